@@ -1,0 +1,371 @@
+/* tilepool: pooling, and the elementwise work around it, on the CPU.
+ *
+ * Describe the work as a graph, compile the graph to a plan for a device, then run the plan or
+ * launch it on a stream. docs/semantics.md says what each node computes.
+ *
+ * Descriptors: a zeroed field means "the default", so use designated initializers. Reserved
+ * words must be zero. No call keeps a pointer to a descriptor.
+ *
+ * Errors: the library never aborts, exits or prints. A failing call returns a status, leaves its
+ * outputs alone (a handle is set to NULL), and names the cause in tp_last_error.
+ *
+ * Lifetimes: a device outlives its plans and streams, and a plan its launches. Destroying NULL
+ * does nothing.
+ *
+ * Threads: devices, plans and streams may be used from many threads at once. A graph may be
+ * built by one thread at a time, and described or compiled by many.
+ *
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef TILEPOOL_H
+#define TILEPOOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TP_API __attribute__((visibility("default")))
+
+#define TP_VERSION "0.1.0"
+#define TP_MAX_RANK 5
+#define TP_MAX_SPATIAL 3
+
+typedef enum { TP_OK = 0, TP_INVALID_ARGUMENT, TP_UNSUPPORTED, TP_OUT_OF_MEMORY } tp_status;
+
+/* Why this thread's last failing call failed: the node, the field, the value. Never NULL; valid
+ * until the thread's next failing call. A graph or stream keeps its own message, and compile or
+ * wait hands it over. */
+TP_API const char *tp_last_error(void);
+
+/* The TP_VERSION of the library that is loaded. */
+TP_API const char *tp_version(void);
+
+/* ---- Tensors ---- */
+
+typedef enum {
+    TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
+    TP_F32,
+    TP_BF16,
+    TP_F16,
+    TP_F8_E4M3, /* largest value 448, no infinity */
+    TP_F8_E5M2,
+    TP_S32,
+    TP_S8,
+    TP_U8,
+    TP_S64 /* flat indices only: no arithmetic */
+} tp_type;
+
+typedef enum {
+    TP_LAYOUT_AUTO = 0, /* an input: TP_NCSP; a result: its first operand's (TP_NCSP if strided) */
+    TP_NCSP,            /* NCW, NCHW, NCDHW */
+    TP_NSPC,            /* NWC, NHWC, NDHWC */
+    TP_BLOCKED8,        /* nCw8c, nChw8c, nCdhw8c */
+    TP_BLOCKED16,       /* nCw16c, nChw16c, nCdhw16c */
+    TP_STRIDED,         /* a view: strides[] in elements */
+    TP_LAYOUT_ANY       /* the compiler chooses; ask tp_plan_describe */
+} tp_layout;
+
+/* Blocked layouts round C up to the block. The padding of an input may hold anything; that of an
+ * output is written as zero. Buffers need only their element's alignment. */
+typedef struct {
+    tp_type type;
+    tp_layout layout;
+    int rank;                     /* 3 to 5 */
+    int64_t dims[TP_MAX_RANK];    /* always N, C, then spatial, whatever the layout */
+    int64_t strides[TP_MAX_RANK]; /* read for TP_STRIDED alone; none is negative */
+    uint64_t reserved[4];
+} tp_tensor;
+
+/* The bytes that a buffer for this tensor must span; 0 if empty or invalid. */
+TP_API size_t tp_tensor_bytes(const tp_tensor *tensor);
+
+/* Short lower-case names ("f32", "blocked16"), or NULL for a value outside the enum. */
+TP_API const char *tp_type_name(tp_type type);
+TP_API const char *tp_layout_name(tp_layout layout);
+
+/* ---- Graphs ----
+ * A builder call that fails returns an invalid value and the graph keeps its first error, which
+ * tp_compile returns: callers check once. */
+
+typedef struct tp_graph tp_graph;
+
+/* Opaque, and tied to its graph; 0: no value. */
+typedef struct {
+    uint64_t id;
+} tp_value;
+
+typedef enum {
+    TP_POOL_MAX = 0,
+    TP_POOL_AVG_INCLUDE_PAD,
+    TP_POOL_AVG_EXCLUDE_PAD,
+    TP_POOL_LP /* (sum |x|^p)^(1/p) */
+} tp_pool_kind;
+
+typedef enum {
+    TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
+    TP_NAN_IGNORE         /* only taps above the lowest finite value count, as in oneDNN */
+} tp_nan_rule;
+
+typedef enum {
+    TP_INDEX_WINDOW = 0,     /* the tap's number in its window: u8 up to 255 taps, else s32 */
+    TP_INDEX_PLANE,          /* s64, flat within the (n, c) plane, as in PyTorch */
+    TP_INDEX_TENSOR,         /* s64, flat within the whole tensor, as in ONNX */
+    TP_INDEX_TENSOR_REVERSED /* the same with the spatial axes reversed: ONNX's storage_order 1 */
+} tp_index_format;
+
+/* How windows are placed. Fields of tp_pooling that a rule does not read must be zero. */
+typedef enum {
+    TP_WINDOW_PADDED = 0, /* reads kernel, stride, dilation, pad_begin, pad_end and ceil_mode */
+    TP_WINDOW_SAME_UPPER, /* reads kernel, stride and dilation; an odd cell of padding goes last */
+    TP_WINDOW_SAME_LOWER, /* the same, but it goes first */
+    TP_WINDOW_GLOBAL,     /* one window over the whole plane */
+    TP_WINDOW_ADAPTIVE    /* reads output_size; window indices count in the largest window's shape */
+} tp_window_rule;
+
+typedef struct {
+    tp_pool_kind kind;
+    int64_t kernel[TP_MAX_SPATIAL];   /* the first rank - 2 entries, outermost axis first */
+    int64_t stride[TP_MAX_SPATIAL];   /* default 1 */
+    int64_t dilation[TP_MAX_SPATIAL]; /* default 1, which is dense */
+    int64_t pad_begin[TP_MAX_SPATIAL];
+    int64_t pad_end[TP_MAX_SPATIAL]; /* a negative one only shortens the result */
+    bool ceil_mode;
+    tp_nan_rule nan;
+    tp_type type; /* of the result; default: the source's */
+    tp_window_rule window;
+    int64_t output_size[TP_MAX_SPATIAL];
+    int64_t divisor; /* averages only: divide by this, not by a count of taps */
+    float p;         /* TP_POOL_LP only: positive and finite; default 2 */
+    uint64_t reserved[8];
+} tp_pooling;
+
+/* Ops that name no alpha or beta ignore them. */
+typedef enum {
+    TP_RELU,   /* x where x > 0, else alpha * x */
+    TP_LINEAR, /* alpha * x + beta */
+    TP_CLIP,   /* to [alpha, beta] */
+    TP_TANH,
+    TP_SIGMOID,
+    TP_ABS,
+    TP_SQUARE,
+    TP_SQRT,
+    TP_EXP,
+    TP_LOG,
+    TP_POW,      /* x to the power alpha, with the special cases of C's pow */
+    TP_ELU,      /* x where x > 0, else alpha * (exp(x) - 1) */
+    TP_SOFTPLUS, /* log(1 + exp(x)) */
+    TP_GELU_ERF,
+    TP_GELU_TANH,
+    TP_SWISH,       /* x * sigmoid(alpha * x); alpha 0 means 1 */
+    TP_MISH,        /* x * tanh(softplus(x)) */
+    TP_HARDSIGMOID, /* alpha * x + beta, clipped to [0, 1]; both 0 means 1/6 and 1/2 */
+    TP_HARDSWISH,   /* x * hardsigmoid(x), with the same alpha and beta */
+    TP_ROUND        /* half to even */
+} tp_eltwise_op;
+
+/* Comparisons give 1 or 0. */
+typedef enum {
+    TP_ADD,
+    TP_SUB,
+    TP_MUL,
+    TP_DIV,
+    TP_MAX,
+    TP_MIN,
+    TP_EQ,
+    TP_NE,
+    TP_LT,
+    TP_LE,
+    TP_GT,
+    TP_GE
+} tp_binary_op;
+
+/* What a value too large for an f8 type becomes. Integers always saturate; bf16 and f16 never. */
+typedef enum {
+    TP_OVERFLOW_SPECIAL = 0, /* NaN in e4m3, infinity in e5m2 */
+    TP_OVERFLOW_SATURATE     /* the largest finite value, for infinities too */
+} tp_overflow;
+
+TP_API tp_status tp_graph_create(tp_graph **graph);
+TP_API void tp_graph_destroy(tp_graph *graph);
+
+/* A tensor that the caller binds at each run. */
+TP_API tp_value tp_input(tp_graph *graph, const tp_tensor *tensor);
+
+TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling);
+
+/* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing. */
+TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
+                                     tp_index_format format, tp_value *indices);
+
+/* The gradient of a source with src's dims and type (default: grad's); src's layout and
+ * pooling->type are ignored. Indices have the forward's type; averages take none. Types are f32,
+ * bf16 and f16 in any mix, or s32 alone. */
+TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indices,
+                                 tp_index_format format, const tp_tensor *src,
+                                 const tp_pooling *pooling);
+
+/* Stores each of `values` at its index in a zeroed tensor with dst's dims and type (default:
+ * values'). Only TP_INDEX_WINDOW reads `pooling`; for flat indices it may be NULL. */
+TP_API tp_value tp_unpool(tp_graph *graph, tp_value values, tp_value indices,
+                          tp_index_format format, const tp_tensor *dst, const tp_pooling *pooling);
+
+/* The result has src's type. */
+TP_API tp_value tp_eltwise(tp_graph *graph, tp_value src, tp_eltwise_op op, float alpha,
+                           float beta);
+
+/* Operands have one rank and broadcast along axes of size 1. The result has a's type. */
+TP_API tp_value tp_binary(tp_graph *graph, tp_value a, tp_value b, tp_binary_op op);
+
+/* a where condition is not zero (NaN is not zero), else b. All three broadcast. The result has
+ * a's type and, by default, a's layout. */
+TP_API tp_value tp_select(tp_graph *graph, tp_value condition, tp_value a, tp_value b);
+
+/* Rounds once, to nearest even. */
+TP_API tp_value tp_convert(tp_graph *graph, tp_value src, tp_type type, tp_overflow overflow);
+
+/* round(src / scale) + zero_point, saturated to `type`: s8, u8 or s32. For an f8 type the
+ * quotient is rounded by the saturating conversion alone. Scale and zero_point (or no value, for
+ * 0) broadcast to src: one element, or one a channel. */
+TP_API tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point,
+                            tp_type type);
+
+/* (src - zero_point) * scale, as f32. */
+TP_API tp_value tp_dequantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point);
+
+/* One or more parts of one type; a part may be empty. */
+TP_API tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, int axis);
+
+/* Marks any value, an input too, as a result, and returns a new value to bind. `as` (or NULL)
+ * picks its type, layout and strides; its rank and dims are zero or must match. */
+TP_API tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as);
+
+/* The tensor of any value; for an input or an output, with its layout. */
+TP_API tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor);
+
+/* ---- Devices ---- NULL options mean the defaults. */
+
+typedef struct tp_device tp_device; /* this machine's cores and memory nodes */
+
+/* As a cap: the highest instruction set that kernels may use. A cap that names another CPU
+ * family's set does not apply. The environment variable TILEPOOL_MAX_ISA, read when a device is
+ * created, is a cap too, and the lower one wins. */
+typedef enum {
+    TP_ISA_AUTO = 0,
+    TP_ISA_PORTABLE,
+    TP_ISA_SSE42,
+    TP_ISA_AVX2,
+    TP_ISA_AVX512,
+    TP_ISA_NEON,
+    TP_ISA_SVE
+} tp_isa;
+
+/* The name that TILEPOOL_MAX_ISA takes ("avx2"), or NULL for a value outside the enum. */
+TP_API const char *tp_isa_name(tp_isa isa);
+
+typedef struct {
+    int threads; /* the caller included; default: all that the process may use */
+    uint64_t reserved[16];
+} tp_device_options;
+
+typedef struct {
+    tp_isa isa; /* the best that this CPU and TILEPOOL_MAX_ISA allow */
+    int vector_bits;
+    int threads;
+    int numa_nodes;
+    size_t l1_bytes; /* the size of one data cache of each level; 0 if unknown */
+    size_t l2_bytes;
+    size_t l3_bytes;
+    uint64_t reserved[16];
+} tp_device_info;
+
+TP_API tp_status tp_device_create(const tp_device_options *options, tp_device **device);
+TP_API void tp_device_destroy(tp_device *device);
+TP_API tp_status tp_device_query(const tp_device *device, tp_device_info *info);
+
+/* ---- Plans ---- */
+
+typedef struct tp_plan tp_plan; /* immutable; does not need its graph to stay alive */
+
+/* The layout in which pools run. Inputs and outputs keep the layouts that they were given;
+ * conversions run tile by tile, in cache. */
+typedef enum {
+    TP_POLICY_AUTO = 0, /* convert where that pays */
+    TP_POLICY_BLOCKED8,
+    TP_POLICY_BLOCKED16,
+    TP_POLICY_AS_GIVEN /* each pool runs in its source's layout */
+} tp_layout_policy;
+
+typedef struct {
+    bool no_fusion; /* every node makes its own pass over memory */
+    tp_layout_policy layout_policy;
+    tp_isa max_isa;
+    size_t tile_bytes; /* the bytes that one tile should touch; default: from the cache sizes */
+    uint64_t reserved[16];
+} tp_compile_options;
+
+typedef struct {
+    tp_isa isa;           /* the best that its kernels were picked from */
+    int64_t stages;       /* passes over memory */
+    int64_t tiles;        /* in all stages */
+    int64_t conversions;  /* of layout */
+    size_t scratch_bytes; /* for each worker */
+    size_t arena_bytes;   /* for each run in flight: the values that cross stages */
+    uint64_t reserved[16];
+} tp_plan_info;
+
+typedef enum { TP_EXPLAIN_TEXT = 0 } tp_explain_format;
+
+/* Every input, used or not, and every output is bound exactly once, with at least
+ * tp_tensor_bytes, and no output overlaps another buffer. Otherwise tp_run or tp_launch itself
+ * refuses, and writes nothing. */
+typedef struct {
+    tp_value value;
+    void *data; /* may be NULL for an empty tensor */
+    size_t bytes;
+    uint64_t reserved;
+} tp_binding;
+
+/* Returns the graph's first error, if it has one. A graph needs at least one output. */
+TP_API tp_status tp_compile(tp_device *device, const tp_graph *graph,
+                            const tp_compile_options *options, tp_plan **plan);
+TP_API void tp_plan_destroy(tp_plan *plan);
+
+/* The tensor of an input or an output, as the plan expects it. */
+TP_API tp_status tp_plan_describe(const tp_plan *plan, tp_value value, tp_tensor *tensor);
+TP_API tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info);
+
+/* Describes the stages, fused nodes, conversions, kernels, tile grids and scratch, for people to
+ * read. As snprintf does, it writes at most `capacity` bytes, the closing NUL included, and sets
+ * *length (if not NULL) to the whole text's length. `text` may be NULL if capacity is 0. */
+TP_API tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *text,
+                                 size_t capacity, size_t *length);
+
+/* Runs a plan to its end; the calling thread works too. Threads may share a plan. */
+TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count);
+
+/* ---- Streams ---- */
+
+typedef struct tp_stream tp_stream; /* launches run in order */
+
+TP_API tp_status tp_stream_create(tp_device *device, tp_stream **stream);
+
+/* Waits for the stream first. */
+TP_API void tp_stream_destroy(tp_stream *stream);
+
+/* Queues a run and returns. The bindings array is copied; the buffers are not. The plan and the
+ * stream belong to one device. */
+TP_API tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bindings,
+                           size_t count);
+
+/* Returns when everything launched before the call has run. */
+TP_API tp_status tp_stream_wait(tp_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

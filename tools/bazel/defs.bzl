@@ -1,0 +1,23 @@
+"""The C rules with the flags that all of the project's code needs."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+# A contracted multiply and add would round differently fused and unfused. Warnings are in
+# .bazelrc, so that a consumer's newer compiler cannot break its build.
+COPTS = ["-std=c11", "-D_GNU_SOURCE", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+
+def tp_library(name, copts = [], **attributes):
+    cc_library(name = name, copts = COPTS + copts, linkstatic = True, **attributes)
+
+def tp_binary(name, copts = [], **attributes):
+    cc_binary(name = name, copts = COPTS + copts, **attributes)
+
+def tp_test(name, copts = [], linkopts = [], **attributes):
+    """A Criterion suite."""
+    cc_test(
+        name = name,
+        copts = COPTS + copts,
+        linkopts = ["-lcriterion"] + linkopts,
+        linkstatic = True,
+        **attributes
+    )
