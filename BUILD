@@ -1,0 +1,29 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools/bazel:archive.bzl", "tp_archive")
+
+package(default_visibility = ["//visibility:public"])
+
+# The library, for Bazel's users. A room that is listed here must be visible to //:__pkg__.
+cc_library(
+    name = "tilepool",
+    linkstatic = True,
+    deps = ["//include:header"],
+)
+
+# The number in the name is the ABI's version.
+cc_binary(
+    name = "libtilepool.so.0",
+    additional_linker_inputs = ["//tools/package:exports.map"],
+    linkopts = [
+        "-Wl,-soname,libtilepool.so.0",
+        "-Wl,--version-script=$(location //tools/package:exports.map)",
+    ],
+    linkshared = True,
+    deps = [":tilepool"],
+)
+
+tp_archive(
+    name = "archive",
+    out = "static/libtilepool.a",
+    library = ":tilepool",
+)
