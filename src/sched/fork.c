@@ -1,0 +1,64 @@
+#include "src/sched/fork.h"
+
+#include <string.h>
+
+#include "src/base/status.h"
+#include "src/sched/state.h"
+#include "src/sched/stream.h"
+
+static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
+static int handlers_error;
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, tpi_scheduler) schedulers;
+
+static void for_each_scheduler(void (*action)(tpi_scheduler *)) {
+    tpi_scheduler *scheduler = NULL;
+    LIST_FOREACH(scheduler, &schedulers, in_process) { action(scheduler); }
+}
+
+/* Back to the state before the first job, so that the next one starts new workers. */
+static void forget_threads(tpi_scheduler *scheduler) {
+    int threads = scheduler->topology.threads;
+    for (int index = 0; index < threads; index++) scheduler->workers[index].started = false;
+    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next) tpi_desk_reset(desk, threads);
+    memset(&scheduler->sleepers, 0, sizeof scheduler->sleepers);
+    scheduler->usable_threads = 1;
+    scheduler->scratch_bytes = 0;
+    tpi_streams_disown(scheduler);
+}
+
+static void lock_all(void) {
+    (void)pthread_mutex_lock(&list_lock);
+    for_each_scheduler(tpi_lock);
+}
+
+static void unlock_all(void) {
+    for_each_scheduler(tpi_unlock);
+    (void)pthread_mutex_unlock(&list_lock);
+}
+
+static void enter_child(void) {
+    for_each_scheduler(forget_threads);
+    unlock_all();
+}
+
+static void add_handlers(void) {
+    handlers_error = pthread_atfork(lock_all, unlock_all, enter_child);
+}
+
+tp_status tpi_fork_watch(tpi_scheduler *scheduler) {
+    (void)pthread_once(&handlers_once, add_handlers);
+    if (handlers_error != 0) {
+        return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: cannot register the fork handlers");
+    }
+    (void)pthread_mutex_lock(&list_lock);
+    LIST_INSERT_HEAD(&schedulers, scheduler, in_process);
+    (void)pthread_mutex_unlock(&list_lock);
+    return TP_OK;
+}
+
+void tpi_fork_forget(tpi_scheduler *scheduler) {
+    (void)pthread_mutex_lock(&list_lock);
+    LIST_REMOVE(scheduler, in_process);
+    (void)pthread_mutex_unlock(&list_lock);
+}

@@ -1,0 +1,10 @@
+/* Keeps schedulers usable in the child of a fork, which has their memory but not their threads. */
+#ifndef TILEPOOL_SCHED_FORK_H
+#define TILEPOOL_SCHED_FORK_H
+
+#include "src/sched/scheduler.h"
+
+tp_status tpi_fork_watch(tpi_scheduler *scheduler);
+void tpi_fork_forget(tpi_scheduler *scheduler);
+
+#endif

@@ -1,0 +1,102 @@
+#include "src/sched/scheduler.h"
+
+#include "src/base/status.h"
+#include "src/sched/fork.h"
+#include "src/sched/job.h"
+#include "src/sched/state.h"
+
+static tp_status set_up(tpi_scheduler *scheduler, int threads) {
+    scheduler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    scheduler->usable_threads = 1;
+    TAILQ_INIT(&scheduler->ready);
+    TPI_TRY(tpi_topology_load(&scheduler->topology, threads));
+    scheduler->workers = tpi_alloc((size_t)scheduler->topology.threads, sizeof(tpi_worker));
+    if (!scheduler->workers) return TP_OUT_OF_MEMORY;
+    for (int index = 0; index < scheduler->topology.threads; index++) {
+        scheduler->workers[index].scheduler = scheduler;
+        scheduler->workers[index].index = index;
+    }
+    TPI_TRY(tpi_desk_add(scheduler, false));
+    return tpi_fork_watch(scheduler);
+}
+
+static void free_scheduler(tpi_scheduler *scheduler) {
+    for (int index = 0; scheduler->workers && index < scheduler->topology.threads; index++) {
+        tpi_scratch_free(&scheduler->workers[index].scratch);
+    }
+    tpi_free(scheduler->workers);
+    tpi_desk_free_all(scheduler);
+    tpi_topology_free(&scheduler->topology);
+    (void)pthread_mutex_destroy(&scheduler->lock);
+    tpi_free(scheduler);
+}
+
+tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler) {
+    *scheduler = NULL;
+    if (options->threads < 0 || options->threads > TPI_MAX_THREADS) {
+        return TPI_INVALID("options.threads is %d; it must be 1 to %d, or 0 for the default",
+                           options->threads, TPI_MAX_THREADS);
+    }
+    tpi_scheduler *created = tpi_alloc(1, sizeof *created);
+    if (!created) return TP_OUT_OF_MEMORY;
+    tp_status status = set_up(created, options->threads);
+    if (status == TP_OK) {
+        *scheduler = created;
+    } else {
+        free_scheduler(created);
+    }
+    return status;
+}
+
+void tpi_scheduler_destroy(tpi_scheduler *scheduler) {
+    if (!scheduler) return;
+    tpi_fork_forget(scheduler);
+    tpi_workers_stop(scheduler);
+    free_scheduler(scheduler);
+}
+
+void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info) {
+    tpi_topology_describe(&scheduler->topology, info);
+}
+
+static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {
+    size_t supplied = scheduler->scratch_bytes;
+    return supplied > 0 && supplied >= scratch_bytes;
+}
+
+tp_status tpi_scheduler_prepare(tpi_scheduler *scheduler, size_t scratch_bytes) {
+    if (is_prepared(scheduler, scratch_bytes)) return TP_OK;
+    size_t bytes = scratch_bytes > TPI_CACHE_LINE ? scratch_bytes : TPI_CACHE_LINE;
+    for (int index = 0; index < scheduler->topology.threads; index++) {
+        TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].scratch, bytes));
+    }
+    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next) {
+        if (!desk->for_streams) TPI_TRY(tpi_scratch_supply(&desk->scratch, bytes));
+    }
+    tpi_workers_start(scheduler);
+    scheduler->scratch_bytes = bytes;
+    return TP_OK;
+}
+
+/* The first job, a job with more scratch than any before, or more callers than ever at once. */
+static tp_status grow_and_take_desk(tpi_scheduler *scheduler, size_t scratch_bytes,
+                                    tpi_desk **desk) {
+    tpi_lock(scheduler);
+    tp_status status = tpi_scheduler_prepare(scheduler, scratch_bytes);
+    while (status == TP_OK) {
+        *desk = tpi_desk_take(scheduler, false);
+        if (*desk) break;
+        status = tpi_desk_add(scheduler, false);
+    }
+    tpi_unlock(scheduler);
+    return status;
+}
+
+tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job) {
+    tpi_desk *desk = NULL;
+    if (is_prepared(scheduler, job->scratch_bytes)) desk = tpi_desk_take(scheduler, false);
+    if (!desk) TPI_TRY(grow_and_take_desk(scheduler, job->scratch_bytes, &desk));
+    tpi_job_drive(scheduler, job, desk, NULL);
+    tpi_desk_leave(desk);
+    return TP_OK;
+}

@@ -1,0 +1,120 @@
+#include "src/sched/topology.h"
+
+#include <errno.h>
+#include <hwloc/plugins.h>
+#include <stdlib.h>
+
+#include "src/base/alloc.h"
+#include "src/base/status.h"
+#include "src/sched/cgroup.h"
+
+/* hwloc's warnings have one switch, a variable that it reads once. Load time is when other
+ * threads are least likely to be reading the environment, which is left as it was. */
+__attribute__((constructor)) static void silence_hwloc(void) {
+    static const char variable[] = "HWLOC_HIDE_ERRORS";
+    // NOLINTBEGIN(concurrency-mt-unsafe)
+    if (getenv(variable) || setenv(variable, "2", 0) != 0) return;
+    (void)hwloc_hide_errors();
+    (void)unsetenv(variable);
+    // NOLINTEND(concurrency-mt-unsafe)
+}
+
+static tp_status hwloc_failure(const char *action) {
+    return TPI_FAIL(errno == ENOMEM ? TP_OUT_OF_MEMORY : TP_UNSUPPORTED,
+                    "hwloc cannot %s (errno %d)", action, errno);
+}
+
+static tp_status load_machine(tpi_topology *topology) {
+    hwloc_topology_t machine = NULL;
+    if (hwloc_topology_init(&machine) != 0) return hwloc_failure("start");
+    topology->machine = machine;
+    /* Without this flag, discovery moves the calling thread from core to core. */
+    if (hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
+        hwloc_topology_load(machine) != 0) {
+        return hwloc_failure("read the machine's topology");
+    }
+    hwloc_cpuset_t mask = hwloc_bitmap_alloc();
+    if (!mask) return hwloc_failure("allocate a mask");
+    bool failed = hwloc_get_cpubind(machine, mask, HWLOC_CPUBIND_THREAD) == 0 &&
+                  hwloc_topology_restrict(machine, mask, 0) != 0;
+    tp_status status = failed ? hwloc_failure("apply the affinity mask") : TP_OK;
+    hwloc_bitmap_free(mask);
+    return status;
+}
+
+static int default_threads(hwloc_topology_t machine) {
+    int threads = hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_PU);
+    int quota = hwloc_topology_is_thissystem(machine) ? tpi_cgroup_cores("") : threads;
+    if (quota < threads) threads = quota;
+    return threads < TPI_MAX_THREADS ? threads : TPI_MAX_THREADS;
+}
+
+/* Spreads the threads evenly, so that a few of them still get every node's bandwidth. */
+static void place_threads(tpi_topology *topology) {
+    int processors = hwloc_get_nbobjs_by_type(topology->machine, HWLOC_OBJ_PU);
+    for (int thread = 0; thread < topology->threads; thread++) {
+        unsigned index = (unsigned)(thread * processors / topology->threads);
+        topology->places[thread] = hwloc_get_obj_by_type(topology->machine, HWLOC_OBJ_PU, index);
+    }
+}
+
+/* Among equals each thief starts with the thread after itself, so that thieves do not crowd. */
+static void order_victims(const tpi_topology *topology, int thief, uint16_t *victims) {
+    int threads = topology->threads;
+    int shared_depth[TPI_MAX_THREADS];
+    for (int step = 1; step < threads; step++) {
+        hwloc_obj_t other = topology->places[(thief + step) % threads];
+        shared_depth[step] =
+            hwloc_get_common_ancestor_obj(topology->machine, topology->places[thief], other)->depth;
+    }
+    for (int depth = topology->places[thief]->depth; depth >= 0; depth--) {
+        for (int step = 1; step < threads; step++) {
+            if (shared_depth[step] == depth) *victims++ = (uint16_t)((thief + step) % threads);
+        }
+    }
+}
+
+tp_status tpi_topology_load(tpi_topology *topology, int threads) {
+    TPI_TRY(load_machine(topology));
+    topology->threads = threads ? threads : default_threads(topology->machine);
+    size_t count = (size_t)topology->threads;
+    topology->places = tpi_alloc(count, sizeof(hwloc_obj_t));
+    topology->victims = tpi_alloc(count * (count - 1), sizeof(uint16_t));
+    if (!topology->places || !topology->victims) return TP_OUT_OF_MEMORY;
+    place_threads(topology);
+    for (size_t thief = 0; thief < count; thief++) {
+        order_victims(topology, (int)thief, topology->victims + thief * (count - 1));
+    }
+    return TP_OK;
+}
+
+void tpi_topology_free(tpi_topology *topology) {
+    if (topology->machine) hwloc_topology_destroy(topology->machine);
+    tpi_free(topology->places);
+    tpi_free(topology->victims);
+}
+
+static size_t cache_bytes(const tpi_topology *topology, hwloc_obj_type_t level) {
+    hwloc_obj_t cache =
+        hwloc_get_ancestor_obj_by_type(topology->machine, level, topology->places[0]);
+    return cache ? (size_t)cache->attr->cache.size : 0;
+}
+
+void tpi_topology_describe(const tpi_topology *topology, tp_device_info *info) {
+    info->threads = topology->threads;
+    info->numa_nodes = hwloc_get_nbobjs_by_type(topology->machine, HWLOC_OBJ_NUMANODE);
+    info->l1_bytes = cache_bytes(topology, HWLOC_OBJ_L1CACHE);
+    info->l2_bytes = cache_bytes(topology, HWLOC_OBJ_L2CACHE);
+    info->l3_bytes = cache_bytes(topology, HWLOC_OBJ_L3CACHE);
+}
+
+hwloc_const_cpuset_t tpi_topology_node_cpus(const tpi_topology *topology, int thread) {
+    hwloc_obj_t holder = topology->places[thread];
+    while (holder->parent && holder->memory_arity == 0) holder = holder->parent;
+    return holder->cpuset;
+}
+
+void tpi_topology_bind(const tpi_topology *topology, int thread, pthread_t handle) {
+    (void)hwloc_set_thread_cpubind(topology->machine, handle,
+                                   tpi_topology_node_cpus(topology, thread), 0);
+}

@@ -1,0 +1,28 @@
+/* The scheduler's own threads. They help with boards and drive the jobs of streams. */
+#ifndef TILEPOOL_SCHED_WORKER_H
+#define TILEPOOL_SCHED_WORKER_H
+
+#include <pthread.h>
+
+#include "src/sched/scheduler.h"
+#include "src/sched/scratch.h"
+
+typedef struct {
+    tpi_scheduler *scheduler;
+    int index;
+    bool started;
+    pthread_t thread;
+    tpi_scratch scratch;
+} tpi_worker;
+
+/* Both need the scheduler's lock, and start only what has not started. */
+
+/* The workers that a calling thread's team needs, or as many of them as the system gives. */
+void tpi_workers_start(tpi_scheduler *scheduler);
+
+/* One more, in the place of the calling thread. Fails only if no worker at all is running. */
+tp_status tpi_workers_start_for_streams(tpi_scheduler *scheduler);
+
+void tpi_workers_stop(tpi_scheduler *scheduler);
+
+#endif
