@@ -1,0 +1,30 @@
+/* Inside the library every tensor has five axes: lower ranks have a D, or a D and an H, of 1. */
+#ifndef TILEPOOL_BASE_BOX_H
+#define TILEPOOL_BASE_BOX_H
+
+#include "src/base/checked.h"
+
+enum { TPI_N, TPI_C, TPI_D, TPI_H, TPI_W, TPI_AXES };
+
+/* The elements from begin up to, and not including, end. */
+typedef struct {
+    int64_t begin[TPI_AXES];
+    int64_t end[TPI_AXES];
+} tpi_box;
+
+/* Where axis `axis` of a public tensor of this rank lies among the five. */
+static inline int tpi_inner_axis(int rank, int axis) {
+    return axis < TPI_D ? axis : axis + TPI_AXES - rank;
+}
+
+static inline int64_t tpi_box_extent(const tpi_box *box, int axis) {
+    return box->end[axis] - box->begin[axis];
+}
+
+static inline bool tpi_box_is_empty(const tpi_box *box) {
+    bool empty = false;
+    for (int axis = 0; axis < TPI_AXES; axis++) empty |= box->end[axis] <= box->begin[axis];
+    return empty;
+}
+
+#endif

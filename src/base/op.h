@@ -1,0 +1,54 @@
+/* Checked descriptions of what nodes compute: the graph makes them and the kernels read them. */
+#ifndef TILEPOOL_BASE_OP_H
+#define TILEPOOL_BASE_OP_H
+
+#include "src/base/window.h"
+
+typedef enum {
+    TPI_MAP_CONVERT, /* one operand, to the result's type */
+    TPI_MAP_ELTWISE, /* one operand */
+    TPI_MAP_BINARY,  /* a, b */
+    TPI_MAP_SELECT   /* a, b, condition */
+} tpi_map_kind;
+
+enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE + 1, TPI_MAP_OPERANDS = 3 };
+
+/* An op that makes each element from the operands' elements at the same place. */
+typedef struct {
+    tpi_map_kind kind;
+    tp_eltwise_op eltwise;
+    tp_binary_op binary;
+    float alpha, beta; /* with the header's defaults filled in */
+    tp_overflow overflow;
+} tpi_map_op;
+
+/* A pool, forward or backward. */
+typedef struct {
+    tp_pool_kind kind; /* never TP_POOL_LP, which is built from other nodes */
+    tp_nan_rule nan;
+    /* Max: what a window gives if no tap counts. Minus infinity, or its source type's lowest. */
+    float lowest;
+    int64_t divisor; /* averages: 0 to count taps */
+    tp_index_format format;
+    tpi_window window;
+} tpi_pool_op;
+
+/* One axis's factor in the divisor of an average; never 0. A given divisor counts as the width's.
+ */
+static inline int64_t tpi_pool_divisor(const tpi_pool_op *op, int spatial, int64_t output) {
+    const tpi_axis *axis = &op->window.axes[spatial];
+    if (op->divisor) return spatial == TPI_WIDTH ? op->divisor : 1;
+    if (output >= axis->inner_begin && output < axis->inner_end) return axis->kernel;
+    int64_t count = op->kind == TP_POOL_AVG_INCLUDE_PAD && !axis->adaptive
+                        ? tpi_axis_taps_before(axis, output * axis->stride,
+                                               axis->pad_begin + axis->in + axis->pad_end)
+                        : tpi_axis_taps(axis, output).count;
+    return tpi_max(count, 1);
+}
+
+/* The type of TP_INDEX_WINDOW indices. */
+static inline tp_type tpi_window_index_type(const tpi_window *window) {
+    return window->taps <= UINT8_MAX ? TP_U8 : TP_S32;
+}
+
+#endif

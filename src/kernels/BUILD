@@ -1,0 +1,28 @@
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "simd",
+    textual_hdrs = glob(["simd/*.h"]) + [
+        "lanes.h",
+        "simd.h",
+    ],
+    visibility = [
+        ":__subpackages__",
+        "//tests/kernels:__subpackages__",
+    ],
+    deps = ["//src/base"],
+)
+
+tp_library(
+    name = "target",
+    srcs = ["target.c"],
+    hdrs = ["target.h"],
+    visibility = [
+        ":__subpackages__",
+        "//src/layout:__pkg__",
+        "//src/plan:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//src/base"],
+    alwayslink = True,
+)

@@ -1,0 +1,65 @@
+/* Each element type as a way to load and store n <= LANES elements, one to a 32-bit lane. With a
+ * constant type and n these fold to a few instructions. */
+#ifndef TILEPOOL_KERNELS_LANES_H
+#define TILEPOOL_KERNELS_LANES_H
+
+#include "src/base/type.h"
+#include "src/kernels/simd.h"
+#include "src/kernels/simd/minifloat.h"
+
+/* s32, s8 or u8. */
+INLINE vi load_ints(tp_type type, const void *from, int64_t n) {
+    if (type == TP_S32) return load_bytes(from, 4 * n);
+    return type == TP_S8 ? widen_s8(load_bytes(from, n)) : widen_u8(load_bytes(from, n));
+}
+
+/* The lanes are within the type's range. */
+INLINE void store_ints(tp_type type, void *to, vi x, int64_t n) {
+    if (type == TP_S32) {
+        store_bytes(to, x, 4 * n);
+    } else {
+        store_bytes(to, narrow_8(type == TP_S8 ? x & 0xff : x), n);
+    }
+}
+
+/* Exact, except for an s32 beyond 2^24. */
+INLINE vf load_floats(tp_type type, const void *from, int64_t n) {
+    switch (type) {
+    case TP_F32: return (vf)load_bytes(from, 4 * n);
+    case TP_BF16: return (vf)((vu)widen_u16(load_bytes(from, 2 * n)) << 16);
+    case TP_F16: return widen_f16(load_bytes(from, 2 * n));
+    case TP_F8_E4M3: return minifloat_decode(load_ints(TP_U8, from, n), MINIFLOAT_E4M3);
+    case TP_F8_E5M2: return minifloat_decode(load_ints(TP_U8, from, n), MINIFLOAT_E5M2);
+    default: return vf_from_int(load_ints(type, from, n));
+    }
+}
+
+/* By integer arithmetic, since AVX-512's own conversion flushes denormals. */
+INLINE vi round_to_bf16(vf x) {
+    vu bits = (vu)x;
+    vu rounded = bits + 0x7fff + (bits >> 16 & 1);
+    return (vi)((vu)vi_select(vf_is_nan(x), vi_splat(0x7fc00000), (vi)rounded) >> 16);
+}
+
+/* Half to even, saturating; NaN gives 0. */
+INLINE vi round_to_ints(tp_type type, vf x) {
+    if (type == TP_U8) return vf_to_int(vf_min(vf_max(x, vf_splat(0)), vf_splat(UINT8_MAX)));
+    x = vf_select(vf_is_nan(x), vf_splat(0), x);
+    if (type == TP_S8) return vf_to_int(vf_clamp(x, vf_splat(INT8_MIN), vf_splat(INT8_MAX)));
+    vi within = vf_to_int(vf_clamp(x, vf_splat(-0x1p31F), vf_splat(0x1.fffffep30F)));
+    return vi_select(vf_ge(x, vf_splat(0x1p31F)), vi_splat(INT32_MAX), within);
+}
+
+/* Rounds to the type. `saturate` matters to f8 alone. */
+INLINE void store_floats(tp_type type, void *to, vf x, int64_t n, bool saturate) {
+    switch (type) {
+    case TP_F32: store_bytes(to, (vi)x, 4 * n); break;
+    case TP_BF16: store_bytes(to, narrow_16(round_to_bf16(x)), 2 * n); break;
+    case TP_F16: store_bytes(to, narrow_f16(x), 2 * n); break;
+    case TP_F8_E4M3: store_ints(TP_U8, to, minifloat_encode(x, MINIFLOAT_E4M3, saturate), n); break;
+    case TP_F8_E5M2: store_ints(TP_U8, to, minifloat_encode(x, MINIFLOAT_E5M2, saturate), n); break;
+    default: store_ints(type, to, round_to_ints(type, x), n); break;
+    }
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* Elementwise work and copies over one box, on views of any layout and strides. Nothing outside
+ * the box is written, and a box is never empty. */
+#ifndef TILEPOOL_KERNELS_MAP_MAP_H
+#define TILEPOOL_KERNELS_MAP_MAP_H
+
+#include "src/base/op.h"
+#include "src/kernels/target.h"
+
+/* An operand broadcasts along the axes where its dim is 1. Any type but s64 will do for each view.
+ * The result may be the very memory of an operand with its type and strides. */
+void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
+                 const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box);
+
+/* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
+void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                     const tpi_box *box);
+
+/* Zeroes the padding beside the box, if the view is blocked and the box ends at its last channel.
+ */
+void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box);
+
+/* "relu", "add", "convert". */
+const char *tpi_map_name(const tpi_map_op *op);
+
+#endif

@@ -1,0 +1,44 @@
+/* The vector vocabulary in which every kernel is written. A kernel's source is compiled once for
+ * each target, with TPI_TARGET and TPI_SIMD_HEADER naming it (see targets.bzl).
+ *
+ * vf, vi and vu are GNU vectors of LANES floats, int32_t and uint32_t: use C's operators on them,
+ * and casts to reinterpret. Each simd/<target>.h gives what the operators lack:
+ *
+ *   vmask, with mask_and, mask_or, mask_any     one truth for each lane
+ *   vf_gt, vf_ge, vf_eq, vf_unordered, vi_gt, vi_eq
+ *   vf_select(m, a, b)                          m ? a : b
+ *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
+ *   vi_max, vi_min, max_s8, max_u8              the last two on bytes
+ *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
+ *   vf_mul_add(a, b, c)                         fused where the CPU can: for polynomials alone
+ *   vwatch, watch_start, watch_pair, watch_saw_nan
+ *                                               remembers whether any vector shown held a NaN
+ *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
+ *                                               load as 0. Fastest for a constant n
+ *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
+ *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
+ *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
+ *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
+ *   vf_slide(a, b)                              a without its first lane, then b's last
+ *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
+ *   vf_transpose(rows)                          LANES vectors, in place
+ */
+#ifndef TILEPOOL_KERNELS_SIMD_H
+#define TILEPOOL_KERNELS_SIMD_H
+
+#include TPI_SIMD_HEADER
+
+#define TPI_JOIN_EXPANDED(a, b) a##_##b
+#define TPI_JOIN(a, b) TPI_JOIN_EXPANDED(a, b)
+
+/* TARGET_SYMBOL(tpi_map_kernels) is tpi_map_kernels_avx2. */
+#define TARGET_SYMBOL(name) TPI_JOIN(name, TPI_TARGET)
+
+INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }
+INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
+INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
+
+/* Keeps a NaN. */
+INLINE vf vf_clamp(vf x, vf low, vf high) { return vf_min(high, vf_max(low, x)); }
+
+#endif

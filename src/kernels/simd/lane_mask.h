@@ -1,0 +1,27 @@
+/* Comparisons, for targets whose masks are vectors with all bits set in the true lanes. */
+#ifndef TILEPOOL_KERNELS_SIMD_LANE_MASK_H
+#define TILEPOOL_KERNELS_SIMD_LANE_MASK_H
+
+#include "src/kernels/simd/vector.h"
+
+typedef vi vmask;
+
+INLINE vmask mask_and(vmask a, vmask b) { return a & b; }
+INLINE vmask mask_or(vmask a, vmask b) { return a | b; }
+INLINE vmask vf_gt(vf a, vf b) { return a > b; }
+INLINE vmask vf_ge(vf a, vf b) { return a >= b; }
+INLINE vmask vf_eq(vf a, vf b) { return a == b; }
+INLINE vmask vi_gt(vi a, vi b) { return a > b; }
+INLINE vmask vi_eq(vi a, vi b) { return a == b; }
+
+/* The target gives these two. */
+INLINE bool mask_any(vmask mask);
+INLINE vmask vf_unordered(vf a, vf b);
+
+typedef vmask vwatch;
+
+INLINE vwatch watch_start(void) { return vi_splat(0); }
+INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return watch | vf_unordered(a, b); }
+INLINE bool watch_saw_nan(vwatch watch) { return mask_any(watch); }
+
+#endif

@@ -1,0 +1,40 @@
+"""Builds one kernel text for each instruction set."""
+
+load("//tools/bazel:defs.bzl", "tp_library")
+
+# Each target's CPU family and flags. As in target.h.
+TARGETS = {
+    "portable": (None, []),
+    "sse42": ("x86_64", ["-msse4.2"]),
+    "avx2": ("x86_64", ["-mavx2", "-mfma", "-mf16c"]),
+    "avx512": ("x86_64", ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2"]),
+}
+
+def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
+    """Compiles `srcs` against simd.h once for each target of the CPU family.
+
+    Args:
+      name: of the library that holds them all. Each target's own is name_target.
+      srcs: the kernel text.
+      deps: what it includes besides the vector vocabulary.
+      local_defines: for every target.
+      **attributes: of the library that holds them all.
+    """
+    by_cpu = {}
+    for target, (cpu, flags) in TARGETS.items():
+        tp_library(
+            name = name + "_" + target,
+            srcs = srcs,
+            copts = flags,
+            local_defines = local_defines + [
+                "TPI_TARGET=" + target,
+                "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,
+            ],
+            target_compatible_with = ["@platforms//cpu:" + cpu] if cpu else [],
+            deps = deps + ["//src/kernels:simd"],
+            alwayslink = True,
+        )
+        if cpu:
+            by_cpu.setdefault("@platforms//cpu:" + cpu, []).append(name + "_" + target)
+    by_cpu["//conditions:default"] = []
+    tp_library(name = name, deps = [name + "_portable"] + select(by_cpu), **attributes)
