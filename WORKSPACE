@@ -1,5 +1,10 @@
 workspace(name = "tilepool")
 
+load("//tools/benchmark:onednn.bzl", "onednn_repository")
+
+# Only the benchmark and tests/onednn use it.
+onednn_repository(name = "onednn")
+
 # Bazel's built-in workspace would download these rule sets. The stand-in forwards to the native
 # rules, so that Debian's Bazel builds with no network.
 [local_repository(

@@ -1,0 +1,170 @@
+#include "tools/benchmark/buffer.h"
+
+#include <err.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { S32_BOUND = 2048 };
+
+type_traits traits_of(tp_type type) {
+    static const type_traits traits[] = {
+        [TP_F32] = {4, 23, -FLT_MAX},  [TP_BF16] = {2, 7, -0x1.FEp127},
+        [TP_F16] = {2, 10, -65504},    [TP_F8_E4M3] = {1, 3, -448},
+        [TP_F8_E5M2] = {1, 2, -57344}, [TP_S32] = {4, 0, INT32_MIN},
+        [TP_S8] = {1, 0, INT8_MIN},    [TP_U8] = {1, 0, 0},
+    };
+    return traits[type];
+}
+
+void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
+    if (!memory) errx(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+int64_t channel_block(const tp_tensor *tensor) {
+    switch (tensor->layout) {
+    case TP_NSPC: return tensor->dims[1];
+    case TP_BLOCKED8: return 8;
+    case TP_BLOCKED16: return 16;
+    default: return 1;
+    }
+}
+
+buffer buffer_create(const tp_tensor *tensor) {
+    size_t bytes = tp_tensor_bytes(tensor);
+    if (!bytes) errx(EXIT_FAILURE, "a tensor is empty or too large");
+    void *data = aligned_alloc(CACHE_LINE, (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE);
+    if (!data) errx(EXIT_FAILURE, "no memory for a tensor of %zu bytes", bytes);
+    return (buffer){*tensor, data, bytes};
+}
+
+void buffer_destroy(buffer *self) {
+    free(self->data);
+    *self = (buffer){0};
+}
+
+size_t buffer_elements(const buffer *self) {
+    return self->bytes / traits_of(self->tensor.type).bytes;
+}
+
+static size_t pixels_of(const tp_tensor *tensor) {
+    size_t pixels = 1;
+    for (int axis = 2; axis < tensor->rank; axis++) pixels *= (size_t)tensor->dims[axis];
+    return pixels;
+}
+
+bool buffer_is_padding(const buffer *self, size_t element) {
+    size_t channels = (size_t)self->tensor.dims[1];
+    size_t block = (size_t)channel_block(&self->tensor);
+    size_t blocks = (channels + block - 1) / block;
+    size_t plane = element / block / pixels_of(&self->tensor);
+    return plane % blocks * block + element % block >= channels;
+}
+
+static int exponent_bias(type_traits traits) {
+    int exponent_bits = (int)traits.bytes * 8 - 1 - traits.mantissa_bits;
+    return (1 << (exponent_bits - 1)) - 1;
+}
+
+double rounding_error(tp_type type, double value) {
+    type_traits traits = traits_of(type);
+    double smallest_normal = ldexp(1, 1 - exponent_bias(traits));
+    return ldexp(fmax(fabs(value), smallest_normal), -traits.mantissa_bits - 1);
+}
+
+static double narrow_float_value(tp_type type, unsigned bits) {
+    type_traits traits = traits_of(type);
+    unsigned sign = 1U << (traits.bytes * 8 - 1);
+    unsigned one = 1U << traits.mantissa_bits;
+    int exponent = (int)((bits & ~sign) >> traits.mantissa_bits);
+    unsigned significand = exponent ? bits % one + one : bits % one * 2;
+    double magnitude = ldexp(significand, exponent - exponent_bias(traits) - traits.mantissa_bits);
+    if (magnitude > -traits.lowest) magnitude = bits % one ? NAN : INFINITY;
+    return bits & sign ? -magnitude : magnitude;
+}
+
+double buffer_value(const buffer *self, size_t element) {
+    tp_type type = self->tensor.type;
+    switch (type) {
+    case TP_F32: return ((const float *)self->data)[element];
+    case TP_S32: return ((const int32_t *)self->data)[element];
+    case TP_S8: return ((const int8_t *)self->data)[element];
+    case TP_U8: return ((const uint8_t *)self->data)[element];
+    case TP_BF16:
+    case TP_F16: return narrow_float_value(type, ((const uint16_t *)self->data)[element]);
+    default: return narrow_float_value(type, ((const uint8_t *)self->data)[element]);
+    }
+}
+
+double random_value_bound(tp_type type) {
+    switch (type) {
+    case TP_S32: return S32_BOUND;
+    case TP_S8: return INT8_MAX;
+    case TP_U8: return UINT8_MAX;
+    default: return 1;
+    }
+}
+
+static uint32_t next_random(uint64_t *state) {
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)(*state >> 32);
+}
+
+static void store_bits(void *data, size_t bytes, size_t element, uint32_t bits) {
+    switch (bytes) {
+    case 4: ((uint32_t *)data)[element] = bits; break;
+    case 2: ((uint16_t *)data)[element] = (uint16_t)bits; break;
+    default: ((uint8_t *)data)[element] = (uint8_t)bits;
+    }
+}
+
+/* Any sign and mantissa, in the four binades below 1. */
+static void fill_floats(buffer self, uint64_t state) {
+    type_traits traits = traits_of(self.tensor.type);
+    uint32_t random_bits = 1U << (traits.bytes * 8 - 1) | ((4U << traits.mantissa_bits) - 1);
+    uint32_t smallest = (uint32_t)(exponent_bias(traits) - 4) << traits.mantissa_bits;
+    for (size_t i = 0, count = buffer_elements(&self); i < count; i++)
+        store_bits(self.data, traits.bytes, i, smallest + (next_random(&state) & random_bits));
+}
+
+static void fill_integers(buffer self, uint64_t state) {
+    size_t bytes = traits_of(self.tensor.type).bytes;
+    int64_t high = (int64_t)random_value_bound(self.tensor.type);
+    int64_t low = self.tensor.type == TP_U8 ? 1 : -high;
+    for (size_t i = 0, count = buffer_elements(&self); i < count; i++) {
+        int64_t value = low + (next_random(&state) * (high - low + 1) >> 32);
+        store_bits(self.data, bytes, i, (uint32_t)value);
+    }
+}
+
+static void zero_padding(buffer *self) {
+    size_t block = (size_t)channel_block(&self->tensor);
+    size_t tail = (size_t)self->tensor.dims[1] % block;
+    if (!tail) return;
+    size_t bytes = traits_of(self->tensor.type).bytes;
+    size_t images = (size_t)self->tensor.dims[0];
+    for (size_t image = 1; image <= images; image++) {
+        char *image_end = (char *)self->data + self->bytes / images * image;
+        for (size_t pixel = pixels_of(&self->tensor); pixel > 0; pixel--)
+            memset(image_end - (pixel * block - tail) * bytes, 0, (block - tail) * bytes);
+    }
+}
+
+void buffer_fill_random(buffer *self, uint64_t seed) {
+    (traits_of(self->tensor.type).mantissa_bits ? fill_floats : fill_integers)(*self, seed);
+    zero_padding(self);
+}
+
+void buffer_poison(buffer *self) { memset(self->data, 0xFF, self->bytes); }
+
+buffer buffer_widened(const buffer *self) {
+    tp_tensor tensor = self->tensor;
+    tensor.type = TP_F32;
+    buffer wide = buffer_create(&tensor);
+    for (size_t i = 0, count = buffer_elements(self); i < count; i++)
+        ((float *)wide.data)[i] = (float)buffer_value(self, i);
+    return wide;
+}

@@ -1,0 +1,139 @@
+/* The benchmark that tools/bench builds and runs. docs/performance.md gives its method. */
+#include "tools/benchmark/layers.h"
+#include "tools/benchmark/onednn_runner.h"
+#include "tools/benchmark/openmp_team.h"
+#include "tools/benchmark/options.h"
+#include "tools/benchmark/report.h"
+#include "tools/benchmark/summary.h"
+
+#include <dnnl.h>
+#include <dnnl_debug.h>
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    cell *cells; /* NULL to count them */
+    size_t count;
+} cell_list;
+
+static bool is_chosen(uint64_t bits, unsigned value) { return bits >> value & 1; }
+
+/* Only max has indices, and the 8-bit types have no gradient. */
+static bool makes_sense(const problem *job) {
+    if (job->direction == TRAINING) return job->pooling.kind == TP_POOL_MAX;
+    return job->direction == FORWARD || traits_of(job->src.type).bytes > 1;
+}
+
+static void list_layer(cell_list *list, const layer *source, const options *chosen) {
+    problem job = layer_problem(source);
+    if (chosen->core_only && !is_core(&job)) return;
+    for (job.src.type = TP_F32; job.src.type <= TP_U8; job.src.type++)
+        for (job.direction = FORWARD; job.direction < DIRECTIONS; job.direction++)
+            for (job.src.layout = TP_NCSP; job.src.layout <= TP_BLOCKED16; job.src.layout++) {
+                if (!is_chosen(chosen->types, job.src.type) ||
+                    !is_chosen(chosen->directions, job.direction) ||
+                    !is_chosen(chosen->layouts, job.src.layout) || !makes_sense(&job))
+                    continue;
+                if (list->cells)
+                    list->cells[list->count] = (cell){source->name, job, .rerun_speedup = NAN};
+                list->count++;
+            }
+}
+
+static cell_list list_cells(cell *cells, const options *chosen) {
+    cell_list list = {cells, 0};
+    if (chosen->shape)
+        list_layer(&list, &(layer){"custom", chosen->shape}, chosen);
+    else
+        for (unsigned i = 0; model_layers[i].name; i++)
+            if (is_chosen(chosen->layers, i)) list_layer(&list, &model_layers[i], chosen);
+    return list;
+}
+
+/* Gives both libraries the same threads and instruction set, and says which. */
+static tilepool_setup start_libraries(const options *chosen, FILE *notes) {
+    tilepool_setup setup = {.options = chosen->compile, .explain = chosen->explain ? stderr : NULL};
+    tp_device_info info = {0};
+    if (tp_device_create(&(tp_device_options){.threads = chosen->threads}, &setup.device) ||
+        tp_device_query(setup.device, &info))
+        errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
+    tp_isa cap = chosen->compile.max_isa;
+    bool same_family = (cap >= TP_ISA_NEON) == (info.isa >= TP_ISA_NEON);
+    bool applies = cap == TP_ISA_PORTABLE || (cap && same_family && cap < info.isa);
+    tp_isa isa = applies ? cap : info.isa;
+    if (cap || getenv("TILEPOOL_MAX_ISA")) onednn_cap_isa(isa);
+    openmp_team_configure(info.threads);
+    const dnnl_version_t *peer = dnnl_version();
+    fprintf(notes, "tilepool %s (%s), oneDNN %d.%d.%d (%s), threads: %d%s\n\n", tp_version(),
+            tp_isa_name(isa), peer->major, peer->minor, peer->patch,
+            dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()), info.threads,
+            chosen->method.unchecked ? "; results are not compared" : "");
+    return setup;
+}
+
+static bool shares_file_with_rows(void) {
+    struct stat rows;
+    struct stat messages;
+    return fstat(STDOUT_FILENO, &rows) == 0 && fstat(STDERR_FILENO, &messages) == 0 &&
+           rows.st_dev == messages.st_dev && rows.st_ino == messages.st_ino;
+}
+
+/* On a terminal the progress line is rewritten in place. Elsewhere it is left out when the rows
+ * themselves show the progress, in the same file. */
+static bool measure_with_progress(cell *subject, const method *how, const tilepool_setup *setup,
+                                  const char *progress) {
+    bool in_place = isatty(STDERR_FILENO) && !setup->explain;
+    if (in_place || setup->explain || !shares_file_with_rows())
+        fprintf(stderr, "[%s] %s%c", progress, label_of(subject).text, in_place ? '\r' : '\n');
+    bool agreed = measure(subject, how, setup);
+    if (in_place) fputs("\033[K", stderr);
+    return agreed;
+}
+
+/* Returns how many cells had wrong results. */
+static int measure_all(cell_list list, const options *chosen, const tilepool_setup *setup) {
+    int mismatches = 0;
+    print_header(chosen->tsv);
+    for (size_t i = 0; i < list.count; i++) {
+        char progress[48];
+        snprintf(progress, sizeof progress, "%zu/%zu", i + 1, list.count);
+        mismatches += !measure_with_progress(&list.cells[i], &chosen->method, setup, progress);
+        print_row(&list.cells[i], chosen->tsv);
+    }
+    return mismatches;
+}
+
+/* A rerun has new buffers, and comes long after whatever disturbed the first run. */
+static int rerun_losses(cell_list list, method how, const tilepool_setup *setup) {
+    int mismatches = 0;
+    how.timed[BARE] = how.timed[FLOOR] = false;
+    for (cell *loser = list.cells; loser < list.cells + list.count; loser++) {
+        if (!is_behind(speedup(loser))) continue;
+        cell again = *loser;
+        mismatches += !measure_with_progress(&again, &how, setup, "rerun");
+        loser->rerun_speedup = speedup(&again);
+    }
+    return mismatches;
+}
+
+int main(int argc, char **argv) {
+    options chosen = parse_options(argc, argv);
+    size_t count = list_cells(NULL, &chosen).count;
+    if (!count) errx(EXIT_FAILURE, "no cell fits these filters");
+    cell_list list = list_cells(allocate(count, sizeof(cell)), &chosen);
+
+    FILE *notes = chosen.tsv ? stderr : stdout;
+    tilepool_setup setup = start_libraries(&chosen, notes);
+    if (!chosen.tsv) print_legend(notes);
+    int mismatches = measure_all(list, &chosen, &setup);
+    if (chosen.rerun_losses) mismatches += rerun_losses(list, chosen.method, &setup);
+    if (!chosen.method.unchecked) print_summary(notes, list.cells, list.count);
+    tp_device_destroy(setup.device);
+    free(list.cells);
+    if (fflush(stdout) || ferror(stdout)) errx(EXIT_FAILURE, "cannot write the results");
+    if (mismatches) errx(EXIT_FAILURE, "results differ in %d cells", mismatches);
+    return EXIT_SUCCESS;
+}

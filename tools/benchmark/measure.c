@@ -1,0 +1,141 @@
+#include "tools/benchmark/measure.h"
+
+#include "tools/benchmark/openmp_team.h"
+#include "tools/benchmark/oracle.h"
+#include "tools/benchmark/timing.h"
+
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A variant this much slower than its side's best gets no more turns, once it has had two. */
+static const double hopeless = 1.25;
+
+typedef struct {
+    side_id side;
+    runner *runner;
+    double best, spent;
+} entrant;
+
+typedef struct {
+    cell *subject;
+    const method *how;
+    operands data;
+    entrant entrants[SIDES * MAX_VARIANTS];
+    int count;
+} race;
+
+static entrant *first_of(race *self, side_id id) {
+    for (int i = 0; i < self->count; i++)
+        if (self->entrants[i].side == id) return &self->entrants[i];
+    return NULL;
+}
+
+static void withdraw(race *self, entrant *leaver) {
+    leaver->runner->destroy(leaver->runner);
+    *leaver = self->entrants[--self->count];
+}
+
+static void enter_side(race *self, side_id id, const tilepool_setup *setup) {
+    for (int variant = 0; variant < sides[id].variants; variant++) {
+        runner *opened = sides[id].open(setup, &self->subject->job, &self->data, variant);
+        if (opened) self->entrants[self->count++] = (entrant){id, opened, .best = NAN};
+    }
+}
+
+static void enter_sides(race *self, const tilepool_setup *setup) {
+    for (side_id id = 0; id < SIDES; id++) {
+        if (!self->how->timed[id] || (sides[id].is_detour && self->subject->onednn_is_jit))
+            continue;
+        enter_side(self, id, setup);
+        const entrant *direct = first_of(self, ONEDNN);
+        self->subject->onednn_is_jit = direct && !direct->runner->is_fallback;
+    }
+    entrant *direct = first_of(self, ONEDNN);
+    if (!direct) return;
+    timing *shown = &self->subject->timings[ONEDNN];
+    memcpy(shown->kernel, direct->runner->kernel, sizeof shown->kernel);
+    if (self->how->skip_rerouted && strstr(shown->kernel, "ref") && first_of(self, ROUTED))
+        withdraw(self, direct);
+}
+
+/* Leaves the cores to one side's threads. tilepool's fall asleep within a warm-up. */
+static void hand_cores_to(side_id id) {
+    if (sides[id].uses_openmp)
+        openmp_team_gather();
+    else
+        openmp_team_dismiss();
+}
+
+static void record(race *self, entrant *contender, double seconds) {
+    contender->best = fmin(contender->best, seconds);
+    timing *best = &self->subject->timings[contender->side];
+    if (best->seconds <= seconds) return;
+    best->seconds = seconds;
+    memcpy(best->kernel, contender->runner->kernel, sizeof best->kernel);
+}
+
+static bool check_entrant(race *self, entrant *contender, oracle *expected) {
+    hand_cores_to(contender->side);
+    runner_compute(contender->runner, &self->data);
+    if (contender->side == TILEPOOL
+            ? oracle_agrees(expected, &self->data)
+            : oracle_agrees_with_peer(expected, &self->subject->job, &self->data))
+        return true;
+    warnx("MISMATCH in %s, from %s: %s", label_of(self->subject).text, sides[contender->side].name,
+          expected->verdict);
+    return false;
+}
+
+static bool check_results(race *self) {
+    if (self->how->unchecked || self->count == 0 || self->entrants[0].side == FLOOR) return true;
+    oracle expected;
+    openmp_team_gather();
+    if (!oracle_create(&expected, &self->subject->job, &self->data, ORACLE_FAST))
+        errx(EXIT_FAILURE, "%s: oneDNN gives nothing to compare with",
+             label_of(self->subject).text);
+    bool agreed = true;
+    for (int i = 0; i < self->count; i++)
+        if (self->entrants[i].side != FLOOR)
+            agreed &= check_entrant(self, &self->entrants[i], &expected);
+    operands_destroy(&expected.results);
+    return agreed;
+}
+
+static bool sits_out(const race *self, const entrant *contender, int round) {
+    if (contender->runner->is_fallback) return contender->spent > self->how->fallback_seconds;
+    return round >= 2 &&
+           contender->best > hopeless * self->subject->timings[contender->side].seconds;
+}
+
+static void take_turn(race *self, entrant *contender) {
+    hand_cores_to(contender->side);
+    double start = now();
+    if (contender->runner->is_fallback && contender->spent == 0) {
+        /* It may take seconds, and then one run says enough. */
+        contender->runner->run(contender->runner);
+        record(self, contender, now() - start);
+    } else {
+        double share = self->how->turn_seconds / (contender->side == FLOOR ? FLOOR_VARIANTS : 1);
+        record(self, contender, time_turn(contender->runner, share));
+    }
+    contender->spent += now() - start;
+}
+
+bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
+    for (side_id id = 0; id < SIDES; id++) subject->timings[id] = (timing){.seconds = NAN};
+    subject->onednn_is_jit = false;
+    openmp_team_dismiss();
+    race self = {subject, how, operands_create(&subject->job), .count = 0};
+    if (!fill_indices(&subject->job, &self.data))
+        errx(EXIT_FAILURE, "%s: oneDNN gives no indices", label_of(subject).text);
+    enter_sides(&self, setup);
+    bool agreed = check_results(&self);
+    for (int round = 0; agreed && round < how->rounds; round++)
+        for (int i = 0; i < self.count; i++)
+            if (!sits_out(&self, &self.entrants[i], round)) take_turn(&self, &self.entrants[i]);
+    while (self.count) withdraw(&self, self.entrants);
+    operands_destroy(&self.data);
+    return agreed;
+}

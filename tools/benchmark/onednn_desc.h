@@ -1,0 +1,19 @@
+/* A problem in oneDNN's terms. The caller destroys every descriptor. */
+#ifndef TOOLS_BENCHMARK_ONEDNN_DESC_H
+#define TOOLS_BENCHMARK_ONEDNN_DESC_H
+
+#include "tools/benchmark/problem.h"
+
+#include <dnnl.h>
+
+/* Ends the program unless the call succeeded. */
+#define ONEDNN_REQUIRE(call) onednn_require(call, #call)
+void onednn_require(dnnl_status_t status, const char *call);
+
+dnnl_memory_desc_t onednn_memory_desc(const tp_tensor *tensor);
+
+/* The job's primitive in `layout`, or NULL where oneDNN has none. */
+dnnl_primitive_desc_t onednn_pooling_desc(dnnl_engine_t engine, const problem *job,
+                                          const operands *data, tp_layout layout);
+
+#endif

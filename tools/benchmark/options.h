@@ -1,0 +1,20 @@
+/* The benchmark's command line. */
+#ifndef TOOLS_BENCHMARK_OPTIONS_H
+#define TOOLS_BENCHMARK_OPTIONS_H
+
+#include "tools/benchmark/measure.h"
+
+typedef struct {
+    const char *shape; /* a layer to run instead of the models'; may be NULL */
+    uint64_t layers, types, layouts, directions; /* a bit for each one chosen */
+    bool core_only, tsv, explain;
+    bool rerun_losses;
+    int threads;
+    tp_compile_options compile;
+    method method;
+} options;
+
+/* Ends the program on --help or a mistake. */
+options parse_options(int argc, char **argv);
+
+#endif

@@ -1,0 +1,153 @@
+#include "tools/benchmark/oracle.h"
+
+#include "tools/benchmark/onednn_runner.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static const double f32_rounding = 0x1p-24;
+
+/* Covers a few ops, none of which magnifies an error, and oneDNN's tanh. */
+static const double post_op_error = 0x1p-18;
+
+static bool is_integer(tp_type type) { return !traits_of(type).mantissa_bits; }
+
+static double windows_per_element(const problem *job) {
+    double windows = 1;
+    for (int axis = 0; axis < job->src.rank - 2; axis++) {
+        double reach = (double)window_span(&job->pooling, axis) / (double)job->pooling.stride[axis];
+        windows *= fmin(ceil(reach), (double)job->pooling.kernel[axis]);
+    }
+    return windows;
+}
+
+/* How far two sums of the same terms, each within its error bound, can lie apart. */
+static double tolerance_of(const problem *job) {
+    tp_type type = job->src.type;
+    bool is_max = job->pooling.kind == TP_POOL_MAX;
+    double unit = 2 * f32_rounding * random_value_bound(type);
+    if (job->direction == BACKWARD) {
+        double terms = windows_per_element(job);
+        if (is_integer(type)) return is_max ? 0 : terms; /* each quotient is truncated */
+        return is_max ? (terms - 1) * terms * unit : (terms + 2) * terms * unit;
+    }
+    if (is_max && !job->post_op_count) return 0;
+    if (is_integer(type)) return 1; /* oneDNN breaks ties either way */
+    double sum_error = is_max ? 0 : ((double)problem_taps(job) + 2) * unit;
+    return sum_error + (job->post_op_count ? post_op_error : 0);
+}
+
+static runner *open_route(const problem *job, const operands *data, oracle_route route) {
+    runner *direct = onednn_open(job, data);
+    if (!direct || !direct->is_fallback || route == ORACLE_DIRECT) return direct;
+    runner *routed = onednn_open_routed(job, data, TP_NSPC);
+    if (!routed) return direct;
+    direct->destroy(direct);
+    return routed;
+}
+
+/* Runs on the inputs of `data`, into outputs of the oracle's own. */
+static bool compute(oracle *self, const problem *job, operands data, oracle_route route) {
+    data.outputs[0].tensor.type = job->src.type;
+    self->results = (operands){.output_count = data.output_count};
+    for (int i = 0; i < data.output_count; i++)
+        self->results.outputs[i] = data.outputs[i] = buffer_create(&data.outputs[i].tensor);
+    runner *peer = open_route(job, &data, route);
+    if (!peer) {
+        operands_destroy(&self->results);
+        return false;
+    }
+    runner_compute(peer, &data);
+    peer->destroy(peer);
+    return true;
+}
+
+static bool has_narrow_sums(const problem *job) {
+    return job->direction == BACKWARD && traits_of(job->src.type).bytes < sizeof(float);
+}
+
+bool oracle_create(oracle *self, const problem *job, const operands *data, oracle_route route) {
+    *self = (oracle){.tolerance = tolerance_of(job)};
+    if (!has_narrow_sums(job) && compute(self, job, *data, route)) return true;
+    if (job->src.type == TP_F32) return false;
+    problem wide_job = *job;
+    wide_job.src.type = TP_F32;
+    operands wide_data = *data;
+    wide_data.inputs[0] = buffer_widened(&data->inputs[0]);
+    self->is_widened = true;
+    bool computed = compute(self, &wide_job, wide_data, route);
+    buffer_destroy(&wide_data.inputs[0]);
+    return computed;
+}
+
+/* Results that are exact in f32 are exact in their type; others round, on one side or both. */
+static bool is_close(double got, double wanted, tp_type type, double tolerance) {
+    type_traits traits = traits_of(type);
+    if (wanted < traits.lowest) wanted = traits.lowest; /* an empty window's maximum, widened */
+    if (isinf(wanted)) return false;
+    if (tolerance > 0 && !is_integer(type)) tolerance += 2 * rounding_error(type, wanted);
+    return fabs(got - wanted) <= tolerance;
+}
+
+static bool output_agrees(oracle *self, const buffer *got, int output, double tolerance) {
+    const buffer *wanted = &self->results.outputs[output];
+    bool is_indices = output > 0;
+    for (size_t i = 0, count = buffer_elements(got); i < count; i++) {
+        double value = buffer_value(got, i);
+        double expected = buffer_value(wanted, i);
+        if (value == expected) continue;
+        bool is_padding = buffer_is_padding(got, i);
+        /* oneDNN need not write the padding of its workspace. */
+        if (is_padding ? is_indices || value == 0
+                       : is_close(value, expected, got->tensor.type, is_indices ? 0 : tolerance))
+            continue;
+        snprintf(self->verdict, sizeof self->verdict,
+                 "element %zu of the %s%s is %.9g, but oneDNN%s gives %.9g", i,
+                 is_indices ? "indices" : "result", is_padding ? " (a padded channel)" : "", value,
+                 self->is_widened ? " in f32" : "", expected);
+        return false;
+    }
+    return true;
+}
+
+static bool agrees_within(oracle *self, const operands *data, double tolerance) {
+    for (int i = 0; i < data->output_count; i++) {
+        const buffer *got = &data->outputs[i];
+        const buffer *wanted = &self->results.outputs[i];
+        if (got->bytes == wanted->bytes && got->tensor.type == wanted->tensor.type &&
+            memcmp(got->data, wanted->data, got->bytes) == 0)
+            continue;
+        if (!output_agrees(self, got, i, tolerance)) return false;
+    }
+    return true;
+}
+
+bool oracle_agrees(oracle *self, const operands *data) {
+    return agrees_within(self, data, self->tolerance);
+}
+
+bool oracle_agrees_with_peer(oracle *self, const problem *job, const operands *data) {
+    double terms = windows_per_element(job);
+    double narrow_error = has_narrow_sums(job) ? terms * rounding_error(job->src.type, terms) : 0;
+    return agrees_within(self, data, self->tolerance + narrow_error);
+}
+
+bool fill_indices(const problem *job, operands *data) {
+    if (job->direction != BACKWARD || job->pooling.kind != TP_POOL_MAX) return true;
+    problem training = *job;
+    training.direction = TRAINING;
+    training.src.type = TP_F32;
+    operands forward = operands_create(&training);
+    runner *peer = open_route(&training, &forward, ORACLE_FAST);
+    if (peer) {
+        /* No poison: the padding of the indices should stay zero if oneDNN leaves it alone. */
+        memset(forward.outputs[1].data, 0, forward.outputs[1].bytes);
+        peer->run(peer);
+        peer->collect(peer);
+        peer->destroy(peer);
+        memcpy(data->inputs[1].data, forward.outputs[1].data, data->inputs[1].bytes);
+    }
+    operands_destroy(&forward);
+    return peer != NULL;
+}

@@ -1,0 +1,25 @@
+/* A job that one library has made ready to run on given buffers. */
+#ifndef TOOLS_BENCHMARK_RUNNER_H
+#define TOOLS_BENCHMARK_RUNNER_H
+
+#include "tools/benchmark/problem.h"
+
+typedef struct runner runner;
+
+/* The first member of each library's own state. A failure in any call ends the program. */
+struct runner {
+    void (*run)(runner *self);     /* all that is timed */
+    void (*collect)(runner *self); /* brings results kept elsewhere to the outputs; may be NULL */
+    void (*destroy)(runner *self);
+    char kernel[64];
+    bool is_fallback; /* a loop that its library has not tuned */
+};
+
+/* Leaves in the outputs what this runner wrote, and nothing older. */
+static inline void runner_compute(runner *self, operands *data) {
+    for (int i = 0; i < data->output_count; i++) buffer_poison(&data->outputs[i]);
+    self->run(self);
+    if (self->collect) self->collect(self);
+}
+
+#endif

@@ -1,0 +1,88 @@
+#include "tools/benchmark/tilepool_runner.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+typedef struct {
+    runner base;
+    tp_plan *plan;
+    tp_binding bindings[MAX_INPUTS + MAX_OUTPUTS];
+    size_t binding_count;
+} tilepool_runner;
+
+static void require(tp_status status) {
+    if (status != TP_OK) errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
+}
+
+static tp_value bind_buffer(tilepool_runner *self, tp_value value, const buffer *memory) {
+    self->bindings[self->binding_count++] =
+        (tp_binding){.value = value, .data = memory->data, .bytes = memory->bytes};
+    return value;
+}
+
+/* As in oneDNN, the chain runs in f32 and rounds once, at the output. */
+static tp_value add_forward(tp_graph *graph, const problem *job, const tp_value *inputs) {
+    tp_pooling pooling = job->pooling;
+    if (job->post_op_count) pooling.type = TP_F32;
+    tp_value value = tp_pool(graph, *inputs++, &pooling);
+    for (int i = 0; i < job->post_op_count; i++) {
+        const post_op *op = &job->post_ops[i];
+        value = op->kind == ELTWISE ? tp_eltwise(graph, value, op->eltwise, op->alpha, op->beta)
+                                    : tp_binary(graph, value, *inputs++, op->binary);
+    }
+    return value;
+}
+
+static void build(tilepool_runner *self, tp_graph *graph, const problem *job,
+                  const operands *data) {
+    tp_value in[MAX_INPUTS] = {0};
+    tp_value out[MAX_OUTPUTS] = {0};
+    for (int i = 0; i < data->input_count; i++)
+        in[i] = bind_buffer(self, tp_input(graph, &data->inputs[i].tensor), &data->inputs[i]);
+
+    if (job->direction == FORWARD)
+        out[0] = add_forward(graph, job, in);
+    else if (job->direction == TRAINING)
+        out[0] = tp_pool_with_indices(graph, in[0], &job->pooling, TP_INDEX_WINDOW, &out[1]);
+    else
+        out[0] = tp_pool_backward(graph, in[0], in[1], TP_INDEX_WINDOW, &job->src, &job->pooling);
+
+    for (int i = 0; i < data->output_count; i++)
+        bind_buffer(self, tp_output(graph, out[i], &data->outputs[i].tensor), &data->outputs[i]);
+}
+
+static void explain(const tp_plan *plan, FILE *file) {
+    size_t length = 0;
+    require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, NULL, 0, &length));
+    char *text = allocate(length + 1, 1);
+    require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, length + 1, NULL));
+    fputs(text, file);
+    free(text);
+}
+
+static void run(runner *base) {
+    tilepool_runner *self = (tilepool_runner *)base;
+    require(tp_run(self->plan, self->bindings, self->binding_count));
+}
+
+static void destroy(runner *base) {
+    tp_plan_destroy(((tilepool_runner *)base)->plan);
+    free(base);
+}
+
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data) {
+    tilepool_runner *self = allocate(1, sizeof *self);
+    self->base = (runner){.run = run, .destroy = destroy, .kernel = "tilepool"};
+    tp_graph *graph = NULL;
+    require(tp_graph_create(&graph));
+    build(self, graph, job, data);
+    tp_status status = tp_compile(setup->device, graph, &setup->options, &self->plan);
+    tp_graph_destroy(graph);
+    if (status == TP_UNSUPPORTED) {
+        free(self);
+        return NULL;
+    }
+    require(status);
+    if (setup->explain) explain(self->plan, setup->explain);
+    return &self->base;
+}

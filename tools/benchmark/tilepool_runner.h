@@ -1,0 +1,18 @@
+/* tilepool, through its public API. */
+#ifndef TOOLS_BENCHMARK_TILEPOOL_RUNNER_H
+#define TOOLS_BENCHMARK_TILEPOOL_RUNNER_H
+
+#include "tools/benchmark/runner.h"
+
+#include <stdio.h>
+
+typedef struct {
+    tp_device *device;
+    tp_compile_options options;
+    FILE *explain; /* gets each plan's description; may be NULL */
+} tilepool_setup;
+
+/* NULL where tilepool answers TP_UNSUPPORTED; tp_last_error says why. */
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data);
+
+#endif

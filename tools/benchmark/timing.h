@@ -1,0 +1,12 @@
+/* How long one run takes. All times are in seconds. */
+#ifndef TOOLS_BENCHMARK_TIMING_H
+#define TOOLS_BENCHMARK_TIMING_H
+
+#include "tools/benchmark/runner.h"
+
+double now(void);
+
+/* Warms up, then runs for about `duration`, and at least three times. Returns the median. */
+double time_turn(runner *contender, double duration);
+
+#endif
