@@ -1,0 +1,141 @@
+/* Counts and refuses the scheduler's allocations and threads, through the linker's --wrap. */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "tests/sched/harness.h"
+
+TestSuite(resources, .timeout = 50);
+
+static atomic_int allocations;
+static atomic_int refused_allocation = -1;
+static atomic_int threads_left = INT_MAX;
+
+static bool may_allocate(void) { return allocations++ != refused_allocation; }
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+void *__real_calloc(size_t count, size_t size);
+void *__real_reallocarray(void *block, size_t count, size_t size);
+int __real_posix_memalign(void **block, size_t alignment, size_t size);
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument);
+
+void *__wrap_calloc(size_t count, size_t size) {
+    return may_allocate() ? __real_calloc(count, size) : NULL;
+}
+
+void *__wrap_reallocarray(void *block, size_t count, size_t size) {
+    return may_allocate() ? __real_reallocarray(block, count, size) : NULL;
+}
+
+int __wrap_posix_memalign(void **block, size_t alignment, size_t size) {
+    return may_allocate() ? __real_posix_memalign(block, alignment, size) : ENOMEM;
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument) {
+    return threads_left-- > 0 ? __real_pthread_create(thread, attributes, start, argument) : EAGAIN;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
+enum { SCRATCH_BYTES = 100000 };
+
+static void filling_tile(const void *stage, void *context, int64_t tile, void *scratch) {
+    memset(scratch, 1, SCRATCH_BYTES);
+    meet_tile(stage, context, tile, scratch);
+}
+
+Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_first_job) {
+    tpi_scheduler *scheduler = new_scheduler(8);
+    tp_stream *stream = new_stream(scheduler);
+    meeting state = {.expected = 1};
+    tpi_grid grid = grid_of(filling_tile, 1);
+    tpi_job job = {&grid, 1, &state, SCRATCH_BYTES};
+    cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
+    int warm = allocations;
+    cr_assert_gt(warm, 0);
+
+    grid.tiles = 8;
+    state.expected += 8;
+    cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
+    state.expected += 8;
+    for (int launch = 1; launch <= 200; launch++) {
+        cr_assert_eq(tpi_stream_enqueue(stream, &job, NULL), TP_OK);
+        if (launch % 50 == 0) cr_assert_eq(tp_stream_wait(stream), TP_OK);
+    }
+    cr_assert(allocations == warm && state.missed == 0);
+    tp_stream_destroy(stream);
+    tpi_scheduler_destroy(scheduler);
+}
+
+/* Only one allocation is refused, so a step that fails must work the second time. */
+static bool needs_retry(tp_status status) {
+    if (status == TP_OK) return false;
+    cr_assert_eq(status, TP_OUT_OF_MEMORY);
+    cr_assert_not_null(strstr(tp_last_error(), "out of memory"));
+    return true;
+}
+
+static void use_everything_once(void) {
+    tpi_scheduler *scheduler = NULL;
+    tp_stream *stream = NULL;
+    tally counts = {0};
+    tpi_grid grid = grid_of(count_tile, 10);
+    tpi_job job = {&grid, 1, &counts, 1000};
+    tp_device_options options = {.threads = 3};
+    while (needs_retry(tpi_scheduler_create(&options, &scheduler))) cr_assert_null(scheduler);
+    while (needs_retry(tpi_scheduler_run(scheduler, &job))) cr_assert(each_ran(&counts, 10, 0));
+    while (needs_retry(tpi_stream_create(scheduler, &stream))) cr_assert_null(stream);
+
+    meeting gate = {.expected = 2};
+    tpi_grid gate_grid = grid_of(meet_tile, 1);
+    tpi_job gate_job = {&gate_grid, 1, &gate, 2000};
+    while (needs_retry(tpi_stream_enqueue(stream, &gate_job, NULL))) cr_assert_eq(gate.arrived, 0);
+    for (int queued = 0; queued < 100;)
+        queued += !needs_retry(tpi_stream_enqueue(stream, &job, NULL));
+    gate.arrived++;
+    tp_stream_destroy(stream);
+    cr_assert(each_ran(&counts, 10, 101));
+    tpi_scheduler_destroy(scheduler);
+}
+
+Test(resources, any_refused_allocation_gives_a_status_and_loses_nothing) {
+    do {
+        refused_allocation++;
+        allocations = 0;
+        use_everything_once();
+    } while (allocations > refused_allocation);
+    cr_assert_gt(refused_allocation, 10);
+}
+
+Test(resources, impossible_scratch_is_refused_before_any_tile) {
+    tpi_scheduler *scheduler = new_scheduler(2);
+    tally counts = {0};
+    tpi_grid grid = grid_of(count_tile, 10);
+    cr_assert(needs_retry(tpi_scheduler_run(scheduler, &(tpi_job){&grid, 1, &counts, SIZE_MAX})));
+    cr_assert(each_ran(&counts, 10, 0));
+    tpi_scheduler_destroy(scheduler);
+}
+
+Test(resources, refused_threads_leave_a_smaller_team) {
+    for (int granted = 0; granted < 4; granted++) {
+        tpi_scheduler *scheduler = new_scheduler(8);
+        threads_left = granted;
+        tally counts = {0};
+        tpi_grid grid = grid_of(count_tile, 100);
+        tpi_job job = job_of(&grid, &counts);
+        cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
+        cr_assert(each_ran(&counts, 100, 1) && threads_meet(scheduler, granted + 1, NULL));
+
+        tp_stream *stream = NULL;
+        cr_assert_eq(tpi_stream_create(scheduler, &stream), granted ? TP_OK : TP_OUT_OF_MEMORY);
+        if (granted) {
+            cr_assert_eq(tpi_stream_enqueue(stream, &job, NULL), TP_OK);
+            cr_assert(tp_stream_wait(stream) == TP_OK && each_ran(&counts, 100, 2));
+        } else {
+            cr_assert_not_null(strstr(tp_last_error(), "thread"));
+        }
+        tp_stream_destroy(stream);
+        tpi_scheduler_destroy(scheduler);
+    }
+}
