@@ -158,8 +158,6 @@ void buffer_fill_random(buffer *self, uint64_t seed) {
     zero_padding(self);
 }
 
-void buffer_poison(buffer *self) { memset(self->data, 0xFF, self->bytes); }
-
 buffer buffer_widened(const buffer *self) {
     tp_tensor tensor = self->tensor;
     tensor.type = TP_F32;

@@ -44,9 +44,6 @@ void buffer_fill_random(buffer *self, uint64_t seed);
 /* No magnitude from buffer_fill_random is greater. */
 double random_value_bound(tp_type type);
 
-/* Fills with NaN, so that an unwritten element shows. */
-void buffer_poison(buffer *self);
-
 /* A copy as f32. */
 buffer buffer_widened(const buffer *self);
 

@@ -4,13 +4,13 @@
 
 #include <err.h>
 #include <omp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_OPERANDS = MAX_INPUTS + MAX_OUTPUTS };
 
 typedef struct {
+    bool streaming;
     size_t slice_lines; /* a thread moves about this many, of all buffers in proportion, */
     size_t lanes;       /* at each of so many places in turn, which keeps more prefetchers busy */
 } access_order;
@@ -163,18 +163,17 @@ static void destroy(runner *base) {
 }
 
 runner *floor_open(const problem *job, const operands *data, int variant) {
-    static const access_order orders[FLOOR_VARIANTS / 2] = {{SIZE_MAX, 1}, {20, 1}, {10, 4}};
+    static const access_order orders[FLOOR_VARIANTS] = {
+        {false, SIZE_MAX, 1}, {false, 20, 2}, {false, 10, 4}, {true, 20, 2}, {true, 10, 4}};
     floor_runner *self = allocate(1, sizeof *self);
     self->base = (runner){.run = run, .destroy = destroy};
-    self->streaming = variant % 2;
+    self->streaming = orders[variant].streaming;
     self->threads = omp_get_max_threads();
     self->programs = allocate((size_t)self->threads, sizeof(move_list));
-    snprintf(self->base.kernel, sizeof self->base.kernel, "%s",
-             self->streaming ? "streaming" : "plain");
 
     traffic all[MAX_OPERANDS] = {0};
     int count = list_traffic(all, job, data);
-    write_programs(self, all, count, orders[variant / 2]);
+    write_programs(self, all, count, orders[variant]);
     for (int i = 0; i < count; i++) free(all[i].runs.moves);
     return &self->base;
 }

@@ -5,7 +5,7 @@
 #include "tools/benchmark/runner.h"
 
 /* Plain or streaming stores, and orders of access: which is fastest depends on the caches. */
-enum { FLOOR_VARIANTS = 6 };
+enum { FLOOR_VARIANTS = 5 };
 
 /* Its runs leave nonsense in the outputs. */
 runner *floor_open(const problem *job, const operands *data, int variant);

@@ -9,6 +9,7 @@
 #include <dnnl.h>
 #include <dnnl_debug.h>
 #include <err.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -106,7 +107,7 @@ static int measure_all(cell_list list, const options *chosen, const tilepool_set
     return mismatches;
 }
 
-/* A rerun has new buffers, and comes long after whatever disturbed the first run. */
+/* A rerun comes long after whatever disturbed the first run. */
 static int rerun_losses(cell_list list, method how, const tilepool_setup *setup) {
     int mismatches = 0;
     how.timed[BARE] = how.timed[FLOOR] = false;
@@ -121,6 +122,9 @@ static int rerun_losses(cell_list list, method how, const tilepool_setup *setup)
 
 int main(int argc, char **argv) {
     options chosen = parse_options(argc, argv);
+    /* Keeps freed pages: faulting in each cell's buffers would take a quarter of a quick run. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
     size_t count = list_cells(NULL, &chosen).count;
     if (!count) errx(EXIT_FAILURE, "no cell fits these filters");
     cell_list list = list_cells(allocate(count, sizeof(cell)), &chosen);

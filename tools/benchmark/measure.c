@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A variant this much slower than its side's best gets no more turns, once it has had two. */
+/* A variant this much slower than its side's best sits out the later rounds. */
 static const double hopeless = 1.25;
 
 typedef struct {
@@ -60,7 +60,7 @@ static void enter_sides(race *self, const tilepool_setup *setup) {
         withdraw(self, direct);
 }
 
-/* Leaves the cores to one side's threads. tilepool's fall asleep within a warm-up. */
+/* Leaves the cores to one side's threads. tilepool's fall asleep within the next warm-up. */
 static void hand_cores_to(side_id id) {
     if (sides[id].uses_openmp)
         openmp_team_gather();
@@ -76,9 +76,19 @@ static void record(race *self, entrant *contender, double seconds) {
     memcpy(best->kernel, contender->runner->kernel, sizeof best->kernel);
 }
 
-static bool check_entrant(race *self, entrant *contender, oracle *expected) {
+/* A fallback may take seconds, and then the run that is checked says enough about its speed. */
+static void run_once(race *self, entrant *contender) {
     hand_cores_to(contender->side);
-    runner_compute(contender->runner, &self->data);
+    operands_poison(&self->data);
+    double start = now();
+    contender->runner->run(contender->runner);
+    contender->spent = now() - start;
+    if (contender->runner->is_fallback) record(self, contender, contender->spent);
+    if (contender->runner->collect) contender->runner->collect(contender->runner);
+}
+
+static bool check_entrant(race *self, entrant *contender, oracle *expected) {
+    run_once(self, contender);
     if (contender->side == TILEPOOL
             ? oracle_agrees(expected, &self->data)
             : oracle_agrees_with_peer(expected, &self->subject->job, &self->data))
@@ -105,27 +115,25 @@ static bool check_results(race *self) {
 
 static bool sits_out(const race *self, const entrant *contender, int round) {
     if (contender->runner->is_fallback) return contender->spent > self->how->fallback_seconds;
-    return round >= 2 &&
+    return round >= self->how->rounds / 3 &&
            contender->best > hopeless * self->subject->timings[contender->side].seconds;
 }
 
 static void take_turn(race *self, entrant *contender) {
     hand_cores_to(contender->side);
     double start = now();
-    if (contender->runner->is_fallback && contender->spent == 0) {
-        /* It may take seconds, and then one run says enough. */
-        contender->runner->run(contender->runner);
-        record(self, contender, now() - start);
-    } else {
-        double share = self->how->turn_seconds / (contender->side == FLOOR ? FLOOR_VARIANTS : 1);
-        record(self, contender, time_turn(contender->runner, share));
-    }
+    double share = self->how->turn_seconds / (contender->side == FLOOR ? FLOOR_VARIANTS : 1);
+    record(self, contender, time_turn(contender->runner, share));
     contender->spent += now() - start;
 }
 
-bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
+static void clear_timings(cell *subject) {
     for (side_id id = 0; id < SIDES; id++) subject->timings[id] = (timing){.seconds = NAN};
     subject->onednn_is_jit = false;
+}
+
+bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
+    clear_timings(subject);
     openmp_team_dismiss();
     race self = {subject, how, operands_create(&subject->job), .count = 0};
     if (!fill_indices(&subject->job, &self.data))
@@ -135,6 +143,7 @@ bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
     for (int round = 0; agreed && round < how->rounds; round++)
         for (int i = 0; i < self.count; i++)
             if (!sits_out(&self, &self.entrants[i], round)) take_turn(&self, &self.entrants[i]);
+    if (!agreed) clear_timings(subject);
     while (self.count) withdraw(&self, self.entrants);
     operands_destroy(&self.data);
     return agreed;

@@ -34,9 +34,9 @@ static const char usage[] =
     "\n"
     "Layers:\n";
 
-static const method thorough = {.rounds = 5, .turn_seconds = 20e-3, .fallback_seconds = 0.3};
+static const method thorough = {.rounds = 10, .turn_seconds = 10e-3, .fallback_seconds = 0.3};
 static const method quick = {
-    .rounds = 3, .turn_seconds = 4e-3, .fallback_seconds = 0.02, .skip_rerouted = true};
+    .rounds = 4, .turn_seconds = 3e-3, .fallback_seconds = 0.02, .skip_rerouted = true};
 
 static const char *type_word(int value) { return tp_type_name((tp_type)value); }
 static const char *layout_word(int value) { return tp_layout_name((tp_layout)value); }

@@ -87,3 +87,8 @@ void operands_destroy(operands *self) {
     for (int i = 0; i < self->input_count; i++) buffer_destroy(&self->inputs[i]);
     for (int i = 0; i < self->output_count; i++) buffer_destroy(&self->outputs[i]);
 }
+
+void operands_poison(operands *self) {
+    for (int i = 0; i < self->output_count; i++)
+        memset(self->outputs[i].data, 0xFF, self->outputs[i].bytes);
+}

@@ -47,4 +47,7 @@ tp_tensor problem_result(const problem *self);
 operands operands_create(const problem *job);
 void operands_destroy(operands *self);
 
+/* Fills the outputs with NaN, so that an unwritten element shows. */
+void operands_poison(operands *self);
+
 #endif

@@ -17,7 +17,7 @@ struct runner {
 
 /* Leaves in the outputs what this runner wrote, and nothing older. */
 static inline void runner_compute(runner *self, operands *data) {
-    for (int i = 0; i < data->output_count; i++) buffer_poison(&data->outputs[i]);
+    operands_poison(data);
     self->run(self);
     if (self->collect) self->collect(self);
 }
