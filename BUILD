@@ -3,6 +3,8 @@ load("//tools/bazel:archive.bzl", "tp_archive")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["docs/command.md"])
+
 # The library, for Bazel's users. A room that is listed here must be visible to //:__pkg__.
 cc_library(
     name = "tilepool",

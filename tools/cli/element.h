@@ -1,0 +1,18 @@
+/* What the command knows of each element type. */
+#ifndef TILEPOOL_CLI_ELEMENT_H
+#define TILEPOOL_CLI_ELEMENT_H
+
+#include "tilepool.h"
+
+size_t element_bytes(tp_type type);
+
+/* NumPy's code without its byte order ("f4"), or NULL if NumPy has no such type. */
+const char *numpy_code(tp_type type);
+
+/* TP_TYPE_AUTO if no type has this code. */
+tp_type type_of_numpy_code(const char *code);
+
+/* Fills a buffer with the same finite pseudo-random values each time. */
+void generate_elements(tp_type type, void *data, size_t bytes);
+
+#endif

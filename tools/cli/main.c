@@ -1,0 +1,119 @@
+/* The tilepool command. docs/command.md is its manual. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tilepool.h"
+#include "tools/cli/element.h"
+#include "tools/cli/fail.h"
+#include "tools/cli/job.h"
+#include "tools/cli/npy.h"
+#include "tools/cli/options.h"
+#include "tools/cli/report.h"
+
+typedef struct {
+    const char *input, *output; /* either may be NULL */
+} files;
+
+static void refuse_flags(const options *flags, flag_group group, const char *user) {
+    const char *flag = flags->last_flag[group];
+    if (flag) fail_usage("--%s does not apply to %s", flag, user);
+}
+
+static void refuse_words_after(const options *flags, int count) {
+    if (flags->word_count > count) fail_usage("'%s' is one file too many", flags->words[count]);
+}
+
+static void check_window_flags(const options *flags) {
+    if (flags->kind == KIND_NONE) {
+        refuse_flags(flags, GROUP_POOL, "--kind none");
+    } else if ((flags->window == TP_WINDOW_ADAPTIVE) != (flags->output_size.count > 0)) {
+        fail_usage("--window adaptive and --output-size go together");
+    } else if (flags->window != TP_WINDOW_GLOBAL && flags->window != TP_WINDOW_ADAPTIVE) {
+        if (flags->kernel.count == 0) fail_usage("--kernel is missing, as in --kernel 3x3");
+    }
+}
+
+/* With --dims no file is taken, so that a file meant as the input cannot be overwritten. */
+static files find_files(const options *flags, bool takes_output) {
+    if (flags->dims.count > 0) {
+        if (flags->word_count > 1) fail_usage("give --dims or files, not both");
+        return (files){0};
+    }
+    if (flags->word_count < 2) fail_usage("%s needs a .npy file, or --dims", flags->words[0]);
+    refuse_words_after(flags, takes_output ? 3 : 2);
+    return (files){flags->words[1], flags->word_count == 3 ? flags->words[2] : NULL};
+}
+
+static void info(tp_device *device, const options *flags) {
+    for (flag_group group = 0; group < GROUP_ANY; group++) refuse_flags(flags, group, "info");
+    refuse_words_after(flags, 1);
+    print_device(device);
+}
+
+static void explain(tp_device *device, const options *flags) {
+    files paths = find_files(flags, false);
+    check_window_flags(flags);
+    job work;
+    compile_job(device, flags, paths.input, &work);
+    print_plan(work.plan);
+    destroy_job(&work);
+}
+
+static void run_into_file(job *work, const char *path) {
+    if (!numpy_code(work->output.type)) {
+        fail("a .npy file cannot hold %s; add --out-type f32", tp_type_name(work->output.type));
+    }
+    array result = array_of_tensor(&work->output, allocate_buffers(work));
+    check(tp_run(work->plan, work->bindings, work->binding_count));
+    write_npy(path, &result);
+}
+
+static void run(tp_device *device, const options *flags) {
+    files paths = find_files(flags, true);
+    check_window_flags(flags);
+    job work;
+    compile_job(device, flags, paths.input, &work);
+    if (paths.output) {
+        run_into_file(&work, paths.output);
+    } else {
+        (void)allocate_buffers(&work);
+        print_plan(work.plan);
+        print_speed(device, &work);
+    }
+    destroy_job(&work);
+}
+
+typedef void command(tp_device *device, const options *flags);
+
+static command *find_command(const options *flags) {
+    if (flags->word_count == 0) fail_usage("name a command: run, explain or info");
+    const char *name = flags->words[0];
+    if (strcmp(name, "run") == 0) return run;
+    if (strcmp(name, "explain") == 0) return explain;
+    if (strcmp(name, "info") == 0) return info;
+    fail_usage("'%s' is not a command: run, explain or info", name);
+}
+
+static void run_command(const options *flags) {
+    command *perform = find_command(flags);
+    tp_device *device = NULL;
+    check(tp_device_create(&(tp_device_options){.threads = (int)flags->threads}, &device));
+    perform(device, flags);
+    tp_device_destroy(device);
+}
+
+int main(int argc, char **argv) {
+    options flags;
+    parse_options(argc, argv, &flags);
+    if (flags.help)
+        print_help();
+    else if (flags.version)
+        printf("tilepool %s\n", tp_version());
+    else
+        run_command(&flags);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fail("cannot write standard output: %s", strerror(errno));
+    }
+    return 0;
+}

@@ -1,0 +1,189 @@
+#include "tools/cli/options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/cli/fail.h"
+
+static const choice types[] = {
+    {"f32", TP_F32},         {"bf16", TP_BF16},       {"f16", TP_F16},
+    {"f8_e4m3", TP_F8_E4M3}, {"f8_e5m2", TP_F8_E5M2}, {"s32", TP_S32},
+    {"s8", TP_S8},           {"u8", TP_U8},           {NULL, 0},
+};
+static const choice layouts[] = {
+    {"ncsp", TP_NCSP},
+    {"nspc", TP_NSPC},
+    {"blocked8", TP_BLOCKED8},
+    {"blocked16", TP_BLOCKED16},
+    {"nchw", TP_NCSP},
+    {"nhwc", TP_NSPC},
+    {NULL, 0},
+};
+static const choice kinds[] = {
+    {"max", TP_POOL_MAX},
+    {"avg-include-pad", TP_POOL_AVG_INCLUDE_PAD},
+    {"avg-exclude-pad", TP_POOL_AVG_EXCLUDE_PAD},
+    {"lp", TP_POOL_LP},
+    {"none", KIND_NONE},
+    {NULL, 0},
+};
+static const choice windows[] = {
+    {"padded", TP_WINDOW_PADDED},         {"same-upper", TP_WINDOW_SAME_UPPER},
+    {"same-lower", TP_WINDOW_SAME_LOWER}, {"global", TP_WINDOW_GLOBAL},
+    {"adaptive", TP_WINDOW_ADAPTIVE},     {NULL, 0},
+};
+static const choice nan_rules[] = {
+    {"propagate", TP_NAN_PROPAGATE},
+    {"ignore", TP_NAN_IGNORE},
+    {NULL, 0},
+};
+static const choice policies[] = {
+    {"auto", TP_POLICY_AUTO},
+    {"blocked8", TP_POLICY_BLOCKED8},
+    {"blocked16", TP_POLICY_BLOCKED16},
+    {"as-given", TP_POLICY_AS_GIVEN},
+    {NULL, 0},
+};
+static const choice isas[] = {
+    {"auto", TP_ISA_AUTO},     {"portable", TP_ISA_PORTABLE},
+    {"sse42", TP_ISA_SSE42},   {"avx2", TP_ISA_AVX2},
+    {"avx512", TP_ISA_AVX512}, {"neon", TP_ISA_NEON},
+    {"sve", TP_ISA_SVE},       {NULL, 0},
+};
+
+typedef enum { SWITCH, CHOICE, INTEGER, POSITIVE, AXES, BOTH_PADS, POST_OP } value_form;
+
+static const char *const value_names[] = {
+    [SWITCH] = "",   [CHOICE] = "NAME",    [INTEGER] = "N",  [POSITIVE] = "X",
+    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP",
+};
+
+typedef struct {
+    const char *name;
+    const char *help;
+    flag_group group;
+    value_form form;
+    size_t offset; /* of its field in options */
+    const choice *choices;
+    int64_t least, most;
+} flag;
+
+#define AT(field) .offset = offsetof(options, field)
+
+static const flag flags[] = {
+    {"dims", "generate the input: N, C, then 1 to 3 spatial sizes", GROUP_DATA, AXES, AT(dims)},
+    {"type", "of generated input", GROUP_DATA, CHOICE, AT(type), types},
+    {"layout", "of the input", GROUP_DATA, CHOICE, AT(layout), layouts},
+    {"channels", "of a blocked file whose last block is not full", GROUP_DATA, INTEGER,
+     AT(channels), .least = 1, .most = INT64_MAX},
+    {"kind", "of pool", GROUP_GRAPH, CHOICE, AT(kind), kinds},
+    {"kernel", "taps in a window", GROUP_POOL, AXES, AT(kernel), .least = 1},
+    {"stride", "between windows (default 1)", GROUP_POOL, AXES, AT(stride), .least = 1},
+    {"dilation", "between taps (default 1)", GROUP_POOL, AXES, AT(dilation), .least = 1},
+    {"pad", "on both sides (default 0)", GROUP_POOL, BOTH_PADS, AT(pad_begin)},
+    {"pad-begin", "before each axis", GROUP_POOL, AXES, AT(pad_begin)},
+    {"pad-end", "after each axis", GROUP_POOL, AXES, AT(pad_end), .least = INT64_MIN},
+    {"ceil", "round the number of windows up", GROUP_POOL, SWITCH, AT(ceil_mode)},
+    {"window", "rule", GROUP_POOL, CHOICE, AT(window), windows},
+    {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .least = 1},
+    {"nan", "rule of max", GROUP_POOL, CHOICE, AT(nan), nan_rules},
+    {"divisor", "of an average, in place of its count of taps", GROUP_POOL, INTEGER, AT(divisor),
+     .least = 1, .most = INT64_MAX},
+    {"p", "the power of --kind lp (default 2)", GROUP_POOL, POSITIVE, AT(p)},
+    {"pool-type", "of the pool's result and the ops after it (default: the input's)", GROUP_POOL,
+     CHOICE, AT(pool_type), types},
+    {"post", "an op to apply after the pool; repeat for a chain", GROUP_GRAPH, POST_OP,
+     AT(post_ops)},
+    {"out-type", "of the output (default: the pool's)", GROUP_GRAPH, CHOICE, AT(out_type), types},
+    {"out-layout", "of the output (default: the input's)", GROUP_GRAPH, CHOICE, AT(out_layout),
+     layouts},
+    {"policy", "layout to pool in", GROUP_PLAN, CHOICE, AT(policy), policies},
+    {"isa", "cap", GROUP_PLAN, CHOICE, AT(isa), isas},
+    {"no-fusion", "give every node its own pass over memory", GROUP_PLAN, SWITCH, AT(no_fusion)},
+    {"tile-bytes", "that a tile should touch (default: from the caches)", GROUP_PLAN, INTEGER,
+     AT(tile_bytes), .least = 1, .most = INT64_MAX},
+    {"threads", "to use (default: all that the process may)", GROUP_ANY, INTEGER, AT(threads),
+     .least = 1, .most = INT_MAX},
+    {"help", "print this text", GROUP_ANY, SWITCH, AT(help)},
+    {"version", "print the library's version", GROUP_ANY, SWITCH, AT(version)},
+};
+
+static void add_post_op(options *result, const char *text) {
+    if (result->post_op_count == MAX_POST_OPS) {
+        fail_usage("--post may be given at most %d times", MAX_POST_OPS);
+    }
+    result->post_ops[result->post_op_count++] = parse_post_op(text);
+}
+
+static void apply(const flag *f, const char *text, options *result) {
+    void *field = (char *)result + f->offset;
+    result->last_flag[f->group] = f->name;
+    switch (f->form) {
+    case SWITCH: *(bool *)field = true; break;
+    case CHOICE: *(int *)field = parse_choice(f->name, text, f->choices); break;
+    case INTEGER: *(int64_t *)field = parse_integer(f->name, text, f->least, f->most); break;
+    case POSITIVE: *(float *)field = parse_positive(f->name, text); break;
+    case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
+    case BOTH_PADS: result->pad_begin = result->pad_end = parse_axes(f->name, text, 0); break;
+    case POST_OP: add_post_op(result, text); break;
+    }
+}
+
+void parse_options(int argc, char **argv, options *result) {
+    enum { FIRST_FLAG = UCHAR_MAX + 1 };
+    struct option table[COUNT(flags) + 1] = {0};
+    for (int i = 0; i < (int)COUNT(flags); i++) {
+        int argument = flags[i].form == SWITCH ? no_argument : required_argument;
+        table[i] = (struct option){flags[i].name, argument, NULL, FIRST_FLAG + i};
+    }
+    *result = (options){.layout = TP_NCSP};
+    for (int found; (found = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+        if (found >= FIRST_FLAG)
+            apply(&flags[found - FIRST_FLAG], optarg, result);
+        else if (found == 'h')
+            result->help = true;
+        else if (found == ':')
+            fail_usage("%s needs a value", argv[optind - 1]);
+        else if (optopt >= FIRST_FLAG)
+            fail_usage("--%s takes no value", flags[optopt - FIRST_FLAG].name);
+        else if (optopt != 0)
+            fail_usage("-%c is not a flag", optopt);
+        else
+            fail_usage("%s is not a flag", argv[optind - 1]);
+    }
+    result->words = argv + optind;
+    result->word_count = argc - optind;
+}
+
+static void print_flag(const flag *f) {
+    enum { HELP_COLUMN = 22, LAST_COLUMN = 80 };
+    int column = printf("  --%s %s", f->name, value_names[f->form]);
+    column += printf("%*s%s", HELP_COLUMN - column, "", f->help);
+    if (f->choices) {
+        char names[256];
+        list_choices(f->choices, names, sizeof names);
+        if (column + (int)strlen(names) < LAST_COLUMN)
+            printf(": %s", names);
+        else
+            printf(":\n%*s%s", HELP_COLUMN + 2, "", names);
+    }
+    printf("\n");
+}
+
+void print_help(void) {
+    printf("Pools tensors on the CPU.\n\n"
+           "  tilepool run [FLAG...] INPUT OUTPUT   pool one .npy file into another\n"
+           "  tilepool run [FLAG...] INPUT          print the plan and its speed\n"
+           "  tilepool explain [FLAG...] INPUT      print the plan\n"
+           "  tilepool info                         print the ISA, threads, nodes and caches\n\n"
+           "INPUT is a .npy file, or --dims for generated data. A file named - is standard\n"
+           "input or output. AXES is one number for all spatial axes, or one for each, as\n"
+           "in 3x5. Where no default is named, it is the first choice. For example:\n\n"
+           "  tilepool run --dims 32x64x112x112 --kernel 3 --stride 2 --pad 1\n"
+           "  tilepool run --kernel 2 --stride 2 --post add:bias.npy --post relu x.npy y.npy\n\n"
+           "Flags:\n");
+    for (size_t i = 0; i < COUNT(flags); i++) print_flag(&flags[i]);
+    print_post_ops();
+}

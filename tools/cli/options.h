@@ -1,0 +1,47 @@
+/* The command line. */
+#ifndef TILEPOOL_CLI_OPTIONS_H
+#define TILEPOOL_CLI_OPTIONS_H
+
+#include "tilepool.h"
+#include "tools/cli/parse.h"
+#include "tools/cli/post_op.h"
+
+enum { MAX_POST_OPS = 64, KIND_NONE = -1 };
+
+/* Flags come in groups, so that a command can refuse those that it would ignore. */
+typedef enum { GROUP_DATA, GROUP_POOL, GROUP_GRAPH, GROUP_PLAN, GROUP_ANY, GROUPS } flag_group;
+
+/* Zero means "not given", and is the library's default too. An int holds a value of the header's
+ * enum of that name. */
+typedef struct {
+    axis_list dims;
+    int type, layout;
+    int64_t channels;
+
+    axis_list kernel, stride, dilation, pad_begin, pad_end, output_size;
+    bool ceil_mode;
+    int window, nan, pool_type;
+    int64_t divisor;
+    float p;
+
+    int kind;
+    post_op post_ops[MAX_POST_OPS];
+    int post_op_count;
+    int out_type, out_layout;
+
+    int policy, isa;
+    bool no_fusion;
+    int64_t tile_bytes;
+
+    int64_t threads;
+    bool help, version;
+
+    const char *last_flag[GROUPS]; /* of each group; NULL if none was given */
+    char **words;                  /* the command, then its files */
+    int word_count;
+} options;
+
+void parse_options(int argc, char **argv, options *result);
+void print_help(void);
+
+#endif

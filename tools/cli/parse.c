@@ -1,0 +1,85 @@
+#include "tools/cli/parse.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "tools/cli/fail.h"
+
+void list_choices(const choice *choices, char *text, size_t capacity) {
+    text[0] = '\0';
+    for (const choice *c = choices; c->name; c++) {
+        size_t used = strlen(text);
+        (void)snprintf(text + used, capacity - used, "%s%s", used ? ", " : "", c->name);
+    }
+}
+
+int parse_choice(const char *flag, const char *text, const choice *choices) {
+    for (const choice *c = choices; c->name; c++) {
+        if (strcasecmp(text, c->name) == 0) return c->value;
+    }
+    char names[256];
+    list_choices(choices, names, sizeof names);
+    fail_usage("--%s is '%s', not one of %s", flag, text, names);
+}
+
+/* Returns the text after the integer, or NULL if there is none. */
+static const char *scan_integer(const char *text, int64_t *value) {
+    if (!isdigit((unsigned char)text[text[0] == '-'])) return NULL;
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return errno == 0 ? end : NULL;
+}
+
+static void check_range(const char *flag, int64_t value, int64_t least, int64_t most) {
+    if (value < least) fail_usage("--%s must be at least %" PRId64, flag, least);
+    if (value > most) fail_usage("--%s must be at most %" PRId64, flag, most);
+}
+
+int64_t parse_integer(const char *flag, const char *text, int64_t least, int64_t most) {
+    int64_t value = 0;
+    const char *end = scan_integer(text, &value);
+    if (!end || *end) fail_usage("--%s is '%s', not a 64-bit integer", flag, text);
+    check_range(flag, value, least, most);
+    return value;
+}
+
+axis_list parse_axes(const char *flag, const char *text, int64_t least) {
+    axis_list axes = {0};
+    for (const char *at = text; axes.count < TP_MAX_RANK; at++) {
+        at = scan_integer(at, &axes.values[axes.count]);
+        if (!at) break;
+        check_range(flag, axes.values[axes.count++], least, INT64_MAX);
+        if (*at == '\0') return axes;
+        if (*at != 'x' && *at != ',') break;
+    }
+    fail_usage("--%s is '%s', not one 64-bit integer an axis, as in 3x3", flag, text);
+}
+
+int scan_reals(const char *text, double *values, int most) {
+    for (int count = 0; count < most; text++) {
+        char *end = NULL;
+        errno = 0;
+        double value = strtod(text, &end);
+        if (end == text || errno != 0 || (isfinite(value) && isinf((float)value))) break;
+        values[count++] = value;
+        if (*end == '\0') return count;
+        if (*end != ',') break;
+        text = end;
+    }
+    return -1;
+}
+
+float parse_positive(const char *flag, const char *text) {
+    double value = 0;
+    if (scan_reals(text, &value, 1) != 1 || !((float)value > 0)) {
+        fail_usage("--%s is '%s', not a positive number", flag, text);
+    }
+    return (float)value;
+}

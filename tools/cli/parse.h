@@ -1,0 +1,31 @@
+/* The values that flags take. Each function fails with a message that names the flag. */
+#ifndef TILEPOOL_CLI_PARSE_H
+#define TILEPOOL_CLI_PARSE_H
+
+#include "tilepool.h"
+
+/* A list of these ends with a NULL name. */
+typedef struct {
+    const char *name;
+    int value;
+} choice;
+
+/* One number an axis, as in "3x3" or "3,3". */
+typedef struct {
+    int count; /* 0: not given */
+    int64_t values[TP_MAX_RANK];
+} axis_list;
+
+int parse_choice(const char *flag, const char *text, const choice *choices);
+int64_t parse_integer(const char *flag, const char *text, int64_t least, int64_t most);
+axis_list parse_axes(const char *flag, const char *text, int64_t least);
+float parse_positive(const char *flag, const char *text);
+
+/* Reads up to `most` real numbers with commas between them. Returns how many, or -1 if the text
+ * is anything else or a number is too large for f32. */
+int scan_reals(const char *text, double *values, int most);
+
+/* Writes the names with commas between them. */
+void list_choices(const choice *choices, char *text, size_t capacity);
+
+#endif
