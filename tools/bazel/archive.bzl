@@ -1,5 +1,8 @@
 """One static archive of a library and all that it depends on."""
 
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 # The objects become one, whose hidden symbols can then be made local: a program that links the
 # archive sees the same names as one that links the shared library.
 _COMMAND = """

@@ -35,6 +35,7 @@ need_debian() {
 }
 
 # need_build_packages [PACKAGE...]: what builds the library and the command, and any others given.
+# shellcheck disable=SC2120
 need_build_packages() {
     need_debian bazel-bootstrap libhwloc-dev libnuma-dev "$@"
 }
