@@ -1,0 +1,116 @@
+/* The nodes that broadcast, and conversion. */
+#include "tests/reference/ops.h"
+
+static ref_range rounded(ref_range x, tp_type type) {
+    return ref_round_range(x, type, TP_OVERFLOW_SPECIAL);
+}
+
+static ref_range apply(tp_binary_op op, double a, double b) {
+    switch (op) {
+    case TP_ADD: return ref_exactly(a + b);
+    case TP_SUB: return ref_exactly(a - b);
+    case TP_MUL: return ref_exactly(a * b);
+    case TP_DIV: return ref_exactly(a / b);
+    case TP_MAX: return ref_either_zero(ref_exactly(a > b || isnan(a) ? a : b));
+    case TP_MIN: return ref_either_zero(ref_exactly(a < b || isnan(a) ? a : b));
+    case TP_EQ: return ref_exactly(a == b);
+    case TP_NE: return ref_exactly(a != b);
+    case TP_LT: return ref_exactly(a < b);
+    case TP_LE: return ref_exactly(a <= b);
+    case TP_GT: return ref_exactly(a > b);
+    case TP_GE: return ref_exactly(a >= b);
+    }
+    return ref_exactly(NAN);
+}
+
+/* The extremes lie at the corners, except where a divisor crosses zero or operands may meet. */
+static ref_range exactly(tp_binary_op op, ref_range a, ref_range b) {
+    if (ref_is_anything(a) || ref_is_anything(b)) return ref_anything();
+    if (op == TP_DIV && ref_admits(b, 0.0) && ref_admits(b, -0.0)) return ref_anything();
+    bool may_meet = a.low <= b.high && b.low <= a.high;
+    if ((op == TP_EQ || op == TP_NE) && may_meet && !(ref_is_exact(a) && ref_is_exact(b)))
+        return (ref_range){0, 1};
+    return ref_hull(ref_hull(apply(op, a.low, b.low), apply(op, a.low, b.high)),
+                    ref_hull(apply(op, a.high, b.low), apply(op, a.high, b.high)));
+}
+
+/* A double has over twice the bits of an f32, so rounding through it changes nothing. */
+static ref_range in_f32(tp_binary_op op, ref_range a, ref_range b) {
+    return rounded(exactly(op, rounded(a, TP_F32), rounded(b, TP_F32)), TP_F32);
+}
+
+static ref_range in_s32(tp_binary_op op, ref_range a, ref_range b) {
+    ref_range y = exactly(op, a, b);
+    return (ref_range){trunc(y.low), trunc(y.high)};
+}
+
+/* Where an s32 meets a float, the semantics leave open whether it first rounds to f32. */
+static ref_range either_way(tp_binary_op op, ref_range a, ref_range b) {
+    return ref_hull(exactly(op, a, b), exactly(op, rounded(a, TP_F32), rounded(b, TP_F32)));
+}
+
+ref_array ref_binary(const ref_array *a, const ref_array *b, tp_binary_op op) {
+    tp_tensor shape = a->shape;
+    ref_broadcast_shape(&shape, &b->shape);
+    ref_array result = ref_array_create(&shape, shape.type, shape.type);
+    bool s32_alone = a->shape.type == TP_S32 && b->shape.type == TP_S32;
+    for (int64_t i = 0; i < ref_count(&shape); i++) {
+        ref_range x = ref_broadcast_at(a, &shape, i);
+        ref_range y = ref_broadcast_at(b, &shape, i);
+        result.at[i] = rounded(s32_alone ? in_s32(op, x, y) : in_f32(op, x, y), shape.type);
+    }
+    return result;
+}
+
+static ref_range choose(ref_range condition, ref_range a, ref_range b) {
+    if (condition.low == 0 && condition.high == 0) return b;
+    return condition.low <= 0 && condition.high >= 0 ? ref_hull(a, b) : a;
+}
+
+ref_array ref_select(const ref_array *condition, const ref_array *a, const ref_array *b) {
+    tp_tensor shape = a->shape;
+    ref_broadcast_shape(&shape, &b->shape);
+    ref_broadcast_shape(&shape, &condition->shape);
+    ref_array result = ref_array_create(&shape, shape.type, shape.type);
+    for (int64_t i = 0; i < ref_count(&shape); i++) {
+        ref_range x = choose(ref_broadcast_at(condition, &shape, i), ref_broadcast_at(a, &shape, i),
+                             ref_broadcast_at(b, &shape, i));
+        if (a->shape.type != b->shape.type) x = ref_hull(x, rounded(x, TP_F32));
+        result.at[i] = rounded(x, shape.type);
+    }
+    return result;
+}
+
+ref_array ref_convert(const ref_array *src, tp_type type, tp_overflow overflow) {
+    ref_array result = ref_array_create(&src->shape, type, src->shape.type);
+    int64_t count = ref_count(&src->shape);
+    for (int64_t i = 0; i < count; i++)
+        result.at[i] = ref_round_range(src->at[i], result.shape.type, overflow);
+    return result;
+}
+
+ref_array ref_quantize(const ref_array *src, const ref_array *scale, const ref_array *zero_point,
+                       tp_type type) {
+    ref_array result = ref_array_create(&src->shape, type, type);
+    for (int64_t i = 0; i < ref_count(&src->shape); i++) {
+        ref_range q = in_f32(TP_DIV, src->at[i], ref_broadcast_at(scale, &src->shape, i));
+        if (ref_is_integer(type)) q = (ref_range){rint(q.low), rint(q.high)};
+        if (zero_point) {
+            q = either_way(TP_ADD, q, ref_broadcast_at(zero_point, &src->shape, i));
+            q = ref_hull(q, rounded(q, TP_F32));
+        }
+        result.at[i] = ref_round_range(ref_either_zero(q), type, TP_OVERFLOW_SATURATE);
+    }
+    return result;
+}
+
+ref_array ref_dequantize(const ref_array *src, const ref_array *scale,
+                         const ref_array *zero_point) {
+    ref_array result = ref_array_create(&src->shape, TP_F32, TP_F32);
+    for (int64_t i = 0; i < ref_count(&src->shape); i++) {
+        ref_range q = src->at[i];
+        if (zero_point) q = either_way(TP_SUB, q, ref_broadcast_at(zero_point, &src->shape, i));
+        result.at[i] = in_f32(TP_MUL, q, ref_broadcast_at(scale, &src->shape, i));
+    }
+    return result;
+}

@@ -1,0 +1,39 @@
+#include "tests/reference/layout.h"
+
+/* The channels that lie side by side at each place of a dense tensor. */
+static int64_t channel_group(const tp_tensor *tensor) {
+    switch (tensor->layout) {
+    case TP_BLOCKED8: return 8;
+    case TP_BLOCKED16: return 16;
+    case TP_NSPC: return tensor->dims[1] > 0 ? tensor->dims[1] : 1;
+    default: return 1;
+    }
+}
+
+int64_t ref_padded_channels(const tp_tensor *tensor) {
+    int64_t group = channel_group(tensor);
+    return (tensor->dims[1] + group - 1) / group * group;
+}
+
+int64_t ref_plane_offset(const tp_tensor *tensor, int64_t n, int64_t c) {
+    if (tensor->layout == TP_STRIDED) return n * tensor->strides[0] + c * tensor->strides[1];
+    int64_t lane = c % channel_group(tensor);
+    return (n * ref_padded_channels(tensor) + c - lane) * ref_plane_size(tensor) + lane;
+}
+
+int64_t ref_place_offset(const tp_tensor *tensor, int64_t place) {
+    if (tensor->layout != TP_STRIDED) return place * channel_group(tensor);
+    int64_t offset = 0;
+    for (int axis = tensor->rank - 1; axis >= 2; axis--) {
+        offset += place % tensor->dims[axis] * tensor->strides[axis];
+        place /= tensor->dims[axis];
+    }
+    return offset;
+}
+
+size_t ref_tensor_bytes(const tp_tensor *tensor) {
+    if (ref_count(tensor) == 0) return 0;
+    int64_t last = ref_plane_offset(tensor, tensor->dims[0] - 1, ref_padded_channels(tensor) - 1) +
+                   ref_place_offset(tensor, ref_plane_size(tensor) - 1);
+    return (size_t)(last + 1) * ref_type_bytes(tensor->type);
+}

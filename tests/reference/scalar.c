@@ -1,0 +1,110 @@
+#include "tests/reference/scalar.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef struct {
+    size_t bytes;
+    double lowest;
+    double highest;
+    int fraction_bits; /* 0 for an integer */
+    int min_exponent;  /* of a normal number */
+} type_facts;
+
+static const type_facts TYPES[] = {
+    [TP_F32] = {4, -FLT_MAX, FLT_MAX, 23, -126},  [TP_BF16] = {2, -0x1.fep127, 0x1.fep127, 7, -126},
+    [TP_F16] = {2, -65504, 65504, 10, -14},       [TP_F8_E4M3] = {1, -448, 448, 3, -6},
+    [TP_F8_E5M2] = {1, -57344, 57344, 2, -14},    [TP_S32] = {4, INT32_MIN, INT32_MAX, 0, 0},
+    [TP_S8] = {1, INT8_MIN, INT8_MAX, 0, 0},      [TP_U8] = {1, 0, UINT8_MAX, 0, 0},
+    [TP_S64] = {8, -0x1p63, 0x1p63 - 1024, 0, 0},
+};
+
+size_t ref_type_bytes(tp_type type) { return TYPES[type].bytes; }
+bool ref_is_integer(tp_type type) { return TYPES[type].fraction_bits == 0; }
+bool ref_has_infinity(tp_type type) { return !ref_is_integer(type) && type != TP_F8_E4M3; }
+double ref_lowest(tp_type type) { return TYPES[type].lowest; }
+double ref_highest(tp_type type) { return TYPES[type].highest; }
+
+/* Denormals share the exponent of the smallest normal number. */
+static int exponent_of(double x, const type_facts *facts) {
+    return fabs(x) < ldexp(1, facts->min_exponent) ? facts->min_exponent : ilogb(x);
+}
+
+static double round_to_integer(double x, const type_facts *facts) {
+    if (isnan(x)) return 0;
+    double rounded = fmin(fmax(rint(x), facts->lowest), facts->highest);
+    return rounded == 0 ? 0 : rounded;
+}
+
+double ref_round(double x, tp_type type, tp_overflow overflow) {
+    const type_facts *facts = &TYPES[type];
+    if (type == TP_F32) return (float)x;
+    if (ref_is_integer(type)) return round_to_integer(x, facts);
+    if (isfinite(x)) {
+        double spacing = ldexp(1, exponent_of(x, facts) - facts->fraction_bits);
+        x = rint(x / spacing) * spacing;
+    }
+    if (isnan(x) || fabs(x) <= facts->highest) return x;
+    if (overflow == TP_OVERFLOW_SATURATE && facts->bytes == 1) return copysign(facts->highest, x);
+    return ref_has_infinity(type) ? copysign(INFINITY, x) : NAN;
+}
+
+static unsigned sign_bit(tp_type type) { return TYPES[type].bytes == 1 ? 0x80 : 0x8000; }
+
+static unsigned infinity_bits(tp_type type) {
+    return sign_bit(type) - (1U << TYPES[type].fraction_bits);
+}
+
+static double decode_magnitude(tp_type type, unsigned bits) {
+    const type_facts *facts = &TYPES[type];
+    if (bits == sign_bit(type) - 1) return NAN;
+    if (ref_has_infinity(type) && bits >= infinity_bits(type))
+        return bits == infinity_bits(type) ? INFINITY : NAN;
+    unsigned one = 1U << facts->fraction_bits;
+    int field = (int)(bits / one);
+    int denormal_scale = facts->min_exponent - facts->fraction_bits;
+    if (field == 0) return ldexp(bits, denormal_scale);
+    return ldexp(one + bits % one, denormal_scale + field - 1);
+}
+
+static double decode_narrow(tp_type type, unsigned bits) {
+    double magnitude = decode_magnitude(type, bits & (sign_bit(type) - 1));
+    return bits & sign_bit(type) ? -magnitude : magnitude;
+}
+
+static unsigned encode_narrow(tp_type type, double x) {
+    const type_facts *facts = &TYPES[type];
+    unsigned sign = signbit(x) ? sign_bit(type) : 0;
+    if (isnan(x)) return sign | (sign_bit(type) - 1);
+    if (isinf(x)) return sign | infinity_bits(type);
+    int exponent = exponent_of(x, facts);
+    unsigned significand = (unsigned)ldexp(fabs(x), facts->fraction_bits - exponent);
+    unsigned binades = (unsigned)(exponent - facts->min_exponent);
+    return sign | ((binades << facts->fraction_bits) + significand);
+}
+
+double ref_load(tp_type type, const void *element) {
+    switch (type) {
+    case TP_F32: return *(const float *)element;
+    case TP_S32: return *(const int32_t *)element;
+    case TP_S8: return *(const int8_t *)element;
+    case TP_U8: return *(const uint8_t *)element;
+    case TP_S64: return (double)*(const int64_t *)element;
+    case TP_BF16:
+    case TP_F16: return decode_narrow(type, *(const uint16_t *)element);
+    default: return decode_narrow(type, *(const uint8_t *)element);
+    }
+}
+
+void ref_store(tp_type type, void *element, double x) {
+    switch (type) {
+    case TP_F32: *(float *)element = (float)x; break;
+    case TP_S32: *(int32_t *)element = (int32_t)x; break;
+    case TP_S8: *(int8_t *)element = (int8_t)x; break;
+    case TP_U8: *(uint8_t *)element = (uint8_t)x; break;
+    case TP_S64: *(int64_t *)element = (int64_t)x; break;
+    case TP_BF16:
+    case TP_F16: *(uint16_t *)element = (uint16_t)encode_narrow(type, x); break;
+    default: *(uint8_t *)element = (uint8_t)encode_narrow(type, x); break;
+    }
+}

@@ -1,0 +1,37 @@
+/* A sum of floats, and the error that accumulating it in f32 may add. */
+#ifndef TESTS_REFERENCE_SUM_H
+#define TESTS_REFERENCE_SUM_H
+
+#include <float.h>
+
+#include "tests/reference/range.h"
+
+#define REF_F32_ROUNDOFF 0x1p-24
+#define REF_F32_TINIEST 0x1p-149
+
+typedef struct {
+    double low;
+    double high;
+    double magnitude; /* of the finite terms */
+    double terms;
+} ref_sum;
+
+static inline void ref_sum_add(ref_sum *sum, ref_range term) {
+    double low = isfinite(term.low) ? fabs(term.low) : 0;
+    double high = isfinite(term.high) ? fabs(term.high) : 0;
+    sum->low += term.low;
+    sum->high += term.high;
+    sum->magnitude += low > high ? low : high;
+    sum->terms++;
+}
+
+/* `underflows` counts the divisions that may each lose a denormal's last bit. */
+static inline ref_range ref_sum_divided(ref_sum sum, double divisor, double underflows) {
+    if (sum.terms == 0) return ref_either_zero(ref_exactly(0));
+    if (sum.magnitude >= FLT_MAX) return ref_anything();
+    double error = (sum.terms + 2) * REF_F32_ROUNDOFF * sum.magnitude / divisor;
+    if (sum.magnitude > 0) error += underflows * REF_F32_TINIEST;
+    return ref_either_zero(ref_between(sum.low / divisor - error, sum.high / divisor + error));
+}
+
+#endif

@@ -1,0 +1,63 @@
+#include "tests/support/data.h"
+
+data_kind draw_data_kind(random_source *source) {
+    if (random_percent(source, 4)) return DATA_TINY;
+    return RANDOM_PICK(source, data_kind, DATA_RANDOM, DATA_RANDOM, DATA_NEGATIVE, DATA_TIES,
+                       DATA_SPRINKLED, DATA_SPRINKLED);
+}
+
+static double smallest_positive(tp_type type) {
+    switch (type) {
+    case TP_F32: return 0x1p-149;
+    case TP_BF16: return 0x1p-133;
+    case TP_F16: return 0x1p-24;
+    case TP_F8_E4M3: return 0x1p-9;
+    case TP_F8_E5M2: return 0x1p-16;
+    default: return 1;
+    }
+}
+
+static double draw_special(random_source *source, tp_type type) {
+    double tiny = smallest_positive(type);
+    double extreme = random_percent(source, 50) ? ref_lowest(type) : ref_highest(type);
+    return RANDOM_PICK(source, double, NAN, NAN, -NAN, INFINITY, -INFINITY, 1e30, -1e30, tiny,
+                       -3 * tiny, -0.0, extreme);
+}
+
+static double draw_value(random_source *source, tp_type type, data_kind kind) {
+    double high = ref_is_integer(type) ? ref_highest(type) : 4;
+    double low = ref_is_integer(type) ? ref_lowest(type) : -4;
+    switch (kind) {
+    case DATA_NEGATIVE: return random_real(source, low, low / 64);
+    case DATA_POSITIVE: return random_real(source, high / 64, high);
+    case DATA_TIES: return RANDOM_PICK(source, double, -2, -1, -0.0, 0, 1, 2);
+    case DATA_TINY: return random_real(source, -300, 300) * smallest_positive(type);
+    default: return random_real(source, low, high);
+    }
+}
+
+static void set_value(ref_array *array, int64_t index, double x) {
+    array->at[index] = ref_exactly(ref_round(x, array->shape.type, TP_OVERFLOW_SPECIAL));
+}
+
+/* A lone special value finds a fast path that overlooks it; a flood of one fills whole windows. */
+static void sprinkle(random_source *source, ref_array *array, int64_t count) {
+    int64_t specials = RANDOM_PICK(source, int64_t, 1, 1, 3, count / 64, count / 8, 3 * count);
+    bool mixed = random_percent(source, 50);
+    double special = draw_special(source, array->shape.type);
+    for (int64_t i = 0; i < specials; i++) {
+        set_value(array, random_int(source, 0, count - 1), special);
+        if (mixed) special = draw_special(source, array->shape.type);
+    }
+}
+
+void fill_data(random_source *source, ref_array *array, data_kind kind) {
+    int64_t count = ref_count(&array->shape);
+    for (int64_t i = 0; i < count; i++)
+        set_value(array, i, draw_value(source, array->shape.type, kind));
+    if (kind == DATA_SPRINKLED && count > 0) sprinkle(source, array, count);
+}
+
+void fill_cycle(ref_array *array, const double *values, int64_t count) {
+    for (int64_t i = 0; i < ref_count(&array->shape); i++) set_value(array, i, values[i % count]);
+}

@@ -1,0 +1,54 @@
+/* Random shapes, windows, nodes, layouts and options, weighted toward what kernels specialize. */
+#ifndef TESTS_SUPPORT_DRAW_H
+#define TESTS_SUPPORT_DRAW_H
+
+#include "tests/support/scenario.h"
+
+typedef enum {
+    WINDOWS_SMALL,    /* kernels 2 and 3 at strides 1 and 2 */
+    WINDOWS_DISJOINT, /* the stride is the kernel */
+    WINDOWS_SLIDING,  /* kernels 4 to 31 at stride 1 */
+    WINDOWS_WHOLE,    /* the whole plane, or nearly */
+    WINDOWS_GENERAL,  /* dilation, gaps, and oversized or negative pads */
+    WINDOWS_ANY
+} window_family;
+
+/* An f32 tensor of rank 3 to 5, now and then empty. */
+tp_tensor draw_shape(random_source *source);
+
+/* A max or an average with TP_WINDOW_PADDED that is valid for `src`. */
+tp_pooling draw_pooling(random_source *source, const tp_tensor *src, window_family family);
+
+/* As draw_pooling, with any window rule and now and then a divisor. */
+tp_pooling draw_any_rule(random_source *source, const tp_tensor *src);
+
+/* Makes the pooling one of `kind`, clearing the fields that the kind does not read. */
+void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind);
+
+/* Any type but TP_S64. */
+tp_type draw_type(random_source *source);
+
+/* `shape` with some axes cut to size 1. */
+tp_tensor draw_broadcast(random_source *source, tp_tensor shape);
+tp_tensor per_channel(tp_tensor shape);
+
+/* A new input, and a pool of it. */
+int add_drawn_pool(scenario *s, window_family family);
+
+int add_drawn_eltwise(scenario *s, int src, tp_eltwise_op op);
+
+/* An eltwise node, or a binary one with a new input on either side. */
+int add_drawn_post_op(scenario *s, int src);
+
+tp_layout draw_dense_layout(random_source *source);
+
+/* Makes `tensor` a view with permuted axes and gaps, in which no two elements overlap. */
+void draw_view(random_source *source, tp_tensor *tensor);
+
+/* Gives most inputs and outputs the layout `usual`, and the others any. */
+void draw_layouts(scenario *s, tp_layout usual);
+
+/* All but max_isa. */
+void draw_options(scenario *s);
+
+#endif
