@@ -1,0 +1,48 @@
+load("//tools/bazel:defs.bzl", "tp_test")
+
+# Black-box suites: the public header against the plain reference.
+DEPS = [
+    "//:tilepool",
+    "//tests/reference",
+    "//tests/support",
+    "//tests/support:cases",
+]
+
+[tp_test(
+    name = name,
+    srcs = [name + ".c"],
+    linkopts = ["-pthread"],
+    deps = DEPS,
+) for name in [
+    "bad_call_test",
+    "bad_graph_test",
+    "concurrency_test",
+    "describe_test",
+    "determinism_test",
+    "forward_test",
+    "graphs_test",
+    "hard_cases_test",
+]]
+
+tp_test(
+    name = "memory_test",
+    srcs = ["memory_test.c"],
+    linkopts = ["-Wl,--wrap=" + allocator for allocator in [
+        "aligned_alloc",
+        "calloc",
+        "malloc",
+        "mmap",
+        "posix_memalign",
+        "realloc",
+        "reallocarray",
+    ]],
+    deps = DEPS,
+)
+
+tp_test(
+    name = "shapes_test",
+    srcs = ["shapes_test.c"],
+    # Its own source tells it where the checkout is.
+    data = ["shapes_test.c"],
+    deps = DEPS,
+)
