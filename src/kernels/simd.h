@@ -22,6 +22,9 @@
  *   vf_slide(a, b)                              a without its first lane, then b's last
  *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
  *   vf_transpose(rows)                          LANES vectors, in place
+ *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes
+ *                                               at p + k * stride
+ *   quad_zip_low(a, b, size), quad_zip_high     zips within each quad, of elements of any size
  */
 #ifndef TILEPOOL_KERNELS_SIMD_H
 #define TILEPOOL_KERNELS_SIMD_H

@@ -94,3 +94,22 @@ INLINE void vf_transpose(vf rows[LANES]) {
         rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
     }
 }
+
+INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
+    return (vi)_mm256_set_m128i((__m128i)load_words(from + stride, n),
+                                (__m128i)load_words(from, n));
+}
+
+INLINE vi quad_zip_low(vi a, vi b, int64_t size) {
+    if (size == 1) return (vi)_mm256_unpacklo_epi8((__m256i)a, (__m256i)b);
+    if (size == 2) return (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+    if (size == 4) return (vi)_mm256_unpacklo_epi32((__m256i)a, (__m256i)b);
+    return (vi)_mm256_unpacklo_epi64((__m256i)a, (__m256i)b);
+}
+
+INLINE vi quad_zip_high(vi a, vi b, int64_t size) {
+    if (size == 1) return (vi)_mm256_unpackhi_epi8((__m256i)a, (__m256i)b);
+    if (size == 2) return (vi)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+    if (size == 4) return (vi)_mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
+    return (vi)_mm256_unpackhi_epi64((__m256i)a, (__m256i)b);
+}

@@ -90,4 +90,25 @@ INLINE vf vf_slide(vf a, vf b) {
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }
 INLINE vf vf_gather(const float *from, vi i) { return _mm512_i32gather_ps((__m512i)i, from, 4); }
 
+INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
+    __m512i x = (__m512i)load_bytes(from, n);
+    x = _mm512_inserti32x4(x, low_quarter(load_bytes(from + stride, n)), 1);
+    x = _mm512_inserti32x4(x, low_quarter(load_bytes(from + 2 * stride, n)), 2);
+    return (vi)_mm512_inserti32x4(x, low_quarter(load_bytes(from + 3 * stride, n)), 3);
+}
+
+INLINE vi quad_zip_low(vi a, vi b, int64_t size) {
+    if (size == 1) return (vi)_mm512_unpacklo_epi8((__m512i)a, (__m512i)b);
+    if (size == 2) return (vi)_mm512_unpacklo_epi16((__m512i)a, (__m512i)b);
+    if (size == 4) return (vi)_mm512_unpacklo_epi32((__m512i)a, (__m512i)b);
+    return (vi)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b);
+}
+
+INLINE vi quad_zip_high(vi a, vi b, int64_t size) {
+    if (size == 1) return (vi)_mm512_unpackhi_epi8((__m512i)a, (__m512i)b);
+    if (size == 2) return (vi)_mm512_unpackhi_epi16((__m512i)a, (__m512i)b);
+    if (size == 4) return (vi)_mm512_unpackhi_epi32((__m512i)a, (__m512i)b);
+    return (vi)_mm512_unpackhi_epi64((__m512i)a, (__m512i)b);
+}
+
 #include "src/kernels/simd/zip_transpose.h"

@@ -6,8 +6,6 @@
 #include "src/kernels/simd/zip_transpose.h"
 
 typedef int8_t s8x16 __attribute__((vector_size(16)));
-typedef uint8_t u8x16 __attribute__((vector_size(16)));
-typedef uint16_t u16x8 __attribute__((vector_size(16)));
 
 INLINE bool mask_any(vmask mask) { return (((word_pair)mask)[0] | ((word_pair)mask)[1]) != 0; }
 

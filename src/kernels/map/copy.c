@@ -1,0 +1,63 @@
+#include "src/kernels/map/copy.h"
+
+#include "src/kernels/map/map.h"
+#include "src/kernels/map/nest.h"
+
+#define DECLARE(name, isa, lanes) extern const tpi_copy_table tpi_copy_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_copy_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_copy_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
+static tpi_plane swapped(const tpi_plane *plane) {
+    return (tpi_plane){.size = plane->size,
+                       .columns = plane->rows,
+                       .rows = plane->columns,
+                       .to_column = plane->to_row,
+                       .to_row = plane->to_column,
+                       .from_column = plane->from_row,
+                       .from_row = plane->from_column};
+}
+
+tpi_copy_kernel tpi_copy_prepare(tpi_target target, tpi_plane *plane) {
+    int64_t size = plane->size;
+    if (plane->to_column != size && plane->to_row == size) *plane = swapped(plane);
+    if (plane->to_column != size) return tables[target]->strided;
+    if (plane->from_column == size) return tables[target]->rows;
+    if (plane->from_column == 0) return tables[target]->fill;
+    if (plane->from_row != size || plane->rows == 1) return tables[target]->strided;
+    return tables[tpi_target_fitting(target, plane->columns * size / 4)]->transpose;
+}
+
+void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                     const tpi_box *box) {
+    const tpi_view *views[] = {result, source};
+    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
+        tpi_nest nest;
+        channel = tpi_nest_start(&nest, views, 2, box, channel);
+        const tpi_loop *columns = &nest.loops[0], *rows = &nest.loops[1];
+        tpi_plane plane = {.size = tpi_type_bytes(result->tensor.type),
+                           .columns = columns->count,
+                           .rows = rows->count,
+                           .to_column = columns->strides[0],
+                           .to_row = rows->strides[0],
+                           .from_column = columns->strides[1],
+                           .from_row = rows->strides[1]};
+        tpi_copy_kernel copy = tpi_copy_prepare(target, &plane);
+        do {
+            copy(nest.at[0], nest.at[1], &plane);
+        } while (tpi_nest_advance(&nest));
+    }
+}
+
+void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box) {
+    const tpi_tensor *tensor = &result->tensor;
+    int64_t channels = tensor->dims[TPI_C];
+    if (box->end[TPI_C] != channels || !(channels & (tensor->block - 1))) return;
+    int64_t zero = 0;
+    tpi_view zeros = {.data = (char *)&zero,
+                      .tensor = {.type = tensor->type, .block = 1, .dims = {1, 1, 1, 1, 1}}};
+    tpi_box padding = *box;
+    padding.begin[TPI_C] = channels;
+    padding.end[TPI_C] = (channels | (tensor->block - 1)) + 1;
+    tpi_reorder_run(target, result, &zeros, &padding);
+}

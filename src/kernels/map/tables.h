@@ -1,0 +1,47 @@
+/* The kernels that each target builds from vector/, and that the code beside this file drives. */
+#ifndef TILEPOOL_KERNELS_MAP_TABLES_H
+#define TILEPOOL_KERNELS_MAP_TABLES_H
+
+#include "src/base/op.h"
+#include "src/base/type.h"
+
+/* Rows of elements in two places. Strides are in bytes. */
+typedef struct {
+    int64_t size; /* of an element */
+    int64_t columns, rows;
+    int64_t to_column, to_row;
+    int64_t from_column, from_row;
+} tpi_plane;
+
+typedef void (*tpi_copy_kernel)(char *to, const char *from, const tpi_plane *plane);
+
+typedef struct {
+    tpi_copy_kernel rows;      /* both sides' rows are dense */
+    tpi_copy_kernel fill;      /* `to` has dense rows, and from_column is 0 */
+    tpi_copy_kernel transpose; /* `to` has dense rows, and `from` dense columns */
+    tpi_copy_kernel strided;   /* any plane */
+} tpi_copy_table;
+
+/* Works on n dense elements. `to` may be the very memory of an operand whose elements have its
+ * size. `from` holds as many operands as the kernel takes. */
+typedef void (*tpi_run_kernel)(void *to, const void *const *from, int64_t n, const tpi_map_op *op);
+
+/* On f32, except where noted. */
+typedef struct {
+    tpi_run_kernel eltwise[TPI_ELTWISE_OPS];
+    tpi_run_kernel eltwise_s32[TPI_ELTWISE_OPS]; /* NULL where the op has no exact form */
+} tpi_eltwise_table;
+
+typedef struct {
+    tpi_run_kernel binary[TPI_BINARY_OPS];
+    tpi_run_kernel binary_s32[TPI_BINARY_OPS];
+    tpi_run_kernel select; /* a and b may be any 32 bits */
+} tpi_binary_table;
+
+typedef struct {
+    tpi_run_kernel to_f32[TPI_TYPES];
+    tpi_run_kernel from_f32[TPI_TYPES];
+    tpi_run_kernel s32_to_odd_f32; /* so that rounding again, to fewer bits, is as rounding once */
+} tpi_convert_table;
+
+#endif

@@ -1,0 +1,83 @@
+/* Copies of planes, bit for bit. */
+#include "src/kernels/map/vector/transpose.h"
+
+/* Calls a function with the plane's element size as a constant. */
+#define WITH_SIZE(function, to, from, plane)                                                       \
+    switch ((plane)->size) {                                                                       \
+    case 1: function(to, from, plane, 1); break;                                                   \
+    case 2: function(to, from, plane, 2); break;                                                   \
+    case 4: function(to, from, plane, 4); break;                                                   \
+    default: function(to, from, plane, 8); break;                                                  \
+    }
+
+INLINE void copy_elements(char *to, const char *from, const tpi_plane *given, int64_t size) {
+    tpi_plane plane = *given;
+    for (int64_t row = 0; row < plane.rows; row++) {
+        for (int64_t column = 0; column < plane.columns; column++) {
+            memmove(to + row * plane.to_row + column * plane.to_column,
+                    from + row * plane.from_row + column * plane.from_column, (size_t)size);
+        }
+    }
+}
+
+static void copy_strided(char *to, const char *from,
+                         const tpi_plane *plane){WITH_SIZE(copy_elements, to, from, plane)}
+
+/* One element all over a vector. */
+INLINE vi repeat(const char *from, int64_t size) {
+    typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
+    uint64_t element = 0;
+    memcpy(&element, from, (size_t)size);
+    if (size == 8) return (vi)(element + (words){0});
+    return (vi)((uint32_t)element * (size == 1 ? 0x01010101U : size == 2 ? 0x10001U : 1) + (vu){0});
+}
+
+/* Rows of at least `piece` bytes, by pieces, the last of which overlaps. With a fill_size, each
+ * repeats one element of that size. */
+INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64_t fill_size,
+                       int64_t piece) {
+    tpi_plane plane = *given;
+    int64_t last = plane.columns * plane.size - piece;
+    for (int64_t row = 0; row < plane.rows; row++) {
+        char *target = to + row * plane.to_row;
+        const char *source = from + row * plane.from_row;
+        vi end = fill_size ? repeat(source, fill_size) : load_bytes(source + last, piece);
+        for (int64_t at = 0; at < last; at += piece) {
+            store_bytes(target + at, fill_size ? end : load_bytes(source + at, piece), piece);
+            if (piece < VECTOR_BYTES) break;
+        }
+        store_bytes(target + last, end, piece);
+    }
+}
+
+INLINE void write_any_rows(char *to, const char *from, const tpi_plane *plane, int64_t fill_size) {
+    int64_t bytes = plane->columns * plane->size;
+    UNROLLED for (int shift = 0; shift <= __builtin_ctz(VECTOR_BYTES); shift++) {
+        int64_t piece = VECTOR_BYTES >> shift;
+        if (piece < fill_size || bytes < piece) continue;
+        write_rows(to, from, plane, fill_size, piece);
+        return;
+    }
+}
+
+static void copy_rows(char *to, const char *from, const tpi_plane *plane) {
+    write_any_rows(to, from, plane, 0);
+}
+
+static void fill_rows(char *to, const char *from,
+                      const tpi_plane *plane){WITH_SIZE(write_any_rows, to, from, plane)}
+
+INLINE void transpose_sized(char *to, const char *from, const tpi_plane *plane, int64_t size) {
+    if (plane->columns * size >= VECTOR_BYTES && plane->rows * size >= QUAD) {
+        transpose_blocks(to, from, plane, size, VECTOR_BYTES / size, QUAD / size);
+    } else {
+        copy_strided(to, from, plane);
+    }
+}
+
+static void transpose(char *to, const char *from, const tpi_plane *plane) {
+    WITH_SIZE(transpose_sized, to, from, plane)
+}
+
+const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {
+    .rows = copy_rows, .fill = fill_rows, .transpose = transpose, .strided = copy_strided};
