@@ -123,10 +123,14 @@ void tpi_board_work(tpi_board *board, tpi_team team, const tpi_participant *self
     }
 }
 
+bool tpi_board_has_ended(const tpi_board *board) {
+    return (atomic_load_explicit(&board->unfinished, memory_order_acquire) & ~DRIVER_ASLEEP) == 0;
+}
+
 void tpi_board_wait(tpi_board *board) {
     tpi_spin spin = {.yields = false};
     do {
-        if (atomic_load_explicit(&board->unfinished, memory_order_acquire) == 0) return;
+        if (tpi_board_has_ended(board)) return;
     } while (tpi_spin_again(&spin));
 
     uint32_t seen = atomic_fetch_or(&board->unfinished, DRIVER_ASLEEP) | DRIVER_ASLEEP;

@@ -57,6 +57,8 @@ bool tpi_board_calls(const tpi_board *board, int worker);
 /* Runs the participant's own tiles in ascending order, then steals until none is left to take. */
 void tpi_board_work(tpi_board *board, tpi_team team, const tpi_participant *self);
 
+bool tpi_board_has_ended(const tpi_board *board);
+
 /* For the driver: returns when every tile has run. */
 void tpi_board_wait(tpi_board *board);
 

@@ -105,8 +105,8 @@ void tpi_job_drive(tpi_scheduler *scheduler, const tpi_job *job, tpi_desk *desk,
 static bool help_board(tpi_worker *worker, tpi_board *board) {
     tpi_team team;
     if (!tpi_board_answer(board, worker->index, &team)) return false;
-    bool ended = team.size > 2 && atomic_load(&board->unfinished) == 0;
-    if (team.size > 2 && !ended) wake_team(worker->scheduler, team);
+    /* A team of two has nobody left to wake, and is spared the look at the count. */
+    if (team.size > 2 && !tpi_board_has_ended(board)) wake_team(worker->scheduler, team);
     tpi_participant participant = {worker->index, &worker->scheduler->topology, &worker->scratch};
     tpi_fp_mode idle_mode = tpi_fp_enter();
     tpi_board_work(board, team, &participant);

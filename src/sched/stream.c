@@ -16,7 +16,7 @@ typedef struct {
 struct tp_stream {
     tpi_scheduler *scheduler;
     launch *ring;
-    size_t capacity;
+    size_t capacity; /* a power of two */
     uint64_t queued;
     _Atomic uint64_t ended;
     uint64_t wake_at;       /* the least value of `ended` that a sleeper waits for; 0: none */
@@ -29,7 +29,7 @@ struct tp_stream {
 };
 
 static launch *launch_at(const tp_stream *stream, uint64_t number) {
-    return &stream->ring[number % stream->capacity];
+    return &stream->ring[number & (stream->capacity - 1)];
 }
 
 static void mark_ready(tp_stream *stream) {
@@ -50,7 +50,7 @@ static tp_status make_room(tp_stream *stream) {
     launch *ring = tpi_alloc(capacity, sizeof *ring);
     if (!ring) return TP_OUT_OF_MEMORY;
     for (uint64_t number = stream->ended; number < stream->queued; number++) {
-        ring[number % capacity] = *launch_at(stream, number);
+        ring[number & (capacity - 1)] = *launch_at(stream, number);
     }
     tpi_free(stream->ring);
     stream->ring = ring;

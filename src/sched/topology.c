@@ -12,11 +12,9 @@
  * threads are least likely to be reading the environment, which is left as it was. */
 __attribute__((constructor)) static void silence_hwloc(void) {
     static const char variable[] = "HWLOC_HIDE_ERRORS";
-    // NOLINTBEGIN(concurrency-mt-unsafe)
     if (getenv(variable) || setenv(variable, "2", 0) != 0) return;
     (void)hwloc_hide_errors();
     (void)unsetenv(variable);
-    // NOLINTEND(concurrency-mt-unsafe)
 }
 
 static tp_status hwloc_failure(const char *action) {

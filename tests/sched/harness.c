@@ -134,7 +134,6 @@ static bool first_line_has(const char *path, const char *text) {
 
 int count_workers(bool asleep) {
     glob_t paths;
-    // NOLINTNEXTLINE(concurrency-mt-unsafe)
     if (glob("/proc/self/task/*/stat", 0, NULL, &paths) != 0) return -1;
     int count = 0;
     for (size_t i = 0; i < paths.gl_pathc; i++) {

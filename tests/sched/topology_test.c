@@ -1,4 +1,3 @@
-// NOLINTBEGIN(concurrency-mt-unsafe): each test is a process of its own
 #include "src/sched/topology.h"
 
 #include <criterion/criterion.h>
@@ -150,4 +149,3 @@ Test(cgroup, v1_is_found_under_a_container_mount) {
     put("time/app/cpu.cfs_quota_us", "200000\n");
     cr_assert_eq(tpi_cgroup_cores(root), 2);
 }
-// NOLINTEND(concurrency-mt-unsafe)
