@@ -24,6 +24,20 @@ DEPS = [
     "hard_cases_test",
 ]]
 
+[tp_test(
+    name = name,
+    srcs = [name + ".c"],
+    tags = ["manual"],
+    deps = DEPS,
+) for name in [
+    "bad_nodes_test",
+    "convert_test",
+    "training_test",
+    "types_test",
+    "views_test",
+    "windows_test",
+]]
+
 tp_test(
     name = "memory_test",
     srcs = ["memory_test.c"],

@@ -61,7 +61,8 @@ static void share_a_plan(scenario *seeded) {
         scenario_destroy(callers[i].trial->scenario);
         trial_unbind(callers[i].trial);
     }
-    for (size_t i = 0; i < COUNT_OF(streams); i++) tp_stream_destroy(streams[i]);
+    tp_stream_destroy(streams[0]);
+    tp_stream_destroy(streams[1]);
     scenario_destroy(owner->scenario);
     trial_close(owner);
 }

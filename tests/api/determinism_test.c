@@ -48,19 +48,20 @@ static uint64_t run_for_digest(scenario *s, tp_device *device, uint64_t expected
     return digest;
 }
 
-static tp_device *devices[3];
+enum { DEVICES = 3 };
+static tp_device *devices[DEVICES];
 
 static void vary_threads(scenario *s) {
     draw_sums(s);
     uint64_t digest = run_for_digest(s, test_device(), 0);
-    for (size_t i = 0; i < COUNT_OF(devices); i++) run_for_digest(s, devices[i], digest);
+    for (size_t i = 0; i < DEVICES; i++) run_for_digest(s, devices[i], digest);
 }
 
 Test(determinism, any_thread_count) {
-    static const int threads[] = {1, 3, 8};
-    for (size_t i = 0; i < COUNT_OF(devices); i++) devices[i] = create_device(threads[i]);
+    static const int threads[DEVICES] = {1, 3, 8};
+    for (size_t i = 0; i < DEVICES; i++) devices[i] = create_device(threads[i]);
     for_each_seed(300, vary_threads);
-    for (size_t i = 0; i < COUNT_OF(devices); i++) tp_device_destroy(devices[i]);
+    for (size_t i = 0; i < DEVICES; i++) tp_device_destroy(devices[i]);
 }
 
 static void vary_tiles(scenario *s) {

@@ -57,12 +57,8 @@ Test(ops, numbers_a_place_in_every_format_and_back) {
     for (tp_index_format format = TP_INDEX_WINDOW; format <= TP_INDEX_TENSOR_REVERSED; format++) {
         int pool = add_pool_with_indices(s, src, pooling, format);
         expect_exactly(pool + 1, indices[format], 2);
-        ref_node unpool = {.op = REF_UNPOOL,
-                           .operands = {pool, pool + 1},
-                           .tensor = shape,
-                           .pooling = pooling,
-                           .format = format};
-        expect_exactly(add_node(s, unpool), VALUES(0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 7, 0));
+        expect_exactly(add_unpool(s, pool, pool + 1, format, shape, pooling),
+                       VALUES(0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 7, 0));
     }
 }
 

@@ -28,6 +28,11 @@ void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind);
 /* Any type but TP_S64. */
 tp_type draw_type(random_source *source);
 
+/* A drawn shape, of `type`. */
+tp_tensor draw_typed_shape(random_source *source, tp_type type);
+
+tp_tensor with_type(tp_tensor shape, tp_type type);
+
 /* `shape` with some axes cut to size 1. */
 tp_tensor draw_broadcast(random_source *source, tp_tensor shape);
 tp_tensor per_channel(tp_tensor shape);

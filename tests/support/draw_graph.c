@@ -2,6 +2,15 @@
 
 tp_type draw_type(random_source *source) { return (tp_type)random_int(source, TP_F32, TP_U8); }
 
+tp_tensor with_type(tp_tensor shape, tp_type type) {
+    shape.type = type;
+    return shape;
+}
+
+tp_tensor draw_typed_shape(random_source *source, tp_type type) {
+    return with_type(draw_shape(source), type);
+}
+
 tp_tensor per_channel(tp_tensor shape) {
     for (int axis = 0; axis < shape.rank; axis++)
         if (axis != 1) shape.dims[axis] = 1;
@@ -62,7 +71,7 @@ static void draw_axis_order(random_source *source, int rank, int *order) {
 }
 
 void draw_view(random_source *source, tp_tensor *tensor) {
-    int order[TP_MAX_RANK];
+    int order[TP_MAX_RANK] = {0};
     draw_axis_order(source, tensor->rank, order);
     tensor->layout = TP_STRIDED;
     int64_t stride = RANDOM_PICK(source, int64_t, 1, 1, 1, 2, 3);

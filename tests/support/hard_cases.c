@@ -143,11 +143,7 @@ static int add_round_trip(scenario *s, tp_pooling pooling, list gradients, list 
     int pool = add_pool_with_indices(s, 0, pooling, TP_INDEX_PLANE);
     expect(s, pool + 1, indices, "indices");
     int grad = add_list(s, shape_of(s, pool), gradients);
-    return add_node(s, (ref_node){.op = REF_BACKWARD,
-                                  .operands = {grad, pool + 1},
-                                  .tensor = shape_of(s, 0),
-                                  .pooling = pooling,
-                                  .format = TP_INDEX_PLANE});
+    return add_backward(s, grad, pool + 1, TP_INDEX_PLANE, shape_of(s, 0), pooling);
 }
 
 static void gradient_of_minus_infinity(scenario *s) {

@@ -69,6 +69,20 @@ int add_binary(scenario *s, int a, int b, tp_binary_op op) {
     return add_node(s, (ref_node){REF_BINARY, {a, b}, .binary = op});
 }
 
+int add_convert(scenario *s, int src, tp_type type, tp_overflow overflow) {
+    return add_node(s, (ref_node){REF_CONVERT, {src}, .tensor.type = type, .overflow = overflow});
+}
+
+int add_backward(scenario *s, int grad, int indices, tp_index_format format, tp_tensor src,
+                 tp_pooling pooling) {
+    return add_node(s, (ref_node){REF_BACKWARD, {grad, indices}, src, pooling, .format = format});
+}
+
+int add_unpool(scenario *s, int values, int indices, tp_index_format format, tp_tensor dst,
+               tp_pooling pooling) {
+    return add_node(s, (ref_node){REF_UNPOOL, {values, indices}, dst, pooling, .format = format});
+}
+
 int add_output(scenario *s, int value) {
     return add_node(s, (ref_node){REF_OUTPUT, .operands = {value}});
 }

@@ -41,6 +41,14 @@ int add_eltwise(scenario *s, int src, tp_eltwise_op op, float alpha, float beta)
 int add_binary(scenario *s, int a, int b, tp_binary_op op);
 int add_output(scenario *s, int value);
 
+int add_convert(scenario *s, int src, tp_type type, tp_overflow overflow);
+
+/* `indices` is REF_NONE for an average. */
+int add_backward(scenario *s, int grad, int indices, tp_index_format format, tp_tensor src,
+                 tp_pooling pooling);
+int add_unpool(scenario *s, int values, int indices, tp_index_format format, tp_tensor dst,
+               tp_pooling pooling);
+
 /* The indices are the node after the one returned. */
 int add_pool_with_indices(scenario *s, int src, tp_pooling pooling, tp_index_format format);
 

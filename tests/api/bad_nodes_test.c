@@ -1,0 +1,123 @@
+/* Window rules, indices, gradients and conversions that must be refused. */
+#include <criterion/criterion.h>
+
+#include <math.h>
+
+#include "tests/support/refusal.h"
+#include "tests/support/suite.h"
+
+#define POOL(...) compile_pool(&SRC, &(tp_pooling){__VA_ARGS__})
+
+static const tp_tensor SRC = {.rank = 3, .dims = {2, 3, 8}};
+static const tp_pooling MAX = {.kernel = {2}, .stride = {2}};
+static const tp_pooling AVERAGE = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .kernel = {2}, .stride = {2}};
+
+static tp_graph *graph;
+
+static void start_graph(void) { graph = create_graph(); }
+static void drop_graph(void) { tp_graph_destroy(graph); }
+
+TestSuite(bad_nodes, .init = start_graph, .fini = drop_graph);
+
+static tp_value input(tp_type type, int64_t width) {
+    return tp_input(graph, &(tp_tensor){.type = type, .rank = 3, .dims = {2, 3, width}});
+}
+
+static tp_status compile_value(tp_value value) {
+    tp_output(graph, value, NULL);
+    tp_status status = compile_and_destroy(graph, NULL);
+    start_graph();
+    return status;
+}
+
+Test(bad_nodes, fields_that_a_rule_does_not_read) {
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_SAME_UPPER, .kernel = {2}, .pad_end = {1}), "pad_end");
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_SAME_LOWER, .kernel = {2}, .ceil_mode = true),
+                   "ceil_mode");
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_GLOBAL, .kernel = {8}), "kernel");
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE, .output_size = {2}, .stride = {1}), "stride");
+}
+
+Test(bad_nodes, sizes_divisors_and_powers) {
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE), "output_size");
+    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE, .output_size = {INT64_MAX}),
+                   "output_size|dims");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {2}, .divisor = -1), "divisor");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = -1), "p");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = INFINITY), "p");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = NAN), "p");
+}
+
+static tp_status compile_indices(const tp_pooling *pooling, tp_index_format format) {
+    tp_value indices = {1};
+    tp_pool_with_indices(graph, input(TP_F32, 8), pooling, format, &indices);
+    return compile_value(indices);
+}
+
+Test(bad_nodes, indices) {
+    tp_pooling vast = {.kernel = {1LL << 32}, .pad_end = {(1LL << 32) - 8}};
+    EXPECT_INVALID(compile_indices(&AVERAGE, TP_INDEX_PLANE), "kind");
+    EXPECT_INVALID(compile_indices(&MAX, TP_INDEX_TENSOR_REVERSED + 1), "format");
+    EXPECT_STATUS(compile_indices(&vast, TP_INDEX_WINDOW), TP_UNSUPPORTED, "kernel|taps");
+    EXPECT_INVALID(
+        compile_value(tp_pool_with_indices(graph, input(TP_F32, 8), &MAX, TP_INDEX_PLANE, NULL)),
+        "indices");
+}
+
+static tp_status compile_backward(tp_value grad, tp_value indices, const tp_tensor *src,
+                                  const tp_pooling *pooling) {
+    return compile_value(tp_pool_backward(graph, grad, indices, TP_INDEX_WINDOW, src, pooling));
+}
+
+Test(bad_nodes, backward) {
+    const tp_value none = {0};
+    tp_tensor floats = SRC;
+    floats.type = TP_F32;
+    EXPECT_INVALID(compile_backward(input(TP_F32, 5), none, &SRC, &AVERAGE), "grad|dims");
+    EXPECT_INVALID(compile_backward(input(TP_S32, 4), none, &floats, &AVERAGE), "type");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), none, NULL, &AVERAGE), "src");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), none, &SRC, NULL), "pooling");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), none, &SRC, &MAX), "indices");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_U8, 4), &SRC, &AVERAGE), "indices");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_S64, 4), &SRC, &MAX), "indices");
+    EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_U8, 3), &SRC, &MAX), "indices");
+}
+
+static tp_status compile_unpool(tp_value indices, tp_index_format format, const tp_tensor *dst) {
+    return compile_value(tp_unpool(graph, input(TP_F32, 4), indices, format, dst, NULL));
+}
+
+Test(bad_nodes, unpool) {
+    tp_tensor other_channels = {.rank = 3, .dims = {2, 4, 8}};
+    EXPECT_INVALID(compile_unpool(input(TP_U8, 4), TP_INDEX_WINDOW, &SRC), "pooling");
+    EXPECT_INVALID(compile_unpool(input(TP_S32, 4), TP_INDEX_PLANE, &SRC), "indices");
+    EXPECT_INVALID(compile_unpool(input(TP_S64, 3), TP_INDEX_PLANE, &SRC), "indices");
+    EXPECT_INVALID(compile_unpool(input(TP_S64, 4), TP_INDEX_PLANE, NULL), "dst");
+    EXPECT_INVALID(compile_unpool(input(TP_S64, 4), TP_INDEX_PLANE, &other_channels), "dst|dims");
+}
+
+Test(bad_nodes, s64_has_no_arithmetic) {
+    EXPECT_INVALID(compile_value(tp_pool(graph, input(TP_S64, 8), &MAX)), "type|s64");
+    EXPECT_INVALID(compile_value(tp_eltwise(graph, input(TP_S64, 8), TP_RELU, 0, 0)), "type|s64");
+    EXPECT_INVALID(compile_value(tp_binary(graph, input(TP_F32, 8), input(TP_S64, 8), TP_ADD)),
+                   "type|s64");
+}
+
+Test(bad_nodes, conversions_and_select) {
+    const tp_value none = {0};
+    const tp_tensor one = {.rank = 3, .dims = {1, 1, 1}};
+    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_S64 + 1, 0)), "type");
+    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_F16, 2)), "overflow");
+    EXPECT_INVALID(
+        compile_value(tp_quantize(graph, input(TP_F32, 8), tp_input(graph, &one), none, TP_F16)),
+        "type");
+    EXPECT_INVALID(compile_value(tp_quantize(graph, input(TP_F32, 8), none, none, TP_S8)), "scale");
+    EXPECT_INVALID(compile_value(tp_dequantize(graph, input(TP_U8, 8), input(TP_F32, 3), none)),
+                   "scale");
+    EXPECT_INVALID(compile_value(tp_dequantize(graph, input(TP_U8, 8), tp_input(graph, &one),
+                                               input(TP_U8, 3))),
+                   "zero_point");
+    EXPECT_INVALID(
+        compile_value(tp_select(graph, input(TP_U8, 3), input(TP_F32, 8), input(TP_F32, 8))),
+        "condition|dims");
+}

@@ -1,0 +1,46 @@
+/* SAME, global and adaptive windows, given divisors, and Lp. */
+#include <criterion/criterion.h>
+
+#include "tests/support/draw.h"
+#include "tests/support/suite.h"
+#include "tests/support/trial.h"
+
+static void rules(scenario *s) {
+    tp_tensor shape = draw_typed_shape(
+        &s->random, random_percent(&s->random, 50) ? TP_F32 : draw_type(&s->random));
+    int src = add_any_input(s, shape);
+    int pool = add_pool(s, src, draw_any_rule(&s->random, &shape));
+    add_output(s, random_percent(&s->random, 15) ? add_drawn_post_op(s, pool) : pool);
+    check_variants(s);
+}
+
+Test(windows, every_rule_and_divisor) { for_each_seed(700, rules); }
+
+static void lp(scenario *s) {
+    tp_tensor shape = draw_typed_shape(
+        &s->random, RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16));
+    tp_pooling pooling = random_percent(&s->random, 30)
+                             ? draw_any_rule(&s->random, &shape)
+                             : draw_pooling(&s->random, &shape, WINDOWS_ANY);
+    set_kind(&s->random, &pooling, TP_POOL_LP);
+    pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F);
+    add_output(s, add_pool(s, add_any_input(s, shape), pooling));
+    check_variants(s);
+}
+
+Test(windows, lp) { for_each_seed(150, lp); }
+
+/* Planes large enough to be reduced in parts. */
+static void large_planes(scenario *s) {
+    tp_tensor shape = {.type = draw_type(&s->random), .rank = 4, .dims = {1, 1, 300, 300}};
+    for (int axis = 1; axis < shape.rank; axis++) shape.dims[axis] += random_int(&s->random, 0, 3);
+    int src = add_any_input(s, shape);
+    tp_pooling pooling = {.window = TP_WINDOW_GLOBAL};
+    add_output(s, add_pool(s, src, pooling));
+    add_output(s, add_pool_with_indices(s, src, pooling, TP_INDEX_PLANE) + 1);
+    pooling.kind = TP_POOL_AVG_EXCLUDE_PAD;
+    add_output(s, add_pool(s, src, pooling));
+    check_variants(s);
+}
+
+Test(windows, global_over_a_large_plane) { for_each_seed(10, large_planes); }
