@@ -9,13 +9,16 @@
 enum { S32_BOUND = 2048 };
 
 type_traits traits_of(tp_type type) {
-    static const type_traits traits[] = {
-        [TP_F32] = {4, 23, -FLT_MAX},  [TP_BF16] = {2, 7, -0x1.FEp127},
-        [TP_F16] = {2, 10, -65504},    [TP_F8_E4M3] = {1, 3, -448},
-        [TP_F8_E5M2] = {1, 2, -57344}, [TP_S32] = {4, 0, INT32_MIN},
-        [TP_S8] = {1, 0, INT8_MIN},    [TP_U8] = {1, 0, 0},
-    };
-    return traits[type];
+    switch (type) {
+    case TP_BF16: return (type_traits){2, 7, -0x1.FEp127};
+    case TP_F16: return (type_traits){2, 10, -65504};
+    case TP_F8_E4M3: return (type_traits){1, 3, -448};
+    case TP_F8_E5M2: return (type_traits){1, 2, -57344};
+    case TP_S32: return (type_traits){4, 0, INT32_MIN};
+    case TP_S8: return (type_traits){1, 0, INT8_MIN};
+    case TP_U8: return (type_traits){1, 0, 0};
+    default: return (type_traits){4, 23, -FLT_MAX};
+    }
 }
 
 void *allocate(size_t count, size_t size) {

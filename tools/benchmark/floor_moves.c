@@ -2,7 +2,7 @@
 
 #include "tools/benchmark/buffer.h"
 
-typedef void line_access(char *line);
+typedef void line_access(void *line);
 
 /* Inlined, with its accessors, into one function for each vector width. */
 static inline __attribute__((always_inline)) void sweep(const move *moves, size_t count,
@@ -18,31 +18,35 @@ static inline __attribute__((always_inline)) void sweep(const move *moves, size_
 
 /* Volatile keeps the loads, and keeps the stores from becoming a memset. Some CPUs elide stores of
  * zero, so the vector is not zero. */
-#define DEFINE_SWEEP(bits, attributes, stream)                                                     \
+#define DEFINE_SWEEP(bits, stream)                                                                 \
     typedef long long vector##bits __attribute__((vector_size((bits) / 8)));                       \
-    attributes static inline void load##bits(char *line) {                                         \
+    ON_##bits static inline void load##bits(void *line) {                                          \
         EACH_VECTOR(bits)(void)((volatile vector##bits *)line)[i];                                 \
     }                                                                                              \
-    attributes static inline void store##bits(char *line) {                                        \
+    ON_##bits static inline void store##bits(void *line) {                                         \
         EACH_VECTOR(bits)((volatile vector##bits *)line)[i] = (vector##bits){1};                   \
     }                                                                                              \
-    attributes static inline void stream##bits(char *line) {                                       \
+    ON_##bits static inline void stream##bits(void *line) {                                        \
         EACH_VECTOR(bits) stream((vector##bits *)line + i, (vector##bits){1});                     \
     }                                                                                              \
-    attributes static void sweep##bits(const move *moves, size_t count, bool streaming) {          \
+    ON_##bits static void sweep##bits(const move *moves, size_t count, bool streaming) {           \
         if (streaming)                                                                             \
             sweep(moves, count, load##bits, stream##bits);                                         \
         else                                                                                       \
             sweep(moves, count, load##bits, store##bits);                                          \
     }
 #define EACH_VECTOR(bits) _Pragma("GCC unroll 4") for (int i = 0; i < CACHE_LINE * 8 / (bits); i++)
+#define ON_128
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-DEFINE_SWEEP(512, __attribute__((target("avx512f"))), _mm512_stream_si512)
-DEFINE_SWEEP(256, __attribute__((target("avx"))), _mm256_stream_si256)
-DEFINE_SWEEP(128, , _mm_stream_si128)
+#define ON_512 __attribute__((target("avx512f")))
+#define ON_256 __attribute__((target("avx")))
+
+DEFINE_SWEEP(512, _mm512_stream_si512)
+DEFINE_SWEEP(256, _mm256_stream_si256)
+DEFINE_SWEEP(128, _mm_stream_si128)
 
 void make_moves(const move *moves, size_t count, bool streaming) {
     if (__builtin_cpu_supports("avx512f"))
@@ -56,7 +60,7 @@ void make_moves(const move *moves, size_t count, bool streaming) {
 #else
 /* Arm's cores begin to stream by themselves. */
 #define PLAIN_STORE(to, value) (*(to) = (value))
-DEFINE_SWEEP(128, , PLAIN_STORE)
+DEFINE_SWEEP(128, PLAIN_STORE)
 
 void make_moves(const move *moves, size_t count, bool streaming) {
     sweep128(moves, count, streaming);

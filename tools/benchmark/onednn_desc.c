@@ -42,7 +42,8 @@ static dnnl_alg_kind_t algorithm_of(const post_op *op) {
     return op->kind == ELTWISE ? eltwise[op->eltwise] : binary[op->binary];
 }
 
-static dnnl_primitive_attr_t attributes_of(const problem *job, const operands *data) {
+static dnnl_primitive_attr_t attributes_of(const problem *job, const operands *data,
+                                           tp_layout layout) {
     dnnl_post_ops_t chain = NULL;
     ONEDNN_REQUIRE(dnnl_post_ops_create(&chain));
     const buffer *operand = &data->inputs[1];
@@ -52,7 +53,9 @@ static dnnl_primitive_attr_t attributes_of(const problem *job, const operands *d
                 dnnl_post_ops_append_eltwise(chain, algorithm_of(op), op->alpha, op->beta));
             continue;
         }
-        dnnl_memory_desc_t desc = onednn_memory_desc(&operand++->tensor);
+        tp_tensor tensor = operand++->tensor;
+        if (op->kind == BINARY_FULL) tensor.layout = layout;
+        dnnl_memory_desc_t desc = onednn_memory_desc(&tensor);
         ONEDNN_REQUIRE(dnnl_post_ops_append_binary(chain, algorithm_of(op), desc));
         dnnl_memory_desc_destroy(desc);
     }
@@ -93,7 +96,7 @@ static geometry geometry_of(problem job, tp_layout layout) {
 dnnl_primitive_desc_t onednn_pooling_desc(dnnl_engine_t engine, const problem *job,
                                           const operands *data, tp_layout layout) {
     geometry shape = geometry_of(*job, layout);
-    dnnl_primitive_attr_t attributes = attributes_of(job, data);
+    dnnl_primitive_attr_t attributes = attributes_of(job, data, layout);
     dnnl_prop_kind_t use =
         job->direction == FORWARD ? dnnl_forward_inference : dnnl_forward_training;
     dnnl_primitive_desc_t desc = NULL;

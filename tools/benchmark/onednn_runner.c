@@ -53,9 +53,9 @@ static const_dnnl_memory_desc_t desc_of(dnnl_memory_t memory) {
     return desc;
 }
 
-static step *add_step(onednn_runner *self, phase when, dnnl_primitive_desc_t desc) {
+static step *add_step(onednn_runner *self, step draft, dnnl_primitive_desc_t desc) {
     step *added = &self->steps[self->step_count++];
-    added->when = when;
+    *added = draft;
     ONEDNN_REQUIRE(dnnl_primitive_create(&added->primitive, desc));
     return added;
 }
@@ -68,7 +68,7 @@ static void add_reorder(onednn_runner *self, phase when, dnnl_memory_t from, dnn
     dnnl_primitive_desc_t desc = NULL;
     ONEDNN_REQUIRE(dnnl_reorder_primitive_desc_create(&desc, desc_of(from), engine(), desc_of(to),
                                                       engine(), NULL));
-    step *reorder = add_step(self, when, desc);
+    step *reorder = add_step(self, (step){.when = when}, desc);
     add_arg(reorder, DNNL_ARG_FROM, from);
     add_arg(reorder, DNNL_ARG_TO, to);
     dnnl_primitive_desc_destroy(desc);
@@ -105,11 +105,13 @@ static void add_workspace(step *pool, dnnl_primitive_desc_t desc, dnnl_memory_t 
 }
 
 static void add_post_op_args(onednn_runner *self, step *pool, const problem *job,
-                             const buffer *operand) {
+                             const buffer *operand, phase when) {
     for (int i = 0; i < job->post_op_count; i++) {
         if (job->post_ops[i].kind == ELTWISE) continue;
-        add_arg(pool, DNNL_ARG_ATTR_MULTIPLE_POST_OP(i) | DNNL_ARG_SRC_1,
-                add_memory(self, &operand->tensor, operand->data));
+        dnnl_memory_t memory = job->post_ops[i].kind == BINARY_FULL
+                                   ? stage_input(self, operand, when)
+                                   : add_memory(self, &operand->tensor, operand->data);
+        add_arg(pool, DNNL_ARG_ATTR_MULTIPLE_POST_OP(i) | DNNL_ARG_SRC_1, memory);
         operand++;
     }
 }
@@ -117,16 +119,20 @@ static void add_post_op_args(onednn_runner *self, step *pool, const problem *job
 static void add_steps(onednn_runner *self, dnnl_primitive_desc_t desc, const problem *job,
                       const operands *data, bool time_reorders) {
     bool backward = job->direction == BACKWARD;
-    dnnl_memory_t in = stage_input(self, &data->inputs[0], time_reorders ? AT_RUN : AT_OPEN);
-    step *pool = add_step(self, AT_RUN, desc);
-    dnnl_memory_t out = stage_output(self, &data->outputs[0], time_reorders ? AT_RUN : AT_COLLECT);
-    add_arg(pool, backward ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC, in);
-    add_arg(pool, backward ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST, out);
-    add_post_op_args(self, pool, job, &data->inputs[1]);
-    if (job->direction == TRAINING)
-        add_workspace(pool, desc, stage_output(self, &data->outputs[1], AT_COLLECT));
+    phase before = time_reorders ? AT_RUN : AT_OPEN;
+    phase after = time_reorders ? AT_RUN : AT_COLLECT;
+    step pool = {.when = AT_RUN};
+    add_arg(&pool, backward ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC,
+            stage_input(self, &data->inputs[0], before));
+    add_post_op_args(self, &pool, job, &data->inputs[1], before);
     if (backward && job->pooling.kind == TP_POOL_MAX)
-        add_workspace(pool, desc, stage_input(self, &data->inputs[1], AT_OPEN));
+        add_workspace(&pool, desc, stage_input(self, &data->inputs[1], AT_OPEN));
+
+    step *added = add_step(self, pool, desc);
+    add_arg(added, backward ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST,
+            stage_output(self, &data->outputs[0], after));
+    if (job->direction == TRAINING)
+        add_workspace(added, desc, stage_output(self, &data->outputs[1], AT_COLLECT));
 }
 
 static void execute(const onednn_runner *self, phase when) {

@@ -38,9 +38,18 @@ static double tolerance_of(const problem *job) {
     return sum_error + (job->post_op_count ? post_op_error : 0);
 }
 
+/* oneDNN 3.13's JIT kernel for NCSP (AVX-512) misreads a binary post-op's full operand. */
+static bool is_faulty(const runner *direct, const problem *job) {
+    if (direct->is_fallback || job->src.layout != TP_NCSP) return false;
+    for (int i = 0; i < job->post_op_count; i++)
+        if (job->post_ops[i].kind == BINARY_FULL) return true;
+    return false;
+}
+
 static runner *open_route(const problem *job, const operands *data, oracle_route route) {
     runner *direct = onednn_open(job, data);
-    if (!direct || !direct->is_fallback || route == ORACLE_DIRECT) return direct;
+    if (!direct) return NULL;
+    if (!is_faulty(direct, job) && !(direct->is_fallback && route == ORACLE_FAST)) return direct;
     runner *routed = onednn_open_routed(job, data, TP_NSPC);
     if (!routed) return direct;
     direct->destroy(direct);

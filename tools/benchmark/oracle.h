@@ -12,7 +12,7 @@ typedef struct {
 } oracle;
 
 typedef enum {
-    ORACLE_DIRECT, /* on the very buffers, however slowly */
+    ORACLE_DIRECT, /* on the very buffers, however slowly, unless that kernel is known to err */
     ORACLE_FAST    /* through another layout where only that has a JIT kernel */
 } oracle_route;
 
