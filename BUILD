@@ -9,7 +9,10 @@ exports_files(["docs/command.md"])
 cc_library(
     name = "tilepool",
     linkstatic = True,
-    deps = ["//include:header"],
+    deps = [
+        "//include:header",
+        "//src/plan",
+    ],
 )
 
 # The number in the name is the ABI's version.

@@ -39,4 +39,13 @@ static inline int64_t tpi_round_up(int64_t a, int64_t multiple) {
     return tpi_mul_saturated(tpi_ceil_div(a, multiple), multiple);
 }
 
+static inline int64_t tpi_gcd(int64_t a, int64_t b) {
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 #endif

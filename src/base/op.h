@@ -22,6 +22,13 @@ typedef struct {
     tp_overflow overflow;
 } tpi_map_op;
 
+/* What a forward pool applies to each f32 result while it is still in a register:
+ * clamp(x * scale + bias, low, high). Scale and bias may instead be operands, one a channel. */
+typedef struct {
+    bool active;
+    float scale, bias, low, high;
+} tpi_epilogue;
+
 /* A pool, forward or backward. */
 typedef struct {
     tp_pool_kind kind; /* never TP_POOL_LP, which is built from other nodes */
@@ -31,6 +38,7 @@ typedef struct {
     int64_t divisor; /* averages: 0 to count taps */
     tp_index_format format;
     tpi_window window;
+    tpi_epilogue epilogue;
 } tpi_pool_op;
 
 /* One axis's factor in the divisor of an average; never 0. A given divisor counts as the width's.

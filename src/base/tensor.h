@@ -52,6 +52,17 @@ static inline int64_t tpi_layout_block(tp_layout layout) {
     return layout == TP_BLOCKED16 ? 16 : layout == TP_BLOCKED8 ? 8 : 1;
 }
 
+/* The layout that a result takes from its first operand. */
+static inline tp_layout tpi_result_layout(const tpi_tensor *operand) {
+    return operand->layout == TP_STRIDED ? TP_NCSP : operand->layout;
+}
+
+static inline bool tpi_same_dims(const tpi_tensor *a, const tpi_tensor *b) {
+    bool same = true;
+    for (int axis = 0; axis < TPI_AXES; axis++) same &= a->dims[axis] == b->dims[axis];
+    return same;
+}
+
 /* The address of the element at `at`, which the view holds. */
 static inline char *tpi_view_at(const tpi_view *view, const int64_t at[TPI_AXES]) {
     const tpi_tensor *tensor = &view->tensor;

@@ -79,15 +79,6 @@ static void place_same(bool odd_cell_last, tpi_axis *axis) {
     axis->pad_end = total - axis->pad_begin;
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
     TPI_TRY(at_least("output_size", i, out, 1));
     int64_t product;
@@ -100,7 +91,7 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
     axis->stride = tpi_max(axis->in / out, 1);
     axis->adaptive = axis->in % out != 0;
     /* The longest window is the one that starts furthest into its first cell. */
-    int64_t furthest = out - greatest_common_divisor(axis->in, out);
+    int64_t furthest = out - tpi_gcd(axis->in, out);
     axis->kernel = tpi_ceil_div(furthest + axis->in, out);
     return TP_OK;
 }
@@ -187,4 +178,16 @@ tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs) {
         outputs.end[TPI_D + i] = tpi_clamp(end, 0, axis->out);
     }
     return outputs;
+}
+
+int64_t tpi_axis_most_inputs(const tpi_axis *axis, int64_t outputs) {
+    int64_t reach = axis->adaptive ? tpi_ceil_div(outputs * axis->in, axis->out) + 1
+                                   : (outputs - 1) * axis->stride + span_of(axis);
+    return tpi_min(reach, axis->in);
+}
+
+int64_t tpi_axis_most_outputs(const tpi_axis *axis, int64_t inputs) {
+    int64_t reach = axis->adaptive ? tpi_ceil_div(inputs * axis->out, axis->in) + 1
+                                   : tpi_ceil_div(inputs + (span_of(axis) - 1), axis->stride);
+    return tpi_min(reach, axis->out);
 }

@@ -39,6 +39,10 @@ bool tpi_window_may_be_empty(const tpi_window *window);
 tpi_box tpi_window_inputs(const tpi_window *window, const tpi_box *outputs);
 tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs);
 
+/* The most that those two give along an axis for a box of this extent, wherever it lies. */
+int64_t tpi_axis_most_inputs(const tpi_axis *axis, int64_t outputs);
+int64_t tpi_axis_most_outputs(const tpi_axis *axis, int64_t inputs);
+
 /* The place of tap 0, which is negative in padding. */
 static inline int64_t tpi_axis_origin(const tpi_axis *axis, int64_t output) {
     return axis->adaptive ? output * axis->in / axis->out : output * axis->stride - axis->pad_begin;

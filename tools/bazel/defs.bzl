@@ -17,7 +17,8 @@ def tp_test(name, copts = [], linkopts = [], **attributes):
     cc_test(
         name = name,
         copts = COPTS + copts,
-        linkopts = ["-lcriterion"] + linkopts,
+        # Nothing refers to Criterion's sections, so the linker would drop every test.
+        linkopts = ["-lcriterion", "-Wl,--no-gc-sections"] + linkopts,
         linkstatic = True,
         **attributes
     )

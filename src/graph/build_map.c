@@ -1,0 +1,167 @@
+/* The builder calls for elementwise nodes. */
+#include "src/graph/graph.h"
+
+static tp_status add_unary(tp_graph *graph, int *value, tpi_map_op op, tp_type type) {
+    const tpi_tensor *source = tpi_graph_tensor(graph, *value);
+    tpi_node node = tpi_node_make(TPI_NODE_MAP, *value, source);
+    node.map = op;
+    TPI_TRY(tpi_tensor_dense(source, type, tpi_result_layout(source), &node.tensor));
+    return tpi_graph_add(graph, &node, value);
+}
+
+tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float alpha, float beta) {
+    if ((unsigned)op >= TPI_ELTWISE_OPS)
+        return TPI_INVALID("op %d is not a tp_eltwise_op", (int)op);
+    if (op == TP_CLIP && !(alpha <= beta)) {
+        return TPI_INVALID("clip needs alpha <= beta, but alpha is %g and beta is %g", alpha, beta);
+    }
+    if (op == TP_SWISH && alpha == 0) alpha = 1;
+    if ((op == TP_HARDSIGMOID || op == TP_HARDSWISH) && alpha == 0 && beta == 0) {
+        alpha = 1.0F / 6;
+        beta = 0.5F;
+    }
+    tpi_map_op map = {.kind = TPI_MAP_ELTWISE, .eltwise = op, .alpha = alpha, .beta = beta};
+    return add_unary(graph, value, map, tpi_graph_tensor(graph, *value)->type);
+}
+
+/* Adds nothing where nothing would change. */
+tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow overflow) {
+    tp_type source = tpi_graph_tensor(graph, *value)->type;
+    if (!tp_type_name(type)) return TPI_INVALID("type %d is unknown", (int)type);
+    if ((unsigned)overflow > TP_OVERFLOW_SATURATE) {
+        return TPI_INVALID("overflow %d is not a tp_overflow", (int)overflow);
+    }
+    if (type == TP_TYPE_AUTO) type = source;
+    if (type == source && !(type == TP_F8_E5M2 && overflow == TP_OVERFLOW_SATURATE)) return TP_OK;
+    if (type == TP_S64 || source == TP_S64) {
+        return TPI_FAIL(TP_UNSUPPORTED,
+                        "type s64 serves flat indices only: no conversion of %s to %s",
+                        tp_type_name(source), tp_type_name(type));
+    }
+    return add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = overflow},
+                     type);
+}
+
+/* Widens `shape` to cover an operand. */
+static tp_status broadcast(tpi_tensor *shape, const tpi_tensor *operand, const char *field) {
+    if (operand->rank != shape->rank) {
+        return TPI_INVALID("%s has rank %d, but the first operand has rank %d", field,
+                           operand->rank, shape->rank);
+    }
+    tpi_tensor wider = *shape;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        if (wider.dims[axis] == 1) wider.dims[axis] = operand->dims[axis];
+        if (operand->dims[axis] != 1 && operand->dims[axis] != wider.dims[axis]) {
+            return TPI_INVALID("%s has dims %s, which do not broadcast with dims %s", field,
+                               tpi_format_dims(operand->rank, operand->dims).text,
+                               tpi_format_dims(shape->rank, shape->dims).text);
+        }
+    }
+    *shape = wider;
+    return TP_OK;
+}
+
+/* Gives a node whose first operand is *value further operands, and adds it. */
+static tp_status add_broadcasting(tp_graph *graph, int *value, tpi_map_op op, int count,
+                                  const tp_value *others, const char *const *fields) {
+    tpi_tensor shape = *tpi_graph_tensor(graph, *value);
+    tpi_node node = tpi_node_make(TPI_NODE_MAP, *value, &shape);
+    node.map = op;
+    for (int i = 0; i < count; i++) {
+        TPI_TRY(tpi_graph_number_operand(graph, others[i], fields[i], &node.operands[i + 1]));
+        TPI_TRY(broadcast(&shape, tpi_graph_tensor(graph, node.operands[i + 1]), fields[i]));
+    }
+    TPI_TRY(tpi_tensor_dense(&shape, shape.type, tpi_result_layout(&shape), &node.tensor));
+    return tpi_graph_add(graph, &node, value);
+}
+
+static tp_status add_binary(tp_graph *graph, int *value, tp_binary_op op, tp_value b,
+                            const char *field) {
+    if ((unsigned)op >= TPI_BINARY_OPS) return TPI_INVALID("op %d is not a tp_binary_op", (int)op);
+    tpi_map_op map = {.kind = TPI_MAP_BINARY, .binary = op};
+    return add_broadcasting(graph, value, map, 1, &b, &field);
+}
+
+tp_value tp_eltwise(tp_graph *graph, tp_value src, tp_eltwise_op op, float alpha, float beta) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    if (status == TP_OK) status = tpi_add_eltwise(graph, &node, op, alpha, beta);
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+tp_value tp_binary(tp_graph *graph, tp_value a, tp_value b, tp_binary_op op) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_number_operand(graph, a, "a", &node);
+    if (status == TP_OK) status = add_binary(graph, &node, op, b, "b");
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+tp_value tp_select(tp_graph *graph, tp_value condition, tp_value a, tp_value b) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_number_operand(graph, a, "a", &node);
+    if (status == TP_OK) {
+        status = add_broadcasting(graph, &node, (tpi_map_op){.kind = TPI_MAP_SELECT}, 2,
+                                  (tp_value[]){b, condition}, (const char *[]){"b", "condition"});
+    }
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+tp_value tp_convert(tp_graph *graph, tp_value src, tp_type type, tp_overflow overflow) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_operand(graph, src, "src", &node);
+    if (status == TP_OK) status = tpi_add_convert(graph, &node, type, overflow);
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+/* A scale or zero point broadcasts to the source, and never the source to it. */
+static tp_status add_parameter(tp_graph *graph, int *value, tp_binary_op op, tp_value parameter,
+                               const char *field) {
+    tpi_tensor source = *tpi_graph_tensor(graph, *value);
+    TPI_TRY(add_binary(graph, value, op, parameter, field));
+    if (tpi_same_dims(&source, tpi_graph_tensor(graph, *value))) return TP_OK;
+    return TPI_INVALID("the dims of %s do not broadcast to src's dims %s", field,
+                       tpi_format_dims(source.rank, source.dims).text);
+}
+
+static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point,
+                              tp_type type) {
+    if (type != TP_S8 && type != TP_U8 && type != TP_S32 && !tpi_type_is_f8(type)) {
+        return TPI_INVALID("type %d is not s8, u8, s32 or an f8 type", (int)type);
+    }
+    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+    TPI_TRY(add_parameter(graph, value, TP_DIV, scale, "scale"));
+    if (zero_point.id != 0) {
+        /* Rounding first keeps an odd zero point from moving ties; s32 adds exactly. */
+        if (type == TP_S32) TPI_TRY(tpi_add_convert(graph, value, type, TP_OVERFLOW_SATURATE));
+        if (type == TP_S8 || type == TP_U8) TPI_TRY(tpi_add_eltwise(graph, value, TP_ROUND, 0, 0));
+        TPI_TRY(add_parameter(graph, value, TP_ADD, zero_point, "zero_point"));
+    }
+    return tpi_add_convert(graph, value, type, TP_OVERFLOW_SATURATE);
+}
+
+tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point,
+                     tp_type type) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    if (status == TP_OK) status = add_quantize(graph, &node, scale, zero_point, type);
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+static tp_status add_dequantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point) {
+    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+    if (zero_point.id != 0) TPI_TRY(add_parameter(graph, value, TP_SUB, zero_point, "zero_point"));
+    return add_parameter(graph, value, TP_MUL, scale, "scale");
+}
+
+tp_value tp_dequantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    if (status == TP_OK) status = add_dequantize(graph, &node, scale, zero_point);
+    return tpi_graph_finish(graph, __func__, status, node);
+}

@@ -1,0 +1,148 @@
+/* Graphs, their values, and the nodes at their edges: inputs and outputs. */
+#include "src/graph/graph.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "src/base/alloc.h"
+#include "src/base/overlap.h"
+
+/* A value's id is its graph's serial, then its node's number. Serials start at 1. */
+enum { NUMBER_BITS = 24 };
+
+tp_status tp_graph_create(tp_graph **graph) {
+    static _Atomic uint64_t serials;
+    if (!graph) return TPI_INVALID("tp_graph_create: graph is NULL");
+    *graph = tpi_alloc(1, sizeof **graph);
+    if (!*graph) return TP_OUT_OF_MEMORY;
+    (*graph)->serial = atomic_fetch_add_explicit(&serials, 1, memory_order_relaxed) + 1;
+    return TP_OK;
+}
+
+void tp_graph_destroy(tp_graph *graph) {
+    if (!graph) return;
+    tpi_nodes_free(&graph->nodes);
+    tpi_free(graph);
+}
+
+int tpi_value_number(uint64_t serial, tp_value value) {
+    return value.id >> NUMBER_BITS == serial ? (int)(value.id & ((1U << NUMBER_BITS) - 1))
+                                             : TPI_NONE;
+}
+
+tp_value tpi_graph_value(const tp_graph *graph, int node) {
+    return (tp_value){graph->serial << NUMBER_BITS | (uint64_t)node};
+}
+
+bool tpi_graph_usable(const tp_graph *graph) {
+    if (graph && graph->status == TP_OK) return true;
+    tpi_set_error("%s", graph ? graph->message : "graph is NULL");
+    return false;
+}
+
+static tp_status find_node(const tp_graph *graph, tp_value value, const char *field, int *node) {
+    if (value.id == 0) return TPI_INVALID("%s is no value: its id is 0", field);
+    *node = tpi_value_number(graph->serial, value);
+    if (*node != TPI_NONE && *node < graph->nodes.count) return TP_OK;
+    return TPI_INVALID("%s is a value from another graph", field);
+}
+
+tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *field, int *node) {
+    TPI_TRY(find_node(graph, value, field, node));
+    const tpi_node *found = &graph->nodes.at[*node];
+    if (found->kind == TPI_NODE_OUTPUT) *node = found->operands[0];
+    return TP_OK;
+}
+
+tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
+                                   int *node) {
+    TPI_TRY(tpi_graph_operand(graph, value, field, node));
+    if (tpi_graph_tensor(graph, *node)->type != TP_S64) return TP_OK;
+    return TPI_FAIL(TP_UNSUPPORTED, "%s has type s64, which serves flat indices only", field);
+}
+
+tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index) {
+    node->number = graph->nodes.count;
+    return tpi_nodes_append(&graph->nodes, node, index);
+}
+
+tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, int node) {
+    if (status == TP_OK) return tpi_graph_value(graph, node);
+    tpi_prefix_error("%s (node %d)", call, graph->nodes.count);
+    graph->status = status;
+    (void)snprintf(graph->message, sizeof graph->message, "%s", tp_last_error());
+    return (tp_value){0};
+}
+
+static tp_status add_input(tp_graph *graph, const tp_tensor *given, int *index) {
+    tpi_tensor tensor;
+    TPI_TRY(tpi_tensor_import(given, &tensor));
+    tpi_node node = tpi_node_make(TPI_NODE_INPUT, TPI_NONE, &tensor);
+    return tpi_graph_add(graph, &node, index);
+}
+
+tp_value tp_input(tp_graph *graph, const tp_tensor *tensor) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = add_input(graph, tensor, &node);
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+static tp_status output_tensor(const tpi_tensor *value, const tp_tensor *as, tpi_tensor *tensor) {
+    tp_tensor wanted = as ? *as : (tp_tensor){0};
+    if (wanted.rank != 0 && wanted.rank != value->rank) {
+        return TPI_INVALID("as.rank is %d, but the value's rank is %d", wanted.rank, value->rank);
+    }
+    for (int axis = 0; axis < value->rank; axis++) {
+        int64_t dim = value->dims[tpi_inner_axis(value->rank, axis)];
+        if (wanted.dims[axis] != 0 && wanted.dims[axis] != dim) {
+            return TPI_INVALID("as.dims[%d] is %" PRId64 ", but the value's dims are %s", axis,
+                               wanted.dims[axis], tpi_format_dims(value->rank, value->dims).text);
+        }
+        wanted.dims[axis] = dim;
+    }
+    wanted.rank = value->rank;
+    if (wanted.type == TP_TYPE_AUTO) wanted.type = value->type;
+    if (wanted.layout == TP_LAYOUT_AUTO) wanted.layout = tpi_result_layout(value);
+    TPI_TRY(tpi_tensor_import(&wanted, tensor));
+    if (tensor->layout == TP_STRIDED && tpi_overlaps_itself(tensor)) {
+        return TPI_INVALID("as.strides make the output's elements overlap");
+    }
+    return TP_OK;
+}
+
+static tp_status add_output(tp_graph *graph, tp_value value, const tp_tensor *as, int *index) {
+    int operand;
+    TPI_TRY(tpi_graph_operand(graph, value, "value", &operand));
+    tpi_tensor tensor;
+    TPI_TRY(output_tensor(tpi_graph_tensor(graph, operand), as, &tensor));
+    TPI_TRY(tpi_add_convert(graph, &operand, tensor.type, TP_OVERFLOW_SPECIAL));
+    tpi_node node = tpi_node_make(TPI_NODE_OUTPUT, operand, &tensor);
+    return tpi_graph_add(graph, &node, index);
+}
+
+tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = add_output(graph, value, as, &node);
+    return tpi_graph_finish(graph, __func__, status, node);
+}
+
+tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, int axis) {
+    (void)parts, (void)count, (void)axis;
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    tp_status status = TPI_FAIL(TP_UNSUPPORTED, "concat is not supported; bind the parts as "
+                                                "strided outputs of one buffer");
+    return tpi_graph_finish(graph, __func__, status, TPI_NONE);
+}
+
+tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor) {
+    if (!graph) return TPI_INVALID("tp_describe: graph is NULL");
+    if (!tensor) return TPI_INVALID("tp_describe: tensor is NULL");
+    if (value.id == 0 && !tpi_graph_usable(graph)) return graph->status;
+    int node;
+    TPI_TRY(find_node(graph, value, "tp_describe: value", &node));
+    *tensor = tpi_tensor_export(tpi_graph_tensor(graph, node));
+    return TP_OK;
+}

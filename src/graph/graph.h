@@ -1,0 +1,42 @@
+/* The caller's graph, and what its builder calls share. */
+#ifndef TILEPOOL_GRAPH_GRAPH_H
+#define TILEPOOL_GRAPH_GRAPH_H
+
+#include "src/base/status.h"
+#include "src/graph/node.h"
+
+struct tp_graph {
+    uint64_t serial; /* unique in the process: it ties values to their graph */
+    tpi_nodes nodes;
+    tp_status status; /* the first error */
+    char message[TPI_MESSAGE_BYTES];
+};
+
+/* The node that a value names in the graph with this serial, or TPI_NONE. */
+int tpi_value_number(uint64_t serial, tp_value value);
+
+/* Whether a builder call may go on. If not, the thread's message says why. */
+bool tpi_graph_usable(const tp_graph *graph);
+
+/* The node that gives a value; an output stands for its operand. `field` names the argument. */
+tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *field, int *node);
+
+/* The same, refusing s64, which has no arithmetic. */
+tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
+                                   int *node);
+
+tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index);
+tp_value tpi_graph_value(const tp_graph *graph, int node);
+
+/* Ends a builder call: gives the value of `node`, or records the failure under the call's name. */
+tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, int node);
+
+/* Checked elementwise nodes, for the builders that are made of several. Each replaces *value. */
+tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float alpha, float beta);
+tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow overflow);
+
+static inline const tpi_tensor *tpi_graph_tensor(const tp_graph *graph, int node) {
+    return &graph->nodes.at[node].tensor;
+}
+
+#endif

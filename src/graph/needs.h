@@ -1,0 +1,19 @@
+/* What a node needs of its operands to make a box of its value. */
+#ifndef TILEPOOL_GRAPH_NEEDS_H
+#define TILEPOOL_GRAPH_NEEDS_H
+
+#include "src/graph/node.h"
+
+/* No box is narrower than this along W, unless its tensor is: kernels that work along a row count
+ * on one whole vector, so that an element's bits do not depend on its tile. */
+enum { TPI_MIN_WIDTH = 16 };
+
+/* The box of operand `which`, whose tensor is `operand`. Never empty. */
+tpi_box tpi_node_needs(const tpi_node *node, int which, const tpi_tensor *operand,
+                       const tpi_box *result);
+
+/* The most that it can be along each axis, for a result with these extents. */
+void tpi_node_needs_at_most(const tpi_node *node, int which, const tpi_tensor *operand,
+                            const int64_t result[TPI_AXES], int64_t extents[TPI_AXES]);
+
+#endif

@@ -1,0 +1,13 @@
+/* The layout pass: picks the layout that each node works in, and adds the conversions. */
+#ifndef TILEPOOL_LAYOUT_LAYOUT_H
+#define TILEPOOL_LAYOUT_LAYOUT_H
+
+#include "src/graph/node.h"
+#include "src/kernels/target.h"
+
+/* Afterwards a pool's operands walk as its layout, and each output's operand is a node of its own
+ * that can write straight into the output's buffer. The caller frees `to` whatever the status. */
+tp_status tpi_lay_out(const tpi_nodes *from, tp_layout_policy policy, tpi_target target,
+                      tpi_nodes *to);
+
+#endif

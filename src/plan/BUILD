@@ -1,0 +1,21 @@
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "plan",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//src/base",
+        "//src/graph",
+        "//src/kernels:target",
+        "//src/kernels/map",
+        "//src/kernels/pool",
+        "//src/layout",
+        "//src/sched",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,104 @@
+/* From a graph to a plan, one pass after another. */
+#include "src/base/alloc.h"
+#include "src/graph/graph.h"
+#include "src/graph/passes.h"
+#include "src/layout/layout.h"
+#include "src/plan/context.h"
+#include "src/plan/phases.h"
+
+/* A thread pays for its start only if it gets about this much to work on. */
+enum { BYTES_PER_THREAD = 32 << 10 };
+
+static tp_status check_options(const tp_compile_options *options) {
+    TPI_TRY(tpi_check_reserved("options", options->reserved, TPI_COUNT(options->reserved)));
+    if ((unsigned)options->layout_policy > TP_POLICY_AS_GIVEN) {
+        return TPI_INVALID("layout_policy %d is not a tp_layout_policy",
+                           (int)options->layout_policy);
+    }
+    if (!tp_isa_name(options->max_isa)) {
+        return TPI_INVALID("max_isa %d is not a tp_isa", (int)options->max_isa);
+    }
+    return TP_OK;
+}
+
+static tp_status check_graph(const tp_graph *graph) {
+    if (!tpi_graph_usable(graph)) return graph ? graph->status : TP_INVALID_ARGUMENT;
+    for (int n = 0; n < graph->nodes.count; n++) {
+        if (graph->nodes.at[n].kind == TPI_NODE_OUTPUT) return TP_OK;
+    }
+    return TPI_INVALID("the graph has no output: mark one with tp_output");
+}
+
+/* Makes what a pass has just written the plan's nodes. */
+static tp_status adopt(tp_plan *plan, tp_status status, tpi_nodes *written) {
+    tpi_nodes_free(&plan->nodes);
+    plan->nodes = *written;
+    *written = (tpi_nodes){0};
+    return status;
+}
+
+static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
+    tpi_nodes next = {0};
+    TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
+    if (!plan->options.no_fusion)
+        TPI_TRY(adopt(plan, tpi_fuse_epilogues(&plan->nodes, &next), &next));
+    TPI_TRY(adopt(plan, tpi_settle_types(&plan->nodes, &next), &next));
+    return adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
+                 &next);
+}
+
+/* Stages run in order, which is what lets them share the arena. */
+static tp_status make_grids(tp_plan *plan) {
+    plan->grids = tpi_alloc((size_t)plan->stage_count, sizeof *plan->grids);
+    plan->stage_numbers = tpi_alloc((size_t)plan->stage_count, sizeof *plan->stage_numbers);
+    if (!plan->grids || !plan->stage_numbers) return TP_OUT_OF_MEMORY;
+    for (int s = 0; s < plan->stage_count; s++) {
+        const tpi_stage *stage = &plan->stages[s];
+        int64_t tiles = tpi_tile_count(&stage->tiling);
+        int64_t worth = tpi_mul_saturated(tiles, stage->tile_bytes) / BYTES_PER_THREAD;
+        plan->stage_numbers[s] = s;
+        plan->grids[s] = (tpi_grid){
+            .run_tile = tpi_run_tile,
+            .tile_address = tpi_tile_address,
+            .stage = stage,
+            .tiles = tiles,
+            .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, tiles)),
+            .after = s ? &plan->stage_numbers[s - 1] : NULL,
+            .after_count = s ? 1 : 0};
+    }
+    return TP_OK;
+}
+
+static tp_status build(tp_plan *plan, const tp_graph *graph) {
+    TPI_TRY(run_passes(plan, graph));
+    TPI_TRY(tpi_form_stages(plan));
+    for (int s = 0; s < plan->stage_count; s++) tpi_tile_stage(plan, &plan->stages[s]);
+    TPI_TRY(tpi_place_values(plan));
+    TPI_TRY(make_grids(plan));
+    return tpi_context_pool_create(plan, &plan->contexts);
+}
+
+tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_options *options,
+                     tp_plan **plan) {
+    static const tp_compile_options defaults;
+    if (!plan) return TPI_INVALID("tp_compile: plan is NULL");
+    *plan = NULL;
+    if (!device) return TPI_INVALID("tp_compile: device is NULL");
+    if (!options) options = &defaults;
+    TPI_TRY(check_graph(graph));
+    TPI_TRY(check_options(options));
+
+    tp_plan *made = tpi_alloc(1, sizeof *made);
+    if (!made) return TP_OUT_OF_MEMORY;
+    made->device = device;
+    made->serial = graph->serial;
+    made->options = *options;
+    made->target = tpi_target_capped(device->target, options->max_isa);
+    tp_status status = build(made, graph);
+    if (status == TP_OK) {
+        *plan = made;
+    } else {
+        tp_plan_destroy(made);
+    }
+    return status;
+}

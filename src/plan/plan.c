@@ -1,0 +1,65 @@
+/* What a caller can ask of a finished plan. */
+#include "src/plan/plan.h"
+
+#include "src/base/alloc.h"
+#include "src/graph/graph.h"
+#include "src/plan/context.h"
+
+void tp_plan_destroy(tp_plan *plan) {
+    if (!plan) return;
+    tpi_context_pool_destroy(plan->contexts);
+    tpi_nodes_free(&plan->nodes);
+    tpi_free(plan->ports);
+    tpi_free(plan->stages);
+    tpi_free(plan->steps);
+    tpi_free(plan->slots);
+    tpi_free(plan->grids);
+    tpi_free(plan->stage_numbers);
+    tpi_free(plan);
+}
+
+int tpi_plan_port(const tp_plan *plan, tp_value value) {
+    int number = tpi_value_number(plan->serial, value);
+    int low = 0, high = plan->port_count;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (plan->ports[middle].number == number) return middle;
+        if (plan->ports[middle].number < number) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return TPI_NONE;
+}
+
+tp_status tp_plan_describe(const tp_plan *plan, tp_value value, tp_tensor *tensor) {
+    if (!plan) return TPI_INVALID("tp_plan_describe: plan is NULL");
+    if (!tensor) return TPI_INVALID("tp_plan_describe: tensor is NULL");
+    int port = tpi_plan_port(plan, value);
+    if (port == TPI_NONE) {
+        return TPI_INVALID("tp_plan_describe: value is no input or output of the plan's graph");
+    }
+    *tensor = tpi_tensor_export(&plan->ports[port].tensor);
+    return TP_OK;
+}
+
+tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info) {
+    if (!plan) return TPI_INVALID("tp_plan_query: plan is NULL");
+    if (!info) return TPI_INVALID("tp_plan_query: info is NULL");
+    *info = (tp_plan_info){.isa = tpi_target_isa(plan->target),
+                           .stages = plan->stage_count,
+                           .scratch_bytes = (size_t)plan->scratch_bytes,
+                           .arena_bytes = (size_t)plan->arena_bytes};
+    for (int s = 0; s < plan->stage_count; s++) {
+        const tpi_stage *stage = &plan->stages[s];
+        info->tiles += plan->grids[s].tiles;
+        for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
+             step++) {
+            info->conversions += step->node->kind == TPI_NODE_REORDER &&
+                                 stage->slots[step->operands[0]].tensor.layout !=
+                                     stage->slots[step->result].tensor.layout;
+        }
+    }
+    return TP_OK;
+}

@@ -1,0 +1,45 @@
+#include "src/base/status.h"
+#include "src/plan/phases.h"
+
+static tpi_pool_request settled(const tpi_nodes *nodes, int pool) {
+    const tpi_node *node = &nodes->at[pool];
+    tpi_pool_request request = {.op = &node->pool,
+                                .source = nodes->at[node->operands[0]].tensor.type,
+                                .result = node->tensor.type,
+                                .indices = tpi_has_indices(nodes, pool)};
+    tpi_pool_settle_types(&request);
+    return request;
+}
+
+static tp_status append_pool(const tpi_nodes *from, int old, tpi_node *node, tpi_nodes *to,
+                             int *moved) {
+    tpi_pool_request request = settled(from, old);
+    int *source = &node->operands[TPI_POOL_SOURCE];
+    if (request.source != to->at[*source].tensor.type) {
+        TPI_TRY(tpi_nodes_convert(to, *source, request.source, source));
+        to->at[*source].attached = true;
+    }
+    tp_type wanted = node->tensor.type;
+    TPI_TRY(tpi_tensor_dense(&node->tensor, request.result, node->tensor.layout, &node->tensor));
+    TPI_TRY(tpi_nodes_append(to, node, moved));
+    if (request.indices) {
+        tpi_node indices = from->at[old + 1];
+        int index;
+        indices.operands[0] = *moved;
+        TPI_TRY(tpi_nodes_append(to, &indices, &index));
+    }
+    return wanted == request.result ? TP_OK : tpi_nodes_convert(to, *moved, wanted, moved);
+}
+
+static tp_status settle_node(void *pass, int old, tpi_node *node, tpi_nodes *to, int *moved) {
+    if (node->kind == TPI_NODE_POOL) return append_pool(pass, old, node, to, moved);
+    if (node->kind != TPI_NODE_INDICES) return tpi_nodes_append(to, node, moved);
+    /* It went in with its pool, ahead of the result's conversion if there is one. */
+    *moved = to->count - (to->at[to->count - 1].kind == TPI_NODE_INDICES ? 1 : 2);
+    return TP_OK;
+}
+
+tp_status tpi_settle_types(const tpi_nodes *from, tpi_nodes *to) {
+    tpi_nodes nodes = *from;
+    return tpi_rewrite(from, settle_node, &nodes, to);
+}

@@ -1,0 +1,23 @@
+/* Joins each kind of node to its kernels. */
+#ifndef TILEPOOL_PLAN_STEP_H
+#define TILEPOOL_PLAN_STEP_H
+
+#include "src/plan/plan.h"
+
+/* Picks the kernel, from targets up to `most`. */
+void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most);
+
+/* The bytes that the step needs beside its values, for its slots' extents; saturated. */
+int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots);
+
+/* Computes `box` of the step's results. There is a view for each slot. */
+void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box, void *workspace);
+
+/* The kernel that the step runs, for people to read. */
+typedef struct {
+    tpi_target target;
+    const char *method;
+} tpi_kernel_label;
+tpi_kernel_label tpi_step_label(const tpi_step *step);
+
+#endif
