@@ -10,7 +10,7 @@
  *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
  *   vi_max, vi_min, max_s8, max_u8              the last two on bytes
  *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
- *   vf_mul_add(a, b, c)                         fused where the CPU can: for polynomials alone
+ *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
  *   vwatch, watch_start, watch_pair, watch_saw_nan
  *                                               remembers whether any vector shown held a NaN
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest

@@ -1,5 +1,6 @@
 /* AVX2, with FMA and F16C. See simd.h. */
 #define VECTOR_BYTES 32
+#define HAS_FMA 1
 
 #include <immintrin.h>
 

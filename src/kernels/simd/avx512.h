@@ -1,5 +1,6 @@
 /* AVX-512 F, BW, DQ and VL. See simd.h. */
 #define VECTOR_BYTES 64
+#define HAS_FMA 1
 
 #include <immintrin.h>
 

@@ -1,5 +1,6 @@
 /* GNU vectors alone: the compiler uses what the baseline CPU has. See simd.h. */
 #define VECTOR_BYTES 16
+#define HAS_FMA 0
 
 #include "src/kernels/simd/four_lanes.h"
 #include "src/kernels/simd/lane_mask.h"

@@ -1,5 +1,6 @@
 /* SSE4.2. See simd.h. */
 #define VECTOR_BYTES 16
+#define HAS_FMA 0
 
 #include <nmmintrin.h>
 

@@ -1,5 +1,6 @@
 /* Ops on two or three operands. */
 #include "src/kernels/map/vector/run.h"
+#include "src/kernels/map/vector/wide.h"
 
 INLINE vf truth(vmask mask) { return vf_select(mask, vf_splat(1), vf_splat(0)); }
 
@@ -43,12 +44,11 @@ INLINE vf mul_s32(inputs in) {
 
 /* In f64 no quotient of two s32 rounds up to a whole number. */
 INLINE vf divide_s32(inputs in) {
-    typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
     vi x = (vi)in.x, y = (vi)in.y;
     vmask overflows = mask_and(vi_eq(x, vi_splat(INT32_MIN)), vi_eq(y, vi_splat(-1)));
     vmask by_zero = vi_eq(y, vi_splat(0));
     vi divisor = vi_select(mask_or(overflows, by_zero), vi_splat(1), y);
-    wide exact = __builtin_convertvector(x, wide) / __builtin_convertvector(divisor, wide);
+    wide exact = WIDEN(x) / WIDEN(divisor);
     vi quotient = vi_select(overflows, vi_splat(INT32_MAX), __builtin_convertvector(exact, vi));
     vi limit = vi_select(vi_eq(x, vi_splat(0)), x, (x >> 31) ^ INT32_MAX);
     return (vf)vi_select(by_zero, limit, quotient);
