@@ -129,7 +129,7 @@ tp_status tpi_tensor_import(const tp_tensor *given, tpi_tensor *tensor) {
         return TPI_INVALID("layout %d is unknown", (int)given->layout);
     }
     if (given->layout == TP_LAYOUT_ANY) {
-        return TPI_FAIL(TP_UNSUPPORTED, "layout TP_LAYOUT_ANY is not supported; name a layout");
+        return TPI_INVALID("layout TP_LAYOUT_ANY has no size; ask tp_plan_describe for the layout");
     }
     TPI_TRY(import_dims(given, tensor));
     bool named = given->layout != TP_LAYOUT_AUTO && given->layout != TP_STRIDED;

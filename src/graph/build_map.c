@@ -34,9 +34,8 @@ tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow
     if (type == TP_TYPE_AUTO) type = source;
     if (type == source && !(type == TP_F8_E5M2 && overflow == TP_OVERFLOW_SATURATE)) return TP_OK;
     if (type == TP_S64 || source == TP_S64) {
-        return TPI_FAIL(TP_UNSUPPORTED,
-                        "type s64 serves flat indices only: no conversion of %s to %s",
-                        tp_type_name(source), tp_type_name(type));
+        return TPI_INVALID("type s64 serves flat indices only: no conversion of %s to %s",
+                           tp_type_name(source), tp_type_name(type));
     }
     return add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = overflow},
                      type);
@@ -127,6 +126,24 @@ static tp_status add_parameter(tp_graph *graph, int *value, tp_binary_op op, tp_
                        tpi_format_dims(source.rank, source.dims).text);
 }
 
+/* Adds an f32 value to a zero point exactly, as s32. A value beyond s32 may come back into range,
+ * so it goes in parts of one sign that each fit and that together reach past 2^32. */
+static tp_status add_in_parts(tp_graph *graph, int *value, tp_value zero_point) {
+    const float largest_part = 0x3p29F;
+    int rest = *value;
+    for (int parts_left = 3; parts_left > 0; parts_left--) {
+        tp_value sum = parts_left == 3 ? zero_point : tpi_graph_value(graph, *value);
+        *value = rest;
+        if (parts_left > 1) {
+            TPI_TRY(tpi_add_eltwise(graph, value, TP_CLIP, -largest_part, largest_part));
+            TPI_TRY(add_binary(graph, &rest, TP_SUB, tpi_graph_value(graph, *value), "src"));
+        }
+        TPI_TRY(tpi_add_convert(graph, value, TP_S32, TP_OVERFLOW_SATURATE));
+        TPI_TRY(add_parameter(graph, value, TP_ADD, sum, "zero_point"));
+    }
+    return TP_OK;
+}
+
 static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point,
                               tp_type type) {
     if (type != TP_S8 && type != TP_U8 && type != TP_S32 && !tpi_type_is_f8(type)) {
@@ -135,8 +152,8 @@ static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_va
     TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
     TPI_TRY(add_parameter(graph, value, TP_DIV, scale, "scale"));
     if (zero_point.id != 0) {
-        /* Rounding first keeps an odd zero point from moving ties; s32 adds exactly. */
-        if (type == TP_S32) TPI_TRY(tpi_add_convert(graph, value, type, TP_OVERFLOW_SATURATE));
+        if (type == TP_S32) return add_in_parts(graph, value, zero_point);
+        /* Rounding first keeps an odd zero point from moving ties. */
         if (type == TP_S8 || type == TP_U8) TPI_TRY(tpi_add_eltwise(graph, value, TP_ROUND, 0, 0));
         TPI_TRY(add_parameter(graph, value, TP_ADD, zero_point, "zero_point"));
     }

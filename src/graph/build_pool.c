@@ -4,8 +4,7 @@
 
 static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type *type) {
     if (!tp_type_name(pooling->type)) return TPI_INVALID("type %d is unknown", (int)pooling->type);
-    if (pooling->type == TP_S64)
-        return TPI_FAIL(TP_UNSUPPORTED, "type s64 serves flat indices only");
+    if (pooling->type == TP_S64) return TPI_INVALID("type s64 serves flat indices only");
     *type = pooling->type ? pooling->type : source;
     return TP_OK;
 }
@@ -59,12 +58,15 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     tp_type type, index_type;
     TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
+    if (format != TP_INDEX_WINDOW) {
+        return TPI_FAIL(
+            TP_UNSUPPORTED,
+            "format %d asks for flat indices, which are not supported; use TP_INDEX_WINDOW",
+            (int)format);
+    }
     TPI_TRY(add_pooled(graph, value, TPI_NODE_POOL, &op, type));
     int index = *value;
-    TPI_TRY(add_pooled(graph, &index, TPI_NODE_INDICES, &op, tpi_window_index_type(&op.window)));
-    if (format != TP_INDEX_WINDOW) {
-        TPI_TRY(add_pooled(graph, &index, TPI_NODE_FLAT_INDICES, &op, index_type));
-    }
+    TPI_TRY(add_pooled(graph, &index, TPI_NODE_INDICES, &op, index_type));
     *indices = tpi_graph_value(graph, index);
     return TP_OK;
 }

@@ -15,9 +15,9 @@ typedef struct {
     part *last; /* for each old node: the last part of the pool that it became */
 } fusion;
 
-static bool is_per_channel(const tpi_tensor *tensor) {
-    return tensor->type == TP_F32 && tpi_tensor_elements(tensor) == tensor->dims[TPI_C] &&
-           tensor->dims[TPI_C] > 0;
+static bool is_per_channel(const tpi_tensor *tensor, int64_t channels) {
+    return tensor->type == TP_F32 && tensor->dims[TPI_C] == channels &&
+           tpi_tensor_elements(tensor) == channels;
 }
 
 static part absorb_eltwise(tpi_epilogue *epilogue, part last, const tpi_map_op *op) {
@@ -36,8 +36,11 @@ static part absorb_eltwise(tpi_epilogue *epilogue, part last, const tpi_map_op *
 /* Which part `node` becomes of the pool that is its operand `side`, or NOTHING. */
 static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, const tpi_nodes *to) {
     if (node->map.kind == TPI_MAP_CONVERT) {
-        bool back = node->tensor.type == to->at[pool->operands[TPI_POOL_SOURCE]].tensor.type;
-        return back && node->map.overflow == TP_OVERFLOW_SPECIAL ? CONVERT : NOTHING;
+        tp_type source = to->at[pool->operands[TPI_POOL_SOURCE]].tensor.type;
+        /* A bare pool of integers to integers is exact, and so would skip the rounding to f32. */
+        bool through_f32 = pool->pool.epilogue.active || !tpi_type_is_integer(source);
+        bool back = node->tensor.type == source && node->map.overflow == TP_OVERFLOW_SPECIAL;
+        return back && through_f32 ? CONVERT : NOTHING;
     }
     if (node->tensor.type != TP_F32) return NOTHING;
     if (!pool->pool.epilogue.active) pool->pool.epilogue = neutral;
@@ -47,7 +50,8 @@ static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, co
     if (node->map.kind != TPI_MAP_BINARY) return NOTHING;
     int other = node->operands[1 - side];
     part next = node->map.binary == TP_MUL ? SCALE : node->map.binary == TP_ADD ? BIAS : NOTHING;
-    if (next <= last || !is_per_channel(&to->at[other].tensor)) return NOTHING;
+    if (next <= last || !is_per_channel(&to->at[other].tensor, pool->tensor.dims[TPI_C]))
+        return NOTHING;
     pool->operands[next == SCALE ? TPI_POOL_SCALE : TPI_POOL_BIAS] = other;
     return next;
 }

@@ -59,7 +59,7 @@ tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const 
                                    int *node) {
     TPI_TRY(tpi_graph_operand(graph, value, field, node));
     if (tpi_graph_tensor(graph, *node)->type != TP_S64) return TP_OK;
-    return TPI_FAIL(TP_UNSUPPORTED, "%s has type s64, which serves flat indices only", field);
+    return TPI_INVALID("%s has type s64, which serves flat indices only", field);
 }
 
 tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index) {
@@ -75,10 +75,17 @@ tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, i
     return (tp_value){0};
 }
 
+/* A tensor of any layout counts as NCSP until the layout pass. */
+static tp_status import_port(tp_tensor given, tpi_node *port) {
+    port->any_layout = given.layout == TP_LAYOUT_ANY;
+    if (port->any_layout) given.layout = TP_NCSP;
+    return tpi_tensor_import(&given, &port->tensor);
+}
+
 static tp_status add_input(tp_graph *graph, const tp_tensor *given, int *index) {
-    tpi_tensor tensor;
-    TPI_TRY(tpi_tensor_import(given, &tensor));
-    tpi_node node = tpi_node_make(TPI_NODE_INPUT, TPI_NONE, &tensor);
+    if (!given) return TPI_INVALID("tensor is NULL");
+    tpi_node node = tpi_node_make(TPI_NODE_INPUT, TPI_NONE, &(tpi_tensor){0});
+    TPI_TRY(import_port(*given, &node));
     return tpi_graph_add(graph, &node, index);
 }
 
@@ -89,7 +96,7 @@ tp_value tp_input(tp_graph *graph, const tp_tensor *tensor) {
     return tpi_graph_finish(graph, __func__, status, node);
 }
 
-static tp_status output_tensor(const tpi_tensor *value, const tp_tensor *as, tpi_tensor *tensor) {
+static tp_status import_output(const tpi_tensor *value, const tp_tensor *as, tpi_node *output) {
     tp_tensor wanted = as ? *as : (tp_tensor){0};
     if (wanted.rank != 0 && wanted.rank != value->rank) {
         return TPI_INVALID("as.rank is %d, but the value's rank is %d", wanted.rank, value->rank);
@@ -105,20 +112,19 @@ static tp_status output_tensor(const tpi_tensor *value, const tp_tensor *as, tpi
     wanted.rank = value->rank;
     if (wanted.type == TP_TYPE_AUTO) wanted.type = value->type;
     if (wanted.layout == TP_LAYOUT_AUTO) wanted.layout = tpi_result_layout(value);
-    TPI_TRY(tpi_tensor_import(&wanted, tensor));
-    if (tensor->layout == TP_STRIDED && tpi_overlaps_itself(tensor)) {
+    TPI_TRY(import_port(wanted, output));
+    if (wanted.layout == TP_STRIDED && tpi_overlaps_itself(&output->tensor)) {
         return TPI_INVALID("as.strides make the output's elements overlap");
     }
     return TP_OK;
 }
 
 static tp_status add_output(tp_graph *graph, tp_value value, const tp_tensor *as, int *index) {
-    int operand;
-    TPI_TRY(tpi_graph_operand(graph, value, "value", &operand));
-    tpi_tensor tensor;
-    TPI_TRY(output_tensor(tpi_graph_tensor(graph, operand), as, &tensor));
-    TPI_TRY(tpi_add_convert(graph, &operand, tensor.type, TP_OVERFLOW_SPECIAL));
-    tpi_node node = tpi_node_make(TPI_NODE_OUTPUT, operand, &tensor);
+    tpi_node node = tpi_node_make(TPI_NODE_OUTPUT, TPI_NONE, &(tpi_tensor){0});
+    int *operand = &node.operands[0];
+    TPI_TRY(tpi_graph_operand(graph, value, "value", operand));
+    TPI_TRY(import_output(tpi_graph_tensor(graph, *operand), as, &node));
+    TPI_TRY(tpi_add_convert(graph, operand, node.tensor.type, TP_OVERFLOW_SPECIAL));
     return tpi_graph_add(graph, &node, index);
 }
 
@@ -144,5 +150,6 @@ tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor) 
     int node;
     TPI_TRY(find_node(graph, value, "tp_describe: value", &node));
     *tensor = tpi_tensor_export(tpi_graph_tensor(graph, node));
+    if (graph->nodes.at[node].any_layout) tensor->layout = TP_LAYOUT_ANY;
     return TP_OK;
 }

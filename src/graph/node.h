@@ -24,6 +24,7 @@ typedef struct {
     int operands[TPI_OPERANDS]; /* TPI_NONE where absent */
     int number;                 /* of the caller's value that it is, or serves */
     bool attached;              /* added by a pass to feed one node, in whose tiles it runs */
+    bool any_layout;            /* an input or output whose layout the layout pass picks */
     tpi_tensor tensor;
     union {
         tpi_map_op map;

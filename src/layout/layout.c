@@ -18,7 +18,7 @@ static void find_consumers(const tpi_nodes *nodes, int *consumers) {
     for (int n = 0; n < nodes->count; n++) consumers[n] = TPI_NONE;
     for (int n = nodes->count - 1; n >= 0; n--) {
         const tpi_node *node = &nodes->at[n];
-        if (node->kind == TPI_NODE_OUTPUT) consumers[n] = n;
+        if (node->kind == TPI_NODE_OUTPUT && !node->any_layout) consumers[n] = n;
         bool in_place = node->kind == TPI_NODE_OUTPUT || node->kind == TPI_NODE_MAP ||
                         node->kind == TPI_NODE_FLAT_INDICES;
         for (int i = 0; in_place && consumers[n] != TPI_NONE && i < TPI_OPERANDS; i++) {
@@ -88,6 +88,16 @@ static bool varies_in_both(const tpi_tensor *tensor) {
            tensor->dims[TPI_D] * tensor->dims[TPI_H] * tensor->dims[TPI_W] > 1;
 }
 
+/* For an input that may have any layout: the one that is likeliest to need no conversion. */
+static tp_layout input_layout(const layout_pass *pass, int old, const tpi_tensor *input) {
+    if (!varies_in_both(input)) return TP_NCSP;
+    if (pass->policy == TP_POLICY_BLOCKED8) return TP_BLOCKED8;
+    if (pass->policy == TP_POLICY_BLOCKED16) return TP_BLOCKED16;
+    const tpi_tensor *consumer = consumer_of(pass, old);
+    if (consumer) return tpi_nearest_layout(consumer);
+    return input->dims[TPI_C] >= tpi_target_lanes(pass->target) ? TP_NSPC : TP_NCSP;
+}
+
 /* A map follows its latest whole operand, which is the likeliest to be in its tile already. */
 static tp_status lay_out_map(tpi_node *node, tpi_nodes *to) {
     int leader = TPI_NONE;
@@ -119,6 +129,7 @@ static bool can_write_into(const tpi_node *producer, bool only_use, const tpi_te
 static tp_status lay_out_output(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
     int value = pass->from->at[old].operands[0];
     tpi_node *producer = &to->at[node->operands[0]];
+    if (node->any_layout) TPI_TRY(set_layout(node, tpi_result_layout(&producer->tensor)));
     /* A pool's indices name it as their operand, but do not read its value. */
     int readers = pass->uses[value] - tpi_has_indices(pass->from, value);
     if (!pass->placed[value] && can_write_into(producer, readers == 1, &node->tensor)) {
@@ -132,6 +143,9 @@ static tp_status lay_out_output(const layout_pass *pass, int old, tpi_node *node
 
 static tp_status lay_out_node(void *pass, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     switch (node->kind) {
+    case TPI_NODE_INPUT:
+        if (node->any_layout) TPI_TRY(set_layout(node, input_layout(pass, old, &node->tensor)));
+        break;
     case TPI_NODE_POOL:
     case TPI_NODE_BACKWARD:
     case TPI_NODE_UNPOOL: TPI_TRY(lay_out_window(pass, old, node, to)); break;

@@ -31,11 +31,22 @@ static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void lock_pools(void) { pthread_mutex_lock(&pools_lock); }
 static void unlock_pools(void) { pthread_mutex_unlock(&pools_lock); }
-static void guard_forks(void) { (void)pthread_atfork(lock_pools, unlock_pools, unlock_pools); }
+
+static int handlers_error;
+
+static void add_handlers(void) {
+    handlers_error = pthread_atfork(lock_pools, unlock_pools, unlock_pools);
+}
+
+static tp_status guard_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, add_handlers);
+    if (handlers_error == 0) return TP_OK;
+    return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: cannot register the fork handlers");
+}
 
 tp_status tpi_context_pool_create(const tp_plan *plan, tpi_context_pool **pool) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_forks);
+    TPI_TRY(guard_forks());
     *pool = tpi_alloc(1, sizeof **pool);
     if (!*pool) return TP_OUT_OF_MEMORY;
     (*pool)->ports = (size_t)plan->port_count;

@@ -108,7 +108,7 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     if (!stream) return TPI_INVALID("tp_launch: stream is NULL");
     if (!plan) return TPI_INVALID("tp_launch: plan is NULL");
     if (tpi_stream_scheduler(stream) != plan->device->scheduler) {
-        return TPI_INVALID("tp_launch: the stream and the plan belong to different devices");
+        return TPI_INVALID("tp_launch: the stream belongs to another device than the plan");
     }
     tpi_memory *memory;
     TPI_TRY(tpi_context_take(plan->contexts, stream, &memory));

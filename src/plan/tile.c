@@ -18,7 +18,7 @@ static int64_t part_begin(const tpi_tiling *tiling, int axis, int64_t part) {
     return (granules / parts * part + granules % parts * part / parts) * tiling->granules[axis];
 }
 
-static tpi_box box_of_tile(const tpi_tiling *tiling, int64_t tile) {
+tpi_box tpi_tile_box(const tpi_tiling *tiling, int64_t tile) {
     static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
     static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
     tpi_box box = {0};
@@ -46,8 +46,7 @@ static void include(tpi_box *box, const tpi_box *other) {
     }
 }
 
-/* From the last step to the first, finds the box of each value that the tile computes. */
-static void find_boxes(const tpi_stage *stage, const tpi_box *tile, tpi_box *boxes) {
+void tpi_find_boxes(const tpi_stage *stage, const tpi_box *tile, tpi_box *boxes) {
     for (int s = 0; s < stage->slot_count; s++) {
         boxes[s].end[TPI_N] = 0;
         if (stage->slots[s].sink) boxes[s] = *tile;
@@ -87,8 +86,8 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, void *scratch) 
     const tpi_stage *work = stage;
     tpi_view *views = scratch;
     tpi_box *boxes = (tpi_box *)(views + work->slot_count);
-    tpi_box own = box_of_tile(&work->tiling, tile);
-    find_boxes(work, &own, boxes);
+    tpi_box own = tpi_tile_box(&work->tiling, tile);
+    tpi_find_boxes(work, &own, boxes);
     for (int s = 0; s < work->slot_count; s++) {
         if (work->slots[s].storage == TPI_IN_SCRATCH) {
             view_part(&work->slots[s], scratch, &boxes[s], &views[s]);
@@ -112,7 +111,7 @@ const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
         }
     }
     if (!largest) return NULL;
-    tpi_box box = box_of_tile(&work->tiling, tile);
+    tpi_box box = tpi_tile_box(&work->tiling, tile);
     int64_t at[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) {
         double share = (double)box.begin[axis] / (double)work->tiling.dims[axis];

@@ -15,5 +15,9 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, void *scratch);
 const void *tpi_tile_address(const void *stage, void *memory, int64_t tile);
 
 int64_t tpi_tile_count(const tpi_tiling *tiling);
+tpi_box tpi_tile_box(const tpi_tiling *tiling, int64_t tile);
+
+/* From the last step to the first, finds the box of each slot that the tile computes. */
+void tpi_find_boxes(const tpi_stage *stage, const tpi_box *tile, tpi_box *boxes);
 
 #endif

@@ -2,6 +2,8 @@
 #include <criterion/criterion.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/support/draw.h"
 #include "tests/support/suite.h"
@@ -90,6 +92,32 @@ Test(concurrency, launches_run_in_order_and_destroying_waits) {
     trial_verify(t);
     buffer_destroy(&other);
     trial_close(t);
+    scenario_destroy(s);
+}
+
+static bool runs_in_a_child(const trial *t) {
+    pid_t child = fork();
+    if (child == 0) _exit(tp_run(t->plan, t->bindings, t->count) != TP_OK);
+    int status = -1;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+/* The launches hold the plan's arena, so the child needs another. */
+Test(concurrency, a_fork_with_launches_queued, .timeout = 60) {
+    scenario *s = scenario_create(1);
+    int src = add_input(s, (tp_tensor){.rank = 3, .dims = {4, 8, 4000}}, DATA_RANDOM);
+    add_output(
+        s, add_pool(s, add_pool(s, src, (tp_pooling){.kernel = {3}}), (tp_pooling){.kernel = {2}}));
+    tp_device *device = create_device(1);
+    trial *t = trial_open(s, device);
+    tp_stream *stream = NULL;
+    cr_assert_eq(tp_stream_create(device, &stream), TP_OK);
+    for (int i = 0; i < 50; i++) cr_assert_eq(tp_launch(stream, t->plan, t->bindings, 2), TP_OK);
+    cr_expect(runs_in_a_child(t));
+    tp_stream_destroy(stream);
+    trial_verify(t);
+    trial_close(t);
+    tp_device_destroy(device);
     scenario_destroy(s);
 }
 

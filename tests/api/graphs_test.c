@@ -146,3 +146,16 @@ static void branches(scenario *s) {
 }
 
 Test(graphs, shared_values_and_several_outputs) { for_each_seed(250, branches); }
+
+static void window_indices(scenario *s) {
+    tp_tensor shape = draw_shape(&s->random);
+    tp_pooling pooling = draw_pooling(&s->random, &shape, WINDOWS_ANY);
+    set_kind(&s->random, &pooling, TP_POOL_MAX);
+    int maxima = add_pool_with_indices(s, add_any_input(s, shape), pooling, TP_INDEX_WINDOW);
+    if (random_percent(&s->random, 50)) add_output(s, maxima);
+    if (random_percent(&s->random, 30)) add_output(s, add_drawn_post_op(s, maxima));
+    add_output(s, maxima + 1);
+    check_variants(s);
+}
+
+Test(graphs, maxima_with_window_indices) { for_each_seed(300, window_indices); }
