@@ -9,8 +9,6 @@ tp_test(
         "shapes.c",
         "shapes.h",
     ],
-    # Nothing refers to the sections that list the tests, so the linker would drop them.
-    linkopts = ["-Wl,--no-gc-sections"],
     tags = [
         "external",  # Bazel cannot see the file of shapes change, so it must cache no result.
         "manual",

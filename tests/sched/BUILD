@@ -5,8 +5,6 @@ tp_library(
     testonly = True,
     srcs = ["harness.c"],
     hdrs = ["harness.h"],
-    # Nothing refers to the sections that list Criterion's tests, so the linker would drop them.
-    linkopts = ["-Wl,--no-gc-sections"],
     deps = ["//src/sched"],
 )
 
