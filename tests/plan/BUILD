@@ -1,0 +1,15 @@
+load("//tools/bazel:defs.bzl", "tp_test")
+
+[tp_test(
+    name = name,
+    size = "small",
+    srcs = [name + ".c"],
+    deps = [
+        "//src/plan",
+        "//tests/support",
+        "//tests/support:cases",
+    ],
+) for name in [
+    "explain_test",
+    "tiles_test",
+]]

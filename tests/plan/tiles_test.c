@@ -1,0 +1,152 @@
+/* What compiling promises the executor, on drawn graphs: tiles partition their stage, and values
+ * that are alive together lie apart. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+#include "src/plan/step.h"
+#include "src/plan/tile.h"
+#include "tests/support/draw.h"
+#include "tests/support/suite.h"
+#include "tests/support/trial.h"
+
+/* Two pools, each followed by nodes that read its value again late, so that lifetimes cross. */
+static trial *open_drawn_graph(scenario *s) {
+    int pool = add_drawn_pool(s, WINDOWS_ANY);
+    for (int round = 0; round < 2; round++) {
+        int chain = add_drawn_post_op(s, add_drawn_post_op(s, pool));
+        int joined = add_drawn_post_op(s, add_binary(s, chain, pool, TP_SUB));
+        if (round == 1 || random_percent(&s->random, 30)) add_output(s, joined);
+        tp_tensor shape = shape_of(s, joined);
+        if (round == 0) pool = add_pool(s, joined, draw_pooling(&s->random, &shape, WINDOWS_SMALL));
+    }
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+    return trial_open(s, test_device());
+}
+
+static void count_visits(const tpi_box *box, const int64_t dims[TPI_AXES], int *visits) {
+    int64_t volume = 1;
+    for (int axis = 0; axis < TPI_AXES; axis++) volume *= tpi_box_extent(box, axis);
+    for (int64_t element = 0; element < volume; element++) {
+        int64_t index = 0, rest = element;
+        for (int axis = 0; axis < TPI_AXES; axis++) {
+            index = index * dims[axis] + box->begin[axis] + rest % tpi_box_extent(box, axis);
+            rest /= tpi_box_extent(box, axis);
+        }
+        visits[index]++;
+    }
+}
+
+/* Whether each value's box starts at a block, and fits the scratch that it was given. */
+static bool boxes_fit(const tpi_stage *stage, const tpi_box *tile) {
+    tpi_box boxes[2 * MAX_NODES];
+    tpi_find_boxes(stage, tile, boxes);
+    bool fit = true;
+    for (int s = 0; s < stage->slot_count; s++) {
+        const tpi_slot *slot = &stage->slots[s];
+        if (!slot->sink && slot->storage != TPI_IN_SCRATCH) continue;
+        fit &= !tpi_box_is_empty(&boxes[s]) && boxes[s].begin[TPI_C] % slot->tensor.block == 0;
+        for (int axis = 0; axis < TPI_AXES; axis++)
+            fit &= tpi_box_extent(&boxes[s], axis) <= slot->extents[axis];
+    }
+    return fit;
+}
+
+static void check_tiles(const trial *t, const tpi_stage *stage) {
+    int64_t elements = tpi_tensor_elements(&stage->steps[stage->step_count - 1].node->tensor);
+    int *visits = ref_allocate(elements, sizeof *visits);
+    for (int64_t tile = 0; tile < tpi_tile_count(&stage->tiling); tile++) {
+        tpi_box box = tpi_tile_box(&stage->tiling, tile);
+        trial_require(t, boxes_fit(stage, &box), "a box does not fit its slot");
+        count_visits(&box, stage->tiling.dims, visits);
+    }
+    for (int64_t i = 0; i < elements; i++)
+        trial_require(t, visits[i] == 1, "an element is not in exactly one tile");
+    free(visits);
+}
+
+static void partition(scenario *s) {
+    trial *t = open_drawn_graph(s);
+    for (int i = 0; i < t->plan->stage_count; i++) check_tiles(t, &t->plan->stages[i]);
+    trial_close(t);
+}
+
+Test(tiles, cover_each_element_once_within_their_scratch) { for_each_seed(300, partition); }
+
+/* Memory in which each byte holds the node whose value was last written there. */
+typedef struct {
+    const trial *trial;
+    tpi_storage storage;
+    int64_t bytes;
+    unsigned char *owners;
+} ledger;
+
+static ledger open_ledger(const trial *t, tpi_storage storage, int64_t bytes) {
+    return (ledger){t, storage, bytes, ref_allocate(bytes + 1, 1)};
+}
+
+static void touch(const ledger *memory, const tpi_stage *stage, int index, bool write) {
+    if (index == TPI_NONE || stage->slots[index].storage != memory->storage) return;
+    const tpi_slot *slot = &stage->slots[index];
+    tpi_tensor part = slot->tensor;
+    int64_t end =
+        slot->offset +
+        tpi_tensor_pack(&part, slot->storage == TPI_IN_SCRATCH ? slot->extents : slot->tensor.dims);
+    trial_require(memory->trial, end <= memory->bytes, "a value lies outside its memory");
+    for (int64_t at = slot->offset; at < end; at++) {
+        if (write) memory->owners[at] = (unsigned char)slot->node;
+        trial_require(memory->trial, memory->owners[at] == slot->node,
+                      "a live value was overwritten");
+    }
+}
+
+/* Only a map may overwrite its operand. */
+static void replay_steps(const trial *t, const tpi_stage *stage) {
+    ledger scratch = open_ledger(t, TPI_IN_SCRATCH, stage->workspace_offset);
+    for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
+        if (step->node->kind != TPI_NODE_MAP) touch(&scratch, stage, step->result, true);
+        for (int i = 0; i < TPI_OPERANDS; i++) touch(&scratch, stage, step->operands[i], false);
+        touch(&scratch, stage, step->result, true);
+        int64_t end = stage->workspace_offset + tpi_step_workspace(step, stage->slots);
+        trial_require(t, end <= t->plan->scratch_bytes, "a workspace lies outside the scratch");
+    }
+    free(scratch.owners);
+}
+
+static void placement(scenario *s) {
+    trial *t = open_drawn_graph(s);
+    ledger arena = open_ledger(t, TPI_IN_ARENA, t->plan->arena_bytes);
+    for (int number = 0; number < t->plan->stage_count; number++) {
+        const tpi_stage *stage = &t->plan->stages[number];
+        replay_steps(t, stage);
+        /* Tiles run in any order, so every read must survive every write of its stage. */
+        for (int i = 0; i < stage->slot_count; i++) {
+            if (stage->slots[i].sink) touch(&arena, stage, i, true);
+        }
+        for (int i = 0; i < stage->slot_count; i++) touch(&arena, stage, i, false);
+    }
+    free(arena.owners);
+    trial_close(t);
+}
+
+Test(tiles, no_live_value_is_overwritten) { for_each_seed(300, placement); }
+
+static tp_plan_info query_chain(int length, bool no_fusion) {
+    scenario *s = scenario_create(1);
+    int value = add_input(s, (tp_tensor){.rank = 3, .dims = {1, 16, 1024}}, DATA_RANDOM);
+    for (int i = 0; i < length; i++) value = add_eltwise(s, value, TP_LINEAR, 2, 1);
+    add_output(s, value);
+    s->options = (tp_compile_options){.no_fusion = no_fusion, .tile_bytes = 1 << 20};
+    trial *t = trial_open(s, test_device());
+    tp_plan_info info = trial_info(t);
+    trial_close(t);
+    scenario_destroy(s);
+    return info;
+}
+
+Test(tiles, a_chain_reuses_its_memory) {
+    const size_t value_bytes = sizeof(float) * 16 * 1024;
+    cr_expect_lt(query_chain(20, false).scratch_bytes,
+                 query_chain(2, false).scratch_bytes + value_bytes);
+    cr_expect_eq(query_chain(20, true).arena_bytes, 2 * value_bytes);
+}
