@@ -24,6 +24,7 @@
  *   vf_transpose(rows)                          LANES vectors, in place
  *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes
  *                                               at p + k * stride
+ *   store_quads(p, stride, v, n)                the reverse
  *   quad_zip_low(a, b, size), quad_zip_high     zips within each quad, of elements of any size
  */
 #ifndef TILEPOOL_KERNELS_SIMD_H

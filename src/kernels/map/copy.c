@@ -3,10 +3,17 @@
 #include "src/kernels/map/map.h"
 #include "src/kernels/map/nest.h"
 
-#define DECLARE(name, isa, lanes) extern const tpi_copy_table tpi_copy_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_copy_table_##name,
+/* Lines this far apart share a set of L1, which keeps at least this many of them. */
+enum { SET_PERIOD = 4096, WAYS = 8 };
+
+#define DECLARE(name, isa, lanes)                                                                  \
+    extern const tpi_copy_table tpi_copy_table_##name;                                             \
+    extern const tpi_transpose_table tpi_transpose_table_##name;
+#define COPIES(name, isa, lanes) &tpi_copy_table_##name,
+#define TRANSPOSES(name, isa, lanes) &tpi_transpose_table_##name,
 TPI_EACH_TARGET(DECLARE)
-static const tpi_copy_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+static const tpi_copy_table *const tables[] = {TPI_EACH_TARGET(COPIES)};
+static const tpi_transpose_table *const transposes[] = {TPI_EACH_TARGET(TRANSPOSES)};
 
 static tpi_plane swapped(const tpi_plane *plane) {
     return (tpi_plane){.size = plane->size,
@@ -18,6 +25,21 @@ static tpi_plane swapped(const tpi_plane *plane) {
                        .from_row = plane->from_column};
 }
 
+/* Whether lines `stride` apart, over `bytes` of elements, evict each other. */
+static bool crowds(int64_t stride, int64_t bytes, int64_t size) {
+    return tpi_min(stride & -stride, SET_PERIOD) * bytes > SET_PERIOD * WAYS * size;
+}
+
+/* Unpacking is the faster, unless it must keep more lines than the cache will. */
+static tpi_copy_kernel transpose_kernel(tpi_target most, const tpi_plane *plane) {
+    int64_t size = plane->size, row = plane->columns * size, column = plane->rows * size;
+    tpi_target target = tpi_target_fitting(most, tpi_max(row, column) / 4);
+    int64_t vector = 4 * tpi_target_lanes(target);
+    if (column < vector) return row < vector ? tables[target]->strided : transposes[target]->unpack;
+    bool crowded = crowds(plane->from_column, vector, size) && !crowds(plane->to_row, vector, size);
+    return row < vector || crowded ? transposes[target]->pack : transposes[target]->unpack;
+}
+
 tpi_copy_kernel tpi_copy_prepare(tpi_target target, tpi_plane *plane) {
     int64_t size = plane->size;
     if (plane->to_column != size && plane->to_row == size) *plane = swapped(plane);
@@ -25,7 +47,7 @@ tpi_copy_kernel tpi_copy_prepare(tpi_target target, tpi_plane *plane) {
     if (plane->from_column == size) return tables[target]->rows;
     if (plane->from_column == 0) return tables[target]->fill;
     if (plane->from_row != size || plane->rows == 1) return tables[target]->strided;
-    return tables[tpi_target_fitting(target, plane->columns * size / 4)]->transpose;
+    return transpose_kernel(target, plane);
 }
 
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,

@@ -16,11 +16,16 @@ typedef struct {
 typedef void (*tpi_copy_kernel)(char *to, const char *from, const tpi_plane *plane);
 
 typedef struct {
-    tpi_copy_kernel rows;      /* both sides' rows are dense */
-    tpi_copy_kernel fill;      /* `to` has dense rows, and from_column is 0 */
-    tpi_copy_kernel transpose; /* `to` has dense rows, and `from` dense columns */
-    tpi_copy_kernel strided;   /* any plane */
+    tpi_copy_kernel rows;    /* both sides' rows are dense */
+    tpi_copy_kernel fill;    /* `to` has dense rows, and from_column is 0 */
+    tpi_copy_kernel strided; /* any plane */
 } tpi_copy_table;
+
+/* `to` has dense rows, and `from` dense columns. */
+typedef struct {
+    tpi_copy_kernel unpack; /* a row fills a vector */
+    tpi_copy_kernel pack;   /* a column does */
+} tpi_transpose_table;
 
 /* Works on n dense elements. `to` may be the very memory of an operand whose elements have its
  * size. `from` holds as many operands as the kernel takes. */

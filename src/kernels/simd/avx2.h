@@ -101,6 +101,11 @@ INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
                                 (__m128i)load_words(from, n));
 }
 
+INLINE void store_quads(char *to, int64_t stride, vi x, int64_t n) {
+    store_words(to, (word_pair)low_half(x), n);
+    store_words(to + stride, (word_pair)high_half(x), n);
+}
+
 INLINE vi quad_zip_low(vi a, vi b, int64_t size) {
     if (size == 1) return (vi)_mm256_unpacklo_epi8((__m256i)a, (__m256i)b);
     if (size == 2) return (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);

@@ -91,11 +91,32 @@ INLINE vf vf_slide(vf a, vf b) {
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }
 INLINE vf vf_gather(const float *from, vi i) { return _mm512_i32gather_ps((__m512i)i, from, 4); }
 
+/* A masked move pays for the cache lines of its whole width, so these are narrow. */
+INLINE __m128i load_quad(const char *from, int64_t n) {
+    if (__builtin_constant_p(n) && n == 16) return _mm_loadu_si128((const void *)from);
+    return _mm_maskz_loadu_epi8((__mmask16)first_bytes(n), from);
+}
+
+INLINE void store_quad(char *to, __m128i x, int64_t n) {
+    if (__builtin_constant_p(n) && n == 16) {
+        _mm_storeu_si128((void *)to, x);
+    } else {
+        _mm_mask_storeu_epi8(to, (__mmask16)first_bytes(n), x);
+    }
+}
+
 INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
-    __m512i x = (__m512i)load_bytes(from, n);
-    x = _mm512_inserti32x4(x, low_quarter(load_bytes(from + stride, n)), 1);
-    x = _mm512_inserti32x4(x, low_quarter(load_bytes(from + 2 * stride, n)), 2);
-    return (vi)_mm512_inserti32x4(x, low_quarter(load_bytes(from + 3 * stride, n)), 3);
+    __m512i x = _mm512_castsi128_si512(load_quad(from, n));
+    x = _mm512_inserti32x4(x, load_quad(from + stride, n), 1);
+    x = _mm512_inserti32x4(x, load_quad(from + 2 * stride, n), 2);
+    return (vi)_mm512_inserti32x4(x, load_quad(from + 3 * stride, n), 3);
+}
+
+INLINE void store_quads(char *to, int64_t stride, vi x, int64_t n) {
+    store_quad(to, low_quarter(x), n);
+    store_quad(to + stride, _mm512_extracti32x4_epi32((__m512i)x, 1), n);
+    store_quad(to + 2 * stride, _mm512_extracti32x4_epi32((__m512i)x, 2), n);
+    store_quad(to + 3 * stride, _mm512_extracti32x4_epi32((__m512i)x, 3), n);
 }
 
 INLINE vi quad_zip_low(vi a, vi b, int64_t size) {

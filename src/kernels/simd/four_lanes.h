@@ -25,6 +25,11 @@ INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
     return load_bytes(from, n);
 }
 
+INLINE void store_quads(char *to, int64_t stride, vi x, int64_t n) {
+    (void)stride;
+    store_bytes(to, x, n);
+}
+
 INLINE vi quad_zip_low(vi a, vi b, int64_t size) {
     if (size == 1)
         return (vi)__builtin_shufflevector((u8x16)a, (u8x16)b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5,

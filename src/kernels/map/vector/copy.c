@@ -1,14 +1,5 @@
 /* Copies of planes, bit for bit. */
-#include "src/kernels/map/vector/transpose.h"
-
-/* Calls a function with the plane's element size as a constant. */
-#define WITH_SIZE(function, to, from, plane)                                                       \
-    switch ((plane)->size) {                                                                       \
-    case 1: function(to, from, plane, 1); break;                                                   \
-    case 2: function(to, from, plane, 2); break;                                                   \
-    case 4: function(to, from, plane, 4); break;                                                   \
-    default: function(to, from, plane, 8); break;                                                  \
-    }
+#include "src/kernels/map/vector/sized.h"
 
 INLINE void copy_elements(char *to, const char *from, const tpi_plane *given, int64_t size) {
     tpi_plane plane = *given;
@@ -20,8 +11,9 @@ INLINE void copy_elements(char *to, const char *from, const tpi_plane *given, in
     }
 }
 
-static void copy_strided(char *to, const char *from,
-                         const tpi_plane *plane){WITH_SIZE(copy_elements, to, from, plane)}
+static void copy_strided(char *to, const char *from, const tpi_plane *plane) {
+    with_size(copy_elements, to, from, plane);
+}
 
 /* One element all over a vector. */
 INLINE vi repeat(const char *from, int64_t size) {
@@ -32,16 +24,27 @@ INLINE vi repeat(const char *from, int64_t size) {
     return (vi)((uint32_t)element * (size == 1 ? 0x01010101U : size == 2 ? 0x10001U : 1) + (vu){0});
 }
 
+INLINE vi read_piece(const char *row, int64_t at, int64_t fill_size, int64_t piece) {
+    return fill_size ? repeat(row, fill_size) : load_bytes(row + at, piece);
+}
+
 /* Rows of at least `piece` bytes, by pieces, the last of which overlaps. With a fill_size, each
  * repeats one element of that size. */
 INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64_t fill_size,
                        int64_t piece) {
     tpi_plane plane = *given;
     int64_t last = plane.columns * plane.size - piece;
-    for (int64_t row = 0; row < plane.rows; row++) {
+    int64_t row = 0;
+    for (; last == 0 && row + 4 <= plane.rows; row += 4) {
+        UNROLLED for (int64_t i = 0; i < 4; i++) {
+            store_bytes(to + (row + i) * plane.to_row,
+                        read_piece(from + (row + i) * plane.from_row, 0, fill_size, piece), piece);
+        }
+    }
+    for (; row < plane.rows; row++) {
         char *target = to + row * plane.to_row;
         const char *source = from + row * plane.from_row;
-        vi end = fill_size ? repeat(source, fill_size) : load_bytes(source + last, piece);
+        vi end = read_piece(source, last, fill_size, piece);
         for (int64_t at = 0; at < last; at += piece) {
             store_bytes(target + at, fill_size ? end : load_bytes(source + at, piece), piece);
             if (piece < VECTOR_BYTES) break;
@@ -64,20 +67,9 @@ static void copy_rows(char *to, const char *from, const tpi_plane *plane) {
     write_any_rows(to, from, plane, 0);
 }
 
-static void fill_rows(char *to, const char *from,
-                      const tpi_plane *plane){WITH_SIZE(write_any_rows, to, from, plane)}
-
-INLINE void transpose_sized(char *to, const char *from, const tpi_plane *plane, int64_t size) {
-    if (plane->columns * size >= VECTOR_BYTES && plane->rows * size >= QUAD) {
-        transpose_blocks(to, from, plane, size, VECTOR_BYTES / size, QUAD / size);
-    } else {
-        copy_strided(to, from, plane);
-    }
-}
-
-static void transpose(char *to, const char *from, const tpi_plane *plane) {
-    WITH_SIZE(transpose_sized, to, from, plane)
+static void fill_rows(char *to, const char *from, const tpi_plane *plane) {
+    with_size(write_any_rows, to, from, plane);
 }
 
 const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {
-    .rows = copy_rows, .fill = fill_rows, .transpose = transpose, .strided = copy_strided};
+    .rows = copy_rows, .fill = fill_rows, .strided = copy_strided};

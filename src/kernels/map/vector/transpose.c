@@ -1,0 +1,162 @@
+/* Transposes by blocks. The names are those of the usual case: on the packed side a pixel's
+ * channels lie together, and on the planar side a channel's pixels do. The planar side moves whole
+ * vectors and the packed side quads, so no shuffle leaves its quad. */
+#include "src/kernels/map/vector/sized.h"
+
+enum { QUAD = 16, LINE = 64 };
+
+/* Strides are in bytes. */
+typedef struct {
+    char *planar, *packed;
+    int64_t channels, pixels;
+    int64_t channel_stride, pixel_stride;
+} sides;
+
+/* A block is `sets` times `vectors` vectors. */
+typedef struct {
+    bool packs;
+    int64_t size;
+    int64_t vectors; /* of different channels */
+    int64_t sets;    /* of different pixels */
+    int64_t used;    /* the channels that exist */
+} block;
+
+INLINE int log_two(int64_t x) { return __builtin_ctzll((uint64_t)x); }
+
+/* Each round moves element i of the n in a column of quads to place 2i mod (n - 1). */
+INLINE void zip_rounds(vi *vectors, int64_t count, int64_t size, int rounds) {
+    UNROLLED for (int round = 0; round < rounds; round++) {
+        vi zipped[QUAD];
+        UNROLLED for (int64_t i = 0; i < count / 2; i++) {
+            zipped[2 * i] = quad_zip_low(vectors[i], vectors[i + count / 2], size);
+            zipped[2 * i + 1] = quad_zip_high(vectors[i], vectors[i + count / 2], size);
+        }
+        UNROLLED for (int64_t i = 0; i < count; i++) vectors[i] = zipped[i];
+    }
+}
+
+/* Undoes as many rounds. Zipping a pair over and over brings it back, and passes through its
+ * even and odd elements one round before. */
+INLINE void unzip_rounds(vi *vectors, int64_t count, int64_t size, int rounds) {
+    UNROLLED for (int round = 0; round < rounds; round++) {
+        vi unzipped[QUAD];
+        UNROLLED for (int64_t i = 0; i < count / 2; i++) {
+            zip_rounds(&vectors[2 * i], 2, size, log_two(QUAD / size));
+            unzipped[i] = vectors[2 * i];
+            unzipped[i + count / 2] = vectors[2 * i + 1];
+        }
+        UNROLLED for (int64_t i = 0; i < count; i++) vectors[i] = unzipped[i];
+    }
+}
+
+/* With fewer vectors than a quad has elements, pixels adjoin and share quads. */
+INLINE bool shares_quads(block b) { return b.vectors * b.size < QUAD; }
+INLINE int64_t quad_stride(sides s, block b) { return shares_quads(b) ? QUAD : s.pixel_stride; }
+INLINE int64_t quad_bytes(block b) { return shares_quads(b) ? QUAD : b.used * b.size; }
+
+INLINE char *first_quad(sides s, block b, int64_t i) {
+    int64_t set = i / b.vectors * b.vectors * (VECTOR_BYTES / QUAD);
+    return s.packed + (set + i % b.vectors) * quad_stride(s, b);
+}
+
+INLINE char *planar_vector(sides s, block b, int64_t i) {
+    return s.planar + i / b.sets * s.channel_stride + i % b.sets * VECTOR_BYTES;
+}
+
+INLINE void unpack_block(sides s, block b) {
+    int64_t count = b.vectors * b.sets;
+    vi vectors[QUAD];
+    UNROLLED for (int64_t i = 0; i < count; i++) {
+        vectors[i] = load_quads(first_quad(s, b, i), b.vectors * quad_stride(s, b), quad_bytes(b));
+    }
+    zip_rounds(vectors, count, b.size, log_two(b.sets * QUAD / b.size));
+    UNROLLED for (int64_t i = 0; i < count; i++) {
+        if (i / b.sets < b.used) store_bytes(planar_vector(s, b, i), vectors[i], VECTOR_BYTES);
+    }
+}
+
+INLINE void pack_block(sides s, block b) {
+    int64_t count = b.vectors * b.sets;
+    vi vectors[QUAD];
+    UNROLLED for (int64_t i = 0; i < count; i++) {
+        vectors[i] = (vi)vf_load(planar_vector(s, b, i / b.sets < b.used ? i : 0));
+    }
+    if (b.sets == 1) {
+        zip_rounds(vectors, count, b.size, log_two(count));
+    } else {
+        unzip_rounds(vectors, count, b.size, log_two(b.sets * QUAD / b.size));
+    }
+    UNROLLED for (int64_t i = 0; i < count; i++) {
+        store_quads(first_quad(s, b, i), b.vectors * quad_stride(s, b), vectors[i], quad_bytes(b));
+    }
+}
+
+/* The last block along each side overlaps the one before. */
+INLINE void move_block(sides s, block b, int64_t channel, int64_t pixel) {
+    channel = tpi_min(channel, s.channels - b.used);
+    pixel = tpi_min(pixel, s.pixels - b.sets * VECTOR_BYTES / b.size);
+    s.planar += channel * s.channel_stride + pixel * b.size;
+    s.packed += pixel * s.pixel_stride + channel * b.size;
+    if (b.packs) {
+        pack_block(s, b);
+    } else {
+        unpack_block(s, b);
+    }
+}
+
+/* One block spans the channels. */
+INLINE void move_narrow(sides s, block b) {
+    for (int64_t pixel = 0; pixel < s.pixels; pixel += b.sets * VECTOR_BYTES / b.size) {
+        move_block(s, b, 0, pixel);
+    }
+}
+
+/* By strips of channels, so that each line of the packed side is finished once begun. */
+INLINE void move_strips(sides s, block b) {
+    for (int64_t strip = 0; strip < s.channels; strip += LINE / b.size) {
+        int64_t end = tpi_min(strip + LINE / b.size, s.channels);
+        for (int64_t pixel = 0; pixel < s.pixels; pixel += VECTOR_BYTES / b.size) {
+            for (int64_t channel = strip; channel < end; channel += b.used) {
+                move_block(s, b, channel, pixel);
+            }
+        }
+    }
+}
+
+/* Zips need an even number of vectors, so an odd count of channels takes two sets. */
+INLINE bool move_adjoining(sides s, bool packs, int64_t size, int64_t channels) {
+    block b = {packs, size, channels, 1 + channels % 2, channels};
+    if (!shares_quads(b) || s.channels != channels || s.pixel_stride != channels * size ||
+        s.pixels * size < b.sets * VECTOR_BYTES) {
+        return false;
+    }
+    move_narrow(s, b);
+    return true;
+}
+
+INLINE void move(sides s, bool packs, int64_t size) {
+    if (s.channels * size >= QUAD) {
+        move_strips(s, (block){packs, size, QUAD / size, 1, QUAD / size});
+    } else if (!move_adjoining(s, packs, size, 2) && !move_adjoining(s, packs, size, 3) &&
+               !move_adjoining(s, packs, size, 4) && !move_adjoining(s, packs, size, 8)) {
+        move_narrow(s, (block){packs, size, QUAD / size, 1, s.channels});
+    }
+}
+
+INLINE void unpack_sized(char *to, const char *from, const tpi_plane *p, int64_t size) {
+    move((sides){to, (char *)from, p->rows, p->columns, p->to_row, p->from_column}, false, size);
+}
+
+INLINE void pack_sized(char *to, const char *from, const tpi_plane *p, int64_t size) {
+    move((sides){(char *)from, to, p->columns, p->rows, p->from_column, p->to_row}, true, size);
+}
+
+static void unpack(char *to, const char *from, const tpi_plane *plane) {
+    with_size(unpack_sized, to, from, plane);
+}
+
+static void pack(char *to, const char *from, const tpi_plane *plane) {
+    with_size(pack_sized, to, from, plane);
+}
+
+const tpi_transpose_table TARGET_SYMBOL(tpi_transpose_table) = {.unpack = unpack, .pack = pack};
