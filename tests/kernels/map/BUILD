@@ -1,0 +1,25 @@
+load("//tools/bazel:defs.bzl", "tp_library", "tp_test")
+
+package(default_testonly = True)
+
+tp_library(
+    name = "harness",
+    srcs = ["flat.c", "part.c"],
+    hdrs = ["flat.h", "part.h"],
+    deps = [
+        "//src/kernels/map",
+        "//tests/kernels/simd:targets",
+        "//tests/reference",
+        "//tests/support",
+    ],
+)
+
+[
+    tp_test(
+        name = source[:-2],
+        size = "small",
+        srcs = [source],
+        deps = [":harness"],
+    )
+    for source in glob(["*_test.c"])
+]

@@ -1,0 +1,91 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "tests/kernels/map/flat.h"
+#include "tests/kernels/map/part.h"
+#include "tests/kernels/simd/targets.h"
+
+/* Destroys the values. */
+static void check_to_every_type(ref_array values) {
+    for (tp_type type = TP_F32; type <= TP_U8; type++) {
+        flat_check(&(tpi_map_op){.kind = TPI_MAP_CONVERT}, &values, type);
+        if (type != TP_F8_E4M3 && type != TP_F8_E5M2) continue;
+        flat_check(&(tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = TP_OVERFLOW_SATURATE},
+                   &values, type);
+    }
+    ref_array_destroy(&values);
+}
+
+static ref_array every_value(tp_type type) {
+    int64_t count = ref_type_bytes(type) == 1 ? 1 << 8 : 1 << 16;
+    ref_array values = flat_array(type, count);
+    for (int64_t i = 0; i < count; i++)
+        values.at[i] = ref_exactly(ref_load(type, &(uint16_t){(uint16_t)i}));
+    return values;
+}
+
+Test(convert, takes_every_narrow_value_to_every_type) {
+    const tp_type types[] = {TP_BF16, TP_F16, TP_F8_E4M3, TP_F8_E5M2, TP_S8, TP_U8};
+    for (size_t i = 0; i < COUNT_OF(types); i++) check_to_every_type(every_value(types[i]));
+}
+
+/* Each value of a 16-bit type, the tie above it, and the floats beside those. Between them the two
+ * types hold every tie of the 8-bit ones. */
+static ref_array around_ties(tp_type type) {
+    enum { EACH = 6 };
+    ref_array values = flat_array(TP_F32, EACH << 16);
+    for (int bits = 0; bits < 1 << 16; bits++) {
+        double x = ref_load(type, &(uint16_t){(uint16_t)bits}),
+               next = ref_load(type, &(uint16_t){(uint16_t)(bits + 1)});
+        double spacing =
+            isinf(next) ? x - ref_load(type, &(uint16_t){(uint16_t)(bits - 1)}) : next - x;
+        for (int i = 0; i < EACH; i++) {
+            float middle = (float)(i % 2 ? x + spacing / 2 : x);
+            values.at[EACH * bits + i] =
+                ref_exactly(i < 2 ? middle : nextafterf(middle, i < 4 ? INFINITY : -INFINITY));
+        }
+    }
+    return values;
+}
+
+Test(convert, rounds_f32_at_the_ties_of_bf16) { check_to_every_type(around_ties(TP_BF16)); }
+Test(convert, rounds_f32_at_the_ties_of_f16) { check_to_every_type(around_ties(TP_F16)); }
+
+/* Rounding to f32 first would move an integer near a tie of bf16 onto it. */
+Test(convert, rounds_s32_once) {
+    const double nudges[] = {0, 1, -1, 2, -63, 64, 4095, -4096};
+    enum { HEADS = 2048, SHIFTS = 22 };
+    ref_array values = flat_array(TP_S32, HEADS * SHIFTS * COUNT_OF(nudges));
+    ref_range *next = values.at;
+    for (int head = -HEADS / 2; head < HEADS / 2; head++) {
+        for (int shift = 0; shift < SHIFTS; shift++) {
+            for (size_t i = 0; i < COUNT_OF(nudges); i++) {
+                *next++ = ref_exactly(
+                    ref_round(ldexp(head, shift) + nudges[i], TP_S32, TP_OVERFLOW_SPECIAL));
+            }
+        }
+    }
+    check_to_every_type(values);
+}
+
+/* Dropping the low bits of these would leave an infinity, and rounding them up a zero. */
+Test(convert, keeps_a_nan_of_any_payload) {
+    uint32_t payloads[] = {0x7f800001, 0xff800001, 0x7f80ffff, 0x7fffffff, 0xffffffff};
+    tp_tensor shape = {TP_F32, .rank = TPI_AXES, .dims = {1, 1, 1, 1, COUNT_OF(payloads)}};
+    part from = whole_part(&shape, AGAINST_END);
+    memcpy(from.memory.data, payloads, sizeof payloads);
+    for (shape.type = TP_BF16; shape.type <= TP_U8; shape.type++) {
+        part to = whole_part(&shape, AGAINST_END);
+        FOR_EACH_TARGET(target) {
+            tpi_map_run(target, &(tpi_map_op){.kind = TPI_MAP_CONVERT}, &to.view,
+                        (const tpi_view *[]){&from.view, NULL, NULL}, &to.view.held);
+            for (int64_t i = 0; i < ref_count(&shape); i++) {
+                double y = ref_load(shape.type, part_element(&to, &to.view.held, i));
+                cr_assert(ref_is_integer(shape.type) ? y == 0 : isnan(y), "%s: %x becomes %s %g",
+                          tpi_target_name(target), payloads[i], tp_type_name(shape.type), y);
+            }
+        }
+        buffer_destroy(&to.memory);
+    }
+    buffer_destroy(&from.memory);
+}

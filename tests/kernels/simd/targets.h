@@ -1,0 +1,14 @@
+/* The targets under test: all that run here, or the one that TILEPOOL_TEST_ISA names. */
+#ifndef TESTS_KERNELS_SIMD_TARGETS_H
+#define TESTS_KERNELS_SIMD_TARGETS_H
+
+#include "src/kernels/target.h"
+
+/* TPI_TARGETS if there is none from `least` on. */
+tpi_target tested_target_from(tpi_target least);
+
+#define FOR_EACH_TARGET(target)                                                                    \
+    for (tpi_target target = tested_target_from(TPI_TARGET_portable); (target) < TPI_TARGETS;      \
+         (target) = tested_target_from((target) + 1))
+
+#endif
