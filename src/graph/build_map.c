@@ -144,6 +144,15 @@ static tp_status add_in_parts(tp_graph *graph, int *value, tp_value zero_point) 
     return TP_OK;
 }
 
+/* The sum is 0, and not the zero point, where the quotient is NaN. */
+static tp_status add_exact_sum(tp_graph *graph, int *value, tp_value zero_point) {
+    int is_number = *value;
+    TPI_TRY(add_binary(graph, &is_number, TP_EQ, tpi_graph_value(graph, *value), "src"));
+    TPI_TRY(tpi_add_convert(graph, &is_number, TP_S32, TP_OVERFLOW_SATURATE));
+    TPI_TRY(add_in_parts(graph, value, zero_point));
+    return add_binary(graph, value, TP_MUL, tpi_graph_value(graph, is_number), "src");
+}
+
 static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point,
                               tp_type type) {
     if (type != TP_S8 && type != TP_U8 && type != TP_S32 && !tpi_type_is_f8(type)) {
@@ -152,7 +161,7 @@ static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_va
     TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
     TPI_TRY(add_parameter(graph, value, TP_DIV, scale, "scale"));
     if (zero_point.id != 0) {
-        if (type == TP_S32) return add_in_parts(graph, value, zero_point);
+        if (type == TP_S32) return add_exact_sum(graph, value, zero_point);
         /* Rounding first keeps an odd zero point from moving ties. */
         if (type == TP_S8 || type == TP_U8) TPI_TRY(tpi_add_eltwise(graph, value, TP_ROUND, 0, 0));
         TPI_TRY(add_parameter(graph, value, TP_ADD, zero_point, "zero_point"));

@@ -17,6 +17,7 @@ DEPS = [
     "bad_call_test",
     "bad_graph_test",
     "concurrency_test",
+    "convert_test",
     "describe_test",
     "determinism_test",
     "forward_test",
@@ -24,6 +25,7 @@ DEPS = [
     "hard_cases_test",
 ]]
 
+# These also cover what the library does not compute yet.
 [tp_test(
     name = name,
     srcs = [name + ".c"],
@@ -31,7 +33,6 @@ DEPS = [
     deps = DEPS,
 ) for name in [
     "bad_nodes_test",
-    "convert_test",
     "training_test",
     "types_test",
     "views_test",

@@ -6,7 +6,7 @@
 #include "tests/support/trial.h"
 
 static bool is_narrow(tp_type type) { return ref_type_bytes(type) <= 2; }
-static int64_t pattern_count(tp_type type) { return 1LL << (8 * ref_type_bytes(type)); }
+static int64_t pattern_count(tp_type type) { return INT64_C(1) << (8 * ref_type_bytes(type)); }
 
 static double value_of_pattern(tp_type type, int64_t pattern) {
     uint16_t half = (uint16_t)pattern;
