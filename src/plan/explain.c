@@ -172,7 +172,8 @@ tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *t
     }
     if (!text && capacity)
         return TPI_INVALID("tp_plan_explain: text is NULL, but capacity is not 0");
-    writer out = {text, capacity, 0, plan};
+    writer out = {.capacity = capacity, .plan = plan};
+    out.text = text;
     put_plan(&out);
     if (length) *length = out.length;
     return TP_OK;

@@ -78,7 +78,9 @@ static void view_whole(const tpi_slot *slot, const tpi_memory *memory, tpi_view 
 static void view_part(const tpi_slot *slot, char *scratch, const tpi_box *box, tpi_view *view) {
     int64_t extents[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(box, axis);
-    *view = (tpi_view){scratch + slot->offset, *box, slot->tensor};
+    view->data = scratch + slot->offset;
+    view->held = *box;
+    view->tensor = slot->tensor;
     tpi_tensor_pack(&view->tensor, extents);
 }
 
