@@ -3,7 +3,14 @@
  * vectors and the packed side quads, so no shuffle leaves its quad. */
 #include "src/kernels/map/vector/sized.h"
 
-enum { QUAD = 16, LINE = 64 };
+/* In bytes. */
+enum {
+    QUAD = 16,
+    LINE = 64,
+    SPAN = 256, /* of one channel in a patch */
+    CROWDING =
+        512 /* pixels a multiple of this apart share few sets of L1, so a patch takes fewer */
+};
 
 /* Strides are in bytes. */
 typedef struct {
@@ -111,15 +118,24 @@ INLINE void move_narrow(sides s, block b) {
     }
 }
 
-/* By strips of channels, so that each line of the packed side is finished once begun. */
-INLINE void move_strips(sides s, block b) {
-    for (int64_t strip = 0; strip < s.channels; strip += LINE / b.size) {
-        int64_t end = tpi_min(strip + LINE / b.size, s.channels);
-        for (int64_t pixel = 0; pixel < s.pixels; pixel += VECTOR_BYTES / b.size) {
-            for (int64_t channel = strip; channel < end; channel += b.used) {
-                move_block(s, b, channel, pixel);
-            }
-        }
+/* A patch is one line of each pixel's channels by `span` pixels: small enough that a line, once
+ * begun, is finished before the cache drops it. */
+INLINE void move_patch(sides s, block b, int64_t channel, int64_t first, int64_t span) {
+    int64_t channel_end = tpi_min(channel + LINE / b.size, s.channels);
+    int64_t pixel_end = tpi_min(first + span, s.pixels);
+    do {
+        int64_t pixel = first;
+        do {
+            move_block(s, b, channel, pixel);
+        } while ((pixel += VECTOR_BYTES / b.size) < pixel_end);
+    } while ((channel += b.used) < channel_end);
+}
+
+INLINE void move_patches(sides s, block b) {
+    int64_t span = (s.pixel_stride % CROWDING ? SPAN : LINE) / b.size;
+    for (int64_t channel = 0; channel < s.channels; channel += LINE / b.size) {
+        for (int64_t pixel = 0; pixel < s.pixels; pixel += span)
+            move_patch(s, b, channel, pixel, span);
     }
 }
 
@@ -136,7 +152,7 @@ INLINE bool move_adjoining(sides s, bool packs, int64_t size, int64_t channels) 
 
 INLINE void move(sides s, bool packs, int64_t size) {
     if (s.channels * size >= QUAD) {
-        move_strips(s, (block){packs, size, QUAD / size, 1, QUAD / size});
+        move_patches(s, (block){packs, size, QUAD / size, 1, QUAD / size});
     } else if (!move_adjoining(s, packs, size, 2) && !move_adjoining(s, packs, size, 3) &&
                !move_adjoining(s, packs, size, 4) && !move_adjoining(s, packs, size, 8)) {
         move_narrow(s, (block){packs, size, QUAD / size, 1, s.channels});
