@@ -123,7 +123,7 @@ typedef enum {
     TP_WINDOW_SAME_UPPER, /* reads kernel, stride and dilation; an odd cell of padding goes last */
     TP_WINDOW_SAME_LOWER, /* the same, but it goes first */
     TP_WINDOW_GLOBAL,     /* one window over the whole plane */
-    TP_WINDOW_ADAPTIVE    /* reads output_size; window indices count in the largest window's shape */
+    TP_WINDOW_ADAPTIVE    /* reads output_size; window indices count in the largest window */
 } tp_window_rule;
 
 typedef struct {

@@ -150,3 +150,53 @@ Test(tiles, a_chain_reuses_its_memory) {
                  query_chain(2, false).scratch_bytes + value_bytes);
     cr_expect_eq(query_chain(20, true).arena_bytes, 2 * value_bytes);
 }
+
+static int64_t draw_size(random_source *source) {
+    if (random_percent(source, 60)) return random_int(source, 1, 4);
+    return (INT64_MAX >> random_int(source, 0, 62)) -
+           random_int(source, 0, 1) * random_int(source, 0, 1);
+}
+
+static tp_graph *draw_vast_graph(random_source *source) {
+    tp_tensor src = {.layout = draw_dense_layout(source), .rank = (int)random_int(source, 3, 5)};
+    tp_pooling pooling = {.kind = (tp_pool_kind)random_int(source, TP_POOL_MAX, TP_POOL_LP)};
+    if (random_percent(source, 20)) pooling.window = TP_WINDOW_ADAPTIVE;
+    for (int axis = 0; axis < src.rank; axis++) src.dims[axis] = draw_size(source);
+    for (int i = 0; i < src.rank - 2; i++) {
+        int64_t *fields[] = {pooling.kernel, pooling.stride, pooling.dilation, pooling.pad_begin,
+                             pooling.pad_end};
+        for (size_t f = 0; !pooling.window && f < COUNT_OF(fields); f++)
+            fields[f][i] = draw_size(source);
+        if (pooling.window) pooling.output_size[i] = draw_size(source);
+    }
+    tp_graph *graph = create_graph();
+    tp_value pool = tp_pool(graph, tp_input(graph, &src), &pooling);
+    tp_output(graph, tp_eltwise(graph, pool, TP_TANH, 0, 0),
+              &(tp_tensor){.layout = draw_dense_layout(source)});
+    return graph;
+}
+
+/* The sanitizers add that no arithmetic overflows on the way. */
+Test(tiles, vast_sizes_give_a_grid_that_the_scheduler_takes) {
+    random_source source = {1};
+    int plans = 0;
+    for (int i = 0; i < 100000; i++) {
+        tp_graph *graph = draw_vast_graph(&source);
+        tp_compile_options options = {.layout_policy = (tp_layout_policy)(i % 4),
+                                      .tile_bytes =
+                                          RANDOM_PICK(&source, size_t, 0, 0, 1, SIZE_MAX)};
+        tp_plan *plan = NULL;
+        plans += tp_compile(test_device(), graph, &options, &plan) == TP_OK;
+        for (int s = 0; plan && s < plan->stage_count; s++) {
+            const tpi_grid *grid = &plan->grids[s];
+            tpi_box last = tpi_tile_box(&plan->stages[s].tiling, grid->tiles - 1);
+            if (grid->tiles > INT32_MAX || grid->max_threads < 1 ||
+                !boxes_fit(&plan->stages[s], &last)) {
+                cr_assert_fail("case %d, stage %d", i, s);
+            }
+        }
+        tp_plan_destroy(plan);
+        tp_graph_destroy(graph);
+    }
+    cr_expect_gt(plans, 1000);
+}
