@@ -41,11 +41,11 @@ typedef struct {
     tpi_epilogue epilogue;
 } tpi_pool_op;
 
-/* One axis's factor in the divisor of an average; never 0. A given divisor counts as the width's.
+/* One axis's factor in the divisor of an average; never 0. A given divisor counts as the depth's.
  */
 static inline int64_t tpi_pool_divisor(const tpi_pool_op *op, int spatial, int64_t output) {
     const tpi_axis *axis = &op->window.axes[spatial];
-    if (op->divisor) return spatial == TPI_WIDTH ? op->divisor : 1;
+    if (op->divisor) return spatial == TPI_DEPTH ? op->divisor : 1;
     if (output >= axis->inner_begin && output < axis->inner_end) return axis->kernel;
     int64_t count = op->kind == TP_POOL_AVG_INCLUDE_PAD && !axis->adaptive
                         ? tpi_axis_taps_before(axis, output * axis->stride,

@@ -8,18 +8,20 @@
  *   vf_gt, vf_ge, vf_eq, vf_unordered, vi_gt, vi_eq
  *   vf_select(m, a, b)                          m ? a : b
  *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
- *   vi_max, vi_min, max_s8, max_u8              the last two on bytes
+ *   vi_max, vi_min, max_s16, max_s8, max_u8     the last three on narrow elements
  *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
  *   vwatch, watch_start, watch_pair, watch_saw_nan
  *                                               remembers whether any vector shown held a NaN
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
+ *   load_masked(x, p, m, size)                  if HAS_MASKED_LOAD is defined: LANES elements,
+ *                                               x's, with memory untouched, where m is false
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
  *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
- *   vf_slide(a, b)                              a without its first lane, then b's last
+ *   vf_slide(a, b)                              a's first lane, then b without its last
  *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
  *   vf_transpose(rows)                          LANES vectors, in place
  *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes
@@ -41,6 +43,15 @@
 INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }
 INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
+
+/* For a loaded vector with several uses: where an operand may be in memory, compilers load it again
+ * for each. A target with such operands names its registers in IN_REGISTER. */
+INLINE vf vf_held(vf x) {
+#ifdef IN_REGISTER
+    __asm__("" : IN_REGISTER(x));
+#endif
+    return x;
+}
 
 /* Keeps a NaN. */
 INLINE vf vf_clamp(vf x, vf low, vf high) { return vf_min(high, vf_max(low, x)); }

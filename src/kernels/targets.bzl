@@ -10,6 +10,9 @@ TARGETS = {
     "avx512": ("x86_64", ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2"]),
 }
 
+# Kernels are short leaves that need every register.
+KERNEL_COPTS = ["-fomit-frame-pointer", "-fno-stack-protector"]
+
 def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
     """Compiles `srcs` against simd.h once for each target of the CPU family.
 
@@ -25,7 +28,7 @@ def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
         tp_library(
             name = name + "_" + target,
             srcs = srcs,
-            copts = flags,
+            copts = KERNEL_COPTS + flags,
             local_defines = local_defines + [
                 "TPI_TARGET=" + target,
                 "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,

@@ -87,7 +87,7 @@ static void place_in_scratch(tpi_stage *stage, region *regions, lifetime *lives)
         const tpi_step *step = &stage->steps[now];
         place_result(stage, now, step->result, &scratch, lives);
         place_result(stage, now, step->indices, &scratch, lives);
-        workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots));
+        workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots, true));
     }
     stage->workspace_offset = scratch.end;
     stage->scratch_bytes = tpi_add_saturated(scratch.end, workspace);

@@ -28,6 +28,7 @@ typedef struct {
     int result, indices;
     int operands[TPI_OPERANDS];
     tpi_target target;
+    bool streams; /* its first operand comes from memory that no cache can hold */
     union {
         tpi_pool_kernel pool;
     } kernel;

@@ -15,9 +15,10 @@ void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most) {
     step->kernel.pool = tpi_pool_choose(&request, most);
 }
 
-int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots) {
+int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots, bool at_worst) {
     if (step->node->kind != TPI_NODE_POOL) return 0;
-    return tpi_pool_workspace(&step->kernel.pool, &step->node->pool, slots[step->result].extents);
+    return tpi_pool_workspace(&step->kernel.pool, &step->node->pool, slots[step->result].extents,
+                              at_worst);
 }
 
 static const tpi_view *view_of(const tpi_view *views, int slot) {
@@ -35,8 +36,9 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     case TPI_NODE_MAP: tpi_map_run(step->target, &node->map, result, operands, box); break;
     case TPI_NODE_REORDER: tpi_reorder_run(step->target, result, operands[0], box); break;
     case TPI_NODE_POOL: {
-        tpi_pool_views pool = {operands[TPI_POOL_SOURCE], result, indices, operands[TPI_POOL_SCALE],
-                               operands[TPI_POOL_BIAS]};
+        tpi_pool_views pool = {
+            operands[TPI_POOL_SOURCE], result,       indices, operands[TPI_POOL_SCALE],
+            operands[TPI_POOL_BIAS],   step->streams};
         tpi_pool_run(&step->kernel.pool, &node->pool, &pool, box, workspace);
         break;
     }

@@ -7,8 +7,9 @@
 /* Picks the kernel, from targets up to `most`. */
 void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most);
 
-/* The bytes that the step needs beside its values, for its slots' extents; saturated. */
-int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots);
+/* The bytes that the step needs beside its values, for its slots' extents; saturated. Unless
+ * `at_worst`, without those that only rare data makes it touch. */
+int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots, bool at_worst);
 
 /* Computes `box` of the step's results. There is a view for each slot. */
 void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box, void *workspace);

@@ -10,11 +10,12 @@ enum {
     ASSUMED_L2_BYTES = 512 << 10,
     LEAST_TILE_BYTES = 48 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,        /* enough for thieves to even out a stall */
+    RUN_BYTES = 768, /* what starting a dense run of memory costs: prefetchers overshoot it */
     MAX_TILES_PER_IMAGE = 1 << 20
 };
 
-/* Cutting an axis is free if the tiles together touch at most this much more than before. */
-static const double free_growth = 1.2;
+/* Cutting an axis is free if the tiles together take at most this much more effort than before. */
+static const double free_growth = 1.12;
 
 static int64_t granules_along(const tpi_tiling *tiling, int axis) {
     return tpi_max(tiling->dims[axis] / tiling->granules[axis], 1);
@@ -62,7 +63,7 @@ static int64_t measure(tpi_stage *stage, int64_t images) {
             tpi_node_needs_at_most(step->node, i, &operand->tensor, result, needed);
             widen(operand->extents, needed);
         }
-        workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots));
+        workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots, false));
     }
     int64_t memory = workspace, largest = 0, second = 0;
     for (int s = 0; s < stage->slot_count; s++) {
@@ -76,6 +77,33 @@ static int64_t measure(tpi_stage *stage, int64_t images) {
         }
     }
     return tpi_add_saturated(memory, tpi_add_saturated(largest, second));
+}
+
+/* The dense runs of memory that the slot's extents lie in. */
+static double runs_of(const tpi_slot *slot) {
+    static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
+    static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
+    const tpi_tensor *tensor = &slot->tensor;
+    const int *order =
+        tensor->strides[TPI_C] < tensor->strides[TPI_W] ? channels_last : channels_first;
+    double runs = 1;
+    bool broken = false;
+    for (int i = 0; i < TPI_AXES; i++) {
+        int64_t extent = slot->extents[order[i]];
+        if (broken)
+            runs *= (double)(order[i] == TPI_C ? tpi_ceil_div(extent, tensor->block) : extent);
+        broken |= extent < tensor->dims[order[i]];
+    }
+    return runs;
+}
+
+/* Of the tile that was just measured at these bytes. */
+static double effort(const tpi_stage *stage, int64_t bytes) {
+    double runs = 0;
+    for (int s = 0; s < stage->slot_count; s++) {
+        if (stage->slots[s].storage != TPI_IN_SCRATCH) runs += runs_of(&stage->slots[s]);
+    }
+    return (double)bytes + runs * RUN_BYTES;
 }
 
 /* Tiles hold whole blocks, and share no cache line of a pixel. */
@@ -93,27 +121,38 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
         tiling.granules[TPI_C] = tpi_max(tiling.granules[TPI_C], granule);
         tiling.channels_last |= nspc && pixels > 1 && stage->slots[s].storage != TPI_IN_SCRATCH;
     }
+    for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
+        if (step->node->kind == TPI_NODE_MAP || step->node->tensor.layout != TP_NSPC) continue;
+        int64_t size = tpi_min(tpi_type_bytes(stage->slots[step->operands[0]].tensor.type), 4);
+        tiling.granules[TPI_C] = tpi_max(tiling.granules[TPI_C], TPI_CACHE_LINE / size);
+    }
     return tiling;
 }
 
-static int64_t tile_budget(const tp_plan *plan, int64_t image_bytes) {
-    if (plan->options.tile_bytes) {
-        return plan->options.tile_bytes > INT64_MAX ? INT64_MAX : (int64_t)plan->options.tile_bytes;
-    }
-    const tp_device_info *info = &plan->device->info;
-    int64_t cache = info->l2_bytes ? (int64_t)info->l2_bytes : ASSUMED_L2_BYTES;
-    int64_t share = image_bytes / ((int64_t)info->threads * TILES_PER_THREAD);
-    /* With some slack, since halos make the tiles larger than their share. */
-    return tpi_max(tpi_min(share + share / 4, cache / 2), LEAST_TILE_BYTES);
+/* Values in scratch get half of L2. With none, a tile's size hardly matters to the cache. */
+static int64_t cache_budget(const tp_plan *plan, const tpi_stage *stage) {
+    size_t asked = plan->options.tile_bytes, known = plan->device->info.l2_bytes;
+    if (asked) return asked > INT64_MAX ? INT64_MAX : (int64_t)asked;
+    int64_t cache = known ? (int64_t)known : ASSUMED_L2_BYTES;
+    return stage->step_count > 1 ? cache / 2 : cache;
 }
 
-/* Doubles the parts of the outermost axis that is free to cut, or else of the cheapest. */
-static bool cut_once(tpi_stage *stage, int64_t *bytes) {
+/* With some slack, since halos make the tiles larger than their share. */
+static int64_t sharing_budget(const tp_plan *plan, int64_t all_bytes) {
+    if (plan->options.tile_bytes || plan->device->info.threads == 1) return INT64_MAX;
+    int64_t share = all_bytes / ((int64_t)plan->device->info.threads * TILES_PER_THREAD);
+    return tpi_max(share + share / 4, LEAST_TILE_BYTES);
+}
+
+/* Doubles the parts of the outermost axis that is free to cut, or, if it `must`, of the cheapest.
+ */
+static bool cut_once(tpi_stage *stage, bool must, int64_t *bytes) {
     static const int planes_first[] = {TPI_C, TPI_D, TPI_H, TPI_W};
     static const int rows_first[] = {TPI_D, TPI_H, TPI_C, TPI_W};
     const tpi_tiling before = stage->tiling;
     tpi_tiling best = before;
     int64_t best_bytes = *bytes;
+    const double whole = effort(stage, measure(stage, 1));
     double least_growth = 0;
     for (int i = 0; i < TPI_AXES - 1; i++) {
         int axis = (before.channels_last ? rows_first : planes_first)[i];
@@ -123,9 +162,10 @@ static bool cut_once(tpi_stage *stage, int64_t *bytes) {
         int64_t cut = measure(stage, 1);
         double shrink =
             (double)largest_part(&stage->tiling, axis) / (double)largest_part(&before, axis);
-        double growth = (double)cut / (double)*bytes / shrink;
+        double growth = effort(stage, cut) / whole / shrink;
         /* A cut that hardly shrinks the tile only repeats its halo. */
         if (cut > *bytes - *bytes / 16 || (least_growth != 0 && growth >= least_growth)) continue;
+        if (!must && growth > free_growth) continue;
         best = stage->tiling;
         best_bytes = cut;
         least_growth = growth;
@@ -136,18 +176,43 @@ static bool cut_once(tpi_stage *stage, int64_t *bytes) {
     return least_growth != 0;
 }
 
-void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage) {
+/* Cuts the image further until a tile is within the budget, and returns the images that fill it.
+ * Once the image has `enough` tiles, only free cuts are made. */
+static int64_t cut_to(tpi_stage *stage, int64_t budget, int64_t enough, int64_t *bytes) {
     tpi_tiling *tiling = &stage->tiling;
-    *tiling = whole_image(stage);
-    int64_t bytes = measure(stage, 1);
-    int64_t budget = tile_budget(plan, bytes);
-    int64_t images = tpi_clamp(budget / bytes, 1, 1 << 10);
     int64_t most_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
-    while (bytes > budget && tiles_per_image(tiling) < most_tiles && cut_once(stage, &bytes)) {
+    while (*bytes > budget && tiles_per_image(tiling) < most_tiles &&
+           cut_once(stage, tiles_per_image(tiling) < enough, bytes)) {
     }
-    images = tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
-    tiling->parts[TPI_N] = tpi_ceil_div(tiling->dims[TPI_N], images);
-    stage->tile_bytes = measure(stage, largest_part(tiling, TPI_N));
-    /* Scratch is sized for a full tile even if the batch is smaller, so that it never grows. */
-    (void)measure(stage, images);
+    int64_t images = tiles_per_image(tiling) > 1 ? 1 : tpi_clamp(budget / *bytes, 1, 1 << 10);
+    return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
+}
+
+/* Others share the last cache, so half of it is the most to count on. */
+static void mark_streams(const tp_plan *plan, tpi_stage *stage, int64_t all_bytes) {
+    const tp_device_info *info = &plan->device->info;
+    size_t cache = info->l3_bytes ? info->l3_bytes : info->l2_bytes;
+    for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
+        step->streams = (size_t)all_bytes > cache / 2 &&
+                        stage->slots[step->operands[0]].storage != TPI_IN_SCRATCH;
+    }
+}
+
+void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage) {
+    stage->tiling = whole_image(stage);
+    const int64_t batch = stage->tiling.dims[TPI_N], cache = cache_budget(plan, stage);
+    int64_t bytes = measure(stage, 1);
+    const int64_t all_bytes = tpi_mul_saturated(bytes, batch);
+    const int64_t most_images = cut_to(stage, cache, INT64_MAX, &bytes);
+    const tpi_tiling for_cache = stage->tiling;
+    int64_t images = cut_to(stage, tpi_min(cache, sharing_budget(plan, all_bytes)),
+                            tpi_ceil_div(plan->device->info.threads, batch), &bytes);
+    stage->tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
+    stage->tile_bytes = measure(stage, largest_part(&stage->tiling, TPI_N));
+    /* Scratch is sized for the tiles of the largest batch, so that it never grows. */
+    const tpi_tiling shared = stage->tiling;
+    stage->tiling = for_cache;
+    (void)measure(stage, most_images);
+    stage->tiling = shared;
+    mark_streams(plan, stage, all_bytes);
 }

@@ -107,7 +107,7 @@ static void replay_steps(const trial *t, const tpi_stage *stage) {
         if (step->node->kind != TPI_NODE_MAP) touch(&scratch, stage, step->result, true);
         for (int i = 0; i < TPI_OPERANDS; i++) touch(&scratch, stage, step->operands[i], false);
         touch(&scratch, stage, step->result, true);
-        int64_t end = stage->workspace_offset + tpi_step_workspace(step, stage->slots);
+        int64_t end = stage->workspace_offset + tpi_step_workspace(step, stage->slots, true);
         trial_require(t, end <= t->plan->scratch_bytes, "a workspace lies outside the scratch");
     }
     free(scratch.owners);

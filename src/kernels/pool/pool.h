@@ -20,12 +20,14 @@ typedef struct {
     const tpi_pool_entry *fast;
     const tpi_pool_entry *exact; /* redoes a box that `fast` gave up on; NULL if it never does */
     tp_layout layout;
+    int64_t items; /* the elements that `fast` takes at once */
     double cycles; /* a guess for one image on one core, to compare layouts with */
 } tpi_pool_kernel;
 
 typedef struct {
     const tpi_view *source, *result;
     const tpi_view *indices, *scale, *bias; /* each may be NULL */
+    bool streams;                           /* the source is too large for any cache */
 } tpi_pool_views;
 
 /* Changes the request's types to the nearest that kernels take. Converting the source to the one,
@@ -37,9 +39,9 @@ tpi_pool_kernel tpi_pool_choose(const tpi_pool_request *request, tpi_target most
 
 const char *tpi_pool_kernel_name(const tpi_pool_kernel *kernel);
 
-/* The bytes that a box with these extents needs, saturated. */
+/* The bytes that a box with these extents touches, saturated; `at_worst`, if it is redone. */
 int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
-                           const int64_t extents[TPI_AXES]);
+                           const int64_t extents[TPI_AXES], bool at_worst);
 
 /* In a blocked layout the box starts at a block, and the padding of its last one is overwritten.
  * It spans at least a cache line of an NSPC pixel and 16 columns, or all that there are. */

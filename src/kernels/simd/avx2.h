@@ -1,6 +1,7 @@
 /* AVX2, with FMA and F16C. See simd.h. */
 #define VECTOR_BYTES 32
 #define HAS_FMA 1
+#define IN_REGISTER "+x"
 
 #include <immintrin.h>
 
@@ -18,6 +19,7 @@ INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 INLINE vi vi_min(vi a, vi b) { return (vi)_mm256_min_epi32((__m256i)a, (__m256i)b); }
 INLINE vi max_s8(vi a, vi b) { return (vi)_mm256_max_epi8((__m256i)a, (__m256i)b); }
+INLINE vi max_s16(vi a, vi b) { return (vi)_mm256_max_epi16((__m256i)a, (__m256i)b); }
 INLINE vi max_u8(vi a, vi b) { return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 INLINE vf vf_sqrt(vf a) { return _mm256_sqrt_ps(a); }
 INLINE vf vf_round(vf a) { return _mm256_round_ps(a, NEAREST_EVEN); }
@@ -74,7 +76,7 @@ INLINE vf vf_zip_high(vf a, vf b) {
 INLINE vf vf_permute(vf a, vi i) { return _mm256_permutevar8x32_ps(a, (__m256i)i); }
 
 INLINE vf vf_slide(vf a, vf b) {
-    return _mm256_blend_ps(vf_permute(a, (vi){1, 2, 3, 4, 5, 6, 7, 7}), b, 0x80);
+    return _mm256_blend_ps(vf_permute(b, (vi){0, 0, 1, 2, 3, 4, 5, 6}), a, 0x01);
 }
 
 INLINE vf vf_gather(const float *from, vi i) { return _mm256_i32gather_ps(from, (__m256i)i, 4); }

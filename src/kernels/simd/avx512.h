@@ -1,6 +1,8 @@
 /* AVX-512 F, BW, DQ and VL. See simd.h. */
 #define VECTOR_BYTES 64
 #define HAS_FMA 1
+#define IN_REGISTER "+v"
+#define HAS_MASKED_LOAD
 
 #include <immintrin.h>
 
@@ -33,6 +35,7 @@ INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }
 INLINE vi vi_min(vi a, vi b) { return (vi)_mm512_min_epi32((__m512i)a, (__m512i)b); }
 INLINE vi max_s8(vi a, vi b) { return (vi)_mm512_max_epi8((__m512i)a, (__m512i)b); }
+INLINE vi max_s16(vi a, vi b) { return (vi)_mm512_max_epi16((__m512i)a, (__m512i)b); }
 INLINE vi max_u8(vi a, vi b) { return (vi)_mm512_max_epu8((__m512i)a, (__m512i)b); }
 INLINE vf vf_sqrt(vf a) { return _mm512_sqrt_ps(a); }
 INLINE vf vf_round(vf a) { return _mm512_roundscale_ps(a, NEAREST_EVEN); }
@@ -53,6 +56,12 @@ INLINE vi load_bytes(const void *from, int64_t n) {
         if (n == 16) return from_low_quarter(_mm_loadu_si128(from));
     }
     return (vi)_mm512_maskz_loadu_epi8(first_bytes(n), from);
+}
+
+INLINE vi load_masked(vi others, const void *from, vmask mask, int64_t size) {
+    if (size == 4) return (vi)_mm512_mask_loadu_ps((vf)others, mask, from);
+    return size == 2 ? from_low_half(_mm256_mask_loadu_epi16(low_half(others), mask, from))
+                     : from_low_quarter(_mm_mask_loadu_epi8(low_quarter(others), mask, from));
 }
 
 INLINE void store_bytes(void *to, vi x, int64_t n) {
@@ -85,7 +94,7 @@ INLINE vf vf_zip_low(vf a, vf b) { return pick_lanes(a, b, zip_lanes()); }
 INLINE vf vf_zip_high(vf a, vf b) { return pick_lanes(a, b, zip_lanes() + LANES / 2); }
 
 INLINE vf vf_slide(vf a, vf b) {
-    return pick_lanes(a, b, (vi){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 31});
+    return pick_lanes(a, b, (vi){0, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30});
 }
 
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }

@@ -14,7 +14,7 @@ INLINE vf vf_even(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 2, 4, 6)
 INLINE vf vf_odd(vf a, vf b) { return __builtin_shufflevector(a, b, 1, 3, 5, 7); }
 INLINE vf vf_zip_low(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); }
 INLINE vf vf_zip_high(vf a, vf b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); }
-INLINE vf vf_slide(vf a, vf b) { return __builtin_shufflevector(a, b, 1, 2, 3, 7); }
+INLINE vf vf_slide(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 5, 6); }
 
 INLINE vf vf_gather(const float *from, vi i) {
     return (vf){from[i[0]], from[i[1]], from[i[2]], from[i[3]]};

@@ -7,6 +7,7 @@
 #include "src/kernels/simd/zip_transpose.h"
 
 typedef int8_t s8x16 __attribute__((vector_size(16)));
+typedef int16_t s16x8 __attribute__((vector_size(16)));
 
 INLINE bool mask_any(vmask mask) { return (((word_pair)mask)[0] | ((word_pair)mask)[1]) != 0; }
 
@@ -20,6 +21,7 @@ INLINE vf vf_min(vf a, vf b) { return vf_select(a < b, a, b); }
 INLINE vi vi_max(vi a, vi b) { return choose_bits(a > b, a, b); }
 INLINE vi vi_min(vi a, vi b) { return choose_bits(a < b, a, b); }
 INLINE vi max_s8(vi a, vi b) { return choose_bits((vi)((s8x16)a > (s8x16)b), a, b); }
+INLINE vi max_s16(vi a, vi b) { return choose_bits((vi)((s16x8)a > (s16x8)b), a, b); }
 INLINE vi max_u8(vi a, vi b) { return choose_bits((vi)((u8x16)a > (u8x16)b), a, b); }
 INLINE vf vf_mul_add(vf a, vf b, vf c) { return a * b + c; }
 

@@ -17,6 +17,7 @@ INLINE vf vf_min(vf a, vf b) { return _mm_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm_max_epi32((__m128i)a, (__m128i)b); }
 INLINE vi vi_min(vi a, vi b) { return (vi)_mm_min_epi32((__m128i)a, (__m128i)b); }
 INLINE vi max_s8(vi a, vi b) { return (vi)_mm_max_epi8((__m128i)a, (__m128i)b); }
+INLINE vi max_s16(vi a, vi b) { return (vi)_mm_max_epi16((__m128i)a, (__m128i)b); }
 INLINE vi max_u8(vi a, vi b) { return (vi)_mm_max_epu8((__m128i)a, (__m128i)b); }
 INLINE vf vf_sqrt(vf a) { return _mm_sqrt_ps(a); }
 INLINE vf vf_round(vf a) { return _mm_round_ps(a, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }

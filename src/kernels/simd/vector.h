@@ -8,7 +8,11 @@
 
 #define INLINE static inline __attribute__((always_inline))
 /* Before a loop of at most 16 turns whose count is known when it is inlined. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 enum { LANES = VECTOR_BYTES / 4 };
 

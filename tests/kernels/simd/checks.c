@@ -105,7 +105,7 @@ static void check_shuffles(vector a, vector b) {
     EACH_LANE(((vi)vf_odd(a.f, b.f))[i] == both[2 * i + 1]);
     EACH_LANE(((vi)vf_zip_low(a.f, b.f))[i] == both[i % 2 * LANES + i / 2]);
     EACH_LANE(((vi)vf_zip_high(a.f, b.f))[i] == both[i % 2 * LANES + (LANES + i) / 2]);
-    EACH_LANE(((vi)vf_slide(a.f, b.f))[i] == both[i < LANES - 1 ? i + 1 : 2 * LANES - 1]);
+    EACH_LANE(((vi)vf_slide(a.f, b.f))[i] == both[i ? LANES + i - 1 : 0]);
     vi lanes = b.i & (LANES - 1), places = b.i & (2 * LANES - 1);
     EACH_LANE(((vi)vf_permute(a.f, lanes))[i] == a.i[lanes[i]]);
     float table[2 * LANES];

@@ -1,0 +1,65 @@
+load("//src/kernels:targets.bzl", "kernel_library")
+load("//tools/bazel:defs.bzl", "tp_library")
+
+FLOATS = [
+    "f32",
+    "bf16",
+    "f16",
+]
+
+BYTES = [
+    "s8",
+    "u8",
+]
+
+# Each header of reductions/, and the source types that it is built for. As in call.h.
+REDUCTIONS = {
+    "argmax": FLOATS,
+    "max": FLOATS + BYTES,
+    "packed": FLOATS[1:] + BYTES,
+    "rank": ["any"],
+    "sum": FLOATS + BYTES,
+    "wide_sum": ["any"],
+}
+
+tp_library(
+    name = "call",
+    hdrs = [
+        "call.h",
+        "pool.h",
+        "separable.h",
+        "strips.h",
+    ],
+    textual_hdrs = glob([
+        "reductions/*.h",
+        "vector/*.h",
+    ]),
+    deps = [
+        "//src/base",
+        "//src/kernels:target",
+    ],
+)
+
+[kernel_library(
+    name = reduction + "_" + type,
+    srcs = ["vector/table.c"],
+    local_defines = [
+        "POOL_REDUCTION=\\\"src/kernels/pool/reductions/%s.h\\\"" % reduction,
+        "POOL_TABLE=tpi_pool_%s_%s" % (reduction, type),
+    ] + ([] if type == "any" else ["POOL_SOURCE=TP_" + type.upper()]),
+    deps = [":call"],
+) for reduction, types in REDUCTIONS.items() for type in types]
+
+tp_library(
+    name = "pool",
+    srcs = glob(["*.c"]) + ["cost.h"],
+    hdrs = ["pool.h"],
+    linkopts = ["-lm"],
+    visibility = [
+        "//src/layout:__pkg__",
+        "//src/plan:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":call"] + [reduction + "_" + type for reduction, types in REDUCTIONS.items() for type in types],
+    alwayslink = True,
+)

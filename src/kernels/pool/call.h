@@ -1,0 +1,105 @@
+/* What the driver hands to a vector kernel: one image of one box. */
+#ifndef TILEPOOL_KERNELS_POOL_CALL_H
+#define TILEPOOL_KERNELS_POOL_CALL_H
+
+#include "src/kernels/pool/pool.h"
+
+/* Every layout is groups of pixels with dense lanes: NCSP has a group for each channel and one
+ * lane, NSPC one group with a lane for each channel. Strides are in bytes. */
+typedef struct {
+    char *data;
+    int64_t group, depth, row, pixel;
+} tpi_pixels;
+
+static inline char *tpi_pixel_at(const tpi_pixels *pixels, int64_t group, int64_t depth,
+                                 int64_t row, int64_t column) {
+    return pixels->data + group * pixels->group + depth * pixels->depth + row * pixels->row +
+           column * pixels->pixel;
+}
+
+static inline int64_t tpi_pixel_lanes(tp_layout layout, int64_t channels) {
+    return layout == TP_NSPC ? channels : tpi_layout_block(layout);
+}
+
+/* The real taps of an output along one axis, and the axis's share in its note. */
+typedef struct {
+    int64_t first, count, skipped;
+    int64_t note;
+} tpi_span;
+
+typedef struct {
+    const tpi_pool_op *op;
+    tp_type source_type, result_type;
+    int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
+    bool streams;                      /* as in tpi_pool_views */
+    bool plain;                        /* as tpi_pool_is_plain tells */
+    tpi_pixels source;                 /* from the first group, at the origin of the whole plane */
+    tpi_pixels result, indices;        /* from the box's corner */
+    int64_t groups, lanes;
+    int64_t begin[TPI_SPATIAL], extent[TPI_SPATIAL]; /* of the box */
+    int64_t first_column, end_column;                /* of the source, that the box reads */
+    const char *readable_begin, *readable_end;       /* the memory that holds the source */
+    const tpi_span *rows;                            /* for each of the box's rows */
+    const float *column_notes;                       /* for each of its columns, and some beyond */
+    /* The epilogue's, from the box's first channel; they repeat for TPI_MAX_LANES more. */
+    const float *scale, *bias;
+    char *workspace;
+} tpi_pool_call;
+
+typedef struct tpi_strips tpi_strips;
+
+/* Each is false if it met data that it cannot pool exactly. The image is then to be redone. */
+typedef bool tpi_pool_function(const tpi_pool_call *call);
+typedef bool tpi_strips_function(const tpi_pool_call *call, const tpi_strips *strips);
+
+typedef enum {
+    TPI_POOL_NO_METHOD, /* ends a table */
+    TPI_POOL_DIRECT,    /* loads every tap */
+    TPI_POOL_ROLLING,   /* keeps reduced rows in registers, for a square window of depth 1 */
+    TPI_POOL_PLANES,    /* along the width: one window over each whole plane */
+    TPI_POOL_SEPARABLE  /* any layout and geometry: one axis at a time, through scratch */
+} tpi_pool_method;
+
+/* It has a kernel for a whole call, or one for strips; across channels, another for edges. */
+struct tpi_pool_entry {
+    tpi_pool_method method;
+    bool along_width;   /* the loop family of its strips: else across channels */
+    int kernel, stride; /* along the width, if it is built for one shape */
+    tpi_pool_function *whole;
+    tpi_strips_function *inner, *edge;
+};
+
+/* X(name): the reductions that each target builds a table of entries for. As in BUILD. */
+#define TPI_EACH_REDUCTION(X, target)                                                              \
+    X(max_f32, target)                                                                             \
+    X(max_bf16, target) X(max_f16, target) X(max_s8, target) X(max_u8, target)                     \
+        X(packed_bf16, target) X(packed_f16, target) X(packed_s8, target) X(packed_u8, target)     \
+            X(sum_f32, target) X(sum_bf16, target) X(sum_f16, target) X(sum_s8, target)            \
+                X(sum_u8, target) X(argmax_f32, target) X(argmax_bf16, target)                     \
+                    X(argmax_f16, target) X(rank_any, target) X(wide_sum_any, target)
+
+/* Whether results need no floor, no epilogue and no other type than the source's. */
+static inline bool tpi_pool_is_plain(const tpi_pool_op *op, tp_type source, tp_type result) {
+    bool floored =
+        op->kind == TP_POOL_MAX && tpi_type_has_infinity(source) && op->lowest >= -FLT_MAX;
+    return result == source && !op->epilogue.active && !floored;
+}
+
+/* A note is what finishing a window takes beside its taps: an average's divisor, or the number of
+ * a max's first real tap, which is -1 if it has none. Each axis has a share in it. */
+static inline int64_t tpi_note_join(bool average, int64_t a, int64_t b) {
+    return average ? a * b : (a | b) < 0 ? -1 : a + b;
+}
+
+static inline tpi_span tpi_span_of(const tpi_pool_op *op, int spatial, int64_t output) {
+    const tpi_axis *axes = op->window.axes;
+    tpi_taps taps = tpi_axis_taps(&axes[spatial], output);
+    int64_t note = taps.count ? taps.skipped : -1;
+    for (int inner = spatial + 1; note > 0 && inner < TPI_SPATIAL; inner++) {
+        note *= axes[inner].kernel;
+    }
+    if (op->kind != TP_POOL_MAX) note = tpi_pool_divisor(op, spatial, output);
+    return (tpi_span){taps.first, taps.count, taps.skipped, note};
+}
+
+#endif

@@ -1,0 +1,108 @@
+#include "src/kernels/pool/cost.h"
+
+#include <math.h>
+
+#include "src/kernels/pool/separable.h"
+#include "src/kernels/pool/strips.h"
+
+/* A tap that is a whole vector of a pixel, one that straddles cache lines, and a result. */
+static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5;
+
+/* Rolling forms addresses of taps in padding, so they must not be far off. */
+enum { FARTHEST_ROLLED = 1 << 12 };
+
+typedef struct {
+    const tpi_axis *depth, *height, *width;
+    int64_t lanes, items;
+} pool_shape;
+
+static double real_taps(const tpi_axis *axis) {
+    return (double)tpi_min(axis->kernel, tpi_ceil_div(axis->in, axis->dilation));
+}
+
+static double vectors(int64_t elements, int64_t items) {
+    return (double)tpi_ceil_div(elements, items);
+}
+
+static bool has_shape(const tpi_axis *axis, const tpi_pool_entry *entry) {
+    return !axis->adaptive && axis->kernel == entry->kernel && axis->stride == entry->stride &&
+           axis->dilation <= (axis->stride == 1 ? FARTHEST_ROLLED : 1) &&
+           axis->pad_begin <= FARTHEST_ROLLED && axis->pad_end <= FARTHEST_ROLLED;
+}
+
+/* The source rows that are reduced for each row of output. */
+static double reduced_rows(const tpi_pool_entry *entry, const pool_shape *pool) {
+    if (!has_shape(pool->width, entry)) return INFINITY;
+    if (entry->method == TPI_POOL_ROLLING || !entry->along_width) {
+        bool fits = has_shape(pool->height, entry) && pool->depth->kernel == 1;
+        return fits ? entry->stride + (entry->kernel - entry->stride) / 4.0 : INFINITY;
+    }
+    double rows = real_taps(pool->depth) * real_taps(pool->height);
+    return rows <= TPI_MOST_STRIP_ROWS ? rows + 0.5 : INFINITY;
+}
+
+static double direct_cycles(const pool_shape *pool) {
+    double rows = real_taps(pool->depth) * real_taps(pool->height);
+    return rows * (real_taps(pool->width) * aligned_tap + 0.5) + result_cycles + 1;
+}
+
+static bool covers_axis(const tpi_axis *axis) {
+    return axis->out == 1 && axis->kernel == axis->in && axis->inner_end > axis->inner_begin;
+}
+
+static double planes_cycles(const pool_shape *pool) {
+    if (!covers_axis(pool->depth) || !covers_axis(pool->height) || !covers_axis(pool->width)) {
+        return INFINITY;
+    }
+    return vectors(pool->depth->in * pool->height->in * pool->width->in, pool->items) + 5;
+}
+
+/* For one row of output. */
+static double separable_cycles(const tpi_window *window, const pool_shape *pool) {
+    const tpi_axis *width = pool->width;
+    const bool narrow = 2 * pool->lanes <= pool->items, padded = tpi_pads_lines(width, narrow);
+    const double per_column =
+        narrow ? (double)pool->lanes / (double)pool->items : vectors(pool->lanes, pool->items);
+    const double tap = narrow ? straddling_tap : aligned_tap;
+    const double line = ceil((double)tpi_line_columns(width, narrow, width->out) * per_column);
+    const double rows =
+        tpi_scans_rows(window) ? 3.0 * (double)pool->height->stride + 1 : real_taps(pool->height);
+    const int rungs = tpi_ladder_rungs(width, narrow);
+    double down =
+        ceil((double)width->in * per_column) * (real_taps(pool->depth) * rows * tap + 1.5);
+    double ladder = line * rungs * (TPI_RUNG_TAPS * tap + 0.5);
+    double pieces = padded ? (double)(width->kernel >> (2 * rungs)) + rungs : real_taps(width);
+    if (!padded && pool->lanes == 1 && width->dilation == 1)
+        pieces = fmin(pieces, pieces / (double)pool->items + 10);
+    double results = narrow && padded
+                         ? ceil((double)width->out * (double)width->stride * per_column)
+                         : (double)width->out * ceil(per_column);
+    return 60 + down + ladder + results * (pieces * tap + result_cycles + 3);
+}
+
+/* For one row of output. */
+static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) {
+    if (entry->along_width) {
+        return vectors(pool->width->out, pool->items) *
+               (reduced_rows(entry, pool) * entry->kernel * straddling_tap + result_cycles);
+    }
+    if (pool->lanes < pool->items) return INFINITY;
+    double strips = (double)pool->width->out * vectors(pool->lanes, pool->items);
+    if (!entry->kernel) return strips * direct_cycles(pool);
+    return strips * (reduced_rows(entry, pool) * entry->kernel * aligned_tap + result_cycles);
+}
+
+double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *request,
+                       int64_t items) {
+    const tpi_window *window = &request->op->window;
+    const pool_shape pool = {&window->axes[TPI_DEPTH], &window->axes[TPI_HEIGHT],
+                             &window->axes[TPI_WIDTH],
+                             tpi_pixel_lanes(request->layout, request->channels), items};
+    bool ncsp = request->layout == TP_NCSP;
+    if (!ncsp && (entry->along_width || entry->method == TPI_POOL_PLANES)) return INFINITY;
+    double row = entry->method == TPI_POOL_PLANES      ? planes_cycles(&pool)
+                 : entry->method == TPI_POOL_SEPARABLE ? separable_cycles(window, &pool)
+                                                       : strip_cycles(entry, &pool);
+    return row * (double)pool.depth->out * (double)pool.height->out *
+           vectors(request->channels, pool.lanes);
+}

@@ -1,0 +1,45 @@
+/* The average of floats, or of bytes in windows of under 65536 taps. See ../vector/reduction.h. */
+enum {
+    ITEMS = LANES,
+    AVERAGES = true,
+    NUMBERS_TAPS = false,
+    USES_EXTRA = false,
+    USES_NOTES = true,
+    OF_BYTES = POOL_SOURCE == TP_S8 || POOL_SOURCE == TP_U8
+};
+
+#define FOR_CHANNELS
+#define FOR_WIDTH
+#define FOR_ANY_ORDER
+
+/* The divisor's reciprocal. For bytes the divisor itself, or ties would round wrongly. */
+typedef vf ending;
+
+INLINE ending ending_of(int64_t note, vf column_notes) {
+    vf divisor = (float)note * column_notes;
+    return OF_BYTES ? divisor : 1 / divisor;
+}
+
+INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
+
+INLINE acc acc_load(const state *s, const void *from, int64_t n) {
+    tp_type type = source_type(s);
+    return (acc){.value = OF_BYTES ? (vf)load_ints(type, from, n) : load_floats(type, from, n)};
+}
+
+INLINE void watch(state *s, acc a, acc b) { (void)s, (void)a, (void)b; }
+
+INLINE acc combine(const state *s, acc a, acc b) {
+    return (void)s, (acc){.value = OF_BYTES ? (vf)((vu)a.value + (vu)b.value) : a.value + b.value};
+}
+
+INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
+    vf mean = OF_BYTES ? vf_from_int((vi)a.value) / end : a.value * end;
+    if (LIKELY(s->plain)) {
+        store_floats(source_type(s), to.value, mean, n, false);
+    } else {
+        store_result(s, apply_epilogue(s, mean, to), to, n);
+    }
+}
+
+INLINE bool went_well(const state *s) { return (void)s, true; }

@@ -1,0 +1,146 @@
+/* The driver: turns views and a box into calls of a vector kernel. */
+#include "src/base/alloc.h"
+#include "src/kernels/pool/separable.h"
+#include "src/kernels/pool/strips.h"
+
+/* Where the parts of a workspace begin, in bytes. The rows' spans are first. */
+typedef struct {
+    int64_t column_notes, scale, bias, kernel;
+} offsets;
+
+static int64_t after(int64_t offset, int64_t count, size_t size) {
+    return tpi_add_saturated(offset,
+                             tpi_round_up(tpi_mul_saturated(count, (int64_t)size), TPI_CACHE_LINE));
+}
+
+/* Blocks round the channels up, and a vector may start at the last. */
+static int64_t channel_slots(int64_t channels) { return channels + 2 * (int64_t)TPI_MAX_LANES; }
+
+static offsets offsets_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES]) {
+    int64_t channels = op->epilogue.active ? channel_slots(extents[TPI_C]) : 0;
+    offsets at = {.column_notes = after(0, extents[TPI_H], sizeof(tpi_span))};
+    at.scale = after(at.column_notes, extents[TPI_W] + TPI_MAX_LANES, sizeof(float));
+    at.bias = after(at.scale, channels, sizeof(float));
+    at.kernel = after(at.bias, channels, sizeof(float));
+    return at;
+}
+
+/* A box may be narrower than the extents, and then take wider chunks. */
+static int64_t separable_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                               const int64_t extents[TPI_AXES]) {
+    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
+    int64_t lanes = tpi_pixel_lanes(kernel->layout, extents[TPI_C]);
+    bool narrow = 2 * lanes <= tpi_target_lanes(kernel->target);
+    int64_t columns = tpi_line_columns(width, narrow, extents[TPI_W]);
+    int64_t chunked =
+        tpi_add_saturated(tpi_mul_saturated(columns, 2 * (int64_t)TPI_MAX_LANES), TPI_BATCH_CELLS);
+    int64_t line = tpi_min(tpi_mul_saturated(columns, lanes), chunked);
+    int64_t cells =
+        tpi_separable_scratch_for(&op->window, tpi_ladder_rungs(width, narrow), line).cells;
+    return after(0, tpi_add_saturated(tpi_mul_saturated(cells, 2), TPI_MAX_LANES), sizeof(float));
+}
+
+int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                           const int64_t extents[TPI_AXES], bool at_worst) {
+    bool separable = kernel->fast->method == TPI_POOL_SEPARABLE ||
+                     (at_worst && kernel->exact && kernel->exact->method == TPI_POOL_SEPARABLE);
+    return tpi_add_saturated(offsets_for(op, extents).kernel,
+                             separable ? separable_bytes(kernel, op, extents) : 0);
+}
+
+static tpi_pixels pixels_of(const tpi_view *view, const int64_t at[TPI_AXES], tp_layout layout) {
+    const int64_t *strides = view->tensor.strides;
+    return (tpi_pixels){tpi_view_at(view, at), strides[TPI_C], strides[TPI_D], strides[TPI_H],
+                        layout == TP_NCSP ? tpi_type_bytes(view->tensor.type) : strides[TPI_W]};
+}
+
+static void fill_column_notes(const tpi_pool_call *call, float *notes) {
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    const int64_t begin = call->begin[TPI_WIDTH], count = call->extent[TPI_WIDTH];
+    const int64_t inner_end = tpi_min(width->inner_end - begin, count);
+    int64_t x = 0;
+    while (x < count) {
+        float note = (float)tpi_span_of(call->op, TPI_WIDTH, begin + x).note;
+        int64_t end = begin + x >= width->inner_begin ? tpi_max(inner_end, x + 1) : x + 1;
+        while (x < end) notes[x++] = note;
+    }
+    while (x < count + TPI_MAX_LANES) notes[x++] = 1;
+}
+
+static void fill_per_channel(const tpi_view *view, float otherwise, const tpi_box *box, float *to) {
+    int64_t at[TPI_AXES] = {0}, channels = tpi_box_extent(box, TPI_C);
+    for (int64_t c = 0; c < channels; c++) {
+        at[TPI_C] = view && view->tensor.dims[TPI_C] > 1 ? box->begin[TPI_C] + c : 0;
+        to[c] = view ? *(const float *)tpi_view_at(view, at) : otherwise;
+    }
+    for (int64_t c = channels; c < channel_slots(channels); c++) to[c] = to[c - channels];
+}
+
+static void find_readable(const tpi_view *source, tpi_pool_call *call) {
+    int64_t last[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++) last[axis] = source->held.end[axis] - 1;
+    call->readable_begin = source->data;
+    call->readable_end = tpi_view_at(source, last) + tpi_type_bytes(source->tensor.type);
+}
+
+static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                              const tpi_pool_views *views, const tpi_box *box) {
+    const int64_t plane[TPI_AXES] = {box->begin[TPI_N], box->begin[TPI_C]};
+    const int64_t channels = tpi_box_extent(box, TPI_C);
+    const tpi_box inputs = tpi_window_inputs(&op->window, box);
+    tpi_pool_call call = {.op = op,
+                          .source_type = views->source->tensor.type,
+                          .result_type = views->result->tensor.type,
+                          .source = pixels_of(views->source, plane, kernel->layout),
+                          .result = pixels_of(views->result, box->begin, kernel->layout),
+                          .result_bytes = tpi_type_bytes(views->result->tensor.type),
+                          .lanes = tpi_pixel_lanes(kernel->layout, channels),
+                          .first_column = inputs.begin[TPI_W],
+                          .end_column = inputs.end[TPI_W]};
+    call.groups = tpi_ceil_div(channels, call.lanes);
+    call.streams = views->streams;
+    call.plain = tpi_pool_is_plain(op, call.source_type, call.result_type);
+    /* With no indices, an address that never moves and is never written. */
+    call.indices = views->indices ? pixels_of(views->indices, box->begin, kernel->layout)
+                                  : (tpi_pixels){.data = call.result.data};
+    call.index_bytes = views->indices ? tpi_type_bytes(views->indices->tensor.type) : 0;
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        call.begin[i] = box->begin[TPI_D + i];
+        call.extent[i] = tpi_box_extent(box, TPI_D + i);
+    }
+    find_readable(views->source, &call);
+    return call;
+}
+
+void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tpi_pool_views *views,
+                  const tpi_box *box, void *workspace) {
+    tpi_pool_call call = describe(kernel, op, views, box);
+    const int64_t extents[TPI_AXES] = {1, tpi_box_extent(box, TPI_C), call.extent[TPI_DEPTH],
+                                       call.extent[TPI_HEIGHT], call.extent[TPI_WIDTH]};
+    const offsets at = offsets_for(op, extents);
+    tpi_span *rows = workspace;
+    float *notes = (float *)((char *)workspace + at.column_notes);
+    float *scale = (float *)((char *)workspace + at.scale),
+          *bias = (float *)((char *)workspace + at.bias);
+    call.rows = rows, call.column_notes = notes, call.scale = scale, call.bias = bias;
+    call.workspace = (char *)workspace + at.kernel;
+    for (int64_t y = 0; y < extents[TPI_H]; y++)
+        rows[y] = tpi_span_of(op, TPI_HEIGHT, box->begin[TPI_H] + y);
+    /* A max reads notes only on its exact path. */
+    if (op->kind != TP_POOL_MAX || !kernel->exact) fill_column_notes(&call, notes);
+    if (op->epilogue.active) {
+        fill_per_channel(views->scale, op->epilogue.scale, box, scale);
+        fill_per_channel(views->bias, op->epilogue.bias, box, bias);
+    }
+    for (int64_t n = tpi_box_extent(box, TPI_N);;) {
+        if (!(kernel->fast->whole ? kernel->fast->whole(&call)
+                                  : tpi_pool_in_strips(kernel->fast, kernel->items, &call))) {
+            fill_column_notes(&call, notes);
+            (void)kernel->exact->whole(&call);
+        }
+        if (--n == 0) break;
+        call.source.data += views->source->tensor.strides[TPI_N];
+        call.result.data += views->result->tensor.strides[TPI_N];
+        if (views->indices) call.indices.data += views->indices->tensor.strides[TPI_N];
+    }
+}

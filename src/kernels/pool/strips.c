@@ -1,0 +1,281 @@
+#include "src/kernels/pool/strips.h"
+
+enum {
+    /* Neighbouring strips share cache lines, so what lies between two uses of one stays in L1. */
+    BAND_BYTES = 24 << 10,
+    WIDTH_BAND_BYTES = 8 << 10,
+    /* Rows that lie whole pages apart share the sets of L1, whose ways hold this many. */
+    PAGE_BYTES = 4096,
+    ROWS_PER_SET = 5,
+    /* A rolled band reduces the rows above it again, so it has many. */
+    LEAST_ROLLED_ROWS = 4,
+    AMPLE_ROLLED_ROWS = 32,
+    PREFETCH_BYTES = 2048 /* where strips go in the order of memory */
+};
+
+enum { LANE_LOOP, COLUMN_LOOP, ROW_LOOP, GROUP_LOOP, LOOPS };
+
+typedef struct {
+    const tpi_pool_entry *entry;
+    const tpi_pool_call *call;
+    int64_t items;
+    tpi_strips strips;
+    tpi_strip_loop loops[LOOPS];
+    bool exact;
+} driver;
+
+typedef struct {
+    const char *from;
+    char *value, *index;
+    int64_t channel;
+} place;
+
+static inline place moved(place at, const tpi_strip_step *step, int64_t count) {
+    return (place){at.from + step->from * count, at.value + step->value * count,
+                   at.index + step->index * count, at.channel + step->channel * count};
+}
+
+/* The kernel takes the two innermost loops that turn more than once. */
+static void run_loops(driver *work, tpi_strips_function *kernel, place at) {
+    static const tpi_strip_loop once = {.count = 1};
+    const tpi_strip_loop *loops[LOOPS] = {&once, &once, &once, &once};
+    for (int i = 0, kept = 0; i < LOOPS; i++) {
+        if (work->loops[i].count > 1) loops[kept++] = &work->loops[i];
+    }
+    tpi_strips *strips = &work->strips;
+    strips->inner = *loops[0];
+    strips->outer = *loops[1];
+    for (int64_t j = 0; j < loops[3]->count; j++) {
+        for (int64_t i = 0; i < loops[2]->count; i++) {
+            place here = moved(moved(at, &loops[3]->step, j), &loops[2]->step, i);
+            strips->from = here.from, strips->value = here.value, strips->index = here.index;
+            strips->channel = here.channel;
+            work->exact &= kernel(work->call, strips);
+        }
+    }
+}
+
+/* An inner strip watches only those taps for NaN that no strip before it has. */
+static void find_inner_columns(driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    bool shares_watch = work->entry->kernel > work->entry->stride && call->op->kind == TP_POOL_MAX;
+    work->strips.inner_begin =
+        tpi_max(width->inner_begin - call->begin[TPI_WIDTH], shares_watch ? width->dilation : 0);
+    work->strips.inner_end =
+        tpi_min(width->inner_end - call->begin[TPI_WIDTH], call->extent[TPI_WIDTH]);
+}
+
+/* A pixel's last vector overlaps the one before it. */
+static void run_across_channels(driver *work, place row) {
+    const tpi_pool_call *call = work->call;
+    const int64_t begin = call->begin[TPI_WIDTH], outputs = call->extent[TPI_WIDTH];
+    const int64_t note = work->strips.note, first_tap = work->strips.first_tap;
+    const tpi_strip_step lane = {tpi_type_bytes(call->source_type), call->result_bytes,
+                                 call->index_bytes, 1};
+    const int64_t inner_begin = work->strips.inner_begin, inner_end = work->strips.inner_end;
+    for (int64_t x = 0; x < outputs; x += work->loops[COLUMN_LOOP].count) {
+        tpi_span taps = tpi_span_of(call->op, TPI_WIDTH, begin + x);
+        bool inner = x >= inner_begin && x < inner_end;
+        tpi_strips_function *kernel = inner ? work->entry->inner : work->entry->edge;
+        work->strips.counts[TPI_WIDTH] = taps.count;
+        work->strips.first_tap = first_tap + taps.skipped;
+        work->strips.note = call->op->kind == TP_POOL_MAX ? 0 : note * taps.note;
+        work->loops[COLUMN_LOOP].count = inner ? inner_end - x : 1;
+        place at = {row.from + taps.first * call->source.pixel, row.value + x * call->result.pixel,
+                    row.index + x * call->indices.pixel, row.channel};
+        work->loops[LANE_LOOP].count = call->lanes >> __builtin_ctzll((uint64_t)work->items);
+        run_loops(work, kernel, at);
+        if ((call->lanes & (work->items - 1)) == 0) continue;
+        work->loops[LANE_LOOP].count = 1;
+        run_loops(work, kernel, moved(at, &lane, call->lanes - work->items));
+    }
+}
+
+/* Pools `count` rows, from row y of the box and row `top` of the source. */
+static void run_rows(driver *work, place plane, int64_t y, int64_t top, int64_t count) {
+    const tpi_pool_call *call = work->call;
+    place row = {plane.from + top * call->source.row, plane.value + y * call->result.row,
+                 plane.index + y * call->indices.row, plane.channel};
+    work->strips.rows = count;
+    if (work->entry->along_width) {
+        row.from += tpi_axis_origin(&call->op->window.axes[TPI_WIDTH], call->begin[TPI_WIDTH]) *
+                    call->source.pixel;
+        run_loops(work, work->entry->inner, row);
+        return;
+    }
+    if (work->entry->method == TPI_POOL_DIRECT) work->loops[ROW_LOOP].count = count;
+    run_across_channels(work, row);
+}
+
+static void list_rows(tpi_strips *strips, const tpi_axis *axes) {
+    strips->row_count = 0;
+    for (int64_t d = 0; d < strips->counts[TPI_DEPTH]; d++) {
+        for (int64_t h = 0; h < strips->counts[TPI_HEIGHT]; h++, strips->row_count++) {
+            strips->row_bytes[strips->row_count] =
+                d * strips->tap_bytes[TPI_DEPTH] + h * strips->tap_bytes[TPI_HEIGHT];
+            strips->row_taps[strips->row_count] =
+                (int32_t)(strips->first_tap +
+                          (d * axes[TPI_HEIGHT].kernel + h) * axes[TPI_WIDTH].kernel);
+        }
+    }
+}
+
+static void run_direct_plane(driver *work, place plane, const tpi_span *depth, int64_t band) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT];
+    const int64_t inner_begin = height->inner_begin - call->begin[TPI_HEIGHT];
+    const int64_t inner_end =
+        tpi_min(height->inner_end - call->begin[TPI_HEIGHT], call->extent[TPI_HEIGHT]);
+    tpi_strips *strips = &work->strips;
+    strips->counts[TPI_DEPTH] = depth->count;
+    for (int64_t y = 0, count; y < call->extent[TPI_HEIGHT]; y += count) {
+        const tpi_span *row = &call->rows[y];
+        count = y >= inner_begin && y < inner_end ? tpi_min(inner_end - y, band) : 1;
+        strips->counts[TPI_HEIGHT] = row->count;
+        strips->note = tpi_note_join(call->op->kind != TP_POOL_MAX, depth->note, row->note);
+        strips->first_tap = call->index_bytes ? strips->note : 0;
+        if (work->entry->along_width) list_rows(strips, axes);
+        run_rows(work, plane, y, row->first, count);
+    }
+}
+
+/* Under a dilation, it is rows so far apart that share taps. */
+static void run_rolled_plane(driver *work, place plane, const tpi_span *depth, int64_t band) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    const int64_t apart = height->dilation, outputs = call->extent[TPI_HEIGHT];
+    tpi_strips *strips = &work->strips;
+    for (int64_t first = 0; first < outputs; first += band * apart) {
+        for (int64_t y = first; y < tpi_min(first + apart, outputs); y++) {
+            int64_t top = tpi_axis_origin(height, call->begin[TPI_HEIGHT] + y);
+            int64_t count =
+                tpi_min(band, apart == 1 ? outputs - y : tpi_ceil_div(outputs - y, apart));
+            strips->top = apart == 1 ? top : tpi_floor_div(top, apart);
+            strips->height =
+                apart == 1 ? height->in : strips->top + tpi_ceil_div(height->in - top, apart);
+            if (depth->count == 0) strips->height = 0;
+            strips->spans = &call->rows[y];
+            strips->note = depth->note;
+            strips->first_tap = 0;
+            run_rows(work, plane, y, top, count);
+        }
+    }
+}
+
+/* A step that leaves the input is never taken. */
+static int64_t step_bytes(const tpi_axis *axis, int64_t step, int64_t stride, bool rolled) {
+    return rolled || step < axis->in ? step * stride : 0;
+}
+
+static void set_steps(driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT],
+                   *width = &axes[TPI_WIDTH];
+    const tpi_pixels *source = &call->source, *result = &call->result, *indices = &call->indices;
+    const bool rolled = work->entry->method == TPI_POOL_ROLLING, shaped = work->entry->kernel != 0;
+    const int64_t items = work->items;
+    tpi_strips *strips = &work->strips;
+    strips->tap_bytes[TPI_DEPTH] =
+        step_bytes(&axes[TPI_DEPTH], axes[TPI_DEPTH].dilation, source->depth, false);
+    strips->tap_bytes[TPI_HEIGHT] = step_bytes(height, height->dilation, source->row, rolled);
+    strips->tap_bytes[TPI_WIDTH] = step_bytes(width, width->dilation, source->pixel, shaped);
+    strips->top = strips->height = 0;
+    strips->span_step = height->dilation;
+    strips->whole_height_note = call->op->divisor || !rolled ? 1 : height->kernel;
+    strips->down =
+        rolled ? (tpi_strip_step){strips->tap_bytes[TPI_HEIGHT], result->row * height->dilation,
+                                  indices->row * height->dilation, 0}
+               : (tpi_strip_step){step_bytes(height, height->stride, source->row, false),
+                                  result->row, indices->row, 0};
+    work->loops[LANE_LOOP] =
+        (tpi_strip_loop){1,
+                         {items * tpi_type_bytes(call->source_type), items * call->result_bytes,
+                          items * call->index_bytes, items}};
+    work->loops[COLUMN_LOOP] =
+        (tpi_strip_loop){1,
+                         {step_bytes(width, width->stride, source->pixel, shaped), result->pixel,
+                          indices->pixel, 0}};
+    work->loops[ROW_LOOP] = (tpi_strip_loop){1, strips->down};
+    work->loops[GROUP_LOOP] =
+        (tpi_strip_loop){1, {source->group, result->group, indices->group, call->lanes}};
+}
+
+/* The source rows of a rolled band. */
+static int64_t rolled_rows(const driver *work, int64_t row_bytes) {
+    const tpi_pool_call *call = work->call;
+    int64_t pixel_bytes = call->lanes * tpi_type_bytes(call->source_type);
+    int64_t rows = work->entry->along_width
+                       ? tpi_max(WIDTH_BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS / 2)
+                       : tpi_min(BAND_BYTES / (pixel_bytes * work->entry->kernel),
+                                 tpi_max(BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS));
+    int64_t apart = work->strips.down.from | PAGE_BYTES;
+    int64_t sets = PAGE_BYTES >> __builtin_ctzll((uint64_t)apart);
+    return tpi_max(tpi_min(rows, sets * ROWS_PER_SET), LEAST_ROLLED_ROWS);
+}
+
+/* The output rows of a band; more than the box has, if several planes make one. */
+static int64_t rows_in_band(const driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    int64_t row_bytes = tpi_max(call->end_column - call->first_column, 1) * call->lanes *
+                        tpi_type_bytes(call->source_type);
+    if (work->entry->method == TPI_POOL_DIRECT) {
+        int64_t rows = (work->entry->along_width ? WIDTH_BAND_BYTES : BAND_BYTES) / row_bytes;
+        return tpi_max(rows / tpi_max(height->stride, height->kernel), 1);
+    }
+    int64_t rows = tpi_ceil_div(rolled_rows(work, row_bytes), height->stride);
+    int64_t outputs = tpi_ceil_div(call->extent[TPI_HEIGHT], height->dilation);
+    return rows >= outputs ? rows : tpi_ceil_div(outputs, (outputs + rows / 2) / rows);
+}
+
+/* A band ahead. Across channels the CPU's own prefetchers do better, if the source is in a cache.
+ */
+static int64_t prefetch_distance(const driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    if (!work->entry->along_width && !call->streams) return 0;
+    if (height->in == 1 || (!work->entry->along_width && work->entry->method == TPI_POOL_DIRECT))
+        return PREFETCH_BYTES;
+    return work->strips.band_rows * step_bytes(height, height->stride, call->source.row, false);
+}
+
+/* Whether one call of a kernel takes whole rows, so that it may as well take many. */
+static bool takes_whole_rows(const driver *work) {
+    const tpi_pool_call *call = work->call;
+    if (work->entry->along_width) return true;
+    return work->entry->method == TPI_POOL_DIRECT && (call->lanes & (work->items - 1)) == 0 &&
+           (call->extent[TPI_WIDTH] == 1 ||
+            work->strips.inner_end - work->strips.inner_begin == call->extent[TPI_WIDTH]);
+}
+
+bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_pool_call *call) {
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    driver work;
+    work.entry = entry, work.call = call, work.items = items, work.exact = true;
+    set_steps(&work);
+    find_inner_columns(&work);
+    work.strips.band_rows = rows_in_band(&work);
+    work.strips.ahead = prefetch_distance(&work);
+    /* Small planes go together, for as many as make a band. */
+    const int64_t rows = call->extent[TPI_HEIGHT];
+    const int64_t band = takes_whole_rows(&work) ? rows : work.strips.band_rows;
+    const bool alike = entry->method == TPI_POOL_ROLLING
+                           ? height->dilation == 1
+                           : height->inner_end - height->inner_begin == height->out;
+    const int64_t together = takes_whole_rows(&work) && alike && call->extent[TPI_DEPTH] == 1
+                                 ? call->groups
+                                 : tpi_max(work.strips.band_rows / rows, 1);
+    for (int64_t group = 0; group < call->groups; group += together) {
+        work.loops[GROUP_LOOP].count = tpi_min(together, call->groups - group);
+        for (int64_t z = 0; z < call->extent[TPI_DEPTH]; z++) {
+            tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH] + z);
+            place plane = {tpi_pixel_at(&call->source, group, depth.first, 0, 0),
+                           tpi_pixel_at(&call->result, group, z, 0, 0),
+                           tpi_pixel_at(&call->indices, group, z, 0, 0), group * call->lanes};
+            (entry->method == TPI_POOL_ROLLING ? run_rolled_plane : run_direct_plane)(&work, plane,
+                                                                                      &depth, band);
+        }
+    }
+    return work.exact;
+}

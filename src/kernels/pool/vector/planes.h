@@ -1,0 +1,113 @@
+/* One window over each whole plane, along the width. Each plane is reduced to one vector, and
+ * LANES of those to one result each. */
+
+enum { CHAINS = 4, LONG_RUN = 4 * CHAINS * LANES };
+
+INLINE acc load_numbered(state *s, acc loaded, int64_t tap) {
+    watch(s, loaded, loaded);
+    if (NUMBERS_TAPS) loaded.extra = vi_iota();
+    return at_tap(loaded, tap);
+}
+
+INLINE acc reduce_run(state *s, const tpi_pool_call *call, acc total, const char *from,
+                      int64_t length, int64_t tap) {
+    int64_t done = 0;
+    if (length >= LONG_RUN) {
+        acc chains[CHAINS] = {total, identity(s), identity(s), identity(s)};
+        for (; done + CHAINS * LANES <= length; done += CHAINS * LANES) {
+            UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+                int64_t at = done + i * LANES;
+                acc loaded = acc_load(s, from + at * source_bytes(s), LANES);
+                chains[i] = combine(s, chains[i], load_numbered(s, loaded, tap + at));
+            }
+        }
+        total = combine(s, combine(s, chains[0], chains[1]), combine(s, chains[2], chains[3]));
+    }
+    for (; done + LANES <= length; done += LANES) {
+        acc loaded = acc_load(s, from + done * source_bytes(s), LANES);
+        total = combine(s, total, load_numbered(s, loaded, tap + done));
+    }
+    if (done == length) return total;
+    acc last = load_real(s, call, from + done * source_bytes(s), lanes_below(length - done));
+    return combine(s, total, load_numbered(s, last, tap + done));
+}
+
+/* As reduce_run does, for LANES planes side by side. */
+INLINE void reduce_short_planes(state *s, const tpi_pool_call *call, const char *first,
+                                int64_t length, acc totals[LANES]) {
+    const int64_t apart = call->source.group;
+    UNROLLED for (int i = 0; i < LANES; i++) totals[i] = identity(s);
+    for (int64_t done = 0; done < length; done += LANES) {
+        const vmask real = lanes_below(length - done);
+        const char *from = first + done * source_bytes(s);
+        UNROLLED for (int i = 0; i < LANES; i++, from += apart) {
+            __builtin_prefetch(from + LANES * apart);
+            totals[i] =
+                combine(s, totals[i], load_numbered(s, load_real(s, call, from, real), done));
+        }
+    }
+}
+
+/* Leaves the result of totals[i] in lane i of totals[0]. */
+INLINE void reduce_lanes_of_all(const state *s, acc totals[LANES]) {
+    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++) {
+        UNROLLED for (int64_t i = 0; i < LANES >> round; i++) {
+            acc a = totals[2 * i], b = totals[2 * i + 1];
+            acc even = {vf_even(a.value, b.value), (vi)vf_even((vf)a.extra, (vf)b.extra)};
+            acc odd = {vf_odd(a.value, b.value), (vi)vf_odd((vf)a.extra, (vf)b.extra)};
+            totals[i] = combine(s, even, odd);
+        }
+    }
+}
+
+static void spread(char *to, int64_t stride, const char *from, int64_t size, int64_t count) {
+    for (int64_t i = 0; i < count; i++) memcpy(to + i * stride, from + i * size, (size_t)size);
+}
+
+INLINE void emit_planes(state *s, const tpi_pool_call *call, acc totals, ending end, int64_t group,
+                        int64_t count) {
+    const spot_step lane = lane_step(s);
+    spot to = spot_of_row(call, group, 0, 0);
+    to.one_channel = false;
+    bool dense = call->result.group == lane.value && call->indices.group == lane.index;
+    char values[VECTOR_BYTES], indices[VECTOR_BYTES];
+    emit(s, totals, end, dense ? to : (spot){values, indices, group, false}, count);
+    if (dense) return;
+    spread(to.value, call->result.group, values, lane.value, count);
+    if (NUMBERS_TAPS) spread(to.index, call->indices.group, indices, lane.index, count);
+}
+
+static bool planes(const tpi_pool_call *call) {
+    state s = state_of(call);
+    const tpi_axis *axes = call->op->window.axes;
+    const tpi_pixels source = call->source;
+    int64_t slices = axes[TPI_DEPTH].in, rows = axes[TPI_HEIGHT].in, length = axes[TPI_WIDTH].in;
+    if (rows == 1 || source.row == length * source_bytes(&s)) length *= rows, rows = 1;
+    if (rows == 1 && source.depth == length * source_bytes(&s)) length *= slices, slices = 1;
+    int64_t divisor = call->op->divisor ? call->op->divisor : call->op->window.taps;
+    const ending end = ending_of_note(AVERAGES ? divisor : 0);
+    for (int64_t group = 0; group < call->groups; group += LANES) {
+        int64_t count = tpi_min(call->groups - group, LANES);
+        acc totals[LANES];
+        if (count == LANES && slices * rows == 1 && length < LONG_RUN) {
+            reduce_short_planes(&s, call, tpi_pixel_at(&source, group, 0, 0, 0), length, totals);
+            reduce_lanes_of_all(&s, totals);
+            emit_planes(&s, call, totals[0], end, group, count);
+            continue;
+        }
+        for (int64_t i = 0; i < LANES; i++) {
+            acc total = identity(&s);
+            for (int64_t z = 0; i < count && z < slices; z++) {
+                for (int64_t y = 0; y < rows; y++) {
+                    total = reduce_run(&s, call, total, tpi_pixel_at(&source, group + i, z, y, 0),
+                                       length, (z * rows + y) * length);
+                }
+            }
+            totals[i].value = total.value;
+            if (USES_EXTRA) totals[i].extra = total.extra;
+        }
+        reduce_lanes_of_all(&s, totals);
+        emit_planes(&s, call, totals[0], end, group, count);
+    }
+    return went_well(&s);
+}

@@ -1,0 +1,142 @@
+/* A reduction is what a pool does with its taps; a method is the order in which it meets them.
+ * The methods beside this file are compiled once for each header of ../reductions and each source
+ * type. POOL_REDUCTION names the header, and POOL_SOURCE the type, unless it is read at run time.
+ *
+ * A reduction gives:
+ *   ITEMS                     the elements that one acc holds
+ *   AVERAGES                  whether notes are divisors; else taps may be counted twice
+ *   NUMBERS_TAPS              whether acc.extra numbers the tap that acc.value came from
+ *   USES_EXTRA, USES_NOTES    whether acc.extra, and notes, mean anything
+ *   FOR_CHANNELS, FOR_WIDTH   defined if it is worth kernels for strips, in that loop family
+ *   FOR_ANY_ORDER             defined if it may meet its taps in any order
+ *   identity(s)               what padding counts as
+ *   acc_load(s, from, n)      n <= ITEMS elements, as tap 0
+ *   watch(s, a, b)            is shown every acc that is loaded
+ *   combine(s, a, b)          a's taps come before b's, unless FOR_ANY_ORDER
+ *   ending, ending_of(note, column_notes)
+ *                             the notes of a vector of windows, ready for use
+ *   emit(s, a, ending, to, n) finishes and stores n results
+ *   went_well(s)              false if the results are to be redone
+ */
+#ifndef TILEPOOL_KERNELS_POOL_VECTOR_REDUCTION_H
+#define TILEPOOL_KERNELS_POOL_VECTOR_REDUCTION_H
+
+#include <math.h>
+
+#include "src/kernels/lanes.h"
+#include "src/kernels/pool/call.h"
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+typedef struct {
+    vf value;
+    vi extra;
+} acc;
+
+/* A kernel's own, so that no store can alias it. */
+typedef struct {
+    const tpi_pool_call *call;
+    tp_type source;
+    bool plain;
+    int64_t index_bytes;
+    vwatch nans;
+    vf least;
+} state;
+
+/* Where results go. */
+typedef struct {
+    char *value, *index;
+    int64_t channel;  /* in the box */
+    bool one_channel; /* else the lanes count channels from it */
+} spot;
+
+#ifdef POOL_SOURCE
+INLINE tp_type source_type(const state *s) { return (void)s, POOL_SOURCE; }
+#else
+INLINE tp_type source_type(const state *s) { return s->source; }
+#endif
+
+INLINE int64_t source_bytes(const state *s) { return tpi_type_bytes(source_type(s)); }
+
+INLINE tp_type result_type(const state *s) { return s->call->result_type; }
+INLINE bool has_epilogue(const state *s) { return s->call->op->epilogue.active; }
+INLINE vf lowest(const state *s) { return vf_splat(s->call->op->lowest); }
+
+INLINE state state_of(const tpi_pool_call *call) {
+    return (state){call,          call->source_type, call->plain, call->index_bytes,
+                   watch_start(), vf_splat(INFINITY)};
+}
+
+INLINE vf per_channel(const float *values, spot to) {
+    return to.one_channel ? vf_splat(values[to.channel]) : vf_load(values + to.channel);
+}
+
+INLINE vf apply_epilogue(const state *s, vf x, spot to) {
+    if (!has_epilogue(s)) return x;
+    x = x * per_channel(s->call->scale, to) + per_channel(s->call->bias, to);
+    return vf_clamp(x, vf_splat(s->call->op->epilogue.low), vf_splat(s->call->op->epilogue.high));
+}
+
+/* The result's type is the source's, or f32. */
+INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
+    if (source_type(s) != TP_F32 && result_type(s) == TP_F32) {
+        store_floats(TP_F32, to.value, x, n, false);
+    } else {
+        store_floats(source_type(s), to.value, x, n, false);
+    }
+}
+
+INLINE void store_index(const state *s, vi taps, spot to, int64_t n) {
+    if (LIKELY(s->index_bytes == 1)) {
+        store_ints(TP_U8, to.index, taps, n);
+    } else {
+        store_ints(TP_S32, to.index, taps, n);
+    }
+}
+
+INLINE vmask lanes_below(int64_t n) { return vi_gt(vi_splat((int32_t)n), vi_iota()); }
+
+#include POOL_REDUCTION
+
+/* Tap numbers wrap, since they may count from anywhere until they are stored. */
+INLINE acc at_tap(acc a, int64_t tap) {
+    if (NUMBERS_TAPS) a.extra = (vi)((vu)a.extra + (uint32_t)tap);
+    return a;
+}
+
+INLINE acc acc_select(vmask mask, acc a, acc b) {
+    return (acc){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};
+}
+
+INLINE int64_t join_notes(int64_t a, int64_t b) { return tpi_note_join(AVERAGES, a, b); }
+
+/* For lanes that share one window. */
+INLINE ending ending_of_note(int64_t note) { return ending_of(note, vf_splat(AVERAGES ? 1 : 0)); }
+
+/* The first pixel of one of the box's rows. */
+INLINE spot spot_of_row(const tpi_pool_call *call, int64_t group, int64_t depth, int64_t row) {
+    return (spot){tpi_pixel_at(&call->result, group, depth, row, 0),
+                  tpi_pixel_at(&call->indices, group, depth, row, 0), group * call->lanes,
+                  call->lanes == 1};
+}
+
+/* Steps from one result to another, in bytes and in channels. */
+typedef struct {
+    int64_t value, index, channel;
+} spot_step;
+
+INLINE spot spot_moved(spot to, spot_step step, int64_t count) {
+    return (spot){to.value + step.value * count,
+                  NUMBERS_TAPS ? to.index + step.index * count : NULL,
+                  to.channel + step.channel * count, to.one_channel};
+}
+
+INLINE spot_step lane_step(const state *s) {
+    return (spot_step){s->call->result_bytes, s->index_bytes, 1};
+}
+
+INLINE spot_step pixel_step(const tpi_pool_call *call) {
+    return (spot_step){call->result.pixel, call->indices.pixel, 0};
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* The kernels of one reduction on one target: every method that the reduction is fit for. */
+#include "src/kernels/pool/vector/reduction.h"
+
+#include "src/kernels/pool/vector/edge.h"
+
+/* X(METHOD, kernel, stride, ...): the shapes that pay for code of their own. */
+#define CHANNEL_SHAPES(X)                                                                          \
+    X(DIRECT, 2, 2, direct)                                                                        \
+    X(ROLLING, 3, 1, rolling) X(ROLLING, 3, 2, rolling) X(ROLLING, 5, 1, rolling)
+#define WIDTH_SHAPES(X)                                                                            \
+    X(ROLLING, 2, 2)                                                                               \
+    X(ROLLING, 3, 1) X(ROLLING, 3, 2) X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1)             \
+        X(DIRECT, 3, 2) X(DIRECT, 4, 4)
+
+#define KERNEL(name, body)                                                                         \
+    static bool name(const tpi_pool_call *call, const tpi_strips *strips) { return body; }
+
+#define CHANNEL_KERNELS(METHOD, kernel, stride, method)                                            \
+    KERNEL(inner_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, false})) \
+    KERNEL(edge_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, true}))
+#define CHANNEL_ENTRY(METHOD, kernel, stride, method)                                              \
+    {TPI_POOL_##METHOD,                                                                            \
+     false,                                                                                        \
+     kernel,                                                                                       \
+     stride,                                                                                       \
+     .inner = inner_##kernel##_##stride,                                                           \
+     .edge = edge_##kernel##_##stride},
+
+#define WIDTH_KERNEL(METHOD, kernel, stride)                                                       \
+    KERNEL(width_##METHOD##_##kernel##_##stride,                                                   \
+           along_width(call, strips, (shape){kernel, stride, true, false},                         \
+                       TPI_POOL_##METHOD == TPI_POOL_ROLLING))
+#define WIDTH_ENTRY(METHOD, kernel, stride)                                                        \
+    {TPI_POOL_##METHOD, true, kernel, stride, .inner = width_##METHOD##_##kernel##_##stride},
+
+#ifdef FOR_CHANNELS
+#include "src/kernels/pool/vector/strips.h"
+
+#include "src/kernels/pool/vector/direct.h"
+#include "src/kernels/pool/vector/rolling.h"
+CHANNEL_SHAPES(CHANNEL_KERNELS)
+#endif
+
+#ifdef FOR_WIDTH
+#include "src/kernels/pool/vector/width.h"
+WIDTH_SHAPES(WIDTH_KERNEL)
+#endif
+
+#ifdef FOR_ANY_ORDER
+#include "src/kernels/pool/vector/planes.h"
+#include "src/kernels/pool/vector/separable.h"
+#endif
+
+/* clang-format off */
+const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
+#ifdef FOR_ANY_ORDER
+    {TPI_POOL_PLANES, .whole = planes},
+    {TPI_POOL_SEPARABLE, .whole = separable},
+#endif
+#ifdef FOR_CHANNELS
+    {TPI_POOL_DIRECT, .inner = direct_across_channels, .edge = direct_across_channels},
+    CHANNEL_SHAPES(CHANNEL_ENTRY)
+#endif
+#ifdef FOR_WIDTH
+    WIDTH_SHAPES(WIDTH_ENTRY)
+#endif
+    {.method = TPI_POOL_NO_METHOD}};
+/* clang-format on */
