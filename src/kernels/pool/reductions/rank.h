@@ -45,7 +45,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
     vi x = (vi)a.value, y = (vi)b.value;
     vi lead = (vi)((vu)a.extra - (vu)b.extra);
     vi last_ordinary = vi_splat(s->source == TP_S32 ? NAN_KEY : NAN_KEY - 1);
-    lead = vi_select(vi_gt(x, last_ordinary), ~lead, lead);
+    lead = vi_select(vi_gt(x, last_ordinary), (vi)(-(vu)lead), lead);
     vmask wins = mask_or(vi_gt(y, x), mask_and(vi_eq(x, y), vi_gt(lead, vi_splat(0))));
     return (acc){(vf)vi_max(x, y), vi_select(wins, b.extra, a.extra)};
 }
