@@ -53,7 +53,11 @@ tp_library(
 tp_library(
     name = "pool",
     srcs = glob(["*.c"]) + ["cost.h"],
-    hdrs = ["pool.h"],
+    hdrs = [
+        "call.h",
+        "choose.h",
+        "pool.h",
+    ],
     linkopts = ["-lm"],
     visibility = [
         "//src/layout:__pkg__",

@@ -1,6 +1,7 @@
 /* Picks the reduction, the target and the method for a pool. */
 #include <math.h>
 
+#include "src/kernels/pool/choose.h"
 #include "src/kernels/pool/cost.h"
 
 #define ENUMERATOR(name, target) POOL_##name,
@@ -38,64 +39,87 @@ void tpi_pool_settle_types(tpi_pool_request *request) {
 }
 
 /* Each family of reductions lists its types in one order. */
-static reduction of_type(reduction first, tp_type type) {
-    return first + (type == TP_F32    ? 0
-                    : type == TP_BF16 ? 1
-                    : type == TP_F16  ? 2
-                    : type == TP_S8   ? 3
-                                      : 4);
+static reduction of_type(reduction of_f32, tp_type type) {
+    static const int places[TPI_TYPES] = {[TP_BF16] = 1, [TP_F16] = 2, [TP_S8] = 3, [TP_U8] = 4};
+    return of_f32 + (reduction)places[type];
 }
 
-/* Replaces *best if the reduction has a faster entry. `slowness` weighs its work on a tap. */
-static void consider(const tpi_pool_request *request, reduction kind, tpi_target target,
-                     int64_t items_per_lane, double slowness, tpi_pool_kernel *best) {
-    int64_t items = tpi_target_lanes(target) * items_per_lane;
-    for (const tpi_pool_entry *entry = tables[target][kind]; entry->method; entry++) {
-        double cycles = slowness * tpi_pool_cycles(entry, request, items);
-        if (cycles < best->cycles) {
-            *best = (tpi_pool_kernel){target, entry, NULL, request->layout, items, cycles};
-        }
-    }
-}
+/* A reduction that can do a pool. */
+typedef struct {
+    reduction kind;
+    int64_t items_per_lane;
+    double slowness; /* of its work on a tap */
+    bool gives_up;
+} way;
 
-/* Across channels, a narrower target may fill its vectors where the widest does not. Narrow pixels
- * that go along the width can use the widest, unless they come in blocks. */
-static void consider_targets(const tpi_pool_request *request, reduction kind, tpi_target most,
-                             int64_t items_per_lane, double slowness, tpi_pool_kernel *best) {
-    int64_t lanes = tpi_pixel_lanes(request->layout, request->channels);
-    tpi_target fitting =
-        request->layout == TP_NCSP ? most : tpi_target_fitting(most, lanes / items_per_lane);
-    consider(request, kind, fitting, items_per_lane, slowness, best);
-    if (fitting != most && request->layout == TP_NSPC)
-        consider(request, kind, most, items_per_lane, slowness, best);
-}
+enum { MOST_WAYS = 2 };
 
-static tpi_pool_kernel choose_max(const tpi_pool_request *request, tpi_target most) {
+static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     const tp_type type = request->source;
-    tpi_pool_kernel best = {.cycles = INFINITY}, exact = best;
-    if (request->indices || type == TP_S32)
-        consider_targets(request, POOL_rank_any, most, 1, 3.5, &best);
-    if (type == TP_S32 || (request->indices && tpi_type_is_integer(type))) return best;
-    const tpi_pool_entry *rank = best.fast;
-    consider_targets(request, of_type(request->indices ? POOL_argmax_f32 : POOL_max_f32, type),
-                     most, 1, request->indices ? 1.7 : 1, &best);
-    if (!request->indices && type != TP_F32 &&
-        tpi_pool_is_plain(request->op, type, request->result)) {
-        consider_targets(request, of_type(POOL_packed_bf16 - 1, type), most,
-                         4 / tpi_type_bytes(type), 0.99, &best);
+    if (request->op->kind != TP_POOL_MAX) {
+        ways[0] = needs_wide_sum(request) ? (way){POOL_wide_sum_any, 1, 3, false}
+                                          : (way){of_type(POOL_sum_f32, type), 1, 1, false};
+        return 1;
     }
-    if (best.fast == rank) return best;
-    consider(request, POOL_rank_any, best.target, 1, 1, &exact);
-    best.exact = exact.fast;
-    return best;
+    int count = 0;
+    bool integer = tpi_type_is_integer(type);
+    if (request->indices || type == TP_S32) ways[count++] = (way){POOL_rank_any, 1, 3.5, false};
+    if (request->indices && !integer)
+        ways[count++] = (way){of_type(POOL_argmax_f32, type), 1, 1.7, true};
+    if (request->indices || type == TP_S32) return count;
+    ways[count++] = (way){of_type(POOL_max_f32, type), 1, 1, !integer};
+    if (type != TP_F32 && tpi_pool_is_plain(request->op, type, request->result)) {
+        ways[count++] =
+            (way){of_type(POOL_packed_bf16 - 1, type), 4 / tpi_type_bytes(type), 0.9, false};
+    }
+    return count;
+}
+
+/* Of the exact kernels, the one for whole planes if the pool has such windows. */
+static const tpi_pool_entry *exact_entry(const tpi_pool_entry *fast, tpi_target target) {
+    const tpi_pool_entry *entry = tables[target][POOL_rank_any];
+    while (entry->method !=
+           (fast->method == TPI_POOL_PLANES ? TPI_POOL_PLANES : TPI_POOL_SEPARABLE))
+        entry++;
+    return entry;
+}
+
+static int list_entries(const tpi_pool_request *request, way how, tpi_target target,
+                        tpi_pool_kernel *kernels) {
+    int64_t items = tpi_target_lanes(target) * how.items_per_lane;
+    int count = 0;
+    for (const tpi_pool_entry *entry = tables[target][how.kind]; entry->method; entry++) {
+        double cycles = how.slowness * tpi_pool_cycles(entry, request, items);
+        if (cycles == INFINITY) continue;
+        const tpi_pool_entry *exact = how.gives_up ? exact_entry(entry, target) : NULL;
+        kernels[count++] = (tpi_pool_kernel){target, entry, exact, request->layout, items, cycles};
+    }
+    return count;
+}
+
+/* Across channels, a narrower target may fill its vectors where the widest does not. A line of
+ * narrow pixels can fill the widest, unless they come in blocks. */
+int tpi_pool_list(const tpi_pool_request *request, tpi_target most,
+                  tpi_pool_kernel kernels[TPI_MOST_POOL_KERNELS]) {
+    const int64_t lanes = tpi_pixel_lanes(request->layout, request->channels);
+    way ways[MOST_WAYS];
+    int count = 0;
+    for (int i = 0, total = list_ways(request, ways); i < total; i++) {
+        tpi_target fitting = request->layout == TP_NCSP
+                                 ? most
+                                 : tpi_target_fitting(most, lanes / ways[i].items_per_lane);
+        count += list_entries(request, ways[i], fitting, kernels + count);
+        if (fitting != most && request->layout == TP_NSPC)
+            count += list_entries(request, ways[i], most, kernels + count);
+    }
+    return count;
 }
 
 tpi_pool_kernel tpi_pool_choose(const tpi_pool_request *request, tpi_target most) {
-    if (request->op->kind == TP_POOL_MAX) return choose_max(request, most);
-    tpi_pool_kernel best = {.cycles = INFINITY};
-    bool wide = needs_wide_sum(request);
-    consider_targets(request, wide ? POOL_wide_sum_any : of_type(POOL_sum_f32, request->source),
-                     most, 1, wide ? 3 : 1, &best);
+    tpi_pool_kernel kernels[TPI_MOST_POOL_KERNELS], best = {.cycles = INFINITY};
+    for (int i = 0, count = tpi_pool_list(request, most, kernels); i < count; i++) {
+        if (kernels[i].cycles < best.cycles) best = kernels[i];
+    }
     return best;
 }
 
