@@ -35,7 +35,6 @@ static part absorb_eltwise(tpi_epilogue *epilogue, part last, const tpi_map_op *
 
 /* Which part `node` becomes of the pool that is its operand `side`, or NOTHING. */
 static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, const tpi_nodes *to) {
-    if (!pool->pool.epilogue.active) pool->pool.epilogue = neutral;
     if (node->map.kind == TPI_MAP_CONVERT) {
         tp_type source = to->at[pool->operands[TPI_POOL_SOURCE]].tensor.type;
         /* A bare pool of integers to integers is exact, and so would skip the rounding to f32. */
@@ -44,6 +43,7 @@ static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, co
         return back && through_f32 ? CONVERT : NOTHING;
     }
     if (node->tensor.type != TP_F32) return NOTHING;
+    if (!pool->pool.epilogue.active) pool->pool.epilogue = neutral;
     if (node->map.kind == TPI_MAP_ELTWISE) {
         return absorb_eltwise(&pool->pool.epilogue, last, &node->map);
     }
