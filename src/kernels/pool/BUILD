@@ -19,6 +19,7 @@ REDUCTIONS = {
     "packed": FLOATS[1:] + BYTES,
     "rank": ["any"],
     "sum": FLOATS + BYTES,
+    "tagged": BYTES,
     "wide_sum": ["any"],
 }
 
@@ -27,6 +28,7 @@ tp_library(
     hdrs = [
         "call.h",
         "pool.h",
+        "scans.h",
         "separable.h",
         "strips.h",
     ],

@@ -56,8 +56,9 @@ typedef enum {
     TPI_POOL_NO_METHOD, /* ends a table */
     TPI_POOL_DIRECT,    /* loads every tap */
     TPI_POOL_ROLLING,   /* keeps reduced rows in registers, for a square window of depth 1 */
-    TPI_POOL_PLANES,    /* along the width: one window over each whole plane */
-    TPI_POOL_SEPARABLE  /* any layout and geometry: one axis at a time, through scratch */
+    TPI_POOL_PLANES,    /* one window over each whole plane, in NCSP or in blocks */
+    TPI_POOL_SEPARABLE, /* any layout and geometry: one axis at a time, through scratch */
+    TPI_POOL_SCANS      /* across channels: large windows of depth 1 at stride 1 */
 } tpi_pool_method;
 
 /* It has a kernel for a whole call, or one for strips; across channels, another for edges. */
@@ -72,11 +73,13 @@ struct tpi_pool_entry {
 /* X(name): the reductions that each target builds a table of entries for. As in BUILD. */
 #define TPI_EACH_REDUCTION(X, target)                                                              \
     X(max_f32, target)                                                                             \
-    X(max_bf16, target) X(max_f16, target) X(max_s8, target) X(max_u8, target)                     \
-        X(packed_bf16, target) X(packed_f16, target) X(packed_s8, target) X(packed_u8, target)     \
-            X(sum_f32, target) X(sum_bf16, target) X(sum_f16, target) X(sum_s8, target)            \
-                X(sum_u8, target) X(argmax_f32, target) X(argmax_bf16, target)                     \
-                    X(argmax_f16, target) X(rank_any, target) X(wide_sum_any, target)
+    X(max_bf16, target)                                                                            \
+    X(max_f16, target) X(max_s8, target) X(max_u8, target) X(packed_bf16, target)                  \
+        X(packed_f16, target) X(packed_s8, target) X(packed_u8, target) X(sum_f32, target)         \
+            X(sum_bf16, target) X(sum_f16, target) X(sum_s8, target) X(sum_u8, target)             \
+                X(argmax_f32, target) X(argmax_bf16, target) X(argmax_f16, target)                 \
+                    X(tagged_s8, target) X(tagged_u8, target) X(rank_any, target)                  \
+                        X(wide_sum_any, target)
 
 /* Whether results need no floor, no epilogue and no other type than the source's. */
 static inline bool tpi_pool_is_plain(const tpi_pool_op *op, tp_type source, tp_type result) {

@@ -38,7 +38,7 @@ void tpi_pool_settle_types(tpi_pool_request *request) {
     }
 }
 
-/* Each family of reductions lists its types in one order. */
+/* Each family of reductions lists its types in one order. `tagged` is the argmax of bytes. */
 static reduction of_type(reduction of_f32, tp_type type) {
     static const int places[TPI_TYPES] = {[TP_BF16] = 1, [TP_F16] = 2, [TP_S8] = 3, [TP_U8] = 4};
     return of_f32 + (reduction)places[type];
@@ -64,8 +64,9 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     int count = 0;
     bool integer = tpi_type_is_integer(type);
     if (request->indices || type == TP_S32) ways[count++] = (way){POOL_rank_any, 1, 3.5, false};
-    if (request->indices && !integer)
-        ways[count++] = (way){of_type(POOL_argmax_f32, type), 1, 1.7, true};
+    if (request->indices && type != TP_S32 &&
+        (!integer || request->op->window.taps <= MOST_BYTE_TAPS))
+        ways[count++] = (way){of_type(POOL_argmax_f32, type), 1, integer ? 1.4 : 1.7, !integer};
     if (request->indices || type == TP_S32) return count;
     ways[count++] = (way){of_type(POOL_max_f32, type), 1, 1, !integer};
     if (type != TP_F32 && tpi_pool_is_plain(request->op, type, request->result)) {
@@ -75,12 +76,12 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     return count;
 }
 
-/* Of the exact kernels, the one for whole planes if the pool has such windows. */
-static const tpi_pool_entry *exact_entry(const tpi_pool_entry *fast, tpi_target target) {
+/* Of the exact kernels, the one for whole planes if the pool has such windows in NCSP. */
+static const tpi_pool_entry *exact_entry(const tpi_pool_entry *fast, tp_layout layout,
+                                         tpi_target target) {
+    const bool planes = fast->method == TPI_POOL_PLANES && layout == TP_NCSP;
     const tpi_pool_entry *entry = tables[target][POOL_rank_any];
-    while (entry->method !=
-           (fast->method == TPI_POOL_PLANES ? TPI_POOL_PLANES : TPI_POOL_SEPARABLE))
-        entry++;
+    while (entry->method != (planes ? TPI_POOL_PLANES : TPI_POOL_SEPARABLE)) entry++;
     return entry;
 }
 
@@ -91,7 +92,8 @@ static int list_entries(const tpi_pool_request *request, way how, tpi_target tar
     for (const tpi_pool_entry *entry = tables[target][how.kind]; entry->method; entry++) {
         double cycles = how.slowness * tpi_pool_cycles(entry, request, items);
         if (cycles == INFINITY) continue;
-        const tpi_pool_entry *exact = how.gives_up ? exact_entry(entry, target) : NULL;
+        const tpi_pool_entry *exact =
+            how.gives_up ? exact_entry(entry, request->layout, target) : NULL;
         kernels[count++] = (tpi_pool_kernel){target, entry, exact, request->layout, items, cycles};
     }
     return count;
@@ -127,7 +129,8 @@ const char *tpi_pool_kernel_name(const tpi_pool_kernel *kernel) {
     static const char *const names[][2] = {
         [TPI_POOL_DIRECT] = {"direct across channels", "direct along width"},
         [TPI_POOL_ROLLING] = {"rolling across channels", "rolling along width"},
-        [TPI_POOL_PLANES] = {NULL, "whole planes along width"},
+        [TPI_POOL_SCANS] = {"scans across channels", NULL},
+        [TPI_POOL_PLANES] = {"whole planes across channels", "whole planes along width"},
         [TPI_POOL_SEPARABLE] = {"separable across channels", "separable along width"}};
     return names[kernel->fast->method][kernel->layout == TP_NCSP];
 }

@@ -7,6 +7,8 @@
 
 /* A tap that is a whole vector of a pixel, one that straddles cache lines, and a result. */
 static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5;
+/* A tap or an output of a scan. */
+static const double scanned_tap = 2;
 
 /* Rolling forms addresses of taps in padding, so they must not be far off. */
 enum { FARTHEST_ROLLED = 1 << 12 };
@@ -54,7 +56,10 @@ static double planes_cycles(const pool_shape *pool) {
     if (!covers_axis(pool->depth) || !covers_axis(pool->height) || !covers_axis(pool->width)) {
         return INFINITY;
     }
-    return vectors(pool->depth->in * pool->height->in * pool->width->in, pool->items) + 5;
+    const int64_t pixels = pool->depth->in * pool->height->in * pool->width->in;
+    if (pool->lanes == 1) return vectors(pixels, pool->items) + 5;
+    if (pool->lanes < pool->items) return INFINITY;
+    return vectors(pool->lanes, pool->items) * ((double)pixels * aligned_tap + 20);
 }
 
 /* For one row of output. */
@@ -80,6 +85,25 @@ static double separable_cycles(const tpi_window *window, const pool_shape *pool)
     return 60 + down + ladder + results * (pieces * tap + result_cycles + 3);
 }
 
+/* A column's note is a float, which counts exactly up to 2^24. */
+static bool is_scannable(const tpi_axis *axis) {
+    return !axis->adaptive && axis->stride == 1 && axis->dilation == 1 && axis->kernel < 1 << 24;
+}
+
+/* For one row of output. */
+static double scans_cycles(const pool_shape *pool) {
+    const bool one_row = pool->height->kernel == 1;
+    if (pool->lanes < pool->items || pool->depth->kernel != 1 || !is_scannable(pool->width) ||
+        !(one_row || is_scannable(pool->height))) {
+        return INFINITY;
+    }
+    double across = (double)(pool->width->in + pool->width->out) * scanned_tap + 10;
+    double rows = one_row ? 1 : (double)pool->height->in / (double)pool->height->out;
+    double down = one_row ? 0 : (rows + 1) * scanned_tap;
+    return vectors(pool->lanes, pool->items) *
+           (across * rows + (double)pool->width->out * (down + result_cycles));
+}
+
 /* For one row of output. */
 static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) {
     if (entry->along_width) {
@@ -99,9 +123,14 @@ double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *requ
                              &window->axes[TPI_WIDTH],
                              tpi_pixel_lanes(request->layout, request->channels), items};
     bool ncsp = request->layout == TP_NCSP;
-    if (!ncsp && (entry->along_width || entry->method == TPI_POOL_PLANES)) return INFINITY;
+    if (!ncsp && entry->along_width) return INFINITY;
+    if (!ncsp && entry->method == TPI_POOL_PLANES &&
+        (request->layout == TP_NSPC || request->indices || request->source == TP_S32)) {
+        return INFINITY;
+    }
     double row = entry->method == TPI_POOL_PLANES      ? planes_cycles(&pool)
                  : entry->method == TPI_POOL_SEPARABLE ? separable_cycles(window, &pool)
+                 : entry->method == TPI_POOL_SCANS     ? scans_cycles(&pool)
                                                        : strip_cycles(entry, &pool);
     return row * (double)pool.depth->out * (double)pool.height->out *
            vectors(request->channels, pool.lanes);

@@ -1,5 +1,6 @@
 /* The driver: turns views and a box into calls of a vector kernel. */
 #include "src/base/alloc.h"
+#include "src/kernels/pool/scans.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"
 
@@ -40,12 +41,21 @@ static int64_t separable_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op 
     return after(0, tpi_add_saturated(tpi_mul_saturated(cells, 2), TPI_MAX_LANES), sizeof(float));
 }
 
+static int64_t scans_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                           const int64_t extents[TPI_AXES]) {
+    int64_t accs = tpi_scans_scratch_for(&op->window, extents[TPI_H], extents[TPI_W]).accs;
+    return after(0, accs,
+                 TPI_SCANS_ABREAST * sizeof(float) * (size_t)tpi_target_lanes(kernel->target));
+}
+
 int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                            const int64_t extents[TPI_AXES], bool at_worst) {
     bool separable = kernel->fast->method == TPI_POOL_SEPARABLE ||
                      (at_worst && kernel->exact && kernel->exact->method == TPI_POOL_SEPARABLE);
-    return tpi_add_saturated(offsets_for(op, extents).kernel,
-                             separable ? separable_bytes(kernel, op, extents) : 0);
+    int64_t own =
+        tpi_max(separable ? separable_bytes(kernel, op, extents) : 0,
+                kernel->fast->method == TPI_POOL_SCANS ? scans_bytes(kernel, op, extents) : 0);
+    return tpi_add_saturated(offsets_for(op, extents).kernel, own);
 }
 
 static tpi_pixels pixels_of(const tpi_view *view, const int64_t at[TPI_AXES], tp_layout layout) {

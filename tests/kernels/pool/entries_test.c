@@ -43,7 +43,8 @@ static tp_type draw_source_type(scenario *s) {
 
 static bool goes_along_width(scenario *s) {
     if (current_entry->method == TPI_POOL_SEPARABLE) return random_percent(&s->random, 40);
-    return current_entry->along_width || current_entry->method == TPI_POOL_PLANES;
+    if (current_entry->method == TPI_POOL_PLANES) return random_percent(&s->random, 60);
+    return current_entry->along_width;
 }
 
 /* A tensor with room for the entry's window, and a window of the entry's shape. */
@@ -68,15 +69,33 @@ static tp_pooling draw_shaped(scenario *s, tp_tensor *shape, bool along_width) {
     return pooling;
 }
 
+/* Windows at stride 1, from one tap to more than the tensor has, over several blocks. */
+static tp_pooling draw_scanned(random_source *random, tp_tensor *shape) {
+    tp_pooling pooling = {0};
+    for (int i = 0, last = shape->rank - 3; i <= last; i++) {
+        bool scanned = i == last || (i == last - 1 && random_percent(random, 80));
+        int64_t kernel = pooling.kernel[i] = scanned ? random_int(random, 1, 9) : 1;
+        pooling.stride[i] = scanned ? 1 : random_int(random, 1, 2);
+        pooling.pad_begin[i] = random_int(random, 0, kernel + 1) * random_percent(random, 70);
+        pooling.pad_end[i] = random_int(random, 0, kernel + 1) * random_percent(random, 70);
+        int64_t least = tpi_max(kernel - pooling.pad_begin[i] - pooling.pad_end[i], 1);
+        shape->dims[2 + i] = least + random_int(random, 0, i == last ? 36 : scanned ? 12 : 1);
+    }
+    return pooling;
+}
+
 static tp_pooling draw_for_entry(scenario *s, tp_tensor *shape, bool along_width) {
     const int64_t least = tpi_target_lanes(current_table->target) *
                           (is_reduction("packed") ? 4 / tpi_type_bytes(shape->type) : 1);
-    const bool any_channels = !current_entry->inner;
+    const bool scans = current_entry->method == TPI_POOL_SCANS,
+               any_channels = !current_entry->inner && !scans;
     if (!any_channels) {
         shape->dims[0] = random_int(&s->random, 1, 2);
         shape->dims[1] = along_width ? random_int(&s->random, 1, 3)
                                      : least + random_int(&s->random, 0, least + 4);
     }
+    if (scans && random_percent(&s->random, 40)) shape->dims[1] += 3 * least;
+    if (scans) return draw_scanned(&s->random, shape);
     if (current_entry->kernel) return draw_shaped(s, shape, along_width);
     if (current_entry->method == TPI_POOL_PLANES) return (tp_pooling){.window = TP_WINDOW_GLOBAL};
     if (!any_channels) {
@@ -99,7 +118,7 @@ static void add_case(scenario *s) {
     if (is_reduction("wide_sum") && shape.type != TP_S32) pooling.type = TP_S32;
     if (random_percent(&s->random, 25)) pooling.type = TP_F32;
     int src = add_any_input(s, shape);
-    bool indices = is_reduction("argmax") || is_reduction("rank");
+    bool indices = is_reduction("argmax") || is_reduction("rank") || is_reduction("tagged");
     int pool = indices ? add_pool_with_indices(s, src, pooling, TP_INDEX_WINDOW)
                        : add_pool(s, src, pooling);
     if (indices) add_output(s, pool + 1);
@@ -167,14 +186,16 @@ static void check_family(const char *family) {
             if (current_table->target != target || !is_reduction(family)) continue;
             for (current_entry = current_table->entries; current_entry->method;
                  current_entry++, checked++)
-                for_each_seed(CASES * (current_entry->method == TPI_POOL_SEPARABLE ? 4 : 1),
+                for_each_seed(CASES * (current_entry->method == TPI_POOL_SEPARABLE ? 4
+                                       : current_entry->whole                      ? 2
+                                                                                   : 1),
                               check_stirred);
         }
     }
     cr_assert_gt(checked, 0);
 }
 
-#define FAMILIES(X) X(max) X(argmax) X(packed) X(rank) X(sum) X(wide_sum)
+#define FAMILIES(X) X(max) X(argmax) X(packed) X(rank) X(sum) X(tagged) X(wide_sum)
 #define FAMILY_TEST(family)                                                                        \
     Test(entries, family) { check_family(#family "_"); }
 FAMILIES(FAMILY_TEST)

@@ -57,11 +57,13 @@ INLINE void pool_abreast(state *s, const tpi_strips *strips, const char *first, 
 static bool direct_across_channels(const tpi_pool_call *call, const tpi_strips *strips) {
     state s = state_of(call);
     const ending end = ending_of_note(strips->note);
+    /* Many windows abreast would skip through memory, and come back for each tap. */
+    const bool adjacent = strips->inner.step.from == ITEMS * source_bytes(&s);
     for (int64_t j = 0; j < strips->outer.count; j++) {
         const char *from = strips->from + j * strips->outer.step.from;
         spot to = spot_moved(first_spot(strips, false), step_of(&strips->outer.step), j);
         for (int64_t left = strips->inner.count, done; left > 0; left -= done) {
-            if (left >= ABREAST) {
+            if (left >= ABREAST && adjacent) {
                 pool_abreast(&s, strips, from, to, end, (int)(done = ABREAST));
             } else if (left >= SOME_ABREAST) {
                 pool_abreast(&s, strips, from, to, end, (int)(done = SOME_ABREAST));

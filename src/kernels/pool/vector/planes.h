@@ -1,5 +1,5 @@
-/* One window over each whole plane, along the width. Each plane is reduced to one vector, and
- * LANES of those to one result each. */
+/* One window over each whole plane. In NCSP each plane is reduced to one vector, and LANES of
+ * those to one result each. */
 
 enum { CHAINS = 4, LONG_RUN = 4 * CHAINS * LANES };
 
@@ -77,7 +77,50 @@ INLINE void emit_planes(state *s, const tpi_pool_call *call, acc totals, ending 
     if (NUMBERS_TAPS) spread(to.index, call->indices.group, indices, lane.index, count);
 }
 
+/* Reduces one vector of each of a run of pixels. */
+INLINE void reduce_pixels(state *s, const char *from, int64_t step, int64_t count,
+                          acc chains[2 * CHAINS]) {
+    for (; count >= 2 * CHAINS; count -= 2 * CHAINS) {
+        UNROLLED for (int i = 0; i < 2 * CHAINS; i += 2, from += 2 * step) {
+            acc a = acc_load(s, from, ITEMS), b = acc_load(s, from + step, ITEMS);
+            watch(s, a, b);
+            chains[i] = combine(s, chains[i], a);
+            chains[i + 1] = combine(s, chains[i + 1], b);
+        }
+    }
+    for (; count > 0; count--, from += step) {
+        acc a = acc_load(s, from, ITEMS);
+        watch(s, a, a);
+        chains[0] = combine(s, chains[0], a);
+    }
+}
+
+/* A block has too few vectors to hide the latency of one chain for each. */
+static bool blocked_planes(const tpi_pool_call *call) {
+    state s = state_of(call);
+    const tpi_axis *axes = call->op->window.axes;
+    const int64_t divisor = call->op->divisor ? call->op->divisor : call->op->window.taps;
+    const ending end = ending_of_note(AVERAGES ? divisor : 0);
+    for (int64_t group = 0; group < call->groups; group++) {
+        for (int64_t lane = 0; lane < call->lanes; lane += ITEMS) {
+            acc chains[2 * CHAINS];
+            UNROLLED for (int i = 0; i < 2 * CHAINS; i++) chains[i] = identity(&s);
+            for (int64_t z = 0; z < axes[TPI_DEPTH].in; z++) {
+                reduce_pixels(&s,
+                              tpi_pixel_at(&call->source, group, z, 0, 0) + lane * source_bytes(&s),
+                              call->source.pixel, axes[TPI_HEIGHT].in * axes[TPI_WIDTH].in, chains);
+            }
+            UNROLLED for (int i = 1; i < 2 * CHAINS; i++) chains[0] =
+                combine(&s, chains[0], chains[i]);
+            emit(&s, chains[0], end,
+                 spot_moved(spot_of_row(call, group, 0, 0), lane_step(&s), lane), ITEMS);
+        }
+    }
+    return went_well(&s);
+}
+
 static bool planes(const tpi_pool_call *call) {
+    if (!NUMBERS_TAPS && call->lanes > 1) return blocked_planes(call);
     state s = state_of(call);
     const tpi_axis *axes = call->op->window.axes;
     const tpi_pixels source = call->source;

@@ -5,7 +5,7 @@
  * A reduction gives:
  *   ITEMS                     the elements that one acc holds
  *   AVERAGES                  whether notes are divisors; else taps may be counted twice
- *   NUMBERS_TAPS              whether acc.extra numbers the tap that acc.value came from
+ *   NUMBERS_TAPS              whether acc.extra, or else acc.value's low bits, tell its tap
  *   USES_EXTRA, USES_NOTES    whether acc.extra, and notes, mean anything
  *   FOR_CHANNELS, FOR_WIDTH   defined if it is worth kernels for strips, in that loop family
  *   FOR_ANY_ORDER             defined if it may meet its taps in any order
@@ -100,7 +100,8 @@ INLINE vmask lanes_below(int64_t n) { return vi_gt(vi_splat((int32_t)n), vi_iota
 
 /* Tap numbers wrap, since they may count from anywhere until they are stored. */
 INLINE acc at_tap(acc a, int64_t tap) {
-    if (NUMBERS_TAPS) a.extra = (vi)((vu)a.extra + (uint32_t)tap);
+    if (NUMBERS_TAPS && USES_EXTRA) a.extra = (vi)((vu)a.extra + (uint32_t)tap);
+    if (NUMBERS_TAPS && !USES_EXTRA) a.value = (vf)((vu)a.value - (uint32_t)tap);
     return a;
 }
 

@@ -9,8 +9,23 @@
     X(ROLLING, 3, 1, rolling) X(ROLLING, 3, 2, rolling) X(ROLLING, 5, 1, rolling)
 #define WIDTH_SHAPES(X)                                                                            \
     X(ROLLING, 2, 2)                                                                               \
-    X(ROLLING, 3, 1) X(ROLLING, 3, 2) X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1)             \
-        X(DIRECT, 3, 2) X(DIRECT, 4, 4)
+    X(ROLLING, 3, 1)                                                                               \
+    X(ROLLING, 3, 2) X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1) X(DIRECT, 3, 2)              \
+        X(DIRECT, 4, 4)
+
+/* To save code, targets for old CPUs leave 16-bit floats to the general methods. So does a max of
+ * narrow types its large windows, which `packed` takes unless there is an epilogue. */
+#ifdef POOL_SOURCE
+enum {
+    IS_PACKED = ITEMS - LANES > 0,
+    HAS_SHAPES = HAS_FMA || IS_PACKED || (POOL_SOURCE != TP_BF16 && POOL_SOURCE != TP_F16),
+    HAS_SCANS = HAS_SHAPES && (IS_PACKED || AVERAGES || NUMBERS_TAPS || POOL_SOURCE == TP_F32)
+};
+#endif
+
+/* An entry that is left out ends the table. */
+#define METHOD_IF(built, METHOD) ((built) ? TPI_POOL_##METHOD : TPI_POOL_NO_METHOD)
+#define KERNEL_IF(built, name) ((built) ? (name) : NULL)
 
 #define KERNEL(name, body)                                                                         \
     static bool name(const tpi_pool_call *call, const tpi_strips *strips) { return body; }
@@ -19,25 +34,27 @@
     KERNEL(inner_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, false})) \
     KERNEL(edge_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, true}))
 #define CHANNEL_ENTRY(METHOD, kernel, stride, method)                                              \
-    {TPI_POOL_##METHOD,                                                                            \
+    {METHOD_IF(HAS_SHAPES, METHOD),                                                                \
      false,                                                                                        \
      kernel,                                                                                       \
      stride,                                                                                       \
-     .inner = inner_##kernel##_##stride,                                                           \
-     .edge = edge_##kernel##_##stride},
+     .inner = KERNEL_IF(HAS_SHAPES, inner_##kernel##_##stride),                                    \
+     .edge = KERNEL_IF(HAS_SHAPES, edge_##kernel##_##stride)},
 
 #define WIDTH_KERNEL(METHOD, kernel, stride)                                                       \
     KERNEL(width_##METHOD##_##kernel##_##stride,                                                   \
            along_width(call, strips, (shape){kernel, stride, true, false},                         \
                        TPI_POOL_##METHOD == TPI_POOL_ROLLING))
 #define WIDTH_ENTRY(METHOD, kernel, stride)                                                        \
-    {TPI_POOL_##METHOD, true, kernel, stride, .inner = width_##METHOD##_##kernel##_##stride},
+    {METHOD_IF(HAS_SHAPES, METHOD), true, kernel, stride,                                          \
+     .inner = KERNEL_IF(HAS_SHAPES, width_##METHOD##_##kernel##_##stride)},
 
 #ifdef FOR_CHANNELS
 #include "src/kernels/pool/vector/strips.h"
 
 #include "src/kernels/pool/vector/direct.h"
 #include "src/kernels/pool/vector/rolling.h"
+#include "src/kernels/pool/vector/scans.h"
 CHANNEL_SHAPES(CHANNEL_KERNELS)
 #endif
 
@@ -63,6 +80,9 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
 #endif
 #ifdef FOR_WIDTH
     WIDTH_SHAPES(WIDTH_ENTRY)
+#endif
+#ifdef FOR_CHANNELS
+    {METHOD_IF(HAS_SCANS, SCANS), .whole = KERNEL_IF(HAS_SCANS, scans)},
 #endif
     {.method = TPI_POOL_NO_METHOD}};
 /* clang-format on */
