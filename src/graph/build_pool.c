@@ -58,15 +58,15 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     tp_type type, index_type;
     TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
-    if (format != TP_INDEX_WINDOW) {
-        return TPI_FAIL(
-            TP_UNSUPPORTED,
-            "format %d asks for flat indices, which are not supported; use TP_INDEX_WINDOW",
-            (int)format);
-    }
     TPI_TRY(add_pooled(graph, value, TPI_NODE_POOL, &op, type));
     int index = *value;
-    TPI_TRY(add_pooled(graph, &index, TPI_NODE_INDICES, &op, index_type));
+    TPI_TRY(add_pooled(graph, &index, TPI_NODE_INDICES, &op, tpi_window_index_type(&op.window)));
+    if (format != TP_INDEX_WINDOW) {
+        tpi_node flat = tpi_node_make(TPI_NODE_FLAT_INDICES, index, tpi_graph_tensor(graph, index));
+        flat.pool = op;
+        TPI_TRY(tpi_tensor_dense(&flat.tensor, index_type, flat.tensor.layout, &flat.tensor));
+        TPI_TRY(tpi_graph_add(graph, &flat, &index));
+    }
     *indices = tpi_graph_value(graph, index);
     return TP_OK;
 }

@@ -49,6 +49,11 @@ tp_status tpi_nodes_convert(tpi_nodes *nodes, int value, tp_type type, int *inde
 /* For each node, how many operands name it. Freed by the caller; NULL if out of memory. */
 int *tpi_nodes_count_uses(const tpi_nodes *nodes);
 
+/* Whether it takes values from a pool's outputs back to its inputs. */
+static inline bool tpi_node_reverses(const tpi_node *node) {
+    return node->kind == TPI_NODE_BACKWARD || node->kind == TPI_NODE_UNPOOL;
+}
+
 static inline bool tpi_has_indices(const tpi_nodes *nodes, int pool) {
     return pool + 1 < nodes->count && nodes->at[pool + 1].kind == TPI_NODE_INDICES;
 }

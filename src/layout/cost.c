@@ -1,6 +1,7 @@
 #include "src/layout/cost.h"
 
 #include "src/base/status.h"
+#include "src/kernels/backward/backward.h"
 #include "src/kernels/pool/pool.h"
 
 /* For each vector, in cache: a transpose, and a copy between two layouts with channels innermost.
@@ -28,6 +29,11 @@ static double conversion_cycles(const tpi_tensor *tensor, tp_layout layout, tpi_
 
 static double kernel_cycles(const tpi_layout_question *question, tp_layout layout) {
     const tpi_node *node = question->node;
+    if (tpi_node_reverses(node)) {
+        tpi_backward_request request = {&node->pool, node->kind == TPI_NODE_UNPOOL,
+                                        node->tensor.type, layout, node->tensor.dims[TPI_C]};
+        return tpi_backward_choose(&request, question->target).cycles;
+    }
     tpi_pool_request request = {.op = &node->pool,
                                 .source = question->source->type,
                                 .result = node->tensor.type,

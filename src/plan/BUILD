@@ -12,6 +12,7 @@ tp_library(
         "//src/base",
         "//src/graph",
         "//src/kernels:target",
+        "//src/kernels/backward",
         "//src/kernels/map",
         "//src/kernels/pool",
         "//src/layout",

@@ -3,6 +3,7 @@
 #define TILEPOOL_PLAN_PLAN_H
 
 #include "src/graph/node.h"
+#include "src/kernels/backward/backward.h"
 #include "src/kernels/pool/pool.h"
 #include "src/plan/device.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     bool streams; /* its first operand comes from memory that no cache can hold */
     union {
         tpi_pool_kernel pool;
+        tpi_backward_kernel backward; /* unpool's too */
     } kernel;
 } tpi_step;
 

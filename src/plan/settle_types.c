@@ -11,14 +11,18 @@ static tpi_pool_request settled(const tpi_nodes *nodes, int pool) {
     return request;
 }
 
+static tp_status convert_source(tpi_node *node, tp_type type, tpi_nodes *to) {
+    int *source = &node->operands[0];
+    if (type == to->at[*source].tensor.type) return TP_OK;
+    TPI_TRY(tpi_nodes_convert(to, *source, type, source));
+    to->at[*source].attached = true;
+    return TP_OK;
+}
+
 static tp_status append_pool(const tpi_nodes *from, int old, tpi_node *node, tpi_nodes *to,
                              int *moved) {
     tpi_pool_request request = settled(from, old);
-    int *source = &node->operands[TPI_POOL_SOURCE];
-    if (request.source != to->at[*source].tensor.type) {
-        TPI_TRY(tpi_nodes_convert(to, *source, request.source, source));
-        to->at[*source].attached = true;
-    }
+    TPI_TRY(convert_source(node, request.source, to));
     tp_type wanted = node->tensor.type;
     TPI_TRY(tpi_tensor_dense(&node->tensor, request.result, node->tensor.layout, &node->tensor));
     TPI_TRY(tpi_nodes_append(to, node, moved));
@@ -33,6 +37,7 @@ static tp_status append_pool(const tpi_nodes *from, int old, tpi_node *node, tpi
 
 static tp_status settle_node(void *pass, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     if (node->kind == TPI_NODE_POOL) return append_pool(pass, old, node, to, moved);
+    if (node->kind == TPI_NODE_UNPOOL) TPI_TRY(convert_source(node, node->tensor.type, to));
     if (node->kind != TPI_NODE_INDICES) return tpi_nodes_append(to, node, moved);
     /* It went in with its pool, ahead of the result's conversion if there is one. */
     *moved = to->count - (to->at[to->count - 1].kind == TPI_NODE_INDICES ? 1 : 2);

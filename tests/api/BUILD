@@ -16,6 +16,7 @@ DEPS = [
 ) for name in [
     "bad_call_test",
     "bad_graph_test",
+    "bad_nodes_test",
     "concurrency_test",
     "convert_test",
     "describe_test",
@@ -23,16 +24,6 @@ DEPS = [
     "forward_test",
     "graphs_test",
     "hard_cases_test",
-]]
-
-# These also cover what the library does not compute yet.
-[tp_test(
-    name = name,
-    srcs = [name + ".c"],
-    tags = ["manual"],
-    deps = DEPS,
-) for name in [
-    "bad_nodes_test",
     "training_test",
     "types_test",
     "views_test",

@@ -156,31 +156,6 @@ Test(bad_graph, concat_is_unsupported) {
     EXPECT_STATUS(compile_and_destroy(graph, NULL), TP_UNSUPPORTED, "(tp_)?concat");
 }
 
-Test(bad_graph, flat_indices_are_unsupported) {
-    for (tp_index_format format = TP_INDEX_PLANE; format <= TP_INDEX_TENSOR_REVERSED; format++) {
-        tp_graph *graph = create_graph();
-        tp_value indices;
-        tp_pool_with_indices(graph, tp_input(graph, &SRC),
-                             &(tp_pooling){.window = TP_WINDOW_GLOBAL}, format, &indices);
-        tp_output(graph, indices, NULL);
-        EXPECT_STATUS(compile_and_destroy(graph, NULL), TP_UNSUPPORTED, "format");
-    }
-}
-
-Test(bad_graph, backward_and_unpool_are_unsupported) {
-    const tp_pooling global = {.window = TP_WINDOW_GLOBAL};
-    for (int unpool = 0; unpool < 2; unpool++) {
-        tp_graph *graph = create_graph();
-        tp_value indices, maxima = tp_pool_with_indices(graph, tp_input(graph, &SRC), &global,
-                                                        TP_INDEX_WINDOW, &indices);
-        tp_value spread = (unpool ? tp_unpool : tp_pool_backward)(graph, maxima, indices,
-                                                                  TP_INDEX_WINDOW, &SRC, &global);
-        tp_output(graph, spread, NULL);
-        EXPECT_STATUS(compile_and_destroy(graph, NULL), TP_UNSUPPORTED,
-                      unpool ? "unpool" : "backward");
-    }
-}
-
 static tp_status compile_with(tp_compile_options options) {
     tp_graph *graph = create_graph();
     tp_output(graph, tp_input(graph, &SRC), NULL);

@@ -1,0 +1,40 @@
+load("//src/kernels:targets.bzl", "kernel_library")
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "table",
+    hdrs = ["table.h"],
+    textual_hdrs = glob(["vector/*.h"]),
+    deps = ["//src/base"],
+)
+
+kernel_library(
+    name = "vector",
+    srcs = ["vector/table.c"],
+    deps = [":table"],
+)
+
+tp_library(
+    name = "backward",
+    srcs = glob(["*.c"]) + [
+        "band.h",
+        "job.h",
+        "terms.h",
+    ],
+    hdrs = [
+        "backward.h",
+        "flatten.h",
+    ],
+    visibility = [
+        "//src/layout:__pkg__",
+        "//src/plan:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":table",
+        ":vector",
+        "//src/base",
+        "//src/kernels:target",
+    ],
+    alwayslink = True,
+)

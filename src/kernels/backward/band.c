@@ -1,0 +1,84 @@
+#include "src/kernels/backward/band.h"
+
+enum {
+    BAND_CELLS = 6 << 10,    /* of values and indices together, to stay in L1 */
+    MOST_CELLS = 1 << 16,    /* where halos need more */
+    STEPS_PER_HALO = 4,      /* so that little is staged twice */
+    LEAST_ROW_CELLS = 1 << 8 /* so that memory is read and written in long runs */
+};
+
+static int64_t reach_of(const tpi_axis *axis) { return (axis->kernel - 1) * axis->dilation; }
+
+int64_t tpi_most_covers(const tpi_axis *axis) {
+    return tpi_ceil_div(axis->kernel, axis->stride / tpi_gcd(axis->stride, axis->dilation));
+}
+
+int64_t tpi_most_halo(const tpi_axis *axis) { return tpi_ceil_div(reach_of(axis), axis->stride); }
+
+static int64_t least_steps(const tpi_axis *axis, int64_t extent) {
+    const int64_t shared = tpi_mul_saturated(reach_of(axis) / axis->stride, STEPS_PER_HALO);
+    return tpi_clamp(shared, 1, tpi_ceil_div(extent, axis->stride));
+}
+
+static int64_t least_staged(const tpi_axis *axis, int64_t extent) {
+    return tpi_add_saturated(least_steps(axis, extent), tpi_most_halo(axis));
+}
+
+static int64_t least_pixels(const tpi_window *window) {
+    const tpi_axis *height = &window->axes[TPI_HEIGHT], *width = &window->axes[TPI_WIDTH];
+    return tpi_mul_saturated(
+        tpi_mul_saturated(least_staged(height, height->in), least_staged(width, width->in)),
+        tpi_most_covers(&window->axes[TPI_DEPTH]));
+}
+
+bool tpi_band_fits(const tpi_window *window) {
+    return least_pixels(window) <= MOST_CELLS / TPI_MAX_LANES;
+}
+
+static int64_t budget_of(const tpi_backward_request *request) {
+    return request->op->kind == TP_POOL_MAX ? BAND_CELLS / 2 : BAND_CELLS;
+}
+
+static int64_t lanes_of(const tpi_backward_request *request, int64_t channels) {
+    const int64_t most = MOST_CELLS / least_pixels(&request->op->window);
+    return tpi_min(tpi_lanes_of(request->layout, channels), most / TPI_MAX_LANES * TPI_MAX_LANES);
+}
+
+/* The size of the fewest even parts that are no larger than `most`. */
+static int64_t even_part(int64_t all, int64_t most) {
+    return most >= all ? all : tpi_ceil_div(all, tpi_ceil_div(all, most));
+}
+
+tpi_band tpi_band_for(const tpi_backward_request *request, const int64_t extents[TPI_AXES]) {
+    const tpi_axis *axes = request->op->window.axes;
+    const tpi_axis *height = &axes[TPI_HEIGHT], *width = &axes[TPI_WIDTH];
+    const int64_t slices = tpi_most_covers(&axes[TPI_DEPTH]), budget = budget_of(request) / slices;
+    const int64_t halo_rows = tpi_most_halo(height), halo_columns = tpi_most_halo(width);
+    const int64_t rows = tpi_ceil_div(extents[TPI_H], height->stride);
+    const int64_t columns = tpi_ceil_div(extents[TPI_W], width->stride);
+    tpi_band band = {.groups = 1, .lanes = lanes_of(request, extents[TPI_C])};
+    const int64_t row = tpi_max(budget / least_staged(height, extents[TPI_H]), LEAST_ROW_CELLS);
+    band.columns = even_part(
+        columns, tpi_max(row / band.lanes - halo_columns, least_steps(width, extents[TPI_W])));
+    if (band.lanes == 1 && band.columns < columns)
+        band.columns = tpi_round_up(band.columns, TPI_MAX_LANES);
+    band.row = tpi_round_up((band.columns + halo_columns) * band.lanes, TPI_MAX_LANES);
+    band.rows = even_part(
+        rows, tpi_max(budget / band.row - halo_rows, least_steps(height, extents[TPI_H])));
+    band.group = (band.rows + halo_rows) * band.row;
+    if (band.rows == rows && band.columns == columns && request->layout != TP_NSPC)
+        band.groups = tpi_clamp(budget / band.group, 1, tpi_ceil_div(extents[TPI_C], band.lanes));
+    band.slice = band.groups * band.group;
+    band.cells = slices * band.slice;
+    return band;
+}
+
+int64_t tpi_band_most_cells(const tpi_backward_request *request, const int64_t extents[TPI_AXES]) {
+    const tpi_axis *axes = request->op->window.axes;
+    const int64_t rows =
+        least_staged(&axes[TPI_HEIGHT], extents[TPI_H]) * tpi_most_covers(&axes[TPI_DEPTH]);
+    const int64_t row =
+        least_staged(&axes[TPI_WIDTH], extents[TPI_W]) * lanes_of(request, extents[TPI_C]);
+    const int64_t rounding = 2 * TPI_MAX_LANES;
+    return tpi_max(budget_of(request), rows * tpi_max(row, LEAST_ROW_CELLS)) + rows * rounding;
+}

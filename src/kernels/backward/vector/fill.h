@@ -1,0 +1,76 @@
+/* Writes one pixel's shares to every pixel of a patch. */
+#include "src/kernels/backward/table.h"
+#include "src/kernels/lanes.h"
+
+INLINE vf load_any(tp_type type, const char *from, int64_t n) {
+    if (type == TP_F32) return load_floats(TP_F32, from, n);
+    return type == TP_BF16 ? load_floats(TP_BF16, from, n) : load_floats(TP_F16, from, n);
+}
+
+/* As elements of the type, from the vector's first byte. */
+INLINE vi round_any(tp_type type, vf x) {
+    if (type == TP_F32) return (vi)x;
+    return type == TP_BF16 ? narrow_16(round_to_bf16(x)) : narrow_f16(x);
+}
+
+/* The pattern's period divides both the vector and the run. */
+INLINE void fill_run(char *to, vi pattern, int64_t bytes) {
+    if (bytes < VECTOR_BYTES) {
+        store_bytes(to, pattern, bytes);
+        return;
+    }
+    char *const last = to + bytes - VECTOR_BYTES;
+    for (; to < last; to += VECTOR_BYTES) store_bytes(to, pattern, VECTOR_BYTES);
+    store_bytes(last, pattern, VECTOR_BYTES);
+}
+
+/* For dense pixels whose lanes divide a vector's. */
+static void fill_patterns(const tpi_patch *patch, const tpi_patch *values, float scale) {
+    const tpi_patch to = *patch, from = *values;
+    const bool merged = to.row == to.columns * to.pixel;
+    const int64_t rows = merged ? 1 : to.rows,
+                  bytes = to.columns * to.pixel * (merged ? to.rows : 1);
+    const vi lanes = vi_iota() & (int32_t)(to.lanes - 1), half = vi_iota() & (LANES / 2 - 1);
+    for (int64_t g = 0; g < to.groups; g++) {
+        const vf pixel = load_any(from.type, from.data + g * from.group, to.lanes) * scale;
+        vi pattern = round_any(to.type, vf_permute(pixel, lanes));
+        if (to.type != TP_F32) pattern = (vi)vf_permute((vf)pattern, half);
+        for (int64_t y = 0; y < rows; y++)
+            fill_run(to.data + g * to.group + y * to.row, pattern, bytes);
+    }
+}
+
+INLINE void copy_run(char *to, const char *from, int64_t bytes) {
+    if (bytes < VECTOR_BYTES) {
+        store_bytes(to, (vi)vf_load(from), bytes);
+        return;
+    }
+    const int64_t last = bytes - VECTOR_BYTES;
+    for (int64_t i = 0; i < last; i += VECTOR_BYTES) vf_store(to + i, vf_load(from + i));
+    vf_store(to + last, vf_load(from + last));
+}
+
+static void fill_pixels(const tpi_patch *patch, const tpi_patch *from, float scale, char *pixel) {
+    const tpi_patch to = *patch;
+    const int64_t size = tpi_type_bytes(to.type);
+    for (int64_t g = 0; g < to.groups; g++) {
+        for (int64_t i = 0; i < to.lanes; i += LANES) {
+            const char *at = from->data + g * from->group + i * tpi_type_bytes(from->type);
+            const vf shares = load_any(from->type, at, tpi_min(to.lanes - i, LANES)) * scale;
+            vf_store(pixel + i * size, (vf)round_any(to.type, shares));
+        }
+        for (int64_t y = 0; y < to.rows; y++) {
+            for (int64_t x = 0; x < to.columns; x++)
+                copy_run(to.data + g * to.group + y * to.row + x * to.pixel, pixel,
+                         to.lanes * size);
+        }
+    }
+}
+
+static void fill(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch) {
+    if (to->pixel == to->lanes * tpi_type_bytes(to->type) && LANES % to->lanes == 0) {
+        fill_patterns(to, from, scale);
+    } else {
+        fill_pixels(to, from, scale, (char *)scratch);
+    }
+}
