@@ -34,7 +34,7 @@ INLINE void pool_abreast(state *s, const tpi_strips *strips, const char *first, 
                         __builtin_prefetch(from + i * apart + ahead);
                 }
                 UNROLLED for (int i = 0; i < count; i += 2)
-                    watch(s, taps[i], taps[i + (count > 1)]);
+                    watch(s, taps[i], taps[i + (i + 1 < count)]);
             }
         }
     }
