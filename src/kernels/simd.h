@@ -8,6 +8,8 @@
  *   vf_gt, vf_ge, vf_eq, vf_unordered, vi_gt, vi_eq
  *   vf_select(m, a, b)                          m ? a : b
  *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
+ *   vf_loose_max(a, b)                          if HAS_LOOSE_MAX is defined: a faster vf_max that
+ *                                               may give either zero, and anything for a NaN
  *   vi_max, vi_min, max_s16, max_s8, max_u8     the last three on narrow elements
  *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
@@ -43,6 +45,18 @@
 INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }
 INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
+
+#ifndef HAS_LOOSE_MAX
+INLINE vf vf_loose_max(vf a, vf b) { return vf_max(a, b); }
+#endif
+
+/* Ints pass through this on their way to and from doubles. Where instructions convert only wider
+ * ones, compilers would go lane by lane; such a target names the type in CONVERTIBLE_INT. */
+#ifndef CONVERTIBLE_INT
+#define CONVERTIBLE_INT int32_t
+#endif
+typedef CONVERTIBLE_INT convertible __attribute__((vector_size(LANES * sizeof(CONVERTIBLE_INT))));
+#define CONVERT_INTS(x, type) __builtin_convertvector(__builtin_convertvector(x, convertible), type)
 
 /* For a loaded vector with several uses: where an operand may be in memory, compilers load it again
  * for each. A target with such operands names its registers in IN_REGISTER. */

@@ -33,6 +33,21 @@ bool tpi_target_runs(tpi_target target) {
     default: return true;
     }
 }
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+/* Asked of the CPU: under -msve-vector-bits a compiler would answer with that flag's length. */
+static int64_t sve_bytes(void) {
+    if (!(getauxval(AT_HWCAP) & HWCAP_SVE)) return 0;
+    int64_t bytes = 0;
+    __asm__ volatile(".arch_extension sve\n\trdvl %0, #1" : "=r"(bytes));
+    return bytes;
+}
+
+/* Every core has NEON. Code for one length of SVE is wrong at any other, longer ones too. */
+bool tpi_target_runs(tpi_target target) {
+    return targets[target].isa != TP_ISA_SVE || sve_bytes() == 4 * targets[target].lanes;
+}
 #else
 bool tpi_target_runs(tpi_target target) { return target == TPI_TARGET_portable; }
 #endif

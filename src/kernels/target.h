@@ -11,6 +11,12 @@
     X(sse42, TP_ISA_SSE42, 4)                                                                      \
     X(avx2, TP_ISA_AVX2, 8)                                                                        \
     X(avx512, TP_ISA_AVX512, 16)
+#elif defined(__aarch64__)
+#define TPI_EACH_TARGET(X)                                                                         \
+    X(portable, TP_ISA_PORTABLE, 4)                                                                \
+    X(neon, TP_ISA_NEON, 4)                                                                        \
+    X(sve256, TP_ISA_SVE, 8)                                                                       \
+    X(sve512, TP_ISA_SVE, 16)
 #else
 #define TPI_EACH_TARGET(X) X(portable, TP_ISA_PORTABLE, 4)
 #endif

@@ -8,6 +8,9 @@ TARGETS = {
     "sse42": ("x86_64", ["-msse4.2"]),
     "avx2": ("x86_64", ["-mavx2", "-mfma", "-mf16c"]),
     "avx512": ("x86_64", ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2"]),
+    "neon": ("aarch64", []),
+    "sve256": ("aarch64", ["-march=armv8.2-a+sve", "-msve-vector-bits=256"]),
+    "sve512": ("aarch64", ["-march=armv8.2-a+sve", "-msve-vector-bits=512"]),
 }
 
 # Kernels are short leaves that need every register.

@@ -18,10 +18,12 @@ INLINE vmask vi_eq(vi a, vi b) { return a == b; }
 INLINE bool mask_any(vmask mask);
 INLINE vmask vf_unordered(vf a, vf b);
 
+#ifndef HAS_OWN_WATCH
 typedef vmask vwatch;
 
 INLINE vwatch watch_start(void) { return vi_splat(0); }
 INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return watch | vf_unordered(a, b); }
 INLINE bool watch_saw_nan(vwatch watch) { return mask_any(watch); }
+#endif
 
 #endif

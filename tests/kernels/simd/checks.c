@@ -20,6 +20,7 @@ typedef union {
     vi i;
     int8_t s8[VECTOR_BYTES];
     uint8_t u8[VECTOR_BYTES];
+    int16_t s16[VECTOR_BYTES / 2];
     uint16_t u16[VECTOR_BYTES / 2];
 } vector;
 
@@ -73,6 +74,7 @@ static void check_watch(void) {
 static void check_floats(vf a, vf b, vf c) {
     EACH_LANE(same(vf_splat(a[0])[i], a[0]));
     EACH_LANE(same(vf_max(a, b)[i], a[i] > b[i] ? a[i] : b[i]));
+    EACH_LANE(isunordered(a[i], b[i]) || vf_loose_max(a, b)[i] == fmaxf(a[i], b[i]));
     EACH_LANE(same(vf_min(a, b)[i], a[i] < b[i] ? a[i] : b[i]));
     EACH_LANE(same(vf_abs(a)[i], fabsf(a[i])));
     EACH_LANE(same(vf_sqrt(a)[i], sqrtf(a[i])));
@@ -89,6 +91,7 @@ static void check_integers(vector a, vector b) {
     EACH_LANE(vi_min(a.i, b.i)[i] == tpi_min(a.i[i], b.i[i]));
     EACH(VECTOR_BYTES, of_ints(max_s8(a.i, b.i)).s8[i] == tpi_max(a.s8[i], b.s8[i]));
     EACH(VECTOR_BYTES, of_ints(max_u8(a.i, b.i)).u8[i] == tpi_max(a.u8[i], b.u8[i]));
+    EACH(2 * LANES, of_ints(max_s16(a.i, b.i)).s16[i] == tpi_max(a.s16[i], b.s16[i]));
     EACH_LANE(widen_u8(a.i)[i] == a.u8[i]);
     EACH_LANE(widen_s8(a.i)[i] == a.s8[i]);
     EACH_LANE(widen_u16(a.i)[i] == a.u16[i]);
@@ -153,6 +156,18 @@ INLINE void check_bytes(random_source *source, vector x, int n) {
     require_no_stray_write(&b, garbage);
 }
 
+#ifdef HAS_MASKED_LOAD
+/* Only the first n lanes have memory. */
+static void check_masked_load(random_source *source, vector others, int n, int size) {
+    buffer b = guarded(source, TP_U8, (int64_t)n * size);
+    for (size_t i = 0; i < b.bytes; i++) b.data[i] = (uint8_t)random_bits(source);
+    vmask mask = mask_and(vi_gt(vi_splat(n), vi_iota()), vi_gt(draw_vector(source).i, vi_splat(0)));
+    vector loaded = of_ints(load_masked(others.i, b.data, mask, size));
+    EACH(LANES * size, loaded.u8[i] == (holds(mask, i / size) ? b.data[i] : others.u8[i]));
+    buffer_destroy(&b);
+}
+#endif
+
 static void check_quads(random_source *source, int n, int stride) {
     buffer b = guarded(source, TP_U8, (VECTOR_BYTES / 16 - 1) * stride + n);
     for (size_t i = 0; i < b.bytes; i++) b.data[i] = (uint8_t)random_bits(source);
@@ -195,6 +210,9 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     check_bytes(source, a, VECTOR_BYTES);
     check_bytes(source, a, VECTOR_BYTES / 2);
     check_bytes(source, a, VECTOR_BYTES / 4);
+#ifdef HAS_MASKED_LOAD
+    check_masked_load(source, a, (int)random_int(source, 1, LANES), 1 << random_int(source, 0, 2));
+#endif
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
     for (tp_type type = TP_F32; type <= TP_U8; type++) {

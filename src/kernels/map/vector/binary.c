@@ -48,8 +48,8 @@ INLINE vf divide_s32(inputs in) {
     vmask overflows = mask_and(vi_eq(x, vi_splat(INT32_MIN)), vi_eq(y, vi_splat(-1)));
     vmask by_zero = vi_eq(y, vi_splat(0));
     vi divisor = vi_select(mask_or(overflows, by_zero), vi_splat(1), y);
-    wide exact = WIDEN(x) / WIDEN(divisor);
-    vi quotient = vi_select(overflows, vi_splat(INT32_MAX), __builtin_convertvector(exact, vi));
+    wide exact = WIDEN_INTS(x) / WIDEN_INTS(divisor);
+    vi quotient = vi_select(overflows, vi_splat(INT32_MAX), CONVERT_INTS(exact, vi));
     vi limit = vi_select(vi_eq(x, vi_splat(0)), x, (x >> 31) ^ INT32_MAX);
     return (vf)vi_select(by_zero, limit, quotient);
 }

@@ -43,8 +43,8 @@ INLINE vf leak_s32(inputs in) {
     vi x = (vi)in.x;
     vf bounded = vf_clamp(in.alpha, vf_splat(-0x1p32F), vf_splat(0x1p32F));
     wide slope = WIDEN(vf_select(vf_is_nan(in.alpha), vf_splat(0), bounded));
-    wide whole = (slope * WIDEN(x) + anchor) - anchor;
-    wide excess = (slope * WIDEN(x & ~0xffff) - whole) + slope * WIDEN(x & 0xffff);
+    wide whole = (slope * WIDEN_INTS(x) + anchor) - anchor;
+    wide excess = (slope * WIDEN_INTS(x & ~0xffff) - whole) + slope * WIDEN_INTS(x & 0xffff);
     whole += (excess + anchor) - anchor;
     vi y = (vi) __builtin_convertvector((wide_bits)(whole + anchor), vu);
     y = vi_select(vf_gt(NARROW(whole - INT32_MAX), vf_splat(0)), vi_splat(INT32_MAX), y);

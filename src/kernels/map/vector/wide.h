@@ -10,6 +10,7 @@ typedef uint64_t wide_bits __attribute__((vector_size(2 * VECTOR_BYTES)));
 
 /* Macros, since no calling convention passes a vector wider than a register. */
 #define WIDEN(x) __builtin_convertvector(x, wide)
+#define WIDEN_INTS(x) CONVERT_INTS(x, wide)
 #define NARROW(x) __builtin_convertvector(x, vf)
 
 #endif

@@ -8,7 +8,7 @@ enum { NUMBERS_TAPS = false, USES_EXTRA = false };
 #define FOR_ANY_ORDER
 
 INLINE acc combine(const state *s, acc a, acc b) {
-    return (void)s, (acc){.value = vf_max(a.value, b.value)};
+    return (void)s, (acc){.value = vf_loose_max(a.value, b.value)};
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {

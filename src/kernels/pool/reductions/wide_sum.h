@@ -55,8 +55,7 @@ INLINE vi rounded_means(acc a, const doubles *means, ending end, int64_t n) {
 
 static __attribute__((noinline)) void emit(state *s, acc a, ending end, spot to, int64_t n) {
     vi low = (vi)a.value, high = (vi)((vu)a.extra + ((vu)low >> 31));
-    doubles sums =
-        __builtin_convertvector(high, doubles) * 0x1p32 + __builtin_convertvector(low, doubles);
+    doubles sums = CONVERT_INTS(high, doubles) * 0x1p32 + CONVERT_INTS(low, doubles);
     doubles means = sums / (__builtin_convertvector(end.column_notes, doubles) * (double)end.note);
     if (result_type(s) == TP_F32 || has_epilogue(s)) {
         vf x = apply_epilogue(s, __builtin_convertvector(means, vf), to);
