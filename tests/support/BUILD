@@ -49,6 +49,13 @@ tp_library(
     ],
 )
 
+# Every suite links this.
+tp_library(
+    name = "emulation",
+    srcs = ["emulation.c"],
+    alwayslink = True,
+)
+
 tp_test(
     name = "buffer_test",
     srcs = ["buffer_test.c"],

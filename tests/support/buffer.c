@@ -11,6 +11,11 @@
 
 enum { GARBAGE = 0x7b, GUARD_BYTES = 1 << 16 };
 
+/* qemu-user refuses an empty range, which Linux accepts. */
+static void protect(const buffer *b, int access) {
+    if (b->page_bytes && mprotect(b->pages, b->page_bytes, access)) abort();
+}
+
 buffer buffer_create(const tp_tensor *tensor, buffer_placement placement) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     buffer b = {.tensor = *tensor, .bytes = ref_tensor_bytes(tensor)};
@@ -20,7 +25,7 @@ buffer buffer_create(const tp_tensor *tensor, buffer_placement placement) {
                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) abort();
     b.pages = mapping + GUARD_BYTES;
-    if (mprotect(b.pages, b.page_bytes, PROT_READ | PROT_WRITE)) abort();
+    protect(&b, PROT_READ | PROT_WRITE);
     memset(b.pages, GARBAGE, b.page_bytes);
     b.data = b.pages + (placement == AGAINST_END ? b.page_bytes - b.bytes : skipped);
     return b;
@@ -30,9 +35,7 @@ void buffer_destroy(buffer *b) {
     munmap(b->pages - GUARD_BYTES, GUARD_BYTES + b->page_bytes + GUARD_BYTES);
 }
 
-void buffer_make_read_only(buffer *b) {
-    if (mprotect(b->pages, b->page_bytes, PROT_READ)) abort();
-}
+void buffer_make_read_only(buffer *b) { protect(b, PROT_READ); }
 
 /* Visits every element, those of padded channels too. */
 typedef struct {

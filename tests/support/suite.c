@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 tp_device *create_device(int threads) {
     tp_device *device = NULL;
@@ -38,22 +39,6 @@ static tp_isa isa_under_cap(tp_isa cap) {
     return info.isa;
 }
 
-const isa_list *test_isas(void) {
-    static isa_list isas;
-    if (isas.count) return &isas;
-    tp_device_info info = {0};
-    cr_assert_eq(tp_device_query(test_device(), &info), TP_OK);
-    const char *only = getenv("TILEPOOL_TEST_ISA");
-    if (only)
-        cr_assert_str_eq(tp_isa_name(info.isa), only, "the best ISA is %s, not %s",
-                         tp_isa_name(info.isa), only);
-    for (tp_isa isa = only ? info.isa : TP_ISA_PORTABLE; isa <= info.isa; isa++)
-        if (isa_under_cap(isa) == isa) isas.at[isas.count++] = isa;
-    cr_assert(isas.count > 0 && isas.at[isas.count - 1] == info.isa, "no plan has the best ISA");
-    cr_assert(only || isas.at[0] == TP_ISA_PORTABLE, "no plan has the portable kernels");
-    return &isas;
-}
-
 static uint64_t number_from_environment(const char *name, uint64_t fallback) {
     const char *text = getenv(name);
     if (!text) return fallback;
@@ -61,6 +46,27 @@ static uint64_t number_from_environment(const char *name, uint64_t fallback) {
     uint64_t number = strtoull(text, &end, 10);
     cr_assert(end != text && !*end, "%s=%s is not a whole number", name, text);
     return number;
+}
+
+static void require_expected_isa(const tp_device_info *info, const char *isa) {
+    int bits = (int)number_from_environment("TILEPOOL_TEST_BITS", (uint64_t)info->vector_bits);
+    cr_assert(strcmp(tp_isa_name(info->isa), isa) == 0 && info->vector_bits == bits,
+              "the best ISA is %s of %d bits, not %s of %d", tp_isa_name(info->isa),
+              info->vector_bits, isa, bits);
+}
+
+const isa_list *test_isas(void) {
+    static isa_list isas;
+    if (isas.count) return &isas;
+    tp_device_info info = {0};
+    cr_assert_eq(tp_device_query(test_device(), &info), TP_OK);
+    const char *only = getenv("TILEPOOL_TEST_ISA");
+    if (only) require_expected_isa(&info, only);
+    for (tp_isa isa = only ? info.isa : TP_ISA_PORTABLE; isa <= info.isa; isa++)
+        if (isa_under_cap(isa) == isa) isas.at[isas.count++] = isa;
+    cr_assert(isas.count > 0 && isas.at[isas.count - 1] == info.isa, "no plan has the best ISA");
+    cr_assert(only || isas.at[0] == TP_ISA_PORTABLE, "no plan has the portable kernels");
+    return &isas;
 }
 
 int scaled(int count) {

@@ -1,6 +1,7 @@
 /* What the environment asks of a suite:
  *   TILEPOOL_TEST_SCALE    the percentage of random cases to run
  *   TILEPOOL_TEST_ISA      the only ISA to test, which must be the device's best
+ *   TILEPOOL_TEST_BITS     the length that its vectors must have
  *   TILEPOOL_TEST_SEED     the only seed to run, as a failure printed it
  *   TILEPOOL_TEST_VERBOSE  print each case first, to find one that kills a worker thread */
 #ifndef TESTS_SUPPORT_SUITE_H

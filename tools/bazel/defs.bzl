@@ -12,11 +12,12 @@ def tp_library(name, copts = [], **attributes):
 def tp_binary(name, copts = [], **attributes):
     cc_binary(name = name, copts = COPTS + copts, **attributes)
 
-def tp_test(name, copts = [], linkopts = [], **attributes):
+def tp_test(name, copts = [], deps = [], linkopts = [], **attributes):
     """A Criterion suite."""
     cc_test(
         name = name,
         copts = COPTS + copts,
+        deps = deps + ["//tests/support:emulation"],
         # Nothing refers to Criterion's sections, so the linker would drop every test.
         linkopts = ["-lcriterion", "-Wl,--no-gc-sections"] + linkopts,
         linkstatic = True,

@@ -8,7 +8,10 @@ tp_library(
     srcs = ["targets.c"],
     hdrs = ["targets.h"],
     visibility = ["//tests/kernels:__subpackages__"],
-    deps = ["//src/kernels:target"],
+    deps = [
+        "//src/kernels:target",
+        "//tests/support",
+    ],
 )
 
 kernel_library(

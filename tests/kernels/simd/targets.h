@@ -1,4 +1,4 @@
-/* The targets under test: all that run here, or the one that TILEPOOL_TEST_ISA names. */
+/* The targets under test: those of test_isas() that run here. */
 #ifndef TESTS_KERNELS_SIMD_TARGETS_H
 #define TESTS_KERNELS_SIMD_TARGETS_H
 
