@@ -17,6 +17,7 @@ REDUCTIONS = {
     "argmax": FLOATS,
     "max": FLOATS + BYTES,
     "packed": FLOATS[1:] + BYTES,
+    "packed_sum": BYTES,
     "rank": ["any"],
     "sum": FLOATS + BYTES,
     "tagged": BYTES,

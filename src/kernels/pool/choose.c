@@ -17,6 +17,8 @@ static const tpi_pool_entry *const tables[TPI_TARGETS][REDUCTIONS] = {TPI_EACH_T
 
 /* Up to here a sum of bytes is exact in f32, and f32 tells its quotient from a tie. */
 enum { MOST_BYTE_TAPS = 65535 };
+/* Up to here it fits 16 bits. */
+enum { MOST_PACKED_TAPS = 256 };
 
 static bool needs_wide_sum(const tpi_pool_request *request) {
     const tpi_pool_op *op = request->op;
@@ -59,7 +61,11 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     if (request->op->kind != TP_POOL_MAX) {
         ways[0] = needs_wide_sum(request) ? (way){POOL_wide_sum_any, 1, 3, false}
                                           : (way){of_type(POOL_sum_f32, type), 1, 1, false};
-        return 1;
+        ways[1] = (way){type == TP_S8 ? POOL_packed_sum_s8 : POOL_packed_sum_u8, 4, 2.2, false};
+        bool packs = tpi_type_bytes(type) == 1 &&
+                     tpi_pool_is_plain(request->op, type, request->result) &&
+                     request->op->window.taps <= MOST_PACKED_TAPS && !request->op->divisor;
+        return packs ? 2 : 1;
     }
     int count = 0;
     bool integer = tpi_type_is_integer(type);

@@ -109,7 +109,7 @@ static tp_pooling draw_for_entry(scenario *s, tp_tensor *shape, bool along_width
 static void add_case(scenario *s) {
     tp_tensor shape = draw_typed_shape(&s->random, draw_source_type(s));
     bool along_width = goes_along_width(s),
-         average = is_reduction("sum") || is_reduction("wide_sum");
+         average = is_reduction("sum") || is_reduction("packed_sum") || is_reduction("wide_sum");
     tp_pooling pooling = draw_for_entry(s, &shape, along_width);
     set_kind(&s->random, &pooling,
              !average ? TP_POOL_MAX

@@ -1,4 +1,6 @@
 /* The average of floats, or of bytes in windows of under 65536 taps. See ../vector/reduction.h. */
+#include "src/kernels/pool/reductions/quotient.h"
+
 enum {
     ITEMS = LANES,
     AVERAGES = true,
@@ -12,12 +14,10 @@ enum {
 #define FOR_WIDTH
 #define FOR_ANY_ORDER
 
-/* The divisor's reciprocal. For bytes the divisor itself, or ties would round wrongly. */
-typedef vf ending;
+typedef whole_divisor ending;
 
 INLINE ending ending_of(int64_t note, vf column_notes) {
-    vf divisor = (float)note * column_notes;
-    return OF_BYTES ? divisor : 1 / divisor;
+    return whole_divisor_of((float)note * column_notes);
 }
 
 INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
@@ -34,7 +34,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    vf mean = OF_BYTES ? vf_from_int((vi)a.value) / end : a.value * end;
+    vf mean = OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : a.value * end.reciprocal;
     if (LIKELY(s->plain)) {
         store_floats(source_type(s), to.value, mean, n, false);
     } else {

@@ -10,16 +10,18 @@
 #define WIDTH_SHAPES(X)                                                                            \
     X(ROLLING, 2, 2)                                                                               \
     X(ROLLING, 3, 1)                                                                               \
-    X(ROLLING, 3, 2) X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1) X(DIRECT, 3, 2)              \
-        X(DIRECT, 4, 4)
+    X(ROLLING, 3, 2)                                                                               \
+    X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1) X(DIRECT, 3, 2) X(DIRECT, 4, 4)
 
-/* To save code, targets for old CPUs leave 16-bit floats to the general methods. So does a max of
- * narrow types its large windows, which `packed` takes unless there is an epilogue. */
+/* To save code, old CPUs' targets leave the types that are rare on them to the general methods. So
+ * does a max of narrow types its large windows, which `packed` takes unless there is an epilogue.
+ */
 #ifdef POOL_SOURCE
 enum {
     IS_PACKED = ITEMS - LANES > 0,
-    HAS_SHAPES = HAS_FMA || IS_PACKED || (POOL_SOURCE != TP_BF16 && POOL_SOURCE != TP_F16),
-    HAS_SCANS = HAS_SHAPES && (IS_PACKED || AVERAGES || NUMBERS_TAPS || POOL_SOURCE == TP_F32)
+    IS_COMMON = POOL_SOURCE == TP_F32 || (IS_PACKED && !AVERAGES),
+    HAS_SHAPES = HAS_FMA || IS_COMMON || IS_PACKED,
+    HAS_SCANS = IS_COMMON || (HAS_FMA && (AVERAGES || NUMBERS_TAPS))
 };
 #endif
 
