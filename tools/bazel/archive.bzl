@@ -1,6 +1,6 @@
 """One static archive of a library and all that it depends on."""
 
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 # The objects become one, whose hidden symbols can then be made local: a program that links the
@@ -23,7 +23,7 @@ def _objects(library):
     ]
 
 def _archive(ctx):
-    toolchain = ctx.attr._cc_toolchain[cc_common.CcToolchainInfo]
+    toolchain = find_cc_toolchain(ctx)
     objects = _objects(ctx.attr.library)
     merged = ctx.actions.declare_file(ctx.label.name + "/tilepool.o")
     tools = [toolchain.ld_executable, toolchain.objcopy_executable, toolchain.ar_executable]
@@ -42,4 +42,5 @@ tp_archive = rule(
         "out": attr.output(mandatory = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
     },
+    toolchains = use_cc_toolchain(),
 )

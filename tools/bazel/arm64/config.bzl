@@ -18,7 +18,7 @@ _COMPILING = [
 ]
 
 # Likewise, but for --gc-sections: these come last, and it would drop Criterion's tests.
-_LINKING = ["-fuse-ld=gold", "-Wl,-z,relro,-z,now"]
+_LINKING = ["-fuse-ld=gold", "-Wl,-z,relro,-z,now", "-lm"]
 
 def _flags(name, actions, flags):
     return feature(
