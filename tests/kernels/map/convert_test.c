@@ -4,6 +4,7 @@
 #include "tests/kernels/map/flat.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"
+#include "tests/support/suite.h"
 
 /* Destroys the values. */
 static void check_to_every_type(ref_array values) {
@@ -29,19 +30,25 @@ Test(convert, takes_every_narrow_value_to_every_type) {
     for (size_t i = 0; i < COUNT_OF(types); i++) check_to_every_type(every_value(types[i]));
 }
 
+/* A sweep of a power of two of numbers takes them all, or at a lower scale an even share. */
+static int sweep_length(int all) { return scaled(all) < all ? scaled(all) : all; }
+static int swept(int turn, int all) { return (int)((unsigned)turn * 0x9e37U % (unsigned)all); }
+
 /* Each value of a 16-bit type, the tie above it, and the floats beside those. Between them the two
  * types hold every tie of the 8-bit ones. */
 static ref_array around_ties(tp_type type) {
     enum { EACH = 6 };
-    ref_array values = flat_array(TP_F32, EACH << 16);
-    for (int bits = 0; bits < 1 << 16; bits++) {
+    const int turns = sweep_length(1 << 16);
+    ref_array values = flat_array(TP_F32, EACH * turns);
+    for (int turn = 0; turn < turns; turn++) {
+        int bits = swept(turn, 1 << 16);
         double x = ref_load(type, &(uint16_t){(uint16_t)bits}),
                next = ref_load(type, &(uint16_t){(uint16_t)(bits + 1)});
         double spacing =
             isinf(next) ? x - ref_load(type, &(uint16_t){(uint16_t)(bits - 1)}) : next - x;
         for (int i = 0; i < EACH; i++) {
             float middle = (float)(i % 2 ? x + spacing / 2 : x);
-            values.at[EACH * bits + i] =
+            values.at[EACH * turn + i] =
                 ref_exactly(i < 2 ? middle : nextafterf(middle, i < 4 ? INFINITY : -INFINITY));
         }
     }
@@ -55,9 +62,11 @@ Test(convert, rounds_f32_at_the_ties_of_f16) { check_to_every_type(around_ties(T
 Test(convert, rounds_s32_once) {
     const double nudges[] = {0, 1, -1, 2, -63, 64, 4095, -4096};
     enum { HEADS = 2048, SHIFTS = 22 };
-    ref_array values = flat_array(TP_S32, HEADS * SHIFTS * COUNT_OF(nudges));
+    const int turns = sweep_length(HEADS);
+    ref_array values = flat_array(TP_S32, turns * SHIFTS * (int64_t)COUNT_OF(nudges));
     ref_range *next = values.at;
-    for (int head = -HEADS / 2; head < HEADS / 2; head++) {
+    for (int turn = 0; turn < turns; turn++) {
+        int head = swept(turn, HEADS) - HEADS / 2;
         for (int shift = 0; shift < SHIFTS; shift++) {
             for (size_t i = 0; i < COUNT_OF(nudges); i++) {
                 *next++ = ref_exactly(
