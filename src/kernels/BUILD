@@ -14,6 +14,12 @@ tp_library(
 )
 
 tp_library(
+    name = "streaming",
+    textual_hdrs = ["streaming.h"],
+    visibility = [":__subpackages__"],
+)
+
+tp_library(
     name = "target",
     srcs = ["target.c"],
     hdrs = ["target.h"],

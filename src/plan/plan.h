@@ -29,7 +29,8 @@ typedef struct {
     int result, indices;
     int operands[TPI_OPERANDS];
     tpi_target target;
-    bool streams; /* its first operand comes from memory that no cache can hold */
+    bool streams;  /* its first operand comes from memory that no cache can hold */
+    bool bypasses; /* its result goes to such memory, and no later step reads it */
     union {
         tpi_pool_kernel pool;
         tpi_backward_kernel backward; /* unpool's too */

@@ -58,7 +58,8 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     case TPI_NODE_BACKWARD:
     case TPI_NODE_UNPOOL:
         tpi_backward_run(&step->kernel.backward,
-                         &(tpi_backward_views){operands[0], operands[1], result}, box, workspace);
+                         &(tpi_backward_views){operands[0], operands[1], result, step->bypasses},
+                         box, workspace);
         break;
     default: break;
     }

@@ -196,6 +196,9 @@ static void mark_streams(const tp_plan *plan, tpi_stage *stage, int64_t all_byte
         step->streams = (size_t)all_bytes > cache / 2 &&
                         stage->slots[step->operands[0]].storage != TPI_IN_SCRATCH;
     }
+    /* A store that misses also reads its line, so bypassing pays sooner. */
+    tpi_step *last = &stage->steps[stage->step_count - 1];
+    last->bypasses = (size_t)all_bytes > cache / 4 && stage->slots[last->result].sink;
 }
 
 void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage) {

@@ -5,13 +5,17 @@ tp_library(
     name = "table",
     hdrs = ["table.h"],
     textual_hdrs = glob(["vector/*.h"]),
+    visibility = ["//tests/kernels/backward:__pkg__"],
     deps = ["//src/base"],
 )
 
 kernel_library(
     name = "vector",
     srcs = ["vector/table.c"],
-    deps = [":table"],
+    deps = [
+        ":table",
+        "//src/kernels:streaming",
+    ],
 )
 
 tp_library(
@@ -19,6 +23,7 @@ tp_library(
     srcs = glob(["*.c"]) + [
         "band.h",
         "job.h",
+        "sweep.h",
         "terms.h",
     ],
     hdrs = [

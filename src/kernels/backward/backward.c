@@ -18,7 +18,7 @@ tpi_backward_kernel tpi_backward_weigh(const tpi_backward_request *request,
     const int64_t lanes = tpi_max(tpi_lanes_of(request->layout, request->channels), 1);
     double group = methods[method]->cycles(request, lanes, tpi_target_lanes(target));
     double groups = tpi_vectors(tpi_max(request->channels, 1), lanes);
-    return (tpi_backward_kernel){*request, method, target, group * groups};
+    return (tpi_backward_kernel){*request, method, target, tables[target], group * groups};
 }
 
 /* Across channels, a narrower target may fill its vectors where the widest does not. */
@@ -49,10 +49,11 @@ void tpi_backward_run(const tpi_backward_kernel *kernel, const tpi_backward_view
     const tpi_pool_op *op = kernel->request.op;
     tpi_backward_job job = {.kernel = kernel,
                             .op = op,
-                            .table = tables[kernel->target],
+                            .table = kernel->table,
                             .values = views->values,
                             .indices = views->indices,
                             .result = views->result,
+                            .streams = views->streams,
                             .box = *box,
                             .outputs = *box,
                             .workspace = workspace};

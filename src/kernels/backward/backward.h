@@ -21,15 +21,19 @@ typedef enum {
     TPI_BACKWARD_METHODS
 } tpi_backward_method;
 
+typedef struct tpi_backward_table tpi_backward_table;
+
 typedef struct {
     tpi_backward_request request;
     tpi_backward_method method;
     tpi_target target;
+    const tpi_backward_table *table; /* the target's */
     double cycles; /* a guess for one image on one core; infinite if it cannot do the request */
 } tpi_backward_kernel;
 
 typedef struct {
     const tpi_view *values, *indices, *result; /* an average has no indices */
+    bool streams; /* the result goes to memory that no cache can hold */
 } tpi_backward_views;
 
 tpi_backward_kernel tpi_backward_weigh(const tpi_backward_request *request,

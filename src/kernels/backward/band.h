@@ -14,9 +14,10 @@ int64_t tpi_most_covers(const tpi_axis *axis);
 int64_t tpi_most_halo(const tpi_axis *axis);
 
 /* Whether even the smallest band of these windows stays in a cache. */
-bool tpi_band_fits(const tpi_window *window);
+bool tpi_band_fits(const tpi_backward_request *request);
 
-tpi_band tpi_band_for(const tpi_backward_request *request, const int64_t extents[TPI_AXES]);
+tpi_band tpi_band_for(const tpi_backward_request *request, const int64_t extents[TPI_AXES],
+                      int64_t halo_rows, int64_t halo_columns);
 
 /* The most cells that a band has, in any box within these extents. */
 int64_t tpi_band_most_cells(const tpi_backward_request *request, const int64_t extents[TPI_AXES]);

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "src/kernels/backward/band.h"
+#include "src/kernels/backward/sweep.h"
 #include "src/kernels/backward/terms.h"
 
 enum { MOST_TAPS = 1 << 10 };
 
 typedef struct {
-    int64_t terms, starts, divisors, values, indices, bytes;
+    int64_t terms, starts, divisors, values, bytes;
 } layout;
 
 /* Rows and columns of a band. */
@@ -23,8 +24,10 @@ typedef struct {
     tpi_terms terms;
     tpi_slices slices;
     tpi_divisors divisors;
-    tpi_gather call;
-    void (*function)(const tpi_gather *gather);
+    tpi_cells values;
+    tpi_lookahead ahead;
+    int64_t fetch_step;
+    tpi_item item;
     int64_t depth, lanes; /* that the slices and the terms are for */
     area dirty;           /* the staged values outside it are zero */
 } gatherer;
@@ -39,40 +42,31 @@ static bool can_gather(const tpi_backward_request *request) {
         if (axis->adaptive || tpi_max(axis->kernel, axis->stride) > TPI_MOST_GATHERED) return false;
         if (tpi_tap_unit(op, i) > INT32_MAX / TPI_SPATIAL / TPI_MOST_GATHERED) return false;
     }
-    return tpi_band_fits(&op->window);
-}
-
-static tpi_gather_loop loop_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t vector) {
-    if (!dense) return TPI_GATHER_PIXELS;
-    if (width->stride == 1) return TPI_GATHER_FLAT;
-    if (width->stride == 2 && lanes == 1) return TPI_GATHER_PAIRS;
-    bool narrow = width->dilation == 1 && lanes <= vector / width->stride;
-    return narrow ? TPI_GATHER_NARROW : TPI_GATHER_PIXELS;
+    return tpi_band_fits(request);
 }
 
 /* The vectors that a row of results takes. */
-static double row_vectors(const tpi_axis *width, tpi_gather_loop loop, int64_t lanes,
-                          int64_t vector) {
+static double row_vectors(const tpi_axis *width, tpi_item item, int64_t lanes, int64_t vector) {
     const int64_t step = width->stride * lanes;
-    if (loop == TPI_GATHER_PIXELS) return (double)width->in * tpi_vectors(lanes, vector);
-    return tpi_vectors(width->in * lanes,
-                       loop == TPI_GATHER_NARROW ? vector / step * step : vector);
+    if (item == TPI_ITEM_NARROW) return tpi_vectors(width->in * lanes, vector / step * step);
+    if (item == TPI_ITEM_ZIP || width->stride == 1) return tpi_vectors(width->in * lanes, vector);
+    return (double)width->in * tpi_vectors(lanes, vector);
 }
 
 static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t vector) {
     if (!can_gather(request)) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
-    const tpi_gather_loop loop = loop_for(width, lanes, true, vector);
+    const tpi_item item = tpi_item_for(width, lanes, true, vector);
     const bool max = request->op->kind == TP_POOL_MAX;
     double terms = 1,
            staged = (max ? 3 : 2) * tpi_vectors(width->in * lanes, width->stride * vector);
     for (int i = 0; i < TPI_WIDTH; i++) terms *= (double)axes[i].kernel / (double)axes[i].stride;
-    terms *= loop == TPI_GATHER_NARROW ? 3 * tpi_vectors(width->kernel, width->stride)
-                                       : (double)width->kernel / (double)width->stride;
+    terms *= item == TPI_ITEM_NARROW ? 3 * tpi_vectors(width->kernel, width->stride)
+                                     : (double)width->kernel / (double)width->stride;
     staged *=
         (double)axes[TPI_DEPTH].kernel / (double)(axes[TPI_DEPTH].stride * axes[TPI_HEIGHT].stride);
-    const double row = row_vectors(width, loop, lanes, vector) * (terms * (max ? 1.2 : 0.7) + 1.5);
-    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * (row + staged + 6);
+    const double row = row_vectors(width, item, lanes, vector) * (terms * (max ? 1.2 : 0.7) + 1.5);
+    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * (row + staged + 3);
 }
 
 static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES], int64_t cells) {
@@ -84,16 +78,21 @@ static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES],
                             sizeof(int32_t));
     at.divisors = tpi_reserve(&at.bytes, max ? 0 : tpi_divisor_bytes(&op->window, extents), 1);
     at.values = tpi_reserve(&at.bytes, cells, sizeof(float));
-    at.indices = tpi_reserve(&at.bytes, max ? cells : 0, sizeof(float));
     return at;
 }
 
 static int64_t workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
                          bool at_worst) {
     const tpi_backward_request *request = &kernel->request;
-    int64_t cells =
-        at_worst ? tpi_band_most_cells(request, extents) : tpi_band_for(request, extents).cells;
-    return layout_for(request->op, extents, cells).bytes;
+    const tpi_axis *axes = request->op->window.axes;
+    const bool max = request->op->kind == TP_POOL_MAX;
+    const int64_t cells = at_worst
+                              ? tpi_band_most_cells(request, extents)
+                              : tpi_band_for(request, extents, tpi_most_halo(&axes[TPI_HEIGHT]),
+                                             tpi_most_halo(&axes[TPI_WIDTH]))
+                                    .cells;
+    return layout_for(request->op, extents, cells + max * (at_worst ? TPI_TO_INDICES : cells))
+        .bytes;
 }
 
 static bool holds(const area *a, const area *b) {
@@ -108,7 +107,7 @@ static void clear_around(gatherer *g, const area *real, const area *needed) {
             (area){0, tpi_max(dirty->bottom, real->bottom), 0, tpi_max(dirty->right, real->right)};
         return;
     }
-    if (!holds(real, dirty)) memset(g->call.values.data, 0, (size_t)g->band.cells * sizeof(float));
+    if (!holds(real, dirty)) memset(g->values.data, 0, (size_t)g->band.cells * sizeof(float));
     *dirty = *real;
 }
 
@@ -127,15 +126,15 @@ static void stage_band(gatherer *g, const tpi_box *channels, int64_t y, int64_t 
     tpi_box part = {
         {channels->begin[TPI_N], channels->begin[TPI_C], 0, top + real.top, left + real.left},
         {channels->end[TPI_N], channels->end[TPI_C], 0, top + real.bottom, left + real.right}};
-    tpi_cells to = g->call.values;
+    tpi_cells to = g->values;
     to.data += real.top * to.row + real.left * g->lanes;
     for (int64_t s = 0; s < g->slices.count; s++, to.data += g->band.slice) {
         part.begin[TPI_D] = g->slices.output[s];
         if (job->indices) {
             const tpi_patch from = tpi_patch_of(job, job->values, &part);
             job->table->stage(&from, &to);
-            tpi_stage_indices(job, &part,
-                              &(tpi_cells){to.data + g->call.to_indices, to.group, to.row}, true);
+            tpi_stage_indices(job, &part, &(tpi_cells){to.data + TPI_TO_INDICES, to.group, to.row},
+                              true);
         } else {
             tpi_stage_shares(job, &g->divisors, &part, &to);
         }
@@ -153,31 +152,60 @@ static void prepare(gatherer *g, const tpi_box *part) {
     const tpi_axis *axes = job->op->window.axes;
     const bool dense =
         tpi_patch_of(job, job->result, part).pixel == lanes * tpi_type_bytes(request->result);
-    const tpi_gather_loop loop =
-        loop_for(&axes[TPI_WIDTH], lanes, dense, tpi_target_lanes(job->kernel->target));
-    g->function = job->table->gather[loop][job->indices != NULL][request->result - TP_F32];
+    g->item = tpi_item_for(&axes[TPI_WIDTH], lanes, dense, tpi_target_lanes(job->kernel->target));
+    const int64_t stride = axes[TPI_WIDTH].stride;
+    const int64_t sweeps =
+        axes[TPI_HEIGHT].stride * (g->item == TPI_ITEM_NARROW ? stride : (stride + 1) / 2);
+    const bool whole_pixels =
+        lanes == tpi_lanes_of(request->layout, job->result->tensor.dims[TPI_C]);
+    g->fetch_step = whole_pixels && !tpi_box_is_empty(&job->outputs)
+                        ? tpi_target_lanes(job->kernel->target) / sweeps
+                        : 0;
     tpi_find_slices(&axes[TPI_DEPTH], g->depth, &g->slices);
-    tpi_list_terms(&g->terms, &g->slices, loop == TPI_GATHER_NARROW, g->band.slice, g->band.row,
+    tpi_list_terms(&g->terms, &g->slices, g->item == TPI_ITEM_NARROW, g->band.slice, g->band.row,
                    lanes);
+}
+
+/* What follows a row of bands in memory is staged next, unless the band holds part of a pixel. */
+static uintptr_t after_rows(const gatherer *g, const tpi_view *view, const tpi_box *part,
+                            int64_t row) {
+    const tpi_box *outputs = &g->job->outputs;
+    const int64_t at[TPI_AXES] = {
+        part->begin[TPI_N], part->begin[TPI_C], g->slices.output[0],
+        tpi_clamp(row, outputs->begin[TPI_H] + 1, outputs->end[TPI_H]) - 1, outputs->begin[TPI_W]};
+    const int64_t *strides = view->tensor.strides;
+    return (uintptr_t)tpi_view_at(view, at) + (uintptr_t)strides[TPI_H] +
+           (uintptr_t)(g->band.groups - 1) * (uintptr_t)strides[TPI_C];
+}
+
+static void aim_ahead(gatherer *g, const tpi_box *part, int64_t y) {
+    const tpi_backward_job *job = g->job;
+    const tpi_steps *height = &g->terms.height;
+    const int64_t row = height->first + y + g->band.rows + height->halo;
+    g->ahead = (tpi_lookahead){(uintptr_t)g->values.data, (uintptr_t)g->values.data, 0};
+    if (!g->slices.count || !g->fetch_step) return;
+    g->ahead.step = g->fetch_step;
+    g->ahead.values = after_rows(g, job->values, part, row);
+    if (job->indices) g->ahead.indices = after_rows(g, job->indices, part, row);
 }
 
 /* The part's first depth, which is `rows` by `columns` steps. */
 static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t columns) {
     const tpi_steps *height = &g->terms.height, *width = &g->terms.width;
     const tpi_patch whole = tpi_patch_of(g->job, g->job->result, part);
-    tpi_patch *result = &g->call.result;
+    tpi_patch result = whole;
     prepare(g, part);
-    *result = whole;
     for (int64_t y = 0; y < rows; y += g->band.rows) {
+        aim_ahead(g, part, y);
         for (int64_t x = 0; x < columns; x += g->band.columns) {
             const area needed = {0, tpi_min(g->band.rows, rows - y) + height->halo, 0,
                                  tpi_min(g->band.columns, columns - x) + width->halo};
             stage_band(g, part, y, x, &needed);
             const int64_t top = y * height->stride, left = x * width->stride;
-            result->data = whole.data + top * whole.row + left * whole.pixel;
-            result->rows = tpi_min(g->band.rows * height->stride, whole.rows - top);
-            result->columns = tpi_min(g->band.columns * width->stride, whole.columns - left);
-            g->function(&g->call);
+            result.data = whole.data + top * whole.row + left * whole.pixel;
+            result.rows = tpi_min(g->band.rows * height->stride, whole.rows - top);
+            result.columns = tpi_min(g->band.columns * width->stride, whole.columns - left);
+            tpi_sweep_band(g->job, &g->terms, g->item, &result, &g->values, &g->ahead);
         }
     }
 }
@@ -185,28 +213,21 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
 static void run(const tpi_backward_job *job) {
     int64_t extents[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(&job->box, axis);
-    gatherer g = {.job = job, .band = tpi_band_for(&job->kernel->request, extents)};
-    const layout at = layout_for(job->op, extents, g.band.cells);
+    gatherer g = {.job = job};
     tpi_terms_start(&g.terms, job);
+    g.band = tpi_band_for(&job->kernel->request, extents, g.terms.height.halo, g.terms.width.halo);
+    const layout at = layout_for(job->op, extents, g.band.cells);
     g.terms.terms = (tpi_term *)(job->workspace + at.terms);
     g.terms.starts = (int32_t *)(job->workspace + at.starts);
     if (!job->indices) g.divisors = tpi_tabulate_divisors(job, job->workspace + at.divisors);
-    g.call =
-        (tpi_gather){.values = {(float *)(job->workspace + at.values), g.band.group, g.band.row},
-                     .to_indices = (at.indices - at.values) / (int64_t)sizeof(float),
-                     .row_stride = g.terms.height.stride,
-                     .stride = g.terms.width.stride,
-                     .terms = g.terms.terms,
-                     .starts = g.terms.starts,
-                     .lane_cells = g.terms.lane_cells,
-                     .lane_phases = g.terms.lane_phases,
-                     .lane_numbers = g.terms.lane_numbers};
-    const int64_t rows = tpi_ceil_div(extents[TPI_H], g.call.row_stride);
-    const int64_t columns = tpi_ceil_div(extents[TPI_W], g.call.stride);
+    g.values = (tpi_cells){(float *)(job->workspace + at.values), g.band.group, g.band.row};
+    const int64_t rows = tpi_ceil_div(extents[TPI_H], g.terms.height.stride);
+    const int64_t columns = tpi_ceil_div(extents[TPI_W], g.terms.width.stride);
     for (tpi_box part = {0}; tpi_next_channels(job, g.band.groups * g.band.lanes, &part);) {
         for (; part.begin[TPI_D] < part.end[TPI_D]; part.begin[TPI_D]++)
             gather_depth(&g, &part, rows, columns);
     }
+    if (job->streams) job->table->finish_streams();
 }
 
 const tpi_method tpi_gather_method = {

@@ -43,11 +43,12 @@ int64_t tpi_divisor_bytes(const tpi_window *window, const int64_t extents[TPI_AX
     return tpi_mul_saturated(tpi_add_saturated(floats, rows), sizeof(float));
 }
 
-static bool columns_are_alike(const tpi_pool_op *op, int64_t begin, int64_t end) {
-    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
-    if (op->divisor || (begin >= width->inner_begin && end <= width->inner_end)) return true;
-    return op->kind == TP_POOL_AVG_INCLUDE_PAD && !width->adaptive &&
-           tpi_pool_divisor(op, TPI_WIDTH, end - 1) == width->kernel;
+static bool are_alike(const tpi_pool_op *op, int spatial, const tpi_box *outputs) {
+    const tpi_axis *axis = &op->window.axes[spatial];
+    const int64_t begin = outputs->begin[TPI_D + spatial], end = outputs->end[TPI_D + spatial];
+    if (op->divisor || (begin >= axis->inner_begin && end <= axis->inner_end)) return true;
+    return op->kind == TP_POOL_AVG_INCLUDE_PAD && !axis->adaptive &&
+           tpi_pool_divisor(op, spatial, end - 1) == axis->kernel;
 }
 
 tpi_divisors tpi_tabulate_divisors(const tpi_backward_job *job, void *tables) {
@@ -55,20 +56,28 @@ tpi_divisors tpi_tabulate_divisors(const tpi_backward_job *job, void *tables) {
     const tpi_box *outputs = &job->outputs;
     if (tpi_box_is_empty(outputs)) return (tpi_divisors){0};
     const int64_t begin = outputs->begin[TPI_W], end = outputs->end[TPI_W];
-    const int64_t step = !columns_are_alike(op, begin, end), count = step ? end - begin : 1;
+    const int64_t step = !are_alike(op, TPI_WIDTH, outputs), count = step ? end - begin : 1;
     float *rows = tables, *columns = rows + tpi_box_extent(outputs, TPI_H);
     float *reciprocals = columns + count + TPI_MAX_LANES;
     const tpi_axis *axes = op->window.axes;
     const float usual =
         (float)(op->divisor ? op->divisor : axes[TPI_DEPTH].kernel * axes[TPI_HEIGHT].kernel);
-    for (int64_t y = 0; y < tpi_box_extent(outputs, TPI_H); y++)
+    const float depth = (float)tpi_pool_divisor(op, TPI_DEPTH, outputs->begin[TPI_D]);
+    bool uniform = !step && are_alike(op, TPI_DEPTH, outputs);
+    for (int64_t y = 0; y < tpi_box_extent(outputs, TPI_H); y++) {
         rows[y] = (float)tpi_pool_divisor(op, TPI_HEIGHT, outputs->begin[TPI_H] + y);
+        uniform &= depth * rows[y] == usual;
+    }
     for (int64_t x = 0; x < count + TPI_MAX_LANES; x++) {
         columns[x] = x < count ? (float)tpi_pool_divisor(op, TPI_WIDTH, begin + x) : columns[0];
         bool same = x > 0 && columns[x] == columns[x - 1];
         reciprocals[x] = same ? reciprocals[x - 1] : 1 / (usual * columns[x]);
     }
-    return (tpi_divisors){1, usual, rows, columns, reciprocals, step};
+    return (tpi_divisors){.usual = usual,
+                          .rows = uniform ? NULL : rows,
+                          .columns = columns,
+                          .reciprocals = reciprocals,
+                          .step = step};
 }
 
 void tpi_stage_shares(const tpi_backward_job *job, const tpi_divisors *all, const tpi_box *part,
@@ -77,7 +86,11 @@ void tpi_stage_shares(const tpi_backward_job *job, const tpi_divisors *all, cons
     const int64_t column = (part->begin[TPI_W] - job->outputs.begin[TPI_W]) * all->step;
     tpi_divisors own = *all;
     own.depth = (float)tpi_pool_divisor(job->op, TPI_DEPTH, part->begin[TPI_D]);
-    own.rows += part->begin[TPI_H] - job->outputs.begin[TPI_H];
+    if (own.rows) own.rows += part->begin[TPI_H] - job->outputs.begin[TPI_H];
+    const tpi_axis *width = &job->op->window.axes[TPI_WIDTH];
+    own.inner_begin = own.step ? tpi_max(width->inner_begin - part->begin[TPI_W], 0) : 0;
+    own.inner_end =
+        own.step ? tpi_min(width->inner_end - part->begin[TPI_W], from.columns) : from.columns;
     own.columns += column;
     own.reciprocals += column;
     job->table->stage_shares(&from, to, &own);

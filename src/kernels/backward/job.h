@@ -11,6 +11,7 @@ typedef struct {
     const tpi_pool_op *op;
     const tpi_backward_table *table;
     const tpi_view *values, *indices, *result;
+    bool streams;
     tpi_box box;     /* of the result */
     tpi_box outputs; /* of the forward pool: the values that may reach the box. May be empty */
     char *workspace;

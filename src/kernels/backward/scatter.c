@@ -56,7 +56,7 @@ static int64_t most_lanes(const tpi_window *window) {
         inputs *= (double)window->axes[i].in;
         outputs *= (double)window->axes[i].out;
     }
-    const int64_t least = inputs > 2 * outputs ? 16 * TPI_MAX_LANES : TPI_MAX_LANES;
+    const int64_t least = inputs > 2 * outputs ? 16 * TPI_MAX_LANES : 8 * TPI_MAX_LANES;
     return tpi_max((int64_t)(SUM_CELLS / inputs) / least, 1) * least;
 }
 

@@ -23,9 +23,10 @@ typedef struct {
 /* The divisor of an output is depth * rows[y] * columns[x * step]. */
 typedef struct {
     float depth, usual;
-    const float *rows, *columns;
-    const float *reciprocals; /* of usual * columns[x] */
-    int64_t step;             /* 0 if all columns are alike */
+    const float *rows, *columns;    /* no rows if all are usual and all columns alike */
+    const float *reciprocals;       /* of usual * columns[x] */
+    int64_t inner_begin, inner_end; /* these columns are alike */
+    int64_t step;                   /* 0 if all columns are alike */
 } tpi_divisors;
 
 /* What to take from the flat indices of a patch: `first`, and the others for each step. */
@@ -39,25 +40,62 @@ typedef struct {
     int32_t phases; /* a narrow gather's: how many places of a stride have this tap */
 } tpi_term;
 
-/* The place of a result within a stride is its phase. Results of one phase have the same terms. */
 typedef struct {
-    tpi_patch result;
-    tpi_cells values;
-    int64_t to_indices; /* from a value's cell to its index's */
-    int64_t row_stride, stride;
-    const tpi_term *terms;
-    const int32_t *starts; /* in the terms, for each phase and past the last; columns fastest */
-    /* A narrow gather has one list for each phase of rows, and these for each lane of a vector. */
-    const int32_t *lane_cells, *lane_phases, *lane_numbers;
-} tpi_gather;
+    const tpi_term *at;
+    int64_t count;
+} tpi_term_list;
 
+/* What a gather makes from one vector of cells. */
 typedef enum {
-    TPI_GATHER_FLAT,   /* dense rows at stride 1 */
-    TPI_GATHER_PAIRS,  /* one lane at stride 2 */
-    TPI_GATHER_NARROW, /* dense rows, with a whole stride in one vector, and no dilation */
-    TPI_GATHER_PIXELS, /* any */
-    TPI_GATHER_LOOPS
-} tpi_gather_loop;
+    TPI_ITEM_SINGLE, /* a vector */
+    TPI_ITEM_PAIR,   /* one for each of two pixels */
+    TPI_ITEM_ZIP,    /* the even and the odd columns of two vectors */
+    TPI_ITEM_NARROW  /* a vector that holds whole strides of pixels */
+} tpi_item;
+
+typedef struct {
+    int64_t count, bytes, cells; /* a turn moves this far in the result and in the cells */
+} tpi_turns;
+
+enum {
+    TPI_SWEEP_LOOPS = 3,
+    /* The most values that a max stages, and from each to its index. A constant distance saves a
+     * register for each term; this one is no multiple of a page. */
+    TPI_MOST_INDEXED = 1 << 14,
+    TPI_TO_INDICES = TPI_MOST_INDEXED + 528
+};
+
+/* Each item fetches `step` more of the values and the indices that will be staged next. These are
+ * numbers, since they run past the buffers. */
+typedef struct {
+    uintptr_t values, indices;
+    int64_t step;
+} tpi_lookahead;
+
+/* Items that have the same terms. */
+typedef struct {
+    char *to;
+    const float *values;
+    tpi_turns loops[TPI_SWEEP_LOOPS]; /* the innermost first */
+    int64_t length;                   /* the elements to store of a vector, or of a zip's two */
+    tpi_term_list lists[2];           /* the longer first */
+    bool swapped;                     /* the first list makes the second pixel, or odd columns */
+    int64_t pixel;                    /* from a pair's first to its second */
+    bool streams;                     /* whole vectors are aligned, and should bypass the caches */
+    tpi_lookahead ahead;
+    const int32_t *lane_cells, *lane_phases, *lane_numbers; /* of a narrow item */
+} tpi_sweep;
+
+enum { TPI_ANY_TERMS = -1 };
+
+/* One with set counts of terms takes values of the result's own type. */
+typedef struct {
+    tpi_item item;
+    bool max;
+    int terms[2];
+    int side, gap; /* unless 0: the terms come in rows of `side`, each `gap` before the last */
+    void (*by_type[3])(const tpi_sweep *sweep); /* for an f32, bf16 or f16 result */
+} tpi_sweeper;
 
 /* The outputs whose windows hold one input, along an axis: first, first + step, and so on. */
 typedef struct {
@@ -81,7 +119,7 @@ typedef struct {
     float nowhere; /* the place of a vector of spare cells, for the indices that are skipped */
 } tpi_locator;
 
-typedef struct {
+typedef struct tpi_backward_table {
     /* f32, bf16 and f16 become floats; u8 and s32 integers. */
     void (*stage)(const tpi_patch *from, const tpi_cells *to);
     void (*stage_shares)(const tpi_patch *from, const tpi_cells *to, const tpi_divisors *divisors);
@@ -94,8 +132,9 @@ typedef struct {
 
     /* `from` has one pixel in each group, and `scratch` a cell for each lane. */
     void (*fill)(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch);
-    /* For an average or a max, and for f32, bf16 or f16. */
-    void (*gather[TPI_GATHER_LOOPS][2][3])(const tpi_gather *gather);
+    /* The first that fits is the fastest, and some always fits. */
+    const tpi_sweeper *sweepers;
+    void (*finish_streams)(void);
     /* Run i of `to` is the sum of the runs of `from` that covers[i] names, each `cells` long and
      * `pitch` apart. For floats, or 64-bit integers. */
     void (*sum_runs[2])(float *to, const float *from, const tpi_cover *covers, int64_t runs,

@@ -26,7 +26,7 @@ typedef struct {
     int64_t depth_unit;
     int64_t first_phase; /* of the box's first column, in the windows' own strides */
     tpi_term *terms;
-    int32_t *starts;
+    int32_t *starts; /* in the terms: for each phase, columns fastest, and past the last */
     int32_t lane_cells[TPI_MAX_LANES], lane_phases[TPI_MAX_LANES], lane_numbers[TPI_MAX_LANES];
 } tpi_terms;
 

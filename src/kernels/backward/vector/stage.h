@@ -27,48 +27,87 @@ INLINE vi load_saturated(const float *from) {
     return vi_select(vi_eq(high, low >> 31), low, (high >> 31) ^ INT32_MAX);
 }
 
-INLINE void move_vector(tp_type type, bool out, char *memory, float *cells, int64_t n) {
-    if (!out) {
-        bool integer = tpi_type_is_integer(type);
+typedef enum { STAGE, SCALE, EMIT } motion;
+
+INLINE void move_vector(tp_type type, motion how, char *memory, float *cells, int64_t n,
+                        float scale) {
+    const bool integer = tpi_type_is_integer(type);
+    if (how == SCALE) {
+        vf_store(cells, load_floats(type, memory, n) * scale);
+    } else if (how == STAGE) {
         vf_store(cells, integer ? (vf)load_ints(type, memory, n) : load_floats(type, memory, n));
-    } else if (tpi_type_is_integer(type)) {
+    } else if (integer) {
         store_ints(type, memory, type == TP_S32 ? load_saturated(cells) : (vi)vf_load(cells), n);
     } else {
         store_floats(type, memory, vf_load(cells), n, false);
     }
 }
 
-INLINE void move_patch(tp_type type, bool out, const tpi_patch *patch, const tpi_cells *cells) {
-    const tpi_patch p = *patch;
-    const tpi_cells c = *cells;
-    const runs r = runs_of(&p, type);
-    const int64_t size = tpi_type_bytes(type), width = out && type == TP_S32 ? 2 : 1;
-    const int64_t whole = r.length & -LANES, tail = r.length - whole;
-    for (int64_t g = 0; g < p.groups; g++) {
-        for (int64_t y = 0; y < p.rows; y++) {
-            char *memory = p.data + g * p.group + y * p.row;
-            float *at = c.data + g * c.group + y * c.row;
-            for (int64_t x = 0; x < r.count; x++, memory += p.pixel, at += width * r.length) {
-                for (int64_t i = 0; i < whole; i += LANES)
-                    move_vector(type, out, memory + i * size, at + width * i, LANES);
-                if (tail) move_vector(type, out, memory + whole * size, at + width * whole, tail);
-            }
+INLINE void move_run(tp_type type, motion how, char *memory, float *cells, int64_t length,
+                     float scale) {
+    const int64_t bytes = LANES * tpi_type_bytes(type);
+    const int64_t step = how == EMIT && type == TP_S32 ? 2 * LANES : LANES;
+    for (char *end = memory + length / (4 * LANES) * 4 * bytes; memory != end;
+         memory += 4 * bytes, cells += 4 * step) {
+        UNROLLED for (int i = 0; i < 4; i++) {
+            move_vector(type, how, memory + i * bytes, cells + i * step, LANES, scale);
+        }
+    }
+    for (char *end = memory + length / LANES % 4 * bytes; memory != end;
+         memory += bytes, cells += step)
+        move_vector(type, how, memory, cells, LANES, scale);
+    if (length % LANES) move_vector(type, how, memory, cells, length % LANES, scale);
+}
+
+INLINE void move_runs(tp_type type, motion how, char *memory, float *cells, int64_t length,
+                      tpi_turns turns, float scale) {
+    if (length < LANES) {
+        for (int64_t i = turns.count; i > 0; i--, memory += turns.bytes, cells += turns.cells)
+            move_vector(type, how, memory, cells, length, scale);
+        return;
+    }
+    for (int64_t i = turns.count; i > 0; i--, memory += turns.bytes, cells += turns.cells)
+        move_run(type, how, memory, cells, length, scale);
+}
+
+static __attribute__((noinline)) void move_any(tp_type type, motion how, char *memory, float *cells,
+                                               int64_t length, const tpi_turns *turns,
+                                               float scale) {
+#define MOVE(type, how)                                                                            \
+    case (type)*4 + (how): move_runs(type, how, memory, cells, length, *turns, scale); break;
+#define BOTH_WAYS(type) MOVE(type, STAGE) MOVE(type, EMIT)
+#define EVERY_WAY(type) BOTH_WAYS(type) MOVE(type, SCALE)
+    switch (type * 4 + how) {
+        EVERY_WAY(TP_F32)
+        EVERY_WAY(TP_BF16) EVERY_WAY(TP_F16) BOTH_WAYS(TP_S32) BOTH_WAYS(TP_U8) default : break;
+    }
+}
+
+/* Columns, rows and groups join the run for as long as it is dense on both sides. */
+static void move_patch(motion how, const tpi_patch *p, const tpi_cells *c, float scale) {
+    const int64_t size = tpi_type_bytes(p->type), width = how == EMIT && p->type == TP_S32 ? 2 : 1;
+    const tpi_turns once = {1, 0, 0};
+    const tpi_turns all[] = {{p->columns, p->pixel, p->lanes * width},
+                             {p->rows, p->row, c->row},
+                             {p->groups, p->group, c->group},
+                             once,
+                             once,
+                             once};
+    const tpi_turns *loops = all;
+    int64_t length = p->lanes;
+    while (loops != all + 3 &&
+           (loops->count == 1 || (loops->bytes == length * size && loops->cells == length * width)))
+        length *= loops++->count;
+    for (int64_t i = 0; i < loops[2].count; i++) {
+        for (int64_t j = 0; j < loops[1].count; j++) {
+            move_any(p->type, how, p->data + i * loops[2].bytes + j * loops[1].bytes,
+                     c->data + i * loops[2].cells + j * loops[1].cells, length, loops, scale);
         }
     }
 }
 
-INLINE void move_any(bool out, const tpi_patch *patch, const tpi_cells *cells) {
-    switch (patch->type) {
-    case TP_F32: move_patch(TP_F32, out, patch, cells); break;
-    case TP_BF16: move_patch(TP_BF16, out, patch, cells); break;
-    case TP_F16: move_patch(TP_F16, out, patch, cells); break;
-    case TP_S32: move_patch(TP_S32, out, patch, cells); break;
-    default: move_patch(TP_U8, out, patch, cells); break;
-    }
-}
-
-static void stage(const tpi_patch *from, const tpi_cells *to) { move_any(false, from, to); }
-static void emit(const tpi_patch *to, const tpi_cells *from) { move_any(true, to, from); }
+static void stage(const tpi_patch *from, const tpi_cells *to) { move_patch(STAGE, from, to, 1); }
+static void emit(const tpi_patch *to, const tpi_cells *from) { move_patch(EMIT, to, from, 1); }
 
 /* A row of the usual divisor multiplies by `factors`, which are reciprocals; any other divides by
  * `row` times them. Each lane has its own factor if they `vary`. */
@@ -80,13 +119,29 @@ INLINE void share_vector(tp_type type, float *to, const char *from, int64_t n, c
 
 INLINE void share_run(tp_type type, float *to, const char *from, int64_t length,
                       const float *factors, bool vary, bool usual, float row) {
-    const int64_t size = tpi_type_bytes(type);
-    int64_t i = 0;
-    for (; i + LANES <= length; i += LANES)
+    const int64_t size = tpi_type_bytes(type), whole = length & -LANES;
+    for (int64_t i = 0; i < whole; i += LANES)
         share_vector(type, to + i, from + i * size, LANES, factors + vary * i, vary, usual, row);
-    if (i < length)
-        share_vector(type, to + i, from + i * size, length - i, factors + vary * i, vary, usual,
-                     row);
+    if (whole < length) {
+        share_vector(type, to + whole, from + whole * size, length - whole, factors + vary * whole,
+                     vary, usual, row);
+    }
+}
+
+/* Dense columns that are alike make one run. */
+INLINE void share_pixels(tp_type type, float *to, char *from, const tpi_patch *p,
+                         const tpi_divisors *d, float row) {
+    const bool dense = p->pixel == p->lanes * tpi_type_bytes(type);
+    for (int64_t x = 0, columns; x < p->columns; x += columns) {
+        columns = dense && x == d->inner_begin ? tpi_max(d->inner_end - x, 1) : 1;
+        if (row == d->usual) {
+            move_run(type, SCALE, from + x * p->pixel, to + x * p->lanes, columns * p->lanes,
+                     d->reciprocals[x * d->step]);
+        } else {
+            share_run(type, to + x * p->lanes, from + x * p->pixel, columns * p->lanes,
+                      d->columns + x * d->step, false, false, row);
+        }
+    }
 }
 
 INLINE void share_patch(tp_type type, bool vary, const tpi_patch *patch, const tpi_cells *cells,
@@ -94,19 +149,17 @@ INLINE void share_patch(tp_type type, bool vary, const tpi_patch *patch, const t
     const tpi_patch p = *patch;
     const tpi_cells c = *cells;
     const tpi_divisors d = *divisors;
-    const runs r = d.step && !vary ? (runs){p.columns, p.lanes} : runs_of(&p, type);
     for (int64_t g = 0; g < p.groups; g++) {
-        for (int64_t y = 0; y < p.rows; y++) {
-            const char *from = p.data + g * p.group + y * p.row;
-            float *to = c.data + g * c.group + y * c.row;
+        char *from = p.data + g * p.group;
+        float *to = c.data + g * c.group;
+        for (int64_t y = 0; y < p.rows; y++, from += p.row, to += c.row) {
             const float row = d.depth * d.rows[y];
-            for (int64_t x = 0; x < r.count; x++, from += p.pixel, to += r.length) {
-                if (row == d.usual) {
-                    share_run(type, to, from, r.length, d.reciprocals + x * d.step, vary, true,
-                              row);
-                } else {
-                    share_run(type, to, from, r.length, d.columns + x * d.step, vary, false, row);
-                }
+            if (!vary) {
+                share_pixels(type, to, from, &p, &d, row);
+            } else if (row == d.usual) {
+                share_run(type, to, from, p.columns, d.reciprocals, true, true, row);
+            } else {
+                share_run(type, to, from, p.columns, d.columns, true, false, row);
             }
         }
     }
@@ -122,6 +175,10 @@ INLINE void share_type(tp_type type, const tpi_patch *from, const tpi_cells *to,
 }
 
 static void stage_shares(const tpi_patch *from, const tpi_cells *to, const tpi_divisors *divisors) {
+    if (!divisors->rows) {
+        move_patch(SCALE, from, to, *divisors->reciprocals);
+        return;
+    }
     switch (from->type) {
     case TP_F32: share_type(TP_F32, from, to, divisors); break;
     case TP_BF16: share_type(TP_BF16, from, to, divisors); break;

@@ -1,0 +1,192 @@
+#include "src/kernels/backward/sweep.h"
+
+enum { LOOPS = 4, FEW_TURNS = 4 };
+
+/* The rows of one phase. */
+typedef struct {
+    const tpi_backward_job *job;
+    const tpi_terms *terms;
+    const tpi_patch *result;
+    int64_t vector, size;
+    char *to;
+    const float *values;
+    const int32_t *starts;
+    tpi_turns rows, groups;
+    tpi_sweep sweep;
+} phase_rows;
+
+tpi_item tpi_item_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t vector) {
+    if (width->stride == 1) return TPI_ITEM_SINGLE;
+    if (dense && width->stride == 2 && lanes == 1) return TPI_ITEM_ZIP;
+    if (dense && width->dilation == 1 && lanes <= vector / width->stride) return TPI_ITEM_NARROW;
+    return TPI_ITEM_PAIR;
+}
+
+static const tpi_sweeper *find_sweeper(const phase_rows *p, tpi_item item) {
+    const tpi_backward_job *job = p->job;
+    const tpi_term_list *lists = p->sweep.lists;
+    const tpi_axis *width = &job->op->window.axes[TPI_WIDTH];
+    const bool same_type = job->values->tensor.type == p->result->type;
+    for (const tpi_sweeper *sweeper = job->table->sweepers;; sweeper++) {
+        if (sweeper->item != item || sweeper->max != (job->indices != NULL)) continue;
+        if (sweeper->terms[0] == TPI_ANY_TERMS) return sweeper;
+        if (!same_type || sweeper->terms[0] != lists[0].count ||
+            sweeper->terms[1] != lists[1].count)
+            continue;
+        if (!sweeper->side || (width->stride == 1 && sweeper->side == width->kernel &&
+                               sweeper->gap == width->dilation * p->result->lanes))
+            return sweeper;
+    }
+}
+
+static tpi_term_list list_of(const phase_rows *p, int64_t phase) {
+    return (tpi_term_list){p->terms->terms + p->starts[phase],
+                           p->starts[phase + 1] - p->starts[phase]};
+}
+
+/* An item of two lists takes that of the next phase too. */
+static const tpi_sweeper *take_lists(phase_rows *p, tpi_item item, int64_t phase) {
+    tpi_sweep *sweep = &p->sweep;
+    const bool two = item == TPI_ITEM_PAIR || item == TPI_ITEM_ZIP;
+    const tpi_term_list first = list_of(p, phase),
+                        second = two ? list_of(p, phase + 1) : (tpi_term_list){0};
+    sweep->swapped = second.count > first.count;
+    sweep->lists[sweep->swapped] = first;
+    sweep->lists[!sweep->swapped] = second;
+    const tpi_sweeper *sweeper = find_sweeper(p, item);
+    if (sweeper->terms[0] == TPI_ANY_TERMS) {
+        sweep->swapped = false;
+        sweep->lists[0] = first;
+        sweep->lists[1] = second;
+    }
+    return sweeper;
+}
+
+/* Drops the loops of one turn, and joins those that continue each other. */
+static void simplify(tpi_turns loops[LOOPS]) {
+    int count = 0;
+    for (int i = 0; i < LOOPS; i++) {
+        tpi_turns *last = &loops[count ? count - 1 : 0];
+        if (loops[i].count == 1) continue;
+        if (count && loops[i].bytes == last->count * last->bytes &&
+            loops[i].cells == last->count * last->cells) {
+            last->count *= loops[i].count;
+        } else {
+            loops[count++] = loops[i];
+        }
+    }
+    for (int i = count; i < LOOPS; i++) loops[i] = (tpi_turns){1, 0, 0};
+}
+
+/* `to` and `cells` count from the first row's start. */
+static void run_sweep(phase_rows *p, const tpi_sweeper *sweeper, int64_t to, int64_t cells,
+                      tpi_turns vectors, tpi_turns columns, int64_t length) {
+    if (vectors.count == 0 || columns.count == 0) return;
+    tpi_turns loops[LOOPS] = {vectors, columns, p->rows, p->groups};
+    simplify(loops);
+    const bool turned = loops[0].count < FEW_TURNS && loops[1].count > loops[0].count &&
+                        !p->sweep.streams && sweeper->item != TPI_ITEM_NARROW;
+    tpi_sweep *sweep = &p->sweep;
+    sweep->loops[0] = loops[turned];
+    sweep->loops[1] = loops[!turned];
+    sweep->loops[2] = loops[2];
+    sweep->length = length;
+    for (int64_t i = 0; i < loops[3].count; i++) {
+        sweep->to = p->to + to + i * loops[3].bytes;
+        sweep->values = p->values + cells + i * loops[3].cells;
+        sweeper->by_type[p->result->type - TP_F32](sweep);
+        const int64_t fetched =
+            loops[0].count * loops[1].count * loops[2].count * sweep->ahead.step;
+        sweep->ahead.values += (uintptr_t)(fetched * p->size);
+        sweep->ahead.indices += (uintptr_t)fetched;
+    }
+}
+
+/* Runs of `length` dense elements: the whole items, then the rest. */
+static void sweep_runs(phase_rows *p, tpi_item item, int64_t phase, tpi_turns columns,
+                       int64_t length) {
+    const tpi_sweeper *sweeper = take_lists(p, item, phase);
+    const bool backwards = item == TPI_ITEM_PAIR && p->sweep.swapped;
+    const int64_t to = (phase + backwards) * p->result->pixel;
+    const int64_t each = item == TPI_ITEM_ZIP ? 2 * p->vector : p->vector;
+    const int64_t whole = length >> __builtin_ctzll((uint64_t)each), rest = length - whole * each;
+    p->sweep.pixel = backwards ? -p->result->pixel : p->result->pixel;
+    run_sweep(p, sweeper, to, 0, (tpi_turns){whole, each * p->size, p->vector}, columns, each);
+    run_sweep(p, sweeper, to + whole * each * p->size, whole * p->vector,
+              (tpi_turns){rest != 0, 0, 0}, columns, rest);
+}
+
+/* Phases go in pairs. A last step that ends between the two leaves one pixel over. */
+static void sweep_pixels(phase_rows *p) {
+    const tpi_patch *result = p->result;
+    const int64_t stride = p->terms->width.stride;
+    const int64_t steps = result->columns / stride, rest = result->columns % stride;
+    for (int64_t phase = 0; phase < stride; phase += 2) {
+        const bool pair = phase + 1 < stride;
+        tpi_turns columns = {steps + (phase + pair < rest), stride * result->pixel, result->lanes};
+        sweep_runs(p, pair ? TPI_ITEM_PAIR : TPI_ITEM_SINGLE, phase, columns, result->lanes);
+    }
+    if (rest % 2 == 0) return;
+    p->to += steps * stride * result->pixel;
+    p->values += steps * result->lanes;
+    sweep_runs(p, TPI_ITEM_SINGLE, rest - 1, (tpi_turns){1, 0, 0}, result->lanes);
+}
+
+/* A vector may reach past its strides: the next one overwrites those lanes. */
+static void sweep_narrow(phase_rows *p) {
+    const tpi_sweeper *sweeper = take_lists(p, TPI_ITEM_NARROW, 0);
+    const int64_t stride = p->terms->width.stride, lanes = p->result->lanes;
+    const int64_t cells = p->vector / (stride * lanes) * lanes, each = cells * stride;
+    const int64_t length = p->result->columns * lanes;
+    const int64_t whole = length < p->vector ? 0 : (length - p->vector) / each + 1;
+    const tpi_turns once = {1, 0, 0};
+    p->sweep.streams &= each == p->vector;
+    run_sweep(p, sweeper, 0, 0, (tpi_turns){whole, each * p->size, cells}, once, p->vector);
+    for (int64_t i = whole; i * each < length; i++)
+        run_sweep(p, sweeper, i * each * p->size, i * cells, once, once, length - i * each);
+}
+
+/* Streaming pays only where each item writes whole cache lines. */
+static bool can_stream(const phase_rows *p, tpi_item item) {
+    const tpi_patch *result = p->result;
+    const int64_t pixel = result->lanes * p->size;
+    const bool dense = result->pixel == pixel;
+    const bool adjacent = dense && result->lanes == p->vector && p->terms->width.stride % 2 == 0;
+    const bool two = item == TPI_ITEM_ZIP || (item == TPI_ITEM_PAIR && adjacent);
+    int64_t bits = (int64_t)(uintptr_t)result->data | result->row | (p->vector * p->size << two);
+    bits |= dense ? result->columns * pixel : pixel | result->pixel;
+    if (result->groups > 1) bits |= result->group;
+    if (item == TPI_ITEM_PAIR && !two) bits |= pixel;
+    return bits % TPI_CACHE_LINE == 0;
+}
+
+void tpi_sweep_band(const tpi_backward_job *job, const tpi_terms *terms, tpi_item item,
+                    const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead) {
+    const int64_t stride = terms->width.stride, row_stride = terms->height.stride;
+    phase_rows p = {.job = job,
+                    .terms = terms,
+                    .result = result,
+                    .vector = tpi_target_lanes(job->kernel->target),
+                    .size = tpi_type_bytes(result->type),
+                    .groups = {result->groups, result->group, values->group},
+                    .sweep = {.ahead = *ahead,
+                              .lane_cells = terms->lane_cells,
+                              .lane_phases = terms->lane_phases,
+                              .lane_numbers = terms->lane_numbers}};
+    p.sweep.streams = job->streams && can_stream(&p, item);
+    const bool flat =
+        item == TPI_ITEM_ZIP || (stride == 1 && result->pixel == result->lanes * p.size);
+    for (int64_t y = 0; y < tpi_min(row_stride, result->rows); y++) {
+        p.to = result->data + y * result->row;
+        p.values = values->data;
+        p.starts = terms->starts + y * (item == TPI_ITEM_NARROW ? 1 : stride);
+        p.rows = (tpi_turns){tpi_ceil_div(result->rows - y, row_stride), row_stride * result->row,
+                             values->row};
+        if (flat) {
+            sweep_runs(&p, item, 0, (tpi_turns){1, 0, 0}, result->columns * result->lanes);
+        } else {
+            (item == TPI_ITEM_NARROW ? sweep_narrow : sweep_pixels)(&p);
+        }
+    }
+    *ahead = p.sweep.ahead;
+}
