@@ -15,7 +15,10 @@ typedef svbool_t vmask __attribute__((arm_sve_vector_bits(8 * VECTOR_BYTES)));
 #define ALL svptrue_b8()
 /* The bits of a vi as elements of another type, and back. */
 #define AS(type, x) svreinterpret_##type##_s32(x)
-#define BITS(x) ((vi)svreinterpret_s32(x))
+#define BITS(x) as_vi(svreinterpret_s32(x))
+
+/* Clang converts between the two, but refuses a cast. */
+INLINE vi as_vi(svint32_t x) { return x; }
 
 INLINE vmask mask_and(vmask a, vmask b) { return svand_b_z(ALL, a, b); }
 INLINE vmask mask_or(vmask a, vmask b) { return svorr_b_z(ALL, a, b); }
