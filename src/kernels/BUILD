@@ -14,8 +14,11 @@ tp_library(
 )
 
 tp_library(
-    name = "streaming",
-    textual_hdrs = ["streaming.h"],
+    name = "extras",
+    textual_hdrs = [
+        "add_where.h",
+        "streaming.h",
+    ],
     visibility = [":__subpackages__"],
 )
 

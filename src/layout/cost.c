@@ -30,8 +30,9 @@ static double conversion_cycles(const tpi_tensor *tensor, tp_layout layout, tpi_
 static double kernel_cycles(const tpi_layout_question *question, tp_layout layout) {
     const tpi_node *node = question->node;
     if (tpi_node_reverses(node)) {
-        tpi_backward_request request = {&node->pool, node->kind == TPI_NODE_UNPOOL,
-                                        node->tensor.type, layout, node->tensor.dims[TPI_C]};
+        tpi_backward_request request = {
+            &node->pool, node->kind == TPI_NODE_UNPOOL, question->source->type, node->tensor.type,
+            layout,      node->tensor.dims[TPI_C]};
         return tpi_backward_choose(&request, question->target).cycles;
     }
     tpi_pool_request request = {.op = &node->pool,

@@ -7,9 +7,9 @@ void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most) {
     const tpi_node *node = step->node;
     step->target = most;
     if (tpi_node_reverses(node)) {
-        tpi_backward_request request = {&node->pool, node->kind == TPI_NODE_UNPOOL,
-                                        node->tensor.type, node->tensor.layout,
-                                        node->tensor.dims[TPI_C]};
+        tpi_backward_request request = {
+            &node->pool,       node->kind == TPI_NODE_UNPOOL, slots[step->operands[0]].tensor.type,
+            node->tensor.type, node->tensor.layout,           node->tensor.dims[TPI_C]};
         step->kernel.backward = tpi_backward_choose(&request, most);
     }
     if (node->kind != TPI_NODE_POOL) return;

@@ -14,7 +14,7 @@ kernel_library(
     srcs = ["vector/table.c"],
     deps = [
         ":table",
-        "//src/kernels:streaming",
+        "//src/kernels:extras",
     ],
 )
 

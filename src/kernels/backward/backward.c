@@ -10,15 +10,17 @@ static const tpi_backward_table *const tables[] = {TPI_EACH_TARGET(TABLE)};
 
 static const tpi_method *const methods[] = {[TPI_BACKWARD_FILL] = &tpi_fill_method,
                                             [TPI_BACKWARD_GATHER] = &tpi_gather_method,
+                                            [TPI_BACKWARD_ROLL] = &tpi_roll_method,
                                             [TPI_BACKWARD_SPREAD] = &tpi_spread_method,
                                             [TPI_BACKWARD_SCATTER] = &tpi_scatter_method};
 
 tpi_backward_kernel tpi_backward_weigh(const tpi_backward_request *request,
                                        tpi_backward_method method, tpi_target target) {
     const int64_t lanes = tpi_max(tpi_lanes_of(request->layout, request->channels), 1);
-    double group = methods[method]->cycles(request, lanes, tpi_target_lanes(target));
-    double groups = tpi_vectors(tpi_max(request->channels, 1), lanes);
-    return (tpi_backward_kernel){*request, method, target, tables[target], group * groups};
+    tpi_backward_kernel kernel = {*request, method, target, tables[target], 0};
+    kernel.cycles = methods[method]->cycles(&kernel, lanes, tpi_target_lanes(target)) *
+                    tpi_vectors(tpi_max(request->channels, 1), lanes);
+    return kernel;
 }
 
 /* Across channels, a narrower target may fill its vectors where the widest does not. */

@@ -8,7 +8,7 @@
 typedef struct {
     const tpi_pool_op *op;
     bool unpool; /* its values then have the result's type */
-    tp_type result;
+    tp_type values, result;
     tp_layout layout; /* dense: values, indices and result all walk as it */
     int64_t channels;
 } tpi_backward_request;
@@ -16,6 +16,7 @@ typedef struct {
 typedef enum {
     TPI_BACKWARD_FILL,    /* a float average of whole planes */
     TPI_BACKWARD_GATHER,  /* floats, in small and evenly spaced windows */
+    TPI_BACKWARD_ROLL,    /* floats across channels, in the commonest windows */
     TPI_BACKWARD_SPREAD,  /* any average */
     TPI_BACKWARD_SCATTER, /* any max, and unpool */
     TPI_BACKWARD_METHODS
@@ -49,7 +50,8 @@ int64_t tpi_backward_workspace(const tpi_backward_kernel *kernel, const int64_t 
                                bool at_worst);
 
 /* In a blocked layout the box starts at a block, and the padding of its last one is overwritten.
- * The workspace is aligned to a cache line. */
+ * It spans at least a cache line of an NSPC pixel, or all of it. The workspace is aligned to a
+ * cache line. */
 void tpi_backward_run(const tpi_backward_kernel *kernel, const tpi_backward_views *views,
                       const tpi_box *box, void *workspace);
 

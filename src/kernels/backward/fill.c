@@ -3,7 +3,8 @@
 
 #include "src/kernels/backward/job.h"
 
-static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t vector) {
+static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
+    const tpi_backward_request *request = &kernel->request;
     if (request->op->kind == TP_POOL_MAX || request->result == TP_S32) return INFINITY;
     int64_t elements = lanes;
     for (int i = 0; i < TPI_SPATIAL; i++) {

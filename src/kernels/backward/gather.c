@@ -7,10 +7,10 @@
 #include "src/kernels/backward/sweep.h"
 #include "src/kernels/backward/terms.h"
 
-enum { MOST_TAPS = 1 << 10 };
+enum { MOST_TAPS = 1 << 10, LONG_ROW = 1 << 7 };
 
 typedef struct {
-    int64_t terms, starts, divisors, values, bytes;
+    int64_t terms, starts, divisors, detour, values, bytes;
 } layout;
 
 /* Rows and columns of a band. */
@@ -25,6 +25,7 @@ typedef struct {
     tpi_slices slices;
     tpi_divisors divisors;
     tpi_cells values;
+    char *detour;
     tpi_lookahead ahead;
     int64_t fetch_step;
     tpi_item item;
@@ -53,7 +54,8 @@ static double row_vectors(const tpi_axis *width, tpi_item item, int64_t lanes, i
     return (double)width->in * tpi_vectors(lanes, vector);
 }
 
-static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t vector) {
+static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
+    const tpi_backward_request *request = &kernel->request;
     if (!can_gather(request)) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const tpi_item item = tpi_item_for(width, lanes, true, vector);
@@ -69,7 +71,8 @@ static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t
     return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * (row + staged + 3);
 }
 
-static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES], int64_t cells) {
+static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES], int64_t cells,
+                         bool detour) {
     const tpi_axis *axes = op->window.axes;
     const bool max = op->kind == TP_POOL_MAX;
     layout at = {0};
@@ -77,6 +80,7 @@ static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES],
     at.starts = tpi_reserve(&at.bytes, axes[TPI_HEIGHT].stride * axes[TPI_WIDTH].stride + 1,
                             sizeof(int32_t));
     at.divisors = tpi_reserve(&at.bytes, max ? 0 : tpi_divisor_bytes(&op->window, extents), 1);
+    at.detour = tpi_reserve(&at.bytes, detour ? TPI_DETOUR_BYTES : 0, 1);
     at.values = tpi_reserve(&at.bytes, cells, sizeof(float));
     return at;
 }
@@ -91,12 +95,32 @@ static int64_t workspace(const tpi_backward_kernel *kernel, const int64_t extent
                               : tpi_band_for(request, extents, tpi_most_halo(&axes[TPI_HEIGHT]),
                                              tpi_most_halo(&axes[TPI_WIDTH]))
                                     .cells;
-    return layout_for(request->op, extents, cells + max * (at_worst ? TPI_TO_INDICES : cells))
+    return layout_for(request->op, extents, cells + max * (at_worst ? TPI_TO_INDICES : cells),
+                      at_worst)
         .bytes;
 }
 
 static bool holds(const area *a, const area *b) {
     return a->top <= b->top && a->bottom >= b->bottom && a->left <= b->left && a->right >= b->right;
+}
+
+static void clear(float *begin, float *end) {
+    memset(begin, 0, (size_t)(end - begin) * sizeof *begin);
+}
+
+/* Short rows are not worth stepping over. */
+static void clear_margins(const gatherer *g, const area *real) {
+    const tpi_band *band = &g->band;
+    const int64_t length = real->right > real->left ? (real->right - real->left) * g->lanes : 0;
+    float *const end = g->values.data + band->cells, *margin = g->values.data;
+    for (float *group = margin; length >= LONG_ROW && group != end; group += band->group) {
+        for (int64_t y = real->top; y < real->bottom; y++) {
+            float *row = group + y * band->row + real->left * g->lanes;
+            clear(margin, row);
+            margin = row + length;
+        }
+    }
+    clear(margin, end);
 }
 
 /* Sees that what a band needs beyond its real values is zero. Most bands find it so. */
@@ -107,7 +131,7 @@ static void clear_around(gatherer *g, const area *real, const area *needed) {
             (area){0, tpi_max(dirty->bottom, real->bottom), 0, tpi_max(dirty->right, real->right)};
         return;
     }
-    if (!holds(real, dirty)) memset(g->values.data, 0, (size_t)g->band.cells * sizeof(float));
+    if (!holds(real, dirty)) clear_margins(g, real);
     *dirty = *real;
 }
 
@@ -158,7 +182,7 @@ static void prepare(gatherer *g, const tpi_box *part) {
         axes[TPI_HEIGHT].stride * (g->item == TPI_ITEM_NARROW ? stride : (stride + 1) / 2);
     const bool whole_pixels =
         lanes == tpi_lanes_of(request->layout, job->result->tensor.dims[TPI_C]);
-    g->fetch_step = whole_pixels && !tpi_box_is_empty(&job->outputs)
+    g->fetch_step = job->streams && whole_pixels && !tpi_box_is_empty(&job->outputs)
                         ? tpi_target_lanes(job->kernel->target) / sweeps
                         : 0;
     tpi_find_slices(&axes[TPI_DEPTH], g->depth, &g->slices);
@@ -205,7 +229,7 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
             result.data = whole.data + top * whole.row + left * whole.pixel;
             result.rows = tpi_min(g->band.rows * height->stride, whole.rows - top);
             result.columns = tpi_min(g->band.columns * width->stride, whole.columns - left);
-            tpi_sweep_band(g->job, &g->terms, g->item, &result, &g->values, &g->ahead);
+            tpi_sweep_band(g->job, &g->terms, g->item, &result, &g->values, &g->ahead, g->detour);
         }
     }
 }
@@ -216,7 +240,8 @@ static void run(const tpi_backward_job *job) {
     gatherer g = {.job = job};
     tpi_terms_start(&g.terms, job);
     g.band = tpi_band_for(&job->kernel->request, extents, g.terms.height.halo, g.terms.width.halo);
-    const layout at = layout_for(job->op, extents, g.band.cells);
+    const layout at = layout_for(job->op, extents, g.band.cells, job->streams);
+    g.detour = job->workspace + at.detour;
     g.terms.terms = (tpi_term *)(job->workspace + at.terms);
     g.terms.starts = (int32_t *)(job->workspace + at.starts);
     if (!job->indices) g.divisors = tpi_tabulate_divisors(job, job->workspace + at.divisors);

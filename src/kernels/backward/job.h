@@ -19,14 +19,15 @@ typedef struct {
 
 typedef struct {
     /* For one group of one image, or infinity. */
-    double (*cycles)(const tpi_backward_request *request, int64_t lanes, int64_t vector);
+    double (*cycles)(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector);
     int64_t (*workspace)(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
                          bool at_worst);
     void (*run)(const tpi_backward_job *job);
     const char *names[2]; /* across channels, and along the width */
 } tpi_method;
 
-extern const tpi_method tpi_fill_method, tpi_gather_method, tpi_spread_method, tpi_scatter_method;
+extern const tpi_method tpi_fill_method, tpi_gather_method, tpi_roll_method, tpi_spread_method,
+    tpi_scatter_method;
 
 static inline int64_t tpi_lanes_of(tp_layout layout, int64_t channels) {
     return layout == TP_NSPC ? channels : tpi_layout_block(layout);

@@ -35,7 +35,8 @@ static bool is_anywhere(const tpi_backward_request *request) {
 }
 
 /* Neighbouring windows often share their maximum, and with one lane their sums then queue. */
-static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t vector) {
+static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
+    const tpi_backward_request *request = &kernel->request;
     if (request->op->kind != TP_POOL_MAX) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const bool queues = lanes == 1 && width->out > 1 && width->kernel > 2 * (double)width->stride;

@@ -25,7 +25,8 @@ static double overlap(const tpi_axis *axis) {
     return fmin((double)axis->out, (double)axis->out * (double)axis->kernel / (double)axis->in);
 }
 
-static double cycles(const tpi_backward_request *request, int64_t lanes, int64_t vector) {
+static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
+    const tpi_backward_request *request = &kernel->request;
     if (request->op->kind == TP_POOL_MAX) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const tpi_axis *height = &axes[TPI_HEIGHT], *depth = &axes[TPI_DEPTH];

@@ -34,7 +34,7 @@ static const tpi_sweeper *find_sweeper(const phase_rows *p, tpi_item item) {
             sweeper->terms[1] != lists[1].count)
             continue;
         if (!sweeper->side || (width->stride == 1 && sweeper->side == width->kernel &&
-                               sweeper->gap == width->dilation * p->result->lanes))
+                               width->dilation == 1 && p->result->lanes == 1))
             return sweeper;
     }
 }
@@ -50,7 +50,7 @@ static const tpi_sweeper *take_lists(phase_rows *p, tpi_item item, int64_t phase
     const bool two = item == TPI_ITEM_PAIR || item == TPI_ITEM_ZIP;
     const tpi_term_list first = list_of(p, phase),
                         second = two ? list_of(p, phase + 1) : (tpi_term_list){0};
-    sweep->swapped = second.count > first.count;
+    sweep->swapped = item == TPI_ITEM_ZIP && second.count > first.count;
     sweep->lists[sweep->swapped] = first;
     sweep->lists[!sweep->swapped] = second;
     const tpi_sweeper *sweeper = find_sweeper(p, item);
@@ -106,11 +106,10 @@ static void run_sweep(phase_rows *p, const tpi_sweeper *sweeper, int64_t to, int
 static void sweep_runs(phase_rows *p, tpi_item item, int64_t phase, tpi_turns columns,
                        int64_t length) {
     const tpi_sweeper *sweeper = take_lists(p, item, phase);
-    const bool backwards = item == TPI_ITEM_PAIR && p->sweep.swapped;
-    const int64_t to = (phase + backwards) * p->result->pixel;
+    const int64_t to = phase * p->result->pixel;
     const int64_t each = item == TPI_ITEM_ZIP ? 2 * p->vector : p->vector;
     const int64_t whole = length >> __builtin_ctzll((uint64_t)each), rest = length - whole * each;
-    p->sweep.pixel = backwards ? -p->result->pixel : p->result->pixel;
+    p->sweep.pixel = p->result->pixel;
     run_sweep(p, sweeper, to, 0, (tpi_turns){whole, each * p->size, p->vector}, columns, each);
     run_sweep(p, sweeper, to + whole * each * p->size, whole * p->vector,
               (tpi_turns){rest != 0, 0, 0}, columns, rest);
@@ -140,7 +139,6 @@ static void sweep_narrow(phase_rows *p) {
     const int64_t length = p->result->columns * lanes;
     const int64_t whole = length < p->vector ? 0 : (length - p->vector) / each + 1;
     const tpi_turns once = {1, 0, 0};
-    p->sweep.streams &= each == p->vector;
     run_sweep(p, sweeper, 0, 0, (tpi_turns){whole, each * p->size, cells}, once, p->vector);
     for (int64_t i = whole; i * each < length; i++)
         run_sweep(p, sweeper, i * each * p->size, i * cells, once, once, length - i * each);
@@ -157,36 +155,52 @@ static bool can_stream(const phase_rows *p, tpi_item item) {
     bits |= dense ? result->columns * pixel : pixel | result->pixel;
     if (result->groups > 1) bits |= result->group;
     if (item == TPI_ITEM_PAIR && !two) bits |= pixel;
+    if (item == TPI_ITEM_NARROW && p->vector % (p->terms->width.stride * result->lanes))
+        return false;
     return bits % TPI_CACHE_LINE == 0;
 }
 
+static void sweep_phases(phase_rows *p, tpi_item item, const tpi_cells *values) {
+    const tpi_patch *result = p->result;
+    const int64_t stride = p->terms->width.stride, row_stride = p->terms->height.stride;
+    const bool flat =
+        item == TPI_ITEM_ZIP || (stride == 1 && result->pixel == result->lanes * p->size);
+    p->groups = (tpi_turns){result->groups, result->group, values->group};
+    for (int64_t y = 0; y < tpi_min(row_stride, result->rows); y++) {
+        p->to = result->data + y * result->row;
+        p->values = values->data;
+        p->starts = p->terms->starts + y * (item == TPI_ITEM_NARROW ? 1 : stride);
+        p->rows = (tpi_turns){tpi_ceil_div(result->rows - y, row_stride), row_stride * result->row,
+                              values->row};
+        if (flat) {
+            sweep_runs(p, item, 0, (tpi_turns){1, 0, 0}, result->columns * result->lanes);
+        } else {
+            (item == TPI_ITEM_NARROW ? sweep_narrow : sweep_pixels)(p);
+        }
+    }
+}
+
 void tpi_sweep_band(const tpi_backward_job *job, const tpi_terms *terms, tpi_item item,
-                    const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead) {
-    const int64_t stride = terms->width.stride, row_stride = terms->height.stride;
+                    const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead,
+                    char *detour) {
     phase_rows p = {.job = job,
                     .terms = terms,
                     .result = result,
                     .vector = tpi_target_lanes(job->kernel->target),
                     .size = tpi_type_bytes(result->type),
-                    .groups = {result->groups, result->group, values->group},
                     .sweep = {.ahead = *ahead,
                               .lane_cells = terms->lane_cells,
                               .lane_phases = terms->lane_phases,
                               .lane_numbers = terms->lane_numbers}};
     p.sweep.streams = job->streams && can_stream(&p, item);
-    const bool flat =
-        item == TPI_ITEM_ZIP || (stride == 1 && result->pixel == result->lanes * p.size);
-    for (int64_t y = 0; y < tpi_min(row_stride, result->rows); y++) {
-        p.to = result->data + y * result->row;
-        p.values = values->data;
-        p.starts = terms->starts + y * (item == TPI_ITEM_NARROW ? 1 : stride);
-        p.rows = (tpi_turns){tpi_ceil_div(result->rows - y, row_stride), row_stride * result->row,
-                             values->row};
-        if (flat) {
-            sweep_runs(&p, item, 0, (tpi_turns){1, 0, 0}, result->columns * result->lanes);
-        } else {
-            (item == TPI_ITEM_NARROW ? sweep_narrow : sweep_pixels)(&p);
-        }
-    }
+    tpi_patch dense = *result;
+    dense.data = detour;
+    dense.pixel = dense.lanes * p.size;
+    dense.row = dense.columns * dense.pixel;
+    dense.group = dense.rows * dense.row;
+    if (job->streams && !p.sweep.streams && dense.groups * dense.group <= TPI_DETOUR_BYTES)
+        p.result = &dense;
+    sweep_phases(&p, item, values);
+    if (p.result == &dense) job->table->stream(result, detour);
     *ahead = p.sweep.ahead;
 }

@@ -7,8 +7,12 @@
 /* For pixels of `lanes` that are `dense` in their rows, and vectors of `vector` lanes. */
 tpi_item tpi_item_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t vector);
 
-/* Moves `ahead` on by about as many elements as the band has staged, unless its step is 0. */
+enum { TPI_DETOUR_BYTES = 1 << 17 };
+
+/* Results that should stream but make no whole cache lines go through `detour`. Moves `ahead` on by
+ * about as many elements as the band has staged, unless its step is 0. */
 void tpi_sweep_band(const tpi_backward_job *job, const tpi_terms *terms, tpi_item item,
-                    const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead);
+                    const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead,
+                    char *detour);
 
 #endif

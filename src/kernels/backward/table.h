@@ -78,8 +78,8 @@ typedef struct {
     const float *values;
     tpi_turns loops[TPI_SWEEP_LOOPS]; /* the innermost first */
     int64_t length;                   /* the elements to store of a vector, or of a zip's two */
-    tpi_term_list lists[2];           /* the longer first */
-    bool swapped;                     /* the first list makes the second pixel, or odd columns */
+    tpi_term_list lists[2];           /* of a zip with set terms, the longer first */
+    bool swapped;                     /* the first list makes the odd columns */
     int64_t pixel;                    /* from a pair's first to its second */
     bool streams;                     /* whole vectors are aligned, and should bypass the caches */
     tpi_lookahead ahead;
@@ -93,9 +93,35 @@ typedef struct {
     tpi_item item;
     bool max;
     int terms[2];
-    int side, gap; /* unless 0: the terms come in rows of `side`, each `gap` before the last */
+    int side; /* unless 0: the terms come in rows of this many, each a cell before the last */
     void (*by_type[3])(const tpi_sweep *sweep); /* for an f32, bf16 or f16 result */
 } tpi_sweeper;
+
+enum { TPI_MOST_ROLLED = 5, TPI_NO_TAP = -1024 };
+
+/* The rows of values whose windows hold one row of results. A max's number is the index of the
+ * first tap in that row, and an average's picks its scales. The rest have row 0 and TPI_NO_TAP. */
+typedef struct {
+    int64_t row[TPI_MOST_ROLLED];
+    int32_t number[TPI_MOST_ROLLED];
+} tpi_row_taps;
+
+/* One group, of at least a vector of lanes. Indices are u8. */
+typedef struct {
+    tpi_patch result, values, indices; /* the last two may have no columns */
+    const tpi_row_taps *rows;
+    int32_t number;      /* the depth's share in an index */
+    const float *scales; /* for each number, the reciprocal of each column's divisor */
+    int64_t first;       /* the column of the result, 0 or less, at which the first window begins */
+    bool streams;
+} tpi_roll;
+
+/* For windows of one width and stride, of which at most ceil(kernel / stride) rows overlap. */
+typedef struct {
+    bool max;
+    int kernel, stride;
+    void (*by_type[3])(const tpi_roll *roll);
+} tpi_roller;
 
 /* The outputs whose windows hold one input, along an axis: first, first + step, and so on. */
 typedef struct {
@@ -134,6 +160,9 @@ typedef struct tpi_backward_table {
     void (*fill)(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch);
     /* The first that fits is the fastest, and some always fits. */
     const tpi_sweeper *sweepers;
+    const tpi_roller *rollers; /* the last has a kernel of 0 */
+    /* Copies dense bytes to a patch, with streaming stores for its whole cache lines. */
+    void (*stream)(const tpi_patch *to, const char *from);
     void (*finish_streams)(void);
     /* Run i of `to` is the sum of the runs of `from` that covers[i] names, each `cells` long and
      * `pitch` apart. For floats, or 64-bit integers. */

@@ -25,6 +25,7 @@ enum { PATIENCE = 200, MOST_SWEEPERS = 64 };
 static tpi_target current_target;
 static tpi_backward_method current_method;
 static const tpi_sweeper *watched;
+static const tpi_roller *roller;
 static tp_type watched_type;
 static tpi_backward_table watching_table;
 static atomic_int sweeps, streamed_sweeps;
@@ -60,38 +61,53 @@ static reversal draw_for_method(scenario *s) {
 }
 
 static void draw_pixels(scenario *s, tp_tensor *src) {
-    const bool one_lane = watched->item == TPI_ITEM_ZIP || watched->gap == 1;
+    const bool one_lane = watched->item == TPI_ITEM_ZIP || watched->side;
     src->layout = one_lane ? TP_NCSP : draw_dense_layout(&s->random);
     src->dims[1] = random_int(&s->random, 1, 4);
     if (one_lane || (watched->item == TPI_ITEM_NARROW && random_percent(&s->random, 70))) return;
     src->dims[1] = RANDOM_PICK(&s->random, int64_t, 16, 32, random_int(&s->random, 2, 40));
 }
 
-/* A square window that may have the watched loop's terms. Some rows are whole cache lines. */
-static reversal draw_for_sweeper(scenario *s) {
+/* A square window. Some rows are whole cache lines. */
+static void draw_square(scenario *s, reversal *r, bool max, int64_t kernel, int64_t stride) {
     random_source *random = &s->random;
-    const int terms = watched->terms[0];
-    int64_t stride = watched->item == TPI_ITEM_SINGLE ? 1 : 2;
-    if (watched->item == TPI_ITEM_NARROW || (watched->item == TPI_ITEM_PAIR && terms < 2))
-        stride = random_int(random, 2, 4);
-    const int64_t kernel = terms == TPI_ANY_TERMS ? random_int(random, 1, 6)
-                           : terms == 1           ? stride
-                           : terms == 25          ? 5
-                                                  : 3;
-    reversal r = {.src = {.type = watched_type, .rank = 4, .dims = {random_int(random, 1, 2)}},
-                  .values = terms == TPI_ANY_TERMS ? draw_float(s) : watched_type};
-    draw_pixels(s, &r.src);
-    const int64_t width = random_int(random, 11, r.src.dims[1] > 4 ? 20 : 150);
-    r.src.dims[2] = random_int(random, 11, 14);
-    r.src.dims[3] = random_percent(random, 30) ? (width + 31) / 32 * 32 : width;
-    for (int i = 0; i < 2; i++) {
-        r.pooling.kernel[i] = kernel;
-        r.pooling.stride[i] = stride;
-        r.pooling.dilation[i] = RANDOM_PICK(random, int64_t, 1, 1, 1, 1, 2);
-        r.pooling.pad_begin[i] = random_int(random, 0, kernel);
-        r.pooling.pad_end[i] = random_int(random, 0, kernel);
+    const int64_t width = random_int(random, 11, r->src.dims[1] > 4 ? 20 : 150);
+    r->src.rank = RANDOM_PICK(random, int, 4, 4, 4, 5);
+    r->src.dims[0] = random_int(random, 1, 2);
+    r->src.dims[2] = r->pooling.kernel[0] = r->pooling.stride[0] = 2;
+    r->pooling.pad_begin[0] = r->pooling.pad_end[0] = random_int(random, 0, 2);
+    r->src.dims[r->src.rank - 2] = random_int(random, 11, 14);
+    r->src.dims[r->src.rank - 1] = random_percent(random, 30) ? (width + 31) / 32 * 32 : width;
+    for (int i = r->src.rank - 4; i < r->src.rank - 2; i++) {
+        r->pooling.kernel[i] = kernel;
+        r->pooling.stride[i] = stride;
+        r->pooling.dilation[i] = RANDOM_PICK(random, int64_t, 1, 1, 1, 1, 2);
+        r->pooling.pad_begin[i] = random_int(random, 0, kernel + 1);
+        r->pooling.pad_end[i] = random_int(random, -1, kernel + 1);
     }
-    set_kind(random, &r.pooling, draw_kind(s, watched->max));
+    r->pooling.ceil_mode = random_percent(random, 30);
+    r->pooling.divisor = random_percent(random, 20) ? random_int(random, 1, 20) : 0;
+    set_kind(random, &r->pooling, draw_kind(s, max));
+}
+
+/* A pool that may have the watched loop's terms. */
+static reversal draw_for_sweeper(scenario *s) {
+    const bool any = watched->terms[0] == TPI_ANY_TERMS;
+    int64_t stride = watched->item == TPI_ITEM_SINGLE ? 1 : 2;
+    if (watched->item == TPI_ITEM_NARROW || watched->item == TPI_ITEM_PAIR)
+        stride = random_int(&s->random, 2, 4);
+    reversal r = {.src.type = watched_type, .values = any ? draw_float(s) : watched_type};
+    draw_pixels(s, &r.src);
+    const int64_t kernel = watched->terms[0] == 1 ? stride : 3;
+    draw_square(s, &r, watched->max, any ? random_int(&s->random, 1, 5) : kernel, stride);
+    return r;
+}
+
+static reversal draw_for_roller(scenario *s) {
+    reversal r = {.src.type = watched_type, .values = watched_type};
+    r.src.layout = RANDOM_PICK(&s->random, tp_layout, TP_NSPC, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16);
+    r.src.dims[1] = RANDOM_PICK(&s->random, int64_t, 16, 32, random_int(&s->random, 5, 40));
+    draw_square(s, &r, roller->max, roller->kernel, roller->stride);
     return r;
 }
 
@@ -114,7 +130,9 @@ static int add_indices(scenario *s, const reversal *r, tp_index_format format) {
 }
 
 static void add_case(scenario *s) {
-    const reversal r = watched ? draw_for_sweeper(s) : draw_for_method(s);
+    const reversal r = watched  ? draw_for_sweeper(s)
+                       : roller ? draw_for_roller(s)
+                                : draw_for_method(s);
     ref_geometry geometry;
     cr_assert(ref_geometry_of(&r.src, &r.pooling, &geometry));
     const int values = add_any_input(s, with_type(geometry.result, r.values));
@@ -167,11 +185,23 @@ static void check_case(scenario *s) {
                    tpi_target_name(current_target));
 }
 
-Test(entries, every_method) {
+Test(entries, every_method_that_takes_any_window) {
     FOR_EACH_TARGET(target) {
         current_target = target;
-        for (current_method = 0; current_method < TPI_BACKWARD_METHODS; current_method++)
-            for_each_seed(120, check_case);
+        for (current_method = 0; current_method < TPI_BACKWARD_METHODS; current_method++) {
+            if (current_method != TPI_BACKWARD_ROLL) for_each_seed(120, check_case);
+        }
+    }
+}
+
+Test(entries, every_rolling_kernel) {
+    current_method = TPI_BACKWARD_ROLL;
+    FOR_EACH_TARGET(target) {
+        current_target = target;
+        for (roller = tables[target]->rollers; roller->kernel; roller++) {
+            for (watched_type = TP_F32; watched_type <= TP_F16; watched_type++)
+                for_each_seed(12, check_case);
+        }
     }
 }
 

@@ -1,15 +1,16 @@
 /* The loops of a gather: each sums its items' terms in registers, and stores them once. */
+#include "src/kernels/add_where.h"
 #include "src/kernels/backward/table.h"
 #include "src/kernels/lanes.h"
 #include "src/kernels/streaming.h"
 
-enum { MOST_SET_TERMS = 25, MOST_SIDE_BY_SIDE = 8 };
+enum { MOST_SET_TERMS = 9, MOST_SIDE_BY_SIDE = 8 };
 
 /* Constant in each function. */
 typedef struct {
     tpi_item item;
     bool max;
-    int terms[2], side, gap;
+    int terms[2], side;
     tp_type type;
 } variant;
 
@@ -37,15 +38,6 @@ INLINE held_term hold(variant v, const tpi_sweep *sweep, const tpi_term *term) {
         held.lanes = vi_gt(vi_splat(term->phases), (vi)vf_load(sweep->lane_phases));
     }
     return held;
-}
-
-/* With masks in registers this is one instruction. */
-INLINE vf add_where(vmask mask, vf sum, vf x) {
-#ifdef HAS_MASKED_LOAD
-    return vf_held(vf_select(mask, sum + x, sum));
-#else
-    return sum + (vf)((vi)x & (vi)mask);
-#endif
 }
 
 INLINE vf add_term(variant v, const sweeping *s, vf sum, const float *at, held_term term) {
@@ -123,6 +115,7 @@ INLINE const float *own_register(const float *at) {
 
 /* `fetched` counts elements. */
 INLINE void look_ahead(variant v, const sweeping *s, int64_t *fetched) {
+    if (!s->sweep.ahead.step) return;
     const uintptr_t at = (uintptr_t)*fetched, size = (uintptr_t)tpi_type_bytes(v.type);
     // NOLINTBEGIN(performance-no-int-to-ptr)
     __builtin_prefetch((const void *)(s->sweep.ahead.values + at * size), 0, 2);
@@ -148,8 +141,7 @@ INLINE void set_items(variant v, const sweeping *s, char *to, const float *at, b
             UNROLLED for (int r = 0; r < v.terms[list] / side; r++) {
                 const float *row = own_register(rows[list][r]);
                 UNROLLED for (int k = 0; k < side; k++) {
-                    sums[list] =
-                        add_term(v, s, sums[list], row - k * v.gap, s->terms[list][r * side + k]);
+                    sums[list] = add_term(v, s, sums[list], row - k, s->terms[list][r * side + k]);
                 }
                 rows[list][r] = row + turns.cells;
             }
