@@ -236,8 +236,16 @@ TP_API tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_va
 /* (src - zero_point) * scale, as f32. */
 TP_API tp_value tp_dequantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point);
 
-/* One or more parts of one type; a part may be empty. */
+/* One or more parts of one type; a part may be empty. Axes count as in dims: 0 is N and 1 is C.
+ * The nodes that make the parts write straight into the result. */
 TP_API tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, int axis);
+
+/* The elements from begin up to, and not including, end along one axis. Its readers take it from
+ * src's own memory. Only N and C may be left empty. */
+TP_API tp_value tp_slice(tp_graph *graph, tp_value src, int axis, int64_t begin, int64_t end);
+
+/* Copies a UTF-8 name for the value, which explanations show. Returns the value. */
+TP_API tp_value tp_name(tp_graph *graph, tp_value value, const char *name);
 
 /* Marks any value, an input too, as a result, and returns a new value to bind. `as` (or NULL)
  * picks its type, layout and strides; its rank and dims are zero or must match. */
@@ -245,6 +253,42 @@ TP_API tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as);
 
 /* The tensor of any value; for an input or an output, with its layout. */
 TP_API tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor);
+
+/* ---- Gradients ---- */
+
+/* Outputs and inputs are any float values of the graph; they need not be bound. */
+typedef struct {
+    const tp_value *outputs;
+    /* The gradient of each output, with its dims: a value of the graph that takes the new nodes.
+     * NULL, or no value, means ones. */
+    const tp_value *output_gradients;
+    size_t output_count;
+    const tp_value *inputs;
+    size_t input_count;
+    /* The graph that takes the new nodes. Default: the same one, for one plan that runs forward
+     * and backward. With another, see tp_saved_values. */
+    tp_graph *backward;
+    uint64_t reserved[8];
+} tp_gradient_request;
+
+/* Adds the nodes that compute each input's gradient, and puts input_count values in `gradients`.
+ * Each is f32 with its input's dims and layout; tp_output can store it as another type. It is zero
+ * where nothing flows, as through integers, comparisons and rounding. A failure leaves no values
+ * and, as that of any builder call, stays in both graphs. */
+TP_API tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request,
+                              tp_value *gradients);
+
+/* A value that a backward graph takes from its forward graph. Bind one buffer to both. */
+typedef struct {
+    tp_value forward;   /* an input or an output */
+    tp_value backward;  /* an input that tp_gradients added */
+    bool is_new_output; /* tp_gradients added `forward` too, so it needs a buffer of its own */
+    uint64_t reserved[2];
+} tp_saved_value;
+
+/* Sets *count to the number of saved values, and copies at most `capacity` of them. */
+TP_API tp_status tp_saved_values(const tp_graph *backward, tp_saved_value *saved, size_t capacity,
+                                 size_t *count);
 
 /* ---- Devices ---- NULL options mean the defaults. */
 
@@ -299,25 +343,37 @@ typedef enum {
     TP_POLICY_AS_GIVEN /* each pool runs in its source's layout */
 } tp_layout_policy;
 
+/* What the compiler does beside forming stages. Skip one to measure it, or to corner a fault. */
+typedef enum {
+    TP_PASS_MERGE = 1,     /* computes equal values once */
+    TP_PASS_EPILOGUES = 2, /* applies a scale, a bias and a clamp in a pool's registers */
+    TP_PASS_CHAINS = 4,    /* keeps the values between elementwise nodes in L1 */
+    TP_PASS_VIEWS = 8,     /* makes concats and slices without copies */
+    TP_PASS_NESTING = 16   /* pools a sibling's result, where its windows tile the larger ones */
+} tp_pass;
+
 typedef struct {
     bool no_fusion; /* every node makes its own pass over memory */
     tp_layout_policy layout_policy;
     tp_isa max_isa;
-    size_t tile_bytes; /* the bytes that one tile should touch; default: from the cache sizes */
+    size_t tile_bytes;    /* the bytes that one tile should touch; default: from the cache sizes */
+    uint64_t skip_passes; /* tp_pass values, or-ed */
     uint64_t reserved[16];
 } tp_compile_options;
 
 typedef struct {
-    tp_isa isa;           /* the best that its kernels were picked from */
-    int64_t stages;       /* passes over memory */
-    int64_t tiles;        /* in all stages */
-    int64_t conversions;  /* of layout */
-    size_t scratch_bytes; /* for each worker */
-    size_t arena_bytes;   /* for each run in flight: the values that cross stages */
+    tp_isa isa;             /* the best that its kernels were picked from */
+    int64_t stages;         /* passes over memory */
+    int64_t tiles;          /* in all stages */
+    int64_t conversions;    /* of layout */
+    size_t scratch_bytes;   /* for each worker */
+    size_t arena_bytes;     /* for each run in flight: the values that cross stages */
+    size_t workspace_bytes; /* both, for all workers: see tp_plan_workspace */
+    uint64_t bytes_moved;   /* to and from memory in one run, with what tiles read again */
     uint64_t reserved[16];
 } tp_plan_info;
 
-typedef enum { TP_EXPLAIN_TEXT = 0 } tp_explain_format;
+typedef enum { TP_EXPLAIN_TEXT = 0, TP_EXPLAIN_GRAPHVIZ } tp_explain_format;
 
 /* Every input, used or not, and every output is bound exactly once, with at least
  * tp_tensor_bytes, and no output overlaps another buffer. Otherwise tp_run or tp_launch itself
@@ -338,9 +394,15 @@ TP_API void tp_plan_destroy(tp_plan *plan);
 TP_API tp_status tp_plan_describe(const tp_plan *plan, tp_value value, tp_tensor *tensor);
 TP_API tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info);
 
-/* Describes the stages, fused nodes, conversions, kernels, tile grids and scratch, for people to
- * read. As snprintf does, it writes at most `capacity` bytes, the closing NUL included, and sets
- * *length (if not NULL) to the whole text's length. `text` may be NULL if capacity is 0. */
+/* A value that a run may bind to workspace_bytes of the caller's own memory, with any alignment.
+ * That run then takes no scratch and no arena from the library. Runs that may overlap in time need
+ * a workspace each. No value if plan is NULL. */
+TP_API tp_value tp_plan_workspace(const tp_plan *plan);
+
+/* Describes the stages, fused nodes, conversions, kernels, tile grids, scratch and bytes moved, and
+ * gives the reason for each conversion and stage boundary, for people to read. As snprintf does, it
+ * writes at most `capacity` bytes, the closing NUL included, and sets *length (if not NULL) to the
+ * whole text's length. `text` may be NULL if capacity is 0. */
 TP_API tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *text,
                                  size_t capacity, size_t *length);
 

@@ -63,6 +63,12 @@ static inline bool tpi_same_dims(const tpi_tensor *a, const tpi_tensor *b) {
     return same;
 }
 
+static inline tpi_box tpi_whole_box(const tpi_tensor *tensor) {
+    tpi_box box = {{0}, {0}};
+    for (int axis = 0; axis < TPI_AXES; axis++) box.end[axis] = tensor->dims[axis];
+    return box;
+}
+
 /* The address of the element at `at`, which the view holds. */
 static inline char *tpi_view_at(const tpi_view *view, const int64_t at[TPI_AXES]) {
     const tpi_tensor *tensor = &view->tensor;

@@ -26,6 +26,7 @@ static tp_status add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum, flo
     if (p != 1 && p != 2) TPI_TRY(tpi_add_eltwise(graph, value, TP_POW, p, 0));
     TPI_TRY(add_pooled(graph, value, TPI_NODE_POOL, sum, TP_F32));
     if (p != 1) TPI_TRY(tpi_add_eltwise(graph, value, p == 2 ? TP_SQRT : TP_POW, 1 / p, 0));
+    graph->nodes.at[*value].flat_at_zero = p != 1;
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 

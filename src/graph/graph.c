@@ -23,6 +23,8 @@ tp_status tp_graph_create(tp_graph **graph) {
 void tp_graph_destroy(tp_graph *graph) {
     if (!graph) return;
     tpi_nodes_free(&graph->nodes);
+    tpi_names_free(&graph->names);
+    tpi_free(graph->saved);
     tpi_free(graph);
 }
 
@@ -31,8 +33,12 @@ int tpi_value_number(uint64_t serial, tp_value value) {
                                              : TPI_NONE;
 }
 
+tp_value tpi_value_of(uint64_t serial, int number) {
+    return (tp_value){serial << NUMBER_BITS | (uint64_t)number};
+}
+
 tp_value tpi_graph_value(const tp_graph *graph, int node) {
-    return (tp_value){graph->serial << NUMBER_BITS | (uint64_t)node};
+    return tpi_value_of(graph->serial, node);
 }
 
 bool tpi_graph_usable(const tp_graph *graph) {
@@ -67,11 +73,15 @@ tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index) {
     return tpi_nodes_append(&graph->nodes, node, index);
 }
 
+void tpi_graph_fail(tp_graph *graph, tp_status status) {
+    graph->status = status;
+    (void)snprintf(graph->message, sizeof graph->message, "%s", tp_last_error());
+}
+
 tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, int node) {
     if (status == TP_OK) return tpi_graph_value(graph, node);
     tpi_prefix_error("%s (node %d)", call, graph->nodes.count);
-    graph->status = status;
-    (void)snprintf(graph->message, sizeof graph->message, "%s", tp_last_error());
+    tpi_graph_fail(graph, status);
     return (tp_value){0};
 }
 
@@ -135,12 +145,20 @@ tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as) {
     return tpi_graph_finish(graph, __func__, status, node);
 }
 
-tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, int axis) {
-    (void)parts, (void)count, (void)axis;
+tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
-    tp_status status = TPI_FAIL(TP_UNSUPPORTED, "concat is not supported; bind the parts as "
-                                                "strided outputs of one buffer");
-    return tpi_graph_finish(graph, __func__, status, TPI_NONE);
+    tpi_node constant = tpi_node_constant(like, number);
+    int node = TPI_NONE;
+    tp_status status = tpi_graph_add(graph, &constant, &node);
+    return tpi_graph_finish(graph, "a constant", status, node);
+}
+
+tp_value tp_name(tp_graph *graph, tp_value value, const char *name) {
+    if (!tpi_graph_usable(graph)) return (tp_value){0};
+    int node = TPI_NONE;
+    tp_status status = find_node(graph, value, "value", &node);
+    if (status == TP_OK) status = tpi_names_set(&graph->names, node, name);
+    return tpi_graph_finish(graph, __func__, status, node);
 }
 
 tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor) {

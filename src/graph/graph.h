@@ -3,17 +3,23 @@
 #define TILEPOOL_GRAPH_GRAPH_H
 
 #include "src/base/status.h"
+#include "src/graph/names.h"
 #include "src/graph/node.h"
 
 struct tp_graph {
     uint64_t serial; /* unique in the process: it ties values to their graph */
     tpi_nodes nodes;
+    tpi_names names;
+    tp_saved_value *saved; /* that it takes from a forward graph */
+    size_t saved_count;
     tp_status status; /* the first error */
     char message[TPI_MESSAGE_BYTES];
 };
 
 /* The node that a value names in the graph with this serial, or TPI_NONE. */
 int tpi_value_number(uint64_t serial, tp_value value);
+
+tp_value tpi_value_of(uint64_t serial, int number);
 
 /* Whether a builder call may go on. If not, the thread's message says why. */
 bool tpi_graph_usable(const tp_graph *graph);
@@ -28,12 +34,21 @@ tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const 
 tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index);
 tp_value tpi_graph_value(const tp_graph *graph, int node);
 
+/* Keeps this status and the thread's message as the graph's first error. */
+void tpi_graph_fail(tp_graph *graph, tp_status status);
+
 /* Ends a builder call: gives the value of `node`, or records the failure under the call's name. */
 tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, int node);
 
 /* Checked elementwise nodes, for the builders that are made of several. Each replaces *value. */
 tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float alpha, float beta);
 tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow overflow);
+
+/* Replaces *value with a box of it, whose default layout this is. */
+tp_status tpi_add_slice(tp_graph *graph, int *value, const tpi_box *box, tp_layout layout);
+
+/* A builder call for one number in a tensor like this. */
+tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number);
 
 static inline const tpi_tensor *tpi_graph_tensor(const tp_graph *graph, int node) {
     return &graph->nodes.at[node].tensor;

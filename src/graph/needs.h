@@ -8,12 +8,9 @@
  * on one whole vector, so that an element's bits do not depend on its tile. */
 enum { TPI_MIN_WIDTH = 16 };
 
-/* The box of operand `which`, whose tensor is `operand`. Never empty. */
+/* The box of operand `which`, whose tensor is `operand`. Never empty. Along each axis it depends
+ * on that axis of `result` alone. For a concat's node, `result` is a box of the part. */
 tpi_box tpi_node_needs(const tpi_node *node, int which, const tpi_tensor *operand,
                        const tpi_box *result);
-
-/* The most that it can be along each axis, for a result with these extents. */
-void tpi_node_needs_at_most(const tpi_node *node, int which, const tpi_tensor *operand,
-                            const int64_t result[TPI_AXES], int64_t extents[TPI_AXES]);
 
 #endif

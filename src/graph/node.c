@@ -3,23 +3,35 @@
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 
-enum { MAX_NODES = 1 << 24 };
-
 tpi_node tpi_node_make(tpi_node_kind kind, int operand, const tpi_tensor *tensor) {
-    return (tpi_node){.kind = kind, .operands = {operand, TPI_NONE, TPI_NONE}, .tensor = *tensor};
+    tpi_node node = {.kind = kind, .operands = {operand}, .tensor = *tensor};
+    for (int i = 1; i < TPI_OPERANDS; i++) node.operands[i] = TPI_NONE;
+    return node;
+}
+
+tpi_node tpi_node_constant(const tpi_tensor *like, float value) {
+    tpi_node node = tpi_node_make(TPI_NODE_CONSTANT, TPI_NONE, like);
+    node.constant = value;
+    if (tpi_tensor_elements(like) == 0 && like->layout != TP_STRIDED) return node;
+    node.tensor.layout = TP_STRIDED;
+    node.tensor.block = 1;
+    for (int axis = 0; axis < TPI_AXES; axis++) node.tensor.strides[axis] = 0;
+    return node;
+}
+
+tp_status tpi_nodes_reserve(tpi_nodes *nodes, int capacity) {
+    tpi_node *grown = tpi_resize(nodes->at, (size_t)capacity, sizeof *grown);
+    if (!grown) return TP_OUT_OF_MEMORY;
+    nodes->at = grown;
+    nodes->capacity = capacity;
+    return TP_OK;
 }
 
 tp_status tpi_nodes_append(tpi_nodes *nodes, const tpi_node *node, int *index) {
-    if (nodes->count == MAX_NODES - 1) {
-        return TPI_FAIL(TP_UNSUPPORTED, "the graph has more than %d nodes", MAX_NODES - 1);
+    if (nodes->count == TPI_MOST_NODES) {
+        return TPI_FAIL(TP_UNSUPPORTED, "the graph has more than %d nodes", TPI_MOST_NODES);
     }
-    if (nodes->count == nodes->capacity) {
-        int capacity = nodes->capacity ? 2 * nodes->capacity : 8;
-        tpi_node *grown = tpi_resize(nodes->at, (size_t)capacity, sizeof *grown);
-        if (!grown) return TP_OUT_OF_MEMORY;
-        nodes->at = grown;
-        nodes->capacity = capacity;
-    }
+    if (nodes->count == nodes->capacity) TPI_TRY(tpi_nodes_reserve(nodes, 2 * nodes->count + 8));
     *index = nodes->count++;
     nodes->at[*index] = *node;
     return TP_OK;
@@ -50,9 +62,17 @@ int *tpi_nodes_count_uses(const tpi_nodes *nodes) {
     return uses;
 }
 
+bool tpi_ends_concat(const tpi_nodes *nodes, const tpi_node *node) {
+    const int64_t *part = nodes->at[node->operands[0]].tensor.dims;
+    bool ends = true;
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        ends &= node->origin[axis] + part[axis] == node->tensor.dims[axis];
+    return ends;
+}
+
 tp_status tpi_rewrite(const tpi_nodes *from, tpi_rewrite_node *step, void *pass, tpi_nodes *to) {
     int *moved = tpi_alloc((size_t)from->count, sizeof *moved);
-    tp_status status = moved ? TP_OK : TP_OUT_OF_MEMORY;
+    tp_status status = moved ? tpi_nodes_reserve(to, from->count + 2) : TP_OUT_OF_MEMORY;
     for (int old = 0; status == TP_OK && old < from->count; old++) {
         tpi_node node = from->at[old];
         for (int i = 0; i < TPI_OPERANDS; i++) {

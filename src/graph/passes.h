@@ -1,15 +1,24 @@
-/* The passes that need only a graph. Each fills `to`, which the caller frees whatever the status.
- */
+/* The passes that need only a graph. Each fills `to`, which the caller frees either way. */
 #ifndef TILEPOOL_GRAPH_PASSES_H
 #define TILEPOOL_GRAPH_PASSES_H
 
 #include "src/graph/node.h"
 
-/* Drops the nodes that no output needs. Inputs stay, since each is bound. */
+/* Drops the nodes that no output needs, and slices that cut nothing. An empty value needs no
+ * operands. Inputs stay, since each is bound. */
 tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to);
+
+/* Keeps one of the nodes that compute the same value. */
+tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to);
+
+/* Lets a pool read the result of a finer pool of its source, whose windows tile its own. */
+tp_status tpi_nest_pools(const tpi_nodes *from, tpi_nodes *to);
 
 /* Folds a scale, a bias, a clamp and a conversion back to the source's type, in that order and
  * each optional, into the epilogue of the pool that they follow. The bits stay the same. */
 tp_status tpi_fuse_epilogues(const tpi_nodes *from, tpi_nodes *to);
+
+/* Joins each elementwise node to the one that alone reads it. The bits stay the same. */
+tp_status tpi_form_chains(const tpi_nodes *from, tpi_nodes *to);
 
 #endif

@@ -1,8 +1,25 @@
 #include "src/base/alloc.h"
 #include "src/graph/passes.h"
 
+static bool is_port(const tpi_node *node) {
+    return node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
+}
+
+static bool is_void(const tpi_node *node) {
+    return !is_port(node) && tpi_tensor_elements(&node->tensor) == 0;
+}
+
 static tp_status keep_if_live(void *live, int old, tpi_node *node, tpi_nodes *to, int *moved) {
-    return ((bool *)live)[old] ? tpi_nodes_append(to, node, moved) : TP_OK;
+    if (!((bool *)live)[old]) return TP_OK;
+    if (is_void(node)) {
+        int number = node->number;
+        *node = tpi_node_constant(&node->tensor, 0);
+        node->number = number;
+    }
+    if (node->kind != TPI_NODE_SLICE) return tpi_nodes_append(to, node, moved);
+    *moved = node->operands[0];
+    bool cuts = !tpi_same_dims(&node->tensor, &to->at[*moved].tensor);
+    return cuts ? tpi_nodes_append(to, node, moved) : TP_OK;
 }
 
 tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to) {
@@ -10,8 +27,9 @@ tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to) {
     if (!live) return TP_OUT_OF_MEMORY;
     for (int n = from->count - 1; n >= 0; n--) {
         const tpi_node *node = &from->at[n];
-        live[n] |= node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
-        for (int i = 0; live[n] && i < TPI_OPERANDS; i++) {
+        live[n] |= is_port(node);
+        if (!live[n] || is_void(node)) continue;
+        for (int i = 0; i < TPI_OPERANDS; i++) {
             if (node->operands[i] != TPI_NONE) live[node->operands[i]] = true;
         }
     }

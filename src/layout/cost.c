@@ -1,13 +1,10 @@
 #include "src/layout/cost.h"
 
-#include "src/base/status.h"
 #include "src/kernels/backward/backward.h"
 #include "src/kernels/pool/pool.h"
 
-/* For each vector, in cache: a transpose, and a copy between two layouts with channels innermost.
- */
-static const double transpose_cycles = 2.5;
-static const double regroup_cycles = 1.5;
+/* For each vector, in cache. Regrouping copies between two layouts with channels innermost. */
+static const double transpose_cycles = 2.5, regroup_cycles = 1.5, map_cycles = 1;
 
 tp_layout tpi_nearest_layout(const tpi_tensor *tensor) {
     if (tensor->block > 1) return tensor->layout;
@@ -16,55 +13,57 @@ tp_layout tpi_nearest_layout(const tpi_tensor *tensor) {
     return tpi_tensor_walks_as(tensor, TP_NSPC) ? TP_NSPC : TP_NCSP;
 }
 
-static double conversion_cycles(const tpi_tensor *tensor, tp_layout layout, tpi_target target) {
-    if (!tensor || tpi_tensor_walks_as(tensor, layout)) return 0;
-    bool transposes = (layout == TP_NCSP) != (tpi_nearest_layout(tensor) == TP_NCSP);
-    int64_t lanes = tpi_target_lanes(target);
-    /* A pixel of few channels takes as long as one that fills a vector or a block. */
-    int64_t channels = tpi_round_up(tensor->dims[TPI_C], tpi_max(tpi_layout_block(layout), 4));
-    double pixels = (double)(tensor->dims[TPI_D] * tensor->dims[TPI_H] * tensor->dims[TPI_W]);
-    return pixels * (double)channels / (double)lanes *
+static double pixels_of(const tpi_tensor *tensor) {
+    return (double)tensor->dims[TPI_D] * (double)tensor->dims[TPI_H] * (double)tensor->dims[TPI_W];
+}
+
+bool tpi_varies_in_both(const tpi_tensor *tensor) {
+    return tensor->dims[TPI_C] > 1 && pixels_of(tensor) > 1;
+}
+
+static double vectors_of(const tpi_tensor *tensor, int64_t block, tpi_target target) {
+    return (double)tensor->dims[TPI_N] * (double)tpi_round_up(tensor->dims[TPI_C], block) *
+           pixels_of(tensor) / (double)tpi_target_lanes(target);
+}
+
+double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout to,
+                             tpi_target target) {
+    const int64_t block = tpi_max(tpi_layout_block(from), tpi_layout_block(to));
+    if (from == to || (block == 1 && !tpi_varies_in_both(tensor))) return 0;
+    const bool transposes = (from == TP_NCSP) != (to == TP_NCSP) && tpi_varies_in_both(tensor);
+    /* A pixel of few channels takes as long as one that fills a block, or a quarter of a vector. */
+    return vectors_of(tensor, tpi_max(block, 4), target) *
            (transposes ? transpose_cycles : regroup_cycles);
 }
 
-static double kernel_cycles(const tpi_layout_question *question, tp_layout layout) {
-    const tpi_node *node = question->node;
+static double image_cycles(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
+    const tpi_node *node = &nodes->at[n];
     if (tpi_node_reverses(node)) {
-        tpi_backward_request request = {
-            &node->pool, node->kind == TPI_NODE_UNPOOL, question->source->type, node->tensor.type,
-            layout,      node->tensor.dims[TPI_C]};
-        return tpi_backward_choose(&request, question->target).cycles;
+        tpi_backward_request request = {&node->pool,
+                                        node->kind == TPI_NODE_UNPOOL,
+                                        nodes->at[node->operands[0]].tensor.type,
+                                        node->tensor.type,
+                                        layout,
+                                        node->tensor.dims[TPI_C]};
+        return tpi_backward_choose(&request, target).cycles;
     }
     tpi_pool_request request = {.op = &node->pool,
-                                .source = question->source->type,
+                                .source = nodes->at[node->operands[0]].tensor.type,
                                 .result = node->tensor.type,
-                                .indices = question->indices != NULL,
+                                .indices = tpi_has_indices(nodes, n),
                                 .layout = layout,
                                 .channels = node->tensor.dims[TPI_C]};
-    return tpi_pool_choose(&request, question->target).cycles;
+    return tpi_pool_choose(&request, target).cycles;
 }
 
-static double total_cycles(const tpi_layout_question *question, tp_layout layout) {
-    return conversion_cycles(question->source, layout, question->target) +
-           kernel_cycles(question, layout) +
-           conversion_cycles(question->indices, layout, question->target) +
-           conversion_cycles(question->consumer, layout, question->target);
-}
-
-tp_layout tpi_cheapest_layout(const tpi_layout_question *question) {
-    tp_layout best = tpi_nearest_layout(question->source);
-    double least = total_cycles(question, best);
-    const tp_layout others[] = {
-        question->consumer ? tpi_nearest_layout(question->consumer) : best,
-        tpi_target_lanes(question->target) > 8 ? TP_BLOCKED16 : TP_BLOCKED8,
-        TP_NCSP,
-    };
-    for (size_t i = 0; i < TPI_COUNT(others); i++) {
-        double cycles = others[i] == best ? least : total_cycles(question, others[i]);
-        if (cycles < least) {
-            least = cycles;
-            best = others[i];
-        }
-    }
-    return best;
+double tpi_node_cycles(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
+    const tpi_node *node = &nodes->at[n];
+    if (tpi_node_has_window(node))
+        return (double)node->tensor.dims[TPI_N] * image_cycles(nodes, n, layout, target);
+    const tpi_tensor *walked =
+        node->kind == TPI_NODE_SUM ? &nodes->at[node->operands[0]].tensor : &node->tensor;
+    const double vectors = vectors_of(walked, tpi_layout_block(layout), target);
+    /* Unless planes are dense, a sum over channels takes its terms one element at a time. */
+    const bool scalar = walked->dims[TPI_C] > node->tensor.dims[TPI_C] && layout != TP_NCSP;
+    return vectors * (scalar ? (double)tpi_target_lanes(target) : map_cycles);
 }

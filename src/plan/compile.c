@@ -15,6 +15,9 @@ static tp_status check_options(const tp_compile_options *options) {
         return TPI_INVALID("layout_policy %d is not a tp_layout_policy",
                            (int)options->layout_policy);
     }
+    if (options->skip_passes >= 2 * TP_PASS_NESTING) {
+        return TPI_INVALID("skip_passes has a bit that is no tp_pass");
+    }
     if (!tp_isa_name(options->max_isa)) {
         return TPI_INVALID("max_isa %d is not a tp_isa", (int)options->max_isa);
     }
@@ -37,23 +40,34 @@ static tp_status adopt(tp_plan *plan, tp_status status, tpi_nodes *written) {
     return status;
 }
 
+static tp_status run_pass(tp_plan *plan, tp_pass name,
+                          tp_status pass(const tpi_nodes *, tpi_nodes *)) {
+    const bool fuses = name != TP_PASS_MERGE;
+    if (!tpi_plan_runs(plan, name) || (fuses && plan->options.no_fusion)) return TP_OK;
+    tpi_nodes next = {0};
+    return adopt(plan, pass(&plan->nodes, &next), &next);
+}
+
 static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     tpi_nodes next = {0};
     TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
-    if (!plan->options.no_fusion)
-        TPI_TRY(adopt(plan, tpi_fuse_epilogues(&plan->nodes, &next), &next));
+    TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
+    TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
+    TPI_TRY(run_pass(plan, TP_PASS_EPILOGUES, tpi_fuse_epilogues));
     TPI_TRY(adopt(plan, tpi_settle_types(&plan->nodes, &next), &next));
-    return adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
-                 &next);
+    TPI_TRY(adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
+                  &next));
+    return run_pass(plan, TP_PASS_CHAINS, tpi_form_chains);
 }
 
-/* Stages run in order, which is what lets them share the arena. */
+/* A stage waits for all of the level before, which is what lets levels share the arena. */
 static tp_status make_grids(tp_plan *plan) {
     plan->grids = tpi_alloc((size_t)plan->stage_count, sizeof *plan->grids);
     plan->stage_numbers = tpi_alloc((size_t)plan->stage_count, sizeof *plan->stage_numbers);
     if (!plan->grids || !plan->stage_numbers) return TP_OUT_OF_MEMORY;
-    for (int s = 0; s < plan->stage_count; s++) {
+    for (int s = 0, level_before = 0, level = 0; s < plan->stage_count; s++) {
         const tpi_stage *stage = &plan->stages[s];
+        if (stage->level != plan->stages[level].level) level_before = level, level = s;
         int64_t tiles = tpi_tile_count(&stage->tiling);
         int64_t worth = tpi_mul_saturated(tiles, stage->tile_bytes) / BYTES_PER_THREAD;
         plan->stage_numbers[s] = s;
@@ -63,16 +77,17 @@ static tp_status make_grids(tp_plan *plan) {
             .stage = stage,
             .tiles = tiles,
             .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, tiles)),
-            .after = s ? &plan->stage_numbers[s - 1] : NULL,
-            .after_count = s ? 1 : 0};
+            .after = &plan->stage_numbers[level_before],
+            .after_count = level - level_before};
     }
     return TP_OK;
 }
 
 static tp_status build(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(run_passes(plan, graph));
+    TPI_TRY(tpi_names_copy(&graph->names, &plan->names));
+    TPI_TRY(tpi_find_homes(plan));
     TPI_TRY(tpi_form_stages(plan));
-    for (int s = 0; s < plan->stage_count; s++) tpi_tile_stage(plan, &plan->stages[s]);
     TPI_TRY(tpi_place_values(plan));
     TPI_TRY(make_grids(plan));
     return tpi_context_pool_create(plan, &plan->contexts);

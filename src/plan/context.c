@@ -81,7 +81,7 @@ static arena *find_arena(tpi_context_pool *pool, const tp_stream *stream) {
     return made;
 }
 
-static context *take(tpi_context_pool *pool, const tp_stream *stream) {
+static context *take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena) {
     if (!pool->idle) {
         context *made = tpi_alloc(1, sizeof *made + pool->ports * sizeof made->ports[0]);
         if (!made) return NULL;
@@ -91,7 +91,8 @@ static context *take(tpi_context_pool *pool, const tp_stream *stream) {
         pool->contexts = pool->idle = made;
     }
     context *taken = pool->idle;
-    if (pool->arena_bytes) {
+    taken->arena = NULL;
+    if (with_arena && pool->arena_bytes) {
         taken->arena = find_arena(pool, stream);
         if (!taken->arena) return NULL;
         taken->arena->stream = stream;
@@ -102,9 +103,10 @@ static context *take(tpi_context_pool *pool, const tp_stream *stream) {
     return taken;
 }
 
-tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, tpi_memory **memory) {
+tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena,
+                           tpi_memory **memory) {
     lock_pools();
-    context *taken = take(pool, stream);
+    context *taken = take(pool, stream, with_arena);
     unlock_pools();
     if (!taken) return TP_OUT_OF_MEMORY;
     *memory = &taken->memory;

@@ -7,11 +7,11 @@
 /* Puts conversions around the pools whose types no kernel takes. The caller frees `to`. */
 tp_status tpi_settle_types(const tpi_nodes *from, tpi_nodes *to);
 
-/* Groups the plan's nodes into stages, and fills in its ports, steps and slots. */
-tp_status tpi_form_stages(tp_plan *plan);
+/* Fills in the plan's ports, and finds where each value would be stored. */
+tp_status tpi_find_homes(tp_plan *plan);
 
-/* Sets the stage's tiling, its tile_bytes and its slots' extents. */
-void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage);
+/* Groups the plan's nodes into stages, fills in their steps and slots, and cuts them into tiles. */
+tp_status tpi_form_stages(tp_plan *plan);
 
 /* Gives offsets to the values in scratch and in the arena, and sizes both. */
 tp_status tpi_place_values(tp_plan *plan);

@@ -1,134 +1,155 @@
 /* Values whose lifetimes do not meet share memory: in scratch between steps, in the arena between
- * stages. */
+ * levels of stages. */
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 #include "src/plan/phases.h"
 #include "src/plan/step.h"
 
+/* Looking no further keeps the search short. */
+enum { LATEST_FREED = 32 };
+
 typedef struct {
     int64_t offset, bytes;
-    int last_use; /* a step or a stage */
 } region;
 
 typedef struct {
-    region *regions;
+    region *freed;
     int count;
     int64_t end;
 } space;
 
+/* Of a slot in scratch, or of a node that owns memory in the arena. */
 typedef struct {
-    int last_use;
-    int region;
-} lifetime;
+    region held; /* of no bytes, if none */
+    int last_level;
+} tenancy;
 
-/* The smallest region that is free at `now` and large enough, or else a new one. */
-static int take_region(space *from, int64_t bytes, int now, int last_use) {
-    int best = TPI_NONE;
-    for (int r = 0; r < from->count; r++) {
-        const region *candidate = &from->regions[r];
-        if (candidate->last_use >= now || candidate->bytes < bytes) continue;
-        if (best == TPI_NONE || candidate->bytes < from->regions[best].bytes) best = r;
+/* The smallest free region that is large enough, or else a new one. */
+static region take(space *from, int64_t bytes) {
+    region *best = NULL;
+    for (int r = (int)tpi_max(from->count - LATEST_FREED, 0); r < from->count; r++) {
+        region *candidate = &from->freed[r];
+        if (candidate->bytes >= bytes && (!best || candidate->bytes <= best->bytes))
+            best = candidate;
     }
-    if (best == TPI_NONE) {
-        best = from->count++;
-        from->regions[best] = (region){from->end, tpi_round_up(bytes, TPI_CACHE_LINE), 0};
-        from->end = tpi_add_saturated(from->end, from->regions[best].bytes);
+    region taken = best ? *best : (region){from->end, tpi_round_up(bytes, TPI_CACHE_LINE)};
+    if (best) {
+        *best = from->freed[--from->count];
+    } else {
+        from->end = tpi_add_saturated(from->end, taken.bytes);
     }
-    from->regions[best].last_use = last_use;
-    return best;
+    return taken;
 }
 
-/* An operand that dies at a map, and that the map can overwrite; or TPI_NONE. */
-static int overwritable(const tpi_stage *stage, int now, const lifetime *lives) {
-    const tpi_step *step = &stage->steps[now];
+static void release(space *to, tenancy *tenant) {
+    if (tenant->held.bytes) to->freed[to->count++] = tenant->held;
+    tenant->held.bytes = 0;
+}
+
+/* An operand that this map alone reads has the map's own box, so the map can overwrite it. */
+static int overwritable(const tpi_stage *stage, const tpi_step *step) {
     const tpi_tensor *result = &stage->slots[step->result].tensor;
-    for (int i = 0; step->node->kind == TPI_NODE_MAP && i < TPI_OPERANDS; i++) {
+    for (int i = 0; tpi_node_is_map(step->node) && i < TPI_OPERANDS; i++) {
         if (step->operands[i] == TPI_NONE) break;
         const tpi_slot *operand = &stage->slots[step->operands[i]];
-        if (operand->storage == TPI_IN_SCRATCH && lives[operand->node].last_use == now &&
-            operand->tensor.type == result->type && operand->tensor.layout == result->layout &&
-            tpi_same_dims(&operand->tensor, result)) {
-            return operand->node;
+        if (operand->home.storage == TPI_IN_SCRATCH && operand->reads == 1 &&
+            !operand->shares_box && operand->tensor.type == result->type &&
+            operand->tensor.layout == result->layout && tpi_same_dims(&operand->tensor, result)) {
+            return step->operands[i];
         }
     }
     return TPI_NONE;
 }
 
-static void place_result(tpi_stage *stage, int now, int result, space *scratch, lifetime *lives) {
-    if (result == TPI_NONE || stage->slots[result].storage != TPI_IN_SCRATCH) return;
+static void place_result(tpi_stage *stage, const tpi_step *step, int result, space *scratch,
+                         tenancy *tenants) {
+    if (result == TPI_NONE || !tpi_slot_in_scratch(&stage->slots[result])) return;
     tpi_slot *slot = &stage->slots[result];
-    lifetime *life = &lives[slot->node];
-    int dying = overwritable(stage, now, lives);
-    life->last_use = (int)tpi_max(life->last_use, now);
+    const int dying = overwritable(stage, step);
     if (dying != TPI_NONE) {
-        life->region = lives[dying].region;
-        scratch->regions[life->region].last_use = life->last_use;
+        tenants[result].held = tenants[dying].held;
+        tenants[dying].held.bytes = 0;
     } else {
         tpi_tensor part = slot->tensor;
-        life->region =
-            take_region(scratch, tpi_tensor_pack(&part, slot->extents), now, life->last_use);
+        tenants[result].held = take(scratch, tpi_tensor_pack(&part, slot->extents));
     }
-    slot->offset = scratch->regions[life->region].offset;
+    slot->scratch_offset = tenants[result].held.offset;
 }
 
-static void place_in_scratch(tpi_stage *stage, region *regions, lifetime *lives) {
-    for (int now = 0; now < stage->step_count; now++) {
-        for (int i = 0; i < TPI_OPERANDS; i++) {
-            int operand = stage->steps[now].operands[i];
-            if (operand != TPI_NONE && stage->slots[operand].storage == TPI_IN_SCRATCH) {
-                lives[stage->slots[operand].node].last_use = now;
-            }
-        }
-    }
+static void release_if_done(const tpi_stage *stage, int now, int slot, space *scratch,
+                            tenancy *tenants) {
+    if (slot != TPI_NONE && stage->slots[slot].last_step == now) release(scratch, &tenants[slot]);
+}
+
+/* The tenants hold nothing, before and after. */
+static void place_in_scratch(tpi_stage *stage, region *freed, tenancy *tenants) {
     int64_t views = stage->slot_count * (int64_t)(sizeof(tpi_view) + sizeof(tpi_box));
-    space scratch = {regions, 0, tpi_round_up(views, TPI_CACHE_LINE)};
+    space scratch = {freed, 0, tpi_round_up(views, TPI_CACHE_LINE)};
     int64_t workspace = 0;
     for (int now = 0; now < stage->step_count; now++) {
         const tpi_step *step = &stage->steps[now];
-        place_result(stage, now, step->result, &scratch, lives);
-        place_result(stage, now, step->indices, &scratch, lives);
+        place_result(stage, step, step->result, &scratch, tenants);
+        place_result(stage, step, step->indices, &scratch, tenants);
+        for (int i = 0; i < TPI_OPERANDS; i++)
+            release_if_done(stage, now, step->operands[i], &scratch, tenants);
+        release_if_done(stage, now, step->result, &scratch, tenants);
+        release_if_done(stage, now, step->indices, &scratch, tenants);
         workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots, true));
     }
     stage->workspace_offset = scratch.end;
-    stage->scratch_bytes = tpi_add_saturated(scratch.end, workspace);
+    stage->scratch_bytes = tpi_round_up(tpi_add_saturated(scratch.end, workspace), TPI_CACHE_LINE);
 }
 
-static int64_t place_in_arena(tp_plan *plan, region *regions, lifetime *lives) {
-    for (int now = 0; now < plan->stage_count; now++) {
-        const tpi_stage *stage = &plan->stages[now];
-        for (int s = 0; s < stage->slot_count; s++) {
-            if (stage->slots[s].storage == TPI_IN_ARENA) lives[stage->slots[s].node].last_use = now;
-        }
+/* The slots of all stages lie in one array. */
+static tpi_slot *end_of_slots(const tpi_stage *stage) { return stage->slots + stage->slot_count; }
+
+static void place_level(const tp_plan *plan, const tpi_stage *first, const tpi_stage *last,
+                        space *arena, tenancy *tenants) {
+    for (tpi_slot *slot = first->slots; slot != end_of_slots(last); slot++) {
+        if (slot->home.storage != TPI_IN_ARENA) continue;
+        region *held = &tenants[slot->home.owner].held;
+        if (!held->bytes)
+            *held = take(arena, tpi_tensor_span(&plan->nodes.at[slot->home.owner].tensor));
+        slot->arena_offset = held->offset;
     }
-    space arena = {regions, 0, 0};
-    for (int now = 0; now < plan->stage_count; now++) {
-        for (int s = 0; s < plan->stages[now].slot_count; s++) {
-            tpi_slot *slot = &plan->stages[now].slots[s];
-            if (slot->storage != TPI_IN_ARENA) continue;
-            lifetime *life = &lives[slot->node];
-            if (slot->sink) {
-                life->region =
-                    take_region(&arena, tpi_tensor_span(&slot->tensor), now, life->last_use);
-            }
-            slot->offset = regions[life->region].offset;
-        }
+    for (const tpi_slot *slot = first->slots; slot != end_of_slots(last); slot++) {
+        if (slot->home.storage == TPI_IN_ARENA &&
+            tenants[slot->home.owner].last_level == first->level)
+            release(arena, &tenants[slot->home.owner]);
+    }
+}
+
+static int64_t place_in_arena(const tp_plan *plan, region *freed, tenancy *tenants) {
+    const tpi_stage *const end = plan->stages + plan->stage_count;
+    for (const tpi_stage *stage = plan->stages; stage != end; stage++) {
+        for (const tpi_slot *slot = stage->slots; slot != end_of_slots(stage); slot++)
+            if (slot->home.storage == TPI_IN_ARENA)
+                tenants[slot->home.owner].last_level = stage->level;
+    }
+    space arena = {freed, 0, 0};
+    for (const tpi_stage *first = plan->stages, *last = first; first != end; first = ++last) {
+        while (last + 1 != end && last[1].level == first->level) last++;
+        place_level(plan, first, last, &arena, tenants);
     }
     return arena.end;
 }
 
 tp_status tpi_place_values(tp_plan *plan) {
-    region *regions = tpi_alloc((size_t)plan->nodes.count, sizeof *regions);
-    lifetime *lives = tpi_alloc((size_t)plan->nodes.count, sizeof *lives);
-    tp_status status = regions && lives ? TP_OK : TP_OUT_OF_MEMORY;
+    region *freed = tpi_alloc((size_t)plan->nodes.count, sizeof *freed);
+    tenancy *tenants = tpi_alloc((size_t)plan->nodes.count, sizeof *tenants);
+    tp_status status = freed && tenants ? TP_OK : TP_OUT_OF_MEMORY;
     for (int s = 0; status == TP_OK && s < plan->stage_count; s++) {
-        place_in_scratch(&plan->stages[s], regions, lives);
+        place_in_scratch(&plan->stages[s], freed, tenants);
         plan->scratch_bytes = tpi_max(plan->scratch_bytes, plan->stages[s].scratch_bytes);
     }
-    if (status == TP_OK) plan->arena_bytes = place_in_arena(plan, regions, lives);
-    tpi_free(regions);
-    tpi_free(lives);
-    if (status == TP_OK && (plan->scratch_bytes == INT64_MAX || plan->arena_bytes == INT64_MAX)) {
+    if (status == TP_OK) plan->arena_bytes = place_in_arena(plan, freed, tenants);
+    tpi_free(freed);
+    tpi_free(tenants);
+    const int64_t all_scratch =
+        tpi_mul_saturated(plan->scratch_bytes, tpi_scheduler_seats(plan->device->info.threads));
+    plan->workspace_bytes =
+        tpi_add_saturated(tpi_add_saturated(all_scratch, plan->arena_bytes), TPI_CACHE_LINE - 1);
+    if (status == TP_OK && plan->workspace_bytes == INT64_MAX)
         return TPI_INVALID("the dims overflow: the plan's scratch must fit int64");
-    }
     return status;
 }

@@ -9,6 +9,8 @@ void tp_plan_destroy(tp_plan *plan) {
     if (!plan) return;
     tpi_context_pool_destroy(plan->contexts);
     tpi_nodes_free(&plan->nodes);
+    tpi_names_free(&plan->names);
+    tpi_free(plan->values);
     tpi_free(plan->ports);
     tpi_free(plan->stages);
     tpi_free(plan->steps);
@@ -50,16 +52,21 @@ tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info) {
     *info = (tp_plan_info){.isa = tpi_target_isa(plan->target),
                            .stages = plan->stage_count,
                            .scratch_bytes = (size_t)plan->scratch_bytes,
-                           .arena_bytes = (size_t)plan->arena_bytes};
+                           .arena_bytes = (size_t)plan->arena_bytes,
+                           .workspace_bytes = (size_t)plan->workspace_bytes};
+    double moved = 0;
     for (int s = 0; s < plan->stage_count; s++) {
         const tpi_stage *stage = &plan->stages[s];
         info->tiles += plan->grids[s].tiles;
-        for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
-             step++) {
-            info->conversions += step->node->kind == TPI_NODE_REORDER &&
-                                 stage->slots[step->operands[0]].tensor.layout !=
-                                     stage->slots[step->result].tensor.layout;
-        }
+        moved += tpi_stage_traffic(stage, false) + tpi_stage_traffic(stage, true);
+        for (int i = 0; i < stage->step_count; i++)
+            info->conversions += tpi_step_converts(stage, &stage->steps[i]);
     }
+    info->bytes_moved = moved < 0x1p64 ? (uint64_t)moved : UINT64_MAX;
     return TP_OK;
+}
+
+/* No node has that number. */
+tp_value tp_plan_workspace(const tp_plan *plan) {
+    return plan ? tpi_value_of(plan->serial, TPI_MOST_NODES) : (tp_value){0};
 }

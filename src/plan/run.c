@@ -1,6 +1,7 @@
 /* Checks a caller's bindings, and hands the plan to the scheduler. */
 #include <inttypes.h>
 
+#include "src/base/alloc.h"
 #include "src/base/overlap.h"
 #include "src/base/status.h"
 #include "src/plan/context.h"
@@ -39,15 +40,18 @@ static tp_status bind_one(const tp_plan *plan, const tp_binding *binding, char *
     return check_buffer(&plan->ports[port], binding);
 }
 
+static bool ranges_meet(const char *a, int64_t a_bytes, const char *b, int64_t b_bytes) {
+    const uintptr_t apart = (uintptr_t)a - (uintptr_t)b;
+    return a_bytes && b_bytes && (apart < (uintptr_t)b_bytes || -apart < (uintptr_t)a_bytes);
+}
+
 static tp_status check_overlap(const tp_plan *plan, char *const *ports, int output) {
     const tpi_port *a = &plan->ports[output];
     for (int other = 0; other < plan->port_count; other++) {
         const tpi_port *b = &plan->ports[other];
         if (b->output && other <= output) continue;
-        uintptr_t a_begin = (uintptr_t)ports[output], b_begin = (uintptr_t)ports[other];
-        bool near =
-            a_begin - b_begin < (uintptr_t)b->bytes || b_begin - a_begin < (uintptr_t)a->bytes;
-        if (near && tpi_views_overlap(&a->tensor, ports[output], &b->tensor, ports[other])) {
+        if (ranges_meet(ports[output], a->bytes, ports[other], b->bytes) &&
+            tpi_views_overlap(&a->tensor, ports[output], &b->tensor, ports[other])) {
             return TPI_INVALID("bindings: the data of the output (node %d) overlaps that of the %s "
                                "(node %d)",
                                a->number, role_of(b), b->number);
@@ -56,11 +60,51 @@ static tp_status check_overlap(const tp_plan *plan, char *const *ports, int outp
     return TP_OK;
 }
 
-static tp_status bind(const tp_plan *plan, const tp_binding *bindings, size_t count, char **ports) {
-    if (!bindings && count) return TPI_INVALID("bindings is NULL");
+/* What a run was given. */
+typedef struct {
+    const tp_plan *plan;
+    const tp_binding *bindings;
+    size_t count;
+    const tp_binding *workspace; /* among them; or NULL */
+} request;
+
+static tp_status find_workspace(request *run) {
+    if (!run->bindings && run->count) return TPI_INVALID("bindings is NULL");
+    const uint64_t id = tp_plan_workspace(run->plan).id;
+    for (size_t i = 0; i < run->count; i++) {
+        const tp_binding *binding = &run->bindings[i];
+        if (binding->value.id != id) continue;
+        if (run->workspace) return TPI_INVALID("bindings[%zu]: the workspace is bound twice", i);
+        if (binding->reserved != 0) return TPI_INVALID("bindings[%zu]: reserved is not zero", i);
+        if (!binding->data) return TPI_INVALID("bindings[%zu]: data is NULL", i);
+        if (binding->bytes < (size_t)run->plan->workspace_bytes) {
+            return TPI_INVALID("bindings[%zu]: bytes is %zu, but the workspace needs %" PRId64, i,
+                               binding->bytes, run->plan->workspace_bytes);
+        }
+        run->workspace = binding;
+    }
+    return TP_OK;
+}
+
+static tp_status check_workspace(const request *run, char *const *ports) {
+    const tp_plan *plan = run->plan;
+    for (const tpi_port *port = plan->ports; port != plan->ports + plan->port_count; port++) {
+        if (!ranges_meet(run->workspace->data, plan->workspace_bytes, ports[port - plan->ports],
+                         port->bytes))
+            continue;
+        return TPI_INVALID("bindings: the data of the workspace overlaps that of the %s (node %d)",
+                           role_of(port), port->number);
+    }
+    return TP_OK;
+}
+
+static tp_status bind_ports(const request *run, char **ports) {
+    const tp_plan *plan = run->plan;
     for (int port = 0; port < plan->port_count; port++) ports[port] = &unbound;
-    for (size_t i = 0; i < count; i++) {
-        if (bind_one(plan, &bindings[i], ports) == TP_OK) continue;
+    for (size_t i = 0; i < run->count; i++) {
+        if (&run->bindings[i] == run->workspace ||
+            bind_one(plan, &run->bindings[i], ports) == TP_OK)
+            continue;
         tpi_prefix_error("bindings[%zu]", i);
         return TP_INVALID_ARGUMENT;
     }
@@ -68,37 +112,47 @@ static tp_status bind(const tp_plan *plan, const tp_binding *bindings, size_t co
         if (ports[port] != &unbound) continue;
         return TPI_INVALID(
             "bindings: the binding of the %s (node %d) is missing; count is %zu of %d",
-            role_of(&plan->ports[port]), plan->ports[port].number, count, plan->port_count);
+            role_of(&plan->ports[port]), plan->ports[port].number, run->count, plan->port_count);
     }
     for (int port = 0; port < plan->port_count; port++) {
         if (plan->ports[port].output) TPI_TRY(check_overlap(plan, ports, port));
     }
-    return TP_OK;
+    return run->workspace ? check_workspace(run, ports) : TP_OK;
 }
 
-static tpi_job job_of(const tp_plan *plan, tpi_memory *memory) {
-    return (tpi_job){.grids = plan->grids,
+/* A workspace holds the arena, then the scratch. */
+static tp_status bind(const request *run, tpi_memory *memory, tpi_job *job) {
+    const tp_plan *plan = run->plan;
+    *job = (tpi_job){.grids = plan->grids,
                      .grid_count = plan->stage_count,
                      .context = memory,
                      .scratch_bytes = (size_t)plan->scratch_bytes};
+    memory->nodes = plan->nodes.at;
+    if (run->workspace) {
+        char *lent = run->workspace->data;
+        memory->arena = lent + (-(uintptr_t)lent & (TPI_CACHE_LINE - 1));
+        job->lent_scratch = memory->arena + plan->arena_bytes;
+    }
+    return bind_ports(run, memory->ports);
 }
 
-static tp_status run_in(const tp_plan *plan, const tp_binding *bindings, size_t count,
-                        tpi_memory *memory) {
-    TPI_TRY(bind(plan, bindings, count, memory->ports));
-    tpi_job job = job_of(plan, memory);
-    return tpi_scheduler_run(plan->device->scheduler, &job);
+static tp_status run_in(const request *run, tpi_memory *memory) {
+    tpi_job job;
+    TPI_TRY(bind(run, memory, &job));
+    return tpi_scheduler_run(run->plan->device->scheduler, &job);
 }
 
 tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) {
     if (!plan) return TPI_INVALID("tp_run: plan is NULL");
-    if (plan->arena_bytes == 0 && plan->port_count <= STACK_PORTS) {
+    request run = {plan, bindings, count, NULL};
+    TPI_TRY(find_workspace(&run));
+    if ((plan->arena_bytes == 0 || run.workspace) && plan->port_count <= STACK_PORTS) {
         char *ports[STACK_PORTS];
-        return run_in(plan, bindings, count, &(tpi_memory){ports, NULL});
+        return run_in(&run, &(tpi_memory){.ports = ports});
     }
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan->contexts, NULL, &memory));
-    tp_status status = run_in(plan, bindings, count, memory);
+    TPI_TRY(tpi_context_take(plan->contexts, NULL, !run.workspace, &memory));
+    tp_status status = run_in(&run, memory);
     tpi_context_release(memory);
     return status;
 }
@@ -110,10 +164,12 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     if (tpi_stream_scheduler(stream) != plan->device->scheduler) {
         return TPI_INVALID("tp_launch: the stream belongs to another device than the plan");
     }
+    request run = {plan, bindings, count, NULL};
+    TPI_TRY(find_workspace(&run));
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan->contexts, stream, &memory));
-    tp_status status = bind(plan, bindings, count, memory->ports);
-    tpi_job job = job_of(plan, memory);
+    TPI_TRY(tpi_context_take(plan->contexts, stream, !run.workspace, &memory));
+    tpi_job job;
+    tp_status status = bind(&run, memory, &job);
     if (status == TP_OK) status = tpi_stream_enqueue(stream, &job, tpi_context_release);
     if (status != TP_OK) tpi_context_release(memory);
     return status;

@@ -1,4 +1,5 @@
 #include "src/base/status.h"
+#include "src/graph/passes.h"
 #include "src/plan/phases.h"
 
 static tpi_pool_request settled(const tpi_nodes *nodes, int pool) {
@@ -46,5 +47,12 @@ static tp_status settle_node(void *pass, int old, tpi_node *node, tpi_nodes *to,
 
 tp_status tpi_settle_types(const tpi_nodes *from, tpi_nodes *to) {
     tpi_nodes nodes = *from;
-    return tpi_rewrite(from, settle_node, &nodes, to);
+    TPI_TRY(tpi_rewrite(from, settle_node, &nodes, to));
+    if (to->count == from->count) return TP_OK;
+    /* Nothing reads the converted result of a pool that is there for its indices. */
+    nodes = *to;
+    *to = (tpi_nodes){0};
+    const tp_status status = tpi_prune(&nodes, to);
+    tpi_nodes_free(&nodes);
+    return status;
 }

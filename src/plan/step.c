@@ -1,7 +1,9 @@
 #include "src/plan/step.h"
 
 #include "src/kernels/backward/flatten.h"
-#include "src/kernels/map/map.h"
+#include "src/kernels/map/parts.h"
+
+static const int64_t corner[TPI_AXES];
 
 void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most) {
     const tpi_node *node = step->node;
@@ -35,6 +37,18 @@ static const tpi_view *view_of(const tpi_view *views, int slot) {
     return slot == TPI_NONE ? NULL : &views[slot];
 }
 
+static void copy_into_concat(const tpi_step *step, const tpi_view *whole, const tpi_view *part,
+                             const tpi_box *box) {
+    const int64_t *origin = step->node->origin;
+    tpi_copy_between(step->target, whole, origin, part, corner, box);
+    tpi_box there = *box;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        there.begin[axis] += origin[axis];
+        there.end[axis] += origin[axis];
+    }
+    tpi_zero_padding(step->target, whole, &there);
+}
+
 void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box,
                   void *workspace) {
     const tpi_node *node = step->node;
@@ -44,7 +58,19 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
 
     switch (node->kind) {
     case TPI_NODE_MAP: tpi_map_run(step->target, &node->map, result, operands, box); break;
+    case TPI_NODE_CHAIN: tpi_chain_run(step->target, &node->chain, result, operands, box); break;
+    case TPI_NODE_OUTPUT:
     case TPI_NODE_REORDER: tpi_reorder_run(step->target, result, operands[0], box); break;
+    case TPI_NODE_SLICE:
+        tpi_copy_between(step->target, result, corner, operands[0], node->origin, box);
+        break;
+    case TPI_NODE_CONCAT: copy_into_concat(step, result, operands[0], box); return;
+    case TPI_NODE_SUM:
+        tpi_sum_run(step->target, result, operands[0],
+                    result->tensor.dims[TPI_N] < operands[0]->tensor.dims[TPI_N] ? TPI_N : TPI_C,
+                    box);
+        break;
+    case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
     case TPI_NODE_POOL: {
         tpi_pool_views pool = {
             operands[TPI_POOL_SOURCE], result,       indices, operands[TPI_POOL_SCALE],
@@ -68,6 +94,21 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     if (indices) tpi_zero_padding(step->target, indices, box);
 }
 
+bool tpi_step_frees(const tpi_stage *stage, int now, int which) {
+    const int *operands = stage->steps[now].operands;
+    bool last = operands[which] != TPI_NONE && stage->slots[operands[which]].last_step == now;
+    for (int i = which + 1; last && i < TPI_OPERANDS; i++) last = operands[i] != operands[which];
+    return last;
+}
+
+bool tpi_step_converts(const tpi_stage *stage, const tpi_step *step) {
+    const tpi_node_kind kind = step->node->kind;
+    const tpi_slot *source = &stage->slots[step->operands[0]];
+    return (kind == TPI_NODE_REORDER || kind == TPI_NODE_OUTPUT || kind == TPI_NODE_CONCAT) &&
+           source->home.storage != TPI_IN_PLAN &&
+           source->tensor.layout != stage->slots[step->result].home.tensor.layout;
+}
+
 tpi_kernel_label tpi_step_label(const tpi_step *step) {
     switch (step->node->kind) {
     case TPI_NODE_POOL:
@@ -78,6 +119,10 @@ tpi_kernel_label tpi_step_label(const tpi_step *step) {
         return (tpi_kernel_label){step->kernel.backward.target,
                                   tpi_backward_kernel_name(&step->kernel.backward)};
     case TPI_NODE_FLAT_INDICES: return (tpi_kernel_label){TPI_TARGET_portable, "flatten"};
+    case TPI_NODE_PICK: return (tpi_kernel_label){TPI_TARGET_portable, "pick"};
+    case TPI_NODE_OUTPUT:
+    case TPI_NODE_SLICE:
+    case TPI_NODE_CONCAT:
     case TPI_NODE_REORDER: return (tpi_kernel_label){step->target, "reorder"};
     default: return (tpi_kernel_label){step->target, "elementwise"};
     }

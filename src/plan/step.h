@@ -14,6 +14,9 @@ int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots, bool at_
 /* Computes `box` of the step's results. There is a view for each slot. */
 void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box, void *workspace);
 
+/* Whether no later step or operand of this step reads operand `which` of step `now`. */
+bool tpi_step_frees(const tpi_stage *stage, int now, int which);
+
 /* The kernel that the step runs, for people to read. */
 typedef struct {
     tpi_target target;

@@ -38,8 +38,7 @@ void tpi_board_open(tpi_board *board, const tpi_job *job, const tpi_grid *grid, 
     tpi_lane *lanes = board->lanes + team.first;
     atomic_store_explicit(&board->unfinished, (uint32_t)grid->tiles, memory_order_relaxed);
     board->grid = grid;
-    board->context = job->context;
-    board->scratch_bytes = job->scratch_bytes;
+    board->job = *job;
     uint64_t begin = 0;
     for (int part = 0; part < team.size; part++) {
         /* Rounding up favours the first lane, whose driver starts before the others. */
@@ -93,14 +92,14 @@ static bool take_last(tpi_lane *lane, int64_t *tile, bool *more) {
 }
 
 /* Tiles are taken one at a time, so that a stalled thread holds back only the one it is in. */
-static inline void empty_lane(tpi_board *board, tpi_lane *lane, tpi_scratch *own_scratch,
+static inline void empty_lane(tpi_board *board, tpi_lane *lane, const tpi_participant *self,
                               bool (*take)(tpi_lane *, int64_t *, bool *)) {
     int64_t tile = 0;
     bool more = false;
     if (!take(lane, &tile, &more)) return;
     const tpi_grid *grid = board->grid;
-    void *context = board->context;
-    void *scratch = tpi_scratch_get(own_scratch, board->scratch_bytes);
+    void *context = board->job.context;
+    void *scratch = tpi_scratch_for(&board->job, self->scratch, self->seat);
     uint32_t done = 0;
     do {
         grid->run_tile(grid->stage, context, tile, scratch);
@@ -112,13 +111,13 @@ static inline void empty_lane(tpi_board *board, tpi_lane *lane, tpi_scratch *own
 void tpi_board_work(tpi_board *board, tpi_team team, const tpi_participant *self) {
     tpi_lane *lanes = board->lanes;
     uint64_t offer = atomic_load_explicit(&board->offer, memory_order_relaxed);
-    empty_lane(board, &lanes[self->lane], self->scratch, take_first);
+    empty_lane(board, &lanes[self->lane], self, take_first);
     const uint16_t *victim = tpi_topology_victims(self->topology, self->lane);
     for (int unvisited = team.size - 1; unvisited > 0; victim++) {
         if (!in_team(team, *victim)) continue;
         /* If the board has been opened again, this thread's own new tiles come first. */
         if (atomic_load_explicit(&board->offer, memory_order_relaxed) != offer) return;
-        empty_lane(board, &lanes[*victim], self->scratch, take_last);
+        empty_lane(board, &lanes[*victim], self, take_last);
         unvisited--;
     }
 }

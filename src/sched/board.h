@@ -28,8 +28,7 @@ typedef struct {
 typedef struct {
     _Alignas(TPI_CACHE_LINE) _Atomic uint64_t offer; /* a serial number and the team */
     const tpi_grid *grid;
-    void *context;
-    size_t scratch_bytes;
+    tpi_job job;
     tpi_lane *lanes; /* one for each of the scheduler's threads */
     char apart[TPI_CACHE_LINE];
     _Alignas(TPI_CACHE_LINE) _Atomic uint32_t unfinished; /* tiles; the top bit: driver asleep */
@@ -41,7 +40,13 @@ typedef struct {
     int lane;
     const tpi_topology *topology;
     tpi_scratch *scratch;
+    int seat;
 } tpi_participant;
+
+static inline void *tpi_scratch_for(const tpi_job *job, tpi_scratch *own, int seat) {
+    if (job->lent_scratch) return job->lent_scratch + (size_t)seat * job->scratch_bytes;
+    return tpi_scratch_get(own, job->scratch_bytes);
+}
 
 /* Makes a board idle and empty. No other thread may be using it. */
 void tpi_board_reset(tpi_board *board, tpi_lane *lanes, int threads);

@@ -20,6 +20,8 @@ typedef struct {
     tpi_team teams[TPI_BOARDS];
 } driver;
 
+static int seat_of(const tpi_worker *worker) { return worker ? worker->index + 1 : 0; }
+
 static void wake_team(tpi_scheduler *scheduler, tpi_team team) {
     tpi_sleepers *sleepers = &scheduler->sleepers;
     int woken = tpi_sleepers_wake(sleepers, team.first, team.driver, WAKE_FAN_OUT);
@@ -42,7 +44,7 @@ static void finish_open_grids(driver *self) {
     tpi_board *boards = self->desk->boards;
     for (int i = 0; i < self->open_count; i++) {
         tpi_participant participant = {self->teams[i].driver, &self->scheduler->topology,
-                                       self->scratch};
+                                       self->scratch, seat_of(self->worker)};
         tpi_board_work(&boards[i], self->teams[i], &participant);
     }
     for (int i = 0; i < self->open_count; i++) tpi_board_wait(&boards[i]);
@@ -67,7 +69,7 @@ static void open_grid(driver *self, int index, int team_size) {
 }
 
 static void run_inline(const driver *self, const tpi_grid *grid) {
-    void *scratch = tpi_scratch_get(self->scratch, self->job->scratch_bytes);
+    void *scratch = tpi_scratch_for(self->job, self->scratch, seat_of(self->worker));
     for (int64_t tile = 0; tile < grid->tiles; tile++) {
         grid->run_tile(grid->stage, self->job->context, tile, scratch);
     }
@@ -107,7 +109,8 @@ static bool help_board(tpi_worker *worker, tpi_board *board) {
     if (!tpi_board_answer(board, worker->index, &team)) return false;
     /* A team of two has nobody left to wake, and is spared the look at the count. */
     if (team.size > 2 && !tpi_board_has_ended(board)) wake_team(worker->scheduler, team);
-    tpi_participant participant = {worker->index, &worker->scheduler->topology, &worker->scratch};
+    tpi_participant participant = {worker->index, &worker->scheduler->topology, &worker->scratch,
+                                   seat_of(worker)};
     tpi_fp_mode idle_mode = tpi_fp_enter();
     tpi_board_work(board, team, &participant);
     tpi_fp_leave(&idle_mode);

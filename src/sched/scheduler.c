@@ -94,8 +94,8 @@ static tp_status grow_and_take_desk(tpi_scheduler *scheduler, size_t scratch_byt
 
 tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job) {
     tpi_desk *desk = NULL;
-    if (is_prepared(scheduler, job->scratch_bytes)) desk = tpi_desk_take(scheduler, false);
-    if (!desk) TPI_TRY(grow_and_take_desk(scheduler, job->scratch_bytes, &desk));
+    if (is_prepared(scheduler, tpi_job_own_scratch(job))) desk = tpi_desk_take(scheduler, false);
+    if (!desk) TPI_TRY(grow_and_take_desk(scheduler, tpi_job_own_scratch(job), &desk));
     tpi_job_drive(scheduler, job, desk, NULL);
     tpi_desk_leave(desk);
     return TP_OK;

@@ -26,7 +26,16 @@ typedef struct {
     int grid_count;
     void *context;
     size_t scratch_bytes;
+    /* Unless NULL, the job's scratch: tpi_scheduler_seats parts of scratch_bytes, each aligned. */
+    char *lent_scratch;
 } tpi_job;
+
+static inline size_t tpi_job_own_scratch(const tpi_job *job) {
+    return job->lent_scratch ? 0 : job->scratch_bytes;
+}
+
+/* Each worker has a seat, and so has a caller that runs a job. */
+static inline int tpi_scheduler_seats(int threads) { return threads + 1; }
 
 tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler);
 void tpi_scheduler_destroy(tpi_scheduler *scheduler);

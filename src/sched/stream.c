@@ -105,7 +105,7 @@ tp_status tpi_stream_enqueue(tp_stream *stream, const tpi_job *job,
     tpi_scheduler *scheduler = stream->scheduler;
     tpi_lock(scheduler);
     bool was_idle = stream->queued == stream->ended;
-    tp_status status = prepare_workers(scheduler, job->scratch_bytes);
+    tp_status status = prepare_workers(scheduler, tpi_job_own_scratch(job));
     if (status == TP_OK) status = make_room(stream);
     if (status == TP_OK) {
         *launch_at(stream, stream->queued++) = (launch){*job, release};

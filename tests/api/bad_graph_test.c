@@ -149,13 +149,6 @@ Test(bad_graph, the_first_error_is_kept) {
     cr_expect_null(strstr(tp_last_error(), "alpha"));
 }
 
-Test(bad_graph, concat_is_unsupported) {
-    tp_graph *graph = create_graph();
-    tp_value parts[] = {tp_input(graph, &SRC), tp_input(graph, &SRC)};
-    tp_output(graph, tp_concat(graph, parts, 2, 1), NULL);
-    EXPECT_STATUS(compile_and_destroy(graph, NULL), TP_UNSUPPORTED, "(tp_)?concat");
-}
-
 static tp_status compile_with(tp_compile_options options) {
     tp_graph *graph = create_graph();
     tp_output(graph, tp_input(graph, &SRC), NULL);

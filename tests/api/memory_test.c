@@ -8,6 +8,7 @@
 
 #include "tests/support/draw.h"
 #include "tests/support/suite.h"
+#include "tests/support/tangle.h"
 #include "tests/support/trial.h"
 
 static atomic_int allocations;
@@ -64,6 +65,38 @@ static void run_warm(scenario *s) {
 
 Test(memory, a_warm_run_or_launch_allocates_nothing) { for_each_seed(100, run_warm); }
 
+/* The stream starts the device's worker, so that the run need not. */
+static void run_in_workspace(scenario *s) {
+    add_tangle(s, TANGLE_EXACT, 12);
+    add_output(s, s->count - 1);
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+    tp_device *device = create_device(2);
+    tp_stream *stream = NULL;
+    cr_assert_eq(tp_stream_create(device, &stream), TP_OK);
+    trial *t = trial_open(s, device);
+    const int64_t bytes = (int64_t)trial_info(t).workspace_bytes;
+    buffer lent =
+        buffer_create(&(tp_tensor){TP_U8, TP_NCSP, 3, .dims = {1, 1, bytes}},
+                      RANDOM_PICK(&s->random, buffer_placement, AGAINST_END, ELEMENT_ALIGNED));
+    t->bindings[t->count] =
+        (tp_binding){tp_plan_workspace(t->plan), lent.data, .bytes = lent.bytes};
+    const int before = allocations;
+    cr_assert_eq(tp_run(t->plan, t->bindings, t->count + 1), TP_OK, "%s", tp_last_error());
+    trial_require(t, allocations == before, "a run in a workspace allocates");
+    trial_verify(t);
+    cr_assert(!tp_launch(stream, t->plan, t->bindings, t->count + 1) && !tp_stream_wait(stream));
+    trial_verify(t);
+    buffer_destroy(&lent);
+    tp_stream_destroy(stream);
+    trial_close(t);
+    tp_device_destroy(device);
+}
+
+Test(memory, a_cold_run_in_the_caller_s_workspace_allocates_nothing) {
+    for_each_seed(100, run_in_workspace);
+}
+
 /* A pool, a bias and a relu, from `layout` to NCSP. */
 static tp_plan_info query_stem(int64_t batch, tp_layout layout, tp_compile_options options) {
     tp_graph *graph = create_graph();
@@ -118,7 +151,7 @@ static tp_status pool_twice(float *result) {
     tp_binding bindings[] = {
         {.value = in, .data = x, .bytes = sizeof x},
         {.value = tp_output(graph, value, NULL), .data = result, .bytes = sizeof *result}};
-    status = tp_compile(test_device(), graph, NULL, &plan);
+    status = tp_compile(test_device(), graph, &(tp_compile_options){.no_fusion = true}, &plan);
     cr_assert_eq(plan != NULL, status == TP_OK);
     if (status == TP_OK) status = tp_run(plan, bindings, 2);
     tp_plan_destroy(plan);

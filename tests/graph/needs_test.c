@@ -1,4 +1,4 @@
-/* The box that a pool needs holds every tap, and fits the scratch that was sized for it. */
+/* The box that a pool needs holds every tap, and is no larger than kernels count on. */
 #include <criterion/criterion.h>
 
 #include "src/graph/needs.h"
@@ -31,9 +31,13 @@ static bool holds_every_tap(const tpi_window *window, const tpi_box *outputs,
 /* The box that the node needs, checked against its bound and its tensor. */
 static tpi_box bounded_need(const tpi_node *node, const tpi_tensor *operand, const tpi_box *box,
                             int number) {
-    int64_t result[TPI_AXES], most[TPI_AXES];
-    for (int axis = 0; axis < TPI_AXES; axis++) result[axis] = tpi_box_extent(box, axis);
-    tpi_node_needs_at_most(node, 0, operand, result, most);
+    int64_t most[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        most[axis] = tpi_box_extent(box, axis);
+        if (node->kind == TPI_NODE_POOL && axis >= TPI_D)
+            most[axis] = tpi_axis_most_inputs(&node->pool.window.axes[axis - TPI_D], most[axis]);
+    }
+    most[TPI_W] = tpi_max(most[TPI_W], TPI_MIN_WIDTH);
     tpi_box need = tpi_node_needs(node, 0, operand, box);
     bool fits = !tpi_box_is_empty(&need) &&
                 tpi_box_extent(&need, TPI_W) >= tpi_min(TPI_MIN_WIDTH, operand->dims[TPI_W]);

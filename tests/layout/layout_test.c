@@ -83,13 +83,13 @@ Test(layout, an_operand_is_converted_only_if_it_needs_a_transpose) {
                  "in:ncsp in:ncsp in:nspc pool:nspc map:nspc to:nspc map:nspc out:blocked8");
 }
 
-Test(layout, each_output_has_a_node_of_its_own) {
+Test(layout, an_output_in_its_value_s_layout_needs_no_conversion) {
     output(input(TP_NSPC, 8), TP_NSPC);
-    expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc to:nspc out:nspc");
+    expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc out:nspc");
     tp_value x = pool(input(TP_NSPC, 8));
     output(x, TP_NSPC);
     output(x, TP_NSPC);
-    expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc pool:nspc out:nspc to:nspc out:nspc");
+    expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc pool:nspc out:nspc out:nspc");
 }
 
 Test(layout, any_layout_costs_no_conversion) {
@@ -98,4 +98,23 @@ Test(layout, any_layout_costs_no_conversion) {
     tp_value residual = input(TP_LAYOUT_ANY, 32);
     output(tp_binary(graph, pool(input(TP_NSPC, 64)), residual, TP_ADD), TP_NSPC);
     expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc in:nspc pool:nspc map:nspc out:nspc");
+}
+
+static tp_value wide_pool(tp_value x) {
+    return tp_pool(graph, x, &(tp_pooling){.window = TP_WINDOW_SAME_UPPER, .kernel = {15, 15}});
+}
+
+Test(layout, a_conversion_moves_to_where_the_value_is_smallest) {
+    tp_value x = tp_eltwise(graph, input(TP_NSPC, 64), TP_TANH, 0, 0);
+    output(pool(pool(x)), TP_NCSP);
+    expect_nodes(TP_POLICY_AS_GIVEN, "in:nspc map:nspc pool:nspc pool:nspc to:ncsp out:ncsp");
+}
+
+Test(layout, auto_converts_once_around_a_chain_that_gains) {
+    output(wide_pool(tp_eltwise(graph, wide_pool(input(TP_NCSP, 9)), TP_TANH, 0, 0)), TP_NCSP);
+    tpi_nodes nodes = {0};
+    cr_assert_eq(tpi_lay_out(&graph->nodes, TP_POLICY_AUTO, TPI_TARGETS - 1, &nodes), TP_OK);
+    cr_assert_eq(nodes.count, 7);
+    cr_expect(nodes.at[1].kind == TPI_NODE_REORDER && nodes.at[5].kind == TPI_NODE_REORDER);
+    tpi_nodes_free(&nodes);
 }

@@ -67,3 +67,17 @@ Test(explain, stages_that_meet_in_the_arena) {
     cr_expect(!strstr(text, "fused") && !strstr(text, "convert"), "%s", text);
     close_stem(t);
 }
+
+Test(explain, a_name_stays_text) {
+    tp_graph *graph = create_graph();
+    tp_value x = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 4}});
+    tp_output(graph, tp_name(graph, x, "a\"];\\N\n&lt;%s"), NULL);
+    tp_plan *plan = NULL;
+    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
+    tp_graph_destroy(graph);
+    cr_assert_eq(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, sizeof text, NULL), TP_OK);
+    EXPECT_SAYS("%s", "input %0 (a\"];\\N\\x0a&lt;%s): f32");
+    cr_assert_eq(tp_plan_explain(plan, TP_EXPLAIN_GRAPHVIZ, text, sizeof text, NULL), TP_OK);
+    EXPECT_SAYS("%s", "label=\"input %0 (a\\\"];\\\\N\\\\x0a&amp;lt;%s)\\nf32");
+    tp_plan_destroy(plan);
+}

@@ -7,18 +7,13 @@
 #include "src/plan/tile.h"
 #include "tests/support/draw.h"
 #include "tests/support/suite.h"
+#include "tests/support/tangle.h"
 #include "tests/support/trial.h"
 
-/* Two pools, each followed by nodes that read its value again late, so that lifetimes cross. */
 static trial *open_drawn_graph(scenario *s) {
-    int pool = add_drawn_pool(s, WINDOWS_ANY);
-    for (int round = 0; round < 2; round++) {
-        int chain = add_drawn_post_op(s, add_drawn_post_op(s, pool));
-        int joined = add_drawn_post_op(s, add_binary(s, chain, pool, TP_SUB));
-        if (round == 1 || random_percent(&s->random, 30)) add_output(s, joined);
-        tp_tensor shape = shape_of(s, joined);
-        if (round == 0) pool = add_pool(s, joined, draw_pooling(&s->random, &shape, WINDOWS_SMALL));
-    }
+    add_tangle(s, TANGLE_EXACT, 16);
+    const int values = s->count;
+    for (int i = 0; i < 4; i++) add_output(s, values - 1 - (int)random_int(&s->random, 0, 3 * i));
     draw_layouts(s, draw_dense_layout(&s->random));
     draw_options(s);
     return trial_open(s, test_device());
@@ -38,31 +33,40 @@ static void count_visits(const tpi_box *box, const int64_t dims[TPI_AXES], int *
 }
 
 /* Whether each value's box starts at a block, and fits the scratch that it was given. */
-static bool boxes_fit(const tpi_stage *stage, const tpi_box *tile) {
-    tpi_box boxes[2 * MAX_NODES];
-    tpi_find_boxes(stage, tile, boxes);
+static bool boxes_fit(const tpi_stage *stage, const tpi_tile *tile) {
+    tpi_box boxes[4 * MAX_NODES];
+    tpi_find_boxes(stage, tile, true, boxes);
     bool fit = true;
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
-        if (!slot->sink && slot->storage != TPI_IN_SCRATCH) continue;
+        if (!slot->sink && !tpi_slot_in_scratch(slot)) continue;
         fit &= !tpi_box_is_empty(&boxes[s]) && boxes[s].begin[TPI_C] % slot->tensor.block == 0;
         for (int axis = 0; axis < TPI_AXES; axis++)
             fit &= tpi_box_extent(&boxes[s], axis) <= slot->extents[axis];
+        if (tpi_slot_in_scratch(slot)) continue;
+        const tpi_box own = tpi_own_box(&stage->tiling, tile, slot);
+        fit &= tpi_same_box(&own, &boxes[s]);
     }
     return fit;
 }
 
-static void check_tiles(const trial *t, const tpi_stage *stage) {
-    int64_t elements = tpi_tensor_elements(&stage->steps[stage->step_count - 1].node->tensor);
+static void check_sink(const trial *t, const tpi_stage *stage, const tpi_slot *sink) {
+    int64_t elements = tpi_tensor_elements(&sink->tensor);
     int *visits = ref_allocate(elements, sizeof *visits);
-    for (int64_t tile = 0; tile < tpi_tile_count(&stage->tiling); tile++) {
-        tpi_box box = tpi_tile_box(&stage->tiling, tile);
-        trial_require(t, boxes_fit(stage, &box), "a box does not fit its slot");
-        count_visits(&box, stage->tiling.dims, visits);
+    for (int64_t number = 0; number < tpi_tile_count(&stage->tiling); number++) {
+        const tpi_tile tile = tpi_tile_numbered(&stage->tiling, number);
+        const tpi_box own = tpi_own_box(&stage->tiling, &tile, sink);
+        trial_require(t, boxes_fit(stage, &tile), "a box does not fit its slot");
+        count_visits(&own, sink->tensor.dims, visits);
     }
     for (int64_t i = 0; i < elements; i++)
         trial_require(t, visits[i] == 1, "an element is not in exactly one tile");
     free(visits);
+}
+
+static void check_tiles(const trial *t, const tpi_stage *stage) {
+    for (int s = 0; s < stage->slot_count; s++)
+        if (stage->slots[s].sink) check_sink(t, stage, &stage->slots[s]);
 }
 
 static void partition(scenario *s) {
@@ -86,17 +90,18 @@ static ledger open_ledger(const trial *t, tpi_storage storage, int64_t bytes) {
 }
 
 static void touch(const ledger *memory, const tpi_stage *stage, int index, bool write) {
-    if (index == TPI_NONE || stage->slots[index].storage != memory->storage) return;
+    if (index == TPI_NONE) return;
     const tpi_slot *slot = &stage->slots[index];
-    tpi_tensor part = slot->tensor;
-    int64_t end =
-        slot->offset +
-        tpi_tensor_pack(&part, slot->storage == TPI_IN_SCRATCH ? slot->extents : slot->tensor.dims);
+    const bool scratch = memory->storage == TPI_IN_SCRATCH;
+    if (scratch ? !tpi_slot_in_scratch(slot) : slot->home.storage != TPI_IN_ARENA) return;
+    const int owner = scratch ? slot->node : slot->home.owner;
+    tpi_tensor part = memory->trial->plan->nodes.at[owner].tensor;
+    const int64_t begin = scratch ? slot->scratch_offset : slot->arena_offset;
+    const int64_t end = begin + tpi_tensor_pack(&part, scratch ? slot->extents : part.dims);
     trial_require(memory->trial, end <= memory->bytes, "a value lies outside its memory");
-    for (int64_t at = slot->offset; at < end; at++) {
-        if (write) memory->owners[at] = (unsigned char)slot->node;
-        trial_require(memory->trial, memory->owners[at] == slot->node,
-                      "a live value was overwritten");
+    for (int64_t at = begin; at < end; at++) {
+        if (write) memory->owners[at] = (unsigned char)owner;
+        trial_require(memory->trial, memory->owners[at] == owner, "a live value was overwritten");
     }
 }
 
@@ -104,7 +109,8 @@ static void touch(const ledger *memory, const tpi_stage *stage, int index, bool 
 static void replay_steps(const trial *t, const tpi_stage *stage) {
     ledger scratch = open_ledger(t, TPI_IN_SCRATCH, stage->workspace_offset);
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (step->node->kind != TPI_NODE_MAP) touch(&scratch, stage, step->result, true);
+        if (!tpi_node_is_map(step->node)) touch(&scratch, stage, step->result, true);
+        touch(&scratch, stage, step->indices, true);
         for (int i = 0; i < TPI_OPERANDS; i++) touch(&scratch, stage, step->operands[i], false);
         touch(&scratch, stage, step->result, true);
         int64_t end = stage->workspace_offset + tpi_step_workspace(step, stage->slots, true);
@@ -113,17 +119,23 @@ static void replay_steps(const trial *t, const tpi_stage *stage) {
     free(scratch.owners);
 }
 
+static void touch_level(const ledger *arena, int level, bool write) {
+    const tp_plan *plan = arena->trial->plan;
+    for (const tpi_stage *stage = plan->stages; stage != plan->stages + plan->stage_count;
+         stage++) {
+        for (int i = 0; stage->level == level && i < stage->slot_count; i++)
+            if (!write || stage->slots[i].sink) touch(arena, stage, i, write);
+    }
+}
+
 static void placement(scenario *s) {
     trial *t = open_drawn_graph(s);
     ledger arena = open_ledger(t, TPI_IN_ARENA, t->plan->arena_bytes);
     for (int number = 0; number < t->plan->stage_count; number++) {
-        const tpi_stage *stage = &t->plan->stages[number];
-        replay_steps(t, stage);
-        /* Tiles run in any order, so every read must survive every write of its stage. */
-        for (int i = 0; i < stage->slot_count; i++) {
-            if (stage->slots[i].sink) touch(&arena, stage, i, true);
-        }
-        for (int i = 0; i < stage->slot_count; i++) touch(&arena, stage, i, false);
+        replay_steps(t, &t->plan->stages[number]);
+        /* Tiles run in any order, so every read must survive every write of its level. */
+        touch_level(&arena, t->plan->stages[number].level, true);
+        touch_level(&arena, t->plan->stages[number].level, false);
     }
     free(arena.owners);
     trial_close(t);
@@ -136,7 +148,8 @@ static tp_plan_info query_chain(int length, bool no_fusion) {
     int value = add_input(s, (tp_tensor){.rank = 3, .dims = {1, 16, 1024}}, DATA_RANDOM);
     for (int i = 0; i < length; i++) value = add_eltwise(s, value, TP_LINEAR, 2, 1);
     add_output(s, value);
-    s->options = (tp_compile_options){.no_fusion = no_fusion, .tile_bytes = 1 << 20};
+    s->options = (tp_compile_options){
+        .no_fusion = no_fusion, .tile_bytes = 1 << 20, .skip_passes = TP_PASS_CHAINS};
     trial *t = trial_open(s, test_device());
     tp_plan_info info = trial_info(t);
     trial_close(t);
@@ -189,7 +202,7 @@ Test(tiles, vast_sizes_give_a_grid_that_the_scheduler_takes) {
         plans += tp_compile(test_device(), graph, &options, &plan) == TP_OK;
         for (int s = 0; plan && s < plan->stage_count; s++) {
             const tpi_grid *grid = &plan->grids[s];
-            tpi_box last = tpi_tile_box(&plan->stages[s].tiling, grid->tiles - 1);
+            tpi_tile last = tpi_tile_numbered(&plan->stages[s].tiling, grid->tiles - 1);
             if (grid->tiles > INT32_MAX || grid->max_threads < 1 ||
                 !boxes_fit(&plan->stages[s], &last)) {
                 cr_assert_fail("case %d, stage %d", i, s);

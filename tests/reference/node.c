@@ -23,6 +23,8 @@ ref_array ref_evaluate(const ref_node *node, const ref_array *values) {
     case REF_OUTPUT: return ref_convert(a, node->tensor.type, node->overflow);
     case REF_QUANTIZE: return ref_quantize(a, b, c, node->tensor.type);
     case REF_DEQUANTIZE: return ref_dequantize(a, b, c);
+    case REF_CONCAT: return ref_concat((const ref_array *[]){a, b, c}, c ? 3 : 2, node->axis);
+    case REF_SLICE: return ref_slice(a, node->axis, node->begin, node->end);
     case REF_INPUT: break;
     }
     return ref_array_create(&node->tensor, node->tensor.type, TP_F32);

@@ -19,6 +19,8 @@ typedef enum {
     REF_CONVERT,
     REF_QUANTIZE,
     REF_DEQUANTIZE,
+    REF_CONCAT, /* of two or three parts */
+    REF_SLICE,
     REF_OUTPUT
 } ref_op;
 
@@ -34,6 +36,8 @@ typedef struct {
     float beta;
     tp_binary_op binary;
     tp_overflow overflow;
+    int axis;
+    int64_t begin, end;
 } ref_node;
 
 /* The node's value, from those of the nodes before it. An input gives zeros, to be filled. */

@@ -18,6 +18,9 @@ ref_array ref_eltwise(const ref_array *src, tp_eltwise_op op, float alpha, float
 ref_array ref_binary(const ref_array *a, const ref_array *b, tp_binary_op op);
 ref_array ref_select(const ref_array *condition, const ref_array *a, const ref_array *b);
 
+ref_array ref_concat(const ref_array *const *parts, int count, int axis);
+ref_array ref_slice(const ref_array *src, int axis, int64_t begin, int64_t end);
+
 ref_array ref_convert(const ref_array *src, tp_type type, tp_overflow overflow);
 
 /* `zero_point` may be NULL. */

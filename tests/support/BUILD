@@ -15,6 +15,7 @@ tp_library(
         "draw_window.c",
         "hard_cases.c",
         "scenario.c",
+        "tangle.c",
     ],
     hdrs = [
         "buffer.h",
@@ -23,6 +24,7 @@ tp_library(
         "hard_cases.h",
         "random.h",
         "scenario.h",
+        "tangle.h",
     ],
     deps = ["//tests/reference"],
 )

@@ -28,6 +28,10 @@ static tp_value build_node(tp_graph *graph, const ref_node *node, const tp_value
     case REF_CONVERT: return tp_convert(graph, a, node->tensor.type, node->overflow);
     case REF_QUANTIZE: return tp_quantize(graph, a, b, c, node->tensor.type);
     case REF_DEQUANTIZE: return tp_dequantize(graph, a, b, c);
+    case REF_CONCAT:
+        return tp_concat(graph, (tp_value[]){a, b, c}, node->operands[2] == REF_NONE ? 2 : 3,
+                         node->axis);
+    case REF_SLICE: return tp_slice(graph, a, node->axis, node->begin, node->end);
     case REF_OUTPUT: return tp_output(graph, a, &node->tensor);
     }
     return (tp_value){0};

@@ -21,6 +21,8 @@ static const struct {
     [REF_CONVERT] = {"convert", 1},
     [REF_QUANTIZE] = {"quantize", 3},
     [REF_DEQUANTIZE] = {"dequantize", 3},
+    [REF_CONCAT] = {"concat", 3},
+    [REF_SLICE] = {"slice", 1},
     [REF_OUTPUT] = {"output", 1},
 };
 
@@ -64,6 +66,8 @@ static void print_node(FILE *file, const ref_node *node, const tp_tensor *shape)
     if (node->op == REF_ELTWISE)
         PRINT(" %s alpha %.9g beta %.9g", ELTWISES[node->eltwise], node->alpha, node->beta);
     if (node->op == REF_BINARY) PRINT(" %s", BINARIES[node->binary]);
+    if (node->op == REF_CONCAT || node->op == REF_SLICE) PRINT(" axis %d", node->axis);
+    if (node->op == REF_SLICE) PRINT(" from %" PRId64, node->begin);
     if (node->overflow) PRINT(" saturate");
     print_list(file, "->", shape->dims, shape->rank);
     PRINT(" %s", tp_type_name(shape->type));
@@ -73,9 +77,10 @@ static void print_node(FILE *file, const ref_node *node, const tp_tensor *shape)
 }
 
 void scenario_print(const scenario *s, FILE *file) {
-    PRINT("TILEPOOL_TEST_SEED=%" PRIu64 ": isa %s, policy %s, tile_bytes %zu%s\n", s->seed,
-          tp_isa_name(s->options.max_isa), POLICIES[s->options.layout_policy],
-          s->options.tile_bytes, s->options.no_fusion ? ", no_fusion" : "");
+    PRINT("TILEPOOL_TEST_SEED=%" PRIu64 ": isa %s, policy %s, tile_bytes %zu, skip_passes %" PRIu64
+          "%s\n",
+          s->seed, tp_isa_name(s->options.max_isa), POLICIES[s->options.layout_policy],
+          s->options.tile_bytes, s->options.skip_passes, s->options.no_fusion ? ", no_fusion" : "");
     for (int i = 0; i < s->count; i++) {
         PRINT("  %%%d = ", i);
         print_node(file, &s->nodes[i], &s->values[i].shape);

@@ -73,6 +73,14 @@ int add_convert(scenario *s, int src, tp_type type, tp_overflow overflow) {
     return add_node(s, (ref_node){REF_CONVERT, {src}, .tensor.type = type, .overflow = overflow});
 }
 
+int add_concat(scenario *s, int a, int b, int c, int axis) {
+    return add_node(s, (ref_node){REF_CONCAT, {a, b, c}, .axis = axis});
+}
+
+int add_slice(scenario *s, int src, int axis, int64_t begin, int64_t end) {
+    return add_node(s, (ref_node){REF_SLICE, {src}, .axis = axis, .begin = begin, .end = end});
+}
+
 int add_backward(scenario *s, int grad, int indices, tp_index_format format, tp_tensor src,
                  tp_pooling pooling) {
     return add_node(s, (ref_node){REF_BACKWARD, {grad, indices}, src, pooling, .format = format});

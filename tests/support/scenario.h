@@ -43,6 +43,10 @@ int add_output(scenario *s, int value);
 
 int add_convert(scenario *s, int src, tp_type type, tp_overflow overflow);
 
+/* `c` may be REF_NONE. */
+int add_concat(scenario *s, int a, int b, int c, int axis);
+int add_slice(scenario *s, int src, int axis, int64_t begin, int64_t end);
+
 /* `indices` is REF_NONE for an average. */
 int add_backward(scenario *s, int grad, int indices, tp_index_format format, tp_tensor src,
                  tp_pooling pooling);

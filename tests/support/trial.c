@@ -9,7 +9,7 @@
 
 void trial_require(const trial *t, bool ok, const char *problem) {
     if (ok) return;
-    static char report[8192];
+    static char report[32768];
     FILE *file = fmemopen(report, sizeof report, "w");
     cr_assert_not_null(file);
     (void)fprintf(file, "%s\n", problem);

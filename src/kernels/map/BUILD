@@ -23,10 +23,14 @@ tp_library(
         ],
         exclude = [
             "map.h",
+            "parts.h",
             "tables.h",
         ],
     ),
-    hdrs = ["map.h"],
+    hdrs = [
+        "map.h",
+        "parts.h",
+    ],
     visibility = [
         "//src/kernels:__subpackages__",
         "//src/layout:__pkg__",

@@ -7,6 +7,7 @@
 
 enum {
     RUN = 1024,          /* elements */
+    SKEW = 16,           /* keeps loads and stores of two buffers from looking a page apart */
     LONG_ROW = 96,       /* from here on, a call for each row is cheaper than gathering rows */
     TRANSPOSED_ROWS = 16 /* what a transpose needs to fill its vectors */
 };
@@ -26,11 +27,13 @@ typedef struct {
 
 typedef struct {
     tpi_target target;
-    const tpi_map_op *op;
-    tpi_run_kernel compute;
+    tpi_recipe recipe;
+    const tpi_map_op *op; /* the last step's */
     int views;
     port ports[TPI_NEST_VIEWS];
-    _Alignas(64) float buffers[TPI_NEST_VIEWS][RUN];
+    const void *values[TPI_CHAIN_OPERANDS + TPI_CHAIN_LINKS]; /* of a run, as links name them */
+    _Alignas(64) float buffers[TPI_NEST_VIEWS][RUN + SKEW];
+    float spares[TPI_SPARE_BUFFERS][RUN + SKEW];
     uint16_t narrow[RUN]; /* a run of narrow elements, between its copy and its conversion */
 } mapper;
 
@@ -91,25 +94,48 @@ static void store(mapper *map, shape run, void *to, const void *from) {
     copy_run(map, side, run, to, from, true);
 }
 
+/* Returns where the step's values are: at `to`, unless it has nothing to compute. */
+static const void *compute(const tpi_recipe_step *step, const void *const *values, void *to,
+                           int64_t count) {
+    const void *from[] = {values[step->sources[0]], values[step->sources[1]],
+                          values[step->sources[2]]};
+    if (!step->compute) return from[0];
+    step->compute(to, from, count, step->op);
+    return to;
+}
+
+static const void *compute_link(mapper *map, const tpi_recipe_step *step, const void *const *values,
+                                int64_t count) {
+    float *spare = map->spares[step->spare];
+    const void *computed = compute(step, values, spare, count), *narrow = map->narrow;
+    if (!step->narrow) return computed;
+    step->narrow(map->narrow, &computed, count, step->op);
+    step->widen(spare, &narrow, count, step->op);
+    return spare;
+}
+
 static void map_run(mapper *map, shape run, char *const *at) {
     const port *result = &map->ports[0];
-    bool direct = !result->convert && is_dense(result, run);
-    if (direct && !map->compute) {
+    const tpi_recipe_step *steps = map->recipe.steps, *last = steps + map->recipe.count - 1;
+    const bool direct = !result->convert && is_dense(result, run);
+    if (direct && last == steps && !last->compute) {
         load_into(map, &map->ports[1], run, at[0], at[1]);
         return;
     }
-    const void *values[TPI_MAP_OPERANDS] = {0};
+    const int64_t count = run.columns * run.rows;
     for (int view = 1; view < map->views; view++) {
-        values[view - 1] = load(map, &map->ports[view], run, at[view]);
+        map->values[view - 1] = load(map, &map->ports[view], run, at[view]);
     }
-    if (map->compute) {
-        map->compute(direct ? at[0] : result->buffer, values, run.columns * run.rows, map->op);
+    for (const tpi_recipe_step *step = steps; step != last; step++) {
+        map->values[TPI_CHAIN_OPERANDS + (step - steps)] =
+            compute_link(map, step, map->values, count);
     }
-    if (!direct) store(map, run, at[0], map->compute ? result->buffer : values[0]);
+    const void *computed = compute(last, map->values, direct ? at[0] : result->buffer, count);
+    if (!direct || !last->compute) store(map, run, at[0], computed);
 }
 
 static shape largest_run(const mapper *map, shape plane) {
-    bool transposes = false, has_gaps = false, buffered = false;
+    bool transposes = false, has_gaps = false, buffered = map->recipe.count > 1;
     for (int view = 0; view < map->views; view++) {
         const port *side = &map->ports[view];
         transposes |= side->column > side->size && side->row == side->size;
@@ -150,18 +176,22 @@ static void map_nest(mapper *map, tpi_nest *nest) {
     } while (tpi_nest_advance(nest));
 }
 
-/* Field by field, since an initializer would clear the buffers. */
-static void start_mapper(mapper *map, tpi_target target, const tpi_map_op *op,
-                         const tpi_view *const *views) {
-    tpi_recipe recipe = tpi_recipe_for(target, op, views);
+/* The recipe is set. The rest goes field by field, since an initializer would clear the buffers. */
+static void map_box(mapper *map, tpi_target target, const tpi_view *const *views,
+                    const tpi_box *box) {
     map->target = target;
-    map->op = op;
-    map->compute = recipe.compute;
-    map->views = 1 + tpi_map_operands(op);
+    map->op = map->recipe.steps[map->recipe.count - 1].op;
+    map->views = map->recipe.views;
+    for (int i = 0; i < TPI_MAP_OPERANDS; i++) map->values[i] = NULL;
     for (int view = 0; view < map->views; view++) {
         map->ports[view].size = tpi_type_bytes(views[view]->tensor.type);
-        map->ports[view].convert = recipe.convert[view];
+        map->ports[view].convert = map->recipe.convert[view];
         map->ports[view].buffer = map->buffers[view];
+    }
+    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
+        tpi_nest nest;
+        channel = tpi_nest_start(&nest, views, map->views, box, channel);
+        map_nest(map, &nest);
     }
 }
 
@@ -179,10 +209,15 @@ void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result
     }
     const tpi_view *views[TPI_NEST_VIEWS] = {result, operands[0], operands[1], operands[2]};
     mapper map;
-    start_mapper(&map, target, op, views);
-    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
-        tpi_nest nest;
-        channel = tpi_nest_start(&nest, views, map.views, box, channel);
-        map_nest(&map, &nest);
-    }
+    tpi_recipe_for_op(target, op, views, &map.recipe);
+    map_box(&map, target, views, box);
+}
+
+void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
+                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box) {
+    const tpi_view *views[TPI_NEST_VIEWS] = {result};
+    for (int i = 0; i < chain->operands; i++) views[1 + i] = operands[i];
+    mapper map;
+    tpi_recipe_for_chain(target, chain, views, &map.recipe);
+    map_box(&map, target, views, box);
 }

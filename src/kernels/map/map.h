@@ -3,13 +3,17 @@
 #ifndef TILEPOOL_KERNELS_MAP_MAP_H
 #define TILEPOOL_KERNELS_MAP_MAP_H
 
-#include "src/base/op.h"
+#include "src/base/chain.h"
 #include "src/kernels/target.h"
 
 /* An operand broadcasts along the axes where its dim is 1. Any type but s64 will do for each view.
  * The result may be the very memory of an operand with its type and strides. */
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
                  const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box);
+
+/* The same for a chain, with one view for each of its operands. */
+void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
+                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box);
 
 /* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,

@@ -1,4 +1,4 @@
-/* This runs for every tile. So it is inlined for each count of views, and builds each loop in
+/* This runs for every tile. So it is inlined for the usual counts of views, and builds each loop in
  * registers. */
 #include "src/kernels/map/nest.h"
 
@@ -139,6 +139,7 @@ int64_t tpi_nest_start(tpi_nest *nest, const tpi_view *const *views, int count, 
     switch (count) {
     case 2: return start(nest, (view_list){views, 2}, box, channel);
     case 3: return start(nest, (view_list){views, 3}, box, channel);
-    default: return start(nest, (view_list){views, 4}, box, channel);
+    case 4: return start(nest, (view_list){views, 4}, box, channel);
+    default: return start(nest, (view_list){views, count}, box, channel);
     }
 }

@@ -28,22 +28,60 @@ static tpi_run_kernel compute_kernel(const target_tables *tables, const tpi_map_
     }
 }
 
-tpi_recipe tpi_recipe_for(tpi_target target, const tpi_map_op *op, const tpi_view *const *views) {
+void tpi_recipe_for_op(tpi_target target, const tpi_map_op *op, const tpi_view *const *views,
+                       tpi_recipe *recipe) {
     const target_tables *tables = &all_tables[target];
     int operands = tpi_map_operands(op);
     int last_value = operands < 2 ? 1 : 2; /* a condition is only compared with zero */
     tp_type type = views[0]->tensor.type, first = views[1]->tensor.type;
     bool exact = type == TP_S32 && first == TP_S32 && views[last_value]->tensor.type == TP_S32 &&
                  compute_kernel(tables, op, true);
-    tpi_recipe recipe = {.compute = compute_kernel(tables, op, exact)};
-    if (!exact) recipe.convert[0] = tables->convert->from_f32[type];
-    for (int view = exact ? last_value + 1 : 1; view <= operands; view++) {
-        recipe.convert[view] = tables->convert->to_f32[views[view]->tensor.type];
+    recipe->views = 1 + operands;
+    recipe->count = 1;
+    recipe->steps[0] =
+        (tpi_recipe_step){op, compute_kernel(tables, op, exact), .sources = {0, 1, 2}};
+    recipe->convert[0] = exact ? NULL : tables->convert->from_f32[type];
+    for (int view = 1; view <= operands; view++) {
+        recipe->convert[view] =
+            exact && view <= last_value ? NULL : tables->convert->to_f32[views[view]->tensor.type];
     }
     if (op->kind == TPI_MAP_CONVERT && first == TP_S32 && type == TP_BF16) {
-        recipe.convert[1] = tables->convert->s32_to_odd_f32;
+        recipe->convert[1] = tables->convert->s32_to_odd_f32;
     }
-    return recipe;
+}
+
+/* Frees the buffers of the links that it reads, and takes one of those if it can: a conversion to
+ * f32 leaves the values where they are. */
+static uint8_t take_spare(const tpi_recipe *recipe, const tpi_link *link, unsigned *taken) {
+    int spare = __builtin_ctz(~*taken);
+    for (int i = 0; i < tpi_map_operands(&link->op); i++) {
+        if (link->sources[i] < TPI_CHAIN_OPERANDS) continue;
+        spare = recipe->steps[link->sources[i] - TPI_CHAIN_OPERANDS].spare;
+        *taken &= ~(1U << spare);
+    }
+    *taken |= 1U << spare;
+    return (uint8_t)spare;
+}
+
+void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_view *const *views,
+                          tpi_recipe *recipe) {
+    const target_tables *tables = &all_tables[target];
+    const tpi_convert_table *convert = tables->convert;
+    recipe->views = 1 + chain->operands;
+    recipe->count = chain->count;
+    recipe->convert[0] = convert->from_f32[views[0]->tensor.type];
+    for (int view = 1; view < recipe->views; view++)
+        recipe->convert[view] = convert->to_f32[views[view]->tensor.type];
+    unsigned taken = 0;
+    for (int l = 0; l < chain->count; l++) {
+        const tpi_link *link = &chain->links[l];
+        recipe->steps[l] = (tpi_recipe_step){&link->op,
+                                             compute_kernel(tables, &link->op, false),
+                                             convert->from_f32[link->type],
+                                             convert->to_f32[link->type],
+                                             {link->sources[0], link->sources[1], link->sources[2]},
+                                             take_spare(recipe, link, &taken)};
+    }
 }
 
 const char *tpi_map_name(const tpi_map_op *op) {

@@ -1,4 +1,4 @@
-/* The kernels that carry out an op on given types. */
+/* The kernels that carry out an op, or a chain of them, on given types. */
 #ifndef TILEPOOL_KERNELS_MAP_RECIPE_H
 #define TILEPOOL_KERNELS_MAP_RECIPE_H
 
@@ -6,17 +6,28 @@
 #include "src/kernels/map/tables.h"
 #include "src/kernels/target.h"
 
-/* `compute` works on 32-bit elements. Any kernel may be NULL, when there is nothing to do. */
+/* Works on 32-bit elements. */
 typedef struct {
-    tpi_run_kernel compute;
+    const tpi_map_op *op;
+    tpi_run_kernel compute;            /* NULL for a conversion */
+    tpi_run_kernel narrow, widen;      /* round an inner link's result to its type; NULL for f32 */
+    uint8_t sources[TPI_MAP_OPERANDS]; /* as in tpi_link */
+    uint8_t spare;                     /* the buffer that takes an inner link's result */
+} tpi_recipe_step;
+
+/* A later link reads at most three results, so at most two thirds of the links wait at once. */
+enum { TPI_SPARE_BUFFERS = 2 * TPI_CHAIN_LINKS / 3 };
+
+typedef struct {
+    int views, count;
     tpi_run_kernel convert[TPI_NEST_VIEWS]; /* to the result's type, then from each operand's */
+    tpi_recipe_step steps[TPI_CHAIN_LINKS];
 } tpi_recipe;
 
-static inline int tpi_map_operands(const tpi_map_op *op) {
-    return op->kind == TPI_MAP_SELECT ? 3 : op->kind == TPI_MAP_BINARY ? 2 : 1;
-}
-
 /* `views` holds the result, then the operands. */
-tpi_recipe tpi_recipe_for(tpi_target target, const tpi_map_op *op, const tpi_view *const *views);
+void tpi_recipe_for_op(tpi_target target, const tpi_map_op *op, const tpi_view *const *views,
+                       tpi_recipe *recipe);
+void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_view *const *views,
+                          tpi_recipe *recipe);
 
 #endif

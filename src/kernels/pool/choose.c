@@ -76,8 +76,7 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     if (request->indices || type == TP_S32) return count;
     ways[count++] = (way){of_type(POOL_max_f32, type), 1, 1, !integer};
     if (type != TP_F32 && tpi_pool_is_plain(request->op, type, request->result)) {
-        ways[count++] =
-            (way){of_type(POOL_packed_bf16 - 1, type), 4 / tpi_type_bytes(type), 0.9, false};
+        ways[count++] = (way){of_type(POOL_packed_bf16 - 1, type), integer ? 4 : 2, 0.9, false};
     }
     return count;
 }
@@ -100,7 +99,7 @@ static int list_entries(const tpi_pool_request *request, way how, tpi_target tar
         if (cycles == INFINITY) continue;
         const tpi_pool_entry *exact =
             how.gives_up ? exact_entry(entry, request->layout, target) : NULL;
-        kernels[count++] = (tpi_pool_kernel){target, entry, exact, request->layout, items, cycles};
+        kernels[count++] = (tpi_pool_kernel){target, request->layout, entry, exact, items, cycles};
     }
     return count;
 }

@@ -17,11 +17,11 @@ typedef struct tpi_pool_entry tpi_pool_entry;
 
 typedef struct {
     tpi_target target;
+    tp_layout layout;
     const tpi_pool_entry *fast;
     const tpi_pool_entry *exact; /* redoes a box that `fast` gave up on; NULL if it never does */
-    tp_layout layout;
-    int64_t items; /* the elements that `fast` takes at once */
-    double cycles; /* a guess for one image on one core, to compare layouts with */
+    int64_t items;               /* the elements that `fast` takes at once */
+    double cycles;               /* a guess for one image on one core, to compare layouts with */
 } tpi_pool_kernel;
 
 typedef struct {

@@ -143,8 +143,10 @@ void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tp
         fill_per_channel(views->bias, op->epilogue.bias, box, bias);
     }
     for (int64_t n = tpi_box_extent(box, TPI_N);;) {
-        if (!(kernel->fast->whole ? kernel->fast->whole(&call)
-                                  : tpi_pool_in_strips(kernel->fast, kernel->items, &call))) {
+        const bool exact = kernel->fast->whole
+                               ? kernel->fast->whole(&call)
+                               : tpi_pool_in_strips(kernel->fast, kernel->items, &call);
+        if (!exact && kernel->exact) {
             fill_column_notes(&call, notes);
             (void)kernel->exact->whole(&call);
         }

@@ -16,7 +16,8 @@ INLINE acc load_real(const state *s, const tpi_pool_call *call, const char *from
 static __attribute__((noinline, cold, unused)) void
 copy_readable(const tpi_pool_call *call, char *to, const char *from, int64_t bytes) {
     for (int64_t i = 0; i < bytes; i++) {
-        to[i] = from + i >= call->readable_begin && from + i < call->readable_end ? from[i] : 0;
+        to[i] = 0;
+        if (from + i >= call->readable_begin && from + i < call->readable_end) to[i] = from[i];
     }
 }
 

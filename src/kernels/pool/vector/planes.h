@@ -101,14 +101,18 @@ static bool blocked_planes(const tpi_pool_call *call) {
     const tpi_axis *axes = call->op->window.axes;
     const int64_t divisor = call->op->divisor ? call->op->divisor : call->op->window.taps;
     const ending end = ending_of_note(AVERAGES ? divisor : 0);
+    const bool dense = call->source.row == axes[TPI_WIDTH].in * call->source.pixel;
+    const int64_t rows = dense ? axes[TPI_HEIGHT].in : 1;
     for (int64_t group = 0; group < call->groups; group++) {
         for (int64_t lane = 0; lane < call->lanes; lane += ITEMS) {
             acc chains[2 * CHAINS];
             UNROLLED for (int i = 0; i < 2 * CHAINS; i++) chains[i] = identity(&s);
             for (int64_t z = 0; z < axes[TPI_DEPTH].in; z++) {
-                reduce_pixels(&s,
-                              tpi_pixel_at(&call->source, group, z, 0, 0) + lane * source_bytes(&s),
-                              call->source.pixel, axes[TPI_HEIGHT].in * axes[TPI_WIDTH].in, chains);
+                for (int64_t y = 0; y < axes[TPI_HEIGHT].in; y += rows) {
+                    const char *run = tpi_pixel_at(&call->source, group, z, y, 0);
+                    reduce_pixels(&s, run + lane * source_bytes(&s), call->source.pixel,
+                                  rows * axes[TPI_WIDTH].in, chains);
+                }
             }
             UNROLLED for (int i = 1; i < 2 * CHAINS; i++) chains[0] =
                 combine(&s, chains[0], chains[i]);

@@ -1,11 +1,11 @@
 /* The rolling method, for a square window. See ../strips.h. */
 
 typedef struct {
+    vf column_notes;
+    ending whole;             /* of a window whose rows are all real */
     int64_t top, end, height; /* source rows */
     int64_t row_bytes;
     spot_step down;
-    vf column_notes;
-    ending whole; /* of a window whose rows are all real */
 } band;
 
 /* `count` rows, from the one that the strips call `first`. */

@@ -1,0 +1,27 @@
+/* Several elementwise ops as one: the values between them never leave L1. */
+#ifndef TILEPOOL_BASE_CHAIN_H
+#define TILEPOOL_BASE_CHAIN_H
+
+#include "src/base/op.h"
+
+enum { TPI_CHAIN_OPERANDS = 7, TPI_CHAIN_LINKS = 12 };
+
+typedef struct {
+    tpi_map_op op;
+    /* Each is an operand of the chain, or TPI_CHAIN_OPERANDS plus the number of an earlier link. */
+    uint8_t sources[TPI_MAP_OPERANDS];
+    uint8_t type; /* the tp_type that its result is rounded to; TP_S32 only for a last conversion */
+    int number;   /* of the caller's value */
+} tpi_link;
+
+/* A tree: the last link gives the result, and each other link feeds one later link. */
+typedef struct {
+    int operands, count;
+    tpi_link links[TPI_CHAIN_LINKS];
+} tpi_chain;
+
+static inline int tpi_map_operands(const tpi_map_op *op) {
+    return op->kind == TPI_MAP_SELECT ? 3 : op->kind == TPI_MAP_BINARY ? 2 : 1;
+}
+
+#endif

@@ -1,0 +1,96 @@
+/* Of sibling pools whose windows tile their source, as in a pooling pyramid, the coarser ones pool
+ * the finest one's result. Maxima are the same, and averages stay within their error bound. */
+#include "src/base/alloc.h"
+#include "src/graph/passes.h"
+#include "src/graph/pooling.h"
+
+/* With fewer taps the second read costs little, and two roundings could pass the bound of one. */
+enum { LEAST_FINE_TAPS = 4 };
+
+typedef struct {
+    int finest[2]; /* of the value's maxima and of its averages: a node, or 0 */
+    int hoisted;   /* where a finest pool went, or 0 */
+} node_facts;
+
+typedef struct {
+    const tpi_nodes *from;
+    node_facts *facts;
+} nester;
+
+static bool tiles_source(const tpi_nodes *nodes, int n) {
+    const tpi_node *node = &nodes->at[n];
+    if (node->kind != TPI_NODE_POOL || tpi_has_indices(nodes, n) || node->pool.divisor)
+        return false;
+    bool tiles = !tpi_type_is_integer(nodes->at[node->operands[0]].tensor.type);
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &node->pool.window.axes[i];
+        tiles &= axis->inner_end - axis->inner_begin == axis->out && axis->dilation == 1 &&
+                 (axis->stride == axis->kernel || axis->out == 1);
+    }
+    return tiles;
+}
+
+static int *finest_like(const nester *pass, const tpi_node *pool) {
+    return &pass->facts[pool->operands[0]].finest[pool->pool.kind != TP_POOL_MAX];
+}
+
+static void find_finest(const nester *pass) {
+    const tpi_node *nodes = pass->from->at;
+    for (int n = 0; n < pass->from->count; n++) {
+        if (!tiles_source(pass->from, n) || nodes[n].pool.window.taps < LEAST_FINE_TAPS) continue;
+        const tpi_node *pool = &nodes[n];
+        tp_type lossless =
+            pool->pool.kind == TP_POOL_MAX ? nodes[pool->operands[0]].tensor.type : TP_F32;
+        int *finest = finest_like(pass, pool);
+        if (pool->tensor.type == lossless &&
+            (!*finest || pool->pool.window.taps < nodes[*finest].pool.window.taps)) {
+            *finest = n;
+        }
+    }
+}
+
+/* The pool over the fine one's result that gives the coarse one's, if there is one. */
+static bool find_outer(const tpi_node *coarse, const tpi_node *fine, tpi_pool_op *outer) {
+    tp_pooling pooling = {.kind = coarse->pool.kind, .nan = coarse->pool.nan};
+    const int rank = coarse->tensor.rank;
+    for (int i = 0; i < rank - 2; i++) {
+        const int spatial = tpi_inner_axis(rank, TPI_D + i) - TPI_D;
+        const tpi_axis *large = &coarse->pool.window.axes[spatial];
+        const tpi_axis *small = &fine->pool.window.axes[spatial];
+        pooling.kernel[i] = pooling.stride[i] = large->kernel / small->kernel;
+        if (large->kernel % small->kernel || small->out / pooling.kernel[i] != large->out)
+            return false;
+    }
+    return coarse->pool.nan == fine->pool.nan &&
+           coarse->pool.window.taps > fine->pool.window.taps &&
+           tpi_pooling_import(&pooling, &fine->tensor, outer) == TP_OK;
+}
+
+static tp_status nest_node(void *state, int old, tpi_node *node, tpi_nodes *to, int *moved) {
+    const nester *pass = state;
+    const int finest = tiles_source(pass->from, old) ? *finest_like(pass, &pass->from->at[old]) : 0;
+    tpi_pool_op outer;
+    if (!finest || (finest != old && !find_outer(node, &pass->from->at[finest], &outer)))
+        return tpi_nodes_append(to, node, moved);
+    int *hoisted = &pass->facts[finest].hoisted;
+    if (!*hoisted) {
+        tpi_node fine = pass->from->at[finest];
+        fine.operands[0] = node->operands[0];
+        tp_status status = tpi_nodes_append(to, &fine, hoisted);
+        if (status != TP_OK) return status;
+    }
+    *moved = *hoisted;
+    if (finest == old) return TP_OK;
+    node->operands[0] = *hoisted;
+    node->pool = outer;
+    return tpi_nodes_append(to, node, moved);
+}
+
+tp_status tpi_nest_pools(const tpi_nodes *from, tpi_nodes *to) {
+    nester pass = {from, tpi_alloc((size_t)from->count, sizeof(node_facts))};
+    if (!pass.facts) return TP_OUT_OF_MEMORY;
+    find_finest(&pass);
+    tp_status status = tpi_rewrite(from, nest_node, &pass, to);
+    tpi_free(pass.facts);
+    return status;
+}

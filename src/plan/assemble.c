@@ -1,0 +1,121 @@
+#include "src/plan/assemble.h"
+
+#include "src/plan/homes.h"
+
+/* A slice, its conversion to a layout, to a type, and to a layout again. */
+enum { MOST_ATTACHED = 4 };
+
+static tpi_sighting *sight(const tpi_assembler *self, int node) {
+    tpi_sighting *seen = &self->sightings[node];
+    if (seen->stamp != self->stamp) *seen = (tpi_sighting){self->stamp, TPI_NONE, 0, false};
+    return seen;
+}
+
+static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node, const tpi_home *home) {
+    stage->slots[stage->slot_count] =
+        (tpi_slot){.node = node, .home = *home, .tensor = self->plan->nodes.at[node].tensor};
+    return sight(self, node)->slot = stage->slot_count++;
+}
+
+static bool has_dense_planes(const tpi_tensor *memory) {
+    const int64_t *dims = memory->dims;
+    int64_t row;
+    return tpi_mul(dims[TPI_W], memory->strides[TPI_W], &row) &&
+           (dims[TPI_H] == 1 || memory->strides[TPI_H] == row) &&
+           (dims[TPI_D] == 1 || memory->strides[TPI_D] == tpi_mul_saturated(row, dims[TPI_H]));
+}
+
+static int add_result(const tpi_assembler *self, tpi_stage *stage, int n) {
+    const tpi_node *node = &self->plan->nodes.at[n];
+    const tpi_value *value = &self->plan->values[n];
+    const bool stores = node->kind == TPI_NODE_OUTPUT || node->kind == TPI_NODE_CONCAT;
+    const int reads = sight(self, n)->reads, index = add_slot(self, stage, n, &value->home);
+    tpi_slot *slot = &stage->slots[index];
+    slot->sink = stores || value->is_part || reads < value->reads;
+    if (!slot->sink) slot->home.storage = TPI_IN_SCRATCH;
+    if (stores) slot->tensor = self->plan->nodes.at[node->operands[0]].tensor;
+    /* A sum's order follows the gaps in a plane, and must not follow the tiles. */
+    slot->always_spills = slot->sink && reads > 0 && !has_dense_planes(&slot->home.tensor);
+    return index;
+}
+
+static void add_step(const tpi_assembler *self, tpi_stage *stage, int n,
+                     const int operands[TPI_OPERANDS]) {
+    tpi_step *step = &stage->steps[stage->step_count];
+    step->node = &self->plan->nodes.at[n];
+    for (int i = 0; i < TPI_OPERANDS; i++) {
+        step->operands[i] = operands[i];
+        if (operands[i] == TPI_NONE) continue;
+        stage->slots[operands[i]].reads++;
+        stage->slots[operands[i]].last_step = stage->step_count;
+    }
+    step->result = add_result(self, stage, n);
+    step->indices =
+        tpi_has_indices(&self->plan->nodes, n) ? add_result(self, stage, n + 1) : TPI_NONE;
+    for (int made = step->result; made < stage->slot_count; made++) {
+        stage->slots[made].last_step = stage->step_count;
+        stage->slots[made].shares_box = step->indices != TPI_NONE;
+    }
+    stage->step_count++;
+}
+
+/* A slice of a value that is stored already is a view of its memory. */
+static bool add_view(const tpi_assembler *self, tpi_stage *stage, int n) {
+    const tpi_node *node = &self->plan->nodes.at[n];
+    tpi_home home;
+    if (node->kind != TPI_NODE_SLICE || sight(self, node->operands[0])->is_member ||
+        !tpi_plan_runs(self->plan, TP_PASS_VIEWS) ||
+        !tpi_home_within(&self->plan->values[node->operands[0]].home, node->origin, &node->tensor,
+                         &home)) {
+        return false;
+    }
+    (void)add_slot(self, stage, n, &home);
+    return true;
+}
+
+/* Gives the value a slot if it has none, with the steps of any attached nodes that lead to it. */
+static int slot_of(const tpi_assembler *self, tpi_stage *stage, int value) {
+    const tpi_node *nodes = self->plan->nodes.at;
+    int waiting[MOST_ATTACHED], count = 0, n = value;
+    for (; sight(self, n)->slot == TPI_NONE && !add_view(self, stage, n);
+         n = nodes[n].operands[0]) {
+        if (!nodes[n].attached) {
+            (void)add_slot(self, stage, n, &self->plan->values[n].home);
+            break;
+        }
+        waiting[count++] = n;
+    }
+    while (count-- > 0) {
+        int operands[TPI_OPERANDS] = {sight(self, nodes[waiting[count]].operands[0])->slot};
+        for (int i = 1; i < TPI_OPERANDS; i++) operands[i] = TPI_NONE;
+        add_step(self, stage, waiting[count], operands);
+    }
+    return sight(self, value)->slot;
+}
+
+static void count_reads(const tpi_assembler *self, const int *members, int count) {
+    const tpi_nodes *nodes = &self->plan->nodes;
+    for (int m = 0; m < count; m++) {
+        const tpi_node *node = &nodes->at[members[m]];
+        sight(self, members[m])->is_member = true;
+        for (int i = 0; i < TPI_OPERANDS; i++) {
+            if (tpi_node_reads(node, i))
+                sight(self, tpi_origin_of(nodes, node->operands[i]))->reads++;
+        }
+    }
+}
+
+void tpi_assemble(tpi_assembler *assembler, const int *members, int count, tpi_stage *stage) {
+    assembler->stamp++;
+    stage->step_count = stage->slot_count = 0;
+    count_reads(assembler, members, count);
+    for (int m = 0; m < count; m++) {
+        const tpi_node *node = &assembler->plan->nodes.at[members[m]];
+        if (node->kind == TPI_NODE_INDICES) continue;
+        int operands[TPI_OPERANDS];
+        for (int i = 0; i < TPI_OPERANDS; i++)
+            operands[i] =
+                tpi_node_reads(node, i) ? slot_of(assembler, stage, node->operands[i]) : TPI_NONE;
+        add_step(assembler, stage, members[m], operands);
+    }
+}

@@ -1,0 +1,84 @@
+#include "src/plan/boxes.h"
+
+#include "src/graph/needs.h"
+
+int64_t tpi_tile_count(const tpi_tiling *tiling) {
+    int64_t tiles = 1;
+    for (int axis = 0; axis < TPI_AXES; axis++) tiles *= tiling->parts[axis];
+    return tiles;
+}
+
+/* The larger parts are spread evenly, so that every range of tiles holds as much work. */
+static void cut(const tpi_tiling *tiling, int axis, int64_t dim, int64_t part, tpi_box *box) {
+    const int64_t parts = tiling->parts[axis], granule = tiling->granules[axis];
+    box->begin[axis] = 0;
+    box->end[axis] = dim;
+    if (parts == 1) return;
+    const int64_t each = dim / granule / parts, spare = dim / granule % parts;
+    box->begin[axis] = (each * part + spare * part / parts) * granule;
+    if (++part < parts) box->end[axis] = (each * part + spare * part / parts) * granule;
+}
+
+tpi_tile tpi_tile_of_parts(const tpi_tiling *tiling, const int64_t parts[TPI_AXES]) {
+    tpi_tile tile;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        tile.parts[axis] = parts[axis];
+        cut(tiling, axis, tiling->dims[axis], parts[axis], &tile.box);
+    }
+    return tile;
+}
+
+tpi_tile tpi_tile_numbered(const tpi_tiling *tiling, int64_t number) {
+    static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
+    static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
+    int64_t parts[TPI_AXES] = {0};
+    for (int i = 0; i < TPI_AXES; i++) {
+        int axis = (tiling->channels_last ? channels_last : channels_first)[i];
+        if (tiling->parts[axis] == 1) continue;
+        parts[axis] = number % tiling->parts[axis];
+        number /= tiling->parts[axis];
+    }
+    return tpi_tile_of_parts(tiling, parts);
+}
+
+tpi_box tpi_own_box(const tpi_tiling *tiling, const tpi_tile *tile, const tpi_slot *sink) {
+    tpi_box box = tile->box;
+    for (int axis = TPI_C; axis < TPI_AXES; axis++) {
+        const int64_t dim = sink->tensor.dims[axis];
+        if (dim != tiling->dims[axis]) cut(tiling, axis, dim, tile->parts[axis], &box);
+    }
+    return box;
+}
+
+/* Grows a box, which is empty if it ends at 0, to hold another. */
+static void include(tpi_box *box, const tpi_box *other) {
+    if (box->end[TPI_N] == 0) {
+        *box = *other;
+        return;
+    }
+    for (int axis = 0; other->end[TPI_N] != 0 && axis < TPI_AXES; axis++) {
+        box->begin[axis] = tpi_min(box->begin[axis], other->begin[axis]);
+        box->end[axis] = tpi_max(box->end[axis], other->end[axis]);
+    }
+}
+
+void tpi_find_boxes(const tpi_stage *stage, const tpi_tile *tile, bool reads, tpi_box *boxes) {
+    for (int s = 0; s < stage->slot_count; s++) {
+        boxes[s].end[TPI_N] = 0;
+        if (stage->slots[s].sink) boxes[s] = tpi_own_box(&stage->tiling, tile, &stage->slots[s]);
+    }
+    for (const tpi_step *step = stage->steps + stage->step_count; step-- != stage->steps;) {
+        tpi_box *result = &boxes[step->result];
+        if (step->indices != TPI_NONE) {
+            include(result, &boxes[step->indices]);
+            boxes[step->indices] = *result;
+        }
+        for (int i = 0; i < TPI_OPERANDS; i++) {
+            if (step->operands[i] == TPI_NONE) continue;
+            const tpi_slot *operand = &stage->slots[step->operands[i]];
+            if (!reads && !tpi_slot_in_scratch(operand)) continue;
+            tpi_box needed = tpi_node_needs(step->node, i, &operand->tensor, result);
+            include(&boxes[step->operands[i]], &needed);
+        }
+    }
+}

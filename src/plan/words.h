@@ -1,0 +1,38 @@
+/* The phrases that the explanation and the picture of a plan share. Values are named as the
+ * caller's nodes are numbered: %2, and %2' or %2'' for the other forms that the compiler gave one.
+ */
+#ifndef TILEPOOL_PLAN_WORDS_H
+#define TILEPOOL_PLAN_WORDS_H
+
+#include "src/plan/plan.h"
+
+/* As snprintf, it counts what does not fit. */
+typedef struct {
+    char *text;
+    size_t capacity, length;
+    const tp_plan *plan;
+    bool quoted;          /* the text goes between Graphviz's quotes */
+    const char *new_line; /* within a step */
+} tpi_writer;
+
+__attribute__((format(printf, 2, 3))) void tpi_put(tpi_writer *out, const char *format, ...);
+
+/* With the caller's name for it, if it has one. */
+void tpi_put_number(tpi_writer *out, int number);
+void tpi_put_value(tpi_writer *out, int node);
+void tpi_put_tensor(tpi_writer *out, const tpi_tensor *tensor);
+
+/* What the step computes, with which kernel, and for a conversion why. */
+void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step);
+
+/* Its grid and its bytes. */
+void tpi_put_stage_heading(tpi_writer *out, int stage);
+void tpi_put_plan_heading(tpi_writer *out);
+
+/* Why a later stage reads the node's value; NULL if none does. */
+const char *tpi_boundary_reason(const tp_plan *plan, int node);
+
+void tpi_write_text(tpi_writer *out);
+void tpi_write_graphviz(tpi_writer *out);
+
+#endif
