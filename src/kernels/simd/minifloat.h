@@ -17,7 +17,7 @@ INLINE vf power_of_two(int32_t exponent) { return (vf)vi_splat((127 + exponent) 
 INLINE vf minifloat_decode(vi bits, minifloat format) {
     int sign_bit = format.exponent_bits + format.fraction_bits;
     int32_t bias = minifloat_bias(format);
-    vi magnitude = bits & ((1 << sign_bit) - 1);
+    vi magnitude = bits & vi_splat((1 << sign_bit) - 1);
     vi normal = (magnitude << (23 - format.fraction_bits)) + ((127 - bias) << 23);
     vf denormal = vf_from_int(magnitude) * power_of_two(1 - bias - format.fraction_bits);
     vf value =
@@ -33,7 +33,8 @@ INLINE vi minifloat_encode(vf x, minifloat format, bool saturate) {
     int32_t bias = minifloat_bias(format);
     vi magnitude = (vi)x & INT32_MAX;
     vi rebiased = magnitude - ((127 - bias) << 23);
-    vi normal = (rebiased + ((1 << (dropped - 1)) - 1) + (magnitude >> dropped & 1)) >> dropped;
+    vi under_half = vi_splat((1 << (dropped - 1)) - 1);
+    vi normal = (rebiased + under_half + (magnitude >> dropped & 1)) >> dropped;
     /* Adding a number whose last place is the smallest denormal makes the CPU round there. */
     vf anchor = power_of_two(24 - bias - format.fraction_bits);
     vi denormal = (vi)((vf)magnitude + anchor) - (vi)anchor;
