@@ -16,7 +16,7 @@ tp_library(
 tp_library(
     name = "extras",
     textual_hdrs = [
-        "add_where.h",
+        "shortcuts.h",
         "streaming.h",
     ],
     visibility = [":__subpackages__"],

@@ -68,4 +68,5 @@ void tpi_backward_run(const tpi_backward_kernel *kernel, const tpi_backward_view
         job.outputs = tpi_window_outputs(&op->window, box);
     }
     methods[kernel->method]->run(&job);
+    if (job.streams) job.table->finish_streams();
 }

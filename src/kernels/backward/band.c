@@ -57,7 +57,7 @@ static int64_t budget_of(const tpi_backward_request *request) {
 
 static int64_t lanes_of(const tpi_backward_request *request, int64_t channels) {
     const int64_t lanes = tpi_lanes_of(request->layout, channels), most = most_lanes(request);
-    return lanes <= most ? lanes : most / TPI_MAX_LANES * TPI_MAX_LANES;
+    return tpi_max(lanes <= most ? lanes : most / TPI_MAX_LANES * TPI_MAX_LANES, 1);
 }
 
 /* The size of the fewest even parts that are no larger than `most`. */

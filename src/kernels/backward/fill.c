@@ -38,7 +38,8 @@ static void run(const tpi_backward_job *job) {
         }
         for (char *first = to.data; depths-- > 0;) {
             to.data = first + depths * depth_stride;
-            job->table->fill(&to, &from, (float)(1 / divisor), (float *)job->workspace);
+            job->table->fill(&to, &from, (float)(1 / divisor), (float *)job->workspace,
+                             job->streams);
         }
     }
 }

@@ -60,6 +60,7 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const tpi_item item = tpi_item_for(width, lanes, true, vector);
     const bool max = request->op->kind == TP_POOL_MAX;
+    const bool straddles = lanes == 1 && width->kernel > width->stride; /* two cache lines */
     double terms = 1,
            staged = (max ? 3 : 2) * tpi_vectors(width->in * lanes, width->stride * vector);
     for (int i = 0; i < TPI_WIDTH; i++) terms *= (double)axes[i].kernel / (double)axes[i].stride;
@@ -67,7 +68,8 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
                                      : (double)width->kernel / (double)width->stride;
     staged *=
         (double)axes[TPI_DEPTH].kernel / (double)(axes[TPI_DEPTH].stride * axes[TPI_HEIGHT].stride);
-    const double row = row_vectors(width, item, lanes, vector) * (terms * (max ? 1.2 : 0.7) + 1.5);
+    const double row =
+        row_vectors(width, item, lanes, vector) * (terms * (max || straddles ? 1.2 : 0.7) + 1.5);
     return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * (row + staged + 3);
 }
 
@@ -104,7 +106,7 @@ static bool holds(const area *a, const area *b) {
     return a->top <= b->top && a->bottom >= b->bottom && a->left <= b->left && a->right >= b->right;
 }
 
-static void clear(float *begin, float *end) {
+static void clear(float *begin, const float *end) {
     memset(begin, 0, (size_t)(end - begin) * sizeof *begin);
 }
 
@@ -252,7 +254,6 @@ static void run(const tpi_backward_job *job) {
         for (; part.begin[TPI_D] < part.end[TPI_D]; part.begin[TPI_D]++)
             gather_depth(&g, &part, rows, columns);
     }
-    if (job->streams) job->table->finish_streams();
 }
 
 const tpi_method tpi_gather_method = {

@@ -4,6 +4,8 @@
 #include "src/kernels/backward/band.h"
 #include "src/kernels/backward/terms.h"
 
+enum { LEAST_AHEAD = 2048 }; /* the elements to fetch ahead, where a row is shorter */
+
 static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
     const tpi_backward_request *request = &kernel->request;
     const tpi_pool_op *op = request->op;
@@ -24,14 +26,14 @@ static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
     return NULL;
 }
 
-/* A strip of wide pixels is slow to write where a vector is less than a cache line. */
+/* Disjoint windows leave the time to memory, which is slow in pieces of a cache line. */
 static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
     const tpi_roller *roller = roller_for(kernel);
     if (lanes < vector || !roller) return INFINITY;
     const tpi_axis *axes = kernel->request.op->window.axes;
     const double side = (double)roller->kernel / roller->stride;
-    const bool in_pieces = kernel->request.layout == TP_NSPC && lanes > vector &&
-                           vector * tpi_type_bytes(kernel->request.result) < TPI_CACHE_LINE;
+    const int64_t piece = lanes == vector ? roller->stride * vector : vector;
+    const bool in_pieces = piece * tpi_type_bytes(kernel->request.result) < TPI_CACHE_LINE;
     const double terms = roller->max ? side * side : side / 2;
     return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in * axes[TPI_WIDTH].in) *
            tpi_vectors(lanes, vector) * (terms + 2 + (in_pieces && side == 1));
@@ -127,11 +129,13 @@ static void run(const tpi_backward_job *job) {
                 scaled_for = tpi_pool_divisor(job->op, TPI_DEPTH, depth);
                 find_scales(job, scaled_for, scales);
             }
+            roll.ahead = job->streams ? tpi_max(roll.values.row / tpi_type_bytes(request->values),
+                                                LEAST_AHEAD)
+                                      : 0;
             roll.streams = job->streams && can_stream(job, &roll.result);
             roller->by_type[request->result - TP_F32](&roll);
         }
     }
-    if (job->streams) job->table->finish_streams();
 }
 
 const tpi_method tpi_roll_method = {cycles, workspace, run, {"rolling across channels", NULL}};

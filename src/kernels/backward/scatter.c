@@ -39,7 +39,7 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
     const tpi_backward_request *request = &kernel->request;
     if (request->op->kind != TP_POOL_MAX) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
-    const bool queues = lanes == 1 && width->out > 1 && width->kernel > 2 * (double)width->stride;
+    const bool queues = lanes == 1 && width->out > 1 && width->kernel / 2 > width->stride;
     const double values = (double)width->out * (double)lanes;
     const double located = lanes == 1 ? tpi_vectors(width->out, vector)
                                       : (double)width->out * tpi_vectors(lanes, vector);

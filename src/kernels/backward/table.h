@@ -113,6 +113,7 @@ typedef struct {
     int32_t number;      /* the depth's share in an index */
     const float *scales; /* for each number, the reciprocal of each column's divisor */
     int64_t first;       /* the column of the result, 0 or less, at which the first window begins */
+    int64_t ahead;       /* unless 0, the elements from a value to the one to fetch */
     bool streams;
 } tpi_roll;
 
@@ -157,7 +158,8 @@ typedef struct tpi_backward_table {
     void (*emit)(const tpi_patch *to, const tpi_cells *from);
 
     /* `from` has one pixel in each group, and `scratch` a cell for each lane. */
-    void (*fill)(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch);
+    void (*fill)(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch,
+                 bool streams);
     /* The first that fits is the fastest, and some always fits. */
     const tpi_sweeper *sweepers;
     const tpi_roller *rollers; /* the last has a kernel of 0 */

@@ -1,6 +1,8 @@
 /* Writes one pixel's shares to every pixel of a patch. */
+#include "src/base/alloc.h"
 #include "src/kernels/backward/table.h"
 #include "src/kernels/lanes.h"
+#include "src/kernels/streaming.h"
 
 INLINE vf load_any(tp_type type, const char *from, int64_t n) {
     if (type == TP_F32) return load_floats(TP_F32, from, n);
@@ -14,7 +16,12 @@ INLINE vi round_any(tp_type type, vf x) {
 }
 
 /* The pattern's period divides both the vector and the run. */
-INLINE void fill_run(char *to, vi pattern, int64_t bytes) {
+INLINE void fill_run(char *to, vi pattern, int64_t bytes, bool streams) {
+    if (streams) {
+        for (int64_t i = 0; i < bytes; i += VECTOR_BYTES)
+            stream_bytes(to + i, pattern, VECTOR_BYTES);
+        return;
+    }
     if (bytes < VECTOR_BYTES) {
         store_bytes(to, pattern, bytes);
         return;
@@ -24,23 +31,36 @@ INLINE void fill_run(char *to, vi pattern, int64_t bytes) {
     store_bytes(last, pattern, VECTOR_BYTES);
 }
 
+/* Whether runs of these bytes, at the patch's rows, are whole cache lines. */
+INLINE bool are_whole_lines(const tpi_patch *to, int64_t rows, int64_t bytes) {
+    const int64_t strides = (to->groups > 1 ? to->group : 0) | (rows > 1 ? to->row : 0);
+    return ((int64_t)(uintptr_t)to->data | strides | bytes) % TPI_CACHE_LINE == 0;
+}
+
 /* For dense pixels whose lanes divide a vector's. */
-static void fill_patterns(const tpi_patch *patch, const tpi_patch *values, float scale) {
+static void fill_patterns(const tpi_patch *patch, const tpi_patch *values, float scale,
+                          bool streams) {
     const tpi_patch to = *patch, from = *values;
     const bool merged = to.row == to.columns * to.pixel;
     const int64_t rows = merged ? 1 : to.rows,
                   bytes = to.columns * to.pixel * (merged ? to.rows : 1);
+    streams &= are_whole_lines(&to, rows, bytes);
     const vi lanes = vi_iota() & (int32_t)(to.lanes - 1), half = vi_iota() & (LANES / 2 - 1);
     for (int64_t g = 0; g < to.groups; g++) {
         const vf pixel = load_any(from.type, from.data + g * from.group, to.lanes) * scale;
         vi pattern = round_any(to.type, vf_permute(pixel, lanes));
         if (to.type != TP_F32) pattern = (vi)vf_permute((vf)pattern, half);
         for (int64_t y = 0; y < rows; y++)
-            fill_run(to.data + g * to.group + y * to.row, pattern, bytes);
+            fill_run(to.data + g * to.group + y * to.row, pattern, bytes, streams);
     }
 }
 
-INLINE void copy_run(char *to, const char *from, int64_t bytes) {
+INLINE void copy_run(char *to, const char *from, int64_t bytes, bool streams) {
+    if (streams) {
+        for (int64_t i = 0; i < bytes; i += VECTOR_BYTES)
+            stream_bytes(to + i, (vi)vf_load(from + i), VECTOR_BYTES);
+        return;
+    }
     if (bytes < VECTOR_BYTES) {
         store_bytes(to, (vi)vf_load(from), bytes);
         return;
@@ -50,9 +70,11 @@ INLINE void copy_run(char *to, const char *from, int64_t bytes) {
     vf_store(to + last, vf_load(from + last));
 }
 
-static void fill_pixels(const tpi_patch *patch, const tpi_patch *from, float scale, char *pixel) {
+static void fill_pixels(const tpi_patch *patch, const tpi_patch *from, float scale, char *pixel,
+                        bool streams) {
     const tpi_patch to = *patch;
     const int64_t size = tpi_type_bytes(to.type);
+    streams &= are_whole_lines(&to, to.rows, to.lanes * size | to.pixel);
     for (int64_t g = 0; g < to.groups; g++) {
         for (int64_t i = 0; i < to.lanes; i += LANES) {
             const char *at = from->data + g * from->group + i * tpi_type_bytes(from->type);
@@ -61,16 +83,17 @@ static void fill_pixels(const tpi_patch *patch, const tpi_patch *from, float sca
         }
         for (int64_t y = 0; y < to.rows; y++) {
             for (int64_t x = 0; x < to.columns; x++)
-                copy_run(to.data + g * to.group + y * to.row + x * to.pixel, pixel,
-                         to.lanes * size);
+                copy_run(to.data + g * to.group + y * to.row + x * to.pixel, pixel, to.lanes * size,
+                         streams);
         }
     }
 }
 
-static void fill(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch) {
+static void fill(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch,
+                 bool streams) {
     if (to->pixel == to->lanes * tpi_type_bytes(to->type) && LANES % to->lanes == 0) {
-        fill_patterns(to, from, scale);
+        fill_patterns(to, from, scale, streams);
     } else {
-        fill_pixels(to, from, scale, (char *)scratch);
+        fill_pixels(to, from, scale, (char *)scratch, streams);
     }
 }

@@ -44,28 +44,39 @@ INLINE located add_digit(located so_far, vf digit, digit_range range, float step
                      mask_and(so_far.valid, within)};
 }
 
-/* Unless `deep`, the depth has no digit, and every window holds the box's one depth. */
+/* What the indices of one vector are held against. */
+typedef struct {
+    digit_range depth, height, width;
+    divider first, second;
+} frame;
+
+/* The pixel that each index names. Unless `deep`, the depth has no digit, and every window holds
+ * the box's one depth. */
+INLINE located locate_pixels(bool deep, const tpi_locator *l, const frame *f,
+                             const float *indices) {
+    vf rest = vf_from_int((vi)vf_load(indices));
+    const vf fast = take_digit(&rest, f->first);
+    const vf middle = deep ? take_digit(&rest, f->second) : rest;
+    located at = {deep ? vf_splat(0) : f->depth.base, vi_eq(vi_splat(0), vi_splat(0))};
+    at = add_digit(at, middle, f->height, l->digits[TPI_HEIGHT].step);
+    if (deep) at = add_digit(at, l->reversed ? fast : rest, f->depth, l->digits[TPI_DEPTH].step);
+    return add_digit(at, deep && l->reversed ? rest : fast, f->width, l->digits[TPI_WIDTH].step);
+}
+
 INLINE void locate_rows(bool deep, bool along_width, const tpi_locator *locator,
                         const float *indices, float *places) {
     const tpi_locator l = *locator;
-    const tpi_digit *depth = &l.digits[TPI_DEPTH], *height = &l.digits[TPI_HEIGHT];
-    const tpi_digit *width = &l.digits[TPI_WIDTH];
-    const divider first = divider_of(l.reversed ? depth : width), second = divider_of(height);
+    frame f = {.depth = range_at(&l.digits[TPI_DEPTH], 0, false),
+               .first = divider_of(&l.digits[l.reversed ? TPI_DEPTH : TPI_WIDTH]),
+               .second = divider_of(&l.digits[TPI_HEIGHT])};
     const vf iota = vf_from_int(vi_iota()), nowhere = iota + l.nowhere;
-    const located start = {vf_splat(deep ? 0 : *depth->base), vf_eq(iota, iota)};
-    const digit_range slice = range_at(depth, 0, false);
     const int64_t runs = along_width ? 1 : l.columns, length = along_width ? l.columns : l.lanes;
     for (int64_t y = 0; y < l.rows; y++) {
-        const digit_range row = range_at(height, y, false);
+        f.height = range_at(&l.digits[TPI_HEIGHT], y, false);
         for (int64_t x = 0; x < runs; x++, indices += length, places += length) {
             for (int64_t i = 0; i < length; i += LANES) {
-                vf rest = vf_from_int((vi)vf_load(indices + i));
-                const vf fast = take_digit(&rest, first);
-                const vf middle = deep ? take_digit(&rest, second) : rest;
-                located at = add_digit(start, middle, row, height->step);
-                if (deep) at = add_digit(at, l.reversed ? fast : rest, slice, depth->step);
-                at = add_digit(at, deep && l.reversed ? rest : fast,
-                               range_at(width, along_width ? i : x, along_width), width->step);
+                f.width = range_at(&l.digits[TPI_WIDTH], along_width ? i : x, along_width);
+                located at = locate_pixels(deep, &l, &f, indices + i);
                 if (!along_width)
                     at.place = vf_mul_add(at.place, vf_splat((float)l.lanes), iota + (float)i);
                 vf_store(places + i, (vf)vf_to_int(vf_select(at.valid, at.place, nowhere)));

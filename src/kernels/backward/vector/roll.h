@@ -1,8 +1,8 @@
 /* Goes along a row of results one vector wide. The sums of the pixels under the current window are
  * in registers, so each value is loaded once for the row, straight from its tensor. */
-#include "src/kernels/add_where.h"
 #include "src/kernels/backward/table.h"
 #include "src/kernels/lanes.h"
+#include "src/kernels/shortcuts.h"
 #include "src/kernels/streaming.h"
 
 /* Constant in each function. */
@@ -27,7 +27,7 @@ INLINE void put_sum(rolled shape, char *to, vf sum, bool streams) {
     if (shape.type == TP_F16) bits = narrow_f16(sum);
     if (shape.type == TP_BF16) {
         const bool exact = shape.max && shape.kernel == shape.stride;
-        bits = narrow_16((vi)((exact ? (vu)sum : (vu)sum + 0x7fff + ((vu)sum >> 16 & 1)) >> 16));
+        bits = narrow_high(exact ? (vu)sum : (vu)sum + 0x7fff + ((vu)sum >> 16 & 1));
     }
     if (streams) {
         stream_bytes(to, bits, LANES * tpi_type_bytes(shape.type));
@@ -41,7 +41,7 @@ INLINE void add_window(rolled shape, int rows, const sources *from, int64_t valu
                        vf *sums) {
     vf shares = vf_splat(0);
     UNROLLED for (int i = 0; i < rows; i++) {
-        const vf x = load_floats(shape.type, from->values[i] + value, LANES);
+        const vf x = load_vector(shape.type, from->values[i] + value);
         if (shape.max) {
             const vf term = vf_held(x);
             const vi named = load_ints(TP_U8, from->indices[i] + index, LANES);
@@ -58,6 +58,15 @@ INLINE void add_window(rolled shape, int rows, const sources *from, int64_t valu
     }
 }
 
+/* The first row is the one that no earlier row of results has read. */
+INLINE void fetch_ahead(rolled shape, const sources *from, int64_t value, int64_t index) {
+    // NOLINTBEGIN(performance-no-int-to-ptr): the address may lie past the buffer
+    __builtin_prefetch((const void *)((uintptr_t)from->values[0] + (uintptr_t)value), 0, 2);
+    if (shape.max)
+        __builtin_prefetch((const void *)((uintptr_t)from->indices[0] + (uintptr_t)index), 0, 2);
+    // NOLINTEND(performance-no-int-to-ptr)
+}
+
 INLINE void roll_strip(rolled shape, int rows, const tpi_roll *r, const sources *from, char *to,
                        int64_t lane) {
     const int64_t size = tpi_type_bytes(shape.type), columns = r->result.columns;
@@ -66,6 +75,7 @@ INLINE void roll_strip(rolled shape, int rows, const tpi_roll *r, const sources 
     vf sums[TPI_MOST_ROLLED] = {0};
     for (int64_t x = r->first; x < columns; x += shape.stride) {
         if (__builtin_expect(x < end, true)) add_window(shape, rows, from, value, index, sums);
+        if (r->ahead) fetch_ahead(shape, from, value + r->ahead * size, index + r->ahead);
         value += r->values.pixel;
         index += shape.max ? r->indices.pixel : 1;
         UNROLLED for (int k = 0; k < shape.kernel; k++) {

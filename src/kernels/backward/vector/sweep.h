@@ -1,7 +1,7 @@
 /* The loops of a gather: each sums its items' terms in registers, and stores them once. */
-#include "src/kernels/add_where.h"
 #include "src/kernels/backward/table.h"
 #include "src/kernels/lanes.h"
+#include "src/kernels/shortcuts.h"
 #include "src/kernels/streaming.h"
 
 enum { MOST_SET_TERMS = 9, MOST_SIDE_BY_SIDE = 8 };
@@ -15,17 +15,17 @@ typedef struct {
 } variant;
 
 typedef struct {
-    int64_t offset;
     vi number;
     vmask lanes; /* of a narrow item, that have the term */
+    int64_t offset;
 } held_term;
 
 /* What stays in registers through a sweep. */
 typedef struct {
-    tpi_sweep sweep;
+    held_term terms[2][MOST_SET_TERMS];
     vi lane_cells;
     vmask swapped;
-    held_term terms[2][MOST_SET_TERMS];
+    tpi_sweep sweep;
 } sweeping;
 
 INLINE bool has_set_terms(variant v) { return v.terms[0] != TPI_ANY_TERMS; }
@@ -62,7 +62,7 @@ INLINE vu round_high(variant v, vf x, int terms) {
 INLINE vi pack(variant v, vf x, int terms) {
     if (v.type == TP_F32) return (vi)x;
     if (v.type == TP_F16) return narrow_f16(x);
-    return narrow_16(has_set_terms(v) ? (vi)(round_high(v, x, terms) >> 16) : round_to_bf16(x));
+    return has_set_terms(v) ? narrow_high(round_high(v, x, terms)) : narrow_16(round_to_bf16(x));
 }
 
 INLINE void put(const sweeping *s, char *to, vi x, int64_t bytes, bool whole) {
