@@ -48,8 +48,8 @@ static int64_t scans_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                  TPI_SCANS_ABREAST * sizeof(float) * (size_t)tpi_target_lanes(kernel->target));
 }
 
-int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
-                           const int64_t extents[TPI_AXES], bool at_worst) {
+static int64_t workspace_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                               const int64_t extents[TPI_AXES], bool at_worst) {
     bool separable = kernel->fast->method == TPI_POOL_SEPARABLE ||
                      (at_worst && kernel->exact && kernel->exact->method == TPI_POOL_SEPARABLE);
     int64_t own =
@@ -122,8 +122,8 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     return call;
 }
 
-void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tpi_pool_views *views,
-                  const tpi_box *box, void *workspace) {
+static void run_images(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                       const tpi_pool_views *views, const tpi_box *box, void *workspace) {
     tpi_pool_call call = describe(kernel, op, views, box);
     const int64_t extents[TPI_AXES] = {1, tpi_box_extent(box, TPI_C), call.extent[TPI_DEPTH],
                                        call.extent[TPI_HEIGHT], call.extent[TPI_WIDTH]};
@@ -155,4 +155,61 @@ void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tp
         call.result.data += views->result->tensor.strides[TPI_N];
         if (views->indices) call.indices.data += views->indices->tensor.strides[TPI_N];
     }
+}
+
+/* In blocks, a kernel that takes the width for the height rolls along memory. At a stride it reads
+ * too few rows at once to keep the prefetchers busy, and indices need the width reduced first. */
+static bool may_turn(const tpi_pool_kernel *kernel, const tpi_pool_op *op) {
+    return kernel->fast->method == TPI_POOL_ROLLING && kernel->fast->stride == 1 &&
+           tpi_layout_block(kernel->layout) > 1 && op->window.axes[TPI_WIDTH].dilation == 1;
+}
+
+static void turn(int64_t axes[TPI_AXES]) {
+    int64_t height = axes[TPI_H];
+    axes[TPI_H] = axes[TPI_W];
+    axes[TPI_W] = height;
+}
+
+static tpi_pool_op turned_op(const tpi_pool_op *op) {
+    tpi_pool_op turned = *op;
+    turned.window.axes[TPI_HEIGHT] = op->window.axes[TPI_WIDTH];
+    turned.window.axes[TPI_WIDTH] = op->window.axes[TPI_HEIGHT];
+    return turned;
+}
+
+static tpi_box turned_box(tpi_box box) {
+    turn(box.begin);
+    turn(box.end);
+    return box;
+}
+
+static tpi_view turned_view(tpi_view view) {
+    view.held = turned_box(view.held);
+    turn(view.tensor.dims);
+    turn(view.tensor.strides);
+    return view;
+}
+
+int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                           const int64_t extents[TPI_AXES], bool at_worst) {
+    const int64_t upright = workspace_bytes(kernel, op, extents, at_worst);
+    if (!may_turn(kernel, op)) return upright;
+    const tpi_pool_op turned = turned_op(op);
+    const int64_t turned_extents[] = {extents[TPI_N], extents[TPI_C], extents[TPI_D],
+                                      extents[TPI_W], extents[TPI_H]};
+    return tpi_max(upright, workspace_bytes(kernel, &turned, turned_extents, at_worst));
+}
+
+void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tpi_pool_views *views,
+                  const tpi_box *box, void *workspace) {
+    if (!may_turn(kernel, op) || views->indices) {
+        run_images(kernel, op, views, box, workspace);
+        return;
+    }
+    const tpi_pool_op turned = turned_op(op);
+    const tpi_view source = turned_view(*views->source), result = turned_view(*views->result);
+    const tpi_box part = turned_box(*box);
+    tpi_pool_views all = *views;
+    all.source = &source, all.result = &result;
+    run_images(kernel, &turned, &all, &part, workspace);
 }

@@ -201,10 +201,17 @@ static void set_steps(driver *work) {
         (tpi_strip_loop){1, {source->group, result->group, indices->group, call->lanes}};
 }
 
+/* Whether going down a strip goes along memory. */
+static bool goes_sideways(const driver *work) {
+    return !work->entry->along_width && work->call->source.row < work->call->source.pixel;
+}
+
 /* The source rows of a rolled band. */
 static int64_t rolled_rows(const driver *work, int64_t row_bytes) {
     const tpi_pool_call *call = work->call;
     int64_t pixel_bytes = call->lanes * tpi_type_bytes(call->source_type);
+    if (goes_sideways(work))
+        return tpi_max(BAND_BYTES / (pixel_bytes * work->entry->kernel), LEAST_ROLLED_ROWS);
     int64_t rows = work->entry->along_width
                        ? tpi_max(WIDTH_BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS / 2)
                        : tpi_min(BAND_BYTES / (pixel_bytes * work->entry->kernel),
@@ -235,6 +242,7 @@ static int64_t prefetch_distance(const driver *work) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
     if (!work->entry->along_width && !call->streams) return 0;
+    if (goes_sideways(work)) return work->loops[COLUMN_LOOP].step.from;
     if (height->in == 1 || (!work->entry->along_width && work->entry->method == TPI_POOL_DIRECT))
         return PREFETCH_BYTES;
     return work->strips.band_rows * step_bytes(height, height->stride, call->source.row, false);
