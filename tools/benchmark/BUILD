@@ -8,7 +8,6 @@ tp_library(
     srcs = [
         "buffer.c",
         "onednn_desc.c",
-        "onednn_desc.h",
         "onednn_runner.c",
         "oracle.c",
         "problem.c",
@@ -16,6 +15,7 @@ tp_library(
     ],
     hdrs = [
         "buffer.h",
+        "onednn_desc.h",
         "onednn_runner.h",
         "oracle.h",
         "problem.h",
@@ -26,6 +26,7 @@ tp_library(
     visibility = ["//tests/onednn:__pkg__"],
     deps = [
         "//:tilepool",
+        "//tools/graphs",
         "@onednn",
     ],
 )
@@ -34,20 +35,31 @@ tp_binary(
     name = "bench",
     srcs = [name + extension for name in [
         "cell",
+        "chain",
+        "chain_runner",
+        "compile_time",
         "floor",
         "floor_moves",
+        "graph_operands",
         "layers",
         "measure",
         "openmp_team",
         "options",
+        "recipes",
         "report",
+        "route",
         "sides",
-        "summary",
+        "table",
         "timing",
     ] for extension in [
         ".c",
         ".h",
-    ]] + ["main.c"],
+    ]] + [
+        "graph_report.c",
+        "layer_report.c",
+        "main.c",
+        "policy_report.c",
+    ],
     copts = ["-fopenmp"],
     linkopts = [
         "-fopenmp",
@@ -57,6 +69,7 @@ tp_binary(
     deps = [
         ":differential",
         "//:tilepool",
+        "//tools/graphs",
         "@onednn",
     ],
 )

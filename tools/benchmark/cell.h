@@ -1,8 +1,13 @@
-/* A layer in one type, layout and direction, and what each side takes for it. */
+/* A layer in one type, layout and direction, or a graph in one layout, and what each side takes for
+ * it. */
 #ifndef TOOLS_BENCHMARK_CELL_H
 #define TOOLS_BENCHMARK_CELL_H
 
 #include "tools/benchmark/sides.h"
+#include "tools/benchmark/table.h"
+
+/* A smaller ratio of two times may be noise. */
+#define NOTICEABLE 1.1
 
 typedef struct {
     double seconds;  /* NaN if the side did not run, so ratios with it are NaN too */
@@ -10,11 +15,12 @@ typedef struct {
 } timing;
 
 typedef struct {
-    const char *layer;
-    problem job;
+    const char *name;
+    problem job;              /* of a graph, only src.layout */
+    const named_graph *graph; /* NULL for a layer */
     timing timings[SIDES];
     bool onednn_is_jit;
-    double rerun_speedup; /* NaN if there was no rerun */
+    double rerun_standing; /* NaN if there was no rerun */
 } cell;
 
 typedef struct {
@@ -26,10 +32,11 @@ cell_label label_of(const cell *self);
 /* The side's time over tilepool's. */
 double speedup_over(const cell *self, side_id other);
 
-/* Over the faster of oneDNN's direct and routed ways, which do all of the same job. */
-double speedup(const cell *self);
+typedef struct {
+    figure of[SIDES];
+} side_figures;
 
-/* More than 10% slower. */
-bool is_behind(double ratio);
+/* In microseconds. */
+side_figures times_of(const cell *self);
 
 #endif

@@ -107,7 +107,7 @@ static void touch_windows(traffic *self, const buffer *src, const problem *job) 
 
 static int list_traffic(traffic *all, const problem *job, const operands *data) {
     int count = 0;
-    if (job->direction != BACKWARD) touch_windows(&all[count++], &data->inputs[0], job);
+    if (job && job->direction != BACKWARD) touch_windows(&all[count++], &data->inputs[0], job);
     for (; count < data->input_count; count++)
         touch(&all[count], &data->inputs[count], 0, data->inputs[count].bytes, false);
     for (int i = 0; i < data->output_count; i++)

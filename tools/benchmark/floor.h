@@ -7,7 +7,7 @@
 /* Plain or streaming stores, and orders of access: which is fastest depends on the caches. */
 enum { FLOOR_VARIANTS = 5 };
 
-/* Its runs leave nonsense in the outputs. */
+/* With no job, it reads all of every input. Its runs leave nonsense in the outputs. */
 runner *floor_open(const problem *job, const operands *data, int variant);
 
 #endif

@@ -1,10 +1,9 @@
 /* The benchmark that tools/bench builds and runs. docs/performance.md gives its method. */
+#include "tools/benchmark/compile_time.h"
 #include "tools/benchmark/layers.h"
 #include "tools/benchmark/onednn_runner.h"
 #include "tools/benchmark/openmp_team.h"
 #include "tools/benchmark/options.h"
-#include "tools/benchmark/report.h"
-#include "tools/benchmark/summary.h"
 
 #include <dnnl.h>
 #include <dnnl_debug.h>
@@ -28,6 +27,18 @@ static bool makes_sense(const problem *job) {
     return job->direction == FORWARD || traits_of(job->src.type).bytes > 1;
 }
 
+static void add_cell(cell_list *list, cell added) {
+    added.rerun_standing = NAN;
+    if (list->cells) list->cells[list->count] = added;
+    list->count++;
+}
+
+static void list_graph(cell_list *list, const named_graph *graph, const options *chosen) {
+    for (tp_layout layout = TP_NCSP; layout <= TP_NSPC; layout++)
+        if (is_chosen(chosen->layouts, layout))
+            add_cell(list, (cell){graph->name, .job.src.layout = layout, .graph = graph});
+}
+
 static void list_layer(cell_list *list, const layer *source, const options *chosen) {
     problem job = layer_problem(source);
     if (chosen->core_only && !is_core(&job)) return;
@@ -38,9 +49,7 @@ static void list_layer(cell_list *list, const layer *source, const options *chos
                     !is_chosen(chosen->directions, job.direction) ||
                     !is_chosen(chosen->layouts, job.src.layout) || !makes_sense(&job))
                     continue;
-                if (list->cells)
-                    list->cells[list->count] = (cell){source->name, job, .rerun_speedup = NAN};
-                list->count++;
+                add_cell(list, (cell){source->name, .job = job});
             }
 }
 
@@ -51,6 +60,8 @@ static cell_list list_cells(cell *cells, const options *chosen) {
     else
         for (unsigned i = 0; model_layers[i].name; i++)
             if (is_chosen(chosen->layers, i)) list_layer(&list, &model_layers[i], chosen);
+    for (unsigned i = 0; i < NAMED_GRAPHS; i++)
+        if (is_chosen(chosen->graphs, i)) list_graph(&list, &named_graphs[i], chosen);
     return list;
 }
 
@@ -97,26 +108,37 @@ static bool measure_with_progress(cell *subject, const method *how, const tilepo
 /* Returns how many cells had wrong results. */
 static int measure_all(cell_list list, const options *chosen, const tilepool_setup *setup) {
     int mismatches = 0;
-    print_header(chosen->tsv);
+    print_fields(chosen->report->columns, NULL, chosen->tsv);
     for (size_t i = 0; i < list.count; i++) {
         char progress[48];
         snprintf(progress, sizeof progress, "%zu/%zu", i + 1, list.count);
         mismatches += !measure_with_progress(&list.cells[i], &chosen->method, setup, progress);
-        print_row(&list.cells[i], chosen->tsv);
+        chosen->report->print_row(&list.cells[i], chosen->tsv);
     }
     return mismatches;
 }
 
 /* A rerun comes long after whatever disturbed the first run. */
-static int rerun_losses(cell_list list, method how, const tilepool_setup *setup) {
+static int rerun_losses(cell_list list, const options *chosen, const tilepool_setup *setup) {
+    const report *mode = chosen->report;
+    method how = chosen->method;
     int mismatches = 0;
     how.timed[BARE] = how.timed[FLOOR] = false;
     for (cell *loser = list.cells; loser < list.cells + list.count; loser++) {
-        if (!is_behind(speedup(loser))) continue;
+        if (!(mode->standing(loser) < mode->pass_mark)) continue;
         cell again = *loser;
         mismatches += !measure_with_progress(&again, &how, setup, "rerun");
-        loser->rerun_speedup = speedup(&again);
+        loser->rerun_standing = mode->standing(&again);
     }
+    return mismatches;
+}
+
+static int time_runs(cell_list list, const options *chosen, const tilepool_setup *setup,
+                     FILE *notes) {
+    if (!chosen->tsv) fprintf(notes, "%s-        refused or not run\n\n", chosen->report->legend);
+    int mismatches = measure_all(list, chosen, setup);
+    if (chosen->rerun_losses) mismatches += rerun_losses(list, chosen, setup);
+    if (!chosen->method.unchecked) print_summary(chosen->report, notes, list.cells, list.count);
     return mismatches;
 }
 
@@ -131,10 +153,13 @@ int main(int argc, char **argv) {
 
     FILE *notes = chosen.tsv ? stderr : stdout;
     tilepool_setup setup = start_libraries(&chosen, notes);
-    if (!chosen.tsv) print_legend(notes);
-    int mismatches = measure_all(list, &chosen, &setup);
-    if (chosen.rerun_losses) mismatches += rerun_losses(list, chosen.method, &setup);
-    if (!chosen.method.unchecked) print_summary(notes, list.cells, list.count);
+    int mismatches = 0;
+    if (chosen.times_compiling) {
+        time_compiling_pools(list.cells, list.count, &chosen.method, &setup, chosen.tsv, notes);
+        time_compiling_graphs(&chosen.method, &setup, chosen.tsv);
+    } else {
+        mismatches = time_runs(list, &chosen, &setup, notes);
+    }
     tp_device_destroy(setup.device);
     free(list.cells);
     if (fflush(stdout) || ferror(stdout)) errx(EXIT_FAILURE, "cannot write the results");

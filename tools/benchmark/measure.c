@@ -1,5 +1,6 @@
 #include "tools/benchmark/measure.h"
 
+#include "tools/benchmark/graph_operands.h"
 #include "tools/benchmark/openmp_team.h"
 #include "tools/benchmark/oracle.h"
 #include "tools/benchmark/timing.h"
@@ -12,10 +13,13 @@
 /* A variant this much slower than its side's best sits out the later rounds. */
 static const double hopeless = 1.25;
 
+/* One this much slower in its audition gets no turn at all. */
+static const double far_behind = 2;
+
 typedef struct {
     side_id side;
     runner *runner;
-    double best, spent;
+    double best, spent, audition;
 } entrant;
 
 typedef struct {
@@ -38,8 +42,9 @@ static void withdraw(race *self, entrant *leaver) {
 }
 
 static void enter_side(race *self, side_id id, const tilepool_setup *setup) {
+    task what = {setup, &self->subject->job, self->subject->graph, &self->data};
     for (int variant = 0; variant < sides[id].variants; variant++) {
-        runner *opened = sides[id].open(setup, &self->subject->job, &self->data, variant);
+        runner *opened = sides[id].open(what, id, variant);
         if (opened) self->entrants[self->count++] = (entrant){id, opened, .best = NAN};
     }
 }
@@ -89,12 +94,12 @@ static void run_once(race *self, entrant *contender) {
 
 static bool check_entrant(race *self, entrant *contender, oracle *expected) {
     run_once(self, contender);
-    if (contender->side == TILEPOOL
+    if (contender->side < ONEDNN || self->subject->graph
             ? oracle_agrees(expected, &self->data)
             : oracle_agrees_with_peer(expected, &self->subject->job, &self->data))
         return true;
-    warnx("MISMATCH in %s, from %s: %s", label_of(self->subject).text, sides[contender->side].name,
-          expected->verdict);
+    warnx("MISMATCH in %s, from %s (%s): %s", label_of(self->subject).text,
+          sides[contender->side].name, contender->runner->kernel, expected->verdict);
     return false;
 }
 
@@ -102,7 +107,9 @@ static bool check_results(race *self) {
     if (self->how->unchecked || self->count == 0 || self->entrants[0].side == FLOOR) return true;
     oracle expected;
     openmp_team_gather();
-    if (!oracle_create(&expected, &self->subject->job, &self->data, ORACLE_FAST))
+    const named_graph *graph = self->subject->graph;
+    if (graph ? !chain_oracle_create(&expected, graph, &self->data)
+              : !oracle_create(&expected, &self->subject->job, &self->data, ORACLE_FAST))
         errx(EXIT_FAILURE, "%s: oneDNN gives nothing to compare with",
              label_of(self->subject).text);
     bool agreed = true;
@@ -111,6 +118,30 @@ static bool check_results(race *self) {
             agreed &= check_entrant(self, &self->entrants[i], &expected);
     operands_destroy(&expected.results);
     return agreed;
+}
+
+static double fastest_of_three(runner *contender) {
+    double best = INFINITY;
+    for (int i = 0; i < 3; i++) {
+        double start = now();
+        contender->run(contender);
+        best = fmin(best, now() - start);
+    }
+    return best;
+}
+
+/* A graph has too many chains for each to take turns. */
+static void audition(race *self, side_id id) {
+    double best = INFINITY;
+    for (entrant *next = self->entrants; next < self->entrants + self->count; next++) {
+        if (next->side != id) continue;
+        hand_cores_to(id);
+        next->audition = fastest_of_three(next->runner);
+        best = fmin(best, next->audition);
+    }
+    for (int i = self->count - 1; i >= 0; i--)
+        if (self->entrants[i].side == id && self->entrants[i].audition > far_behind * best)
+            withdraw(self, &self->entrants[i]);
 }
 
 static bool sits_out(const race *self, const entrant *contender, int round) {
@@ -132,14 +163,22 @@ static void clear_timings(cell *subject) {
     subject->onednn_is_jit = false;
 }
 
+static operands create_operands(const cell *subject) {
+    if (subject->graph) return graph_operands_create(subject->graph, subject->job.src.layout);
+    operands data = operands_create(&subject->job);
+    if (!fill_indices(&subject->job, &data))
+        errx(EXIT_FAILURE, "%s: oneDNN gives no indices", label_of(subject).text);
+    return data;
+}
+
 bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
     clear_timings(subject);
     openmp_team_dismiss();
-    race self = {subject, how, operands_create(&subject->job), .count = 0};
-    if (!fill_indices(&subject->job, &self.data))
-        errx(EXIT_FAILURE, "%s: oneDNN gives no indices", label_of(subject).text);
+    race self = {subject, how, create_operands(subject), .count = 0};
     enter_sides(&self, setup);
     bool agreed = check_results(&self);
+    audition(&self, CHAIN);
+    audition(&self, BY_HAND);
     for (int round = 0; agreed && round < how->rounds; round++)
         for (int i = 0; i < self.count; i++)
             if (!sits_out(&self, &self.entrants[i], round)) take_turn(&self, &self.entrants[i]);

@@ -8,6 +8,32 @@ void onednn_require(dnnl_status_t status, const char *call) {
     if (status != dnnl_success) errx(EXIT_FAILURE, "%s: %s", call, dnnl_status2str(status));
 }
 
+dnnl_engine_t onednn_engine(void) {
+    static dnnl_engine_t cpu;
+    if (!cpu) ONEDNN_REQUIRE(dnnl_engine_create(&cpu, dnnl_cpu, 0));
+    return cpu;
+}
+
+const_dnnl_memory_desc_t onednn_desc_of(dnnl_memory_t memory) {
+    const_dnnl_memory_desc_t desc = NULL;
+    ONEDNN_REQUIRE(dnnl_memory_get_memory_desc(memory, &desc));
+    return desc;
+}
+
+const char *onednn_kernel(const_dnnl_primitive_desc_t desc) {
+    const char *kernel = NULL;
+    ONEDNN_REQUIRE(dnnl_primitive_desc_query(desc, dnnl_query_impl_info_str, 0, (void *)&kernel));
+    return kernel;
+}
+
+dnnl_primitive_attr_t onednn_attributes(dnnl_post_ops_t post_ops) {
+    dnnl_primitive_attr_t attributes = NULL;
+    ONEDNN_REQUIRE(dnnl_primitive_attr_create(&attributes));
+    ONEDNN_REQUIRE(dnnl_primitive_attr_set_post_ops(attributes, post_ops));
+    dnnl_post_ops_destroy(post_ops);
+    return attributes;
+}
+
 dnnl_memory_desc_t onednn_memory_desc(const tp_tensor *tensor) {
     static const dnnl_data_type_t types[] = {
         [TP_F32] = dnnl_f32,         [TP_BF16] = dnnl_bf16,       [TP_F16] = dnnl_f16,
@@ -59,11 +85,7 @@ static dnnl_primitive_attr_t attributes_of(const problem *job, const operands *d
         ONEDNN_REQUIRE(dnnl_post_ops_append_binary(chain, algorithm_of(op), desc));
         dnnl_memory_desc_destroy(desc);
     }
-    dnnl_primitive_attr_t attributes = NULL;
-    ONEDNN_REQUIRE(dnnl_primitive_attr_create(&attributes));
-    ONEDNN_REQUIRE(dnnl_primitive_attr_set_post_ops(attributes, chain));
-    dnnl_post_ops_destroy(chain);
-    return attributes;
+    return onednn_attributes(chain);
 }
 
 typedef struct {

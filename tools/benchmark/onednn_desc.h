@@ -10,7 +10,15 @@
 #define ONEDNN_REQUIRE(call) onednn_require(call, #call)
 void onednn_require(dnnl_status_t status, const char *call);
 
+dnnl_engine_t onednn_engine(void);
 dnnl_memory_desc_t onednn_memory_desc(const tp_tensor *tensor);
+
+/* Destroys `post_ops`. */
+dnnl_primitive_attr_t onednn_attributes(dnnl_post_ops_t post_ops);
+
+/* These results belong to their arguments. */
+const_dnnl_memory_desc_t onednn_desc_of(dnnl_memory_t memory);
+const char *onednn_kernel(const_dnnl_primitive_desc_t desc);
 
 /* The job's primitive in `layout`, or NULL where oneDNN has none. */
 dnnl_primitive_desc_t onednn_pooling_desc(dnnl_engine_t engine, const problem *job,

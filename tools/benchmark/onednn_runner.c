@@ -33,24 +33,12 @@ void onednn_cap_isa(tp_isa isa) {
     if (isa == TP_ISA_AVX2) ONEDNN_REQUIRE(dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2));
 }
 
-static dnnl_engine_t engine(void) {
-    static dnnl_engine_t cpu;
-    if (!cpu) ONEDNN_REQUIRE(dnnl_engine_create(&cpu, dnnl_cpu, 0));
-    return cpu;
-}
-
 static dnnl_memory_t add_memory(onednn_runner *self, const tp_tensor *tensor, void *data) {
     dnnl_memory_desc_t desc = onednn_memory_desc(tensor);
     dnnl_memory_t *memory = &self->memories[self->memory_count++];
-    ONEDNN_REQUIRE(dnnl_memory_create(memory, desc, engine(), data));
+    ONEDNN_REQUIRE(dnnl_memory_create(memory, desc, onednn_engine(), data));
     dnnl_memory_desc_destroy(desc);
     return *memory;
-}
-
-static const_dnnl_memory_desc_t desc_of(dnnl_memory_t memory) {
-    const_dnnl_memory_desc_t desc = NULL;
-    ONEDNN_REQUIRE(dnnl_memory_get_memory_desc(memory, &desc));
-    return desc;
 }
 
 static step *add_step(onednn_runner *self, step draft, dnnl_primitive_desc_t desc) {
@@ -66,8 +54,8 @@ static void add_arg(step *to, int name, dnnl_memory_t memory) {
 
 static void add_reorder(onednn_runner *self, phase when, dnnl_memory_t from, dnnl_memory_t to) {
     dnnl_primitive_desc_t desc = NULL;
-    ONEDNN_REQUIRE(dnnl_reorder_primitive_desc_create(&desc, desc_of(from), engine(), desc_of(to),
-                                                      engine(), NULL));
+    ONEDNN_REQUIRE(dnnl_reorder_primitive_desc_create(&desc, onednn_desc_of(from), onednn_engine(),
+                                                      onednn_desc_of(to), onednn_engine(), NULL));
     step *reorder = add_step(self, (step){.when = when}, desc);
     add_arg(reorder, DNNL_ARG_FROM, from);
     add_arg(reorder, DNNL_ARG_TO, to);
@@ -99,7 +87,7 @@ static dnnl_memory_t stage_output(onednn_runner *self, const buffer *given, phas
 /* oneDNN calls its workspace opaque, so check that it is laid out as tilepool's indices are. */
 static void add_workspace(step *pool, dnnl_primitive_desc_t desc, dnnl_memory_t indices) {
     const_dnnl_memory_desc_t own = dnnl_primitive_desc_query_md(desc, dnnl_query_workspace_md, 0);
-    if (!dnnl_memory_desc_equal(own, desc_of(indices)))
+    if (!dnnl_memory_desc_equal(own, onednn_desc_of(indices)))
         errx(EXIT_FAILURE, "oneDNN's workspace is not a tensor of window indices");
     add_arg(pool, DNNL_ARG_WORKSPACE, indices);
 }
@@ -157,10 +145,9 @@ static void destroy(runner *base) {
 
 static runner *open_in(tp_layout layout, const problem *job, const operands *data,
                        bool time_reorders) {
-    dnnl_primitive_desc_t desc = onednn_pooling_desc(engine(), job, data, layout);
+    dnnl_primitive_desc_t desc = onednn_pooling_desc(onednn_engine(), job, data, layout);
     if (!desc) return NULL;
-    const char *kernel = NULL;
-    ONEDNN_REQUIRE(dnnl_primitive_desc_query(desc, dnnl_query_impl_info_str, 0, (void *)&kernel));
+    const char *kernel = onednn_kernel(desc);
     bool is_jit = strncmp(kernel, "jit", strlen("jit")) == 0;
     bool is_direct = layout == job->src.layout;
     onednn_runner *self = NULL;
@@ -170,7 +157,8 @@ static runner *open_in(tp_layout layout, const problem *job, const operands *dat
         self->layout = layout;
         snprintf(self->base.kernel, sizeof self->base.kernel, "%s",
                  is_direct ? kernel : tp_layout_name(layout));
-        ONEDNN_REQUIRE(dnnl_stream_create(&self->stream, engine(), dnnl_stream_default_flags));
+        ONEDNN_REQUIRE(
+            dnnl_stream_create(&self->stream, onednn_engine(), dnnl_stream_default_flags));
         add_steps(self, desc, job, data, time_reorders);
         execute(self, AT_OPEN);
     }

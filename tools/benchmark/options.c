@@ -15,6 +15,11 @@ static const char usage[] =
     "Times tilepool, oneDNN and the memory floor on the pooling layers of real models.\n"
     "A LIST has commas between its items, which may be patterns such as 'resnet*' or '*'.\n"
     "\n"
+    "  --graphs          time the graphs below in place of layers, in ncsp and nspc\n"
+    "  --policies        time tilepool's automatic layout against each forced one\n"
+    "  --compile         time the making of plans and primitives, f32 and fwd by default\n"
+    "\n"
+    "  --graph LIST      as --graphs, for these alone\n"
     "  --layer LIST      default: all of those below\n"
     "  --shape SHAPE     a layer of your own: 'KIND DIMS KERNEL STRIDE PAD [DILATION]'\n"
     "  --core            only layers with at least 16 channels and no dilation\n"
@@ -26,7 +31,8 @@ static const char usage[] =
     "  --policy NAME     tilepool's layout policy: auto, blocked8, blocked16, as_given\n"
     "  --quick           for tuning: short turns, no rerun of losses, f32 and fwd by default\n"
     "  --alone SIDE      time one side, unchecked, as for a profiler: tilepool, onednn,\n"
-    "                    routed, bare or floor\n"
+    "                    routed, bare or floor; for graphs tilepool, unfused, chain,\n"
+    "                    by_hand or floor\n"
     "  --seconds S       time each side for about this long on each cell\n"
     "  --explain         print tilepool's plans to standard error\n"
     "  --tsv             print tab-separated rows; the summary goes to standard error\n"
@@ -43,6 +49,7 @@ static const char *layout_word(int value) { return tp_layout_name((tp_layout)val
 static const char *direction_word(int value) { return direction_name((direction)value); }
 static const char *isa_word(int value) { return tp_isa_name((tp_isa)value); }
 static const char *side_word(int value) { return sides[value].name; }
+static const char *graph_word(int value) { return named_graphs[value].name; }
 static const char *layer_word(int value) { return model_layers[value].name; }
 
 static const char *policy_word(int value) {
@@ -105,28 +112,34 @@ static _Noreturn void print_help(void) {
     fputs(usage, stdout);
     for (const layer *next = model_layers; next->name; next++)
         printf("  %-20s %s\n", next->name, next->shape);
+    puts("\nGraphs:");
+    for (int i = 0; i < NAMED_GRAPHS; i++)
+        printf("  %-20s %s\n", named_graphs[i].name, named_graphs[i].summary);
     exit(EXIT_SUCCESS);
 }
 
 // clang-format off
 enum {
     LAYER, SHAPE, CORE, TYPE, LAYOUT, DIRECTION, THREADS, ISA, POLICY, QUICK, ALONE, SECONDS,
-    EXPLAIN, TSV, HELP, FLAGS
+    EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, FLAGS
 };
 // clang-format on
 
+static const struct option flags[FLAGS + 1] = {
+    [LAYER] = {"layer", .has_arg = 1},     [SHAPE] = {"shape", .has_arg = 1},
+    [CORE] = {"core", .has_arg = 0},       [TYPE] = {"type", .has_arg = 1},
+    [LAYOUT] = {"layout", .has_arg = 1},   [DIRECTION] = {"direction", .has_arg = 1},
+    [THREADS] = {"threads", .has_arg = 1}, [ISA] = {"isa", .has_arg = 1},
+    [POLICY] = {"policy", .has_arg = 1},   [QUICK] = {"quick", .has_arg = 0},
+    [ALONE] = {"alone", .has_arg = 1},     [SECONDS] = {"seconds", .has_arg = 1},
+    [EXPLAIN] = {"explain", .has_arg = 0}, [TSV] = {"tsv", .has_arg = 0},
+    [HELP] = {"help", .has_arg = 0},       [GRAPHS] = {"graphs", .has_arg = 0},
+    [GRAPH] = {"graph", .has_arg = 1},     [POLICIES] = {"policies", .has_arg = 0},
+    [COMPILE] = {"compile", .has_arg = 0},
+};
+
 /* Sets each given flag's argument, or "" for one that takes none. */
 static void read_flags(int argc, char **argv, const char *given[FLAGS]) {
-    static const struct option flags[FLAGS + 1] = {
-        [LAYER] = {"layer", .has_arg = 1},     [SHAPE] = {"shape", .has_arg = 1},
-        [CORE] = {"core", .has_arg = 0},       [TYPE] = {"type", .has_arg = 1},
-        [LAYOUT] = {"layout", .has_arg = 1},   [DIRECTION] = {"direction", .has_arg = 1},
-        [THREADS] = {"threads", .has_arg = 1}, [ISA] = {"isa", .has_arg = 1},
-        [POLICY] = {"policy", .has_arg = 1},   [QUICK] = {"quick", .has_arg = 0},
-        [ALONE] = {"alone", .has_arg = 1},     [SECONDS] = {"seconds", .has_arg = 1},
-        [EXPLAIN] = {"explain", .has_arg = 0}, [TSV] = {"tsv", .has_arg = 0},
-        [HELP] = {"help", .has_arg = 0},
-    };
     for (int flag = 0, found; (found = getopt_long(argc, argv, "", flags, &flag)) != -1;) {
         if (found == '?') errx(USAGE_ERROR, "try --help");
         given[flag] = optarg ? optarg : "";
@@ -134,35 +147,59 @@ static void read_flags(int argc, char **argv, const char *given[FLAGS]) {
     if (optind < argc) errx(USAGE_ERROR, "unexpected argument '%s'; try --help", argv[optind]);
 }
 
+static void refuse_clashes(const char *const given[FLAGS]) {
+    enum { OF_LAYERS = 1 << LAYER | 1 << SHAPE | 1 << CORE | 1 << TYPE | 1 << DIRECTION };
+    static const unsigned excludes[FLAGS] = {
+        [LAYER] = 1 << SHAPE,
+        [GRAPHS] = OF_LAYERS,
+        [GRAPH] = OF_LAYERS,
+        [POLICIES] = 1 << POLICY,
+        [COMPILE] = 1 << GRAPHS | 1 << GRAPH | 1 << POLICIES | 1 << ALONE | 1 << EXPLAIN,
+    };
+    for (int a = 0; a < FLAGS; a++)
+        for (int b = 0; b < FLAGS; b++)
+            if (given[a] && given[b] && excludes[a] >> b & 1)
+                errx(USAGE_ERROR, "give --%s or --%s, not both", flags[a].name, flags[b].name);
+}
+
 static const char *or_else(const char *given, const char *fallback) {
     return given ? given : fallback;
 }
 
-static void choose_cells(options *self, const char *const given[FLAGS]) {
+static void choose_graphs(options *self, const char *const given[FLAGS]) {
+    self->graphs = parse_list((vocabulary){"graph", graph_word, 0, NAMED_GRAPHS - 1},
+                              or_else(given[GRAPH], "*"));
+    self->layouts = parse_list((vocabulary){"layout", layout_word, TP_NCSP, TP_NSPC},
+                               or_else(given[LAYOUT], "*"));
+}
+
+static void choose_layers(options *self, const char *const given[FLAGS]) {
     int layers = 0;
     while (model_layers[layers].name) layers++;
-    if (given[LAYER] && given[SHAPE]) errx(USAGE_ERROR, "give --layer or --shape, not both");
+    bool is_brief = given[QUICK] || given[COMPILE];
     self->shape = given[SHAPE];
     self->core_only = given[CORE];
     self->layers =
         parse_list((vocabulary){"layer", layer_word, 0, layers - 1}, or_else(given[LAYER], "*"));
     self->types = parse_list((vocabulary){"type", type_word, TP_F32, TP_U8},
-                             or_else(given[TYPE], given[QUICK] ? "f32" : "f32,bf16,f16,u8"));
+                             or_else(given[TYPE], is_brief ? "f32" : "f32,bf16,f16,u8"));
     self->layouts = parse_list((vocabulary){"layout", layout_word, TP_NCSP, TP_BLOCKED16},
                                or_else(given[LAYOUT], "*"));
     self->directions = parse_list((vocabulary){"direction", direction_word, FORWARD, BACKWARD},
-                                  or_else(given[DIRECTION], given[QUICK] ? "fwd" : "*"));
+                                  or_else(given[DIRECTION], is_brief ? "fwd" : "*"));
 }
 
-static method choose_method(const char *const given[FLAGS]) {
+static method choose_method(const report *mode, const char *const given[FLAGS]) {
     method chosen = given[QUICK] ? quick : thorough;
     if (given[SECONDS])
         chosen.turn_seconds =
             parse_positive("seconds", given[SECONDS], MAX_SECONDS) / chosen.rounds;
-    for (side_id id = 0; id < SIDES; id++) chosen.timed[id] = !given[ALONE];
+    for (side_id id = 0; id < SIDES; id++) chosen.timed[id] = mode->timed[id] && !given[ALONE];
     if (given[ALONE]) {
-        vocabulary known = {"alone", side_word, 0, SIDES - 1};
-        chosen.timed[parse_word(known, given[ALONE])] = true;
+        int alone = parse_word((vocabulary){"alone", side_word, 0, SIDES - 1}, given[ALONE]);
+        if (!mode->timed[alone])
+            errx(USAGE_ERROR, "this mode has no side '%s'; try --help", given[ALONE]);
+        chosen.timed[alone] = true;
         chosen.unchecked = true;
     }
     return chosen;
@@ -172,12 +209,18 @@ options parse_options(int argc, char **argv) {
     const char *given[FLAGS] = {0};
     read_flags(argc, argv, given);
     if (given[HELP]) print_help();
-    options self = {.tsv = given[TSV],
+    refuse_clashes(given);
+    bool has_graphs = given[GRAPHS] || given[GRAPH];
+    const report *mode = has_graphs ? &graph_report : &layer_report;
+    if (given[POLICIES]) mode = &policy_report;
+    options self = {.report = mode,
+                    .times_compiling = given[COMPILE],
+                    .tsv = given[TSV],
                     .explain = given[EXPLAIN],
                     .rerun_losses = !given[QUICK],
                     .threads = given[THREADS] ? parse_threads(given[THREADS]) : 0,
-                    .method = choose_method(given)};
-    choose_cells(&self, given);
+                    .method = choose_method(mode, given)};
+    (has_graphs ? choose_graphs : choose_layers)(&self, given);
     if (given[ISA])
         self.compile.max_isa = (tp_isa)parse_word(
             (vocabulary){"isa", isa_word, TP_ISA_PORTABLE, TP_ISA_SVE}, given[ISA]);

@@ -3,12 +3,15 @@
 #define TOOLS_BENCHMARK_OPTIONS_H
 
 #include "tools/benchmark/measure.h"
+#include "tools/benchmark/report.h"
 
 typedef struct {
     const char *shape; /* a layer to run instead of the models'; may be NULL */
-    uint64_t layers, types, layouts, directions; /* a bit for each one chosen */
+    uint64_t layers, graphs, types, layouts, directions; /* a bit for each one chosen */
     bool core_only, tsv, explain;
     bool rerun_losses;
+    bool times_compiling;
+    const report *report;
     int threads;
     tp_compile_options compile;
     method method;

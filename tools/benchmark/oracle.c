@@ -56,20 +56,27 @@ static runner *open_route(const problem *job, const operands *data, oracle_route
     return routed;
 }
 
-/* Runs on the inputs of `data`, into outputs of the oracle's own. */
-static bool compute(oracle *self, const problem *job, operands data, oracle_route route) {
-    data.outputs[0].tensor.type = job->src.type;
+operands oracle_redirect(oracle *self, operands data) {
     self->results = (operands){.output_count = data.output_count};
     for (int i = 0; i < data.output_count; i++)
         self->results.outputs[i] = data.outputs[i] = buffer_create(&data.outputs[i].tensor);
-    runner *peer = open_route(job, &data, route);
+    return data;
+}
+
+bool oracle_fill(oracle *self, runner *peer, operands *redirected) {
     if (!peer) {
         operands_destroy(&self->results);
         return false;
     }
-    runner_compute(peer, &data);
+    runner_compute(peer, redirected);
     peer->destroy(peer);
     return true;
+}
+
+static bool compute(oracle *self, const problem *job, operands data, oracle_route route) {
+    data.outputs[0].tensor.type = job->src.type;
+    data = oracle_redirect(self, data);
+    return oracle_fill(self, open_route(job, &data, route), &data);
 }
 
 static bool has_narrow_sums(const problem *job) {
@@ -101,7 +108,7 @@ static bool is_close(double got, double wanted, tp_type type, double tolerance) 
 
 static bool output_agrees(oracle *self, const buffer *got, int output, double tolerance) {
     const buffer *wanted = &self->results.outputs[output];
-    bool is_indices = output > 0;
+    bool is_indices = output > 0 && is_integer(got->tensor.type);
     for (size_t i = 0, count = buffer_elements(got); i < count; i++) {
         double value = buffer_value(got, i);
         double expected = buffer_value(wanted, i);
@@ -112,8 +119,8 @@ static bool output_agrees(oracle *self, const buffer *got, int output, double to
                        : is_close(value, expected, got->tensor.type, is_indices ? 0 : tolerance))
             continue;
         snprintf(self->verdict, sizeof self->verdict,
-                 "element %zu of the %s%s is %.9g, but oneDNN%s gives %.9g", i,
-                 is_indices ? "indices" : "result", is_padding ? " (a padded channel)" : "", value,
+                 "element %zu of output %d%s%s is %.9g, but oneDNN%s gives %.9g", i, output,
+                 is_indices ? " (the indices)" : "", is_padding ? " (a padded channel)" : "", value,
                  self->is_widened ? " in f32" : "", expected);
         return false;
     }

@@ -2,7 +2,7 @@
 #ifndef TOOLS_BENCHMARK_ORACLE_H
 #define TOOLS_BENCHMARK_ORACLE_H
 
-#include "tools/benchmark/problem.h"
+#include "tools/benchmark/runner.h"
 
 typedef struct {
     operands results;  /* outputs alone; destroy with operands_destroy */
@@ -18,6 +18,11 @@ typedef enum {
 
 /* Types that oneDNN lacks on this CPU are computed in f32. False if it refuses even that. */
 bool oracle_create(oracle *self, const problem *job, const operands *data, oracle_route route);
+
+/* The two halves of making an oracle. The first gives `data` outputs of the oracle's own. The
+ * second runs and destroys a peer that was opened on those, and is false if it is NULL. */
+operands oracle_redirect(oracle *self, operands data);
+bool oracle_fill(oracle *self, runner *peer, operands *redirected);
 
 /* Compares every element of the outputs, padded channels included. */
 bool oracle_agrees(oracle *self, const operands *data);

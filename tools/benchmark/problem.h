@@ -4,7 +4,7 @@
 
 #include "tools/benchmark/buffer.h"
 
-enum { MAX_POST_OPS = 3, MAX_INPUTS = 1 + MAX_POST_OPS, MAX_OUTPUTS = 2 };
+enum { MAX_POST_OPS = 3, MAX_INPUTS = 1 + MAX_POST_OPS, MAX_OUTPUTS = 4 };
 
 typedef enum { FORWARD, TRAINING, BACKWARD, DIRECTIONS } direction;
 

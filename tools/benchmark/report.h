@@ -1,18 +1,24 @@
-/* One row for each cell, as a table or as TSV. */
+/* What one mode of the benchmark times, and how it shows the cells. */
 #ifndef TOOLS_BENCHMARK_REPORT_H
 #define TOOLS_BENCHMARK_REPORT_H
 
 #include "tools/benchmark/cell.h"
+#include "tools/benchmark/table.h"
 
 typedef struct {
-    char text[32];
-} figure;
+    bool timed[SIDES];
+    const char *legend;
+    const column *columns;
+    void (*print_row)(const cell *row, bool tsv);
+    double (*standing)(const cell *subject); /* its closest rival's time over tilepool's */
+    double pass_mark;                        /* a cell that stands lower is rerun, and listed */
+    const char *loss;                        /* what such cells are */
+    void (*print_means)(FILE *file, const cell *cells, size_t count);
+} report;
 
-/* "-" for NaN. */
-figure figure_of(double value, int decimals);
+extern const report layer_report, graph_report, policy_report;
 
-void print_legend(FILE *file);
-void print_header(bool tsv);
-void print_row(const cell *row, bool tsv);
+/* The report's means, and the cells that tilepool loses. */
+void print_summary(const report *self, FILE *file, const cell *cells, size_t count);
 
 #endif

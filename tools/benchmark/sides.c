@@ -4,40 +4,44 @@
 
 enum { LAYOUTS = TP_BLOCKED16 - TP_NCSP + 1 };
 
-static runner *open_tilepool(const tilepool_setup *setup, const problem *job, const operands *data,
-                             int variant) {
+static runner *open_tilepool(task what, side_id id, int variant) {
+    static const tp_layout_policy forced[SIDES] = {[IN_BLOCKED8] = TP_POLICY_BLOCKED8,
+                                                   [IN_BLOCKED16] = TP_POLICY_BLOCKED16,
+                                                   [AS_GIVEN] = TP_POLICY_AS_GIVEN};
     (void)variant;
-    return tilepool_open(setup, job, data);
+    tilepool_setup setup = *what.setup;
+    setup.options.no_fusion = id == UNFUSED;
+    if (forced[id]) setup.options.layout_policy = forced[id];
+    if (setup.explain && id != TILEPOOL) fprintf(setup.explain, "%s:\n", sides[id].name);
+    return what.graph ? tilepool_open_graph(&setup, what.graph, what.job->src.layout, what.data)
+                      : tilepool_open(&setup, what.job, what.data);
 }
 
-static runner *open_onednn(const tilepool_setup *setup, const problem *job, const operands *data,
-                           int variant) {
-    (void)setup, (void)variant;
-    return onednn_open(job, data);
+static runner *open_onednn(task what, side_id id, int variant) {
+    if (id == ONEDNN) return onednn_open(what.job, what.data);
+    tp_layout layout = (tp_layout)(TP_NCSP + variant);
+    return (id == ROUTED ? onednn_open_routed : onednn_open_bare)(what.job, what.data, layout);
 }
 
-static runner *open_routed(const tilepool_setup *setup, const problem *job, const operands *data,
-                           int variant) {
-    (void)setup;
-    return onednn_open_routed(job, data, (tp_layout)(TP_NCSP + variant));
+static runner *open_chain(task what, side_id id, int variant) {
+    return chain_open(what.graph, what.data, variant, id == BY_HAND);
 }
 
-static runner *open_bare(const tilepool_setup *setup, const problem *job, const operands *data,
-                         int variant) {
-    (void)setup;
-    return onednn_open_bare(job, data, (tp_layout)(TP_NCSP + variant));
-}
-
-static runner *open_floor(const tilepool_setup *setup, const problem *job, const operands *data,
-                          int variant) {
-    (void)setup;
-    return floor_open(job, data, variant);
+static runner *open_floor(task what, side_id id, int variant) {
+    (void)id;
+    return floor_open(what.graph ? NULL : what.job, what.data, variant);
 }
 
 const side sides[SIDES] = {
     [TILEPOOL] = {"tilepool", 1, .open = open_tilepool},
+    [UNFUSED] = {"unfused", 1, .open = open_tilepool},
+    [IN_BLOCKED8] = {"blocked8", 1, .open = open_tilepool},
+    [IN_BLOCKED16] = {"blocked16", 1, .open = open_tilepool},
+    [AS_GIVEN] = {"as_given", 1, .open = open_tilepool},
     [ONEDNN] = {"onednn", 1, .uses_openmp = true, .open = open_onednn},
-    [ROUTED] = {"routed", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_routed},
-    [BARE] = {"bare", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_bare},
+    [ROUTED] = {"routed", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_onednn},
+    [BARE] = {"bare", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_onednn},
+    [CHAIN] = {"chain", CHAIN_VARIANTS, .uses_openmp = true, .open = open_chain},
+    [BY_HAND] = {"by_hand", CHAIN_VARIANTS, .uses_openmp = true, .open = open_chain},
     [FLOOR] = {"floor", FLOOR_VARIANTS, .uses_openmp = true, .open = open_floor},
 };

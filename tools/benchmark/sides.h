@@ -2,21 +2,35 @@
 #ifndef TOOLS_BENCHMARK_SIDES_H
 #define TOOLS_BENCHMARK_SIDES_H
 
+#include "tools/benchmark/chain_runner.h"
 #include "tools/benchmark/floor.h"
 #include "tools/benchmark/tilepool_runner.h"
 
-typedef enum { TILEPOOL, ONEDNN, ROUTED, BARE, FLOOR, SIDES } side_id;
+// clang-format off
+typedef enum {
+    TILEPOOL, UNFUSED, IN_BLOCKED8, IN_BLOCKED16, AS_GIVEN, /* tilepool's plans */
+    ONEDNN, ROUTED, BARE,                                   /* oneDNN on a layer */
+    CHAIN, BY_HAND,                                         /* oneDNN on a graph */
+    FLOOR, SIDES
+} side_id;
+// clang-format on
 
-enum { MAX_VARIANTS = FLOOR_VARIANTS };
+enum { MAX_VARIANTS = CHAIN_VARIANTS };
+
+/* What a side is asked to run. */
+typedef struct {
+    const tilepool_setup *setup;
+    const problem *job;
+    const named_graph *graph; /* NULL for a layer */
+    const operands *data;
+} task;
 
 typedef struct {
     const char *name;
     int variants; /* ways to do the job, of which the fastest counts */
     bool uses_openmp;
-    bool is_detour; /* runs only where oneDNN's direct primitive is a fallback */
-    /* NULL if it refuses. */
-    runner *(*open)(const tilepool_setup *setup, const problem *job, const operands *data,
-                    int variant);
+    bool is_detour;                                      /* runs only where ONEDNN is a fallback */
+    runner *(*open)(task what, side_id id, int variant); /* NULL if it refuses */
 } side;
 
 extern const side sides[SIDES];

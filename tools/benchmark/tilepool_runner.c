@@ -10,14 +10,15 @@ typedef struct {
     size_t binding_count;
 } tilepool_runner;
 
-static void require(tp_status status) {
+void tilepool_require(tp_status status) {
     if (status != TP_OK) errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
 }
 
-static tp_value bind_buffer(tilepool_runner *self, tp_value value, const buffer *memory) {
-    self->bindings[self->binding_count++] =
-        (tp_binding){.value = value, .data = memory->data, .bytes = memory->bytes};
-    return value;
+static void bind_buffers(tilepool_runner *self, const tp_value *values, const buffer *memory,
+                         int count) {
+    for (int i = 0; i < count; i++)
+        self->bindings[self->binding_count++] =
+            (tp_binding){.value = values[i], .data = memory[i].data, .bytes = memory[i].bytes};
 }
 
 /* As in oneDNN, the chain runs in f32 and rounds once, at the output. */
@@ -33,12 +34,11 @@ static tp_value add_forward(tp_graph *graph, const problem *job, const tp_value 
     return value;
 }
 
-static void build(tilepool_runner *self, tp_graph *graph, const problem *job,
-                  const operands *data) {
-    tp_value in[MAX_INPUTS] = {0};
-    tp_value out[MAX_OUTPUTS] = {0};
-    for (int i = 0; i < data->input_count; i++)
-        in[i] = bind_buffer(self, tp_input(graph, &data->inputs[i].tensor), &data->inputs[i]);
+static void add_layer(model *self, const problem *job, const operands *data) {
+    tp_graph *graph = self->graph;
+    tp_value *in = self->inputs;
+    tp_value *out = self->outputs;
+    for (int i = 0; i < data->input_count; i++) in[i] = tp_input(graph, &data->inputs[i].tensor);
 
     if (job->direction == FORWARD)
         out[0] = add_forward(graph, job, in);
@@ -48,21 +48,21 @@ static void build(tilepool_runner *self, tp_graph *graph, const problem *job,
         out[0] = tp_pool_backward(graph, in[0], in[1], TP_INDEX_WINDOW, &job->src, &job->pooling);
 
     for (int i = 0; i < data->output_count; i++)
-        bind_buffer(self, tp_output(graph, out[i], &data->outputs[i].tensor), &data->outputs[i]);
+        out[i] = tp_output(graph, out[i], &data->outputs[i].tensor);
 }
 
 static void explain(const tp_plan *plan, FILE *file) {
     size_t length = 0;
-    require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, NULL, 0, &length));
+    tilepool_require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, NULL, 0, &length));
     char *text = allocate(length + 1, 1);
-    require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, length + 1, NULL));
+    tilepool_require(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, length + 1, NULL));
     fputs(text, file);
     free(text);
 }
 
 static void run(runner *base) {
     tilepool_runner *self = (tilepool_runner *)base;
-    require(tp_run(self->plan, self->bindings, self->binding_count));
+    tilepool_require(tp_run(self->plan, self->bindings, self->binding_count));
 }
 
 static void destroy(runner *base) {
@@ -70,19 +70,34 @@ static void destroy(runner *base) {
     free(base);
 }
 
-runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data) {
+/* Destroys the graph. */
+static runner *compile(const tilepool_setup *setup, const model *source, const operands *data) {
     tilepool_runner *self = allocate(1, sizeof *self);
     self->base = (runner){.run = run, .destroy = destroy, .kernel = "tilepool"};
-    tp_graph *graph = NULL;
-    require(tp_graph_create(&graph));
-    build(self, graph, job, data);
-    tp_status status = tp_compile(setup->device, graph, &setup->options, &self->plan);
-    tp_graph_destroy(graph);
+    bind_buffers(self, source->inputs, data->inputs, data->input_count);
+    bind_buffers(self, source->outputs, data->outputs, data->output_count);
+    tp_status status = tp_compile(setup->device, source->graph, &setup->options, &self->plan);
+    tp_graph_destroy(source->graph);
     if (status == TP_UNSUPPORTED) {
         free(self);
         return NULL;
     }
-    require(status);
+    tilepool_require(status);
     if (setup->explain) explain(self->plan, setup->explain);
     return &self->base;
+}
+
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data) {
+    model source = {0};
+    tilepool_require(tp_graph_create(&source.graph));
+    add_layer(&source, job, data);
+    return compile(setup, &source, data);
+}
+
+runner *tilepool_open_graph(const tilepool_setup *setup, const named_graph *graph, tp_layout layout,
+                            const operands *data) {
+    model source = {.layout = layout};
+    tilepool_require(tp_graph_create(&source.graph));
+    graph->add_nodes(&source);
+    return compile(setup, &source, data);
 }

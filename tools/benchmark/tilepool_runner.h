@@ -3,6 +3,7 @@
 #define TOOLS_BENCHMARK_TILEPOOL_RUNNER_H
 
 #include "tools/benchmark/runner.h"
+#include "tools/graphs/graphs.h"
 
 #include <stdio.h>
 
@@ -12,7 +13,12 @@ typedef struct {
     FILE *explain; /* gets each plan's description; may be NULL */
 } tilepool_setup;
 
+/* Ends the program, with the library's message, unless the status is TP_OK. */
+void tilepool_require(tp_status status);
+
 /* NULL where tilepool answers TP_UNSUPPORTED; tp_last_error says why. */
 runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data);
+runner *tilepool_open_graph(const tilepool_setup *setup, const named_graph *graph, tp_layout layout,
+                            const operands *data);
 
 #endif
