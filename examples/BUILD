@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 
 exports_files(["bias_relu.c"])
 
@@ -8,3 +8,11 @@ cc_binary(
     visibility = ["//tests:__subpackages__"],
     deps = ["//:tilepool"],
 )
+
+# Each example checks its own results.
+[cc_test(
+    name = source[:-len(".c")] + "_test",
+    size = "small",
+    srcs = [source],
+    deps = ["//:tilepool"],
+) for source in glob(["*.c"])]

@@ -15,10 +15,13 @@ static void check(tp_status status) {
     exit(EXIT_FAILURE);
 }
 
-static void print(const char *label, const float *values) {
+/* Prints the values, and ends the program if one is wrong. */
+static void expect(const char *label, const float *values, const float *expected) {
     printf("%s:", label);
     for (int i = 0; i < OUTPUTS; i++) printf(" %g", values[i]);
     printf("\n");
+    for (int i = 0; i < OUTPUTS; i++)
+        if (values[i] != expected[i]) exit(EXIT_FAILURE);
 }
 
 int main(void) {
@@ -50,7 +53,7 @@ int main(void) {
 
     /* Run it to its end. */
     check(tp_run(plan, bindings, 3));
-    print("run", y_data);
+    expect("run", y_data, (float[]){0, 1, 7, 9, 0, 0, 4, 6});
 
     /* Or launch it, here with another bias, and wait when the result is needed. */
     bias_data[1] = 100;
@@ -58,7 +61,7 @@ int main(void) {
     check(tp_stream_create(device, &stream));
     check(tp_launch(stream, plan, bindings, 3));
     check(tp_stream_wait(stream));
-    print("launch", y_data);
+    expect("launch", y_data, (float[]){0, 1, 7, 9, 121, 123, 129, 131});
 
     tp_stream_destroy(stream);
     tp_plan_destroy(plan);

@@ -7,5 +7,8 @@ tp_binary(
         "*.h",
     ]),
     visibility = ["//visibility:public"],
-    deps = ["//:tilepool"],
+    deps = [
+        "//:tilepool",
+        "//tools/graphs",
+    ],
 )

@@ -118,19 +118,33 @@ static void build_graph(const builder *b, const char *input_path) {
     b->work->output = describe(b, bind_value(b, tp_output(b->graph, value, &as), NULL));
 }
 
-void compile_job(tp_device *device, const options *flags, const char *input_path, job *result) {
-    *result = (job){0};
-    builder b = {.flags = flags, .device = device, .work = result};
-    check(tp_graph_create(&b.graph));
-    build_graph(&b, input_path);
+/* Destroys the graph. */
+static tp_plan *compile(tp_device *device, const options *flags, tp_graph *graph) {
     tp_compile_options compile_options = {
         .no_fusion = flags->no_fusion,
         .layout_policy = (tp_layout_policy)flags->policy,
         .max_isa = (tp_isa)flags->isa,
         .tile_bytes = (size_t)flags->tile_bytes,
     };
-    check(tp_compile(device, b.graph, &compile_options, &result->plan));
-    tp_graph_destroy(b.graph);
+    tp_plan *plan = NULL;
+    check(tp_compile(device, graph, &compile_options, &plan));
+    tp_graph_destroy(graph);
+    return plan;
+}
+
+void compile_job(tp_device *device, const options *flags, const char *input_path, job *result) {
+    *result = (job){0};
+    builder b = {.flags = flags, .device = device, .work = result};
+    check(tp_graph_create(&b.graph));
+    build_graph(&b, input_path);
+    result->plan = compile(device, flags, b.graph);
+}
+
+tp_plan *compile_named_graph(tp_device *device, const options *flags) {
+    model source = {.layout = (tp_layout)flags->layout};
+    check(tp_graph_create(&source.graph));
+    flags->graph->add_nodes(&source);
+    return compile(device, flags, source.graph);
 }
 
 void *allocate_buffers(job *work) {

@@ -15,6 +15,9 @@ typedef struct {
 /* Reads the files. With no input_path, the flags give the input's dims. */
 void compile_job(tp_device *device, const options *flags, const char *input_path, job *result);
 
+/* The plan of flags->graph. */
+tp_plan *compile_named_graph(tp_device *device, const options *flags);
+
 /* Generates the input if no file gave it, and makes room for the output, which it returns. */
 void *allocate_buffers(job *work);
 

@@ -51,13 +51,26 @@ static void info(tp_device *device, const options *flags) {
     print_device(device);
 }
 
-static void explain(tp_device *device, const options *flags) {
+static void explain_named_graph(tp_device *device, const options *flags) {
+    for (flag_group group = 0; group <= GROUP_GRAPH; group++) refuse_flags(flags, group, "--graph");
+    if (flags->word_count > 1) fail_usage("give --graph or a file, not both");
+    if (flags->layout > TP_NSPC) fail_usage("--graph takes --layout ncsp or nspc");
+    tp_plan *plan = compile_named_graph(device, flags);
+    print_plan(plan, (tp_explain_format)flags->format);
+    tp_plan_destroy(plan);
+}
+
+static void explain_pool(tp_device *device, const options *flags) {
     files paths = find_files(flags, false);
     check_window_flags(flags);
     job work;
     compile_job(device, flags, paths.input, &work);
-    print_plan(work.plan);
+    print_plan(work.plan, (tp_explain_format)flags->format);
     destroy_job(&work);
+}
+
+static void explain(tp_device *device, const options *flags) {
+    (flags->graph ? explain_named_graph : explain_pool)(device, flags);
 }
 
 static void run_into_file(job *work, const char *path) {
@@ -70,6 +83,7 @@ static void run_into_file(job *work, const char *path) {
 }
 
 static void run(tp_device *device, const options *flags) {
+    refuse_flags(flags, GROUP_EXPLAIN, "run");
     files paths = find_files(flags, true);
     check_window_flags(flags);
     job work;
@@ -78,7 +92,7 @@ static void run(tp_device *device, const options *flags) {
         run_into_file(&work, paths.output);
     } else {
         (void)allocate_buffers(&work);
-        print_plan(work.plan);
+        print_plan(work.plan, TP_EXPLAIN_TEXT);
         print_speed(device, &work);
     }
     destroy_job(&work);

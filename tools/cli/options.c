@@ -46,6 +46,11 @@ static const choice policies[] = {
     {"as-given", TP_POLICY_AS_GIVEN},
     {NULL, 0},
 };
+static const choice formats[] = {
+    {"text", TP_EXPLAIN_TEXT},
+    {"graphviz", TP_EXPLAIN_GRAPHVIZ},
+    {NULL, 0},
+};
 static const choice isas[] = {
     {"auto", TP_ISA_AUTO},     {"portable", TP_ISA_PORTABLE},
     {"sse42", TP_ISA_SSE42},   {"avx2", TP_ISA_AVX2},
@@ -53,11 +58,11 @@ static const choice isas[] = {
     {"sve", TP_ISA_SVE},       {NULL, 0},
 };
 
-typedef enum { SWITCH, CHOICE, INTEGER, POSITIVE, AXES, BOTH_PADS, POST_OP } value_form;
+typedef enum { SWITCH, CHOICE, INTEGER, POSITIVE, AXES, BOTH_PADS, POST_OP, GRAPH } value_form;
 
 static const char *const value_names[] = {
     [SWITCH] = "",   [CHOICE] = "NAME",    [INTEGER] = "N",  [POSITIVE] = "X",
-    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP",
+    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP", [GRAPH] = "NAME",
 };
 
 typedef struct {
@@ -75,7 +80,7 @@ typedef struct {
 static const flag flags[] = {
     {"dims", "generate the input: N, C, then 1 to 3 spatial sizes", GROUP_DATA, AXES, AT(dims)},
     {"type", "of generated input", GROUP_DATA, CHOICE, AT(type), types},
-    {"layout", "of the input", GROUP_DATA, CHOICE, AT(layout), layouts},
+    {"layout", "of the input", GROUP_LAYOUT, CHOICE, AT(layout), layouts},
     {"channels", "of a blocked file whose last block is not full", GROUP_DATA, INTEGER,
      AT(channels), .least = 1, .most = INT64_MAX},
     {"kind", "of pool", GROUP_GRAPH, CHOICE, AT(kind), kinds},
@@ -99,6 +104,9 @@ static const flag flags[] = {
     {"out-type", "of the output (default: the pool's)", GROUP_GRAPH, CHOICE, AT(out_type), types},
     {"out-layout", "of the output (default: the input's)", GROUP_GRAPH, CHOICE, AT(out_layout),
      layouts},
+    {"graph", "to explain in place of an input and a pool: see below", GROUP_EXPLAIN, GRAPH,
+     AT(graph)},
+    {"format", "of the explanation", GROUP_EXPLAIN, CHOICE, AT(format), formats},
     {"policy", "layout to pool in", GROUP_PLAN, CHOICE, AT(policy), policies},
     {"isa", "cap", GROUP_PLAN, CHOICE, AT(isa), isas},
     {"no-fusion", "give every node its own pass over memory", GROUP_PLAN, SWITCH, AT(no_fusion)},
@@ -117,6 +125,12 @@ static void add_post_op(options *result, const char *text) {
     result->post_ops[result->post_op_count++] = parse_post_op(text);
 }
 
+static const named_graph *parse_graph(const char *text) {
+    choice names[NAMED_GRAPHS + 1] = {0};
+    for (int i = 0; i < NAMED_GRAPHS; i++) names[i] = (choice){named_graphs[i].name, i};
+    return &named_graphs[parse_choice("graph", text, names)];
+}
+
 static void apply(const flag *f, const char *text, options *result) {
     void *field = (char *)result + f->offset;
     result->last_flag[f->group] = f->name;
@@ -127,6 +141,7 @@ static void apply(const flag *f, const char *text, options *result) {
     case POSITIVE: *(float *)field = parse_positive(f->name, text); break;
     case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
     case BOTH_PADS: result->pad_begin = result->pad_end = parse_axes(f->name, text, 0); break;
+    case GRAPH: result->graph = parse_graph(text); break;
     case POST_OP: add_post_op(result, text); break;
     }
 }
@@ -177,6 +192,7 @@ void print_help(void) {
            "  tilepool run [FLAG...] INPUT OUTPUT   pool one .npy file into another\n"
            "  tilepool run [FLAG...] INPUT          print the plan and its speed\n"
            "  tilepool explain [FLAG...] INPUT      print the plan\n"
+           "  tilepool explain --graph NAME         print the plan of a real model's graph\n"
            "  tilepool info                         print the ISA, threads, nodes and caches\n\n"
            "INPUT is a .npy file, or --dims for generated data. A file named - is standard\n"
            "input or output. AXES is one number for all spatial axes, or one for each, as\n"
@@ -186,4 +202,7 @@ void print_help(void) {
            "Flags:\n");
     for (size_t i = 0; i < COUNT(flags); i++) print_flag(&flags[i]);
     print_post_ops();
+    printf("\nGraphs, in --layout ncsp or nspc:\n");
+    for (int i = 0; i < NAMED_GRAPHS; i++)
+        printf("  %-18s%s\n", named_graphs[i].name, named_graphs[i].summary);
 }

@@ -5,11 +5,21 @@
 #include "tilepool.h"
 #include "tools/cli/parse.h"
 #include "tools/cli/post_op.h"
+#include "tools/graphs/graphs.h"
 
 enum { MAX_POST_OPS = 64, KIND_NONE = -1 };
 
 /* Flags come in groups, so that a command can refuse those that it would ignore. */
-typedef enum { GROUP_DATA, GROUP_POOL, GROUP_GRAPH, GROUP_PLAN, GROUP_ANY, GROUPS } flag_group;
+typedef enum {
+    GROUP_DATA,
+    GROUP_POOL,
+    GROUP_GRAPH,
+    GROUP_LAYOUT,
+    GROUP_EXPLAIN,
+    GROUP_PLAN,
+    GROUP_ANY,
+    GROUPS
+} flag_group;
 
 /* Zero means "not given", and is the library's default too. An int holds a value of the header's
  * enum of that name. */
@@ -28,6 +38,9 @@ typedef struct {
     post_op post_ops[MAX_POST_OPS];
     int post_op_count;
     int out_type, out_layout;
+
+    const named_graph *graph;
+    int format;
 
     int policy, isa;
     bool no_fusion;

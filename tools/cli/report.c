@@ -26,11 +26,11 @@ void print_device(const tp_device *device) {
     print_cache("l3 cache", info.l3_bytes);
 }
 
-void print_plan(const tp_plan *plan) {
+void print_plan(const tp_plan *plan, tp_explain_format format) {
     size_t length = 0;
-    check(tp_plan_explain(plan, TP_EXPLAIN_TEXT, NULL, 0, &length));
+    check(tp_plan_explain(plan, format, NULL, 0, &length));
     char *text = allocate(length + 1);
-    check(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, length + 1, NULL));
+    check(tp_plan_explain(plan, format, text, length + 1, NULL));
     printf("%s", text);
     free(text);
 }

@@ -6,7 +6,7 @@
 #include "tools/cli/job.h"
 
 void print_device(const tp_device *device);
-void print_plan(const tp_plan *plan);
+void print_plan(const tp_plan *plan, tp_explain_format format);
 
 /* Runs the job again and again, for about half a second. */
 void print_speed(const tp_device *device, const job *work);
