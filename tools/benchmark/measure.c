@@ -120,9 +120,10 @@ static bool check_results(race *self) {
     return agreed;
 }
 
-static double fastest_of_three(runner *contender) {
+/* The first run may be cold, so it takes two to give up. */
+static double fastest_of_three(runner *contender, double give_up_at) {
     double best = INFINITY;
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < (best > give_up_at ? 2 : 3); i++) {
         double start = now();
         contender->run(contender);
         best = fmin(best, now() - start);
@@ -136,7 +137,7 @@ static void audition(race *self, side_id id) {
     for (entrant *next = self->entrants; next < self->entrants + self->count; next++) {
         if (next->side != id) continue;
         hand_cores_to(id);
-        next->audition = fastest_of_three(next->runner);
+        next->audition = fastest_of_three(next->runner, far_behind * best);
         best = fmin(best, next->audition);
     }
     for (int i = self->count - 1; i >= 0; i--)
@@ -176,9 +177,9 @@ bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
     openmp_team_dismiss();
     race self = {subject, how, create_operands(subject), .count = 0};
     enter_sides(&self, setup);
-    bool agreed = check_results(&self);
     audition(&self, CHAIN);
     audition(&self, BY_HAND);
+    bool agreed = check_results(&self);
     for (int round = 0; agreed && round < how->rounds; round++)
         for (int i = 0; i < self.count; i++)
             if (!sits_out(&self, &self.entrants[i], round)) take_turn(&self, &self.entrants[i]);
