@@ -70,7 +70,8 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
         (double)axes[TPI_DEPTH].kernel / (double)(axes[TPI_DEPTH].stride * axes[TPI_HEIGHT].stride);
     const double row =
         row_vectors(width, item, lanes, vector) * (terms * (max || straddles ? 1.2 : 0.7) + 1.5);
-    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * (row + staged + 3);
+    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) *
+           ((row + staged) * tpi_vector_cost(vector) + 3);
 }
 
 static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES], int64_t cells,

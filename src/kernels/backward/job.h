@@ -37,6 +37,9 @@ static inline double tpi_vectors(int64_t elements, int64_t vector) {
     return (double)tpi_ceil_div(elements, vector);
 }
 
+/* Below 512 bits, cores have more ports and move fewer bytes for each vector. */
+static inline double tpi_vector_cost(int64_t vector) { return vector < TPI_MAX_LANES ? 0.65 : 1; }
+
 /* Adds an array to a workspace of *bytes, and returns its offset. A vector fits after it. */
 static inline int64_t tpi_reserve(int64_t *bytes, int64_t count, size_t size) {
     const int64_t offset = *bytes, own = tpi_mul_saturated(count, (int64_t)size);

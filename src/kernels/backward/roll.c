@@ -34,9 +34,11 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
     const double side = (double)roller->kernel / roller->stride;
     const int64_t piece = lanes == vector ? roller->stride * vector : vector;
     const bool in_pieces = piece * tpi_type_bytes(kernel->request.result) < TPI_CACHE_LINE;
-    const double terms = roller->max ? side * side : side / 2;
+    const double reached = fmin((double)axes[TPI_DEPTH].kernel / (double)axes[TPI_DEPTH].stride, 1);
+    const double terms = (roller->max ? side * side : side / 2) * reached * tpi_vector_cost(vector);
+    const double memory = 2 * (double)vector / TPI_MAX_LANES + (in_pieces && side == 1 ? 1.5 : 0);
     return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in * axes[TPI_WIDTH].in) *
-           tpi_vectors(lanes, vector) * (terms + 2 + (in_pieces && side == 1));
+           tpi_vectors(lanes, vector) * (terms + memory);
 }
 
 static int64_t workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
