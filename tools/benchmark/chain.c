@@ -93,9 +93,10 @@ void chain_pool(chain *self, buffer dst, buffer src, square_window window, const
 void chain_pool_with_indices(chain *self, buffer dst, buffer indices, buffer src,
                              square_window window) {
     chain_step *step = new_step(self);
-    arg(step, DNNL_ARG_WORKSPACE, indices);
-    finish(self, forward_desc(dnnl_forward_training, arg(step, DNNL_ARG_DST, dst),
-                              arg(step, DNNL_ARG_SRC, src), window, NULL));
+    dnnl_primitive_desc_t desc = forward_desc(dnnl_forward_training, arg(step, DNNL_ARG_DST, dst),
+                                              arg(step, DNNL_ARG_SRC, src), window, NULL);
+    if (desc) onednn_require_indices(desc, arg(step, DNNL_ARG_WORKSPACE, indices));
+    finish(self, desc);
 }
 
 void chain_pool_backward(chain *self, buffer dst, buffer grad, buffer indices,

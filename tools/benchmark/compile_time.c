@@ -3,6 +3,7 @@
 #include "tools/benchmark/onednn_desc.h"
 #include "tools/benchmark/timing.h"
 
+#include <err.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ typedef struct {
 static void create_plan(runner *base) {
     const creator *self = (creator *)base;
     runner *made = tilepool_open(self->setup, self->job, self->shapes);
-    if (!made) tilepool_require(TP_UNSUPPORTED);
+    if (!made) errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
     made->destroy(made);
 }
 

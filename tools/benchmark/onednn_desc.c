@@ -26,6 +26,12 @@ const char *onednn_kernel(const_dnnl_primitive_desc_t desc) {
     return kernel;
 }
 
+void onednn_require_indices(const_dnnl_primitive_desc_t desc, const_dnnl_memory_desc_t indices) {
+    const_dnnl_memory_desc_t own = dnnl_primitive_desc_query_md(desc, dnnl_query_workspace_md, 0);
+    if (!dnnl_memory_desc_equal(own, indices))
+        errx(EXIT_FAILURE, "oneDNN's workspace is not a tensor of window indices");
+}
+
 dnnl_primitive_attr_t onednn_attributes(dnnl_post_ops_t post_ops) {
     dnnl_primitive_attr_t attributes = NULL;
     ONEDNN_REQUIRE(dnnl_primitive_attr_create(&attributes));

@@ -13,6 +13,9 @@ void onednn_require(dnnl_status_t status, const char *call);
 dnnl_engine_t onednn_engine(void);
 dnnl_memory_desc_t onednn_memory_desc(const tp_tensor *tensor);
 
+/* oneDNN calls its workspace opaque, so this checks that it is laid out as `indices` are. */
+void onednn_require_indices(const_dnnl_primitive_desc_t desc, const_dnnl_memory_desc_t indices);
+
 /* Destroys `post_ops`. */
 dnnl_primitive_attr_t onednn_attributes(dnnl_post_ops_t post_ops);
 

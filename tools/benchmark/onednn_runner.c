@@ -2,7 +2,6 @@
 
 #include "tools/benchmark/onednn_desc.h"
 
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,11 +83,8 @@ static dnnl_memory_t stage_output(onednn_runner *self, const buffer *given, phas
     return staged;
 }
 
-/* oneDNN calls its workspace opaque, so check that it is laid out as tilepool's indices are. */
 static void add_workspace(step *pool, dnnl_primitive_desc_t desc, dnnl_memory_t indices) {
-    const_dnnl_memory_desc_t own = dnnl_primitive_desc_query_md(desc, dnnl_query_workspace_md, 0);
-    if (!dnnl_memory_desc_equal(own, onednn_desc_of(indices)))
-        errx(EXIT_FAILURE, "oneDNN's workspace is not a tensor of window indices");
+    onednn_require_indices(desc, onednn_desc_of(indices));
     add_arg(pool, DNNL_ARG_WORKSPACE, indices);
 }
 
