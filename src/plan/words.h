@@ -26,7 +26,7 @@ void tpi_put_tensor(tpi_writer *out, const tpi_tensor *tensor);
 void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step);
 
 /* Its grid and its bytes. */
-void tpi_put_stage_heading(tpi_writer *out, int stage);
+void tpi_put_stage_heading(tpi_writer *out, int number);
 void tpi_put_plan_heading(tpi_writer *out);
 
 /* Why a later stage reads the node's value; NULL if none does. */

@@ -70,18 +70,15 @@ struct tpi_pool_entry {
     tpi_strips_function *inner, *edge;
 };
 
-/* X(name): the reductions that each target builds a table of entries for. As in BUILD. */
-#define TPI_EACH_REDUCTION(X, target)                                                              \
-    X(max_f32, target)                                                                             \
-    X(max_bf16, target)                                                                            \
-    X(max_f16, target)                                                                             \
-    X(max_s8, target)                                                                              \
-    X(max_u8, target) X(packed_bf16, target) X(packed_f16, target) X(packed_s8, target)            \
-        X(packed_u8, target) X(sum_f32, target) X(sum_bf16, target) X(sum_f16, target)             \
-            X(sum_s8, target) X(sum_u8, target) X(argmax_f32, target) X(argmax_bf16, target)       \
-                X(argmax_f16, target) X(tagged_s8, target) X(tagged_u8, target)                    \
-                    X(packed_sum_s8, target) X(packed_sum_u8, target) X(rank_any, target)          \
-                        X(wide_sum_any, target)
+/* X(name, target): the reductions that each target builds a table of entries for. As in BUILD. */
+/* clang-format off */
+#define TPI_EACH_REDUCTION(X, on) \
+    X(max_f32, on) X(max_bf16, on) X(max_f16, on) X(max_s8, on) X(max_u8, on) \
+    X(packed_bf16, on) X(packed_f16, on) X(packed_s8, on) X(packed_u8, on) \
+    X(sum_f32, on) X(sum_bf16, on) X(sum_f16, on) X(sum_s8, on) X(sum_u8, on) \
+    X(argmax_f32, on) X(argmax_bf16, on) X(argmax_f16, on) X(tagged_s8, on) X(tagged_u8, on) \
+    X(packed_sum_s8, on) X(packed_sum_u8, on) X(rank_any, on) X(wide_sum_any, on)
+/* clang-format on */
 
 /* Whether results need no floor, no epilogue and no other type than the source's. */
 static inline bool tpi_pool_is_plain(const tpi_pool_op *op, tp_type source, tp_type result) {
