@@ -46,7 +46,8 @@ static void add_step(const tpi_assembler *self, tpi_stage *stage, int n,
     for (int i = 0; i < TPI_OPERANDS; i++) {
         step->operands[i] = operands[i];
         if (operands[i] == TPI_NONE) continue;
-        stage->slots[operands[i]].reads++;
+        if (stage->slots[operands[i]].reads++ == 0)
+            stage->slots[operands[i]].first_step = stage->step_count;
         stage->slots[operands[i]].last_step = stage->step_count;
     }
     step->result = add_result(self, stage, n);

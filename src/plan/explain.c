@@ -19,7 +19,7 @@ static void put_place(tpi_writer *out, const tpi_slot *slot) {
                 : home->storage == TPI_IN_PLAN ? "the plan"
                                                : "scratch");
     }
-    if (slot->spills) tpi_put(out, ", and with its halo in scratch");
+    if (slot->spills) tpi_put(out, ", by way of scratch");
 }
 
 static void put_slot(tpi_writer *out, const tpi_slot *slot) {

@@ -49,7 +49,7 @@ static double scratch_bytes_of(const tpi_stage *stage, int slot) {
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
 static double cached_bytes(const tpi_slot *slot) {
-    return (double)bytes_of(slot) * (slot->spills ? 2 : 1);
+    return (double)bytes_of(slot) * (slot->spills && !slot->bypasses ? 2 : 1);
 }
 
 /* The most that the cache must hold at once: each value from its first step to its last. Slots are

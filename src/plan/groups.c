@@ -1,6 +1,6 @@
 /* Nodes come in order. Each starts a group above those that it reads, and then tries to merge
  * with them, and with the last group that read the same memory. Groups of one level may always
- * merge, and one that nothing reads yet may rise to any level, so no cycle can form. */
+ * merge, and one may rise into the only group that reads it, so no cycle can form. */
 #include "src/plan/groups.h"
 
 #include "src/plan/homes.h"
@@ -56,18 +56,31 @@ static double weigh(const grouper *self, const proposal *groups) {
     return tpi_stage_effort(&self->draft->stage, self->draft->boxes);
 }
 
+static void note_reader(const grouper *self, tpi_grouping *group, int reader) {
+    if (reader == TPI_NONE || (reader >= 0 && group_of(self, reader) == group)) return;
+    const bool same = group->reader >= 0 && reader >= 0 &&
+                      group_of(self, group->reader) == group_of(self, reader);
+    group->reader = group->reader == TPI_NONE || same ? reader : TPI_FIXED_LEVEL;
+}
+
+static bool may_rise_into(const grouper *self, const tpi_grouping *lower,
+                          const tpi_grouping *higher) {
+    return lower->reader == TPI_NONE ||
+           (lower->reader >= 0 && group_of(self, lower->reader) == higher);
+}
+
 static void merge(const grouper *self, const proposal *groups, int level, double effort) {
     int members[TPI_MOST_STAGE_NODES + 1];
     const int count = list_members(self, *groups, members);
-    bool is_read = false;
-    for (int i = 0; i < groups->count; i++) is_read |= self->at[groups->leaders[i]].is_read;
+    int readers[1 + TPI_OPERANDS];
+    for (int i = 0; i < groups->count; i++) readers[i] = self->at[groups->leaders[i]].reader;
     for (int m = 0; m < count; m++) {
         self->at[members[m]].leader = members[0];
         self->at[members[m]].next = m + 1 < count ? members[m + 1] : TPI_NONE;
-        tpi_grouping *group = &self->at[members[0]];
-        group->count = count, group->level = level, group->effort = effort,
-        group->is_read = is_read;
     }
+    tpi_grouping *group = &self->at[members[0]];
+    group->count = count, group->level = level, group->effort = effort, group->reader = TPI_NONE;
+    for (int i = 0; i < groups->count; i++) note_reader(self, group, readers[i]);
 }
 
 static bool fits_a_stage(const grouper *self, const proposal *groups) {
@@ -161,8 +174,8 @@ static tpi_boundary join_top(const grouper *self, int n, const edges *ways) {
     return TPI_NO_BOUNDARY;
 }
 
-static bool may_rise(const grouper *self, const edges *ways, int leader) {
-    bool free = !self->at[leader].is_read;
+static bool may_rise(const grouper *self, const edges *ways, int leader, int own) {
+    bool free = may_rise_into(self, &self->at[leader], &self->at[own]);
     for (const edge *way = ways->at; way != ways->at + ways->count; way++)
         free &= !way->barrier || self->at[way->origin].leader != leader;
     return free;
@@ -174,14 +187,15 @@ static void join_operands(const grouper *self, int n, const edges *ways) {
         const int leader = self->at[way->origin].leader, own = self->at[n].leader;
         if (leader == own) continue;
         tpi_boundary why = way->barrier;
-        if (!why && may_rise(self, ways, leader) &&
+        if (!why && may_rise(self, ways, leader, own) &&
             (ways->count > 1 || with_top == TPI_MUST_WAIT)) {
             why = merge_if_cheaper(self, &(proposal){2, {own, leader}}, self->at[own].level);
         } else if (!why) {
             why = with_top && level_of(self, way->origin) == ways->top ? with_top : TPI_MUST_WAIT;
         }
         if (!why) continue;
-        if (leader != TPI_NONE) self->at[leader].is_read = true;
+        if (leader != TPI_NONE)
+            note_reader(self, &self->at[leader], way->barrier ? TPI_FIXED_LEVEL : n);
         if (!self->plan->values[way->origin].boundary)
             self->plan->values[way->origin].boundary = why;
     }
@@ -201,7 +215,9 @@ static void join_sibling(const grouper *self, int n, int which) {
     self->at[origin].last_reader = n;
     if (sibling == TPI_NONE || self->at[sibling].leader == self->at[n].leader) return;
     const tpi_grouping *own = group_of(self, n), *other = group_of(self, sibling);
-    if (own->level != other->level && (own->level < other->level ? own : other)->is_read) return;
+    if (own->level < other->level ? !may_rise_into(self, own, other)
+                                  : own->level > other->level && !may_rise_into(self, other, own))
+        return;
     (void)merge_if_cheaper(self, &(proposal){2, {self->at[n].leader, self->at[sibling].leader}},
                            (int)tpi_max(own->level, other->level));
 }
@@ -224,7 +240,7 @@ static void note_part(const grouper *self, int n) {
     const tpi_node *node = &self->plan->nodes.at[n];
     const int writer = self->plan->values[n].in_place ? node->operands[0] : n;
     tpi_grouping *group = group_of(self, writer);
-    if (group) group->is_read = true;
+    if (group) group->reader = TPI_FIXED_LEVEL;
     int level = writer == n ? group_of(self, n)->level : level_of(self, writer);
     if (node->operands[1] != TPI_NONE)
         level = (int)tpi_max(level, level_of(self, node->operands[1]));
@@ -234,8 +250,8 @@ static void note_part(const grouper *self, int n) {
 void tpi_group_nodes(tp_plan *plan, tpi_draft *draft, tpi_grouping *groupings) {
     const grouper self = {plan, draft, groupings};
     for (int n = 0; n < plan->nodes.count; n++)
-        groupings[n] =
-            (tpi_grouping){.leader = TPI_NONE, .next = TPI_NONE, .last_reader = TPI_NONE};
+        groupings[n] = (tpi_grouping){
+            .leader = TPI_NONE, .next = TPI_NONE, .reader = TPI_NONE, .last_reader = TPI_NONE};
     for (int n = 0; n < plan->nodes.count; n++) {
         const tpi_node_kind kind = plan->nodes.at[n].kind;
         if (tpi_needs_stage(plan, n) && kind != TPI_NODE_INDICES) group_node(&self, n);

@@ -10,7 +10,7 @@ typedef struct {
     int leader; /* the group's first node; TPI_NONE for a node that needs no stage */
     int next;   /* the group's following node */
     int count, level;
-    bool is_read;    /* by another group, so that its level is fixed */
+    int reader;      /* a node of the one other group that reads it, TPI_NONE, or TPI_FIXED_LEVEL */
     double effort;   /* 0 until it is weighed */
     int last_reader; /* of this node's value */
     int whole_level; /* of a concat's node: by which all parts up to it are written */
@@ -23,7 +23,7 @@ typedef struct {
     tpi_box *boxes; /* one for each of the plan's nodes */
 } tpi_draft;
 
-enum { TPI_MOST_STAGE_NODES = 64 };
+enum { TPI_MOST_STAGE_NODES = 64, TPI_FIXED_LEVEL = TPI_NONE - 1 };
 
 /* Fills in one grouping for each node, and the reasons for the boundaries. A group reads only
  * groups of lower levels. */

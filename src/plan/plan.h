@@ -51,7 +51,8 @@ typedef struct {
     bool sink;         /* the stage stores it, each tile its own box */
     /* A sink that a tile needs more of than its own box is made in scratch, and copied. */
     bool spills, always_spills;
-    int reads, last_step;
+    bool bypasses; /* that copy goes past the caches */
+    int reads, first_step, last_step;
     bool shares_box;                      /* a pool's result and its indices */
     int64_t scratch_offset, arena_offset; /* the latter of its home's owner */
     int64_t extents[TPI_AXES];            /* the most that one tile touches */
@@ -64,8 +65,8 @@ typedef struct {
     int result, indices;
     int operands[TPI_OPERANDS];
     tpi_target target;
-    bool streams;  /* its first operand comes from memory that no cache can hold */
-    bool bypasses; /* its result goes to such memory, and no later step reads it */
+    unsigned far_operands; /* a bit for each that comes from memory that no cache can hold */
+    bool bypasses;         /* its result goes to such memory, and no later step reads it */
     union {
         tpi_pool_kernel pool;
         tpi_backward_kernel backward; /* unpool's too */

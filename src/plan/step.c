@@ -40,7 +40,7 @@ static const tpi_view *view_of(const tpi_view *views, int slot) {
 static void copy_into_concat(const tpi_step *step, const tpi_view *whole, const tpi_view *part,
                              const tpi_box *box) {
     const int64_t *origin = step->node->origin;
-    tpi_copy_between(step->target, whole, origin, part, corner, box);
+    tpi_copy_between(step->target, whole, origin, part, corner, box, step->bypasses);
     tpi_box there = *box;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         there.begin[axis] += origin[axis];
@@ -57,12 +57,20 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     for (int i = 0; i < TPI_OPERANDS; i++) operands[i] = view_of(views, step->operands[i]);
 
     switch (node->kind) {
-    case TPI_NODE_MAP: tpi_map_run(step->target, &node->map, result, operands, box); break;
-    case TPI_NODE_CHAIN: tpi_chain_run(step->target, &node->chain, result, operands, box); break;
+    case TPI_NODE_MAP:
+        tpi_map_run(step->target, &node->map, result, operands, box,
+                    step->far_operands << 1 | step->bypasses);
+        break;
+    case TPI_NODE_CHAIN:
+        tpi_chain_run(step->target, &node->chain, result, operands, box,
+                      step->far_operands << 1 | step->bypasses);
+        break;
     case TPI_NODE_OUTPUT:
-    case TPI_NODE_REORDER: tpi_reorder_run(step->target, result, operands[0], box); break;
+    case TPI_NODE_REORDER:
+        (step->bypasses ? tpi_stream_run : tpi_reorder_run)(step->target, result, operands[0], box);
+        break;
     case TPI_NODE_SLICE:
-        tpi_copy_between(step->target, result, corner, operands[0], node->origin, box);
+        tpi_copy_between(step->target, result, corner, operands[0], node->origin, box, false);
         break;
     case TPI_NODE_CONCAT: copy_into_concat(step, result, operands[0], box); return;
     case TPI_NODE_SUM:
@@ -72,9 +80,12 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
         break;
     case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
     case TPI_NODE_POOL: {
-        tpi_pool_views pool = {
-            operands[TPI_POOL_SOURCE], result,       indices, operands[TPI_POOL_SCALE],
-            operands[TPI_POOL_BIAS],   step->streams};
+        tpi_pool_views pool = {operands[TPI_POOL_SOURCE],
+                               result,
+                               indices,
+                               operands[TPI_POOL_SCALE],
+                               operands[TPI_POOL_BIAS],
+                               step->far_operands & 1};
         tpi_pool_run(&step->kernel.pool, &node->pool, &pool, box, workspace);
         break;
     }

@@ -55,7 +55,7 @@ static void store(const visit *self, const tpi_step *step, int s) {
     const tpi_box own = tpi_own_box(&self->stage->tiling, &self->tile, slot);
     tpi_view home;
     view_whole(slot, self->memory, &home);
-    tpi_reorder_run(step->target, &home, &self->views[s], &own);
+    (slot->bypasses ? tpi_stream_run : tpi_reorder_run)(step->target, &home, &self->views[s], &own);
     tpi_zero_padding(step->target, &home, &own);
 }
 

@@ -147,29 +147,16 @@ double tpi_stage_effort(tpi_stage *stage, tpi_box *boxes) {
     return effort * (double)batch * fmax(1, wanted / most_tiles);
 }
 
-/* Others share the last cache, so half of it is the most to count on. A store that misses also
- * reads its line, so bypassing pays sooner. */
-static void mark_streams(const tp_plan *plan, tpi_stage *stage) {
-    const tp_device_info *info = &plan->device->info;
-    const double cache = (double)(info->l3_bytes ? info->l3_bytes : info->l2_bytes);
-    const double moved = tpi_stage_traffic(stage, false) + tpi_stage_traffic(stage, true);
-    for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        const tpi_slot *source = &stage->slots[step->operands[0]];
-        const tpi_slot *result = &stage->slots[step->result];
-        step->streams =
-            moved > cache / 2 && source->home.storage != TPI_IN_SCRATCH && !source->sink;
-        step->bypasses = moved > cache / 4 && result->sink && !result->spills && result->reads == 0;
-    }
-}
-
 void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
     cutter self = start_cutting(stage, boxes);
     const int threads = plan->options.tile_bytes ? 1 : plan->device->info.threads;
     const int64_t batch = stage->tiling.dims[TPI_N], limit = cache_limit(plan);
-    /* Values that wait for a later step are safer in half of the cache, if that costs nothing. */
-    const int64_t cache = stage->step_count > 1 && !plan->options.tile_bytes ? limit / 2 : limit;
+    /* Values that wait for a later step are safer in half of the cache, if that costs nothing. With
+     * one step nothing waits, so costly cuts come later. */
+    const bool asked = plan->options.tile_bytes, one_step = stage->step_count == 1;
+    const int64_t cache = asked || one_step ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    (void)cut_to(&self, limit, INT64_MAX);
+    (void)cut_to(&self, one_step && !asked ? 4 * limit : limit, INT64_MAX);
     const int64_t most_images = cut_to(&self, cache, 0);
     const tpi_tiling for_cache = stage->tiling;
     const int64_t images = cut_to(&self, tpi_min(cache, sharing_budget(threads, all_bytes)),
@@ -178,5 +165,4 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
     stage->tile_bytes = tpi_survey_tiles(stage, boxes);
     /* Scratch is sized for the tiles of the largest batch, so that it never grows. */
     tpi_make_room_for(stage, &for_cache, most_images, boxes);
-    mark_streams(plan, stage);
 }

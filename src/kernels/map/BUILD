@@ -11,7 +11,10 @@ tp_library(
 kernel_library(
     name = "vector",
     srcs = glob(["vector/*.c"]),
-    deps = [":tables"],
+    deps = [
+        ":tables",
+        "//src/kernels:extras",
+    ],
 )
 
 tp_library(

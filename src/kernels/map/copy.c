@@ -5,6 +5,8 @@
 
 /* Lines this far apart share a set of L1, which keeps at least this many of them. */
 enum { SET_PERIOD = 4096, WAYS = 8 };
+/* A shorter row may be mostly ragged ends. */
+enum { LEAST_STREAM_BYTES = 256 };
 
 #define DECLARE(name, isa, lanes)                                                                  \
     extern const tpi_copy_table tpi_copy_table_##name;                                             \
@@ -50,8 +52,17 @@ tpi_copy_kernel tpi_copy_prepare(tpi_target target, tpi_plane *plane) {
     return transpose_kernel(target, plane);
 }
 
-void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
-                     const tpi_box *box) {
+tpi_copy_kernel tpi_stream_prepare(tpi_target target, tpi_plane *plane) {
+    const tpi_copy_kernel copy = tpi_copy_prepare(target, plane);
+    const bool streams =
+        copy == tables[target]->rows && plane->columns * plane->size >= LEAST_STREAM_BYTES;
+    return streams ? tables[target]->stream : copy;
+}
+
+void tpi_finish_streams(tpi_target target) { tables[target]->finish_streams(); }
+
+static void copy_box(tpi_target target, const tpi_view *result, const tpi_view *source,
+                     const tpi_box *box, bool bypasses) {
     const tpi_view *views[] = {result, source};
     for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
         tpi_nest nest;
@@ -64,11 +75,22 @@ void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *
                            .to_row = rows->strides[0],
                            .from_column = columns->strides[1],
                            .from_row = rows->strides[1]};
-        tpi_copy_kernel copy = tpi_copy_prepare(target, &plane);
+        tpi_copy_kernel copy = (bypasses ? tpi_stream_prepare : tpi_copy_prepare)(target, &plane);
         do {
             copy(nest.at[0], nest.at[1], &plane);
         } while (tpi_nest_advance(&nest));
     }
+}
+
+void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                     const tpi_box *box) {
+    copy_box(target, result, source, box, false);
+}
+
+void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                    const tpi_box *box) {
+    copy_box(target, result, source, box, true);
+    tpi_finish_streams(target);
 }
 
 void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box) {

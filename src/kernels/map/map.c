@@ -2,12 +2,14 @@
  * is anything else goes through a buffer. */
 #include "src/kernels/map/map.h"
 
+#include "src/base/alloc.h"
 #include "src/kernels/map/copy.h"
 #include "src/kernels/map/recipe.h"
 
 enum {
     RUN = 1024,          /* elements */
     SKEW = 16,           /* keeps loads and stores of two buffers from looking a page apart */
+    LOCALITY = 2,        /* fetches into L2 */
     LONG_ROW = 96,       /* from here on, a call for each row is cheaper than gathering rows */
     TRANSPOSED_ROWS = 16 /* what a transpose needs to fill its vectors */
 };
@@ -30,6 +32,7 @@ typedef struct {
     tpi_recipe recipe;
     const tpi_map_op *op; /* the last step's */
     int views;
+    tpi_far_views far;
     port ports[TPI_NEST_VIEWS];
     const void *values[TPI_CHAIN_OPERANDS + TPI_CHAIN_LINKS]; /* of a run, as links name them */
     _Alignas(64) float buffers[TPI_NEST_VIEWS][RUN + SKEW];
@@ -45,15 +48,18 @@ static bool is_dense(const port *side, shape run) {
 /* Between a view and a dense run. */
 static void copy_run(const mapper *map, const port *side, shape run, void *to, const void *from,
                      bool to_view) {
-    int64_t size = side->size, dense_row = run.columns * size;
+    int64_t size = side->size, column = is_dense(side, run) ? size : side->column,
+            dense_row = run.columns * size;
+    if (is_dense(side, run)) run = (shape){run.columns * run.rows, 1};
     tpi_plane plane = {.size = size,
                        .columns = run.columns,
                        .rows = run.rows,
-                       .to_column = to_view ? side->column : size,
+                       .to_column = to_view ? column : size,
                        .to_row = to_view ? side->row : dense_row,
-                       .from_column = to_view ? size : side->column,
+                       .from_column = to_view ? size : column,
                        .from_row = to_view ? dense_row : side->row};
-    tpi_copy_prepare(map->target, &plane)(to, from, &plane);
+    (to_view && map->far & 1 ? tpi_stream_prepare : tpi_copy_prepare)(map->target, &plane)(to, from,
+                                                                                           &plane);
 }
 
 static void load_into(mapper *map, const port *side, shape run, void *to, const void *from) {
@@ -86,7 +92,7 @@ static void store(mapper *map, shape run, void *to, const void *from) {
     const port *side = &map->ports[0];
     if (side->convert) {
         void *staging = side->size == 4 ? side->buffer : map->narrow;
-        void *converted = is_dense(side, run) ? to : staging;
+        void *converted = is_dense(side, run) && !(map->far & 1) ? to : staging;
         side->convert(converted, &from, run.columns * run.rows, map->op);
         if (converted == to) return;
         from = converted;
@@ -114,10 +120,25 @@ static const void *compute_link(mapper *map, const tpi_recipe_step *step, const 
     return spare;
 }
 
+/* While a run is in L1, memory would stand idle. Each step fetches its share of the run that most
+ * likely comes next. Inlined, since GCC drops calls of a function that only prefetches. */
+static inline __attribute__((always_inline)) void fetch_ahead(const mapper *map, shape run,
+                                                              char *const *at, int64_t step) {
+    for (tpi_far_views far = map->far & ~1U; far; far &= far - 1) {
+        const int view = __builtin_ctz(far);
+        const port *side = &map->ports[view];
+        if (!is_dense(side, run)) continue;
+        const int64_t bytes = run.columns * run.rows * side->size, steps = map->recipe.count;
+        const int64_t end = bytes + bytes * (step + 1) / steps;
+        for (int64_t ahead = bytes + bytes * step / steps; ahead < end; ahead += TPI_CACHE_LINE)
+            __builtin_prefetch(at[view] + ahead, 0, LOCALITY);
+    }
+}
+
 static void map_run(mapper *map, shape run, char *const *at) {
     const port *result = &map->ports[0];
     const tpi_recipe_step *steps = map->recipe.steps, *last = steps + map->recipe.count - 1;
-    const bool direct = !result->convert && is_dense(result, run);
+    const bool direct = !result->convert && is_dense(result, run) && !(map->far & 1);
     if (direct && last == steps && !last->compute) {
         load_into(map, &map->ports[1], run, at[0], at[1]);
         return;
@@ -129,13 +150,15 @@ static void map_run(mapper *map, shape run, char *const *at) {
     for (const tpi_recipe_step *step = steps; step != last; step++) {
         map->values[TPI_CHAIN_OPERANDS + (step - steps)] =
             compute_link(map, step, map->values, count);
+        fetch_ahead(map, run, at, step - steps);
     }
     const void *computed = compute(last, map->values, direct ? at[0] : result->buffer, count);
+    if (last != steps) fetch_ahead(map, run, at, last - steps);
     if (!direct || !last->compute) store(map, run, at[0], computed);
 }
 
 static shape largest_run(const mapper *map, shape plane) {
-    bool transposes = false, has_gaps = false, buffered = map->recipe.count > 1;
+    bool transposes = false, has_gaps = false, buffered = map->recipe.count > 1 || map->far & 1;
     for (int view = 0; view < map->views; view++) {
         const port *side = &map->ports[view];
         transposes |= side->column > side->size && side->row == side->size;
@@ -178,8 +201,9 @@ static void map_nest(mapper *map, tpi_nest *nest) {
 
 /* The recipe is set. The rest goes field by field, since an initializer would clear the buffers. */
 static void map_box(mapper *map, tpi_target target, const tpi_view *const *views,
-                    const tpi_box *box) {
+                    const tpi_box *box, tpi_far_views far) {
     map->target = target;
+    map->far = far;
     map->op = map->recipe.steps[map->recipe.count - 1].op;
     map->views = map->recipe.views;
     for (int i = 0; i < TPI_MAP_OPERANDS; i++) map->values[i] = NULL;
@@ -193,6 +217,7 @@ static void map_box(mapper *map, tpi_target target, const tpi_view *const *views
         channel = tpi_nest_start(&nest, views, map->views, box, channel);
         map_nest(map, &nest);
     }
+    if (far & 1) tpi_finish_streams(target);
 }
 
 /* Saturation turns e5m2's own infinities finite. */
@@ -202,7 +227,8 @@ static bool is_copy(const tpi_map_op *op, tp_type to, tp_type from) {
 }
 
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
-                 const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box) {
+                 const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box,
+                 tpi_far_views far) {
     if (is_copy(op, result->tensor.type, operands[0]->tensor.type)) {
         tpi_reorder_run(target, result, operands[0], box);
         return;
@@ -210,14 +236,15 @@ void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result
     const tpi_view *views[TPI_NEST_VIEWS] = {result, operands[0], operands[1], operands[2]};
     mapper map;
     tpi_recipe_for_op(target, op, views, &map.recipe);
-    map_box(&map, target, views, box);
+    map_box(&map, target, views, box, far);
 }
 
 void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
-                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box) {
+                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
+                   tpi_far_views far) {
     const tpi_view *views[TPI_NEST_VIEWS] = {result};
     for (int i = 0; i < chain->operands; i++) views[1 + i] = operands[i];
     mapper map;
     tpi_recipe_for_chain(target, chain, views, &map.recipe);
-    map_box(&map, target, views, box);
+    map_box(&map, target, views, box, far);
 }

@@ -6,18 +6,28 @@
 #include "src/base/chain.h"
 #include "src/kernels/target.h"
 
+/* A bit for each view that lies in far memory: first the result's, then the operands'. The result
+ * then bypasses the caches, and an operand is fetched ahead. */
+typedef unsigned tpi_far_views;
+
 /* An operand broadcasts along the axes where its dim is 1. Any type but s64 will do for each view.
  * The result may be the very memory of an operand with its type and strides. */
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
-                 const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box);
+                 const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box,
+                 tpi_far_views far);
 
 /* The same for a chain, with one view for each of its operands. */
 void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
-                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box);
+                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
+                   tpi_far_views far);
 
 /* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
                      const tpi_box *box);
+
+/* The same, into far memory. */
+void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                    const tpi_box *box);
 
 /* Zeroes the padding beside the box, if the view is blocked and the box ends at its last channel.
  */

@@ -20,7 +20,8 @@ static int64_t left_in_block(const tpi_view *view, int64_t channel) {
 }
 
 void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
-                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box) {
+                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
+                      bool bypasses) {
     const int64_t first = box->begin[TPI_C], end = box->end[TPI_C];
     const bool shifted = ((first | to[TPI_C]) & (result->tensor.block - 1)) ||
                          ((first | from[TPI_C]) & (source->tensor.block - 1));
@@ -31,7 +32,7 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
         run.end[TPI_C] = shifted ? channel + tpi_min(lanes, end - channel) : end;
         const tpi_view there = moved_view(result, to, &run, shifted);
         const tpi_view here = moved_view(source, from, &run, shifted);
-        tpi_reorder_run(target, &there, &here, &run);
+        (bypasses ? tpi_stream_run : tpi_reorder_run)(target, &there, &here, &run);
     }
 }
 
@@ -44,7 +45,7 @@ void tpi_sum_run(tpi_target target, const tpi_view *result, const tpi_view *sour
         if (origin[axis] == 0) {
             tpi_reorder_run(target, result, &term, box);
         } else {
-            tpi_map_run(target, &add, result, (const tpi_view *[]){result, &term, NULL}, box);
+            tpi_map_run(target, &add, result, (const tpi_view *[]){result, &term, NULL}, box, 0);
         }
     }
 }

@@ -7,7 +7,8 @@
 /* Copies a box of `source` to the same box of `result`, each counted from its own origin. Channels
  * may lie anywhere within their blocks. */
 void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
-                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box);
+                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
+                      bool bypasses);
 
 /* Adds up all of `source` along N or C, in ascending order. Both views are f32. */
 void tpi_sum_run(tpi_target target, const tpi_view *result, const tpi_view *source, int axis,

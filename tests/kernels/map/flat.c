@@ -61,7 +61,7 @@ ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *ope
     tp_tensor shape = operands[0].shape;
     shape.type = type;
     part result = whole_part(&shape, AGAINST_END);
-    tpi_map_run(target, op, &result.view, views, &result.view.held);
+    tpi_map_run(target, op, &result.view, views, &result.view.held, 0);
     ref_array values = buffer_read(&result.memory);
     buffer_destroy(&result.memory);
     for (int i = 0; i < count; i++) buffer_destroy(&sources[i].memory);

@@ -1,18 +1,6 @@
 /* Copies results from scratch to memory, past the caches. */
-#include "src/base/alloc.h"
 #include "src/kernels/backward/table.h"
 #include "src/kernels/streaming.h"
-
-INLINE void stream_run(char *to, const char *from, int64_t bytes) {
-    int64_t i = tpi_min((int64_t)(-(uintptr_t)to % TPI_CACHE_LINE), bytes);
-    if (i) memcpy(to, from, (size_t)i);
-    for (; i + TPI_CACHE_LINE <= bytes; i += TPI_CACHE_LINE) {
-        UNROLLED for (int part = 0; part < TPI_CACHE_LINE; part += VECTOR_BYTES) {
-            stream_bytes(to + i + part, (vi)vf_load(from + i + part), VECTOR_BYTES);
-        }
-    }
-    if (i < bytes) memcpy(to + i, from + i, (size_t)(bytes - i));
-}
 
 static void stream(const tpi_patch *to, const char *from) {
     tpi_turns loops[] = {

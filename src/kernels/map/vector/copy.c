@@ -1,5 +1,6 @@
 /* Copies of planes, bit for bit. */
 #include "src/kernels/map/vector/sized.h"
+#include "src/kernels/streaming.h"
 
 INLINE void copy_elements(char *to, const char *from, const tpi_plane *given, int64_t size) {
     tpi_plane plane = *given;
@@ -71,5 +72,13 @@ static void fill_rows(char *to, const char *from, const tpi_plane *plane) {
     with_size(write_any_rows, to, from, plane);
 }
 
-const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {
-    .rows = copy_rows, .fill = fill_rows, .strided = copy_strided};
+static void stream_rows(char *to, const char *from, const tpi_plane *plane) {
+    for (int64_t row = 0; row < plane->rows; row++)
+        stream_run(to + row * plane->to_row, from + row * plane->from_row,
+                   plane->columns * plane->size);
+}
+
+static void finish_streams(void) { stream_fence(); }
+
+const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows, fill_rows, copy_strided,
+                                                      stream_rows, finish_streams};

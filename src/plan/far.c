@@ -1,0 +1,51 @@
+#include "src/plan/far.h"
+
+/* The share of the last cache from which each pays. Others use that cache too, a store that misses
+ * also reads its line, and a chain leaves memory idle for most of its time. */
+static const double pool_fetches = 1.0 / 2, store_bypasses = 1.0 / 4, chain_fetches = 1.0 / 16;
+
+/* A caller who sizes the tiles has a cache of at most this many of them in mind. */
+enum { TILES_IN_LAST_CACHE = 64 };
+
+static double last_cache_bytes(const tp_plan *plan) {
+    const tp_device_info *info = &plan->device->info;
+    const double known = (double)(info->l3_bytes ? info->l3_bytes : info->l2_bytes);
+    const double meant = (double)plan->options.tile_bytes * TILES_IN_LAST_CACHE;
+    return meant > 0 && meant < known ? meant : known;
+}
+
+static double stored_bytes(const tpi_stage *stage) {
+    double bytes = 0;
+    for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
+        if (slot->home.storage == TPI_IN_SCRATCH || slot->home.storage == TPI_IN_PLAN) continue;
+        bytes +=
+            (double)tpi_tensor_elements(&slot->tensor) * (double)tpi_type_bytes(slot->tensor.type);
+    }
+    return bytes;
+}
+
+/* Only the first step that reads a value finds it in memory. */
+static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
+    unsigned stored = 0;
+    for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++) {
+        const tpi_slot *source = &stage->slots[step->operands[i]];
+        if (source->home.storage != TPI_IN_SCRATCH && !source->sink &&
+            source->first_step == step - stage->steps)
+            stored |= 1U << i;
+    }
+    return stored;
+}
+
+void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
+    const double share = stored_bytes(stage) / last_cache_bytes(plan);
+    for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
+        const bool fetches = share > (tpi_node_is_map(step->node) ? chain_fetches : pool_fetches);
+        step->far_operands = fetches ? stored_operands(stage, step) : 0;
+        tpi_slot *result = &stage->slots[step->result];
+        result->bypasses = share > store_bypasses && result->sink;
+        /* What is read again, or what a transpose would scatter, is made in scratch first. */
+        result->always_spills |=
+            result->bypasses && (result->reads > 0 || step->node->kind == TPI_NODE_REORDER);
+        step->bypasses = result->bypasses && !result->always_spills;
+    }
+}
