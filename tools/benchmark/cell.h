@@ -19,6 +19,7 @@ typedef struct {
     problem job;              /* of a graph, only src.layout */
     const named_graph *graph; /* NULL for a layer */
     timing timings[SIDES];
+    tp_layout input_layout; /* a graph may fix it, whatever the cell's layout */
     bool onednn_is_jit;
     double rerun_standing; /* NaN if there was no rerun */
 } cell;

@@ -176,6 +176,7 @@ bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
     clear_timings(subject);
     openmp_team_dismiss();
     race self = {subject, how, create_operands(subject), .count = 0};
+    subject->input_layout = self.data.inputs[0].tensor.layout;
     enter_sides(&self, setup);
     audition(&self, CHAIN);
     audition(&self, BY_HAND);

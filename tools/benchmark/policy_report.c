@@ -17,6 +17,13 @@ static side_id best_forced(const cell *subject) {
     return faster(subject, AS_GIVEN, faster(subject, IN_BLOCKED8, IN_BLOCKED16));
 }
 
+/* Forcing the layout that the input has already converts nothing. */
+static side_id best_conversion(const cell *subject) {
+    if (subject->input_layout == TP_BLOCKED8) return IN_BLOCKED16;
+    if (subject->input_layout == TP_BLOCKED16) return IN_BLOCKED8;
+    return faster(subject, IN_BLOCKED8, IN_BLOCKED16);
+}
+
 static double standing(const cell *subject) { return speedup_over(subject, best_forced(subject)); }
 
 static void print_row(const cell *row, bool tsv) {
@@ -43,7 +50,7 @@ static void print_means(FILE *file, const cell *cells, size_t count) {
     fputc('\n', file);
     for (const cell *next = cells; next < cells + count; next++) {
         include_ratio(&mean, standing(next));
-        side_id blocked = faster(next, IN_BLOCKED8, IN_BLOCKED16);
+        side_id blocked = best_conversion(next);
         double gain = next->timings[AS_GIVEN].seconds / next->timings[blocked].seconds;
         if (!(gain > NOTICEABLE)) continue;
         fprintf(file, "Converting wins: %-44s %s is %.2f times as fast as as_given\n",
