@@ -95,6 +95,15 @@ static tp_status feed_output(const layout_pass *pass, int old, tpi_node *node, t
     return add_conversion(node->operands[0], layout, TPI_FOR_OUTPUT, to, &node->operands[0]);
 }
 
+/* A conversion of its own can be made in the concat, as any other part is. */
+static tp_status feed_concat(tpi_node *node, tpi_nodes *to) {
+    const tpi_node *part = &to->at[node->operands[0]];
+    if (part->kind == TPI_NODE_CONSTANT || same_innermost_axis(&part->tensor, node->tensor.layout))
+        return TP_OK;
+    return add_conversion(node->operands[0], node->tensor.layout, TPI_FOR_OUTPUT, to,
+                          &node->operands[0]);
+}
+
 static tp_status lay_out_node(void *state, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     const layout_pass *pass = state;
     tp_layout layout = pass->layouts[old];
@@ -110,6 +119,7 @@ static tp_status lay_out_node(void *state, int old, tpi_node *node, tpi_nodes *t
         TPI_TRY(feed_kernel(pass, old, node, to));
     if (node->kind == TPI_NODE_MAP || node->kind == TPI_NODE_SUM)
         TPI_TRY(feed_map(pass, old, node, to));
+    if (node->kind == TPI_NODE_CONCAT) TPI_TRY(feed_concat(node, to));
     return tpi_nodes_append(to, node, moved);
 }
 

@@ -118,8 +118,9 @@ tpi_footprint tpi_estimate_footprint(tpi_stage *stage, tpi_box *boxes) {
     return (tpi_footprint){tile_bytes(stage), saturated(scratch), traffic * tiles, work * tiles};
 }
 
-static void tally(const tpi_stage *stage, const tpi_tile *tile, int64_t part, tpi_slot *slot,
-                  const tpi_box *box) {
+/* `visits` tells how many parts of each axis are visited. */
+static void tally(const tpi_stage *stage, const tpi_tile *tile, int64_t part, const int64_t *visits,
+                  tpi_slot *slot, const tpi_box *box) {
     const tpi_box moved = slot->sink ? tpi_own_box(&stage->tiling, tile, slot) : *box;
     slot->spills |= outgrows_own_box(stage, tile, slot, box);
     /* A sum over the images reads them all for its one. */
@@ -129,7 +130,7 @@ static void tally(const tpi_stage *stage, const tpi_tile *tile, int64_t part, tp
     }
     for (int axis = TPI_C; axis < TPI_AXES; axis++) {
         const int64_t extent = tpi_box_extent(&moved, axis);
-        if (part >= stage->tiling.parts[axis]) continue;
+        if (part >= visits[axis]) continue;
         slot->covered[axis] +=
             (double)(axis == TPI_C ? tpi_round_up(extent, slot->home.tensor.block) : extent);
     }
@@ -139,21 +140,39 @@ static bool repeats_for_each_image(const tpi_stage *stage, const tpi_slot *slot)
     return slot->tensor.dims[TPI_N] < stage->tiling.dims[TPI_N];
 }
 
+/* Then every box has the tile's channels, or one, and the last part of C is the largest. */
+static bool shares_channels(const tpi_stage *stage) {
+    for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
+        const int64_t channels = slot->tensor.dims[TPI_C];
+        if (channels != 1 && channels != stage->tiling.dims[TPI_C]) return false;
+    }
+    return true;
+}
+
 /* Each axis of a box depends on that axis's part alone, so one diagonal of tiles meets them all. */
 static void visit_parts(tpi_stage *stage, bool tallies, tpi_box *boxes) {
     const tpi_tiling *tiling = &stage->tiling;
-    int64_t longest = 1, parts[TPI_AXES] = {0};
-    for (int axis = TPI_C; axis < TPI_AXES; axis++) longest = tpi_max(longest, tiling->parts[axis]);
+    int64_t longest = 1, parts[TPI_AXES] = {0}, visits[TPI_AXES];
+    for (int axis = TPI_C; axis < TPI_AXES; axis++) {
+        visits[axis] = axis == TPI_C && shares_channels(stage) ? 0 : tiling->parts[axis];
+        longest = tpi_max(longest, visits[axis]);
+    }
+    for (int s = 0; tallies && visits[TPI_C] == 0 && s < stage->slot_count; s++) {
+        tpi_slot *slot = &stage->slots[s];
+        const int64_t channels = slot->tensor.dims[TPI_C];
+        slot->covered[TPI_C] = (double)tpi_round_up(channels, slot->home.tensor.block) *
+                               (double)(channels == 1 ? tiling->parts[TPI_C] : 1);
+    }
     for (int64_t part = 0; part < longest; part++) {
         for (int axis = TPI_C; axis < TPI_AXES; axis++)
-            parts[axis] = tpi_min(part, tiling->parts[axis] - 1);
+            parts[axis] = part < visits[axis] ? part : tiling->parts[axis] - 1;
         const tpi_tile tile = tile_of_one_image(tiling, parts);
         tpi_find_boxes(stage, &tile, true, boxes);
         for (int s = 0; s < stage->slot_count; s++) {
             tpi_slot *slot = &stage->slots[s];
             for (int axis = TPI_C; axis < TPI_AXES; axis++)
                 slot->extents[axis] = tpi_max(slot->extents[axis], tpi_box_extent(&boxes[s], axis));
-            if (tallies) tally(stage, &tile, part, slot, &boxes[s]);
+            if (tallies) tally(stage, &tile, part, visits, slot, &boxes[s]);
         }
     }
 }

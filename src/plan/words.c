@@ -140,7 +140,7 @@ static const char *reason_to_move(const tp_plan *plan, const tpi_stage *stage,
         [TPI_FOR_POLICY] = "the layout policy asks for it",
         [TPI_FOR_GAPS] = "the view's innermost axis has gaps",
         [TPI_FOR_OPERANDS] = "the other operands have that layout",
-        [TPI_FOR_OUTPUT] = "the output has that layout"};
+        [TPI_FOR_OUTPUT] = "the output or concat that takes it has that layout"};
     const tpi_node_kind kind = step->node->kind;
     if (kind == TPI_NODE_REORDER) return purposes[step->node->purpose];
     if (kind != TPI_NODE_OUTPUT && kind != TPI_NODE_CONCAT && kind != TPI_NODE_SLICE) return NULL;
