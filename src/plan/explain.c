@@ -23,11 +23,7 @@ static void put_place(tpi_writer *out, const tpi_slot *slot) {
 }
 
 static void put_slot(tpi_writer *out, const tpi_slot *slot) {
-    tpi_tensor shown = slot->tensor;
-    shown.layout = slot->home.tensor.layout;
-    tpi_put_value(out, slot->node);
-    tpi_put(out, ": ");
-    tpi_put_tensor(out, &shown);
+    tpi_put_slot(out, slot);
     put_place(out, slot);
 }
 

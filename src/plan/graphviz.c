@@ -60,9 +60,7 @@ static void put_read(tpi_writer *out, int number, int step, int operand) {
 }
 
 static void put_result(tpi_writer *out, const tpi_slot *slot) {
-    tpi_put_value(out, slot->node);
-    tpi_put(out, ": ");
-    tpi_put_tensor(out, &slot->tensor);
+    tpi_put_slot(out, slot);
     tpi_put(out, "\\l");
 }
 

@@ -22,11 +22,14 @@ enum {
 
 /* Cutting an axis is free if the tiles together take at most this much more effort than before. */
 static const double free_growth = 1.12;
+/* Room in the cache is worth less than busy threads. */
+static const double roomy_growth = 1.04;
 
 typedef struct {
     tpi_stage *stage;
     tpi_box *boxes;
     tpi_footprint now;
+    double free_growth;
 } cutter;
 
 static int64_t most_parts(const tpi_tiling *tiling, int axis) {
@@ -72,7 +75,7 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
 
 static cutter start_cutting(tpi_stage *stage, tpi_box *boxes) {
     stage->tiling = whole_image(stage);
-    return (cutter){stage, boxes, tpi_estimate_footprint(stage, boxes)};
+    return (cutter){stage, boxes, tpi_estimate_footprint(stage, boxes), free_growth};
 }
 
 /* The most that a tile may hold. */
@@ -95,8 +98,8 @@ static bool cut_once(cutter *self, bool must) {
     tpi_tiling *tiling = &self->stage->tiling;
     const tpi_footprint whole = self->now;
     int best_axis = TPI_NONE;
-    double least_growth = must ? INFINITY : free_growth;
-    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_growth > free_growth);
+    double least_growth = must ? INFINITY : self->free_growth;
+    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_growth > self->free_growth);
          i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
         const int64_t parts = tiling->parts[axis];
@@ -157,10 +160,12 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
     const int64_t cache = asked || one_step ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
     (void)cut_to(&self, one_step && !asked ? 4 * limit : limit, INT64_MAX);
+    self.free_growth = roomy_growth;
     const int64_t most_images = cut_to(&self, cache, 0);
+    self.free_growth = free_growth;
     const tpi_tiling for_cache = stage->tiling;
-    const int64_t images = cut_to(&self, tpi_min(cache, sharing_budget(threads, all_bytes)),
-                                  tpi_ceil_div(threads, batch));
+    const int64_t images = tpi_min(most_images, cut_to(&self, sharing_budget(threads, all_bytes),
+                                                       tpi_ceil_div(threads, batch)));
     stage->tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
     stage->tile_bytes = tpi_survey_tiles(stage, boxes);
     /* Scratch is sized for the tiles of the largest batch, so that it never grows. */

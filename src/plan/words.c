@@ -61,6 +61,18 @@ void tpi_put_tensor(tpi_writer *out, const tpi_tensor *tensor) {
             tpi_format_dims(tensor->rank, tensor->dims).text, tp_layout_name(tensor->layout));
 }
 
+void tpi_put_slot(tpi_writer *out, const tpi_slot *slot) {
+    tpi_tensor shown = slot->tensor;
+    shown.layout = slot->home.tensor.layout;
+    if (slot->sink && out->plan->nodes.at[slot->node].kind == TPI_NODE_CONCAT) {
+        tpi_put(out, "the part");
+    } else {
+        tpi_put_value(out, slot->node);
+    }
+    tpi_put(out, ": ");
+    tpi_put_tensor(out, &shown);
+}
+
 static void put_window(tpi_writer *out, const tpi_window *window, int rank) {
     int64_t fields[5][TPI_SPATIAL];
     static const char *const names[] = {"kernel", "stride", "dilation", "pad_begin", "pad_end"};

@@ -22,6 +22,9 @@ void tpi_put_number(tpi_writer *out, int number);
 void tpi_put_value(tpi_writer *out, int node);
 void tpi_put_tensor(tpi_writer *out, const tpi_tensor *tensor);
 
+/* Its name and its tensor. */
+void tpi_put_slot(tpi_writer *out, const tpi_slot *slot);
+
 /* What the step computes, with which kernel, and for a conversion why. */
 void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step);
 

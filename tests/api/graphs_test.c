@@ -198,3 +198,27 @@ static void tangle(scenario *s) {
 }
 
 Test(graphs, tangles) { for_each_seed(150, tangle); }
+
+/* The chains that run as one kernel. Quotients lie at and beside ties. */
+static void affine_chains(scenario *s) {
+    const tp_tensor shape = {.rank = 3, .dims = {1, 3, 700}};
+    const double scale = RANDOM_PICK(&s->random, float, 0.1F, 3, -0.7F, 1e-38F, 1e36F, 0.25F);
+    const int x = add_any_input(s, shape);
+    for (int64_t i = 0; i < ref_count(&shape); i += random_int(&s->random, 1, 40)) {
+        const float tie = (float)(scale * ((double)random_int(&s->random, -130, 130) + 0.5));
+        s->values[x].at[i] =
+            ref_exactly(nextafterf(tie, RANDOM_PICK(&s->random, float, tie, 0, INFINITY)));
+    }
+    const int scales = random_percent(&s->random, 70)
+                           ? add_literal(s, draw_broadcast(&s->random, shape), &scale, 1)
+                           : add_any_input(s, draw_broadcast(&s->random, shape));
+    const int zero = add_input(s, per_channel(shape), DATA_TIES);
+    const int rounded = add_eltwise(s, add_binary(s, x, scales, TP_DIV), TP_ROUND, 0, 0);
+    add_output(s, add_binary(s, rounded, zero, TP_ADD));
+    const int real = add_binary(s, add_binary(s, x, zero, TP_SUB), scales, TP_MUL);
+    add_output(s, add_binary(s, add_binary(s, add_binary(s, real, zero, TP_ADD), x, TP_MUL), scales,
+                             TP_ADD));
+    check_variants(s);
+}
+
+Test(graphs, quantizing_and_affine_chains) { for_each_seed(100, affine_chains); }

@@ -78,9 +78,12 @@ Test(layout, a_view_is_copied_only_if_its_innermost_axis_has_gaps) {
 
 Test(layout, an_operand_is_converted_only_if_it_needs_a_transpose) {
     tp_value residual = input(TP_NCSP, 32), bias = input(TP_NCSP, 1), x = pool(input(TP_NSPC, 64));
-    output(tp_binary(graph, residual, tp_binary(graph, x, bias, TP_SUB), TP_ADD), TP_BLOCKED8);
+    output(tp_binary(graph, residual, tp_binary(graph, x, bias, TP_SUB), TP_ADD), TP_NSPC);
     expect_nodes(TP_POLICY_AS_GIVEN,
-                 "in:ncsp in:ncsp in:nspc pool:nspc map:nspc to:nspc map:nspc out:blocked8");
+                 "in:ncsp in:ncsp in:nspc pool:nspc map:nspc to:nspc map:nspc out:nspc");
+    residual = input(TP_BLOCKED8, 32);
+    output(tp_binary(graph, residual, input(TP_NSPC, 32), TP_ADD), TP_NSPC);
+    expect_nodes(TP_POLICY_AS_GIVEN, "in:blocked8 in:nspc map:nspc out:nspc");
 }
 
 Test(layout, an_output_in_its_value_s_layout_needs_no_conversion) {

@@ -63,6 +63,40 @@ static uint8_t take_spare(const tpi_recipe *recipe, const tpi_link *link, unsign
     return (uint8_t)spare;
 }
 
+static bool is_binary(const tpi_link *link, tp_binary_op op) {
+    return link->op.kind == TPI_MAP_BINARY && link->op.binary == op;
+}
+
+/* Whether link l is the first operand of the next, and that alone, with no rounding between. */
+static bool feeds_next(const tpi_chain *chain, int l) {
+    if (l < 0 || chain->links[l].type != TP_F32) return false;
+    const tpi_link *next = &chain->links[l + 1];
+    return next->sources[0] == TPI_CHAIN_OPERANDS + l &&
+           (next->op.kind == TPI_MAP_ELTWISE || next->sources[1] != next->sources[0]);
+}
+
+/* Lets link `last` do the work of the one or two before it, which then only pass on their operand.
+ */
+static void join_steps(const tpi_binary_table *kernels, const tpi_chain *chain, int last,
+                       tpi_recipe_step *steps) {
+    const tpi_link *links = chain->links;
+    if (!feeds_next(chain, last - 1)) return;
+    const bool rounds = links[last - 1].op.kind == TPI_MAP_ELTWISE &&
+                        links[last - 1].op.eltwise == TP_ROUND && feeds_next(chain, last - 2);
+    const int first = last - 1 - rounds;
+    tpi_run_kernel joined = NULL;
+    if (is_binary(&links[last], TP_ADD) && is_binary(&links[first], rounds ? TP_DIV : TP_MUL))
+        joined = rounds ? kernels->div_round_add : kernels->mul_add;
+    if (is_binary(&links[last], TP_MUL) && is_binary(&links[last - 1], TP_SUB))
+        joined = kernels->sub_mul;
+    const bool taken = steps[first].compute != kernels->binary[links[first].op.binary];
+    if (!joined || taken || links[first].sources[1] >= TPI_CHAIN_OPERANDS) return;
+    for (int l = first; l < last; l++) steps[l].compute = NULL;
+    steps[last].compute = joined;
+    steps[last].sources[2] = links[last].sources[1];
+    steps[last].sources[1] = links[first].sources[1];
+}
+
 void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_view *const *views,
                           tpi_recipe *recipe) {
     const target_tables *tables = &all_tables[target];
@@ -81,6 +115,7 @@ void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_v
                                              convert->to_f32[link->type],
                                              {link->sources[0], link->sources[1], link->sources[2]},
                                              take_spare(recipe, link, &taken)};
+        join_steps(tables->binary, chain, l, recipe->steps);
     }
 }
 

@@ -10,6 +10,7 @@ enum {
     /* A rolled band reduces the rows above it again, so it has many. */
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
+    FARTHEST_PIXEL = 1 << 20,
     PREFETCH_BYTES = 2048 /* where strips go in the order of memory */
 };
 
@@ -241,10 +242,14 @@ static int64_t rows_in_band(const driver *work) {
 static int64_t prefetch_distance(const driver *work) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    const int64_t pixel_bytes = call->lanes * tpi_type_bytes(call->source_type);
+    const bool direct = !work->entry->along_width && work->entry->method == TPI_POOL_DIRECT;
+    /* They cannot follow parts of pixels. */
+    if (direct && call->source.pixel > pixel_bytes && call->source.pixel < FARTHEST_PIXEL)
+        return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, pixel_bytes);
     if (!work->entry->along_width && !call->streams) return 0;
     if (goes_sideways(work)) return work->loops[COLUMN_LOOP].step.from;
-    if (height->in == 1 || (!work->entry->along_width && work->entry->method == TPI_POOL_DIRECT))
-        return PREFETCH_BYTES;
+    if (height->in == 1 || direct) return PREFETCH_BYTES;
     return work->strips.band_rows * step_bytes(height, height->stride, call->source.row, false);
 }
 
