@@ -66,7 +66,7 @@ static void put_result(tpi_writer *out, const tpi_slot *slot) {
 
 static void put_cluster(tpi_writer *out, int number) {
     const tpi_stage *stage = &out->plan->stages[number];
-    tpi_put(out, "  subgraph cluster%d {\n    label=\"", number);
+    tpi_put(out, "  subgraph cluster%d {\n    labelloc=b;\n    label=\"", number);
     tpi_put_stage_heading(out, number);
     tpi_put(out, "\\l\";\n");
     for (int s = 0; s < stage->step_count; s++) {

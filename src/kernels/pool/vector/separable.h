@@ -43,6 +43,7 @@ static void cut_window(batch *work, const tpi_axis *width) {
 }
 
 static void climb_ladder(const state *shared, const batch *work) {
+    if (work->rungs == 0) return;
     const state s = *shared;
     const int64_t extras = work->scratch.cells, up = work->rung_spacing;
     int64_t apart = work->call->op->window.axes[TPI_WIDTH].dilation * work->lanes, taps = 1;
