@@ -4,8 +4,14 @@ package(default_testonly = True)
 
 tp_library(
     name = "harness",
-    srcs = ["flat.c", "part.c"],
-    hdrs = ["flat.h", "part.h"],
+    srcs = [
+        "flat.c",
+        "part.c",
+    ],
+    hdrs = [
+        "flat.h",
+        "part.h",
+    ],
     deps = [
         "//src/kernels/map",
         "//tests/kernels/simd:targets",

@@ -87,8 +87,8 @@ static void require_within(const map_case *c, tpi_target target, int64_t index, 
     if (ref_admits(want, result_at(c, index))) return;
     cr_assert_fail("seed %" PRIu64 ", %s: %s of %.10g (%s) is %.10g, outside [%.10g, %.10g]",
                    c->s->seed, tpi_target_name(target), tpi_map_name(&c->op),
-                   c->values[0].at[index].low, tp_type_name(c->values[0].shape.type),
-                   result_at(c, index), want.low, want.high);
+                   c->values[0].at ? c->values[0].at[index].low : NAN,
+                   tp_type_name(c->values[0].shape.type), result_at(c, index), want.low, want.high);
 }
 
 static void verify(map_case *c, tpi_target target) {
