@@ -113,10 +113,5 @@ tp_status tpi_form_chains(const tpi_nodes *from, tpi_nodes *to) {
     if (!pass.uses) return TP_OUT_OF_MEMORY;
     tp_status status = tpi_rewrite(from, chain_node, &pass, to);
     tpi_free(pass.uses);
-    if (status != TP_OK || !pass.formed) return status;
-    tpi_nodes chained = *to;
-    *to = (tpi_nodes){0};
-    status = tpi_prune(&chained, to);
-    tpi_nodes_free(&chained);
-    return status;
+    return status == TP_OK && pass.formed ? tpi_prune_in_place(to) : status;
 }

@@ -77,11 +77,9 @@ static tp_status fuse_node(void *pass, int old, tpi_node *node, tpi_nodes *to, i
 
 tp_status tpi_fuse_epilogues(const tpi_nodes *from, tpi_nodes *to) {
     fusion state = {from, tpi_nodes_count_uses(from), tpi_alloc((size_t)from->count, sizeof(part))};
-    tpi_nodes fused = {0};
     tp_status status = TP_OUT_OF_MEMORY;
-    if (state.uses && state.last) status = tpi_rewrite(from, fuse_node, &state, &fused);
-    if (status == TP_OK) status = tpi_prune(&fused, to);
-    tpi_nodes_free(&fused);
+    if (state.uses && state.last) status = tpi_rewrite(from, fuse_node, &state, to);
+    if (status == TP_OK) status = tpi_prune_in_place(to);
     tpi_free(state.uses);
     tpi_free(state.last);
     return status;

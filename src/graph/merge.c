@@ -75,7 +75,7 @@ static size_t hash(const key *of) {
 
 static int find_first(merger *pass, int n) {
     const tpi_node *nodes = pass->from->at;
-    if (nodes[n].kind == TPI_NODE_INPUT || nodes[n].kind == TPI_NODE_OUTPUT) return n;
+    if (tpi_node_is_port(&nodes[n])) return n;
     key wanted, known;
     describe(pass, &nodes[n], &wanted);
     for (size_t at = hash(&wanted);; at++) {
@@ -116,12 +116,8 @@ static tp_status merge(merger *pass, tpi_nodes *to) {
         if (node->kind == TPI_NODE_INDICES && pass->first[n] == n)
             pass->indices[pass->first[node->operands[0]]] = n;
     }
-    if (!concats) return tpi_rewrite(pass->from, keep_if_first, pass, to);
-    tpi_nodes merged = {0};
-    tp_status status = tpi_rewrite(pass->from, keep_if_first, pass, &merged);
-    if (status == TP_OK) status = tpi_prune(&merged, to);
-    tpi_nodes_free(&merged);
-    return status;
+    const tp_status status = tpi_rewrite(pass->from, keep_if_first, pass, to);
+    return status == TP_OK && concats ? tpi_prune_in_place(to) : status;
 }
 
 tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to) {

@@ -87,6 +87,10 @@ static inline bool tpi_node_is_map(const tpi_node *node) {
     return node->kind == TPI_NODE_MAP || node->kind == TPI_NODE_CHAIN;
 }
 
+static inline bool tpi_node_is_port(const tpi_node *node) {
+    return node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
+}
+
 /* Whether its value is there before the first stage. */
 static inline bool tpi_node_is_given(const tpi_node *node) {
     return node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_CONSTANT;

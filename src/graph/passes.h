@@ -8,6 +8,9 @@
  * operands. Inputs stay, since each is bound. */
 tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to);
 
+/* For a pass that has left dead nodes in what it wrote. */
+tp_status tpi_prune_in_place(tpi_nodes *nodes);
+
 /* Keeps one of the nodes that compute the same value. */
 tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to);
 

@@ -1,12 +1,8 @@
 #include "src/base/alloc.h"
 #include "src/graph/passes.h"
 
-static bool is_port(const tpi_node *node) {
-    return node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
-}
-
 static bool is_void(const tpi_node *node) {
-    return !is_port(node) && tpi_tensor_elements(&node->tensor) == 0;
+    return !tpi_node_is_port(node) && tpi_tensor_elements(&node->tensor) == 0;
 }
 
 static tp_status keep_if_live(void *live, int old, tpi_node *node, tpi_nodes *to, int *moved) {
@@ -27,7 +23,7 @@ tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to) {
     if (!live) return TP_OUT_OF_MEMORY;
     for (int n = from->count - 1; n >= 0; n--) {
         const tpi_node *node = &from->at[n];
-        live[n] |= is_port(node);
+        live[n] |= tpi_node_is_port(node);
         if (!live[n] || is_void(node)) continue;
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (node->operands[i] != TPI_NONE) live[node->operands[i]] = true;
@@ -35,5 +31,13 @@ tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to) {
     }
     tp_status status = tpi_rewrite(from, keep_if_live, live, to);
     tpi_free(live);
+    return status;
+}
+
+tp_status tpi_prune_in_place(tpi_nodes *nodes) {
+    tpi_nodes all = *nodes;
+    *nodes = (tpi_nodes){0};
+    const tp_status status = tpi_prune(&all, nodes);
+    tpi_nodes_free(&all);
     return status;
 }

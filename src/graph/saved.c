@@ -11,8 +11,7 @@ tp_status tpi_keeper_start(tpi_keeper *keeper) {
     /* Both plans must agree on a saved value's layout, so one that is left open will not do. */
     for (int n = nodes->count - 1; n >= 0; n--) {
         const tpi_node *node = &nodes->at[n];
-        if (node->any_layout || (node->kind != TPI_NODE_INPUT && node->kind != TPI_NODE_OUTPUT))
-            continue;
+        if (node->any_layout || !tpi_node_is_port(node)) continue;
         keeper->values[node->kind == TPI_NODE_INPUT ? n : node->operands[0]].bound =
             tpi_graph_value(keeper->forward, n);
     }

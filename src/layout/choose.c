@@ -32,8 +32,7 @@ typedef struct {
 
 static bool is_allowed(const chooser *pass, const tpi_node *node, tp_layout layout) {
     const tpi_tensor *tensor = &node->tensor;
-    const bool port = node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
-    if (port && !node->any_layout) return layout == tpi_nearest_layout(tensor);
+    if (tpi_node_is_port(node) && !node->any_layout) return layout == tpi_nearest_layout(tensor);
     if (node->kind == TPI_NODE_INPUT && !tpi_varies_in_both(tensor)) return layout == TP_NCSP;
     if (tpi_node_has_window(node) && pass->policy == TP_POLICY_BLOCKED8)
         return layout == TP_BLOCKED8;

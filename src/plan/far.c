@@ -17,7 +17,7 @@ static double last_cache_bytes(const tp_plan *plan) {
 static double stored_bytes(const tpi_stage *stage) {
     double bytes = 0;
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        if (slot->home.storage == TPI_IN_SCRATCH || slot->home.storage == TPI_IN_PLAN) continue;
+        if (!tpi_slot_in_memory(slot)) continue;
         bytes +=
             (double)tpi_tensor_elements(&slot->tensor) * (double)tpi_type_bytes(slot->tensor.type);
     }

@@ -41,11 +41,6 @@ static double runs_of(const tpi_slot *slot) {
     return runs;
 }
 
-static double scratch_bytes_of(const tpi_stage *stage, int slot) {
-    bool counts = slot != TPI_NONE && tpi_slot_in_scratch(&stage->slots[slot]);
-    return counts ? (double)bytes_of(&stage->slots[slot]) : 0;
-}
-
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
 static double cached_bytes(const tpi_slot *slot) {
@@ -108,9 +103,8 @@ tpi_footprint tpi_estimate_footprint(tpi_stage *stage, tpi_box *boxes) {
         for (int axis = 0; axis < TPI_AXES; axis++)
             slot->extents[axis] = tpi_box_extent(&boxes[s], axis);
         slot->spills = outgrows_own_box(stage, &tile, slot, &boxes[s]);
-        scratch += scratch_bytes_of(stage, s);
-        if (slot->home.storage != TPI_IN_SCRATCH && slot->home.storage != TPI_IN_PLAN)
-            traffic += (double)bytes_of(slot) + runs_of(slot) * RUN_BYTES;
+        if (tpi_slot_in_scratch(slot)) scratch += (double)bytes_of(slot);
+        if (tpi_slot_in_memory(slot)) traffic += (double)bytes_of(slot) + runs_of(slot) * RUN_BYTES;
     }
     for (int s = 0; s < stage->step_count; s++) work += step_work(stage, &stage->steps[s]);
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
@@ -208,8 +202,7 @@ void tpi_make_room_for(tpi_stage *stage, const tpi_tiling *other, int64_t images
 double tpi_stage_traffic(const tpi_stage *stage, bool written) {
     double total = 0;
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        const tpi_storage storage = slot->home.storage;
-        if (storage == TPI_IN_SCRATCH || storage == TPI_IN_PLAN || slot->sink != written) continue;
+        if (!tpi_slot_in_memory(slot) || slot->sink != written) continue;
         double bytes = (double)tpi_type_bytes(slot->tensor.type);
         for (int axis = 0; axis < TPI_AXES; axis++) bytes *= slot->covered[axis];
         total += bytes;

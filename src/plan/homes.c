@@ -63,7 +63,7 @@ static void give_own_homes(tp_plan *plan) {
         tpi_home *home = &plan->values[n].home;
         *home = (tpi_home){node->kind == TPI_NODE_CONSTANT ? TPI_IN_PLAN : TPI_IN_ARENA, n, 0,
                            node->tensor};
-        if (node->kind != TPI_NODE_INPUT && node->kind != TPI_NODE_OUTPUT) continue;
+        if (!tpi_node_is_port(node)) continue;
         home->storage = TPI_IN_PORT;
         home->owner = plan->port_count;
         plan->ports[plan->port_count++] = (tpi_port){node->number, node->kind == TPI_NODE_OUTPUT,
@@ -91,7 +91,7 @@ static void share_homes(tp_plan *plan, const int *uses) {
 tp_status tpi_find_homes(tp_plan *plan) {
     size_t ports = 0;
     for (const tpi_node *node = plan->nodes.at; node != plan->nodes.at + plan->nodes.count; node++)
-        ports += node->kind == TPI_NODE_INPUT || node->kind == TPI_NODE_OUTPUT;
+        ports += tpi_node_is_port(node);
     plan->ports = tpi_alloc(ports, sizeof *plan->ports);
     plan->values = tpi_alloc((size_t)plan->nodes.count, sizeof *plan->values);
     int *uses = tpi_nodes_count_uses(&plan->nodes);

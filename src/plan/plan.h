@@ -139,6 +139,10 @@ static inline bool tpi_plan_runs(const tp_plan *plan, tp_pass pass) {
     return !(plan->options.skip_passes & pass);
 }
 
+static inline bool tpi_slot_in_memory(const tpi_slot *slot) {
+    return slot->home.storage == TPI_IN_ARENA || slot->home.storage == TPI_IN_PORT;
+}
+
 static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {
     return slot->home.storage == TPI_IN_SCRATCH || slot->spills;
 }

@@ -50,9 +50,5 @@ tp_status tpi_settle_types(const tpi_nodes *from, tpi_nodes *to) {
     TPI_TRY(tpi_rewrite(from, settle_node, &nodes, to));
     if (to->count == from->count) return TP_OK;
     /* Nothing reads the converted result of a pool that is there for its indices. */
-    nodes = *to;
-    *to = (tpi_nodes){0};
-    const tp_status status = tpi_prune(&nodes, to);
-    tpi_nodes_free(&nodes);
-    return status;
+    return tpi_prune_in_place(to);
 }
