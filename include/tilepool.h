@@ -9,11 +9,12 @@
  * Errors: the library never aborts, exits or prints. A failing call returns a status, leaves its
  * outputs alone (a handle is set to NULL), and names the cause in tp_last_error.
  *
- * Lifetimes: a device outlives its plans and streams, and a plan its launches. Destroying NULL
- * does nothing.
+ * Lifetimes: objects may be destroyed in any order, with work in flight too: queued work still
+ * runs, and what it or another object needs is freed after it. Only the calls that were given the
+ * object itself must have returned. Destroying NULL does nothing.
  *
- * Threads: devices, plans and streams may be used from many threads at once. A graph may be
- * built by one thread at a time, and described or compiled by many.
+ * Threads: a graph may be built by one thread at a time, and described or compiled by many. Every
+ * other object may be used from many threads at once.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -34,7 +35,13 @@ extern "C" {
 #define TP_MAX_RANK 5
 #define TP_MAX_SPATIAL 3
 
-typedef enum { TP_OK = 0, TP_INVALID_ARGUMENT, TP_UNSUPPORTED, TP_OUT_OF_MEMORY } tp_status;
+typedef enum {
+    TP_OK = 0,
+    TP_INVALID_ARGUMENT,
+    TP_UNSUPPORTED,
+    TP_OUT_OF_MEMORY,
+    TP_KERNEL_FAILED /* a tile of the caller's own kernel returned an error */
+} tp_status;
 
 /* Why this thread's last failing call failed: the node, the field, the value. Never NULL; valid
  * until the thread's next failing call. A graph or stream keeps its own message, and compile or
@@ -310,8 +317,26 @@ typedef enum {
 /* The name that TILEPOOL_MAX_ISA takes ("avx2"), or NULL for a value outside the enum. */
 TP_API const char *tp_isa_name(tp_isa isa);
 
+typedef void tp_task(void *argument, int index);
+
+/* The host's own thread pool. parallel_for calls task(argument, index) once for each index from 0
+ * to count - 1, on any threads and in any order, and returns when all those calls have. Tasks never
+ * wait for each other, so it may run them one by one. count is at most the device's threads. */
 typedef struct {
-    int threads; /* the caller included; default: all that the process may use */
+    void (*parallel_for)(void *context, int count, tp_task *task, void *argument);
+    void *context;
+} tp_executor;
+
+#define TP_NO_SPIN (-1)
+
+typedef struct {
+    /* The caller included. Default: the environment variable TILEPOOL_THREADS, or else all that the
+     * process may use. */
+    int threads;
+    int spin_us;      /* how long an idle thread polls before it sleeps; default 50; TP_NO_SPIN */
+    bool pin_workers; /* each to one processor; default: to the processors of its NUMA node */
+    /* With one, the device starts no thread, and a call that queues work on a stream runs it. */
+    tp_executor executor;
     uint64_t reserved[16];
 } tp_device_options;
 
@@ -319,7 +344,7 @@ typedef struct {
     tp_isa isa; /* the best that this CPU and TILEPOOL_MAX_ISA allow */
     int vector_bits;
     int threads;
-    int numa_nodes;
+    int numa_nodes;  /* those with memory that the process may use */
     size_t l1_bytes; /* the size of one data cache of each level; 0 if unknown */
     size_t l2_bytes;
     size_t l3_bytes;
@@ -329,6 +354,34 @@ typedef struct {
 TP_API tp_status tp_device_create(const tp_device_options *options, tp_device **device);
 TP_API void tp_device_destroy(tp_device *device);
 TP_API tp_status tp_device_query(const tp_device *device, tp_device_info *info);
+
+#define TP_NO_NODE (-1)
+
+typedef struct {
+    int node;       /* the system's number for it; the numbers may have gaps */
+    int threads;    /* the device's threads on it; 0 for a node that has only memory */
+    uint64_t bytes; /* of memory */
+    uint64_t reserved[8];
+} tp_node_info;
+
+/* `index` is from 0 to numa_nodes - 1. */
+TP_API tp_status tp_device_query_node(const tp_device *device, int index, tp_node_info *info);
+
+/* The counts run from the device's creation, and are exact whenever it is idle. */
+typedef struct {
+    bool is_running; /* the device has started a thread for it */
+    bool is_bound;   /* the system agreed to keep that thread on its node, or its processor */
+    int node;        /* or TP_NO_NODE */
+    uint64_t tiles;
+    uint64_t local_steals;  /* of those tiles, the ones taken from a thread of the same node */
+    uint64_t remote_steals; /* and the ones taken from a thread of another node */
+    uint64_t sleeps;
+    uint64_t reserved[8];
+} tp_worker_info;
+
+/* `worker` is from 0 to threads. Worker 0 stands for all calling threads together; 1 to threads are
+ * the device's own. With an executor, worker i is its task i. */
+TP_API tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_info *info);
 
 /* ---- Plans ---- */
 
@@ -409,13 +462,16 @@ TP_API tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, 
 /* Runs a plan to its end; the calling thread works too. Threads may share a plan. */
 TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count);
 
-/* ---- Streams ---- */
+/* ---- Streams ----
+ * A stream runs its work in order, and streams overlap. After a failure, a stream skips its plans
+ * and kernels until tp_stream_wait has reported it. A tile or a callback may queue work, but a wait
+ * from one is refused, since it could hold the very thread that the work needs. */
 
-typedef struct tp_stream tp_stream; /* launches run in order */
+typedef struct tp_stream tp_stream;
 
 TP_API tp_status tp_stream_create(tp_device *device, tp_stream **stream);
 
-/* Waits for the stream first. */
+/* Waits for the stream first; from a tile or a callback, it leaves it to finish. */
 TP_API void tp_stream_destroy(tp_stream *stream);
 
 /* Queues a run and returns. The bindings array is copied; the buffers are not. The plan and the
@@ -423,8 +479,141 @@ TP_API void tp_stream_destroy(tp_stream *stream);
 TP_API tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bindings,
                            size_t count);
 
-/* Returns when everything launched before the call has run. */
+/* Called once, in the stream's order, on a thread of the device's, which it keeps from other work.
+ * It is never skipped: `status` is the stream's failure so far, with its cause in tp_last_error. */
+typedef void tp_callback(void *context, tp_status status);
+
+TP_API tp_status tp_launch_callback(tp_stream *stream, tp_callback *callback, void *context);
+
+/* Returns when everything queued before the call has ended, with its first failure. */
 TP_API tp_status tp_stream_wait(tp_stream *stream);
+
+/* ---- Events ----
+ * An event stands for the work that was queued before its latest record, and carries that work's
+ * failure. One that was never recorded has been reached. It serves the streams of one device. */
+
+typedef struct tp_event tp_event;
+
+TP_API tp_status tp_event_create(tp_device *device, tp_event **event);
+TP_API void tp_event_destroy(tp_event *event);
+
+/* Recording again changes nothing for the waits that began before. */
+TP_API tp_status tp_event_record(tp_event *event, tp_stream *stream);
+
+/* Holds back what is queued on the stream from now on, until the event is reached. It returns at
+ * once, and no thread is held meanwhile. The event's failure becomes the stream's. */
+TP_API tp_status tp_stream_wait_event(tp_stream *stream, const tp_event *event);
+
+/* Returns when the event is reached, with its failure. */
+TP_API tp_status tp_event_wait(const tp_event *event);
+
+/* Never waits. A failure counts as reached: tp_event_wait gives it. */
+TP_API tp_status tp_event_query(const tp_event *event, bool *reached);
+
+/* The time from one event to another. Both must have been recorded and reached. */
+TP_API tp_status tp_event_elapsed(const tp_event *from, const tp_event *to, double *seconds);
+
+/* ---- The caller's own kernels ---- */
+
+#define TP_MAX_GRID_RANK 3
+
+typedef struct {
+    int64_t index[TP_MAX_GRID_RANK]; /* 0 past the grid's rank */
+    void *scratch; /* scratch_bytes, aligned to 64; it holds anything, and is this tile's alone */
+    int worker;    /* 0 to threads; the tiles of one launch that run at once never share one */
+    int home;      /* the NUMA node to whose threads the tile was dealt, or TP_NO_NODE */
+    uint64_t reserved[4];
+} tp_tile;
+
+typedef struct {
+    /* Called once for each tile, in any order and on any thread, in the default floating-point
+     * mode. Tiles must not wait for each other. Any result but 0 is a failure, after which the
+     * tiles that have not started are skipped. */
+    int (*run_tile)(void *context, const tp_tile *tile);
+    void *context;
+    int rank; /* 1 to 3 */
+    /* The last axis varies fastest, and neighbours tend to share a thread. A 0 means no tile; the
+     * product is at most INT32_MAX. */
+    int64_t dims[TP_MAX_GRID_RANK];
+    size_t scratch_bytes;
+    int max_threads; /* default: all */
+    /* Optional: an address in the memory that the tile mostly works on, whose node becomes the
+     * tile's home. It is never read through. */
+    const void *(*tile_address)(void *context, const int64_t index[TP_MAX_GRID_RANK]);
+    const char *name; /* optional, UTF-8, for messages and traces, which keep its first 63 bytes */
+    uint64_t reserved[8];
+} tp_kernel;
+
+/* Runs a kernel to its end; the calling thread works too. */
+TP_API tp_status tp_run_kernel(tp_device *device, const tp_kernel *kernel);
+
+/* Queues a kernel and returns. Its context must live until it has ended. */
+TP_API tp_status tp_launch_kernel(tp_stream *stream, const tp_kernel *kernel);
+
+/* ---- Buffers ----
+ * Any memory can be bound. A buffer is zeroed, page-aligned memory on the NUMA nodes of your
+ * choice. Placing is best effort: where the system refuses, the buffer works all the same. */
+
+typedef struct tp_buffer tp_buffer;
+
+typedef enum {
+    TP_PLACE_FIRST_TOUCH = 0, /* each page on the node of the thread that first writes it */
+    TP_PLACE_ON_NODE,         /* reads node; other nodes take what it has no room for */
+    TP_PLACE_INTERLEAVED,     /* page by page, over the nodes of the device's threads */
+    TP_PLACE_WITH_TILES       /* reads plan and value: spread as the plan's tiles are */
+} tp_placement;
+
+/* Fields that the placement does not read must be zero. */
+typedef struct {
+    size_t bytes; /* default with a plan: those of the value */
+    tp_placement placement;
+    int node; /* the system's number: see tp_device_query_node */
+    const tp_plan *plan;
+    tp_value value;     /* an input or an output of the plan */
+    bool no_huge_pages; /* by default, a buffer of 2 MiB or more asks for them */
+    uint64_t reserved[8];
+} tp_buffer_options;
+
+typedef struct {
+    void *data; /* NULL if bytes is 0 */
+    size_t bytes;
+    bool is_placed;        /* the system accepted the placement */
+    bool wants_huge_pages; /* the system accepted that advice; it grants them as it can */
+    uint64_t reserved[8];
+} tp_buffer_info;
+
+TP_API tp_status tp_buffer_create(tp_device *device, const tp_buffer_options *options,
+                                  tp_buffer **buffer);
+
+/* Never waits. The memory stays until all that is now queued on the device has ended. */
+TP_API void tp_buffer_destroy(tp_buffer *buffer);
+
+/* NULL if buffer is NULL or empty. */
+TP_API void *tp_buffer_data(const tp_buffer *buffer);
+TP_API tp_status tp_buffer_query(const tp_buffer *buffer, tp_buffer_info *info);
+
+/* The node that now holds the page at any address. TP_NO_NODE if the page has not been written yet,
+ * or the system will not say. */
+TP_API int tp_node_of(const void *address);
+
+/* ---- Traces ---- A timeline of the tiles that each thread ran. */
+
+typedef struct tp_trace tp_trace;
+
+/* Records the device's runs and launches that start from now on. A device takes one trace at a
+ * time. Each tile and each stage is a span; those past max_spans (default 262,144) are only
+ * counted. */
+TP_API tp_status tp_trace_start(tp_device *device, size_t max_spans, tp_trace **trace);
+
+/* Never waits, and leaves out the spans that have not ended. Stopping again does nothing. */
+TP_API tp_status tp_trace_stop(tp_trace *trace);
+
+/* A stopped trace as JSON in the Trace Event format, which Perfetto opens. `text`, `capacity` and
+ * `length` are as in tp_plan_explain. */
+TP_API tp_status tp_trace_json(const tp_trace *trace, char *text, size_t capacity, size_t *length);
+
+/* Stops it first. */
+TP_API void tp_trace_destroy(tp_trace *trace);
 
 #ifdef __cplusplus
 }
