@@ -28,12 +28,28 @@ tpi_tile tpi_tile_of_parts(const tpi_tiling *tiling, const int64_t parts[TPI_AXE
     return tile;
 }
 
-tpi_tile tpi_tile_numbered(const tpi_tiling *tiling, int64_t number) {
+static const int *fastest_first(const tpi_tiling *tiling) {
     static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
     static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
+    return tiling->channels_last ? channels_last : channels_first;
+}
+
+int64_t tpi_tile_near(const tpi_tiling *tiling, const int64_t dims[TPI_AXES],
+                      const int64_t at[TPI_AXES]) {
+    int64_t number = 0;
+    for (int i = TPI_AXES - 1; i >= 0; i--) {
+        const int axis = fastest_first(tiling)[i];
+        const double share = ((double)at[axis] + 0.5) / (double)dims[axis];
+        const int64_t parts = tiling->parts[axis];
+        number = number * parts + tpi_min((int64_t)(share * (double)parts), parts - 1);
+    }
+    return number;
+}
+
+tpi_tile tpi_tile_numbered(const tpi_tiling *tiling, int64_t number) {
     int64_t parts[TPI_AXES] = {0};
     for (int i = 0; i < TPI_AXES; i++) {
-        int axis = (tiling->channels_last ? channels_last : channels_first)[i];
+        int axis = fastest_first(tiling)[i];
         if (tiling->parts[axis] == 1) continue;
         parts[axis] = number % tiling->parts[axis];
         number /= tiling->parts[axis];

@@ -14,6 +14,10 @@ int64_t tpi_tile_count(const tpi_tiling *tiling);
 tpi_tile tpi_tile_of_parts(const tpi_tiling *tiling, const int64_t parts[TPI_AXES]);
 tpi_tile tpi_tile_numbered(const tpi_tiling *tiling, int64_t number);
 
+/* The number of the tile whose share of each axis holds an element of a tensor with these dims. */
+int64_t tpi_tile_near(const tpi_tiling *tiling, const int64_t dims[TPI_AXES],
+                      const int64_t at[TPI_AXES]);
+
 /* The box of a sink that the tile stores. */
 tpi_box tpi_own_box(const tpi_tiling *tiling, const tpi_tile *tile, const tpi_slot *sink);
 

@@ -5,6 +5,7 @@
 #include "src/layout/layout.h"
 #include "src/plan/context.h"
 #include "src/plan/phases.h"
+#include "src/plan/words.h"
 
 /* A thread pays for its start only if it gets about this much to work on. */
 enum { BYTES_PER_THREAD = 32 << 10 };
@@ -74,9 +75,10 @@ static tp_status make_grids(tp_plan *plan) {
         plan->grids[s] = (tpi_grid){
             .run_tile = tpi_run_tile,
             .tile_address = tpi_tile_address,
+            .put_name = tpi_put_stage_name,
             .stage = stage,
             .tiles = tiles,
-            .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, tiles)),
+            .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, INT32_MAX)),
             .after = &plan->stage_numbers[level_before],
             .after_count = level - level_before};
     }
@@ -105,7 +107,9 @@ tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_
 
     tp_plan *made = tpi_alloc(1, sizeof *made);
     if (!made) return TP_OUT_OF_MEMORY;
+    made->holders = 1;
     made->device = device;
+    device->holders++;
     made->serial = graph->serial;
     made->options = *options;
     made->target = tpi_target_capped(device->target, options->max_isa);

@@ -113,8 +113,8 @@ tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool
     return TP_OK;
 }
 
-void tpi_context_release(void *memory) {
-    context *done = memory;
+void tpi_context_release(tpi_memory *memory) {
+    context *done = (context *)memory;
     lock_pools();
     if (done->arena) done->arena->users--;
     done->next_idle = done->pool->idle;

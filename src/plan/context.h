@@ -11,6 +11,6 @@ void tpi_context_pool_destroy(tpi_context_pool *pool);
  * they share an arena however many are queued; `stream` is NULL for a run of its own. */
 tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena,
                            tpi_memory **memory);
-void tpi_context_release(void *memory);
+void tpi_context_release(tpi_memory *memory);
 
 #endif

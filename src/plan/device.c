@@ -24,7 +24,6 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
     if (!device) return TPI_INVALID("tp_device_create: device is NULL");
     *device = NULL;
     if (!options) options = &defaults;
-    TPI_TRY(tpi_check_reserved("options", options->reserved, TPI_COUNT(options->reserved)));
     tp_isa cap;
     TPI_TRY(cap_from_environment(&cap));
 
@@ -35,6 +34,7 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
         tpi_free(made);
         return status;
     }
+    made->holders = 1;
     made->target = tpi_target_capped(TPI_TARGETS - 1, cap);
     made->info.isa = tpi_target_isa(made->target);
     made->info.vector_bits = 32 * (int)tpi_target_lanes(made->target);
@@ -44,8 +44,8 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
 }
 
 void tp_device_destroy(tp_device *device) {
-    if (!device) return;
-    tpi_scheduler_destroy(device->scheduler);
+    if (!device || --device->holders > 0) return;
+    tpi_scheduler_release(device->scheduler);
     tpi_free(device);
 }
 
@@ -61,4 +61,35 @@ tp_status tp_stream_create(tp_device *device, tp_stream **stream) {
     *stream = NULL;
     if (!device) return TPI_INVALID("tp_stream_create: device is NULL");
     return tpi_stream_create(device->scheduler, stream);
+}
+
+tp_status tp_device_query_node(const tp_device *device, int index, tp_node_info *info) {
+    if (!device) return TPI_INVALID("tp_device_query_node: device is NULL");
+    if (!info) return TPI_INVALID("tp_device_query_node: info is NULL");
+    return tpi_scheduler_describe_node(device->scheduler, index, info);
+}
+
+tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_info *info) {
+    if (!device) return TPI_INVALID("tp_device_query_worker: device is NULL");
+    if (!info) return TPI_INVALID("tp_device_query_worker: info is NULL");
+    return tpi_scheduler_describe_worker(device->scheduler, worker, info);
+}
+
+tp_status tp_event_create(tp_device *device, tp_event **event) {
+    if (!event) return TPI_INVALID("tp_event_create: event is NULL");
+    *event = NULL;
+    if (!device) return TPI_INVALID("tp_event_create: device is NULL");
+    return tpi_event_create(device->scheduler, event);
+}
+
+tp_status tp_run_kernel(tp_device *device, const tp_kernel *kernel) {
+    if (!device) return TPI_INVALID("tp_run_kernel: device is NULL");
+    return tpi_scheduler_run_kernel(device->scheduler, kernel);
+}
+
+tp_status tp_trace_start(tp_device *device, size_t max_spans, tp_trace **trace) {
+    if (!trace) return TPI_INVALID("tp_trace_start: trace is NULL");
+    *trace = NULL;
+    if (!device) return TPI_INVALID("tp_trace_start: device is NULL");
+    return tpi_trace_start(device->scheduler, max_spans, trace);
 }

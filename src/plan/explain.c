@@ -85,9 +85,9 @@ tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *t
     }
     if (!text && capacity)
         return TPI_INVALID("tp_plan_explain: text is NULL, but capacity is not 0");
-    tpi_writer out = {.capacity = capacity, .plan = plan};
-    out.text = text;
+    tpi_writer out = {.text.capacity = capacity, .plan = plan};
+    out.text.at = text;
     (format == TP_EXPLAIN_TEXT ? tpi_write_text : tpi_write_graphviz)(&out);
-    if (length) *length = out.length;
+    if (length) *length = out.text.length;
     return TP_OK;
 }

@@ -6,7 +6,8 @@
 #include "src/plan/context.h"
 
 void tp_plan_destroy(tp_plan *plan) {
-    if (!plan) return;
+    if (!plan || --plan->holders > 0) return;
+    tp_device_destroy(plan->device);
     tpi_context_pool_destroy(plan->contexts);
     tpi_nodes_free(&plan->nodes);
     tpi_names_free(&plan->names);

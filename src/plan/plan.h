@@ -122,8 +122,10 @@ struct tp_plan {
     tpi_grid *grids;    /* one for each stage */
     int *stage_numbers; /* 0, 1, 2, ...: what the grids' dependencies point into */
     int64_t scratch_bytes, arena_bytes;
-    int64_t workspace_bytes;    /* that a caller may lend in place of both */
-    tpi_context_pool *contexts; /* the one part that changes after compiling */
+    int64_t workspace_bytes; /* that a caller may lend in place of both */
+    /* These alone change after compiling. */
+    tpi_context_pool *contexts;
+    atomic_long holders; /* its creator and its launches; tp_plan_destroy lets go for either */
 };
 
 /* The index of the port that a value names, or TPI_NONE. */

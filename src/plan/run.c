@@ -127,7 +127,7 @@ static tp_status bind(const request *run, tpi_memory *memory, tpi_job *job) {
                      .grid_count = plan->stage_count,
                      .context = memory,
                      .scratch_bytes = (size_t)plan->scratch_bytes};
-    memory->nodes = plan->nodes.at;
+    memory->plan = plan;
     if (run->workspace) {
         char *lent = run->workspace->data;
         memory->arena = lent + (-(uintptr_t)lent & (TPI_CACHE_LINE - 1));
@@ -157,6 +157,13 @@ tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) 
     return status;
 }
 
+static void end_launch(void *context) {
+    tpi_memory *memory = context;
+    tp_plan *plan = (tp_plan *)memory->plan;
+    tpi_context_release(memory);
+    tp_plan_destroy(plan);
+}
+
 tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bindings,
                     size_t count) {
     if (!stream) return TPI_INVALID("tp_launch: stream is NULL");
@@ -168,9 +175,10 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     TPI_TRY(find_workspace(&run));
     tpi_memory *memory;
     TPI_TRY(tpi_context_take(plan->contexts, stream, !run.workspace, &memory));
+    ((tp_plan *)plan)->holders++;
     tpi_job job;
     tp_status status = bind(&run, memory, &job);
-    if (status == TP_OK) status = tpi_stream_enqueue(stream, &job, tpi_context_release);
-    if (status != TP_OK) tpi_context_release(memory);
+    if (status == TP_OK) status = tpi_stream_enqueue(stream, &job, end_launch);
+    if (status != TP_OK) end_launch(memory);
     return status;
 }

@@ -14,9 +14,10 @@ typedef struct {
 
 static void view_whole(const tpi_slot *slot, const tpi_memory *memory, tpi_view *view) {
     const tpi_home *home = &slot->home;
-    char *base = home->storage == TPI_IN_PORT    ? memory->ports[home->owner]
-                 : home->storage == TPI_IN_ARENA ? memory->arena + slot->arena_offset
-                                                 : (char *)&memory->nodes[home->owner].constant;
+    char *base = home->storage == TPI_IN_PORT ? memory->ports[home->owner]
+                 : home->storage == TPI_IN_ARENA
+                     ? memory->arena + slot->arena_offset
+                     : (char *)&memory->plan->nodes.at[home->owner].constant;
     view->data = base + home->offset;
     view->tensor = home->tensor;
     view->held = tpi_whole_box(&home->tensor);
@@ -59,8 +60,9 @@ static void store(const visit *self, const tpi_step *step, int s) {
     tpi_zero_padding(step->target, &home, &own);
 }
 
-void tpi_run_tile(const void *stage, void *memory, int64_t tile, void *scratch) {
+void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_site *site) {
     const tpi_stage *work = stage;
+    void *scratch = site->scratch;
     tpi_view *views = scratch;
     const visit self = {work,    memory,
                         scratch, tpi_tile_numbered(&work->tiling, tile),
@@ -74,7 +76,7 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, void *scratch) 
     }
 }
 
-/* The tile's place in the stage's largest tensor, going by its share of each axis. */
+/* The tile's middle in the stage's largest tensor, going by its share of each axis. */
 const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
     const tpi_stage *work = stage;
     const tpi_slot *largest = NULL;
@@ -89,7 +91,8 @@ const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
     const tpi_box box = tpi_tile_numbered(&work->tiling, tile).box;
     int64_t at[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        double share = (double)box.begin[axis] / (double)work->tiling.dims[axis];
+        double share = ((double)box.begin[axis] + (double)box.end[axis] - 1) / 2 /
+                       (double)work->tiling.dims[axis];
         int64_t dim = largest->home.tensor.dims[axis];
         at[axis] = tpi_min((int64_t)(share * (double)dim), dim - 1);
     }

@@ -8,11 +8,11 @@
 typedef struct {
     char **ports;
     char *arena;
-    const tpi_node *nodes; /* which hold the constants */
+    const tp_plan *plan; /* whose nodes hold the constants */
 } tpi_memory;
 
 /* `stage` is a tpi_stage, and `memory` a tpi_memory. */
-void tpi_run_tile(const void *stage, void *memory, int64_t tile, void *scratch);
+tpi_tile_function tpi_run_tile;
 const void *tpi_tile_address(const void *stage, void *memory, int64_t tile);
 
 #endif

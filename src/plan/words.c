@@ -2,19 +2,17 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "src/base/status.h"
 #include "src/kernels/map/map.h"
 #include "src/plan/boxes.h"
 #include "src/plan/step.h"
+#include "src/plan/tile.h"
 
 void tpi_put(tpi_writer *out, const char *format, ...) {
-    size_t room = out->length < out->capacity ? out->capacity - out->length : 0;
     va_list arguments;
     va_start(arguments, format);
-    out->length +=
-        (size_t)vsnprintf(room ? out->text + out->length : NULL, room, format, arguments);
+    tpi_text_vput(&out->text, format, arguments);
     va_end(arguments);
 }
 
@@ -202,6 +200,22 @@ void tpi_put_stage_heading(tpi_writer *out, int number) {
     if (number > 0 && stage[-1].level == stage->level)
         tpi_put(out, "%sruns beside stage %d: one grid for both would save nothing", out->new_line,
                 number - 1);
+}
+
+void tpi_put_stage_name(const void *stage, void *memory, tpi_text *name) {
+    const tpi_stage *named = stage;
+    tpi_writer out = {.text = *name, .plan = ((const tpi_memory *)memory)->plan};
+    tpi_put(&out, "stage %d", (int)(named - out.plan->stages));
+    for (const tpi_slot *slot = named->slots; slot != named->slots + named->slot_count; slot++) {
+        if (!slot->sink) continue;
+        tpi_put(&out, " ");
+        tpi_put_value(&out, slot->node);
+    }
+    for (int s = 0; s < named->step_count; s++) {
+        tpi_put(&out, s ? ", " : ": ");
+        put_op(&out, named, &named->steps[s]);
+    }
+    *name = out.text;
 }
 
 void tpi_put_plan_heading(tpi_writer *out) {

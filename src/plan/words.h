@@ -6,10 +6,8 @@
 
 #include "src/plan/plan.h"
 
-/* As snprintf, it counts what does not fit. */
 typedef struct {
-    char *text;
-    size_t capacity, length;
+    tpi_text text;
     const tp_plan *plan;
     bool quoted;          /* the text goes between Graphviz's quotes */
     const char *new_line; /* within a step */
@@ -31,6 +29,9 @@ void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step)
 /* Its grid and its bytes. */
 void tpi_put_stage_heading(tpi_writer *out, int number);
 void tpi_put_plan_heading(tpi_writer *out);
+
+/* For a trace: the stage's number, what it stores and its ops. `memory` is a tpi_memory. */
+void tpi_put_stage_name(const void *stage, void *memory, tpi_text *name);
 
 /* Why a later stage reads the node's value; NULL if none does. */
 const char *tpi_boundary_reason(const tp_plan *plan, int node);

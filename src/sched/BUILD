@@ -6,6 +6,7 @@ tp_library(
     hdrs = glob(["*.h"]),
     linkopts = [
         "-lhwloc",
+        "-lnuma",
         "-pthread",
     ],
     visibility = [

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "src/base/status.h"
+#include "src/sched/queue.h"
 #include "src/sched/state.h"
-#include "src/sched/stream.h"
 
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static int handlers_error;
@@ -19,12 +19,13 @@ static void for_each_scheduler(void (*action)(tpi_scheduler *)) {
 /* Back to the state before the first job, so that the next one starts new workers. */
 static void forget_threads(tpi_scheduler *scheduler) {
     int threads = scheduler->topology.threads;
-    for (int index = 0; index < threads; index++) scheduler->workers[index].started = false;
-    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next) tpi_desk_reset(desk, threads);
+    for (int index = 0; index < threads; index++) scheduler->workers[index].is_running = false;
+    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next)
+        tpi_desk_reset(desk, &scheduler->topology);
     memset(&scheduler->sleepers, 0, sizeof scheduler->sleepers);
-    scheduler->usable_threads = 1;
+    scheduler->running_workers = 0;
     scheduler->scratch_bytes = 0;
-    tpi_streams_disown(scheduler);
+    tpi_queues_disown(scheduler);
 }
 
 static void lock_all(void) {

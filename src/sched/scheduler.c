@@ -3,29 +3,46 @@
 #include "src/base/status.h"
 #include "src/sched/fork.h"
 #include "src/sched/job.h"
+#include "src/sched/mark.h"
+#include "src/sched/options.h"
 #include "src/sched/state.h"
 
-static tp_status set_up(tpi_scheduler *scheduler, int threads) {
-    scheduler->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    scheduler->usable_threads = 1;
-    TAILQ_INIT(&scheduler->ready);
-    TPI_TRY(tpi_topology_load(&scheduler->topology, threads));
-    scheduler->workers = tpi_alloc((size_t)scheduler->topology.threads, sizeof(tpi_worker));
+static tp_status make_workers(tpi_scheduler *scheduler) {
+    const tpi_topology *topology = &scheduler->topology;
+    scheduler->workers = tpi_alloc((size_t)topology->threads, sizeof(tpi_worker));
     if (!scheduler->workers) return TP_OUT_OF_MEMORY;
-    for (int index = 0; index < scheduler->topology.threads; index++) {
-        scheduler->workers[index].scheduler = scheduler;
-        scheduler->workers[index].index = index;
+    for (int index = 0; index < topology->threads; index++) {
+        tpi_worker *worker = &scheduler->workers[index];
+        worker->scheduler = scheduler;
+        worker->index = index;
+        tpi_station_init(&worker->station, topology, index + 1,
+                         tpi_group_of(topology, index)->node);
     }
+    return TP_OK;
+}
+
+static tp_status set_up(tpi_scheduler *scheduler, const tp_device_options *options) {
+    /* It is held for moments, so a short spin spares most of the sleeps. */
+    scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    scheduler->holders = 1;
+    scheduler->executor = options->executor;
+    scheduler->spin_ns = options->spin_us * INT64_C(1000);
+    scheduler->pins_workers = options->pin_workers;
+    TAILQ_INIT(&scheduler->ready);
+    STAILQ_INIT(&scheduler->retired);
+    TPI_TRY(tpi_topology_load(&scheduler->topology, options->threads));
+    TPI_TRY(make_workers(scheduler));
     TPI_TRY(tpi_desk_add(scheduler, false));
     return tpi_fork_watch(scheduler);
 }
 
 static void free_scheduler(tpi_scheduler *scheduler) {
     for (int index = 0; scheduler->workers && index < scheduler->topology.threads; index++) {
-        tpi_scratch_free(&scheduler->workers[index].scratch);
+        tpi_scratch_free(&scheduler->workers[index].station.scratch);
     }
     tpi_free(scheduler->workers);
     tpi_desk_free_all(scheduler);
+    tpi_marks_free_spare(scheduler);
     tpi_topology_free(&scheduler->topology);
     (void)pthread_mutex_destroy(&scheduler->lock);
     tpi_free(scheduler);
@@ -33,13 +50,11 @@ static void free_scheduler(tpi_scheduler *scheduler) {
 
 tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler) {
     *scheduler = NULL;
-    if (options->threads < 0 || options->threads > TPI_MAX_THREADS) {
-        return TPI_INVALID("options.threads is %d; it must be 1 to %d, or 0 for the default",
-                           options->threads, TPI_MAX_THREADS);
-    }
+    tp_device_options settled = *options;
+    TPI_TRY(tpi_options_settle(&settled));
     tpi_scheduler *created = tpi_alloc(1, sizeof *created);
     if (!created) return TP_OUT_OF_MEMORY;
-    tp_status status = set_up(created, options->threads);
+    tp_status status = set_up(created, &settled);
     if (status == TP_OK) {
         *scheduler = created;
     } else {
@@ -49,14 +64,14 @@ tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler *
 }
 
 void tpi_scheduler_destroy(tpi_scheduler *scheduler) {
-    if (!scheduler) return;
     tpi_fork_forget(scheduler);
     tpi_workers_stop(scheduler);
     free_scheduler(scheduler);
 }
 
-void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info) {
-    tpi_topology_describe(&scheduler->topology, info);
+void tpi_scheduler_release(tpi_scheduler *scheduler) {
+    if (scheduler && atomic_fetch_sub(&scheduler->holders, 1) == 1)
+        tpi_scheduler_destroy(scheduler);
 }
 
 static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {
@@ -67,13 +82,13 @@ static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {
 tp_status tpi_scheduler_prepare(tpi_scheduler *scheduler, size_t scratch_bytes) {
     if (is_prepared(scheduler, scratch_bytes)) return TP_OK;
     size_t bytes = scratch_bytes > TPI_CACHE_LINE ? scratch_bytes : TPI_CACHE_LINE;
-    for (int index = 0; index < scheduler->topology.threads; index++) {
-        TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].scratch, bytes));
+    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next)
+        TPI_TRY(tpi_desk_supply(desk, bytes));
+    if (!tpi_has_executor(scheduler)) {
+        for (int index = 0; index < scheduler->topology.threads; index++)
+            TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].station.scratch, bytes));
+        tpi_workers_start(scheduler);
     }
-    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next) {
-        if (!desk->for_streams) TPI_TRY(tpi_scratch_supply(&desk->scratch, bytes));
-    }
-    tpi_workers_start(scheduler);
     scheduler->scratch_bytes = bytes;
     return TP_OK;
 }

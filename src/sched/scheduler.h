@@ -1,18 +1,32 @@
-/* Runs grids of tiles on a machine's cores. It knows nothing of what a tile computes. */
+/* Runs grids of tiles on a machine's cores. It knows nothing of what a tile computes.
+ *
+ * The public calls that take no device or plan are defined in this folder as they stand. */
 #ifndef TILEPOOL_SCHED_SCHEDULER_H
 #define TILEPOOL_SCHED_SCHEDULER_H
 
-#include "tilepool.h"
+#include "src/base/text.h"
 
 typedef struct tpi_scheduler tpi_scheduler;
 
+/* Where a tile runs. */
+typedef struct {
+    /* Aligned to a cache line, with the job's scratch_bytes; the tile's alone until it returns. */
+    void *scratch;
+    int seat; /* the tiles of one job that run at once never share one */
+    int home; /* the node to whose threads it was dealt, or TP_NO_NODE */
+} tpi_site;
+
+/* It is called in the default floating-point mode. */
+typedef void tpi_tile_function(const void *stage, void *context, int64_t tile,
+                               const tpi_site *site);
+
 /* One stage of a job. Its tiles may run in any order, on any thread, each exactly once. */
 typedef struct {
-    /* `scratch` is aligned to a cache line, holds the job's scratch_bytes, and is the tile's alone
-     * until it returns. The floating-point mode is the default one. */
-    void (*run_tile)(const void *stage, void *context, int64_t tile, void *scratch);
-    /* An address in the memory that the tile mostly works on, from which its home node follows. */
+    tpi_tile_function *run_tile;
+    /* Optional: an address in the memory that the tile mostly works on, which gives its home. */
     const void *(*tile_address)(const void *stage, void *context, int64_t tile);
+    /* Optional: writes its UTF-8 name, for a trace. */
+    void (*put_name)(const void *stage, void *context, tpi_text *name);
     const void *stage;
     int64_t tiles;   /* 0 to INT32_MAX */
     int max_threads; /* more threads than this would cost more than they give; at least 1 */
@@ -38,21 +52,42 @@ static inline size_t tpi_job_own_scratch(const tpi_job *job) {
 static inline int tpi_scheduler_seats(int threads) { return threads + 1; }
 
 tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler);
-void tpi_scheduler_destroy(tpi_scheduler *scheduler);
+
+/* Its creator, and each of its streams, events, buffers and traces, holds a scheduler. The last to
+ * let go stops the workers and frees it. */
+void tpi_scheduler_release(tpi_scheduler *scheduler);
 
 /* Fills in the threads, NUMA nodes and cache sizes. */
 void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info);
+tp_status tpi_scheduler_describe_node(const tpi_scheduler *scheduler, int index,
+                                      tp_node_info *info);
+tp_status tpi_scheduler_describe_worker(tpi_scheduler *scheduler, int seat, tp_worker_info *info);
 
 /* Returns when every tile has run; the caller works too. It fails only before the first tile,
  * and allocates nothing once a job with as much scratch has run. */
 tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job);
+tp_status tpi_scheduler_run_kernel(tpi_scheduler *scheduler, const tp_kernel *kernel);
 
-/* Streams. tp_stream_wait and tp_stream_destroy are public as they stand. */
 tp_status tpi_stream_create(tpi_scheduler *scheduler, tp_stream **stream);
 const tpi_scheduler *tpi_stream_scheduler(const tp_stream *stream);
 
 /* Queues a copy of *job. Unless this fails, release(job->context) is called when the job has
- * ended, before any wait for it returns; its grids are not touched after that. */
+ * ended or been skipped, before any wait for it returns; its grids are not touched after that. */
 tp_status tpi_stream_enqueue(tp_stream *stream, const tpi_job *job, void (*release)(void *context));
+
+tp_status tpi_event_create(tpi_scheduler *scheduler, tp_event **event);
+tp_status tpi_trace_start(tpi_scheduler *scheduler, size_t max_spans, tp_trace **trace);
+
+/* Which tiles work on which bytes of a buffer. */
+typedef struct {
+    /* How far through its grid the byte's tile comes, from 0 to below 1; negative if it has none.
+     */
+    double (*share_at)(const void *context, size_t offset);
+    const void *context;
+} tpi_tile_map;
+
+/* Only TP_PLACE_WITH_TILES reads `tiles`, in place of the options' plan and value. */
+tp_status tpi_buffer_create(tpi_scheduler *scheduler, const tp_buffer_options *options,
+                            const tpi_tile_map *tiles, tp_buffer **buffer);
 
 #endif

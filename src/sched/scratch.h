@@ -1,6 +1,5 @@
 /* One thread's scratch memory. Another thread can enlarge it while it is in use, so its owner
- * never allocates: the larger block waits until the owner needs it. The owner touches the pages
- * first, which puts them on its node. */
+ * never allocates: the larger block waits until the owner needs it. */
 #ifndef TILEPOOL_SCHED_SCRATCH_H
 #define TILEPOOL_SCHED_SCRATCH_H
 
@@ -17,6 +16,8 @@ typedef struct {
 typedef struct {
     tpi_scratch_block *current;
     tpi_scratch_block *_Atomic spare; /* the next block, or else the one that was outgrown */
+    bool has_own_pages;               /* the heap's may already lie on any node */
+    int node;                         /* for those pages; TP_NO_NODE leaves it to the first touch */
 } tpi_scratch;
 
 /* From any thread. `bytes` is no less than the owner may ask for from now on. */

@@ -21,7 +21,7 @@ void tpi_sleepers_sleep(tpi_sleepers *sleepers, int worker) {
     }
 }
 
-int tpi_sleepers_wake(tpi_sleepers *sleepers, int first, int end, int limit) {
+int tpi_sleepers_wake(tpi_sleepers *sleepers, int first, int end, int except, int limit) {
     int woken = 0;
     for (int worker = first; worker < end && woken < limit; worker++) {
         _Atomic uint32_t *word = word_of(sleepers, worker);
@@ -29,7 +29,7 @@ int tpi_sleepers_wake(tpi_sleepers *sleepers, int first, int end, int limit) {
         uint32_t bit = bit_of(worker);
         if (asleep == 0) {
             worker |= TPI_SLEEPERS_PER_WORD - 1;
-        } else if ((asleep & bit) && (atomic_fetch_and(word, ~bit) & bit)) {
+        } else if (worker != except && (asleep & bit) && (atomic_fetch_and(word, ~bit) & bit)) {
             tpi_futex_wake(word, bit);
             woken++;
         }

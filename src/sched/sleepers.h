@@ -19,7 +19,8 @@ void tpi_sleepers_withdraw(tpi_sleepers *sleepers, int worker);
 /* Returns once the worker has been woken since it announced itself. */
 void tpi_sleepers_sleep(tpi_sleepers *sleepers, int worker);
 
-/* Wakes up to `limit` of the workers in [first, end), lowest first, and says how many. */
-int tpi_sleepers_wake(tpi_sleepers *sleepers, int first, int end, int limit);
+/* Wakes up to `limit` of the workers in [first, end) but for `except`, lowest first, and says how
+ * many. */
+int tpi_sleepers_wake(tpi_sleepers *sleepers, int first, int end, int except, int limit);
 
 #endif

@@ -7,6 +7,7 @@
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 #include "src/sched/cgroup.h"
+#include "src/sched/groups.h"
 
 /* hwloc's warnings have one switch, a variable that it reads once. Load time is when other
  * threads are least likely to be reading the environment, which is left as it was. */
@@ -56,20 +57,31 @@ static void place_threads(tpi_topology *topology) {
     }
 }
 
-/* Among equals each thief starts with the thread after itself, so that thieves do not crowd. */
+static int compare_ranks(const void *left, const void *right) {
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* By group, then by the distance of their memory, then by the smallest cache that they share.
+ * Among equals each thief starts with the thread after itself, so that thieves do not crowd. */
 static void order_victims(const tpi_topology *topology, int thief, uint16_t *victims) {
-    int threads = topology->threads;
-    int shared_depth[TPI_MAX_THREADS];
+    const int threads = topology->threads, own = topology->group_numbers[thief];
+    hwloc_obj_t place = topology->places[thief];
+    uint64_t ranks[TPI_MAX_THREADS];
     for (int step = 1; step < threads; step++) {
-        hwloc_obj_t other = topology->places[(thief + step) % threads];
-        shared_depth[step] =
-            hwloc_get_common_ancestor_obj(topology->machine, topology->places[thief], other)->depth;
+        const int other = (thief + step) % threads;
+        const int distance =
+            topology->group_numbers[other] == own
+                ? 0
+                : 1 + tpi_group_distance(topology, own, tpi_group_of(topology, other)->node);
+        const int climb =
+            place->depth -
+            hwloc_get_common_ancestor_obj(topology->machine, place, topology->places[other])->depth;
+        ranks[step - 1] = (uint64_t)distance << 32 | (uint64_t)climb << 16 | (uint64_t)step;
     }
-    for (int depth = topology->places[thief]->depth; depth >= 0; depth--) {
-        for (int step = 1; step < threads; step++) {
-            if (shared_depth[step] == depth) *victims++ = (uint16_t)((thief + step) % threads);
-        }
-    }
+    qsort(ranks, (size_t)threads - 1, sizeof *ranks, compare_ranks);
+    for (int i = 0; i < threads - 1; i++)
+        victims[i] = (uint16_t)((thief + (uint16_t)ranks[i]) % threads);
 }
 
 tp_status tpi_topology_load(tpi_topology *topology, int threads) {
@@ -80,6 +92,7 @@ tp_status tpi_topology_load(tpi_topology *topology, int threads) {
     topology->victims = tpi_alloc(count * (count - 1), sizeof(uint16_t));
     if (!topology->places || !topology->victims) return TP_OUT_OF_MEMORY;
     place_threads(topology);
+    TPI_TRY(tpi_groups_form(topology));
     for (size_t thief = 0; thief < count; thief++) {
         order_victims(topology, (int)thief, topology->victims + thief * (count - 1));
     }
@@ -89,30 +102,20 @@ tp_status tpi_topology_load(tpi_topology *topology, int threads) {
 void tpi_topology_free(tpi_topology *topology) {
     if (topology->machine) hwloc_topology_destroy(topology->machine);
     tpi_free(topology->places);
+    tpi_free(topology->group_numbers);
     tpi_free(topology->victims);
-}
-
-static size_t cache_bytes(const tpi_topology *topology, hwloc_obj_type_t level) {
-    hwloc_obj_t cache =
-        hwloc_get_ancestor_obj_by_type(topology->machine, level, topology->places[0]);
-    return cache ? (size_t)cache->attr->cache.size : 0;
-}
-
-void tpi_topology_describe(const tpi_topology *topology, tp_device_info *info) {
-    info->threads = topology->threads;
-    info->numa_nodes = hwloc_get_nbobjs_by_type(topology->machine, HWLOC_OBJ_NUMANODE);
-    info->l1_bytes = cache_bytes(topology, HWLOC_OBJ_L1CACHE);
-    info->l2_bytes = cache_bytes(topology, HWLOC_OBJ_L2CACHE);
-    info->l3_bytes = cache_bytes(topology, HWLOC_OBJ_L3CACHE);
+    tpi_free(topology->distances);
+    tpi_free(topology->cpu_groups);
 }
 
 hwloc_const_cpuset_t tpi_topology_node_cpus(const tpi_topology *topology, int thread) {
-    hwloc_obj_t holder = topology->places[thread];
-    while (holder->parent && holder->memory_arity == 0) holder = holder->parent;
-    return holder->cpuset;
+    return tpi_node_parent(topology->places[thread])->cpuset;
 }
 
-void tpi_topology_bind(const tpi_topology *topology, int thread, pthread_t handle) {
-    (void)hwloc_set_thread_cpubind(topology->machine, handle,
-                                   tpi_topology_node_cpus(topology, thread), 0);
+bool tpi_topology_bind(const tpi_topology *topology, int thread, pthread_t handle, bool pinned) {
+    hwloc_const_cpuset_t cpus =
+        pinned ? topology->places[thread]->cpuset : tpi_topology_node_cpus(topology, thread);
+    /* For a machine that is only described, hwloc binds nothing and reports success. */
+    return hwloc_topology_is_thissystem(topology->machine) &&
+           hwloc_set_thread_cpubind(topology->machine, handle, cpus, 0) == 0;
 }

@@ -17,21 +17,22 @@ static void relax(void) {
 #endif
 }
 
-static int64_t now_ns(void) {
+int64_t tpi_now_ns(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 bool tpi_spin_again(tpi_spin *spin) {
+    if (spin->limit_ns == 0) return false;
     relax();
     if (++spin->turns % TURNS_PER_CLOCK_READ != 0) return true;
     if (spin->turns == TURNS_PER_CLOCK_READ) {
-        spin->started_ns = now_ns();
+        spin->started_ns = tpi_now_ns();
         return true;
     }
     if (spin->yields) (void)sched_yield();
-    return now_ns() - spin->started_ns < TPI_SPIN_NS;
+    return tpi_now_ns() - spin->started_ns < spin->limit_ns;
 }
 
 void tpi_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint32_t mask) {

@@ -10,10 +10,11 @@
  */
 enum { TPI_APART = 128 };
 
-enum { TPI_SPIN_NS = 50000 };
+int64_t tpi_now_ns(void);
 
-/* Starts zeroed, but for `yields`. */
+/* Starts zeroed, but for its first two fields. */
 typedef struct {
+    int64_t limit_ns;
     bool yields; /* offers the core to other threads, at the risk of losing it for a time slice */
     unsigned turns;
     int64_t started_ns;

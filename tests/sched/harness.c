@@ -51,7 +51,7 @@ tp_stream *new_stream(tpi_scheduler *scheduler) {
     return stream;
 }
 
-tpi_grid grid_of(tile_function *run_tile, int64_t tiles) {
+tpi_grid grid_of(tpi_tile_function *run_tile, int64_t tiles) {
     return (tpi_grid){.run_tile = run_tile, .tiles = tiles, .max_threads = INT_MAX};
 }
 
@@ -64,8 +64,8 @@ tp_status run_grid(tpi_scheduler *scheduler, tpi_grid grid, void *context) {
     return tpi_scheduler_run(scheduler, &job);
 }
 
-void count_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)scratch;
+void count_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)stage, (void)site;
     tally *counts = context;
     if (counts->stall_one_in && next_random() % counts->stall_one_in == 0) sleep_us(20);
     counts->runs[tile]++;
@@ -87,8 +87,8 @@ bool await_count(const atomic_int *counter, int least) {
     return true;
 }
 
-void meet_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)tile, (void)scratch;
+void meet_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)stage, (void)tile, (void)site;
     meeting *state = context;
     if (state->visit) state->visit();
     state->arrived++;

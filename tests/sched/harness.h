@@ -8,13 +8,11 @@
 
 #include "src/sched/scheduler.h"
 
-enum { MAX_TILES = 1024, MAX_TEST_THREADS = 128 };
-
-typedef void tile_function(const void *stage, void *context, int64_t tile, void *scratch);
+enum { MAX_TILES = 1024, MAX_TEST_THREADS = 128, DEFAULT_SPIN_NS = 50000 };
 
 tpi_scheduler *new_scheduler(int threads);
 tp_stream *new_stream(tpi_scheduler *scheduler);
-tpi_grid grid_of(tile_function *run_tile, int64_t tiles);
+tpi_grid grid_of(tpi_tile_function *run_tile, int64_t tiles);
 tpi_job job_of(const tpi_grid *grid, void *context);
 tp_status run_grid(tpi_scheduler *scheduler, tpi_grid grid, void *context);
 
@@ -24,7 +22,7 @@ typedef struct {
     unsigned stall_one_in; /* about one tile in this many sleeps; 0: none */
 } tally;
 
-tile_function count_tile;
+tpi_tile_function count_tile;
 
 /* Whether the first `tiles` tiles each ran `times` times, and no other ran. */
 bool each_ran(const tally *counts, int64_t tiles, int times);
@@ -37,7 +35,7 @@ typedef struct {
     void (*visit)(void); /* called in each tile, if not NULL */
 } meeting;
 
-tile_function meet_tile;
+tpi_tile_function meet_tile;
 
 /* Whether `threads` threads were inside tiles at one time. */
 bool threads_meet(tpi_scheduler *scheduler, int threads, void (*visit)(void));

@@ -59,7 +59,7 @@ Test(host, tiles_get_the_default_floating_point_mode_and_the_host_keeps_its_own)
         cr_assert_eq(keeps_denormals(), kept_denormals);
     }
     cr_assert_eq(faults, 0);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 static atomic_int blocking_threads;
@@ -76,7 +76,7 @@ Test(host, only_workers_block_signals) {
     tpi_scheduler *scheduler = new_scheduler(4);
     cr_assert(threads_meet(scheduler, 4, count_if_blocking_signals));
     cr_assert_eq(blocking_threads, 3);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(host, threads_start_with_the_first_job_and_one_thread_needs_none) {
@@ -91,8 +91,8 @@ Test(host, threads_start_with_the_first_job_and_one_thread_needs_none) {
     cr_assert_eq(count_workers(false), 3);
     tp_stream_destroy(streams[0]);
     tp_stream_destroy(streams[1]);
-    tpi_scheduler_destroy(alone);
-    tpi_scheduler_destroy(three);
+    tpi_scheduler_release(alone);
+    tpi_scheduler_release(three);
 }
 
 static cpu_set_t expected_mask;
@@ -121,8 +121,8 @@ Test(host, workers_stay_inside_the_mask_that_the_scheduler_was_created_under) {
     cr_assert_eq(sched_setaffinity(0, sizeof expected_mask, &expected_mask), 0);
     cr_assert(threads_meet(three, 3, check_mask));
     cr_assert_eq(faults, 0);
-    tpi_scheduler_destroy(by_default);
-    tpi_scheduler_destroy(three);
+    tpi_scheduler_release(by_default);
+    tpi_scheduler_release(three);
 }
 
 /* ThreadSanitizer cannot follow threads that start in the child of a threaded process. */
@@ -154,7 +154,7 @@ static bool runs_and_launches(family *state) {
                   tpi_stream_enqueue(state->stream, &job, NULL) == TP_OK &&
                   tp_stream_wait(state->stream) == TP_OK;
     tp_stream_destroy(state->stream);
-    tpi_scheduler_destroy(state->scheduler);
+    tpi_scheduler_release(state->scheduler);
     return passed && each_ran(&counts, 100, 2);
 }
 

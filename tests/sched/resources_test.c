@@ -40,9 +40,9 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 enum { SCRATCH_BYTES = 100000 };
 
-static void filling_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    memset(scratch, 1, SCRATCH_BYTES);
-    meet_tile(stage, context, tile, scratch);
+static void filling_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    memset(site->scratch, 1, SCRATCH_BYTES);
+    meet_tile(stage, context, tile, site);
 }
 
 Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_first_job) {
@@ -65,7 +65,7 @@ Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_f
     }
     cr_assert(allocations == warm && state.missed == 0);
     tp_stream_destroy(stream);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 /* Only one allocation is refused, so a step that fails must work the second time. */
@@ -96,7 +96,7 @@ static void use_everything_once(void) {
     gate.arrived++;
     tp_stream_destroy(stream);
     cr_assert(each_ran(&counts, 10, 101));
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(resources, any_refused_allocation_gives_a_status_and_loses_nothing) {
@@ -115,7 +115,7 @@ Test(resources, impossible_scratch_is_refused_before_any_tile) {
     cr_assert(
         needs_retry(tpi_scheduler_run(scheduler, &(tpi_job){&grid, 1, &counts, SIZE_MAX, NULL})));
     cr_assert(each_ran(&counts, 10, 0));
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(resources, refused_threads_leave_a_smaller_team) {
@@ -137,6 +137,6 @@ Test(resources, refused_threads_leave_a_smaller_team) {
             cr_assert_not_null(strstr(tp_last_error(), "thread"));
         }
         tp_stream_destroy(stream);
-        tpi_scheduler_destroy(scheduler);
+        tpi_scheduler_release(scheduler);
     }
 }

@@ -24,7 +24,7 @@ Test(run, each_tile_runs_once) {
     for (int i = 0; i < THREAD_CASES; i++) {
         tpi_scheduler *scheduler = new_scheduler(THREAD_COUNTS[i]);
         cr_assert(random_grids_run_once(scheduler), "%d threads", THREAD_COUNTS[i]);
-        tpi_scheduler_destroy(scheduler);
+        tpi_scheduler_release(scheduler);
     }
 }
 
@@ -32,7 +32,7 @@ Test(run, many_callers_share_a_scheduler) {
     for (int i = 0; i < THREAD_CASES; i++) {
         tpi_scheduler *scheduler = new_scheduler(THREAD_COUNTS[i]);
         cr_assert_eq(on_threads(6, random_grids_run_once, scheduler), 6);
-        tpi_scheduler_destroy(scheduler);
+        tpi_scheduler_release(scheduler);
     }
 }
 
@@ -42,17 +42,17 @@ Test(run, every_thread_comes_out_of_sleep) {
         cr_assert(threads_meet(scheduler, 64, NULL));
         cr_assert(await_sleeping_workers(63));
     }
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(run, no_wake_up_is_lost_around_the_end_of_the_spin) {
     tpi_scheduler *scheduler = new_scheduler(2);
     int round = 0;
     for (; round < 4000 && threads_meet(scheduler, 2, NULL); round++) {
-        spin_ns(TPI_SPIN_NS - 5000 + next_random() % 15000);
+        spin_ns(DEFAULT_SPIN_NS - 5000 + next_random() % 15000);
     }
     cr_assert_eq(round, 4000);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 enum { PARTS = 4, PART_TILES = 5 };
@@ -70,8 +70,8 @@ static int record(history *seen, int64_t tile) {
 }
 
 /* No thread gets ahead of another, so none has cause to steal. */
-static void lockstep_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)scratch;
+static void lockstep_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)stage, (void)site;
     history *seen = context;
     (void)await_count(&seen->started, (record(seen, tile) / PARTS + 1) * PARTS);
 }
@@ -89,12 +89,12 @@ Test(run, a_thread_keeps_its_part_and_takes_it_in_order) {
             cr_assert_eq(seen->turn_of[tile] / PARTS, tile % PART_TILES);
         }
     }
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 /* Of two threads, the owner of tile *stage stays in it until every other tile has started. */
-static void stalling_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)scratch;
+static void stalling_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)site;
     history *seen = context;
     (void)record(seen, tile);
     (void)await_count(&seen->started, tile == *(const int *)stage ? 2 * PART_TILES : 2);
@@ -112,11 +112,11 @@ Test(run, a_stalled_part_is_stolen_from_its_far_end) {
             cr_assert_eq(seen.turn_of[stalled + offset], 2 * PART_TILES - offset);
         }
     }
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
-static void slow_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)scratch;
+static void slow_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)stage, (void)site;
     (void)record(context, tile);
     sleep_us(200);
 }
@@ -141,7 +141,7 @@ Test(run, max_threads_limits_the_team) {
         cr_assert_leq(distinct_threads(&seen, grid.tiles), limit);
         if (limit == 1) cr_assert_eq(seen.thread_of[0], gettid());
     }
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 enum { GRIDS = 12 };
@@ -153,7 +153,7 @@ typedef struct {
     atomic_int too_early;
 } web;
 
-static void dependent_tile(const void *stage, void *context, int64_t tile, void *scratch) {
+static void dependent_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
     web *state = context;
     const tpi_grid *grid = stage;
     for (int i = 0; i < grid->after_count; i++) {
@@ -162,7 +162,7 @@ static void dependent_tile(const void *stage, void *context, int64_t tile, void 
             if (state->counts[earlier].runs[other] != 1) state->too_early++;
         }
     }
-    count_tile(NULL, &state->counts[grid - state->grids], tile, scratch);
+    count_tile(NULL, &state->counts[grid - state->grids], tile, site);
 }
 
 static void weave(web *state, unsigned one_edge_in) {
@@ -193,11 +193,12 @@ Test(run, a_grid_starts_after_those_it_names) {
             all_ran &= each_ran(&state.counts[i], state.grids[i].tiles, 1);
         cr_assert(all_ran && state.too_early == 0, "round %u", round);
     }
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
-static void first_of_two_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)tile, (void)scratch;
+static void first_of_two_tile(const void *stage, void *context, int64_t tile,
+                              const tpi_site *site) {
+    (void)stage, (void)tile, (void)site;
     meeting *state = context;
     if (!await_count(&state->arrived, 1)) state->missed++;
 }
@@ -209,7 +210,7 @@ Test(run, independent_grids_overlap) {
     tpi_job job = {.grids = grids, .grid_count = 2, .context = &state};
     cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
     cr_assert(state.arrived == 1 && state.missed == 0);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 typedef struct {
@@ -220,7 +221,7 @@ typedef struct {
     pid_t thread; /* on which every tile must run; 0: any */
 } scratch_check;
 
-static tile_function scratch_tile;
+static tpi_tile_function scratch_tile;
 
 static bool scratch_is_private(scratch_check check) {
     tpi_grid grid = grid_of(scratch_tile, 8);
@@ -229,10 +230,10 @@ static bool scratch_is_private(scratch_check check) {
     return tpi_scheduler_run(check.scheduler, &job) == TP_OK && check.faults == 0;
 }
 
-static void scratch_tile(const void *stage, void *context, int64_t tile, void *scratch) {
+static void scratch_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
     (void)stage;
     scratch_check *check = context;
-    unsigned char *bytes = scratch;
+    unsigned char *bytes = site->scratch;
     unsigned char mark = (unsigned char)(gettid() + tile * 8 + (int64_t)check->depth * 64);
     memset(bytes, mark, check->bytes);
     if (check->depth > 0) {
@@ -242,7 +243,7 @@ static void scratch_tile(const void *stage, void *context, int64_t tile, void *s
     sleep_us(1);
     bool intact = bytes[0] == mark && memcmp(bytes, bytes + 1, check->bytes - 1) == 0;
     bool on_its_thread = check->thread == 0 || check->thread == gettid();
-    if (!intact || !on_its_thread || (uintptr_t)scratch % 64 != 0) check->faults++;
+    if (!intact || !on_its_thread || (uintptr_t)bytes % 64 != 0) check->faults++;
 }
 
 static bool scratch_grows(void *scheduler) {
@@ -256,12 +257,12 @@ static bool scratch_grows(void *scheduler) {
 Test(run, scratch_stays_private_while_other_callers_enlarge_it) {
     tpi_scheduler *scheduler = new_scheduler(4);
     cr_assert_eq(on_threads(4, scratch_grows, scheduler), 4);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(run, a_run_inside_a_tile_is_inline_with_its_own_scratch) {
     tpi_scheduler *scheduler = new_scheduler(4);
     cr_assert(scratch_is_private((scratch_check){.scheduler = scheduler, .bytes = 99, .depth = 2}));
     cr_assert(threads_meet(scheduler, 4, NULL));
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }

@@ -13,10 +13,10 @@ typedef struct {
     atomic_int faults;
 } sequence;
 
-static void ordered_tile(const void *stage, void *context, int64_t tile, void *scratch) {
+static void ordered_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
     sequence *state = context;
     if (state->counts.runs[tile] != state->released) state->faults++;
-    count_tile(stage, &state->counts, tile, scratch);
+    count_tile(stage, &state->counts, tile, site);
 }
 
 static void release_ordered(void *context) {
@@ -45,7 +45,7 @@ Test(stream, concurrent_streams_each_run_in_order) {
     for (int threads = 1; threads <= 64; threads *= 4) {
         tpi_scheduler *scheduler = new_scheduler(threads);
         cr_assert_eq(on_threads(5, launches_keep_their_order, scheduler), 5, "%d threads", threads);
-        tpi_scheduler_destroy(scheduler);
+        tpi_scheduler_release(scheduler);
     }
 }
 
@@ -67,7 +67,7 @@ Test(stream, streams_overlap_and_advance_with_nobody_waiting) {
         cr_assert(await_count(&state.arrived, threads));
         for (int i = 0; i < threads; i++) tp_stream_destroy(streams[i]);
         cr_assert_eq(state.missed, 0);
-        tpi_scheduler_destroy(scheduler);
+        tpi_scheduler_release(scheduler);
     }
 }
 
@@ -83,7 +83,7 @@ Test(stream, a_launch_gets_every_thread) {
         cr_assert(state.arrived == 7 && state.missed == 0);
     }
     tp_stream_destroy(stream);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(stream, a_run_ends_while_every_worker_is_stuck) {
@@ -99,13 +99,13 @@ Test(stream, a_run_ends_while_every_worker_is_stuck) {
     stuck.arrived++;
     tp_stream_destroy(stream);
     cr_assert_eq(stuck.missed, 0);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 static void count_release(void *counter) { ++*(atomic_int *)counter; }
 
-static void dozing_tile(const void *stage, void *context, int64_t tile, void *scratch) {
-    (void)stage, (void)context, (void)tile, (void)scratch;
+static void dozing_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+    (void)stage, (void)context, (void)tile, (void)site;
     if (next_random() % 4 == 0) sleep_us(100);
 }
 
@@ -125,7 +125,7 @@ Test(stream, many_threads_launch_and_wait_on_one_stream) {
     tp_stream *stream = new_stream(scheduler);
     cr_assert_eq(on_threads(6, waits_cover_own_launches, stream), 6);
     tp_stream_destroy(stream);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(stream, no_launch_is_missed_around_the_end_of_the_spin) {
@@ -136,16 +136,16 @@ Test(stream, no_launch_is_missed_around_the_end_of_the_spin) {
     for (int round = 1; round <= 4000; round++) {
         if (tpi_stream_enqueue(stream, &job, count_release) != TP_OK) break;
         if (!await_count(&released, round)) break;
-        spin_ns(TPI_SPIN_NS - 5000 + next_random() % 15000);
+        spin_ns(DEFAULT_SPIN_NS - 5000 + next_random() % 15000);
     }
     cr_assert_eq(released, 4000);
     tp_stream_destroy(stream);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(stream, null_is_refused_or_ignored) {
     tp_stream_destroy(NULL);
-    tpi_scheduler_destroy(NULL);
+    tpi_scheduler_release(NULL);
     cr_assert_eq(tp_stream_wait(NULL), TP_INVALID_ARGUMENT);
     cr_assert_not_null(strstr(tp_last_error(), "stream"));
 }

@@ -30,7 +30,7 @@ Test(topology, describes_and_runs_on_a_synthetic_machine, .init = use_large_mach
     tally counts = {0};
     cr_assert_eq(run_grid(scheduler, grid_of(count_tile, 1000), &counts), TP_OK);
     cr_assert(each_ran(&counts, 1000, 1));
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 static bool victims_are_nearest_first(const uint16_t *victims, int thief) {
@@ -74,12 +74,12 @@ Test(topology, unknown_caches_are_zero) {
     tpi_scheduler_describe(scheduler, &info);
     cr_assert(info.threads == 3 && info.numa_nodes == 1);
     cr_assert_eq(info.l1_bytes + info.l2_bytes + info.l3_bytes, 0);
-    tpi_scheduler_destroy(scheduler);
+    tpi_scheduler_release(scheduler);
 }
 
 Test(topology, hwloc_keeps_its_complaints_to_itself, .init = cr_redirect_stderr) {
     cr_assert_eq(setenv("HWLOC_COMPONENTS", "no_such_component", 1), 0);
-    tpi_scheduler_destroy(new_scheduler(0));
+    tpi_scheduler_release(new_scheduler(0));
     cr_assert_stderr_eq_str("");
 }
 

@@ -13,16 +13,16 @@ unpack_arm64_packages() {
     # One stale source fails the update, yet the download may still work.
     "${apt[@]}" update || true
     # The headers' own dependencies would bring a second C library for the compiler to find.
-    packages=$("${apt[@]}" install --simulate --no-install-recommends libcriterion3 libhwloc15 |
+    packages=$("${apt[@]}" install --simulate --no-install-recommends libcriterion3 libhwloc15 libnuma1 |
         awk '/^Inst/ { print $2 }') || return
     # shellcheck disable=SC2086
-    (cd "$state" && "${apt[@]}" download libcriterion-dev libhwloc-dev $packages) || return
+    (cd "$state" && "${apt[@]}" download libcriterion-dev libhwloc-dev libnuma-dev $packages) || return
     printf '%s\0' "$state"/*.deb | xargs -0 -I{} dpkg --extract {} "$into" || return
     rm -r "$state"
 }
 
 # need_arm64: installs the cross compiler, and sets arm64_root to a directory that holds Debian's
-# arm64 builds of hwloc and Criterion, and arm64_flags to Bazel's flags for building against it.
+# arm64 builds of hwloc, libnuma and Criterion, and arm64_flags to Bazel's flags for building against it.
 need_arm64() {
     need_build_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross
     arm64_root=$tilepool_cache/arm64

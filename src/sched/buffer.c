@@ -1,0 +1,134 @@
+#include "src/sched/buffer.h"
+
+#include "src/sched/groups.h"
+#include "src/sched/pages.h"
+#include "src/sched/queue.h"
+#include "src/sched/state.h"
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20,
+    MOST_RUNS = 4096 /* each is a mapping, of which a process may have some 65,000 */
+};
+
+struct tp_buffer {
+    tpi_scheduler *scheduler;
+    tp_buffer_info info;
+    uint64_t retired_at; /* the serial of the first command that cannot use it */
+    STAILQ_ENTRY(tp_buffer) in_retired;
+};
+
+static tp_status check_options(const tpi_topology *topology, const tp_buffer_options *options) {
+    if (options->placement != TP_PLACE_ON_NODE) {
+        if (options->node == 0) return TP_OK;
+        return TPI_INVALID("options.node is %d, but only TP_PLACE_ON_NODE reads it", options->node);
+    }
+    if (hwloc_get_numanode_obj_by_os_index(topology->machine, (unsigned)options->node))
+        return TP_OK;
+    return TPI_INVALID("options.node is %d, which is no NUMA node that this process may use",
+                       options->node);
+}
+
+static bool interleave(const tpi_topology *topology, const tp_buffer_info *buffer) {
+    int nodes[TPI_MAX_GROUPS], count = 0;
+    for (int group = 0; group < topology->group_count; group++) {
+        if (topology->groups[group].node != TP_NO_NODE)
+            nodes[count++] = topology->groups[group].node;
+    }
+    return tpi_pages_interleave(buffer->data, buffer->bytes, nodes, count);
+}
+
+/* Bytes that no tile works on go with those before them. */
+static int group_at(const tpi_topology *topology, const tpi_tile_map *tiles, size_t offset,
+                    int before) {
+    const double share = tiles->share_at(tiles->context, offset);
+    return share < 0 ? before : tpi_group_at_share(topology, share);
+}
+
+static bool follow_tiles(const tpi_topology *topology, const tpi_tile_map *tiles,
+                         const tp_buffer_info *buffer) {
+    const size_t page = tpi_page_bytes(), step = (buffer->bytes / page / MOST_RUNS + 1) * page;
+    bool accepted = true;
+    size_t begin = 0;
+    int group = group_at(topology, tiles, step / 2, 0);
+    for (size_t end = step; begin < buffer->bytes; end += step) {
+        const bool is_last = end >= buffer->bytes;
+        const int next = is_last ? -1 : group_at(topology, tiles, end + step / 2, group);
+        if (next == group) continue;
+        accepted &=
+            tpi_pages_prefer((char *)buffer->data + begin, (is_last ? buffer->bytes : end) - begin,
+                             topology->groups[group].node);
+        begin = end;
+        group = next;
+    }
+    return accepted;
+}
+
+static bool place(const tpi_topology *topology, const tp_buffer_options *options,
+                  const tpi_tile_map *tiles, const tp_buffer_info *buffer) {
+    if (options->placement == TP_PLACE_FIRST_TOUCH) return true;
+    if (!hwloc_topology_is_thissystem(topology->machine)) return false;
+    if (options->placement == TP_PLACE_INTERLEAVED) return interleave(topology, buffer);
+    if (options->placement == TP_PLACE_WITH_TILES) return follow_tiles(topology, tiles, buffer);
+    return tpi_pages_prefer(buffer->data, buffer->bytes, options->node);
+}
+
+static tp_status map(const tpi_topology *topology, const tp_buffer_options *options,
+                     const tpi_tile_map *tiles, tp_buffer_info *buffer) {
+    *buffer = (tp_buffer_info){.bytes = options->bytes, .is_placed = true};
+    if (buffer->bytes == 0) return TP_OK;
+    const bool is_large = buffer->bytes >= HUGE_PAGE_BYTES;
+    const bool huge = is_large && !options->no_huge_pages;
+    buffer->data = tpi_pages_map(buffer->bytes, huge ? HUGE_PAGE_BYTES : 0);
+    if (!buffer->data) return TP_OUT_OF_MEMORY;
+    buffer->wants_huge_pages =
+        is_large && tpi_pages_advise_huge(buffer->data, buffer->bytes, huge) && huge;
+    buffer->is_placed = place(topology, options, tiles, buffer);
+    return TP_OK;
+}
+
+tp_status tpi_buffer_create(tpi_scheduler *scheduler, const tp_buffer_options *options,
+                            const tpi_tile_map *tiles, tp_buffer **buffer) {
+    *buffer = NULL;
+    TPI_TRY(check_options(&scheduler->topology, options));
+    tp_buffer *made = tpi_alloc(1, sizeof *made);
+    if (!made) return TP_OUT_OF_MEMORY;
+    const tp_status status = map(&scheduler->topology, options, tiles, &made->info);
+    if (status != TP_OK) {
+        tpi_free(made);
+        return status;
+    }
+    made->scheduler = tpi_scheduler_hold(scheduler);
+    scheduler->buffers_made++;
+    *buffer = made;
+    return TP_OK;
+}
+
+void tpi_buffers_free_retired(tpi_scheduler *scheduler, uint64_t oldest_serial) {
+    tp_buffer *buffer = NULL;
+    while ((buffer = STAILQ_FIRST(&scheduler->retired)) && buffer->retired_at <= oldest_serial) {
+        STAILQ_REMOVE_HEAD(&scheduler->retired, in_retired);
+        if (buffer->info.data) tpi_pages_unmap(buffer->info.data, buffer->info.bytes);
+        tpi_free(buffer);
+    }
+}
+
+/* The streams whose work it waits for hold the scheduler meanwhile. */
+void tp_buffer_destroy(tp_buffer *buffer) {
+    if (!buffer) return;
+    tpi_scheduler *scheduler = buffer->scheduler;
+    tpi_lock(scheduler);
+    buffer->retired_at = scheduler->commands;
+    STAILQ_INSERT_TAIL(&scheduler->retired, buffer, in_retired);
+    tpi_queues_free_buffers(scheduler, NULL);
+    tpi_unlock(scheduler);
+    tpi_scheduler_release(scheduler);
+}
+
+void *tp_buffer_data(const tp_buffer *buffer) { return buffer ? buffer->info.data : NULL; }
+
+tp_status tp_buffer_query(const tp_buffer *buffer, tp_buffer_info *info) {
+    if (!buffer) return TPI_INVALID("tp_buffer_query: buffer is NULL");
+    if (!info) return TPI_INVALID("tp_buffer_query: info is NULL");
+    *info = buffer->info;
+    return TP_OK;
+}

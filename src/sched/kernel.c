@@ -1,0 +1,124 @@
+#include "src/sched/kernel.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "src/base/status.h"
+
+static tp_status import_dims(const tp_kernel *given, tpi_kernel *kernel) {
+    if (given->rank < 1 || given->rank > TP_MAX_GRID_RANK)
+        return TPI_INVALID("kernel.rank is %d; it must be 1 to 3", given->rank);
+    double tiles = 1;
+    for (int axis = 0; axis < TP_MAX_GRID_RANK; axis++) {
+        const int64_t dim = given->dims[axis];
+        if (dim < 0 || (axis >= given->rank && dim != 0)) {
+            return TPI_INVALID("kernel.dims[%d] is %" PRId64 "; it must be %s", axis, dim,
+                               axis < given->rank ? "0 or more" : "0, past the rank");
+        }
+        if (axis < given->rank) tiles *= (double)dim;
+        kernel->dims[axis] = axis < given->rank ? (uint32_t)dim : 1;
+    }
+    if (tiles > INT32_MAX) return TPI_INVALID("kernel.dims give more than %d tiles", INT32_MAX);
+    kernel->rank = given->rank;
+    kernel->tiles = (int64_t)tiles;
+    return TP_OK;
+}
+
+static tp_status import_name(const char *name, tpi_kernel *kernel) {
+    kernel->name[0] = '\0';
+    if (!name) return TP_OK;
+    TPI_TRY(tpi_check_utf8("kernel.name", name));
+    const size_t length = strnlen(name, sizeof kernel->name - 1);
+    memcpy(kernel->name, name, length);
+    kernel->name[length] = '\0';
+    if (name[length]) tpi_trim_utf8(kernel->name);
+    return TP_OK;
+}
+
+tp_status tpi_kernel_import(const tp_kernel *given, tpi_kernel *kernel) {
+    if (!given) return TPI_INVALID("kernel is NULL");
+    TPI_TRY(tpi_check_reserved("kernel", given->reserved, TPI_COUNT(given->reserved)));
+    if (!given->run_tile) return TPI_INVALID("kernel.run_tile is NULL");
+    if (given->max_threads < 0)
+        return TPI_INVALID("kernel.max_threads is %d; it must be 0 or more", given->max_threads);
+    kernel->run_tile = given->run_tile;
+    kernel->context = given->context;
+    kernel->scratch_bytes = given->scratch_bytes;
+    kernel->max_threads = given->max_threads ? given->max_threads : INT_MAX;
+    kernel->tile_address = given->tile_address;
+    TPI_TRY(import_dims(given, kernel));
+    return import_name(given->name, kernel);
+}
+
+/* For an index that starts zeroed. */
+static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_MAX_GRID_RANK]) {
+    uint32_t rest = (uint32_t)tile;
+    for (int axis = kernel->rank - 1; axis > 0; axis--) {
+        index[axis] = rest % kernel->dims[axis];
+        rest /= kernel->dims[axis];
+    }
+    index[0] = rest;
+}
+
+static void run_tile(const void *stage, void *context, int64_t number, const tpi_site *site) {
+    const tpi_kernel *kernel = stage;
+    tpi_kernel_run *run = context;
+    if (atomic_load_explicit(&run->error, memory_order_relaxed) != 0) return;
+    tp_tile tile = {.scratch = site->scratch, .worker = site->seat, .home = site->home};
+    find_index(kernel, number, tile.index);
+    int none = 0;
+    const int error = kernel->run_tile(kernel->context, &tile);
+    if (error != 0 && atomic_compare_exchange_strong(&run->error, &none, error))
+        run->failed_tile = number;
+}
+
+static const void *tile_address(const void *stage, void *context, int64_t number) {
+    (void)context;
+    const tpi_kernel *kernel = stage;
+    int64_t index[TP_MAX_GRID_RANK] = {0};
+    find_index(kernel, number, index);
+    return kernel->tile_address(kernel->context, index);
+}
+
+static void put_name(const void *stage, void *context, tpi_text *name) {
+    (void)context;
+    const tpi_kernel *kernel = stage;
+    tpi_text_put(name, "%s", kernel->name[0] ? kernel->name : "kernel");
+}
+
+tpi_job tpi_kernel_job(tpi_kernel_run *run) {
+    const tpi_kernel *kernel = &run->kernel;
+    atomic_init(&run->error, 0);
+    run->grid = (tpi_grid){.run_tile = run_tile,
+                           .tile_address = kernel->tile_address ? tile_address : NULL,
+                           .put_name = put_name,
+                           .stage = kernel,
+                           .tiles = kernel->tiles,
+                           .max_threads = kernel->max_threads};
+    return (tpi_job){.grids = &run->grid,
+                     .grid_count = 1,
+                     .context = run,
+                     .scratch_bytes = kernel->scratch_bytes};
+}
+
+tp_status tpi_kernel_outcome(const tpi_kernel_run *run) {
+    if (run->error == 0) return TP_OK;
+    const tpi_kernel *kernel = &run->kernel;
+    int64_t index[TP_MAX_GRID_RANK] = {0};
+    find_index(kernel, run->failed_tile, index);
+    char place[TPI_NAME_BYTES];
+    tpi_text text = {place, sizeof place, 0};
+    for (int axis = 0; axis < kernel->rank; axis++)
+        tpi_text_put(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
+    return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", place,
+                    kernel->name[0] ? "the kernel " : "a kernel", kernel->name, run->error);
+}
+
+tp_status tpi_scheduler_run_kernel(tpi_scheduler *scheduler, const tp_kernel *kernel) {
+    tpi_kernel_run run;
+    TPI_TRY(tpi_kernel_import(kernel, &run.kernel));
+    const tpi_job job = tpi_kernel_job(&run);
+    TPI_TRY(tpi_scheduler_run(scheduler, &job));
+    return tpi_kernel_outcome(&run);
+}

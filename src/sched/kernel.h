@@ -1,0 +1,35 @@
+/* A kernel of the caller's own, as a job of one grid. */
+#ifndef TILEPOOL_SCHED_KERNEL_H
+#define TILEPOOL_SCHED_KERNEL_H
+
+#include "src/sched/trace.h"
+
+/* Checked, and with its own copy of the name. */
+typedef struct {
+    int (*run_tile)(void *context, const tp_tile *tile);
+    void *context;
+    uint32_t dims[TP_MAX_GRID_RANK]; /* 1 past the rank */
+    int rank;
+    int64_t tiles;
+    size_t scratch_bytes;
+    int max_threads;
+    const void *(*tile_address)(void *context, const int64_t index[TP_MAX_GRID_RANK]);
+    char name[TPI_NAME_BYTES];
+} tpi_kernel;
+
+tp_status tpi_kernel_import(const tp_kernel *given, tpi_kernel *kernel);
+
+typedef struct {
+    tpi_kernel kernel;
+    atomic_int error; /* the first that a tile returned */
+    int64_t failed_tile;
+    tpi_grid grid;
+} tpi_kernel_run;
+
+/* The job of a run whose kernel is filled in. */
+tpi_job tpi_kernel_job(tpi_kernel_run *run);
+
+/* Once the job has ended. */
+tp_status tpi_kernel_outcome(const tpi_kernel_run *run);
+
+#endif

@@ -1,0 +1,24 @@
+/* Whole pages: mapping them, asking for their nodes, and finding where they lie. Nodes have the
+ * system's numbers. Each request that returns a bool is false if the system refused it. */
+#ifndef TILEPOOL_SCHED_PAGES_H
+#define TILEPOOL_SCHED_PAGES_H
+
+#include "tilepool.h"
+
+size_t tpi_page_bytes(void);
+
+/* Zeroed and untouched. `alignment` is a power of two, or 0 for a page. A failure sets the
+ * thread's message. */
+void *tpi_pages_map(size_t bytes, size_t alignment);
+void tpi_pages_unmap(void *pages, size_t bytes);
+
+/* For pages that are still untouched. A full node spills to others: nobody is killed for it. */
+bool tpi_pages_prefer(void *pages, size_t bytes, int node);
+bool tpi_pages_interleave(void *pages, size_t bytes, const int *nodes, int count);
+
+bool tpi_pages_advise_huge(void *pages, size_t bytes, bool wanted);
+
+/* Gives each address's node, or a negative number if it has no page yet. It touches none. */
+bool tpi_pages_locate(const void **addresses, int count, int *nodes);
+
+#endif

@@ -1,0 +1,136 @@
+#include "src/sched/placement.h"
+
+#include <string.h>
+
+#include "src/base/alloc.h"
+#include "src/sched/groups.h"
+#include "src/sched/pages.h"
+#include "src/sched/wait.h"
+
+enum {
+    ENTRIES = 64,
+    MOST_TILES = 1 << 30,     /* so that positions fit where tiles do */
+    LIFETIME_NS = 1000000000, /* pages migrate, and the host's allocator reuses addresses */
+    EARLY_LOOKS = 2,          /* at pages that did not exist yet, which a run may have written */
+    BATCH = 256
+};
+
+/* Grids that agree in these work on the same memory. If not, only speed suffers. */
+typedef struct {
+    int64_t tiles;
+    const void *first, *middle, *last;
+    uint64_t epoch;
+} key;
+
+typedef struct {
+    key key;
+    uint64_t last_use;
+    int64_t expires_ns;
+    int early_looks;
+} entry;
+
+struct tpi_placement_cache {
+    uint64_t uses;
+    entry entries[ENTRIES];
+    tpi_placement placements[ENTRIES];
+};
+
+tpi_placement_cache *tpi_placement_cache_create(void) {
+    return tpi_alloc(1, sizeof(tpi_placement_cache));
+}
+
+void tpi_placement_cache_clear(tpi_placement_cache *cache) {
+    memset(cache->entries, 0, sizeof cache->entries);
+}
+
+typedef struct {
+    const tpi_topology *topology;
+    const tpi_grid *grid;
+    void *context;
+    int shift, chunks;
+    bool found_holes;
+    uint8_t homes[TPI_MOST_SAMPLES];
+} survey;
+
+static int64_t middle_tile(const survey *self, int chunk) {
+    const int64_t middle = ((int64_t)chunk << self->shift) + (1 << self->shift) / 2;
+    return middle < self->grid->tiles ? middle : self->grid->tiles - 1;
+}
+
+/* A tile with no page yet gets the home of an even split, whose first touch then puts it there. */
+static void sample(survey *self, int first, int count) {
+    const tpi_grid *grid = self->grid;
+    const void *addresses[BATCH];
+    int nodes[BATCH];
+    for (int i = 0; i < count; i++)
+        addresses[i] = grid->tile_address(grid->stage, self->context, middle_tile(self, first + i));
+    const bool answered = tpi_pages_locate(addresses, count, nodes);
+    for (int i = 0; i < count; i++) {
+        const double share = ((double)middle_tile(self, first + i) + 0.5) / (double)grid->tiles;
+        const int node = answered ? nodes[i] : TP_NO_NODE;
+        self->found_holes |= answered && node < 0;
+        self->homes[first + i] = (uint8_t)tpi_group_nearest(
+            self->topology, node, tpi_group_at_share(self->topology, share));
+    }
+}
+
+static void sort_by_home(const survey *self, tpi_placement *placement) {
+    uint16_t *next = memset(placement->ends, 0, sizeof placement->ends);
+    for (int chunk = 0; chunk < self->chunks; chunk++) next[self->homes[chunk]]++;
+    for (int group = 0, begin = 0; group < self->topology->group_count; group++) {
+        const int count = next[group];
+        next[group] = (uint16_t)begin;
+        begin += count;
+    }
+    for (int chunk = 0; chunk < self->chunks; chunk++)
+        placement->order[next[self->homes[chunk]]++] = (uint16_t)chunk;
+    placement->tiles = self->grid->tiles;
+    placement->shift = self->shift;
+}
+
+/* False if some of the pages do not exist yet. */
+static bool place(const tpi_placement_query *query, tpi_placement *placement) {
+    const tpi_grid *grid = query->grid;
+    survey self = {.topology = query->topology, .grid = grid, .context = query->context};
+    while ((grid->tiles - 1) >> self.shift >= TPI_MOST_SAMPLES) self.shift++;
+    self.chunks = (int)((grid->tiles - 1) >> self.shift) + 1;
+    for (int first = 0; first < self.chunks; first += BATCH)
+        sample(&self, first, self.chunks - first < BATCH ? self.chunks - first : BATCH);
+    sort_by_home(&self, placement);
+    return !self.found_holes;
+}
+
+/* The key's entry; else the one longest unused, emptied for it. */
+static entry *entry_for(tpi_placement_cache *cache, const key *wanted) {
+    entry *oldest = cache->entries;
+    for (entry *at = cache->entries; at != cache->entries + ENTRIES; at++) {
+        if (memcmp(&at->key, wanted, sizeof *wanted) == 0) return at;
+        if (at->last_use < oldest->last_use) oldest = at;
+    }
+    *oldest = (entry){.key = *wanted};
+    return oldest;
+}
+
+static key key_of(const tpi_placement_query *query) {
+    const tpi_grid *grid = query->grid;
+    return (key){grid->tiles, grid->tile_address(grid->stage, query->context, 0),
+                 grid->tile_address(grid->stage, query->context, grid->tiles / 2),
+                 grid->tile_address(grid->stage, query->context, grid->tiles - 1), query->epoch};
+}
+
+const tpi_placement *tpi_placement_find(tpi_placement_cache *cache,
+                                        const tpi_placement_query *query) {
+    if (!query->grid->tile_address || query->grid->tiles > MOST_TILES) return NULL;
+    const key wanted = key_of(query);
+    entry *found = entry_for(cache, &wanted);
+    tpi_placement *placement = &cache->placements[found - cache->entries];
+    const bool is_in_use =
+        found->last_use && found->last_use + (unsigned)query->in_use > cache->uses;
+    found->last_use = ++cache->uses;
+    const int64_t now = tpi_now_ns();
+    if (now < found->expires_ns || is_in_use) return placement;
+    const bool is_whole = place(query, placement);
+    found->early_looks = is_whole ? 0 : found->early_looks + 1;
+    found->expires_ns = is_whole || found->early_looks > EARLY_LOOKS ? now + LIFETIME_NS : now;
+    return placement;
+}
