@@ -55,15 +55,20 @@ tp_binary(
         ".c",
         ".h",
     ]] + [
+        "crowd_time.c",
         "graph_report.c",
+        "launch_time.c",
         "layer_report.c",
         "main.c",
         "policy_report.c",
+        "runtime.h",
+        "scaling_report.c",
     ],
     copts = ["-fopenmp"],
     linkopts = [
         "-fopenmp",
         "-lhwloc",
+        "-lpthreadpool",
     ],
     tags = ["manual"],
     deps = [

@@ -4,6 +4,7 @@
 #include "tools/benchmark/onednn_runner.h"
 #include "tools/benchmark/openmp_team.h"
 #include "tools/benchmark/options.h"
+#include "tools/benchmark/runtime.h"
 
 #include <dnnl.h>
 #include <dnnl_debug.h>
@@ -70,6 +71,7 @@ static tilepool_setup start_libraries(const options *chosen, FILE *notes) {
     tilepool_setup setup = {.options = chosen->compile, .explain = chosen->explain ? stderr : NULL};
     tp_device_info info = {0};
     if (tp_device_create(&(tp_device_options){.threads = chosen->threads}, &setup.device) ||
+        tp_device_create(&(tp_device_options){.threads = 1}, &setup.lone_device) ||
         tp_device_query(setup.device, &info))
         errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
     tp_isa cap = chosen->compile.max_isa;
@@ -154,13 +156,18 @@ int main(int argc, char **argv) {
     FILE *notes = chosen.tsv ? stderr : stdout;
     tilepool_setup setup = start_libraries(&chosen, notes);
     int mismatches = 0;
-    if (chosen.times_compiling) {
+    if (chosen.subject == LAUNCHES) {
+        time_launches(&chosen.method, &setup, chosen.tsv);
+    } else if (chosen.subject == CROWDS) {
+        time_in_crowds(list.cells, list.count, &chosen.method, &setup, chosen.tsv);
+    } else if (chosen.subject == COMPILING) {
         time_compiling_pools(list.cells, list.count, &chosen.method, &setup, chosen.tsv, notes);
         time_compiling_graphs(&chosen.method, &setup, chosen.tsv);
     } else {
         mismatches = time_runs(list, &chosen, &setup, notes);
     }
     tp_device_destroy(setup.device);
+    tp_device_destroy(setup.lone_device);
     free(list.cells);
     if (fflush(stdout) || ferror(stdout)) errx(EXIT_FAILURE, "cannot write the results");
     if (mismatches) errx(EXIT_FAILURE, "results differ in %d cells", mismatches);

@@ -18,6 +18,10 @@ static const char usage[] =
     "  --graphs          time the graphs below in place of layers, in ncsp and nspc\n"
     "  --policies        time tilepool's automatic layout against each forced one\n"
     "  --compile         time the making of plans and primitives, f32 and fwd by default\n"
+    "  --scaling         time tilepool on all threads against one\n"
+    "  --launch          time launches and idling, beside pthreadpool and OpenMP\n"
+    "  --crowded         time a layer beside a busy process, and beside a copy of itself;\n"
+    "                    resnet_stem_b1 in ncsp and nspc by default\n"
     "\n"
     "  --graph LIST      as --graphs, for these alone\n"
     "  --layer LIST      default: all of those below\n"
@@ -121,7 +125,7 @@ static _Noreturn void print_help(void) {
 // clang-format off
 enum {
     LAYER, SHAPE, CORE, TYPE, LAYOUT, DIRECTION, THREADS, ISA, POLICY, QUICK, ALONE, SECONDS,
-    EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, FLAGS
+    EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, SCALING, LAUNCH, CROWDED, FLAGS
 };
 // clang-format on
 
@@ -135,7 +139,8 @@ static const struct option flags[FLAGS + 1] = {
     [EXPLAIN] = {"explain", .has_arg = 0}, [TSV] = {"tsv", .has_arg = 0},
     [HELP] = {"help", .has_arg = 0},       [GRAPHS] = {"graphs", .has_arg = 0},
     [GRAPH] = {"graph", .has_arg = 1},     [POLICIES] = {"policies", .has_arg = 0},
-    [COMPILE] = {"compile", .has_arg = 0},
+    [COMPILE] = {"compile", .has_arg = 0}, [SCALING] = {"scaling", .has_arg = 0},
+    [LAUNCH] = {"launch", .has_arg = 0},   [CROWDED] = {"crowded", .has_arg = 0},
 };
 
 /* Sets each given flag's argument, or "" for one that takes none. */
@@ -148,13 +153,20 @@ static void read_flags(int argc, char **argv, const char *given[FLAGS]) {
 }
 
 static void refuse_clashes(const char *const given[FLAGS]) {
-    enum { OF_LAYERS = 1 << LAYER | 1 << SHAPE | 1 << CORE | 1 << TYPE | 1 << DIRECTION };
+    enum {
+        OF_LAYERS = 1 << LAYER | 1 << SHAPE | 1 << CORE | 1 << TYPE | 1 << DIRECTION,
+        OF_RUNS =
+            1 << GRAPHS | 1 << GRAPH | 1 << POLICIES | 1 << SCALING | 1 << ALONE | 1 << EXPLAIN
+    };
     static const unsigned excludes[FLAGS] = {
         [LAYER] = 1 << SHAPE,
         [GRAPHS] = OF_LAYERS,
         [GRAPH] = OF_LAYERS,
         [POLICIES] = 1 << POLICY,
-        [COMPILE] = 1 << GRAPHS | 1 << GRAPH | 1 << POLICIES | 1 << ALONE | 1 << EXPLAIN,
+        [SCALING] = 1 << GRAPHS | 1 << GRAPH | 1 << POLICIES,
+        [COMPILE] = OF_RUNS,
+        [CROWDED] = OF_RUNS | 1 << COMPILE | 1 << TYPE | 1 << DIRECTION,
+        [LAUNCH] = OF_RUNS | OF_LAYERS | 1 << COMPILE | 1 << CROWDED | 1 << LAYOUT | 1 << POLICY,
     };
     for (int a = 0; a < FLAGS; a++)
         for (int b = 0; b < FLAGS; b++)
@@ -176,15 +188,15 @@ static void choose_graphs(options *self, const char *const given[FLAGS]) {
 static void choose_layers(options *self, const char *const given[FLAGS]) {
     int layers = 0;
     while (model_layers[layers].name) layers++;
-    bool is_brief = given[QUICK] || given[COMPILE];
+    bool is_brief = given[QUICK] || given[COMPILE] || given[CROWDED];
     self->shape = given[SHAPE];
     self->core_only = given[CORE];
-    self->layers =
-        parse_list((vocabulary){"layer", layer_word, 0, layers - 1}, or_else(given[LAYER], "*"));
+    self->layers = parse_list((vocabulary){"layer", layer_word, 0, layers - 1},
+                              or_else(given[LAYER], given[CROWDED] ? "resnet_stem_b1" : "*"));
     self->types = parse_list((vocabulary){"type", type_word, TP_F32, TP_U8},
                              or_else(given[TYPE], is_brief ? "f32" : "f32,bf16,f16,u8"));
     self->layouts = parse_list((vocabulary){"layout", layout_word, TP_NCSP, TP_BLOCKED16},
-                               or_else(given[LAYOUT], "*"));
+                               or_else(given[LAYOUT], given[CROWDED] ? "ncsp,nspc" : "*"));
     self->directions = parse_list((vocabulary){"direction", direction_word, FORWARD, BACKWARD},
                                   or_else(given[DIRECTION], is_brief ? "fwd" : "*"));
 }
@@ -213,8 +225,12 @@ options parse_options(int argc, char **argv) {
     bool has_graphs = given[GRAPHS] || given[GRAPH];
     const report *mode = has_graphs ? &graph_report : &layer_report;
     if (given[POLICIES]) mode = &policy_report;
+    if (given[SCALING]) mode = &scaling_report;
     options self = {.report = mode,
-                    .times_compiling = given[COMPILE],
+                    .subject = given[COMPILE]   ? COMPILING
+                               : given[LAUNCH]  ? LAUNCHES
+                               : given[CROWDED] ? CROWDS
+                                                : RUNS,
                     .tsv = given[TSV],
                     .explain = given[EXPLAIN],
                     .rerun_losses = !given[QUICK],

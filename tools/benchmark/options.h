@@ -10,7 +10,7 @@ typedef struct {
     uint64_t layers, graphs, types, layouts, directions; /* a bit for each one chosen */
     bool core_only, tsv, explain;
     bool rerun_losses;
-    bool times_compiling;
+    enum { RUNS, COMPILING, LAUNCHES, CROWDS } subject; /* of the timing */
     const report *report;
     int threads;
     tp_compile_options compile;

@@ -16,7 +16,7 @@ typedef struct {
     void (*print_means)(FILE *file, const cell *cells, size_t count);
 } report;
 
-extern const report layer_report, graph_report, policy_report;
+extern const report layer_report, graph_report, policy_report, scaling_report;
 
 /* The report's means, and the cells that tilepool loses. */
 void print_summary(const report *self, FILE *file, const cell *cells, size_t count);

@@ -11,6 +11,7 @@ static runner *open_tilepool(task what, side_id id, int variant) {
     (void)variant;
     tilepool_setup setup = *what.setup;
     setup.options.no_fusion = id == UNFUSED;
+    if (id == ONE_THREAD) setup.device = setup.lone_device;
     if (forced[id]) setup.options.layout_policy = forced[id];
     if (setup.explain && id != TILEPOOL) fprintf(setup.explain, "%s:\n", sides[id].name);
     return what.graph ? tilepool_open_graph(&setup, what.graph, what.job->src.layout, what.data)
@@ -34,6 +35,7 @@ static runner *open_floor(task what, side_id id, int variant) {
 
 const side sides[SIDES] = {
     [TILEPOOL] = {"tilepool", 1, .open = open_tilepool},
+    [ONE_THREAD] = {"one_thread", 1, .open = open_tilepool},
     [UNFUSED] = {"unfused", 1, .open = open_tilepool},
     [IN_BLOCKED8] = {"blocked8", 1, .open = open_tilepool},
     [IN_BLOCKED16] = {"blocked16", 1, .open = open_tilepool},

@@ -8,7 +8,8 @@
 
 // clang-format off
 typedef enum {
-    TILEPOOL, UNFUSED, IN_BLOCKED8, IN_BLOCKED16, AS_GIVEN, /* tilepool's plans */
+    TILEPOOL, ONE_THREAD, UNFUSED,                          /* tilepool's plans */
+    IN_BLOCKED8, IN_BLOCKED16, AS_GIVEN,                    /* its forced layouts */
     ONEDNN, ROUTED, BARE,                                   /* oneDNN on a layer */
     CHAIN, BY_HAND,                                         /* oneDNN on a graph */
     FLOOR, SIDES

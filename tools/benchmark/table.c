@@ -10,7 +10,7 @@ figure figure_of(double value, int decimals) {
     return shown;
 }
 
-figure microseconds(double seconds) { return figure_of(seconds * 1e6, 1); }
+figure microseconds(double seconds) { return figure_of(seconds * 1e6, seconds < 1e-5 ? 2 : 1); }
 
 void include_ratio(geometric_mean *mean, double ratio) {
     if (isnan(ratio)) return;

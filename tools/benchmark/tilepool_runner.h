@@ -9,6 +9,7 @@
 
 typedef struct {
     tp_device *device;
+    tp_device *lone_device; /* with one thread */
     tp_compile_options options;
     FILE *explain; /* gets each plan's description; may be NULL */
 } tilepool_setup;
