@@ -15,4 +15,18 @@ cc_binary(
     size = "small",
     srcs = [source],
     deps = ["//:tilepool"],
-) for source in glob(["*.c"])]
+) for source in glob(
+    ["*.c"],
+    exclude = ["openmp.c"],
+)]
+
+cc_test(
+    name = "openmp_test",
+    size = "small",
+    srcs = ["openmp.c"],
+    copts = ["-fopenmp"],
+    # So that the executor is called on a machine with one core too.
+    env = {"OMP_NUM_THREADS": "3"},
+    linkopts = ["-fopenmp"],
+    deps = ["//:tilepool"],
+)
