@@ -26,6 +26,17 @@ class Reports(CommandTest):
         for line in ("isa +portable", "threads +3", r"numa nodes +[1-9]\d*", "l2 cache +.+"):
             self.assertRegex(text, f"(?m)^{line}$")
 
+    def test_the_environment_sets_the_default_threads(self):
+        def threads(value, flags=""):
+            text = self.text(f"info {flags}", env={**os.environ, "TILEPOOL_THREADS": value})
+            return int(re.search(r"threads +(\d+)", text)[1])
+
+        self.assertEqual((threads("5"), threads("1024")), (5, 1024))
+        self.assertEqual(threads("5", "--threads 3"), 3)
+        self.assertEqual(threads("0"), threads(""))
+        for value in ("two", "-1", "1025"):
+            self.refuse("info", "TILEPOOL_THREADS", env={**os.environ, "TILEPOOL_THREADS": value})
+
     def test_plan_flags_reach_the_plan(self):
         line = f"explain {STEM} --post relu --policy as-given"
         flags = ("", "--policy blocked8", "--policy blocked16", "--no-fusion", "--tile-bytes 9999")

@@ -36,6 +36,13 @@ void fail_usage(const char *format, ...) {
     _Exit(EXIT_USAGE);
 }
 
+void warning(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report(format, arguments);
+    va_end(arguments);
+}
+
 void check(tp_status status) {
     if (status != TP_OK) fail("%s", tp_last_error());
 }

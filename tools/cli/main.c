@@ -10,6 +10,8 @@
 #include "tools/cli/npy.h"
 #include "tools/cli/options.h"
 #include "tools/cli/report.h"
+#include "tools/cli/same_file.h"
+#include "tools/cli/trace.h"
 
 typedef struct {
     const char *input, *output; /* either may be NULL */
@@ -70,31 +72,44 @@ static void explain_pool(tp_device *device, const options *flags) {
 }
 
 static void explain(tp_device *device, const options *flags) {
+    refuse_flags(flags, GROUP_RUN, "explain");
     (flags->graph ? explain_named_graph : explain_pool)(device, flags);
 }
 
-static void run_into_file(job *work, const char *path) {
+static void run_into_file(tp_device *device, const options *flags, job *work, const char *path) {
     if (!numpy_code(work->output.type)) {
         fail("a .npy file cannot hold %s; add --out-type f32", tp_type_name(work->output.type));
     }
     array result = array_of_tensor(&work->output, allocate_buffers(work));
+    tp_trace *trace = start_trace(device, flags);
     check(tp_run(work->plan, work->bindings, work->binding_count));
+    finish_trace(trace, flags); /* first, so that its failure cannot follow a replaced input */
     write_npy(path, &result);
 }
+
+static void run_for_speed(tp_device *device, const options *flags, job *work) {
+    (void)allocate_buffers(work);
+    print_plan(work->plan, TP_EXPLAIN_TEXT);
+    tp_trace *trace = start_trace(device, flags);
+    print_speed(device, work);
+    finish_trace(trace, flags);
+}
+
+static bool is_piped(const char *path) { return path && clashes_with_output(path, "-"); }
 
 static void run(tp_device *device, const options *flags) {
     refuse_flags(flags, GROUP_EXPLAIN, "run");
     files paths = find_files(flags, true);
+    check_trace_path(flags, paths.input, paths.output);
     check_window_flags(flags);
     job work;
     compile_job(device, flags, paths.input, &work);
-    if (paths.output) {
-        run_into_file(&work, paths.output);
-    } else {
-        (void)allocate_buffers(&work);
-        print_plan(work.plan, TP_EXPLAIN_TEXT);
-        print_speed(device, &work);
-    }
+    if (paths.output)
+        run_into_file(device, flags, &work, paths.output);
+    else
+        run_for_speed(device, flags, &work);
+    if (flags->stats)
+        print_workers(device, is_piped(paths.output) || is_piped(flags->trace) ? stderr : stdout);
     destroy_job(&work);
 }
 

@@ -58,11 +58,21 @@ static const choice isas[] = {
     {"sve", TP_ISA_SVE},       {NULL, 0},
 };
 
-typedef enum { SWITCH, CHOICE, INTEGER, POSITIVE, AXES, BOTH_PADS, POST_OP, GRAPH } value_form;
+typedef enum {
+    SWITCH,
+    CHOICE,
+    INTEGER,
+    POSITIVE,
+    AXES,
+    BOTH_PADS,
+    POST_OP,
+    GRAPH,
+    PATH
+} value_form;
 
 static const char *const value_names[] = {
-    [SWITCH] = "",   [CHOICE] = "NAME",    [INTEGER] = "N",  [POSITIVE] = "X",
-    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP", [GRAPH] = "NAME",
+    [SWITCH] = "",        [CHOICE] = "NAME", [INTEGER] = "N",  [POSITIVE] = "X", [AXES] = "AXES",
+    [BOTH_PADS] = "AXES", [POST_OP] = "OP",  [GRAPH] = "NAME", [PATH] = "FILE",
 };
 
 typedef struct {
@@ -112,8 +122,10 @@ static const flag flags[] = {
     {"no-fusion", "give every node its own pass over memory", GROUP_PLAN, SWITCH, AT(no_fusion)},
     {"tile-bytes", "that a tile should touch (default: from the caches)", GROUP_PLAN, INTEGER,
      AT(tile_bytes), .least = 1, .most = INT64_MAX},
-    {"threads", "to use (default: all that the process may)", GROUP_ANY, INTEGER, AT(threads),
-     .least = 1, .most = INT_MAX},
+    {"trace", "write a timeline of the tiles, for Perfetto", GROUP_RUN, PATH, AT(trace)},
+    {"stats", "print each worker's node, tiles, steals and sleeps", GROUP_RUN, SWITCH, AT(stats)},
+    {"threads", "to use (default: TILEPOOL_THREADS, or all allowed)", GROUP_ANY, INTEGER,
+     AT(threads), .least = 1, .most = INT_MAX},
     {"help", "print this text", GROUP_ANY, SWITCH, AT(help)},
     {"version", "print the library's version", GROUP_ANY, SWITCH, AT(version)},
 };
@@ -142,6 +154,7 @@ static void apply(const flag *f, const char *text, options *result) {
     case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
     case BOTH_PADS: result->pad_begin = result->pad_end = parse_axes(f->name, text, 0); break;
     case GRAPH: result->graph = parse_graph(text); break;
+    case PATH: *(const char **)field = text; break;
     case POST_OP: add_post_op(result, text); break;
     }
 }

@@ -17,6 +17,7 @@ typedef enum {
     GROUP_LAYOUT,
     GROUP_EXPLAIN,
     GROUP_PLAN,
+    GROUP_RUN,
     GROUP_ANY,
     GROUPS
 } flag_group;
@@ -45,6 +46,9 @@ typedef struct {
     int policy, isa;
     bool no_fusion;
     int64_t tile_bytes;
+
+    const char *trace;
+    bool stats;
 
     int64_t threads;
     bool help, version;

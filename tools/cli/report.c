@@ -1,5 +1,6 @@
 #include "tools/cli/report.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -24,6 +25,26 @@ void print_device(const tp_device *device) {
     print_cache("l1 cache", info.l1_bytes);
     print_cache("l2 cache", info.l2_bytes);
     print_cache("l3 cache", info.l3_bytes);
+}
+
+static void print_worker(int number, const tp_worker_info *worker, FILE *out) {
+    char name[16] = "caller", node[16] = "-";
+    if (number > 0) (void)snprintf(name, sizeof name, "%d", number);
+    if (worker->node != TP_NO_NODE) (void)snprintf(node, sizeof node, "%d", worker->node);
+    (void)fprintf(out, "%-6s  %4s  %10" PRIu64 "  %12" PRIu64 "  %13" PRIu64 "  %6" PRIu64 "\n",
+                  name, node, worker->tiles, worker->local_steals, worker->remote_steals,
+                  worker->sleeps);
+}
+
+void print_workers(const tp_device *device, FILE *out) {
+    tp_device_info info = {0};
+    check(tp_device_query(device, &info));
+    (void)fputs("worker  node       tiles  local steals  remote steals  sleeps\n", out);
+    for (int number = 0; number <= info.threads; number++) {
+        tp_worker_info worker = {0};
+        check(tp_device_query_worker(device, number, &worker));
+        if (number == 0 || worker.is_running) print_worker(number, &worker, out);
+    }
 }
 
 void print_plan(const tp_plan *plan, tp_explain_format format) {
