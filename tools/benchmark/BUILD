@@ -45,6 +45,7 @@ tp_binary(
         "measure",
         "openmp_team",
         "options",
+        "random_layers",
         "recipes",
         "report",
         "route",

@@ -25,7 +25,7 @@ typedef struct {
 } cell;
 
 typedef struct {
-    char text[96];
+    char text[128];
 } cell_label;
 
 cell_label label_of(const cell *self);

@@ -53,10 +53,11 @@ static void check_axis(const layer *self, const problem *job, int axis) {
     require(pooling->kernel[axis] > 0 && pooling->stride[axis] > 0 && pooling->dilation[axis] > 0,
             self, "kernel, stride and dilation must be positive");
     int64_t size = job->src.dims[axis + 2];
-    int64_t pad = pooling->pad_begin[axis];
-    require(pad >= 0 && pad < window_span(pooling, axis), self,
+    int64_t begin = pooling->pad_begin[axis], end = pooling->pad_end[axis],
+            span = window_span(pooling, axis);
+    require(begin >= 0 && begin < span && end >= 0 && end < span, self,
             "a pad must be 0 or more, and smaller than the window");
-    require(size + 2 * pad >= window_span(pooling, axis) && size >= pooling->dilation[axis], self,
+    require(size + begin + end >= span && size >= pooling->dilation[axis], self,
             "the window does not fit the input");
 }
 
@@ -73,8 +74,10 @@ problem layer_problem(const layer *self) {
     for (int axis = 0; axis < axes; axis++) job.pooling.dilation[axis] = 1;
     parse_axes(self, words[2], axes, job.pooling.kernel);
     parse_axes(self, words[3], axes, job.pooling.stride);
-    parse_axes(self, words[4], axes, job.pooling.pad_begin);
-    parse_axes(self, words[4], axes, job.pooling.pad_end);
+    char *end_pads = words[4];
+    const char *begin_pads = strsep(&end_pads, ":");
+    parse_axes(self, begin_pads, axes, job.pooling.pad_begin);
+    parse_axes(self, end_pads ? end_pads : begin_pads, axes, job.pooling.pad_end);
     if (count == 6) parse_axes(self, words[5], axes, job.pooling.dilation);
     for (int axis = 0; axis < axes; axis++) check_axis(self, &job, axis);
     return job;

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;
-    const char *shape; /* "KIND DIMS KERNEL STRIDE PAD [DILATION]" */
+    const char *shape; /* "KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]" */
 } layer;
 
 /* Layers of real models; ends with a NULL name. */

@@ -4,6 +4,7 @@
 #include "tools/benchmark/onednn_runner.h"
 #include "tools/benchmark/openmp_team.h"
 #include "tools/benchmark/options.h"
+#include "tools/benchmark/random_layers.h"
 #include "tools/benchmark/runtime.h"
 
 #include <dnnl.h>
@@ -54,9 +55,30 @@ static void list_layer(cell_list *list, const layer *source, const options *chos
             }
 }
 
-static cell_list list_cells(cell *cells, const options *chosen) {
+/* One of the bits, which are not all zero. */
+static uint64_t drawn_bit(uint64_t bits, unsigned ticket) {
+    for (unsigned skipped = ticket % (unsigned)__builtin_popcountll(bits); skipped > 0; skipped--)
+        bits &= bits - 1;
+    return bits & -bits;
+}
+
+static void list_random_layer(cell_list *list, const random_layer *drawn, options chosen) {
+    const layer source = {drawn->shape, drawn->shape};
+    problem job = layer_problem(&source);
+    chosen.types = drawn_bit(chosen.types, drawn->type_ticket);
+    job.src.type = (tp_type)__builtin_ctzll(chosen.types);
+    for (job.direction = FORWARD; job.direction < DIRECTIONS; job.direction++)
+        if (!makes_sense(&job)) chosen.directions &= ~(UINT64_C(1) << job.direction);
+    if (!chosen.directions) return;
+    chosen.directions = drawn_bit(chosen.directions, drawn->direction_ticket);
+    list_layer(list, &source, &chosen);
+}
+
+static cell_list list_cells(cell *cells, const options *chosen, const random_layer *drawn) {
     cell_list list = {cells, 0};
-    if (chosen->shape)
+    if (chosen->random_count)
+        for (int i = 0; i < chosen->random_count; i++) list_random_layer(&list, &drawn[i], *chosen);
+    else if (chosen->shape)
         list_layer(&list, &(layer){"custom", chosen->shape}, chosen);
     else
         for (unsigned i = 0; model_layers[i].name; i++)
@@ -149,9 +171,10 @@ int main(int argc, char **argv) {
     /* Keeps freed pages: faulting in each cell's buffers would take a quarter of a quick run. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
-    size_t count = list_cells(NULL, &chosen).count;
+    random_layer *drawn = draw_layers(chosen.random_count, chosen.seed);
+    size_t count = list_cells(NULL, &chosen, drawn).count;
     if (!count) errx(EXIT_FAILURE, "no cell fits these filters");
-    cell_list list = list_cells(allocate(count, sizeof(cell)), &chosen);
+    cell_list list = list_cells(allocate(count, sizeof(cell)), &chosen, drawn);
 
     FILE *notes = chosen.tsv ? stderr : stdout;
     tilepool_setup setup = start_libraries(&chosen, notes);
@@ -169,6 +192,7 @@ int main(int argc, char **argv) {
     tp_device_destroy(setup.device);
     tp_device_destroy(setup.lone_device);
     free(list.cells);
+    free(drawn);
     if (fflush(stdout) || ferror(stdout)) errx(EXIT_FAILURE, "cannot write the results");
     if (mismatches) errx(EXIT_FAILURE, "results differ in %d cells", mismatches);
     return EXIT_SUCCESS;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USAGE_ERROR = 2, MAX_THREADS = 4096, MAX_SECONDS = 3600 };
+enum { USAGE_ERROR = 2, MAX_THREADS = 4096, MAX_SECONDS = 3600, MAX_LAYERS = 100000 };
 
 static const char usage[] =
     "Usage: tools/bench [OPTION]...\n"
@@ -25,7 +25,9 @@ static const char usage[] =
     "\n"
     "  --graph LIST      as --graphs, for these alone\n"
     "  --layer LIST      default: all of those below\n"
-    "  --shape SHAPE     a layer of your own: 'KIND DIMS KERNEL STRIDE PAD [DILATION]'\n"
+    "  --shape SHAPE     a layer of your own: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'\n"
+    "  --random COUNT    that many random layers, each in one of the types and directions\n"
+    "  --seed N          of those layers; default 1\n"
     "  --core            only layers with at least 16 channels and no dilation\n"
     "  --type LIST       default: f32,bf16,f16,u8; also s8, s32 and 'f8*'\n"
     "  --layout LIST     default: ncsp,nspc,blocked8,blocked16\n"
@@ -106,10 +108,11 @@ static double parse_positive(const char *option, const char *text, int limit) {
     return value;
 }
 
-static int parse_threads(const char *text) {
-    double threads = parse_positive("threads", text, MAX_THREADS);
-    if (threads != (int)threads) errx(USAGE_ERROR, "--threads takes a whole number");
-    return (int)threads;
+/* 0 if it was not given. */
+static int parse_count(const char *option, const char *text, int limit) {
+    double count = text ? parse_positive(option, text, limit) : 0;
+    if (count != (int)count) errx(USAGE_ERROR, "--%s takes a whole number", option);
+    return (int)count;
 }
 
 static _Noreturn void print_help(void) {
@@ -125,7 +128,8 @@ static _Noreturn void print_help(void) {
 // clang-format off
 enum {
     LAYER, SHAPE, CORE, TYPE, LAYOUT, DIRECTION, THREADS, ISA, POLICY, QUICK, ALONE, SECONDS,
-    EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, SCALING, LAUNCH, CROWDED, FLAGS
+    EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, SCALING, LAUNCH, CROWDED,
+    RANDOM, SEED, FLAGS
 };
 // clang-format on
 
@@ -141,6 +145,7 @@ static const struct option flags[FLAGS + 1] = {
     [GRAPH] = {"graph", .has_arg = 1},     [POLICIES] = {"policies", .has_arg = 0},
     [COMPILE] = {"compile", .has_arg = 0}, [SCALING] = {"scaling", .has_arg = 0},
     [LAUNCH] = {"launch", .has_arg = 0},   [CROWDED] = {"crowded", .has_arg = 0},
+    [RANDOM] = {"random", .has_arg = 1},   [SEED] = {"seed", .has_arg = 1},
 };
 
 /* Sets each given flag's argument, or "" for one that takes none. */
@@ -154,12 +159,13 @@ static void read_flags(int argc, char **argv, const char *given[FLAGS]) {
 
 static void refuse_clashes(const char *const given[FLAGS]) {
     enum {
-        OF_LAYERS = 1 << LAYER | 1 << SHAPE | 1 << CORE | 1 << TYPE | 1 << DIRECTION,
+        OF_LAYERS = 1 << LAYER | 1 << SHAPE | 1 << CORE | 1 << TYPE | 1 << DIRECTION | 1 << RANDOM,
         OF_RUNS =
             1 << GRAPHS | 1 << GRAPH | 1 << POLICIES | 1 << SCALING | 1 << ALONE | 1 << EXPLAIN
     };
     static const unsigned excludes[FLAGS] = {
         [LAYER] = 1 << SHAPE,
+        [RANDOM] = 1 << LAYER | 1 << SHAPE | 1 << CORE,
         [GRAPHS] = OF_LAYERS,
         [GRAPH] = OF_LAYERS,
         [POLICIES] = 1 << POLICY,
@@ -191,6 +197,8 @@ static void choose_layers(options *self, const char *const given[FLAGS]) {
     bool is_brief = given[QUICK] || given[COMPILE] || given[CROWDED];
     self->shape = given[SHAPE];
     self->core_only = given[CORE];
+    self->random_count = parse_count("random", given[RANDOM], MAX_LAYERS);
+    self->seed = (unsigned)parse_count("seed", or_else(given[SEED], "1"), INT32_MAX);
     self->layers = parse_list((vocabulary){"layer", layer_word, 0, layers - 1},
                               or_else(given[LAYER], given[CROWDED] ? "resnet_stem_b1" : "*"));
     self->types = parse_list((vocabulary){"type", type_word, TP_F32, TP_U8},
@@ -234,7 +242,7 @@ options parse_options(int argc, char **argv) {
                     .tsv = given[TSV],
                     .explain = given[EXPLAIN],
                     .rerun_losses = !given[QUICK],
-                    .threads = given[THREADS] ? parse_threads(given[THREADS]) : 0,
+                    .threads = parse_count("threads", given[THREADS], MAX_THREADS),
                     .method = choose_method(mode, given)};
     (has_graphs ? choose_graphs : choose_layers)(&self, given);
     if (given[ISA])

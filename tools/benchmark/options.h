@@ -7,6 +7,8 @@
 
 typedef struct {
     const char *shape; /* a layer to run instead of the models'; may be NULL */
+    int random_count;  /* of random layers to run instead */
+    unsigned seed;
     uint64_t layers, graphs, types, layouts, directions; /* a bit for each one chosen */
     bool core_only, tsv, explain;
     bool rerun_losses;
