@@ -34,14 +34,23 @@ static const int *fastest_first(const tpi_tiling *tiling) {
     return tiling->channels_last ? channels_last : channels_first;
 }
 
+/* The inverse of `cut`, for the element that comes `share` of the way along the axis. */
+static int64_t part_at(const tpi_tiling *tiling, int axis, double share) {
+    const int64_t parts = tiling->parts[axis], granule = tiling->granules[axis];
+    if (parts == 1) return 0;
+    const int64_t granules = tiling->dims[axis] / granule;
+    const int64_t before = (int64_t)(share * (double)tiling->dims[axis]) / granule;
+    const double part = (((double)before + 1) * (double)parts - 0.5) / (double)granules;
+    return tpi_min((int64_t)part, parts - 1);
+}
+
 int64_t tpi_tile_near(const tpi_tiling *tiling, const int64_t dims[TPI_AXES],
                       const int64_t at[TPI_AXES]) {
     int64_t number = 0;
     for (int i = TPI_AXES - 1; i >= 0; i--) {
         const int axis = fastest_first(tiling)[i];
         const double share = ((double)at[axis] + 0.5) / (double)dims[axis];
-        const int64_t parts = tiling->parts[axis];
-        number = number * parts + tpi_min((int64_t)(share * (double)parts), parts - 1);
+        number = number * tiling->parts[axis] + part_at(tiling, axis, share);
     }
     return number;
 }

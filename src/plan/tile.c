@@ -76,23 +76,34 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_site 
     }
 }
 
+/* A part of a concat spans more than it holds, and a broadcast holds more than it spans. */
+static int64_t bytes_touched(const tpi_tensor *tensor) {
+    const int64_t bytes =
+        tpi_mul_saturated(tpi_tensor_elements(tensor), tpi_type_bytes(tensor->type));
+    return tpi_min(bytes, tpi_tensor_span(tensor));
+}
+
+static const tpi_slot *largest_in_memory(const tpi_stage *stage) {
+    const tpi_slot *largest = NULL;
+    int64_t most = 0;
+    for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
+        if (slot->home.storage == TPI_IN_SCRATCH) continue;
+        const int64_t bytes = bytes_touched(&slot->home.tensor);
+        if (bytes > most) most = bytes, largest = slot;
+    }
+    return largest;
+}
+
 /* The tile's middle in the stage's largest tensor, going by its share of each axis. */
 const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
     const tpi_stage *work = stage;
-    const tpi_slot *largest = NULL;
-    for (const tpi_slot *slot = work->slots; slot != work->slots + work->slot_count; slot++) {
-        if (slot->home.storage == TPI_IN_SCRATCH) continue;
-        if (!largest ||
-            tpi_tensor_span(&slot->home.tensor) > tpi_tensor_span(&largest->home.tensor)) {
-            largest = slot;
-        }
-    }
+    const tpi_slot *largest = largest_in_memory(work);
     if (!largest) return NULL;
     const tpi_box box = tpi_tile_numbered(&work->tiling, tile).box;
     int64_t at[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        double share = ((double)box.begin[axis] + (double)box.end[axis] - 1) / 2 /
-                       (double)work->tiling.dims[axis];
+        double share =
+            ((double)box.begin[axis] + (double)box.end[axis]) / 2 / (double)work->tiling.dims[axis];
         int64_t dim = largest->home.tensor.dims[axis];
         at[axis] = tpi_min((int64_t)(share * (double)dim), dim - 1);
     }

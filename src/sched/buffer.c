@@ -6,7 +6,6 @@
 #include "src/sched/state.h"
 
 enum {
-    HUGE_PAGE_BYTES = 2 << 20,
     MOST_RUNS = 4096 /* each is a mapping, of which a process may have some 65,000 */
 };
 
@@ -22,19 +21,17 @@ static tp_status check_options(const tpi_topology *topology, const tp_buffer_opt
         if (options->node == 0) return TP_OK;
         return TPI_INVALID("options.node is %d, but only TP_PLACE_ON_NODE reads it", options->node);
     }
-    if (hwloc_get_numanode_obj_by_os_index(topology->machine, (unsigned)options->node))
+    if (options->node >= 0 && hwloc_bitmap_isset(topology->memories, (unsigned)options->node))
         return TP_OK;
     return TPI_INVALID("options.node is %d, which is no NUMA node that this process may use",
                        options->node);
 }
 
 static bool interleave(const tpi_topology *topology, const tp_buffer_info *buffer) {
-    int nodes[TPI_MAX_GROUPS], count = 0;
-    for (int group = 0; group < topology->group_count; group++) {
-        if (topology->groups[group].node != TP_NO_NODE)
-            nodes[count++] = topology->groups[group].node;
-    }
-    return tpi_pages_interleave(buffer->data, buffer->bytes, nodes, count);
+    int nodes[TPI_MAX_GROUPS];
+    for (int group = 0; group < topology->group_count; group++)
+        nodes[group] = topology->groups[group].memory;
+    return tpi_pages_interleave(buffer->data, buffer->bytes, nodes, topology->group_count);
 }
 
 /* Bytes that no tile works on go with those before them. */
@@ -56,7 +53,7 @@ static bool follow_tiles(const tpi_topology *topology, const tpi_tile_map *tiles
         if (next == group) continue;
         accepted &=
             tpi_pages_prefer((char *)buffer->data + begin, (is_last ? buffer->bytes : end) - begin,
-                             topology->groups[group].node);
+                             topology->groups[group].memory);
         begin = end;
         group = next;
     }
@@ -76,12 +73,10 @@ static tp_status map(const tpi_topology *topology, const tp_buffer_options *opti
                      const tpi_tile_map *tiles, tp_buffer_info *buffer) {
     *buffer = (tp_buffer_info){.bytes = options->bytes, .is_placed = true};
     if (buffer->bytes == 0) return TP_OK;
-    const bool is_large = buffer->bytes >= HUGE_PAGE_BYTES;
-    const bool huge = is_large && !options->no_huge_pages;
-    buffer->data = tpi_pages_map(buffer->bytes, huge ? HUGE_PAGE_BYTES : 0);
+    const bool huge = buffer->bytes >= TPI_HUGE_PAGE_BYTES && !options->no_huge_pages;
+    buffer->data = tpi_pages_map(buffer->bytes, huge ? TPI_HUGE_PAGE_BYTES : 0);
     if (!buffer->data) return TP_OUT_OF_MEMORY;
-    buffer->wants_huge_pages =
-        is_large && tpi_pages_advise_huge(buffer->data, buffer->bytes, huge) && huge;
+    buffer->wants_huge_pages = tpi_pages_advise_huge(buffer->data, buffer->bytes, huge) && huge;
     buffer->is_placed = place(topology, options, tiles, buffer);
     return TP_OK;
 }

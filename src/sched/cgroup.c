@@ -49,6 +49,20 @@ static bool lists_cpu(char *names) {
     return false;
 }
 
+/* mountinfo writes a space, a tab, a newline and a backslash as \ and three octal digits. */
+static void unescape(char *path) {
+    const char *from = path;
+    for (; *from; path++) {
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *path = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 4;
+        } else {
+            *path = *from++;
+        }
+    }
+    *path = '\0';
+}
+
 /* False unless this line of mountinfo is a hierarchy that can hold a CPU quota. */
 static bool parse_mount(const char *line, cgroup_mount *mount) {
     char type[LINE_BYTES];
@@ -56,6 +70,8 @@ static bool parse_mount(const char *line, cgroup_mount *mount) {
     const char *tail = strstr(line, " - ");
     if (!tail || sscanf(tail, " - %1023s %*s %1023s", type, options) != 2) return false;
     if (sscanf(line, "%*s %*s %*s %1023s %1023s", mount->group, mount->point) != 2) return false;
+    unescape(mount->group);
+    unescape(mount->point);
     mount->v2 = strcmp(type, "cgroup2") == 0;
     return mount->v2 || (strcmp(type, "cgroup") == 0 && lists_cpu(options));
 }
@@ -75,14 +91,22 @@ static const char *find_group(const char *root, bool v2, char line[LINE_BYTES]) 
     return group;
 }
 
+/* What follows `top` in a path; NULL unless the path is `top` or lies under it. */
+static const char *path_below(const char *path, const char *top) {
+    const size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
+    if (strncmp(path, top, length) != 0) return NULL;
+    return path[length] == '/' || path[length] == '\0' ? path + length : NULL;
+}
+
 static int cores_under_mount(const char *root, const cgroup_mount *mount) {
     char line[LINE_BYTES];
     const char *group = find_group(root, mount->v2, line);
-    size_t hidden = strcmp(mount->group, "/") == 0 ? 0 : strlen(mount->group);
-    if (!group || strncmp(group, mount->group, hidden) != 0) return INT_MAX;
+    const char *below = group ? path_below(group, mount->group) : NULL;
+    /* A group outside the process's cgroup namespace starts with two dots. */
+    if (!below || path_below(below, "/..")) return INT_MAX;
 
     char folder[PATH_BYTES];
-    int length = snprintf(folder, sizeof folder, "%s%s%s", root, mount->point, group + hidden);
+    int length = snprintf(folder, sizeof folder, "%s%s%s", root, mount->point, below);
     if (length < 0 || length >= PATH_BYTES) return INT_MAX;
     char *below_mount = folder + strlen(root) + strlen(mount->point);
     int cores = cores_of_group(folder, mount->v2);

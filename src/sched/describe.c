@@ -23,9 +23,10 @@ tp_status tpi_scheduler_describe_node(const tpi_scheduler *scheduler, int index,
     if (index < 0 || index >= topology->node_count) {
         return TPI_INVALID("index is %d; it must be 0 to %d", index, topology->node_count - 1);
     }
-    hwloc_obj_t node =
-        hwloc_get_obj_by_type(topology->machine, HWLOC_OBJ_NUMANODE, (unsigned)index);
-    *info = (tp_node_info){.node = (int)node->os_index, .bytes = node->attr->numanode.local_memory};
+    int number = hwloc_bitmap_first(topology->memories);
+    for (int i = 0; i < index; i++) number = hwloc_bitmap_next(topology->memories, number);
+    hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology->machine, (unsigned)number);
+    *info = (tp_node_info){.node = number, .bytes = node ? node->attr->numanode.local_memory : 0};
     for (int g = 0; g < topology->group_count; g++) {
         if (topology->groups[g].node == info->node) info->threads += topology->groups[g].size;
     }

@@ -67,15 +67,25 @@ static void measure_distances(tpi_topology *topology) {
     struct hwloc_distances_s *firmware = NULL;
     unsigned count = 1;
     (void)hwloc_distances_get_by_name(topology->machine, "NUMALatency", &count, &firmware, 0);
-    for (int n = 0; n < topology->node_count; n++) {
-        hwloc_obj_t node =
-            hwloc_get_obj_by_type(topology->machine, HWLOC_OBJ_NUMANODE, (unsigned)n);
+    for (hwloc_obj_t node = hwloc_get_obj_by_type(topology->machine, HWLOC_OBJ_NUMANODE, 0); node;
+         node = node->next_cousin) {
         uint16_t *row =
             topology->distances + (size_t)node->os_index * (size_t)topology->group_count;
         for (int g = 0; g < topology->group_count; g++)
             row[g] = distance_to(topology, firmware, &topology->groups[g], node);
     }
     if (firmware) hwloc_distances_release(topology->machine, firmware);
+}
+
+/* A group with no memory of its own adopts the nearest, and shares the tiles that lie there. */
+static void adopt_memory(tpi_topology *topology, int group) {
+    int nearest = hwloc_bitmap_first(topology->memories);
+    for (int node = nearest; node >= 0; node = hwloc_bitmap_next(topology->memories, node)) {
+        if (tpi_group_distance(topology, group, node) <
+            tpi_group_distance(topology, group, nearest))
+            nearest = node;
+    }
+    topology->groups[group].memory = nearest;
 }
 
 static void map_processors(tpi_topology *topology) {
@@ -92,7 +102,6 @@ static void map_processors(tpi_topology *topology) {
 
 tp_status tpi_groups_form(tpi_topology *topology) {
     hwloc_obj_t root = hwloc_get_root_obj(topology->machine);
-    topology->node_count = hwloc_get_nbobjs_by_type(topology->machine, HWLOC_OBJ_NUMANODE);
     topology->node_limit = hwloc_bitmap_last(root->nodeset) + 1;
     topology->cpu_limit = hwloc_bitmap_last(root->cpuset) + 1;
     topology->group_numbers = tpi_alloc((size_t)topology->threads, sizeof(uint8_t));
@@ -103,6 +112,7 @@ tp_status tpi_groups_form(tpi_topology *topology) {
     topology->cpu_groups = tpi_alloc((size_t)topology->cpu_limit, sizeof(uint8_t));
     if (!topology->distances || !topology->cpu_groups) return TP_OUT_OF_MEMORY;
     measure_distances(topology);
+    for (int group = 0; group < topology->group_count; group++) adopt_memory(topology, group);
     map_processors(topology);
     return TP_OK;
 }
@@ -120,6 +130,11 @@ int tpi_group_nearest(const tpi_topology *topology, int node, int otherwise) {
             nearest = group;
     }
     return nearest;
+}
+
+int tpi_group_for_page(const tpi_topology *topology, int node, int otherwise) {
+    if (topology->groups[otherwise].memory == node) return otherwise;
+    return tpi_group_nearest(topology, node, otherwise);
 }
 
 int tpi_group_of_caller(const tpi_topology *topology) {

@@ -16,6 +16,9 @@ int tpi_group_distance(const tpi_topology *topology, int group, int node);
 /* The group nearest to a node's memory; of equals, `otherwise` or the next after it. */
 int tpi_group_nearest(const tpi_topology *topology, int node, int otherwise);
 
+/* The home of a tile on that node: the same, but `otherwise` keeps what is in its own memory. */
+int tpi_group_for_page(const tpi_topology *topology, int node, int otherwise);
+
 /* The group that an even split gives the tile that comes `share` of the way through its grid. */
 static inline int tpi_group_at_share(const tpi_topology *topology, double share) {
     return topology->group_numbers[(int)(share * topology->threads)];

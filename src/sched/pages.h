@@ -5,6 +5,8 @@
 
 #include "tilepool.h"
 
+enum { TPI_HUGE_PAGE_BYTES = 2 << 20 };
+
 size_t tpi_page_bytes(void);
 
 /* Zeroed and untouched. `alignment` is a power of two, or 0 for a page. A failure sets the
@@ -16,9 +18,11 @@ void tpi_pages_unmap(void *pages, size_t bytes);
 bool tpi_pages_prefer(void *pages, size_t bytes, int node);
 bool tpi_pages_interleave(void *pages, size_t bytes, const int *nodes, int count);
 
+/* Small mappings need it too: neighbours merge, and one huge page could then span several. */
 bool tpi_pages_advise_huge(void *pages, size_t bytes, bool wanted);
 
-/* Gives each address's node, or a negative number if it has no page yet. It touches none. */
+/* Gives each address's node, or a negative number if it has no page yet, or none that is
+ * accessible just now. It touches none. */
 bool tpi_pages_locate(const void **addresses, int count, int *nodes);
 
 #endif

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     key key;
     uint64_t last_use;
-    int64_t expires_ns;
+    int64_t expires_ns; /* 0 until the first look */
     int early_looks;
 } entry;
 
@@ -48,6 +48,7 @@ typedef struct {
     const tpi_grid *grid;
     void *context;
     int shift, chunks;
+    bool has_homes; /* from an earlier look at the same memory */
     bool found_holes;
     uint8_t homes[TPI_MOST_SAMPLES];
 } survey;
@@ -57,7 +58,9 @@ static int64_t middle_tile(const survey *self, int chunk) {
     return middle < self->grid->tiles ? middle : self->grid->tiles - 1;
 }
 
-/* A tile with no page yet gets the home of an even split, whose first touch then puts it there. */
+/* A tile with no page yet gets the home of an even split, whose first touch then puts it there. One
+ * that had a home keeps it: the kernel's balancer hides pages for a while, to see who wants them.
+ */
 static void sample(survey *self, int first, int count) {
     const tpi_grid *grid = self->grid;
     const void *addresses[BATCH];
@@ -69,9 +72,18 @@ static void sample(survey *self, int first, int count) {
         const double share = ((double)middle_tile(self, first + i) + 0.5) / (double)grid->tiles;
         const int node = answered ? nodes[i] : TP_NO_NODE;
         self->found_holes |= answered && node < 0;
-        self->homes[first + i] = (uint8_t)tpi_group_nearest(
+        if (node < 0 && self->has_homes) continue;
+        self->homes[first + i] = (uint8_t)tpi_group_for_page(
             self->topology, node, tpi_group_at_share(self->topology, share));
     }
+}
+
+static void recall_homes(survey *self, const tpi_placement *placement) {
+    for (int group = 0, at = 0; group < self->topology->group_count; group++) {
+        for (; at < placement->ends[group]; at++)
+            self->homes[placement->order[at]] = (uint8_t)group;
+    }
+    self->has_homes = true;
 }
 
 static void sort_by_home(const survey *self, tpi_placement *placement) {
@@ -89,11 +101,12 @@ static void sort_by_home(const survey *self, tpi_placement *placement) {
 }
 
 /* False if some of the pages do not exist yet. */
-static bool place(const tpi_placement_query *query, tpi_placement *placement) {
+static bool place(const tpi_placement_query *query, bool is_known, tpi_placement *placement) {
     const tpi_grid *grid = query->grid;
     survey self = {.topology = query->topology, .grid = grid, .context = query->context};
     while ((grid->tiles - 1) >> self.shift >= TPI_MOST_SAMPLES) self.shift++;
     self.chunks = (int)((grid->tiles - 1) >> self.shift) + 1;
+    if (is_known) recall_homes(&self, placement);
     for (int first = 0; first < self.chunks; first += BATCH)
         sample(&self, first, self.chunks - first < BATCH ? self.chunks - first : BATCH);
     sort_by_home(&self, placement);
@@ -129,7 +142,7 @@ const tpi_placement *tpi_placement_find(tpi_placement_cache *cache,
     found->last_use = ++cache->uses;
     const int64_t now = tpi_now_ns();
     if (now < found->expires_ns || is_in_use) return placement;
-    const bool is_whole = place(query, placement);
+    const bool is_whole = place(query, found->expires_ns != 0, placement);
     found->early_looks = is_whole ? 0 : found->early_looks + 1;
     found->expires_ns = is_whole || found->early_looks > EARLY_LOOKS ? now + LIFETIME_NS : now;
     return placement;

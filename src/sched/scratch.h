@@ -10,7 +10,8 @@
 
 typedef struct {
     size_t bytes;
-    _Alignas(TPI_CACHE_LINE) unsigned char data[];
+    void *data;
+    _Alignas(TPI_CACHE_LINE) unsigned char on_heap[];
 } tpi_scratch_block;
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <hwloc/plugins.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "src/base/alloc.h"
@@ -23,22 +24,52 @@ static tp_status hwloc_failure(const char *action) {
                     "hwloc cannot %s (errno %d)", action, errno);
 }
 
+/* hwloc takes every refusal to mean that its mask is too small, and tries larger ones for ever. */
+static bool system_tells_mask(void) {
+    cpu_set_t mask;
+    return sched_getaffinity(0, sizeof mask, &mask) == 0 || errno == EINVAL;
+}
+
+/* Where the system will not tell the thread's mask, the cpuset stands for it. */
+static tp_status keep_own_processors(hwloc_topology_t machine) {
+    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(machine);
+    hwloc_cpuset_t mask = hwloc_bitmap_alloc();
+    if (!mask) return hwloc_failure("allocate a mask");
+    if (!system_tells_mask() || hwloc_get_cpubind(machine, mask, HWLOC_CPUBIND_THREAD) != 0)
+        hwloc_bitmap_fill(mask);
+    const bool failed = hwloc_bitmap_and(mask, mask, allowed) != 0 ||
+                        hwloc_topology_restrict(machine, mask, 0) != 0;
+    const tp_status status = failed ? hwloc_failure("apply the affinity mask") : TP_OK;
+    hwloc_bitmap_free(mask);
+    return status;
+}
+
 static tp_status load_machine(tpi_topology *topology) {
+    /* Without the first, discovery moves the calling thread from core to core. Without the second,
+     * processors whose memory is out of bounds lose their node and its distances. */
+    const unsigned long flags =
+        HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
     hwloc_topology_t machine = NULL;
     if (hwloc_topology_init(&machine) != 0) return hwloc_failure("start");
     topology->machine = machine;
-    /* Without this flag, discovery moves the calling thread from core to core. */
-    if (hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING) != 0 ||
-        hwloc_topology_load(machine) != 0) {
+    if (hwloc_topology_set_flags(machine, flags) != 0 || hwloc_topology_load(machine) != 0)
         return hwloc_failure("read the machine's topology");
+    return keep_own_processors(machine);
+}
+
+/* A node may have processors alone. If no node tells its size, all of them count. */
+static tp_status find_memories(tpi_topology *topology) {
+    hwloc_topology_t machine = topology->machine;
+    topology->memories = hwloc_bitmap_dup(hwloc_topology_get_allowed_nodeset(machine));
+    if (!topology->memories) return hwloc_failure("allocate a mask");
+    const bool has_sizes = hwloc_get_root_obj(machine)->total_memory > 0;
+    for (hwloc_obj_t node = hwloc_get_obj_by_type(machine, HWLOC_OBJ_NUMANODE, 0); node;
+         node = node->next_cousin) {
+        if (has_sizes && node->attr->numanode.local_memory == 0)
+            (void)hwloc_bitmap_clr(topology->memories, node->os_index);
     }
-    hwloc_cpuset_t mask = hwloc_bitmap_alloc();
-    if (!mask) return hwloc_failure("allocate a mask");
-    bool failed = hwloc_get_cpubind(machine, mask, HWLOC_CPUBIND_THREAD) == 0 &&
-                  hwloc_topology_restrict(machine, mask, 0) != 0;
-    tp_status status = failed ? hwloc_failure("apply the affinity mask") : TP_OK;
-    hwloc_bitmap_free(mask);
-    return status;
+    topology->node_count = hwloc_bitmap_weight(topology->memories);
+    return TP_OK;
 }
 
 static int default_threads(hwloc_topology_t machine) {
@@ -86,6 +117,7 @@ static void order_victims(const tpi_topology *topology, int thief, uint16_t *vic
 
 tp_status tpi_topology_load(tpi_topology *topology, int threads) {
     TPI_TRY(load_machine(topology));
+    TPI_TRY(find_memories(topology));
     topology->threads = threads ? threads : default_threads(topology->machine);
     size_t count = (size_t)topology->threads;
     topology->places = tpi_alloc(count, sizeof(hwloc_obj_t));
@@ -101,6 +133,7 @@ tp_status tpi_topology_load(tpi_topology *topology, int threads) {
 
 void tpi_topology_free(tpi_topology *topology) {
     if (topology->machine) hwloc_topology_destroy(topology->machine);
+    hwloc_bitmap_free(topology->memories);
     tpi_free(topology->places);
     tpi_free(topology->group_numbers);
     tpi_free(topology->victims);

@@ -12,13 +12,15 @@ enum { TPI_MAX_THREADS = 1024, TPI_MAX_GROUPS = 64 };
 /* The threads first to first + size - 1, which share a NUMA node. */
 typedef struct {
     int first, size;
-    int node; /* the system's number; TP_NO_NODE if the process may use none of theirs */
+    int node;   /* the system's number, or TP_NO_NODE */
+    int memory; /* the nearest node whose memory the process may use: as a rule, the same */
 } tpi_group;
 
 typedef struct {
     hwloc_topology_t machine; /* cut down to the creating thread's affinity mask */
     int threads;
-    int node_count;
+    hwloc_nodeset_t memories; /* the nodes with memory that the process may use */
+    int node_count;           /* of those */
     int group_count;
     hwloc_obj_t *places;    /* a processor for each thread; neighbours in number are near */
     uint8_t *group_numbers; /* for each thread */

@@ -149,3 +149,21 @@ Test(cgroup, v1_is_found_under_a_container_mount) {
     put("time/app/cpu.cfs_quota_us", "200000\n");
     cr_assert_eq(tpi_cgroup_cores(root), 2);
 }
+
+Test(cgroup, escaped_names_are_read) {
+    put("proc/self/mountinfo", "32 22 0:28 /a\\134x2db /my\\040time rw - cgroup2 cgroup2 rw\n");
+    put("proc/self/cgroup", "0::/a\\x2db/app\n");
+    put("my time/app/cpu.max", "200000 100000\n");
+    cr_assert_eq(tpi_cgroup_cores(root), 2);
+}
+
+Test(cgroup, a_mount_that_does_not_hold_the_group_has_no_say) {
+    put("proc/self/mountinfo", "32 22 0:28 /box /time rw - cgroup2 cgroup2 rw\n");
+    put("proc/self/cgroup", "0::/boxer/app\n");
+    put("timeer/cpu.max", "100000 100000\n");
+    cr_assert_eq(tpi_cgroup_cores(root), INT_MAX);
+    put("proc/self/mountinfo", "32 22 0:28 / /time rw - cgroup2 cgroup2 rw\n");
+    put("proc/self/cgroup", "0::/../other\n");
+    put("time/cpu.max", "100000 100000\n");
+    cr_assert_eq(tpi_cgroup_cores(root), INT_MAX);
+}
