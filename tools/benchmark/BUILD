@@ -34,13 +34,16 @@ tp_library(
 tp_binary(
     name = "bench",
     srcs = [name + extension for name in [
+        "argument",
         "cell",
+        "cell_list",
         "chain",
         "chain_runner",
         "compile_time",
         "floor",
         "floor_moves",
         "graph_operands",
+        "help",
         "layers",
         "measure",
         "openmp_team",
@@ -52,6 +55,7 @@ tp_binary(
         "sides",
         "table",
         "timing",
+        "twins",
     ] for extension in [
         ".c",
         ".h",
@@ -64,6 +68,7 @@ tp_binary(
         "policy_report.c",
         "runtime.h",
         "scaling_report.c",
+        "twin_report.c",
     ],
     copts = ["-fopenmp"],
     linkopts = [

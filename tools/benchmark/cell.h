@@ -14,10 +14,23 @@ typedef struct {
     char kernel[64]; /* of its fastest variant */
 } timing;
 
+typedef enum { NO_TWINS, NARROW_TWINS, FUSED_TWINS, BATCH_TWINS, WINDOW_TWINS } twin_kind;
+
+/* A second job for tilepool, which takes turns with a cell's own. */
+typedef struct {
+    twin_kind kind;
+    problem job;
+    bool is_in_cache;
+    double limit; /* of the cost */
+    double seconds;
+    double cost; /* the cell's time over the twin's: the median of the rounds' ratios */
+} twin;
+
 typedef struct {
     const char *name;
     problem job;              /* of a graph, only src.layout */
     const named_graph *graph; /* NULL for a layer */
+    twin twin;
     timing timings[SIDES];
     tp_layout input_layout; /* a graph may fix it, whatever the cell's layout */
     bool onednn_is_jit;

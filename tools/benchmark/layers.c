@@ -31,6 +31,18 @@ const layer model_layers[] = {
     {NULL, NULL},
 };
 
+const layer window_layers[] = {
+    {"keypoints_max", "max 1x1x480x640 31x31 1x1 15x15"},
+    {"keypoints_avg", "avg_include 1x1x480x640 31x31 1x1 15x15"},
+    {"masks_max", "max 8x1x352x352 31x31 1x1 15x15"},
+    {"masks_avg", "avg_include 8x1x352x352 31x31 1x1 15x15"},
+    {"heatmaps_max", "max 1x80x128x128 31x31 1x1 15x15"},
+    {"heatmaps_avg", "avg_exclude 1x80x128x128 31x31 1x1 15x15"},
+    {"features_max", "max 2x256x56x56 31x31 1x1 15x15"},
+    {"features_avg", "avg_exclude 2x256x56x56 31x31 1x1 15x15"},
+    {NULL, NULL},
+};
+
 static void require(bool holds, const layer *self, const char *rule) {
     if (!holds) errx(EXIT_FAILURE, "shape '%s': %s", self->shape, rule);
 }

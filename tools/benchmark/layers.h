@@ -12,6 +12,9 @@ typedef struct {
 /* Layers of real models; ends with a NULL name. */
 extern const layer model_layers[];
 
+/* Tensors on which models slide large windows; ends likewise. */
+extern const layer window_layers[];
+
 /* Sets the dims and the pooling. Ends the program on a shape that makes no sense. */
 problem layer_problem(const layer *self);
 

@@ -1,92 +1,18 @@
 /* The benchmark that tools/bench builds and runs. docs/performance.md gives its method. */
+#include "tools/benchmark/cell_list.h"
 #include "tools/benchmark/compile_time.h"
-#include "tools/benchmark/layers.h"
 #include "tools/benchmark/onednn_runner.h"
 #include "tools/benchmark/openmp_team.h"
 #include "tools/benchmark/options.h"
-#include "tools/benchmark/random_layers.h"
 #include "tools/benchmark/runtime.h"
 
 #include <dnnl.h>
 #include <dnnl_debug.h>
 #include <err.h>
 #include <malloc.h>
-#include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-typedef struct {
-    cell *cells; /* NULL to count them */
-    size_t count;
-} cell_list;
-
-static bool is_chosen(uint64_t bits, unsigned value) { return bits >> value & 1; }
-
-/* Only max has indices, and the 8-bit types have no gradient. */
-static bool makes_sense(const problem *job) {
-    if (job->direction == TRAINING) return job->pooling.kind == TP_POOL_MAX;
-    return job->direction == FORWARD || traits_of(job->src.type).bytes > 1;
-}
-
-static void add_cell(cell_list *list, cell added) {
-    added.rerun_standing = NAN;
-    if (list->cells) list->cells[list->count] = added;
-    list->count++;
-}
-
-static void list_graph(cell_list *list, const named_graph *graph, const options *chosen) {
-    for (tp_layout layout = TP_NCSP; layout <= TP_NSPC; layout++)
-        if (is_chosen(chosen->layouts, layout))
-            add_cell(list, (cell){graph->name, .job.src.layout = layout, .graph = graph});
-}
-
-static void list_layer(cell_list *list, const layer *source, const options *chosen) {
-    problem job = layer_problem(source);
-    if (chosen->core_only && !is_core(&job)) return;
-    for (job.src.type = TP_F32; job.src.type <= TP_U8; job.src.type++)
-        for (job.direction = FORWARD; job.direction < DIRECTIONS; job.direction++)
-            for (job.src.layout = TP_NCSP; job.src.layout <= TP_BLOCKED16; job.src.layout++) {
-                if (!is_chosen(chosen->types, job.src.type) ||
-                    !is_chosen(chosen->directions, job.direction) ||
-                    !is_chosen(chosen->layouts, job.src.layout) || !makes_sense(&job))
-                    continue;
-                add_cell(list, (cell){source->name, .job = job});
-            }
-}
-
-/* One of the bits, which are not all zero. */
-static uint64_t drawn_bit(uint64_t bits, unsigned ticket) {
-    for (unsigned skipped = ticket % (unsigned)__builtin_popcountll(bits); skipped > 0; skipped--)
-        bits &= bits - 1;
-    return bits & -bits;
-}
-
-static void list_random_layer(cell_list *list, const random_layer *drawn, options chosen) {
-    const layer source = {drawn->shape, drawn->shape};
-    problem job = layer_problem(&source);
-    chosen.types = drawn_bit(chosen.types, drawn->type_ticket);
-    job.src.type = (tp_type)__builtin_ctzll(chosen.types);
-    for (job.direction = FORWARD; job.direction < DIRECTIONS; job.direction++)
-        if (!makes_sense(&job)) chosen.directions &= ~(UINT64_C(1) << job.direction);
-    if (!chosen.directions) return;
-    chosen.directions = drawn_bit(chosen.directions, drawn->direction_ticket);
-    list_layer(list, &source, &chosen);
-}
-
-static cell_list list_cells(cell *cells, const options *chosen, const random_layer *drawn) {
-    cell_list list = {cells, 0};
-    if (chosen->random_count)
-        for (int i = 0; i < chosen->random_count; i++) list_random_layer(&list, &drawn[i], *chosen);
-    else if (chosen->shape)
-        list_layer(&list, &(layer){"custom", chosen->shape}, chosen);
-    else
-        for (unsigned i = 0; model_layers[i].name; i++)
-            if (is_chosen(chosen->layers, i)) list_layer(&list, &model_layers[i], chosen);
-    for (unsigned i = 0; i < NAMED_GRAPHS; i++)
-        if (is_chosen(chosen->graphs, i)) list_graph(&list, &named_graphs[i], chosen);
-    return list;
-}
 
 /* Gives both libraries the same threads and instruction set, and says which. */
 static tilepool_setup start_libraries(const options *chosen, FILE *notes) {
@@ -171,13 +97,11 @@ int main(int argc, char **argv) {
     /* Keeps freed pages: faulting in each cell's buffers would take a quarter of a quick run. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
-    random_layer *drawn = draw_layers(chosen.random_count, chosen.seed);
-    size_t count = list_cells(NULL, &chosen, drawn).count;
-    if (!count) errx(EXIT_FAILURE, "no cell fits these filters");
-    cell_list list = list_cells(allocate(count, sizeof(cell)), &chosen, drawn);
-
     FILE *notes = chosen.tsv ? stderr : stdout;
     tilepool_setup setup = start_libraries(&chosen, notes);
+    tp_device_info machine = {0};
+    tilepool_require(tp_device_query(setup.device, &machine));
+    cell_list list = cell_list_create(&chosen, &machine);
     int mismatches = 0;
     if (chosen.subject == LAUNCHES) {
         time_launches(&chosen.method, &setup, chosen.tsv);
@@ -191,8 +115,7 @@ int main(int argc, char **argv) {
     }
     tp_device_destroy(setup.device);
     tp_device_destroy(setup.lone_device);
-    free(list.cells);
-    free(drawn);
+    cell_list_destroy(&list);
     if (fflush(stdout) || ferror(stdout)) errx(EXIT_FAILURE, "cannot write the results");
     if (mismatches) errx(EXIT_FAILURE, "results differ in %d cells", mismatches);
     return EXIT_SUCCESS;

@@ -151,12 +151,14 @@ static bool sits_out(const race *self, const entrant *contender, int round) {
            contender->best > hopeless * self->subject->timings[contender->side].seconds;
 }
 
-static void take_turn(race *self, entrant *contender) {
+static double take_turn(race *self, entrant *contender) {
     hand_cores_to(contender->side);
     double start = now();
     double share = self->how->turn_seconds / (contender->side == FLOOR ? FLOOR_VARIANTS : 1);
-    record(self, contender, time_turn(contender->runner, share));
+    double seconds = time_turn(contender->runner, share);
+    record(self, contender, seconds);
     contender->spent += now() - start;
+    return seconds;
 }
 
 static void clear_timings(cell *subject) {
@@ -172,20 +174,56 @@ static operands create_operands(const cell *subject) {
     return data;
 }
 
-bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
+/* False if a side's results are wrong. */
+static bool start_race(race *self, cell *subject, const method *how, const tilepool_setup *setup) {
     clear_timings(subject);
     openmp_team_dismiss();
-    race self = {subject, how, create_operands(subject), .count = 0};
-    subject->input_layout = self.data.inputs[0].tensor.layout;
-    enter_sides(&self, setup);
-    audition(&self, CHAIN);
-    audition(&self, BY_HAND);
-    bool agreed = check_results(&self);
+    *self = (race){subject, how, create_operands(subject), .count = 0};
+    subject->input_layout = self->data.inputs[0].tensor.layout;
+    enter_sides(self, setup);
+    audition(self, CHAIN);
+    audition(self, BY_HAND);
+    return check_results(self);
+}
+
+static void end_race(race *self, bool agreed) {
+    if (!agreed) clear_timings(self->subject);
+    while (self->count) withdraw(self, self->entrants);
+    operands_destroy(&self->data);
+}
+
+/* Neighbouring turns see the machine at much the same speed, which two best turns may not. */
+static double median_cost(race *own, race *other) {
+    const size_t rounds = (size_t)own->how->rounds;
+    double *costs = allocate(rounds, sizeof *costs);
+    for (size_t round = 0; round < rounds; round++) {
+        const double seconds = take_turn(own, own->entrants);
+        costs[round] = seconds / take_turn(other, other->entrants);
+    }
+    const double cost = median_of(costs, rounds);
+    free(costs);
+    return cost;
+}
+
+static bool measure_twins(cell *subject, const method *how, const tilepool_setup *setup) {
+    cell twin_cell = {subject->name, .job = subject->twin.job};
+    race own, other;
+    bool agreed = start_race(&own, subject, how, setup);
+    agreed &= start_race(&other, &twin_cell, how, setup);
+    subject->twin.cost = agreed && own.count && other.count ? median_cost(&own, &other) : NAN;
+    end_race(&own, agreed);
+    end_race(&other, agreed);
+    subject->twin.seconds = twin_cell.timings[TILEPOOL].seconds;
+    return agreed;
+}
+
+bool measure(cell *subject, const method *how, const tilepool_setup *setup) {
+    if (subject->twin.kind) return measure_twins(subject, how, setup);
+    race self;
+    bool agreed = start_race(&self, subject, how, setup);
     for (int round = 0; agreed && round < how->rounds; round++)
         for (int i = 0; i < self.count; i++)
             if (!sits_out(&self, &self.entrants[i], round)) take_turn(&self, &self.entrants[i]);
-    if (!agreed) clear_timings(subject);
-    while (self.count) withdraw(&self, self.entrants);
-    operands_destroy(&self.data);
+    end_race(&self, agreed);
     return agreed;
 }

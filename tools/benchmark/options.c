@@ -1,50 +1,12 @@
 #include "tools/benchmark/options.h"
 
-#include "tools/benchmark/layers.h"
+#include "tools/benchmark/argument.h"
+#include "tools/benchmark/help.h"
 
 #include <err.h>
-#include <fnmatch.h>
 #include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
 
-enum { USAGE_ERROR = 2, MAX_THREADS = 4096, MAX_SECONDS = 3600, MAX_LAYERS = 100000 };
-
-static const char usage[] =
-    "Usage: tools/bench [OPTION]...\n"
-    "Times tilepool, oneDNN and the memory floor on the pooling layers of real models.\n"
-    "A LIST has commas between its items, which may be patterns such as 'resnet*' or '*'.\n"
-    "\n"
-    "  --graphs          time the graphs below in place of layers, in ncsp and nspc\n"
-    "  --policies        time tilepool's automatic layout against each forced one\n"
-    "  --compile         time the making of plans and primitives, f32 and fwd by default\n"
-    "  --scaling         time tilepool on all threads against one\n"
-    "  --launch          time launches and idling, beside pthreadpool and OpenMP\n"
-    "  --crowded         time a layer beside a busy process, and beside a copy of itself;\n"
-    "                    resnet_stem_b1 in ncsp and nspc by default\n"
-    "\n"
-    "  --graph LIST      as --graphs, for these alone\n"
-    "  --layer LIST      default: all of those below\n"
-    "  --shape SHAPE     a layer of your own: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'\n"
-    "  --random COUNT    that many random layers, each in one of the types and directions\n"
-    "  --seed N          of those layers; default 1\n"
-    "  --core            only layers with at least 16 channels and no dilation\n"
-    "  --type LIST       default: f32,bf16,f16,u8; also s8, s32 and 'f8*'\n"
-    "  --layout LIST     default: ncsp,nspc,blocked8,blocked16\n"
-    "  --direction LIST  default: fwd,train,bwd\n"
-    "  --threads N       default: all that the process may use\n"
-    "  --isa NAME        caps both libraries: portable, sse42, avx2, avx512, neon, sve\n"
-    "  --policy NAME     tilepool's layout policy: auto, blocked8, blocked16, as_given\n"
-    "  --quick           for tuning: short turns, no rerun of losses, f32 and fwd by default\n"
-    "  --alone SIDE      time one side, unchecked, as for a profiler: tilepool, onednn,\n"
-    "                    routed, bare or floor; for graphs tilepool, unfused, chain,\n"
-    "                    by_hand or floor\n"
-    "  --seconds S       time each side for about this long on each cell\n"
-    "  --explain         print tilepool's plans to standard error\n"
-    "  --tsv             print tab-separated rows; the summary goes to standard error\n"
-    "  --help            print this text\n"
-    "\n"
-    "Layers:\n";
+enum { MAX_THREADS = 4096, MAX_SECONDS = 3600, MAX_LAYERS = 100000 };
 
 static const method thorough = {.rounds = 10, .turn_seconds = 10e-3, .fallback_seconds = 0.3};
 static const method quick = {
@@ -57,79 +19,19 @@ static const char *isa_word(int value) { return tp_isa_name((tp_isa)value); }
 static const char *side_word(int value) { return sides[value].name; }
 static const char *graph_word(int value) { return named_graphs[value].name; }
 static const char *layer_word(int value) { return model_layers[value].name; }
+static const char *window_layer_word(int value) { return window_layers[value].name; }
+static const char *twins_word(int value) { return twin_kind_name((twin_kind)value); }
 
 static const char *policy_word(int value) {
     static const char *const words[] = {"auto", "blocked8", "blocked16", "as_given"};
     return words[value];
 }
 
-typedef struct {
-    const char *option;
-    const char *(*word)(int value);
-    int first, last;
-} vocabulary;
-
-static _Noreturn void reject(vocabulary known, const char *text) {
-    fprintf(stderr, "bench: --%s has no '%s'; it takes", known.option, text);
-    for (int value = known.first; value <= known.last; value++)
-        fprintf(stderr, " %s", known.word(value));
-    fputc('\n', stderr);
-    exit(USAGE_ERROR);
-}
-
-static int parse_word(vocabulary known, const char *text) {
-    for (int value = known.first; value <= known.last; value++)
-        if (strcmp(text, known.word(value)) == 0) return value;
-    reject(known, text);
-}
-
-/* A bit for each value that the list names. */
-static uint64_t parse_list(vocabulary known, const char *list) {
-    char *copy = strcpy(allocate(strlen(list) + 1, 1), list); // NOLINT(*.strcpy)
-    uint64_t chosen = 0;
-    for (char *rest = copy; rest;) {
-        const char *pattern = strsep(&rest, ",");
-        uint64_t matched = 0;
-        for (int value = known.first; value <= known.last; value++)
-            if (fnmatch(pattern, known.word(value), 0) == 0) matched |= UINT64_C(1) << value;
-        if (!matched) reject(known, pattern);
-        chosen |= matched;
-    }
-    free(copy);
-    return chosen;
-}
-
-static double parse_positive(const char *option, const char *text, int limit) {
-    char *end = NULL;
-    double value = strtod(text, &end);
-    if (*end || !(value > 0 && value <= limit))
-        errx(USAGE_ERROR, "--%s takes a number above 0 and up to %d, not '%s'", option, limit,
-             text);
-    return value;
-}
-
-/* 0 if it was not given. */
-static int parse_count(const char *option, const char *text, int limit) {
-    double count = text ? parse_positive(option, text, limit) : 0;
-    if (count != (int)count) errx(USAGE_ERROR, "--%s takes a whole number", option);
-    return (int)count;
-}
-
-static _Noreturn void print_help(void) {
-    fputs(usage, stdout);
-    for (const layer *next = model_layers; next->name; next++)
-        printf("  %-20s %s\n", next->name, next->shape);
-    puts("\nGraphs:");
-    for (int i = 0; i < NAMED_GRAPHS; i++)
-        printf("  %-20s %s\n", named_graphs[i].name, named_graphs[i].summary);
-    exit(EXIT_SUCCESS);
-}
-
 // clang-format off
 enum {
     LAYER, SHAPE, CORE, TYPE, LAYOUT, DIRECTION, THREADS, ISA, POLICY, QUICK, ALONE, SECONDS,
     EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, SCALING, LAUNCH, CROWDED,
-    RANDOM, SEED, FLAGS
+    RANDOM, SEED, TWINS, FLAGS
 };
 // clang-format on
 
@@ -146,6 +48,7 @@ static const struct option flags[FLAGS + 1] = {
     [COMPILE] = {"compile", .has_arg = 0}, [SCALING] = {"scaling", .has_arg = 0},
     [LAUNCH] = {"launch", .has_arg = 0},   [CROWDED] = {"crowded", .has_arg = 0},
     [RANDOM] = {"random", .has_arg = 1},   [SEED] = {"seed", .has_arg = 1},
+    [TWINS] = {"twins", .has_arg = 1},
 };
 
 /* Sets each given flag's argument, or "" for one that takes none. */
@@ -170,6 +73,7 @@ static void refuse_clashes(const char *const given[FLAGS]) {
         [GRAPH] = OF_LAYERS,
         [POLICIES] = 1 << POLICY,
         [SCALING] = 1 << GRAPHS | 1 << GRAPH | 1 << POLICIES,
+        [TWINS] = (OF_RUNS & ~(1 << EXPLAIN)) | 1 << COMPILE | 1 << CROWDED | 1 << LAUNCH,
         [COMPILE] = OF_RUNS,
         [CROWDED] = OF_RUNS | 1 << COMPILE | 1 << TYPE | 1 << DIRECTION,
         [LAUNCH] = OF_RUNS | OF_LAYERS | 1 << COMPILE | 1 << CROWDED | 1 << LAYOUT | 1 << POLICY,
@@ -191,22 +95,40 @@ static void choose_graphs(options *self, const char *const given[FLAGS]) {
                                or_else(given[LAYOUT], "*"));
 }
 
+typedef struct {
+    const char *layers, *types, *layouts, *directions;
+} filters;
+
+static filters default_filters(twin_kind twins, const char *const given[FLAGS]) {
+    const char *directions = given[QUICK] ? "fwd" : "*";
+    if (twins == NARROW_TWINS) return (filters){"*", "bf16,f16,u8,f8*", "*", directions};
+    if (twins == BATCH_TWINS)
+        return (filters){"resnet_stem_b1,densenet_transition,resnet_head,yolo_sppf", "f32",
+                         "ncsp,nspc", "fwd"};
+    if (given[CROWDED]) return (filters){"resnet_stem_b1", "f32", "ncsp,nspc", "fwd"};
+    if (twins || given[QUICK] || given[COMPILE]) return (filters){"*", "f32", "*", "fwd"};
+    return (filters){"*", "f32,bf16,f16,u8", "*", "*"};
+}
+
 static void choose_layers(options *self, const char *const given[FLAGS]) {
+    const filters usual = default_filters(self->twins, given);
+    const bool has_windows = self->twins == WINDOW_TWINS;
+    self->table = has_windows ? window_layers : model_layers;
     int layers = 0;
-    while (model_layers[layers].name) layers++;
-    bool is_brief = given[QUICK] || given[COMPILE] || given[CROWDED];
+    while (self->table[layers].name) layers++;
     self->shape = given[SHAPE];
     self->core_only = given[CORE];
     self->random_count = parse_count("random", given[RANDOM], MAX_LAYERS);
     self->seed = (unsigned)parse_count("seed", or_else(given[SEED], "1"), INT32_MAX);
-    self->layers = parse_list((vocabulary){"layer", layer_word, 0, layers - 1},
-                              or_else(given[LAYER], given[CROWDED] ? "resnet_stem_b1" : "*"));
+    self->layers = parse_list(
+        (vocabulary){"layer", has_windows ? window_layer_word : layer_word, 0, layers - 1},
+        or_else(given[LAYER], usual.layers));
     self->types = parse_list((vocabulary){"type", type_word, TP_F32, TP_U8},
-                             or_else(given[TYPE], is_brief ? "f32" : "f32,bf16,f16,u8"));
+                             or_else(given[TYPE], usual.types));
     self->layouts = parse_list((vocabulary){"layout", layout_word, TP_NCSP, TP_BLOCKED16},
-                               or_else(given[LAYOUT], given[CROWDED] ? "ncsp,nspc" : "*"));
+                               or_else(given[LAYOUT], usual.layouts));
     self->directions = parse_list((vocabulary){"direction", direction_word, FORWARD, BACKWARD},
-                                  or_else(given[DIRECTION], is_brief ? "fwd" : "*"));
+                                  or_else(given[DIRECTION], usual.directions));
 }
 
 static method choose_method(const report *mode, const char *const given[FLAGS]) {
@@ -234,6 +156,7 @@ options parse_options(int argc, char **argv) {
     const report *mode = has_graphs ? &graph_report : &layer_report;
     if (given[POLICIES]) mode = &policy_report;
     if (given[SCALING]) mode = &scaling_report;
+    if (given[TWINS]) mode = &twin_report;
     options self = {.report = mode,
                     .subject = given[COMPILE]   ? COMPILING
                                : given[LAUNCH]  ? LAUNCHES
@@ -244,6 +167,10 @@ options parse_options(int argc, char **argv) {
                     .rerun_losses = !given[QUICK],
                     .threads = parse_count("threads", given[THREADS], MAX_THREADS),
                     .method = choose_method(mode, given)};
+    if (given[TWINS])
+        self.twins = (twin_kind)parse_word(
+            (vocabulary){"twins", twins_word, NARROW_TWINS, WINDOW_TWINS}, given[TWINS]);
+    self.table = model_layers;
     (has_graphs ? choose_graphs : choose_layers)(&self, given);
     if (given[ISA])
         self.compile.max_isa = (tp_isa)parse_word(

@@ -2,11 +2,14 @@
 #ifndef TOOLS_BENCHMARK_OPTIONS_H
 #define TOOLS_BENCHMARK_OPTIONS_H
 
+#include "tools/benchmark/layers.h"
 #include "tools/benchmark/measure.h"
 #include "tools/benchmark/report.h"
+#include "tools/benchmark/twins.h"
 
 typedef struct {
-    const char *shape; /* a layer to run instead of the models'; may be NULL */
+    const layer *table;
+    const char *shape; /* a layer to run instead of the table's; may be NULL */
     int random_count;  /* of random layers to run instead */
     unsigned seed;
     uint64_t layers, graphs, types, layouts, directions; /* a bit for each one chosen */
@@ -14,6 +17,7 @@ typedef struct {
     bool rerun_losses;
     enum { RUNS, COMPILING, LAUNCHES, CROWDS } subject; /* of the timing */
     const report *report;
+    twin_kind twins;
     int threads;
     tp_compile_options compile;
     method method;

@@ -12,8 +12,9 @@ void print_summary(const report *self, FILE *file, const cell *cells, size_t cou
         compared += !isnan(standing);
         if (!(standing < self->pass_mark) || next->rerun_standing >= self->pass_mark) continue;
         bool was_rerun = !isnan(next->rerun_standing);
-        fprintf(file, "Behind: %-44s at %.2f of its rival's speed, %s%s\n", label_of(next).text,
-                standing, was_rerun ? "on a rerun " : "not confirmed by a rerun",
+        fprintf(file, "Behind: %-44s at %.2f of %s's speed, %s%s\n", label_of(next).text, standing,
+                self->rival ? self->rival(next) : "its rival",
+                was_rerun ? "on a rerun " : "not confirmed by a rerun",
                 was_rerun ? figure_of(next->rerun_standing, 2).text : "");
         lost++;
     }

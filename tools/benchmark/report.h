@@ -10,13 +10,14 @@ typedef struct {
     const char *legend;
     const column *columns;
     void (*print_row)(const cell *row, bool tsv);
-    double (*standing)(const cell *subject); /* its closest rival's time over tilepool's */
-    double pass_mark;                        /* a cell that stands lower is rerun, and listed */
-    const char *loss;                        /* what such cells are */
+    double (*standing)(const cell *subject);   /* its closest rival's time over tilepool's */
+    const char *(*rival)(const cell *subject); /* names that rival; may be NULL */
+    double pass_mark;                          /* a cell that stands lower is rerun, and listed */
+    const char *loss;                          /* what such cells are */
     void (*print_means)(FILE *file, const cell *cells, size_t count);
 } report;
 
-extern const report layer_report, graph_report, policy_report, scaling_report;
+extern const report layer_report, graph_report, policy_report, scaling_report, twin_report;
 
 /* The report's means, and the cells that tilepool loses. */
 void print_summary(const report *self, FILE *file, const cell *cells, size_t count);

@@ -20,6 +20,11 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+double median_of(double *values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
 double time_turn(runner *contender, double duration) {
     for (double end = now() + warm_up; now() < end;) contender->run(contender);
     double samples[MAX_SAMPLES]; /* the latest */
@@ -30,7 +35,5 @@ double time_turn(runner *contender, double duration) {
         last = now();
         samples[count % MAX_SAMPLES] = last - start;
     }
-    if (count > MAX_SAMPLES) count = MAX_SAMPLES;
-    qsort(samples, count, sizeof *samples, ascending);
-    return samples[count / 2];
+    return median_of(samples, count < MAX_SAMPLES ? count : MAX_SAMPLES);
 }

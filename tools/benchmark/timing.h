@@ -6,6 +6,9 @@
 
 double now(void);
 
+/* Sorts the values. */
+double median_of(double *values, size_t count);
+
 /* Warms up, then runs for about `duration`, and at least three times. Returns the median. */
 double time_turn(runner *contender, double duration);
 
