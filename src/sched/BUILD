@@ -1,5 +1,11 @@
 load("//tools/bazel:defs.bzl", "tp_library")
 
+# A test takes a line out of it, to show that the loss is noticed.
+exports_files(
+    ["worker.c"],
+    visibility = ["//tests/sched:__pkg__"],
+)
+
 tp_library(
     name = "sched",
     srcs = glob(["*.c"]),

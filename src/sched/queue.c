@@ -1,6 +1,7 @@
 #include "src/sched/queue.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "src/sched/buffer.h"
 #include "src/sched/job.h"
@@ -142,6 +143,14 @@ static void serve(tpi_scheduler *scheduler, tpi_worker *worker) {
     }
 }
 
+/* The streams' failures pass through the thread's message, which a call that succeeds must keep. */
+static void serve_on_host(tpi_scheduler *scheduler) {
+    char message[TPI_MESSAGE_BYTES];
+    memcpy(message, tp_last_error(), sizeof message);
+    serve(scheduler, NULL);
+    if (strcmp(message, tp_last_error()) != 0) tpi_set_error("%s", message);
+}
+
 void tpi_queues_serve(tpi_worker *worker) {
     tpi_scheduler *scheduler = worker->scheduler;
     if (scheduler->ready_count == 0) return;
@@ -182,7 +191,7 @@ void tpi_queue_push(tp_stream *stream, const tpi_command *command) {
     queued->serial = scheduler->commands++;
     stream->queued++;
     if (was_idle) wake_workers(scheduler, advance(stream));
-    if (tpi_has_executor(scheduler)) serve(scheduler, NULL);
+    if (tpi_has_executor(scheduler)) serve_on_host(scheduler);
 }
 
 void tpi_queue_abandon(tp_stream *stream) {
@@ -198,7 +207,7 @@ tp_status tpi_queues_resume(tpi_scheduler *scheduler) {
     if (status == TP_OK) {
         scheduler->has_forked = false;
         wake_workers(scheduler, scheduler->ready_count);
-        if (tpi_has_executor(scheduler)) serve(scheduler, NULL);
+        if (tpi_has_executor(scheduler)) serve_on_host(scheduler);
     }
     tpi_unlock(scheduler);
     return status;

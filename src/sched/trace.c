@@ -10,8 +10,10 @@ enum { DEFAULT_SPANS = 1 << 18 };
 static tp_trace *new_trace(size_t capacity) {
     tp_trace *trace = tpi_alloc(1, sizeof *trace);
     if (!trace) return NULL;
-    trace->spans = tpi_alloc(capacity, sizeof *trace->spans);
+    if (capacity <= PTRDIFF_MAX / sizeof *trace->spans)
+        trace->spans = tpi_alloc(capacity, sizeof *trace->spans);
     if (!trace->spans) {
+        tpi_set_error("out of memory: no room for a trace whose max_spans is %zu", capacity);
         tpi_free(trace);
         return NULL;
     }

@@ -18,10 +18,8 @@ DEPS = [
     "bad_graph_test",
     "bad_nodes_test",
     "bad_parts_test",
-    "concurrency_test",
     "convert_test",
     "describe_test",
-    "determinism_test",
     "forward_test",
     "fusion_test",
     "gradients_test",
@@ -34,6 +32,20 @@ DEPS = [
     "views_test",
     "windows_test",
 ]]
+
+tp_test(
+    name = "concurrency_test",
+    srcs = ["concurrency_test.c"],
+    linkopts = ["-pthread"],
+    tags = ["threads"],
+    deps = DEPS,
+)
+
+tp_test(
+    name = "determinism_test",
+    srcs = ["determinism_test.c"],
+    deps = DEPS + ["//tests/sched:host_pools"],
+)
 
 tp_test(
     name = "memory_test",

@@ -1,9 +1,12 @@
 /* The bits of a result depend on neither threads, tiles nor the caller's floating-point mode. */
 #include <criterion/criterion.h>
 #include <fenv.h>
+#include <string.h>
 
+#include "tests/sched/host_pools.h"
 #include "tests/support/draw.h"
 #include "tests/support/suite.h"
+#include "tests/support/tangle.h"
 #include "tests/support/trial.h"
 
 #if defined(__x86_64__)
@@ -48,21 +51,102 @@ static uint64_t run_for_digest(scenario *s, tp_device *device, uint64_t expected
     return digest;
 }
 
-enum { DEVICES = 3 };
-static tp_device *devices[DEVICES];
+static const struct {
+    int threads, pool;
+} teams[] = {{1, NO_POOL},  {2, NO_POOL},       {3, NO_POOL},      {7, NO_POOL},
+             {64, NO_POOL}, {3, THREADED_POOL}, {7, REVERSED_POOL}};
 
-static void vary_threads(scenario *s) {
+static tp_device *devices[COUNT_OF(teams)];
+
+static void create_teams(void) {
+    for (size_t i = 0; i < COUNT_OF(teams); i++) {
+        const tp_device_options options = {.threads = teams[i].threads,
+                                           .executor = host_pool(teams[i].pool)};
+        cr_assert_eq(tp_device_create(&options, &devices[i]), TP_OK, "%s", tp_last_error());
+    }
+}
+
+static void destroy_teams(void) {
+    for (size_t i = 0; i < COUNT_OF(teams); i++) tp_device_destroy(devices[i]);
+}
+
+static void run_on_cleared_outputs(trial *t) {
+    for (size_t i = 0; i < t->count; i++) {
+        if (t->scenario->nodes[t->nodes[i]].op == REF_OUTPUT && t->buffers[i].bytes)
+            memset(t->buffers[i].data, 0x5a, t->buffers[i].bytes);
+    }
+    trial_run(t);
+}
+
+/* Every byte counts, so the signs of zeros and the payloads of NaNs do too. */
+static void compare_teams(scenario *s) {
+    trial *first = trial_open(s, devices[0]), *other = trial_open(s, devices[0]);
+    run_on_cleared_outputs(first);
+    for (size_t team = 1; team < COUNT_OF(teams); team++) {
+        trial_compile(other, devices[team]);
+        run_on_cleared_outputs(other);
+        for (size_t i = 0; i < first->count; i++) {
+            const buffer *a = &first->buffers[i], *b = &other->buffers[i];
+            if (s->nodes[first->nodes[i]].op != REF_OUTPUT || a->bytes == 0) continue;
+            trial_require(other, memcmp(a->data, b->data, a->bytes) == 0,
+                          "the bits differ from those of one thread");
+        }
+    }
+    trial_verify(other);
+    trial_close(other);
+    trial_close(first);
+}
+
+static void forward(scenario *s) {
     draw_sums(s);
-    uint64_t digest = run_for_digest(s, test_device(), 0);
-    for (size_t i = 0; i < DEVICES; i++) run_for_digest(s, devices[i], digest);
+    compare_teams(s);
 }
 
-Test(determinism, any_thread_count) {
-    static const int threads[DEVICES] = {1, 3, 8};
-    for (size_t i = 0; i < DEVICES; i++) devices[i] = create_device(threads[i]);
-    for_each_seed(300, vary_threads);
-    for (size_t i = 0; i < DEVICES; i++) tp_device_destroy(devices[i]);
+/* The pool's result serves as its gradient. */
+static int add_round_trip(scenario *s, int src, window_family family) {
+    const tp_tensor shape = shape_of(s, src);
+    const tp_pooling pooling = draw_pooling(&s->random, &shape, family);
+    if (pooling.kind != TP_POOL_MAX)
+        return add_backward(s, add_pool(s, src, pooling), REF_NONE, 0, shape, pooling);
+    const int pooled = add_pool_with_indices(s, src, pooling, TP_INDEX_WINDOW);
+    return add_backward(s, pooled, pooled + 1, TP_INDEX_WINDOW, shape, pooling);
 }
+
+static void backward(scenario *s) {
+    add_output(s,
+               add_round_trip(s, add_input(s, draw_shape(&s->random), DATA_RANDOM), WINDOWS_ANY));
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+    compare_teams(s);
+}
+
+static void fused(scenario *s) {
+    add_tangle(s, TANGLE_ANYTHING, 12);
+    add_output(s, s->count - 1);
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+    s->options.no_fusion = false;
+    compare_teams(s);
+}
+
+/* Large enough for the compiler to cut its tiles by the count of threads. */
+static void large(scenario *s) {
+    const tp_tensor shape = {.rank = 4, .dims = {1, 24, 96, random_int(&s->random, 90, 110)}};
+    const int src = add_input(s, shape, DATA_RANDOM);
+    add_output(s, add_drawn_post_op(s, add_round_trip(s, src, WINDOWS_SMALL)));
+    add_output(s,
+               add_pool(s, src,
+                        (tp_pooling){.kind = TP_POOL_AVG_EXCLUDE_PAD, .window = TP_WINDOW_GLOBAL}));
+    draw_layouts(s, draw_dense_layout(&s->random));
+    compare_teams(s);
+}
+
+TestSuite(any_threads, .init = create_teams, .fini = destroy_teams);
+
+Test(any_threads, forward) { for_each_seed(300, forward); }
+Test(any_threads, backward) { for_each_seed(150, backward); }
+Test(any_threads, fused) { for_each_seed(200, fused); }
+Test(any_threads, large) { for_each_seed(8, large); }
 
 static void vary_tiles(scenario *s) {
     static const size_t sizes[] = {0, 1, 3000, 30000, 1 << 30};

@@ -13,6 +13,7 @@ tp_library(
         name = suite + "_test",
         size = "small",
         srcs = [suite + "_test.c"],
+        tags = ["threads"],
         deps = [":harness"],
     )
     for suite in [
@@ -28,5 +29,91 @@ tp_test(
     size = "small",
     srcs = ["resources_test.c"],
     linkopts = ["-Wl,--wrap=calloc,--wrap=posix_memalign,--wrap=reallocarray,--wrap=pthread_create"],
-    deps = [":harness"],
+    tags = ["threads"],
+    deps = [":runtime"],
+)
+
+tp_library(
+    name = "host_pools",
+    testonly = True,
+    srcs = ["host_pools.c"],
+    hdrs = ["host_pools.h"],
+    linkopts = ["-pthread"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//include:header"],
+)
+
+tp_library(
+    name = "runtime",
+    testonly = True,
+    srcs = ["runtime.c"],
+    hdrs = ["runtime.h"],
+    deps = [
+        ":harness",
+        ":host_pools",
+        "//:tilepool",
+        "//tests/support",
+    ],
+)
+
+# The runtime through the public header. One program, since each links all the kernels.
+tp_test(
+    name = "runtime_test",
+    srcs = [suite + "_test.c" for suite in [
+        "callback",
+        "device",
+        "event",
+        "executor",
+        "failure",
+        "fork",
+        "kernel",
+        "lifetime",
+        "misuse",
+        "trace",
+    ]],
+    tags = ["threads"],
+    deps = [":runtime"],
+)
+
+tp_test(
+    name = "stress_test",
+    srcs = ["stress_test.c"],
+    tags = ["threads"],
+    deps = [":runtime"],
+)
+
+# Exclusive, because its two threads need a core each to meet at the threshold.
+tp_test(
+    name = "wake_test",
+    srcs = ["wake_test.c"],
+    args = ["--jobs=1"],
+    tags = ["exclusive"],
+    deps = [":runtime"],
+)
+
+genrule(
+    name = "worker_without_recheck",
+    srcs = ["//src/sched:worker.c"],
+    outs = ["worker_without_recheck.c"],
+    cmd = "sed 's/came_meanwhile = [^;]*;/came_meanwhile = false;/' $< >$@ && ! cmp -s $< $@",
+)
+
+# The same suite must lose a wake-up with that worker, which the linker meets first.
+tp_test(
+    name = "wake_without_recheck_test",
+    srcs = [
+        "wake_test.c",
+        ":worker_without_recheck",
+    ],
+    args = ["--jobs=1"],
+    copts = ["-DWITHOUT_RECHECK"],
+    linkopts = ["-Wl,--allow-multiple-definition"],
+    tags = [
+        "exclusive",
+        "no-sanitizers",
+    ],
+    deps = [
+        ":runtime",
+        "//src/sched",
+    ],
 )

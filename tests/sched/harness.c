@@ -10,16 +10,7 @@
 
 static const int64_t PATIENCE_NS = 20000000000;
 
-#if defined(__SANITIZE_THREAD__) && defined(__x86_64__)
-/* Criterion picks its arena's address with rand_r, and ThreadSanitizer allows only some. */
-__attribute__((visibility("default"))) int rand_r(unsigned *seed) {
-    enum { ALLOWED_PAGE = 0x350000, SPREAD = 4096 };
-    *seed += 1;
-    return ALLOWED_PAGE + (int)(*seed % SPREAD);
-}
-#endif
-
-static int64_t now_ns(void) {
+int64_t now_ns(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
@@ -33,7 +24,10 @@ void spin_ns(int64_t nanoseconds) {
 }
 
 unsigned next_random(void) {
+    static _Atomic uint64_t threads;
     static _Thread_local uint64_t state;
+    /* Relaxed, or it would order the threads and hide their races. */
+    if (state == 0) state = atomic_fetch_add_explicit(&threads, 1, memory_order_relaxed);
     state = state * 6364136223846793005U + 1442695040888963407U;
     return (unsigned)(state >> 33);
 }
@@ -143,11 +137,14 @@ int count_workers(bool asleep) {
     return count;
 }
 
-bool await_sleeping_workers(int count) {
+static bool await_workers(bool asleep, int count) {
     int64_t deadline = now_ns() + PATIENCE_NS;
-    while (count_workers(true) != count) {
+    while (count_workers(asleep) != count) {
         if (now_ns() > deadline) return false;
         sleep_us(200);
     }
     return true;
 }
+
+bool await_sleeping_workers(int count) { return await_workers(true, count); }
+bool await_no_workers(void) { return await_workers(false, 0); }

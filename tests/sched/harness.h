@@ -49,7 +49,9 @@ int on_threads(int count, bool (*body)(void *), void *argument);
 /* The process's workers, or only those that are asleep. */
 int count_workers(bool asleep);
 bool await_sleeping_workers(int count);
+bool await_no_workers(void);
 
+int64_t now_ns(void);
 void sleep_us(int microseconds);
 void spin_ns(int64_t nanoseconds);
 unsigned next_random(void);

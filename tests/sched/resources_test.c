@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "tests/sched/harness.h"
+#include "tests/sched/runtime.h"
 
 TestSuite(resources, .timeout = 50);
 
@@ -68,6 +68,42 @@ Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_f
     tpi_scheduler_release(scheduler);
 }
 
+static void use_the_runtime(tp_device *device, tp_stream *streams[2], tp_event *event, adder *sum) {
+    tally counts = {0};
+    atomic_int calls = 0;
+    tp_kernel kernel = counting_kernel(&counts, 16);
+    kernel.scratch_bytes = SCRATCH_BYTES;
+    OK(tp_run_kernel(device, &kernel));
+    OK(tp_launch_kernel(streams[0], &kernel));
+    OK(tp_event_record(event, streams[0]));
+    OK(tp_stream_wait_event(streams[1], event));
+    OK(launch_adder(streams[1], sum));
+    OK(tp_launch_callback(streams[1], count_call, &calls));
+    OK(tp_event_wait(event));
+    OK(tp_stream_wait(streams[1]));
+    cr_assert(each_ran(&counts, 16, 2) && calls == 1);
+}
+
+Test(resources, warm_kernels_events_callbacks_and_traces_allocate_nothing) {
+    for (int pool = NO_POOL; pool <= SERIAL_POOL; pool++) {
+        tp_device *device = device_on(pool, 3);
+        tp_stream *streams[] = {stream_of(device), stream_of(device)};
+        tp_event *event = event_of(device);
+        adder *sum = new_adder(device);
+        tp_trace *trace = NULL;
+        OK(tp_trace_start(device, 500, &trace));
+        for (int round = 0; round < 2; round++) use_the_runtime(device, streams, event, sum);
+        const int warm = allocations;
+        for (int round = 0; round < 100; round++) use_the_runtime(device, streams, event, sum);
+        cr_assert_eq(allocations, warm, "pool %d", pool);
+        tp_trace_destroy(trace);
+        free_adder(sum);
+        tp_event_destroy(event);
+        destroy_streams(streams, 2);
+        tp_device_destroy(device);
+    }
+}
+
 /* Only one allocation is refused, so a step that fails must work the second time. */
 static bool needs_retry(tp_status status) {
     if (status == TP_OK) return false;
@@ -99,13 +135,51 @@ static void use_everything_once(void) {
     tpi_scheduler_release(scheduler);
 }
 
-Test(resources, any_refused_allocation_gives_a_status_and_loses_nothing) {
+static void use_events_and_traces_once(void) {
+    enum { ROUNDS = 30 }; /* which outgrow the first queue */
+    tp_device *device = NULL;
+    tp_stream *stream = NULL;
+    tp_event *event = NULL;
+    tp_trace *trace = NULL;
+    tally counts = {0};
+    gate start = {0};
+    const tp_kernel kernel = counting_kernel(&counts, 10);
+    while (needs_retry(tp_device_create(&(tp_device_options){.threads = 2}, &device)))
+        cr_assert_null(device);
+    while (needs_retry(tp_stream_create(device, &stream))) cr_assert_null(stream);
+    while (needs_retry(tp_event_create(device, &event))) cr_assert_null(event);
+    while (needs_retry(tp_trace_start(device, 100, &trace))) cr_assert_null(trace);
+    hold(stream, &start);
+    for (int round = 0; round < ROUNDS; round++) {
+        if (needs_retry(tp_launch_kernel(stream, &kernel))) OK(tp_launch_kernel(stream, &kernel));
+        if (needs_retry(tp_event_record(event, stream))) OK(tp_event_record(event, stream));
+        if (needs_retry(tp_stream_wait_event(stream, event)))
+            OK(tp_stream_wait_event(stream, event));
+    }
+    start.open = true;
+    OK(tp_event_wait(event));
+    cr_assert(each_ran(&counts, 10, ROUNDS));
+    tp_trace_destroy(trace);
+    tp_event_destroy(event);
+    tp_stream_destroy(stream);
+    tp_device_destroy(device);
+}
+
+static void refuse_each_allocation(void (*use)(void)) {
     do {
         refused_allocation++;
         allocations = 0;
-        use_everything_once();
+        use();
     } while (allocations > refused_allocation);
     cr_assert_gt(refused_allocation, 10);
+}
+
+Test(resources, any_refused_allocation_gives_a_status_and_loses_nothing) {
+    refuse_each_allocation(use_everything_once);
+}
+
+Test(resources, events_and_traces_lose_nothing_to_a_refused_allocation) {
+    refuse_each_allocation(use_events_and_traces_once);
 }
 
 Test(resources, impossible_scratch_is_refused_before_any_tile) {

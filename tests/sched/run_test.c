@@ -213,6 +213,18 @@ Test(run, independent_grids_overlap) {
     tpi_scheduler_release(scheduler);
 }
 
+Test(run, independent_grids_of_one_tile_overlap) {
+    for (int threads = 2; threads <= 4; threads++) {
+        tpi_scheduler *scheduler = new_scheduler(threads);
+        meeting state = {.expected = 2};
+        tpi_grid grids[] = {grid_of(meet_tile, 1), grid_of(meet_tile, 1)};
+        tpi_job job = {.grids = grids, .grid_count = 2, .context = &state};
+        cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
+        cr_assert(state.arrived == 2 && state.missed == 0);
+        tpi_scheduler_release(scheduler);
+    }
+}
+
 typedef struct {
     tpi_scheduler *scheduler;
     size_t bytes;

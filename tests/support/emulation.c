@@ -17,3 +17,12 @@ __attribute__((visibility("default"))) int execve(const char *path, char *const 
     memcpy(command + 4, argv + 1, count * sizeof *command);
     return (int)syscall(SYS_execve, qemu, command, envp);
 }
+
+#if defined(__SANITIZE_THREAD__) && defined(__x86_64__)
+/* Criterion picks its arena's address with rand_r, and ThreadSanitizer allows only some. */
+__attribute__((visibility("default"))) int rand_r(unsigned *seed) {
+    enum { ALLOWED_PAGE = 0x350000, SPREAD = 4096 };
+    *seed += 1;
+    return ALLOWED_PAGE + (int)(*seed % SPREAD);
+}
+#endif
