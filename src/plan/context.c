@@ -1,9 +1,7 @@
 #include "src/plan/context.h"
 
-#include <pthread.h>
-
 #include "src/base/alloc.h"
-#include "src/base/status.h"
+#include "src/sched/fork.h"
 
 /* Its bytes follow, on the next cache line. */
 typedef struct arena {
@@ -20,33 +18,14 @@ typedef struct context {
     char *ports[];
 } context;
 
+/* Guarded by tpi_fork_hold_off. */
 struct tpi_context_pool {
     size_t ports, arena_bytes;
     context *contexts, *idle;
     arena *arenas;
 };
 
-/* One lock for all plans, so that a fork can hold it: the child must not find it taken. */
-static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock_pools(void) { pthread_mutex_lock(&pools_lock); }
-static void unlock_pools(void) { pthread_mutex_unlock(&pools_lock); }
-
-static int handlers_error;
-
-static void add_handlers(void) {
-    handlers_error = pthread_atfork(lock_pools, unlock_pools, unlock_pools);
-}
-
-static tp_status guard_forks(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, add_handlers);
-    if (handlers_error == 0) return TP_OK;
-    return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: cannot register the fork handlers");
-}
-
 tp_status tpi_context_pool_create(const tp_plan *plan, tpi_context_pool **pool) {
-    TPI_TRY(guard_forks());
     *pool = tpi_alloc(1, sizeof **pool);
     if (!*pool) return TP_OUT_OF_MEMORY;
     (*pool)->ports = (size_t)plan->port_count;
@@ -105,9 +84,9 @@ static context *take(tpi_context_pool *pool, const tp_stream *stream, bool with_
 
 tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena,
                            tpi_memory **memory) {
-    lock_pools();
+    tpi_fork_hold_off();
     context *taken = take(pool, stream, with_arena);
-    unlock_pools();
+    tpi_fork_allow();
     if (!taken) return TP_OUT_OF_MEMORY;
     *memory = &taken->memory;
     return TP_OK;
@@ -115,9 +94,9 @@ tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool
 
 void tpi_context_release(tpi_memory *memory) {
     context *done = (context *)memory;
-    lock_pools();
+    tpi_fork_hold_off();
     if (done->arena) done->arena->users--;
     done->next_idle = done->pool->idle;
     done->pool->idle = done;
-    unlock_pools();
+    tpi_fork_allow();
 }

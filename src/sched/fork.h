@@ -7,4 +7,9 @@
 tp_status tpi_fork_watch(tpi_scheduler *scheduler);
 void tpi_fork_forget(tpi_scheduler *scheduler);
 
+/* One lock for the process, which the child of a fork never finds taken. It may be taken under a
+ * scheduler's lock, and no other may be taken under it. */
+void tpi_fork_hold_off(void);
+void tpi_fork_allow(void);
+
 #endif

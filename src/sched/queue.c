@@ -128,10 +128,10 @@ static void run_oldest(tp_stream *stream, tpi_worker *worker) {
     const tp_status so_far = has_failed(stream) ? tpi_failure_raise(&stream->failure) : TP_OK;
     tpi_unlock(scheduler);
     const tp_status status = tpi_command_run(scheduler, &command, so_far, worker);
-    stream->is_releasing = true;
-    if (command.kind == TPI_RUN_JOB && command.release) command.release(command.job.context);
     tpi_lock(scheduler);
-    stream->is_releasing = false;
+    /* Under the lock, so that a fork's child finds the job either released and ended, or neither.
+     */
+    if (command.kind == TPI_RUN_JOB && command.release) command.release(command.job.context);
     fail(stream, status, tp_last_error());
     end_command(stream);
 }
@@ -227,9 +227,6 @@ static void disown(tp_stream *stream) {
         tpi_command *command = command_at(stream, number);
         if (command->kind == TPI_CALL_BACK) command->callback = NULL;
     }
-    tpi_command *oldest = command_at(stream, stream->ended);
-    if (atomic_exchange(&stream->is_releasing, false) && oldest->kind == TPI_RUN_JOB)
-        oldest->release = NULL;
     if (!stream->is_ready && !stream->is_parked) mark_ready(stream);
 }
 

@@ -2,7 +2,7 @@
  *
  * Commands are numbered as they are queued. A stream that has any is ready, or with one thread, or
  * parked on a mark. Records and awaits take no thread: whoever ends the command before them carries
- * them out. The scheduler's lock guards every write but that of `is_releasing`. */
+ * them out. The scheduler's lock guards every write. */
 #ifndef TILEPOOL_SCHED_QUEUE_H
 #define TILEPOOL_SCHED_QUEUE_H
 
@@ -13,9 +13,8 @@ struct tp_stream {
     tpi_command *ring;
     size_t capacity; /* a power of two */
     _Atomic uint64_t queued, ended;
-    uint64_t wake_at;         /* the least value of `ended` that a sleeper waits for; 0: none */
-    _Atomic uint32_t wakes;   /* the futex that they sleep on */
-    atomic_bool is_releasing; /* the oldest command has run */
+    uint64_t wake_at;       /* the least value of `ended` that a sleeper waits for; 0: none */
+    _Atomic uint32_t wakes; /* the futex that they sleep on */
     bool is_ready, is_parked;
     bool is_destroyed; /* it is freed when its last command ends */
     /* While these differ it has a failure that no wait has cleared, and skips its work. */

@@ -72,7 +72,8 @@ tp_status tpi_stream_create(tpi_scheduler *scheduler, tp_stream **stream);
 const tpi_scheduler *tpi_stream_scheduler(const tp_stream *stream);
 
 /* Queues a copy of *job. Unless this fails, release(job->context) is called when the job has
- * ended or been skipped, before any wait for it returns; its grids are not touched after that. */
+ * ended or been skipped, before any wait for it returns; its grids are not touched after that.
+ * It is called under the scheduler's lock, so of the scheduler it may only let go. */
 tp_status tpi_stream_enqueue(tp_stream *stream, const tpi_job *job, void (*release)(void *context));
 
 tp_status tpi_event_create(tpi_scheduler *scheduler, tp_event **event);

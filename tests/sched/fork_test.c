@@ -105,11 +105,12 @@ static bool recovers(void) {
     return works_again();
 }
 
+/* A hold on the plan that the child could not let go would leave its workers running. */
 Test(forking, the_child_works_whatever_moment_it_came_at) {
     enum { QUEUED = 200 };
     set_up(NO_POOL);
     cr_assert(await_sleeping_workers(2));
-    const int forks = scaled(40);
+    const int forks = scaled(150);
     for (int round = 0; round < forks; round++) {
         for (int i = 0; i < QUEUED; i++) cr_assert(queue_work());
         cr_assert(passes_in_child(recovers), "round %d", round);

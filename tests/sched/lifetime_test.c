@@ -8,7 +8,7 @@
 /* Reading the real machine for each of thousands of devices would take most of the time. */
 static void use_small_machine(void) { cr_assert_eq(setenv("HWLOC_SYNTHETIC", "pu:3", 1), 0); }
 
-TestSuite(lifetime, .init = use_small_machine, .timeout = 120);
+TestSuite(lifetime, .init = use_small_machine, .timeout = 50);
 
 enum { PLAN, EVENT, BUFFER, TRACE, STREAMS, DEVICE, KINDS, ORDERS = 720 };
 
