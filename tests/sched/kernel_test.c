@@ -19,11 +19,16 @@ static int count_in_grid(void *context, const tp_tile *tile) {
     return 0;
 }
 
-static void cover(tp_device *device, tp_stream *stream, tp_kernel kernel) {
+typedef struct {
+    int rank;
+    int64_t dims[TP_MAX_GRID_RANK];
+} shape;
+
+static void cover(tp_device *device, tp_stream *stream, shape given) {
     grid self = {.dims = {1, 1, 1}};
-    memcpy(self.dims, kernel.dims, (size_t)kernel.rank * sizeof *self.dims);
-    kernel.run_tile = count_in_grid;
-    kernel.context = &self;
+    tp_kernel kernel = {.run_tile = count_in_grid, .context = &self, .rank = given.rank};
+    for (int axis = 0; axis < given.rank; axis++)
+        kernel.dims[axis] = self.dims[axis] = given.dims[axis];
     OK(tp_run_kernel(device, &kernel));
     OK(tp_launch_kernel(stream, &kernel));
     memset(&kernel, 0, sizeof kernel);
@@ -32,12 +37,9 @@ static void cover(tp_device *device, tp_stream *stream, tp_kernel kernel) {
 }
 
 Test(kernel, each_index_of_any_grid_comes_once) {
-    static const tp_kernel grids[] = {
-        {.rank = 1, .dims = {1}},           {.rank = 1, .dims = {1000}},
-        {.rank = 2, .dims = {7, 13}},       {.rank = 2, .dims = {1, 5}},
-        {.rank = 3, .dims = {3, 5, 11}},    {.rank = 3, .dims = {9, 1, 2}},
-        {.rank = 1, .dims = {0}},           {.rank = 3, .dims = {4, 0, 4}},
-        {.rank = 2, .dims = {0, INT64_MAX}}};
+    static const shape grids[] = {{1, {1}},    {1, {1000}},     {2, {7, 13}},
+                                  {2, {1, 5}}, {3, {3, 5, 11}}, {3, {9, 1, 2}},
+                                  {1, {0}},    {3, {4, 0, 4}},  {2, {0, INT64_MAX}}};
     for (int pool = 0; pool < POOLS; pool++) {
         tp_device *device = device_on(pool, 4);
         tp_stream *stream = stream_of(device);
