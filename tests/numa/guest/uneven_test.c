@@ -51,8 +51,10 @@ Test(uneven, a_thread_without_memory_has_tiles_of_its_own) {
     self->stride = buffer.bytes / TILES;
     self->meeting = 3;
     for (int cpu = 0; cpu < 3; cpu++) {
+        run_on_cpus(0, 3);
+        tp_device *fresh = new_device((tp_device_options){0}); /* with no thief of the last run */
         run_on_cpus(cpu, 1);
-        run_watched(device, self);
+        run_watched(fresh, self);
         expect_first_tiles_at_home(self);
     }
 }

@@ -101,18 +101,19 @@ static uint64_t remote_steals(tp_device *device) {
 
 /* Every thread but one stalls in its first tile, so the order of the rest is that one's choice. */
 Test(workers, take_their_own_node_first_and_then_finish_stalled_nodes_nearest_first) {
-    tp_device *device = new_device((tp_device_options){0});
     watch *self = striped_meeting();
     self->stalls = true;
     for (int turn = 0; turn < nodes * nodes; turn++) {
-        const uint64_t before = remote_steals(device);
+        run_on_cpus(0, self->meeting);
+        tp_device *device = new_device((tp_device_options){0}); /* with no thief of the last run */
         run_on_node(turn / nodes);
         self->runner_node = turn % nodes;
         run_watched(device, self);
         expect_first_tiles_at_home(self);
         expect_nearest_first(self);
-        cr_assert_eq(remote_steals(device) - before,
+        cr_assert_eq(remote_steals(device),
                      (uint64_t)((nodes - 1) * (TILES / nodes - CPUS_PER_NODE)));
+        tp_device_destroy(device);
     }
 }
 
