@@ -1,9 +1,32 @@
 workspace(name = "tilepool")
 
-load("//tools/benchmark:onednn.bzl", "onednn_repository")
+load("//tools/benchmark:peer.bzl", "onednn_repository", "onnxruntime_repository", "pytorch_repository")
 
-# Only the benchmark and tests/onednn use it.
-onednn_repository(name = "onednn")
+# Only the benchmark and tests/onednn use these.
+onednn_repository(
+    name = "onednn",
+    libraries = ["dnnl"],
+    script = "tools/bench or tests/onednn/run",
+)
+
+onnxruntime_repository(
+    name = "onnxruntime",
+    libraries = ["onnxruntime"],
+)
+
+pytorch_repository(
+    name = "pytorch",
+    headers = [
+        "include/ATen",
+        "include/c10",
+        "include/torch/headeronly",
+    ],
+    libraries = [
+        "torch_cpu",
+        "c10",
+        "omp",
+    ],
+)
 
 # Bazel's built-in workspace would download these rule sets. The stand-in forwards to the native
 # rules, so that Debian's Bazel builds with no network.

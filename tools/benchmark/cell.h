@@ -46,6 +46,9 @@ cell_label label_of(const cell *self);
 /* The side's time over tilepool's. */
 double speedup_over(const cell *self, side_id other);
 
+/* Of those that do all of a layer's job; ONEDNN if none ran. */
+side_id fastest_peer(const cell *self);
+
 typedef struct {
     figure of[SIDES];
 } side_figures;

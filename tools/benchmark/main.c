@@ -29,9 +29,12 @@ static tilepool_setup start_libraries(const options *chosen, FILE *notes) {
     if (cap || getenv("TILEPOOL_MAX_ISA")) onednn_cap_isa(isa);
     openmp_team_configure(info.threads);
     const dnnl_version_t *peer = dnnl_version();
-    fprintf(notes, "tilepool %s (%s), oneDNN %d.%d.%d (%s), threads: %d%s\n\n", tp_version(),
-            tp_isa_name(isa), peer->major, peer->minor, peer->patch,
-            dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()), info.threads,
+    fprintf(notes, "tilepool %s (%s), oneDNN %d.%d.%d (%s), ", tp_version(), tp_isa_name(isa),
+            peer->major, peer->minor, peer->patch, dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()));
+    for (side_id id = 0; id < SIDES; id++)
+        if (is_framework(id) && chosen->method.timed[id])
+            fprintf(notes, "%s, ", load_framework(id, info.threads));
+    fprintf(notes, "threads: %d%s\n\n", info.threads,
             chosen->method.unchecked ? "; results are not compared" : "");
     return setup;
 }

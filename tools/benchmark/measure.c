@@ -13,7 +13,8 @@
 /* A variant this much slower than its side's best sits out the later rounds. */
 static const double hopeless = 1.25;
 
-/* One this much slower in its audition gets no turn at all. */
+/* One this much slower in its audition gets no turn at all, and a framework this far behind another
+ * peer gets few. */
 static const double far_behind = 2;
 
 typedef struct {
@@ -66,11 +67,18 @@ static void enter_sides(race *self, const tilepool_setup *setup) {
 }
 
 /* Leaves the cores to one side's threads. tilepool's fall asleep within the next warm-up. */
-static void hand_cores_to(side_id id) {
-    if (sides[id].uses_openmp)
+static void hand_cores_to(const entrant *contender) {
+    if (sides[contender->side].uses_openmp)
         openmp_team_gather();
     else
         openmp_team_dismiss();
+    if (!contender->runner->wake) return;
+    contender->runner->wake(contender->runner);
+    openmp_team_pin_caller();
+}
+
+static void take_cores_from(const entrant *contender) {
+    if (contender->runner->rest) contender->runner->rest(contender->runner);
 }
 
 static void record(race *self, entrant *contender, double seconds) {
@@ -83,13 +91,15 @@ static void record(race *self, entrant *contender, double seconds) {
 
 /* A fallback may take seconds, and then the run that is checked says enough about its speed. */
 static void run_once(race *self, entrant *contender) {
-    hand_cores_to(contender->side);
+    hand_cores_to(contender);
     operands_poison(&self->data);
     double start = now();
     contender->runner->run(contender->runner);
     contender->spent = now() - start;
-    if (contender->runner->is_fallback) record(self, contender, contender->spent);
+    if (contender->runner->is_fallback || is_framework(contender->side))
+        record(self, contender, contender->spent);
     if (contender->runner->collect) contender->runner->collect(contender->runner);
+    take_cores_from(contender);
 }
 
 static bool check_entrant(race *self, entrant *contender, oracle *expected) {
@@ -136,8 +146,9 @@ static void audition(race *self, side_id id) {
     double best = INFINITY;
     for (entrant *next = self->entrants; next < self->entrants + self->count; next++) {
         if (next->side != id) continue;
-        hand_cores_to(id);
+        hand_cores_to(next);
         next->audition = fastest_of_three(next->runner, far_behind * best);
+        take_cores_from(next);
         best = fmin(best, next->audition);
     }
     for (int i = self->count - 1; i >= 0; i--)
@@ -147,17 +158,22 @@ static void audition(race *self, side_id id) {
 
 static bool sits_out(const race *self, const entrant *contender, int round) {
     if (contender->runner->is_fallback) return contender->spent > self->how->fallback_seconds;
+    const timing *timings = self->subject->timings;
+    if (is_framework(contender->side) && contender->spent > self->how->fallback_seconds &&
+        contender->best > far_behind * timings[fastest_peer(self->subject)].seconds)
+        return true;
     return round >= self->how->rounds / 3 &&
-           contender->best > hopeless * self->subject->timings[contender->side].seconds;
+           contender->best > hopeless * timings[contender->side].seconds;
 }
 
 static double take_turn(race *self, entrant *contender) {
-    hand_cores_to(contender->side);
+    hand_cores_to(contender);
     double start = now();
     double share = self->how->turn_seconds / (contender->side == FLOOR ? FLOOR_VARIANTS : 1);
     double seconds = time_turn(contender->runner, share);
     record(self, contender, seconds);
     contender->spent += now() - start;
+    take_cores_from(contender);
     return seconds;
 }
 

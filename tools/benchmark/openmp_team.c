@@ -11,6 +11,7 @@
 static hwloc_topology_t topology;
 static hwloc_cpuset_t whole_mask;
 static hwloc_cpuset_t *places;
+static int *cpu_numbers;
 
 static void require(int result, const char *action) {
     if (result != 0) err(EXIT_FAILURE, "cannot %s", action);
@@ -34,8 +35,16 @@ void openmp_team_configure(int threads) {
     hwloc_obj_t root = hwloc_get_root_obj(topology);
     require(hwloc_distrib(topology, &root, 1, places, (unsigned)threads, INT_MAX, 0),
             "place the threads");
-    for (int i = 0; i < threads; i++) hwloc_bitmap_singlify(places[i]);
+    cpu_numbers = allocate((size_t)threads, sizeof *cpu_numbers);
+    for (int i = 0; i < threads; i++) {
+        hwloc_bitmap_singlify(places[i]);
+        cpu_numbers[i] = hwloc_bitmap_first(places[i]);
+    }
 }
+
+const int *openmp_team_cpus(void) { return cpu_numbers; }
+
+void openmp_team_pin_caller(void) { bind_thread(places[0]); }
 
 void openmp_team_gather(void) {
 #pragma omp parallel

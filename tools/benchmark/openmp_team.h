@@ -9,6 +9,12 @@ void openmp_team_configure(int threads);
  * the kernel left on one core would be far slower than oneDNN deserves. */
 void openmp_team_gather(void);
 
+/* The CPU of each of those threads, for other pools to take the same. */
+const int *openmp_team_cpus(void);
+
+/* Pins the caller alone. */
+void openmp_team_pin_caller(void);
+
 /* Ends the threads, and gives the caller its whole affinity mask back. */
 void openmp_team_dismiss(void);
 

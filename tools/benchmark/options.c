@@ -31,7 +31,7 @@ static const char *policy_word(int value) {
 enum {
     LAYER, SHAPE, CORE, TYPE, LAYOUT, DIRECTION, THREADS, ISA, POLICY, QUICK, ALONE, SECONDS,
     EXPLAIN, TSV, HELP, GRAPHS, GRAPH, POLICIES, COMPILE, SCALING, LAUNCH, CROWDED,
-    RANDOM, SEED, TWINS, FLAGS
+    RANDOM, SEED, TWINS, PEERS, FLAGS
 };
 // clang-format on
 
@@ -48,7 +48,7 @@ static const struct option flags[FLAGS + 1] = {
     [COMPILE] = {"compile", .has_arg = 0}, [SCALING] = {"scaling", .has_arg = 0},
     [LAUNCH] = {"launch", .has_arg = 0},   [CROWDED] = {"crowded", .has_arg = 0},
     [RANDOM] = {"random", .has_arg = 1},   [SEED] = {"seed", .has_arg = 1},
-    [TWINS] = {"twins", .has_arg = 1},
+    [TWINS] = {"twins", .has_arg = 1},     [PEERS] = {"peers", .has_arg = 1},
 };
 
 /* Sets each given flag's argument, or "" for one that takes none. */
@@ -74,6 +74,8 @@ static void refuse_clashes(const char *const given[FLAGS]) {
         [POLICIES] = 1 << POLICY,
         [SCALING] = 1 << GRAPHS | 1 << GRAPH | 1 << POLICIES,
         [TWINS] = (OF_RUNS & ~(1 << EXPLAIN)) | 1 << COMPILE | 1 << CROWDED | 1 << LAUNCH,
+        [PEERS] = (OF_RUNS & ~(1 << EXPLAIN | 1 << ALONE)) | 1 << COMPILE | 1 << CROWDED |
+                  1 << LAUNCH | 1 << TWINS | 1 << ISA,
         [COMPILE] = OF_RUNS,
         [CROWDED] = OF_RUNS | 1 << COMPILE | 1 << TYPE | 1 << DIRECTION,
         [LAUNCH] = OF_RUNS | OF_LAYERS | 1 << COMPILE | 1 << CROWDED | 1 << LAYOUT | 1 << POLICY,
@@ -136,7 +138,13 @@ static method choose_method(const report *mode, const char *const given[FLAGS]) 
     if (given[SECONDS])
         chosen.turn_seconds =
             parse_positive("seconds", given[SECONDS], MAX_SECONDS) / chosen.rounds;
-    for (side_id id = 0; id < SIDES; id++) chosen.timed[id] = mode->timed[id] && !given[ALONE];
+    const uint64_t peers =
+        given[PEERS]
+            ? parse_list((vocabulary){"peers", side_word, ONNXRUNTIME, PYTORCH}, given[PEERS])
+            : 0;
+    for (side_id id = 0; id < SIDES; id++)
+        chosen.timed[id] =
+            mode->timed[id] && !given[ALONE] && (!is_framework(id) || peers >> id & 1);
     if (given[ALONE]) {
         int alone = parse_word((vocabulary){"alone", side_word, 0, SIDES - 1}, given[ALONE]);
         if (!mode->timed[alone])

@@ -46,6 +46,15 @@ tp_tensor problem_result(const problem *self) {
     return result;
 }
 
+bool is_global(const problem *job) {
+    const tp_pooling *pooling = &job->pooling;
+    for (int axis = 0; axis < job->src.rank - 2; axis++)
+        if (pooling->kernel[axis] != job->src.dims[axis + 2] || pooling->pad_begin[axis] ||
+            pooling->pad_end[axis])
+            return false;
+    return true;
+}
+
 static void add_input(operands *self, const tp_tensor *tensor) {
     buffer *input = &self->inputs[self->input_count++];
     *input = buffer_create(tensor);

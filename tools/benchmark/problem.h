@@ -6,7 +6,7 @@
 
 enum { MAX_POST_OPS = 3, MAX_INPUTS = 1 + MAX_POST_OPS, MAX_OUTPUTS = 4 };
 
-typedef enum { FORWARD, TRAINING, BACKWARD, DIRECTIONS } direction;
+typedef enum direction { FORWARD, TRAINING, BACKWARD, DIRECTIONS } direction;
 
 typedef struct {
     enum { ELTWISE, BINARY_PER_CHANNEL, BINARY_FULL } kind;
@@ -16,7 +16,7 @@ typedef struct {
 } post_op;
 
 typedef struct {
-    direction direction;
+    enum direction direction;
     tp_tensor src;      /* the forward's; every other tensor follows its type and layout */
     tp_pooling pooling; /* padded windows, with no stride or dilation left to its default */
     post_op post_ops[MAX_POST_OPS];
@@ -42,6 +42,9 @@ int parse_extents(const char *text, int64_t *values, int capacity);
 int64_t window_span(const tp_pooling *pooling, int axis);
 int64_t problem_taps(const problem *self);
 tp_tensor problem_result(const problem *self);
+
+/* One window, which is the whole plane. */
+bool is_global(const problem *job);
 
 /* Backward's indices are left zero: see fill_indices. */
 operands operands_create(const problem *job);

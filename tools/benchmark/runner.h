@@ -13,6 +13,9 @@ struct runner {
     void (*destroy)(runner *self);
     char kernel[64];
     bool is_fallback; /* a loop that its library has not tuned */
+    /* For a library whose threads spin: they work only between these calls. May be NULL. */
+    void (*wake)(runner *self);
+    void (*rest)(runner *self);
 };
 
 /* Leaves in the outputs what this runner wrote, and nothing older. */

@@ -1,6 +1,12 @@
 #include "tools/benchmark/sides.h"
 
+#include "tools/benchmark/framework.h"
 #include "tools/benchmark/onednn_runner.h"
+#include "tools/benchmark/openmp_team.h"
+
+#include <dlfcn.h>
+#include <err.h>
+#include <stdlib.h>
 
 enum { LAYOUTS = TP_BLOCKED16 - TP_NCSP + 1 };
 
@@ -24,6 +30,23 @@ static runner *open_onednn(task what, side_id id, int variant) {
     return (id == ROUTED ? onednn_open_routed : onednn_open_bare)(what.job, what.data, layout);
 }
 
+static const framework *frameworks[SIDES];
+
+const char *load_framework(side_id id, int threads) {
+    char path[64];
+    snprintf(path, sizeof path, "$ORIGIN/%s.so", sides[id].name);
+    void *module = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    frameworks[id] = module ? dlsym(module, "framework_module") : NULL;
+    if (!frameworks[id]) errx(EXIT_FAILURE, "%s; tools/bench --peers builds it", dlerror());
+    return frameworks[id]->start(threads, openmp_team_cpus());
+}
+
+static runner *open_framework(task what, side_id id, int variant) {
+    const tp_layout layout = what.job->src.layout;
+    if (layout != TP_NCSP && layout != TP_NSPC) return NULL;
+    return frameworks[id]->open(what.job, what.data, variant);
+}
+
 static runner *open_chain(task what, side_id id, int variant) {
     return chain_open(what.graph, what.data, variant, id == BY_HAND);
 }
@@ -43,6 +66,8 @@ const side sides[SIDES] = {
     [ONEDNN] = {"onednn", 1, .uses_openmp = true, .open = open_onednn},
     [ROUTED] = {"routed", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_onednn},
     [BARE] = {"bare", LAYOUTS, .uses_openmp = true, .is_detour = true, .open = open_onednn},
+    [ONNXRUNTIME] = {"onnxruntime", FRAMEWORK_VARIANTS, .open = open_framework},
+    [PYTORCH] = {"pytorch", FRAMEWORK_VARIANTS, .open = open_framework},
     [CHAIN] = {"chain", CHAIN_VARIANTS, .uses_openmp = true, .open = open_chain},
     [BY_HAND] = {"by_hand", CHAIN_VARIANTS, .uses_openmp = true, .open = open_chain},
     [FLOOR] = {"floor", FLOOR_VARIANTS, .uses_openmp = true, .open = open_floor},

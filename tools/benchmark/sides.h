@@ -11,6 +11,7 @@ typedef enum {
     TILEPOOL, ONE_THREAD, UNFUSED,                          /* tilepool's plans */
     IN_BLOCKED8, IN_BLOCKED16, AS_GIVEN,                    /* its forced layouts */
     ONEDNN, ROUTED, BARE,                                   /* oneDNN on a layer */
+    ONNXRUNTIME, PYTORCH,                                   /* the frameworks, on a layer */
     CHAIN, BY_HAND,                                         /* oneDNN on a graph */
     FLOOR, SIDES
 } side_id;
@@ -35,5 +36,10 @@ typedef struct {
 } side;
 
 extern const side sides[SIDES];
+
+static inline bool is_framework(side_id id) { return id == ONNXRUNTIME || id == PYTORCH; }
+
+/* Must come before the side is opened. Returns the framework's name and version. */
+const char *load_framework(side_id id, int threads);
 
 #endif
