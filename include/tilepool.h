@@ -321,7 +321,9 @@ typedef void tp_task(void *argument, int index);
 
 /* The host's own thread pool. parallel_for calls task(argument, index) once for each index from 0
  * to count - 1, on any threads and in any order, and returns when all those calls have. Tasks never
- * wait for each other, so it may run them one by one. count is at most the device's threads. */
+ * wait for each other, so it may run them one by one. count is at most the device's threads, which
+ * default to the machine's and not to the pool's. Work for one thread runs on the caller. The
+ * context lives as long as any of the device's objects. */
 typedef struct {
     void (*parallel_for)(void *context, int count, tp_task *task, void *argument);
     void *context;
@@ -335,7 +337,9 @@ typedef struct {
     int threads;
     int spin_us;      /* how long an idle thread polls before it sleeps; default 50; TP_NO_SPIN */
     bool pin_workers; /* each to one processor; default: to the processors of its NUMA node */
-    /* With one, the device starts no thread, and a call that queues work on a stream runs it. */
+    /* With one, the device starts no thread. A call that queues work on a stream runs it, callbacks
+     * too, unless it must follow work that another thread is running: that thread then goes on to
+     * it. */
     tp_executor executor;
     uint64_t reserved[16];
 } tp_device_options;
@@ -380,7 +384,8 @@ typedef struct {
 } tp_worker_info;
 
 /* `worker` is from 0 to threads. Worker 0 stands for all calling threads together; 1 to threads are
- * the device's own. With an executor, worker i is its task i. */
+ * the device's own. A caller takes the place of one of those, so on one NUMA node worker 1 starts
+ * only for streams. With an executor, worker i is its task i. */
 TP_API tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_info *info);
 
 /* ---- Plans ---- */
@@ -464,8 +469,10 @@ TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t 
 
 /* ---- Streams ----
  * A stream runs its work in order, and streams overlap. After a failure, a stream skips its plans
- * and kernels until tp_stream_wait has reported it. A tile or a callback may queue work, but a wait
- * from one is refused, since it could hold the very thread that the work needs. */
+ * and kernels until tp_stream_wait has reported it, with nothing queued during that wait. In the
+ * child of a fork, the work in flight fails with TP_UNSUPPORTED, and its callbacks are not called.
+ * A tile or a callback may queue work, but a wait from one is refused, since it could hold the very
+ * thread that the work needs. */
 
 typedef struct tp_stream tp_stream;
 
@@ -501,7 +508,8 @@ TP_API void tp_event_destroy(tp_event *event);
 TP_API tp_status tp_event_record(tp_event *event, tp_stream *stream);
 
 /* Holds back what is queued on the stream from now on, until the event is reached. It returns at
- * once, and no thread is held meanwhile. The event's failure becomes the stream's. */
+ * once, and no thread is held meanwhile. The event's failure becomes this stream's too, and each
+ * stream needs its own tp_stream_wait to clear it. */
 TP_API tp_status tp_stream_wait_event(tp_stream *stream, const tp_event *event);
 
 /* Returns when the event is reached, with its failure. */
@@ -521,7 +529,7 @@ typedef struct {
     int64_t index[TP_MAX_GRID_RANK]; /* 0 past the grid's rank */
     void *scratch; /* scratch_bytes, aligned to 64; it holds anything, and is this tile's alone */
     int worker;    /* 0 to threads; the tiles of one launch that run at once never share one */
-    int home;      /* the NUMA node to whose threads the tile was dealt, or TP_NO_NODE */
+    int home; /* the NUMA node to whose threads the tile was dealt; TP_NO_NODE if it runs alone */
     uint64_t reserved[4];
 } tp_tile;
 
@@ -536,7 +544,9 @@ typedef struct {
      * product is at most INT32_MAX. */
     int64_t dims[TP_MAX_GRID_RANK];
     size_t scratch_bytes;
-    int max_threads; /* default: all */
+    /* The threads that are asked to work; default: all. With 1, the tiles run one by one. Above 1
+     * it is no lock: a thread that is late for an earlier launch may take a tile too. */
+    int max_threads;
     /* Optional: an address in the memory that the tile mostly works on, whose node becomes the
      * tile's home. It is never read through. */
     const void *(*tile_address)(void *context, const int64_t index[TP_MAX_GRID_RANK]);
@@ -559,8 +569,8 @@ typedef struct tp_buffer tp_buffer;
 typedef enum {
     TP_PLACE_FIRST_TOUCH = 0, /* each page on the node of the thread that first writes it */
     TP_PLACE_ON_NODE,         /* reads node; other nodes take what it has no room for */
-    TP_PLACE_INTERLEAVED,     /* page by page, over the nodes of the device's threads */
-    TP_PLACE_WITH_TILES       /* reads plan and value: spread as the plan's tiles are */
+    TP_PLACE_INTERLEAVED, /* page by page, huge ones too, over the nodes of the device's threads */
+    TP_PLACE_WITH_TILES   /* reads plan and value: spread as the plan's tiles are */
 } tp_placement;
 
 /* Fields that the placement does not read must be zero. */
@@ -607,6 +617,15 @@ TP_API tp_status tp_trace_start(tp_device *device, size_t max_spans, tp_trace **
 
 /* Never waits, and leaves out the spans that have not ended. Stopping again does nothing. */
 TP_API tp_status tp_trace_stop(tp_trace *trace);
+
+typedef struct {
+    uint64_t spans;
+    uint64_t dropped_spans; /* past max_spans */
+    uint64_t reserved[8];
+} tp_trace_info;
+
+/* For a stopped trace. */
+TP_API tp_status tp_trace_query(const tp_trace *trace, tp_trace_info *info);
 
 /* A stopped trace as JSON in the Trace Event format, which Perfetto opens. `text`, `capacity` and
  * `length` are as in tp_plan_explain. */

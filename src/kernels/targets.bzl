@@ -2,12 +2,13 @@
 
 load("//tools/bazel:defs.bzl", "tp_library")
 
-# Each target's CPU family and flags. As in target.h.
+# Each target's CPU family and flags. As in target.h. With its generic tuning, GCC spills addresses
+# to vector registers, through the ports that the arithmetic needs.
 TARGETS = {
     "portable": (None, []),
     "sse42": ("x86_64", ["-msse4.2"]),
-    "avx2": ("x86_64", ["-mavx2", "-mfma", "-mf16c"]),
-    "avx512": ("x86_64", ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2"]),
+    "avx2": ("x86_64", ["-mavx2", "-mfma", "-mf16c", "-mtune=skylake"]),
+    "avx512": ("x86_64", ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2", "-mtune=icelake-server"]),
     "neon": ("aarch64", []),
     "sve256": ("aarch64", ["-march=armv8.2-a+sve", "-msve-vector-bits=256"]),
     "sve512": ("aarch64", ["-march=armv8.2-a+sve", "-msve-vector-bits=512"]),

@@ -2,7 +2,7 @@
 
 /* The share of the last cache from which each pays. Others use that cache too, a store that misses
  * also reads its line, and a chain leaves memory idle for most of its time. */
-static const double pool_fetches = 1.0 / 2, store_bypasses = 1.0 / 4, chain_fetches = 1.0 / 16;
+static const double store_bypasses = 1.0 / 4, chain_fetches = 1.0 / 16;
 
 /* A caller who sizes the tiles has a cache of at most this many of them in mind. */
 enum { TILES_IN_LAST_CACHE = 64 };
@@ -37,11 +37,14 @@ static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
 }
 
 void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
-    const double share = stored_bytes(stage) / last_cache_bytes(plan);
+    const tp_device_info *info = &plan->device->info;
+    const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
+    const bool outgrows_cores = bytes > (double)info->threads * (double)info->l2_bytes || share > 1;
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        const bool fetches = share > (tpi_node_is_map(step->node) ? chain_fetches : pool_fetches);
-        step->far_operands = fetches ? stored_operands(stage, step) : 0;
+        const unsigned stored = stored_operands(stage, step);
+        step->far_operands = share > chain_fetches ? stored : 0;
         tpi_slot *result = &stage->slots[step->result];
+        step->is_far = outgrows_cores && ((stored & 1) || result->sink);
         result->bypasses = share > store_bypasses && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=

@@ -130,8 +130,11 @@ static void start_grid(driver *self, int index) {
     if (self->open_count > 0 && may_follow_open_grid(self, grid)) finish_open_grids(self);
     int team_size = grid->max_threads < self->threads ? grid->max_threads : self->threads;
     /* A lone tile that is worth a thread is offered to one, while the driver opens the next grid.
+     * An executor starts only when all are open.
      */
-    const int most = grid->tiles == 1 && has_company(self, index) ? 2 : (int)grid->tiles;
+    const bool is_offered =
+        has_company(self, index) || (self->open_count > 0 && tpi_has_executor(self->scheduler));
+    const int most = grid->tiles == 1 && is_offered ? 2 : (int)grid->tiles;
     if (most < team_size) team_size = most;
     if (team_size > 1) {
         open_grid(self, index, team_size);

@@ -102,11 +102,21 @@ tp_status tp_trace_stop(tp_trace *trace) {
     if (!trace->is_stopped) {
         trace->scheduler->trace = NULL;
         trace->spans_at_stop = trace->claimed;
-        for (size_t i = 0; i < trace->spans_at_stop && i < trace->capacity; i++)
+        for (size_t i = 0; i < tpi_trace_kept(trace); i++)
             leave_open_state(&trace->spans[i], TPI_SPAN_LEFT_OUT);
         trace->is_stopped = true;
     }
     tpi_unlock(trace->scheduler);
+    return TP_OK;
+}
+
+tp_status tp_trace_query(const tp_trace *trace, tp_trace_info *info) {
+    if (!trace) return TPI_INVALID("tp_trace_query: trace is NULL");
+    if (!info) return TPI_INVALID("tp_trace_query: info is NULL");
+    if (!trace->is_stopped) return TPI_INVALID("tp_trace_query: the trace has not been stopped");
+    const size_t kept = tpi_trace_kept(trace);
+    *info = (tp_trace_info){.dropped_spans = trace->spans_at_stop - kept};
+    for (size_t i = 0; i < kept; i++) info->spans += trace->spans[i].state == TPI_SPAN_ENDED;
     return TP_OK;
 }
 

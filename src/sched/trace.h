@@ -37,6 +37,11 @@ struct tp_trace {
     atomic_size_t claimed;
 };
 
+/* The spans that had begun, and found room, when it was stopped. */
+static inline size_t tpi_trace_kept(const tp_trace *trace) {
+    return trace->spans_at_stop < trace->capacity ? trace->spans_at_stop : trace->capacity;
+}
+
 /* The scheduler's trace, held until tpi_trace_leave; NULL if it has just been stopped. */
 tp_trace *tpi_trace_join(tpi_scheduler *scheduler);
 void tpi_trace_leave(tp_trace *trace);

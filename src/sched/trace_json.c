@@ -68,8 +68,7 @@ static void put_span(writer *self, const tpi_span *span) {
 
 static void put_trace(writer *self) {
     const tp_trace *trace = self->trace;
-    const size_t kept =
-        trace->spans_at_stop < trace->capacity ? trace->spans_at_stop : trace->capacity;
+    const size_t kept = tpi_trace_kept(trace);
     tpi_text_put(&self->text,
                  "{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":%d,\"name\":\"process_name\","
                  "\"args\":{\"name\":\"tilepool\"}}",

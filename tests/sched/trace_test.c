@@ -170,6 +170,9 @@ Test(trace, spans_past_the_limit_are_counted_and_a_short_buffer_is_not_overrun) 
         const int kept = limit < 93 ? limit : 93;
         cr_assert(tiles_in(text) + grids_in(text) == kept &&
                   field(text, "dropped_spans") == 93 - kept);
+        tp_trace_info info = {0};
+        OK(tp_trace_query(trace, &info));
+        cr_assert(info.spans == (uint64_t)kept && info.dropped_spans == (uint64_t)(93 - kept));
         size_t length = 0;
         OK(tp_trace_json(trace, start, 6, &length));
         cr_assert(length == strlen(text) && memcmp(start, "{\"tra\0....", sizeof start) == 0);

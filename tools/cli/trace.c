@@ -40,14 +40,6 @@ tp_trace *start_trace(tp_device *device, const options *flags) {
     return trace;
 }
 
-static void warn_of_dropped_spans(const char *json) {
-    static const char field[] = "\"dropped_spans\":";
-    const char *found = strstr(json, field);
-    unsigned long long dropped = found ? strtoull(found + strlen(field), NULL, 10) : 0;
-    if (dropped == 0) return;
-    warning("the trace holds the first %d spans; %llu more were dropped", MAX_SPANS, dropped);
-}
-
 void finish_trace(tp_trace *trace, const options *flags) {
     if (!trace) return;
     size_t length = 0;
@@ -55,8 +47,12 @@ void finish_trace(tp_trace *trace, const options *flags) {
     check(tp_trace_json(trace, NULL, 0, &length));
     char *json = allocate(length + 1);
     check(tp_trace_json(trace, json, length + 1, NULL));
+    tp_trace_info info = {0};
+    check(tp_trace_query(trace, &info));
     tp_trace_destroy(trace);
     write_output_file(flags->trace, &(file_part){json, length}, 1);
-    warn_of_dropped_spans(json);
+    if (info.dropped_spans)
+        warning("the trace holds the first %d spans; %llu more were dropped", MAX_SPANS,
+                (unsigned long long)info.dropped_spans);
     free(json);
 }

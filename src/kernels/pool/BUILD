@@ -18,6 +18,7 @@ REDUCTIONS = {
     "max": FLOATS + BYTES,
     "packed": FLOATS[1:] + BYTES,
     "packed_sum": BYTES,
+    "packed_sum_pairs": ["bf16"],
     "rank": ["any"],
     "sum": FLOATS + BYTES,
     "tagged": BYTES,
@@ -28,6 +29,7 @@ tp_library(
     name = "call",
     hdrs = [
         "call.h",
+        "folds.h",
         "pool.h",
         "scans.h",
         "separable.h",
@@ -39,6 +41,7 @@ tp_library(
     ]),
     deps = [
         "//src/base",
+        "//src/kernels:extras",
         "//src/kernels:target",
     ],
 )

@@ -1,4 +1,4 @@
-/* What the driver hands to a vector kernel: one image of one box. */
+/* What the driver hands to a vector kernel: one box, or one image of it. */
 #ifndef TILEPOOL_KERNELS_POOL_CALL_H
 #define TILEPOOL_KERNELS_POOL_CALL_H
 
@@ -8,7 +8,7 @@
  * lane, NSPC one group with a lane for each channel. Strides are in bytes. */
 typedef struct {
     char *data;
-    int64_t group, depth, row, pixel;
+    int64_t image, group, depth, row, pixel;
 } tpi_pixels;
 
 static inline char *tpi_pixel_at(const tpi_pixels *pixels, int64_t group, int64_t depth,
@@ -32,10 +32,13 @@ typedef struct {
     tp_type source_type, result_type;
     int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
     bool streams;                      /* as in tpi_pool_views */
+    bool bypasses;                     /* every store of a whole vector may go past the caches */
     bool plain;                        /* as tpi_pool_is_plain tells */
     tpi_pixels source;                 /* from the first group, at the origin of the whole plane */
     tpi_pixels result, indices;        /* from the box's corner */
+    int64_t images;                    /* folds take them all; other methods the first alone */
     int64_t groups, lanes;
+    int64_t group_channels; /* from one group to the next: 0 where the groups are images */
     int64_t begin[TPI_SPATIAL], extent[TPI_SPATIAL]; /* of the box */
     int64_t first_column, end_column;                /* of the source, that the box reads */
     const char *readable_begin, *readable_end;       /* the memory that holds the source */
@@ -47,27 +50,34 @@ typedef struct {
 } tpi_pool_call;
 
 typedef struct tpi_strips tpi_strips;
+typedef struct tpi_fold tpi_fold;
 
 /* Each is false if it met data that it cannot pool exactly. The image is then to be redone. */
 typedef bool tpi_pool_function(const tpi_pool_call *call);
 typedef bool tpi_strips_function(const tpi_pool_call *call, const tpi_strips *strips);
+typedef bool tpi_fold_function(const tpi_pool_call *call, const tpi_fold *fold);
 
 typedef enum {
     TPI_POOL_NO_METHOD, /* ends a table */
-    TPI_POOL_DIRECT,    /* loads every tap */
+    TPI_POOL_DIRECT,    /* along the width: loads every tap */
+    TPI_POOL_FOLDS,     /* across channels: any window, a row of outputs at a time */
     TPI_POOL_ROLLING,   /* keeps reduced rows in registers, for a square window of depth 1 */
     TPI_POOL_PLANES,    /* one window over each whole plane, in NCSP or in blocks */
     TPI_POOL_SEPARABLE, /* any layout and geometry: one axis at a time, through scratch */
     TPI_POOL_SCANS      /* across channels: large windows of depth 1 at stride 1 */
 } tpi_pool_method;
 
-/* It has a kernel for a whole call, or one for strips; across channels, another for edges. */
+/* It has a kernel for a whole call, for a fold or for strips; across channels, another for edges.
+ */
 struct tpi_pool_entry {
     tpi_pool_method method;
     bool along_width;   /* the loop family of its strips: else across channels */
     int kernel, stride; /* along the width, if it is built for one shape */
     tpi_pool_function *whole;
     tpi_strips_function *inner, *edge;
+    tpi_fold_function *fold;
+    int abreast;   /* the vectors of a fold's bundle, or the columns of a strip across channels */
+    int acc_bytes; /* of a fold */
 };
 
 /* X(name, target): the reductions that each target builds a table of entries for. As in BUILD. */
@@ -77,7 +87,8 @@ struct tpi_pool_entry {
     X(packed_bf16, on) X(packed_f16, on) X(packed_s8, on) X(packed_u8, on) \
     X(sum_f32, on) X(sum_bf16, on) X(sum_f16, on) X(sum_s8, on) X(sum_u8, on) \
     X(argmax_f32, on) X(argmax_bf16, on) X(argmax_f16, on) X(tagged_s8, on) X(tagged_u8, on) \
-    X(packed_sum_s8, on) X(packed_sum_u8, on) X(rank_any, on) X(wide_sum_any, on)
+    X(packed_sum_s8, on) X(packed_sum_u8, on) X(packed_sum_pairs_bf16, on) \
+    X(rank_any, on) X(wide_sum_any, on)
 /* clang-format on */
 
 /* Whether results need no floor, no epilogue and no other type than the source's. */

@@ -61,6 +61,10 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     if (request->op->kind != TP_POOL_MAX) {
         ways[0] = needs_wide_sum(request) ? (way){POOL_wide_sum_any, 1, 3, false}
                                           : (way){of_type(POOL_sum_f32, type), 1, 1, false};
+        if (type == TP_BF16) {
+            ways[1] = (way){POOL_packed_sum_pairs_bf16, 2, 1.3, false};
+            return tpi_pool_is_plain(request->op, type, request->result) ? 2 : 1;
+        }
         ways[1] = (way){type == TP_S8 ? POOL_packed_sum_s8 : POOL_packed_sum_u8, 4, 2.2, false};
         bool packs = tpi_type_bytes(type) == 1 &&
                      tpi_pool_is_plain(request->op, type, request->result) &&
@@ -132,7 +136,8 @@ tpi_pool_kernel tpi_pool_choose(const tpi_pool_request *request, tpi_target most
 
 const char *tpi_pool_kernel_name(const tpi_pool_kernel *kernel) {
     static const char *const names[][2] = {
-        [TPI_POOL_DIRECT] = {"direct across channels", "direct along width"},
+        [TPI_POOL_DIRECT] = {NULL, "direct along width"},
+        [TPI_POOL_FOLDS] = {"folds across channels", NULL},
         [TPI_POOL_ROLLING] = {"rolling across channels", "rolling along width"},
         [TPI_POOL_SCANS] = {"scans across channels", NULL},
         [TPI_POOL_PLANES] = {"whole planes across channels", "whole planes along width"},

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/kernels/pool/folds.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"
 
@@ -9,6 +10,8 @@
 static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5;
 /* A tap or an output of a scan. */
 static const double scanned_tap = 2;
+/* One that has been converted and watched before, in a line of scratch. */
+static const double kept_tap = 0.5;
 
 /* Rolling forms addresses of taps in padding, so they must not be far off. */
 enum { FARTHEST_ROLLED = 1 << 12 };
@@ -16,6 +19,7 @@ enum { FARTHEST_ROLLED = 1 << 12 };
 typedef struct {
     const tpi_axis *depth, *height, *width;
     int64_t lanes, items;
+    bool has_empty_windows;
 } pool_shape;
 
 static double real_taps(const tpi_axis *axis) {
@@ -35,17 +39,25 @@ static bool has_shape(const tpi_axis *axis, const tpi_pool_entry *entry) {
 /* The source rows that are reduced for each row of output. */
 static double reduced_rows(const tpi_pool_entry *entry, const pool_shape *pool) {
     if (!has_shape(pool->width, entry)) return INFINITY;
-    if (entry->method == TPI_POOL_ROLLING || !entry->along_width) {
-        bool fits = has_shape(pool->height, entry) && pool->depth->kernel == 1;
+    if (entry->method == TPI_POOL_ROLLING) {
+        bool fits = has_shape(pool->height, entry) && pool->depth->kernel == 1 &&
+                    (entry->along_width || !pool->has_empty_windows);
         return fits ? entry->stride + (entry->kernel - entry->stride) / 4.0 : INFINITY;
     }
     double rows = real_taps(pool->depth) * real_taps(pool->height);
     return rows <= TPI_MOST_STRIP_ROWS ? rows + 0.5 : INFINITY;
 }
 
-static double direct_cycles(const pool_shape *pool) {
-    double rows = real_taps(pool->depth) * real_taps(pool->height);
-    return rows * (real_taps(pool->width) * aligned_tap + 0.5) + result_cycles + 1;
+/* For one row of output. */
+static double folds_cycles(const tpi_pool_request *request, const pool_shape *pool) {
+    if (pool->lanes < pool->items) return INFINITY;
+    const bool blocks = tpi_folds_blocks(&request->op->window, request->indices);
+    const double rows =
+        real_taps(pool->depth) * (blocks ? (double)pool->height->stride : real_taps(pool->height));
+    const double kept =
+        blocks ? (double)pool->height->kernel / (double)pool->height->stride + 3 : 0;
+    return (double)pool->width->out * vectors(pool->lanes, pool->items) *
+           (rows * real_taps(pool->width) * aligned_tap + kept * kept_tap + result_cycles + 1);
 }
 
 static bool covers_axis(const tpi_axis *axis) {
@@ -112,16 +124,18 @@ static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) 
     }
     if (pool->lanes < pool->items) return INFINITY;
     double strips = (double)pool->width->out * vectors(pool->lanes, pool->items);
-    if (!entry->kernel) return strips * direct_cycles(pool);
     return strips * (reduced_rows(entry, pool) * entry->kernel * aligned_tap + result_cycles);
 }
 
 double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *request,
                        int64_t items) {
     const tpi_window *window = &request->op->window;
-    const pool_shape pool = {&window->axes[TPI_DEPTH], &window->axes[TPI_HEIGHT],
+    const pool_shape pool = {&window->axes[TPI_DEPTH],
+                             &window->axes[TPI_HEIGHT],
                              &window->axes[TPI_WIDTH],
-                             tpi_pixel_lanes(request->layout, request->channels), items};
+                             tpi_pixel_lanes(request->layout, request->channels),
+                             items,
+                             tpi_window_may_be_empty(window)};
     bool ncsp = request->layout == TP_NCSP;
     if (!ncsp && entry->along_width) return INFINITY;
     if (!ncsp && entry->method == TPI_POOL_PLANES &&
@@ -131,6 +145,7 @@ double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *requ
     double row = entry->method == TPI_POOL_PLANES      ? planes_cycles(&pool)
                  : entry->method == TPI_POOL_SEPARABLE ? separable_cycles(window, &pool)
                  : entry->method == TPI_POOL_SCANS     ? scans_cycles(&pool)
+                 : entry->method == TPI_POOL_FOLDS     ? folds_cycles(request, &pool)
                                                        : strip_cycles(entry, &pool);
     return row * (double)pool.depth->out * (double)pool.height->out *
            vectors(request->channels, pool.lanes);

@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     const tpi_view *source, *result;
     const tpi_view *indices, *scale, *bias; /* each may be NULL */
-    bool streams;                           /* the source is too large for any cache */
+    bool streams;  /* the source or the result is too large for the cores' own caches */
+    bool bypasses; /* the result is too large to be worth any cache */
 } tpi_pool_views;
 
 /* Changes the request's types to the nearest that kernels take. Converting the source to the one,

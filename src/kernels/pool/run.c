@@ -1,5 +1,8 @@
 /* The driver: turns views and a box into calls of a vector kernel. */
+#include <stdatomic.h>
+
 #include "src/base/alloc.h"
+#include "src/kernels/pool/folds.h"
 #include "src/kernels/pool/scans.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"
@@ -55,12 +58,17 @@ static int64_t workspace_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op 
     int64_t own =
         tpi_max(separable ? separable_bytes(kernel, op, extents) : 0,
                 kernel->fast->method == TPI_POOL_SCANS ? scans_bytes(kernel, op, extents) : 0);
+    if (kernel->fast->fold) own = tpi_max(own, tpi_folds_workspace(kernel->fast, &op->window));
     return tpi_add_saturated(offsets_for(op, extents).kernel, own);
 }
 
 static tpi_pixels pixels_of(const tpi_view *view, const int64_t at[TPI_AXES], tp_layout layout) {
     const int64_t *strides = view->tensor.strides;
-    return (tpi_pixels){tpi_view_at(view, at), strides[TPI_C], strides[TPI_D], strides[TPI_H],
+    return (tpi_pixels){tpi_view_at(view, at),
+                        strides[TPI_N],
+                        strides[TPI_C],
+                        strides[TPI_D],
+                        strides[TPI_H],
                         layout == TP_NCSP ? tpi_type_bytes(view->tensor.type) : strides[TPI_W]};
 }
 
@@ -93,6 +101,18 @@ static void find_readable(const tpi_view *source, tpi_pool_call *call) {
     call->readable_end = tpi_view_at(source, last) + tpi_type_bytes(source->tensor.type);
 }
 
+/* Such stores pay only if they fill each cache line at once, and nothing comes back to it. */
+static bool may_bypass(const tpi_pool_kernel *kernel, const tpi_pool_call *call, int64_t channels) {
+    const tpi_pixels *result = &call->result;
+    const int64_t stored = kernel->items * call->result_bytes,
+                  pixel = call->lanes * call->result_bytes;
+    const bool in_order = kernel->fast->fold && result->pixel == pixel;
+    const int64_t all = (int64_t)(uintptr_t)result->data | result->image | result->group |
+                        result->depth | result->row | result->pixel | pixel;
+    return channels % call->lanes == 0 && all % stored == 0 &&
+           (in_order || stored == TPI_CACHE_LINE);
+}
+
 static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                               const tpi_pool_views *views, const tpi_box *box) {
     const int64_t plane[TPI_AXES] = {box->begin[TPI_N], box->begin[TPI_C]};
@@ -108,7 +128,10 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
                           .first_column = inputs.begin[TPI_W],
                           .end_column = inputs.end[TPI_W]};
     call.groups = tpi_ceil_div(channels, call.lanes);
+    call.images = tpi_box_extent(box, TPI_N);
+    call.group_channels = call.lanes;
     call.streams = views->streams;
+    call.bypasses = views->bypasses && may_bypass(kernel, &call, channels);
     call.plain = tpi_pool_is_plain(op, call.source_type, call.result_type);
     /* With no indices, an address that never moves and is never written. */
     call.indices = views->indices ? pixels_of(views->indices, box->begin, kernel->layout)
@@ -120,6 +143,22 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     }
     find_readable(views->source, &call);
     return call;
+}
+
+static bool run_fast(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
+    if (kernel->fast->whole) return kernel->fast->whole(call);
+    return (kernel->fast->fold ? tpi_pool_in_folds : tpi_pool_in_strips)(kernel->fast,
+                                                                         kernel->items, call);
+}
+
+/* Images of one group each go as the groups of one image, so that small ones fill bundles. */
+static bool fold_all_images(const tpi_pool_kernel *kernel, tpi_pool_call call) {
+    if (call.groups == 1) {
+        call.groups = call.images, call.images = 1, call.group_channels = 0;
+        call.source.group = call.source.image, call.result.group = call.result.image;
+        call.indices.group = call.indices.image;
+    }
+    return run_fast(kernel, &call);
 }
 
 static void run_images(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
@@ -137,23 +176,22 @@ static void run_images(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
     for (int64_t y = 0; y < extents[TPI_H]; y++)
         rows[y] = tpi_span_of(op, TPI_HEIGHT, box->begin[TPI_H] + y);
     /* A max reads notes only on its exact path. */
-    if (op->kind != TP_POOL_MAX || !kernel->exact) fill_column_notes(&call, notes);
+    if ((op->kind != TP_POOL_MAX || !kernel->exact) && !kernel->fast->fold)
+        fill_column_notes(&call, notes);
     if (op->epilogue.active) {
         fill_per_channel(views->scale, op->epilogue.scale, box, scale);
         fill_per_channel(views->bias, op->epilogue.bias, box, bias);
     }
+    if (kernel->fast->fold && call.images > 1 && fold_all_images(kernel, call)) return;
+    call.images = 1;
     for (int64_t n = tpi_box_extent(box, TPI_N);;) {
-        const bool exact = kernel->fast->whole
-                               ? kernel->fast->whole(&call)
-                               : tpi_pool_in_strips(kernel->fast, kernel->items, &call);
-        if (!exact && kernel->exact) {
+        if (!run_fast(kernel, &call) && kernel->exact) {
             fill_column_notes(&call, notes);
             (void)kernel->exact->whole(&call);
         }
         if (--n == 0) break;
-        call.source.data += views->source->tensor.strides[TPI_N];
-        call.result.data += views->result->tensor.strides[TPI_N];
-        if (views->indices) call.indices.data += views->indices->tensor.strides[TPI_N];
+        call.source.data += call.source.image, call.result.data += call.result.image;
+        call.indices.data += call.indices.image;
     }
 }
 
@@ -202,14 +240,16 @@ int64_t tpi_pool_workspace(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
 
 void tpi_pool_run(const tpi_pool_kernel *kernel, const tpi_pool_op *op, const tpi_pool_views *views,
                   const tpi_box *box, void *workspace) {
-    if (!may_turn(kernel, op) || views->indices) {
+    if (may_turn(kernel, op) && !views->indices) {
+        const tpi_pool_op turned = turned_op(op);
+        const tpi_view source = turned_view(*views->source), result = turned_view(*views->result);
+        const tpi_box part = turned_box(*box);
+        tpi_pool_views all = *views;
+        all.source = &source, all.result = &result;
+        run_images(kernel, &turned, &all, &part, workspace);
+    } else {
         run_images(kernel, op, views, box, workspace);
-        return;
     }
-    const tpi_pool_op turned = turned_op(op);
-    const tpi_view source = turned_view(*views->source), result = turned_view(*views->result);
-    const tpi_box part = turned_box(*box);
-    tpi_pool_views all = *views;
-    all.source = &source, all.result = &result;
-    run_images(kernel, &turned, &all, &part, workspace);
+    /* A release alone does not order the stores that bypass the caches. */
+    if (views->bypasses) atomic_thread_fence(memory_order_seq_cst);
 }

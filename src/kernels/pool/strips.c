@@ -10,11 +10,10 @@ enum {
     /* A rolled band reduces the rows above it again, so it has many. */
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
-    FARTHEST_PIXEL = 1 << 20,
     PREFETCH_BYTES = 2048 /* where strips go in the order of memory */
 };
 
-enum { LANE_LOOP, COLUMN_LOOP, ROW_LOOP, GROUP_LOOP, LOOPS };
+enum { LANE_LOOP, COLUMN_LOOP, GROUP_LOOP, LOOPS };
 
 typedef struct {
     const tpi_pool_entry *entry;
@@ -36,60 +35,90 @@ static inline place moved(place at, const tpi_strip_step *step, int64_t count) {
                    at.index + step->index * count, at.channel + step->channel * count};
 }
 
+/* Whether going down a strip goes along memory. */
+static bool goes_sideways(const driver *work) {
+    return !work->entry->along_width && work->call->source.row < work->call->source.pixel;
+}
+
 /* The kernel takes the two innermost loops that turn more than once. */
 static void run_loops(driver *work, tpi_strips_function *kernel, place at) {
     static const tpi_strip_loop once = {.count = 1};
-    const tpi_strip_loop *loops[LOOPS] = {&once, &once, &once, &once};
+    const tpi_strip_loop *loops[LOOPS] = {&once, &once, &once};
     for (int i = 0, kept = 0; i < LOOPS; i++) {
         if (work->loops[i].count > 1) loops[kept++] = &work->loops[i];
     }
     tpi_strips *strips = &work->strips;
     strips->inner = *loops[0];
     strips->outer = *loops[1];
-    for (int64_t j = 0; j < loops[3]->count; j++) {
-        for (int64_t i = 0; i < loops[2]->count; i++) {
-            place here = moved(moved(at, &loops[3]->step, j), &loops[2]->step, i);
-            strips->from = here.from, strips->value = here.value, strips->index = here.index;
-            strips->channel = here.channel;
-            work->exact &= kernel(work->call, strips);
-        }
+    const int64_t lanes = loops[0] == &work->loops[LANE_LOOP] ? work->entry->abreast : 0;
+    strips->gain.from = lanes && strips->ahead.from
+                            ? (lanes * work->entry->stride - 1) * strips->inner.step.from
+                            : 0;
+    strips->gain.value = lanes && strips->ahead.value ? (lanes - 1) * strips->inner.step.value : 0;
+    for (int64_t i = 0; i < loops[2]->count; i++) {
+        const place here = moved(at, &loops[2]->step, i);
+        strips->from = here.from, strips->value = here.value, strips->index = here.index;
+        strips->channel = here.channel;
+        work->exact &= kernel(work->call, strips);
     }
 }
 
-/* An inner strip watches only those taps for NaN that no strip before it has. */
+/* Along the width, an inner strip watches only those taps for NaN that no strip before it has. */
 static void find_inner_columns(driver *work) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
-    bool shares_watch = work->entry->kernel > work->entry->stride && call->op->kind == TP_POOL_MAX;
+    bool shares_watch = work->entry->along_width && work->entry->kernel > work->entry->stride &&
+                        call->op->kind == TP_POOL_MAX;
     work->strips.inner_begin =
         tpi_max(width->inner_begin - call->begin[TPI_WIDTH], shares_watch ? width->dilation : 0);
     work->strips.inner_end =
         tpi_min(width->inner_end - call->begin[TPI_WIDTH], call->extent[TPI_WIDTH]);
 }
 
-/* A pixel's last vector overlaps the one before it. */
-static void run_across_channels(driver *work, place row) {
+/* For the strip whose first column is x of the box. Returns its first real source column. */
+static int64_t find_columns(driver *work, int64_t x) {
     const tpi_pool_call *call = work->call;
-    const int64_t begin = call->begin[TPI_WIDTH], outputs = call->extent[TPI_WIDTH];
-    const int64_t note = work->strips.note, first_tap = work->strips.first_tap;
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    const int64_t begin = call->begin[TPI_WIDTH] + x, apart = width->dilation;
+    const int64_t outputs = work->strips.columns.outputs;
+    const tpi_taps first = tpi_axis_taps(width, begin);
+    const tpi_taps last = tpi_axis_taps(width, begin + (outputs - 1) * apart);
+    const int64_t last_place = (outputs - 1) * width->stride + last.skipped + last.count - 1;
+    for (int64_t k = 0; k < TPI_MOST_STRIP_TAPS; k++)
+        work->strips.columns.places[k] = tpi_clamp(k, first.skipped, last_place);
+    for (int64_t i = 0; call->op->kind != TP_POOL_MAX && i < work->entry->abreast; i++)
+        work->strips.columns.notes[i] =
+            (int64_t)call->column_notes[x + tpi_min(i, outputs - 1) * apart];
+    return first.first;
+}
+
+/* A pixel's last vector overlaps the one before it. */
+static void run_lanes(driver *work, tpi_strips_function *kernel, place at) {
+    const tpi_pool_call *call = work->call;
     const tpi_strip_step lane = {tpi_type_bytes(call->source_type), call->result_bytes,
                                  call->index_bytes, 1};
-    const int64_t inner_begin = work->strips.inner_begin, inner_end = work->strips.inner_end;
-    for (int64_t x = 0; x < outputs; x += work->loops[COLUMN_LOOP].count) {
-        tpi_span taps = tpi_span_of(call->op, TPI_WIDTH, begin + x);
-        bool inner = x >= inner_begin && x < inner_end;
-        tpi_strips_function *kernel = inner ? work->entry->inner : work->entry->edge;
-        work->strips.counts[TPI_WIDTH] = taps.count;
-        work->strips.first_tap = first_tap + taps.skipped;
-        work->strips.note = call->op->kind == TP_POOL_MAX ? 0 : note * taps.note;
-        work->loops[COLUMN_LOOP].count = inner ? inner_end - x : 1;
-        place at = {row.from + taps.first * call->source.pixel, row.value + x * call->result.pixel,
-                    row.index + x * call->indices.pixel, row.channel};
-        work->loops[LANE_LOOP].count = call->lanes >> __builtin_ctzll((uint64_t)work->items);
-        run_loops(work, kernel, at);
-        if ((call->lanes & (work->items - 1)) == 0) continue;
-        work->loops[LANE_LOOP].count = 1;
-        run_loops(work, kernel, moved(at, &lane, call->lanes - work->items));
+    work->loops[LANE_LOOP].count = call->lanes >> __builtin_ctzll((uint64_t)work->items);
+    run_loops(work, kernel, at);
+    if ((call->lanes & (work->items - 1)) == 0) return;
+    work->loops[LANE_LOOP].count = 1;
+    run_loops(work, kernel, moved(at, &lane, call->lanes - work->items));
+}
+
+/* Under a dilation, it is columns so far apart that share taps: those from `first` on. */
+static void run_across_channels(driver *work, place row, int64_t first) {
+    const tpi_pool_call *call = work->call;
+    const int64_t apart = work->strips.columns.apart, outputs = call->extent[TPI_WIDTH];
+    const int64_t reach = (work->entry->abreast - 1) * apart, step = reach + apart;
+    for (int64_t x = first; x < outputs; x += work->loops[COLUMN_LOOP].count * step) {
+        const int64_t inner_room = work->strips.inner_end - reach - x;
+        const bool inner = x >= work->strips.inner_begin && inner_room > 0;
+        work->loops[COLUMN_LOOP].count = inner ? tpi_ceil_div(inner_room, step) : 1;
+        work->strips.columns.outputs =
+            x + reach < outputs ? work->entry->abreast : tpi_ceil_div(outputs - x, apart);
+        const place at = {row.from + find_columns(work, x) * call->source.pixel,
+                          row.value + x * call->result.pixel, row.index + x * call->indices.pixel,
+                          row.channel};
+        run_lanes(work, inner ? work->entry->inner : work->entry->edge, at);
     }
 }
 
@@ -105,8 +134,8 @@ static void run_rows(driver *work, place plane, int64_t y, int64_t top, int64_t 
         run_loops(work, work->entry->inner, row);
         return;
     }
-    if (work->entry->method == TPI_POOL_DIRECT) work->loops[ROW_LOOP].count = count;
-    run_across_channels(work, row);
+    for (int64_t x = 0; x < tpi_min(work->strips.columns.apart, call->extent[TPI_WIDTH]); x++)
+        run_across_channels(work, row, x);
 }
 
 static void list_rows(tpi_strips *strips, const tpi_axis *axes) {
@@ -136,7 +165,7 @@ static void run_direct_plane(driver *work, place plane, const tpi_span *depth, i
         strips->counts[TPI_HEIGHT] = row->count;
         strips->note = tpi_note_join(call->op->kind != TP_POOL_MAX, depth->note, row->note);
         strips->first_tap = call->index_bytes ? strips->note : 0;
-        if (work->entry->along_width) list_rows(strips, axes);
+        list_rows(strips, axes);
         run_rows(work, plane, y, row->first, count);
     }
 }
@@ -174,13 +203,13 @@ static void set_steps(driver *work) {
     const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT],
                    *width = &axes[TPI_WIDTH];
     const tpi_pixels *source = &call->source, *result = &call->result, *indices = &call->indices;
-    const bool rolled = work->entry->method == TPI_POOL_ROLLING, shaped = work->entry->kernel != 0;
+    const bool rolled = work->entry->method == TPI_POOL_ROLLING;
     const int64_t items = work->items;
     tpi_strips *strips = &work->strips;
     strips->tap_bytes[TPI_DEPTH] =
         step_bytes(&axes[TPI_DEPTH], axes[TPI_DEPTH].dilation, source->depth, false);
     strips->tap_bytes[TPI_HEIGHT] = step_bytes(height, height->dilation, source->row, rolled);
-    strips->tap_bytes[TPI_WIDTH] = step_bytes(width, width->dilation, source->pixel, shaped);
+    strips->tap_bytes[TPI_WIDTH] = width->dilation * source->pixel;
     strips->top = strips->height = 0;
     strips->span_step = height->dilation;
     strips->whole_height_note = call->op->divisor || !rolled ? 1 : height->kernel;
@@ -193,18 +222,14 @@ static void set_steps(driver *work) {
         (tpi_strip_loop){1,
                          {items * tpi_type_bytes(call->source_type), items * call->result_bytes,
                           items * call->index_bytes, items}};
+    strips->columns.apart = width->dilation;
+    const int64_t columns = work->entry->abreast * width->dilation;
     work->loops[COLUMN_LOOP] =
         (tpi_strip_loop){1,
-                         {step_bytes(width, width->stride, source->pixel, shaped), result->pixel,
-                          indices->pixel, 0}};
-    work->loops[ROW_LOOP] = (tpi_strip_loop){1, strips->down};
+                         {columns * width->stride * source->pixel, columns * result->pixel,
+                          columns * indices->pixel, 0}};
     work->loops[GROUP_LOOP] =
         (tpi_strip_loop){1, {source->group, result->group, indices->group, call->lanes}};
-}
-
-/* Whether going down a strip goes along memory. */
-static bool goes_sideways(const driver *work) {
-    return !work->entry->along_width && work->call->source.row < work->call->source.pixel;
 }
 
 /* The source rows of a rolled band. */
@@ -229,7 +254,7 @@ static int64_t rows_in_band(const driver *work) {
     int64_t row_bytes = tpi_max(call->end_column - call->first_column, 1) * call->lanes *
                         tpi_type_bytes(call->source_type);
     if (work->entry->method == TPI_POOL_DIRECT) {
-        int64_t rows = (work->entry->along_width ? WIDTH_BAND_BYTES : BAND_BYTES) / row_bytes;
+        int64_t rows = WIDTH_BAND_BYTES / row_bytes;
         return tpi_max(rows / tpi_max(height->stride, height->kernel), 1);
     }
     int64_t rows = tpi_ceil_div(rolled_rows(work, row_bytes), height->stride);
@@ -237,29 +262,21 @@ static int64_t rows_in_band(const driver *work) {
     return rows >= outputs ? rows : tpi_ceil_div(outputs, (outputs + rows / 2) / rows);
 }
 
-/* A band ahead. Across channels the CPU's own prefetchers do better, if the source is in a cache.
- */
-static int64_t prefetch_distance(const driver *work) {
+/* Along the width, a band ahead. Across channels, a strip ahead, if the CPU's own prefetchers
+ * cannot follow: they want one stream in a page. */
+static tpi_strip_step prefetch_distance(const driver *work) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
-    const int64_t pixel_bytes = call->lanes * tpi_type_bytes(call->source_type);
-    const bool direct = !work->entry->along_width && work->entry->method == TPI_POOL_DIRECT;
-    /* They cannot follow parts of pixels. */
-    if (direct && call->source.pixel > pixel_bytes && call->source.pixel < FARTHEST_PIXEL)
-        return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, pixel_bytes);
-    if (!work->entry->along_width && !call->streams) return 0;
-    if (goes_sideways(work)) return work->loops[COLUMN_LOOP].step.from;
-    if (height->in == 1 || direct) return PREFETCH_BYTES;
-    return work->strips.band_rows * step_bytes(height, height->stride, call->source.row, false);
-}
-
-/* Whether one call of a kernel takes whole rows, so that it may as well take many. */
-static bool takes_whole_rows(const driver *work) {
-    const tpi_pool_call *call = work->call;
-    if (work->entry->along_width) return true;
-    return work->entry->method == TPI_POOL_DIRECT && (call->lanes & (work->items - 1)) == 0 &&
-           (call->extent[TPI_WIDTH] == 1 ||
-            work->strips.inner_end - work->strips.inner_begin == call->extent[TPI_WIDTH]);
+    const int64_t rows = work->strips.band_rows;
+    if (work->entry->along_width) {
+        if (height->in == 1) return (tpi_strip_step){PREFETCH_BYTES, PREFETCH_BYTES / 2, 0, 0};
+        return (tpi_strip_step){rows * step_bytes(height, height->stride, call->source.row, false),
+                                rows * call->result.row, 0, 0};
+    }
+    const bool is_dense = call->source.pixel == call->lanes * tpi_type_bytes(call->source_type);
+    if (!call->streams || !is_dense) return (tpi_strip_step){0};
+    const tpi_strip_step strip = work->loops[COLUMN_LOOP].step;
+    return (tpi_strip_step){strip.from, call->bypasses ? 0 : strip.value, 0, 0};
 }
 
 bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_pool_call *call) {
@@ -270,13 +287,14 @@ bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_po
     find_inner_columns(&work);
     work.strips.band_rows = rows_in_band(&work);
     work.strips.ahead = prefetch_distance(&work);
-    /* Small planes go together, for as many as make a band. */
+    /* Along the width, one call of a kernel takes whole rows, so it may as well take many. Small
+     * planes go together, for as many as make a band. */
     const int64_t rows = call->extent[TPI_HEIGHT];
-    const int64_t band = takes_whole_rows(&work) ? rows : work.strips.band_rows;
+    const int64_t band = entry->along_width ? rows : work.strips.band_rows;
     const bool alike = entry->method == TPI_POOL_ROLLING
                            ? height->dilation == 1
                            : height->inner_end - height->inner_begin == height->out;
-    const int64_t together = takes_whole_rows(&work) && alike && call->extent[TPI_DEPTH] == 1
+    const int64_t together = entry->along_width && alike && call->extent[TPI_DEPTH] == 1
                                  ? call->groups
                                  : tpi_max(work.strips.band_rows / rows, 1);
     for (int64_t group = 0; group < call->groups; group += together) {

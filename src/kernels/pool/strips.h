@@ -3,13 +3,13 @@
  *
  * A strip is one vector of results for each of a band of rows. Going down it, a rolling kernel
  * reduces each source row along the width once, and keeps it in a register while windows need it.
- * The direct kernels across channels have bands of one row. */
+ * Across channels, a strip has a vector for each of a few columns. */
 #ifndef TILEPOOL_KERNELS_POOL_STRIPS_H
 #define TILEPOOL_KERNELS_POOL_STRIPS_H
 
 #include "src/kernels/pool/call.h"
 
-enum { TPI_MOST_STRIP_ROWS = 16 };
+enum { TPI_MOST_STRIP_ROWS = 16, TPI_MOST_STRIP_COLUMNS = 4, TPI_MOST_STRIP_TAPS = 9 };
 
 /* From one strip or result to the next, in bytes and in channels. */
 typedef struct {
@@ -29,7 +29,11 @@ struct tpi_strips {
     int64_t channel;
     /* Along the width there is one loop, over planes: the kernel finds a row's strips itself. */
     tpi_strip_loop inner, outer;
-    int64_t ahead; /* from a tap to the bytes that are prefetched with it */
+    /* From a tap, and from a result, to the bytes that are prefetched with it. */
+    tpi_strip_step ahead;
+    /* What that gains at each turn of the inner loop, so that prefetches go in the order of memory.
+     */
+    tpi_strip_step gain;
 
     /* Of each window: the real taps along each axis, their spacing, and the first one's number. */
     int64_t counts[TPI_SPATIAL], tap_bytes[TPI_SPATIAL];
@@ -45,6 +49,13 @@ struct tpi_strips {
     int64_t row_count;
     int64_t row_bytes[TPI_MOST_STRIP_ROWS];
     int32_t row_taps[TPI_MOST_STRIP_ROWS];
+
+    /* Across channels. */
+    struct {
+        int64_t outputs, apart; /* how many are in the box, and in pixels from one to the next */
+        int64_t places[TPI_MOST_STRIP_TAPS]; /* of each of its taps, or of the nearest real one */
+        int64_t notes[TPI_MOST_STRIP_COLUMNS];
+    } columns;
 
     /* If rolled: source rows are numbered in steps of `down`, and those from 0 to below `height`
      * are real. */

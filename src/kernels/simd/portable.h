@@ -2,6 +2,11 @@
 #define VECTOR_BYTES 16
 #define HAS_FMA 0
 
+/* Nearly every CPU of these families has a better target, so this one need only be small. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define IS_OUTCLASSED
+#endif
+
 #include "src/kernels/simd/four_lanes.h"
 #include "src/kernels/simd/lane_mask.h"
 #include "src/kernels/simd/zip_transpose.h"

@@ -62,7 +62,7 @@ static tp_pooling draw_shaped(scenario *s, tp_tensor *shape, bool along_width) {
         pooling.pad_begin[i] =
             random_int(random, 0, pooling.kernel[i]) * random_percent(random, 70);
         pooling.pad_end[i] = random_int(random, 0, pooling.kernel[i]) * random_percent(random, 70);
-        int64_t spare = i < last ? (shaped ? 8 : 2) : along_width ? 50 * stride : 8;
+        int64_t spare = i < last ? (shaped ? 8 : 2) : along_width ? 50 * stride : 14;
         shape->dims[2 + i] = (pooling.kernel[i] - 1) * pooling.dilation[i] + 1 + stride +
                              random_int(random, 0, spare);
     }
@@ -84,11 +84,25 @@ static tp_pooling draw_scanned(random_source *random, tp_tensor *shape) {
     return pooling;
 }
 
+/* Any window, with rows long enough for several stretches and tall enough for several blocks. */
+static tp_pooling draw_folded(random_source *random, tp_tensor *shape) {
+    tp_pooling pooling = {.ceil_mode = random_percent(random, 30)};
+    for (int i = 0, last = shape->rank - 3; i <= last; i++) {
+        const int64_t kernel = pooling.kernel[i] = random_int(random, 1, i < last - 1 ? 2 : 7);
+        pooling.stride[i] = random_int(random, 1, random_percent(random, 70) ? 2 : kernel + 1);
+        pooling.pad_begin[i] = random_int(random, 0, kernel + 1) * random_percent(random, 70);
+        pooling.pad_end[i] = random_int(random, 0, kernel + 1) * random_percent(random, 70);
+        const int64_t spare = i < last - 1 ? 1 : i < last ? 6 : shape->rank == 3 ? 400 : 40;
+        shape->dims[2 + i] = kernel + random_int(random, 0, spare);
+    }
+    return pooling;
+}
+
 static tp_pooling draw_for_entry(scenario *s, tp_tensor *shape, bool along_width) {
     const int64_t least = tpi_target_lanes(current_table->target) *
                           (is_reduction("packed") ? 4 / tpi_type_bytes(shape->type) : 1);
     const bool scans = current_entry->method == TPI_POOL_SCANS,
-               any_channels = !current_entry->inner && !scans;
+               any_channels = !current_entry->inner && !current_entry->fold && !scans;
     if (!any_channels) {
         shape->dims[0] = random_int(&s->random, 1, 2);
         shape->dims[1] = along_width ? random_int(&s->random, 1, 3)
@@ -96,10 +110,12 @@ static tp_pooling draw_for_entry(scenario *s, tp_tensor *shape, bool along_width
     }
     if (scans && random_percent(&s->random, 40)) shape->dims[1] += 3 * least;
     if (scans) return draw_scanned(&s->random, shape);
+    if (current_entry->fold && random_percent(&s->random, 60))
+        return draw_folded(&s->random, shape);
     if (current_entry->kernel) return draw_shaped(s, shape, along_width);
     if (current_entry->method == TPI_POOL_PLANES) return (tp_pooling){.window = TP_WINDOW_GLOBAL};
     if (!any_channels) {
-        shape->dims[1] *= RANDOM_PICK(&s->random, int64_t, 1, 1, 17);
+        shape->dims[1] *= RANDOM_PICK(&s->random, int64_t, 1, 1, 17, 70);
         for (int axis = 2; axis < shape->rank; axis++)
             shape->dims[axis] = random_int(&s->random, 1, shape->rank == 5 ? 3 : 6);
     }
@@ -186,10 +202,11 @@ static void check_family(const char *family) {
             if (current_table->target != target || !is_reduction(family)) continue;
             for (current_entry = current_table->entries; current_entry->method;
                  current_entry++, checked++)
-                for_each_seed(CASES * (current_entry->method == TPI_POOL_SEPARABLE ? 4
-                                       : current_entry->whole                      ? 2
-                                                                                   : 1),
-                              check_stirred);
+                for_each_seed(
+                    CASES * (current_entry->method == TPI_POOL_SEPARABLE || current_entry->fold ? 4
+                             : current_entry->whole                                             ? 2
+                                                    : 1),
+                    check_stirred);
         }
     }
     cr_assert_gt(checked, 0);

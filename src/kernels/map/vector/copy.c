@@ -36,6 +36,14 @@ INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64
     tpi_plane plane = *given;
     int64_t last = plane.columns * plane.size - piece;
     int64_t row = 0;
+    if (fill_size && plane.from_row == 0 && last <= piece) {
+        /* As for the padding of blocks. */
+        const vi same = repeat(from, fill_size);
+        for (; row < plane.rows; row++, to += plane.to_row) {
+            store_bytes(to, same, piece);
+            store_bytes(to + last, same, piece);
+        }
+    }
     for (; last == 0 && row + 4 <= plane.rows; row += 4) {
         UNROLLED for (int64_t i = 0; i < 4; i++) {
             store_bytes(to + (row + i) * plane.to_row,

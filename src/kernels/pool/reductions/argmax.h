@@ -9,8 +9,8 @@ enum { NUMBERS_TAPS = true, USES_EXTRA = true };
 
 INLINE acc combine(const state *s, acc a, acc b) {
     (void)s;
-    return (acc){vf_loose_max(a.value, b.value),
-                 vi_select(vf_gt(b.value, a.value), b.extra, a.extra)};
+    const vmask wins = vf_gt(b.value, a.value);
+    return (acc){vf_loose_max(a.value, b.value), vi_select(wins, b.extra, a.extra)};
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {

@@ -25,10 +25,10 @@ INLINE void store_maximum(const state *s, vf x, spot to, int64_t n) {
     if (!LIKELY(s->plain)) {
         store_result(s, apply_epilogue(s, vf_max(x, lowest(s)), to), to, n);
     } else if (type == TP_BF16) {
-        store_bytes(to.value, narrow_16((vi)((vu)x >> 16)), 2 * n);
+        store_bits(s, to, narrow_16((vi)((vu)x >> 16)), 2 * n);
     } else if (tpi_type_is_integer(type)) {
         store_ints(type, to.value, vf_to_int(x), n);
     } else {
-        store_floats(type, to.value, x, n, false);
+        store_as(s, type, x, to, n);
     }
 }

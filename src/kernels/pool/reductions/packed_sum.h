@@ -24,7 +24,7 @@ typedef struct {
 /* Across channels the columns' share is in the note. */
 INLINE ending ending_of(int64_t note, vf column_notes) {
     (void)column_notes;
-    return (ending){whole_divisor_of(vf_splat((float)note)), !(note & 1) && (note & (note - 1))};
+    return (ending){shared_divisor(note), !(note & 1) && (note & (note - 1))};
 }
 
 INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
@@ -60,9 +60,7 @@ INLINE vu all_means(acc a, const ending *end, bool has_ties) {
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    (void)s;
-    store_bytes(to.value, (vi)(end.has_ties ? all_means(a, &end, true) : all_means(a, &end, false)),
-                n);
+    store_bits(s, to, (vi)(end.has_ties ? all_means(a, &end, true) : all_means(a, &end, false)), n);
 }
 
 INLINE bool went_well(const state *s) { return (void)s, true; }

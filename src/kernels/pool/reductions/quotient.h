@@ -5,6 +5,11 @@ typedef struct {
 
 INLINE whole_divisor whole_divisor_of(vf divisor) { return (whole_divisor){divisor, 1 / divisor}; }
 
+/* A scalar division takes a third of the time. */
+INLINE whole_divisor shared_divisor(int64_t divisor) {
+    return (whole_divisor){vf_splat((float)divisor), vf_splat(1 / (float)divisor)};
+}
+
 /* Correctly rounded, so that ties stay ties. The remainder mends the reciprocal's error. */
 INLINE vf exact_quotient(vf sum, whole_divisor by) {
     if (!HAS_FMA) return sum / by.divisor;

@@ -17,6 +17,7 @@ enum {
 typedef whole_divisor ending;
 
 INLINE ending ending_of(int64_t note, vf column_notes) {
+    if (__builtin_constant_p(column_notes[0])) return shared_divisor(note); /* they are all 1 */
     return whole_divisor_of((float)note * column_notes);
 }
 
@@ -36,7 +37,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     vf mean = OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : a.value * end.reciprocal;
     if (LIKELY(s->plain)) {
-        store_floats(source_type(s), to.value, mean, n, false);
+        store_as(s, source_type(s), mean, to, n);
     } else {
         store_result(s, apply_epilogue(s, mean, to), to, n);
     }

@@ -25,6 +25,7 @@
 
 #include "src/kernels/lanes.h"
 #include "src/kernels/pool/call.h"
+#include "src/kernels/streaming.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
@@ -41,6 +42,7 @@ typedef struct {
     int64_t index_bytes;
     vwatch nans;
     vf least;
+    bool may_bypass, bypasses; /* the first is a constant in each method */
 } state;
 
 /* Where results go. */
@@ -63,8 +65,34 @@ INLINE bool has_epilogue(const state *s) { return s->call->op->epilogue.active; 
 INLINE vf lowest(const state *s) { return vf_splat(s->call->op->lowest); }
 
 INLINE state state_of(const tpi_pool_call *call) {
-    return (state){call,          call->source_type, call->plain, call->index_bytes,
-                   watch_start(), vf_splat(INFINITY)};
+    return (state){call,          call->source_type,  call->plain, call->index_bytes,
+                   watch_start(), vf_splat(INFINITY), false,       false};
+}
+
+/* For a method that stores whole vectors alone. */
+INLINE state bypassing_state_of(const tpi_pool_call *call) {
+    state s = state_of(call);
+    s.may_bypass = true, s.bypasses = call->bypasses;
+    return s;
+}
+
+INLINE void store_bits(const state *s, spot to, vi bits, int64_t bytes) {
+    if (s->may_bypass && bytes >= VECTOR_BYTES / 2 && s->bypasses) {
+        stream_bytes(to.value, bits, bytes);
+    } else {
+        store_bytes(to.value, bits, bytes);
+    }
+}
+
+INLINE void store_as(const state *s, tp_type type, vf x, spot to, int64_t n) {
+    if (!s->may_bypass || tpi_type_bytes(type) == 1) {
+        store_floats(type, to.value, x, n, false);
+    } else {
+        const vi bits = type == TP_F32    ? (vi)x
+                        : type == TP_BF16 ? narrow_16(round_to_bf16(x))
+                                          : narrow_f16(x);
+        store_bits(s, to, bits, n * tpi_type_bytes(type));
+    }
 }
 
 INLINE vf per_channel(const float *values, spot to) {
@@ -80,9 +108,9 @@ INLINE vf apply_epilogue(const state *s, vf x, spot to) {
 /* The result's type is the source's, or f32. */
 INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
     if (source_type(s) != TP_F32 && result_type(s) == TP_F32) {
-        store_floats(TP_F32, to.value, x, n, false);
+        store_as(s, TP_F32, x, to, n);
     } else {
-        store_floats(source_type(s), to.value, x, n, false);
+        store_as(s, source_type(s), x, to, n);
     }
 }
 
@@ -104,6 +132,26 @@ INLINE acc at_tap(acc a, int64_t tap) {
     if (NUMBERS_TAPS && !USES_EXTRA) a.value = (vf)((vu)a.value - (uint32_t)tap);
     return a;
 }
+
+enum { ACC_BYTES = VECTOR_BYTES << USES_EXTRA };
+
+INLINE acc spilled(const char *from) {
+    return (acc){vf_load(from), USES_EXTRA ? (vi)vf_load(from + VECTOR_BYTES) : vi_splat(0)};
+}
+
+INLINE void spill(char *to, acc a) {
+    vf_store(to, a.value);
+    if (USES_EXTRA) vf_store(to + VECTOR_BYTES, (vf)a.extra);
+}
+
+/* Keeps the compiler from giving each sum with this address a register and an add of its own. */
+INLINE const char *as_base(const char *address) {
+    __asm__("" : "+r"(address));
+    return address;
+}
+
+/* The commonest way to finish: where this is known, an emit is a few instructions. */
+INLINE bool is_usual(const state *s) { return s->plain && (!NUMBERS_TAPS || s->index_bytes == 1); }
 
 INLINE acc acc_select(vmask mask, acc a, acc b) {
     return (acc){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};

@@ -1,10 +1,10 @@
-/* The rolling method, for a square window. See ../strips.h. */
+/* The rolling method along the width, for a square window. See ../strips.h. */
 
 typedef struct {
     vf column_notes;
     ending whole;             /* of a window whose rows are all real */
     int64_t top, end, height; /* source rows */
-    int64_t row_bytes;
+    int64_t row_bytes, value_ahead;
     spot_step down;
 } band;
 
@@ -15,6 +15,7 @@ INLINE band band_of(const tpi_strips *strips, int64_t first, int64_t count, shap
                   .end = top + (count - 1) * form.stride + form.kernel,
                   .height = strips->height,
                   .row_bytes = strips->down.from,
+                  .value_ahead = strips->ahead.value,
                   .down = {strips->down.value, strips->down.index, 0}};
 }
 
@@ -45,24 +46,7 @@ INLINE void roll_down(state *s, const tpi_strips *strips, const band *rows, cons
         }
         emit(s, combine_all(s, held, form.kernel, form.kernel), end, to, row->results);
         UNROLLED for (int k = 0; k < kept; k++) held[k] = held[k + form.stride];
+        __builtin_prefetch(to.value + rows->value_ahead);
         to = spot_moved(to, rows->down, 1);
     } while (y != rows->end);
-}
-
-/* Across channels. */
-INLINE bool rolling(const tpi_pool_call *call, const tpi_strips *strips, shape form) {
-    state s = state_of(call);
-    const row_taps row = row_taps_of(call, strips, form);
-    band rows = band_of(strips, 0, strips->rows, form);
-    set_column_notes(&rows, strips, vf_splat(1));
-    for (int64_t j = 0; j < strips->outer.count; j++) {
-        const char *from = strips->from + j * strips->outer.step.from;
-        spot to = spot_moved(first_spot(strips, false), step_of(&strips->outer.step), j);
-        for (int64_t left = strips->inner.count; left > 0; left--) {
-            roll_down(&s, strips, &rows, &row, from, to, form);
-            from += strips->inner.step.from;
-            to = spot_moved(to, step_of(&strips->inner.step), 1);
-        }
-    }
-    return went_well(&s);
 }

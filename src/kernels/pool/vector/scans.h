@@ -1,19 +1,7 @@
 /* The scans method: large windows at stride 1, across channels. See ../scans.h. */
 #include "src/kernels/pool/scans.h"
 
-enum {
-    SCANS_ABREAST = TPI_SCANS_ABREAST / (1 + USES_EXTRA),
-    ACC_BYTES = VECTOR_BYTES << USES_EXTRA
-};
-
-INLINE acc spilled(const char *from) {
-    return (acc){vf_load(from), USES_EXTRA ? (vi)vf_load(from + VECTOR_BYTES) : vi_splat(0)};
-}
-
-INLINE void spill(char *to, acc a) {
-    vf_store(to, a.value);
-    if (USES_EXTRA) vf_store(to + VECTOR_BYTES, (vf)a.extra);
-}
+enum { SCANS_ABREAST = TPI_SCANS_ABREAST / (1 + USES_EXTRA) };
 
 /* Constants, in each scan that is built. */
 typedef struct {
@@ -132,7 +120,7 @@ INLINE void scan_block(state *s, const bundle *vectors, const scan_range *range,
             if (form.emits) {
                 spot to = spot_moved(out->to, step_of(&vectors->apart), i);
                 emit(s, total, end, to, ITEMS);
-                __builtin_prefetch(to.value + vectors->value_ahead, 0, 2);
+                if (vectors->value_ahead) __builtin_prefetch(to.value + vectors->value_ahead, 0, 2);
             } else {
                 spill(out->line, total);
                 out->line += ACC_BYTES;
@@ -229,9 +217,10 @@ INLINE void scan_plane(state *s, const bundle *vectors, const char *plane, tpi_s
 /* Pools `count` vectors of each pixel, `apart` from each other, from this lane of this group. */
 static bool scan_vectors(const tpi_pool_call *call, int64_t group, int64_t lane, int64_t count,
                          tpi_strip_step apart) {
-    state s = state_of(call);
+    state s = bypassing_state_of(call);
     const int64_t ahead = call->streams ? SCANS_ABREAST : 0;
-    const bundle vectors = {apart, ahead * apart.from, ahead * apart.value, call->workspace};
+    const bundle vectors = {apart, ahead * apart.from, call->bypasses ? 0 : ahead * apart.value,
+                            call->workspace};
     for (int64_t z = 0; z < call->extent[TPI_DEPTH]; z++) {
         tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH] + z);
         const char *from =

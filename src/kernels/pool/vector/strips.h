@@ -6,14 +6,13 @@ enum { MOST_TAPS = 5 };
 /* Constants, in each kernel that is built. */
 typedef struct {
     int kernel, stride;
-    bool along_width;
     bool edge; /* taps may lie in padding, or the strip is short of a vector */
 } shape;
 
 /* What is the same for every row of every strip in a run. */
 typedef struct {
     const tpi_pool_call *call;
-    int64_t tap_bytes, taps, first_tap;
+    int64_t tap_bytes;
     int64_t results, ahead;
     vmask real[MOST_TAPS]; /* along the width, at an edge: the lanes of each load */
 } row_taps;
@@ -26,12 +25,10 @@ INLINE spot_step step_of(const tpi_strip_step *step) {
     return (spot_step){step->value, step->index, step->channel};
 }
 
-INLINE row_taps row_taps_of(const tpi_pool_call *call, const tpi_strips *strips, shape form) {
+INLINE row_taps row_taps_of(const tpi_pool_call *call, const tpi_strips *strips) {
     return (row_taps){.call = call,
                       .tap_bytes = strips->tap_bytes[TPI_WIDTH],
-                      .taps = form.along_width ? 0 : strips->counts[TPI_WIDTH],
-                      .first_tap = strips->first_tap,
-                      .ahead = strips->ahead,
+                      .ahead = strips->ahead.from,
                       .results = ITEMS};
 }
 
@@ -72,22 +69,12 @@ INLINE void sort_lanes(acc taps[MOST_TAPS], shape form) {
 /* Reduces one source row along the width. */
 INLINE acc reduce_row(state *s, const row_taps *row, const char *from, shape form) {
     acc taps[MOST_TAPS];
-    if (form.edge && !form.along_width) {
-        acc total = identity(s);
-        for (int64_t k = 0; k < row->taps; k++) {
-            acc tap = acc_load(s, from + k * row->tap_bytes, ITEMS);
-            watch(s, tap, tap);
-            total = combine(s, total, at_tap(tap, row->first_tap + k));
-        }
-        return total;
-    }
-    const bool strided = form.along_width && form.stride > 1;
+    const bool strided = form.stride > 1;
     UNROLLED for (int k = 0; k < form.kernel; k++) {
         const char *at =
             from + (strided ? strided_load(k, form) * source_bytes(s) : k * row->tap_bytes);
         taps[k] = form.edge ? load_real(s, row->call, at, row->real[k]) : acc_load(s, at, ITEMS);
-        if (k >= form.kernel - form.stride && (form.along_width || row->ahead))
-            __builtin_prefetch(at + row->ahead);
+        if (k >= form.kernel - form.stride) __builtin_prefetch(at + row->ahead);
     }
     /* An inner strip's first taps were watched by those before it. */
     UNROLLED for (int k = form.edge ? 0 : form.kernel - form.stride; k < form.kernel; k += 2) {

@@ -4,9 +4,7 @@
 #include "src/kernels/pool/vector/edge.h"
 
 /* X(METHOD, kernel, stride, ...): the shapes that pay for code of their own. */
-#define CHANNEL_SHAPES(X)                                                                          \
-    X(DIRECT, 2, 2, direct)                                                                        \
-    X(ROLLING, 3, 1, rolling) X(ROLLING, 3, 2, rolling) X(ROLLING, 5, 1, rolling)
+#define CHANNEL_SHAPES(X) X(ROLLING, 3, 1) X(ROLLING, 3, 2) X(ROLLING, 5, 1)
 #define WIDTH_SHAPES(X)                                                                            \
     X(ROLLING, 2, 2)                                                                               \
     X(ROLLING, 3, 1)                                                                               \
@@ -16,7 +14,9 @@
 /* To save code, old CPUs' targets leave the types that are rare on them to the general methods. So
  * does a max of narrow types its large windows, which `packed` takes unless there is an epilogue.
  */
-#ifdef POOL_SOURCE
+#ifdef IS_OUTCLASSED
+enum { HAS_SHAPES = false, HAS_SCANS = false };
+#elif defined(POOL_SOURCE)
 enum {
     IS_PACKED = ITEMS - LANES > 0,
     IS_COMMON = POOL_SOURCE == TP_F32 || (IS_PACKED && !AVERAGES),
@@ -32,20 +32,24 @@ enum {
 #define KERNEL(name, body)                                                                         \
     static bool name(const tpi_pool_call *call, const tpi_strips *strips) { return body; }
 
-#define CHANNEL_KERNELS(METHOD, kernel, stride, method)                                            \
-    KERNEL(inner_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, false})) \
-    KERNEL(edge_##kernel##_##stride, method(call, strips, (shape){kernel, stride, false, true}))
-#define CHANNEL_ENTRY(METHOD, kernel, stride, method)                                              \
+/* To a max, an edge is like any other strip. */
+#define CHANNEL_KERNELS(METHOD, kernel, stride)                                                    \
+    KERNEL(inner_##kernel##_##stride,                                                              \
+           across_channels(call, strips, (shape){kernel, stride, false}))                          \
+    KERNEL(edge_##kernel##_##stride, across_channels(call, strips, (shape){kernel, stride, true}))
+#define CHANNEL_ENTRY(METHOD, kernel, stride)                                                      \
     {METHOD_IF(HAS_SHAPES, METHOD),                                                                \
      false,                                                                                        \
      kernel,                                                                                       \
      stride,                                                                                       \
      .inner = KERNEL_IF(HAS_SHAPES, inner_##kernel##_##stride),                                    \
-     .edge = KERNEL_IF(HAS_SHAPES, edge_##kernel##_##stride)},
+     .edge =                                                                                       \
+         KERNEL_IF(HAS_SHAPES, AVERAGES ? edge_##kernel##_##stride : inner_##kernel##_##stride),   \
+     .abreast = STRIP_COLUMNS(kernel, stride)},
 
 #define WIDTH_KERNEL(METHOD, kernel, stride)                                                       \
     KERNEL(width_##METHOD##_##kernel##_##stride,                                                   \
-           along_width(call, strips, (shape){kernel, stride, true, false},                         \
+           along_width(call, strips, (shape){kernel, stride, false},                               \
                        TPI_POOL_##METHOD == TPI_POOL_ROLLING))
 #define WIDTH_ENTRY(METHOD, kernel, stride)                                                        \
     {METHOD_IF(HAS_SHAPES, METHOD), true, kernel, stride,                                          \
@@ -54,13 +58,14 @@ enum {
 #ifdef FOR_CHANNELS
 #include "src/kernels/pool/vector/strips.h"
 
-#include "src/kernels/pool/vector/direct.h"
-#include "src/kernels/pool/vector/rolling.h"
+#include "src/kernels/pool/vector/channels.h"
+#include "src/kernels/pool/vector/folds.h"
 #include "src/kernels/pool/vector/scans.h"
 CHANNEL_SHAPES(CHANNEL_KERNELS)
 #endif
 
 #ifdef FOR_WIDTH
+#include "src/kernels/pool/vector/rolling.h"
 #include "src/kernels/pool/vector/width.h"
 WIDTH_SHAPES(WIDTH_KERNEL)
 #endif
@@ -77,7 +82,7 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
     {TPI_POOL_SEPARABLE, .whole = separable},
 #endif
 #ifdef FOR_CHANNELS
-    {TPI_POOL_DIRECT, .inner = direct_across_channels, .edge = direct_across_channels},
+    {TPI_POOL_FOLDS, .fold = folds, .abreast = ABREAST, .acc_bytes = ACC_BYTES},
     CHANNEL_SHAPES(CHANNEL_ENTRY)
 #endif
 #ifdef FOR_WIDTH

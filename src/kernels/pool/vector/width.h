@@ -11,6 +11,7 @@ INLINE void step_down(state *s, const tpi_strips *strips, const band *rows, cons
             total = combine(s, total, at_tap(reduced, strips->row_taps[r]));
         }
         emit(s, total, rows->whole, to, row->results);
+        __builtin_prefetch(to.value + rows->value_ahead);
     }
 }
 
@@ -45,7 +46,7 @@ INLINE void pool_band(state *s, const tpi_strips *strips, const char *plane, spo
     const int64_t outputs = call->extent[TPI_WIDTH], last = tpi_max(outputs - LANES, 0);
     const int64_t count = tpi_min(strips->band_rows, strips->rows - first);
     const spot_step next = {call->result_bytes, s->index_bytes, 0};
-    row_taps row = row_taps_of(call, strips, form);
+    row_taps row = row_taps_of(call, strips);
     band rows = band_of(strips, first, count, form);
     plane += first * (rolled ? form.stride : 1) * rows.row_bytes;
     corner = spot_moved(corner, rows.down, first);
@@ -62,7 +63,7 @@ INLINE void pool_band(state *s, const tpi_strips *strips, const char *plane, spo
                                 call->op->window.axes[TPI_WIDTH].pad_begin,
                             form);
             go_down(s, strips, &rows, &row, from, spot_moved(corner, next, x), count,
-                    (shape){form.kernel, form.stride, true, true}, rolled);
+                    (shape){form.kernel, form.stride, true}, rolled);
         }
         if (x == last) break;
     }

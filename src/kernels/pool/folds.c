@@ -1,0 +1,281 @@
+#include "src/kernels/pool/folds.h"
+enum {
+    MOST_VECTORS = 128, /* in a stretch */
+    LEAST_VECTORS = 16,
+    MOST_RUNS = 32,
+    MOST_LISTED = 2 * MOST_VECTORS,
+    MOST_GROUPS = 8,        /* in a stretch: each is a stream of its own for the prefetchers */
+    LINES_BYTES = 24 << 10, /* all the blocks' lines stay in L1 */
+    PREFETCH_BYTES = 2048,
+    FARTHEST_PIXEL = 1 << 20
+};
+
+/* Some vectors of some pixels of some groups. */
+typedef struct {
+    int64_t groups;
+    int64_t first_vector, vectors; /* of each pixel */
+    int64_t x, columns;            /* in the box */
+} stretch;
+
+typedef struct {
+    const tpi_pool_entry *entry;
+    const tpi_pool_call *call;
+    int64_t items;
+    int64_t blocks; /* that are whole in a window; 0 if none are kept */
+    int64_t room;   /* the vectors that a stretch may have */
+    int64_t band;   /* the rows that each run takes before the next */
+    bool exact;
+    tpi_fold fold;
+    char *lines[2 * TPI_MOST_BLOCKS]; /* a ring, twice over */
+    tpi_run runs[MOST_RUNS];
+    tpi_listed_vector list[MOST_LISTED + TPI_MOST_ABREAST];
+} driver;
+
+static int64_t vectors_in_stretch(const tpi_pool_entry *entry, int64_t blocks) {
+    if (blocks == 0) return MOST_VECTORS;
+    return tpi_clamp(LINES_BYTES / (entry->acc_bytes * (blocks + 1)), LEAST_VECTORS, MOST_VECTORS);
+}
+
+/* Spare places take cells too. */
+static int64_t cells_in_line(int64_t vectors) { return vectors + TPI_MOST_ABREAST; }
+
+int64_t tpi_folds_workspace(const tpi_pool_entry *entry, const tpi_window *window) {
+    if (!tpi_folds_blocks(window, false)) return 0;
+    const int64_t blocks = window->axes[TPI_HEIGHT].kernel / window->axes[TPI_HEIGHT].stride;
+    return (blocks + 1) * cells_in_line(vectors_in_stretch(entry, blocks)) * entry->acc_bytes;
+}
+
+/* Repeats the vectors from `begin` to `end` until they are there `count` times, a step apart. */
+static tpi_listed_vector *repeat(tpi_listed_vector *begin, tpi_listed_vector *end, int64_t count,
+                                 tpi_listed_vector step) {
+    const tpi_listed_vector *const last = begin + (end - begin) * count;
+    for (; end < last; begin++, end++) {
+        *end = (tpi_listed_vector){begin->from + step.from, begin->value + step.value,
+                                   begin->index + step.index, begin->channel + step.channel};
+    }
+    return end;
+}
+
+/* A pixel's last vector overlaps the one before it. */
+static tpi_listed_vector *list_pixel(const driver *work, const stretch *part, int64_t column,
+                                     int64_t first, tpi_listed_vector *to) {
+    const tpi_pool_call *call = work->call;
+    const tpi_listed_vector pixel = {first * call->source.pixel, column * call->result.pixel,
+                                     column * call->indices.pixel, 0};
+    const tpi_listed_vector step = {tpi_type_bytes(call->source_type), call->result_bytes,
+                                    call->index_bytes, 1};
+    const int64_t items = work->items, last = call->lanes - items;
+    for (int64_t v = part->first_vector, end = v + part->vectors; v < end; v++) {
+        const int64_t lane = tpi_min(v * items, last);
+        *to++ = (tpi_listed_vector){pixel.from + lane * step.from, pixel.value + lane * step.value,
+                                    pixel.index + lane * step.index, lane};
+    }
+    return to;
+}
+
+/* Source columns count from `origin`. */
+static tpi_run list_run(const driver *work, const stretch *part, int64_t x, int64_t columns,
+                        int64_t origin, tpi_listed_vector *begin) {
+    const tpi_pool_call *call = work->call;
+    const tpi_span window = tpi_span_of(call->op, TPI_WIDTH, call->begin[TPI_WIDTH] + part->x + x);
+    const int64_t stride = columns > 1 ? call->op->window.axes[TPI_WIDTH].stride : 0;
+    tpi_listed_vector *end =
+        list_pixel(work, part, x, window.count ? window.first - origin : 0, begin);
+    end = repeat(begin, end, columns,
+                 (tpi_listed_vector){stride * call->source.pixel, call->result.pixel,
+                                     call->indices.pixel, 0});
+    end = repeat(begin, end, part->groups,
+                 (tpi_listed_vector){call->source.group, call->result.group, call->indices.group,
+                                     call->group_channels});
+    const int abreast = work->entry->abreast, small = tpi_small_bundle(abreast);
+    const int64_t odd = (end - begin) & (abreast - 1);
+    const int64_t spare = odd == 0 ? 0 : (odd > small ? abreast : small) - odd;
+    return (tpi_run){begin,
+                     end,
+                     repeat(end - 1, end, 1 + spare, (tpi_listed_vector){0}),
+                     window.count,
+                     window.skipped,
+                     window.note};
+}
+
+/* Lists the stretch's vectors, and cuts it short if they do not fit. */
+static void list_stretch(driver *work, stretch *part, int64_t origin) {
+    const tpi_axis *width = &work->call->op->window.axes[TPI_WIDTH];
+    const int64_t begin = work->call->begin[TPI_WIDTH] + part->x,
+                  each = part->groups * part->vectors;
+    tpi_run *run = work->runs;
+    int64_t x = 0;
+    for (int64_t listed = 0; x < part->columns && run != work->runs + MOST_RUNS; run++) {
+        const int64_t room = (work->blocks ? work->room : MOST_LISTED) - listed;
+        const bool inner = begin + x >= width->inner_begin && begin + x < width->inner_end;
+        int64_t columns = inner ? tpi_min(width->inner_end - begin, part->columns) - x : 1;
+        if (columns * each > room) columns = room / each;
+        if (columns <= 0) break;
+        *run = list_run(work, part, x, columns, origin, work->list + listed);
+        listed = run->bundles_end - work->list;
+        x += columns;
+    }
+    part->columns = x;
+    work->fold.runs_end = run;
+    /* Neighbouring runs share cache lines. */
+    work->band = run == work->runs + 1 ? INT64_MAX : tpi_max(MOST_VECTORS / (x * each), 1);
+}
+
+static void run_fold(driver *work) { work->exact &= work->entry->fold(work->call, &work->fold); }
+
+/* One slice of the stretch's results, and where its source begins. */
+typedef struct {
+    const char *from;
+    char *value, *index;
+    int64_t note;
+} slice;
+
+static void aim_at_row(driver *work, const slice *plane, int64_t y) {
+    const tpi_pool_call *call = work->call;
+    work->fold.value = plane->value + y * call->result.row;
+    work->fold.index = plane->index + y * call->indices.row;
+    work->fold.note = tpi_note_join(call->op->kind != TP_POOL_MAX, plane->note, call->rows[y].note);
+}
+
+static void fold_windows(driver *work, const slice *plane) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    const int64_t inner_begin = height->inner_begin - call->begin[TPI_HEIGHT];
+    const int64_t inner_end =
+        tpi_min(height->inner_end - call->begin[TPI_HEIGHT], call->extent[TPI_HEIGHT]);
+    for (int64_t y = 0; y < call->extent[TPI_HEIGHT]; y += work->fold.repeats) {
+        work->fold.repeats =
+            y >= inner_begin && y < inner_end ? tpi_min(inner_end - y, work->band) : 1;
+        aim_at_row(work, plane, y);
+        work->fold.from = plane->from + call->rows[y].first * call->source.row;
+        work->fold.rows = call->rows[y].count;
+        work->fold.first_tap = work->fold.note;
+        run_fold(work);
+    }
+}
+
+/* Rows `begin` to `end` of the block that starts at source row `top`. */
+static void fold_part(driver *work, const slice *plane, int64_t top, int64_t begin, int64_t end) {
+    const tpi_axis *axes = work->call->op->window.axes;
+    const int64_t first = tpi_max(top + begin, 0);
+    work->fold.rows = tpi_max(tpi_min(top + end, axes[TPI_HEIGHT].in) - first, 0);
+    work->fold.from = plane->from + (work->fold.rows ? first * work->call->source.row : 0);
+    work->fold.first_tap = work->fold.rows ? (first - top) * axes[TPI_WIDTH].kernel : 0;
+    run_fold(work);
+}
+
+/* A window ends with the head of a block, or else with a whole one. */
+static void fold_blocks(driver *work, const slice *plane) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
+    const int64_t stride = height->stride, before = (height->kernel - 1) / stride;
+    const int64_t head = height->kernel - before * stride, outputs = call->extent[TPI_HEIGHT];
+    tpi_fold *fold = &work->fold;
+    int64_t top = tpi_axis_origin(height, call->begin[TPI_HEIGHT]);
+    fold->block_count = before;
+    for (int64_t y = -before, slot = 0; y < outputs; y++, top += stride) {
+        fold->kept = work->lines[slot];
+        slot = slot == before ? 0 : slot + 1;
+        fold->blocks = &work->lines[slot];
+        fold->carried = NULL, fold->value = NULL;
+        if (y >= 0) aim_at_row(work, plane, y);
+        fold_part(work, plane, top, 0, head);
+        if (head == stride || y == outputs - 1) continue;
+        fold->carried = fold->kept, fold->value = NULL;
+        fold_part(work, plane, top, head, stride);
+    }
+}
+
+static void pool_stretch(driver *work, const stretch *part, int64_t origin, int64_t image,
+                         int64_t group) {
+    const tpi_pool_call *call = work->call;
+    work->fold.channel = group * call->group_channels;
+    for (int64_t z = 0; z < call->extent[TPI_DEPTH]; z++) {
+        const tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH] + z);
+        const slice plane = {
+            tpi_pixel_at(&call->source, group, depth.first, 0, origin) + image * call->source.image,
+            tpi_pixel_at(&call->result, group, z, 0, part->x) + image * call->result.image,
+            tpi_pixel_at(&call->indices, group, z, 0, part->x) + image * call->indices.image,
+            depth.note};
+        work->fold.slices = depth.count;
+        (work->blocks ? fold_blocks : fold_windows)(work, &plane);
+    }
+}
+
+/* Pools the groups from `begin` to `end`, part.groups at a time. Stretches with no edge look alike,
+ * so they share a list. */
+static void pool_groups(driver *work, stretch part, int64_t begin, int64_t end) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    const int64_t outputs = call->extent[TPI_WIDTH];
+    int64_t most = work->room / (part.groups * part.vectors), listed = 0;
+    if (most < outputs && most > TPI_MOST_ABREAST) most -= most % TPI_MOST_ABREAST;
+    for (part.x = 0; part.x < outputs; part.x += part.columns) {
+        const int64_t x = call->begin[TPI_WIDTH] + part.x, origin = tpi_axis_taps(width, x).first;
+        part.columns = tpi_min(most, outputs - part.x);
+        const bool inner = x >= width->inner_begin && x + part.columns <= width->inner_end;
+        if (!inner || part.columns != listed) list_stretch(work, &part, origin);
+        listed = inner ? part.columns : 0;
+        for (int64_t image = 0; image < call->images; image++) {
+            for (int64_t group = begin; group < end; group += part.groups)
+                pool_stretch(work, &part, origin, image, group);
+        }
+    }
+}
+
+/* The CPU's own prefetchers do well on several rows, less so on one, and cannot follow parts of
+ * pixels. */
+static int64_t prefetch_distance(const driver *work, int64_t vectors) {
+    const tpi_pool_call *call = work->call;
+    const int64_t run_bytes = vectors * work->items * tpi_type_bytes(call->source_type);
+    if (call->source.pixel > run_bytes && call->source.pixel < FARTHEST_PIXEL)
+        return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, run_bytes);
+    return call->streams && call->op->window.axes[TPI_HEIGHT].in == 1 ? PREFETCH_BYTES : 0;
+}
+
+static void start(driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_window *window = &call->op->window;
+    const tpi_axis *height = &window->axes[TPI_HEIGHT];
+    const int64_t strides[] = {call->source.depth, call->source.row, call->source.pixel};
+    work->blocks =
+        tpi_folds_blocks(window, call->index_bytes) ? height->kernel / height->stride : 0;
+    work->room = vectors_in_stretch(work->entry, work->blocks);
+    work->exact = true;
+    work->fold =
+        (tpi_fold){.runs = work->runs,
+                   .repeats = 1,
+                   .down = {height->stride < height->in ? height->stride * call->source.row : 0,
+                            call->result.row, call->indices.row, 0}};
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &window->axes[i];
+        work->fold.tap_bytes[i] = axis->dilation < axis->in ? axis->dilation * strides[i] : 0;
+    }
+    if (!work->blocks) return;
+    const int64_t lines = (height->kernel - 1) / height->stride + 1;
+    work->fold.block_taps = height->stride * window->axes[TPI_WIDTH].kernel;
+    for (int64_t i = 0; i < lines; i++) {
+        work->lines[i] = work->lines[i + lines] =
+            call->workspace + i * cells_in_line(work->room) * work->entry->acc_bytes;
+    }
+}
+
+bool tpi_pool_in_folds(const tpi_pool_entry *entry, int64_t items, const tpi_pool_call *call) {
+    driver work;
+    work.entry = entry, work.call = call, work.items = items;
+    start(&work);
+    const int64_t vectors = tpi_ceil_div(call->lanes, items);
+    const int64_t most = work.room - work.room % TPI_MOST_ABREAST;
+    const int64_t together = tpi_clamp(work.room / (vectors * call->extent[TPI_WIDTH]), 1,
+                                       tpi_min(call->groups, tpi_ceil_div(MOST_GROUPS, vectors)));
+    const int64_t whole = call->groups - call->groups % together;
+    for (int64_t first = 0; first < vectors; first += most) {
+        stretch part = {together, first, tpi_min(most, vectors - first), 0, 0};
+        work.fold.ahead = prefetch_distance(&work, part.vectors);
+        work.fold.value_ahead = PREFETCH_BYTES / 2;
+        pool_groups(&work, part, 0, whole);
+        part.groups = call->groups - whole;
+        if (part.groups) pool_groups(&work, part, whole, call->groups);
+    }
+    return work.exact;
+}

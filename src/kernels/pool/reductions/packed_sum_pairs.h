@@ -1,0 +1,41 @@
+/* The plain average of bf16, a whole vector of it at a time: acc.value sums the even elements as
+ * f32, and acc.extra the odd, so nothing is shuffled. See ../vector/reduction.h. */
+enum {
+    ITEMS = 2 * LANES,
+    AVERAGES = true,
+    NUMBERS_TAPS = false,
+    USES_EXTRA = true,
+    USES_NOTES = true
+};
+
+#define FOR_CHANNELS
+
+typedef vf ending; /* the divisor's reciprocal */
+
+/* Across channels the columns' share is in the note. */
+INLINE ending ending_of(int64_t note, vf column_notes) {
+    return (void)column_notes, vf_splat(1 / (float)note);
+}
+
+INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
+
+INLINE acc acc_load(const state *s, const void *from, int64_t n) {
+    const vu pairs = (vu)vf_held((vf)load_bytes(from, 2 * n));
+    return (void)s, (acc){(vf)(pairs << 16), (vi)(pairs & 0xffff0000)};
+}
+
+INLINE void watch(state *s, acc a, acc b) { (void)s, (void)a, (void)b; }
+
+INLINE acc combine(const state *s, acc a, acc b) {
+    return (void)s, (acc){a.value + b.value, (vi)((vf)a.extra + (vf)b.extra)};
+}
+
+/* Into the high half. A NaN that comes of bf16 has nothing in its low half, so it stays one. */
+INLINE vu rounded_high(vf x) { return (vu)x + 0x7fff + ((vu)x >> 16 & 1); }
+
+INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
+    const vu even = rounded_high(a.value * end), odd = rounded_high((vf)a.extra * end);
+    store_bits(s, to, (vi)(even >> 16 | (odd & 0xffff0000)), 2 * n);
+}
+
+INLINE bool went_well(const state *s) { return (void)s, true; }
