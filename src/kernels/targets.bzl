@@ -17,6 +17,13 @@ TARGETS = {
 # Kernels are short leaves that need every register.
 KERNEL_COPTS = ["-fomit-frame-pointer", "-fno-stack-protector"]
 
+# As IS_OUTCLASSED in simd/portable.h.
+SMALL_IF_OUTCLASSED = select({
+    "@platforms//cpu:aarch64": ["-Os"],
+    "@platforms//cpu:x86_64": ["-Os"],
+    "//conditions:default": [],
+})
+
 def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
     """Compiles `srcs` against simd.h once for each target of the CPU family.
 
@@ -32,7 +39,7 @@ def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
         tp_library(
             name = name + "_" + target,
             srcs = srcs,
-            copts = KERNEL_COPTS + flags,
+            copts = KERNEL_COPTS + flags + ([] if cpu else SMALL_IF_OUTCLASSED),
             local_defines = local_defines + [
                 "TPI_TARGET=" + target,
                 "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,

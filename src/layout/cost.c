@@ -4,7 +4,7 @@
 #include "src/kernels/pool/pool.h"
 
 /* For each vector, in cache. Regrouping copies between two layouts with channels innermost. */
-static const double transpose_cycles = 2.5, regroup_cycles = 6, map_cycles = 1;
+static const double transpose_cycles = 3.25, regroup_cycles = 6, map_cycles = 1;
 
 tp_layout tpi_nearest_layout(const tpi_tensor *tensor) {
     if (tensor->block > 1) return tensor->layout;

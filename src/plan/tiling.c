@@ -10,9 +10,10 @@
 
 enum {
     ASSUMED_L2_BYTES = 512 << 10,
-    MOST_L2_BYTES = 2 << 20,     /* a larger one is shared between cores */
-    LEAST_TILE_BYTES = 48 << 10, /* below this, starting a tile shows in the time */
-    TILES_PER_THREAD = 4,        /* enough for thieves to even out a stall */
+    MOST_L2_BYTES = 2 << 20,      /* a larger one is shared between cores */
+    LEAST_TILE_BYTES = 48 << 10,  /* a smaller one is not worth another thread */
+    AMPLE_TILE_BYTES = 256 << 10, /* below this, starting a tile shows in the time */
+    TILES_PER_THREAD = 4,         /* enough for thieves to even out a stall */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of an axis: compiling visits each */
     /* The machine that stages are weighed for. */
@@ -88,7 +89,9 @@ static int64_t cache_limit(const tp_plan *plan) {
 /* With some slack, since halos make the tiles larger than their share. */
 static int64_t sharing_budget(int threads, int64_t all_bytes) {
     int64_t share = all_bytes / ((int64_t)threads * TILES_PER_THREAD);
-    return threads == 1 ? INT64_MAX : tpi_max(share + share / 4, LEAST_TILE_BYTES);
+    const int64_t least =
+        tpi_clamp(share * (TILES_PER_THREAD + 1), LEAST_TILE_BYTES, AMPLE_TILE_BYTES);
+    return threads == 1 ? INT64_MAX : tpi_max(share + share / 4, least);
 }
 
 /* Doubles the parts of the outermost axis that is free to cut; if it `must`, of the cheapest. */

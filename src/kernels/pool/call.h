@@ -46,6 +46,9 @@ typedef struct {
     const float *column_notes;                       /* for each of its columns, and some beyond */
     /* The epilogue's, from the box's first channel; they repeat for TPI_MAX_LANES more. */
     const float *scale, *bias;
+    /* From the op, one load nearer. */
+    bool has_epilogue;
+    float lowest, low, high;
     char *workspace;
 } tpi_pool_call;
 
@@ -76,8 +79,8 @@ struct tpi_pool_entry {
     tpi_pool_function *whole;
     tpi_strips_function *inner, *edge;
     tpi_fold_function *fold;
-    int abreast;   /* the vectors of a fold's bundle, or the columns of a strip across channels */
-    int acc_bytes; /* of a fold */
+    int abreast; /* the vectors of a bundle or a scan, or the columns of a strip across channels */
+    int acc_bytes; /* of a fold or a scan */
 };
 
 /* X(name, target): the reductions that each target builds a table of entries for. As in BUILD. */

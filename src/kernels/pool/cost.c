@@ -10,8 +10,8 @@
 static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5;
 /* A tap or an output of a scan. */
 static const double scanned_tap = 2;
-/* One that has been converted and watched before, in a line of scratch. */
-static const double kept_tap = 0.5;
+/* One that comes in the order of memory: in a whole plane, or in a line of scratch. */
+static const double orderly_tap = 0.5;
 
 /* Rolling forms addresses of taps in padding, so they must not be far off. */
 enum { FARTHEST_ROLLED = 1 << 12 };
@@ -57,7 +57,7 @@ static double folds_cycles(const tpi_pool_request *request, const pool_shape *po
     const double kept =
         blocks ? (double)pool->height->kernel / (double)pool->height->stride + 3 : 0;
     return (double)pool->width->out * vectors(pool->lanes, pool->items) *
-           (rows * real_taps(pool->width) * aligned_tap + kept * kept_tap + result_cycles + 1);
+           (rows * real_taps(pool->width) * aligned_tap + kept * orderly_tap + result_cycles + 1);
 }
 
 static bool covers_axis(const tpi_axis *axis) {
@@ -71,7 +71,7 @@ static double planes_cycles(const pool_shape *pool) {
     const int64_t pixels = pool->depth->in * pool->height->in * pool->width->in;
     if (pool->lanes == 1) return vectors(pixels, pool->items) + 5;
     if (pool->lanes < pool->items) return INFINITY;
-    return vectors(pool->lanes, pool->items) * ((double)pixels * aligned_tap + 20);
+    return vectors(pool->lanes, pool->items) * ((double)pixels * orderly_tap + 20);
 }
 
 /* For one row of output. */

@@ -47,8 +47,14 @@ static int64_t separable_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op 
 static int64_t scans_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                            const int64_t extents[TPI_AXES]) {
     int64_t accs = tpi_scans_scratch_for(&op->window, extents[TPI_H], extents[TPI_W]).accs;
+    const int64_t block = tpi_layout_block(kernel->layout);
+    const int64_t vectors = block > 1 && extents[TPI_C] > block
+                                ? tpi_ceil_div(extents[TPI_C], block)
+                                : tpi_max(extents[TPI_C], block) / kernel->items;
+    const int abreast = kernel->fast->abreast;
     return after(0, accs,
-                 TPI_SCANS_ABREAST * sizeof(float) * (size_t)tpi_target_lanes(kernel->target));
+                 (size_t)kernel->fast->acc_bytes *
+                     (size_t)(vectors < abreast && block <= kernel->items ? 1 : abreast));
 }
 
 static int64_t workspace_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
@@ -86,10 +92,19 @@ static void fill_column_notes(const tpi_pool_call *call, float *notes) {
 }
 
 static void fill_per_channel(const tpi_view *view, float otherwise, const tpi_box *box, float *to) {
-    int64_t at[TPI_AXES] = {0}, channels = tpi_box_extent(box, TPI_C);
-    for (int64_t c = 0; c < channels; c++) {
-        at[TPI_C] = view && view->tensor.dims[TPI_C] > 1 ? box->begin[TPI_C] + c : 0;
-        to[c] = view ? *(const float *)tpi_view_at(view, at) : otherwise;
+    const int64_t channels = tpi_box_extent(box, TPI_C);
+    const bool varies = view && view->tensor.dims[TPI_C] > 1;
+    /* A run of channels that are evenly spaced: all of them, or one block's. */
+    const int64_t block = varies ? view->tensor.block : 1;
+    const int64_t step = !varies     ? 0
+                         : block > 1 ? (int64_t)sizeof *to
+                                     : view->tensor.strides[TPI_C];
+    for (int64_t c = 0; c < channels;) {
+        const int64_t at[TPI_AXES] = {0, varies ? box->begin[TPI_C] + c : 0};
+        const char *from = view ? tpi_view_at(view, at) : (const char *)&otherwise;
+        const int64_t end =
+            block > 1 ? tpi_min(c + block - (at[TPI_C] & (block - 1)), channels) : channels;
+        for (; c < end; c++, from += step) to[c] = *(const float *)from;
     }
     for (int64_t c = channels; c < channel_slots(channels); c++) to[c] = to[c - channels];
 }
@@ -102,14 +117,16 @@ static void find_readable(const tpi_view *source, tpi_pool_call *call) {
 }
 
 /* Such stores pay only if they fill each cache line at once, and nothing comes back to it. */
-static bool may_bypass(const tpi_pool_kernel *kernel, const tpi_pool_call *call, int64_t channels) {
+static bool may_bypass(const tpi_pool_kernel *kernel, const tpi_pool_call *call,
+                       const tpi_box *box) {
     const tpi_pixels *result = &call->result;
-    const int64_t stored = kernel->items * call->result_bytes,
-                  pixel = call->lanes * call->result_bytes;
-    const bool in_order = kernel->fast->fold && result->pixel == pixel;
+    const int64_t stored = kernel->items * call->result_bytes;
+    const int64_t run = call->lanes == 1 ? tpi_box_extent(box, TPI_W) : call->lanes;
     const int64_t all = (int64_t)(uintptr_t)result->data | result->image | result->group |
-                        result->depth | result->row | result->pixel | pixel;
-    return channels % call->lanes == 0 && all % stored == 0 &&
+                        result->depth | result->row | run * call->result_bytes |
+                        (call->lanes > 1 ? result->pixel : 0);
+    const bool in_order = kernel->fast->fold && result->pixel == call->lanes * call->result_bytes;
+    return tpi_box_extent(box, TPI_C) % call->lanes == 0 && all % stored == 0 &&
            (in_order || stored == TPI_CACHE_LINE);
 }
 
@@ -130,8 +147,10 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     call.groups = tpi_ceil_div(channels, call.lanes);
     call.images = tpi_box_extent(box, TPI_N);
     call.group_channels = call.lanes;
+    call.has_epilogue = op->epilogue.active;
+    call.lowest = op->lowest, call.low = op->epilogue.low, call.high = op->epilogue.high;
     call.streams = views->streams;
-    call.bypasses = views->bypasses && may_bypass(kernel, &call, channels);
+    call.bypasses = views->bypasses && may_bypass(kernel, &call, box);
     call.plain = tpi_pool_is_plain(op, call.source_type, call.result_type);
     /* With no indices, an address that never moves and is never written. */
     call.indices = views->indices ? pixels_of(views->indices, box->begin, kernel->layout)

@@ -12,7 +12,7 @@ INLINE acc identity(const state *s) {
 }
 
 INLINE acc acc_load(const state *s, const void *from, int64_t n) {
-    return (acc){.value = vf_held(load_floats(source_type(s), from, n))};
+    return (acc){.value = vf_held(load_source(s, from, n))};
 }
 
 INLINE void watch(state *s, acc a, acc b) {
@@ -25,7 +25,7 @@ INLINE void store_maximum(const state *s, vf x, spot to, int64_t n) {
     if (!LIKELY(s->plain)) {
         store_result(s, apply_epilogue(s, vf_max(x, lowest(s)), to), to, n);
     } else if (type == TP_BF16) {
-        store_bits(s, to, narrow_16((vi)((vu)x >> 16)), 2 * n);
+        store_bits(s, to, narrow_high((vu)x), n, 2, ITEMS);
     } else if (tpi_type_is_integer(type)) {
         store_ints(type, to.value, vf_to_int(x), n);
     } else {

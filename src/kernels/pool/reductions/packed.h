@@ -42,7 +42,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     (void)end;
     vi bits = IS_FLOAT ? (vi)flip_negatives((halves)a.value + NEGATIVE_NANS) : (vi)a.value;
-    store_bits(s, to, bits, n * source_bytes(s));
+    store_bits(s, to, bits, n, source_bytes(s), ITEMS);
 }
 
 INLINE bool went_well(const state *s) { return (void)s, true; }

@@ -60,7 +60,8 @@ INLINE vu all_means(acc a, const ending *end, bool has_ties) {
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    store_bits(s, to, (vi)(end.has_ties ? all_means(a, &end, true) : all_means(a, &end, false)), n);
+    store_bits(s, to, (vi)(end.has_ties ? all_means(a, &end, true) : all_means(a, &end, false)), n,
+               1, ITEMS);
 }
 
 INLINE bool went_well(const state *s) { return (void)s, true; }

@@ -30,12 +30,9 @@ INLINE acc combine(const state *s, acc a, acc b) {
     return (void)s, (acc){a.value + b.value, (vi)((vf)a.extra + (vf)b.extra)};
 }
 
-/* Into the high half. A NaN that comes of bf16 has nothing in its low half, so it stays one. */
-INLINE vu rounded_high(vf x) { return (vu)x + 0x7fff + ((vu)x >> 16 & 1); }
-
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     const vu even = rounded_high(a.value * end), odd = rounded_high((vf)a.extra * end);
-    store_bits(s, to, (vi)(even >> 16 | (odd & 0xffff0000)), 2 * n);
+    store_bits(s, to, (vi)(even >> 16 | (odd & 0xffff0000)), n, 2, ITEMS);
 }
 
 INLINE bool went_well(const state *s) { return (void)s, true; }

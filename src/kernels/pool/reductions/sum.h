@@ -24,8 +24,8 @@ INLINE ending ending_of(int64_t note, vf column_notes) {
 INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
 
 INLINE acc acc_load(const state *s, const void *from, int64_t n) {
-    tp_type type = source_type(s);
-    return (acc){.value = OF_BYTES ? (vf)load_ints(type, from, n) : load_floats(type, from, n)};
+    return (acc){.value =
+                     OF_BYTES ? (vf)load_ints(source_type(s), from, n) : load_source(s, from, n)};
 }
 
 INLINE void watch(state *s, acc a, acc b) { (void)s, (void)a, (void)b; }
@@ -36,7 +36,9 @@ INLINE acc combine(const state *s, acc a, acc b) {
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     vf mean = OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : a.value * end.reciprocal;
-    if (LIKELY(s->plain)) {
+    if (LIKELY(s->plain) && POOL_SOURCE == TP_BF16) {
+        store_bits(s, to, narrow_high(rounded_high(mean)), n, 2, ITEMS);
+    } else if (LIKELY(s->plain)) {
         store_as(s, source_type(s), mean, to, n);
     } else {
         store_result(s, apply_epilogue(s, mean, to), to, n);

@@ -136,7 +136,7 @@ INLINE void roll_columns(state *s, const tpi_strips *strips, const strip_columns
 }
 
 INLINE bool across_channels(const tpi_pool_call *call, const tpi_strips *strips, shape form) {
-    state s = bypassing_state_of(call);
+    state s = bypassing_state_of(call, VECTOR_BYTES == TPI_CACHE_LINE);
     strip_columns columns;
     UNROLLED for (int k = 0; k < loads_of(form); k++) {
         const int64_t place = strips->columns.places[k];

@@ -84,7 +84,7 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
 /* False for a count that has no code of its own. */
 INLINE bool fold_few(state *s, const tpi_fold *fold, const tpi_run *run, ending end) {
     const int64_t count = fold->slices * fold->rows * run->taps;
-    if (fold->kept || count > TPI_FEW_TAPS) return false;
+    if (!HAS_SHAPES || fold->kept || count > TPI_FEW_TAPS) return false;
     tap_list taps;
     if (count) list_taps(s->call->op->window.axes, fold, run, &taps);
     switch (count) {
@@ -199,7 +199,7 @@ INLINE void fold_in_bundles(state *s, const tpi_fold *fold, const tpi_run *run, 
 }
 
 static bool folds(const tpi_pool_call *call, const tpi_fold *fold) {
-    state s = bypassing_state_of(call);
+    state s = bypassing_state_of(call, true);
     for (const tpi_run *run = fold->runs; run != fold->runs_end; run++) {
         const ending end = ending_of_note(USES_NOTES && fold->value ? fold->note * run->note : 1);
         if (!fold_few(&s, fold, run, end)) fold_in_bundles(&s, fold, run, end);

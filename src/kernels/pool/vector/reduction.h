@@ -25,6 +25,7 @@
 
 #include "src/kernels/lanes.h"
 #include "src/kernels/pool/call.h"
+#include "src/kernels/shortcuts.h"
 #include "src/kernels/streaming.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -61,28 +62,31 @@ INLINE tp_type source_type(const state *s) { return s->source; }
 INLINE int64_t source_bytes(const state *s) { return tpi_type_bytes(source_type(s)); }
 
 INLINE tp_type result_type(const state *s) { return s->call->result_type; }
-INLINE bool has_epilogue(const state *s) { return s->call->op->epilogue.active; }
-INLINE vf lowest(const state *s) { return vf_splat(s->call->op->lowest); }
+INLINE bool has_epilogue(const state *s) { return s->call->has_epilogue; }
+INLINE vf lowest(const state *s) { return vf_splat(s->call->lowest); }
 
 INLINE state state_of(const tpi_pool_call *call) {
     return (state){call,          call->source_type,  call->plain, call->index_bytes,
                    watch_start(), vf_splat(INFINITY), false,       false};
 }
 
-/* For a method that stores whole vectors alone. */
-INLINE state bypassing_state_of(const tpi_pool_call *call) {
+INLINE state bypassing_state_of(const tpi_pool_call *call, bool may_bypass) {
     state s = state_of(call);
-    s.may_bypass = true, s.bypasses = call->bypasses;
+    s.may_bypass = may_bypass, s.bypasses = may_bypass && call->bypasses;
     return s;
 }
 
-INLINE void store_bits(const state *s, spot to, vi bits, int64_t bytes) {
-    if (s->may_bypass && bytes >= VECTOR_BYTES / 2 && s->bypasses) {
-        stream_bytes(to.value, bits, bytes);
+/* n elements of this size. A call that bypasses the caches has whole vectors alone. */
+INLINE void store_bits(const state *s, spot to, vi bits, int64_t n, int64_t size, int64_t items) {
+    if (s->may_bypass && items * size >= VECTOR_BYTES / 2 && s->bypasses) {
+        stream_bytes(to.value, bits, items * size);
     } else {
-        store_bytes(to.value, bits, bytes);
+        store_bytes(to.value, bits, n * size);
     }
 }
+
+/* Rounds a mean of bf16 into the high half. Such a NaN has an empty low half, so it stays one. */
+INLINE vu rounded_high(vf x) { return (vu)x + 0x7fff + ((vu)x >> 16 & 1); }
 
 INLINE void store_as(const state *s, tp_type type, vf x, spot to, int64_t n) {
     if (!s->may_bypass || tpi_type_bytes(type) == 1) {
@@ -91,8 +95,13 @@ INLINE void store_as(const state *s, tp_type type, vf x, spot to, int64_t n) {
         const vi bits = type == TP_F32    ? (vi)x
                         : type == TP_BF16 ? narrow_16(round_to_bf16(x))
                                           : narrow_f16(x);
-        store_bits(s, to, bits, n * tpi_type_bytes(type));
+        store_bits(s, to, bits, n, tpi_type_bytes(type), LANES);
     }
+}
+
+INLINE vf load_source(const state *s, const void *from, int64_t n) {
+    const bool whole = __builtin_constant_p(n) && n == LANES;
+    return whole ? load_vector(source_type(s), from) : load_floats(source_type(s), from, n);
 }
 
 INLINE vf per_channel(const float *values, spot to) {
@@ -102,7 +111,7 @@ INLINE vf per_channel(const float *values, spot to) {
 INLINE vf apply_epilogue(const state *s, vf x, spot to) {
     if (!has_epilogue(s)) return x;
     x = x * per_channel(s->call->scale, to) + per_channel(s->call->bias, to);
-    return vf_clamp(x, vf_splat(s->call->op->epilogue.low), vf_splat(s->call->op->epilogue.high));
+    return vf_clamp(x, vf_splat(s->call->low), vf_splat(s->call->high));
 }
 
 /* The result's type is the source's, or f32. */

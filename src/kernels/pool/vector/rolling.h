@@ -46,7 +46,7 @@ INLINE void roll_down(state *s, const tpi_strips *strips, const band *rows, cons
         }
         emit(s, combine_all(s, held, form.kernel, form.kernel), end, to, row->results);
         UNROLLED for (int k = 0; k < kept; k++) held[k] = held[k + form.stride];
-        __builtin_prefetch(to.value + rows->value_ahead);
+        if (!s->bypasses) __builtin_prefetch(to.value + rows->value_ahead);
         to = spot_moved(to, rows->down, 1);
     } while (y != rows->end);
 }

@@ -217,7 +217,7 @@ INLINE void scan_plane(state *s, const bundle *vectors, const char *plane, tpi_s
 /* Pools `count` vectors of each pixel, `apart` from each other, from this lane of this group. */
 static bool scan_vectors(const tpi_pool_call *call, int64_t group, int64_t lane, int64_t count,
                          tpi_strip_step apart) {
-    state s = bypassing_state_of(call);
+    state s = bypassing_state_of(call, VECTOR_BYTES == TPI_CACHE_LINE);
     const int64_t ahead = call->streams ? SCANS_ABREAST : 0;
     const bundle vectors = {apart, ahead * apart.from, call->bypasses ? 0 : ahead * apart.value,
                             call->workspace};

@@ -89,7 +89,8 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
     WIDTH_SHAPES(WIDTH_ENTRY)
 #endif
 #ifdef FOR_CHANNELS
-    {METHOD_IF(HAS_SCANS, SCANS), .whole = KERNEL_IF(HAS_SCANS, scans)},
+    {METHOD_IF(HAS_SCANS, SCANS), .whole = KERNEL_IF(HAS_SCANS, scans),
+     .abreast = SCANS_ABREAST, .acc_bytes = ACC_BYTES},
 #endif
     {.method = TPI_POOL_NO_METHOD}};
 /* clang-format on */

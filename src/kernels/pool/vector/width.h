@@ -11,7 +11,7 @@ INLINE void step_down(state *s, const tpi_strips *strips, const band *rows, cons
             total = combine(s, total, at_tap(reduced, strips->row_taps[r]));
         }
         emit(s, total, rows->whole, to, row->results);
-        __builtin_prefetch(to.value + rows->value_ahead);
+        if (!s->bypasses) __builtin_prefetch(to.value + rows->value_ahead);
     }
 }
 
@@ -71,7 +71,7 @@ INLINE void pool_band(state *s, const tpi_strips *strips, const char *plane, spo
 
 INLINE bool along_width(const tpi_pool_call *call, const tpi_strips *strips, shape form,
                         bool rolled) {
-    state s = state_of(call);
+    state s = bypassing_state_of(call, VECTOR_BYTES == TPI_CACHE_LINE && POOL_SOURCE == TP_F32);
     for (int64_t i = 0; i < strips->inner.count; i++) {
         spot corner = spot_moved(first_spot(strips, true), step_of(&strips->inner.step), i);
         for (int64_t first = 0; first < strips->rows; first += strips->band_rows) {
