@@ -94,6 +94,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
         tpi_backward_run(&step->kernel.backward,
                          &(tpi_backward_views){operands[0], operands[1], result, step->bypasses},
                          box, workspace);
+        if (tpi_backward_zeroes_padding(&step->kernel.backward)) return;
         break;
     default: break;
     }

@@ -22,6 +22,7 @@ tp_library(
     name = "backward",
     srcs = glob(["*.c"]) + [
         "band.h",
+        "descend.h",
         "job.h",
         "sweep.h",
         "terms.h",

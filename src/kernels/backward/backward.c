@@ -14,11 +14,15 @@ static const tpi_method *const methods[] = {[TPI_BACKWARD_FILL] = &tpi_fill_meth
                                             [TPI_BACKWARD_SPREAD] = &tpi_spread_method,
                                             [TPI_BACKWARD_SCATTER] = &tpi_scatter_method};
 
+/* The layout pass weighs a kernel against conversions. A kernel's arithmetic overlaps its wait for
+ * memory, and a conversion's adds to it. */
+static const double overlap = 0.45;
+
 tpi_backward_kernel tpi_backward_weigh(const tpi_backward_request *request,
                                        tpi_backward_method method, tpi_target target) {
     const int64_t lanes = tpi_max(tpi_lanes_of(request->layout, request->channels), 1);
     tpi_backward_kernel kernel = {*request, method, target, tables[target], 0};
-    kernel.cycles = methods[method]->cycles(&kernel, lanes, tpi_target_lanes(target)) *
+    kernel.cycles = methods[method]->cycles(&kernel, lanes, tpi_target_lanes(target)) * overlap *
                     tpi_vectors(tpi_max(request->channels, 1), lanes);
     return kernel;
 }

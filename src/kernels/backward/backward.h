@@ -16,7 +16,7 @@ typedef struct {
 typedef enum {
     TPI_BACKWARD_FILL,    /* a float average of whole planes */
     TPI_BACKWARD_GATHER,  /* floats, in small and evenly spaced windows */
-    TPI_BACKWARD_ROLL,    /* floats across channels, in the commonest windows */
+    TPI_BACKWARD_ROLL,    /* floats across channels, with window indices */
     TPI_BACKWARD_SPREAD,  /* any average */
     TPI_BACKWARD_SCATTER, /* any max, and unpool */
     TPI_BACKWARD_METHODS
@@ -48,6 +48,11 @@ const char *tpi_backward_kernel_name(const tpi_backward_kernel *kernel);
 /* The bytes that a box with these extents touches, saturated; `at_worst`, any smaller box too. */
 int64_t tpi_backward_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
                                bool at_worst);
+
+/* Whether it leaves zeros in a block's padding, and not just anything. */
+static inline bool tpi_backward_zeroes_padding(const tpi_backward_kernel *kernel) {
+    return kernel->method == TPI_BACKWARD_ROLL;
+}
 
 /* In a blocked layout the box starts at a block, and the padding of its last one is overwritten.
  * It spans at least a cache line of an NSPC pixel, or all of it. The workspace is aligned to a

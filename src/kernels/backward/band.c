@@ -2,7 +2,7 @@
 
 enum {
     ROUNDING = 2 * TPI_MAX_LANES, /* the most that a row grows by, to hold whole vectors */
-    BAND_CELLS = 24 << 10,        /* of values and indices together */
+    BAND_CELLS = 6 << 10,         /* of values and indices together */
     BAND_RESULTS = 24 << 10,      /* so that a band's results fit a detour */
     STEPS_PER_HALO = 4,           /* so that little is staged twice */
     LEAST_ROW_CELLS = 1 << 8      /* so that memory is read and written in long runs */
@@ -52,7 +52,9 @@ bool tpi_band_fits(const tpi_backward_request *request) {
 static int64_t budget_of(const tpi_backward_request *request) {
     const tpi_axis *axes = request->op->window.axes;
     const int64_t cells = request->op->kind == TP_POOL_MAX ? BAND_CELLS / 2 : BAND_CELLS;
-    return tpi_min(cells, BAND_RESULTS / (axes[TPI_HEIGHT].stride * axes[TPI_WIDTH].stride));
+    const int64_t phases = axes[TPI_HEIGHT].stride * axes[TPI_WIDTH].stride;
+    /* Each phase takes a sweep of its own, so with few a smaller band pays. */
+    return tpi_min(cells, BAND_RESULTS / (phases <= 4 ? 3 * phases : phases));
 }
 
 static int64_t lanes_of(const tpi_backward_request *request, int64_t channels) {

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "src/kernels/backward/band.h"
+#include "src/kernels/backward/descend.h"
 #include "src/kernels/backward/sweep.h"
 #include "src/kernels/backward/terms.h"
 
-enum { MOST_TAPS = 1 << 10, LONG_ROW = 1 << 7 };
+enum { MOST_TAPS = 1 << 10, LONG_ROW = 1 << 7, DETOUR_BYTES = 1 << 17, SWEEP_CYCLES = 100 };
 
 typedef struct {
     int64_t terms, starts, divisors, detour, values, bytes;
@@ -25,6 +26,7 @@ typedef struct {
     tpi_slices slices;
     tpi_divisors divisors;
     tpi_cells values;
+    const tpi_descender *descender;
     char *detour;
     tpi_lookahead ahead;
     int64_t fetch_step;
@@ -54,24 +56,45 @@ static double row_vectors(const tpi_axis *width, tpi_item item, int64_t lanes, i
     return (double)width->in * tpi_vectors(lanes, vector);
 }
 
+/* For one term of one vector. Along the width, overlapping windows straddle cache lines. */
+static double term_cycles(const tpi_backward_kernel *kernel, int64_t lanes, bool lone) {
+    const tpi_axis *width = &kernel->request.op->window.axes[TPI_WIDTH];
+    const bool max = kernel->request.op->kind == TP_POOL_MAX;
+    if (tpi_descender_for(kernel)) return max ? 1 : 0.15;
+    if (lanes > 1) return max ? 2.5 : 1.2;
+    if (lone) return 0.5;
+    return max ? 1.5 : width->kernel > width->stride ? 0.85 : 0.7;
+}
+
+/* For one depth of one group. A narrow sweep has another for the end of its rows. */
+static double sweeps_of(const tpi_backward_kernel *kernel, tpi_item item) {
+    const tpi_backward_request *request = &kernel->request;
+    const tpi_axis *height = &request->op->window.axes[TPI_HEIGHT], *width = height + 1;
+    const int64_t extents[] = {1, tpi_max(request->channels, 1), 1, height->in, width->in};
+    const tpi_band band =
+        tpi_band_for(request, extents, tpi_most_halo(height), tpi_most_halo(width));
+    const int64_t across = item == TPI_ITEM_NARROW ? 2 : width->stride;
+    return tpi_vectors(height->in, band.rows * height->stride) / (double)band.groups *
+           (tpi_descender_for(kernel) ? 1 : (double)(height->stride * across));
+}
+
 static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
     const tpi_backward_request *request = &kernel->request;
     if (!can_gather(request)) return INFINITY;
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const tpi_item item = tpi_item_for(width, lanes, true, vector);
-    const bool max = request->op->kind == TP_POOL_MAX;
-    const bool straddles = lanes == 1 && width->kernel > width->stride; /* two cache lines */
-    double terms = 1,
-           staged = (max ? 3 : 2) * tpi_vectors(width->in * lanes, width->stride * vector);
+    const bool max = request->op->kind == TP_POOL_MAX, narrow = item == TPI_ITEM_NARROW;
+    double terms = narrow ? tpi_vectors(width->kernel, width->stride)
+                          : (double)width->kernel / (double)width->stride;
+    double staged = (max ? 3 : 2) * tpi_vectors(width->in * lanes, width->stride * vector);
     for (int i = 0; i < TPI_WIDTH; i++) terms *= (double)axes[i].kernel / (double)axes[i].stride;
-    terms *= item == TPI_ITEM_NARROW ? 3 * tpi_vectors(width->kernel, width->stride)
-                                     : (double)width->kernel / (double)width->stride;
     staged *=
         (double)axes[TPI_DEPTH].kernel / (double)(axes[TPI_DEPTH].stride * axes[TPI_HEIGHT].stride);
-    const double row =
-        row_vectors(width, item, lanes, vector) * (terms * (max || straddles ? 1.2 : 0.7) + 1.5);
-    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) *
-           ((row + staged) * tpi_vector_cost(vector) + 3);
+    const double each = terms * term_cycles(kernel, lanes, terms <= 1) * (narrow ? 2 : 1);
+    const double row = row_vectors(width, item, lanes, vector) * (each + (lanes > 1 ? 3 : 1.5));
+    return (double)axes[TPI_DEPTH].in *
+           ((double)axes[TPI_HEIGHT].in * ((row + staged) * tpi_vector_cost(vector) + 3) +
+            sweeps_of(kernel, item) * SWEEP_CYCLES);
 }
 
 static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES], int64_t cells,
@@ -83,7 +106,7 @@ static layout layout_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES],
     at.starts = tpi_reserve(&at.bytes, axes[TPI_HEIGHT].stride * axes[TPI_WIDTH].stride + 1,
                             sizeof(int32_t));
     at.divisors = tpi_reserve(&at.bytes, max ? 0 : tpi_divisor_bytes(&op->window, extents), 1);
-    at.detour = tpi_reserve(&at.bytes, detour ? TPI_DETOUR_BYTES : 0, 1);
+    at.detour = tpi_reserve(&at.bytes, detour ? DETOUR_BYTES : 0, 1);
     at.values = tpi_reserve(&at.bytes, cells, sizeof(float));
     return at;
 }
@@ -185,8 +208,9 @@ static void prepare(gatherer *g, const tpi_box *part) {
         axes[TPI_HEIGHT].stride * (g->item == TPI_ITEM_NARROW ? stride : (stride + 1) / 2);
     const bool whole_pixels =
         lanes == tpi_lanes_of(request->layout, job->result->tensor.dims[TPI_C]);
-    g->fetch_step = job->streams && whole_pixels && !tpi_box_is_empty(&job->outputs)
-                        ? tpi_target_lanes(job->kernel->target) / sweeps
+    const bool fetches = (job->streams || g->descender) && whole_pixels;
+    g->fetch_step = fetches && !tpi_box_is_empty(&job->outputs)
+                        ? tpi_target_lanes(job->kernel->target) / (g->descender ? 1 : sweeps)
                         : 0;
     tpi_find_slices(&axes[TPI_DEPTH], g->depth, &g->slices);
     tpi_list_terms(&g->terms, &g->slices, g->item == TPI_ITEM_NARROW, g->band.slice, g->band.row,
@@ -210,10 +234,37 @@ static void aim_ahead(gatherer *g, const tpi_box *part, int64_t y) {
     const tpi_steps *height = &g->terms.height;
     const int64_t row = height->first + y + g->band.rows + height->halo;
     g->ahead = (tpi_lookahead){(uintptr_t)g->values.data, (uintptr_t)g->values.data, 0};
-    if (!g->slices.count || !g->fetch_step) return;
+    if (!g->fetch_step) return;
     g->ahead.step = g->fetch_step;
     g->ahead.values = after_rows(g, job->values, part, row);
     if (job->indices) g->ahead.indices = after_rows(g, job->indices, part, row);
+}
+
+static tpi_patch packed_at(tpi_patch patch, char *data) {
+    patch.data = data;
+    patch.pixel = patch.lanes * tpi_type_bytes(patch.type);
+    patch.row = patch.columns * patch.pixel;
+    patch.group = patch.rows * patch.row;
+    return patch;
+}
+
+/* Of results that should stream but make no whole cache lines, a sweep's take a detour through
+ * scratch. A descent does better by fetching their lines ahead. */
+static void sum_band(gatherer *g, const tpi_patch *result) {
+    const tpi_backward_job *job = g->job;
+    const bool streams = job->streams && tpi_sweep_can_stream(job, g->item, result);
+    if (g->descender) {
+        tpi_descent descent = {
+            .result = *result, .values = g->values, .streams = streams, .ahead = g->ahead};
+        tpi_descend(g->descender, &g->terms, g->slices.tap[0], &descent);
+        g->ahead = descent.ahead;
+        return;
+    }
+    const tpi_patch packed = packed_at(*result, g->detour);
+    const bool detours = job->streams && !streams && packed.groups * packed.group <= DETOUR_BYTES;
+    tpi_sweep_band(job, &g->terms, g->item, detours ? &packed : result, &g->values, &g->ahead,
+                   streams);
+    if (detours) job->table->stream(result, g->detour);
 }
 
 /* The part's first depth, which is `rows` by `columns` steps. */
@@ -222,6 +273,10 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
     const tpi_patch whole = tpi_patch_of(g->job, g->job->result, part);
     tpi_patch result = whole;
     prepare(g, part);
+    if (!g->slices.count) {
+        g->job->table->clear(&whole, g->job->streams);
+        return;
+    }
     for (int64_t y = 0; y < rows; y += g->band.rows) {
         aim_ahead(g, part, y);
         for (int64_t x = 0; x < columns; x += g->band.columns) {
@@ -232,7 +287,7 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
             result.data = whole.data + top * whole.row + left * whole.pixel;
             result.rows = tpi_min(g->band.rows * height->stride, whole.rows - top);
             result.columns = tpi_min(g->band.columns * width->stride, whole.columns - left);
-            tpi_sweep_band(g->job, &g->terms, g->item, &result, &g->values, &g->ahead, g->detour);
+            sum_band(g, &result);
         }
     }
 }
@@ -240,7 +295,7 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
 static void run(const tpi_backward_job *job) {
     int64_t extents[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(&job->box, axis);
-    gatherer g = {.job = job};
+    gatherer g = {.job = job, .descender = tpi_descender_for(job->kernel)};
     tpi_terms_start(&g.terms, job);
     g.band = tpi_band_for(&job->kernel->request, extents, g.terms.height.halo, g.terms.width.halo);
     const layout at = layout_for(job->op, extents, g.band.cells, job->streams);

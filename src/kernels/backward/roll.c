@@ -1,142 +1,259 @@
-/* The commonest windows across channels, with nothing staged. */
+/* Floats across channels, with nothing staged. Only the width picks the code: the depth and the
+ * height become a list of the rows of values that each row of results sums. */
 #include <math.h>
+#include <string.h>
 
 #include "src/kernels/backward/band.h"
 #include "src/kernels/backward/terms.h"
 
-enum { LEAST_AHEAD = 2048 }; /* the elements to fetch ahead, where a row is shorter */
+enum {
+    LEAST_AHEAD = 2048, /* the elements to fetch ahead, where a row is shorter */
+    MOST_ROWS = 64,     /* of a window, over all its depths */
+    MOST_WIDTH = 1 << 10,
+    SPAN_ELEMENTS = 1 << 13, /* of a row: longer ones are cut, so that strips share their pages */
+    SCANNED_WINDOWS = 160,   /* so that a scan's sums stay in the first cache */
+    LEAST_SPAN_KERNELS = 16
+};
 
-static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
-    const tpi_backward_request *request = &kernel->request;
+typedef struct {
+    int64_t sources, counts, scales, lines, sums, bytes;
+} layout;
+
+typedef struct {
+    tpi_backward_job job; /* of one span of columns */
+    layout at;
+    uint64_t scaled; /* a bit for each row of scales that is ready */
+    tpi_roll roll;
+} roller_run;
+
+static int64_t most_sources(const tpi_axis *axes) {
+    return tpi_most_covers(&axes[TPI_DEPTH]) * tpi_most_covers(&axes[TPI_HEIGHT]);
+}
+
+static bool can_roll(const tpi_backward_request *request) {
     const tpi_pool_op *op = request->op;
     const tpi_axis *axes = op->window.axes, *width = &axes[TPI_WIDTH];
-    if (op->format != TP_INDEX_WINDOW || request->unpool) return NULL;
-    if (request->values != request->result || request->result == TP_S32) return NULL;
+    if (op->format != TP_INDEX_WINDOW || request->unpool) return false;
+    if (request->values != request->result || request->result == TP_S32) return false;
+    if (op->kind == TP_POOL_MAX && op->window.taps > UINT8_MAX) return false;
     for (int i = 0; i < TPI_SPATIAL; i++) {
-        if (axes[i].adaptive || axes[i].kernel > TPI_MOST_ROLLED) return NULL;
+        if (axes[i].adaptive || tpi_max(axes[i].kernel, axes[i].stride) > MOST_WIDTH) return false;
     }
-    if (width->dilation != 1 || tpi_most_covers(&axes[TPI_DEPTH]) != 1 ||
-        tpi_most_covers(&axes[TPI_HEIGHT]) != tpi_most_covers(width))
-        return NULL;
-    for (const tpi_roller *roller = kernel->table->rollers; roller->kernel; roller++) {
-        if (roller->max == (op->kind == TP_POOL_MAX) && roller->kernel == width->kernel &&
-            roller->stride == width->stride)
+    return width->dilation == 1 && axes[TPI_DEPTH].kernel <= TPI_MOST_GATHERED &&
+           axes[TPI_DEPTH].kernel * axes[TPI_HEIGHT].kernel <= MOST_ROWS;
+}
+
+static bool fits(const tpi_roller *roller, const tpi_axis *axes) {
+    const int64_t kernel = axes[TPI_WIDTH].kernel, stride = axes[TPI_WIDTH].stride;
+    if (roller->stride && roller->stride != stride) return false;
+    if (roller->how == TPI_ROLL_LONE) return kernel == stride && most_sources(axes) == 1;
+    if (roller->how == TPI_ROLL_SCAN) return kernel >= stride;
+    return roller->max && !roller->stride ? kernel <= roller->kernel : kernel == roller->kernel;
+}
+
+static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
+    const tpi_pool_op *op = kernel->request.op;
+    for (const tpi_roller *roller = kernel->table->rollers; roller->by_type[0]; roller++) {
+        if (roller->max == (op->kind == TP_POOL_MAX) && fits(roller, op->window.axes))
             return roller;
     }
     return NULL;
 }
 
-/* Disjoint windows leave the time to memory, which is slow in pieces of a cache line. */
 static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
-    const tpi_roller *roller = roller_for(kernel);
-    if (lanes < vector || !roller) return INFINITY;
-    const tpi_axis *axes = kernel->request.op->window.axes;
-    const double side = (double)roller->kernel / roller->stride;
-    const int64_t piece = lanes == vector ? roller->stride * vector : vector;
-    const bool in_pieces = piece * tpi_type_bytes(kernel->request.result) < TPI_CACHE_LINE;
-    const double reached = fmin((double)axes[TPI_DEPTH].kernel / (double)axes[TPI_DEPTH].stride, 1);
-    const double terms = (roller->max ? side * side : side / 2) * reached * tpi_vector_cost(vector);
-    const double memory = 2 * (double)vector / TPI_MAX_LANES + (in_pieces && side == 1 ? 1.5 : 0);
-    return (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in * axes[TPI_WIDTH].in) *
-           tpi_vectors(lanes, vector) * (terms + memory);
+    const tpi_roller *roller =
+        lanes >= vector && can_roll(&kernel->request) ? roller_for(kernel) : NULL;
+    if (!roller) return INFINITY;
+    const tpi_axis *axes = kernel->request.op->window.axes, *width = &axes[TPI_WIDTH];
+    double rows = 1, sources = 1;
+    for (int i = 0; i < TPI_WIDTH; i++) {
+        rows *= (double)axes[i].in;
+        sources *= (double)axes[i].out * (double)tpi_min(axes[i].kernel, axes[i].in);
+    }
+    const bool lone = roller->how == TPI_ROLL_LONE, general = !lone && !roller->stride;
+    const double source = (roller->max && !lone ? roller->kernel : 0.5) + general;
+    const double step = roller->how == TPI_ROLL_SCAN ? 3 : 0;
+    const double pixel = general ? 1 + roller->kernel / 4.0 : 0;
+    const double sums =
+        (double)width->out * (sources * source + rows * step) + rows * (double)width->in * pixel;
+    const double memory = 2 * (double)vector / TPI_MAX_LANES * (double)width->in;
+    return tpi_vectors(lanes, vector) * (sums * tpi_vector_cost(vector) + rows * (memory + 10));
+}
+
+static int64_t most_columns(const tpi_backward_kernel *kernel) {
+    const tpi_backward_request *request = &kernel->request;
+    const tpi_axis *width = &request->op->window.axes[TPI_WIDTH];
+    const int64_t lanes = tpi_max(tpi_lanes_of(request->layout, request->channels), 1);
+    const int64_t scanned =
+        roller_for(kernel)->how == TPI_ROLL_SCAN ? SCANNED_WINDOWS * width->stride : INT64_MAX;
+    return tpi_max(tpi_min(SPAN_ELEMENTS / lanes, scanned),
+                   LEAST_SPAN_KERNELS * tpi_max(width->kernel, 4));
+}
+
+static layout layout_for(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES]) {
+    const tpi_backward_request *request = &kernel->request;
+    const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
+    const int64_t columns = tpi_min(extents[TPI_W], most_columns(kernel));
+    const int64_t scales =
+        axes[TPI_DEPTH].kernel * axes[TPI_HEIGHT].kernel * tpi_axis_most_outputs(width, columns);
+    const int64_t cells = tpi_scanned_cells(columns, width->kernel, width->stride);
+    layout at = {0};
+    at.sources =
+        tpi_reserve(&at.bytes, extents[TPI_H], (size_t)most_sources(axes) * sizeof(tpi_source));
+    at.counts = tpi_reserve(&at.bytes, extents[TPI_H], sizeof(int32_t));
+    at.scales =
+        tpi_reserve(&at.bytes, request->op->kind == TP_POOL_MAX ? 0 : scales, sizeof(float));
+    at.lines = tpi_reserve(&at.bytes, columns, TPI_CACHE_LINE);
+    at.sums = tpi_reserve(&at.bytes, roller_for(kernel)->how == TPI_ROLL_SCAN ? 2 * cells : 0,
+                          TPI_MAX_LANES * sizeof(float));
+    return at;
 }
 
 static int64_t workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
                          bool at_worst) {
     (void)at_worst;
-    const tpi_pool_op *op = kernel->request.op;
-    const int64_t columns = tpi_axis_most_outputs(&op->window.axes[TPI_WIDTH], extents[TPI_W]);
-    int64_t bytes = 0;
-    tpi_reserve(&bytes, extents[TPI_H], sizeof(tpi_row_taps));
-    tpi_reserve(&bytes, op->kind == TP_POOL_MAX ? 0 : columns, TPI_MOST_ROLLED * sizeof(float));
-    return bytes;
+    return layout_for(kernel, extents).bytes;
 }
 
-static int32_t number_of(const tpi_pool_op *op, int64_t output, int64_t tap) {
-    if (op->kind == TP_POOL_MAX) return (int32_t)(tap * op->window.axes[TPI_WIDTH].kernel);
-    return (int32_t)tpi_pool_divisor(op, TPI_HEIGHT, output) - 1;
+/* The offset of the reciprocals of a row of windows' divisors. Most rows share theirs. */
+static int64_t scales_for(roller_run *r, int64_t z, int64_t y) {
+    const tpi_pool_op *op = r->job.op;
+    const int64_t across = tpi_pool_divisor(op, TPI_DEPTH, z) * tpi_pool_divisor(op, TPI_HEIGHT, y);
+    const int64_t row = op->divisor ? 0 : across - 1, windows = r->roll.windows;
+    float *scales = (float *)(r->job.workspace + r->at.scales) + row * windows;
+    for (int64_t x = 0, last = 0; !(r->scaled >> row & 1) && x < windows; x++) {
+        const int64_t along = tpi_pool_divisor(op, TPI_WIDTH, r->roll.first_window + x);
+        scales[x] = along == last ? scales[x - 1] : 1 / ((float)across * (float)along);
+        last = along;
+    }
+    r->scaled |= UINT64_C(1) << row;
+    return row * windows * (int64_t)sizeof(float);
 }
 
-/* For every divisor that a row may have. */
-static void find_scales(const tpi_backward_job *job, int64_t depth, float *scales) {
-    const int64_t begin = job->outputs.begin[TPI_W], end = job->outputs.end[TPI_W];
-    for (int64_t row = 1; row <= job->op->window.axes[TPI_HEIGHT].kernel; row++) {
-        for (int64_t x = begin; x < end; x++) {
-            const int64_t taps = row * tpi_pool_divisor(job->op, TPI_WIDTH, x);
-            *scales++ = 1 / ((float)depth * (float)taps);
-        }
+/* Adds one row of values to the list of each row of results that it holds. */
+static void list_source(roller_run *r, int64_t z, int64_t depth_tap, int64_t y) {
+    const tpi_backward_job *job = &r->job;
+    const tpi_axis *axes = job->op->window.axes, *height = &axes[TPI_HEIGHT];
+    const int64_t origin = tpi_axis_origin(height, y) - job->box.begin[TPI_H];
+    const int64_t first = tpi_axis_taps_before(height, origin, 0);
+    const int64_t end = tpi_axis_taps_before(height, origin, tpi_box_extent(&job->box, TPI_H));
+    if (first >= end) return;
+    const int64_t dz = z - job->outputs.begin[TPI_D], dy = y - job->outputs.begin[TPI_H];
+    const int64_t *values = job->values->tensor.strides;
+    const int64_t *indices = job->indices ? job->indices->tensor.strides : NULL;
+    tpi_source source = {dz * values[TPI_D] + dy * values[TPI_H],
+                         indices ? dz * indices[TPI_D] + dy * indices[TPI_H] : scales_for(r, z, y),
+                         0};
+    tpi_source *sources = (tpi_source *)(job->workspace + r->at.sources);
+    int32_t *counts = (int32_t *)(job->workspace + r->at.counts);
+    for (int64_t k = first; k < end; k++) {
+        const int64_t row = origin + k * height->dilation;
+        source.number = (int32_t)((depth_tap * height->kernel + k) * axes[TPI_WIDTH].kernel);
+        sources[row * r->roll.most_sources + counts[row]++] = source;
     }
 }
 
-static void find_rows(const tpi_backward_job *job, tpi_row_taps *rows) {
-    const tpi_axis *axes = job->op->window.axes;
-    for (int64_t y = job->box.begin[TPI_H]; y < job->box.end[TPI_H]; y++, rows++) {
-        tpi_slices windows;
-        tpi_find_slices(&axes[TPI_HEIGHT], y, &windows);
-        for (int i = 0; i < TPI_MOST_ROLLED; i++) {
-            const bool real = i < windows.count;
-            rows->row[i] = real ? windows.output[i] - job->outputs.begin[TPI_H] : 0;
-            rows->number[i] =
-                real ? number_of(job->op, windows.output[i], windows.tap[i]) : TPI_NO_TAP;
-        }
+/* False if no window holds the depth. */
+static bool list_sources(roller_run *r, int64_t depth) {
+    const tpi_backward_job *job = &r->job;
+    memset(job->workspace + r->at.counts, 0,
+           (size_t)tpi_box_extent(&job->box, TPI_H) * sizeof(int32_t));
+    if (!r->roll.windows) return false;
+    tpi_slices slices;
+    tpi_find_slices(&job->op->window.axes[TPI_DEPTH], depth, &slices);
+    for (int64_t s = slices.count - 1; s >= 0; s--) {
+        for (int64_t y = job->outputs.begin[TPI_H]; y < job->outputs.end[TPI_H]; y++)
+            list_source(r, slices.output[s], slices.tap[s], y);
     }
+    return slices.count > 0;
 }
 
-/* At the values for the part's first depth. Returns their depth, or -1 if there are none. */
-static int64_t aim(const tpi_backward_job *job, const tpi_box *part, tpi_roll *roll) {
-    const tpi_axis *axes = job->op->window.axes, *width = &axes[TPI_WIDTH];
-    tpi_slices windows;
-    tpi_find_slices(&axes[TPI_DEPTH], part->begin[TPI_D], &windows);
-    roll->result = tpi_patch_of(job, job->result, part);
-    roll->values = roll->indices = (tpi_patch){.data = job->workspace};
-    roll->first = 0;
-    if (!windows.count || tpi_box_is_empty(&job->outputs)) return -1;
-    tpi_box from = job->outputs;
-    for (int axis = TPI_N; axis < TPI_D; axis++) {
-        from.begin[axis] = part->begin[axis];
-        from.end[axis] = part->end[axis];
-    }
-    from.begin[TPI_D] = windows.output[0];
-    roll->values = tpi_patch_of(job, job->values, &from);
-    if (job->indices) roll->indices = tpi_patch_of(job, job->indices, &from);
-    roll->number = (int32_t)(windows.tap[0] * axes[TPI_HEIGHT].kernel * width->kernel);
-    roll->first = tpi_axis_origin(width, from.begin[TPI_W]) - part->begin[TPI_W];
-    return from.begin[TPI_D];
-}
-
-/* A strip must write whole cache lines, or pairs of pixels that follow each other. */
-static bool can_stream(const tpi_backward_job *job, const tpi_patch *result) {
+/* Strips must fill whole cache lines: together, or each with the pixels of one stride. */
+static bool can_stream(const tpi_backward_job *job, const tpi_roll *roll) {
+    const tpi_patch *result = &roll->result;
     const int64_t size = tpi_type_bytes(result->type), pixel = result->lanes * size;
-    const int64_t vector = tpi_target_lanes(job->kernel->target) * size;
-    const bool pairs = result->pixel == vector && job->op->window.axes[TPI_WIDTH].stride == 2;
-    const int64_t piece =
-        pairs ? 2 * vector | result->columns * pixel : vector | pixel | result->pixel;
-    return ((int64_t)(uintptr_t)result->data | result->row | piece) % TPI_CACHE_LINE == 0;
+    const bool one_strip = result->lanes == tpi_target_lanes(job->kernel->target);
+    int64_t bits = pixel | result->pixel;
+    if (one_strip && result->pixel == pixel)
+        bits = (roll->stride | roll->first | result->columns) * pixel;
+    return ((int64_t)(uintptr_t)result->data | result->row | bits) % TPI_CACHE_LINE == 0;
+}
+
+/* In elements: a row, unless that is too near or there is no other. */
+static int64_t distance_ahead(const tpi_tensor *tensor) {
+    const int64_t row = tensor->strides[TPI_H] / tpi_type_bytes(tensor->type);
+    return tensor->dims[TPI_H] == 1 ? LEAST_AHEAD : tpi_max(row, LEAST_AHEAD);
+}
+
+static void aim(roller_run *r, const tpi_box *part) {
+    const tpi_backward_job *job = &r->job;
+    tpi_roll *roll = &r->roll;
+    roll->channels = tpi_box_extent(part, TPI_C);
+    roll->streams = job->streams && can_stream(job, roll);
+    const int64_t *first = job->outputs.begin;
+    const int64_t at[] = {part->begin[TPI_N], part->begin[TPI_C], first[TPI_D], first[TPI_H],
+                          first[TPI_W]};
+    roll->values = tpi_view_at(job->values, at);
+    if (job->indices) roll->indices = tpi_view_at(job->indices, at);
+}
+
+static tpi_roll roll_for(const tpi_backward_job *job, const layout *at) {
+    const tpi_axis *axes = job->op->window.axes, *width = &axes[TPI_WIDTH];
+    const tpi_tensor *values = &job->values->tensor;
+    const bool empty = tpi_box_is_empty(&job->outputs);
+    const int64_t first = empty ? 0 : job->outputs.begin[TPI_W];
+    return (tpi_roll){.indices = job->workspace + at->scales,
+                      .value_pixel = values->strides[TPI_W],
+                      .index_pixel = job->indices ? job->indices->tensor.strides[TPI_W] : 0,
+                      .sources = (tpi_source *)(job->workspace + at->sources),
+                      .counts = (int32_t *)(job->workspace + at->counts),
+                      .most_sources = most_sources(axes),
+                      .kernel = width->kernel,
+                      .stride = width->stride,
+                      .windows = empty ? 0 : tpi_box_extent(&job->outputs, TPI_W),
+                      .first = empty ? 0 : tpi_axis_origin(width, first) - job->box.begin[TPI_W],
+                      .first_window = first,
+                      .far = job->streams,
+                      .ahead = distance_ahead(values),
+                      .results_ahead =
+                          distance_ahead(&job->result->tensor) * tpi_type_bytes(values->type),
+                      .lines = job->workspace + at->lines,
+                      .sums = (float *)(job->workspace + at->sums)};
+}
+
+static void roll_span(roller_run *r) {
+    const tpi_backward_job *job = &r->job;
+    const tpi_backward_request *request = &job->kernel->request;
+    const tpi_roller *roller = roller_for(job->kernel);
+    const int64_t lanes = tpi_lanes_of(request->layout, tpi_box_extent(&job->box, TPI_C));
+    r->roll = roll_for(job, &r->at);
+    r->scaled = 0;
+    for (int64_t z = job->box.begin[TPI_D]; z < job->box.end[TPI_D]; z++) {
+        const bool held = list_sources(r, z);
+        for (tpi_box part = {0}; tpi_next_channels(job, lanes, &part);) {
+            part.begin[TPI_D] = z;
+            r->roll.result = tpi_patch_of(job, job->result, &part);
+            if (!held) {
+                job->table->clear(&r->roll.result, job->streams);
+                continue;
+            }
+            aim(r, &part);
+            roller->by_type[request->result - TP_F32](&r->roll);
+        }
+    }
 }
 
 static void run(const tpi_backward_job *job) {
-    const tpi_backward_request *request = &job->kernel->request;
-    const tpi_roller *roller = roller_for(job->kernel);
-    int64_t offset = 0, scaled_for = 0;
-    tpi_reserve(&offset, tpi_box_extent(&job->box, TPI_H), sizeof(tpi_row_taps));
-    float *scales = (float *)(job->workspace + offset);
-    tpi_roll roll = {.rows = (tpi_row_taps *)job->workspace, .scales = scales};
-    find_rows(job, (tpi_row_taps *)job->workspace);
-    const int64_t lanes = tpi_lanes_of(request->layout, tpi_box_extent(&job->box, TPI_C));
-    for (tpi_box part = {0}; tpi_next_channels(job, lanes, &part);) {
-        for (; part.begin[TPI_D] < part.end[TPI_D]; part.begin[TPI_D]++) {
-            const int64_t depth = aim(job, &part, &roll);
-            if (!roller->max && depth >= 0 &&
-                tpi_pool_divisor(job->op, TPI_DEPTH, depth) != scaled_for) {
-                scaled_for = tpi_pool_divisor(job->op, TPI_DEPTH, depth);
-                find_scales(job, scaled_for, scales);
-            }
-            roll.ahead = job->streams ? tpi_max(roll.values.row / tpi_type_bytes(request->values),
-                                                LEAST_AHEAD)
-                                      : 0;
-            roll.streams = job->streams && can_stream(job, &roll.result);
-            roller->by_type[request->result - TP_F32](&roll);
-        }
+    int64_t extents[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(&job->box, axis);
+    roller_run r = {.job = *job, .at = layout_for(job->kernel, extents)};
+    const int64_t spans = tpi_ceil_div(extents[TPI_W], most_columns(job->kernel));
+    const int64_t span = tpi_ceil_div(extents[TPI_W], spans);
+    for (int64_t x = job->box.begin[TPI_W]; x < job->box.end[TPI_W]; x += span) {
+        r.job.box.begin[TPI_W] = x;
+        r.job.box.end[TPI_W] = tpi_min(x + span, job->box.end[TPI_W]);
+        r.job.outputs = tpi_window_outputs(&job->op->window, &r.job.box);
+        roll_span(&r);
     }
 }
 

@@ -45,8 +45,8 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
                                       : (double)width->out * tpi_vectors(lanes, vector);
     return 150 +
            (double)axes[TPI_DEPTH].out * (double)axes[TPI_HEIGHT].out *
-               (values * (queues && !request->unpool ? 4 : 1.5) + located * 12) +
-           (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * 3 *
+               (values * (queues && !request->unpool ? 4 : 1.5) + located * 14) +
+           (double)(axes[TPI_DEPTH].in * axes[TPI_HEIGHT].in) * 4.5 *
                tpi_vectors(width->in * lanes, vector);
 }
 

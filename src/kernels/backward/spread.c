@@ -37,8 +37,8 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
     const double distinct = fmin(rows, 2 * (double)height->out * (double)depth->in);
     double line = 30 + shares * (overlap(height) + 1) +
                   (double)width->in * (pixel * (overlap(width) + 1) + 2);
-    double others =
-        staged * shares * (wide ? 10 : 2) + 1.5 * rows * tpi_vectors(width->in * lanes, vector);
+    double others = staged * shares * (wide ? 10 : 2) +
+                    (lanes > 1 ? 5 : 3) * rows * tpi_vectors(width->in * lanes, vector);
     return 100 + distinct * line * (wide ? 2 : 1) + others;
 }
 

@@ -22,23 +22,6 @@ tpi_item tpi_item_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t 
     return TPI_ITEM_PAIR;
 }
 
-static const tpi_sweeper *find_sweeper(const phase_rows *p, tpi_item item) {
-    const tpi_backward_job *job = p->job;
-    const tpi_term_list *lists = p->sweep.lists;
-    const tpi_axis *width = &job->op->window.axes[TPI_WIDTH];
-    const bool same_type = job->values->tensor.type == p->result->type;
-    for (const tpi_sweeper *sweeper = job->table->sweepers;; sweeper++) {
-        if (sweeper->item != item || sweeper->max != (job->indices != NULL)) continue;
-        if (sweeper->terms[0] == TPI_ANY_TERMS) return sweeper;
-        if (!same_type || sweeper->terms[0] != lists[0].count ||
-            sweeper->terms[1] != lists[1].count)
-            continue;
-        if (!sweeper->side || (width->stride == 1 && sweeper->side == width->kernel &&
-                               width->dilation == 1 && p->result->lanes == 1))
-            return sweeper;
-    }
-}
-
 static tpi_term_list list_of(const phase_rows *p, int64_t phase) {
     return (tpi_term_list){p->terms->terms + p->starts[phase],
                            p->starts[phase + 1] - p->starts[phase]};
@@ -48,17 +31,14 @@ static tpi_term_list list_of(const phase_rows *p, int64_t phase) {
 static const tpi_sweeper *take_lists(phase_rows *p, tpi_item item, int64_t phase) {
     tpi_sweep *sweep = &p->sweep;
     const bool two = item == TPI_ITEM_PAIR || item == TPI_ITEM_ZIP;
-    const tpi_term_list first = list_of(p, phase),
-                        second = two ? list_of(p, phase + 1) : (tpi_term_list){0};
-    sweep->swapped = item == TPI_ITEM_ZIP && second.count > first.count;
-    sweep->lists[sweep->swapped] = first;
-    sweep->lists[!sweep->swapped] = second;
-    const tpi_sweeper *sweeper = find_sweeper(p, item);
-    if (sweeper->terms[0] == TPI_ANY_TERMS) {
-        sweep->swapped = false;
-        sweep->lists[0] = first;
-        sweep->lists[1] = second;
-    }
+    sweep->lists[0] = list_of(p, phase);
+    sweep->lists[1] = list_of(p, phase + two);
+    const bool lone = sweep->lists[0].count == 1 && sweep->lists[1].count == 1 &&
+                      p->job->values->tensor.type == p->result->type;
+    const tpi_sweeper *sweeper = p->job->table->sweepers;
+    while (sweeper->item != item || sweeper->max != (p->job->indices != NULL) ||
+           sweeper->lone > lone)
+        sweeper++;
     return sweeper;
 }
 
@@ -144,19 +124,20 @@ static void sweep_narrow(phase_rows *p) {
         run_sweep(p, sweeper, i * each * p->size, i * cells, once, once, length - i * each);
 }
 
-/* Streaming pays only where each item writes whole cache lines. */
-static bool can_stream(const phase_rows *p, tpi_item item) {
-    const tpi_patch *result = p->result;
-    const int64_t pixel = result->lanes * p->size;
+/* Streaming pays only where each item, or two in a row, write whole cache lines. */
+bool tpi_sweep_can_stream(const tpi_backward_job *job, tpi_item item, const tpi_patch *result) {
+    const int64_t size = tpi_type_bytes(result->type), pixel = result->lanes * size;
+    const int64_t vector = tpi_target_lanes(job->kernel->target);
+    const int64_t stride = job->op->window.axes[TPI_WIDTH].stride;
     const bool dense = result->pixel == pixel;
-    const bool adjacent = dense && result->lanes == p->vector && p->terms->width.stride % 2 == 0;
-    const bool two = item == TPI_ITEM_ZIP || (item == TPI_ITEM_PAIR && adjacent);
-    int64_t bits = (int64_t)(uintptr_t)result->data | result->row | (p->vector * p->size << two);
+    const bool adjacent = dense && result->lanes == vector && stride == 2;
+    const bool two =
+        item == TPI_ITEM_ZIP || item == TPI_ITEM_NARROW || (item == TPI_ITEM_PAIR && adjacent);
+    int64_t bits = (int64_t)(uintptr_t)result->data | result->row | (vector * size << two);
     bits |= dense ? result->columns * pixel : pixel | result->pixel;
     if (result->groups > 1) bits |= result->group;
-    if (item == TPI_ITEM_PAIR && !two) bits |= pixel;
-    if (item == TPI_ITEM_NARROW && p->vector % (p->terms->width.stride * result->lanes))
-        return false;
+    if (stride > 1 && !two) bits |= pixel;
+    if (item == TPI_ITEM_NARROW && vector % (stride * result->lanes)) return false;
     return bits % TPI_CACHE_LINE == 0;
 }
 
@@ -182,25 +163,17 @@ static void sweep_phases(phase_rows *p, tpi_item item, const tpi_cells *values) 
 
 void tpi_sweep_band(const tpi_backward_job *job, const tpi_terms *terms, tpi_item item,
                     const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead,
-                    char *detour) {
+                    bool streams) {
     phase_rows p = {.job = job,
                     .terms = terms,
                     .result = result,
                     .vector = tpi_target_lanes(job->kernel->target),
                     .size = tpi_type_bytes(result->type),
-                    .sweep = {.ahead = *ahead,
+                    .sweep = {.streams = streams,
+                              .ahead = *ahead,
                               .lane_cells = terms->lane_cells,
                               .lane_phases = terms->lane_phases,
                               .lane_numbers = terms->lane_numbers}};
-    p.sweep.streams = job->streams && can_stream(&p, item);
-    tpi_patch dense = *result;
-    dense.data = detour;
-    dense.pixel = dense.lanes * p.size;
-    dense.row = dense.columns * dense.pixel;
-    dense.group = dense.rows * dense.row;
-    if (job->streams && !p.sweep.streams && dense.groups * dense.group <= TPI_DETOUR_BYTES)
-        p.result = &dense;
     sweep_phases(&p, item, values);
-    if (p.result == &dense) job->table->stream(result, detour);
     *ahead = p.sweep.ahead;
 }

@@ -7,12 +7,11 @@
 /* For pixels of `lanes` that are `dense` in their rows, and vectors of `vector` lanes. */
 tpi_item tpi_item_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t vector);
 
-enum { TPI_DETOUR_BYTES = 1 << 17 };
+bool tpi_sweep_can_stream(const tpi_backward_job *job, tpi_item item, const tpi_patch *result);
 
-/* Results that should stream but make no whole cache lines go through `detour`. Moves `ahead` on by
- * about as many elements as the band has staged, unless its step is 0. */
+/* Moves `ahead` on by about as many elements as the band has staged, unless its step is 0. */
 void tpi_sweep_band(const tpi_backward_job *job, const tpi_terms *terms, tpi_item item,
                     const tpi_patch *result, const tpi_cells *values, tpi_lookahead *ahead,
-                    char *detour);
+                    bool streams);
 
 #endif

@@ -78,47 +78,81 @@ typedef struct {
     const float *values;
     tpi_turns loops[TPI_SWEEP_LOOPS]; /* the innermost first */
     int64_t length;                   /* the elements to store of a vector, or of a zip's two */
-    tpi_term_list lists[2];           /* of a zip with set terms, the longer first */
-    bool swapped;                     /* the first list makes the odd columns */
-    int64_t pixel;                    /* from a pair's first to its second */
-    bool streams;                     /* whole vectors are aligned, and should bypass the caches */
+    tpi_term_list lists[2];
+    int64_t pixel; /* from a pair's first to its second */
+    bool streams;  /* whole vectors are aligned, and should bypass the caches */
     tpi_lookahead ahead;
     const int32_t *lane_cells, *lane_phases, *lane_numbers; /* of a narrow item */
 } tpi_sweep;
 
-enum { TPI_ANY_TERMS = -1 };
-
-/* One with set counts of terms takes values of the result's own type. */
+/* One for `lone` terms, one in each list, takes values of the result's own type. */
 typedef struct {
     tpi_item item;
-    bool max;
-    int terms[2];
-    int side; /* unless 0: the terms come in rows of this many, each a cell before the last */
+    bool max, lone;
     void (*by_type[3])(const tpi_sweep *sweep); /* for an f32, bf16 or f16 result */
 } tpi_sweeper;
 
-enum { TPI_MOST_ROLLED = 5, TPI_NO_TAP = -1024 };
+enum { TPI_MOST_DESCENDED = 3 };
 
-/* The rows of values whose windows hold one row of results. A max's number is the index of the
- * first tap in that row, and an average's picks its scales. The rest have row 0 and TPI_NO_TAP. */
+/* A staged band of NCSP planes, from values of the result's own type. */
 typedef struct {
-    int64_t row[TPI_MOST_ROLLED];
-    int32_t number[TPI_MOST_ROLLED];
-} tpi_row_taps;
-
-/* One group, of at least a vector of lanes. Indices are u8. */
-typedef struct {
-    tpi_patch result, values, indices; /* the last two may have no columns */
-    const tpi_row_taps *rows;
-    int32_t number;      /* the depth's share in an index */
-    const float *scales; /* for each number, the reciprocal of each column's divisor */
-    int64_t first;       /* the column of the result, 0 or less, at which the first window begins */
-    int64_t ahead;       /* unless 0, the elements from a value to the one to fetch */
+    tpi_patch result;
+    tpi_cells values;
+    int64_t top; /* the row of the result, 0 or less, at which the first windows begin */
+    bool odd;    /* at stride 2, windows begin in the odd columns */
     bool streams;
+    int32_t numbers[TPI_MOST_DESCENDED][TPI_MOST_DESCENDED]; /* the index of each tap */
+    tpi_lookahead ahead;
+    uintptr_t next; /* the results to fetch, unless they stream */
+} tpi_descent;
+
+/* For square windows. */
+typedef struct {
+    bool max;
+    int kernel, stride;
+    void (*by_type[3])(const tpi_descent *descent);
+} tpi_descender;
+
+/* A row of values whose windows hold a row of results. */
+typedef struct {
+    int64_t value, index; /* in bytes. An average's `index` finds the row's scales */
+    int32_t number;       /* the index of the first tap that lies in the row of results */
+} tpi_source;
+
+/* One depth of one group, of at least a vector of lanes. */
+typedef struct {
+    tpi_patch result;
+    int64_t channels;             /* the lanes after these are written as zeros */
+    const char *values, *indices; /* u8; or an average's reciprocal of each window's divisor */
+    int64_t value_pixel, index_pixel;
+    const tpi_source *sources; /* `most_sources` for each row, of which `counts` are real */
+    const int32_t *counts;
+    int64_t most_sources;
+    int64_t kernel, stride, windows; /* along the width */
+    int64_t first;                   /* the column of the result at which the first window begins */
+    int64_t first_window;            /* its place in the whole row */
+    bool far,
+        streams;   /* beyond the caches, values are fetched ahead, and results unless they stream */
+    int64_t ahead; /* the elements from a value to the one to fetch */
+    int64_t results_ahead; /* in bytes */
+    char *lines;           /* scratch: a cache line for each column */
+    float *sums;           /* scratch: two vectors for each of tpi_scanned_cells */
 } tpi_roll;
 
-/* For windows of one width and stride, of which at most ceil(kernel / stride) rows overlap. */
+/* The windows of a scan: those that begin in or before the columns, and a run of zeros. */
+static inline int64_t tpi_scanned_cells(int64_t columns, int64_t kernel, int64_t stride) {
+    return (columns + 2 * kernel) / stride + 2;
+}
+
+typedef enum {
+    TPI_ROLL_SUMS, /* keeps the sums under a window in registers */
+    TPI_ROLL_LONE, /* windows abut along the width, and no result lies in two */
+    TPI_ROLL_SCAN  /* an average's block scan, for a kernel no less than its stride */
+} tpi_rolling;
+
+/* A kernel or a stride of 0 stands for any. A max at any stride also takes smaller kernels. */
 typedef struct {
+    tpi_rolling how;
     bool max;
     int kernel, stride;
     void (*by_type[3])(const tpi_roll *roll);
@@ -160,11 +194,14 @@ typedef struct tpi_backward_table {
     /* `from` has one pixel in each group, and `scratch` a cell for each lane. */
     void (*fill)(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch,
                  bool streams);
-    /* The first that fits is the fastest, and some always fits. */
+    /* In each list the first that fits is the fastest, and the last has no functions. Some sweeper
+     * always fits. */
     const tpi_sweeper *sweepers;
-    const tpi_roller *rollers; /* the last has a kernel of 0 */
+    const tpi_descender *descenders;
+    const tpi_roller *rollers;
     /* Copies dense bytes to a patch, with streaming stores for its whole cache lines. */
     void (*stream)(const tpi_patch *to, const char *from);
+    void (*clear)(const tpi_patch *to, bool streams);
     void (*finish_streams)(void);
     /* Run i of `to` is the sum of the runs of `from` that covers[i] names, each `cells` long and
      * `pitch` apart. For floats, or 64-bit integers. */

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "src/kernels/backward/table.h"
 #include "src/plan/phases.h"
@@ -19,13 +20,14 @@
 TPI_EACH_TARGET(DECLARE)
 static const tpi_backward_table *const tables[] = {TPI_EACH_TARGET(TABLE)};
 
-enum { PATIENCE = 200, MOST_SWEEPERS = 64 };
+enum { PATIENCE = 200, MOST_ENTRIES = 64 };
 
-/* What is under test. A gather's one loop may be watched, through a copy of its table. */
+/* What is under test. One loop may be watched, through a copy of its table. */
 static tpi_target current_target;
 static tpi_backward_method current_method;
 static const tpi_sweeper *watched;
 static const tpi_roller *roller;
+static const tpi_descender *descender;
 static tp_type watched_type;
 static tpi_backward_table watching_table;
 static atomic_int sweeps, streamed_sweeps;
@@ -61,7 +63,7 @@ static reversal draw_for_method(scenario *s) {
 }
 
 static void draw_pixels(scenario *s, tp_tensor *src) {
-    const bool one_lane = watched->item == TPI_ITEM_ZIP || watched->side;
+    const bool one_lane = watched->item == TPI_ITEM_ZIP;
     src->layout = one_lane ? TP_NCSP : draw_dense_layout(&s->random);
     src->dims[1] = random_int(&s->random, 1, 4);
     if (one_lane || (watched->item == TPI_ITEM_NARROW && random_percent(&s->random, 70))) return;
@@ -92,22 +94,41 @@ static void draw_square(scenario *s, reversal *r, bool max, int64_t kernel, int6
 
 /* A pool that may have the watched loop's terms. */
 static reversal draw_for_sweeper(scenario *s) {
-    const bool any = watched->terms[0] == TPI_ANY_TERMS;
     int64_t stride = watched->item == TPI_ITEM_SINGLE ? 1 : 2;
     if (watched->item == TPI_ITEM_NARROW || watched->item == TPI_ITEM_PAIR)
         stride = random_int(&s->random, 2, 4);
-    reversal r = {.src.type = watched_type, .values = any ? draw_float(s) : watched_type};
+    reversal r = {.src.type = watched_type, .values = watched->lone ? watched_type : draw_float(s)};
     draw_pixels(s, &r.src);
-    const int64_t kernel = watched->terms[0] == 1 ? stride : 3;
-    draw_square(s, &r, watched->max, any ? random_int(&s->random, 1, 5) : kernel, stride);
+    draw_square(s, &r, watched->max, watched->lone ? stride : random_int(&s->random, 1, 5), stride);
     return r;
 }
 
+static reversal draw_for_descender(scenario *s) {
+    reversal r = {.src.type = watched_type, .src.layout = TP_NCSP, .values = watched_type};
+    r.src.dims[1] = random_int(&s->random, 1, 4);
+    draw_square(s, &r, descender->max, descender->kernel, descender->stride);
+    return r;
+}
+
+/* Half of the windows that may overlap get a height and a depth of their own. */
 static reversal draw_for_roller(scenario *s) {
+    random_source *random = &s->random;
     reversal r = {.src.type = watched_type, .values = watched_type};
-    r.src.layout = RANDOM_PICK(&s->random, tp_layout, TP_NSPC, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16);
-    r.src.dims[1] = RANDOM_PICK(&s->random, int64_t, 16, 32, random_int(&s->random, 5, 40));
-    draw_square(s, &r, roller->max, roller->kernel, roller->stride);
+    r.src.layout = RANDOM_PICK(random, tp_layout, TP_NSPC, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16);
+    r.src.dims[1] = RANDOM_PICK(random, int64_t, 16, 32, random_int(random, 5, 40));
+    int64_t kernel = roller->kernel ? roller->kernel : random_int(random, 1, 12);
+    if (roller->max && roller->kernel && !roller->stride) kernel -= random_int(random, 0, 1);
+    int64_t stride = roller->stride ? roller->stride : random_int(random, 1, 5);
+    if (roller->how == TPI_ROLL_LONE) stride = kernel;
+    draw_square(s, &r, roller->max, kernel, stride);
+    const int width = r.src.rank - 3;
+    r.src.dims[width + 2] += kernel;
+    r.pooling.dilation[width] = 1;
+    const bool uneven = roller->how != TPI_ROLL_LONE && random_percent(random, 50);
+    for (int i = 0; i < width && (uneven || kernel > 5); i++) {
+        r.pooling.kernel[i] = random_int(random, 1, i == width - 1 ? 5 : 2);
+        r.pooling.stride[i] = uneven ? random_int(random, 1, 3) : r.pooling.kernel[i];
+    }
     return r;
 }
 
@@ -130,9 +151,10 @@ static int add_indices(scenario *s, const reversal *r, tp_index_format format) {
 }
 
 static void add_case(scenario *s) {
-    const reversal r = watched  ? draw_for_sweeper(s)
-                       : roller ? draw_for_roller(s)
-                                : draw_for_method(s);
+    const reversal r = watched     ? draw_for_sweeper(s)
+                       : descender ? draw_for_descender(s)
+                       : roller    ? draw_for_roller(s)
+                                   : draw_for_method(s);
     ref_geometry geometry;
     cr_assert(ref_geometry_of(&r.src, &r.pooling, &geometry));
     const int values = add_any_input(s, with_type(geometry.result, r.values));
@@ -149,6 +171,8 @@ static void add_case(scenario *s) {
     for (int n = 0; n < s->count; n++) s->nodes[n].tensor.layout = r.src.layout;
 }
 
+static bool is_watching(void) { return watched || descender || roller; }
+
 /* False if the method cannot do the plan's pool. */
 static bool plant(scenario *s, tp_plan *plan) {
     tpi_step *step = plan->steps;
@@ -156,7 +180,7 @@ static bool plant(scenario *s, tp_plan *plan) {
     tpi_backward_kernel kernel =
         tpi_backward_weigh(&step->kernel.backward.request, current_method, current_target);
     if (kernel.cycles == INFINITY) return false;
-    if (watched) kernel.table = &watching_table;
+    if (is_watching()) kernel.table = &watching_table;
     step->kernel.backward = kernel;
     step->bypasses = random_percent(&s->random, 50);
     cr_assert_eq(tpi_place_values(plan), TP_OK);
@@ -178,7 +202,7 @@ static void check_case(scenario *s) {
             trial_verify(t);
         }
         trial_close(t);
-        if (planted && (!watched || sweeps)) return;
+        if (planted && (!is_watching() || sweeps)) return;
     }
     cr_assert_fail("no pool reaches method %d, loop %td on %s", current_method,
                    watched ? watched - tables[current_target]->sweepers : -1,
@@ -194,13 +218,53 @@ Test(entries, every_method_that_takes_any_window) {
     }
 }
 
+static void watch_roll(const tpi_roll *roll) {
+    sweeps++;
+    roller->by_type[watched_type - TP_F32](roll);
+}
+
+static void watch_descent(const tpi_descent *descent) {
+    sweeps++;
+    descender->by_type[watched_type - TP_F32](descent);
+}
+
+/* Copies the target's table, with `watcher` in the place of one function of a list. */
+#define WATCH(type, list, entry, watcher)                                                          \
+    do {                                                                                           \
+        static type copy[MOST_ENTRIES];                                                            \
+        const type *all = tables[current_target]->list;                                            \
+        memset(copy, 0, sizeof copy);                                                              \
+        for (int i = 0; all[i].by_type[0]; i++) {                                                  \
+            cr_assert_lt(i + 1, MOST_ENTRIES);                                                     \
+            copy[i] = all[i];                                                                      \
+        }                                                                                          \
+        copy[(entry)-all].by_type[watched_type - TP_F32] = watcher;                                \
+        watching_table = *tables[current_target];                                                  \
+        watching_table.list = copy;                                                                \
+    } while (0)
+
 Test(entries, every_rolling_kernel) {
     current_method = TPI_BACKWARD_ROLL;
     FOR_EACH_TARGET(target) {
         current_target = target;
-        for (roller = tables[target]->rollers; roller->kernel; roller++) {
-            for (watched_type = TP_F32; watched_type <= TP_F16; watched_type++)
-                for_each_seed(12, check_case);
+        for (roller = tables[target]->rollers; roller->by_type[0]; roller++) {
+            for (watched_type = TP_F32; watched_type <= TP_F16; watched_type++) {
+                WATCH(tpi_roller, rollers, roller, watch_roll);
+                for_each_seed(8, check_case);
+            }
+        }
+    }
+}
+
+Test(entries, every_descent) {
+    current_method = TPI_BACKWARD_GATHER;
+    FOR_EACH_TARGET(target) {
+        current_target = target;
+        for (descender = tables[target]->descenders; descender->by_type[0]; descender++) {
+            for (watched_type = TP_F32; watched_type <= TP_F16; watched_type++) {
+                WATCH(tpi_descender, descenders, descender, watch_descent);
+                for_each_seed(16, check_case);
+            }
         }
     }
 }
@@ -212,15 +276,7 @@ static void watch_sweep(const tpi_sweep *sweep) {
 }
 
 static void check_watched(void) {
-    static tpi_sweeper sweepers[MOST_SWEEPERS];
-    const tpi_sweeper *all = tables[current_target]->sweepers;
-    for (int i = 0; all[i].by_type[0]; i++) {
-        cr_assert_lt(i, MOST_SWEEPERS);
-        sweepers[i] = all[i];
-    }
-    sweepers[watched - all].by_type[watched_type - TP_F32] = watch_sweep;
-    watching_table = *tables[current_target];
-    watching_table.sweepers = sweepers;
+    WATCH(tpi_sweeper, sweepers, watched, watch_sweep);
     for_each_seed(8, check_case);
 }
 

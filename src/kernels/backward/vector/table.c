@@ -1,4 +1,5 @@
 /* The backward kernels of one target. */
+#include "src/kernels/backward/vector/descend.h"
 #include "src/kernels/backward/vector/fill.h"
 #include "src/kernels/backward/vector/locate.h"
 #include "src/kernels/backward/vector/roll.h"
@@ -7,52 +8,55 @@
 #include "src/kernels/backward/vector/sum.h"
 #include "src/kernels/backward/vector/sweep.h"
 
-enum { ANY = TPI_ANY_TERMS };
-
-/* X(item, max, terms, terms, side): the counts that pay for code of their own, then the rest.
- * Old CPUs get fewer. */
 /* clang-format off */
-#if VECTOR_BYTES > 16
-#define OVERLAPPING(X) \
-    X(SINGLE, 0, 9, 0, 3) X(SINGLE, 1, 9, 0, 3) X(ZIP, 1, 2, 1, 0) X(ZIP, 1, 4, 2, 0)
+/* Sweepers are X(item, max, lone), descenders X(max, kernel, stride) and rollers X(how, max, kernel,
+ * stride). Old CPUs get fewer, and the oldest only the general ones. */
+#if defined(__SSE4_2__) || defined(__aarch64__)
+#define LONE_SWEEPERS(X, max) X(ZIP, max, 1) X(NARROW, max, 1)
+#define STRIDED_ROLLERS(X, max) X(SUMS, max, 3, 2)
 #else
-#define OVERLAPPING(X)
+#define LONE_SWEEPERS(X, max)
+#define STRIDED_ROLLERS(X, max)
 #endif
-#define OTHERS(X, max) \
-    X(PAIR, max, 1, 1, 0) X(ZIP, max, 1, 1, 0) X(NARROW, max, 1, 0, 0) \
-    X(PAIR, max, ANY, ANY, 0) X(ZIP, max, ANY, ANY, 0) X(NARROW, max, ANY, 0, 0) \
-    X(SINGLE, max, ANY, 0, 0)
-#define EACH_SWEEPER(X) OVERLAPPING(X) OTHERS(X, 1) OTHERS(X, 0)
+#if VECTOR_BYTES > 16
+#define DESCENDERS(X, max) X(max, 2, 2) X(max, 3, 1) X(max, 3, 2)
+#define FAST_ROLLERS(X, max) X(LONE, max, 2, 2) X(SUMS, max, 2, 1) X(SUMS, max, 3, 1)
+#define WIDE_ROLLERS(X) X(SUMS, 1, 5, 1) X(SUMS, 1, 4, 0) X(SUMS, 1, 5, 0) X(SUMS, 1, 7, 0) X(SUMS, 1, 9, 0) \
+    X(SUMS, 1, 15, 0) X(SUMS, 0, 2, 0) X(SUMS, 0, 4, 0)
+#else
+#define DESCENDERS(X, max)
+#define FAST_ROLLERS(X, max)
+#define WIDE_ROLLERS(X) X(SUMS, 1, 5, 0)
+#endif
+#define SWEEPERS(X, max) \
+    LONE_SWEEPERS(X, max) X(PAIR, max, 0) X(ZIP, max, 0) X(NARROW, max, 0) X(SINGLE, max, 0)
+#define ROLLERS(X, max) FAST_ROLLERS(X, max) X(LONE, max, 0, 0) STRIDED_ROLLERS(X, max) X(SUMS, max, 3, 0)
+#define EACH_SWEEPER(X) SWEEPERS(X, 1) SWEEPERS(X, 0)
+#define EACH_DESCENDER(X) DESCENDERS(X, 1) DESCENDERS(X, 0)
+#define EACH_ROLLER(X) ROLLERS(X, 1) ROLLERS(X, 0) WIDE_ROLLERS(X) X(SCAN, 0, 0, 0)
 
-#define NAME(type, item, max, a, b, side) sweep_##item##_##max##_##a##_##b##_##side##_##type
-#define FUNCTION(type, item, max, a, b, side) \
-    static void NAME(type, item, max, a, b, side)(const tpi_sweep *sweep) { \
-        sweep_items((variant){TPI_ITEM_##item, max, {a, b}, side, TP_##type}, sweep); \
-    }
-#define FUNCTIONS(...) FUNCTION(F32, __VA_ARGS__) FUNCTION(BF16, __VA_ARGS__) FUNCTION(F16, __VA_ARGS__)
-#define NAMES(...) {NAME(F32, __VA_ARGS__), NAME(BF16, __VA_ARGS__), NAME(F16, __VA_ARGS__)}
-#define ENTRY(item, max, a, b, side) \
-    {TPI_ITEM_##item, max, {a, b}, side, NAMES(item, max, a, b, side)},
-/* clang-format on */
+#define FUNCTION(name, type, argument, body, shape, ...) \
+    static void name##_##type(const argument *work) { body((shape){__VA_ARGS__, TP_##type}, work); }
+#define FUNCTIONS(name, ...) \
+    FUNCTION(name, F32, __VA_ARGS__) FUNCTION(name, BF16, __VA_ARGS__) FUNCTION(name, F16, __VA_ARGS__)
+#define ENTRY(name, ...) {__VA_ARGS__, {name##_F32, name##_BF16, name##_F16}},
 
-EACH_SWEEPER(FUNCTIONS)
-static const tpi_sweeper sweepers[] = {EACH_SWEEPER(ENTRY){0}};
+#define SWEEPER(item, max, lone) \
+    FUNCTIONS(sweep_##item##_##max##_##lone, tpi_sweep, sweep_items, variant, TPI_ITEM_##item, max, lone)
+#define SWEEPER_ENTRY(item, max, lone) ENTRY(sweep_##item##_##max##_##lone, TPI_ITEM_##item, max, lone)
+#define DESCENDER(max, k, s) FUNCTIONS(descend_##max##_##k##_##s, tpi_descent, descend, square, max, k, s)
+#define DESCENDER_ENTRY(max, k, s) ENTRY(descend_##max##_##k##_##s, max, k, s)
+#define ROLLER(how, max, k, s) \
+    FUNCTIONS(roll_##how##_##max##_##k##_##s, tpi_roll, roll_group, rolled, TPI_ROLL_##how, max, k, s)
+#define ROLLER_ENTRY(how, max, k, s) ENTRY(roll_##how##_##max##_##k##_##s, TPI_ROLL_##how, max, k, s)
 
-/* X(max, kernel, stride) */
-/* clang-format off */
-#define EACH_ROLLER(X) X(1, 2, 2) X(1, 3, 1) X(1, 3, 2) X(1, 5, 1) X(0, 2, 2) X(0, 3, 1) X(0, 3, 2)
-#define ROLL(type, max, kernel, stride) roll_##max##_##kernel##_##stride##_##type
-#define ROLLER(type, ...) \
-    static void ROLL(type, __VA_ARGS__)(const tpi_roll *roll) { \
-        roll_group((rolled){__VA_ARGS__, TP_##type}, roll); \
-    }
-#define ROLLERS(...) ROLLER(F32, __VA_ARGS__) ROLLER(BF16, __VA_ARGS__) ROLLER(F16, __VA_ARGS__)
-#define ROLLER_ENTRY(...) \
-    {__VA_ARGS__, {ROLL(F32, __VA_ARGS__), ROLL(BF16, __VA_ARGS__), ROLL(F16, __VA_ARGS__)}},
-/* clang-format on */
-
-EACH_ROLLER(ROLLERS)
+EACH_SWEEPER(SWEEPER)
+EACH_DESCENDER(DESCENDER)
+EACH_ROLLER(ROLLER)
+static const tpi_sweeper sweepers[] = {EACH_SWEEPER(SWEEPER_ENTRY){0}};
+static const tpi_descender descenders[] = {EACH_DESCENDER(DESCENDER_ENTRY){0}};
 static const tpi_roller rollers[] = {EACH_ROLLER(ROLLER_ENTRY){0}};
+/* clang-format on */
 
 const tpi_backward_table TARGET_SYMBOL(tpi_backward_table) = {
     .stage = stage,
@@ -62,8 +66,10 @@ const tpi_backward_table TARGET_SYMBOL(tpi_backward_table) = {
     .emit = emit,
     .fill = fill,
     .sweepers = sweepers,
+    .descenders = descenders,
     .rollers = rollers,
     .stream = stream,
+    .clear = clear,
     .finish_streams = finish_streams,
     .sum_runs = {sum_floats, sum_integers},
     .locate = locate};
