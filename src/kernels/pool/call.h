@@ -48,6 +48,7 @@ typedef struct {
     const float *scale, *bias;
     /* From the op, one load nearer. */
     bool has_epilogue;
+    bool only_biases; /* the epilogue has no scale and no upper bound, and a max has no floor */
     float lowest, low, high;
     char *workspace;
 } tpi_pool_call;
@@ -94,11 +95,13 @@ struct tpi_pool_entry {
     X(rank_any, on) X(wide_sum_any, on)
 /* clang-format on */
 
+static inline bool tpi_pool_is_floored(const tpi_pool_op *op, tp_type source) {
+    return op->kind == TP_POOL_MAX && tpi_type_has_infinity(source) && op->lowest >= -FLT_MAX;
+}
+
 /* Whether results need no floor, no epilogue and no other type than the source's. */
 static inline bool tpi_pool_is_plain(const tpi_pool_op *op, tp_type source, tp_type result) {
-    bool floored =
-        op->kind == TP_POOL_MAX && tpi_type_has_infinity(source) && op->lowest >= -FLT_MAX;
-    return result == source && !op->epilogue.active && !floored;
+    return result == source && !op->epilogue.active && !tpi_pool_is_floored(op, source);
 }
 
 /* A note is what finishing a window takes beside its taps: an average's divisor, or the number of

@@ -80,7 +80,8 @@ static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     if (request->indices || type == TP_S32) return count;
     ways[count++] = (way){of_type(POOL_max_f32, type), 1, 1, !integer};
     if (type != TP_F32 && tpi_pool_is_plain(request->op, type, request->result)) {
-        ways[count++] = (way){of_type(POOL_packed_bf16 - 1, type), integer ? 4 : 2, 0.9, false};
+        ways[count++] = (way){of_type(POOL_packed_bf16 - 1, type), integer ? 4 : 2,
+                              integer ? 0.9 : 1.15, false};
     }
     return count;
 }

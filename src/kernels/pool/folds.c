@@ -223,14 +223,16 @@ static void pool_groups(driver *work, stretch part, int64_t begin, int64_t end) 
     }
 }
 
-/* The CPU's own prefetchers do well on several rows, less so on one, and cannot follow parts of
- * pixels. */
-static int64_t prefetch_distance(const driver *work, int64_t vectors) {
-    const tpi_pool_call *call = work->call;
-    const int64_t run_bytes = vectors * work->items * tpi_type_bytes(call->source_type);
-    if (call->source.pixel > run_bytes && call->source.pixel < FARTHEST_PIXEL)
-        return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, run_bytes);
-    return call->streams && call->op->window.axes[TPI_HEIGHT].in == 1 ? PREFETCH_BYTES : 0;
+/* The CPU's own prefetchers do better, but for small parts of pixels and small windows on one row.
+ */
+static int64_t prefetch_distance(const tpi_pool_call *call) {
+    const tpi_window *window = &call->op->window;
+    const int64_t bytes = call->lanes * tpi_type_bytes(call->source_type);
+    if (bytes < call->source.pixel && bytes < PREFETCH_BYTES / 2 &&
+        call->source.pixel < FARTHEST_PIXEL)
+        return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, bytes);
+    const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
+    return call->streams && is_one_stream ? PREFETCH_BYTES : 0;
 }
 
 static void start(driver *work) {
@@ -245,6 +247,8 @@ static void start(driver *work) {
     work->fold =
         (tpi_fold){.runs = work->runs,
                    .repeats = 1,
+                   .ahead = prefetch_distance(call),
+                   .value_ahead = PREFETCH_BYTES / 2,
                    .down = {height->stride < height->in ? height->stride * call->source.row : 0,
                             call->result.row, call->indices.row, 0}};
     for (int i = 0; i < TPI_SPATIAL; i++) {
@@ -271,8 +275,6 @@ bool tpi_pool_in_folds(const tpi_pool_entry *entry, int64_t items, const tpi_poo
     const int64_t whole = call->groups - call->groups % together;
     for (int64_t first = 0; first < vectors; first += most) {
         stretch part = {together, first, tpi_min(most, vectors - first), 0, 0};
-        work.fold.ahead = prefetch_distance(&work, part.vectors);
-        work.fold.value_ahead = PREFETCH_BYTES / 2;
         pool_groups(&work, part, 0, whole);
         part.groups = call->groups - whole;
         if (part.groups) pool_groups(&work, part, whole, call->groups);

@@ -122,9 +122,9 @@ static bool may_bypass(const tpi_pool_kernel *kernel, const tpi_pool_call *call,
     const tpi_pixels *result = &call->result;
     const int64_t stored = kernel->items * call->result_bytes;
     const int64_t run = call->lanes == 1 ? tpi_box_extent(box, TPI_W) : call->lanes;
-    const int64_t all = (int64_t)(uintptr_t)result->data | result->image | result->group |
-                        result->depth | result->row | run * call->result_bytes |
-                        (call->lanes > 1 ? result->pixel : 0);
+    const int64_t all = (int64_t)(uintptr_t)result->data | result->image |
+                        (call->groups > 1 ? result->group : 0) | result->depth | result->row |
+                        run * call->result_bytes | (call->lanes > 1 ? result->pixel : 0);
     const bool in_order = kernel->fast->fold && result->pixel == call->lanes * call->result_bytes;
     return tpi_box_extent(box, TPI_C) % call->lanes == 0 && all % stored == 0 &&
            (in_order || stored == TPI_CACHE_LINE);
@@ -148,6 +148,8 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     call.images = tpi_box_extent(box, TPI_N);
     call.group_channels = call.lanes;
     call.has_epilogue = op->epilogue.active;
+    call.only_biases = op->epilogue.active && !views->scale && op->epilogue.scale == 1 &&
+                       op->epilogue.high > FLT_MAX && !tpi_pool_is_floored(op, call.source_type);
     call.lowest = op->lowest, call.low = op->epilogue.low, call.high = op->epilogue.high;
     call.streams = views->streams;
     call.bypasses = views->bypasses && may_bypass(kernel, &call, box);

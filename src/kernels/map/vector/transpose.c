@@ -1,6 +1,6 @@
 /* Transposes by blocks. The names are those of the usual case: on the packed side a pixel's
- * channels lie together, and on the planar side a channel's pixels do. The planar side moves whole
- * vectors and the packed side quads, so no shuffle leaves its quad. */
+ * channels lie together, and on the planar side a channel's pixels do. Mostly the planar side moves
+ * whole vectors and the packed side quads, so no shuffle leaves its quad. */
 #include "src/kernels/map/vector/sized.h"
 
 /* In bytes. */
@@ -150,8 +150,39 @@ INLINE bool move_adjoining(sides s, bool packs, int64_t size, int64_t channels) 
     return true;
 }
 
+/* Where a vector is a cache line, whole ones on both sides save more stores than they add shuffles.
+ */
+INLINE void move_square(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                        bool packs) {
+    vf rows[LANES];
+    UNROLLED for (int i = 0; i < LANES; i++, from += from_stride) rows[i] = vf_load(from);
+    vf_transpose(rows);
+    UNROLLED for (int i = 0; i < LANES; i++, to += to_stride) {
+        vf_store(to, rows[i]);
+        if (!packs) __builtin_prefetch(to + 3 * LINE);
+    }
+}
+
+INLINE void move_squares(sides s, bool packs) {
+    for (int64_t next_channel = 0; next_channel < s.channels; next_channel += LANES) {
+        const int64_t channel = tpi_min(next_channel, s.channels - LANES);
+        for (int64_t next_pixel = 0; next_pixel < s.pixels; next_pixel += LANES) {
+            const int64_t pixel = tpi_min(next_pixel, s.pixels - LANES);
+            char *planar = s.planar + channel * s.channel_stride + pixel * 4;
+            char *packed = s.packed + pixel * s.pixel_stride + channel * 4;
+            if (packs) {
+                move_square(packed, s.pixel_stride, planar, s.channel_stride, true);
+            } else {
+                move_square(planar, s.channel_stride, packed, s.pixel_stride, false);
+            }
+        }
+    }
+}
+
 INLINE void move(sides s, bool packs, int64_t size) {
-    if (s.channels * size >= QUAD) {
+    if (size * LANES == LINE && size == 4 && s.channels >= LANES && s.pixels >= LANES) {
+        move_squares(s, packs);
+    } else if (s.channels * size >= QUAD) {
         move_patches(s, (block){packs, size, QUAD / size, 1, QUAD / size});
     } else if (!move_adjoining(s, packs, size, 2) && !move_adjoining(s, packs, size, 3) &&
                !move_adjoining(s, packs, size, 4) && !move_adjoining(s, packs, size, 8)) {

@@ -40,7 +40,7 @@ INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
         store_bits(s, to, narrow_high(rounded_high(mean)), n, 2, ITEMS);
     } else if (LIKELY(s->plain)) {
         store_as(s, source_type(s), mean, to, n);
-    } else {
+    } else if (!stored_with_bias(s, mean, to, n)) {
         store_result(s, apply_epilogue(s, mean, to), to, n);
     }
 }

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     const tpi_pool_call *call;
     tp_type source;
-    bool plain;
+    bool plain, only_biases;
     int64_t index_bytes;
     vwatch nans;
     vf least;
@@ -66,8 +66,15 @@ INLINE bool has_epilogue(const state *s) { return s->call->has_epilogue; }
 INLINE vf lowest(const state *s) { return vf_splat(s->call->lowest); }
 
 INLINE state state_of(const tpi_pool_call *call) {
-    return (state){call,          call->source_type,  call->plain, call->index_bytes,
-                   watch_start(), vf_splat(INFINITY), false,       false};
+    return (state){call,
+                   call->source_type,
+                   call->plain,
+                   call->only_biases,
+                   call->index_bytes,
+                   watch_start(),
+                   vf_splat(INFINITY),
+                   false,
+                   false};
 }
 
 INLINE state bypassing_state_of(const tpi_pool_call *call, bool may_bypass) {
@@ -121,6 +128,13 @@ INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
     } else {
         store_as(s, source_type(s), x, to, n);
     }
+}
+
+/* Stores f32 results that need a bias and a lower bound alone, as most do that are not plain. */
+INLINE bool stored_with_bias(const state *s, vf x, spot to, int64_t n) {
+    if (source_type(s) != TP_F32 || !s->only_biases) return false;
+    store_as(s, TP_F32, vf_max(vf_splat(s->call->low), x + per_channel(s->call->bias, to)), to, n);
+    return true;
 }
 
 INLINE void store_index(const state *s, vi taps, spot to, int64_t n) {
