@@ -16,7 +16,7 @@ static const tpi_method *const methods[] = {[TPI_BACKWARD_FILL] = &tpi_fill_meth
 
 /* The layout pass weighs a kernel against conversions. A kernel's arithmetic overlaps its wait for
  * memory, and a conversion's adds to it. */
-static const double overlap = 0.45;
+static const double overlap = 0.55;
 
 tpi_backward_kernel tpi_backward_weigh(const tpi_backward_request *request,
                                        tpi_backward_method method, tpi_target target) {

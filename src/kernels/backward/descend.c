@@ -31,8 +31,6 @@ void tpi_descend(const tpi_descender *descender, const tpi_terms *terms, int64_t
                                                y * terms->height.unit + x * terms->width.unit);
         }
     }
-    descent->next = (uintptr_t)(result->data + (result->groups - 1) * result->group) +
-                    (uintptr_t)result->rows * (uintptr_t)result->row;
     descender->by_type[result->type - TP_F32](descent);
     const int64_t values =
         result->groups * result->rows * result->columns >> 2 * (descender->stride - 1);

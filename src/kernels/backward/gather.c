@@ -248,14 +248,27 @@ static tpi_patch packed_at(tpi_patch patch, char *data) {
     return patch;
 }
 
+/* The results after a band. After a plane's last, they skip the depths that no window holds. */
+static uintptr_t next_results(const gatherer *g, const tpi_patch *band, bool last) {
+    const tpi_axis *depth = &g->job->op->window.axes[TPI_DEPTH];
+    const bool skips = last && depth->dilation == 1 && g->slices.tap[0] == depth->kernel - 1;
+    return (uintptr_t)(band->data + (band->groups - 1) * band->group) +
+           (uintptr_t)band->rows * (uintptr_t)band->row +
+           (uintptr_t)(skips * (depth->stride - depth->kernel)) *
+               (uintptr_t)g->job->result->tensor.strides[TPI_D];
+}
+
 /* Of results that should stream but make no whole cache lines, a sweep's take a detour through
  * scratch. A descent does better by fetching their lines ahead. */
-static void sum_band(gatherer *g, const tpi_patch *result) {
+static void sum_band(gatherer *g, const tpi_patch *result, bool last) {
     const tpi_backward_job *job = g->job;
     const bool streams = job->streams && tpi_sweep_can_stream(job, g->item, result);
     if (g->descender) {
-        tpi_descent descent = {
-            .result = *result, .values = g->values, .streams = streams, .ahead = g->ahead};
+        tpi_descent descent = {.result = *result,
+                               .values = g->values,
+                               .streams = streams,
+                               .ahead = g->ahead,
+                               .next = next_results(g, result, last)};
         tpi_descend(g->descender, &g->terms, g->slices.tap[0], &descent);
         g->ahead = descent.ahead;
         return;
@@ -287,7 +300,7 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
             result.data = whole.data + top * whole.row + left * whole.pixel;
             result.rows = tpi_min(g->band.rows * height->stride, whole.rows - top);
             result.columns = tpi_min(g->band.columns * width->stride, whole.columns - left);
-            sum_band(g, &result);
+            sum_band(g, &result, y + g->band.rows >= rows);
         }
     }
 }

@@ -26,7 +26,7 @@ INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
     for (int64_t i = 1; i <= run; i++) shares[-i] = vf_held(vf_splat(0));
     sum_shares(shape, r, s, shares, steps);
     const int64_t first = -(r->first_window % run);
-    for (int64_t block = first - run; block + run < steps; block += run) {
+    for (int64_t block = first - run; run > 1 && block + run < steps; block += run) {
         vf tail = vf_splat(0);
         for (int64_t i = block + run - 1; i > tpi_max(block, -run); i--)
             tails[i] = tail += shares[i];

@@ -27,6 +27,8 @@ INLINE vi load_saturated(const float *from) {
     return vi_select(vi_eq(high, low >> 31), low, (high >> 31) ^ INT32_MAX);
 }
 
+enum { SHORT_RUN = 6 * LANES };
+
 typedef enum { STAGE, SCALE, EMIT } motion;
 
 INLINE void move_vector(tp_type type, motion how, char *memory, float *cells, int64_t n,
@@ -59,11 +61,23 @@ INLINE void move_run(tp_type type, motion how, char *memory, float *cells, int64
     if (length % LANES) move_vector(type, how, memory, cells, length % LANES, scale);
 }
 
+INLINE void move_column(tp_type type, motion how, char *memory, float *cells, int64_t n,
+                        tpi_turns turns, float scale) {
+    for (int64_t i = turns.count; i > 0; i--, memory += turns.bytes, cells += turns.cells)
+        move_vector(type, how, memory, cells, n, scale);
+}
+
+/* Short runs go a column of vectors at a time: the last first, since its zeros may reach the start
+ * of the next run. */
 INLINE void move_runs(tp_type type, motion how, char *memory, float *cells, int64_t length,
                       tpi_turns turns, float scale) {
-    if (length < LANES) {
-        for (int64_t i = turns.count; i > 0; i--, memory += turns.bytes, cells += turns.cells)
-            move_vector(type, how, memory, cells, length, scale);
+    if (length < (how == EMIT ? LANES : SHORT_RUN)) {
+        const int64_t whole = how == EMIT ? 0 : length & -LANES, size = tpi_type_bytes(type);
+        if (whole < length)
+            move_column(type, how, memory + whole * size, cells + whole, length - whole, turns,
+                        scale);
+        for (int64_t i = 0; i < whole; i += LANES)
+            move_column(type, how, memory + i * size, cells + i, LANES, turns, scale);
         return;
     }
     for (int64_t i = turns.count; i > 0; i--, memory += turns.bytes, cells += turns.cells)
@@ -109,22 +123,21 @@ static void move_patch(motion how, const tpi_patch *p, const tpi_cells *c, float
 static void stage(const tpi_patch *from, const tpi_cells *to) { move_patch(STAGE, from, to, 1); }
 static void emit(const tpi_patch *to, const tpi_cells *from) { move_patch(EMIT, to, from, 1); }
 
-/* A row of the usual divisor multiplies by `factors`, which are reciprocals; any other divides by
- * `row` times them. Each lane has its own factor if they `vary`. */
+/* For a row whose divisor is not the usual one. Each lane has its own factor if they `vary`. */
 INLINE void share_vector(tp_type type, float *to, const char *from, int64_t n, const float *factors,
-                         bool vary, bool usual, float row) {
+                         bool vary, float row) {
     const vf x = load_floats(type, from, n), factor = vary ? vf_load(factors) : vf_splat(*factors);
-    vf_store(to, usual ? x * factor : x / (factor * row));
+    vf_store(to, x / (factor * row));
 }
 
 INLINE void share_run(tp_type type, float *to, const char *from, int64_t length,
-                      const float *factors, bool vary, bool usual, float row) {
+                      const float *factors, bool vary, float row) {
     const int64_t size = tpi_type_bytes(type), whole = length & -LANES;
     for (int64_t i = 0; i < whole; i += LANES)
-        share_vector(type, to + i, from + i * size, LANES, factors + vary * i, vary, usual, row);
+        share_vector(type, to + i, from + i * size, LANES, factors + vary * i, vary, row);
     if (whole < length) {
         share_vector(type, to + whole, from + whole * size, length - whole, factors + vary * whole,
-                     vary, usual, row);
+                     vary, row);
     }
 }
 
@@ -139,9 +152,27 @@ INLINE void share_pixels(tp_type type, float *to, char *from, const tpi_patch *p
                      d->reciprocals[x * d->step]);
         } else {
             share_run(type, to + x * p->lanes, from + x * p->pixel, columns * p->lanes,
-                      d->columns + x * d->step, false, false, row);
+                      d->columns + x * d->step, false, row);
         }
     }
+}
+
+INLINE void share_column(tp_type type, float *to, const char *from, int64_t n, tpi_turns rows,
+                         const float *reciprocals) {
+    const vf factors = vf_load(reciprocals);
+    for (int64_t y = rows.count; y > 0; y--, from += rows.bytes, to += rows.cells)
+        vf_store(to, load_floats(type, from, n) * factors);
+}
+
+/* Rows of the usual divisor, in the order of move_runs. */
+INLINE void share_columns(tp_type type, float *to, const char *from, int64_t length, tpi_turns rows,
+                          const float *reciprocals) {
+    const int64_t size = tpi_type_bytes(type), whole = length & -LANES;
+    if (whole < length)
+        share_column(type, to + whole, from + whole * size, length - whole, rows,
+                     reciprocals + whole);
+    for (int64_t i = 0; i < whole; i += LANES)
+        share_column(type, to + i, from + i * size, LANES, rows, reciprocals + i);
 }
 
 INLINE void share_patch(tp_type type, bool vary, const tpi_patch *patch, const tpi_cells *cells,
@@ -152,14 +183,17 @@ INLINE void share_patch(tp_type type, bool vary, const tpi_patch *patch, const t
     for (int64_t g = 0; g < p.groups; g++) {
         char *from = p.data + g * p.group;
         float *to = c.data + g * c.group;
-        for (int64_t y = 0; y < p.rows; y++, from += p.row, to += c.row) {
+        for (int64_t y = 0, n; y < p.rows; y += n, from += n * p.row, to += n * c.row) {
             const float row = d.depth * d.rows[y];
+            n = 1;
             if (!vary) {
                 share_pixels(type, to, from, &p, &d, row);
             } else if (row == d.usual) {
-                share_run(type, to, from, p.columns, d.reciprocals, true, true, row);
+                while (y + n < p.rows && d.rows[y + n] == d.rows[y]) n++;
+                share_columns(type, to, from, p.columns, (tpi_turns){n, p.row, c.row},
+                              d.reciprocals);
             } else {
-                share_run(type, to, from, p.columns, d.columns, true, false, row);
+                share_run(type, to, from, p.columns, d.columns, true, row);
             }
         }
     }

@@ -11,7 +11,7 @@
 /* clang-format off */
 /* Sweepers are X(item, max, lone), descenders X(max, kernel, stride) and rollers X(how, max, kernel,
  * stride). Old CPUs get fewer, and the oldest only the general ones. */
-#if defined(__SSE4_2__) || defined(__aarch64__)
+#ifndef IS_OUTCLASSED
 #define LONE_SWEEPERS(X, max) X(ZIP, max, 1) X(NARROW, max, 1)
 #define STRIDED_ROLLERS(X, max) X(SUMS, max, 3, 2)
 #else
@@ -21,8 +21,8 @@
 #if VECTOR_BYTES > 16
 #define DESCENDERS(X, max) X(max, 2, 2) X(max, 3, 1) X(max, 3, 2)
 #define FAST_ROLLERS(X, max) X(LONE, max, 2, 2) X(SUMS, max, 2, 1) X(SUMS, max, 3, 1)
-#define WIDE_ROLLERS(X) X(SUMS, 1, 5, 1) X(SUMS, 1, 4, 0) X(SUMS, 1, 5, 0) X(SUMS, 1, 7, 0) X(SUMS, 1, 9, 0) \
-    X(SUMS, 1, 15, 0) X(SUMS, 0, 2, 0) X(SUMS, 0, 4, 0)
+#define WIDE_ROLLERS(X) X(SUMS, 1, 5, 1) X(SUMS, 1, 4, 0) X(SUMS, 1, 7, 0) X(SUMS, 1, 9, 0) \
+    X(SUMS, 1, 15, 0) X(SUMS, 0, 4, 0)
 #else
 #define DESCENDERS(X, max)
 #define FAST_ROLLERS(X, max)
