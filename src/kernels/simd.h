@@ -15,6 +15,7 @@
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
  *   vwatch, watch_start, watch_pair, watch_saw_nan
  *                                               remembers whether any vector shown held a NaN
+ *   watch_all(w, x, n)                          if HAS_WATCH_ALL is defined: faster than by pairs
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
  *   load_masked(x, p, m, size)                  if HAS_MASKED_LOAD is defined: LANES elements,
@@ -45,6 +46,14 @@
 INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }
 INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
+
+#ifndef HAS_WATCH_ALL
+INLINE vwatch watch_all(vwatch watch, const vf *x, int count) {
+    UNROLLED for (int i = 0; i < count; i += 2) watch =
+        watch_pair(watch, x[i], x[i + (i + 1 < count)]);
+    return watch;
+}
+#endif
 
 #ifndef HAS_LOOSE_MAX
 INLINE vf vf_loose_max(vf a, vf b) { return vf_max(a, b); }

@@ -9,7 +9,7 @@
 /* A tap that is a whole vector of a pixel, one that straddles cache lines, and a result. */
 static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5;
 /* A tap or an output of a scan. */
-static const double scanned_tap = 2;
+static const double scanned_tap = 3;
 /* One that comes in the order of memory: in a whole plane, or in a line of scratch. */
 static const double orderly_tap = 0.5;
 

@@ -160,7 +160,8 @@ static void fold_part(driver *work, const slice *plane, int64_t top, int64_t beg
     const int64_t first = tpi_max(top + begin, 0);
     work->fold.rows = tpi_max(tpi_min(top + end, axes[TPI_HEIGHT].in) - first, 0);
     work->fold.from = plane->from + (work->fold.rows ? first * work->call->source.row : 0);
-    work->fold.first_tap = work->fold.rows ? (first - top) * axes[TPI_WIDTH].kernel : 0;
+    const bool is_numbered = work->fold.rows && work->call->index_bytes;
+    work->fold.first_tap = is_numbered ? plane->note + (first - top) * axes[TPI_WIDTH].kernel : 0;
     run_fold(work);
 }
 

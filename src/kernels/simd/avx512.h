@@ -23,12 +23,22 @@ INLINE vmask vi_gt(vi a, vi b) { return _mm512_cmpgt_epi32_mask((__m512i)a, (__m
 INLINE vmask vi_eq(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return _mm512_mask_blend_ps(mask, b, a); }
 
-/* A separate OR keeps the compare's latency out of the chain from one watch to the next. */
+/* The lanes that have been ordered so far. A separate AND keeps the compares' latency out of the
+ * chain from one watch to the next. */
 typedef vmask vwatch;
 
-INLINE vwatch watch_start(void) { return 0; }
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return mask_or(watch, vf_unordered(a, b)); }
-INLINE bool watch_saw_nan(vwatch watch) { return mask_any(watch); }
+INLINE vwatch watch_start(void) { return UINT16_MAX; }
+INLINE bool watch_saw_nan(vwatch watch) { return watch != UINT16_MAX; }
+
+#define HAS_WATCH_ALL
+INLINE vwatch watch_all(vwatch watch, const vf *x, int count) {
+    vmask ordered = _mm512_cmp_ps_mask(x[0], x[count > 1], _CMP_ORD_Q);
+    UNROLLED for (int i = 2; i < count; i += 2) ordered =
+        _mm512_mask_cmp_ps_mask(ordered, x[i], x[i + (i + 1 < count)], _CMP_ORD_Q);
+    return mask_and(watch, ordered);
+}
+
+INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return watch_all(watch, (vf[]){a, b}, 2); }
 
 INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }

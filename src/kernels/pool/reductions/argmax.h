@@ -13,6 +13,13 @@ INLINE acc combine(const state *s, acc a, acc b) {
     return (acc){vf_loose_max(a.value, b.value), vi_select(wins, b.extra, a.extra)};
 }
 
+#define HAS_MERGE
+INLINE acc merge(const state *s, acc a, acc b) {
+    const vmask ties_earlier = mask_and(vf_eq(a.value, b.value), vi_gt(a.extra, b.extra));
+    return (acc){combine(s, a, b).value,
+                 vi_select(mask_or(vf_gt(b.value, a.value), ties_earlier), b.extra, a.extra)};
+}
+
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     (void)end;
     bool whole = __builtin_constant_p(n) && n == LANES;

@@ -15,6 +15,7 @@ INLINE acc acc_load(const state *s, const void *from, int64_t n) {
     return (acc){.value = vf_held(load_source(s, from, n))};
 }
 
+#define WATCHES_FLOATS
 INLINE void watch(state *s, acc a, acc b) {
     if (!tpi_type_is_integer(source_type(s))) s->nans = watch_pair(s->nans, a.value, b.value);
 }

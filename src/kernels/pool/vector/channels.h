@@ -58,11 +58,11 @@ INLINE strip_row load_columns(state *s, const strip_columns *columns, const char
     from = as_base(from);
     UNROLLED for (int k = 0; k < loads_of(form); k++) {
         taps[k] = acc_load(s, from + columns->bytes[k], ITEMS);
-        if (k & 1 || k + 1 == loads_of(form)) watch(s, taps[k & ~1], taps[k]);
         if (AVERAGES && form.edge)
             taps[k] =
                 (acc){(vf)((vi)taps[k].value & columns->real[k]), taps[k].extra & columns->real[k]};
     }
+    watch_each(s, taps, loads_of(form));
     UNROLLED for (int k = 0; k < loads_of(form); k++) taps[k] =
         at_tap(taps[k], columns->numbers[k]);
     if (ahead) {

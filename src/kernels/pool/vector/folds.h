@@ -51,7 +51,7 @@ INLINE void fold_window(state *s, const char *from, const tap_list *listed, endi
     acc taps[TPI_FEW_TAPS];
     UNROLLED for (int t = 0; t < count; t++) taps[t] =
         acc_load(s, from + (t ? listed->bytes[t] : 0), ITEMS);
-    UNROLLED for (int t = 0; t < count; t += 2) watch(s, taps[t], taps[t + (t + 1 < count)]);
+    watch_each(s, taps, count);
     acc total = at_tap(taps[0], NUMBERS_TAPS ? listed->numbers[0] : 0);
     UNROLLED for (int t = 1; t < count; t++) total =
         combine(s, total, at_tap(taps[t], NUMBERS_TAPS ? listed->numbers[t] : 0));
@@ -69,6 +69,14 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
     fold_row row = first_row(fold);
     for (int64_t left = fold->repeats; left > 0; left--, row = next_row(fold, row)) {
         const tpi_listed_vector *vector = run->begin, *const last = run->end;
+        /* With so few taps, the tests for the other ways to finish would show. */
+        if (count <= 4 && is_usual(s) && !s->bypasses && !ahead) {
+            do {
+                fold_window(s, as_base(row.from + vector->from), &taps, end,
+                            listed_spot(row.to, vector), count);
+            } while (++vector != last);
+            continue;
+        }
         do {
             const char *from = as_base(row.from + vector->from);
             fold_window(s, from, &taps, end, listed_spot(row.to, vector), count);
@@ -93,6 +101,7 @@ INLINE bool fold_few(state *s, const tpi_fold *fold, const tpi_run *run, ending 
     case 4: fold_one_by_one(s, fold, run, &taps, end, 4); return true;
     case 5: fold_one_by_one(s, fold, run, &taps, end, 5); return true;
     case 6: fold_one_by_one(s, fold, run, &taps, end, 6); return true;
+    case 7: fold_one_by_one(s, fold, run, &taps, end, 7); return true;
     case 8: fold_one_by_one(s, fold, run, &taps, end, 8); return true;
     case 9: fold_one_by_one(s, fold, run, &taps, end, 9); return true;
     default: return false;
@@ -101,13 +110,16 @@ INLINE bool fold_few(state *s, const tpi_fold *fold, const tpi_run *run, ending 
 
 INLINE void fold_tap(state *s, const char *from, const int64_t *offsets, int64_t tap, int64_t ahead,
                      acc *totals, int size) {
-    UNROLLED for (int i = 0; i < size; i += 2) {
-        const int other = i + (i + 1 < size);
-        const acc a = acc_load(s, from + offsets[i], ITEMS);
-        const acc b = acc_load(s, from + offsets[other], ITEMS);
-        watch(s, a, b);
-        totals[i] = combine(s, totals[i], at_tap(a, tap));
-        if (other > i) totals[other] = combine(s, totals[other], at_tap(b, tap));
+    /* Half a bundle at a time, where registers are few. */
+    const int together = VECTOR_BYTES < 64 || USES_EXTRA ? (size + 1) / 2 : size;
+    UNROLLED for (int first = 0; first < size; first += together) {
+        const int count = size - first < together ? size - first : together;
+        acc taps[ABREAST];
+        UNROLLED for (int i = 0; i < count; i++) {
+            taps[i] = acc_load(s, from + offsets[first + i], ITEMS);
+            totals[first + i] = combine(s, totals[first + i], at_tap(taps[i], tap));
+        }
+        watch_each(s, taps, count);
     }
     if (LIKELY(!ahead)) return;
     from = as_base(from + ahead);
@@ -145,6 +157,12 @@ INLINE void join_blocks(const state *s, const tpi_fold *fold, int64_t cell, acc 
         at_tap(totals[i], fold->block_count * fold->block_taps);
     for (int64_t block = fold->block_count - 1; block >= 0; block--) {
         const char *line = as_base(fold->blocks[block] + cell);
+        if (NUMBERS_TAPS && USES_EXTRA && fold->slices > 1) {
+            /* A later block has taps of earlier slices. */
+            UNROLLED for (int i = 0; i < size; i++) totals[i] = merge(
+                s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
+            continue;
+        }
         UNROLLED for (int i = 0; i < size; i++) totals[i] =
             combine(s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
     }

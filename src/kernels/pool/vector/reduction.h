@@ -11,8 +11,9 @@
  *   FOR_ANY_ORDER             defined if it may meet its taps in any order
  *   identity(s)               what padding counts as
  *   acc_load(s, from, n)      n <= ITEMS elements, as tap 0
- *   watch(s, a, b)            is shown every acc that is loaded
+ *   watch(s, a, b)            is shown every acc that is loaded; WATCHES_FLOATS if it looks
  *   combine(s, a, b)          a's taps come before b's, unless FOR_ANY_ORDER
+ *   merge(s, a, b)            if HAS_MERGE is defined: a combine for taps in any order
  *   ending, ending_of(note, column_notes)
  *                             the notes of a vector of windows, ready for use
  *   emit(s, a, ending, to, n) finishes and stores n results
@@ -155,6 +156,21 @@ INLINE acc at_tap(acc a, int64_t tap) {
     if (NUMBERS_TAPS && !USES_EXTRA) a.value = (vf)((vu)a.value - (uint32_t)tap);
     return a;
 }
+
+/* As `watch` for each pair, of at most 16. */
+INLINE void watch_each(state *s, const acc *taps, int count) {
+#ifdef WATCHES_FLOATS
+    vf values[TPI_MAX_LANES];
+    UNROLLED for (int i = 0; i < count; i++) values[i] = taps[i].value;
+    if (!tpi_type_is_integer(source_type(s))) s->nans = watch_all(s->nans, values, count);
+#else
+    (void)s, (void)taps, (void)count;
+#endif
+}
+
+#ifndef HAS_MERGE
+INLINE acc merge(const state *s, acc a, acc b) { return combine(s, a, b); }
+#endif
 
 enum { ACC_BYTES = VECTOR_BYTES << USES_EXTRA };
 

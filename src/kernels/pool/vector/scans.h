@@ -65,10 +65,7 @@ INLINE void take_tap(state *s, const bundle *vectors, const scan_range *range, s
         if (form.from_source && !backward)
             __builtin_prefetch(from + i * vectors->apart.from + vectors->ahead, 0, 2);
     }
-    if (!form.from_source) return;
-    UNROLLED for (int i = 0; i < form.abreast; i += 2) {
-        watch(s, loaded[i], loaded[i + (form.abreast > 1)]);
-    }
+    if (form.from_source) watch_each(s, loaded, form.abreast);
 }
 
 INLINE void find_suffixes(state *s, const bundle *vectors, const scan_range *range, scan_taps taps,

@@ -77,9 +77,8 @@ INLINE acc reduce_row(state *s, const row_taps *row, const char *from, shape for
         if (k >= form.kernel - form.stride) __builtin_prefetch(at + row->ahead);
     }
     /* An inner strip's first taps were watched by those before it. */
-    UNROLLED for (int k = form.edge ? 0 : form.kernel - form.stride; k < form.kernel; k += 2) {
-        watch(s, taps[k], taps[k + (k + 1 < form.kernel)]);
-    }
+    const int watched = form.edge ? 0 : form.kernel - form.stride;
+    watch_each(s, taps + watched, form.kernel - watched);
     if (strided) sort_lanes(taps, form);
     return combine_all(s, taps, form.kernel, 1);
 }
