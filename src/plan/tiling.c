@@ -89,8 +89,8 @@ static int64_t cache_limit(const tp_plan *plan) {
 /* With some slack, since halos make the tiles larger than their share. */
 static int64_t sharing_budget(int threads, int64_t all_bytes) {
     int64_t share = all_bytes / ((int64_t)threads * TILES_PER_THREAD);
-    const int64_t least =
-        tpi_clamp(share * (TILES_PER_THREAD + 1), LEAST_TILE_BYTES, AMPLE_TILE_BYTES);
+    const int64_t least = tpi_clamp(tpi_mul_saturated(share, TILES_PER_THREAD + 1),
+                                    LEAST_TILE_BYTES, AMPLE_TILE_BYTES);
     return threads == 1 ? INT64_MAX : tpi_max(share + share / 4, least);
 }
 

@@ -30,7 +30,7 @@ static void size_crews(const tpi_topology *topology, const tpi_deal_request *req
 }
 
 static int first_of_crew(const tpi_group *group, int size, const tpi_deal_request *request) {
-    if (size == 0 || size == group->size) return group->first;
+    if (size == 0 || size >= group->size) return group->first;
     const int worker = request->worker - group->first;
     if (worker < 0 || worker >= group->size)
         return group->first + request->turn % (group->size / size) * size;
@@ -45,7 +45,7 @@ void tpi_deal_tiles(const tpi_topology *topology, const tpi_deal_request *reques
         crew->first = (uint16_t)first_of_crew(&topology->groups[group], crew->size, request);
         threads += crew->size;
         deal->ends[group] = request->placement         ? tpi_placed_end(request->placement, group)
-                            : threads == request->size ? request->tiles
+                            : threads >= request->size ? request->tiles
                                                        : request->tiles * threads / request->size;
     }
     deal->size = request->size;

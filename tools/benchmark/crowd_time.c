@@ -19,9 +19,13 @@ typedef enum { ONE_QUIET, ALL_QUIET, BESIDE_BUSY, BESIDE_COPY, SCENES } scene;
 
 static double mean_time(runner *contender, double duration) {
     const double start = now();
-    double end = start;
+    double end = 0;
     int runs = 0;
-    for (; end < start + duration; runs++, end = now()) contender->run(contender);
+    do {
+        contender->run(contender);
+        runs++;
+        end = now();
+    } while (end < start + duration);
     return (end - start) / runs;
 }
 

@@ -68,7 +68,7 @@ static void put_fields(FILE *text, char before, const axis *axes, int count, siz
 
 static void draw_shape(dice *from, FILE *text) {
     const int count = one_in(from, 5) ? 1 + 2 * between(from, 0, 1) : 2;
-    axis axes[TP_MAX_SPATIAL];
+    axis axes[TP_MAX_SPATIAL] = {0};
     int batch = 0, channels = 0;
     for (double elements = 0; elements < LEAST_ELEMENTS || elements > MOST_ELEMENTS;) {
         batch = one_in(from, 2) ? 1 : scaled_between(from, 2, 32);

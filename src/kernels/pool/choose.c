@@ -56,21 +56,24 @@ typedef struct {
 
 enum { MOST_WAYS = 2 };
 
+static int list_sums(const tpi_pool_request *request, way ways[MOST_WAYS]) {
+    const tp_type type = request->source;
+    ways[0] = needs_wide_sum(request) ? (way){POOL_wide_sum_any, 1, 3, false}
+                                      : (way){of_type(POOL_sum_f32, type), 1, 1, false};
+    if (type == TP_BF16) {
+        ways[1] = (way){POOL_packed_sum_pairs_bf16, 2, 1.3, false};
+        return tpi_pool_is_plain(request->op, type, request->result) ? 2 : 1;
+    }
+    ways[1] = (way){type == TP_S8 ? POOL_packed_sum_s8 : POOL_packed_sum_u8, 4, 2.2, false};
+    bool packs = tpi_type_bytes(type) == 1 &&
+                 tpi_pool_is_plain(request->op, type, request->result) &&
+                 request->op->window.taps <= MOST_PACKED_TAPS && !request->op->divisor;
+    return packs ? 2 : 1;
+}
+
 static int list_ways(const tpi_pool_request *request, way ways[MOST_WAYS]) {
     const tp_type type = request->source;
-    if (request->op->kind != TP_POOL_MAX) {
-        ways[0] = needs_wide_sum(request) ? (way){POOL_wide_sum_any, 1, 3, false}
-                                          : (way){of_type(POOL_sum_f32, type), 1, 1, false};
-        if (type == TP_BF16) {
-            ways[1] = (way){POOL_packed_sum_pairs_bf16, 2, 1.3, false};
-            return tpi_pool_is_plain(request->op, type, request->result) ? 2 : 1;
-        }
-        ways[1] = (way){type == TP_S8 ? POOL_packed_sum_s8 : POOL_packed_sum_u8, 4, 2.2, false};
-        bool packs = tpi_type_bytes(type) == 1 &&
-                     tpi_pool_is_plain(request->op, type, request->result) &&
-                     request->op->window.taps <= MOST_PACKED_TAPS && !request->op->divisor;
-        return packs ? 2 : 1;
-    }
+    if (request->op->kind != TP_POOL_MAX) return list_sums(request, ways);
     int count = 0;
     bool integer = tpi_type_is_integer(type);
     if (request->indices || type == TP_S32) ways[count++] = (way){POOL_rank_any, 1, 3.5, false};

@@ -50,6 +50,7 @@ static tpi_listed_vector *repeat(tpi_listed_vector *begin, tpi_listed_vector *en
                                  tpi_listed_vector step) {
     const tpi_listed_vector *const last = begin + (end - begin) * count;
     for (; end < last; begin++, end++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): begin is below end
         *end = (tpi_listed_vector){begin->from + step.from, begin->value + step.value,
                                    begin->index + step.index, begin->channel + step.channel};
     }
@@ -65,11 +66,12 @@ static tpi_listed_vector *list_pixel(const driver *work, const stretch *part, in
     const tpi_listed_vector step = {tpi_type_bytes(call->source_type), call->result_bytes,
                                     call->index_bytes, 1};
     const int64_t items = work->items, last = call->lanes - items;
-    for (int64_t v = part->first_vector, end = v + part->vectors; v < end; v++) {
+    int64_t v = part->first_vector;
+    do {
         const int64_t lane = tpi_min(v * items, last);
         *to++ = (tpi_listed_vector){pixel.from + lane * step.from, pixel.value + lane * step.value,
                                     pixel.index + lane * step.index, lane};
-    }
+    } while (++v < part->first_vector + part->vectors);
     return to;
 }
 
@@ -118,7 +120,8 @@ static void list_stretch(driver *work, stretch *part, int64_t origin) {
     part->columns = x;
     work->fold.runs_end = run;
     /* Neighbouring runs share cache lines. */
-    work->band = run == work->runs + 1 ? INT64_MAX : tpi_max(MOST_VECTORS / (x * each), 1);
+    work->band =
+        run == work->runs + 1 ? INT64_MAX : tpi_max(MOST_VECTORS / tpi_max(x * each, 1), 1);
 }
 
 static void run_fold(driver *work) { work->exact &= work->entry->fold(work->call, &work->fold); }

@@ -15,11 +15,11 @@ typedef struct {
 
 /* What is the same for every strip of a run. */
 typedef struct {
-    int64_t bytes[TPI_MOST_STRIP_TAPS];
-    int32_t numbers[TPI_MOST_STRIP_TAPS];
     vi real[TPI_MOST_STRIP_TAPS];
-    spot_step to[TPI_MOST_STRIP_COLUMNS];
     ending whole[TPI_MOST_STRIP_COLUMNS];
+    int64_t bytes[TPI_MOST_STRIP_TAPS];
+    spot_step to[TPI_MOST_STRIP_COLUMNS];
+    int32_t numbers[TPI_MOST_STRIP_TAPS];
 } strip_columns;
 
 INLINE int columns_of(shape form) { return STRIP_COLUMNS(form.kernel, form.stride); }

@@ -91,8 +91,9 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
 
 /* False for a count that has no code of its own. */
 INLINE bool fold_few(state *s, const tpi_fold *fold, const tpi_run *run, ending end) {
+    if (!HAS_SHAPES || fold->kept) return false;
     const int64_t count = fold->slices * fold->rows * run->taps;
-    if (!HAS_SHAPES || fold->kept || count > TPI_FEW_TAPS) return false;
+    if (count > TPI_FEW_TAPS) return false;
     tap_list taps;
     if (count) list_taps(s->call->op->window.axes, fold, run, &taps);
     switch (count) {

@@ -38,12 +38,12 @@ typedef struct {
 
 /* A kernel's own, so that no store can alias it. */
 typedef struct {
+    vf least;
+    vwatch nans;
     const tpi_pool_call *call;
+    int64_t index_bytes;
     tp_type source;
     bool plain, only_biases;
-    int64_t index_bytes;
-    vwatch nans;
-    vf least;
     bool may_bypass, bypasses; /* the first is a constant in each method */
 } state;
 
@@ -67,15 +67,13 @@ INLINE bool has_epilogue(const state *s) { return s->call->has_epilogue; }
 INLINE vf lowest(const state *s) { return vf_splat(s->call->lowest); }
 
 INLINE state state_of(const tpi_pool_call *call) {
-    return (state){call,
-                   call->source_type,
-                   call->plain,
-                   call->only_biases,
-                   call->index_bytes,
-                   watch_start(),
-                   vf_splat(INFINITY),
-                   false,
-                   false};
+    return (state){.least = vf_splat(INFINITY),
+                   .nans = watch_start(),
+                   .call = call,
+                   .index_bytes = call->index_bytes,
+                   .source = call->source_type,
+                   .plain = call->plain,
+                   .only_biases = call->only_biases};
 }
 
 INLINE state bypassing_state_of(const tpi_pool_call *call, bool may_bypass) {
