@@ -1,5 +1,7 @@
 #include "src/plan/footprint.h"
 
+#include <math.h>
+
 #include "src/plan/boxes.h"
 #include "src/plan/step.h"
 
@@ -10,6 +12,8 @@ enum {
 
 /* What a step's work on one byte in cache costs, beside moving one to or from memory. */
 static const double window_work = 0.3, other_work = 0.15;
+/* What a core moves to or from memory in a cycle. */
+static const double bytes_per_cycle = 8;
 
 static int64_t bytes_of(const tpi_slot *slot) {
     if (slot->home.storage == TPI_IN_PLAN) return 0;
@@ -69,12 +73,22 @@ static int64_t tile_bytes(const tpi_stage *stage) {
     return saturated(peak);
 }
 
+/* A large window is bound by its kernel, which works on a halo as on any other part of the source. */
+static double kernel_work(const tpi_stage *stage, const tpi_step *step) {
+    if (!stage->has_kernels || step->node->kind != TPI_NODE_POOL) return 0;
+    const tpi_slot *source = &stage->slots[step->operands[TPI_POOL_SOURCE]];
+    double cycles = step->kernel.pool.cycles;
+    for (int axis = TPI_C; axis < TPI_AXES; axis++)
+        cycles *= (double)source->extents[axis] / (double)source->tensor.dims[axis];
+    return cycles * bytes_per_cycle;
+}
+
 static double step_work(const tpi_stage *stage, const tpi_step *step) {
     const double bytes = (double)tpi_max(bytes_of(&stage->slots[step->result]),
                                          bytes_of(&stage->slots[step->operands[0]]));
     const int passes = step->node->kind == TPI_NODE_CHAIN ? step->node->chain.count : 1;
-    return bytes * (tpi_node_has_window(step->node) ? window_work : other_work * passes) +
-           STEP_BYTES;
+    const double each = tpi_node_has_window(step->node) ? window_work : other_work * passes;
+    return fmax(bytes * each, kernel_work(stage, step)) + STEP_BYTES;
 }
 
 static tpi_tile tile_of_one_image(const tpi_tiling *tiling, const int64_t parts[TPI_AXES]) {
