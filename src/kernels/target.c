@@ -52,6 +52,14 @@ bool tpi_target_runs(tpi_target target) {
 bool tpi_target_runs(tpi_target target) { return target == TPI_TARGET_portable; }
 #endif
 
+bool tpi_last_cache_is_fast(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
 static bool cap_applies(tp_isa cap) {
     for (int target = 0; target < TPI_TARGETS; target++) {
         if (targets[target].isa == cap) return true;
