@@ -15,6 +15,7 @@ static const double orderly_tap = 0.5;
 
 /* Rolling forms addresses of taps in padding, so they must not be far off. */
 enum { FARTHEST_ROLLED = 1 << 12 };
+enum { LONGEST_SCAN = 128 };
 
 typedef struct {
     const tpi_axis *depth, *height, *width;
@@ -102,6 +103,11 @@ static bool is_scannable(const tpi_axis *axis) {
     return !axis->adaptive && axis->stride == 1 && axis->dilation == 1 && axis->kernel < 1 << 24;
 }
 
+/* The lines of a longer axis outgrow the cache, so it is cut, and each part scans its halo. */
+static double with_halos(const tpi_axis *axis) {
+    return axis->out > LONGEST_SCAN ? 1 + (double)(axis->kernel - 1) / LONGEST_SCAN : 1;
+}
+
 /* For one row of output. */
 static double scans_cycles(const pool_shape *pool) {
     const bool one_row = pool->height->kernel == 1;
@@ -112,7 +118,8 @@ static double scans_cycles(const pool_shape *pool) {
     double across = (double)(pool->width->in + pool->width->out) * scanned_tap + 10;
     double rows = one_row ? 1 : (double)pool->height->in / (double)pool->height->out;
     double down = one_row ? 0 : (rows + 1) * scanned_tap;
-    return vectors(pool->lanes, pool->items) *
+    double repeated = one_row ? 1 : with_halos(pool->height) * with_halos(pool->width);
+    return vectors(pool->lanes, pool->items) * repeated *
            (across * rows + (double)pool->width->out * (down + result_cycles));
 }
 

@@ -46,7 +46,7 @@ static int64_t separable_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op 
 
 static int64_t scans_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                            const int64_t extents[TPI_AXES]) {
-    int64_t accs = tpi_scans_scratch_for(&op->window, extents[TPI_H], extents[TPI_W]).accs;
+    int64_t accs = tpi_scans_scratch_for(&op->window, extents[TPI_W]).accs;
     const int64_t block = tpi_layout_block(kernel->layout);
     const int64_t vectors = block > 1 && extents[TPI_C] > block
                                 ? tpi_ceil_div(extents[TPI_C], block)
