@@ -44,3 +44,24 @@ static void large_planes(scenario *s) {
 }
 
 Test(windows, global_over_a_large_plane) { for_each_seed(10, large_planes); }
+
+/* A lone row is pooled in stretches, of which the inner ones repeat. */
+static void long_rows(scenario *s) {
+    random_source *random = &s->random;
+    const int64_t channels = RANDOM_PICK(random, int64_t, 8, 16, 19, 40, 64, 150);
+    tp_tensor shape = {.type = RANDOM_PICK(random, tp_type, TP_F32, TP_F32, TP_BF16, TP_U8),
+                       .layout = (tp_layout)random_int(random, TP_NSPC, TP_BLOCKED16),
+                       .rank = 3,
+                       .dims = {random_int(random, 1, 2), channels, random_int(random, 300, 600)}};
+    tp_pooling pooling = {.kernel = {random_int(random, 2, 11)},
+                          .stride = {random_int(random, 1, 3)},
+                          .pad_begin = {random_int(random, 0, 4)},
+                          .pad_end = {random_int(random, 0, 4)}};
+    int src = add_any_input(s, shape);
+    add_output(s, add_pool_with_indices(s, src, pooling, TP_INDEX_WINDOW) + 1);
+    pooling.kind = RANDOM_PICK(random, tp_pool_kind, TP_POOL_MAX, TP_POOL_AVG_EXCLUDE_PAD);
+    add_output(s, add_pool(s, src, pooling));
+    check_on_every_isa(s);
+}
+
+Test(windows, along_a_long_row) { for_each_seed(40, long_rows); }

@@ -1,7 +1,11 @@
 #include "src/kernels/pool/folds.h"
+
+#include "src/base/alloc.h"
+
 enum {
     MOST_VECTORS = 128, /* in a stretch */
     LEAST_VECTORS = 16,
+    REPEATED_VECTORS = 32, /* in a stretch of a lone row, where no other row shares its list */
     MOST_RUNS = 32,
     MOST_LISTED = 2 * MOST_VECTORS,
     MOST_GROUPS = 8,        /* in a stretch: each is a stream of its own for the prefetchers */
@@ -24,6 +28,7 @@ typedef struct {
     int64_t blocks; /* that are whole in a window; 0 if none are kept */
     int64_t room;   /* the vectors that a stretch may have */
     int64_t band;   /* the rows that each run takes before the next */
+    int64_t alike;  /* the stretches of a lone row that one fold takes, one after another */
     bool exact;
     tpi_fold fold;
     char *lines[2 * TPI_MOST_BLOCKS]; /* a ring, twice over */
@@ -149,6 +154,7 @@ static void fold_windows(driver *work, const slice *plane) {
     for (int64_t y = 0; y < call->extent[TPI_HEIGHT]; y += work->fold.repeats) {
         work->fold.repeats =
             y >= inner_begin && y < inner_end ? tpi_min(inner_end - y, work->band) : 1;
+        if (work->alike > 1) work->fold.repeats = work->alike;
         aim_at_row(work, plane, y);
         work->fold.from = plane->from + call->rows[y].first * call->source.row;
         work->fold.rows = call->rows[y].count;
@@ -206,20 +212,37 @@ static void pool_stretch(driver *work, const stretch *part, int64_t origin, int6
     }
 }
 
+/* A lone row repeats its inner stretches as others do their rows, and so is read in order. */
+static void repeat_along_row(driver *work, const stretch *part) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    const int64_t end = tpi_min(width->inner_end - call->begin[TPI_WIDTH], call->extent[TPI_WIDTH]);
+    work->alike = (end - part->x) / part->columns;
+    if (work->alike == 1) return;
+    work->fold.down = (tpi_listed_vector){part->columns * width->stride * call->source.pixel,
+                                          part->columns * call->result.pixel,
+                                          part->columns * call->indices.pixel, 0};
+}
+
 /* Pools the groups from `begin` to `end`, part.groups at a time. Stretches with no edge look alike,
  * so they share a list. */
 static void pool_groups(driver *work, stretch part, int64_t begin, int64_t end) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
     const int64_t outputs = call->extent[TPI_WIDTH];
+    const bool is_lone_row = call->extent[TPI_HEIGHT] == 1 && !work->blocks;
     int64_t most = work->room / (part.groups * part.vectors), listed = 0;
+    if (is_lone_row && most < outputs)
+        most = tpi_min(most, tpi_ceil_div(REPEATED_VECTORS, part.vectors));
     if (most < outputs && most > TPI_MOST_ABREAST) most -= most % TPI_MOST_ABREAST;
-    for (part.x = 0; part.x < outputs; part.x += part.columns) {
+    for (part.x = 0; part.x < outputs; part.x += part.columns * work->alike) {
         const int64_t x = call->begin[TPI_WIDTH] + part.x, origin = tpi_axis_taps(width, x).first;
         part.columns = tpi_min(most, outputs - part.x);
         const bool inner = x >= width->inner_begin && x + part.columns <= width->inner_end;
         if (!inner || part.columns != listed) list_stretch(work, &part, origin);
         listed = inner ? part.columns : 0;
+        work->alike = 1;
+        if (inner && is_lone_row) repeat_along_row(work, &part);
         for (int64_t image = 0; image < call->images; image++) {
             for (int64_t group = begin; group < end; group += part.groups)
                 pool_stretch(work, &part, origin, image, group);
@@ -236,7 +259,7 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
         call->source.pixel < FARTHEST_PIXEL)
         return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, bytes);
     const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
-    return call->streams && is_one_stream ? PREFETCH_BYTES : 0;
+    return call->streams && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
 }
 
 static void start(driver *work) {
@@ -252,6 +275,9 @@ static void start(driver *work) {
         (tpi_fold){.runs = work->runs,
                    .repeats = 1,
                    .ahead = prefetch_distance(call),
+                   .fresh_taps = height->in == 1 && window->axes[TPI_DEPTH].in == 1
+                                     ? window->axes[TPI_WIDTH].stride
+                                     : TPI_FEW_TAPS,
                    .value_ahead = PREFETCH_BYTES / 2,
                    .down = {height->stride < height->in ? height->stride * call->source.row : 0,
                             call->result.row, call->indices.row, 0}};

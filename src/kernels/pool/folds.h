@@ -34,11 +34,12 @@ struct tpi_fold {
     const char *from;                /* the stretch in the first row of the first slice */
     int64_t slices, rows, first_tap; /* real ones, and the number of that row's tap 0 */
     int64_t tap_bytes[TPI_SPATIAL];
-    /* The same is done for this many rows of results, unless lines are kept. */
+    /* The same is done for this many rows or stretches of results, unless lines are kept. */
     int64_t repeats;
     tpi_listed_vector down;
     /* From a tap, and from a result, to the bytes that are prefetched with it; 0 for none. */
     int64_t ahead, value_ahead;
+    int64_t fresh_taps; /* of a small window: so many are not its neighbour's too */
 
     const char *carried; /* a line of earlier taps to start from; or NULL */
     char *kept;          /* the line that takes the outcome; or NULL */

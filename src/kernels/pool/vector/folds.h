@@ -60,7 +60,7 @@ INLINE void fold_window(state *s, const char *from, const tap_list *listed, endi
 
 INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
                             const tap_list *listed, ending end, int count) {
-    const int64_t ahead = fold->ahead;
+    const int64_t ahead = fold->ahead, fresh = fold->fresh_taps;
     tap_list taps;
     UNROLLED for (int t = 0; t < count; t++) {
         taps.bytes[t] = listed->bytes[t];
@@ -83,8 +83,11 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
             if (LIKELY(!ahead)) continue;
             if (!s->bypasses) __builtin_prefetch(row.to.value + vector->value + fold->value_ahead);
             from = as_base(from + ahead);
-            UNROLLED for (int t = 0; t < count; t++)
-                __builtin_prefetch(from + (t ? taps.bytes[t] : 0));
+            __builtin_prefetch(from);
+            UNROLLED for (int t = 1; t < count; t++) {
+                if (t >= fresh) break;
+                __builtin_prefetch(from + taps.bytes[t]);
+            }
         } while (++vector != last);
     }
 }
