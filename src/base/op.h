@@ -8,7 +8,8 @@ typedef enum {
     TPI_MAP_CONVERT, /* one operand, to the result's type */
     TPI_MAP_ELTWISE, /* one operand */
     TPI_MAP_BINARY,  /* a, b */
-    TPI_MAP_SELECT   /* a, b, condition */
+    TPI_MAP_SELECT,  /* a, b, condition */
+    TPI_MAP_REKEY    /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
 } tpi_map_kind;
 
 enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE + 1, TPI_MAP_OPERANDS = 3 };

@@ -7,9 +7,10 @@ typedef struct {
     bool formed;
 } chainer;
 
-/* Links compute in f32, so exact s32 ops stay apart. */
+/* Links compute in f32, so keys and exact s32 ops stay apart. */
 static bool may_link(const tpi_node *node) {
     if (!tpi_node_is_map(node) || node->attached) return false;
+    if (node->kind == TPI_NODE_MAP && node->map.kind == TPI_MAP_REKEY) return false;
     return node->tensor.type != TP_S32 ||
            (node->kind == TPI_NODE_MAP && node->map.kind == TPI_MAP_CONVERT);
 }

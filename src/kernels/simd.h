@@ -22,8 +22,9 @@
  *                                               x's, with memory untouched, where m is false
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
- *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
- *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
+ *   widen_s8_to_16, widen_upper_f16             if HAS_HALVES is defined: the first 2 * LANES
+ * bytes, and the second LANES f16 vf_even(a, b), vf_odd(a, b)                 every second lane of
+ * a, then of b vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
  *   vf_slide(a, b)                              a's first lane, then b without its last
  *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
  *   vf_transpose(rows)                          LANES vectors, in place

@@ -107,7 +107,7 @@ static tpi_boundary merge_if_cheaper(const grouper *self, const proposal *groups
 /* What the builder or a pass added to finish its operand's value. */
 static bool finishes_operand(const tpi_nodes *nodes, const tpi_node *node) {
     if (node->kind == TPI_NODE_MAP)
-        return node->map.kind == TPI_MAP_CONVERT &&
+        return (node->map.kind == TPI_MAP_CONVERT || node->map.kind == TPI_MAP_REKEY) &&
                node->number == nodes->at[node->operands[0]].number;
     return node->kind == TPI_NODE_REORDER || node->kind == TPI_NODE_FLAT_INDICES ||
            node->kind == TPI_NODE_OUTPUT;

@@ -20,8 +20,30 @@ static tp_status convert_source(tpi_node *node, tp_type type, tpi_nodes *to) {
     return TP_OK;
 }
 
+static bool pools_keys(const tpi_nodes *nodes, int pool) {
+    const tpi_node *node = &nodes->at[pool];
+    const tp_type type = nodes->at[node->operands[0]].tensor.type;
+    return tpi_type_is_f8(type) && node->tensor.type == type && node->pool.kind == TP_POOL_MAX &&
+           node->pool.nan == TP_NAN_PROPAGATE && !node->pool.epilogue.active &&
+           !tpi_has_indices(nodes, pool);
+}
+
+/* The plain maximum of f8 is that of its keys, which stay one byte wide. */
+static tp_status append_pool_of_keys(tpi_node *node, tpi_nodes *to, int *moved) {
+    const tp_type wanted = node->tensor.type;
+    TPI_TRY(convert_source(node, TP_S8, to));
+    to->at[node->operands[0]].map.kind = TPI_MAP_REKEY;
+    node->pool.lowest = tpi_type_lowest(TP_S8);
+    TPI_TRY(tpi_tensor_dense(&node->tensor, TP_S8, node->tensor.layout, &node->tensor));
+    TPI_TRY(tpi_nodes_append(to, node, moved));
+    TPI_TRY(tpi_nodes_convert(to, *moved, wanted, moved));
+    to->at[*moved].map.kind = TPI_MAP_REKEY;
+    return TP_OK;
+}
+
 static tp_status append_pool(const tpi_nodes *from, int old, tpi_node *node, tpi_nodes *to,
                              int *moved) {
+    if (pools_keys(from, old)) return append_pool_of_keys(node, to, moved);
     tpi_pool_request request = settled(from, old);
     TPI_TRY(convert_source(node, request.source, to));
     tp_type wanted = node->tensor.type;

@@ -36,6 +36,31 @@ Test(types, hard_cases) {
     for (tp_type type = TP_BF16; type <= TP_U8; type++) for_each_hard_pool(type, check_variants);
 }
 
+/* The bits themselves are bound, since the reference would store one NaN for all. The window before
+ * each pair is empty. */
+Test(types, f8_maximum_of_every_pair) {
+    enum { BYTES = 2 << 16 };
+    static uint8_t bits[BYTES];
+    for (int i = 0; i < BYTES; i++) bits[i] = (uint8_t)(i % 2 ? i >> 1 : i >> 9);
+    for (tp_type type = TP_F8_E4M3; type <= TP_F8_E5M2; type++) {
+        scenario *s = scenario_create(1);
+        int src = add_input(s, (tp_tensor){type, .rank = 3, .dims = {1, BYTES / 2, 2}}, DATA_TIES);
+        for (int i = 0; i < BYTES; i++)
+            s->values[src].at[i] = ref_exactly(ref_load(type, &bits[i]));
+        add_output(s,
+                   add_pool(s, src, (tp_pooling){.kernel = {2}, .stride = {2}, .pad_begin = {2}}));
+        for (int i = 0; i < test_isas()->count; i++) {
+            s->options.max_isa = test_isas()->at[i];
+            trial *t = trial_open(s, test_device());
+            t->bindings[0].data = bits;
+            trial_run(t);
+            trial_verify(t);
+            trial_close(t);
+        }
+        scenario_destroy(s);
+    }
+}
+
 /* Sums at the type's limits, where a narrow accumulator wraps and an f32 one rounds. */
 static void extreme_integers(scenario *s) {
     tp_type type = RANDOM_PICK(&s->random, tp_type, TP_S32, TP_S32, TP_S8, TP_U8);

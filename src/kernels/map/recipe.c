@@ -48,6 +48,11 @@ void tpi_recipe_for_op(tpi_target target, const tpi_map_op *op, const tpi_view *
     if (op->kind == TPI_MAP_CONVERT && first == TP_S32 && type == TP_BF16) {
         recipe->convert[1] = tables->convert->s32_to_odd_f32;
     }
+    if (op->kind == TPI_MAP_REKEY) {
+        recipe->convert[0] = NULL;
+        recipe->convert[1] =
+            type == TP_S8 ? tables->convert->to_keys[first] : tables->convert->from_keys[type];
+    }
 }
 
 /* Frees the buffers of the links that it reads, and takes one of those if it can: a conversion to
@@ -130,6 +135,7 @@ const char *tpi_map_name(const tpi_map_op *op) {
     case TPI_MAP_ELTWISE: return eltwise[op->eltwise];
     case TPI_MAP_BINARY: return binary[op->binary];
     case TPI_MAP_SELECT: return "select";
+    case TPI_MAP_REKEY: return "rekey";
     default: return "convert";
     }
 }

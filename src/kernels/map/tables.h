@@ -51,6 +51,7 @@ typedef struct {
     tpi_run_kernel to_f32[TPI_TYPES];
     tpi_run_kernel from_f32[TPI_TYPES];
     tpi_run_kernel s32_to_odd_f32; /* so that rounding again, to fewer bits, is as rounding once */
+    tpi_run_kernel to_keys[TPI_TYPES], from_keys[TPI_TYPES]; /* of f8 alone */
 } tpi_convert_table;
 
 #endif

@@ -94,6 +94,12 @@ INLINE vi narrow_8(vi x) { return from_low_quarter(_mm512_cvtepi32_epi8((__m512i
 INLINE vi narrow_16(vi x) { return from_low_half(_mm512_cvtepi32_epi16((__m512i)x)); }
 INLINE vi narrow_f16(vf x) { return from_low_half(_mm512_cvtps_ph(x, NEAREST_EVEN)); }
 
+#define HAS_HALVES
+INLINE vi widen_s8_to_16(vi x) { return (vi)_mm512_cvtepi8_epi16(low_half(x)); }
+INLINE vf widen_upper_f16(vi x) {
+    return _mm512_cvtph_ps(_mm512_extracti64x4_epi64((__m512i)x, 1));
+}
+
 /* Lanes of a count from 0, and those of b from LANES. */
 INLINE vf pick_lanes(vf a, vf b, vi i) { return _mm512_permutex2var_ps(a, (__m512i)i, b); }
 INLINE vi zip_lanes(void) { return (vi_iota() >> 1) + (vi_iota() & 1) * LANES; }
