@@ -49,6 +49,30 @@ static void copy_into_concat(const tpi_step *step, const tpi_view *whole, const 
     tpi_zero_padding(step->target, whole, &there);
 }
 
+/* Where every operand has the result's blocks, an elementwise step runs over their padding too,
+ * which is zeroed afterwards: a run is then dense, and needs no gathering. */
+static tpi_box with_padding(tpi_box box, const tpi_view *result, const tpi_view *const *operands) {
+    const int64_t channels = result->tensor.dims[TPI_C], block = result->tensor.block;
+    if (box.end[TPI_C] != channels || channels == 1) return box;
+    for (int i = 0; i < TPI_OPERANDS && operands[i]; i++) {
+        const tpi_tensor *operand = &operands[i]->tensor;
+        if (operand->dims[TPI_C] > 1 && operand->block != block) return box;
+    }
+    box.end[TPI_C] = (channels + block - 1) & -block;
+    return box;
+}
+
+static void run_elementwise(const tpi_step *step, const tpi_view *result,
+                            const tpi_view *const *operands, const tpi_box *box) {
+    const tpi_box whole = with_padding(*box, result, operands);
+    const tpi_far_views far = step->far_operands << 1 | step->bypasses;
+    if (step->node->kind == TPI_NODE_MAP) {
+        tpi_map_run(step->target, &step->node->map, result, operands, &whole, far);
+    } else {
+        tpi_chain_run(step->target, &step->node->chain, result, operands, &whole, far);
+    }
+}
+
 void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box,
                   void *workspace) {
     const tpi_node *node = step->node;
@@ -58,13 +82,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
 
     switch (node->kind) {
     case TPI_NODE_MAP:
-        tpi_map_run(step->target, &node->map, result, operands, box,
-                    step->far_operands << 1 | step->bypasses);
-        break;
-    case TPI_NODE_CHAIN:
-        tpi_chain_run(step->target, &node->chain, result, operands, box,
-                      step->far_operands << 1 | step->bypasses);
-        break;
+    case TPI_NODE_CHAIN: run_elementwise(step, result, operands, box); break;
     case TPI_NODE_OUTPUT:
     case TPI_NODE_REORDER:
         (step->bypasses ? tpi_stream_run : tpi_reorder_run)(step->target, result, operands[0], box);
