@@ -1,6 +1,9 @@
 workspace(name = "tilepool")
 
+load("//python/native:headers.bzl", "python_headers")
 load("//tools/benchmark:peer.bzl", "onednn_repository", "onnxruntime_repository", "pytorch_repository")
+
+python_headers(name = "python_headers")
 
 # Only the benchmark and tests/onednn use these.
 onednn_repository(

@@ -3,18 +3,26 @@
  * Describe the work as a graph, compile the graph to a plan for a device, then run the plan or
  * launch it on a stream. docs/semantics.md says what each node computes.
  *
+ * These rules hold for every function; its own comment adds to them.
+ *
  * Descriptors: a zeroed field means "the default", so use designated initializers. Reserved
- * words must be zero. No call keeps a pointer to a descriptor.
+ * words must be zero.
  *
  * Errors: the library never aborts, exits or prints. A failing call returns a status, leaves its
- * outputs alone (a handle is set to NULL), and names the cause in tp_last_error.
+ * outputs alone (a handle is set to NULL), and names the cause in tp_last_error. Any call that
+ * returns a status gives TP_INVALID_ARGUMENT for a NULL, a foreign value or a field out of range.
+ * One that makes, runs or queues something may give TP_OUT_OF_MEMORY. Other statuses are named.
+ *
+ * Ownership: what you pass stays yours, and no call keeps a pointer to it unless its comment says
+ * so. A call that sets a handle gives you an object to destroy once. Returned strings are the
+ * library's.
  *
  * Lifetimes: objects may be destroyed in any order, with work in flight too: queued work still
  * runs, and what it or another object needs is freed after it. Only the calls that were given the
  * object itself must have returned. Destroying NULL does nothing.
  *
- * Threads: a graph may be built by one thread at a time, and described or compiled by many. Every
- * other object may be used from many threads at once.
+ * Threads: a call that takes a tp_graph without const needs that graph to itself. Any other call
+ * may be made from many threads at once, on the same objects too.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -48,7 +56,7 @@ typedef enum {
  * wait hands it over. */
 TP_API const char *tp_last_error(void);
 
-/* The TP_VERSION of the library that is loaded. */
+/* The TP_VERSION of the library that is loaded; a static string. */
 TP_API const char *tp_version(void);
 
 /* ---- Tensors ---- */
@@ -90,13 +98,15 @@ typedef struct {
 /* The bytes that a buffer for this tensor must span; 0 if empty or invalid. */
 TP_API size_t tp_tensor_bytes(const tp_tensor *tensor);
 
-/* Short lower-case names ("f32", "blocked16"), or NULL for a value outside the enum. */
+/* Short, static, lower-case names ("f32", "blocked16"), or NULL for a value outside the enum. */
 TP_API const char *tp_type_name(tp_type type);
 TP_API const char *tp_layout_name(tp_layout layout);
 
 /* ---- Graphs ----
- * A builder call that fails returns an invalid value and the graph keeps its first error, which
- * tp_compile returns: callers check once. */
+ * A builder call is one that returns a tp_value. The value belongs to the graph, and needs no
+ * freeing. A builder call that fails returns no value, as all later ones do, and the graph keeps
+ * its first error, which tp_compile returns: callers check once. That error is TP_INVALID_ARGUMENT,
+ * TP_OUT_OF_MEMORY, or TP_UNSUPPORTED for too many nodes. */
 
 typedef struct tp_graph tp_graph;
 
@@ -196,21 +206,27 @@ typedef enum {
     TP_OVERFLOW_SATURATE     /* the largest finite value, for infinities too */
 } tp_overflow;
 
+/* An empty graph, for tp_graph_destroy. */
 TP_API tp_status tp_graph_create(tp_graph **graph);
+
+/* Its plans live on, and still take its values in bindings. */
 TP_API void tp_graph_destroy(tp_graph *graph);
 
-/* A tensor that the caller binds at each run. */
+/* A tensor that the caller binds at each run. Fails if its bytes overflow. */
 TP_API tp_value tp_input(tp_graph *graph, const tp_tensor *tensor);
 
+/* Fails if no window fits an axis, or if a field is set that the kind or the rule does not read. */
 TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling);
 
-/* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing. */
+/* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing.
+ * TP_UNSUPPORTED if the window has more taps than s32 counts. */
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
 
 /* The gradient of a source with src's dims and type (default: grad's); src's layout and
  * pooling->type are ignored. Indices have the forward's type; averages take none. Types are f32,
- * bf16 and f16 in any mix, or s32 alone. */
+ * bf16 and f16 in any mix, or s32 alone. TP_UNSUPPORTED for an Lp pool, whose gradient tp_gradients
+ * gives. */
 TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indices,
                                  tp_index_format format, const tp_tensor *src,
                                  const tp_pooling *pooling);
@@ -220,7 +236,7 @@ TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indice
 TP_API tp_value tp_unpool(tp_graph *graph, tp_value values, tp_value indices,
                           tp_index_format format, const tp_tensor *dst, const tp_pooling *pooling);
 
-/* The result has src's type. */
+/* The result has src's type. Fails for a clip whose alpha exceeds its beta. */
 TP_API tp_value tp_eltwise(tp_graph *graph, tp_value src, tp_eltwise_op op, float alpha,
                            float beta);
 
@@ -255,10 +271,12 @@ TP_API tp_value tp_slice(tp_graph *graph, tp_value src, int axis, int64_t begin,
 TP_API tp_value tp_name(tp_graph *graph, tp_value value, const char *name);
 
 /* Marks any value, an input too, as a result, and returns a new value to bind. `as` (or NULL)
- * picks its type, layout and strides; its rank and dims are zero or must match. */
+ * picks its type, layout and strides; its rank and dims are zero or must match. Fails for strides
+ * under which elements overlap. */
 TP_API tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as);
 
-/* The tensor of any value; for an input or an output, with its layout. */
+/* The tensor of any value; for an input or an output, with its layout. For no value, it returns the
+ * graph's first error. */
 TP_API tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor);
 
 /* ---- Gradients ---- */
@@ -281,7 +299,8 @@ typedef struct {
 /* Adds the nodes that compute each input's gradient, and puts input_count values in `gradients`.
  * Each is f32 with its input's dims and layout; tp_output can store it as another type. It is zero
  * where nothing flows, as through integers, comparisons and rounding. A failure leaves no values
- * and, as that of any builder call, stays in both graphs. */
+ * and, as that of any builder call, stays in both graphs. It needs both graphs to itself.
+ * TP_UNSUPPORTED for a second gradient through flat indices. */
 TP_API tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request,
                               tp_value *gradients);
 
@@ -355,8 +374,14 @@ typedef struct {
     uint64_t reserved[16];
 } tp_device_info;
 
+/* A device, for tp_device_destroy. It keeps the executor's context, and starts its threads when
+ * work first needs them. TP_UNSUPPORTED if the machine's topology cannot be read. */
 TP_API tp_status tp_device_create(const tp_device_options *options, tp_device **device);
+
+/* Its threads end when its plans, streams and other objects are gone too. */
 TP_API void tp_device_destroy(tp_device *device);
+
+/* What the device found and chose; it never changes. */
 TP_API tp_status tp_device_query(const tp_device *device, tp_device_info *info);
 
 #define TP_NO_NODE (-1)
@@ -443,13 +468,18 @@ typedef struct {
     uint64_t reserved;
 } tp_binding;
 
-/* Returns the graph's first error, if it has one. A graph needs at least one output. */
+/* Returns the graph's first error, if it has one. A graph needs at least one output. The plan is
+ * for tp_plan_destroy. */
 TP_API tp_status tp_compile(tp_device *device, const tp_graph *graph,
                             const tp_compile_options *options, tp_plan **plan);
+
+/* Never waits: its queued launches still run. */
 TP_API void tp_plan_destroy(tp_plan *plan);
 
 /* The tensor of an input or an output, as the plan expects it. */
 TP_API tp_status tp_plan_describe(const tp_plan *plan, tp_value value, tp_tensor *tensor);
+
+/* The sizes and counts of a plan; they never change. */
 TP_API tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info);
 
 /* A value that a run may bind to workspace_bytes of the caller's own memory, with any alignment.
@@ -464,8 +494,24 @@ TP_API tp_value tp_plan_workspace(const tp_plan *plan);
 TP_API tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *text,
                                  size_t capacity, size_t *length);
 
-/* Runs a plan to its end; the calling thread works too. Threads may share a plan. */
+/* Runs a plan to its end; the calling thread works too. Threads may share a plan. The buffers are
+ * in use until it returns, and runs that overlap in time must not share an output. */
 TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count);
+
+/* ---- DLPack ----
+ * `dl_tensor` points to a DLTensor, such as the member of that name in a DLManagedTensor or a
+ * DLManagedTensorVersioned. It stays yours, and no data is copied. Its axes count as N, C and then
+ * spatial, with 1s put before them to make up the rank. TP_UNSUPPORTED for memory that is not the
+ * host's, a type that tp_type lacks, or a negative stride. */
+
+/* The layout is TP_NCSP or TP_NSPC if the strides are those, and else TP_STRIDED. A `rank` of 0
+ * means the DLTensor's own, or 3 if that is less. */
+TP_API tp_status tp_dlpack_describe(const void *dl_tensor, int rank, tp_tensor *tensor);
+
+/* A binding of its memory, which must outlive the runs that use it. Fails unless it has the type,
+ * dims and strides that the plan expects of this input or output. */
+TP_API tp_status tp_dlpack_bind(const tp_plan *plan, tp_value value, const void *dl_tensor,
+                                tp_binding *binding);
 
 /* ---- Streams ----
  * A stream runs its work in order, and streams overlap. After a failure, a stream skips its plans
@@ -476,13 +522,14 @@ TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t 
 
 typedef struct tp_stream tp_stream;
 
+/* An idle stream, for tp_stream_destroy. */
 TP_API tp_status tp_stream_create(tp_device *device, tp_stream **stream);
 
 /* Waits for the stream first; from a tile or a callback, it leaves it to finish. */
 TP_API void tp_stream_destroy(tp_stream *stream);
 
 /* Queues a run and returns. The bindings array is copied; the buffers are not. The plan and the
- * stream belong to one device. */
+ * stream belong to one device. The buffers must live until the run has ended. */
 TP_API tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bindings,
                            size_t count);
 
@@ -490,9 +537,11 @@ TP_API tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_bind
  * It is never skipped: `status` is the stream's failure so far, with its cause in tp_last_error. */
 typedef void tp_callback(void *context, tp_status status);
 
+/* The context must live until then. */
 TP_API tp_status tp_launch_callback(tp_stream *stream, tp_callback *callback, void *context);
 
-/* Returns when everything queued before the call has ended, with its first failure. */
+/* Returns when everything queued before the call has ended, with its first failure. That may be
+ * TP_KERNEL_FAILED, or TP_UNSUPPORTED after a fork. */
 TP_API tp_status tp_stream_wait(tp_stream *stream);
 
 /* ---- Events ----
@@ -501,7 +550,10 @@ TP_API tp_status tp_stream_wait(tp_stream *stream);
 
 typedef struct tp_event tp_event;
 
+/* An event, for tp_event_destroy. */
 TP_API tp_status tp_event_create(tp_device *device, tp_event **event);
+
+/* Never waits. Streams that wait for it go on doing so. */
 TP_API void tp_event_destroy(tp_event *event);
 
 /* Recording again changes nothing for the waits that began before. */
@@ -512,7 +564,8 @@ TP_API tp_status tp_event_record(tp_event *event, tp_stream *stream);
  * stream needs its own tp_stream_wait to clear it. */
 TP_API tp_status tp_stream_wait_event(tp_stream *stream, const tp_event *event);
 
-/* Returns when the event is reached, with its failure. */
+/* Returns when the event is reached, with its failure. That may be any status that tp_stream_wait
+ * gives. */
 TP_API tp_status tp_event_wait(const tp_event *event);
 
 /* Never waits. A failure counts as reached: tp_event_wait gives it. */
@@ -554,10 +607,11 @@ typedef struct {
     uint64_t reserved[8];
 } tp_kernel;
 
-/* Runs a kernel to its end; the calling thread works too. */
+/* Runs a kernel to its end; the calling thread works too. TP_KERNEL_FAILED if a tile fails. */
 TP_API tp_status tp_run_kernel(tp_device *device, const tp_kernel *kernel);
 
-/* Queues a kernel and returns. Its context must live until it has ended. */
+/* Queues a kernel and returns. Its context must live until it has ended. The descriptor is copied.
+ * A tile's failure comes from tp_stream_wait. */
 TP_API tp_status tp_launch_kernel(tp_stream *stream, const tp_kernel *kernel);
 
 /* ---- Buffers ----
@@ -592,14 +646,17 @@ typedef struct {
     uint64_t reserved[8];
 } tp_buffer_info;
 
+/* A buffer, for tp_buffer_destroy. */
 TP_API tp_status tp_buffer_create(tp_device *device, const tp_buffer_options *options,
                                   tp_buffer **buffer);
 
 /* Never waits. The memory stays until all that is now queued on the device has ended. */
 TP_API void tp_buffer_destroy(tp_buffer *buffer);
 
-/* NULL if buffer is NULL or empty. */
+/* NULL if buffer is NULL or empty. The memory is the buffer's. */
 TP_API void *tp_buffer_data(const tp_buffer *buffer);
+
+/* What was asked of the system, and what it accepted. */
 TP_API tp_status tp_buffer_query(const tp_buffer *buffer, tp_buffer_info *info);
 
 /* The node that now holds the page at any address. TP_NO_NODE if the page has not been written yet,
@@ -612,7 +669,7 @@ typedef struct tp_trace tp_trace;
 
 /* Records the device's runs and launches that start from now on. A device takes one trace at a
  * time. Each tile and each stage is a span; those past max_spans (default 262,144) are only
- * counted. */
+ * counted. The trace is for tp_trace_destroy. */
 TP_API tp_status tp_trace_start(tp_device *device, size_t max_spans, tp_trace **trace);
 
 /* Never waits, and leaves out the spans that have not ended. Stopping again does nothing. */

@@ -66,6 +66,13 @@ bool tpi_tensor_walks_as(const tpi_tensor *tensor, tp_layout layout) {
     return tensor->dims[inner] == 1 || tensor->strides[inner] == tpi_type_bytes(tensor->type);
 }
 
+bool tpi_same_places(const tpi_tensor *a, const tpi_tensor *b) {
+    bool same = a->block == b->block;
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        same &= a->dims[axis] == 1 || a->strides[axis] == b->strides[axis];
+    return same || tpi_tensor_elements(a) == 0;
+}
+
 /* An empty tensor's other dims must fit too, since strides and windows come from them. */
 static tp_status check_size(const tpi_tensor *tensor) {
     int64_t bytes = tpi_type_bytes(tensor->type);

@@ -42,6 +42,9 @@ int64_t tpi_tensor_elements(const tpi_tensor *tensor);
  * and dense. The outer strides are free. */
 bool tpi_tensor_walks_as(const tpi_tensor *tensor, tp_layout layout);
 
+/* Whether two tensors of one type and dims keep each element at the same offset. */
+bool tpi_same_places(const tpi_tensor *a, const tpi_tensor *b);
+
 /* "2x64x7x7". */
 typedef struct {
     char text[TP_MAX_RANK * 21];

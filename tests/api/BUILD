@@ -20,6 +20,7 @@ DEPS = [
     "bad_parts_test",
     "convert_test",
     "describe_test",
+    "dlpack_test",
     "forward_test",
     "fusion_test",
     "gradients_test",

@@ -16,7 +16,7 @@ unpack_arm64_packages() {
     packages=$("${apt[@]}" install --simulate --no-install-recommends libcriterion3 libhwloc15 libnuma1 |
         awk '/^Inst/ { print $2 }') || return
     # shellcheck disable=SC2086
-    (cd "$state" && "${apt[@]}" download libcriterion-dev libhwloc-dev libnuma-dev $packages) || return
+    (cd "$state" && "${apt[@]}" download libcriterion-dev libdlpack-dev libhwloc-dev libnuma-dev $packages) || return
     printf '%s\0' "$state"/*.deb | xargs -0 -I{} dpkg --extract {} "$into" || return
     rm -r "$state"
 }

@@ -20,3 +20,11 @@ export_onednn_shapes() {
         fail "TILEPOOL_ONEDNN_SHAPES names $shapes, which is not a file"
     fi
 }
+
+# export_python_headers PYTHON: shows Bazel that interpreter's headers.
+export_python_headers() {
+    TILEPOOL_PYTHON_HEADERS=$("$1" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    [[ -f $TILEPOOL_PYTHON_HEADERS/Python.h ]] ||
+        fail "$1 has no Python.h in $TILEPOOL_PYTHON_HEADERS; on Debian, install python3-dev"
+    export TILEPOOL_PYTHON_HEADERS
+}

@@ -1,0 +1,150 @@
+/* Devices, and the plans that run on them. */
+#include "python/native/native.h"
+
+#define DEVICE_CAPSULE "tilepool.device"
+#define PLAN_CAPSULE "tilepool.plan"
+
+static int to_device(PyObject *object, void *device) {
+    return (*(tp_device **)device = PyCapsule_GetPointer(object, DEVICE_CAPSULE)) != NULL;
+}
+
+static int to_plan(PyObject *object, void *plan) {
+    return (*(tp_plan **)plan = PyCapsule_GetPointer(object, PLAN_CAPSULE)) != NULL;
+}
+
+static void destroy_device(PyObject *capsule) {
+    tp_device_destroy(PyCapsule_GetPointer(capsule, DEVICE_CAPSULE));
+}
+
+static void destroy_plan(PyObject *capsule) {
+    tp_plan_destroy(PyCapsule_GetPointer(capsule, PLAN_CAPSULE));
+}
+
+static PyObject *device_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tp_device_options options = {0};
+    PyObject *executor;
+    if (!PyArg_ParseTuple(arguments, "iO", &options.threads, &executor)) return NULL;
+    if (executor != Py_None) {
+        const tp_executor *given = PyCapsule_GetPointer(executor, EXECUTOR_CAPSULE);
+        if (!given) return NULL;
+        options.executor = *given;
+    }
+    tp_device *device;
+    const tp_status status = tp_device_create(&options, &device);
+    if (status) return raise_status(status);
+    PyObject *capsule = PyCapsule_New(device, DEVICE_CAPSULE, destroy_device);
+    if (!capsule) tp_device_destroy(device);
+    return capsule;
+}
+
+static PyObject *device_query(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    tp_device *device;
+    if (!to_device(capsule, &device)) return NULL;
+    tp_device_info info;
+    const tp_status status = tp_device_query(device, &info);
+    return status ? raise_status(status) : Py_BuildValue("is", info.threads, tp_isa_name(info.isa));
+}
+
+static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tp_device *device;
+    tp_graph *graph;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_device, &device, to_graph, &graph)) return NULL;
+    tp_plan *plan;
+    const tp_status status = tp_compile(device, graph, NULL, &plan);
+    if (status) return raise_status(status);
+    PyObject *capsule = PyCapsule_New(plan, PLAN_CAPSULE, destroy_plan);
+    if (!capsule) tp_plan_destroy(plan);
+    return capsule;
+}
+
+static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tp_plan *plan;
+    int graphviz;
+    if (!PyArg_ParseTuple(arguments, "O&p", to_plan, &plan, &graphviz)) return NULL;
+    const tp_explain_format format = graphviz ? TP_EXPLAIN_GRAPHVIZ : TP_EXPLAIN_TEXT;
+    size_t length;
+    tp_status status = tp_plan_explain(plan, format, NULL, 0, &length);
+    if (status) return raise_status(status);
+    char *text = PyMem_Malloc(length + 1);
+    if (!text) return PyErr_NoMemory();
+    status = tp_plan_explain(plan, format, text, length + 1, NULL);
+    PyObject *result = status ? raise_status(status) : PyUnicode_FromString(text);
+    PyMem_Free(text);
+    return result;
+}
+
+/* An input or an output, and the array that it takes. */
+typedef struct {
+    tp_value value;
+    uint64_t array, is_output;
+} port;
+
+static bool bind_array(const tp_plan *plan, port to, PyObject *exposed, open_array *array,
+                       tp_binding *binding) {
+    if (!array_open(exposed, array)) return false;
+    const tp_status status = tp_dlpack_bind(plan, to.value, &array->tensor, binding);
+    if (status) {
+        raise_status(status);
+    } else if (to.is_output && array->is_read_only) {
+        PyErr_SetString(PyExc_ValueError, "out is read-only");
+    } else {
+        return true;
+    }
+    array_close(array);
+    return false;
+}
+
+static bool bind_address(const tp_plan *plan, port to, PyObject *address, open_array *array,
+                         tp_binding *binding) {
+    (void)plan;
+    array->buffer.obj = NULL;
+    *binding = (tp_binding){.value = to.value, .data = PyLong_AsVoidPtr(address), .bytes = SIZE_MAX};
+    return !PyErr_Occurred();
+}
+
+typedef bool binder(const tp_plan *, port, PyObject *, open_array *, tp_binding *);
+
+static PyObject *run_with(binder *bind, PyObject *arguments) {
+    tp_plan *plan;
+    const char *ports;
+    Py_ssize_t port_bytes;
+    PyObject *given;
+    if (!PyArg_ParseTuple(arguments, "O&y#O", to_plan, &plan, &ports, &port_bytes, &given))
+        return NULL;
+    const size_t count = (size_t)port_bytes / sizeof(port);
+    open_array *arrays = PyMem_Malloc(count * (sizeof(open_array) + sizeof(tp_binding)));
+    if (!arrays) return PyErr_NoMemory();
+    tp_binding *bindings = (tp_binding *)(arrays + count);
+    size_t bound = 0;
+    for (port next; bound < count; bound++) {
+        memcpy(&next, ports + bound * sizeof next, sizeof next);
+        PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)next.array);
+        if (!item || !bind(plan, next, item, &arrays[bound], &bindings[bound])) break;
+    }
+    PyObject *result = NULL;
+    if (bound == count) {
+        PyThreadState *thread = PyEval_SaveThread();
+        const tp_status status = tp_run(plan, bindings, count);
+        PyEval_RestoreThread(thread);
+        result = status ? raise_status(status) : Py_NewRef(Py_None);
+    }
+    while (bound > 0) array_close(&arrays[--bound]);
+    PyMem_Free(arrays);
+    return result;
+}
+
+static PyObject *run(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    return run_with(bind_array, arguments);
+}
+
+static PyObject *run_at(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    return run_with(bind_address, arguments);
+}
+
+PyMethodDef plan_functions[] = {{"device_create", device_create, METH_VARARGS, NULL},
+                                {"device_query", device_query, METH_O, NULL},
+                                {"compile", compile, METH_VARARGS, NULL},
+                                {"explain", explain, METH_VARARGS, NULL},
+                                {"run", run, METH_VARARGS, NULL},
+                                {"run_at", run_at, METH_VARARGS, NULL},
+                                {0}};

@@ -1,0 +1,113 @@
+"""Arrays on their way into the library, and the new ones that it fills."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import aligned_offset
+from ._types import DTYPES, Type
+
+Array: TypeAlias = Any
+"""An object with the buffer protocol or with `__dlpack__`."""
+
+Shape: TypeAlias = tuple[int, ...]
+Tensor: TypeAlias = tuple[int, int, Shape, Shape]
+"""tp_tensor: type, layout, dims, and the strides of a view."""
+
+
+class Layout(IntEnum):
+    """The part of tp_layout that strides can express."""
+
+    NCSP = 1
+    NSPC = 2
+    STRIDED = 5
+
+
+_CACHE_LINE = 64
+
+# What the buffer protocol cannot name goes as its bits, with DLPack's code for the type.
+_DISGUISES: dict[np.dtype[Any], tuple[np.dtype[Any], int]] = {
+    DTYPES[Type.BF16]: (np.dtype(np.uint16), 4),
+    DTYPES[Type.F8_E4M3]: (np.dtype(np.uint8), 10),
+    DTYPES[Type.F8_E5M2]: (np.dtype(np.uint8), 12),
+    np.dtype(np.bool_): (np.dtype(np.uint8), 1),
+}
+
+
+def is_array(thing: object) -> bool:
+    if hasattr(thing, "__dlpack__"):
+        return True
+    if isinstance(thing, int | float | str | tuple | np.generic | None):
+        return False
+    try:
+        memoryview(thing).release()  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    return True
+
+
+def expose(array: Array) -> object:
+    """The array's own memory, in a form that the native module reads."""
+    if isinstance(array, np.ndarray):
+        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+            raise TypeError("a masked array's mask would be ignored; pass array.filled(...)")
+        disguise = _DISGUISES.get(array.dtype)
+        return array if disguise is None else (array.view(disguise[0]), disguise[1])
+    if not hasattr(array, "__dlpack__"):
+        try:
+            return memoryview(array)
+        except TypeError:
+            raise TypeError(f"expected an array, not {type(array).__name__}") from None
+    try:
+        return array.__dlpack__(max_version=(1, 0))
+    except TypeError:  # DLPack's own way to find a producer older than 1.0
+        return array.__dlpack__()
+
+
+def is_channels_last(tensor: Tensor) -> bool:
+    _, layout, dims, strides = tensor
+    if layout != Layout.STRIDED or len(dims) < 3:
+        return layout == Layout.NSPC
+    spatial = [stride for stride, size in zip(strides[2:], dims[2:], strict=True) if size > 1]
+    return dims[1] > 1 and 0 < strides[1] < min(spatial, default=0)
+
+
+def with_rank(tensor: Tensor, rank: int) -> Tensor:
+    """The same memory, with axes of size 1 put before its own."""
+    type_, layout, dims, strides = tensor
+    extra = rank - len(dims)
+    if extra and layout == Layout.NSPC:  # which axis is C changes
+        layout, strides = Layout.STRIDED, dense_strides(dims, Layout.NSPC)
+    return type_, layout, (1,) * extra + dims, strides and (0,) * extra + strides
+
+
+def dense_strides(dims: Shape, layout: int) -> Shape:
+    """In elements. With fewer than three axes, the layout is that of the last ones of three."""
+    padded = (1,) * (3 - len(dims)) + dims
+    order = list(range(len(padded)))
+    if layout == Layout.NSPC:
+        order.append(order.pop(1))
+    strides, step = [0] * len(padded), 1
+    for axis in reversed(order):
+        strides[axis] = step
+        step *= max(padded[axis], 1)
+    return tuple(strides[len(padded) - len(dims) :])
+
+
+def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
+    """Makes dense arrays that start on a cache line, which NumPy's own do not."""
+    type_, layout, dims, _ = tensor
+    dtype = DTYPES[Type(type_)]
+    strides = tuple(stride * dtype.itemsize for stride in dense_strides(dims, layout))
+    size = math.prod(dims) * dtype.itemsize + _CACHE_LINE
+    byte = DTYPES[Type.U8]
+
+    def allocate() -> NDArray[Any]:
+        memory = np.empty(size, byte)
+        return np.ndarray(dims, dtype, memory, aligned_offset(memory), strides)
+
+    return allocate

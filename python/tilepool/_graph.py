@@ -1,0 +1,70 @@
+"""The functions that start a graph, and those that join several values."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _arithmetic, _native, _parts
+from ._arrays import Array, Layout, expose
+from ._errors import InvalidArgumentError
+from ._node import apply, source
+from ._types import type_of
+from ._value import Operand, Value, to_result, to_term
+
+
+def placeholder(
+    shape: Sequence[int], dtype: DTypeLike = np.float32, *, channels_last: bool = False
+) -> Value:
+    """An input for a dense array. The shape has C second, even if C is last in memory."""
+    layout = Layout.NSPC if channels_last and len(shape) >= 3 else Layout.NCSP
+    return Value(source((type_of(dtype), layout, tuple(shape), ())))
+
+
+def placeholder_like(example: Array) -> Value:
+    """An input for arrays with this one's dtype, shape and strides."""
+    return Value(source(_native.describe_array(expose(example))))
+
+
+def constant(elements: Array) -> Value:
+    """A copy of an array, which every run reads."""
+    return Value(_arithmetic.constant(elements))
+
+
+def where(condition: Operand, a: Operand, b: Operand) -> Value:
+    """`a` where the condition is not zero, else `b`."""
+    return Value(_arithmetic.select(to_result(condition), to_term(a), to_term(b)))
+
+
+def concat(parts: Sequence[Operand], axis: int) -> Value:
+    return Value(_parts.concat([to_result(part) for part in parts], axis))
+
+
+def gradients(
+    outputs: Sequence[Value],
+    inputs: Sequence[Value],
+    output_gradients: Sequence[Operand] | None = None,
+) -> list[Value]:
+    """The float32 gradient at each of `inputs`. Those of the outputs default to ones."""
+    if isinstance(outputs, Value) or isinstance(inputs, Value):
+        raise TypeError("outputs and inputs must be sequences of values")
+    seeds = [] if output_gradients is None else list(output_gradients)
+    count, wanted = len(outputs), len(inputs)
+    if not count or not wanted or (output_gradients is not None and len(seeds) != count):
+        raise InvalidArgumentError(
+            f"there are {count} outputs, {len(seeds)} output gradients and {wanted} inputs"
+        )
+
+    def build(graph: _native.Graph, _rank: int, ids: list[int]) -> Sequence[int]:
+        found = array("Q", [0] * wanted)
+        given = array("Q", ids[count + wanted :] or [0] * count)
+        ends, starts = array("Q", ids[:count]), array("Q", ids[count : count + wanted])
+        _native.gradients(graph, ends, given, starts, found)
+        return found
+
+    operands = [to_result(value) for value in (*outputs, *inputs, *seeds)]
+    made = apply(build, operands, like=operands[count : count + wanted])
+    return [Value(result) for result in made]

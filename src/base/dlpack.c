@@ -1,0 +1,102 @@
+#include "src/base/dlpack.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "src/base/status.h"
+
+typedef struct {
+    char *data;
+    int32_t device_type, device_id;
+    int32_t ndim;
+    uint8_t code, bits;
+    uint16_t lanes;
+    const int64_t *shape, *strides; /* with no strides it is dense, and the last axis is fastest */
+    uint64_t byte_offset;
+} dl_layout;
+
+/* Pinned memory is the host's too. */
+enum { ON_CPU = 1, PINNED_BY_CUDA = 3, PINNED_BY_ROCM = 11 };
+enum { INT, UINT, FLOAT, HANDLE, BFLOAT, COMPLEX, BOOL, E4M3FN = 10, E5M2 = 12 };
+
+static tp_status import_type(const dl_layout *dl, tp_type *type) {
+    static const uint8_t codes[TPI_TYPES] = {
+        [TP_F32] = FLOAT,      [TP_BF16] = BFLOAT,  [TP_F16] = FLOAT,
+        [TP_F8_E4M3] = E4M3FN, [TP_F8_E5M2] = E5M2, [TP_S32] = INT,
+        [TP_S8] = INT,         [TP_U8] = UINT,      [TP_S64] = INT};
+    static const char *const names[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+    if (dl->lanes != 1)
+        return TPI_FAIL(TP_UNSUPPORTED, "the type has %d lanes; it must have 1", dl->lanes);
+    for (*type = TP_F32; *type <= TP_S64; ++*type) {
+        if (codes[*type] == dl->code && tpi_type_bytes(*type) * 8 == dl->bits) return TP_OK;
+    }
+    if (dl->code <= BOOL)
+        return TPI_FAIL(TP_UNSUPPORTED, "type %s%d is not supported", names[dl->code], dl->bits);
+    return TPI_FAIL(TP_UNSUPPORTED, "type code %d of %d bits is not supported", dl->code, dl->bits);
+}
+
+static tp_status import_axes(const dl_layout *dl, int rank, tp_tensor *tensor) {
+    if (rank != 0 && (rank < 3 || rank > TP_MAX_RANK))
+        return TPI_INVALID("rank is %d; it must be 0, or 3 to 5", rank);
+    const int most = rank ? rank : TP_MAX_RANK;
+    if (dl->ndim < 0 || dl->ndim > most)
+        return TPI_INVALID("ndim is %" PRId32 "; it must be 0 to %d", dl->ndim, most);
+    if (dl->ndim > 0 && !dl->shape) return TPI_INVALID("shape is NULL");
+    tensor->rank = rank ? rank : (int)tpi_max(dl->ndim, 3);
+    bool is_empty = false;
+    for (int axis = 0, own = dl->ndim - tensor->rank; axis < tensor->rank; axis++, own++) {
+        tensor->dims[axis] = own < 0 ? 1 : dl->shape[own];
+        is_empty |= tensor->dims[axis] == 0;
+    }
+    tensor->layout = dl->strides && !is_empty ? TP_STRIDED : TP_NCSP;
+    for (int own = 0; tensor->layout == TP_STRIDED && own < dl->ndim; own++) {
+        if (dl->strides[own] < 0 && dl->shape[own] > 1) {
+            return TPI_FAIL(TP_UNSUPPORTED, "strides[%d] is negative (%" PRId64 "); pass a copy",
+                            own, dl->strides[own]);
+        }
+        tensor->strides[tensor->rank - dl->ndim + own] = dl->strides[own];
+    }
+    return TP_OK;
+}
+
+static void name_dense_layout(tpi_tensor *tensor) {
+    for (tp_layout layout = TP_NCSP; layout <= TP_NSPC && tensor->layout == TP_STRIDED; layout++) {
+        tpi_tensor dense;
+        if (tpi_tensor_dense(tensor, tensor->type, layout, &dense) == TP_OK &&
+            tpi_same_places(tensor, &dense))
+            *tensor = dense;
+    }
+}
+
+tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor, void **data) {
+    if (!dl_tensor) return TPI_INVALID("dl_tensor is NULL");
+    dl_layout dl;
+    memcpy(&dl, dl_tensor, sizeof dl);
+    if (dl.device_type != ON_CPU && dl.device_type != PINNED_BY_CUDA &&
+        dl.device_type != PINNED_BY_ROCM) {
+        return TPI_FAIL(TP_UNSUPPORTED, "device type %" PRId32 " is not the host's memory",
+                        dl.device_type);
+    }
+    tp_tensor given = {0};
+    TPI_TRY(import_type(&dl, &given.type));
+    TPI_TRY(import_axes(&dl, rank, &given));
+    TPI_TRY(tpi_tensor_import(&given, tensor));
+    name_dense_layout(tensor);
+    *data = dl.data ? dl.data + dl.byte_offset : NULL;
+    return TP_OK;
+}
+
+static tp_status describe(const void *dl_tensor, int rank, tp_tensor *tensor) {
+    if (!tensor) return TPI_INVALID("tensor is NULL");
+    tpi_tensor found;
+    void *data;
+    TPI_TRY(tpi_dlpack_import(dl_tensor, rank, &found, &data));
+    *tensor = tpi_tensor_export(&found);
+    return TP_OK;
+}
+
+tp_status tp_dlpack_describe(const void *dl_tensor, int rank, tp_tensor *tensor) {
+    const tp_status status = describe(dl_tensor, rank, tensor);
+    if (status != TP_OK) tpi_prefix_error("%s", __func__);
+    return status;
+}
