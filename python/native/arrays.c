@@ -9,7 +9,12 @@ typedef struct {
     DLTensor tensor;
 } versioned_tensor;
 
-enum { IS_READ_ONLY = 1, IS_A_COPY = 2, DL_BOOL = 6, CACHE_LINE = 64 };
+enum { IS_READ_ONLY = 1, IS_A_COPY = 2, CACHE_LINE = 64 };
+
+/* Set by tilepool._arrays as it loads. */
+static struct {
+    PyObject *array_type, *type_codes, *expose, *dtype_name;
+} numpy;
 
 /* The capsule is borrowed, not consumed: its own destructor frees the tensor. */
 static bool open_capsule(PyObject *capsule, open_array *array) {
@@ -34,8 +39,7 @@ static int type_code(const char *format) {
     if (!format[0] || format[1]) return -1;
     if (strchr("efd", *format)) return kDLFloat;
     if (strchr("bhilq", *format)) return kDLInt;
-    if (strchr("BHILQ", *format)) return kDLUInt;
-    return *format == '?' ? DL_BOOL : -1;
+    return strchr("BHILQ?", *format) ? kDLUInt : -1;
 }
 
 static bool read_buffer(open_array *array, long code) {
@@ -51,7 +55,8 @@ static bool read_buffer(open_array *array, long code) {
         if (!buffer->strides) continue;
         array->strides[axis] = buffer->strides[axis] / buffer->itemsize;
         if (buffer->strides[axis] % buffer->itemsize == 0 || buffer->shape[axis] < 2) continue;
-        PyErr_Format(PyExc_ValueError, "the stride of axis %d is no whole number of elements", axis);
+        PyErr_Format(PyExc_ValueError, "the stride of axis %d is no whole number of elements",
+                     axis);
         return false;
     }
     array->is_read_only = buffer->readonly;
@@ -64,29 +69,47 @@ static bool read_buffer(open_array *array, long code) {
     return true;
 }
 
-bool array_open(PyObject *exposed, open_array *array) {
+/* A NumPy array of a known dtype needs no format, which is slow to make and which ml_dtypes' types
+ * lack. Returns DLPack's code for it, or -1. */
+static long numpy_type_code(PyObject *array) {
+    if ((PyObject *)Py_TYPE(array) != numpy.array_type) return -1;
+    PyObject *dtype = PyObject_GetAttr(array, numpy.dtype_name);
+    PyObject *code = dtype ? PyDict_GetItem(numpy.type_codes, dtype) : NULL;
+    Py_XDECREF(dtype);
+    return code ? PyLong_AsLong(code) : -1;
+}
+
+static bool open_exposed(open_array *array) {
+    if (PyCapsule_CheckExact(array->exposed)) return open_capsule(array->exposed, array);
+    const long code = numpy_type_code(array->exposed);
+    const int wanted = code < 0 ? PyBUF_RECORDS_RO : PyBUF_STRIDED_RO;
+    return !PyObject_GetBuffer(array->exposed, &array->buffer, wanted) && read_buffer(array, code);
+}
+
+bool array_open(PyObject *given, open_array *array) {
     array->buffer.obj = NULL;
     array->is_read_only = false;
-    if (PyCapsule_CheckExact(exposed)) return open_capsule(exposed, array);
-    long code = -1;
-    if (PyTuple_CheckExact(exposed) && !PyArg_ParseTuple(exposed, "Ol", &exposed, &code))
-        return false;
-    if (PyObject_GetBuffer(exposed, &array->buffer, PyBUF_RECORDS_RO)) return false;
-    if (read_buffer(array, code)) return true;
+    const bool is_ready =
+        (PyObject *)Py_TYPE(given) == numpy.array_type || PyCapsule_CheckExact(given);
+    array->exposed =
+        is_ready ? Py_NewRef(given) : PyObject_CallFunctionObjArgs(numpy.expose, given, NULL);
+    if (array->exposed && open_exposed(array)) return true;
     array_close(array);
     return false;
 }
 
-void array_close(open_array *array) { PyBuffer_Release(&array->buffer); }
+void array_close(open_array *array) {
+    PyBuffer_Release(&array->buffer);
+    Py_XDECREF(array->exposed);
+}
 
-static PyObject *describe_array(PyObject *module, PyObject *exposed) {
+static PyObject *learn_arrays(PyObject *module, PyObject *arguments) {
     (void)module;
-    open_array array;
-    if (!array_open(exposed, &array)) return NULL;
-    tp_tensor tensor;
-    const tp_status status = tp_dlpack_describe(&array.tensor, 0, &tensor);
-    array_close(&array);
-    return status ? raise_status(status) : from_tensor(&tensor, array.tensor.ndim);
+    if (!PyArg_ParseTuple(arguments, "OOO", &numpy.array_type, &numpy.type_codes, &numpy.expose))
+        return NULL;
+    Py_INCREF(arguments); /* which keeps them for good */
+    numpy.dtype_name = PyUnicode_InternFromString("dtype");
+    return numpy.dtype_name ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *aligned_offset(PyObject *module, PyObject *bytes) {
@@ -98,6 +121,6 @@ static PyObject *aligned_offset(PyObject *module, PyObject *bytes) {
     return PyLong_FromSize_t(offset);
 }
 
-PyMethodDef array_functions[] = {{"describe_array", describe_array, METH_O, NULL},
+PyMethodDef array_functions[] = {{"learn_arrays", learn_arrays, METH_VARARGS, NULL},
                                  {"aligned_offset", aligned_offset, METH_O, NULL},
                                  {0}};

@@ -109,8 +109,8 @@ FUNCTION(unpool) {
     PARSE("O&O&iO&O", to_value, &values, to_value, &indices, &format, to_tensor, &dst, &given);
     tp_pooling pooling;
     if (given != Py_None && !to_pooling(given, &pooling)) return NULL;
-    return made(graph,
-                tp_unpool(graph, values, indices, format, &dst, given == Py_None ? NULL : &pooling));
+    return made(
+        graph, tp_unpool(graph, values, indices, format, &dst, given == Py_None ? NULL : &pooling));
 }
 
 FUNCTION(eltwise) {
@@ -194,8 +194,21 @@ FUNCTION(gradients) {
     { #function, function, METH_VARARGS, NULL }
 
 PyMethodDef builder_functions[] = {{"graph_create", graph_create, METH_NOARGS, NULL},
-                                   ENTRY(describe), ENTRY(input), ENTRY(output), ENTRY(name),
-                                   ENTRY(pool), ENTRY(pool_with_indices), ENTRY(pool_backward),
-                                   ENTRY(unpool), ENTRY(eltwise), ENTRY(binary), ENTRY(where),
-                                   ENTRY(convert), ENTRY(quantize), ENTRY(dequantize), ENTRY(slice),
-                                   ENTRY(concat), ENTRY(gradients), {0}};
+                                   ENTRY(describe),
+                                   ENTRY(input),
+                                   ENTRY(output),
+                                   ENTRY(name),
+                                   ENTRY(pool),
+                                   ENTRY(pool_with_indices),
+                                   ENTRY(pool_backward),
+                                   ENTRY(unpool),
+                                   ENTRY(eltwise),
+                                   ENTRY(binary),
+                                   ENTRY(where),
+                                   ENTRY(convert),
+                                   ENTRY(quantize),
+                                   ENTRY(dequantize),
+                                   ENTRY(slice),
+                                   ENTRY(concat),
+                                   ENTRY(gradients),
+                                   {0}};

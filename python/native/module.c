@@ -30,7 +30,9 @@ PyMODINIT_FUNC PyInit__native(void) {
                                      .m_size = -1, .m_methods = builder_functions};
     PyObject *module = import_exceptions() ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddFunctions(module, array_functions) ||
+                   PyModule_AddFunctions(module, form_functions) ||
                    PyModule_AddFunctions(module, plan_functions) ||
+                   PyModule_AddFunctions(module, torch_functions) ||
                    PyModule_AddStringConstant(module, "VERSION", tp_version())))
         Py_CLEAR(module);
     return module;

@@ -15,7 +15,8 @@
 #define GRAPH_CAPSULE "tilepool.graph"
 #define EXECUTOR_CAPSULE "tilepool.executor" /* of a tp_executor that is never freed */
 
-extern PyMethodDef array_functions[], builder_functions[], plan_functions[];
+extern PyMethodDef array_functions[], builder_functions[], form_functions[], plan_functions[],
+    torch_functions[];
 
 /* Raises the status's exception with the library's message, and returns NULL. */
 PyObject *raise_status(tp_status status);
@@ -34,11 +35,12 @@ typedef struct {
     DLTensor tensor;
     bool is_read_only;
     int64_t shape[TP_MAX_RANK], strides[TP_MAX_RANK];
+    PyObject *exposed; /* the array, or what it exported */
     Py_buffer buffer;
 } open_array;
 
-/* Takes what _arrays.expose gives. False with an exception set. */
-bool array_open(PyObject *exposed, open_array *array);
+/* Takes any array, or a capsule of DLPack's. False with an exception set. */
+bool array_open(PyObject *given, open_array *array);
 void array_close(open_array *array);
 
 #endif

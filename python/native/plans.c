@@ -79,9 +79,9 @@ typedef struct {
     uint64_t array, is_output;
 } port;
 
-static bool bind_array(const tp_plan *plan, port to, PyObject *exposed, open_array *array,
+static bool bind_array(const tp_plan *plan, port to, PyObject *given, open_array *array,
                        tp_binding *binding) {
-    if (!array_open(exposed, array)) return false;
+    if (!array_open(given, array)) return false;
     const tp_status status = tp_dlpack_bind(plan, to.value, &array->tensor, binding);
     if (status) {
         raise_status(status);
@@ -97,8 +97,9 @@ static bool bind_array(const tp_plan *plan, port to, PyObject *exposed, open_arr
 static bool bind_address(const tp_plan *plan, port to, PyObject *address, open_array *array,
                          tp_binding *binding) {
     (void)plan;
-    array->buffer.obj = NULL;
-    *binding = (tp_binding){.value = to.value, .data = PyLong_AsVoidPtr(address), .bytes = SIZE_MAX};
+    array->buffer.obj = array->exposed = NULL;
+    *binding =
+        (tp_binding){.value = to.value, .data = PyLong_AsVoidPtr(address), .bytes = SIZE_MAX};
     return !PyErr_Occurred();
 }
 

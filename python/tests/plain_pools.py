@@ -26,7 +26,9 @@ def pool(reduce, x, kernel, stride, padding=0, dilation=1, fill=np.nan):
     padded = np.pad(x.astype(np.float64), pads, constant_values=fill)
     span = (kernel - 1) * dilation + 1
     windows = sliding_window_view(padded, (span,) * axes, tuple(range(2, x.ndim)))
-    picked = windows[..., *[slice(None, None, stride)] * axes, *[slice(None, None, dilation)] * axes]
+    picked = windows[
+        ..., *[slice(None, None, stride)] * axes, *[slice(None, None, dilation)] * axes
+    ]
     return reduce(picked, tuple(range(-axes, 0)))
 
 

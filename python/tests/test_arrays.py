@@ -78,11 +78,20 @@ def test_out_may_be_a_view_whose_gaps_stay():
     assert (whole[:, :2] == 7).all() and (whole[:, 8:] == 7).all()
 
 
-def test_results_start_on_a_cache_line_and_are_the_callers():
-    results = [tilepool.max_pool(X, 2) for _ in range(8)]
+def test_large_results_start_on_a_cache_line():
+    results = [tilepool.max_pool(random((1, 8, 64, 64 + i)), 2) for i in range(8)]
     assert [y.ctypes.data % 64 for y in results] == [0] * 8
-    results[0][:] = 0
-    assert_array_equal(results[1], POOLED)
+
+
+def test_each_result_is_a_new_array():
+    first, second = tilepool.max_pool(X, 2), tilepool.max_pool(X, 2)
+    first[:] = 0
+    assert_array_equal(second, POOLED)
+
+
+def test_a_subclass_and_a_mask():
+    assert_array_equal(tilepool.max_pool(X.view(np.recarray), 2), POOLED)
+    assert_array_equal(tilepool.max_pool(X > 1, 2), (POOLED > 1).astype(np.uint8), strict=True)
 
 
 @pytest.mark.parametrize("wrap", PRODUCERS[:3])
@@ -143,7 +152,9 @@ def test_other_threads_run_meanwhile():
 def test_threads_share_the_cache():
     inputs = [random((2, 6, 40, 40 + seed % 3), seed=seed) for seed in range(64)]
     with ThreadPoolExecutor(8) as threads:
-        for x, y in zip(inputs, threads.map(lambda x: tilepool.max_pool(x, 2), inputs), strict=True):
+        for x, y in zip(
+            inputs, threads.map(lambda x: tilepool.max_pool(x, 2), inputs), strict=True
+        ):
             assert_array_equal(y, max_pool(x, 2, 2))
 
 

@@ -8,7 +8,13 @@ from plain_pools import channels_last, is_channels_last, max_pool, pool, random
 
 import tilepool
 
-FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
+FLOATS = [
+    np.float32,
+    np.float16,
+    ml_dtypes.bfloat16,
+    ml_dtypes.float8_e4m3fn,
+    ml_dtypes.float8_e5m2,
+]
 X = random((2, 5, 9, 11))
 
 

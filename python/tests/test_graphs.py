@@ -128,14 +128,22 @@ def test_conversions():
     scale = abs(SCALE) / 50
     stored = run(lambda x: x.quantize(scale, 3, np.int8), X)
     assert_array_equal(stored, (np.round(X / scale) + 3).clip(-128, 127))
-    assert_array_equal(run(lambda q: q.dequantize(scale, 3), stored), (stored - np.float32(3)) * scale)
+    assert_array_equal(
+        run(lambda q: q.dequantize(scale, 3), stored), (stored - np.float32(3)) * scale
+    )
     huge, e4m3 = np.float32([1000]), ml_dtypes.float8_e4m3fn
     assert np.isnan(run(lambda x: x.astype(e4m3), huge)[0])
     assert run(lambda x: x.astype(e4m3, saturate=True), huge)[0] == 448
 
 
 def test_slices_and_concats():
-    for key in (np.s_[1:], np.s_[:, 2:-1], np.s_[..., -3:], np.s_[:1, ..., 2:5, :99], np.s_[:, 4:2]):
+    for key in (
+        np.s_[1:],
+        np.s_[:, 2:-1],
+        np.s_[..., -3:],
+        np.s_[:1, ..., 2:5, :99],
+        np.s_[:, 4:2],
+    ):
         assert_array_equal(run(lambda x, key=key: x[key], X), X[key], strict=True)
     joined = run(lambda x: tilepool.concat([x, x.max_pool(3, 1, 1), X[:, :2]], -3), X)
     assert_array_equal(joined, np.concatenate([X, max_pool(X, 3, 1, 1), X[:, :2]], 1))

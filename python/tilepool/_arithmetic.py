@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import Array, expose
+from ._arrays import Array
 from ._errors import InvalidArgumentError
 from ._node import Result, apply, size, source
 from ._types import Type, promote
@@ -39,7 +39,7 @@ def constant(array: Array) -> Result:
     elif given.dtype == object:
         raise TypeError(f"cannot make a constant of this {type(array).__name__}")
     copy = given.copy(order="K")
-    return source(_native.describe_array(expose(copy)), copy)
+    return source(_native.describe_array(copy), copy)
 
 
 def convert(src: Result, type_: Type, saturate: bool = False) -> Result:

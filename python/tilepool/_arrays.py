@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import aligned_offset
+from ._native import aligned_offset, learn_arrays
 from ._types import DTYPES, Type
 
 Array: TypeAlias = Any
@@ -28,13 +28,14 @@ class Layout(IntEnum):
 
 
 _CACHE_LINE = 64
+_SMALL_BYTES = 8192  # below it, aligning a result takes longer than it saves
 
-# What the buffer protocol cannot name goes as its bits, with DLPack's code for the type.
-_DISGUISES: dict[np.dtype[Any], tuple[np.dtype[Any], int]] = {
-    DTYPES[Type.BF16]: (np.dtype(np.uint16), 4),
-    DTYPES[Type.F8_E4M3]: (np.dtype(np.uint8), 10),
-    DTYPES[Type.F8_E5M2]: (np.dtype(np.uint8), 12),
-    np.dtype(np.bool_): (np.dtype(np.uint8), 1),
+# DLPack's codes. A bool passes as the byte that it is.
+_TYPE_CODES = {
+    np.dtype(np.bool_): 1,
+    **{
+        DTYPES[type_]: code for type_, code in zip(Type, (2, 4, 2, 10, 12, 0, 0, 1, 0), strict=True)
+    },
 }
 
 
@@ -50,13 +51,12 @@ def is_array(thing: object) -> bool:
     return True
 
 
-def expose(array: Array) -> object:
-    """The array's own memory, in a form that the native module reads."""
+def _expose(array: Array) -> object:
+    """The memory of what is not a plain NumPy array, in a form that the native module reads."""
     if isinstance(array, np.ndarray):
-        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        if isinstance(array, np.ma.MaskedArray):
             raise TypeError("a masked array's mask would be ignored; pass array.filled(...)")
-        disguise = _DISGUISES.get(array.dtype)
-        return array if disguise is None else (array.view(disguise[0]), disguise[1])
+        return np.asarray(array)
     if not hasattr(array, "__dlpack__"):
         try:
             return memoryview(array)
@@ -66,6 +66,9 @@ def expose(array: Array) -> object:
         return array.__dlpack__(max_version=(1, 0))
     except TypeError:  # DLPack's own way to find a producer older than 1.0
         return array.__dlpack__()
+
+
+learn_arrays(np.ndarray, _TYPE_CODES, _expose)
 
 
 def is_channels_last(tensor: Tensor) -> bool:
@@ -99,11 +102,13 @@ def dense_strides(dims: Shape, layout: int) -> Shape:
 
 
 def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
-    """Makes dense arrays that start on a cache line, which NumPy's own do not."""
+    """Makes dense arrays. All but small ones start on a cache line, which NumPy's own do not."""
     type_, layout, dims, _ = tensor
     dtype = DTYPES[Type(type_)]
     strides = tuple(stride * dtype.itemsize for stride in dense_strides(dims, layout))
     size = math.prod(dims) * dtype.itemsize + _CACHE_LINE
+    if size < _SMALL_BYTES:
+        return lambda: np.ndarray(dims, dtype, None, 0, strides)
     byte = DTYPES[Type.U8]
 
     def allocate() -> NDArray[Any]:

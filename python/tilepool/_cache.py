@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ._arrays import Array, Tensor, expose
+from ._arrays import Array
 from ._device import Device
-from ._native import describe_array
+from ._native import describe_forms, forms_of
 from ._node import source
 from ._plan import Plan, as_tuple
 from ._value import Value
@@ -15,22 +15,23 @@ CAPACITY = 256
 
 
 @functools.lru_cache(CAPACITY, typed=True)
-def plan_for(
+def _plan_for(
     build: Callable[..., Value | Sequence[Value]],
-    inputs: tuple[Tensor, ...],
-    out: tuple[Tensor, ...] | None,
+    inputs: bytes,
+    out: bytes | None,
     device: Device | None,
     *options: Hashable,
 ) -> Plan:
-    """The plan of `build(*inputs, *options)`."""
-    placeholders = [Value(source(tensor)) for tensor in inputs]
+    """The plan of `build(*inputs, *options)`, for arrays of these forms."""
+    placeholders = [Value(source(tensor)) for tensor in describe_forms(inputs)]
+    stored = None if out is None else describe_forms(out)
     plan = Plan.__new__(Plan)
-    plan._compile(placeholders, build(*placeholders, *options), out, device)
+    plan._compile(placeholders, build(*placeholders, *options), stored, device)
     return plan
 
 
-def frozen(option: Any) -> Any:
-    return tuple(map(frozen, option)) if isinstance(option, list | tuple) else option
+def _frozen(option: Any) -> Any:
+    return tuple(map(_frozen, option)) if isinstance(option, list | tuple) else option
 
 
 def call(
@@ -41,24 +42,24 @@ def call(
     device: Device | None,
 ) -> Any:
     """Runs `build(*arrays, *options)`, compiled once for each form of its arguments."""
-    for option in options:
-        if type(option) is not int and isinstance(option, list | tuple):
-            options = frozen(options)
-            break
-    inputs = tuple(map(expose, arrays))
-    described = tuple(map(describe_array, inputs))
+    outputs = () if out is None else as_tuple(out)
+    inputs, given = forms_of(arrays), None if out is None else forms_of(outputs)
+    try:
+        plan = _plan_for(build, inputs, given, device, *options)
+    except TypeError:  # a list cannot be hashed; to look for one first would slow every call
+        if _frozen(options) == options:
+            raise
+        plan = _plan_for(build, inputs, given, device, *_frozen(options))
     if out is None:
-        return plan_for(build, described, None, device, *options)._run(inputs)
-    outputs = tuple(map(expose, as_tuple(out)))
-    plan = plan_for(build, described, tuple(map(describe_array, outputs)), device, *options)
-    plan._run_into(inputs + outputs)
+        return plan._run(arrays)
+    plan._run_into(arrays + outputs)
     return out
 
 
 def cached_plans() -> int:
     """How many plans the cache holds. Past 256, the one that has gone unused longest is freed."""
-    return plan_for.cache_info().currsize
+    return _plan_for.cache_info().currsize
 
 
 def clear_cache() -> None:
-    plan_for.cache_clear()
+    _plan_for.cache_clear()

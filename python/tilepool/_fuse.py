@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from numpy import ndarray
+
 from ._arrays import Array, is_array
 from ._cache import call
 from ._device import Device
@@ -35,6 +37,12 @@ def fuse(function: Callable[..., Value | Sequence[Value]]) -> Callable[..., Any]
         device: Device | None = None,
         **keywords: Any,
     ) -> Any:
+        for argument in arguments:
+            if type(argument) is not ndarray:
+                break
+        else:
+            if not keywords:  # the usual call, with nothing to sort
+                return call(function, arguments, (), out, device)
         arrays, options = [], []
         for argument in (*arguments, *keywords.values()):
             if is_array(argument):

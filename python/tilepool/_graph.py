@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _arithmetic, _native, _parts
-from ._arrays import Array, Layout, expose
+from ._arrays import Array, Layout
 from ._errors import InvalidArgumentError
 from ._node import apply, source
 from ._types import type_of
@@ -26,7 +26,7 @@ def placeholder(
 
 def placeholder_like(example: Array) -> Value:
     """An input for arrays with this one's dtype, shape and strides."""
-    return Value(source(_native.describe_array(expose(example))))
+    return Value(source(_native.describe_array(example)))
 
 
 def constant(elements: Array) -> Value:

@@ -1,4 +1,4 @@
-"""The graph behind values: immutable nodes, which each plan builds anew in a graph of the library's.
+"""The graph behind values: immutable nodes, which each plan builds anew in the library.
 
 The library's operands share a rank, of at least 3. So all that an output depends on is built at
 that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting.

@@ -6,8 +6,10 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
 from . import _native
-from ._arrays import Array, Tensor, allocator, expose, with_rank
+from ._arrays import Array, Tensor, allocator, with_rank
 from ._device import Device, default_device
 from ._errors import InvalidArgumentError
 from ._node import Builder, Node, Result
@@ -16,7 +18,7 @@ from ._value import Value
 
 
 def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
-    return tuple(out) if isinstance(out, tuple | list) else (out,)
+    return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
 def _results(name: str, values: Value | Sequence[Value]) -> list[Result]:
@@ -60,9 +62,7 @@ class Plan:
         out_like: Array | Sequence[Array] | None = None,
         device: Device | None = None,
     ) -> None:
-        described = None
-        if out_like is not None:
-            described = [_native.describe_array(expose(each)) for each in as_tuple(out_like)]
+        described = None if out_like is None else [*map(_native.describe_array, as_tuple(out_like))]
         self._compile(inputs, outputs, described, device)
 
     def _compile(
@@ -84,7 +84,7 @@ class Plan:
         for place, (result, tensor) in enumerate(zip(results, tensors, strict=True), len(places)):
             stored = with_rank(tensor, result.node.rank)
             ports.extend((_native.output(builder.graph, builder.add(result), stored), place, True))
-        constants = []
+        constants: list[NDArray[Any]] = []
         for node, value in builder.sources():
             if node.constant is not None:
                 ports.extend((value, len(places) + len(results) + len(constants), False))
@@ -93,7 +93,7 @@ class Plan:
                 ports.extend((value, places[node], False))
             else:
                 raise InvalidArgumentError("an output depends on a placeholder that is not listed")
-        self._constants = tuple(map(expose, constants))
+        self._constants = tuple(constants)
         self._constant_addresses = tuple(each.ctypes.data for each in constants)
         self._ports = ports.tobytes()
         self._handle = _native.compile((device or default_device())._handle, builder.graph)
@@ -103,20 +103,20 @@ class Plan:
         if len(arrays) != self._input_count:
             raise TypeError(f"the plan takes {self._input_count} arrays, not {len(arrays)}")
         if out is None:
-            return self._run(tuple(map(expose, arrays)))
+            return self._run(arrays)
         given = as_tuple(out)
         if len(given) != len(self._outputs):
             raise TypeError(f"out has {len(given)} arrays for {len(self._outputs)} results")
-        self._run_into(tuple(map(expose, arrays + given)))
+        self._run_into(arrays + given)
         return out
 
     def _run(self, inputs: tuple[object, ...]) -> Any:
         if self._is_single:
             made = self._allocators[0]()
-            _native.run(self._handle, self._ports, (*inputs, expose(made), *self._constants))
+            _native.run(self._handle, self._ports, inputs + (made,) + self._constants)
             return made
         several = tuple(allocate() for allocate in self._allocators)
-        self._run_into(inputs + tuple(map(expose, several)))
+        self._run_into(inputs + several)
         return several
 
     def _run_into(self, inputs_and_outputs: tuple[object, ...]) -> None:

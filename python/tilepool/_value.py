@@ -147,7 +147,9 @@ class Value:
     def hardsigmoid(self, alpha: float = 1 / 6, beta: float = 0.5) -> Value:
         """alpha * x + beta, clipped to [0, 1]."""
         is_default_in_c = alpha == beta == 0
-        return self._eltwise(Eltwise.LINEAR if is_default_in_c else Eltwise.HARDSIGMOID, alpha, beta)
+        return self._eltwise(
+            Eltwise.LINEAR if is_default_in_c else Eltwise.HARDSIGMOID, alpha, beta
+        )
 
     def astype(self, dtype: DTypeLike, *, saturate: bool = False) -> Value:
         """Rounds to nearest even. Integers always saturate; float8 does if asked."""

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "src/base/checked.h"
 #include "src/base/status.h"
 
 typedef struct {
@@ -24,7 +25,8 @@ static tp_status import_type(const dl_layout *dl, tp_type *type) {
         [TP_F32] = FLOAT,      [TP_BF16] = BFLOAT,  [TP_F16] = FLOAT,
         [TP_F8_E4M3] = E4M3FN, [TP_F8_E5M2] = E5M2, [TP_S32] = INT,
         [TP_S8] = INT,         [TP_U8] = UINT,      [TP_S64] = INT};
-    static const char *const names[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+    static const char *const names[] = {"int",    "uint",    "float", "handle",
+                                        "bfloat", "complex", "bool"};
     if (dl->lanes != 1)
         return TPI_FAIL(TP_UNSUPPORTED, "the type has %d lanes; it must have 1", dl->lanes);
     for (*type = TP_F32; *type <= TP_S64; ++*type) {
@@ -59,13 +61,16 @@ static tp_status import_axes(const dl_layout *dl, int rank, tp_tensor *tensor) {
     return TP_OK;
 }
 
-static void name_dense_layout(tpi_tensor *tensor) {
-    for (tp_layout layout = TP_NCSP; layout <= TP_NSPC && tensor->layout == TP_STRIDED; layout++) {
-        tpi_tensor dense;
-        if (tpi_tensor_dense(tensor, tensor->type, layout, &dense) == TP_OK &&
-            tpi_same_places(tensor, &dense))
-            *tensor = dense;
+/* The stride of an axis of one element does not count. */
+static bool is_dense(const tp_tensor *view, tp_layout layout) {
+    int64_t step = 1;
+    for (int i = view->rank - 1; i >= 0; i--) {
+        /* The axis that is at this place in memory. */
+        const int axis = layout == TP_NCSP || i == 0 ? i : i == view->rank - 1 ? 1 : i + 1;
+        if (view->dims[axis] != 1 && view->strides[axis] != step) return false;
+        step = tpi_mul_saturated(step, view->dims[axis]);
     }
+    return true;
 }
 
 tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor, void **data) {
@@ -80,8 +85,10 @@ tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor,
     tp_tensor given = {0};
     TPI_TRY(import_type(&dl, &given.type));
     TPI_TRY(import_axes(&dl, rank, &given));
+    for (tp_layout dense = TP_NCSP; dense <= TP_NSPC && given.layout == TP_STRIDED; dense++) {
+        if (is_dense(&given, dense)) given.layout = dense;
+    }
     TPI_TRY(tpi_tensor_import(&given, tensor));
-    name_dense_layout(tensor);
     *data = dl.data ? dl.data + dl.byte_offset : NULL;
     return TP_OK;
 }
