@@ -5,6 +5,11 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(["docs/command.md"])
 
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
+)
+
 # The library, for Bazel's users. A room that is listed here must be visible to //:__pkg__.
 cc_library(
     name = "tilepool",
