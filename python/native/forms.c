@@ -4,7 +4,8 @@
 typedef struct {
     DLDevice device;
     DLDataType dtype;
-    int16_t ndim, has_strides;
+    int32_t ndim;
+    int64_t has_strides; /* wide, so that the struct has no padding */
     int64_t shape[TP_MAX_RANK], strides[TP_MAX_RANK];
 } form;
 
@@ -14,7 +15,7 @@ static bool read_form(PyObject *given, form *found) {
     const DLTensor *dl = &array.tensor;
     *found = (form){.device = dl->device,
                     .dtype = dl->dtype,
-                    .ndim = (int16_t)dl->ndim,
+                    .ndim = dl->ndim,
                     .has_strides = dl->strides != NULL};
     for (int axis = 0; axis < dl->ndim && axis < TP_MAX_RANK; axis++) {
         found->shape[axis] = dl->shape[axis];

@@ -73,7 +73,7 @@ static int64_t tile_bytes(const tpi_stage *stage) {
     return saturated(peak);
 }
 
-/* A large window is bound by its kernel, which works on a halo as on any other part of the source. */
+/* A large window is bound by its kernel, which works on a halo as on the rest of the source. */
 static double kernel_work(const tpi_stage *stage, const tpi_step *step) {
     if (!stage->has_kernels || step->node->kind != TPI_NODE_POOL) return 0;
     const tpi_slot *source = &stage->slots[step->operands[TPI_POOL_SOURCE]];
