@@ -1,0 +1,51 @@
+"""Which results PyTorch's CPU kernels store channels-last, and the strides that follow."""
+
+from .._arrays import Shape
+from ._windows import Pool
+
+
+def dense_strides(shape: Shape, axes: int, channels_last: bool) -> Shape:
+    """For a shape that is not empty, and ends with `axes` spatial sizes."""
+    order = list(range(len(shape)))
+    if channels_last:
+        order.append(order.pop(-axes - 1))
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis] = step
+        step = step * shape[axis]
+    return tuple(strides)
+
+
+def is_dense(shape: Shape, strides: Shape, axes: int, channels_last: bool) -> bool:
+    dense = dense_strides(shape, axes, channels_last)
+    return all(shape[axis] == 1 or strides[axis] == dense[axis] for axis in range(len(shape)))
+
+
+def _suggests_channels_last(shape: Shape, strides: Shape) -> bool:
+    """As Tensor::suggest_memory_format, which Python lacks: it settles views and sizes of 1."""
+    if strides[1] == 0:
+        return False
+    reach = strides[1] * shape[1]
+    for axis in range(len(shape) - 1, 1, -1):
+        if strides[axis] < reach:
+            return False
+        reach = strides[axis] * shape[axis]
+    return strides[0] >= reach and reach != strides[1]
+
+
+def pools_channels_last(pool: Pool, shape: Shape, strides: Shape, has_indices: bool) -> bool:
+    axes = pool.axes
+    is_sliding_max = pool.is_max and not pool.output_size
+    if len(shape) == axes + 1:
+        if axes != 3 or not is_sliding_max:
+            return False
+        return is_dense(shape, strides, 3, True) and not is_dense(shape, strides, 3, False)
+    if axes == 1 and is_sliding_max and not has_indices:
+        return False
+    if axes == 3 and not is_sliding_max and (pool.is_max or pool.output_size != (1, 1, 1)):
+        return False
+    return _suggests_channels_last(shape, strides)
+
+
+def unpools_channels_last(axes: int, shape: Shape, strides: Shape) -> bool:
+    return axes == 2 and len(shape) == 4 and _suggests_channels_last(shape, strides)

@@ -1,0 +1,80 @@
+"""Which tensors tilepool may read, and how it sees them."""
+
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+from torch._C import DispatchKey, DispatchKeySet, _dispatch_keys, _dispatch_tls_local_include_set
+from torch.autograd import forward_ad
+from torch.overrides import has_torch_function_unary
+
+from .. import _arrays
+from .._arrays import Layout, Shape
+from .._types import Type
+from ._layouts import is_dense
+
+Form: TypeAlias = tuple[torch.dtype, Shape, Shape]
+"""A tensor's dtype, shape and strides."""
+
+FLOATS = (torch.float32, torch.bfloat16, torch.float16)
+
+_TYPES = {
+    torch.float32: Type.F32,
+    torch.bfloat16: Type.BF16,
+    torch.float16: Type.F16,
+    torch.uint8: Type.U8,
+    torch.int32: Type.S32,
+    torch.int64: Type.S64,
+}
+_CLASSES = (Tensor, torch.nn.Parameter)
+_ORDINARY_KEYS = (
+    DispatchKeySet(DispatchKey.CPU)
+    | DispatchKeySet(DispatchKey.AutogradCPU)
+    | DispatchKeySet(DispatchKey.AutocastCPU)
+    | DispatchKeySet(DispatchKey.ADInplaceOrView)
+    | DispatchKeySet(DispatchKey.BackendSelect)
+)
+_OTHER_KEYS = ~_ORDINARY_KEYS.raw_repr()
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether its values are the host memory at data_ptr, and nothing is watching its ops.
+
+    Every exception has a dispatch key: devices, layouts, lazy negation and zeros, torch.func's
+    wrappers, dispatch modes and tracers. So one that PyTorch adds later is refused too.
+    """
+    if type(tensor) not in _CLASSES or has_torch_function_unary(tensor):
+        return False
+    keys = _dispatch_keys(tensor).raw_repr() | _dispatch_tls_local_include_set().raw_repr()
+    return not keys & _OTHER_KEYS and forward_ad._current_level < 0
+
+
+def will_be_plain(tensor: Tensor) -> bool:
+    """The same, for a tensor that is being traced. An exported program keeps PyTorch's own ops."""
+    return (
+        type(tensor) in _CLASSES
+        and tensor.device.type == "cpu"
+        and tensor.layout == torch.strided
+        and not tensor.is_nested
+        and not torch.compiler.is_exporting()
+        and not torch._C._are_functorch_transforms_active()
+        and forward_ad._current_level < 0
+    )
+
+
+def form_of(tensor: Tensor) -> Form:
+    return tensor.dtype, tensor.shape, tensor.stride()
+
+
+def batched(shape: Shape, axes: int) -> Shape:
+    return (1, *shape)[-axes - 2 :]
+
+
+def describe(form: Form, axes: int, channels_last: bool) -> _arrays.Tensor:
+    """Where both layouts name the same memory, `channels_last` picks one."""
+    dtype, shape, strides = form
+    for candidate in (channels_last, not channels_last):
+        if is_dense(shape, strides, axes, candidate):
+            layout = Layout.NSPC if candidate else Layout.NCSP
+            return _TYPES[dtype], layout, batched(shape, axes), ()
+    return _TYPES[dtype], Layout.STRIDED, batched(shape, axes), (0, *strides)[-axes - 2 :]
