@@ -1,0 +1,174 @@
+"""What goes to PyTorch's own op, what it refuses, and the modes that a call may be made in."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint
+from torch_cases import POOLS, UNPOOLS, as_tuple, assert_same, axes_of, plans_run
+
+import tilepool.torch as tpt
+
+X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+POOLED, INDICES = F.max_pool2d(X, 2, return_indices=True)
+
+
+class Subclass(torch.Tensor):
+    pass
+
+
+NOT_PLAIN = {
+    "float64": X.double,
+    "int64": lambda: (X * 9).long(),
+    "negated view": lambda: torch.complex(X, X).conj().imag,
+    "lazy zeros": lambda: torch._efficientzerotensor(X.shape),
+    "subclass": lambda: X.as_subclass(Subclass),
+    "meta": lambda: X.to("meta"),
+    "mkldnn": X.to_mkldnn,
+    "empty batch": lambda: X[:0],
+}
+
+
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+@pytest.mark.parametrize("kind", NOT_PLAIN)
+def test_other_tensors_go_to_pytorch(kind, name):
+    x = NOT_PLAIN[kind]()
+    with plans_run(0):
+        actual, expected = getattr(tpt, name)(x, 2), getattr(F, name)(x, 2)
+    assert type(actual) is type(expected) and actual.layout == expected.layout
+    assert_same(actual.to_dense(), expected.to_dense())
+
+
+def test_an_empty_batch_has_a_gradient():
+    x = torch.empty(0, 3, 8, 8, requires_grad=True)
+    tpt.max_pool2d(x, 2).sum().backward()
+    assert x.grad.shape == x.shape
+
+
+def test_parameters_and_numpy_integers_are_taken():
+    with plans_run(2):
+        assert_same(tpt.max_pool2d(torch.nn.Parameter(X), np.int64(2)), POOLED)
+        assert_same(tpt.max_pool2d(X, (np.int32(2), 2)), POOLED)
+
+
+def test_rare_arguments_give_pytorchs_results():
+    assert_same(tpt.max_pool2d(X, (2,)), POOLED)
+    assert_same(tpt.avg_pool2d(X, 2, divisor_override=-3), F.avg_pool2d(X, 2, divisor_override=-3))
+    assert tpt.adaptive_avg_pool2d(X, (0, 2)).shape == (2, 3, 0, 2)
+
+
+REFUSED = [
+    ("max_pool2d", X, 0),
+    ("max_pool2d", X, 9),
+    ("max_pool2d", X, 2.0),
+    ("max_pool2d", X, (2.0, 2.0)),
+    ("max_pool2d", X, (2, 2, 2)),
+    ("max_pool2d", X, 2, 0),
+    ("max_pool2d", X, 2, 2**31),
+    ("max_pool2d", X, 2, 2, -1),
+    ("max_pool2d", X, 2, 2, 2),
+    ("max_pool2d", X, 3, 1, 2, 2),
+    ("max_pool2d", X, 2, 2, "same"),
+    ("max_pool2d", X, 2, 2, 0, 0),
+    ("max_pool2d", X, 2, 2, 0, 1, 0),
+    ("max_pool2d", X[0, 0], 2),
+    ("max_pool2d", X[:, :0], 2),
+    ("max_pool2d", X[..., :0], 2),
+    ("max_pool2d", X.numpy(), 2),
+    ("max_pool2d", X.to_sparse(), 2),
+    ("max_pool1d", X, 2),
+    ("avg_pool2d", X, 2, 2, 0, False, True, 0),
+    ("avg_pool2d", X, 2, 2, 0, False, None),
+    ("avg_pool3d", X, 4, 1, 2),
+    ("adaptive_avg_pool2d", X, -1),
+    ("adaptive_avg_pool2d", X, (2,)),
+    ("adaptive_avg_pool2d", X[0, 0, 0], (None, None)),
+    ("adaptive_avg_pool1d", X[0], (None,)),
+    ("adaptive_max_pool2d", X, None),
+    ("max_unpool2d", POOLED, INDICES.int(), 2),
+    ("max_unpool2d", POOLED, INDICES[:1], 2),
+    ("max_unpool2d", POOLED, INDICES + 64, 2, None, 0, (8, 10)),
+    ("max_unpool2d", POOLED, INDICES, 2, None, 0, (8,)),
+    ("max_unpool2d", POOLED, INDICES, 2, None, 0, 8),
+    ("max_unpool2d", POOLED, INDICES, 2, []),
+    ("max_unpool2d", POOLED, torch.full_like(INDICES, 64), 2),
+    ("max_unpool2d", POOLED, torch.full_like(INDICES, -1), 2),
+]
+
+
+@pytest.mark.parametrize("call", REFUSED, ids=lambda call: call[0])
+def test_errors_are_pytorchs(call):
+    name, *arguments = call
+    tpt.max_pool2d(X, 2)  # 2.0 and 0 must not find its plan, though they equal 2 and False
+    errors = []
+    for module in (tpt, F):
+        with pytest.raises((RuntimeError, TypeError, ValueError, IndexError)) as caught:
+            getattr(module, name)(*arguments)
+        errors.append((caught.type, str(caught.value)))
+    assert errors[0] == errors[1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", [*POOLS, *UNPOOLS])
+def test_autocast_gives_pytorchs_types(name, dtype):
+    x = torch.randn((2, 3) + (4,) * axes_of(name), dtype=dtype)
+    places = torch.arange(x[0, 0].numel()).view(x.shape[2:]).expand(x.shape)
+    arguments = (x, places, 2) if name in UNPOOLS else (x, 2)
+    for options in [{}] + [{"return_indices": True}] * ("max_pool" in name):
+        with torch.autocast("cpu"), plans_run(1):
+            found = [as_tuple(getattr(each, name)(*arguments, **options)) for each in (tpt, F)]
+        torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_modes_without_gradients(mode):
+    x = X.clone().requires_grad_()
+    with mode(), plans_run(2):
+        y = tpt.max_pool2d(tpt.max_pool2d(x, 1), 2)
+    assert not y.requires_grad and y.is_inference() == (mode is torch.inference_mode)
+    assert_same(y, POOLED)
+
+
+def with_tangent(pool):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(pool(forward_ad.make_dual(X, X.cos()))).tangent
+
+
+def with_gradient(make_grad, **options):
+    def differentiate(pool):
+        x = X.clone().requires_grad_()
+        return torch.autograd.grad(pool(x), x, make_grad(), **options)
+
+    return differentiate
+
+
+def checkpointed(pool):
+    return with_gradient(lambda: POOLED)(lambda x: checkpoint(pool, x, use_reentrant=False))
+
+
+TRANSFORMS = {
+    "vmap": lambda pool: torch.vmap(pool)(X),
+    "grad": lambda pool: torch.func.grad(lambda x: pool(x).square().sum())(X),
+    "functionalize": lambda pool: torch.func.functionalize(pool)(X),
+    "forward mode": with_tangent,
+    "negated gradient": with_gradient(lambda: torch.complex(POOLED, POOLED).conj().imag),
+    "batched gradients": with_gradient(
+        lambda: torch.stack([POOLED, -POOLED]), is_grads_batched=True
+    ),
+    "checkpoint": checkpointed,
+    "jit.trace": lambda pool: torch.jit.trace(pool, X)(-X),
+    "make_fx": lambda pool: make_fx(pool)(X)(-X),
+    "symbolic_trace": lambda pool: torch.fx.symbolic_trace(pool)(-X),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_transforms_and_tracers_see_the_pool(transform, name):
+    def pool_of(module):
+        return lambda x: getattr(module, name)(x, 3, 2, 1)
+
+    torch.testing.assert_close(*(TRANSFORMS[transform](pool_of(each)) for each in (tpt, F)))
