@@ -1,0 +1,141 @@
+"""Elementwise ops of one tensor, and of its parameters."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._arithmetic import Eltwise
+from .._errors import InvalidArgumentError, UnsupportedError
+from .._graph import where
+from .._value import Value
+from ._dtypes import F32, FLOATS, NUMBERS, S32, DType
+from ._integers import wrapped
+from ._node import Lowering, Node, Operator
+from ._operands import Known, Operand, from_axis
+
+
+def _on_floats(function: Callable[..., Value], *attributes: str) -> Operator:
+    def lower(node: Node) -> Lowering:
+        settings = [node.attributes[name] for name in attributes]
+        return Lowering([node.dtype(0, FLOATS)], lambda x: function(x.value, *settings))
+
+    return lower
+
+
+def _on_numbers(function: Callable[[Value], Value]) -> Operator:
+    def lower(node: Node) -> Lowering:
+        dtype = node.dtype(0, NUMBERS)
+        if dtype in FLOATS:
+            return Lowering([dtype], lambda x: function(x.value))
+        return Lowering([dtype], lambda x: wrapped(function(x.value.astype(S32)), dtype))
+
+    return lower
+
+
+def _leaky_relu(x: Value, alpha: float) -> Value:
+    return x.relu(alpha) if alpha else where(x < 0, x * alpha, x)  # 0 times -inf is NaN
+
+
+def _selu(x: Value, alpha: float, gamma: float) -> Value:
+    return (x.astype(F32).elu(alpha) * gamma).astype(x.dtype)
+
+
+def _swish(x: Value, alpha: float) -> Value:
+    # The library would take an alpha of 0 for 1.
+    return x._eltwise(Eltwise.SWISH, alpha) if alpha else x * (x * alpha).sigmoid()
+
+
+def _gelu(node: Node) -> Lowering:
+    if node.attributes["approximate"] not in ("none", "tanh"):
+        raise UnsupportedError(f"approximate {node.attributes['approximate']} is not supported")
+    return _on_floats(Value.gelu, "approximate")(node)
+
+
+def _prelu(node: Node) -> Lowering:
+    def build(x: Operand, slope: Operand) -> Value:
+        is_per_channel = node.version < 7 and len(slope.shape) == 1
+        slopes = from_axis(slope, 1, len(x.shape)) if is_per_channel else slope.value
+        result = where(x.value < 0, x.value * slopes, x.value)
+        if result.shape != x.shape:
+            raise InvalidArgumentError(f"slope {slope.shape} does not broadcast to {x.shape}")
+        return result
+
+    return Lowering([node.dtype(0, NUMBERS)], build)
+
+
+def _bound(given: Operand | None, default: float) -> Value | float:
+    if given is None:
+        return default
+    if math.prod(given.shape) != 1:
+        raise InvalidArgumentError(f"a bound has shape {given.shape}; it must be a scalar")
+    if isinstance(given, Known):
+        return type(default)(given.elements.item())
+    return given.reshaped(())
+
+
+def _limits(dtype: DType) -> tuple[float, float]:
+    if dtype in FLOATS:
+        largest = float(np.nextafter(dtype.type(math.inf), dtype.type(0)))
+        return -largest, largest
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+
+
+def _clip(node: Node) -> Lowering:
+    dtype = node.dtype(0, NUMBERS)
+    lowest, highest = _limits(dtype)
+
+    def build(x: Operand, min_: Operand | None = None, max_: Operand | None = None) -> Value:
+        low = _bound(min_, node.attributes.get("min", lowest))
+        high = _bound(max_, node.attributes.get("max", highest))
+        if not isinstance(low, Value) and not isinstance(high, Value) and low <= high:
+            return x.value.clip(low, high)
+        return x.value.maximum(low).minimum(high)
+
+    return Lowering([dtype], build)
+
+
+def _check_single(dims: tuple[int | None, ...]) -> None:
+    if set(dims) - {1, None}:
+        raise UnsupportedError(f"an exponent of shape {dims} is not supported; it must be a scalar")
+
+
+def _pow(node: Node) -> Lowering:
+    dtype, declared = node.dtype(0, FLOATS), node.input(1)
+    _check_single(declared.dims or () if declared else ())
+
+    def build(x: Operand, y: Known) -> Value:
+        _check_single(y.shape)
+        exponent = y.elements.item()
+        if exponent % 2 == 1 and float(np.float32(exponent)) != exponent:
+            raise UnsupportedError(f"exponent {exponent} is not supported: as a float it is even")
+        power = x.value ** float(exponent)
+        return power * np.ones(y.shape, dtype) if len(y.shape) > len(x.shape) else power
+
+    return Lowering([dtype], build, parameters=[1])
+
+
+OPERATORS: dict[str, Operator] = {
+    "Abs": _on_numbers(Value.abs),
+    "Clip": _clip,
+    "Elu": _on_floats(Value.elu, "alpha"),
+    "Exp": _on_floats(Value.exp),
+    "Gelu": _gelu,
+    "HardSigmoid": _on_floats(Value.hardsigmoid, "alpha", "beta"),
+    "HardSwish": _on_floats(Value.hardswish),
+    "LeakyRelu": _on_floats(_leaky_relu, "alpha"),
+    "Log": _on_floats(Value.log),
+    "Mish": _on_floats(Value.mish),
+    "Neg": _on_numbers(Value.__neg__),
+    "PRelu": _prelu,
+    "Pow": _pow,
+    "Reciprocal": _on_floats(lambda x: 1.0 / x),
+    "Relu": lambda node: Lowering([node.dtype(0, NUMBERS)], lambda x: x.value.relu()),
+    "Round": _on_floats(Value.round),
+    "Selu": _on_floats(_selu, "alpha", "gamma"),
+    "Sigmoid": _on_floats(Value.sigmoid),
+    "Softplus": _on_floats(Value.softplus),
+    "Sqrt": _on_floats(Value.sqrt),
+    "Swish": _on_floats(_swish, "alpha"),
+    "Tanh": _on_floats(Value.tanh),
+}

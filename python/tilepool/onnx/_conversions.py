@@ -1,0 +1,139 @@
+"""Casts and quantization."""
+
+import math
+
+import numpy as np
+from onnx import TensorProto
+
+from .._errors import InvalidArgumentError, UnsupportedError
+from .._value import Value
+from ._dtypes import (
+    BOOL,
+    BYTES,
+    CONVERTIBLE,
+    F32,
+    FLOAT8S,
+    FLOATS,
+    INTEGERS,
+    S32,
+    U8,
+    DType,
+    dtype_of,
+    name_of,
+)
+from ._integers import truncated, wrapped
+from ._node import Lowering, Node, Operator, axis_among, same
+from ._operands import Known, Operand, from_axis
+
+# Exporters write constants in types that the library lacks, and then cast them.
+_NUMPY_CASTS = FLOATS | {BOOL} | {np.dtype(code) for code in "bhiqBHIQd"}
+
+
+def _supported(what: str, dtype: DType, supported: frozenset[DType]) -> DType:
+    if dtype not in supported:
+        raise UnsupportedError(f"type {name_of(dtype)} is not supported for {what}")
+    return dtype
+
+
+def _cast_constant(x: Known, to: DType) -> Known:
+    with np.errstate(all="ignore"):
+        return Known(x.elements.astype(to))
+
+
+def _cast_to(node: Node, to: DType) -> Lowering:
+    pair = {node.dtype(0), to}
+    if len(pair) == 1 and to not in FLOAT8S:
+        return Lowering([to], same, arity=1)
+    if node.is_constant(0) and pair <= _NUMPY_CASTS and not pair <= CONVERTIBLE:
+        return Lowering([to], lambda x: _cast_constant(x, to), arity=1)
+    source = node.dtype(0, CONVERTIBLE)
+    _supported("the result", to, CONVERTIBLE)
+    saturate = to in FLOAT8S and bool(node.attributes.get("saturate", 1))
+
+    def build(x: Operand) -> Value:
+        if to == BOOL:
+            return (x.value != 0).astype(U8)
+        if to not in INTEGERS or source == BOOL:
+            return x.value.astype(to, saturate=saturate)
+        return wrapped(x.value, to) if source in INTEGERS else truncated(x.value, to)
+
+    return Lowering([to], build, arity=1)
+
+
+def _cast(node: Node) -> Lowering:
+    to = node.attributes["to"]
+    if isinstance(to, str):  # version 1
+        if to not in TensorProto.DataType.keys():  # noqa: SIM118
+            raise UnsupportedError(f"type {to} is not supported for the result")
+        to = TensorProto.DataType.Value(to)
+    return _cast_to(node, dtype_of(to))
+
+
+def _refuse_blocks(node: Node) -> None:
+    if node.attributes.get("block_size"):
+        raise UnsupportedError(f"block_size {node.attributes['block_size']} is not supported")
+
+
+def _spread(node: Node, parameter: Operand, x: Operand) -> Value:
+    """A scale or a zero point, for the whole tensor or along `axis`."""
+    if math.prod(parameter.shape) == 1:
+        return parameter.reshaped(())
+    axis = axis_among(node.attributes.get("axis", 1), len(x.shape))
+    if parameter.shape != (x.shape[axis],):
+        raise InvalidArgumentError(
+            f"a scale or zero point of shape {parameter.shape} for axis {axis} of {x.shape}"
+        )
+    return from_axis(parameter, axis, len(x.shape))
+
+
+def _zero_point(node: Node, given: Operand | None, x: Operand) -> Value | None:
+    if given is None or (isinstance(given, Known) and not given.elements.astype(F32).any()):
+        return None
+    return _spread(node, given, x)
+
+
+def _type_attribute(node: Node, name: str, default: DType) -> DType:
+    return dtype_of(node.attributes[name]) if node.attributes.get(name) else default
+
+
+def _quantize(node: Node) -> Lowering:
+    _refuse_blocks(node)
+    node.dtype(0, FLOATS | {S32})
+    precision = _type_attribute(node, "precision", node.dtype(1, FLOATS))
+    _supported("precision", precision, FLOATS)
+    to = _type_attribute(node, "output_dtype", node.dtype(2) if node.input(2) else U8)
+    _supported("y", to, BYTES | FLOAT8S)
+    if node.input(2) and node.dtype(2) != to:
+        raise InvalidArgumentError(f"output_dtype is {name_of(to)}, but y_zero_point is not")
+
+    def build(x: Operand, y_scale: Operand, y_zero_point: Operand | None = None) -> Value:
+        real, scale = x.value.astype(precision), _spread(node, y_scale, x).astype(precision)
+        zero = _zero_point(node, y_zero_point, x)
+        if to in FLOAT8S:
+            shifted = real / scale if zero is None else real / scale + zero.astype(F32)
+            return shifted.astype(to, saturate=bool(node.attributes.get("saturate", 1)))
+        if precision == F32:
+            return real.quantize(scale, zero, to)
+        return (real / scale).quantize(1, zero, to)  # the quotient is rounded to `precision` first
+
+    return Lowering([to], build)
+
+
+def _dequantize(node: Node) -> Lowering:
+    _refuse_blocks(node)
+    node.dtype(0, INTEGERS | FLOAT8S)
+    to = _supported("y", _type_attribute(node, "output_dtype", node.dtype(1, FLOATS)), FLOATS)
+
+    def build(x: Operand, x_scale: Operand, x_zero_point: Operand | None = None) -> Value:
+        scale, zero = _spread(node, x_scale, x), _zero_point(node, x_zero_point, x)
+        return x.value.dequantize(scale.astype(F32), zero).astype(to)
+
+    return Lowering([to], build)
+
+
+OPERATORS: dict[str, Operator] = {
+    "Cast": _cast,
+    "CastLike": lambda node: _cast_to(node, node.dtype(1)),
+    "DequantizeLinear": _dequantize,
+    "QuantizeLinear": _quantize,
+}

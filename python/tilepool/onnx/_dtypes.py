@@ -1,0 +1,43 @@
+"""ONNX's element types as NumPy's dtypes, and the sets of them that ops take."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from .._errors import InvalidArgumentError, UnsupportedError
+from .._types import DTYPES, Type
+
+DType: TypeAlias = np.dtype[Any]
+Elements: TypeAlias = np.ndarray[Any, DType]
+
+F32, S32, S64, U8 = (DTYPES[each] for each in (Type.F32, Type.S32, Type.S64, Type.U8))
+BOOL: DType = np.dtype(np.bool_)  # in a graph it is u8, and holds 0 or 1
+
+FLOATS = frozenset({F32, DTYPES[Type.F16], DTYPES[Type.BF16]})
+FLOAT8S = frozenset({DTYPES[Type.F8_E4M3], DTYPES[Type.F8_E5M2]})
+BYTES = frozenset({DTYPES[Type.S8], U8})
+INTEGERS = BYTES | {S32}
+NUMBERS = FLOATS | INTEGERS
+CONVERTIBLE = NUMBERS | FLOAT8S | {BOOL}
+MOVABLE = CONVERTIBLE | {S64}
+
+
+def dtype_of(element_type: int) -> DType:
+    if element_type == TensorProto.UNDEFINED:
+        raise InvalidArgumentError("the element type is undefined")
+    try:
+        return np.dtype(helper.tensor_dtype_to_np_dtype(element_type))
+    except KeyError:
+        raise UnsupportedError(f"type number {element_type} is not supported") from None
+
+
+def name_of(dtype: DType) -> str:
+    """As ONNX's definitions spell it."""
+    return str(TensorProto.DataType.Name(helper.np_dtype_to_tensor_dtype(dtype))).lower()
+
+
+def elements_of(tensor: TensorProto) -> Elements:
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise InvalidArgumentError("its external data is not loaded; read the model with onnx.load")
+    return numpy_helper.to_array(tensor)

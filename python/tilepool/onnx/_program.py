@@ -1,0 +1,130 @@
+"""A model as a list of steps: checked, typed, and with its constants folded."""
+
+from collections.abc import Collection
+
+import onnx
+from onnx import defs
+
+from .._device import Device
+from .._errors import InvalidArgumentError, UnsupportedError
+from ._dtypes import Elements, dtype_of, elements_of, name_of
+from ._executable import Executable, Step
+from ._node import Node, Symbol, blaming, same
+from ._operands import Known, check_rank
+from ._operators import OPERATORS
+
+_DEFAULT_DOMAIN = ("", "ai.onnx")
+
+
+def _refuse_missing_ops(graph: onnx.GraphProto) -> None:
+    missing = {
+        node.op_type if node.domain in _DEFAULT_DOMAIN else f"{node.domain}.{node.op_type}"
+        for node in graph.node
+        if node.domain not in _DEFAULT_DOMAIN or node.op_type not in OPERATORS
+    }
+    if missing:
+        raise UnsupportedError(f"these ops are not supported: {', '.join(sorted(missing))}")
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    versions = [each.version for each in model.opset_import if each.domain in _DEFAULT_DOMAIN]
+    if not versions and model.ir_version >= 3:
+        raise InvalidArgumentError("the model imports no opset of the default domain")
+    opset: int = max(versions, default=1)
+    if opset > defs.onnx_opset_version():
+        raise UnsupportedError(f"opset {opset} is newer than onnx {onnx.__version__} defines")
+    return opset
+
+
+def _input(declared: onnx.ValueInfoProto) -> Symbol:
+    kind = declared.type.WhichOneof("value")
+    if kind != "tensor_type":
+        raise UnsupportedError(f"{kind or 'an undeclared type'} is not supported")
+    tensor = declared.type.tensor_type
+    # Some exporters write -1 or 0 for a size that may vary.
+    dims = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
+    check_rank(len(dims))
+    return Symbol(
+        dtype_of(tensor.elem_type),
+        dims if tensor.HasField("shape") else None,
+        input_name=declared.name,
+    )
+
+
+def _constant(elements: Elements) -> Symbol:
+    return Symbol(elements.dtype, elements.shape, Known(elements))
+
+
+class Program:
+    """`fed` names the inputs that runs give; the others take their initializers."""
+
+    def __init__(self, model: onnx.ModelProto, fed: Collection[str], device: Device | None) -> None:
+        graph = model.graph
+        _refuse_missing_ops(graph)
+        if graph.sparse_initializer:
+            name = graph.sparse_initializer[0].values.name
+            raise UnsupportedError(f"sparse initializer {name!r} is not supported")
+        self._opset, self._device = _opset(model), device
+        self._symbols: dict[str, Symbol] = {}
+        self.inputs: dict[str, Symbol] = {}
+        self.parameters: set[str] = set()  # the inputs whose elements a plan is compiled for
+        self.steps: list[Step] = []
+        for tensor in graph.initializer:
+            with blaming(f"initializer {tensor.name!r}"):
+                self._symbols[tensor.name] = _constant(elements_of(tensor))
+        for declared in graph.input:
+            if declared.name in fed:
+                with blaming(f"input {declared.name!r}"):
+                    self.inputs[declared.name] = _input(declared)
+        self._symbols |= self.inputs
+        for number, proto in enumerate(graph.node):
+            self._add(proto, f"{proto.op_type} (node {proto.name or number})")
+        self.outputs = [self._output(declared) for declared in graph.output]
+
+    def _find(self, name: str) -> Symbol:
+        if name not in self._symbols:
+            raise InvalidArgumentError(f"{name!r} is no input, initializer or earlier result")
+        return self._symbols[name]
+
+    def _output(self, declared: onnx.ValueInfoProto) -> Symbol:
+        symbol, element_type = self._find(declared.name), declared.type.tensor_type.elem_type
+        if element_type and dtype_of(element_type) != symbol.dtype:
+            raise InvalidArgumentError(
+                f"output {declared.name!r} is {name_of(symbol.dtype)}, "
+                f"but is declared as {name_of(dtype_of(element_type))}"
+            )
+        return symbol
+
+    def _add(self, proto: onnx.NodeProto, label: str) -> None:
+        with blaming(label):
+            node = Node(proto, self._opset, [self._find(n) if n else None for n in proto.input])
+            lowering = OPERATORS[proto.op_type](node)
+            for place in lowering.parameters:
+                self._add_parameter(node, place)
+        inputs = node.inputs[: lowering.arity]
+        outputs = [Symbol(dtype) for dtype in lowering.dtypes]
+        step = Step(label, lowering, inputs, outputs)
+        if lowering.build is same:
+            outputs = [self._find(proto.input[0])]
+        elif all(each is None or each.known for each in inputs):
+            outputs = list(
+                map(_constant, Executable([step], outputs, {}, (), self._device).run({}))
+            )
+        else:
+            self.steps.append(step)
+        for name, symbol in zip(proto.output, outputs, strict=False):
+            if name in self._symbols:
+                raise InvalidArgumentError(f"{label}: {name!r} is defined twice")
+            if name:
+                self._symbols[name] = symbol
+
+    def _add_parameter(self, node: Node, place: int) -> None:
+        symbol = node.input(place)
+        if symbol is None or symbol.known:
+            return
+        if symbol.input_name is None:
+            raise UnsupportedError(
+                f"a computed {node.input_name(place)} is not supported; "
+                "it must be a constant or an input of the model"
+            )
+        self.parameters.add(symbol.input_name)
