@@ -1,0 +1,170 @@
+"""What the backend lacks, and what is malformed, is refused with its name."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+from onnx_models import TO, floats, model, normal, one_node, run
+
+import tilepool.onnx
+from tilepool import InvalidArgumentError, UnsupportedError
+
+X, ONE, THREE = normal(2, 3, 4), np.float32(1), floats(1, 1, 1)
+NORMALIZED = [X, THREE, THREE, THREE, THREE]
+WINDOW = {"kernel_shape": [2]}
+
+LACKING = [
+    ("Softmax", [X], {}, "Softmax"),
+    ("Relu", [X], {"domain": "com.example"}, "com.example.Relu"),
+    ("Relu", [X], {"opset": 999}, "opset 999"),
+    ("Relu", [X.astype(np.float64)], {}, "Relu.*type double"),
+    ("Add", [np.arange(3), np.arange(3)], {}, "Add.*type int64"),
+    ("Cast", [X], {"to": TO.INT64}, "Cast.*type int64"),
+    ("Cast", [X], {"to": TO.STRING}, "Cast.*type string"),
+    ("Gelu", [X], {"approximate": "fast"}, "approximate fast"),
+    ("MaxPool", [X], {"auto_pad": "SAME", **WINDOW}, "auto_pad SAME"),
+    ("MaxPool", [X], {"storage_order": 2, **WINDOW}, "storage_order 2"),
+    ("MaxPool", [X], {"kernel_shape": [1] * 4}, "kernel_shape of 4 axes"),
+    ("LpPool", [X], {"p": 0, **WINDOW}, "p of 0"),
+    ("Pow", [X, X], {}, "exponent of shape"),
+    ("Slice", [X, [0], [4], [2], [2]], {"constants": [4]}, "step of 2"),
+    ("BatchNormalization", NORMALIZED, {"training_mode": 1}, "training"),
+    ("BatchNormalization", NORMALIZED, {"opset": 6}, "training"),
+    ("BatchNormalization", NORMALIZED, {"opset": 9, "outputs": list("yabcd")}, "training"),
+    ("QuantizeLinear", [X, X], {"block_size": 2}, "block_size 2"),
+    ("QuantizeLinear", [X, ONE], {"precision": TO.DOUBLE}, "double.*precision"),
+    ("QuantizeLinear", [X, ONE, np.int16(0)], {}, "type int16"),
+    ("Constant", [], {"value_string": "text"}, "value_string"),
+    ("Relu", [normal(1, 1, 1, 1, 1, 2)], {}, "6 axes"),
+]
+
+
+@pytest.mark.parametrize(("op", "inputs", "options", "words"), LACKING)
+def test_prepare_refuses_without_knowing_the_batch(op, inputs, options, words):
+    proto, _ = one_node(op, inputs, **options)
+    for declared in proto.graph.input[:1]:
+        declared.type.tensor_type.shape.dim[0].dim_param = "N"
+    with pytest.raises(UnsupportedError, match=words):
+        tilepool.onnx.prepare(proto)
+    assert not tilepool.onnx.is_compatible(proto)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("(float[N] x) => (float[N] y) { a = Sin(x) b = Relu(a) y = Cos(b) }", "Cos, Sin$"),
+        ("(float[N] x, float p) => (float[N] y) { q = Neg(p) y = Pow(x, q) }", "computed Y"),
+        ("(seq(float[N]) x) => (seq(float[N]) y) { y = Identity(x) }", "sequence"),
+        (
+            "(int8[2, 2] x, float[2] s) => (float[2, 2] y) "
+            "{ t = Abs(s) y = DequantizeLinear<axis = 0>(x, t) }",
+            "DequantizeLinear.*computed operand",
+        ),
+        (
+            "(float[1, 1, 4] x, float[2, 1, 1, 1] z) => (float[2, 1, 1, 1] y) "
+            "{ p = GlobalMaxPool(x) y = Add(p, z) }",
+            "Add.*a pool of 3 axes",
+        ),
+    ],
+)
+def test_prepare_refuses_a_model(text, words):
+    with pytest.raises(UnsupportedError, match=words):
+        tilepool.onnx.prepare(model(text))
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "options", "words"),
+    [
+        ("Slice", [X, [0], [4], [2], [-1]], {}, "step of -1"),
+        ("Slice", [X, [2], [2], [2]], {}, "empty"),
+        ("Relu", [X[..., :0]], {}, "empty"),
+        ("Pow", [X, np.int64(2**24 + 1)], {}, "exponent 16777217"),
+        ("MaxUnpool", [X[..., :1], np.zeros((2, 3, 1), np.int64)], WINDOW, "another channel"),
+        ("MaxUnpool", [X, np.zeros(X.shape, np.int64), [1, 1, 24]], WINDOW, "output_shape"),
+    ],
+)
+def test_run_refuses_what_only_it_can_see(op, inputs, options, words):
+    proto, arrays = one_node(op, inputs, **options)
+    prepared = tilepool.onnx.prepare(proto)
+    with pytest.raises(UnsupportedError, match=f"{op}.*{words}"):
+        prepared.run(arrays)
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "options", "words"),
+    [
+        ("Add", [X, X.astype(np.float16)], {}, "B is float16, but must be float"),
+        ("Add", [X, THREE], {}, "broadcast"),
+        ("Sqrt", [np.int32(4)], {}, "does not allow int32"),
+        ("Relu", [X], {"slope": 1.0}, "slope"),
+        ("Gelu", [X], {"opset": 13}, "Gelu"),
+        ("MaxPool", [X], {}, "kernel_shape"),
+        ("MaxPool", [X], {"kernel_shape": [2, 2]}, "kernel"),
+        ("MaxPool", [X], {"strides": [0], **WINDOW}, "strides"),
+        ("MaxPool", [X], {"pads": [0, -1], **WINDOW}, "pads"),
+        ("MaxPool", [X], {"pads": [1, 1], "auto_pad": "VALID", **WINDOW}, "pads"),
+        ("MaxUnpool", [X[:1, :1], [[[0, 1, 2, 5]]]], WINDOW, "outside the output"),
+        ("MaxUnpool", [X[:1, :1], [[[0, 1, 2, -1]]]], WINDOW, "outside the output"),
+        ("Clip", [X, THREE], {}, "scalar"),
+        ("PRelu", [THREE, normal(2, 3)], {}, "slope"),
+        ("Concat", [X, X[:1]], {"axis": 1}, "differ"),
+        ("Slice", [X, [0, 0], [1, 1], [1, -2]], {}, "axes"),
+        ("QuantizeLinear", [X, THREE], {"axis": 2}, "axis 2"),
+        ("QuantizeLinear", [X, ONE, np.uint8(0)], {"output_dtype": TO.INT8}, "output_dtype"),
+        ("BatchNormalization", [X[:, :1], *NORMALIZED[1:]], {}, "parameter of shape"),
+    ],
+)
+def test_malformed_nodes(op, inputs, options, words):
+    with pytest.raises(InvalidArgumentError, match=f"(?s)^{op} .*{words}"):
+        run(op, *inputs, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("(float[2] x) => (float[2] y) { y = Relu(z) }", "'z' is no input"),
+        ("(float[2] x) => (float[2] y) { z = Relu(x) }", "'y' is no input"),
+        ("(float[2] x) => (float[2] y) { y = Relu(x) y = Neg(x) }", "defined twice"),
+        ("(float[2] x) => (int32[2] y) { y = Relu(x) }", "declared as int32"),
+    ],
+)
+def test_malformed_graphs(text, words):
+    with pytest.raises(InvalidArgumentError, match=words):
+        tilepool.onnx.prepare(model(text))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "words"),
+    [
+        ([X, X], "2 arrays"),
+        ({}, "'x' is missing"),
+        ({"x": X, "z": X}, "no input 'z'"),
+        (X.astype(np.float64), "float64, not float32"),
+        (X.astype(">f4"), "not float32"),
+        (X[0], "has shape"),
+        (X[:, :2], "has shape"),
+    ],
+)
+def test_wrong_inputs(inputs, words):
+    prepared = tilepool.onnx.prepare(model("(float[N, 3, W] x) => (float[N, 3, W] y) {y = Abs(x)}"))
+    with pytest.raises(InvalidArgumentError, match=words):
+        prepared.run(inputs)
+
+
+def test_devices_and_other_arguments():
+    proto, _ = one_node("Relu", [X])
+    assert tilepool.onnx.supports_device("CPU")
+    assert tilepool.onnx.is_compatible(proto)
+    assert not tilepool.onnx.supports_device("CUDA")
+    assert not tilepool.onnx.is_compatible(proto, "CUDA:1")
+    with pytest.raises(UnsupportedError, match="CUDA"):
+        tilepool.onnx.prepare(proto, "CUDA")
+    with pytest.raises(TypeError, match="onnx.load"):
+        tilepool.onnx.prepare("model.onnx")
+    with pytest.raises(TypeError, match="masked"):
+        tilepool.onnx.run_model(proto, np.ma.masked_less(X, 0))
+    values = onnx.numpy_helper.from_array(floats(1), "w")
+    places = onnx.numpy_helper.from_array(np.array([0]))
+    proto.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [2]))
+    with pytest.raises(UnsupportedError, match="sparse initializer 'w'"):
+        tilepool.onnx.prepare(proto)
