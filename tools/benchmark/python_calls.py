@@ -1,4 +1,4 @@
-"""tools/bench --python: what a cached call from Python costs, in microseconds."""
+"""tools/bench --calls: what a cached call from Python costs, in microseconds."""
 
 import functools
 import timeit

@@ -6,7 +6,7 @@
 # benchmark import, and mypy. They are from conda-forge, whose PyTorch brings no CUDA.
 need_python() {
     python=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
-        ml_dtypes pip pytest timm)/bin/python
+        hatchling ml_dtypes pip pytest timm)/bin/python
 }
 
 # use_checkout_package: builds the native module in place, and lets `python` import the package.
