@@ -1,5 +1,4 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//tools/bazel:archive.bzl", "tp_archive")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -32,8 +31,8 @@ cc_binary(
     deps = [":tilepool"],
 )
 
-tp_archive(
+# Its rule needs a recent rules_cc, which a user of the targets above may lack.
+alias(
     name = "archive",
-    out = "static/libtilepool.a",
-    library = ":tilepool",
+    actual = "//tools/package:archive",
 )

@@ -1,7 +1,10 @@
 workspace(name = "tilepool")
 
 load("//python/native:headers.bzl", "python_headers")
+load("//tools/bazel:stand_ins.bzl", "stand_in_for_rule_sets")
 load("//tools/benchmark:peer.bzl", "onednn_repository", "onnxruntime_repository", "pytorch_repository")
+
+stand_in_for_rule_sets()
 
 python_headers(name = "python_headers")
 
@@ -30,17 +33,3 @@ pytorch_repository(
         "omp",
     ],
 )
-
-# Bazel's built-in workspace would download these rule sets. The stand-in forwards to the native
-# rules, so that Debian's Bazel builds with no network.
-[local_repository(
-    name = name,
-    path = "tools/bazel/offline",
-) for name in [
-    "bazel_skylib",
-    "remote_coverage_tools",
-    "rules_cc",
-    "rules_java",
-    "rules_python",
-    "rules_shell",
-]]

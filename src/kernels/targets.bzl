@@ -17,6 +17,12 @@ TARGETS = {
 # Kernels are short leaves that need every register.
 KERNEL_COPTS = ["-fomit-frame-pointer", "-fno-stack-protector"]
 
+# The vector vocabulary is inline functions, which rely on constants being folded.
+OPTIMIZED_WHEN_DEBUGGING = select({
+    "//tools/bazel:dbg": ["-O2"],
+    "//conditions:default": [],
+})
+
 # As IS_OUTCLASSED in simd/portable.h.
 SMALL_IF_OUTCLASSED = select({
     "@platforms//cpu:aarch64": ["-Os"],
@@ -39,7 +45,7 @@ def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
         tp_library(
             name = name + "_" + target,
             srcs = srcs,
-            copts = KERNEL_COPTS + flags + ([] if cpu else SMALL_IF_OUTCLASSED),
+            copts = KERNEL_COPTS + OPTIMIZED_WHEN_DEBUGGING + flags + ([] if cpu else SMALL_IF_OUTCLASSED),
             local_defines = local_defines + [
                 "TPI_TARGET=" + target,
                 "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,

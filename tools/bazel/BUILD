@@ -1,0 +1,8 @@
+[config_setting(
+    name = mode,
+    values = {"compilation_mode": mode},
+    visibility = ["//:__subpackages__"],
+) for mode in [
+    "dbg",
+    "fastbuild",
+]]

@@ -6,8 +6,14 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 # .bazelrc, so that a consumer's newer compiler cannot break its build.
 COPTS = ["-std=c11", "-D_GNU_SOURCE", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 
+# A workspace that depends on tilepool has no .bazelrc of ours, and Bazel's default mode is -O0.
+_OPTIMIZED_BY_DEFAULT = select({
+    "//tools/bazel:fastbuild": ["-O2"],
+    "//conditions:default": [],
+})
+
 def tp_library(name, copts = [], **attributes):
-    cc_library(name = name, copts = COPTS + copts, linkstatic = True, **attributes)
+    cc_library(name = name, copts = COPTS + _OPTIMIZED_BY_DEFAULT + copts, linkstatic = True, **attributes)
 
 def tp_binary(name, copts = [], **attributes):
     cc_binary(name = name, copts = COPTS + copts, **attributes)

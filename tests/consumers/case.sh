@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# The start of a case, which runs in an empty directory of its own.
+# shellcheck source=tools/lib/checkout.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../../tools/lib/checkout.sh"
+set -E
+trap 'echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
+
+# The snippets' variables.
+export checkout=$root prefix="$PWD/a prefix"
+
+# snippet TITLE: prints the block of docs/building.md whose first line is "# TITLE".
+snippet() {
+    awk -v title="# $1" '
+        previous ~ /^```./ && $0 == title { inside = found = 1 }
+        /^```/ { inside = 0 }
+        inside
+        { previous = $0 }
+        END { exit !found }' "$root/docs/building.md" || fail "docs/building.md has no snippet \"$1\""
+}
+
+run_snippet() {
+    local commands
+    commands=$(snippet "$1")
+    bash -euxo pipefail -c "$commands"
+}
+
+copy_example() {
+    cp "$root/examples/bias_relu.c" main.c
+}
+
+# check_example PROGRAM: a build of main.c must print the right results.
+check_example() {
+    "$root/tests/install/example_test.sh" "$1"
+}
+
+needed_by() {
+    readelf --dynamic "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p'
+}
+
+# commit_work_tree DIRECTORY: makes a git repository of the checkout's files, as they are now.
+commit_work_tree() {
+    git init --quiet --initial-branch=main "$1"
+    git -C "$1" --work-tree="$root" add --all
+    commit_index "$1"
+}
+
+commit_index() {
+    git -C "$1" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false \
+        commit --quiet --message=Snapshot
+}

@@ -1,0 +1,36 @@
+#!/bin/bash
+# CMake finds a prefix that has been moved to a name with a space, in the right versions alone.
+# shellcheck source=tests/consumers/case.sh
+source "$(dirname "$0")/../case.sh"
+
+# finds REQUEST: whether find_package accepts the installed version, twice in one project.
+finds() {
+    local project
+    project=$(mktemp -d -p .)
+    cat >"$project/CMakeLists.txt" <<END
+cmake_minimum_required(VERSION 3.19)
+project(probe NONE)
+find_package(tilepool $1 REQUIRED)
+find_package(tilepool $1 REQUIRED)
+END
+    cmake -S "$project" -B "$project/build" -DCMAKE_PREFIX_PATH="$prefix"
+}
+
+need_debian cmake make
+prefix=$PWD/staged run_snippet Install
+mv staged "$prefix"
+copy_example
+snippet 'CMakeLists.txt, for each library' >CMakeLists.txt
+
+run_snippet 'Build with CMake'
+[[ $(ldd build/app) == *"$prefix/lib/libtilepool.so.0"* ]]
+check_example build/app
+[[ $(needed_by build/app_static) != *libtilepool* ]]
+check_example build/app_static
+
+for request in '' 0.0 0.1 '0.1.0 EXACT' 0.0...0.1 '0.0...<1'; do
+    finds "$request" || fail "a request for \"$request\" was refused"
+done
+for request in '0.0 EXACT' 0.1.1 0.2 1 '0.0...<0.1' 0.2...1; do
+    ! finds "$request" || fail "a request for \"$request\" was met"
+done
