@@ -13,7 +13,7 @@ END
 # check_optimized MODE TARGET: all that the target's name matches is compiled with -O2 or -Os.
 check_optimized() {
     "$bazel" aquery --compilation_mode="$1" --output=jsonproto \
-        "mnemonic(CppCompile,filter('$2',deps(@tilepool)))" |
+        "mnemonic(CppCompile,filter('$2',deps(@tilepool//:tilepool)))" |
         jq --exit-status '[.actions[].arguments | map(select(startswith("-O"))) | last]
             | unique == ["-O2", "-Os"]'
 }
