@@ -52,7 +52,7 @@ static double reduced_rows(const tpi_pool_entry *entry, const pool_shape *pool) 
 /* For one row of output. */
 static double folds_cycles(const tpi_pool_request *request, const pool_shape *pool) {
     if (pool->lanes < pool->items) return INFINITY;
-    const bool blocks = tpi_folds_blocks(&request->op->window, request->indices);
+    const bool blocks = tpi_folds_blocks(&request->op->window);
     const double rows =
         real_taps(pool->depth) * (blocks ? (double)pool->height->stride : real_taps(pool->height));
     const double kept =

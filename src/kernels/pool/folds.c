@@ -45,7 +45,7 @@ static int64_t vectors_in_stretch(const tpi_pool_entry *entry, int64_t blocks) {
 static int64_t cells_in_line(int64_t vectors) { return vectors + TPI_MOST_ABREAST; }
 
 int64_t tpi_folds_workspace(const tpi_pool_entry *entry, const tpi_window *window) {
-    if (!tpi_folds_blocks(window, false)) return 0;
+    if (!tpi_folds_blocks(window)) return 0;
     const int64_t blocks = window->axes[TPI_HEIGHT].kernel / window->axes[TPI_HEIGHT].stride;
     return (blocks + 1) * cells_in_line(vectors_in_stretch(entry, blocks)) * entry->acc_bytes;
 }
@@ -267,8 +267,7 @@ static void start(driver *work) {
     const tpi_window *window = &call->op->window;
     const tpi_axis *height = &window->axes[TPI_HEIGHT];
     const int64_t strides[] = {call->source.depth, call->source.row, call->source.pixel};
-    work->blocks =
-        tpi_folds_blocks(window, call->index_bytes) ? height->kernel / height->stride : 0;
+    work->blocks = tpi_folds_blocks(window) ? height->kernel / height->stride : 0;
     work->room = vectors_in_stretch(work->entry, work->blocks);
     work->exact = true;
     work->fold =

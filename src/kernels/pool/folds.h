@@ -51,14 +51,12 @@ struct tpi_fold {
     int64_t block_count, block_taps;
 };
 
-/* Whether keeping blocks saves more loads than it adds. Indices need the slices of a block to be
- * met in order, so it must not go in two parts. */
-static inline bool tpi_folds_blocks(const tpi_window *window, bool indices) {
+/* Whether keeping blocks saves more loads than it adds. */
+static inline bool tpi_folds_blocks(const tpi_window *window) {
     const tpi_axis *depth = &window->axes[TPI_DEPTH], *height = &window->axes[TPI_HEIGHT],
                    *width = &window->axes[TPI_WIDTH];
     if (height->adaptive || height->dilation > 1 || height->out == 1 ||
-        height->kernel <= height->stride || window->taps <= TPI_FEW_TAPS ||
-        (indices && depth->kernel > 1 && height->kernel % height->stride))
+        height->kernel <= height->stride || window->taps <= TPI_FEW_TAPS)
         return false;
     const int64_t blocks = height->kernel / height->stride;
     const int64_t added = blocks + (height->kernel % height->stride ? 5 : 1);

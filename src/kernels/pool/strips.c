@@ -10,6 +10,7 @@ enum {
     /* A rolled band reduces the rows above it again, so it has many. */
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
+    LEAST_STACKED_PLANES = 4,
     PREFETCH_BYTES = 2048 /* where strips go in the order of memory */
 };
 
@@ -151,22 +152,29 @@ static void list_rows(tpi_strips *strips, const tpi_axis *axes) {
     }
 }
 
+/* Pools `count` rows whose windows are as tall as those of row y. */
+static void run_direct_rows(driver *work, place plane, const tpi_span *depth, int64_t y,
+                            int64_t count) {
+    const tpi_pool_call *call = work->call;
+    const tpi_span *row = &call->rows[y];
+    tpi_strips *strips = &work->strips;
+    strips->counts[TPI_DEPTH] = depth->count;
+    strips->counts[TPI_HEIGHT] = row->count;
+    strips->note = tpi_note_join(call->op->kind != TP_POOL_MAX, depth->note, row->note);
+    strips->first_tap = call->index_bytes ? strips->note : 0;
+    list_rows(strips, call->op->window.axes);
+    run_rows(work, plane, y, row->first, count);
+}
+
 static void run_direct_plane(driver *work, place plane, const tpi_span *depth, int64_t band) {
     const tpi_pool_call *call = work->call;
-    const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT];
+    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
     const int64_t inner_begin = height->inner_begin - call->begin[TPI_HEIGHT];
     const int64_t inner_end =
         tpi_min(height->inner_end - call->begin[TPI_HEIGHT], call->extent[TPI_HEIGHT]);
-    tpi_strips *strips = &work->strips;
-    strips->counts[TPI_DEPTH] = depth->count;
     for (int64_t y = 0, count; y < call->extent[TPI_HEIGHT]; y += count) {
-        const tpi_span *row = &call->rows[y];
         count = y >= inner_begin && y < inner_end ? tpi_min(inner_end - y, band) : 1;
-        strips->counts[TPI_HEIGHT] = row->count;
-        strips->note = tpi_note_join(call->op->kind != TP_POOL_MAX, depth->note, row->note);
-        strips->first_tap = call->index_bytes ? strips->note : 0;
-        list_rows(strips, axes);
-        run_rows(work, plane, y, row->first, count);
+        run_direct_rows(work, plane, depth, y, count);
     }
 }
 
@@ -279,6 +287,20 @@ static tpi_strip_step prefetch_distance(const driver *work) {
     return (tpi_strip_step){strip.from, call->bypasses ? 0 : strip.value, 0, 0};
 }
 
+/* Planes with one row of results go as the rows of one plane, so a strip is set up once for many. */
+static void stack_planes(driver *work) {
+    const tpi_pool_call *call = work->call;
+    tpi_strips *strips = &work->strips;
+    const int64_t rows = tpi_max(strips->band_rows / call->op->window.axes[TPI_DEPTH].kernel, 1);
+    const tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH]);
+    strips->down = work->loops[GROUP_LOOP].step;
+    strips->band_rows = rows;
+    strips->ahead = (tpi_strip_step){rows * strips->down.from, rows * strips->down.value, 0, 0};
+    const place plane = {tpi_pixel_at(&call->source, 0, depth.first, 0, 0), call->result.data,
+                         call->indices.data, 0};
+    run_direct_rows(work, plane, &depth, 0, call->groups);
+}
+
 bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_pool_call *call) {
     const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
     driver work;
@@ -287,6 +309,11 @@ bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_po
     find_inner_columns(&work);
     work.strips.band_rows = rows_in_band(&work);
     work.strips.ahead = prefetch_distance(&work);
+    if (entry->method == TPI_POOL_DIRECT && call->extent[TPI_HEIGHT] == 1 &&
+        call->extent[TPI_DEPTH] == 1 && work.strips.band_rows >= LEAST_STACKED_PLANES) {
+        stack_planes(&work);
+        return work.exact;
+    }
     /* Along the width, one call of a kernel takes whole rows, so it may as well take many. Small
      * planes go together, for as many as make a band. */
     const int64_t rows = call->extent[TPI_HEIGHT];

@@ -191,11 +191,18 @@ INLINE void fold_bundle(state *s, const tpi_fold *fold, const tpi_run *run, fold
     const int64_t cell = (bundle - fold->runs->begin) * ACC_BYTES;
     acc totals[ABREAST];
     UNROLLED for (int i = 0; i < size; i++) totals[i] = identity(s);
-    if (fold->carried) {
+    /* The carried taps of a later slice come after these of an earlier one. */
+    const bool interleaves = NUMBERS_TAPS && USES_EXTRA && fold->slices > 1;
+    if (fold->carried && !interleaves) {
         const char *line = as_base(fold->carried + cell);
         UNROLLED for (int i = 0; i < size; i++) totals[i] = spilled(line + i * ACC_BYTES);
     }
     fold_source(s, fold, run, row.from, bundle, totals, size);
+    if (fold->carried && interleaves) {
+        const char *line = as_base(fold->carried + cell);
+        UNROLLED for (int i = 0; i < size; i++) totals[i] =
+            merge(s, spilled(line + i * ACC_BYTES), totals[i]);
+    }
     if (fold->kept) {
         char *line = (char *)as_base(fold->kept + cell);
         UNROLLED for (int i = 0; i < size; i++) spill(line + i * ACC_BYTES, totals[i]);

@@ -48,6 +48,7 @@ INLINE void pool_band(state *s, const tpi_strips *strips, const char *plane, spo
     const spot_step next = {call->result_bytes, s->index_bytes, 0};
     row_taps row = row_taps_of(call, strips);
     band rows = band_of(strips, first, count, form);
+    if (!rolled) rows.down.channel = strips->down.channel;
     plane += first * (rolled ? form.stride : 1) * rows.row_bytes;
     corner = spot_moved(corner, rows.down, first);
     for (int64_t x = 0;; x = tpi_min(x + LANES, last)) {
