@@ -15,7 +15,7 @@
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
  *   vwatch, watch_start, watch_pair, watch_saw_nan
  *                                               remembers whether any vector shown held a NaN
- *   watch_all(w, x, n)                          if HAS_WATCH_ALL is defined: faster than by pairs
+ *   MAX_RAISES_INVALID                          defined if vf_loose_max of a NaN raises that flag
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
  *   load_masked(x, p, m, size)                  if HAS_MASKED_LOAD is defined: LANES elements,
@@ -23,8 +23,9 @@
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
  *   widen_s8_to_16, widen_upper_f16             if HAS_HALVES is defined: the first 2 * LANES
- * bytes, and the second LANES f16 vf_even(a, b), vf_odd(a, b)                 every second lane of
- * a, then of b vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
+ *                                               bytes, and the second LANES f16
+ *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
+ *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
  *   vf_slide(a, b)                              a's first lane, then b without its last
  *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
  *   vf_transpose(rows)                          LANES vectors, in place
@@ -47,14 +48,6 @@
 INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }
 INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
-
-#ifndef HAS_WATCH_ALL
-INLINE vwatch watch_all(vwatch watch, const vf *x, int count) {
-    UNROLLED for (int i = 0; i < count; i += 2) watch =
-        watch_pair(watch, x[i], x[i + (i + 1 < count)]);
-    return watch;
-}
-#endif
 
 #ifndef HAS_LOOSE_MAX
 INLINE vf vf_loose_max(vf a, vf b) { return vf_max(a, b); }

@@ -58,7 +58,10 @@ tp_library(
 
 tp_library(
     name = "pool",
-    srcs = glob(["*.c"]) + ["cost.h"],
+    srcs = glob(["*.c"]) + [
+        "cost.h",
+        "invalid_flag.h",
+    ],
     hdrs = [
         "call.h",
         "choose.h",

@@ -81,7 +81,8 @@ struct tpi_pool_entry {
     tpi_strips_function *inner, *edge;
     tpi_fold_function *fold;
     int abreast; /* the vectors of a bundle or a scan, or the columns of a strip across channels */
-    int acc_bytes; /* of a fold or a scan */
+    int acc_bytes;  /* of a fold or a scan */
+    bool flags_nan; /* it tells of a NaN by the thread's invalid flag, and not by its result */
 };
 
 /* X(name, target): the reductions that each target builds a table of entries for. As in BUILD. */

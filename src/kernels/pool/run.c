@@ -3,6 +3,7 @@
 
 #include "src/base/alloc.h"
 #include "src/kernels/pool/folds.h"
+#include "src/kernels/pool/invalid_flag.h"
 #include "src/kernels/pool/scans.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"
@@ -166,10 +167,17 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     return call;
 }
 
-static bool run_fast(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
+static bool run_method(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
     if (kernel->fast->whole) return kernel->fast->whole(call);
     return (kernel->fast->fold ? tpi_pool_in_folds : tpi_pool_in_strips)(kernel->fast,
                                                                          kernel->items, call);
+}
+
+/* False if the results are to be redone. */
+static bool run_fast(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
+    if (!kernel->fast->flags_nan) return run_method(kernel, call);
+    (void)tpi_take_invalid_flag();
+    return run_method(kernel, call) && !tpi_take_invalid_flag();
 }
 
 /* Images of one group each go as the groups of one image, so that small ones fill bundles. */

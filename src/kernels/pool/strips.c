@@ -287,7 +287,8 @@ static tpi_strip_step prefetch_distance(const driver *work) {
     return (tpi_strip_step){strip.from, call->bypasses ? 0 : strip.value, 0, 0};
 }
 
-/* Planes with one row of results go as the rows of one plane, so a strip is set up once for many. */
+/* Planes with one row of results go as the rows of one plane, so a strip is set up once for many.
+ */
 static void stack_planes(driver *work) {
     const tpi_pool_call *call = work->call;
     tpi_strips *strips = &work->strips;

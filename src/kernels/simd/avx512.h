@@ -29,17 +29,13 @@ typedef vmask vwatch;
 
 INLINE vwatch watch_start(void) { return UINT16_MAX; }
 INLINE bool watch_saw_nan(vwatch watch) { return watch != UINT16_MAX; }
-
-#define HAS_WATCH_ALL
-INLINE vwatch watch_all(vwatch watch, const vf *x, int count) {
-    vmask ordered = _mm512_cmp_ps_mask(x[0], x[count > 1], _CMP_ORD_Q);
-    UNROLLED for (int i = 2; i < count; i += 2) ordered =
-        _mm512_mask_cmp_ps_mask(ordered, x[i], x[i + (i + 1 < count)], _CMP_ORD_Q);
-    return mask_and(watch, ordered);
+INLINE vwatch watch_pair(vwatch watch, vf a, vf b) {
+    return mask_and(watch, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q));
 }
 
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return watch_all(watch, (vf[]){a, b}, 2); }
-
+/* So it does on every x86, but Valgrind, which runs the narrower targets, does not keep the flag.
+ */
+#define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }

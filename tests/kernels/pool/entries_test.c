@@ -1,6 +1,9 @@
 /* Every entry of every target's tables against the reference, whether or not a plan would pick it:
  * each is planted in a plan for a pool that it can do. */
 #include <criterion/criterion.h>
+#include <fenv.h>
+#include <math.h>
+#include <stdatomic.h>
 
 #include "src/kernels/pool/choose.h"
 #include "src/plan/phases.h"
@@ -27,6 +30,7 @@ enum { CASES = 12, PATIENCE = 40 };
 
 static const table *current_table;
 static const tpi_pool_entry *current_entry;
+static enum { ANY_DATA, ONE_NAN, NO_NAN } current_data;
 
 static bool is_reduction(const char *family) {
     return strncmp(current_table->name, family, strlen(family)) == 0;
@@ -170,14 +174,53 @@ static bool plant_entry(tp_plan *plan) {
     return false;
 }
 
+static atomic_int redone_images;
+static const tpi_pool_entry *exact_entry;
+
+static bool redo_and_count(const tpi_pool_call *call) {
+    redone_images++;
+    return exact_entry->whole(call);
+}
+
+static void fill_plainly(scenario *s) {
+    for (int n = 0; n < s->count; n++)
+        if (s->nodes[n].op == REF_INPUT) fill_data(&s->random, &s->values[n], DATA_RANDOM);
+    const int64_t count = ref_count(&s->values[0].shape);
+    if (current_data == ONE_NAN && count > 0)
+        s->values[0].at[random_int(&s->random, 0, count - 1)] = ref_exactly(NAN);
+    scenario_reevaluate(s);
+}
+
+/* A false alarm costs only time, so no result shows it. Padded channels hold NaN in these trials,
+ * and an argmax gives up on an empty window. */
+static void run_without_alarm(trial *t) {
+    tpi_step *step = t->plan->steps;
+    const tpi_tensor *result = &step->node->tensor;
+    if (!step->kernel.pool.exact || result->dims[TPI_C] % result->block ||
+        tpi_window_may_be_empty(&step->node->pool.window)) {
+        trial_run(t);
+        return;
+    }
+    exact_entry = step->kernel.pool.exact;
+    tpi_pool_entry counting = *exact_entry;
+    counting.whole = redo_and_count;
+    step->kernel.pool.exact = &counting;
+    volatile float zero = 0, invalid = zero / zero;
+    trial_run(t);
+    step->kernel.pool.exact = exact_entry;
+    trial_require(t, redone_images == 0, "clean data was redone");
+    trial_require(t, isnan(invalid) && fetestexcept(FE_INVALID), "the host's flag was lowered");
+}
+
 static void check_entry(scenario *s) {
     for (int tries = 0; tries < PATIENCE; tries++) {
         scenario_truncate(s, 0);
         add_case(s);
+        if (current_data != ANY_DATA) fill_plainly(s);
         trial *t = trial_open(s, test_device());
         bool planted = plant_entry(t->plan);
         if (planted) {
-            trial_run(t);
+            (current_data == NO_NAN ? run_without_alarm : trial_run)(t);
             trial_verify(t);
         }
         trial_close(t);
@@ -216,6 +259,21 @@ static void check_family(const char *family) {
 #define FAMILY_TEST(family)                                                                        \
     Test(entries, family) { check_family(#family "_"); }
 FAMILIES(FAMILY_TEST)
+
+static void check_float_maxima(void) {
+    static const char *const families[] = {"max_f32", "max_bf16", "max_f16", "argmax_"};
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++) check_family(families[i]);
+}
+
+Test(entries, a_lone_nan_is_noticed) {
+    current_data = ONE_NAN;
+    check_float_maxima();
+}
+
+Test(entries, clean_data_is_not_redone_even_if_the_host_has_seen_nan) {
+    current_data = NO_NAN;
+    check_float_maxima();
+}
 
 Test(entries, every_table_is_in_a_family) {
 #define IS_FAMILY(family) || is_reduction(#family "_")

@@ -68,11 +68,6 @@ static void check_watch(void) {
         require(watch_saw_nan(watch_pair(watch_pair(calm, dirty, clean), clean, clean)), "watch",
                 i);
         require(watch_saw_nan(watch_pair(calm, clean, dirty)), "watch", i);
-        for (int place = 0; place < 6; place++) {
-            vf all[6] = {clean, clean, clean, clean, clean, clean};
-            all[place] = dirty;
-            require(watch_saw_nan(watch_all(calm, all, 5)) == (place < 5), "watch_all", i);
-        }
     }
 }
 

@@ -8,7 +8,11 @@ INLINE ending ending_of(int64_t note, vf column_notes) { return (void)note, (voi
 
 INLINE acc identity(const state *s) {
     tp_type type = source_type(s);
-    return (acc){.value = vf_splat(tpi_type_is_integer(type) ? tpi_type_lowest(type) : -INFINITY)};
+    vf least = vf_splat(tpi_type_is_integer(type) ? tpi_type_lowest(type) : -INFINITY);
+#ifdef MAX_RAISES_INVALID
+    least = vf_held(least); /* or a compiler might drop the max of a lone tap with it */
+#endif
+    return (acc){.value = least};
 }
 
 INLINE acc acc_load(const state *s, const void *from, int64_t n) {

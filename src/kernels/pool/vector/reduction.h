@@ -155,15 +155,17 @@ INLINE acc at_tap(acc a, int64_t tap) {
     return a;
 }
 
-/* As `watch` for each pair, of at most 16. */
-INLINE void watch_each(state *s, const acc *taps, int count) {
-#ifdef WATCHES_FLOATS
-    vf values[TPI_MAX_LANES];
-    UNROLLED for (int i = 0; i < count; i++) values[i] = taps[i].value;
-    if (!tpi_type_is_integer(source_type(s))) s->nans = watch_all(s->nans, values, count);
+#if defined(WATCHES_FLOATS) && defined(MAX_RAISES_INVALID)
+enum { FLAGS_NAN = POOL_SOURCE != TP_S8 && POOL_SOURCE != TP_U8 };
 #else
-    (void)s, (void)taps, (void)count;
+enum { FLAGS_NAN = false };
 #endif
+
+/* As `watch` for each pair. Each tap must also go into a `combine`, which is all the
+ * watch that a method needs if its entry has flags_nan. */
+INLINE void watch_each(state *s, const acc *taps, int count) {
+    UNROLLED for (int i = 0; !FLAGS_NAN && i < count; i += 2)
+        watch(s, taps[i], taps[i + (i + 1 < count)]);
 }
 
 #ifndef HAS_MERGE

@@ -45,15 +45,20 @@ enum {
      .inner = KERNEL_IF(HAS_SHAPES, inner_##kernel##_##stride),                                    \
      .edge =                                                                                       \
          KERNEL_IF(HAS_SHAPES, AVERAGES ? edge_##kernel##_##stride : inner_##kernel##_##stride),   \
-     .abreast = STRIP_COLUMNS(kernel, stride)},
+     .abreast = STRIP_COLUMNS(kernel, stride),                                                     \
+     .flags_nan = FLAGS_NAN},
 
 #define WIDTH_KERNEL(METHOD, kernel, stride)                                                       \
     KERNEL(width_##METHOD##_##kernel##_##stride,                                                   \
            along_width(call, strips, (shape){kernel, stride, false},                               \
                        TPI_POOL_##METHOD == TPI_POOL_ROLLING))
 #define WIDTH_ENTRY(METHOD, kernel, stride)                                                        \
-    {METHOD_IF(HAS_SHAPES, METHOD), true, kernel, stride,                                          \
-     .inner = KERNEL_IF(HAS_SHAPES, width_##METHOD##_##kernel##_##stride)},
+    {METHOD_IF(HAS_SHAPES, METHOD),                                                                \
+     true,                                                                                         \
+     kernel,                                                                                       \
+     stride,                                                                                       \
+     .inner = KERNEL_IF(HAS_SHAPES, width_##METHOD##_##kernel##_##stride),                         \
+     .flags_nan = FLAGS_NAN},
 
 #ifdef FOR_CHANNELS
 #include "src/kernels/pool/vector/strips.h"
@@ -82,7 +87,8 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
     {TPI_POOL_SEPARABLE, .whole = separable},
 #endif
 #ifdef FOR_CHANNELS
-    {TPI_POOL_FOLDS, .fold = folds, .abreast = ABREAST, .acc_bytes = ACC_BYTES},
+    {TPI_POOL_FOLDS, .fold = folds, .abreast = ABREAST, .acc_bytes = ACC_BYTES,
+     .flags_nan = FLAGS_NAN},
     CHANNEL_SHAPES(CHANNEL_ENTRY)
 #endif
 #ifdef FOR_WIDTH
@@ -90,7 +96,7 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
 #endif
 #ifdef FOR_CHANNELS
     {METHOD_IF(HAS_SCANS, SCANS), .whole = KERNEL_IF(HAS_SCANS, scans),
-     .abreast = SCANS_ABREAST, .acc_bytes = ACC_BYTES},
+     .abreast = SCANS_ABREAST, .acc_bytes = ACC_BYTES, .flags_nan = FLAGS_NAN},
 #endif
     {.method = TPI_POOL_NO_METHOD}};
 /* clang-format on */
