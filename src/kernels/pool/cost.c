@@ -12,6 +12,8 @@ static const double aligned_tap = 0.7, straddling_tap = 1.1, result_cycles = 1.5
 static const double scanned_tap = 3;
 /* One that comes in the order of memory: in a whole plane, or in a line of scratch. */
 static const double orderly_tap = 0.5;
+/* Rolling across channels is set up for each image, and folds once for all. */
+static const double rolled_image = 100;
 
 /* Rolling forms addresses of taps in padding, so they must not be far off. */
 enum { FARTHEST_ROLLED = 1 << 12 };
@@ -154,6 +156,7 @@ double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *requ
                  : entry->method == TPI_POOL_SCANS     ? scans_cycles(&pool)
                  : entry->method == TPI_POOL_FOLDS     ? folds_cycles(request, &pool)
                                                        : strip_cycles(entry, &pool);
-    return row * (double)pool.depth->out * (double)pool.height->out *
-           vectors(request->channels, pool.lanes);
+    const double start = !ncsp && entry->method == TPI_POOL_ROLLING ? rolled_image : 0;
+    return start + row * (double)pool.depth->out * (double)pool.height->out *
+                       vectors(request->channels, pool.lanes);
 }
