@@ -3,8 +3,7 @@
 /* The share of the last cache from which each pays. Others use that cache too, a store that misses
  * also reads its line, and a chain leaves memory idle for most of its time. */
 static const double store_bypasses = 1.0 / 4, chain_fetches = 1.0 / 16;
-/* The same for a fast one, from which a pool gains nothing by fetching ahead. */
-static const double store_bypasses_fast_cache = 3.0 / 5, pool_fetches_fast_cache = 1.0 / 4;
+static const double store_bypasses_fast_cache = 3.0 / 5;
 
 /* A caller who sizes the tiles has a cache of at most this many of them in mind. */
 enum { TILES_IN_LAST_CACHE = 64 };
@@ -43,13 +42,12 @@ void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
     const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
     const bool is_fast = tpi_last_cache_is_fast() && !plan->options.tile_bytes;
     const bool outgrows_cores = bytes > (double)info->threads * (double)info->l2_bytes || share > 1;
-    const bool is_far = outgrows_cores && (!is_fast || share > pool_fetches_fast_cache);
     const bool outgrows_last = share > (is_fast ? store_bypasses_fast_cache : store_bypasses);
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         const unsigned stored = stored_operands(stage, step);
         step->far_operands = share > chain_fetches ? stored : 0;
         tpi_slot *result = &stage->slots[step->result];
-        step->is_far = is_far && ((stored & 1) || result->sink);
+        step->is_far = outgrows_cores && ((stored & 1) || result->sink);
         result->bypasses = outgrows_last && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=

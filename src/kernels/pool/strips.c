@@ -11,7 +11,10 @@ enum {
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
     LEAST_STACKED_PLANES = 4,
-    PREFETCH_BYTES = 2048 /* where strips go in the order of memory */
+    PREFETCH_BYTES = 2048, /* where strips go in the order of memory */
+    /* Across channels, a narrow strip is over before the next one's lines could arrive. */
+    STRIPS_AHEAD_BYTES = 1536,
+    MOST_STRIPS_AHEAD = 4
 };
 
 enum { LANE_LOOP, COLUMN_LOOP, GROUP_LOOP, LOOPS };
@@ -270,7 +273,7 @@ static int64_t rows_in_band(const driver *work) {
     return rows >= outputs ? rows : tpi_ceil_div(outputs, (outputs + rows / 2) / rows);
 }
 
-/* Along the width, a band ahead. Across channels, a strip ahead, if the CPU's own prefetchers
+/* Along the width, a band ahead. Across channels, some strips ahead, if the CPU's own prefetchers
  * cannot follow: they want one stream in a page. */
 static tpi_strip_step prefetch_distance(const driver *work) {
     const tpi_pool_call *call = work->call;
@@ -284,7 +287,9 @@ static tpi_strip_step prefetch_distance(const driver *work) {
     const bool is_dense = call->source.pixel == call->lanes * tpi_type_bytes(call->source_type);
     if (!call->streams || !is_dense) return (tpi_strip_step){0};
     const tpi_strip_step strip = work->loops[COLUMN_LOOP].step;
-    return (tpi_strip_step){strip.from, call->bypasses ? 0 : strip.value, 0, 0};
+    const int64_t strips =
+        tpi_min(tpi_ceil_div(STRIPS_AHEAD_BYTES, tpi_max(strip.from, 1)), MOST_STRIPS_AHEAD);
+    return (tpi_strip_step){strips * strip.from, call->bypasses ? 0 : strips * strip.value, 0, 0};
 }
 
 /* Planes with one row of results go as the rows of one plane, so a strip is set up once for many.
