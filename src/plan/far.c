@@ -48,6 +48,7 @@ void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
         step->far_operands = share > chain_fetches ? stored : 0;
         tpi_slot *result = &stage->slots[step->result];
         step->is_far = outgrows_cores && ((stored & 1) || result->sink);
+        step->starves = is_fast && share > 1 && (stored & 1);
         result->bypasses = outgrows_last && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=

@@ -67,6 +67,7 @@ typedef struct {
     tpi_target target;
     unsigned far_operands; /* a bit for each that comes from memory that no cache can hold */
     bool is_far;           /* its stage works on more memory than the cores' own caches hold */
+    bool starves;          /* as in tpi_pool_views */
     bool bypasses;         /* its result goes to such memory, and no later step reads it */
     union {
         tpi_pool_kernel pool;

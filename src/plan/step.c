@@ -99,8 +99,8 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
     case TPI_NODE_POOL: {
         tpi_pool_views pool = {
-            operands[TPI_POOL_SOURCE], result,       indices,       operands[TPI_POOL_SCALE],
-            operands[TPI_POOL_BIAS],   step->is_far, step->bypasses};
+            operands[TPI_POOL_SOURCE], result,       indices,        operands[TPI_POOL_SCALE],
+            operands[TPI_POOL_BIAS],   step->is_far, step->bypasses, step->starves};
         tpi_pool_run(&step->kernel.pool, &node->pool, &pool, box, workspace);
         break;
     }

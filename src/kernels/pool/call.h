@@ -31,7 +31,7 @@ typedef struct {
     const tpi_pool_op *op;
     tp_type source_type, result_type;
     int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
-    bool streams;                      /* as in tpi_pool_views */
+    bool streams, starves;             /* as in tpi_pool_views */
     bool bypasses;                     /* every store of a whole vector may go past the caches */
     bool plain;                        /* as tpi_pool_is_plain tells */
     tpi_pixels source;                 /* from the first group, at the origin of the whole plane */

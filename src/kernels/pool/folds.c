@@ -250,8 +250,8 @@ static void pool_groups(driver *work, stretch part, int64_t begin, int64_t end) 
     }
 }
 
-/* The CPU's own prefetchers do better, but for small parts of pixels and small windows on one row.
- */
+/* Unless the call starves, the CPU's own prefetchers do better, but for small parts of pixels and
+ * small windows on one row. */
 static int64_t prefetch_distance(const tpi_pool_call *call) {
     const tpi_window *window = &call->op->window;
     const int64_t bytes = call->lanes * tpi_type_bytes(call->source_type);
@@ -259,6 +259,7 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
         call->source.pixel < FARTHEST_PIXEL)
         return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, bytes);
     const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
+    if (call->starves && bytes >= TPI_CACHE_LINE) return (is_one_stream ? 4 : 2) * PREFETCH_BYTES;
     return call->streams && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
 }
 

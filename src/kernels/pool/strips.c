@@ -11,6 +11,7 @@ enum {
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
     LEAST_STACKED_PLANES = 4,
+    SMALL_SLICE_BYTES = 32 << 10,
     PREFETCH_BYTES = 2048, /* where strips go in the order of memory */
     /* Across channels, a narrow strip is over before the next one's lines could arrive. */
     STRIPS_AHEAD_BYTES = 1536,
@@ -281,6 +282,11 @@ static tpi_strip_step prefetch_distance(const driver *work) {
     const int64_t rows = work->strips.band_rows;
     if (work->entry->along_width) {
         if (height->in == 1) return (tpi_strip_step){PREFETCH_BYTES, PREFETCH_BYTES / 2, 0, 0};
+        /* A band ahead of a small slice is the next slice, which the same windows are reading. */
+        const tpi_axis *depth = &call->op->window.axes[TPI_DEPTH];
+        if (depth->kernel > 1 && call->source.depth <= SMALL_SLICE_BYTES)
+            return (tpi_strip_step){step_bytes(depth, depth->stride, call->source.depth, false),
+                                    call->result.depth, 0, 0};
         return (tpi_strip_step){rows * step_bytes(height, height->stride, call->source.row, false),
                                 rows * call->result.row, 0, 0};
     }
