@@ -259,7 +259,8 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
         call->source.pixel < FARTHEST_PIXEL)
         return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, bytes);
     const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
-    if (call->starves && bytes >= TPI_CACHE_LINE) return (is_one_stream ? 4 : 2) * PREFETCH_BYTES;
+    const int64_t distance = (int64_t)(is_one_stream ? 4 : 2) * PREFETCH_BYTES;
+    if (call->starves && bytes >= TPI_CACHE_LINE && call->source.pixel <= distance) return distance;
     return call->streams && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
 }
 
