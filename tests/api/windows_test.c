@@ -65,3 +65,21 @@ static void long_rows(scenario *s) {
 }
 
 Test(windows, along_a_long_row) { for_each_seed(40, long_rows); }
+
+/* Kernels keep blocks of rows, and so meet the taps of a window's slices out of order. */
+static void tied_volume(scenario *s) {
+    const tp_type type = RANDOM_PICK(&s->random, tp_type, TP_F32, TP_BF16, TP_S8);
+    const int src = add_input(s, (tp_tensor){type, .rank = 5, .dims = {1, 16, 5, 9, 7}}, DATA_TIES);
+    const tp_pooling pooling = {.kernel = {3, random_int(&s->random, 3, 5), 3},
+                                .stride = {2, 2, 2},
+                                .pad_begin = {1, random_int(&s->random, 0, 2), 1},
+                                .pad_end = {1, 1, 1}};
+    const int pool = add_pool_with_indices(s, src, pooling, TP_INDEX_WINDOW);
+    add_output(s, pool);
+    add_output(s, pool + 1);
+    check_variants(s);
+}
+
+Test(windows, the_first_of_equal_taps_wins_in_overlapping_volumes) {
+    for_each_seed(20, tied_volume);
+}

@@ -59,6 +59,7 @@ tp_library(
 tp_library(
     name = "pool",
     srcs = glob(["*.c"]) + [
+        "bands.h",
         "cost.h",
         "invalid_flag.h",
     ],

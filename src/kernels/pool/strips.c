@@ -1,23 +1,8 @@
 #include "src/kernels/pool/strips.h"
 
-enum {
-    /* Neighbouring strips share cache lines, so what lies between two uses of one stays in L1. */
-    BAND_BYTES = 24 << 10,
-    WIDTH_BAND_BYTES = 8 << 10,
-    /* Rows that lie whole pages apart share the sets of L1, whose ways hold this many. */
-    PAGE_BYTES = 4096,
-    ROWS_PER_SET = 5,
-    /* A rolled band reduces the rows above it again, so it has many. */
-    LEAST_ROLLED_ROWS = 4,
-    AMPLE_ROLLED_ROWS = 32,
-    LEAST_STACKED_PLANES = 4,
-    SMALL_SLICE_BYTES = 32 << 10,
-    PREFETCH_BYTES = 2048, /* where strips go in the order of memory */
-    /* Across channels, a narrow strip is over before the next one's lines could arrive. */
-    STRIPS_AHEAD_BYTES = 1536,
-    MOST_STRIPS_AHEAD = 4
-};
+#include "src/kernels/pool/bands.h"
 
+enum { LEAST_STACKED_PLANES = 4 };
 enum { LANE_LOOP, COLUMN_LOOP, GROUP_LOOP, LOOPS };
 
 typedef struct {
@@ -38,11 +23,6 @@ typedef struct {
 static inline place moved(place at, const tpi_strip_step *step, int64_t count) {
     return (place){at.from + step->from * count, at.value + step->value * count,
                    at.index + step->index * count, at.channel + step->channel * count};
-}
-
-/* Whether going down a strip goes along memory. */
-static bool goes_sideways(const driver *work) {
-    return !work->entry->along_width && work->call->source.row < work->call->source.pixel;
 }
 
 /* The kernel takes the two innermost loops that turn more than once. */
@@ -244,62 +224,7 @@ static void set_steps(driver *work) {
         (tpi_strip_loop){1, {source->group, result->group, indices->group, call->lanes}};
 }
 
-/* The source rows of a rolled band. */
-static int64_t rolled_rows(const driver *work, int64_t row_bytes) {
-    const tpi_pool_call *call = work->call;
-    int64_t pixel_bytes = call->lanes * tpi_type_bytes(call->source_type);
-    if (goes_sideways(work))
-        return tpi_max(BAND_BYTES / (pixel_bytes * work->entry->kernel), LEAST_ROLLED_ROWS);
-    int64_t rows = work->entry->along_width
-                       ? tpi_max(WIDTH_BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS / 2)
-                       : tpi_min(BAND_BYTES / (pixel_bytes * work->entry->kernel),
-                                 tpi_max(BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS));
-    int64_t apart = work->strips.down.from | PAGE_BYTES;
-    int64_t sets = PAGE_BYTES >> __builtin_ctzll((uint64_t)apart);
-    return tpi_max(tpi_min(rows, sets * ROWS_PER_SET), LEAST_ROLLED_ROWS);
-}
-
-/* The output rows of a band; more than the box has, if several planes make one. */
-static int64_t rows_in_band(const driver *work) {
-    const tpi_pool_call *call = work->call;
-    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
-    int64_t row_bytes = tpi_max(call->end_column - call->first_column, 1) * call->lanes *
-                        tpi_type_bytes(call->source_type);
-    if (work->entry->method == TPI_POOL_DIRECT) {
-        int64_t rows = WIDTH_BAND_BYTES / row_bytes;
-        return tpi_max(rows / tpi_max(height->stride, height->kernel), 1);
-    }
-    int64_t rows = tpi_ceil_div(rolled_rows(work, row_bytes), height->stride);
-    int64_t outputs = tpi_ceil_div(call->extent[TPI_HEIGHT], height->dilation);
-    return rows >= outputs ? rows : tpi_ceil_div(outputs, (outputs + rows / 2) / rows);
-}
-
-/* Along the width, a band ahead. Across channels, some strips ahead, if the CPU's own prefetchers
- * cannot follow: they want one stream in a page. */
-static tpi_strip_step prefetch_distance(const driver *work) {
-    const tpi_pool_call *call = work->call;
-    const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
-    const int64_t rows = work->strips.band_rows;
-    if (work->entry->along_width) {
-        if (height->in == 1) return (tpi_strip_step){PREFETCH_BYTES, PREFETCH_BYTES / 2, 0, 0};
-        /* A band ahead of a small slice is the next slice, which the same windows are reading. */
-        const tpi_axis *depth = &call->op->window.axes[TPI_DEPTH];
-        if (depth->kernel > 1 && call->source.depth <= SMALL_SLICE_BYTES)
-            return (tpi_strip_step){step_bytes(depth, depth->stride, call->source.depth, false),
-                                    call->result.depth, 0, 0};
-        return (tpi_strip_step){rows * step_bytes(height, height->stride, call->source.row, false),
-                                rows * call->result.row, 0, 0};
-    }
-    const bool is_dense = call->source.pixel == call->lanes * tpi_type_bytes(call->source_type);
-    if (!call->streams || !is_dense) return (tpi_strip_step){0};
-    const tpi_strip_step strip = work->loops[COLUMN_LOOP].step;
-    const int64_t strips =
-        tpi_min(tpi_ceil_div(STRIPS_AHEAD_BYTES, tpi_max(strip.from, 1)), MOST_STRIPS_AHEAD);
-    return (tpi_strip_step){strips * strip.from, call->bypasses ? 0 : strips * strip.value, 0, 0};
-}
-
-/* Planes with one row of results go as the rows of one plane, so a strip is set up once for many.
- */
+/* Planes with one row of results go as the rows of one, so a strip is set up once for many. */
 static void stack_planes(driver *work) {
     const tpi_pool_call *call = work->call;
     tpi_strips *strips = &work->strips;
@@ -319,8 +244,9 @@ bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_po
     work.entry = entry, work.call = call, work.items = items, work.exact = true;
     set_steps(&work);
     find_inner_columns(&work);
-    work.strips.band_rows = rows_in_band(&work);
-    work.strips.ahead = prefetch_distance(&work);
+    work.strips.band_rows = tpi_rows_in_band(entry, call, work.strips.down.from);
+    work.strips.ahead =
+        tpi_strips_ahead(entry, call, work.strips.band_rows, work.loops[COLUMN_LOOP].step);
     if (entry->method == TPI_POOL_DIRECT && call->extent[TPI_HEIGHT] == 1 &&
         call->extent[TPI_DEPTH] == 1 && work.strips.band_rows >= LEAST_STACKED_PLANES) {
         stack_planes(&work);
