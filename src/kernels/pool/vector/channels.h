@@ -74,17 +74,23 @@ INLINE strip_row load_columns(state *s, const strip_columns *columns, const char
 }
 
 /* From the last column to the first, since those past the box's end land on its last. */
-INLINE void emit_columns(state *s, const strip_columns *columns, strip_row row, const ending *ends,
-                         spot to, shape form) {
-    if (LIKELY(is_usual(s))) {
-        UNROLLED for (int i = columns_of(form) - 1; i >= 0; i--)
-            emit(s, at_tap(row.of[i], -i * form.stride), ends[form.edge ? i : 0],
-                 spot_moved(to, columns->to[i], 1), ITEMS);
-        return;
-    }
+INLINE void emit_each_column(state *s, const strip_columns *columns, strip_row row,
+                             const ending *ends, spot to, shape form) {
     UNROLLED for (int i = columns_of(form) - 1; i >= 0; i--)
         emit(s, at_tap(row.of[i], -i * form.stride), ends[form.edge ? i : 0],
              spot_moved(to, columns->to[i], 1), ITEMS);
+}
+
+/* Each of the common ways to finish gets code of its own. */
+INLINE void emit_columns(state *s, const strip_columns *columns, strip_row row, const ending *ends,
+                         spot to, shape form) {
+    if (LIKELY(is_usual(s))) { // NOLINT(bugprone-branch-clone)
+        emit_each_column(s, columns, row, ends, to, form);
+    } else if (LIKELY(is_only_biased(s))) {
+        emit_each_column(s, columns, row, ends, to, form);
+    } else {
+        emit_each_column(s, columns, row, ends, to, form);
+    }
 }
 
 INLINE void find_endings(const tpi_strips *strips, int64_t rows_note, ending *ends, shape form) {

@@ -58,6 +58,15 @@ INLINE void fold_window(state *s, const char *from, const tap_list *listed, endi
     emit(s, total, end, to, ITEMS);
 }
 
+INLINE void fold_row_of_windows(state *s, fold_row row, const tpi_listed_vector *vector,
+                                const tpi_listed_vector *last, const tap_list *taps, ending end,
+                                int count) {
+    do {
+        fold_window(s, as_base(row.from + vector->from), taps, end, listed_spot(row.to, vector),
+                    count);
+    } while (++vector != last);
+}
+
 INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
                             const tap_list *listed, ending end, int count) {
     const int64_t ahead = fold->ahead, fresh = fold->fresh_taps;
@@ -71,10 +80,11 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
         const tpi_listed_vector *vector = run->begin, *const last = run->end;
         /* With so few taps, the tests for the other ways to finish would show. */
         if (count <= 4 && is_usual(s) && !s->bypasses && !ahead) {
-            do {
-                fold_window(s, as_base(row.from + vector->from), &taps, end,
-                            listed_spot(row.to, vector), count);
-            } while (++vector != last);
+            fold_row_of_windows(s, row, vector, last, &taps, end, count);
+            continue;
+        }
+        if (count <= 4 && is_only_biased(s) && !s->bypasses && !ahead) {
+            fold_row_of_windows(s, row, vector, last, &taps, end, count);
             continue;
         }
         do {

@@ -41,7 +41,9 @@ typedef struct {
     vf least;
     vwatch nans;
     const tpi_pool_call *call;
+    const float *bias;
     int64_t index_bytes;
+    float low;
     tp_type source;
     bool plain, only_biases;
     bool may_bypass, bypasses; /* the first is a constant in each method */
@@ -70,6 +72,8 @@ INLINE state state_of(const tpi_pool_call *call) {
     return (state){.least = vf_splat(INFINITY),
                    .nans = watch_start(),
                    .call = call,
+                   .bias = call->bias,
+                   .low = call->low,
                    .index_bytes = call->index_bytes,
                    .source = call->source_type,
                    .plain = call->plain,
@@ -132,7 +136,7 @@ INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
 /* Stores f32 results that need a bias and a lower bound alone, as most do that are not plain. */
 INLINE bool stored_with_bias(const state *s, vf x, spot to, int64_t n) {
     if (source_type(s) != TP_F32 || !s->only_biases) return false;
-    store_as(s, TP_F32, vf_max(vf_splat(s->call->low), x + per_channel(s->call->bias, to)), to, n);
+    store_as(s, TP_F32, vf_max(vf_splat(s->low), x + per_channel(s->bias, to)), to, n);
     return true;
 }
 
@@ -191,6 +195,11 @@ INLINE const char *as_base(const char *address) {
 
 /* The commonest way to finish: where this is known, an emit is a few instructions. */
 INLINE bool is_usual(const state *s) { return s->plain && (!NUMBERS_TAPS || s->index_bytes == 1); }
+
+/* The next commonest. */
+INLINE bool is_only_biased(const state *s) {
+    return source_type(s) == TP_F32 && !NUMBERS_TAPS && !s->plain && s->only_biases;
+}
 
 INLINE acc acc_select(vmask mask, acc a, acc b) {
     return (acc){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};
