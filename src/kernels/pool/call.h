@@ -76,13 +76,13 @@ typedef enum {
 struct tpi_pool_entry {
     tpi_pool_method method;
     bool along_width;   /* the loop family of its strips: else across channels */
+    bool flags_nan;     /* it tells of a NaN by the thread's invalid flag, and not by its result */
     int kernel, stride; /* along the width, if it is built for one shape */
     tpi_pool_function *whole;
     tpi_strips_function *inner, *edge;
     tpi_fold_function *fold;
     int abreast; /* the vectors of a bundle or a scan, or the columns of a strip across channels */
-    int acc_bytes;  /* of a fold or a scan */
-    bool flags_nan; /* it tells of a NaN by the thread's invalid flag, and not by its result */
+    int acc_bytes; /* of a fold or a scan */
 };
 
 /* X(name, target): the reductions that each target builds a table of entries for. As in BUILD. */

@@ -40,13 +40,13 @@ enum {
 #define CHANNEL_ENTRY(METHOD, kernel, stride)                                                      \
     {METHOD_IF(HAS_SHAPES, METHOD),                                                                \
      false,                                                                                        \
+     FLAGS_NAN,                                                                                    \
      kernel,                                                                                       \
      stride,                                                                                       \
      .inner = KERNEL_IF(HAS_SHAPES, inner_##kernel##_##stride),                                    \
      .edge =                                                                                       \
          KERNEL_IF(HAS_SHAPES, AVERAGES ? edge_##kernel##_##stride : inner_##kernel##_##stride),   \
-     .abreast = STRIP_COLUMNS(kernel, stride),                                                     \
-     .flags_nan = FLAGS_NAN},
+     .abreast = STRIP_COLUMNS(kernel, stride)},
 
 #define WIDTH_KERNEL(METHOD, kernel, stride)                                                       \
     KERNEL(width_##METHOD##_##kernel##_##stride,                                                   \
@@ -55,10 +55,10 @@ enum {
 #define WIDTH_ENTRY(METHOD, kernel, stride)                                                        \
     {METHOD_IF(HAS_SHAPES, METHOD),                                                                \
      true,                                                                                         \
+     FLAGS_NAN,                                                                                    \
      kernel,                                                                                       \
      stride,                                                                                       \
-     .inner = KERNEL_IF(HAS_SHAPES, width_##METHOD##_##kernel##_##stride),                         \
-     .flags_nan = FLAGS_NAN},
+     .inner = KERNEL_IF(HAS_SHAPES, width_##METHOD##_##kernel##_##stride)},
 
 #ifdef FOR_CHANNELS
 #include "src/kernels/pool/vector/strips.h"
