@@ -22,11 +22,6 @@ static bool goes_sideways(const tpi_pool_entry *entry, const tpi_pool_call *call
     return !entry->along_width && call->source.row < call->source.pixel;
 }
 
-/* A stride that leaves the input is never taken. */
-static int64_t stride_bytes(const tpi_axis *axis, int64_t step) {
-    return axis->stride < axis->in ? axis->stride * step : 0;
-}
-
 /* The source rows of a rolled band. */
 static int64_t rolled_rows(const tpi_pool_entry *entry, const tpi_pool_call *call, int64_t row_step,
                            int64_t row_bytes) {
@@ -64,9 +59,9 @@ tpi_strip_step tpi_strips_ahead(const tpi_pool_entry *entry, const tpi_pool_call
         /* A band ahead of a small slice is the next slice, which the same windows are reading. */
         const tpi_axis *depth = &call->op->window.axes[TPI_DEPTH];
         if (depth->kernel > 1 && call->source.depth <= SMALL_SLICE_BYTES)
-            return (tpi_strip_step){stride_bytes(depth, call->source.depth), call->result.depth, 0,
-                                    0};
-        return (tpi_strip_step){rows * stride_bytes(height, call->source.row),
+            return (tpi_strip_step){tpi_step_bytes(depth, depth->stride, call->source.depth),
+                                    call->result.depth, 0, 0};
+        return (tpi_strip_step){rows * tpi_step_bytes(height, height->stride, call->source.row),
                                 rows * call->result.row, 0, 0};
     }
     const bool is_dense = call->source.pixel == call->lanes * tpi_type_bytes(call->source_type);

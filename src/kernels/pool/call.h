@@ -96,6 +96,11 @@ struct tpi_pool_entry {
     X(rank_any, on) X(wide_sum_any, on)
 /* clang-format on */
 
+/* The bytes of a step over so many places of an axis. One that leaves the input is never taken. */
+static inline int64_t tpi_step_bytes(const tpi_axis *axis, int64_t places, int64_t bytes_each) {
+    return places < axis->in ? places * bytes_each : 0;
+}
+
 static inline bool tpi_pool_is_floored(const tpi_pool_op *op, tp_type source) {
     return op->kind == TP_POOL_MAX && tpi_type_has_infinity(source) && op->lowest >= -FLT_MAX;
 }

@@ -272,19 +272,18 @@ static void start(driver *work) {
     work->blocks = tpi_folds_blocks(window) ? height->kernel / height->stride : 0;
     work->room = vectors_in_stretch(work->entry, work->blocks);
     work->exact = true;
-    work->fold =
-        (tpi_fold){.runs = work->runs,
-                   .repeats = 1,
-                   .ahead = prefetch_distance(call),
-                   .fresh_taps = height->in == 1 && window->axes[TPI_DEPTH].in == 1
-                                     ? window->axes[TPI_WIDTH].stride
-                                     : TPI_FEW_TAPS,
-                   .value_ahead = PREFETCH_BYTES / 2,
-                   .down = {height->stride < height->in ? height->stride * call->source.row : 0,
-                            call->result.row, call->indices.row, 0}};
+    work->fold = (tpi_fold){.runs = work->runs,
+                            .repeats = 1,
+                            .ahead = prefetch_distance(call),
+                            .fresh_taps = height->in == 1 && window->axes[TPI_DEPTH].in == 1
+                                              ? window->axes[TPI_WIDTH].stride
+                                              : TPI_FEW_TAPS,
+                            .value_ahead = PREFETCH_BYTES / 2,
+                            .down = {tpi_step_bytes(height, height->stride, call->source.row),
+                                     call->result.row, call->indices.row, 0}};
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &window->axes[i];
-        work->fold.tap_bytes[i] = axis->dilation < axis->in ? axis->dilation * strides[i] : 0;
+        work->fold.tap_bytes[i] = tpi_step_bytes(axis, axis->dilation, strides[i]);
     }
     if (!work->blocks) return;
     const int64_t lines = (height->kernel - 1) / height->stride + 1;

@@ -185,11 +185,6 @@ static void run_rolled_plane(driver *work, place plane, const tpi_span *depth, i
     }
 }
 
-/* A step that leaves the input is never taken. */
-static int64_t step_bytes(const tpi_axis *axis, int64_t step, int64_t stride, bool rolled) {
-    return rolled || step < axis->in ? step * stride : 0;
-}
-
 static void set_steps(driver *work) {
     const tpi_pool_call *call = work->call;
     const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT],
@@ -199,8 +194,9 @@ static void set_steps(driver *work) {
     const int64_t items = work->items;
     tpi_strips *strips = &work->strips;
     strips->tap_bytes[TPI_DEPTH] =
-        step_bytes(&axes[TPI_DEPTH], axes[TPI_DEPTH].dilation, source->depth, false);
-    strips->tap_bytes[TPI_HEIGHT] = step_bytes(height, height->dilation, source->row, rolled);
+        tpi_step_bytes(&axes[TPI_DEPTH], axes[TPI_DEPTH].dilation, source->depth);
+    strips->tap_bytes[TPI_HEIGHT] = rolled ? height->dilation * source->row
+                                           : tpi_step_bytes(height, height->dilation, source->row);
     strips->tap_bytes[TPI_WIDTH] = width->dilation * source->pixel;
     strips->top = strips->height = 0;
     strips->span_step = height->dilation;
@@ -208,8 +204,8 @@ static void set_steps(driver *work) {
     strips->down =
         rolled ? (tpi_strip_step){strips->tap_bytes[TPI_HEIGHT], result->row * height->dilation,
                                   indices->row * height->dilation, 0}
-               : (tpi_strip_step){step_bytes(height, height->stride, source->row, false),
-                                  result->row, indices->row, 0};
+               : (tpi_strip_step){tpi_step_bytes(height, height->stride, source->row), result->row,
+                                  indices->row, 0};
     work->loops[LANE_LOOP] =
         (tpi_strip_loop){1,
                          {items * tpi_type_bytes(call->source_type), items * call->result_bytes,

@@ -78,7 +78,8 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
     fold_row row = first_row(fold);
     for (int64_t left = fold->repeats; left > 0; left--, row = next_row(fold, row)) {
         const tpi_listed_vector *vector = run->begin, *const last = run->end;
-        /* With so few taps, the tests for the other ways to finish would show. */
+        /* With so few taps, the tests for the other ways to finish would show. Each of these two
+         * calls is compiled for its own way. */
         if (count <= 4 && is_usual(s) && !s->bypasses && !ahead) {
             fold_row_of_windows(s, row, vector, last, &taps, end, count);
             continue;
@@ -164,6 +165,11 @@ INLINE void fold_source(state *s, const tpi_fold *fold, const tpi_run *run, cons
     }
 }
 
+/* Later rows have taps of earlier slices, so ties between groups of rows need a `merge`. */
+INLINE bool taps_interleave(const tpi_fold *fold) {
+    return NUMBERS_TAPS && USES_EXTRA && fold->slices > 1;
+}
+
 /* From the latest block to the first. */
 INLINE void join_blocks(const state *s, const tpi_fold *fold, int64_t cell, acc *totals, int size) {
     if (fold->block_count == 0) return;
@@ -171,8 +177,7 @@ INLINE void join_blocks(const state *s, const tpi_fold *fold, int64_t cell, acc 
         at_tap(totals[i], fold->block_count * fold->block_taps);
     for (int64_t block = fold->block_count - 1; block >= 0; block--) {
         const char *line = as_base(fold->blocks[block] + cell);
-        if (NUMBERS_TAPS && USES_EXTRA && fold->slices > 1) {
-            /* A later block has taps of earlier slices. */
+        if (taps_interleave(fold)) {
             UNROLLED for (int i = 0; i < size; i++) totals[i] = merge(
                 s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
             continue;
@@ -201,8 +206,7 @@ INLINE void fold_bundle(state *s, const tpi_fold *fold, const tpi_run *run, fold
     const int64_t cell = (bundle - fold->runs->begin) * ACC_BYTES;
     acc totals[ABREAST];
     UNROLLED for (int i = 0; i < size; i++) totals[i] = identity(s);
-    /* The carried taps of a later slice come after these of an earlier one. */
-    const bool interleaves = NUMBERS_TAPS && USES_EXTRA && fold->slices > 1;
+    const bool interleaves = taps_interleave(fold);
     if (fold->carried && !interleaves) {
         const char *line = as_base(fold->carried + cell);
         UNROLLED for (int i = 0; i < size; i++) totals[i] = spilled(line + i * ACC_BYTES);
