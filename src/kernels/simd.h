@@ -24,6 +24,8 @@
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
  *   widen_s8_to_16, widen_upper_f16             if HAS_HALVES is defined: the first 2 * LANES
  *                                               bytes, and the second LANES f16
+ *   vbytes, first_lanes_of_bytes, bytes_min,    if HAS_BYTE_MASKS is defined: LANES bytes, which
+ *   bytes_eq(among, a, b)                       are compared without being widened
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
  *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
  *   vf_slide(a, b)                              a's first lane, then b without its last

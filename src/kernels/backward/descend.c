@@ -11,12 +11,24 @@ const tpi_descender *tpi_descender_for(const tpi_backward_kernel *kernel) {
     const tpi_backward_request *request = &kernel->request;
     const tpi_axis *axes = request->op->window.axes;
     if (request->layout != TP_NCSP || request->values != request->result) return NULL;
+    const bool has_bytes =
+        request->op->format == TP_INDEX_WINDOW && request->op->window.taps <= UINT8_MAX;
     for (const tpi_descender *d = kernel->table->descenders; d->by_type[0]; d++) {
+        if (d->in_place && !has_bytes) continue;
         if (d->max == (request->op->kind == TP_POOL_MAX) && fits(d, &axes[TPI_HEIGHT]) &&
             fits(d, &axes[TPI_WIDTH]))
             return tpi_most_covers(&axes[TPI_DEPTH]) == 1 ? d : NULL;
     }
     return NULL;
+}
+
+tpi_unstaged tpi_unstaged_from(const tpi_view *view, const int64_t first_real[TPI_AXES],
+                               const tpi_area *real) {
+    const int64_t *strides = view->tensor.strides;
+    const int64_t before =
+        real->top * strides[TPI_H] + real->left * tpi_type_bytes(view->tensor.type);
+    return (tpi_unstaged){(uintptr_t)tpi_view_at(view, first_real) - (uintptr_t)before,
+                          strides[TPI_C], strides[TPI_H]};
 }
 
 void tpi_descend(const tpi_descender *descender, const tpi_terms *terms, int64_t depth_tap,

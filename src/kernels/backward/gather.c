@@ -14,11 +14,6 @@ typedef struct {
     int64_t terms, starts, divisors, detour, values, bytes;
 } layout;
 
-/* Rows and columns of a band. */
-typedef struct {
-    int64_t top, bottom, left, right;
-} area;
-
 typedef struct {
     const tpi_backward_job *job;
     tpi_band band;
@@ -27,15 +22,16 @@ typedef struct {
     tpi_divisors divisors;
     tpi_cells values;
     const tpi_descender *descender;
+    tpi_descent descent;
     char *detour;
     tpi_lookahead ahead;
     int64_t fetch_step;
     tpi_item item;
     int64_t depth, lanes; /* that the slices and the terms are for */
-    area dirty;           /* the staged values outside it are zero */
+    tpi_area dirty;       /* the staged values outside it are zero */
 } gatherer;
 
-static const area everything = {0, INT64_MAX, 0, INT64_MAX};
+static const tpi_area everything = {0, INT64_MAX, 0, INT64_MAX};
 
 static bool can_gather(const tpi_backward_request *request) {
     const tpi_pool_op *op = request->op;
@@ -60,10 +56,12 @@ static double row_vectors(const tpi_axis *width, tpi_item item, int64_t lanes, i
 static double term_cycles(const tpi_backward_kernel *kernel, int64_t lanes, bool lone) {
     const tpi_axis *width = &kernel->request.op->window.axes[TPI_WIDTH];
     const bool max = kernel->request.op->kind == TP_POOL_MAX;
-    if (tpi_descender_for(kernel)) return max ? 1 : 0.15;
+    const tpi_descender *descender = tpi_descender_for(kernel);
+    if (descender) return !max ? 0.15 : descender->in_place ? 0.6 : 1;
     if (lanes > 1) return max ? 2.5 : 1.2;
     if (lone) return 0.5;
-    return max ? 1.5 : width->kernel > width->stride ? 0.85 : 0.7;
+    if (max) return width->kernel > width->stride ? 2.3 : 1.5;
+    return width->kernel > width->stride ? 0.85 : 0.7;
 }
 
 /* For one depth of one group. A narrow sweep has another for the end of its rows. */
@@ -126,7 +124,7 @@ static int64_t workspace(const tpi_backward_kernel *kernel, const int64_t extent
         .bytes;
 }
 
-static bool holds(const area *a, const area *b) {
+static bool holds(const tpi_area *a, const tpi_area *b) {
     return a->top <= b->top && a->bottom >= b->bottom && a->left <= b->left && a->right >= b->right;
 }
 
@@ -135,7 +133,7 @@ static void clear(float *begin, const float *end) {
 }
 
 /* Short rows are not worth stepping over. */
-static void clear_margins(const gatherer *g, const area *real) {
+static void clear_margins(const gatherer *g, const tpi_area *real) {
     const tpi_band *band = &g->band;
     const int64_t length = real->right > real->left ? (real->right - real->left) * g->lanes : 0;
     float *const end = g->values.data + band->cells, *margin = g->values.data;
@@ -150,11 +148,11 @@ static void clear_margins(const gatherer *g, const area *real) {
 }
 
 /* Sees that what a band needs beyond its real values is zero. Most bands find it so. */
-static void clear_around(gatherer *g, const area *real, const area *needed) {
-    area *dirty = &g->dirty;
+static void clear_around(gatherer *g, const tpi_area *real, const tpi_area *needed) {
+    tpi_area *dirty = &g->dirty;
     if (holds(real, needed)) {
-        *dirty =
-            (area){0, tpi_max(dirty->bottom, real->bottom), 0, tpi_max(dirty->right, real->right)};
+        *dirty = (tpi_area){0, tpi_max(dirty->bottom, real->bottom), 0,
+                            tpi_max(dirty->right, real->right)};
         return;
     }
     if (!holds(real, dirty)) clear_margins(g, real);
@@ -162,20 +160,28 @@ static void clear_around(gatherer *g, const area *real, const area *needed) {
 }
 
 /* The band's results begin at step (y, x) of the box. */
-static void stage_band(gatherer *g, const tpi_box *channels, int64_t y, int64_t x,
-                       const area *needed) {
+static void find_band(gatherer *g, const tpi_box *channels, int64_t y, int64_t x,
+                      const tpi_area *needed) {
     const tpi_backward_job *job = g->job;
     const tpi_box *outputs = &job->outputs;
     const int64_t top = g->terms.height.first + y, left = g->terms.width.first + x;
-    const area real = {tpi_max(outputs->begin[TPI_H] - top, 0),
-                       tpi_min(outputs->end[TPI_H] - top, needed->bottom),
-                       tpi_max(outputs->begin[TPI_W] - left, 0),
-                       tpi_min(outputs->end[TPI_W] - left, needed->right)};
-    clear_around(g, &real, needed);
+    const tpi_area real = {tpi_max(outputs->begin[TPI_H] - top, 0),
+                           tpi_min(outputs->end[TPI_H] - top, needed->bottom),
+                           tpi_max(outputs->begin[TPI_W] - left, 0),
+                           tpi_min(outputs->end[TPI_W] - left, needed->right)};
+    const bool in_place = g->descender && g->descender->in_place;
+    g->descent.in_place.real = real;
+    if (!in_place) clear_around(g, &real, needed);
     if (real.top >= real.bottom || real.left >= real.right) return;
     tpi_box part = {
         {channels->begin[TPI_N], channels->begin[TPI_C], 0, top + real.top, left + real.left},
         {channels->end[TPI_N], channels->end[TPI_C], 0, top + real.bottom, left + real.right}};
+    if (in_place) {
+        part.begin[TPI_D] = g->slices.output[0];
+        g->descent.in_place.values = tpi_unstaged_from(job->values, part.begin, &real);
+        g->descent.in_place.indices = tpi_unstaged_from(job->indices, part.begin, &real);
+        return;
+    }
     tpi_cells to = g->values;
     to.data += real.top * to.row + real.left * g->lanes;
     for (int64_t s = 0; s < g->slices.count; s++, to.data += g->band.slice) {
@@ -264,13 +270,11 @@ static void sum_band(gatherer *g, const tpi_patch *result, bool last) {
     const tpi_backward_job *job = g->job;
     const bool streams = job->streams && tpi_sweep_can_stream(job, g->item, result);
     if (g->descender) {
-        tpi_descent descent = {.result = *result,
-                               .values = g->values,
-                               .streams = streams,
-                               .ahead = g->ahead,
-                               .next = next_results(g, result, last)};
-        tpi_descend(g->descender, &g->terms, g->slices.tap[0], &descent);
-        g->ahead = descent.ahead;
+        tpi_descent *descent = &g->descent;
+        descent->result = *result, descent->values = g->values, descent->streams = streams;
+        descent->ahead = g->ahead, descent->next = next_results(g, result, last);
+        tpi_descend(g->descender, &g->terms, g->slices.tap[0], descent);
+        g->ahead = descent->ahead;
         return;
     }
     const tpi_patch packed = packed_at(*result, g->detour);
@@ -293,9 +297,9 @@ static void gather_depth(gatherer *g, const tpi_box *part, int64_t rows, int64_t
     for (int64_t y = 0; y < rows; y += g->band.rows) {
         aim_ahead(g, part, y);
         for (int64_t x = 0; x < columns; x += g->band.columns) {
-            const area needed = {0, tpi_min(g->band.rows, rows - y) + height->halo, 0,
-                                 tpi_min(g->band.columns, columns - x) + width->halo};
-            stage_band(g, part, y, x, &needed);
+            const tpi_area needed = {0, tpi_min(g->band.rows, rows - y) + height->halo, 0,
+                                     tpi_min(g->band.columns, columns - x) + width->halo};
+            find_band(g, part, y, x, &needed);
             const int64_t top = y * height->stride, left = x * width->stride;
             result.data = whole.data + top * whole.row + left * whole.pixel;
             result.rows = tpi_min(g->band.rows * height->stride, whole.rows - top);

@@ -26,8 +26,17 @@ typedef struct {
     tpi_roll roll;
 } roller_run;
 
+static int64_t most_covers(const tpi_axis *axis) {
+    return tpi_min(tpi_most_covers(axis), axis->out);
+}
+
 static int64_t most_sources(const tpi_axis *axes) {
-    return tpi_most_covers(&axes[TPI_DEPTH]) * tpi_most_covers(&axes[TPI_HEIGHT]);
+    return most_covers(&axes[TPI_DEPTH]) * most_covers(&axes[TPI_HEIGHT]);
+}
+
+/* A lone window has any stride, and is fastest as one that abuts. */
+static int64_t stride_of(const tpi_axis *width) {
+    return width->out == 1 ? width->kernel : width->stride;
 }
 
 static bool can_roll(const tpi_backward_request *request) {
@@ -44,7 +53,7 @@ static bool can_roll(const tpi_backward_request *request) {
 }
 
 static bool fits(const tpi_roller *roller, const tpi_axis *axes) {
-    const int64_t kernel = axes[TPI_WIDTH].kernel, stride = axes[TPI_WIDTH].stride;
+    const int64_t kernel = axes[TPI_WIDTH].kernel, stride = stride_of(&axes[TPI_WIDTH]);
     if (roller->stride && roller->stride != stride) return false;
     if (roller->how == TPI_ROLL_LONE) return kernel == stride && most_sources(axes) == 1;
     if (roller->how == TPI_ROLL_SCAN) return kernel >= stride;
@@ -71,7 +80,9 @@ static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t v
         sources *= (double)axes[i].out * (double)tpi_min(axes[i].kernel, axes[i].in);
     }
     const bool lone = roller->how == TPI_ROLL_LONE, general = !lone && !roller->stride;
-    const double source = (roller->max && !lone ? roller->kernel : 0.5) + general;
+    /* Wide windows are all compares and masked adds, which narrower targets make of three steps. */
+    const double tap = !general ? 1 : vector == TPI_MAX_LANES ? 0.7 : 1.4;
+    const double source = (roller->max && !lone ? roller->kernel * tap : 0.5) + general;
     const double step = roller->how == TPI_ROLL_SCAN ? 3 : 0;
     const double pixel = general ? 1 + roller->kernel / 4.0 : 0;
     const double sums =
@@ -209,7 +220,7 @@ static tpi_roll roll_for(const tpi_backward_job *job, const layout *at) {
                       .counts = (int32_t *)(job->workspace + at->counts),
                       .most_sources = most_sources(axes),
                       .kernel = width->kernel,
-                      .stride = width->stride,
+                      .stride = stride_of(width),
                       .windows = empty ? 0 : tpi_box_extent(&job->outputs, TPI_W),
                       .first = empty ? 0 : tpi_axis_origin(width, first) - job->box.begin[TPI_W],
                       .first_window = first,

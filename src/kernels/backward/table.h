@@ -94,10 +94,25 @@ typedef struct {
 
 enum { TPI_MOST_DESCENDED = 3 };
 
-/* A staged band of NCSP planes, from values of the result's own type. */
+/* Rows and columns of the windows of a band. */
+typedef struct {
+    int64_t top, bottom, left, right;
+} tpi_area;
+
+/* Where a band's first window is, or would be if it existed. In bytes. */
+typedef struct {
+    uintptr_t first;
+    int64_t group, row;
+} tpi_unstaged;
+
+/* A band of NCSP planes, from values of the result's own type. */
 typedef struct {
     tpi_patch result;
     tpi_cells values;
+    struct {
+        tpi_unstaged values, indices;
+        tpi_area real; /* the windows that exist */
+    } in_place;
     int64_t top; /* the row of the result, 0 or less, at which the first windows begin */
     bool odd;    /* at stride 2, windows begin in the odd columns */
     bool streams;
@@ -106,9 +121,9 @@ typedef struct {
     uintptr_t next; /* the results to fetch, unless they stream */
 } tpi_descent;
 
-/* For square windows. */
+/* For square windows. One that works `in_place` needs u8 window indices, and nothing staged. */
 typedef struct {
-    bool max;
+    bool max, in_place;
     int kernel, stride;
     void (*by_type[3])(const tpi_descent *descent);
 } tpi_descender;

@@ -33,8 +33,6 @@ INLINE vwatch watch_pair(vwatch watch, vf a, vf b) {
     return mask_and(watch, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q));
 }
 
-/* So it does on every x86, but Valgrind, which runs the narrower targets, does not keep the flag.
- */
 #define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
@@ -94,6 +92,14 @@ INLINE vi narrow_f16(vf x) { return from_low_half(_mm512_cvtps_ph(x, NEAREST_EVE
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm512_cvtepi8_epi16(low_half(x)); }
 INLINE vf widen_upper_f16(vi x) {
     return _mm512_cvtph_ps(_mm512_extracti64x4_epi64((__m512i)x, 1));
+}
+
+#define HAS_BYTE_MASKS
+typedef uint8_t vbytes __attribute__((vector_size(LANES)));
+INLINE vbytes first_lanes_of_bytes(vi x) { return (vbytes)low_quarter(x); }
+INLINE vbytes bytes_min(vbytes a, vbytes b) { return (vbytes)_mm_min_epu8((__m128i)a, (__m128i)b); }
+INLINE vmask bytes_eq(vmask among, vbytes a, vbytes b) {
+    return _mm_mask_cmpeq_epi8_mask(among, (__m128i)a, (__m128i)b);
 }
 
 /* Lanes of a count from 0, and those of b from LANES. */

@@ -1,11 +1,12 @@
-/* Goes down a strip of a staged plane, one vector of windows wide. The sums of the rows under the
- * current windows are in registers, so each staged row is read once. */
+/* Goes down a strip of a plane, one vector of windows wide. The sums of the rows under the current
+ * windows are in registers, so each row of windows is read once. */
 #include "src/kernels/backward/table.h"
 #include "src/kernels/backward/vector/put.h"
+#include "src/kernels/backward/vector/taps.h"
 
 /* Constant in each function. */
 typedef struct {
-    bool max;
+    bool max, in_place;
     int kernel, stride;
     tp_type type;
 } square;
@@ -13,31 +14,65 @@ typedef struct {
 /* What stays in registers through a band. */
 typedef struct {
     vi numbers[TPI_MOST_DESCENDED][TPI_MOST_DESCENDED];
-    uintptr_t values, indices, results; /* to fetch next */
-    int64_t top, rows, row, cells;
+    vtaps taps[TPI_MOST_DESCENDED][TPI_MOST_DESCENDED]; /* the same, in place */
+    uintptr_t values, indices, results;                 /* to fetch next */
+    int64_t top, rows, row;
+    int64_t value_row, index_row; /* in bytes */
+    int64_t first_real;
+    uint64_t real_rows;
 } descending;
 
-/* From a step's first staged window to the one in which it has this tap. */
+/* One row of a strip's windows. Addresses are numbers, since in place they may lie outside. */
+typedef struct {
+    uintptr_t values, indices;
+    vmask real[TPI_MOST_DESCENDED]; /* in place: the lanes whose windows exist, at each shift */
+} window_row;
+
+typedef struct {
+    vf value;
+    vi number;
+    vtaps tap;
+} window;
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+INLINE window load_window(square shape, const window_row *row, int shift) {
+#ifdef HAS_MASKED_LOAD
+    if (shape.in_place) {
+        const int64_t size = tpi_type_bytes(shape.type);
+        const vmask real = row->real[shift];
+        const vi bits =
+            load_masked(vi_splat(0), (const char *)row->values + shift * size, real, size);
+        return (window){
+            .value = vf_held(load_vector(shape.type, &bits)),
+            .tap = taps_of(load_masked(vi_splat(0), (const char *)row->indices + shift, real, 1))};
+    }
+#endif
+    const float *at = (const float *)row->values + shift;
+    if (!shape.max) return (window){.value = vf_load(at)};
+    return (window){vf_held(vf_load(at)), .number = (vi)vf_held(vf_load(at + TPI_TO_INDICES))};
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+/* From a step's first window to the one in which it has this tap. */
 INLINE int shift_of(square shape, bool odd, int tap) {
     const int positive = 2 * shape.stride + odd - 1;
     return (positive - tap) / shape.stride - (positive - shape.kernel + 1) / shape.stride;
 }
 
 /* sums[y][p] is for the columns that have tap p. */
-INLINE void add_windows(square shape, bool odd, const descending *d, const float *at,
+INLINE void add_windows(square shape, bool odd, const descending *d, const window_row *row,
                         vf sums[][2]) {
-    vf shares[2], x = {0};
-    vi named = {0};
+    const vmask all = vi_eq(vi_splat(0), vi_splat(0));
+    vf shares[2];
+    window w = {0};
     UNROLLED for (int k = 0; k < shape.kernel; k++) {
         const int shift = shift_of(shape, odd, k), p = k % shape.stride;
-        if (k == 0 || shift != shift_of(shape, odd, k - 1)) {
-            x = vf_load(at + shift);
-            if (shape.max)
-                x = vf_held(x), named = (vi)vf_held(vf_load(at + shift + TPI_TO_INDICES));
-        }
+        if (k == 0 || shift != shift_of(shape, odd, k - 1)) w = load_window(shape, row, shift);
+        const vf x = w.value;
         shares[p] = k == p ? x : shares[p] + x;
         UNROLLED for (int y = 0; y < shape.max * shape.kernel; y++) {
-            const vmask mask = vi_eq(named, d->numbers[y][k]);
+            const vmask mask = shape.in_place ? taps_eq(all, w.tap, d->taps[y][k])
+                                              : vi_eq(w.number, d->numbers[y][k]);
             const bool first = k == p && y >= shape.kernel - shape.stride;
             sums[y][p] = first ? (vf)keep_where(mask, (vi)x, 4) : add_where(mask, sums[y][p], x);
         }
@@ -47,6 +82,12 @@ INLINE void add_windows(square shape, bool odd, const descending *d, const float
             sums[y][p] = y < shape.kernel - shape.stride ? sums[y][p] + shares[p] : shares[p];
         }
     }
+}
+
+/* For a row of windows that does not exist. */
+INLINE void add_nothing(square shape, vf sums[][2]) {
+    UNROLLED for (int y = shape.kernel - shape.stride; y < shape.kernel; y++) sums[y][0] =
+        sums[y][1] = vf_splat(0);
 }
 
 INLINE sum_kind kind_at(square shape, int y, int x) {
@@ -78,12 +119,17 @@ INLINE void fetch_step(square shape, descending *d, bool streams) {
 }
 
 /* `to` is a number, since the first windows may begin above the buffer. */
-INLINE void descend_strip(square shape, bool odd, descending *d, uintptr_t to, const float *at,
+INLINE void descend_strip(square shape, bool odd, descending *d, uintptr_t to, window_row row,
                           int64_t n, bool streams) {
     vf sums[TPI_MOST_DESCENDED][2] = {0};
     to += (uintptr_t)(d->top * d->row);
-    for (int64_t y = d->top; y < d->rows; at += d->cells) {
-        add_windows(shape, odd, d, at, sums);
+    for (int64_t y = d->top, real = -d->first_real; y < d->rows; real++) {
+        if (!shape.in_place || __builtin_expect((uint64_t)real < d->real_rows, true)) {
+            add_windows(shape, odd, d, &row, sums);
+        } else {
+            add_nothing(shape, sums);
+        }
+        row.values += (uintptr_t)d->value_row, row.indices += (uintptr_t)d->index_row;
         UNROLLED for (int i = 0; i < shape.stride; i++, y++, to += (uintptr_t)d->row) {
             if (__builtin_expect((uint64_t)y >= (uint64_t)d->rows, false)) continue;
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -97,18 +143,34 @@ INLINE void descend_strip(square shape, bool odd, descending *d, uintptr_t to, c
     }
 }
 
+/* The first row of the strip that begins at window x. */
+INLINE window_row strip_at(square shape, const tpi_descent *band, int64_t group, int64_t x) {
+    if (!shape.in_place)
+        return (window_row){.values =
+                                (uintptr_t)(band->values.data + group * band->values.group + x)};
+    const tpi_unstaged *values = &band->in_place.values, *indices = &band->in_place.indices;
+    window_row row = {.values = values->first +
+                                (uintptr_t)(group * values->group + x * tpi_type_bytes(shape.type)),
+                      .indices = indices->first + (uintptr_t)(group * indices->group + x)};
+    UNROLLED for (int shift = 0; shift < shape.kernel; shift++) {
+        const vi columns = vi_iota() + (int32_t)(x + shift);
+        row.real[shift] = mask_and(vi_gt(columns, vi_splat((int32_t)band->in_place.real.left - 1)),
+                                   vi_gt(vi_splat((int32_t)band->in_place.real.right), columns));
+    }
+    return row;
+}
+
 INLINE void descend_planes(square shape, bool odd, descending *d, const tpi_descent *band) {
     const int64_t each = shape.stride * LANES, size = tpi_type_bytes(shape.type);
     for (int64_t g = 0; g < band->result.groups; g++) {
         uintptr_t to = (uintptr_t)(band->result.data + g * band->result.group);
-        const float *at = band->values.data + g * band->values.group;
-        int64_t left = band->result.columns;
-        for (; left >= each; left -= each, to += (uintptr_t)(each * size), at += LANES)
-            descend_strip(shape, odd, d, to, at, each, band->streams);
+        int64_t left = band->result.columns, x = 0;
+        for (; left >= each; left -= each, to += (uintptr_t)(each * size), x += LANES)
+            descend_strip(shape, odd, d, to, strip_at(shape, band, g, x), each, band->streams);
         /* Only the first of two vectors can be a whole cache line. */
         const bool streams =
             VECTOR_BYTES == TPI_CACHE_LINE && each * size > VECTOR_BYTES && band->streams;
-        if (left > 0) descend_strip(shape, odd, d, to, at, left, streams);
+        if (left > 0) descend_strip(shape, odd, d, to, strip_at(shape, band, g, x), left, streams);
     }
 }
 
@@ -116,11 +178,21 @@ INLINE void descend(square shape, const tpi_descent *band) {
     const tpi_patch *result = &band->result;
     descending d;
     d.values = band->ahead.values, d.indices = band->ahead.indices;
-    d.top = band->top, d.rows = result->rows, d.row = result->row, d.cells = band->values.row;
+    d.top = band->top, d.rows = result->rows, d.row = result->row;
+    const tpi_area *real = &band->in_place.real;
+    d.value_row =
+        shape.in_place ? band->in_place.values.row : band->values.row * (int64_t)sizeof(float);
+    d.index_row = band->in_place.indices.row;
+    d.first_real = real->top;
+    d.real_rows = real->top < real->bottom && real->left < real->right
+                      ? (uint64_t)(real->bottom - real->top)
+                      : 0;
     d.results = band->next;
     UNROLLED for (int y = 0; y < shape.kernel; y++) {
-        UNROLLED for (int x = 0; x < shape.kernel; x++) d.numbers[y][x] =
-            vi_splat(band->numbers[y][x]);
+        UNROLLED for (int x = 0; x < shape.kernel; x++) {
+            d.numbers[y][x] = vi_splat(band->numbers[y][x]);
+            d.taps[y][x] = tap_number(vi_eq(vi_splat(0), vi_splat(0)), band->numbers[y][x]);
+        }
     }
     if (shape.stride == 2 && band->odd) {
         descend_planes(shape, true, &d, band);

@@ -55,6 +55,22 @@ static void fill_patterns(const tpi_patch *patch, const tpi_patch *values, float
     }
 }
 
+/* For NCSP planes that are one run each. A vector of shares is rounded at once. */
+static void fill_planes(const tpi_patch *patch, const tpi_patch *values, float scale) {
+    const tpi_patch to = *patch, from = *values;
+    const int64_t bytes = to.rows * to.columns * to.pixel;
+    for (int64_t g = 0; g < to.groups; g += LANES) {
+        const int64_t count = tpi_min(to.groups - g, LANES);
+        vi shares =
+            round_any(to.type, load_any(from.type, from.data + g * from.group, count) * scale);
+        if (to.type != TP_F32) shares = (vi)((vu)widen_u16(shares) * 0x10001);
+        int32_t patterns[LANES];
+        memcpy(patterns, &shares, sizeof patterns);
+        for (int64_t i = 0; i < count; i++)
+            fill_run(to.data + (g + i) * to.group, vi_splat(patterns[i]), bytes, false);
+    }
+}
+
 INLINE void copy_run(char *to, const char *from, int64_t bytes, bool streams) {
     if (streams) {
         for (int64_t i = 0; i < bytes; i += VECTOR_BYTES)
@@ -91,7 +107,12 @@ static void fill_pixels(const tpi_patch *patch, const tpi_patch *from, float sca
 
 static void fill(const tpi_patch *to, const tpi_patch *from, float scale, float *scratch,
                  bool streams) {
-    if (to->pixel == to->lanes * tpi_type_bytes(to->type) && LANES % to->lanes == 0) {
+    const bool is_dense = to->pixel == to->lanes * tpi_type_bytes(to->type);
+    if (is_dense && to->lanes == 1 && to->row == to->columns * to->pixel &&
+        from->group == tpi_type_bytes(from->type) &&
+        !(streams && are_whole_lines(to, 1, to->rows * to->row))) {
+        fill_planes(to, from, scale);
+    } else if (is_dense && LANES % to->lanes == 0) {
         fill_patterns(to, from, scale, streams);
     } else {
         fill_pixels(to, from, scale, (char *)scratch, streams);

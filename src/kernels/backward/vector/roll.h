@@ -9,17 +9,17 @@ enum { MOST_TAPS = 15, MOST_HELD_ROWS = 3, ANY_ROWS = 0 };
 INLINE int64_t roll_lone(rolled shape, bool far, const tpi_roll *r, const strip *s) {
     const int64_t end = r->first + r->windows * s->stride;
     const char *values = s->values + s->sources->value, *indices = s->indices + s->sources->index;
-    const vi number = tap_number(s, s->sources->number);
+    const vtaps number = tap_number(s->real, s->sources->number);
     for (int64_t x = r->first, value = 0, index = 0; x < end;
          x += s->stride, value += s->value_pixel, index += s->index_pixel) {
-        const vi tap = shape.max ? load_ints(TP_U8, indices + index, LANES) - number : number;
+        const vtaps tap = shape.max ? load_taps(indices + index) - number : number;
         const vi bits =
             shape.max
                 ? load_bytes(values + value, piece_of(shape))
                 : pack(shape.type, share_at(shape, s, values + value, indices + index), OWN_TERMS);
         if (far) fetch_ahead(shape, s, value, index);
         if (shape.stride) {
-            const vi pair[] = {tap_bits(shape, bits, tap), tap_bits(shape, bits, tap - 1)};
+            const vi pair[] = {tap_bits(shape, s, bits, tap), tap_bits(shape, s, bits, tap - 1)};
             put_stride(shape, s, far, x, pair);
         } else {
             put_repeated(shape, s, x, s->stride, bits, tap);
@@ -31,7 +31,7 @@ INLINE int64_t roll_lone(rolled shape, bool far, const tpi_roll *r, const strip 
 /* The sources of a strip that has few, with the index of each tap. */
 typedef struct {
     const char *values[MOST_HELD_ROWS], *indices[MOST_HELD_ROWS];
-    vi taps[MOST_HELD_ROWS][MOST_TAPS];
+    vtaps taps[MOST_HELD_ROWS][MOST_TAPS];
 } held_rows;
 
 /* With any rows, taps count from each row's first. */
@@ -40,18 +40,19 @@ INLINE void hold_rows(rolled shape, int rows, const tpi_roll *r, const strip *s,
         held->values[i] = s->values + s->sources[i].value;
         held->indices[i] = s->indices + s->sources[i].index;
         UNROLLED for (int k = 0; k < shape.kernel; k++) {
-            held->taps[i][k] = tap_number(s, s->sources[i].number) + k;
+            held->taps[i][k] = tap_number(s->real, s->sources[i].number + k);
         }
     }
     UNROLLED for (int k = 0; k < (rows == ANY_ROWS) * shape.kernel; k++) {
-        held->taps[0][k] = tap_number(s, 0) + (shape.stride || k < r->kernel ? k : NO_TAP);
+        held->taps[0][k] = tap_number(s->real, shape.stride || k < r->kernel ? k : NO_TAP);
     }
 }
 
-INLINE void add_taps(rolled shape, const char *value, vi named, const vi *taps, vf *sums) {
+INLINE void add_taps(rolled shape, const strip *s, const char *value, vtaps named,
+                     const vtaps *taps, vf *sums) {
     const vf term = vf_held(load_vector(shape.type, value));
     UNROLLED for (int k = 0; k < shape.kernel; k++) {
-        sums[k] = add_where(vi_eq(named, taps[k]), sums[k], term);
+        sums[k] = add_where(taps_eq(s->real, named, taps[k]), sums[k], term);
     }
 }
 
@@ -60,15 +61,15 @@ INLINE void add_window(rolled shape, int rows, const strip *s, const held_rows *
     vf shares = -vf_splat(0); /* which changes no term, not even a zero */
     UNROLLED for (int i = 0; i < rows; i++) {
         const char *values = held->values[i] + value, *indices = held->indices[i] + index;
-        if (shape.max)
-            add_taps(shape, values, load_ints(TP_U8, indices, LANES), held->taps[i], sums);
+        if (shape.max) add_taps(shape, s, values, load_taps(indices), held->taps[i], sums);
         if (!shape.max) shares += share_at(shape, s, values, indices);
     }
     for (const tpi_source *row = s->sources; !rows && row != s->sources + s->count; row++) {
         const char *values = s->values + value + row->value;
         const char *indices = s->indices + index + row->index;
         if (shape.max) {
-            add_taps(shape, values, load_ints(TP_U8, indices, LANES) - row->number, held->taps[0],
+            const vtaps named = taps_minus(load_taps(indices), row->number);
+            add_taps(shape, s, values, shape.stride ? named : short_of_no_tap(named), held->taps[0],
                      sums);
         } else {
             shares += share_at(shape, s, values, indices);

@@ -47,7 +47,7 @@ INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
         }
         if (longer)
             put_repeated(shape, s, x, longer, pack(shape.type, sum + shares[i - run], OWN_TERMS),
-                         bits);
-        put_repeated(shape, s, x + longer, s->stride - longer, bits, bits);
+                         (vtaps){0});
+        put_repeated(shape, s, x + longer, s->stride - longer, bits, (vtaps){0});
     }
 }

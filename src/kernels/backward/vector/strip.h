@@ -4,8 +4,7 @@
 
 #include "src/kernels/backward/table.h"
 #include "src/kernels/backward/vector/put.h"
-
-enum { NO_TAP = -1024 };
+#include "src/kernels/backward/vector/taps.h"
 
 /* Constant in each function. */
 typedef struct {
@@ -75,32 +74,37 @@ INLINE void put_stride(rolled shape, const strip *s, bool far, int64_t x, const 
 }
 
 /* A max keeps the bits in the pixel that `tap` counts to. */
-INLINE vi tap_bits(rolled shape, vi bits, vi tap) {
-    return shape.max ? keep_where(vi_eq(tap, vi_splat(0)), bits, tpi_type_bytes(shape.type)) : bits;
+INLINE vi tap_bits(rolled shape, const strip *s, vi bits, vtaps tap) {
+    if (!shape.max) return bits;
+    return keep_where(taps_eq(s->real, tap, (vtaps){0}), bits, tpi_type_bytes(shape.type));
 }
 
 /* The same bits in pixels of one stride. */
-INLINE void put_repeated(rolled shape, const strip *s, int64_t x, int64_t count, vi bits, vi tap) {
+INLINE void put_repeated(rolled shape, const strip *s, int64_t x, int64_t count, vi bits,
+                         vtaps tap) {
     if ((uint64_t)x < s->whole && !s->far) {
-        for (char *to = s->to + x * s->pixel; count > 0; count--, to += s->pixel, tap -= 1)
-            store_bytes(to, tap_bits(shape, bits, tap), piece_of(shape));
+        const int64_t pixel = s->pixel;
+        for (char *to = s->to + x * pixel; count > 0; count--, to += pixel, tap -= 1)
+            store_bytes(to, tap_bits(shape, s, bits, tap), piece_of(shape));
         return;
     }
     for (; count > 0; count--, x++, tap -= 1)
-        put_pixel(shape, s, s->far, x, tap_bits(shape, bits, tap));
+        put_pixel(shape, s, s->far, x, tap_bits(shape, s, bits, tap));
 }
 
 INLINE vf share_at(rolled shape, const strip *s, const char *value, const char *scale) {
     return (vf)keep_where(s->real, (vi)(load_vector(shape.type, value) * *(const float *)scale), 4);
 }
 
-/* What an index must be to name a tap. In padding, none can. */
-INLINE vi tap_number(const strip *s, int32_t number) {
-    return vi_select(s->real, vi_splat(number), vi_splat(NO_TAP));
-}
-
 INLINE void put_zeros(rolled shape, const strip *s, int64_t begin, int64_t end) {
-    for (int64_t x = begin; x < end; x++) put_pixel(shape, s, s->far, x, vi_splat(0));
+    if (s->far) {
+        for (int64_t x = begin; x < end; x++) put_pixel(shape, s, true, x, vi_splat(0));
+        return;
+    }
+    char *const to = s->to;
+    const int64_t pixel = s->pixel;
+    for (int64_t x = tpi_max(begin, 0), last = tpi_min(end, s->columns); x < last; x++)
+        store_bytes(to + x * pixel, vi_splat(0), piece_of(shape));
 }
 
 /* Strips that fill part of a cache line wait in scratch for its last, which streams them all. */
