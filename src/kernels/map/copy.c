@@ -93,10 +93,31 @@ void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *s
     tpi_finish_streams(target);
 }
 
+/* It rewrites the real channels too, so the box must hold all of the last block's. */
+static void trim_last_block(tpi_target target, const tpi_view *result, const tpi_box *box) {
+    const tpi_tensor *tensor = &result->tensor;
+    const int64_t size = tpi_type_bytes(tensor->type),
+                  real = tensor->dims[TPI_C] & (tensor->block - 1);
+    const int64_t block = tensor->block * size, row = tpi_box_extent(box, TPI_W) * block;
+    const int64_t rows = tensor->strides[TPI_H] == row ? tpi_box_extent(box, TPI_H) : 1;
+    int64_t at[TPI_AXES] = {0, tensor->dims[TPI_C] - real, 0, 0, box->begin[TPI_W]};
+    for (at[TPI_N] = box->begin[TPI_N]; at[TPI_N] < box->end[TPI_N]; at[TPI_N]++) {
+        for (at[TPI_D] = box->begin[TPI_D]; at[TPI_D] < box->end[TPI_D]; at[TPI_D]++) {
+            for (at[TPI_H] = box->begin[TPI_H]; at[TPI_H] < box->end[TPI_H]; at[TPI_H] += rows)
+                tables[target]->trim_blocks(tpi_view_at(result, at), rows * row, block,
+                                            real * size);
+        }
+    }
+}
+
 void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box) {
     const tpi_tensor *tensor = &result->tensor;
     int64_t channels = tensor->dims[TPI_C];
     if (box->end[TPI_C] != channels || !(channels & (tensor->block - 1))) return;
+    if (box->begin[TPI_C] <= (channels & -tensor->block) && tpi_box_extent(box, TPI_W) > 1) {
+        trim_last_block(target, result, box);
+        return;
+    }
     int64_t zero = 0;
     tpi_view zeros = {.data = (char *)&zero,
                       .tensor = {.type = tensor->type, .block = 1, .dims = {1, 1, 1, 1, 1}}};

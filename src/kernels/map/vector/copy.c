@@ -88,5 +88,19 @@ static void stream_rows(char *to, const char *from, const tpi_plane *plane) {
 
 static void finish_streams(void) { stream_fence(); }
 
-const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows, fill_rows, copy_strided,
-                                                      stream_rows, finish_streams};
+/* Whole vectors are several times faster than a partial store for each block. */
+static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
+    typedef int8_t places __attribute__((vector_size(VECTOR_BYTES)));
+    const places first = (places)(vi_iota() * 0x04040404 + 0x03020100);
+    for (int64_t part = 0; part < block; part += VECTOR_BYTES) {
+        const vi mask = (vi)(((first + (int8_t)part) & (int8_t)(block - 1)) < (int8_t)kept);
+        const int64_t step = tpi_max(block, VECTOR_BYTES);
+        int64_t i = part;
+        for (; i + VECTOR_BYTES <= bytes; i += step)
+            vf_store(at + i, (vf)((vi)vf_load(at + i) & mask));
+        if (i < bytes) store_bytes(at + i, load_bytes(at + i, bytes - i) & mask, bytes - i);
+    }
+}
+
+const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows,   fill_rows,      copy_strided,
+                                                      stream_rows, finish_streams, trim_blocks};
