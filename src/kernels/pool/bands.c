@@ -6,10 +6,13 @@ enum {
     WIDTH_BAND_BYTES = 8 << 10,
     /* Rows that lie whole pages apart share the sets of L1, whose ways hold this many. */
     PAGE_BYTES = 4096,
-    ROWS_PER_SET = 5,
+    ROWS_PER_SET = 4,
     /* A rolled band reduces the rows above it again, so it has many. */
     LEAST_ROLLED_ROWS = 4,
     AMPLE_ROLLED_ROWS = 32,
+    /* Memory serves a few pages at a time best, and each long row is in a page of its own. */
+    FAR_BAND_BYTES = 40 << 10,
+    LEAST_FAR_ROWS = 8,
     SMALL_SLICE_BYTES = 32 << 10,
     PREFETCH_BYTES = 2048, /* where strips go in the order of memory */
     /* Across channels, a narrow strip is over before the next one's lines could arrive. */
@@ -31,6 +34,8 @@ static int64_t rolled_rows(const tpi_pool_entry *entry, const tpi_pool_call *cal
     int64_t rows = entry->along_width ? tpi_max(WIDTH_BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS / 2)
                                       : tpi_min(BAND_BYTES / (pixel_bytes * entry->kernel),
                                                 tpi_max(BAND_BYTES / row_bytes, AMPLE_ROLLED_ROWS));
+    if (call->outgrows_caches && !entry->along_width)
+        rows = tpi_min(rows, tpi_max(FAR_BAND_BYTES / row_bytes, LEAST_FAR_ROWS));
     int64_t apart = row_step | PAGE_BYTES;
     int64_t sets = PAGE_BYTES >> __builtin_ctzll((uint64_t)apart);
     return tpi_max(tpi_min(rows, sets * ROWS_PER_SET), LEAST_ROLLED_ROWS);

@@ -32,6 +32,7 @@ typedef struct {
     tp_type source_type, result_type;
     int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
     bool streams, starves;             /* as in tpi_pool_views */
+    bool outgrows_caches;              /* whether or not its stores can bypass them */
     bool bypasses;                     /* every store of a whole vector may go past the caches */
     bool plain;                        /* as tpi_pool_is_plain tells */
     tpi_pixels source;                 /* from the first group, at the origin of the whole plane */

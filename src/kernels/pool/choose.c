@@ -3,6 +3,7 @@
 
 #include "src/kernels/pool/choose.h"
 #include "src/kernels/pool/cost.h"
+#include "src/kernels/pool/invalid_flag.h"
 
 #define ENUMERATOR(name, target) POOL_##name,
 typedef enum { TPI_EACH_REDUCTION(ENUMERATOR, ) REDUCTIONS } reduction;
@@ -101,8 +102,10 @@ static const tpi_pool_entry *exact_entry(const tpi_pool_entry *fast, tp_layout l
 static int list_entries(const tpi_pool_request *request, way how, tpi_target target,
                         tpi_pool_kernel *kernels) {
     int64_t items = tpi_target_lanes(target) * how.items_per_lane;
+    const bool has_flag = how.gives_up && tpi_invalid_flag_works();
     int count = 0;
     for (const tpi_pool_entry *entry = tables[target][how.kind]; entry->method; entry++) {
+        if (entry->flags_nan && !has_flag) continue;
         double cycles = how.slowness * tpi_pool_cycles(entry, request, items);
         if (cycles == INFINITY) continue;
         const tpi_pool_entry *exact =

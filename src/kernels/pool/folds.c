@@ -261,7 +261,23 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
     const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
     const int64_t distance = (int64_t)(is_one_stream ? 4 : 2) * PREFETCH_BYTES;
     if (call->starves && bytes >= TPI_CACHE_LINE && call->source.pixel <= distance) return distance;
+    if (call->starves && !is_one_stream && 2 * bytes == TPI_CACHE_LINE)
+        return (int64_t)3 * PREFETCH_BYTES;
     return call->streams && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
+}
+
+/* Windows that abut read a stretch of dense pixels out of order, which halves memory's speed. */
+static void order_prefetches(driver *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
+    const int64_t size = tpi_type_bytes(call->source_type);
+    const bool is_dense =
+        call->source.pixel == call->lanes * size && (call->groups == 1 || !call->group_channels);
+    const bool in_order =
+        is_dense && width->dilation == 1 && width->stride <= width->kernel &&
+        (width->stride == width->kernel || work->fold.fresh_taps == width->stride);
+    work->fold.ahead_tap_bytes = in_order ? work->items * size : work->fold.tap_bytes[TPI_WIDTH];
+    work->fold.ahead_gain = in_order ? (width->stride - 1) * size : 0;
 }
 
 static void start(driver *work) {
@@ -285,6 +301,7 @@ static void start(driver *work) {
         const tpi_axis *axis = &window->axes[i];
         work->fold.tap_bytes[i] = tpi_step_bytes(axis, axis->dilation, strides[i]);
     }
+    order_prefetches(work);
     if (!work->blocks) return;
     const int64_t lines = (height->kernel - 1) / height->stride + 1;
     work->fold.block_taps = height->stride * window->axes[TPI_WIDTH].kernel;

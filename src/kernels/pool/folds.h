@@ -39,6 +39,9 @@ struct tpi_fold {
     tpi_listed_vector down;
     /* From a tap, and from a result, to the bytes that are prefetched with it; 0 for none. */
     int64_t ahead, value_ahead;
+    /* A small window's prefetches may go in the order of memory, and not in that of its taps. They
+     * are then this far apart along the width, and gain this much for each channel. */
+    int64_t ahead_tap_bytes, ahead_gain;
     int64_t fresh_taps; /* of a small window: so many are not its neighbour's too */
 
     const char *carried; /* a line of earlier taps to start from; or NULL */

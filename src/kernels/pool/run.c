@@ -153,6 +153,7 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
                        op->epilogue.high > FLT_MAX && !tpi_pool_is_floored(op, call.source_type);
     call.lowest = op->lowest, call.low = op->epilogue.low, call.high = op->epilogue.high;
     call.streams = views->streams, call.starves = views->starves;
+    call.outgrows_caches = views->bypasses;
     call.bypasses = views->bypasses && may_bypass(kernel, &call, box);
     call.plain = tpi_pool_is_plain(op, call.source_type, call.result_type);
     /* With no indices, an address that never moves and is never written. */

@@ -14,6 +14,7 @@ INLINE bool mask_any(vmask mask) { return _mm256_movemask_ps((vf)mask) != 0; }
 INLINE vmask vf_unordered(vf a, vf b) { return (vmask)_mm256_cmp_ps(a, b, _CMP_UNORD_Q); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return _mm256_blendv_ps(b, a, (vf)mask); }
 
+#define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }

@@ -26,7 +26,7 @@ INLINE fold_row next_row(const tpi_fold *fold, fold_row row) {
 
 /* The real taps of a small window. */
 typedef struct {
-    int64_t bytes[TPI_FEW_TAPS];
+    int64_t bytes[TPI_FEW_TAPS], fetched[TPI_FEW_TAPS];
     int32_t numbers[TPI_FEW_TAPS];
 } tap_list;
 
@@ -35,8 +35,10 @@ INLINE void list_taps(const tpi_axis *axes, const tpi_fold *fold, const tpi_run 
     for (int64_t d = 0, t = 0; d < fold->slices; d++) {
         for (int64_t h = 0; h < fold->rows; h++) {
             for (int64_t k = 0; k < run->taps; k++, t++) {
-                taps->bytes[t] = d * fold->tap_bytes[TPI_DEPTH] + h * fold->tap_bytes[TPI_HEIGHT] +
-                                 k * fold->tap_bytes[TPI_WIDTH];
+                const int64_t row =
+                    d * fold->tap_bytes[TPI_DEPTH] + h * fold->tap_bytes[TPI_HEIGHT];
+                taps->bytes[t] = row + k * fold->tap_bytes[TPI_WIDTH];
+                taps->fetched[t] = row + k * fold->ahead_tap_bytes;
                 if (!NUMBERS_TAPS) continue;
                 taps->numbers[t] =
                     (int32_t)(fold->first_tap + run->first_tap + k +
@@ -93,11 +95,11 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
             fold_window(s, from, &taps, end, listed_spot(row.to, vector), count);
             if (LIKELY(!ahead)) continue;
             if (!s->bypasses) __builtin_prefetch(row.to.value + vector->value + fold->value_ahead);
-            from = as_base(from + ahead);
+            from = as_base(from + ahead + vector->channel * fold->ahead_gain);
             __builtin_prefetch(from);
             UNROLLED for (int t = 1; t < count; t++) {
                 if (t >= fresh) break;
-                __builtin_prefetch(from + taps.bytes[t]);
+                __builtin_prefetch(from + listed->fetched[t]);
             }
         } while (++vector != last);
     }

@@ -25,6 +25,9 @@ typedef struct {
     bool runs_on; /* a store may run on into the row's next pixels, which are written later */
     line_end ends[TPI_MOST_LINES];
     int lines;
+    /* What the next batch reads is fetched while this one is finished, so memory never idles. */
+    uintptr_t ahead;
+    int64_t ahead_step; /* the bytes to fetch for each vector of results */
 } batch;
 
 /* A sum takes each tap once, in ever smaller pieces. A max lets the last piece overlap. */
@@ -144,8 +147,8 @@ INLINE ending ending_at(const batch *work, int64_t note, int64_t x) {
 }
 
 /* Finishes one vector of every pixel or bunch of a padded line. `lanes` remain of each pixel. */
-static __attribute__((noinline)) void finish_padded(const batch *work, const float *from,
-                                                    line_end row, int64_t lanes) {
+static __attribute__((noinline)) void finish_padded(batch *work, const float *from, line_end row,
+                                                    int64_t lanes) {
     enum { SIDE_BY_SIDE = 4 };
     const tpi_pool_call *call = work->call;
     state s = state_of(call);
@@ -161,10 +164,14 @@ static __attribute__((noinline)) void finish_padded(const batch *work, const flo
     const spot_step next = {bunch * call->result.pixel, bunch * call->indices.pixel, 0};
     const ending inner = ending_of(
         row.note, vf_splat(AVERAGES && !call->op->divisor ? (float)width->kernel : AVERAGES));
+    const uintptr_t ahead_step = (uintptr_t)work->ahead_step * SIDE_BY_SIDE;
+    uintptr_t ahead = work->ahead;
     int64_t x = 0;
     for (; x + (SIDE_BY_SIDE - 1) * bunch < whole_end; from += SIDE_BY_SIDE * apart) {
         acc totals[SIDE_BY_SIDE];
         join_pieces(&s, work, from, apart, SIDE_BY_SIDE, totals);
+        for (const uintptr_t end = ahead + ahead_step; ahead < end; ahead += TPI_CACHE_LINE)
+            __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
         bool alike = !USES_NOTES || (x >= inner_begin && x + SIDE_BY_SIDE * bunch <= inner_end);
         UNROLLED for (int i = 0; i < SIDE_BY_SIDE;
                       i++, x += bunch, row.to = spot_moved(row.to, next, 1)) {
@@ -173,6 +180,7 @@ static __attribute__((noinline)) void finish_padded(const batch *work, const flo
                  alike ? inner : ending_at(work, row.note, x), row.to, LANES);
         }
     }
+    work->ahead = ahead;
     for (; x < outputs; x += bunch, from += apart, row.to = spot_moved(row.to, next, 1)) {
         acc total;
         join_pieces(&s, work, from, 0, 1, &total);
@@ -209,6 +217,8 @@ static void add_line(state *s, batch *work, slab *planes, int64_t y, spot to) {
         fill_cells(s, line, extras, pitch);
         return;
     }
+    work->ahead =
+        (uintptr_t)planes->from + (uintptr_t)((height->first + height->count) * call->source.row);
     int64_t before = (call->first_column - work->origin) * work->lanes;
     fill_cells(s, line, extras, before);
     if (planes->prefix) {
@@ -251,6 +261,18 @@ static void pool_chunk(state *s, batch *work, int64_t lane) {
     if (work->lines) finish_batch(s, work);
 }
 
+/* Only where lines are whole rows, which follow each other in memory. */
+static int64_t ahead_step(const batch *work) {
+    const tpi_pool_call *call = work->call;
+    const tpi_axis *axes = call->op->window.axes, *height = &axes[TPI_HEIGHT];
+    const int64_t row = (call->end_column - call->first_column) * call->source.pixel;
+    if (!call->streams || work->lanes > LANES || height->stride > height->kernel ||
+        height->dilation > 1 || 2 * row < call->source.row || axes[TPI_DEPTH].kernel > 1)
+        return 0;
+    return tpi_step_bytes(height, height->stride, call->source.row) * work->bunch /
+           call->extent[TPI_WIDTH];
+}
+
 static bool separable(const tpi_pool_call *call) {
     state s = state_of(call);
     const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
@@ -262,6 +284,7 @@ static bool separable(const tpi_pool_call *call) {
     work.origin = work.padded ? tpi_axis_origin(width, call->begin[TPI_WIDTH]) : call->first_column;
     work.cells = (float *)call->workspace;
     work.lines = 0;
+    work.ahead = 0;
     const int64_t columns = tpi_line_columns(width, narrow, call->extent[TPI_WIDTH]);
     const int64_t chunk = tpi_chunk_lanes(columns);
     const spot_step step = lane_step(&s);
@@ -275,6 +298,7 @@ static bool separable(const tpi_pool_call *call) {
         if (work.padded) {
             cut_window(&work, width);
             bunch_pixels(&work, dense);
+            work.ahead_step = ahead_step(&work);
         }
         pool_chunk(&s, &work, lane);
     }
