@@ -317,3 +317,18 @@ def test_pads_list_all_beginnings_then_all_ends(dtype):
     ]:
         got = run(op, x, **windows, **attributes)
         assert_close(got, wanted.astype(dtype), 1e-6 if dtype is np.float32 else 1e-2)
+
+
+def test_same_padding_is_never_negative():
+    x = floats(1, 2, 3, 4, 5, 6)[None, None]
+    y = run("MaxPool", x, kernel_shape=[1], strides=[3], auto_pad="SAME_UPPER")
+    assert_same(y, floats(1, 4)[None, None])
+
+
+def test_an_old_clip_defaults_to_the_limits_of_float():
+    assert_same(run("Clip", np.float16([np.inf]), opset=6, min=0.0), np.float16([np.inf]))
+
+
+def test_an_old_broadcast_must_fit_from_its_axis():
+    with pytest.raises(tilepool.InvalidArgumentError, match="from axis 2"):
+        run("Add", normal(2, 3, 4), normal(3, 4), opset=6, broadcast=1, axis=2)

@@ -51,6 +51,12 @@ def is_array(thing: object) -> bool:
     return True
 
 
+def refuse_lazy_negation(array: Array) -> None:
+    """PyTorch's DLPack export drops the sign of such a view."""
+    if hasattr(array, "is_neg") and array.is_neg():
+        raise TypeError("the tensor is negated lazily; pass tensor.resolve_neg()")
+
+
 def _expose(array: Array) -> object:
     """The memory of what is not a plain NumPy array, in a form that the native module reads."""
     if isinstance(array, np.ndarray):
@@ -62,6 +68,7 @@ def _expose(array: Array) -> object:
             return memoryview(array)
         except TypeError:
             raise TypeError(f"expected an array, not {type(array).__name__}") from None
+    refuse_lazy_negation(array)
     try:
         return array.__dlpack__(max_version=(1, 0))
     except TypeError:  # DLPack's own way to find a producer older than 1.0

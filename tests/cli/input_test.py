@@ -83,6 +83,7 @@ class Refused(CommandTest):
         }.items():
             with self.subTest(dtype):
                 self.refuse_file(saved(np.zeros((1, 1, 4), dtype)), *words)
+        self.refuse_file(saved(np.zeros((1, 1, 4), "u1")).replace(b"|u1", b"<f1"), "float8")
 
     def test_other_formats(self):
         self.refuse_file(saved(X, np.savez), ".npz", "numpy.save")

@@ -53,7 +53,10 @@ static _Noreturn void refuse_type(const parser *p, const char *code) {
         const char *prefix, *meaning, *cast;
     } others[] = {
         {"f8", "float64 values", "x.astype('float32')"},
-        {"f", "extended floats", "x.astype('float32')"},
+        {"f12", "extended floats", "x.astype('float32')"},
+        {"f16", "extended floats", "x.astype('float32')"},
+        {"f1", "float8 values", "x.astype('float32')"},
+        {"f", "floats under a name that numpy.save does not write", "x.astype('float32')"},
         {"i8", "int64 values", "x.astype('int32')"},
         {"i", "int16 values", "x.astype('int32')"},
         {"u2", "uint16 values", "x.astype('int32')"},

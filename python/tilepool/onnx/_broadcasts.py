@@ -20,7 +20,10 @@ def _second(node: Node, a: Operand, b: Operand) -> Value:
     """Before version 7, `axis` says where the second operand starts among the first's axes."""
     if not node.attributes.get("broadcast") or "axis" not in node.attributes or not b.shape:
         return b.value
-    return from_axis(b, axis_among(node.attributes["axis"], len(a.shape)), len(a.shape))
+    axis = axis_among(node.attributes["axis"], len(a.shape))
+    if axis + len(b.shape) > len(a.shape) and set(b.shape) != {1}:
+        raise InvalidArgumentError(f"shape {b.shape} does not fit {a.shape} from axis {axis}")
+    return from_axis(b, axis, len(a.shape))
 
 
 def _as_number(operand: Operand, other: Operand) -> float | None:
