@@ -41,7 +41,8 @@ int main(void) {
     tp_graph *graph = NULL;
     check(tp_graph_create(&graph));
     tp_value x = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, CHANNELS, SIDE, SIDE}});
-    tp_pooling window = {.kind = TP_POOL_MAX, .kernel = {5, 5}, .window = TP_WINDOW_SAME_UPPER};
+    tp_pooling window = {
+        .kind = TP_POOL_MAX, .kernel = {5, 5}, .window_rule = TP_WINDOW_SAME_UPPER};
     tp_value parts[PARTS] = {tp_name(graph, x, "x")};
     for (int i = 1; i < PARTS; i++) parts[i] = tp_pool(graph, parts[i - 1], &window);
     tp_value y = tp_output(graph, tp_name(graph, tp_concat(graph, parts, PARTS, 1), "y"), NULL);

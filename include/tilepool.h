@@ -8,6 +8,10 @@
  * Descriptors: a zeroed field means "the default", so use designated initializers. Reserved
  * words must be zero.
  *
+ * Growth: structs keep their sizes and offsets, and new fields take the place of whole reserved
+ * words. A call that fills a struct zeroes those, so a field that an older library lacks reads as
+ * zero. Enums may gain values: take an unknown status as a failure.
+ *
  * Errors: the library never aborts, exits or prints. A failing call returns a status, leaves its
  * outputs alone (a handle is set to NULL), and names the cause in tp_last_error. Any call that
  * returns a status gives TP_INVALID_ARGUMENT for a NULL, a foreign value or a field out of range.
@@ -22,7 +26,8 @@
  * object itself must have returned. Destroying NULL does nothing.
  *
  * Threads: a call that takes a tp_graph without const needs that graph to itself. Any other call
- * may be made from many threads at once, on the same objects too.
+ * may be made from many threads at once, on the same objects too. Your callbacks must return: no
+ * exception or longjmp may leave one.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -39,17 +44,32 @@ extern "C" {
 
 #define TP_API __attribute__((visibility("default")))
 
+/* So that C++ may hold the values that later versions add. */
+#ifdef __cplusplus
+#define TP_ENUM enum : unsigned
+#else
+#define TP_ENUM enum
+#endif
+
 #define TP_VERSION "0.1.0"
 #define TP_MAX_RANK 5
 #define TP_MAX_SPATIAL 3
 
-typedef enum {
-    TP_OK = 0,
-    TP_INVALID_ARGUMENT,
-    TP_UNSUPPORTED,
-    TP_OUT_OF_MEMORY,
+/* Limits, which later versions may raise. Past one, a builder call fails with TP_UNSUPPORTED. Most
+ * calls add one node; a concat adds one for each part, and tp_gradients a few for each node. */
+#define TP_MAX_NODES (1 << 18)
+#define TP_MAX_TENSOR_BYTES (INT64_C(1) << 48) /* of any value's elements, and of a view's span */
+#define TP_MAX_WINDOW_TAPS (INT64_C(1) << 48)  /* those in padding included */
+
+typedef TP_ENUM{
+    TP_OK = 0, TP_INVALID_ARGUMENT, TP_UNSUPPORTED, TP_OUT_OF_MEMORY,
     TP_KERNEL_FAILED /* a tile of the caller's own kernel returned an error */
 } tp_status;
+
+#ifndef __cplusplus
+_Static_assert(sizeof(tp_status) == sizeof(unsigned),
+               "tilepool.h cannot be used with -fshort-enums");
+#endif
 
 /* Why this thread's last failing call failed: the node, the field, the value. Never NULL; valid
  * until the thread's next failing call. A graph or stream keeps its own message, and compile or
@@ -59,22 +79,32 @@ TP_API const char *tp_last_error(void);
 /* The TP_VERSION of the library that is loaded; a static string. */
 TP_API const char *tp_version(void);
 
+/* Any thread may call these, the library's own too, and with its locks held: they must not call the
+ * library. */
+typedef struct {
+    /* `bytes` is not 0, and `alignment` is a power of 2 up to 64. NULL means out of memory. */
+    void *(*allocate)(void *context, size_t bytes, size_t alignment);
+    void (*release)(void *context, void *block); /* the block is not NULL */
+    void *context;
+    uint64_t reserved[8];
+} tp_allocator;
+
+/* Gives the library's heap to an allocator, for the whole process; NULL restores the C library's.
+ * TP_UNSUPPORTED while any object exists, and no other call may run meanwhile. Keep the context
+ * until a later call succeeds, and register any fork handlers of the allocator's before this call.
+ * hwloc and the C library still use malloc; buffers, and scratch on a NUMA machine, are mapped
+ * pages. */
+TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
+
 /* ---- Tensors ---- */
 
-typedef enum {
+typedef TP_ENUM{
     TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
-    TP_F32,
-    TP_BF16,
-    TP_F16,
-    TP_F8_E4M3, /* largest value 448, no infinity */
-    TP_F8_E5M2,
-    TP_S32,
-    TP_S8,
-    TP_U8,
-    TP_S64 /* flat indices only: no arithmetic */
+    TP_F32,           TP_BF16, TP_F16, TP_F8_E4M3,        /* largest value 448, no infinity */
+    TP_F8_E5M2,       TP_S32,  TP_S8,  TP_U8,      TP_S64 /* flat indices only: no arithmetic */
 } tp_type;
 
-typedef enum {
+typedef TP_ENUM{
     TP_LAYOUT_AUTO = 0, /* an input: TP_NCSP; a result: its first operand's (TP_NCSP if strided) */
     TP_NCSP,            /* NCW, NCHW, NCDHW */
     TP_NSPC,            /* NWC, NHWC, NDHWC */
@@ -106,28 +136,26 @@ TP_API const char *tp_layout_name(tp_layout layout);
  * A builder call is one that returns a tp_value. The value belongs to the graph, and needs no
  * freeing. A builder call that fails returns no value, as all later ones do, and the graph keeps
  * its first error, which tp_compile returns: callers check once. That error is TP_INVALID_ARGUMENT,
- * TP_OUT_OF_MEMORY, or TP_UNSUPPORTED for too many nodes. */
+ * TP_OUT_OF_MEMORY, or TP_UNSUPPORTED past a limit or where a call says so. */
 
 typedef struct tp_graph tp_graph;
 
-/* Opaque, and tied to its graph; 0: no value. */
+/* Tied to its graph; 0: no value. Equal ids are the same value, and mean nothing more. */
 typedef struct {
     uint64_t id;
 } tp_value;
 
-typedef enum {
-    TP_POOL_MAX = 0,
-    TP_POOL_AVG_INCLUDE_PAD,
-    TP_POOL_AVG_EXCLUDE_PAD,
+typedef TP_ENUM{
+    TP_POOL_MAX = 0, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD,
     TP_POOL_LP /* (sum |x|^p)^(1/p) */
 } tp_pool_kind;
 
-typedef enum {
+typedef TP_ENUM{
     TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
     TP_NAN_IGNORE         /* only taps above the lowest finite value count, as in oneDNN */
 } tp_nan_rule;
 
-typedef enum {
+typedef TP_ENUM{
     TP_INDEX_WINDOW = 0,     /* the tap's number in its window: u8 up to 255 taps, else s32 */
     TP_INDEX_PLANE,          /* s64, flat within the (n, c) plane, as in PyTorch */
     TP_INDEX_TENSOR,         /* s64, flat within the whole tensor, as in ONNX */
@@ -135,7 +163,7 @@ typedef enum {
 } tp_index_format;
 
 /* How windows are placed. Fields of tp_pooling that a rule does not read must be zero. */
-typedef enum {
+typedef TP_ENUM{
     TP_WINDOW_PADDED = 0, /* reads kernel, stride, dilation, pad_begin, pad_end and ceil_mode */
     TP_WINDOW_SAME_UPPER, /* reads kernel, stride and dilation; an odd cell of padding goes last */
     TP_WINDOW_SAME_LOWER, /* the same, but it goes first */
@@ -146,62 +174,46 @@ typedef enum {
 typedef struct {
     tp_pool_kind kind;
     int64_t kernel[TP_MAX_SPATIAL];   /* the first rank - 2 entries, outermost axis first */
-    int64_t stride[TP_MAX_SPATIAL];   /* default 1 */
+    int64_t stride[TP_MAX_SPATIAL];   /* default 1, not the kernel as in PyTorch */
     int64_t dilation[TP_MAX_SPATIAL]; /* default 1, which is dense */
     int64_t pad_begin[TP_MAX_SPATIAL];
     int64_t pad_end[TP_MAX_SPATIAL]; /* a negative one only shortens the result */
     bool ceil_mode;
     tp_nan_rule nan;
     tp_type type; /* of the result; default: the source's */
-    tp_window_rule window;
+    tp_window_rule window_rule;
     int64_t output_size[TP_MAX_SPATIAL];
     int64_t divisor; /* averages only: divide by this, not by a count of taps */
     float p;         /* TP_POOL_LP only: positive and finite; default 2 */
     uint64_t reserved[8];
 } tp_pooling;
 
-/* Ops that name no alpha or beta ignore them. */
-typedef enum {
+/* Ops that name no alpha or beta ignore them. A 0 is 0 unless the op says otherwise: the usual
+ * TP_ELU needs alpha 1. */
+typedef TP_ENUM{
     TP_RELU,   /* x where x > 0, else alpha * x */
     TP_LINEAR, /* alpha * x + beta */
     TP_CLIP,   /* to [alpha, beta] */
-    TP_TANH,
-    TP_SIGMOID,
-    TP_ABS,
-    TP_SQUARE,
-    TP_SQRT,
-    TP_EXP,
-    TP_LOG,
-    TP_POW,      /* x to the power alpha, with the special cases of C's pow */
-    TP_ELU,      /* x where x > 0, else alpha * (exp(x) - 1) */
-    TP_SOFTPLUS, /* log(1 + exp(x)) */
-    TP_GELU_ERF,
-    TP_GELU_TANH,
-    TP_SWISH,       /* x * sigmoid(alpha * x); alpha 0 means 1 */
-    TP_MISH,        /* x * tanh(softplus(x)) */
+    TP_TANH,        TP_SIGMOID,   TP_ABS,   TP_SQUARE, TP_SQRT,
+    TP_EXP,         TP_LOG,       TP_POW, /* x to the power alpha, with the special cases of C's pow
+                                           */
+    TP_ELU,                               /* x where x > 0, else alpha * (exp(x) - 1) */
+    TP_SOFTPLUS,                          /* log(1 + exp(x)) */
+    TP_GELU_ERF,    TP_GELU_TANH, TP_SWISH, /* x * sigmoid(alpha * x); alpha 0 means 1 */
+    TP_MISH,                                /* x * tanh(softplus(x)) */
     TP_HARDSIGMOID, /* alpha * x + beta, clipped to [0, 1]; both 0 means 1/6 and 1/2 */
     TP_HARDSWISH,   /* x * hardsigmoid(x), with the same alpha and beta */
     TP_ROUND        /* half to even */
 } tp_eltwise_op;
 
 /* Comparisons give 1 or 0. */
-typedef enum {
-    TP_ADD,
-    TP_SUB,
-    TP_MUL,
-    TP_DIV,
-    TP_MAX,
-    TP_MIN,
-    TP_EQ,
-    TP_NE,
-    TP_LT,
-    TP_LE,
-    TP_GT,
-    TP_GE
-} tp_binary_op;
+typedef TP_ENUM{
+    TP_ADD = 256, /* apart from tp_eltwise_op, so that an op of the wrong kind is refused */
+    TP_SUB,       TP_MUL, TP_DIV, TP_MAX, TP_MIN, TP_EQ,
+    TP_NE,        TP_LT,  TP_LE,  TP_GT,  TP_GE} tp_binary_op;
 
 /* What a value too large for an f8 type becomes. Integers always saturate; bf16 and f16 never. */
-typedef enum {
+typedef TP_ENUM{
     TP_OVERFLOW_SPECIAL = 0, /* NaN in e4m3, infinity in e5m2 */
     TP_OVERFLOW_SATURATE     /* the largest finite value, for infinities too */
 } tp_overflow;
@@ -219,7 +231,8 @@ TP_API tp_value tp_input(tp_graph *graph, const tp_tensor *tensor);
 TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling);
 
 /* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing.
- * TP_UNSUPPORTED if the window has more taps than s32 counts. */
+ * TP_UNSUPPORTED if the window has more taps than s32 counts. A failure sets *indices to no value.
+ */
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
 
@@ -267,7 +280,8 @@ TP_API tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, 
  * src's own memory. Only N and C may be left empty. */
 TP_API tp_value tp_slice(tp_graph *graph, tp_value src, int axis, int64_t begin, int64_t end);
 
-/* Copies a UTF-8 name for the value, which explanations show. Returns the value. */
+/* Copies a UTF-8 name for the value, up to its first 255 bytes, for explanations and traces to
+ * show. Returns the value. */
 TP_API tp_value tp_name(tp_graph *graph, tp_value value, const char *name);
 
 /* Marks any value, an input too, as a result, and returns a new value to bind. `as` (or NULL)
@@ -296,15 +310,19 @@ typedef struct {
     uint64_t reserved[8];
 } tp_gradient_request;
 
-/* Adds the nodes that compute each input's gradient, and puts input_count values in `gradients`.
- * Each is f32 with its input's dims and layout; tp_output can store it as another type. It is zero
- * where nothing flows, as through integers, comparisons and rounding. A failure leaves no values
- * and, as that of any builder call, stays in both graphs. It needs both graphs to itself.
- * TP_UNSUPPORTED for a second gradient through flat indices. */
+/* Adds the nodes that compute each input's gradient, and puts input_count values of the graph that
+ * takes them in `gradients`. Each is f32 with its input's dims and layout; tp_output can store it
+ * as another type. It is zero where nothing flows, as through integers, comparisons and rounding. A
+ * plain tp_pool will do: its indices are added as needed. With a separate backward graph, `graph`
+ * may gain outputs, so compile it afterwards: see tp_saved_values.
+ *
+ * It needs both graphs to itself. A failure gives no values and, as that of any builder call, stays
+ * in both graphs. TP_UNSUPPORTED for a second gradient through flat indices. */
 TP_API tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request,
                               tp_value *gradients);
 
-/* A value that a backward graph takes from its forward graph. Bind one buffer to both. */
+/* A value that a backward graph takes from its forward graph. Both plans expect the same tensor:
+ * bind one buffer to both. */
 typedef struct {
     tp_value forward;   /* an input or an output */
     tp_value backward;  /* an input that tp_gradients added */
@@ -312,7 +330,8 @@ typedef struct {
     uint64_t reserved[2];
 } tp_saved_value;
 
-/* Sets *count to the number of saved values, and copies at most `capacity` of them. */
+/* Sets *count to the number of saved values, and copies at most `capacity` of them. `saved` may be
+ * NULL if capacity is 0. */
 TP_API tp_status tp_saved_values(const tp_graph *backward, tp_saved_value *saved, size_t capacity,
                                  size_t *count);
 
@@ -323,15 +342,8 @@ typedef struct tp_device tp_device; /* this machine's cores and memory nodes */
 /* As a cap: the highest instruction set that kernels may use. A cap that names another CPU
  * family's set does not apply. The environment variable TILEPOOL_MAX_ISA, read when a device is
  * created, is a cap too, and the lower one wins. */
-typedef enum {
-    TP_ISA_AUTO = 0,
-    TP_ISA_PORTABLE,
-    TP_ISA_SSE42,
-    TP_ISA_AVX2,
-    TP_ISA_AVX512,
-    TP_ISA_NEON,
-    TP_ISA_SVE
-} tp_isa;
+typedef TP_ENUM{TP_ISA_AUTO = 0, TP_ISA_PORTABLE, TP_ISA_SSE42, TP_ISA_AVX2,
+                TP_ISA_AVX512,   TP_ISA_NEON,     TP_ISA_SVE} tp_isa;
 
 /* The name that TILEPOOL_MAX_ISA takes ("avx2"), or NULL for a value outside the enum. */
 TP_API const char *tp_isa_name(tp_isa isa);
@@ -341,8 +353,9 @@ typedef void tp_task(void *argument, int index);
 /* The host's own thread pool. parallel_for calls task(argument, index) once for each index from 0
  * to count - 1, on any threads and in any order, and returns when all those calls have. Tasks never
  * wait for each other, so it may run them one by one. count is at most the device's threads, which
- * default to the machine's and not to the pool's. Work for one thread runs on the caller. The
- * context lives as long as any of the device's objects. */
+ * default to the machine's and not to the pool's. Work for one thread runs on the caller. Several
+ * threads may call it at once. Keep the context until the device and all its objects are destroyed.
+ */
 typedef struct {
     void (*parallel_for)(void *context, int count, tp_task *task, void *argument);
     void *context;
@@ -384,23 +397,23 @@ TP_API void tp_device_destroy(tp_device *device);
 /* What the device found and chose; it never changes. */
 TP_API tp_status tp_device_query(const tp_device *device, tp_device_info *info);
 
-#define TP_NO_NODE (-1)
+#define TP_NO_NUMA_NODE (-1)
 
 typedef struct {
     int node;       /* the system's number for it; the numbers may have gaps */
     int threads;    /* the device's threads on it; 0 for a node that has only memory */
     uint64_t bytes; /* of memory */
     uint64_t reserved[8];
-} tp_node_info;
+} tp_numa_info;
 
 /* `index` is from 0 to numa_nodes - 1. */
-TP_API tp_status tp_device_query_node(const tp_device *device, int index, tp_node_info *info);
+TP_API tp_status tp_device_query_numa(const tp_device *device, int index, tp_numa_info *info);
 
 /* The counts run from the device's creation, and are exact whenever it is idle. */
 typedef struct {
     bool is_running; /* the device has started a thread for it */
     bool is_bound;   /* the system agreed to keep that thread on its node, or its processor */
-    int node;        /* or TP_NO_NODE */
+    int node;        /* or TP_NO_NUMA_NODE */
     uint64_t tiles;
     uint64_t local_steals;  /* of those tiles, the ones taken from a thread of the same node */
     uint64_t remote_steals; /* and the ones taken from a thread of another node */
@@ -408,9 +421,9 @@ typedef struct {
     uint64_t reserved[8];
 } tp_worker_info;
 
-/* `worker` is from 0 to threads. Worker 0 stands for all calling threads together; 1 to threads are
- * the device's own. A caller takes the place of one of those, so on one NUMA node worker 1 starts
- * only for streams. With an executor, worker i is its task i. */
+/* `worker` is from 0 to threads, inclusive. Worker 0 stands for all calling threads together; 1 to
+ * threads are the device's own. A caller takes the place of one of those, so on one NUMA node
+ * worker 1 starts only for streams. With an executor, worker i is its task i. */
 TP_API tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_info *info);
 
 /* ---- Plans ---- */
@@ -419,15 +432,14 @@ typedef struct tp_plan tp_plan; /* immutable; does not need its graph to stay al
 
 /* The layout in which pools run. Inputs and outputs keep the layouts that they were given;
  * conversions run tile by tile, in cache. */
-typedef enum {
+typedef TP_ENUM{
     TP_POLICY_AUTO = 0, /* convert where that pays */
-    TP_POLICY_BLOCKED8,
-    TP_POLICY_BLOCKED16,
+    TP_POLICY_BLOCKED8, TP_POLICY_BLOCKED16,
     TP_POLICY_AS_GIVEN /* each pool runs in its source's layout */
 } tp_layout_policy;
 
 /* What the compiler does beside forming stages. Skip one to measure it, or to corner a fault. */
-typedef enum {
+typedef TP_ENUM{
     TP_PASS_MERGE = 1,     /* computes equal values once */
     TP_PASS_EPILOGUES = 2, /* applies a scale, a bias and a clamp in a pool's registers */
     TP_PASS_CHAINS = 4,    /* keeps the values between elementwise nodes in L1 */
@@ -456,11 +468,12 @@ typedef struct {
     uint64_t reserved[16];
 } tp_plan_info;
 
-typedef enum { TP_EXPLAIN_TEXT = 0, TP_EXPLAIN_GRAPHVIZ } tp_explain_format;
+typedef TP_ENUM{TP_EXPLAIN_TEXT = 0, TP_EXPLAIN_GRAPHVIZ} tp_explain_format;
 
-/* Every input, used or not, and every output is bound exactly once, with at least
- * tp_tensor_bytes, and no output overlaps another buffer. Otherwise tp_run or tp_launch itself
- * refuses, and writes nothing. */
+/* Every input, used or not, and every output is bound exactly once, in any order, with at least
+ * tp_tensor_bytes, and no output shares an element with another buffer. Otherwise tp_run or
+ * tp_launch itself refuses, and writes nothing; that check takes time in proportion to outputs
+ * times bindings. Inputs are never written, and may overlap. */
 typedef struct {
     tp_value value;
     void *data; /* may be NULL for an empty tensor */
@@ -514,18 +527,21 @@ TP_API tp_status tp_dlpack_bind(const tp_plan *plan, tp_value value, const void 
                                 tp_binding *binding);
 
 /* ---- Streams ----
- * A stream runs its work in order, and streams overlap. After a failure, a stream skips its plans
- * and kernels until tp_stream_wait has reported it, with nothing queued during that wait. In the
- * child of a fork, the work in flight fails with TP_UNSUPPORTED, and its callbacks are not called.
- * A tile or a callback may queue work, but a wait from one is refused, since it could hold the very
- * thread that the work needs. */
+ * A stream runs its work in order, and streams overlap. With an executor, a call that queues work
+ * may also run it. After a failure, a stream skips its plans and kernels until tp_stream_wait
+ * reports it; if more was queued during that wait, until the next one does. In the child of a fork,
+ * the work in flight fails with TP_UNSUPPORTED, and its callbacks are not called.
+ *
+ * A tile or a callback may run and queue work, but tp_stream_wait and tp_event_wait refuse it,
+ * since it could hold the very thread that the work needs. */
 
 typedef struct tp_stream tp_stream;
 
 /* An idle stream, for tp_stream_destroy. */
 TP_API tp_status tp_stream_create(tp_device *device, tp_stream **stream);
 
-/* Waits for the stream first; from a tile or a callback, it leaves it to finish. */
+/* Waits for the stream first, and drops a failure that no wait has reported. From a tile or a
+ * callback it leaves the stream to finish, and it is then never safe to unload the library. */
 TP_API void tp_stream_destroy(tp_stream *stream);
 
 /* Queues a run and returns. The bindings array is copied; the buffers are not. The plan and the
@@ -533,8 +549,9 @@ TP_API void tp_stream_destroy(tp_stream *stream);
 TP_API tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bindings,
                            size_t count);
 
-/* Called once, in the stream's order, on a thread of the device's, which it keeps from other work.
- * It is never skipped: `status` is the stream's failure so far, with its cause in tp_last_error. */
+/* Called once, in the stream's order, on a thread of the device's, which it keeps from other work;
+ * with an executor, on a thread that queues work. It is never skipped: `status` is the stream's
+ * failure so far, with its cause in tp_last_error. */
 typedef void tp_callback(void *context, tp_status status);
 
 /* The context must live until then. */
@@ -581,8 +598,11 @@ TP_API tp_status tp_event_elapsed(const tp_event *from, const tp_event *to, doub
 typedef struct {
     int64_t index[TP_MAX_GRID_RANK]; /* 0 past the grid's rank */
     void *scratch; /* scratch_bytes, aligned to 64; it holds anything, and is this tile's alone */
-    int worker;    /* 0 to threads; the tiles of one launch that run at once never share one */
-    int home; /* the NUMA node to whose threads the tile was dealt; TP_NO_NODE if it runs alone */
+    /* From 0 to the device's threads, inclusive. Tiles of one launch that run at once never share
+     * one. */
+    int worker;
+    int home; /* the NUMA node to whose threads the tile was dealt; TP_NO_NUMA_NODE if it runs alone
+               */
     uint64_t reserved[4];
 } tp_tile;
 
@@ -620,9 +640,9 @@ TP_API tp_status tp_launch_kernel(tp_stream *stream, const tp_kernel *kernel);
 
 typedef struct tp_buffer tp_buffer;
 
-typedef enum {
+typedef TP_ENUM{
     TP_PLACE_FIRST_TOUCH = 0, /* each page on the node of the thread that first writes it */
-    TP_PLACE_ON_NODE,         /* reads node; other nodes take what it has no room for */
+    TP_PLACE_ON_NUMA_NODE,    /* reads node; other nodes take what it has no room for */
     TP_PLACE_INTERLEAVED, /* page by page, huge ones too, over the nodes of the device's threads */
     TP_PLACE_WITH_TILES   /* reads plan and value: spread as the plan's tiles are */
 } tp_placement;
@@ -631,7 +651,7 @@ typedef enum {
 typedef struct {
     size_t bytes; /* default with a plan: those of the value */
     tp_placement placement;
-    int node; /* the system's number: see tp_device_query_node */
+    int node; /* the system's number: see tp_device_query_numa */
     const tp_plan *plan;
     tp_value value;     /* an input or an output of the plan */
     bool no_huge_pages; /* by default, a buffer of 2 MiB or more asks for them */
@@ -659,9 +679,9 @@ TP_API void *tp_buffer_data(const tp_buffer *buffer);
 /* What was asked of the system, and what it accepted. */
 TP_API tp_status tp_buffer_query(const tp_buffer *buffer, tp_buffer_info *info);
 
-/* The node that now holds the page at any address. TP_NO_NODE if the page has not been written yet,
- * or the system will not say. */
-TP_API int tp_node_of(const void *address);
+/* The node that now holds the page at any address. TP_NO_NUMA_NODE if the page has not been written
+ * yet, or the system will not say. */
+TP_API int tp_numa_node_of(const void *address);
 
 /* ---- Traces ---- A timeline of the tiles that each thread ran. */
 

@@ -28,7 +28,7 @@ static int to_pooling(PyObject *object, void *pooling) {
     if (!PyArg_ParseTuple(object, "iO&O&O&O&O&piiiO&Lf", &to->kind, to_spatial, to->kernel,
                           to_spatial, to->stride, to_spatial, to->dilation, to_spatial,
                           to->pad_begin, to_spatial, to->pad_end, &ceil_mode, &to->nan, &to->type,
-                          &to->window, to_spatial, to->output_size, &divisor, &to->p))
+                          &to->window_rule, to_spatial, to->output_size, &divisor, &to->p))
         return false;
     to->ceil_mode = ceil_mode, to->divisor = divisor;
     return true;

@@ -1,12 +1,13 @@
 """Elementwise nodes, with NumPy's broadcasting and with promotion of types."""
 
 from enum import IntEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array
+from ._arrays import Array, refuse_lazy_negation
 from ._errors import InvalidArgumentError
 from ._node import Result, apply, size, source
 from ._types import Type, promote
@@ -20,15 +21,28 @@ Eltwise = IntEnum(
     "SWISH MISH HARDSIGMOID HARDSWISH ROUND",
     start=0,
 )
-Binary = IntEnum("Binary", "ADD SUB MUL DIV MAX MIN EQ NE LT LE GT GE", start=0)
+Binary = IntEnum("Binary", "ADD SUB MUL DIV MAX MIN EQ NE LT LE GT GE", start=256)
 
 _COMMUTATIVE = {Binary.ADD, Binary.MUL, Binary.MAX, Binary.MIN, Binary.EQ, Binary.NE}
+
+
+def _from_dlpack(array: Array) -> NDArray[Any]:
+    refuse_lazy_negation(array)
+    try:
+        return np.from_dlpack(array)
+    except (RuntimeError, BufferError):  # NumPy lacks bfloat16 and float8, so a plan copies them
+        from ._plan import Plan
+        from ._value import Value
+
+        value = Value(source(_native.describe_array(array)))
+        copy: NDArray[Any] = Plan(value, value)(array)
+        return copy
 
 
 def constant(array: Array) -> Result:
     """A copy. NumPy's default float64 and its wide integers are narrowed to 32 bits."""
     is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
-    given = np.from_dlpack(array) if is_foreign else np.asanyarray(array)
+    given = _from_dlpack(array) if is_foreign else np.asanyarray(array)
     if given.dtype == np.float64:
         given = given.astype(np.float32)
     elif given.dtype.kind in "iu" and given.dtype.itemsize > 1:

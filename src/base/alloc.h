@@ -12,8 +12,9 @@ void *tpi_alloc(size_t count, size_t size);
 /* Not zeroed, and aligned to a cache line. */
 void *tpi_alloc_aligned(size_t bytes);
 
-/* Resizes a block from tpi_alloc (or NULL). New bytes are not zeroed; on failure it is kept. */
-void *tpi_resize(void *block, size_t count, size_t size);
+/* Moves the first `kept` items of a block (or NULL) to one for `count`. The others are not zeroed.
+ * On failure the block stays. */
+void *tpi_grow(void *block, size_t kept, size_t count, size_t size);
 
 void tpi_free(void *block);
 

@@ -17,6 +17,13 @@ static inline int tpi_inner_axis(int rank, int axis) {
     return axis < TPI_D ? axis : axis + TPI_AXES - rank;
 }
 
+/* The axes in the order of dense memory. */
+static inline const int *tpi_fastest_first(bool channels_last) {
+    static const int orders[2][TPI_AXES] = {{TPI_W, TPI_H, TPI_D, TPI_C, TPI_N},
+                                            {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N}};
+    return orders[channels_last];
+}
+
 static inline int64_t tpi_box_extent(const tpi_box *box, int axis) {
     return box->end[axis] - box->begin[axis];
 }

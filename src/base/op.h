@@ -12,7 +12,7 @@ typedef enum {
     TPI_MAP_REKEY    /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
 } tpi_map_kind;
 
-enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE + 1, TPI_MAP_OPERANDS = 3 };
+enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE - TP_ADD + 1, TPI_MAP_OPERANDS = 3 };
 
 /* An op that makes each element from the operands' elements at the same place. */
 typedef struct {

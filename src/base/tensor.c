@@ -28,9 +28,7 @@ tpi_dims_text tpi_format_dims(int rank, const int64_t dims[TPI_AXES]) {
 }
 
 int64_t tpi_tensor_pack(tpi_tensor *tensor, const int64_t extents[TPI_AXES]) {
-    static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
-    static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
-    const int *order = tensor->layout == TP_NSPC ? channels_last : channels_first;
+    const int *order = tpi_fastest_first(tensor->layout == TP_NSPC);
     int64_t bytes = tpi_type_bytes(tensor->type) * tensor->block;
     for (int i = 0; i < TPI_AXES; i++) {
         int64_t extent = extents[order[i]];

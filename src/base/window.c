@@ -19,14 +19,15 @@ static tp_status unread(const char *field, int index, int64_t value) {
 }
 
 static tp_status check_unread_fields(const tp_pooling *pooling, int i) {
-    if (pooling->window != TP_WINDOW_ADAPTIVE) {
+    if (pooling->window_rule != TP_WINDOW_ADAPTIVE) {
         TPI_TRY(unread("output_size", i, pooling->output_size[i]));
     }
-    if (pooling->window == TP_WINDOW_PADDED) return TP_OK;
+    if (pooling->window_rule == TP_WINDOW_PADDED) return TP_OK;
     if (pooling->ceil_mode) return TPI_INVALID("ceil_mode needs the window rule TP_WINDOW_PADDED");
     TPI_TRY(unread("pad_begin", i, pooling->pad_begin[i]));
     TPI_TRY(unread("pad_end", i, pooling->pad_end[i]));
-    if (pooling->window != TP_WINDOW_GLOBAL && pooling->window != TP_WINDOW_ADAPTIVE) return TP_OK;
+    if (pooling->window_rule != TP_WINDOW_GLOBAL && pooling->window_rule != TP_WINDOW_ADAPTIVE)
+        return TP_OK;
     TPI_TRY(unread("kernel", i, pooling->kernel[i]));
     TPI_TRY(unread("stride", i, pooling->stride[i]));
     return unread("dilation", i, pooling->dilation[i]);
@@ -98,13 +99,13 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
 
 static tp_status place_windows(const tp_pooling *pooling, int i, tpi_axis *axis) {
     TPI_TRY(check_unread_fields(pooling, i));
-    if (pooling->window == TP_WINDOW_GLOBAL) return place_adaptive(1, i, axis);
-    if (pooling->window == TP_WINDOW_ADAPTIVE) {
+    if (pooling->window_rule == TP_WINDOW_GLOBAL) return place_adaptive(1, i, axis);
+    if (pooling->window_rule == TP_WINDOW_ADAPTIVE) {
         return place_adaptive(pooling->output_size[i], i, axis);
     }
     TPI_TRY(import_kernel(pooling, i, axis));
-    if (pooling->window == TP_WINDOW_PADDED) return place_padded(pooling, i, axis);
-    place_same(pooling->window == TP_WINDOW_SAME_UPPER, axis);
+    if (pooling->window_rule == TP_WINDOW_PADDED) return place_padded(pooling, i, axis);
+    place_same(pooling->window_rule == TP_WINDOW_SAME_UPPER, axis);
     return TP_OK;
 }
 
@@ -119,8 +120,8 @@ static void settle(tpi_axis *axis) {
 }
 
 tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_window *window) {
-    if ((unsigned)pooling->window > TP_WINDOW_ADAPTIVE) {
-        return TPI_INVALID("window %d is not a tp_window_rule", (int)pooling->window);
+    if ((unsigned)pooling->window_rule > TP_WINDOW_ADAPTIVE) {
+        return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
     }
     int absent = TP_MAX_RANK - src->rank;
     window->taps = 1;

@@ -76,7 +76,7 @@ static tp_status add_broadcasting(tp_graph *graph, int *value, tpi_map_op op, in
 
 static tp_status add_binary(tp_graph *graph, int *value, tp_binary_op op, tp_value b,
                             const char *field) {
-    if ((unsigned)op >= TPI_BINARY_OPS) return TPI_INVALID("op %d is not a tp_binary_op", (int)op);
+    if (op < TP_ADD || op > TP_GE) return TPI_INVALID("op %d is not a tp_binary_op", (int)op);
     tpi_map_op map = {.kind = TPI_MAP_BINARY, .binary = op};
     return add_broadcasting(graph, value, map, 1, &b, &field);
 }

@@ -42,6 +42,7 @@ static tp_status add_concat(tp_graph *graph, const tp_value *parts, size_t count
                             int *value) {
     if (!parts) return TPI_INVALID("parts is NULL");
     if (count == 0) return TPI_INVALID("count is 0; a concat needs a part");
+    TPI_TRY(tpi_check_count("count", count));
     tpi_tensor whole;
     for (size_t i = 0; i < count; i++) TPI_TRY(measure_part(graph, parts[i], i, axis, &whole));
     TPI_TRY(tpi_tensor_dense(&whole, whole.type, tpi_result_layout(&whole), &whole));

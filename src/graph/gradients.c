@@ -22,9 +22,7 @@ typedef struct {
 
 static const char call[] = "tp_gradients";
 
-static bool is_float(const tpi_tensor *tensor) {
-    return tensor->type != TP_S64 && !tpi_type_is_integer(tensor->type);
-}
+static bool is_float(const tpi_tensor *tensor) { return !tpi_type_is_integer(tensor->type); }
 
 static bool passes_gradient(const tpi_node *node, int which) {
     if (node->operands[which] == TPI_NONE || !is_float(&node->tensor)) return false;
@@ -271,7 +269,8 @@ static tp_status check_request(const tp_gradient_request *request, const tp_valu
     if (!request->outputs && request->output_count) return TPI_INVALID("outputs is NULL");
     if (!request->inputs && request->input_count) return TPI_INVALID("inputs is NULL");
     if (!gradients && request->input_count) return TPI_INVALID("gradients is NULL");
-    return TP_OK;
+    TPI_TRY(tpi_check_count("output_count", request->output_count));
+    return tpi_check_count("input_count", request->input_count);
 }
 
 static tp_status extend(walk *self, const tp_gradient_request *request, tp_value *gradients) {
@@ -286,11 +285,12 @@ static tp_status extend(walk *self, const tp_gradient_request *request, tp_value
 }
 
 tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_value *gradients) {
-    if (!tpi_graph_usable(graph)) return graph ? graph->status : TP_INVALID_ARGUMENT;
+    if (!graph) return TPI_INVALID("graph is NULL");
     tp_graph *backward = request && request->backward ? request->backward : graph;
     walk self = {.keeper = {.forward = graph, .backward = backward}, .graph = backward};
     tp_status status = check_request(request, gradients);
     const size_t count = status == TP_OK ? request->input_count : 0;
+    if (!tpi_graph_usable(graph)) status = graph->status;
     if (status == TP_OK) status = extend(&self, request, gradients);
     tpi_keeper_end(&self.keeper);
     tpi_free(self.facts);

@@ -68,7 +68,28 @@ tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const 
     return TPI_INVALID("%s has type s64, which serves flat indices only", field);
 }
 
+tp_status tpi_check_count(const char *field, size_t count) {
+    if (count <= TP_MAX_NODES) return TP_OK;
+    return TPI_FAIL(TP_UNSUPPORTED, "%s is %zu, past TP_MAX_NODES, %d", field, count, TP_MAX_NODES);
+}
+
+/* A view that broadcasts has more elements than it spans. Those of an empty tensor's other axes
+ * count, since its windows and strides come from them. */
+static tp_status check_bytes(const tpi_tensor *tensor) {
+    int64_t bytes = tpi_type_bytes(tensor->type);
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        bytes = tpi_mul_saturated(bytes, tpi_max(tensor->dims[axis], 1));
+    bytes = tpi_max(bytes, tpi_tensor_span(tensor));
+    if (bytes <= TP_MAX_TENSOR_BYTES) return TP_OK;
+    return TPI_FAIL(TP_UNSUPPORTED,
+                    "a tensor with dims %s takes %" PRId64
+                    " bytes, past TP_MAX_TENSOR_BYTES, %" PRId64,
+                    tpi_format_dims(tensor->rank, tensor->dims).text, bytes, TP_MAX_TENSOR_BYTES);
+}
+
 tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index) {
+    TPI_TRY(tpi_check_count("the count of nodes", (size_t)graph->nodes.count + 1));
+    TPI_TRY(check_bytes(&node->tensor));
     node->number = graph->nodes.count;
     return tpi_nodes_append(&graph->nodes, node, index);
 }

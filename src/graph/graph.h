@@ -31,6 +31,9 @@ tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *f
 tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
                                    int *node);
 
+/* Refuses more values than a graph may hold, before any is read. */
+tp_status tpi_check_count(const char *field, size_t count);
+
 tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index);
 tp_value tpi_graph_value(const tp_graph *graph, int node);
 

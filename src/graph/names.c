@@ -6,10 +6,13 @@
 #include "src/base/status.h"
 #include "src/base/text.h"
 
+/* Graphviz refuses a very long label. */
+enum { LONGEST_NAME = 255 };
+
 static tp_status make_room(tpi_names *names, int number) {
     if (number < names->count) return TP_OK;
     const int count = 2 * number + 1;
-    char **grown = tpi_resize(names->at, (size_t)count, sizeof *grown);
+    char **grown = tpi_grow(names->at, (size_t)names->count, (size_t)count, sizeof *grown);
     if (!grown) return TP_OUT_OF_MEMORY;
     while (names->count < count) grown[names->count++] = NULL;
     names->at = grown;
@@ -20,11 +23,12 @@ tp_status tpi_names_set(tpi_names *names, int number, const char *name) {
     if (!name) return TPI_INVALID("name is NULL");
     TPI_TRY(tpi_check_utf8("name", name));
     TPI_TRY(make_room(names, number));
-    const size_t bytes = strlen(name) + 1;
-    char *copy = tpi_alloc(bytes, 1);
+    const size_t bytes = strnlen(name, LONGEST_NAME);
+    char *copy = tpi_alloc(bytes + 1, 1);
     if (!copy) return TP_OUT_OF_MEMORY;
+    tpi_trim_utf8(memcpy(copy, name, bytes));
     tpi_free(names->at[number]);
-    names->at[number] = memcpy(copy, name, bytes);
+    names->at[number] = copy;
     return TP_OK;
 }
 

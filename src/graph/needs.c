@@ -39,7 +39,7 @@ static tpi_box reached(const tpi_node *node, int which, const tpi_tensor *operan
                                                     : whole_along(TPI_D, TPI_W, operand, *result);
     case TPI_NODE_SLICE: return sliced(node, operand, *result);
     case TPI_NODE_SUM: {
-        int axis = node->tensor.dims[TPI_N] < operand->dims[TPI_N] ? TPI_N : TPI_C;
+        int axis = tpi_sum_axis(&node->tensor, operand);
         return whole_along(axis, axis, operand, *result);
     }
     default: return *result;

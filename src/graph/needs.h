@@ -13,4 +13,8 @@ enum { TPI_MIN_WIDTH = 16 };
 tpi_box tpi_node_needs(const tpi_node *node, int which, const tpi_tensor *operand,
                        const tpi_box *result);
 
+static inline int tpi_sum_axis(const tpi_tensor *sum, const tpi_tensor *terms) {
+    return sum->dims[TPI_N] < terms->dims[TPI_N] ? TPI_N : TPI_C;
+}
+
 #endif

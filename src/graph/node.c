@@ -19,8 +19,8 @@ tpi_node tpi_node_constant(const tpi_tensor *like, float value) {
     return node;
 }
 
-tp_status tpi_nodes_reserve(tpi_nodes *nodes, int capacity) {
-    tpi_node *grown = tpi_resize(nodes->at, (size_t)capacity, sizeof *grown);
+static tp_status reserve(tpi_nodes *nodes, int capacity) {
+    tpi_node *grown = tpi_grow(nodes->at, (size_t)nodes->count, (size_t)capacity, sizeof *grown);
     if (!grown) return TP_OUT_OF_MEMORY;
     nodes->at = grown;
     nodes->capacity = capacity;
@@ -31,7 +31,7 @@ tp_status tpi_nodes_append(tpi_nodes *nodes, const tpi_node *node, int *index) {
     if (nodes->count == TPI_MOST_NODES) {
         return TPI_FAIL(TP_UNSUPPORTED, "the graph has more than %d nodes", TPI_MOST_NODES);
     }
-    if (nodes->count == nodes->capacity) TPI_TRY(tpi_nodes_reserve(nodes, 2 * nodes->count + 8));
+    if (nodes->count == nodes->capacity) TPI_TRY(reserve(nodes, 2 * nodes->count + 8));
     *index = nodes->count++;
     nodes->at[*index] = *node;
     return TP_OK;
@@ -72,7 +72,7 @@ bool tpi_ends_concat(const tpi_nodes *nodes, const tpi_node *node) {
 
 tp_status tpi_rewrite(const tpi_nodes *from, tpi_rewrite_node *step, void *pass, tpi_nodes *to) {
     int *moved = tpi_alloc((size_t)from->count, sizeof *moved);
-    tp_status status = moved ? tpi_nodes_reserve(to, from->count + 2) : TP_OUT_OF_MEMORY;
+    tp_status status = moved ? reserve(to, from->count + 2) : TP_OUT_OF_MEMORY;
     for (int old = 0; status == TP_OK && old < from->count; old++) {
         tpi_node node = from->at[old];
         for (int i = 0; i < TPI_OPERANDS; i++) {

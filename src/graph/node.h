@@ -31,7 +31,10 @@ typedef enum {
     TPI_FOR_OUTPUT
 } tpi_purpose;
 
-enum { TPI_NONE = -1, TPI_OPERANDS = TPI_CHAIN_OPERANDS, TPI_MOST_NODES = (1 << 24) - 1 };
+enum { TPI_NONE = -1, TPI_OPERANDS = TPI_CHAIN_OPERANDS };
+
+/* Far above TP_MAX_NODES, since passes add nodes. No node has this number. */
+enum { TPI_MOST_NODES = (1 << 24) - 1 };
 enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
 
 typedef struct {
@@ -63,7 +66,6 @@ tpi_node tpi_node_make(tpi_node_kind kind, int operand, const tpi_tensor *tensor
 /* A view with no strides, unless the tensor is empty. */
 tpi_node tpi_node_constant(const tpi_tensor *like, float value);
 
-tp_status tpi_nodes_reserve(tpi_nodes *nodes, int capacity);
 tp_status tpi_nodes_append(tpi_nodes *nodes, const tpi_node *node, int *index);
 void tpi_nodes_free(tpi_nodes *nodes);
 

@@ -35,7 +35,11 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
                         .nan = pooling->nan,
                         .lowest = finite ? tpi_type_lowest(src->type) : -INFINITY,
                         .divisor = lp ? 1 : pooling->divisor};
-    return tpi_window_import(pooling, src, &op->window);
+    TPI_TRY(tpi_window_import(pooling, src, &op->window));
+    if (op->window.taps <= TP_MAX_WINDOW_TAPS) return TP_OK;
+    return TPI_FAIL(TP_UNSUPPORTED,
+                    "the kernel has %" PRId64 " taps, past TP_MAX_WINDOW_TAPS, %" PRId64,
+                    op->window.taps, TP_MAX_WINDOW_TAPS);
 }
 
 tp_status tpi_pooling_index(tpi_pool_op *op, tp_index_format format, tp_type *type) {

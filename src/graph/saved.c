@@ -23,7 +23,7 @@ void tpi_keeper_end(tpi_keeper *keeper) { tpi_free(keeper->values); }
 static tp_status record(tp_graph *graph, tp_saved_value saved) {
     const size_t count = graph->saved_count;
     if ((count & (count - 1)) == 0) {
-        tp_saved_value *grown = tpi_resize(graph->saved, count ? 2 * count : 1, sizeof *grown);
+        tp_saved_value *grown = tpi_grow(graph->saved, count, count ? 2 * count : 1, sizeof *grown);
         if (!grown) return TP_OUT_OF_MEMORY;
         graph->saved = grown;
     }

@@ -4,22 +4,15 @@ tp_library(
     name = "simd",
     textual_hdrs = glob(["simd/*.h"]) + [
         "lanes.h",
+        "shortcuts.h",
         "simd.h",
+        "streaming.h",
     ],
     visibility = [
         ":__subpackages__",
         "//tests/kernels:__subpackages__",
     ],
     deps = ["//src/base"],
-)
-
-tp_library(
-    name = "extras",
-    textual_hdrs = [
-        "shortcuts.h",
-        "streaming.h",
-    ],
-    visibility = [":__subpackages__"],
 )
 
 tp_library(

@@ -5,6 +5,7 @@
  * and casts to reinterpret. Each simd/<target>.h gives what the operators lack:
  *
  *   vmask, with mask_and, mask_or, mask_any     one truth for each lane
+ *   HAS_LANE_MASKS                              defined if a vmask is a vi, all ones where true
  *   vf_gt, vf_ge, vf_eq, vf_unordered, vi_gt, vi_eq
  *   vf_select(m, a, b)                          m ? a : b
  *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
@@ -29,7 +30,7 @@
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
  *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
  *   vf_slide(a, b)                              a's first lane, then b without its last
- *   vf_permute(a, i), vf_gather(p, i)           a[i], p[i]
+ *   vf_permute(a, i)                            a[i]
  *   vf_transpose(rows)                          LANES vectors, in place
  *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes
  *                                               at p + k * stride

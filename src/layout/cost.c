@@ -1,7 +1,6 @@
 #include "src/layout/cost.h"
 
-#include "src/kernels/backward/backward.h"
-#include "src/kernels/pool/pool.h"
+#include "src/layout/requests.h"
 
 /* For each vector, in cache. Regrouping copies between two layouts with channels innermost. */
 static const double transpose_cycles = 3.25, regroup_cycles = 6, map_cycles = 1;
@@ -21,6 +20,10 @@ bool tpi_varies_in_both(const tpi_tensor *tensor) {
     return tensor->dims[TPI_C] > 1 && pixels_of(tensor) > 1;
 }
 
+bool tpi_same_innermost_axis(const tpi_tensor *a, tp_layout b) {
+    return (tpi_nearest_layout(a) == TP_NCSP) == (b == TP_NCSP) || !tpi_varies_in_both(a);
+}
+
 static double vectors_of(const tpi_tensor *tensor, int64_t block, tpi_target target) {
     return (double)tensor->dims[TPI_N] * (double)tpi_round_up(tensor->dims[TPI_C], block) *
            pixels_of(tensor) / (double)tpi_target_lanes(target);
@@ -37,22 +40,11 @@ double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout
 }
 
 static double image_cycles(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
-    const tpi_node *node = &nodes->at[n];
-    if (tpi_node_reverses(node)) {
-        tpi_backward_request request = {&node->pool,
-                                        node->kind == TPI_NODE_UNPOOL,
-                                        nodes->at[node->operands[0]].tensor.type,
-                                        node->tensor.type,
-                                        layout,
-                                        node->tensor.dims[TPI_C]};
+    if (tpi_node_reverses(&nodes->at[n])) {
+        const tpi_backward_request request = tpi_backward_request_of(nodes, n, layout);
         return tpi_backward_choose(&request, target).cycles;
     }
-    tpi_pool_request request = {.op = &node->pool,
-                                .source = nodes->at[node->operands[0]].tensor.type,
-                                .result = node->tensor.type,
-                                .indices = tpi_has_indices(nodes, n),
-                                .layout = layout,
-                                .channels = node->tensor.dims[TPI_C]};
+    const tpi_pool_request request = tpi_pool_request_of(nodes, n, layout);
     return tpi_pool_choose(&request, target).cycles;
 }
 

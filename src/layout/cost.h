@@ -11,6 +11,9 @@ tp_layout tpi_nearest_layout(const tpi_tensor *tensor);
 /* Whether it has more than one channel and more than one pixel, so that layouts differ. */
 bool tpi_varies_in_both(const tpi_tensor *tensor);
 
+/* Elementwise kernels walk any strides, and are fast as long as no operand needs a transpose. */
+bool tpi_same_innermost_axis(const tpi_tensor *a, tp_layout b);
+
 /* Of bringing a tensor with these dims and this type from one dense layout to another. */
 double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout to,
                              tpi_target target);

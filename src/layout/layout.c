@@ -56,23 +56,18 @@ static tp_status feed_kernel(const layout_pass *pass, int old, tpi_node *node, t
     return TP_OK;
 }
 
-/* Elementwise kernels walk any strides, and are fast as long as no operand needs a transpose. */
-static bool same_innermost_axis(const tpi_tensor *a, tp_layout b) {
-    return (tpi_nearest_layout(a) == TP_NCSP) == (b == TP_NCSP) || !tpi_varies_in_both(a);
-}
-
 static tp_status feed_map(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
     const bool forced = pass->policy == TP_POLICY_BLOCKED8 || pass->policy == TP_POLICY_BLOCKED16;
     bool any_fits = false;
     for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
         const tpi_tensor *operand = &to->at[node->operands[i]].tensor;
         any_fits |=
-            tpi_varies_in_both(operand) && same_innermost_axis(operand, node->tensor.layout);
+            tpi_varies_in_both(operand) && tpi_same_innermost_axis(operand, node->tensor.layout);
     }
     for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
         const tpi_node *operand = &to->at[node->operands[i]];
         if (operand->kind == TPI_NODE_CONSTANT ||
-            same_innermost_axis(&operand->tensor, node->tensor.layout))
+            tpi_same_innermost_axis(&operand->tensor, node->tensor.layout))
             continue;
         tpi_purpose purpose = any_fits ? TPI_FOR_OPERANDS : forced ? TPI_FOR_POLICY : TPI_FOR_SPEED;
         TPI_TRY(convert_operand(pass, old, node, i, purpose, to));
@@ -87,7 +82,7 @@ static tp_status feed_output(const layout_pass *pass, int old, tpi_node *node, t
     const bool only_use = pass->uses[pass->from->at[old].operands[0]] == 1;
     const bool adapts =
         value->kind == TPI_NODE_CONCAT ||
-        (value->kind == TPI_NODE_MAP && same_innermost_axis(&value->tensor, layout));
+        (value->kind == TPI_NODE_MAP && tpi_same_innermost_axis(&value->tensor, layout));
     if ((only_use && adapts) || value->kind == TPI_NODE_CONSTANT ||
         tpi_conversion_cycles(&value->tensor, tpi_nearest_layout(&value->tensor), layout, 0) == 0) {
         return TP_OK;
@@ -98,7 +93,8 @@ static tp_status feed_output(const layout_pass *pass, int old, tpi_node *node, t
 /* A conversion of its own can be made in the concat, as any other part is. */
 static tp_status feed_concat(tpi_node *node, tpi_nodes *to) {
     const tpi_node *part = &to->at[node->operands[0]];
-    if (part->kind == TPI_NODE_CONSTANT || same_innermost_axis(&part->tensor, node->tensor.layout))
+    if (part->kind == TPI_NODE_CONSTANT ||
+        tpi_same_innermost_axis(&part->tensor, node->tensor.layout))
         return TP_OK;
     return add_conversion(node->operands[0], node->tensor.layout, TPI_FOR_OUTPUT, to,
                           &node->operands[0]);

@@ -28,12 +28,6 @@ tpi_tile tpi_tile_of_parts(const tpi_tiling *tiling, const int64_t parts[TPI_AXE
     return tile;
 }
 
-static const int *fastest_first(const tpi_tiling *tiling) {
-    static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
-    static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
-    return tiling->channels_last ? channels_last : channels_first;
-}
-
 /* The inverse of `cut`, for the element that comes `share` of the way along the axis. */
 static int64_t part_at(const tpi_tiling *tiling, int axis, double share) {
     const int64_t parts = tiling->parts[axis], granule = tiling->granules[axis];
@@ -48,7 +42,7 @@ int64_t tpi_tile_near(const tpi_tiling *tiling, const int64_t dims[TPI_AXES],
                       const int64_t at[TPI_AXES]) {
     int64_t number = 0;
     for (int i = TPI_AXES - 1; i >= 0; i--) {
-        const int axis = fastest_first(tiling)[i];
+        const int axis = tpi_fastest_first(tiling->channels_last)[i];
         const double share = ((double)at[axis] + 0.5) / (double)dims[axis];
         number = number * tiling->parts[axis] + part_at(tiling, axis, share);
     }
@@ -58,7 +52,7 @@ int64_t tpi_tile_near(const tpi_tiling *tiling, const int64_t dims[TPI_AXES],
 tpi_tile tpi_tile_numbered(const tpi_tiling *tiling, int64_t number) {
     int64_t parts[TPI_AXES] = {0};
     for (int i = 0; i < TPI_AXES; i++) {
-        int axis = fastest_first(tiling)[i];
+        int axis = tpi_fastest_first(tiling->channels_last)[i];
         if (tiling->parts[axis] == 1) continue;
         parts[axis] = number % tiling->parts[axis];
         number /= tiling->parts[axis];

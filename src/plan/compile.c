@@ -61,17 +61,15 @@ static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     return run_pass(plan, TP_PASS_CHAINS, tpi_form_chains);
 }
 
-/* A stage waits for all of the level before, which is what lets levels share the arena. */
+/* A stage waits for all of the levels before, which is what lets levels share the arena. */
 static tp_status make_grids(tp_plan *plan) {
     plan->grids = tpi_alloc((size_t)plan->stage_count, sizeof *plan->grids);
-    plan->stage_numbers = tpi_alloc((size_t)plan->stage_count, sizeof *plan->stage_numbers);
-    if (!plan->grids || !plan->stage_numbers) return TP_OUT_OF_MEMORY;
-    for (int s = 0, level_before = 0, level = 0; s < plan->stage_count; s++) {
+    if (!plan->grids) return TP_OUT_OF_MEMORY;
+    for (int s = 0, level = 0; s < plan->stage_count; s++) {
         const tpi_stage *stage = &plan->stages[s];
-        if (stage->level != plan->stages[level].level) level_before = level, level = s;
+        if (stage->level != plan->stages[level].level) level = s;
         int64_t tiles = tpi_tile_count(&stage->tiling);
         int64_t worth = tpi_mul_saturated(tiles, stage->tile_bytes) / BYTES_PER_THREAD;
-        plan->stage_numbers[s] = s;
         plan->grids[s] = (tpi_grid){
             .run_tile = tpi_run_tile,
             .tile_address = tpi_tile_address,
@@ -79,8 +77,7 @@ static tp_status make_grids(tp_plan *plan) {
             .stage = stage,
             .tiles = tiles,
             .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, INT32_MAX)),
-            .after = &plan->stage_numbers[level_before],
-            .after_count = level - level_before};
+            .after = level};
     }
     return TP_OK;
 }

@@ -63,9 +63,9 @@ tp_status tp_stream_create(tp_device *device, tp_stream **stream) {
     return tpi_stream_create(device->scheduler, stream);
 }
 
-tp_status tp_device_query_node(const tp_device *device, int index, tp_node_info *info) {
-    if (!device) return TPI_INVALID("tp_device_query_node: device is NULL");
-    if (!info) return TPI_INVALID("tp_device_query_node: info is NULL");
+tp_status tp_device_query_numa(const tp_device *device, int index, tp_numa_info *info) {
+    if (!device) return TPI_INVALID("tp_device_query_numa: device is NULL");
+    if (!info) return TPI_INVALID("tp_device_query_numa: info is NULL");
     return tpi_scheduler_describe_node(device->scheduler, index, info);
 }
 

@@ -13,4 +13,13 @@ struct tp_device {
     atomic_long holders; /* its creator and its plans; tp_device_destroy lets go for either */
 };
 
+/* Some virtual machines tell no cache sizes. */
+static inline size_t tpi_l2_bytes(const tp_device_info *info) {
+    return info->l2_bytes ? info->l2_bytes : 512 << 10;
+}
+
+static inline size_t tpi_last_cache_bytes(const tp_device_info *info) {
+    return info->l3_bytes ? info->l3_bytes : info->l2_bytes ? info->l2_bytes : 8 << 20;
+}
+
 #endif

@@ -30,7 +30,7 @@ static void put_slot(tpi_writer *out, const tpi_slot *slot) {
 /* The views that the stage reads, and the values that it waits for. */
 static void put_sources(tpi_writer *out, const tpi_stage *stage) {
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        if (slot->sink || slot->home.storage == TPI_IN_SCRATCH) continue;
+        if (tpi_slot_is_made(slot)) continue;
         const tpi_node *node = &out->plan->nodes.at[slot->node];
         const int origin = node->kind == TPI_NODE_SLICE ? node->operands[0] : slot->node;
         const char *reason = tpi_boundary_reason(out->plan, origin);

@@ -9,8 +9,7 @@ static const double store_bypasses_fast_cache = 3.0 / 5;
 enum { TILES_IN_LAST_CACHE = 64 };
 
 static double last_cache_bytes(const tp_plan *plan) {
-    const tp_device_info *info = &plan->device->info;
-    const double known = (double)(info->l3_bytes ? info->l3_bytes : info->l2_bytes);
+    const double known = (double)tpi_last_cache_bytes(&plan->device->info);
     const double meant = (double)plan->options.tile_bytes * TILES_IN_LAST_CACHE;
     return meant > 0 && meant < known ? meant : known;
 }
@@ -30,8 +29,7 @@ static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
     unsigned stored = 0;
     for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++) {
         const tpi_slot *source = &stage->slots[step->operands[i]];
-        if (source->home.storage != TPI_IN_SCRATCH && !source->sink &&
-            source->first_step == step - stage->steps)
+        if (!tpi_slot_is_made(source) && source->first_step == step - stage->steps)
             stored |= 1U << i;
     }
     return stored;
@@ -41,7 +39,8 @@ void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
     const tp_device_info *info = &plan->device->info;
     const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
     const bool is_fast = tpi_last_cache_is_fast() && !plan->options.tile_bytes;
-    const bool outgrows_cores = bytes > (double)info->threads * (double)info->l2_bytes || share > 1;
+    const bool outgrows_cores =
+        bytes > (double)info->threads * (double)tpi_l2_bytes(info) || share > 1;
     const bool outgrows_last = share > (is_fast ? store_bypasses_fast_cache : store_bypasses);
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         const unsigned stored = stored_operands(stage, step);

@@ -28,12 +28,9 @@ static int64_t bytes_of(const tpi_slot *slot) {
 
 /* The dense runs of memory that the slot's extents lie in. */
 static double runs_of(const tpi_slot *slot) {
-    static const int channels_last[] = {TPI_C, TPI_W, TPI_H, TPI_D, TPI_N};
-    static const int channels_first[] = {TPI_W, TPI_H, TPI_D, TPI_C, TPI_N};
     const tpi_tensor *tensor = &slot->home.tensor;
-    const int *order = tensor->dims[TPI_C] > 1 && tpi_tensor_walks_as(tensor, TP_NSPC)
-                           ? channels_last
-                           : channels_first;
+    const int *order =
+        tpi_fastest_first(tensor->dims[TPI_C] > 1 && tpi_tensor_walks_as(tensor, TP_NSPC));
     double runs = 1;
     bool broken = false;
     for (int i = 0; i < TPI_AXES; i++) {

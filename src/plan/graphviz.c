@@ -44,7 +44,7 @@ static void put_read(tpi_writer *out, int number, int step, int operand) {
     const tpi_stage *stage = &out->plan->stages[number];
     const tpi_slot *slot = &stage->slots[operand];
     if (slot->home.storage == TPI_IN_PLAN) return;
-    if (slot->sink || slot->home.storage == TPI_IN_SCRATCH) {
+    if (tpi_slot_is_made(slot)) {
         int maker = 0;
         while (stage->steps[maker].result != operand && stage->steps[maker].indices != operand)
             maker++;

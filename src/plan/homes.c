@@ -2,7 +2,7 @@
 #include "src/plan/homes.h"
 
 #include "src/base/alloc.h"
-#include "src/base/status.h"
+#include "src/layout/cost.h"
 #include "src/plan/phases.h"
 
 static bool walks_alike(const tpi_tensor *memory, const tpi_tensor *dense) {
@@ -32,8 +32,7 @@ bool tpi_home_within(const tpi_home *whole, const int64_t origin[TPI_AXES], cons
  */
 static bool writes_any_view(const tpi_node *node, const tpi_tensor *memory) {
     if (node->kind == TPI_NODE_REORDER || node->kind == TPI_NODE_CONCAT) return true;
-    const bool planar = memory->block == 1 && !tpi_tensor_walks_as(memory, TP_NSPC);
-    return tpi_node_is_map(node) && planar == (node->tensor.layout == TP_NCSP);
+    return tpi_node_is_map(node) && tpi_same_innermost_axis(memory, node->tensor.layout);
 }
 
 /* Kernels fill their last block, so a part that ends within one must be the last. */

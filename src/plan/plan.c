@@ -17,7 +17,6 @@ void tp_plan_destroy(tp_plan *plan) {
     tpi_free(plan->steps);
     tpi_free(plan->slots);
     tpi_free(plan->grids);
-    tpi_free(plan->stage_numbers);
     tpi_free(plan);
 }
 

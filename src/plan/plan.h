@@ -121,8 +121,7 @@ struct tp_plan {
     int stage_count;
     tpi_step *steps; /* of all stages */
     tpi_slot *slots;
-    tpi_grid *grids;    /* one for each stage */
-    int *stage_numbers; /* 0, 1, 2, ...: what the grids' dependencies point into */
+    tpi_grid *grids; /* one for each stage */
     int64_t scratch_bytes, arena_bytes;
     int64_t workspace_bytes; /* that a caller may lend in place of both */
     /* These alone change after compiling. */
@@ -145,6 +144,11 @@ static inline bool tpi_plan_runs(const tp_plan *plan, tp_pass pass) {
 
 static inline bool tpi_slot_in_memory(const tpi_slot *slot) {
     return slot->home.storage == TPI_IN_ARENA || slot->home.storage == TPI_IN_PORT;
+}
+
+/* Else the stage finds it there. */
+static inline bool tpi_slot_is_made(const tpi_slot *slot) {
+    return slot->sink || slot->home.storage == TPI_IN_SCRATCH;
 }
 
 static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {

@@ -1,13 +1,10 @@
 #include "src/base/status.h"
 #include "src/graph/passes.h"
+#include "src/layout/requests.h"
 #include "src/plan/phases.h"
 
 static tpi_pool_request settled(const tpi_nodes *nodes, int pool) {
-    const tpi_node *node = &nodes->at[pool];
-    tpi_pool_request request = {.op = &node->pool,
-                                .source = nodes->at[node->operands[0]].tensor.type,
-                                .result = node->tensor.type,
-                                .indices = tpi_has_indices(nodes, pool)};
+    tpi_pool_request request = tpi_pool_request_of(nodes, pool, nodes->at[pool].tensor.layout);
     tpi_pool_settle_types(&request);
     return request;
 }

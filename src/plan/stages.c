@@ -28,9 +28,9 @@ static tp_status make_room(former *state) {
     const size_t needed = state->slots + (size_t)plan->nodes.count;
     if (needed > state->room) {
         state->room = needed + state->slots;
-        tpi_step *steps = tpi_resize(plan->steps, state->room, sizeof *steps);
+        tpi_step *steps = tpi_grow(plan->steps, state->steps, state->room, sizeof *steps);
         if (steps) plan->steps = steps;
-        tpi_slot *slots = tpi_resize(plan->slots, state->room, sizeof *slots);
+        tpi_slot *slots = tpi_grow(plan->slots, state->slots, state->room, sizeof *slots);
         if (slots) plan->slots = slots;
         if (!steps || !slots) return TP_OUT_OF_MEMORY;
     }
@@ -63,7 +63,7 @@ static tp_status add_stage(former *state, group_key group, tpi_stage *stage) {
                          .has_kernels = true};
     tpi_assemble(&state->draft.assembler, members, count, stage);
     for (int s = 0; s < stage->step_count; s++)
-        tpi_step_prepare(&stage->steps[s], stage->slots, state->plan->target);
+        tpi_step_prepare(&stage->steps[s], &state->plan->nodes, state->plan->target);
     tpi_mark_far_memory(state->plan, stage);
     tpi_tile_stage(state->plan, stage, state->draft.boxes);
     state->steps += (size_t)stage->step_count;

@@ -1,27 +1,23 @@
 #include "src/plan/step.h"
 
+#include "src/graph/needs.h"
 #include "src/kernels/backward/flatten.h"
 #include "src/kernels/map/parts.h"
+#include "src/layout/requests.h"
 
 static const int64_t corner[TPI_AXES];
 
-void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most) {
+void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target most) {
     const tpi_node *node = step->node;
+    const int n = (int)(node - nodes->at);
     step->target = most;
     if (tpi_node_reverses(node)) {
-        tpi_backward_request request = {
-            &node->pool,       node->kind == TPI_NODE_UNPOOL, slots[step->operands[0]].tensor.type,
-            node->tensor.type, node->tensor.layout,           node->tensor.dims[TPI_C]};
+        const tpi_backward_request request = tpi_backward_request_of(nodes, n, node->tensor.layout);
         step->kernel.backward = tpi_backward_choose(&request, most);
+    } else if (node->kind == TPI_NODE_POOL) {
+        const tpi_pool_request request = tpi_pool_request_of(nodes, n, node->tensor.layout);
+        step->kernel.pool = tpi_pool_choose(&request, most);
     }
-    if (node->kind != TPI_NODE_POOL) return;
-    tpi_pool_request request = {.op = &node->pool,
-                                .source = slots[step->operands[TPI_POOL_SOURCE]].tensor.type,
-                                .result = node->tensor.type,
-                                .indices = step->indices != TPI_NONE,
-                                .layout = node->tensor.layout,
-                                .channels = node->tensor.dims[TPI_C]};
-    step->kernel.pool = tpi_pool_choose(&request, most);
 }
 
 int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots, bool at_worst) {
@@ -93,8 +89,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     case TPI_NODE_CONCAT: copy_into_concat(step, result, operands[0], box); return;
     case TPI_NODE_SUM:
         tpi_sum_run(step->target, result, operands[0],
-                    result->tensor.dims[TPI_N] < operands[0]->tensor.dims[TPI_N] ? TPI_N : TPI_C,
-                    box);
+                    tpi_sum_axis(&result->tensor, &operands[0]->tensor), box);
         break;
     case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
     case TPI_NODE_POOL: {

@@ -5,7 +5,7 @@
 #include "src/plan/plan.h"
 
 /* Picks the kernel, from targets up to `most`. */
-void tpi_step_prepare(tpi_step *step, const tpi_slot *slots, tpi_target most);
+void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target most);
 
 /* The bytes that the step needs beside its values, for its slots' extents; saturated. Unless
  * `at_worst`, without those that only rare data makes it touch. */

@@ -5,11 +5,9 @@
 
 #include "src/base/alloc.h"
 #include "src/graph/needs.h"
-#include "src/plan/boxes.h"
 #include "src/plan/footprint.h"
 
 enum {
-    ASSUMED_L2_BYTES = 512 << 10,
     MOST_L2_BYTES = 2 << 20,      /* a larger one is shared between cores */
     LEAST_TILE_BYTES = 48 << 10,  /* a smaller one is not worth another thread */
     AMPLE_TILE_BYTES = 256 << 10, /* below this, starting a tile shows in the time */
@@ -81,9 +79,9 @@ static cutter start_cutting(tpi_stage *stage, tpi_box *boxes) {
 
 /* The most that a tile may hold. */
 static int64_t cache_limit(const tp_plan *plan) {
-    size_t asked = plan->options.tile_bytes, known = plan->device->info.l2_bytes;
+    size_t asked = plan->options.tile_bytes;
     if (asked) return asked > INT64_MAX ? INT64_MAX : (int64_t)asked;
-    return known ? tpi_min((int64_t)known, MOST_L2_BYTES) : ASSUMED_L2_BYTES;
+    return tpi_min((int64_t)tpi_l2_bytes(&plan->device->info), MOST_L2_BYTES);
 }
 
 /* With some slack, since halos make the tiles larger than their share. */

@@ -26,6 +26,10 @@ static void put_given_name(tpi_writer *out, int number) {
     for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
         if (*at < ' ' || *at == 0x7f) {
             tpi_put(out, "%sx%02x", out->quoted ? "\\\\" : "\\", *at);
+        } else if (at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe) {
+            /* XML has no U+FFFE or U+FFFF, so a picture with one would not open. */
+            at += 2;
+            tpi_put(out, "%sufff%c", out->quoted ? "\\\\" : "\\", *at == 0xbe ? 'e' : 'f');
         } else if (out->quoted && *at == '&') {
             tpi_put(out, "&amp;");
         } else {
@@ -157,7 +161,7 @@ static const char *reason_to_move(const tp_plan *plan, const tpi_stage *stage,
     if (kind != TPI_NODE_OUTPUT && !tpi_plan_runs(plan, TP_PASS_VIEWS)) return "views are skipped";
     const tpi_slot *source = &stage->slots[step->operands[0]];
     if (kind == TPI_NODE_SLICE) {
-        return source->sink || source->home.storage == TPI_IN_SCRATCH
+        return tpi_slot_is_made(source)
                    ? "this stage makes the value"
                    : "it starts within a block, or leaves gaps in the innermost axis";
     }

@@ -16,7 +16,6 @@ tp_library(
         "-pthread",
     ],
     visibility = [
-        "//:__pkg__",
         "//src/plan:__pkg__",
         "//tests:__subpackages__",
     ],

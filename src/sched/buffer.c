@@ -17,9 +17,10 @@ struct tp_buffer {
 };
 
 static tp_status check_options(const tpi_topology *topology, const tp_buffer_options *options) {
-    if (options->placement != TP_PLACE_ON_NODE) {
+    if (options->placement != TP_PLACE_ON_NUMA_NODE) {
         if (options->node == 0) return TP_OK;
-        return TPI_INVALID("options.node is %d, but only TP_PLACE_ON_NODE reads it", options->node);
+        return TPI_INVALID("options.node is %d, but only TP_PLACE_ON_NUMA_NODE reads it",
+                           options->node);
     }
     if (options->node >= 0 && hwloc_bitmap_isset(topology->memories, (unsigned)options->node))
         return TP_OK;
@@ -47,16 +48,17 @@ static bool follow_tiles(const tpi_topology *topology, const tpi_tile_map *tiles
     bool accepted = true;
     size_t begin = 0;
     int group = group_at(topology, tiles, step / 2, 0);
-    for (size_t end = step; begin < buffer->bytes; end += step) {
+    for (size_t end = step; accepted && begin < buffer->bytes; end += step) {
         const bool is_last = end >= buffer->bytes;
         const int next = is_last ? -1 : group_at(topology, tiles, end + step / 2, group);
         if (next == group) continue;
-        accepted &=
+        accepted =
             tpi_pages_prefer((char *)buffer->data + begin, (is_last ? buffer->bytes : end) - begin,
                              topology->groups[group].memory);
         begin = end;
         group = next;
     }
+    if (!accepted) tpi_pages_unplace(buffer->data, buffer->bytes);
     return accepted;
 }
 

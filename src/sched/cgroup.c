@@ -68,7 +68,10 @@ static bool parse_mount(const char *line, cgroup_mount *mount) {
     char type[LINE_BYTES];
     char options[LINE_BYTES];
     const char *tail = strstr(line, " - ");
-    if (!tail || sscanf(tail, " - %1023s %*s %1023s", type, options) != 2) return false;
+    /* The source, which lies between these two, may be empty. */
+    if (!tail || sscanf(tail, " - %1023s", type) != 1 ||
+        sscanf(strrchr(tail, ' '), "%1023s", options) != 1)
+        return false;
     if (sscanf(line, "%*s %*s %*s %1023s %1023s", mount->group, mount->point) != 2) return false;
     unescape(mount->group);
     unescape(mount->point);

@@ -18,7 +18,7 @@ void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info
 }
 
 tp_status tpi_scheduler_describe_node(const tpi_scheduler *scheduler, int index,
-                                      tp_node_info *info) {
+                                      tp_numa_info *info) {
     const tpi_topology *topology = &scheduler->topology;
     if (index < 0 || index >= topology->node_count) {
         return TPI_INVALID("index is %d; it must be 0 to %d", index, topology->node_count - 1);
@@ -26,7 +26,7 @@ tp_status tpi_scheduler_describe_node(const tpi_scheduler *scheduler, int index,
     int number = hwloc_bitmap_first(topology->memories);
     for (int i = 0; i < index; i++) number = hwloc_bitmap_next(topology->memories, number);
     hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology->machine, (unsigned)number);
-    *info = (tp_node_info){.node = number, .bytes = node ? node->attr->numanode.local_memory : 0};
+    *info = (tp_numa_info){.node = number, .bytes = node ? node->attr->numanode.local_memory : 0};
     for (int g = 0; g < topology->group_count; g++) {
         if (topology->groups[g].node == info->node) info->threads += topology->groups[g].size;
     }
@@ -45,7 +45,7 @@ tp_status tpi_scheduler_describe_worker(tpi_scheduler *scheduler, int seat, tp_w
     if (seat < 0 || seat > topology->threads) {
         return TPI_INVALID("worker is %d; it must be 0 to %d", seat, topology->threads);
     }
-    *info = (tp_worker_info){.node = TP_NO_NODE};
+    *info = (tp_worker_info){.node = TP_NO_NUMA_NODE};
     for (const tpi_desk *desk = scheduler->desks; desk; desk = desk->next) {
         if (seat < desk->station_count) add_counts(&desk->stations[seat], info);
     }

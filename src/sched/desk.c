@@ -39,7 +39,7 @@ static tp_status furnish(tpi_desk *desk, const tpi_scheduler *scheduler) {
     if (!desk->stations) return TP_OUT_OF_MEMORY;
     desk->station_count = stations;
     for (int seat = 0; seat < stations; seat++)
-        tpi_station_init(&desk->stations[seat], topology, seat, TP_NO_NODE);
+        tpi_station_init(&desk->stations[seat], topology, seat, TP_NO_NUMA_NODE);
     if (topology->group_count > 1) {
         desk->placements = tpi_placement_cache_create();
         if (!desk->placements) return TP_OUT_OF_MEMORY;

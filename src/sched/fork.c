@@ -7,7 +7,7 @@
 #include "src/sched/state.h"
 
 static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
-static int handlers_error;
+static bool has_handlers;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, tpi_scheduler) schedulers;
 static pthread_mutex_t innermost_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -50,18 +50,25 @@ static void enter_child(void) {
 }
 
 static void add_handlers(void) {
-    handlers_error = pthread_atfork(lock_all, unlock_all, enter_child);
+    has_handlers = pthread_atfork(lock_all, unlock_all, enter_child) == 0;
 }
 
-tp_status tpi_fork_watch(tpi_scheduler *scheduler) {
+void tpi_fork_exclude(void) {
     (void)pthread_once(&handlers_once, add_handlers);
-    if (handlers_error != 0) {
-        return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: cannot register the fork handlers");
-    }
     (void)pthread_mutex_lock(&list_lock);
-    LIST_INSERT_HEAD(&schedulers, scheduler, in_process);
-    (void)pthread_mutex_unlock(&list_lock);
-    return TP_OK;
+}
+
+void tpi_fork_admit(void) { (void)pthread_mutex_unlock(&list_lock); }
+
+tp_status tpi_fork_watch(tpi_scheduler *scheduler) {
+    tpi_fork_exclude();
+    if (!has_handlers) add_handlers();
+    const bool is_watched = has_handlers;
+    if (is_watched) LIST_INSERT_HEAD(&schedulers, scheduler, in_process);
+    tpi_fork_admit();
+    return is_watched
+               ? TP_OK
+               : TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: cannot register the fork handlers");
 }
 
 void tpi_fork_forget(tpi_scheduler *scheduler) {

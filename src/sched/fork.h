@@ -7,6 +7,11 @@
 tp_status tpi_fork_watch(tpi_scheduler *scheduler);
 void tpi_fork_forget(tpi_scheduler *scheduler);
 
+/* Around calls that take a lock of another library's, which a child would find taken for ever. No
+ * scheduler's lock may be held. */
+void tpi_fork_exclude(void);
+void tpi_fork_admit(void);
+
 /* One lock for the process, which the child of a fork never finds taken. It may be taken under a
  * scheduler's lock, and no other may be taken under it. */
 void tpi_fork_hold_off(void);

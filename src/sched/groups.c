@@ -26,9 +26,9 @@ static bool system_pairs(hwloc_obj_t processor, hwloc_obj_t node) {
  * which is which. */
 static int node_of(hwloc_topology_t machine, hwloc_obj_t processor) {
     hwloc_obj_t holder = tpi_node_parent(processor);
-    int first = TP_NO_NODE;
+    int first = TP_NO_NUMA_NODE;
     for (hwloc_obj_t node = holder->memory_first_child; node; node = node->next_sibling) {
-        if (first == TP_NO_NODE) first = (int)node->os_index;
+        if (first == TP_NO_NUMA_NODE) first = (int)node->os_index;
         if (holder->memory_arity > 1 && hwloc_topology_is_thissystem(machine) &&
             system_pairs(processor, node))
             return (int)node->os_index;

@@ -59,13 +59,6 @@ static void finish_open_grids(driver *self) {
     }
 }
 
-static bool may_follow_open_grid(const driver *self, const tpi_grid *grid) {
-    for (int i = 0; i < grid->after_count; i++) {
-        if (grid->after[i] >= self->oldest_open) return true;
-    }
-    return false;
-}
-
 static tpi_work begin_work(const driver *self, const tpi_grid *grid) {
     const tpi_job *job = self->job;
     tpi_span *span = self->trace
@@ -109,7 +102,7 @@ static void open_grid(driver *self, int index, int team_size) {
 
 static void run_inline(const driver *self, const tpi_grid *grid) {
     const tpi_work work = begin_work(self, grid);
-    const tpi_site site = tpi_site_for(&work, self->station, TP_NO_NODE);
+    const tpi_site site = tpi_site_for(&work, self->station, TP_NO_NUMA_NODE);
     for (int64_t tile = 0; tile < grid->tiles; tile++) tpi_work_on(&work, tile, &site, TPI_OWN);
     tpi_count(&self->station->tiles, (uint64_t)grid->tiles);
     if (work.span) tpi_span_end(work.span);
@@ -117,17 +110,12 @@ static void run_inline(const driver *self, const tpi_grid *grid) {
 
 /* Whether the grid may run beside the next one. */
 static bool has_company(const driver *self, int index) {
-    if (index + 1 == self->job->grid_count) return false;
-    const tpi_grid *next = &self->job->grids[index + 1];
-    for (int i = 0; i < next->after_count; i++) {
-        if (next->after[i] == index) return false;
-    }
-    return true;
+    return index + 1 < self->job->grid_count && self->job->grids[index + 1].after <= index;
 }
 
 static void start_grid(driver *self, int index) {
     const tpi_grid *grid = &self->job->grids[index];
-    if (self->open_count > 0 && may_follow_open_grid(self, grid)) finish_open_grids(self);
+    if (self->open_count > 0 && grid->after > self->oldest_open) finish_open_grids(self);
     int team_size = grid->max_threads < self->threads ? grid->max_threads : self->threads;
     /* A lone tile that is worth a thread is offered to one, while the driver opens the next grid.
      * An executor starts only when all are open.

@@ -1,13 +1,13 @@
 #include "src/sched/pages.h"
 
-#include <limits.h>
 #include <numaif.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "src/base/status.h"
 
-enum { MOST_NODES = 1024, WORD_BITS = CHAR_BIT * sizeof(unsigned long) };
+/* The kernel reads and writes one bit fewer than it is told. */
+enum { MOST_NODES = TPI_NODE_WORDS * TPI_WORD_BITS, MASK_BITS = MOST_NODES + 1 };
 
 size_t tpi_page_bytes(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
@@ -32,13 +32,20 @@ void *tpi_pages_map(size_t bytes, size_t alignment) {
 void tpi_pages_unmap(void *pages, size_t bytes) { (void)munmap(pages, bytes); }
 
 static bool set_policy(void *pages, size_t bytes, int policy, const int *nodes, int count) {
-    unsigned long mask[MOST_NODES / WORD_BITS] = {0};
+    unsigned long mask[TPI_NODE_WORDS] = {0};
     for (int i = 0; i < count; i++) {
         if (nodes[i] < 0 || nodes[i] >= MOST_NODES) return false;
-        mask[nodes[i] / WORD_BITS] |= 1UL << nodes[i] % WORD_BITS;
+        mask[nodes[i] / TPI_WORD_BITS] |= 1UL << nodes[i] % TPI_WORD_BITS;
     }
-    /* The kernel reads one bit fewer than it is told. */
-    return mbind(pages, bytes, policy, mask, MOST_NODES + 1, 0) == 0;
+    return mbind(pages, bytes, policy, mask, MASK_BITS, 0) == 0;
+}
+
+bool tpi_pages_allowed_nodes(unsigned long mask[TPI_NODE_WORDS]) {
+    return get_mempolicy(NULL, mask, MASK_BITS, NULL, MPOL_F_MEMS_ALLOWED) == 0;
+}
+
+void tpi_pages_unplace(void *pages, size_t bytes) {
+    (void)set_policy(pages, bytes, MPOL_DEFAULT, NULL, 0);
 }
 
 bool tpi_pages_prefer(void *pages, size_t bytes, int node) {
@@ -58,7 +65,7 @@ bool tpi_pages_locate(const void **addresses, int count, int *nodes) {
     return move_pages(0, (unsigned long)count, (void **)addresses, NULL, nodes, 0) == 0;
 }
 
-int tp_node_of(const void *address) {
-    int node = TP_NO_NODE;
-    return tpi_pages_locate(&address, 1, &node) && node >= 0 ? node : TP_NO_NODE;
+int tp_numa_node_of(const void *address) {
+    int node = TP_NO_NUMA_NODE;
+    return tpi_pages_locate(&address, 1, &node) && node >= 0 ? node : TP_NO_NUMA_NODE;
 }

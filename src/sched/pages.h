@@ -3,6 +3,8 @@
 #ifndef TILEPOOL_SCHED_PAGES_H
 #define TILEPOOL_SCHED_PAGES_H
 
+#include <limits.h>
+
 #include "tilepool.h"
 
 enum { TPI_HUGE_PAGE_BYTES = 2 << 20 };
@@ -24,5 +26,13 @@ bool tpi_pages_advise_huge(void *pages, size_t bytes, bool wanted);
 /* Gives each address's node, or a negative number if it has no page yet, or none that is
  * accessible just now. It touches none. */
 bool tpi_pages_locate(const void **addresses, int count, int *nodes);
+
+enum { TPI_WORD_BITS = CHAR_BIT * sizeof(unsigned long), TPI_NODE_WORDS = 1024 / TPI_WORD_BITS };
+
+/* The nodes that the calling thread's cpuset allows. False if the system will not say. */
+bool tpi_pages_allowed_nodes(unsigned long mask[TPI_NODE_WORDS]);
+
+/* Back to first touch, and to one mapping. */
+void tpi_pages_unplace(void *pages, size_t bytes);
 
 #endif

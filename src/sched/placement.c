@@ -70,7 +70,7 @@ static void sample(survey *self, int first, int count) {
     const bool answered = tpi_pages_locate(addresses, count, nodes);
     for (int i = 0; i < count; i++) {
         const double share = ((double)middle_tile(self, first + i) + 0.5) / (double)grid->tiles;
-        const int node = answered ? nodes[i] : TP_NO_NODE;
+        const int node = answered ? nodes[i] : TP_NO_NUMA_NODE;
         self->found_holes |= answered && node < 0;
         if (node < 0 && self->has_homes) continue;
         self->homes[first + i] = (uint8_t)tpi_group_for_page(

@@ -79,16 +79,32 @@ static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {
     return supplied > 0 && supplied >= scratch_bytes;
 }
 
-tp_status tpi_scheduler_prepare(tpi_scheduler *scheduler, size_t scratch_bytes) {
-    if (is_prepared(scheduler, scratch_bytes)) return TP_OK;
-    size_t bytes = scratch_bytes > TPI_CACHE_LINE ? scratch_bytes : TPI_CACHE_LINE;
+static tp_status supply_all(tpi_scheduler *scheduler, size_t bytes) {
     for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next)
         TPI_TRY(tpi_desk_supply(desk, bytes));
-    if (!tpi_has_executor(scheduler)) {
-        for (int index = 0; index < scheduler->topology.threads; index++)
-            TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].station.scratch, bytes));
-        tpi_workers_start(scheduler);
-    }
+    for (int index = 0; !tpi_has_executor(scheduler) && index < scheduler->topology.threads;
+         index++)
+        TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].station.scratch, bytes));
+    return TP_OK;
+}
+
+static size_t at_least_a_line(size_t bytes) {
+    return bytes > TPI_CACHE_LINE ? bytes : TPI_CACHE_LINE;
+}
+
+/* The blocks that were got would keep the memory from the host. Ones of the old size replace them.
+ */
+static tp_status give_back_scratch(tpi_scheduler *scheduler, size_t wanted) {
+    (void)supply_all(scheduler, at_least_a_line(scheduler->scratch_bytes));
+    return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: %zu bytes of scratch for each thread",
+                    wanted);
+}
+
+tp_status tpi_scheduler_prepare(tpi_scheduler *scheduler, size_t scratch_bytes) {
+    if (is_prepared(scheduler, scratch_bytes)) return TP_OK;
+    const size_t bytes = at_least_a_line(scratch_bytes);
+    if (supply_all(scheduler, bytes) != TP_OK) return give_back_scratch(scheduler, bytes);
+    if (!tpi_has_executor(scheduler)) tpi_workers_start(scheduler);
     scheduler->scratch_bytes = bytes;
     return TP_OK;
 }

@@ -13,7 +13,7 @@ typedef struct {
     /* Aligned to a cache line, with the job's scratch_bytes; the tile's alone until it returns. */
     void *scratch;
     int seat; /* the tiles of one job that run at once never share one */
-    int home; /* the node to whose threads it was dealt, or TP_NO_NODE */
+    int home; /* the node to whose threads it was dealt, or TP_NO_NUMA_NODE */
 } tpi_site;
 
 /* It is called in the default floating-point mode. */
@@ -30,9 +30,7 @@ typedef struct {
     const void *stage;
     int64_t tiles;   /* 0 to INT32_MAX */
     int max_threads; /* more threads than this would cost more than they give; at least 1 */
-    /* The earlier grids of the job that must end before this one starts. */
-    const int *after;
-    int after_count;
+    int after;       /* so many of the job's first grids must end before this one starts */
 } tpi_grid;
 
 typedef struct {
@@ -60,7 +58,7 @@ void tpi_scheduler_release(tpi_scheduler *scheduler);
 /* Fills in the threads, NUMA nodes and cache sizes. */
 void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info);
 tp_status tpi_scheduler_describe_node(const tpi_scheduler *scheduler, int index,
-                                      tp_node_info *info);
+                                      tp_numa_info *info);
 tp_status tpi_scheduler_describe_worker(tpi_scheduler *scheduler, int seat, tp_worker_info *info);
 
 /* Returns when every tile has run; the caller works too. It fails only before the first tile,

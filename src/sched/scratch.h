@@ -18,7 +18,7 @@ typedef struct {
     tpi_scratch_block *current;
     tpi_scratch_block *_Atomic spare; /* the next block, or else the one that was outgrown */
     bool has_own_pages;               /* the heap's may already lie on any node */
-    int node;                         /* for those pages; TP_NO_NODE leaves it to the first touch */
+    int node; /* for those pages; TP_NO_NUMA_NODE leaves it to the first touch */
 } tpi_scratch;
 
 /* From any thread. `bytes` is no less than the owner may ask for from now on. */

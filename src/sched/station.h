@@ -14,12 +14,13 @@ typedef struct {
     char apart[TPI_APART];
 } tpi_station;
 
-/* Fills in a zeroed station. `node` is TP_NO_NODE for a thread of the host's. */
+/* Fills in a zeroed station. `node` is TP_NO_NUMA_NODE for a thread of the host's. */
 static inline void tpi_station_init(tpi_station *station, const tpi_topology *topology, int seat,
                                     int node) {
     station->seat = seat;
     station->scratch.has_own_pages = topology->node_count > 1;
-    station->scratch.node = node;
+    station->scratch.node =
+        hwloc_topology_is_thissystem(topology->machine) ? node : TP_NO_NUMA_NODE;
 }
 
 /* A count has one writer, which needs no locked instruction. */

@@ -8,7 +8,11 @@
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 #include "src/sched/cgroup.h"
+#include "src/sched/fork.h"
 #include "src/sched/groups.h"
+#include "src/sched/pages.h"
+
+enum { MOST_PROCESSORS = 8192 }; /* that Linux can be built for */
 
 /* hwloc's warnings have one switch, a variable that it reads once. Load time is when other
  * threads are least likely to be reading the environment, which is left as it was. */
@@ -24,23 +28,27 @@ static tp_status hwloc_failure(const char *action) {
                     "hwloc cannot %s (errno %d)", action, errno);
 }
 
-/* hwloc takes every refusal to mean that its mask is too small, and tries larger ones for ever. */
-static bool system_tells_mask(void) {
-    cpu_set_t mask;
-    return sched_getaffinity(0, sizeof mask, &mask) == 0 || errno == EINVAL;
+/* hwloc reads the main thread's cpuset, and misses one with a long name or a mount of its own. So
+ * the kernel is asked, and hwloc's answer stands where it refuses. hwloc_get_cpubind would take a
+ * refusal to mean that its mask is too small, and try larger ones for ever. */
+static void allow_own_resources(hwloc_topology_t machine, hwloc_bitmap_t set) {
+    unsigned long cpus[MOST_PROCESSORS / TPI_WORD_BITS], nodes[TPI_NODE_WORDS];
+    if (sched_getaffinity(0, sizeof cpus, (cpu_set_t *)cpus) == 0 &&
+        hwloc_bitmap_from_ulongs(set, TPI_COUNT(cpus), cpus) == 0)
+        (void)hwloc_topology_allow(machine, set, NULL, HWLOC_ALLOW_FLAG_CUSTOM);
+    if (tpi_pages_allowed_nodes(nodes) &&
+        hwloc_bitmap_from_ulongs(set, TPI_COUNT(nodes), nodes) == 0)
+        (void)hwloc_topology_allow(machine, NULL, set, HWLOC_ALLOW_FLAG_CUSTOM);
 }
 
-/* Where the system will not tell the thread's mask, the cpuset stands for it. */
 static tp_status keep_own_processors(hwloc_topology_t machine) {
-    hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(machine);
-    hwloc_cpuset_t mask = hwloc_bitmap_alloc();
-    if (!mask) return hwloc_failure("allocate a mask");
-    if (!system_tells_mask() || hwloc_get_cpubind(machine, mask, HWLOC_CPUBIND_THREAD) != 0)
-        hwloc_bitmap_fill(mask);
-    const bool failed = hwloc_bitmap_and(mask, mask, allowed) != 0 ||
-                        hwloc_topology_restrict(machine, mask, 0) != 0;
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    if (!set) return hwloc_failure("allocate a mask");
+    if (hwloc_topology_is_thissystem(machine)) allow_own_resources(machine, set);
+    const bool failed = hwloc_bitmap_copy(set, hwloc_topology_get_allowed_cpuset(machine)) != 0 ||
+                        hwloc_topology_restrict(machine, set, 0) != 0;
     const tp_status status = failed ? hwloc_failure("apply the affinity mask") : TP_OK;
-    hwloc_bitmap_free(mask);
+    hwloc_bitmap_free(set);
     return status;
 }
 
@@ -50,7 +58,10 @@ static tp_status load_machine(tpi_topology *topology) {
     const unsigned long flags =
         HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
     hwloc_topology_t machine = NULL;
-    if (hwloc_topology_init(&machine) != 0) return hwloc_failure("start");
+    tpi_fork_exclude();
+    const bool has_started = hwloc_topology_init(&machine) == 0;
+    tpi_fork_admit();
+    if (!has_started) return hwloc_failure("start");
     topology->machine = machine;
     if (hwloc_topology_set_flags(machine, flags) != 0 || hwloc_topology_load(machine) != 0)
         return hwloc_failure("read the machine's topology");
@@ -132,7 +143,9 @@ tp_status tpi_topology_load(tpi_topology *topology, int threads) {
 }
 
 void tpi_topology_free(tpi_topology *topology) {
+    tpi_fork_exclude();
     if (topology->machine) hwloc_topology_destroy(topology->machine);
+    tpi_fork_admit();
     hwloc_bitmap_free(topology->memories);
     tpi_free(topology->places);
     tpi_free(topology->group_numbers);

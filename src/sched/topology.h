@@ -12,7 +12,7 @@ enum { TPI_MAX_THREADS = 1024, TPI_MAX_GROUPS = 64 };
 /* The threads first to first + size - 1, which share a NUMA node. */
 typedef struct {
     int first, size;
-    int node;   /* the system's number, or TP_NO_NODE */
+    int node;   /* the system's number, or TP_NO_NUMA_NODE */
     int memory; /* the nearest node whose memory the process may use: as a rule, the same */
 } tpi_group;
 

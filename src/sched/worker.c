@@ -48,13 +48,15 @@ static void *work(void *argument) {
 }
 
 /* Returns pthread_create's error. The thread inherits a full signal mask, so that none of the
- * host's handlers ever runs on it. */
+ * host's handlers runs on it but those for its own faults: a blocked fault kills the process. */
 static int start(tpi_worker *worker) {
     if (worker->is_running) return 0;
     tpi_scheduler *scheduler = worker->scheduler;
     sigset_t all;
     sigset_t host;
     (void)sigfillset(&all);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    for (size_t i = 0; i < TPI_COUNT(faults); i++) (void)sigdelset(&all, faults[i]);
     (void)pthread_sigmask(SIG_SETMASK, &all, &host);
     int error = pthread_create(&worker->thread, NULL, work, worker);
     (void)pthread_sigmask(SIG_SETMASK, &host, NULL);

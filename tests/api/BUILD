@@ -27,6 +27,7 @@ DEPS = [
     "graphs_test",
     "hard_cases_test",
     "kinks_test",
+    "names_test",
     "tangles_test",
     "training_test",
     "types_test",
@@ -46,6 +47,14 @@ tp_test(
     name = "determinism_test",
     srcs = ["determinism_test.c"],
     deps = DEPS + ["//tests/sched:host_pools"],
+)
+
+# A sanitizer's shadow memory would not fit under its cap.
+tp_test(
+    name = "limits_test",
+    srcs = ["limits_test.c"],
+    tags = ["no-sanitizers"],
+    deps = DEPS,
 )
 
 tp_test(

@@ -68,7 +68,7 @@ Test(bad_graph, poolings) {
     EXPECT_INVALID(POOL(.kernel = {2}, .kind = TP_POOL_LP + 1), "kind");
     EXPECT_INVALID(POOL(.kernel = {2}, .nan = TP_NAN_IGNORE + 1), "nan");
     EXPECT_INVALID(POOL(.kernel = {2}, .type = TP_S64 + 1), "type");
-    EXPECT_INVALID(POOL(.kernel = {2}, .window = TP_WINDOW_ADAPTIVE + 1), "window");
+    EXPECT_INVALID(POOL(.kernel = {2}, .window_rule = TP_WINDOW_ADAPTIVE + 1), "window_rule");
     EXPECT_INVALID(POOL(.kernel = {2}, .output_size = {4}), "output_size");
     EXPECT_INVALID(POOL(.kernel = {2}, .divisor = 2), "divisor");
     EXPECT_INVALID(POOL(.kernel = {2}, .p = 2), "p");
@@ -103,6 +103,7 @@ Test(bad_graph, elementwise_nodes) {
     EXPECT_INVALID(compile_eltwise(TP_CLIP, 2, 1), "alpha");
     EXPECT_INVALID(compile_eltwise(TP_CLIP, 0, NAN), "beta");
     EXPECT_INVALID(compile_binary(&SRC, TP_GE + 1), "op");
+    EXPECT_INVALID(compile_binary(&SRC, (tp_binary_op)TP_POW), "op");
     EXPECT_INVALID(compile_binary(&(tp_tensor){.rank = 3, .dims = {2, 2, 8}}, TP_ADD), "dims");
     EXPECT_INVALID(compile_binary(&(tp_tensor){.rank = 3, .dims = {0, 3, 8}}, TP_ADD), "dims");
     EXPECT_INVALID(compile_binary(&(tp_tensor){.rank = 4, .dims = {2, 3, 8, 1}}, TP_ADD), "rank");

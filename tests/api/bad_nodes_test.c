@@ -31,16 +31,18 @@ static tp_status compile_value(tp_value value) {
 }
 
 Test(bad_nodes, fields_that_a_rule_does_not_read) {
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_SAME_UPPER, .kernel = {2}, .pad_end = {1}), "pad_end");
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_SAME_LOWER, .kernel = {2}, .ceil_mode = true),
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_SAME_UPPER, .kernel = {2}, .pad_end = {1}),
+                   "pad_end");
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_SAME_LOWER, .kernel = {2}, .ceil_mode = true),
                    "ceil_mode");
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_GLOBAL, .kernel = {8}), "kernel");
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE, .output_size = {2}, .stride = {1}), "stride");
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_GLOBAL, .kernel = {8}), "kernel");
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE, .output_size = {2}, .stride = {1}),
+                   "stride");
 }
 
 Test(bad_nodes, sizes_divisors_and_powers) {
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE), "output_size");
-    EXPECT_INVALID(POOL(.window = TP_WINDOW_ADAPTIVE, .output_size = {INT64_MAX}),
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE), "output_size");
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE, .output_size = {INT64_MAX}),
                    "output_size|dims");
     EXPECT_INVALID(POOL(.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {2}, .divisor = -1), "divisor");
     EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = -1), "p");

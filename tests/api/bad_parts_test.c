@@ -40,8 +40,9 @@ Test(bad_parts, concat) {
     fresh_input();
     EXPECT_INVALID(finish(tp_concat(graph, &x, 1, 1)), "another");
     fresh_input();
-    x = input(TP_U8, 1, INT64_MAX / 3);
-    EXPECT_INVALID(finish(tp_concat(graph, (tp_value[]){x, x, x, x}, 4, 2)), "overflow");
+    x = input(TP_U8, 1, TP_MAX_TENSOR_BYTES / 4);
+    EXPECT_STATUS(finish(tp_concat(graph, (tp_value[]){x, x, x, x}, 4, 2)), TP_UNSUPPORTED,
+                  "TP_MAX_TENSOR_BYTES");
 }
 
 static tp_status slice(int axis, int64_t begin, int64_t end) {

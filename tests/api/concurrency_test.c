@@ -41,7 +41,7 @@ static scenario *draw_with_data(uint64_t seed, uint64_t data_seed) {
     draw_layouts(s, draw_dense_layout(&s->random));
     draw_options(s);
     s->options.no_fusion = seed % 2;
-    fill_data(&(random_source){data_seed}, &s->values[0], DATA_RANDOM);
+    fill_data(&(random_source){.state = data_seed}, &s->values[0], DATA_RANDOM);
     scenario_reevaluate(s);
     return s;
 }

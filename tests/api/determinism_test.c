@@ -134,9 +134,9 @@ static void large(scenario *s) {
     const tp_tensor shape = {.rank = 4, .dims = {1, 24, 96, random_int(&s->random, 90, 110)}};
     const int src = add_input(s, shape, DATA_RANDOM);
     add_output(s, add_drawn_post_op(s, add_round_trip(s, src, WINDOWS_SMALL)));
-    add_output(s,
-               add_pool(s, src,
-                        (tp_pooling){.kind = TP_POOL_AVG_EXCLUDE_PAD, .window = TP_WINDOW_GLOBAL}));
+    add_output(s, add_pool(s, src,
+                           (tp_pooling){.kind = TP_POOL_AVG_EXCLUDE_PAD,
+                                        .window_rule = TP_WINDOW_GLOBAL}));
     draw_layouts(s, draw_dense_layout(&s->random));
     compare_teams(s);
 }

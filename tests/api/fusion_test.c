@@ -20,11 +20,11 @@ static tp_value input(tp_layout layout, int64_t batch, int64_t channels, int64_t
 
 static tp_value sliding(tp_value x, int64_t kernel) {
     return tp_pool(graph, x,
-                   &(tp_pooling){.window = TP_WINDOW_SAME_UPPER, .kernel = {kernel, kernel}});
+                   &(tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER, .kernel = {kernel, kernel}});
 }
 
 static tp_value global(tp_value x, tp_pool_kind kind) {
-    return tp_pool(graph, x, &(tp_pooling){.kind = kind, .window = TP_WINDOW_GLOBAL});
+    return tp_pool(graph, x, &(tp_pooling){.kind = kind, .window_rule = TP_WINDOW_GLOBAL});
 }
 
 static tp_value relu(tp_value x) { return tp_eltwise(graph, x, TP_RELU, 0, 0); }
@@ -170,7 +170,7 @@ Test(fusion, coarse_pools_read_the_finest) {
     tp_value x = input(TP_NSPC, 1, 64, 60);
     for (int64_t bins = 1; bins <= 6; bins += bins < 3 ? 1 : 3) {
         tp_pooling pooling = {.kind = TP_POOL_AVG_EXCLUDE_PAD,
-                              .window = TP_WINDOW_ADAPTIVE,
+                              .window_rule = TP_WINDOW_ADAPTIVE,
                               .output_size = {bins, bins}};
         tp_output(graph, tp_pool(graph, x, &pooling), NULL);
     }

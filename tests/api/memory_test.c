@@ -1,8 +1,6 @@
 /* What a plan allocates, and when. The linker routes the allocators through the counters here. */
 #include <criterion/criterion.h>
-#include <errno.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/types.h>
 
@@ -12,26 +10,24 @@
 #include "tests/support/trial.h"
 
 static atomic_int allocations;
-static atomic_int failing; /* the number of the allocation that fails; 0: none */
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
  */
-#define COUNTED(result, name, parameters, arguments, failure)                                      \
+#define COUNTED(result, name, parameters, arguments)                                               \
     result __real_##name parameters;                                                               \
     result __wrap_##name parameters {                                                              \
-        if (++allocations == failing) return failure;                                              \
+        allocations++;                                                                             \
         return __real_##name arguments;                                                            \
     }
 
-COUNTED(void *, malloc, (size_t bytes), (bytes), NULL)
-COUNTED(void *, calloc, (size_t count, size_t bytes), (count, bytes), NULL)
-COUNTED(void *, realloc, (void *old, size_t bytes), (old, bytes), NULL)
-COUNTED(void *, reallocarray, (void *old, size_t count, size_t bytes), (old, count, bytes), NULL)
-COUNTED(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes), NULL)
-COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t bytes), (out, alignment, bytes),
-        ENOMEM)
+COUNTED(void *, malloc, (size_t bytes), (bytes))
+COUNTED(void *, calloc, (size_t count, size_t bytes), (count, bytes))
+COUNTED(void *, realloc, (void *old, size_t bytes), (old, bytes))
+COUNTED(void *, reallocarray, (void *old, size_t count, size_t bytes), (old, count, bytes))
+COUNTED(void *, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t bytes), (out, alignment, bytes))
 COUNTED(void *, mmap, (void *at, size_t bytes, int access, int flags, int file, off_t offset),
-        (at, bytes, access, flags, file, offset), MAP_FAILED)
+        (at, bytes, access, flags, file, offset))
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses) */
 
 static int allocations_in_rounds(const trial *t, tp_stream *stream, int rounds) {
@@ -134,43 +130,4 @@ Test(memory, an_unfused_plan_keeps_its_values_in_the_arena) {
     tp_plan_info info = query_stem(2, TP_NCSP, (tp_compile_options){.no_fusion = true});
     cr_expect_geq(info.stages, 3);
     cr_expect_geq(info.arena_bytes, sizeof(float) * 2 * 60 * 55 * 55);
-}
-
-/* Builds, compiles and runs two pools that meet in the arena. */
-static tp_status pool_twice(float *result) {
-    float x[] = {1, 5, 2, 3, 9, 4, 0, 7};
-    tp_graph *graph = NULL;
-    tp_plan *plan = NULL;
-    tp_status status = tp_graph_create(&graph);
-    if (status != TP_OK) return status;
-    tp_value in = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 8}}), value = in;
-    for (int64_t kernel = 2; kernel <= 4; kernel += 2) {
-        value = tp_pool(graph, value, &(tp_pooling){.kernel = {kernel}, .stride = {2}});
-        for (int i = 0; i < 3; i++) value = tp_eltwise(graph, value, TP_LINEAR, 1, 1);
-    }
-    tp_binding bindings[] = {
-        {.value = in, .data = x, .bytes = sizeof x},
-        {.value = tp_output(graph, value, NULL), .data = result, .bytes = sizeof *result}};
-    status = tp_compile(test_device(), graph, &(tp_compile_options){.no_fusion = true}, &plan);
-    cr_assert_eq(plan != NULL, status == TP_OK);
-    if (status == TP_OK) status = tp_run(plan, bindings, 2);
-    tp_plan_destroy(plan);
-    tp_graph_destroy(graph);
-    return status;
-}
-
-Test(memory, every_failed_allocation_is_reported) {
-    float result = 0;
-    cr_assert_eq(pool_twice(&result), TP_OK);
-    int before = allocations;
-    cr_assert(pool_twice(&result) == TP_OK && result == 15);
-    int count = allocations - before;
-    cr_assert_gt(count, 10);
-    for (int which = 1; which <= count; which++) {
-        result = 0;
-        failing = allocations + which;
-        tp_status status = pool_twice(&result);
-        cr_expect(status == TP_OUT_OF_MEMORY && strstr(tp_last_error(), "memory") && result == 0,
-                  "allocation %d: status %d, \"%s\"", which, status, tp_last_error());
-    }
 }

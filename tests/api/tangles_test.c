@@ -7,16 +7,7 @@
 #include "tests/support/tangle.h"
 #include "tests/support/trial.h"
 
-enum { MOST_NODES = 30, ALL_PASSES = 2 * TP_PASS_NESTING - 1 };
-
-static void add_graph(scenario *s, tangle_style style) {
-    add_tangle(s, style, (int)random_int(&s->random, 3, MOST_NODES - 3));
-    const int values = s->count;
-    add_output(s, values - 1);
-    for (int64_t left = random_int(&s->random, 0, 5); left > 0; left--)
-        add_output(s, (int)random_int(&s->random, values / 3, values - 1));
-    s->views = random_percent(&s->random, 30);
-}
+enum { ALL_PASSES = 2 * TP_PASS_NESTING - 1 };
 
 static void draw_setting(scenario *s) {
     draw_layouts(s, draw_dense_layout(&s->random));
@@ -40,14 +31,14 @@ static void check_with_and_without_passes(scenario *s) {
 }
 
 static void any_graph(scenario *s) {
-    add_graph(s, TANGLE_ANYTHING);
+    add_tangled_graph(s, TANGLE_ANYTHING);
     check_with_and_without_passes(s);
 }
 
 Test(tangles, of_every_op_and_type) { for_each_seed(1500, any_graph); }
 
 static void exact_graph(scenario *s) {
-    add_graph(s, TANGLE_EXACT);
+    add_tangled_graph(s, TANGLE_EXACT);
     check_with_and_without_passes(s);
 }
 
@@ -63,7 +54,7 @@ static uint64_t digest_with(scenario *s, size_t tile_bytes) {
 }
 
 static void same_bits(scenario *s) {
-    add_graph(s, TANGLE_ANYTHING);
+    add_tangled_graph(s, TANGLE_ANYTHING);
     draw_setting(s);
     const uint64_t whole = digest_with(s, SIZE_MAX);
     if (digest_with(s, 1) == whole && digest_with(s, 5000) == whole) return;

@@ -5,23 +5,11 @@
 #include "tests/reference/window.h"
 #include "tests/support/draw.h"
 #include "tests/support/hard_cases.h"
+#include "tests/support/reversal.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
 Test(training, hard_cases) { for_each_hard_graph(check_every_combination); }
-
-static tp_index_format draw_format(scenario *s) {
-    if (random_percent(&s->random, 35)) return TP_INDEX_WINDOW;
-    return (tp_index_format)random_int(&s->random, TP_INDEX_WINDOW, TP_INDEX_TENSOR_REVERSED);
-}
-
-static tp_pooling draw_kind(scenario *s, const tp_tensor *src, tp_pool_kind kind) {
-    tp_pooling pooling = random_percent(&s->random, 25)
-                             ? draw_any_rule(&s->random, src)
-                             : draw_pooling(&s->random, src, WINDOWS_ANY);
-    set_kind(&s->random, &pooling, kind);
-    return pooling;
-}
 
 static tp_pool_kind draw_average(scenario *s) {
     return RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
@@ -30,7 +18,7 @@ static tp_pool_kind draw_average(scenario *s) {
 static void forward(scenario *s) {
     tp_tensor shape = draw_typed_shape(
         &s->random, random_percent(&s->random, 40) ? TP_F32 : draw_type(&s->random));
-    tp_pooling pooling = draw_kind(s, &shape, TP_POOL_MAX);
+    tp_pooling pooling = draw_pooling_of(s, &shape, TP_POOL_MAX);
     if (random_percent(&s->random, 15)) pooling.type = draw_type(&s->random);
     int src = add_any_input(s, shape);
     int pool = add_pool_with_indices(s, src, pooling, draw_format(s));
@@ -43,56 +31,10 @@ static void forward(scenario *s) {
 
 Test(training, indices_in_every_format_and_nan_rule) { for_each_seed(800, forward); }
 
-typedef struct {
-    tp_tensor src;
-    tp_tensor result;
-    tp_pooling pooling;
-    tp_index_format format;
-} reversal;
-
-static reversal draw_reversal(scenario *s, tp_pool_kind kind) {
-    reversal r = {.src = draw_shape(&s->random)};
-    r.pooling = draw_kind(s, &r.src, kind);
-    if (kind == TP_POOL_MAX) r.format = draw_format(s);
-    ref_geometry geometry;
-    cr_assert(ref_geometry_of(&r.src, &r.pooling, &geometry));
-    r.result = geometry.result;
-    r.result.type = RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32);
-    r.src.type = TP_TYPE_AUTO;
-    if (r.result.type != TP_S32 && random_percent(&s->random, 30))
-        r.src.type = (tp_type)random_int(&s->random, TP_F32, TP_F16);
-    return r;
-}
-
-static double draw_wild_index(scenario *s, const reversal *r, double right) {
-    double size = (double)ref_plane_size(&r->src);
-    double near = (double)random_int(&s->random, -3, 30);
-    return RANDOM_PICK(&s->random, double, -1, 0, near, right + near, right + size, right - size,
-                       size, right + 256, right + 0x1p16, right + 0x1p32, right - 0x1p32, 0x1p63,
-                       -0x1p63);
-}
-
-/* An input that holds the indices of a forward pass, with `wild_percent` of them spoiled. */
-static int add_indices(scenario *s, const reversal *r, int wild_percent) {
-    ref_array src = ref_array_create(&r->src, TP_F32, TP_F32);
-    fill_data(&s->random, &src, draw_data_kind(&s->random));
-    ref_array indices = ref_pool_indices(&src, &r->pooling, r->format);
-    int input = add_node(s, (ref_node){.op = REF_INPUT, .tensor = indices.shape});
-    for (int64_t i = 0; i < ref_count(&indices.shape); i++) {
-        double index = indices.at[i].low;
-        if (random_percent(&s->random, wild_percent)) index = draw_wild_index(s, r, index);
-        s->values[input].at[i] =
-            ref_exactly(ref_round(index, indices.shape.type, TP_OVERFLOW_SPECIAL));
-    }
-    ref_array_destroy(&src);
-    ref_array_destroy(&indices);
-    return input;
-}
-
 static void check_backward(scenario *s, tp_pool_kind kind, int wild_percent) {
     reversal r = draw_reversal(s, kind);
     int grad = add_any_input(s, r.result);
-    int indices = kind == TP_POOL_MAX ? add_indices(s, &r, wild_percent) : REF_NONE;
+    int indices = kind == TP_POOL_MAX ? add_wild_indices(s, &r, wild_percent) : REF_NONE;
     int back = add_backward(s, grad, indices, r.format, r.src, r.pooling);
     add_output(s, random_percent(&s->random, 10) ? add_drawn_post_op(s, back) : back);
     s->views = random_percent(&s->random, 10);
@@ -110,7 +52,7 @@ Test(training, average_backward) { for_each_seed(500, average_backward); }
 static void unpool(scenario *s) {
     reversal r = draw_reversal(s, TP_POOL_MAX);
     int values = add_any_input(s, with_type(r.result, draw_type(&s->random)));
-    int indices = add_indices(s, &r, RANDOM_PICK(&s->random, int, 0, 30));
+    int indices = add_wild_indices(s, &r, RANDOM_PICK(&s->random, int, 0, 30));
     add_output(s, add_unpool(s, values, indices, r.format, r.src, r.pooling));
     s->views = random_percent(&s->random, 10);
     check_variants(s);

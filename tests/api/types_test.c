@@ -128,7 +128,7 @@ static void binary(scenario *s) {
     tp_tensor shape = draw_shape(&s->random);
     int a = add_operand(s, shape);
     int b = add_operand(s, shape);
-    add_output(s, add_binary(s, a, b, (tp_binary_op)random_int(&s->random, 0, TP_GE)));
+    add_output(s, add_binary(s, a, b, (tp_binary_op)random_int(&s->random, TP_ADD, TP_GE)));
     check_variants(s);
 }
 

@@ -35,7 +35,7 @@ static void large_planes(scenario *s) {
     tp_tensor shape = {.type = draw_type(&s->random), .rank = 4, .dims = {1, 1, 300, 300}};
     for (int axis = 1; axis < shape.rank; axis++) shape.dims[axis] += random_int(&s->random, 0, 3);
     int src = add_any_input(s, shape);
-    tp_pooling pooling = {.window = TP_WINDOW_GLOBAL};
+    tp_pooling pooling = {.window_rule = TP_WINDOW_GLOBAL};
     add_output(s, add_pool(s, src, pooling));
     add_output(s, add_pool_with_indices(s, src, pooling, TP_INDEX_PLANE) + 1);
     pooling.kind = TP_POOL_AVG_EXCLUDE_PAD;

@@ -40,7 +40,7 @@ static bool paint(const tpi_view *view, char mark, char sought) {
 }
 
 Test(overlap, as_marking_every_byte_finds) {
-    random_source source = {1};
+    random_source source = {.state = 1};
     int selves = 0, pairs = 0;
     for (int i = 0; i < CASES; i++) {
         tpi_view a = draw_placed_view(&source), b = draw_placed_view(&source);

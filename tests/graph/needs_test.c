@@ -50,7 +50,7 @@ static tpi_box bounded_need(const tpi_node *node, const tpi_tensor *operand, con
 }
 
 Test(needs, of_a_pool) {
-    random_source source = {1};
+    random_source source = {.state = 1};
     for (int i = 0; i < 20000; i++) {
         tp_tensor shape = draw_shape(&source);
         tp_pooling pooling = draw_any_rule(&source, &shape);

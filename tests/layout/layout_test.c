@@ -104,7 +104,8 @@ Test(layout, any_layout_costs_no_conversion) {
 }
 
 static tp_value wide_pool(tp_value x) {
-    return tp_pool(graph, x, &(tp_pooling){.window = TP_WINDOW_SAME_UPPER, .kernel = {15, 15}});
+    return tp_pool(graph, x,
+                   &(tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER, .kernel = {15, 15}});
 }
 
 Test(layout, a_conversion_moves_to_where_the_value_is_smallest) {

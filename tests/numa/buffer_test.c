@@ -42,7 +42,7 @@ static void expect_usable(tp_buffer_options options, size_t bytes) {
     const bool may_be_huge = bytes >= HUGE_PAGE && !options.no_huge_pages;
     cr_assert(may_be_huge || !info.wants_huge_pages);
     cr_assert_eq((uintptr_t)info.data % (may_be_huge ? HUGE_PAGE : (size_t)getpagesize()), 0);
-    cr_assert_eq(tp_node_of(info.data), TP_NO_NODE);
+    cr_assert_eq(tp_numa_node_of(info.data), TP_NO_NUMA_NODE);
     bool was_zero = true;
     for (char *byte = info.data; bytes--; *byte++ = 1) was_zero &= *byte == 0;
     cr_assert(was_zero);
@@ -52,13 +52,13 @@ static void expect_usable(tp_buffer_options options, size_t bytes) {
 
 Test(buffer, is_zeroed_aligned_untouched_and_given_back) {
     const size_t sizes[] = {0, 1, 4097, HUGE_PAGE - 1, HUGE_PAGE, HUGE_PAGE + 1};
-    tp_node_info first;
-    cr_assert_eq(tp_device_query_node(device, 0, &first), TP_OK);
+    tp_numa_info first;
+    cr_assert_eq(tp_device_query_numa(device, 0, &first), TP_OK);
     for (tp_placement how = TP_PLACE_FIRST_TOUCH; how <= TP_PLACE_INTERLEAVED; how++) {
         for (size_t i = 0; i < 2 * sizeof sizes / sizeof *sizes; i++)
             expect_usable((tp_buffer_options){.bytes = sizes[i / 2],
                                               .placement = how,
-                                              .node = how == TP_PLACE_ON_NODE ? first.node : 0,
+                                              .node = how == TP_PLACE_ON_NUMA_NODE ? first.node : 0,
                                               .no_huge_pages = i % 2},
                           sizes[i / 2]);
     }
@@ -88,9 +88,9 @@ static tp_status create(tp_device *on, const tp_buffer_options *options) {
 #define CREATE(...) create(device, &(tp_buffer_options){__VA_ARGS__})
 
 Test(buffer, bad_options_are_refused_by_name) {
-    const int nodes[] = {TP_NO_NODE, INT_MIN, 1024, INT_MAX};
+    const int nodes[] = {TP_NO_NUMA_NODE, INT_MIN, 1024, INT_MAX};
     for (int i = 0; i < 4; i++)
-        EXPECT_INVALID(CREATE(.placement = TP_PLACE_ON_NODE, .node = nodes[i]), "node");
+        EXPECT_INVALID(CREATE(.placement = TP_PLACE_ON_NUMA_NODE, .node = nodes[i]), "node");
     EXPECT_INVALID(CREATE(.node = 1), "node");
     EXPECT_INVALID(CREATE(.placement = TP_PLACE_INTERLEAVED, .node = 1), "node");
     EXPECT_INVALID(CREATE(.placement = (tp_placement)4), "placement");
@@ -129,5 +129,5 @@ Test(buffer, null_arguments_are_refused_by_name) {
     EXPECT_INVALID(tp_buffer_query(buffer, NULL), "info");
     tp_buffer_destroy(buffer);
     tp_buffer_destroy(NULL);
-    cr_assert(!tp_buffer_data(NULL) && tp_node_of(NULL) == TP_NO_NODE);
+    cr_assert(!tp_buffer_data(NULL) && tp_numa_node_of(NULL) == TP_NO_NUMA_NODE);
 }

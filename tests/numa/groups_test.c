@@ -57,7 +57,7 @@ Test(groups, memory_without_cores_belongs_to_the_nearest) {
         cr_assert_eq(tpi_group_for_page(topology, 1, split), 1);
         cr_assert_eq(tpi_group_for_page(topology, 9, split), 0);
         /* Midway, in a gap of the numbers, past them all, and nowhere. */
-        const int undecided[] = {5, 3, 10, TP_NO_NODE};
+        const int undecided[] = {5, 3, 10, TP_NO_NUMA_NODE};
         for (int i = 0; i < 4; i++)
             cr_assert_eq(tpi_group_for_page(topology, undecided[i], split), split);
     }

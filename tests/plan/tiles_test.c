@@ -173,14 +173,14 @@ static int64_t draw_size(random_source *source) {
 static tp_graph *draw_vast_graph(random_source *source) {
     tp_tensor src = {.layout = draw_dense_layout(source), .rank = (int)random_int(source, 3, 5)};
     tp_pooling pooling = {.kind = (tp_pool_kind)random_int(source, TP_POOL_MAX, TP_POOL_LP)};
-    if (random_percent(source, 20)) pooling.window = TP_WINDOW_ADAPTIVE;
+    if (random_percent(source, 20)) pooling.window_rule = TP_WINDOW_ADAPTIVE;
     for (int axis = 0; axis < src.rank; axis++) src.dims[axis] = draw_size(source);
     for (int i = 0; i < src.rank - 2; i++) {
         int64_t *fields[] = {pooling.kernel, pooling.stride, pooling.dilation, pooling.pad_begin,
                              pooling.pad_end};
-        for (size_t f = 0; !pooling.window && f < COUNT_OF(fields); f++)
+        for (size_t f = 0; !pooling.window_rule && f < COUNT_OF(fields); f++)
             fields[f][i] = draw_size(source);
-        if (pooling.window) pooling.output_size[i] = draw_size(source);
+        if (pooling.window_rule) pooling.output_size[i] = draw_size(source);
     }
     tp_graph *graph = create_graph();
     tp_value pool = tp_pool(graph, tp_input(graph, &src), &pooling);
@@ -191,7 +191,7 @@ static tp_graph *draw_vast_graph(random_source *source) {
 
 /* The sanitizers add that no arithmetic overflows on the way. */
 Test(tiles, vast_sizes_give_a_grid_that_the_scheduler_takes) {
-    random_source source = {1};
+    random_source source = {.state = 1};
     int plans = 0;
     for (int i = 0; i < 100000; i++) {
         tp_graph *graph = draw_vast_graph(&source);

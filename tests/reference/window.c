@@ -49,11 +49,12 @@ static bool place_axis(ref_axis *axis, int64_t in, const tp_pooling *pooling, in
                        .dilation = pooling->dilation[i] ? pooling->dilation[i] : 1,
                        .pad_begin = pooling->pad_begin[i],
                        .pad_end = pooling->pad_end[i]};
-    if (pooling->window == TP_WINDOW_GLOBAL) return place_adaptive(axis, 1);
-    if (pooling->window == TP_WINDOW_ADAPTIVE) return place_adaptive(axis, pooling->output_size[i]);
+    if (pooling->window_rule == TP_WINDOW_GLOBAL) return place_adaptive(axis, 1);
+    if (pooling->window_rule == TP_WINDOW_ADAPTIVE)
+        return place_adaptive(axis, pooling->output_size[i]);
     if (axis->kernel < 1 || span_of(axis) > INT64_MAX) return false;
-    if (pooling->window == TP_WINDOW_PADDED) return place_padded(axis, pooling->ceil_mode);
-    return place_same(axis, pooling->window == TP_WINDOW_SAME_UPPER);
+    if (pooling->window_rule == TP_WINDOW_PADDED) return place_padded(axis, pooling->ceil_mode);
+    return place_same(axis, pooling->window_rule == TP_WINDOW_SAME_UPPER);
 }
 
 bool ref_geometry_of(const tp_tensor *src, const tp_pooling *pooling, ref_geometry *geometry) {

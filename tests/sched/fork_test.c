@@ -120,4 +120,26 @@ Test(forking, the_child_works_whatever_moment_it_came_at) {
     tear_down();
 }
 
+static atomic_bool is_done;
+
+static void *make_devices(void *unused) {
+    while (!is_done) tp_device_destroy(create_device(1));
+    return unused;
+}
+
+/* hwloc holds a lock of its own while it starts and ends a topology. */
+Test(forking, beside_a_thread_that_makes_devices) {
+    tp_device_destroy(create_device(1));
+    pthread_t maker;
+    cr_assert_eq(pthread_create(&maker, NULL, make_devices, NULL), 0);
+    for (int i = 0, status = 0; i < 200; i++) {
+        const pid_t child = fork();
+        if (child == 0) alarm(20), _exit((int)tp_device_create(NULL, &device));
+        cr_assert(waitpid(child, &status, 0) == child && status == 0, "child %d: status %d", i,
+                  status);
+    }
+    is_done = true;
+    cr_assert_eq(pthread_join(maker, NULL), 0);
+}
+
 #endif

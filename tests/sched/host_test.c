@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,6 +77,29 @@ Test(host, only_workers_block_signals) {
     tpi_scheduler *scheduler = new_scheduler(4);
     cr_assert(threads_meet(scheduler, 4, count_if_blocking_signals));
     cr_assert_eq(blocking_threads, 3);
+    tpi_scheduler_release(scheduler);
+}
+
+enum { PAGE = 1 << 16, TOUCHERS = 4 };
+static char *guarded;
+static atomic_int touches, handled;
+
+static void open_page(int signal, siginfo_t *fault, void *context) {
+    (void)signal, (void)context;
+    handled += mprotect(fault->si_addr, PAGE, PROT_READ) == 0;
+}
+
+static void touch_own_page(void) { (void)((volatile char *)guarded)[touches++ * PAGE]; }
+
+Test(host, a_fault_on_a_worker_reaches_the_host_s_handler) {
+    guarded = mmap(NULL, TOUCHERS * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_eq(sigaction(SIGSEGV,
+                           &(struct sigaction){.sa_sigaction = open_page, .sa_flags = SA_SIGINFO},
+                           NULL),
+                 0);
+    tpi_scheduler *scheduler = new_scheduler(TOUCHERS);
+    cr_assert(threads_meet(scheduler, TOUCHERS, touch_own_page));
+    cr_assert_eq(handled, TOUCHERS);
     tpi_scheduler_release(scheduler);
 }
 

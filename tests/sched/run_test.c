@@ -148,7 +148,6 @@ enum { GRIDS = 12 };
 
 typedef struct {
     tpi_grid grids[GRIDS];
-    int after[GRIDS][GRIDS];
     tally counts[GRIDS];
     atomic_int too_early;
 } web;
@@ -156,8 +155,7 @@ typedef struct {
 static void dependent_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
     web *state = context;
     const tpi_grid *grid = stage;
-    for (int i = 0; i < grid->after_count; i++) {
-        int earlier = grid->after[i];
+    for (int earlier = 0; earlier < grid->after; earlier++) {
         for (int other = 0; other < state->grids[earlier].tiles; other++) {
             if (state->counts[earlier].runs[other] != 1) state->too_early++;
         }
@@ -172,11 +170,9 @@ static void weave(web *state, unsigned one_edge_in) {
         *grid = grid_of(dependent_tile, next_random() % 20);
         grid->stage = grid;
         grid->max_threads = 1 + (int)(next_random() % 8);
-        grid->after = state->after[index];
         state->counts[index].stall_one_in = 60;
         for (int earlier = 0; earlier < index; earlier++) {
-            if (next_random() % one_edge_in == 0)
-                state->after[index][grid->after_count++] = earlier;
+            if (next_random() % one_edge_in == 0) grid->after = earlier + 1;
         }
     }
 }

@@ -157,6 +157,14 @@ Test(cgroup, escaped_names_are_read) {
     cr_assert_eq(tpi_cgroup_cores(root), 2);
 }
 
+Test(cgroup, a_mount_with_no_source_is_read) {
+    put("proc/self/mountinfo", "32 22 0:28 / /time rw - cgroup  rw,cpu\n");
+    put("proc/self/cgroup", "3:cpu:/\n");
+    put("time/cpu.cfs_quota_us", "200000\n");
+    put("time/cpu.cfs_period_us", "100000\n");
+    cr_assert_eq(tpi_cgroup_cores(root), 2);
+}
+
 Test(cgroup, a_mount_that_does_not_hold_the_group_has_no_say) {
     put("proc/self/mountinfo", "32 22 0:28 /box /time rw - cgroup2 cgroup2 rw\n");
     put("proc/self/cgroup", "0::/boxer/app\n");

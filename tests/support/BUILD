@@ -29,18 +29,19 @@ tp_library(
     deps = ["//tests/reference"],
 )
 
-# Puts those cases to the library.
+# Puts those cases to the library. Whoever links it defines fail_test.
 tp_library(
-    name = "support",
+    name = "trials",
     srcs = [
         "build.c",
         "print.c",
-        "refusal.c",
+        "reversal.c",
         "suite.c",
         "trial.c",
     ],
     hdrs = [
-        "refusal.h",
+        "require.h",
+        "reversal.h",
         "suite.h",
         "trial.h",
     ],
@@ -49,6 +50,25 @@ tp_library(
         "//:tilepool",
         "//tests/reference",
     ],
+)
+
+# The same, under Criterion.
+tp_library(
+    name = "support",
+    srcs = [
+        "refusal.c",
+        "require.c",
+        "seeds.c",
+    ],
+    hdrs = ["refusal.h"],
+    deps = [":trials"],
+    alwayslink = True,
+)
+
+tp_library(
+    name = "census",
+    srcs = ["census.c"],
+    hdrs = ["census.h"],
 )
 
 # Every suite links this.

@@ -37,9 +37,13 @@ static tp_value build_node(tp_graph *graph, const ref_node *node, const tp_value
     return (tp_value){0};
 }
 
-tp_graph *build_graph(const scenario *s, tp_value *values) {
-    tp_graph *graph = create_graph();
+void add_to_graph(tp_graph *graph, const scenario *s, tp_value *values) {
     for (int i = 0; i < s->count; i++)
         values[i] = build_node(graph, &s->nodes[i], values, &values[i]);
+}
+
+tp_graph *build_graph(const scenario *s, tp_value *values) {
+    tp_graph *graph = create_graph();
+    add_to_graph(graph, s, values);
     return graph;
 }

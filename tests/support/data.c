@@ -53,9 +53,11 @@ static void sprinkle(random_source *source, ref_array *array, int64_t count) {
 
 void fill_data(random_source *source, ref_array *array, data_kind kind) {
     int64_t count = ref_count(&array->shape);
+    random_source unscripted = {.state = source->state};
     for (int64_t i = 0; i < count; i++)
-        set_value(array, i, draw_value(source, array->shape.type, kind));
-    if (kind == DATA_SPRINKLED && count > 0) sprinkle(source, array, count);
+        set_value(array, i, draw_value(&unscripted, array->shape.type, kind));
+    if (kind == DATA_SPRINKLED && count > 0) sprinkle(&unscripted, array, count);
+    source->state = unscripted.state;
 }
 
 void fill_cycle(ref_array *array, const double *values, int64_t count) {

@@ -50,7 +50,7 @@ int add_drawn_post_op(scenario *s, int src) {
         return add_drawn_eltwise(s, src,
                                  (tp_eltwise_op)random_int(source, 0, usual ? TP_CLIP : TP_ROUND));
     int other = add_any_input(s, draw_broadcast(source, shape_of(s, src)));
-    tp_binary_op op = (tp_binary_op)random_int(source, 0, usual ? TP_MUL : TP_GE);
+    tp_binary_op op = (tp_binary_op)random_int(source, TP_ADD, usual ? TP_MUL : TP_GE);
     return random_percent(source, 65) ? add_binary(s, src, other, op)
                                       : add_binary(s, other, src, op);
 }

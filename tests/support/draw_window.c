@@ -123,9 +123,10 @@ tp_pooling draw_pooling(random_source *source, const tp_tensor *src, window_fami
 
 static tp_pooling with_rule(random_source *source, const tp_tensor *src, const tp_pooling *padded) {
     tp_pooling pooling = {.kind = padded->kind, .nan = padded->nan};
-    pooling.window = (tp_window_rule)random_int(source, TP_WINDOW_SAME_UPPER, TP_WINDOW_ADAPTIVE);
-    for (int i = 0; i < src->rank - 2 && pooling.window != TP_WINDOW_GLOBAL; i++) {
-        if (pooling.window == TP_WINDOW_ADAPTIVE) {
+    pooling.window_rule =
+        (tp_window_rule)random_int(source, TP_WINDOW_SAME_UPPER, TP_WINDOW_ADAPTIVE);
+    for (int i = 0; i < src->rank - 2 && pooling.window_rule != TP_WINDOW_GLOBAL; i++) {
+        if (pooling.window_rule == TP_WINDOW_ADAPTIVE) {
             int64_t most = random_percent(source, 60) ? 7 : src->dims[2 + i] * 3 / 2 + 1;
             pooling.output_size[i] = random_int(source, 1, most);
             continue;

@@ -78,13 +78,13 @@ static const pool_case PADDED_POOLS[] = {
 
 static const pool_case OTHER_POOLS[] = {
     {.name = "SAME lower", .src = ROW(5), .first = 1,
-     .pooling = {.kernel = {2}, .stride = {2}, .window = TP_WINDOW_SAME_LOWER},
+     .pooling = {.kernel = {2}, .stride = {2}, .window_rule = TP_WINDOW_SAME_LOWER},
      .result_count = 3, .answer = LIST(1, 3, 5)},
     {.name = "SAME with dilation", .src = ROW(5), .first = 1,
-     .pooling = {.kernel = {2}, .dilation = {2}, .window = TP_WINDOW_SAME_UPPER},
+     .pooling = {.kernel = {2}, .dilation = {2}, .window_rule = TP_WINDOW_SAME_UPPER},
      .result_count = 5, .answer = LIST(2, 3, 4, 5, 4)},
     {.name = "adaptive windows overlap", .src = ROW(5), .first = 1,
-     .pooling = {.kind = TP_POOL_AVG_INCLUDE_PAD, .window = TP_WINDOW_ADAPTIVE, .output_size = {3}},
+     .pooling = {.kind = TP_POOL_AVG_INCLUDE_PAD, .window_rule = TP_WINDOW_ADAPTIVE, .output_size = {3}},
      .result_count = 3, .answer = LIST(1.5, 3, 4.5)},
     {.name = "a tie rounds to even", .src = {.type = TP_S8, .rank = 3, .dims = {1, 1, 14}},
      .data = LIST(6, 7), .pooling = {.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {14}},

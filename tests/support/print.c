@@ -43,7 +43,7 @@ static void print_list(FILE *file, const char *name, const int64_t *list, int co
 }
 
 static void print_pooling(FILE *file, const tp_pooling *pooling, int axes) {
-    PRINT(" %s %s", KINDS[pooling->kind], WINDOWS[pooling->window]);
+    PRINT(" %s %s", KINDS[pooling->kind], WINDOWS[pooling->window_rule]);
     print_list(file, "kernel", pooling->kernel, axes);
     print_list(file, "stride", pooling->stride, axes);
     print_list(file, "dilation", pooling->dilation, axes);
@@ -65,7 +65,7 @@ static void print_node(FILE *file, const ref_node *node, const tp_tensor *shape)
         PRINT(" format %s", FORMATS[node->format]);
     if (node->op == REF_ELTWISE)
         PRINT(" %s alpha %.9g beta %.9g", ELTWISES[node->eltwise], node->alpha, node->beta);
-    if (node->op == REF_BINARY) PRINT(" %s", BINARIES[node->binary]);
+    if (node->op == REF_BINARY) PRINT(" %s", BINARIES[node->binary - TP_ADD]);
     if (node->op == REF_CONCAT || node->op == REF_SLICE) PRINT(" axis %d", node->axis);
     if (node->op == REF_SLICE) PRINT(" from %" PRId64, node->begin);
     if (node->overflow) PRINT(" saturate");

@@ -13,12 +13,18 @@
 
 typedef struct {
     uint64_t state;
+    /* A fuzzer's bytes. While they last, each two decide one draw and no other. */
+    const uint8_t *script, *script_end;
 } random_source;
 
 /* SplitMix64. */
 static inline uint64_t random_bits(random_source *source) {
     source->state += 0x9e3779b97f4a7c15U;
     uint64_t bits = source->state;
+    if (source->script && source->script_end - source->script >= 2) {
+        bits = source->script[0] | (uint64_t)source->script[1] << 8;
+        source->script += 2;
+    }
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
     return bits ^ (bits >> 31);

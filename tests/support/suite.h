@@ -24,6 +24,8 @@ tp_graph *create_graph(void);
 /* The ISAs under test, lowest first. */
 const isa_list *test_isas(void);
 
+uint64_t number_from_environment(const char *name, uint64_t fallback);
+
 /* `count` by TILEPOOL_TEST_SCALE, and at least 1. */
 int scaled(int count);
 

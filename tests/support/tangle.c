@@ -66,8 +66,9 @@ static int draw_partner(const tangle *t, tp_tensor shape, int axis) {
 static tp_pooling draw_window(const tangle *t, const tp_tensor *shape) {
     tp_pooling pooling = draw_any_rule(t->random, shape);
     if (random_percent(t->random, 50)) {
-        pooling = (tp_pooling){.window = RANDOM_PICK(t->random, tp_window_rule,
-                                                     TP_WINDOW_SAME_UPPER, TP_WINDOW_SAME_LOWER)};
+        pooling =
+            (tp_pooling){.window_rule = RANDOM_PICK(t->random, tp_window_rule, TP_WINDOW_SAME_UPPER,
+                                                    TP_WINDOW_SAME_LOWER)};
         for (int i = 0; i < shape->rank - 2; i++)
             pooling.kernel[i] = RANDOM_PICK(t->random, int64_t, 1, 2, 3, 3, 5);
     }
@@ -130,7 +131,7 @@ static void add_unary(const tangle *t, int a) {
 static void add_pair(const tangle *t, int a) {
     const int b = draw_partner(t, shape_of(t->s, a), -1);
     tp_binary_op op =
-        (tp_binary_op)random_int(t->random, 0, random_percent(t->random, 75) ? TP_MIN : TP_GE);
+        (tp_binary_op)random_int(t->random, TP_ADD, random_percent(t->random, 75) ? TP_MIN : TP_GE);
     if (t->style == TANGLE_EXACT && op == TP_DIV) op = TP_SUB;
     const bool swapped = random_percent(t->random, 30);
     const int pair = add_binary(t->s, swapped ? b : a, swapped ? a : b, op);
@@ -203,4 +204,13 @@ void add_tangle(scenario *s, tangle_style style, int count) {
         for (int node = before; node < s->count; node++)
             if (!is_acceptable(&t, node)) scenario_truncate(s, before);
     }
+}
+
+void add_tangled_graph(scenario *s, tangle_style style) {
+    add_tangle(s, style, (int)random_int(&s->random, 3, 27));
+    const int values = s->count;
+    add_output(s, values - 1);
+    for (int64_t left = random_int(&s->random, 0, 5); left > 0; left--)
+        add_output(s, (int)random_int(&s->random, values / 3, values - 1));
+    s->views = random_percent(&s->random, 30);
 }

@@ -13,4 +13,7 @@ typedef enum {
 /* Adds an input and then nodes until there are about `count`, but no output. */
 void add_tangle(scenario *s, tangle_style style, int count);
 
+/* A tangle of up to about 30 nodes, with some outputs. */
+void add_tangled_graph(scenario *s, tangle_style style);
+
 #endif

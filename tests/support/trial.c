@@ -1,24 +1,24 @@
 #include "tests/support/trial.h"
 
-#include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/require.h"
 #include "tests/support/suite.h"
 
 void trial_require(const trial *t, bool ok, const char *problem) {
     if (ok) return;
     static char report[32768];
     FILE *file = fmemopen(report, sizeof report, "w");
-    cr_assert_not_null(file);
+    REQUIRE(file, "%s", problem);
     (void)fprintf(file, "%s\n", problem);
     scenario_print(t->scenario, file);
     (void)fclose(file);
     size_t used = strlen(report);
     if (t->plan)
         tp_plan_explain(t->plan, TP_EXPLAIN_TEXT, report + used, sizeof report - used, NULL);
-    cr_assert_fail("%s", report);
+    fail_test("%s", report);
 }
 
 static void require_ok(const trial *t, tp_status status) {

@@ -15,6 +15,7 @@ typedef struct {
 } trial;
 
 /* Makes the scenario's builder calls; `values` gets one for each node. */
+void add_to_graph(tp_graph *graph, const scenario *s, tp_value *values);
 tp_graph *build_graph(const scenario *s, tp_value *values);
 
 trial *trial_open(scenario *s, tp_device *device);

@@ -92,7 +92,7 @@ void time_compiling_pools(const cell *cells, size_t count, const method *how,
 
 static tp_value smooth(tp_graph *graph, tp_value src) {
     static const tp_pooling window = {TP_POOL_AVG_EXCLUDE_PAD, .kernel = {3, 3},
-                                      .window = TP_WINDOW_SAME_UPPER};
+                                      .window_rule = TP_WINDOW_SAME_UPPER};
     return tp_pool(graph, src, &window);
 }
 

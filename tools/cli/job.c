@@ -64,7 +64,7 @@ static tp_value add_pool(const builder *b, tp_value src) {
         .ceil_mode = flags->ceil_mode,
         .nan = (tp_nan_rule)flags->nan,
         .type = (tp_type)flags->pool_type,
-        .window = (tp_window_rule)flags->window,
+        .window_rule = (tp_window_rule)flags->window,
         .divisor = flags->divisor,
         .p = flags->p,
     };

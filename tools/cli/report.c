@@ -30,7 +30,7 @@ void print_device(const tp_device *device) {
 static void print_worker(int number, const tp_worker_info *worker, FILE *out) {
     char name[16] = "caller", node[16] = "-";
     if (number > 0) (void)snprintf(name, sizeof name, "%d", number);
-    if (worker->node != TP_NO_NODE) (void)snprintf(node, sizeof node, "%d", worker->node);
+    if (worker->node != TP_NO_NUMA_NODE) (void)snprintf(node, sizeof node, "%d", worker->node);
     (void)fprintf(out, "%-6s  %4s  %10" PRIu64 "  %12" PRIu64 "  %13" PRIu64 "  %6" PRIu64 "\n",
                   name, node, worker->tiles, worker->local_steals, worker->remote_steals,
                   worker->sleeps);

@@ -108,7 +108,7 @@ static void centernet(model *self) {
 
 static void cbam(model *self) {
     tp_value x = images(self, "x", 16, 256, 56, 56);
-    tp_pooling whole = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .window = TP_WINDOW_GLOBAL};
+    tp_pooling whole = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .window_rule = TP_WINDOW_GLOBAL};
     add_output(self, pool(self, "mean", x, whole));
     whole.kind = TP_POOL_MAX;
     add_output(self, pool(self, "max", x, whole));
@@ -122,7 +122,7 @@ static void psp(model *self) {
     tp_value x = images(self, "x", 1, 2048, 60, 60);
     for (int i = 0; i < 4; i++) {
         tp_pooling grid = {.kind = TP_POOL_AVG_EXCLUDE_PAD,
-                           .window = TP_WINDOW_ADAPTIVE,
+                           .window_rule = TP_WINDOW_ADAPTIVE,
                            .output_size = {grids[i].side, grids[i].side}};
         add_output(self, pool(self, grids[i].name, x, grid));
     }

@@ -14,7 +14,6 @@ kernel_library(
     srcs = ["vector/table.c"],
     deps = [
         ":table",
-        "//src/kernels:extras",
     ],
 )
 

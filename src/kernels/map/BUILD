@@ -13,7 +13,6 @@ kernel_library(
     srcs = glob(["vector/*.c"]),
     deps = [
         ":tables",
-        "//src/kernels:extras",
     ],
 )
 
@@ -35,8 +34,6 @@ tp_library(
         "parts.h",
     ],
     visibility = [
-        "//src/kernels:__subpackages__",
-        "//src/layout:__pkg__",
         "//src/plan:__pkg__",
         "//tests:__subpackages__",
     ],

@@ -22,7 +22,7 @@ static tpi_run_kernel compute_kernel(const target_tables *tables, const tpi_map_
     case TPI_MAP_ELTWISE:
         return (s32 ? tables->eltwise->eltwise_s32 : tables->eltwise->eltwise)[op->eltwise];
     case TPI_MAP_BINARY:
-        return (s32 ? tables->binary->binary_s32 : tables->binary->binary)[op->binary];
+        return (s32 ? tables->binary->binary_s32 : tables->binary->binary)[op->binary - TP_ADD];
     case TPI_MAP_SELECT: return tables->binary->select;
     default: return NULL;
     }
@@ -94,7 +94,7 @@ static void join_steps(const tpi_binary_table *kernels, const tpi_chain *chain, 
         joined = rounds ? kernels->div_round_add : kernels->mul_add;
     if (is_binary(&links[last], TP_MUL) && is_binary(&links[last - 1], TP_SUB))
         joined = kernels->sub_mul;
-    const bool taken = steps[first].compute != kernels->binary[links[first].op.binary];
+    const bool taken = steps[first].compute != kernels->binary[links[first].op.binary - TP_ADD];
     if (!joined || taken || links[first].sources[1] >= TPI_CHAIN_OPERANDS) return;
     for (int l = first; l < last; l++) steps[l].compute = NULL;
     steps[last].compute = joined;
@@ -133,7 +133,7 @@ const char *tpi_map_name(const tpi_map_op *op) {
                                                        "eq",  "ne",  "lt",  "le",  "gt",  "ge"};
     switch (op->kind) {
     case TPI_MAP_ELTWISE: return eltwise[op->eltwise];
-    case TPI_MAP_BINARY: return binary[op->binary];
+    case TPI_MAP_BINARY: return binary[op->binary - TP_ADD];
     case TPI_MAP_SELECT: return "select";
     case TPI_MAP_REKEY: return "rekey";
     default: return "convert";

@@ -42,7 +42,7 @@ typedef struct {
 } tpi_eltwise_table;
 
 typedef struct {
-    tpi_run_kernel binary[TPI_BINARY_OPS];
+    tpi_run_kernel binary[TPI_BINARY_OPS]; /* from TP_ADD on */
     tpi_run_kernel binary_s32[TPI_BINARY_OPS];
     tpi_run_kernel select; /* a and b may be any 32 bits */
     /* Several ops in one pass, with the same roundings. */

@@ -41,7 +41,7 @@ tp_library(
     ]),
     deps = [
         "//src/base",
-        "//src/kernels:extras",
+        "//src/kernels:simd",
         "//src/kernels:target",
     ],
 )

@@ -84,8 +84,6 @@ INLINE vf vf_slide(vf a, vf b) {
     return _mm256_blend_ps(vf_permute(b, (vi){0, 0, 1, 2, 3, 4, 5, 6}), a, 0x01);
 }
 
-INLINE vf vf_gather(const float *from, vi i) { return _mm256_i32gather_ps(from, (__m256i)i, 4); }
-
 INLINE void vf_transpose(vf rows[LANES]) {
     vf pairs[LANES], quads[LANES];
     UNROLLED for (int i = 0; i < LANES; i += 2) {

@@ -3,6 +3,7 @@
 #define HAS_FMA 1
 #define IN_REGISTER "+v"
 #define HAS_MASKED_LOAD
+#define SHORTCUTS_HEADER "src/kernels/simd/avx512_shortcuts.h"
 
 #include <immintrin.h>
 
@@ -116,7 +117,6 @@ INLINE vf vf_slide(vf a, vf b) {
 }
 
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }
-INLINE vf vf_gather(const float *from, vi i) { return _mm512_i32gather_ps((__m512i)i, from, 4); }
 
 /* A masked move pays for the cache lines of its whole width, so these are narrow. */
 INLINE __m128i load_quad(const char *from, int64_t n) {

@@ -16,10 +16,6 @@ INLINE vf vf_zip_low(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 1,
 INLINE vf vf_zip_high(vf a, vf b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); }
 INLINE vf vf_slide(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 5, 6); }
 
-INLINE vf vf_gather(const float *from, vi i) {
-    return (vf){from[i[0]], from[i[1]], from[i[2]], from[i[3]]};
-}
-
 INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
     (void)stride;
     return load_bytes(from, n);

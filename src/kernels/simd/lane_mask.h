@@ -4,6 +4,7 @@
 
 #include "src/kernels/simd/vector.h"
 
+#define HAS_LANE_MASKS
 typedef vi vmask;
 
 INLINE vmask mask_and(vmask a, vmask b) { return a & b; }

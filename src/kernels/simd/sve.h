@@ -92,7 +92,6 @@ INLINE vf vf_zip_low(vf a, vf b) { return svzip1_f32(a, b); }
 INLINE vf vf_zip_high(vf a, vf b) { return svzip2_f32(a, b); }
 INLINE vf vf_slide(vf a, vf b) { return svsplice_f32(svptrue_pat_b32(SV_VL1), a, b); }
 INLINE vf vf_permute(vf a, vi i) { return svtbl_f32(a, (vu)i); }
-INLINE vf vf_gather(const float *from, vi i) { return svld1_gather_s32index_f32(ALL, from, i); }
 
 enum { QUADS = VECTOR_BYTES / 16 };
 

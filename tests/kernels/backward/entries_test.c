@@ -56,7 +56,8 @@ static reversal draw_for_method(scenario *s) {
     r.unpool = scatter && random_percent(random, 30);
     if (r.unpool) r.src.type = r.values = draw_type(random);
     r.pooling = general ? draw_any_rule(random, &r.src) : draw_pooling(random, &r.src, WINDOWS_ANY);
-    if (current_method == TPI_BACKWARD_FILL) r.pooling = (tp_pooling){.window = TP_WINDOW_GLOBAL};
+    if (current_method == TPI_BACKWARD_FILL)
+        r.pooling = (tp_pooling){.window_rule = TP_WINDOW_GLOBAL};
     const bool either = !general && current_method != TPI_BACKWARD_FILL;
     set_kind(random, &r.pooling, draw_kind(s, either ? random_percent(random, 50) : scatter));
     return r;

@@ -23,7 +23,7 @@ static tpi_map_op draw_op(random_source *source) {
                                          TPI_MAP_ELTWISE, TPI_MAP_BINARY, TPI_MAP_BINARY,
                                          TPI_MAP_SELECT),
                      .eltwise = (tp_eltwise_op)random_int(source, 0, TPI_ELTWISE_OPS - 1),
-                     .binary = (tp_binary_op)random_int(source, 0, TPI_BINARY_OPS - 1),
+                     .binary = (tp_binary_op)random_int(source, TP_ADD, TP_GE),
                      .alpha = RANDOM_PICK(source, float, 1, 0.1F, -0.75F, 2, 3, 0.5F)};
     op.beta = op.alpha + RANDOM_PICK(source, float, 0, 0.3F, 6);
     if (op.eltwise == TP_RELU && random_percent(source, 50)) op.alpha = 0;

@@ -117,7 +117,8 @@ static tp_pooling draw_for_entry(scenario *s, tp_tensor *shape, bool along_width
     if (current_entry->fold && random_percent(&s->random, 60))
         return draw_folded(&s->random, shape);
     if (current_entry->kernel) return draw_shaped(s, shape, along_width);
-    if (current_entry->method == TPI_POOL_PLANES) return (tp_pooling){.window = TP_WINDOW_GLOBAL};
+    if (current_entry->method == TPI_POOL_PLANES)
+        return (tp_pooling){.window_rule = TP_WINDOW_GLOBAL};
     if (!any_channels) {
         shape->dims[1] *= RANDOM_PICK(&s->random, int64_t, 1, 1, 17, 70);
         for (int axis = 2; axis < shape->rank; axis++)

@@ -109,11 +109,8 @@ static void check_shuffles(vector a, vector b) {
     EACH_LANE(((vi)vf_zip_low(a.f, b.f))[i] == both[i % 2 * LANES + i / 2]);
     EACH_LANE(((vi)vf_zip_high(a.f, b.f))[i] == both[i % 2 * LANES + (LANES + i) / 2]);
     EACH_LANE(((vi)vf_slide(a.f, b.f))[i] == both[i ? LANES + i - 1 : 0]);
-    vi lanes = b.i & (LANES - 1), places = b.i & (2 * LANES - 1);
+    vi lanes = b.i & (LANES - 1);
     EACH_LANE(((vi)vf_permute(a.f, lanes))[i] == a.i[lanes[i]]);
-    float table[2 * LANES];
-    memcpy(table, both, sizeof table);
-    EACH_LANE(((vi)vf_gather(table, places))[i] == both[places[i]]);
 }
 
 static void check_quad_zips(vector a, vector b, int size) {

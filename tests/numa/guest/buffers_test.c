@@ -29,13 +29,13 @@ Test(buffers, lie_on_the_node_asked_for_in_small_and_huge_pages) {
         const size_t before = huge_bytes_in_process();
         const tp_buffer_info buffer =
             filled_buffer(device, (tp_buffer_options){.bytes = HUGE_PAGE + 1,
-                                                      .placement = TP_PLACE_ON_NODE,
+                                                      .placement = TP_PLACE_ON_NUMA_NODE,
                                                       .node = node,
                                                       .no_huge_pages = !huge});
         cr_assert(buffer.is_placed && buffer.wants_huge_pages == huge);
         cr_assert_eq(pages_on(&buffer, 0, buffer.bytes, node), HUGE_PAGE / PAGE + 1);
         cr_assert_eq(huge_bytes_in_process() - before, huge ? HUGE_PAGE : 0);
-        cr_assert_eq(tp_node_of((char *)buffer.data + 5), node);
+        cr_assert_eq(tp_numa_node_of((char *)buffer.data + 5), node);
     }
 }
 
@@ -45,7 +45,7 @@ Test(buffers, first_touch_follows_the_writer) {
                         &(tp_buffer_options){.bytes = MOST_NODES * PAGE}, &buffer));
     char *page = tp_buffer_data(buffer);
     for (int node = nodes - 1; node >= 0; node--, page += PAGE) {
-        cr_assert_eq(tp_node_of(page), TP_NO_NODE);
+        cr_assert_eq(tp_numa_node_of(page), TP_NO_NUMA_NODE);
         run_on_node(node);
         *page = 1;
         cr_assert_eq(page_node(page), node);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@ static int default_threads(void) { return describe(new_device((tp_device_options
 static tp_buffer_info buffer_on(tp_device *device, int node) {
     return filled_buffer(
         device,
-        (tp_buffer_options){.bytes = 8 * PAGE, .placement = TP_PLACE_ON_NODE, .node = node});
+        (tp_buffer_options){.bytes = 8 * PAGE, .placement = TP_PLACE_ON_NUMA_NODE, .node = node});
 }
 
 static tp_buffer_info buffer_with_tiles(tp_device *device) {
@@ -32,6 +33,16 @@ static tp_buffer_info buffer_with_tiles(tp_device *device) {
     return filled_buffer(device, (tp_buffer_options){.placement = TP_PLACE_WITH_TILES,
                                                      .plan = made.plan,
                                                      .value = made.inputs[0]});
+}
+
+Test(confined, a_cpuset_with_a_long_name_counts) {
+    char name[200] = {0}, procs[256];
+    enter_cgroup(2, "cpuset");
+    set_cgroup("cpuset.mems", "1");
+    cr_assert_eq(mkdir(memset(name, 'a', sizeof name - 1), 0700), 0);
+    (void)snprintf(procs, sizeof procs, "%s/cgroup.procs", name);
+    set_cgroup(procs, "0");
+    cr_assert_eq(describe(new_device((tp_device_options){0})).numa_nodes, 1);
 }
 
 /* With four nodes the numbers left are 1 and 3; with two, 1 alone. */
@@ -45,14 +56,14 @@ Test(confined, a_cpuset_of_the_odd_nodes_leaves_sparse_numbers) {
     for (int tile = 0; tile < TILES; tile++)
         put_pages(self->memory + (size_t)tile * PAGE, 1, (2 * tile + 1) % nodes);
     for (int index = 0; index < nodes / 2; index++) {
-        tp_node_info node;
-        OK(tp_device_query_node(device, index, &node));
+        tp_numa_info node;
+        OK(tp_device_query_numa(device, index, &node));
         cr_assert(node.node == 2 * index + 1 && node.threads == CPUS_PER_NODE);
         const tp_buffer_info buffer = buffer_on(device, node.node);
         cr_assert_eq(pages_on(&buffer, 0, buffer.bytes, node.node), 8);
     }
     tp_buffer *refused = NULL;
-    const tp_buffer_options on_zero = {.bytes = 1, .placement = TP_PLACE_ON_NODE};
+    const tp_buffer_options on_zero = {.bytes = 1, .placement = TP_PLACE_ON_NUMA_NODE};
     cr_assert_eq(tp_buffer_create(device, &on_zero, &refused), TP_INVALID_ARGUMENT);
     self->meeting = nodes;
     run_on_node(1);
@@ -120,7 +131,7 @@ Test(confined, without_move_pages_tiles_are_split_evenly) {
     run_watched(new_device((tp_device_options){0}), self);
     for (int tile = 0; tile < TILES; tile++)
         cr_assert_eq(self->seen[tile].home, tile * nodes / TILES);
-    cr_assert_eq(tp_node_of(self->memory), TP_NO_NODE);
+    cr_assert_eq(tp_numa_node_of(self->memory), TP_NO_NUMA_NODE);
 }
 
 Test(confined, without_affinity_workers_run_unbound_and_say_so) {

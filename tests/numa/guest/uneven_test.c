@@ -11,8 +11,8 @@ Test(uneven, the_device_lists_the_nodes_with_memory) {
     OK(tp_device_query(device, &info));
     cr_assert(info.threads == 3 && info.numa_nodes == 3, "%d nodes", info.numa_nodes);
     for (int index = 0; index < 3; index++) {
-        tp_node_info node;
-        OK(tp_device_query_node(device, index, &node));
+        tp_numa_info node;
+        OK(tp_device_query_numa(device, index, &node));
         cr_assert(node.node == index + (index > 0) && node.threads == (index < 2) &&
                   node.bytes > 0);
     }
@@ -23,7 +23,7 @@ Test(uneven, buffers_use_far_memory_only_when_asked) {
     tp_buffer_options options = {.bytes = 8 * PAGE, .placement = TP_PLACE_INTERLEAVED};
     const tp_buffer_info spread = filled_buffer(device, options);
     cr_assert(pages_on(&spread, 0, 8 * PAGE, 0) == 4 && pages_on(&spread, 0, 8 * PAGE, 2) == 4);
-    options = (tp_buffer_options){.bytes = 8 * PAGE, .placement = TP_PLACE_ON_NODE, .node = 3};
+    options = (tp_buffer_options){.bytes = 8 * PAGE, .placement = TP_PLACE_ON_NUMA_NODE, .node = 3};
     const tp_buffer_info far = filled_buffer(device, options);
     cr_assert(far.is_placed && pages_on(&far, 0, 8 * PAGE, 3) == 8);
     tp_buffer *refused = NULL;

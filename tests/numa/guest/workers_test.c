@@ -23,8 +23,8 @@ Test(workers, the_device_describes_the_machine) {
     OK(tp_device_query(device, &info));
     cr_assert(info.numa_nodes == nodes && info.threads == nodes * CPUS_PER_NODE);
     for (int index = 0; index < nodes; index++) {
-        tp_node_info node;
-        OK(tp_device_query_node(device, index, &node));
+        tp_numa_info node;
+        OK(tp_device_query_numa(device, index, &node));
         cr_assert(node.node == index && node.threads == CPUS_PER_NODE);
         cr_assert_eq(node.bytes, (uint64_t)numa_node_size64(index, NULL));
     }

@@ -90,7 +90,7 @@ INLINE vf ge_s32(inputs in) { return truth_s32(vi_gt((vi)in.y, (vi)in.x), 0); }
 #define KERNELS(op, function, unroll)                                                              \
     RUN_KERNEL(function, 2, unroll) RUN_KERNEL(function##_s32, 2, 1)
 #define ENTRIES(op, function, unroll)                                                              \
-    .binary[op] = function##_run, .binary_s32[op] = function##_s32_run,
+    .binary[(op)-TP_ADD] = function##_run, .binary_s32[(op)-TP_ADD] = function##_s32_run,
 
 EACH_BINARY(KERNELS)
 RUN_KERNEL(choose, 3, 1)

@@ -31,7 +31,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    const vu even = rounded_high(a.value * end), odd = rounded_high((vf)a.extra * end);
+    const vu even = round_to_high(a.value * end), odd = round_to_high((vf)a.extra * end);
     store_bits(s, to, (vi)(even >> 16 | (odd & 0xffff0000)), n, 2, ITEMS);
 }
 

@@ -37,7 +37,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     vf mean = OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : a.value * end.reciprocal;
     if (LIKELY(s->plain) && POOL_SOURCE == TP_BF16) {
-        store_bits(s, to, narrow_high(rounded_high(mean)), n, 2, ITEMS);
+        store_bits(s, to, narrow_high(round_to_high(mean)), n, 2, ITEMS);
     } else if (LIKELY(s->plain)) {
         store_as(s, source_type(s), mean, to, n);
     } else if (!stored_with_bias(s, mean, to, n)) {

@@ -95,9 +95,6 @@ INLINE void store_bits(const state *s, spot to, vi bits, int64_t n, int64_t size
     }
 }
 
-/* Rounds a mean of bf16 into the high half. Such a NaN has an empty low half, so it stays one. */
-INLINE vu rounded_high(vf x) { return (vu)x + 0x7fff + ((vu)x >> 16 & 1); }
-
 INLINE void store_as(const state *s, tp_type type, vf x, spot to, int64_t n) {
     if (!s->may_bypass || tpi_type_bytes(type) == 1) {
         store_floats(type, to.value, x, n, false);

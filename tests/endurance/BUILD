@@ -1,0 +1,37 @@
+load("//tools/bazel:defs.bzl", "tp_test")
+
+# It needs 14 GB of memory.
+tp_test(
+    name = "large_test",
+    size = "enormous",
+    srcs = ["large_test.c"],
+    args = ["--jobs=1"],
+    tags = ["manual"],
+    deps = ["//tests/support"],
+)
+
+# These two count the C library's heap, which a sanitizer replaces.
+tp_test(
+    name = "soak_test",
+    timeout = "long",
+    srcs = ["soak_test.c"],
+    linkopts = ["-pthread"],
+    tags = ["no-sanitizers"],
+    deps = [
+        "//tests/support",
+        "//tests/support:census",
+    ],
+)
+
+tp_test(
+    name = "unload_test",
+    srcs = ["unload_test.c"],
+    data = ["//:libtilepool.so.0"],
+    # Blocks in that cache count as in use.
+    env = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"},
+    tags = ["no-sanitizers"],
+    deps = [
+        "//include:header",
+        "//tests/support:census",
+    ],
+)

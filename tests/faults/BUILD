@@ -1,0 +1,24 @@
+load("//tools/bazel:defs.bzl", "tp_test")
+
+tp_test(
+    name = "faults_test",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+    linkopts = ["-Wl,--wrap=" + call for call in [
+        "get_mempolicy",
+        "madvise",
+        "mbind",
+        "mmap",
+        "move_pages",
+        "munmap",
+        "pthread_create",
+    ]],
+    tags = ["threads"],
+    deps = [
+        "//:tilepool",
+        "//tests/support",
+        "//tests/support:census",
+    ],
+)
