@@ -89,6 +89,9 @@ tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor,
         if (is_dense(&given, dense)) given.layout = dense;
     }
     TPI_TRY(tpi_tensor_import(&given, tensor));
+    if (dl.byte_offset > PTRDIFF_MAX || dl.byte_offset > UINTPTR_MAX - (uintptr_t)dl.data)
+        return TPI_INVALID("byte_offset is %" PRIu64 ", which leads past all memory",
+                           dl.byte_offset);
     *data = dl.data ? dl.data + dl.byte_offset : NULL;
     return TP_OK;
 }

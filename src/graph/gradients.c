@@ -290,8 +290,11 @@ tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_v
     walk self = {.keeper = {.forward = graph, .backward = backward}, .graph = backward};
     tp_status status = check_request(request, gradients);
     const size_t count = status == TP_OK ? request->input_count : 0;
-    if (!tpi_graph_usable(graph)) status = graph->status;
-    if (status == TP_OK) status = extend(&self, request, gradients);
+    if (!tpi_graph_usable(graph)) {
+        status = graph->status;
+    } else if (status == TP_OK) {
+        status = extend(&self, request, gradients);
+    }
     tpi_keeper_end(&self.keeper);
     tpi_free(self.facts);
     if (status == TP_OK) return TP_OK;

@@ -169,6 +169,6 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
                                                        tpi_ceil_div(threads, batch)));
     stage->tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
     stage->tile_bytes = tpi_survey_tiles(stage, boxes);
-    /* Scratch is sized for the tiles of the largest batch, so that it never grows. */
-    tpi_make_room_for(stage, &for_cache, most_images, boxes);
+    /* Scratch is sized for the cache's tiles, so it stops growing once the batch fills one. */
+    tpi_make_room_for(stage, &for_cache, tpi_min(most_images, batch), boxes);
 }

@@ -110,6 +110,13 @@ Test(bad_parts, gradients) {
                    "output_gradients");
     EXPECT_INVALID(compile_and_destroy(backward, NULL), "output_gradients");
     EXPECT_INVALID(tp_gradients(NULL, NULL, NULL), "graph");
+    tp_value stale = x = fresh_input();
+    tp_input(graph, NULL);
+    EXPECT_INVALID(
+        tp_gradients(graph, &(tp_gradient_request){&x, NULL, 1, &x, .input_count = 1}, &stale),
+        "tensor");
+    cr_expect_eq(stale.id, 0);
+    tp_graph_destroy(graph);
 }
 
 Test(bad_parts, workspace) {

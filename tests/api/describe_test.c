@@ -30,6 +30,11 @@ static tp_plan_info query_stem(tp_device *device, tp_compile_options options) {
     return info;
 }
 
+/* No function's type leads to these, so tools/abi does not see them. */
+_Static_assert(TP_PASS_MERGE == 1 && TP_PASS_EPILOGUES == 2 && TP_PASS_CHAINS == 4 &&
+                   TP_PASS_VIEWS == 8 && TP_PASS_NESTING == 16,
+               "the ABI");
+
 Test(describe, names) {
     static const char *const isas[] = {"portable", "sse42", "avx2", "avx512", "neon", "sve"};
     for (tp_isa isa = TP_ISA_PORTABLE; isa <= TP_ISA_SVE; isa++)

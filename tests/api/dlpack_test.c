@@ -84,6 +84,9 @@ Test(dlpack, what_cannot_be_described_is_refused) {
     EXPECT_REFUSED(dl.shape = AXES(2, -3, 4), TP_INVALID_ARGUMENT, "dims");
     const DLTensor good = floats(NULL, 3, shape, NULL);
     EXPECT_INVALID(tp_dlpack_describe(&good, 2, &tensor), "rank");
+    DLTensor wrapped = good;
+    wrapped.byte_offset = (uint64_t)-4;
+    EXPECT_INVALID(tp_dlpack_describe(&wrapped, 0, &tensor), "byte_offset");
     EXPECT_INVALID(tp_dlpack_describe(NULL, 0, &tensor), "dl_tensor");
     EXPECT_INVALID(tp_dlpack_describe(&good, 0, NULL), "tensor");
     cr_expect_eq(tensor.rank, -1);

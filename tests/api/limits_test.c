@@ -154,12 +154,13 @@ Test(limits, a_huge_window_on_a_small_tensor_costs_what_its_data_does) {
              PIXELS}};
         for (size_t i = 0; i < COUNT_OF(cases) * 4; i++) {
             for (int isa = 0; isa < test_isas()->count; isa++) {
+                const int expected = CHANNELS * cases[i / 4].outputs;
                 double sums[2];
                 pool_ones((tp_layout_policy)(i % 4), test_isas()->at[isa], &cases[i / 4].pooling,
                           sums);
                 for (int k = 0; k < 2; k++)
-                    cr_expect_float_eq(sums[k], CHANNELS * cases[i / 4].outputs, 0.01,
-                                       "kind %d, case %zu: %g", kind, i / 4, sums[k]);
+                    cr_expect_float_eq(sums[k], expected, 0.01, "kind %d, case %zu: %g", kind,
+                                       i / 4, sums[k]);
             }
         }
     }

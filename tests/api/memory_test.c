@@ -126,6 +126,12 @@ Test(memory, a_fused_plan_needs_nothing_that_grows_with_the_batch) {
     }
 }
 
+Test(memory, a_vast_tile_holds_no_more_images_than_the_batch) {
+    const tp_compile_options options = {.layout_policy = TP_POLICY_BLOCKED16,
+                                        .tile_bytes = SIZE_MAX};
+    cr_expect_lt(query_stem(1, TP_NCSP, options).scratch_bytes, 2 * sizeof(float) * 64 * 112 * 112);
+}
+
 Test(memory, an_unfused_plan_keeps_its_values_in_the_arena) {
     tp_plan_info info = query_stem(2, TP_NCSP, (tp_compile_options){.no_fusion = true});
     cr_expect_geq(info.stages, 3);

@@ -73,6 +73,6 @@ Test(names, show_what_xml_cannot_hold_as_numbers) {
 Test(names, are_cut_between_characters) {
     static char name[100000], shown[256];
     memset(name, 'a', sizeof name - 1);
-    memcpy(name + 253, "池", 3);
+    for (int i = 0; i < 3; i++) name[253 + i] = "池"[i];
     check_name(name, memset(shown, 'a', 253));
 }

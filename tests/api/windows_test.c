@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/reversal.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -15,6 +16,13 @@ static void rules(scenario *s) {
 }
 
 Test(windows, every_rule_and_divisor) { for_each_seed(700, rules); }
+
+static void vast(scenario *s) {
+    add_vast_round_trip(s);
+    check_variants(s);
+}
+
+Test(windows, vast_on_a_small_tensor) { for_each_seed(400, vast); }
 
 static void lp(scenario *s) {
     tp_tensor shape = draw_typed_shape(

@@ -40,7 +40,8 @@ static tp_status build(life *l) {
     tp_graph_destroy(l->forward), tp_graph_destroy(l->backward);
     l->backward = NULL;
     tp_status status = tp_graph_create(&l->forward);
-    if (status || (status = tp_graph_create(&l->backward))) return status;
+    if (!status) status = tp_graph_create(&l->backward);
+    if (status) return status;
     tp_graph *g = l->forward;
     l->x = tp_name(g, tp_input(g, &(tp_tensor){.rank = 3, .dims = {1, CHANNELS, WIDTH}}), "x");
     tp_value value = tp_pool(g, l->x, &(tp_pooling){.kernel = {2}, .stride = {2}});
@@ -51,7 +52,8 @@ static tp_status build(life *l) {
                                          .inputs = &l->x,
                                          .input_count = 1,
                                          .backward = l->backward};
-    if ((status = tp_gradients(g, &request, &l->gradient))) return status;
+    status = tp_gradients(g, &request, &l->gradient);
+    if (status) return status;
     l->gradient = tp_output(l->backward, l->gradient, NULL);
     size_t count = 0;
     status = tp_saved_values(l->backward, &l->saved, 1, &count);
@@ -97,9 +99,9 @@ static tp_status forward(life *l, tp_stream *stream) {
 static void expect_result(const life *l, bool is_written) {
     float *y = tp_buffer_data(l->buffers[1]);
     bool right = true;
-    for (int i = 0; i < ELEMENTS / 2; y[i++] = 0)
-        right &= y[i] == (float)(is_written ? 4 * i + 3 : 0);
+    for (int i = 0; i < ELEMENTS / 2; i++) right &= y[i] == (float)(is_written ? 4 * i + 3 : 0);
     cr_assert(right);
+    memset(y, 0, ELEMENTS / 2 * sizeof *y);
 }
 
 static tp_status run(life *l) {

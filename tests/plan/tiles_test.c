@@ -164,6 +164,19 @@ Test(tiles, a_chain_reuses_its_memory) {
     cr_expect_eq(query_chain(20, true).arena_bytes, 2 * value_bytes);
 }
 
+Test(tiles, a_small_stage_stays_in_caches_of_unknown_size) {
+    setenv("HWLOC_SYNTHETIC", "pu:2", 1);
+    tp_graph *graph = create_graph();
+    const tp_value src = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 4096}});
+    tp_output(graph, tp_pool(graph, src, &(tp_pooling){.kernel = {2}, .stride = {2}}), NULL);
+    tp_plan *plan = NULL;
+    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
+    cr_assert_eq(plan->device->info.l2_bytes, 0);
+    cr_expect(!plan->steps->bypasses && !plan->steps->is_far);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+}
+
 static int64_t draw_size(random_source *source) {
     if (random_percent(source, 60)) return random_int(source, 1, 4);
     return (INT64_MAX >> random_int(source, 0, 62)) -

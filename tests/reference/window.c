@@ -81,16 +81,24 @@ typedef struct {
     int64_t declared; /* the count of taps in the input or its declared pads */
 } axis_taps;
 
-static axis_taps taps_along(const ref_axis *axis, int64_t o) {
-    axis_taps taps = {.origin = first_tap(axis, o)};
-    int64_t count = tap_count(axis, o);
-    for (int64_t k = 0; k < count; k++) {
-        int64_t at = taps.origin + k * axis->dilation;
-        taps.begin += at < 0;
-        taps.end += at < axis->in;
-        taps.declared += at < axis->in || at < axis->in + axis->pad_end;
+/* By bisection, since a window may have 2^48 taps. */
+static int64_t taps_below(const ref_axis *axis, int64_t o, wide limit) {
+    int64_t low = 0, high = tap_count(axis, o);
+    while (low < high) {
+        const int64_t k = low + (high - low) / 2;
+        if (first_tap(axis, o) + (wide)k * axis->dilation < limit) {
+            low = k + 1;
+        } else {
+            high = k;
+        }
     }
-    return taps;
+    return low;
+}
+
+static axis_taps taps_along(const ref_axis *axis, int64_t o) {
+    return (axis_taps){
+        first_tap(axis, o), taps_below(axis, o, 0), taps_below(axis, o, axis->in),
+        taps_below(axis, o, (wide)axis->in + (axis->pad_end > 0 ? axis->pad_end : 0))};
 }
 
 static ref_tap tap_at(const ref_geometry *geometry, const axis_taps *along, const int64_t *k) {

@@ -22,6 +22,9 @@ tp_pooling draw_pooling(random_source *source, const tp_tensor *src, window_fami
 /* As draw_pooling, with any window rule and now and then a divisor. */
 tp_pooling draw_any_rule(random_source *source, const tp_tensor *src);
 
+/* A max with few windows, whose kernel, stride, dilation and pads may be as large as is allowed. */
+tp_pooling draw_vast_pooling(random_source *source, const tp_tensor *src, int64_t most_taps);
+
 /* Makes the pooling one of `kind`, clearing the fields that the kind does not read. */
 void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind);
 

@@ -146,3 +146,32 @@ tp_pooling draw_any_rule(random_source *source, const tp_tensor *src) {
         pooling.divisor = random_int(source, 1, 20);
     return pooling;
 }
+
+/* Small, or near a power of 2, and at most `most`. */
+static int64_t draw_vast(random_source *source, int64_t most) {
+    const int64_t near = (INT64_C(1) << random_int(source, 3, 62)) + random_int(source, -2, 2);
+    const int64_t drawn = random_percent(source, 50) ? random_int(source, 1, 5) : near;
+    return drawn < most ? drawn : most;
+}
+
+tp_pooling draw_vast_pooling(random_source *source, const tp_tensor *src, int64_t most_taps) {
+    const int64_t half = INT64_MAX / 2 - 100;
+    tp_pooling pooling = {0};
+    for (int i = src->rank - 3; i >= 0; i--) {
+        const int64_t in = src->dims[i + 2],
+                      out = random_int(source, 1, i == src->rank - 3 ? 20 : 4);
+        const int64_t kernel = pooling.kernel[i] = draw_vast(source, most_taps);
+        const int64_t dilation = pooling.dilation[i] =
+            random_percent(source, 50) ? 1 : draw_vast(source, half / kernel);
+        const int64_t stride = pooling.stride[i] = draw_vast(source, half / out);
+        most_taps /= kernel;
+        /* This tap of some window falls on the data. */
+        const int64_t tap = RANDOM_PICK(source, int64_t, 0, kernel / 2, kernel - 1);
+        const int64_t before = tap * dilation + random_int(source, 0, out - 1) * stride -
+                               random_int(source, 0, in - 1);
+        pooling.pad_begin[i] = before > 0 ? before : 0;
+        pooling.pad_end[i] =
+            (out - 1) * stride + (kernel - 1) * dilation + 1 - in - pooling.pad_begin[i];
+    }
+    return pooling;
+}

@@ -57,3 +57,28 @@ int add_wild_indices(scenario *s, const reversal *r, int wild_percent) {
     ref_array_destroy(&indices);
     return input;
 }
+
+void add_vast_round_trip(scenario *s) {
+    random_source *random = &s->random;
+    tp_tensor src = {.type = random_percent(random, 50) ? TP_F32 : draw_type(random),
+                     .rank = (int)random_int(random, 3, 5)};
+    for (int axis = 0; axis < src.rank; axis++)
+        src.dims[axis] = random_int(random, 1, axis == 1 || axis == src.rank - 1 ? 20 : 3);
+    const bool has_indices = random_percent(random, 40);
+    tp_pooling pooling =
+        draw_vast_pooling(random, &src, has_indices ? INT32_MAX : TP_MAX_WINDOW_TAPS);
+    if (!has_indices)
+        set_kind(random, &pooling,
+                 (tp_pool_kind)random_int(random, TP_POOL_MAX, TP_POOL_AVG_EXCLUDE_PAD));
+    const tp_index_format format = has_indices ? draw_format(s) : TP_INDEX_WINDOW;
+    const int x = add_any_input(s, src);
+    const int pool =
+        has_indices ? add_pool_with_indices(s, x, pooling, format) : add_pool(s, x, pooling);
+    add_output(s, pool);
+    if (has_indices) add_output(s, pool + 1);
+    if (!has_indices && pooling.kind == TP_POOL_MAX) return;
+    const tp_type type = RANDOM_PICK(random, tp_type, TP_F32, TP_BF16, TP_S32);
+    const int grad = add_input(s, with_type(shape_of(s, pool), type), DATA_RANDOM);
+    add_output(s, add_backward(s, grad, has_indices ? pool + 1 : REF_NONE, format,
+                               with_type(src, type), pooling));
+}

@@ -18,4 +18,7 @@ reversal draw_reversal(scenario *s, tp_pool_kind kind);
 /* An input that holds the indices of a forward pass, with `wild_percent` of them spoiled. */
 int add_wild_indices(scenario *s, const reversal *r, int wild_percent);
 
+/* Outputs of a vast pool of a small tensor, and of its backward. */
+void add_vast_round_trip(scenario *s);
+
 #endif

@@ -12,3 +12,14 @@ tp_binary(
         "//tools/graphs",
     ],
 )
+
+filegroup(
+    name = "npy_reader",
+    srcs = glob(["*.h"]) + [
+        "array.c",
+        "element.c",
+        "npy.c",
+        "npy_header.c",
+    ],
+    visibility = ["//tests/fuzz:__pkg__"],
+)

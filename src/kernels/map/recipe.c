@@ -94,8 +94,9 @@ static void join_steps(const tpi_binary_table *kernels, const tpi_chain *chain, 
         joined = rounds ? kernels->div_round_add : kernels->mul_add;
     if (is_binary(&links[last], TP_MUL) && is_binary(&links[last - 1], TP_SUB))
         joined = kernels->sub_mul;
+    if (!joined) return;
     const bool taken = steps[first].compute != kernels->binary[links[first].op.binary - TP_ADD];
-    if (!joined || taken || links[first].sources[1] >= TPI_CHAIN_OPERANDS) return;
+    if (taken || links[first].sources[1] >= TPI_CHAIN_OPERANDS) return;
     for (int l = first; l < last; l++) steps[l].compute = NULL;
     steps[last].compute = joined;
     steps[last].sources[2] = links[last].sources[1];

@@ -1,0 +1,144 @@
+#include "tests/fuzz/calls.h"
+#include "tests/support/require.h"
+
+tp_value take_value(script *from, const model *m, const model *other) {
+    const uint8_t choice = take_byte(from);
+    if (choice == UINT8_MAX) return other->values[0];
+    if (choice == UINT8_MAX - 1)
+        return (tp_value){m->values[0].id + (uint64_t)take_number(from, 0, 99)};
+    return m->count ? m->values[m->count - 1 - choice % m->count] : (tp_value){0};
+}
+
+static tp_tensor tensor_of(const model *m, tp_value value) {
+    tp_tensor tensor = {0};
+    worked(tp_describe(m->graph, value, &tensor));
+    return tensor;
+}
+
+static tp_value keep(model *m, tp_value value, bool is_port) {
+    if (!value.id) return value;
+    tp_tensor dense = {0};
+    REQUIRE_OK(tp_describe(m->graph, value, &dense));
+    double elements = 1;
+    for (int axis = 0; axis < dense.rank; axis++) elements *= (double)dense.dims[axis];
+    m->is_large |= elements * 4 > MOST_BYTES || m->count == MOST_VALUES;
+    if (m->count == MOST_VALUES) return value;
+    m->is_port[m->count] = is_port;
+    return m->values[m->count++] = value;
+}
+
+static tp_value input_like(script *from, model *m, tp_value like) {
+    const tp_tensor tensor = take_tensor_like(from, tensor_of(m, like));
+    return keep(m, tp_input(m->graph, &tensor), true);
+}
+
+/* One that is there, or a new input that may fit. */
+static tp_value take_partner(script *from, model *m, const model *other, tp_value like) {
+    return take_byte(from) % 2 ? take_value(from, m, other) : input_like(from, m, like);
+}
+
+static void pool_and_reverse(script *from, model *m, model *other, tp_value src) {
+    tp_tensor shape = tensor_of(m, src);
+    tp_pooling pooling = take_pooling(from, shape.rank);
+    const tp_index_format format = (tp_index_format)take_choice(from, TP_INDEX_TENSOR_REVERSED + 1);
+    const uint8_t how = take_byte(from);
+    tp_value indices = {0};
+    tp_value values = pooling.kind == TP_POOL_MAX || how >= 250
+                          ? tp_pool_with_indices(m->graph, src, &pooling, format, &indices)
+                          : tp_pool(m->graph, src, &pooling);
+    REQUIRE(values.id || !indices.id, "a failed pool gave indices");
+    keep(m, indices, false);
+    keep(m, values, false);
+    if (how % 4 == 0) return;
+    if (how & 4) values = take_partner(from, m, other, values);
+    if (how & 8 && indices.id) indices = take_partner(from, m, other, indices);
+    if (how & 16) shape = take_tensor_like(from, shape);
+    if (how >= 224) pooling = take_pooling(from, shape.rank);
+    keep(m,
+         (how % 4 == 1 ? tp_unpool : tp_pool_backward)(m->graph, values, indices, format, &shape,
+                                                       take_rarely(from) ? NULL : &pooling),
+         false);
+}
+
+static void differentiate(script *from, model *m, model *other, tp_value output) {
+    model *backward = take_byte(from) % 2 ? other : m;
+    const tp_value inputs[] = {m->values[0], take_value(from, m, other)};
+    const tp_value seed = take_byte(from) % 2 ? take_value(from, backward, m) : (tp_value){0};
+    tp_value gradients[2] = {{1}, {1}};
+    const size_t count = 1 + take_byte(from) % 2;
+    const bool ok = worked(tp_gradients(
+        m->graph,
+        &(tp_gradient_request){&output, &seed, 1, inputs, count, .backward = backward->graph},
+        gradients));
+    backward->is_large |= m->is_large;
+    for (size_t i = 0; m->graph && i < count; i++) {
+        REQUIRE(ok == (gradients[i].id != 0), "a gradient belies its status");
+        if (ok) keep(backward, tp_output(backward->graph, gradients[i], NULL), true);
+    }
+    tp_saved_value saved[MOST_VALUES];
+    size_t saves = 0;
+    worked(tp_saved_values(backward->graph, saved, MOST_VALUES, &saves));
+    for (size_t i = 0; ok && backward != m && i < saves && i < MOST_VALUES; i++) {
+        tp_tensor unused;
+        keep(backward, saved[i].backward, true);
+        if (saved[i].is_new_output && tp_describe(m->graph, saved[i].forward, &unused) == TP_OK)
+            keep(m, saved[i].forward, true);
+    }
+}
+
+static void name(script *from, const model *m, tp_value value) {
+    char text[300] = {0};
+    for (int i = 0, length = take_byte(from); i < length; i++) text[i] = (char)take_byte(from);
+    tp_name(m->graph, value, take_rarely(from) ? NULL : text);
+}
+
+static tp_value combine(script *from, model *m, model *other, tp_value a) {
+    tp_graph *graph = m->graph;
+    const uint8_t which = take_byte(from) % 5;
+    const tp_value b = take_partner(from, m, other, a);
+    if (which == 0)
+        return tp_binary(graph, a, b,
+                         (tp_binary_op)((unsigned)take_choice(from, TP_GE - TP_ADD + 1) + TP_ADD));
+    const tp_value c = take_byte(from) % 2 ? (tp_value){0} : take_partner(from, m, other, a);
+    if (which == 1) return tp_select(graph, a, b, c);
+    if (which == 2) return tp_quantize(graph, a, b, c, (tp_type)take_choice(from, TP_S64 + 1));
+    if (which == 3) return tp_dequantize(graph, a, b, c);
+    return tp_concat(graph, (tp_value[]){a, b, c}, c.id ? 3 : 2, take_choice(from, TP_MAX_RANK));
+}
+
+static tp_value transform(script *from, const model *m, tp_value a) {
+    const uint8_t which = take_byte(from) % 3;
+    const int choice = take_choice(from, which == 0   ? TP_ROUND + 1
+                                         : which == 1 ? TP_S64 + 1
+                                                      : TP_MAX_RANK);
+    if (which == 1)
+        return tp_convert(m->graph, a, (tp_type)choice, (tp_overflow)take_choice(from, 2));
+    if (which == 2) {
+        const int64_t begin = take_number(from, 0, 3);
+        return tp_slice(m->graph, a, choice, begin, take_number(from, 1, 20));
+    }
+    const float alpha = take_float(from);
+    return tp_eltwise(m->graph, a, (tp_eltwise_op)choice, alpha, take_float(from));
+}
+
+void call_builder(script *from, model *m, model *other) {
+    const uint8_t which = m->count ? take_byte(from) % 10 : 0;
+    if (which == 0) {
+        const tp_tensor tensor = take_tensor(from);
+        keep(m, tp_input(m->graph, take_rarely(from) ? NULL : &tensor), true);
+        return;
+    }
+    const tp_value a = take_value(from, m, other);
+    if (which <= 3) {
+        pool_and_reverse(from, m, other, a);
+    } else if (which <= 5) {
+        keep(m, which == 4 ? combine(from, m, other, a) : transform(from, m, a), false);
+    } else if (which == 6) {
+        differentiate(from, m, other, a);
+    } else if (which == 7) {
+        name(from, m, a);
+    } else {
+        const tp_tensor as = take_tensor_like(from, tensor_of(m, a));
+        keep(m, tp_output(m->graph, a, which == 8 ? NULL : &as), true);
+    }
+}
