@@ -120,6 +120,8 @@ Test(forking, the_child_works_whatever_moment_it_came_at) {
     tear_down();
 }
 
+/* GCC's ASan leaves a lock of its own heap taken in the child, if another thread was allocating. */
+#ifndef __SANITIZE_ADDRESS__
 static atomic_bool is_done;
 
 static void *make_devices(void *unused) {
@@ -141,5 +143,6 @@ Test(forking, beside_a_thread_that_makes_devices) {
     is_done = true;
     cr_assert_eq(pthread_join(maker, NULL), 0);
 }
+#endif
 
 #endif
