@@ -9,6 +9,7 @@ enum {
     ROWS_PER_SET = 4,
     /* A rolled band reduces the rows above it again, so it has many. */
     LEAST_ROLLED_ROWS = 4,
+    LEAST_NEAR_ROWS = 8, /* L2 gives a line again for less than a strip's start costs */
     AMPLE_ROLLED_ROWS = 32,
     /* Memory serves a few pages at a time best, and each long row is in a page of its own. */
     FAR_BAND_BYTES = 40 << 10,
@@ -38,7 +39,9 @@ static int64_t rolled_rows(const tpi_pool_entry *entry, const tpi_pool_call *cal
         rows = tpi_min(rows, tpi_max(FAR_BAND_BYTES / row_bytes, LEAST_FAR_ROWS));
     int64_t apart = row_step | PAGE_BYTES;
     int64_t sets = PAGE_BYTES >> __builtin_ctzll((uint64_t)apart);
-    return tpi_max(tpi_min(rows, sets * ROWS_PER_SET), LEAST_ROLLED_ROWS);
+    const bool is_near = !call->streams && !entry->along_width;
+    return tpi_max(tpi_min(rows, sets * ROWS_PER_SET),
+                   is_near ? LEAST_NEAR_ROWS : LEAST_ROLLED_ROWS);
 }
 
 int64_t tpi_rows_in_band(const tpi_pool_entry *entry, const tpi_pool_call *call, int64_t row_step) {
