@@ -10,6 +10,7 @@ load("//tools/bazel:defs.bzl", "tp_test")
         "//tests/support:cases",
     ],
 ) for name in [
+    "merge_test",
     "needs_test",
     "passes_test",
 ]]

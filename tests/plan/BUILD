@@ -11,5 +11,6 @@ load("//tools/bazel:defs.bzl", "tp_test")
     ],
 ) for name in [
     "explain_test",
+    "scratch_test",
     "tiles_test",
 ]]

@@ -1,0 +1,94 @@
+/* A plan stays within the scratch that it asks for. A shared device would hide an overrun, since it
+ * keeps the largest scratch of any plan so far. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/draw.h"
+#include "tests/support/require.h"
+#include "tests/support/reversal.h"
+#include "tests/support/suite.h"
+#include "tests/support/tangle.h"
+#include "tests/support/trial.h"
+
+/* A block has its size before it and a fence after it. */
+enum { HEADER_BYTES = 128, FENCE_BYTES = 4096, FENCE = 0x5a };
+
+static bool is_fence_broken;
+
+static void *allocate(void *context, size_t bytes, size_t alignment) {
+    (void)context;
+    void *whole = NULL;
+    cr_assert_leq(alignment, HEADER_BYTES);
+    if (posix_memalign(&whole, HEADER_BYTES, HEADER_BYTES + bytes + FENCE_BYTES) != 0) return NULL;
+    *(size_t *)whole = bytes;
+    memset((char *)whole + HEADER_BYTES + bytes, FENCE, FENCE_BYTES);
+    return (char *)whole + HEADER_BYTES;
+}
+
+static void release(void *context, void *block) {
+    (void)context;
+    void *whole = (char *)block - HEADER_BYTES;
+    const char *fence = (char *)block + *(size_t *)whole;
+    is_fence_broken |= fence[0] != FENCE || memcmp(fence, fence + 1, FENCE_BYTES - 1) != 0;
+    free(whole);
+}
+
+/* On a machine of one node, scratch comes from the allocator. */
+static void set_up(void) {
+    setenv("HWLOC_SYNTHETIC", "pu:1", 1);
+    REQUIRE_OK(tp_set_allocator(&(tp_allocator){.allocate = allocate, .release = release}));
+}
+
+TestSuite(scratch, .init = set_up);
+
+static void check_on_a_new_device(scenario *s) {
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    tp_device *device = create_device(1);
+    trial *t = trial_open(s, device);
+    trial_run(t);
+    trial_verify(t);
+    trial_close(t);
+    tp_device_destroy(device);
+    if (is_fence_broken) scenario_print(s, stderr);
+    cr_assert(!is_fence_broken);
+}
+
+static void pool(scenario *s) {
+    add_output(s, add_drawn_pool(s, WINDOWS_ANY));
+    check_on_a_new_device(s);
+}
+
+/* A kernel may take either axis for its rows. */
+static void narrow_plane(scenario *s) {
+    tp_tensor shape = {.rank = 4, .dims = {1, 16, 5, 5}};
+    shape.dims[random_int(&s->random, 2, 3)] = random_int(&s->random, 100, 400);
+    const int64_t kernel = RANDOM_PICK(&s->random, int64_t, 3, 5);
+    tp_pooling pooling = {.kernel = {kernel, kernel}};
+    set_kind(&s->random, &pooling,
+             RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_MAX, TP_POOL_AVG_EXCLUDE_PAD));
+    add_output(s, add_pool(s, add_any_input(s, shape), pooling));
+    check_on_a_new_device(s);
+}
+
+static void backward(scenario *s) {
+    const bool is_max = random_percent(&s->random, 50);
+    const reversal r = draw_reversal(s, is_max ? TP_POOL_MAX : TP_POOL_AVG_EXCLUDE_PAD);
+    const int grad = add_any_input(s, r.result);
+    const int indices = is_max ? add_wild_indices(s, &r, 0) : REF_NONE;
+    add_output(s, add_backward(s, grad, indices, r.format, r.src, r.pooling));
+    check_on_a_new_device(s);
+}
+
+static void tangle(scenario *s) {
+    add_tangle(s, TANGLE_EXACT, 12);
+    add_output(s, s->count - 1);
+    check_on_a_new_device(s);
+}
+
+Test(scratch, holds_a_pool) { for_each_seed(1000, pool); }
+Test(scratch, holds_a_narrow_plane) { for_each_seed(100, narrow_plane); }
+Test(scratch, holds_a_backward_pool) { for_each_seed(1000, backward); }
+Test(scratch, holds_a_tangle) { for_each_seed(300, tangle); }
