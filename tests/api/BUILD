@@ -43,9 +43,11 @@ tp_test(
     deps = DEPS,
 )
 
+# It compares even the signs of NaNs, which are not promised, and vary in the build for gcov.
 tp_test(
     name = "determinism_test",
     srcs = ["determinism_test.c"],
+    tags = ["no-coverage"],
     deps = DEPS + ["//tests/sched:host_pools"],
 )
 

@@ -83,6 +83,8 @@ Test(bad_nodes, backward) {
     EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_U8, 4), &SRC, &AVERAGE), "indices");
     EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_S64, 4), &SRC, &MAX), "indices");
     EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_U8, 3), &SRC, &MAX), "indices");
+    const tp_pooling lp = {.kind = TP_POOL_LP, .kernel = {2}, .stride = {2}};
+    EXPECT_STATUS(compile_backward(input(TP_F32, 4), none, &SRC, &lp), TP_UNSUPPORTED, "kind");
 }
 
 static tp_status compile_unpool(tp_value indices, tp_index_format format, const tp_tensor *dst) {
@@ -98,7 +100,20 @@ Test(bad_nodes, unpool) {
     EXPECT_INVALID(compile_unpool(input(TP_S64, 4), TP_INDEX_PLANE, &other_channels), "dst|dims");
 }
 
+Test(bad_nodes, a_second_gradient_through_flat_indices) {
+    const tp_value x = input(TP_F32, 4);
+    const tp_value spread = tp_unpool(graph, x, input(TP_S64, 4), TP_INDEX_PLANE, &SRC, NULL);
+    tp_value y = tp_eltwise(graph, spread, TP_SQUARE, 0, 0), gradient;
+    const tp_gradient_request request = {&y, NULL, 1, &x, .input_count = 1};
+    cr_assert_eq(tp_gradients(graph, &request, &gradient), TP_OK);
+    y = gradient;
+    EXPECT_STATUS(tp_gradients(graph, &request, &gradient), TP_UNSUPPORTED, "TP_INDEX_WINDOW");
+}
+
 Test(bad_nodes, s64_has_no_arithmetic) {
+    const tp_tensor wide = {.type = TP_S64, .rank = 3, .dims = {2, 3, 8}};
+    EXPECT_INVALID(compile_unpool(input(TP_S64, 4), TP_INDEX_PLANE, &wide), "s64");
+    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_S64, 0)), "s64");
     EXPECT_INVALID(compile_value(tp_pool(graph, input(TP_S64, 8), &MAX)), "type|s64");
     EXPECT_INVALID(compile_value(tp_eltwise(graph, input(TP_S64, 8), TP_RELU, 0, 0)), "type|s64");
     EXPECT_INVALID(compile_value(tp_binary(graph, input(TP_F32, 8), input(TP_S64, 8), TP_ADD)),
@@ -114,6 +129,8 @@ Test(bad_nodes, conversions_and_select) {
         compile_value(tp_quantize(graph, input(TP_F32, 8), tp_input(graph, &one), none, TP_F16)),
         "type");
     EXPECT_INVALID(compile_value(tp_quantize(graph, input(TP_F32, 8), none, none, TP_S8)), "scale");
+    EXPECT_INVALID(compile_value(tp_dequantize(graph, input(TP_U8, 1), input(TP_F32, 8), none)),
+                   "scale");
     EXPECT_INVALID(compile_value(tp_dequantize(graph, input(TP_U8, 8), input(TP_F32, 3), none)),
                    "scale");
     EXPECT_INVALID(compile_value(tp_dequantize(graph, input(TP_U8, 8), tp_input(graph, &one),

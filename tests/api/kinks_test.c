@@ -92,3 +92,14 @@ Test(kinks, a_gradient_has_a_gradient) {
         TP_OK);
     EXPECT_GRADIENT(first, (1, 3, 5, 2), (0, 2, 2, 0));
 }
+
+/* Each element of the first gradient is twice the mean of x, half of it from a sum over x. */
+Test(kinks, so_has_that_of_a_broadcast) {
+    start();
+    const tp_pooling mean = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .window_rule = TP_WINDOW_GLOBAL};
+    tp_value y = tp_binary(graph, x, tp_pool(graph, x, &mean), TP_MUL), first;
+    cr_assert_eq(
+        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &first),
+        TP_OK);
+    EXPECT_GRADIENT(first, (1, 2, 3, -4), (2, 2, 2, 2));
+}

@@ -48,6 +48,13 @@ Test(merge, tells_pools_apart) {
     }
 }
 
+/* With no infinity, nothing but the rule itself differs. */
+Test(merge, tells_nan_rules_apart) {
+    const tp_value narrow = tp_convert(graph, x, TP_F8_E4M3, 0);
+    const tp_pooling a = {.kernel = {3}}, b = {.kernel = {3}, .nan = TP_NAN_IGNORE};
+    cr_expect(!merge(tp_pool(graph, narrow, &a), tp_pool(graph, narrow, &b)));
+}
+
 static tp_value linear(float alpha, float beta) {
     return tp_eltwise(graph, x, TP_LINEAR, alpha, beta);
 }
