@@ -10,7 +10,7 @@
 enum {
     MOST_L2_BYTES = 2 << 20,      /* a larger one is shared between cores */
     LEAST_TILE_BYTES = 48 << 10,  /* a smaller one is not worth another thread */
-    AMPLE_TILE_BYTES = 256 << 10, /* below this, starting a tile shows in the time */
+    AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,         /* enough for thieves to even out a stall */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of an axis: compiling visits each */

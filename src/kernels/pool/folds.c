@@ -263,7 +263,7 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
     if (call->starves && bytes >= TPI_CACHE_LINE && call->source.pixel <= distance) return distance;
     if (call->starves && !is_one_stream && 2 * bytes == TPI_CACHE_LINE)
         return (int64_t)3 * PREFETCH_BYTES;
-    return call->streams && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
+    return call->outgrows_caches && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
 }
 
 /* Windows that abut read a stretch of dense pixels out of order, which halves memory's speed. */

@@ -60,18 +60,9 @@ INLINE void fold_window(state *s, const char *from, const tap_list *listed, endi
     emit(s, total, end, to, ITEMS);
 }
 
-INLINE void fold_row_of_windows(state *s, fold_row row, const tpi_listed_vector *vector,
-                                const tpi_listed_vector *last, const tap_list *taps, ending end,
-                                int count) {
-    do {
-        fold_window(s, as_base(row.from + vector->from), taps, end, listed_spot(row.to, vector),
-                    count);
-    } while (++vector != last);
-}
-
 INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
-                            const tap_list *listed, ending end, int count) {
-    const int64_t ahead = fold->ahead, fresh = fold->fresh_taps;
+                            const tap_list *listed, ending end, int64_t ahead, int count) {
+    const int64_t fresh = fold->fresh_taps;
     tap_list taps;
     UNROLLED for (int t = 0; t < count; t++) {
         taps.bytes[t] = listed->bytes[t];
@@ -80,14 +71,11 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
     fold_row row = first_row(fold);
     for (int64_t left = fold->repeats; left > 0; left--, row = next_row(fold, row)) {
         const tpi_listed_vector *vector = run->begin, *const last = run->end;
-        /* With so few taps, the tests for the other ways to finish would show. Each of these two
-         * calls is compiled for its own way. */
-        if (count <= 4 && is_usual(s) && !s->bypasses && !ahead) {
-            fold_row_of_windows(s, row, vector, last, &taps, end, count);
-            continue;
-        }
         if (count <= 4 && is_only_biased(s) && !s->bypasses && !ahead) {
-            fold_row_of_windows(s, row, vector, last, &taps, end, count);
+            do {
+                fold_window(s, as_base(row.from + vector->from), &taps, end,
+                            listed_spot(row.to, vector), count);
+            } while (++vector != last);
             continue;
         }
         do {
@@ -105,24 +93,39 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
     }
 }
 
-/* False for a count that has no code of its own. */
-INLINE bool fold_few(state *s, const tpi_fold *fold, const tpi_run *run, ending end) {
-    if (!HAS_SHAPES || fold->kept) return false;
-    const int64_t count = fold->slices * fold->rows * run->taps;
-    if (count > TPI_FEW_TAPS) return false;
+INLINE void fold_by_count(state *s, const tpi_fold *fold, const tpi_run *run, ending end,
+                          int64_t ahead) {
     tap_list taps;
-    if (count) list_taps(s->call->op->window.axes, fold, run, &taps);
-    switch (count) {
-    case 2: fold_one_by_one(s, fold, run, &taps, end, 2); return true;
-    case 3: fold_one_by_one(s, fold, run, &taps, end, 3); return true;
-    case 4: fold_one_by_one(s, fold, run, &taps, end, 4); return true;
-    case 5: fold_one_by_one(s, fold, run, &taps, end, 5); return true;
-    case 6: fold_one_by_one(s, fold, run, &taps, end, 6); return true;
-    case 7: fold_one_by_one(s, fold, run, &taps, end, 7); return true;
-    case 8: fold_one_by_one(s, fold, run, &taps, end, 8); return true;
-    case 9: fold_one_by_one(s, fold, run, &taps, end, 9); return true;
-    default: return false;
+    list_taps(s->call->op->window.axes, fold, run, &taps);
+    switch (fold->slices * fold->rows * run->taps) {
+    case 2: fold_one_by_one(s, fold, run, &taps, end, ahead, 2); break;
+    case 3: fold_one_by_one(s, fold, run, &taps, end, ahead, 3); break;
+    case 4: fold_one_by_one(s, fold, run, &taps, end, ahead, 4); break;
+    case 5: fold_one_by_one(s, fold, run, &taps, end, ahead, 5); break;
+    case 6: fold_one_by_one(s, fold, run, &taps, end, ahead, 6); break;
+    case 7: fold_one_by_one(s, fold, run, &taps, end, ahead, 7); break;
+    case 8: fold_one_by_one(s, fold, run, &taps, end, ahead, 8); break;
+    default: fold_one_by_one(s, fold, run, &taps, end, ahead, TPI_FEW_TAPS);
     }
+}
+
+INLINE ending ending_of_run(const tpi_fold *fold, const tpi_run *run) {
+    return ending_of_note(USES_NOTES && fold->value ? fold->note * run->note : 1);
+}
+
+INLINE bool has_few_taps(const tpi_fold *fold, const tpi_run *run) {
+    const int64_t count = fold->slices * fold->rows * run->taps;
+    return HAS_SHAPES && !fold->kept && count >= 2 && count <= TPI_FEW_TAPS;
+}
+
+/* With so few taps, the tests for other ways to finish would show. In a function of their own,
+ * these loops also keep their taps' offsets in registers. */
+static __attribute__((noinline)) bool fold_few_as_usual(const tpi_pool_call *call,
+                                                        const tpi_fold *fold, const tpi_run *run) {
+    state s = state_of(call);
+    s.plain = true, s.index_bytes = NUMBERS_TAPS;
+    fold_by_count(&s, fold, run, ending_of_run(fold, run), 0);
+    return went_well(&s);
 }
 
 INLINE void fold_tap(state *s, const char *from, const int64_t *offsets, int64_t tap, int64_t ahead,
@@ -245,9 +248,15 @@ INLINE void fold_in_bundles(state *s, const tpi_fold *fold, const tpi_run *run, 
 
 static bool folds(const tpi_pool_call *call, const tpi_fold *fold) {
     state s = bypassing_state_of(call, true);
+    bool exact = true;
     for (const tpi_run *run = fold->runs; run != fold->runs_end; run++) {
-        const ending end = ending_of_note(USES_NOTES && fold->value ? fold->note * run->note : 1);
-        if (!fold_few(&s, fold, run, end)) fold_in_bundles(&s, fold, run, end);
+        if (!has_few_taps(fold, run)) {
+            fold_in_bundles(&s, fold, run, ending_of_run(fold, run));
+        } else if (is_usual(&s) && !s.bypasses && !fold->ahead) {
+            exact &= fold_few_as_usual(call, fold, run);
+        } else {
+            fold_by_count(&s, fold, run, ending_of_run(fold, run), fold->ahead);
+        }
     }
-    return went_well(&s);
+    return exact && went_well(&s);
 }
