@@ -6,7 +6,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#if defined(IS_OUTCLASSED) && !defined(NEEDS_CONSTANT_COUNTS)
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 /* Before a loop of at most 16 turns whose count is known when it is inlined. */
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")

@@ -1,6 +1,8 @@
 /* Transposes by blocks. The names are those of the usual case: on the packed side a pixel's
  * channels lie together, and on the planar side a channel's pixels do. Mostly the planar side moves
  * whole vectors and the packed side quads, so no shuffle leaves its quad. */
+#define NEEDS_CONSTANT_COUNTS /* or GCC cannot tell that its arrays are filled */
+
 #include "src/kernels/map/vector/sized.h"
 
 /* In bytes. */
