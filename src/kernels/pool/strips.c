@@ -248,6 +248,7 @@ bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_po
         stack_planes(&work);
         return work.exact;
     }
+    work.strips.band_rows = tpi_max(work.strips.band_rows / tpi_band_parts(entry, call, items), 1);
     /* Along the width, one call of a kernel takes whole rows, so it may as well take many. Small
      * planes go together, for as many as make a band. */
     const int64_t rows = call->extent[TPI_HEIGHT];
