@@ -114,8 +114,9 @@ INLINE ending ending_of_run(const tpi_fold *fold, const tpi_run *run) {
 }
 
 INLINE bool has_few_taps(const tpi_fold *fold, const tpi_run *run) {
+    if (!HAS_SHAPES || fold->kept) return false;
     const int64_t count = fold->slices * fold->rows * run->taps;
-    return HAS_SHAPES && !fold->kept && count >= 2 && count <= TPI_FEW_TAPS;
+    return count >= 2 && count <= TPI_FEW_TAPS;
 }
 
 /* With so few taps, the tests for other ways to finish would show. In a function of their own,
