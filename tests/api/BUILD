@@ -77,7 +77,5 @@ tp_test(
 tp_test(
     name = "shapes_test",
     srcs = ["shapes_test.c"],
-    # Its own source tells it where the checkout is.
-    data = ["shapes_test.c"],
     deps = DEPS,
 )

@@ -1,29 +1,12 @@
 /* The geometries of oneDNN's pooling tests, from a file that is no part of this repository. */
 #include <criterion/criterion.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/skip.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
-
-/* Under Bazel, the checkout is where this source's link in the runfiles leads. */
-static FILE *open_shapes(void) {
-    const char *given = getenv("TILEPOOL_ONEDNN_SHAPES");
-    if (given) {
-        FILE *file = fopen(given, "r");
-        cr_assert_not_null(file, "cannot read TILEPOOL_ONEDNN_SHAPES=%s", given);
-        return file;
-    }
-    char source[PATH_MAX];
-    char path[2 * PATH_MAX];
-    if (!realpath(__FILE__, source)) return NULL;
-    (void)snprintf(path, sizeof path, "%s/../../../shared/cases/onednn_shapes.tsv",
-                   dirname(source));
-    return fopen(path, "r");
-}
 
 /* Reads a column such as 3x3, and returns how many numbers it has. */
 static int read_column(char **cursor, int64_t *numbers, int capacity) {
@@ -72,8 +55,10 @@ static void check_row(shape_row row, int number) {
 }
 
 Test(shapes, onednn) {
-    FILE *file = open_shapes();
-    if (!file) cr_skip_test("no onednn_shapes.tsv: name one in TILEPOOL_ONEDNN_SHAPES");
+    const char *path = getenv("TILEPOOL_ONEDNN_SHAPES");
+    if (!path || !*path) SKIP("TILEPOOL_ONEDNN_SHAPES names no table");
+    FILE *file = fopen(path, "re");
+    cr_assert_not_null(file, "cannot read TILEPOOL_ONEDNN_SHAPES=%s", path);
     char line[256];
     int rows = 0;
     cr_assert(fgets(line, sizeof line, file) && strstr(line, "pad_end"), "no header line");

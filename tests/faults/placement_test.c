@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tests/support/require.h"
+#include "tests/support/skip.h"
 #include "tests/support/suite.h"
 
 static int policy_at(void *address) {
@@ -12,7 +13,7 @@ static int policy_at(void *address) {
 }
 
 Test(placement, is_undone_when_a_part_is_refused) {
-    if (policy_at(&(int){0}) < 0) cr_skip_test("this process may not place memory");
+    if (policy_at(&(int){0}) < 0) SKIP("this process may not place memory");
     setenv("HWLOC_SYNTHETIC", "node:2(indexes=0,999) core:1 pu:1", 1);
     setenv("HWLOC_THISSYSTEM", "1", 1);
     tp_device *device = NULL;

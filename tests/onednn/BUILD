@@ -15,6 +15,7 @@ tp_test(
     ],
     deps = [
         "//:tilepool",
+        "//tests/support:skip",
         "//tools/benchmark:differential",
     ],
 )

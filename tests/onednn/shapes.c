@@ -4,15 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/skip.h"
+
 static const char blanks[] = " \t\r\n";
 
 shape_reader shapes_open(void) {
     const char *path = getenv("TILEPOOL_ONEDNN_SHAPES");
     shape_reader self = {.file = path ? fopen(path, "re") : NULL, .number = 1};
-    if (!self.file) {
-        cr_log_warn("skipped: TILEPOOL_ONEDNN_SHAPES names no readable file");
-        cr_skip_test();
-    }
+    if (!self.file) SKIP("TILEPOOL_ONEDNN_SHAPES names no readable file");
     cr_assert(fgets(self.line, sizeof self.line, self.file), "%s is empty", path);
     return self;
 }

@@ -61,7 +61,10 @@ tp_library(
         "seeds.c",
     ],
     hdrs = ["refusal.h"],
-    deps = [":trials"],
+    deps = [
+        ":skip",
+        ":trials",
+    ],
     alwayslink = True,
 )
 
@@ -69,6 +72,11 @@ tp_library(
     name = "census",
     srcs = ["census.c"],
     hdrs = ["census.h"],
+)
+
+tp_library(
+    name = "skip",
+    hdrs = ["skip.h"],
 )
 
 # Every suite links this.
