@@ -9,6 +9,7 @@
 
 enum {
     MOST_L2_BYTES = 2 << 20,      /* a larger one is shared between cores */
+    SPILLED_TILE_BYTES = 4 << 20, /* what a core may expect of the last cache */
     LEAST_TILE_BYTES = 48 << 10,  /* a smaller one is not worth another thread */
     AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,         /* enough for thieves to even out a stall */
@@ -23,12 +24,14 @@ enum {
 static const double free_growth = 1.12;
 /* Room in the cache is worth less than busy threads. */
 static const double roomy_growth = 1.04;
+/* Overflowing L2 costs less than repeating more work than this. */
+static const double fitting_growth = 1.35;
 
 typedef struct {
     tpi_stage *stage;
     tpi_box *boxes;
     tpi_footprint now;
-    double free_growth;
+    double free_growth, forced_growth;
 } cutter;
 
 static int64_t most_parts(const tpi_tiling *tiling, int axis) {
@@ -74,7 +77,7 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
 
 static cutter start_cutting(tpi_stage *stage, tpi_box *boxes) {
     stage->tiling = whole_image(stage);
-    return (cutter){stage, boxes, tpi_estimate_footprint(stage, boxes), free_growth};
+    return (cutter){stage, boxes, tpi_estimate_footprint(stage, boxes), free_growth, INFINITY};
 }
 
 /* The most that a tile may hold. */
@@ -99,7 +102,7 @@ static bool cut_once(cutter *self, bool must) {
     tpi_tiling *tiling = &self->stage->tiling;
     const tpi_footprint whole = self->now;
     int best_axis = TPI_NONE;
-    double least_growth = must ? INFINITY : self->free_growth;
+    double least_growth = must ? self->forced_growth : self->free_growth;
     for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_growth > self->free_growth);
          i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
@@ -156,11 +159,14 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
     const int threads = plan->options.tile_bytes ? 1 : plan->device->info.threads;
     const int64_t batch = stage->tiling.dims[TPI_N], limit = cache_limit(plan);
     /* Values that wait for a later step are safer in half of the cache, if that costs nothing. With
-     * one step nothing waits, so costly cuts come later. */
+     * one step nothing waits, so only free cuts serve the cache. */
     const bool asked = plan->options.tile_bytes, one_step = stage->step_count == 1;
     const int64_t cache = asked || one_step ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    (void)cut_to(&self, one_step && !asked ? 4 * limit : limit, INT64_MAX);
+    (void)cut_to(&self, asked ? limit : tpi_max(4 * limit, SPILLED_TILE_BYTES), INT64_MAX);
+    self.forced_growth = fitting_growth;
+    if (!one_step) (void)cut_to(&self, limit, INT64_MAX);
+    self.forced_growth = INFINITY;
     self.free_growth = roomy_growth;
     const int64_t most_images = cut_to(&self, cache, 0);
     self.free_growth = free_growth;

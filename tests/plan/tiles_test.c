@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
+#include "src/plan/footprint.h"
 #include "src/plan/step.h"
 #include "src/plan/tile.h"
 #include "tests/support/draw.h"
@@ -187,6 +188,27 @@ Test(tiles, a_chain_reuses_its_memory) {
     cr_expect_lt(query_chain(20, false).scratch_bytes,
                  query_chain(2, false).scratch_bytes + value_bytes);
     cr_expect_eq(query_chain(20, true).arena_bytes, 2 * value_bytes);
+}
+
+static double passes_over_data(int64_t kernel) {
+    const tp_tensor shape = {.rank = 4, .dims = {1, 96, 120, 120}};
+    const tp_pooling same = {.kernel = {kernel, kernel},
+                             .pad_begin = {kernel / 2, kernel / 2},
+                             .pad_end = {kernel / 2, kernel / 2}};
+    const tp_compile_options options = {.layout_policy = TP_POLICY_BLOCKED16};
+    tp_graph *graph = create_graph();
+    tp_output(graph, tp_pool(graph, tp_input(graph, &shape), &same), NULL);
+    tp_plan *plan = NULL;
+    cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK);
+    const double read = tpi_stage_traffic(plan->stages, false);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+    return read / (96.0 * 120 * 120 * sizeof(float));
+}
+
+Test(tiles, a_converted_wide_window_is_not_cut_into_halos_to_fit_l2) {
+    setenv("HWLOC_SYNTHETIC", "l2:2(size=262144) pu:1", 1);
+    for (int64_t kernel = 15; kernel <= 45; kernel += 10) cr_expect_lt(passes_over_data(kernel), 2);
 }
 
 Test(tiles, a_small_stage_stays_in_caches_of_unknown_size) {
