@@ -71,13 +71,6 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
     fold_row row = first_row(fold);
     for (int64_t left = fold->repeats; left > 0; left--, row = next_row(fold, row)) {
         const tpi_listed_vector *vector = run->begin, *const last = run->end;
-        if (count <= 4 && is_only_biased(s) && !s->bypasses && !ahead) {
-            do {
-                fold_window(s, as_base(row.from + vector->from), &taps, end,
-                            listed_spot(row.to, vector), count);
-            } while (++vector != last);
-            continue;
-        }
         do {
             const char *from = as_base(row.from + vector->from);
             fold_window(s, from, &taps, end, listed_spot(row.to, vector), count);
@@ -125,6 +118,14 @@ static __attribute__((noinline)) bool fold_few_as_usual(const tpi_pool_call *cal
                                                         const tpi_fold *fold, const tpi_run *run) {
     state s = state_of(call);
     s.plain = true, s.index_bytes = NUMBERS_TAPS;
+    fold_by_count(&s, fold, run, ending_of_run(fold, run), 0);
+    return went_well(&s);
+}
+
+static __attribute__((noinline)) bool fold_few_biased(const tpi_pool_call *call,
+                                                      const tpi_fold *fold, const tpi_run *run) {
+    state s = state_of(call);
+    s.plain = false, s.only_biases = true;
     fold_by_count(&s, fold, run, ending_of_run(fold, run), 0);
     return went_well(&s);
 }
@@ -200,6 +201,11 @@ INLINE void emit_bundle(state *s, spot stretch, const tpi_listed_vector *bundle,
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
     }
+    if (is_only_biased(s)) {
+        UNROLLED for (int i = 0; i < size; i++)
+            emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
+        return;
+    }
     /* Through memory, so that all the other ways to finish are built once. */
     char stored[ABREAST * ACC_BYTES];
     UNROLLED for (int i = 0; i < size; i++) spill(stored + i * ACC_BYTES, totals[i]);
@@ -255,6 +261,8 @@ static bool folds(const tpi_pool_call *call, const tpi_fold *fold) {
             fold_in_bundles(&s, fold, run, ending_of_run(fold, run));
         } else if (is_usual(&s) && !s.bypasses && !fold->ahead) {
             exact &= fold_few_as_usual(call, fold, run);
+        } else if (is_only_biased(&s) && !s.bypasses && !fold->ahead) {
+            exact &= fold_few_biased(call, fold, run);
         } else {
             fold_by_count(&s, fold, run, ending_of_run(fold, run), fold->ahead);
         }
