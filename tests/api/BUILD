@@ -77,5 +77,5 @@ tp_test(
 tp_test(
     name = "shapes_test",
     srcs = ["shapes_test.c"],
-    deps = DEPS,
+    deps = DEPS + ["//tests/support:shape_table"],
 )

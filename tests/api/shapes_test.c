@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tests/support/draw.h"
-#include "tests/support/skip.h"
+#include "tests/support/shape_table.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -55,13 +55,9 @@ static void check_row(shape_row row, int number) {
 }
 
 Test(shapes, onednn) {
-    const char *path = getenv("TILEPOOL_ONEDNN_SHAPES");
-    if (!path || !*path) SKIP("TILEPOOL_ONEDNN_SHAPES names no table");
-    FILE *file = fopen(path, "re");
-    cr_assert_not_null(file, "cannot read TILEPOOL_ONEDNN_SHAPES=%s", path);
+    FILE *file = open_shape_table();
     char line[256];
     int rows = 0;
-    cr_assert(fgets(line, sizeof line, file) && strstr(line, "pad_end"), "no header line");
     int percent = scaled(100);
     while (fgets(line, sizeof line, file)) {
         if (line[strspn(line, " \t\r\n")] == 0) continue;

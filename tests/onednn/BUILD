@@ -15,7 +15,7 @@ tp_test(
     ],
     deps = [
         "//:tilepool",
-        "//tests/support:skip",
+        "//tests/support:shape_table",
         "//tools/benchmark:differential",
     ],
 )

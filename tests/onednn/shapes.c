@@ -1,20 +1,13 @@
 #include "tests/onednn/shapes.h"
 
 #include <criterion/criterion.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "tests/support/skip.h"
+#include "tests/support/shape_table.h"
 
 static const char blanks[] = " \t\r\n";
 
-shape_reader shapes_open(void) {
-    const char *path = getenv("TILEPOOL_ONEDNN_SHAPES");
-    shape_reader self = {.file = path ? fopen(path, "re") : NULL, .number = 1};
-    if (!self.file) SKIP("TILEPOOL_ONEDNN_SHAPES names no readable file");
-    cr_assert(fgets(self.line, sizeof self.line, self.file), "%s is empty", path);
-    return self;
-}
+shape_reader shapes_open(void) { return (shape_reader){.file = open_shape_table(), .number = 1}; }
 
 static problem parse_shape(shape_reader copy) {
     problem job = {0};

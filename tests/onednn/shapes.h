@@ -13,7 +13,7 @@ typedef struct {
     char line[256];
 } shape_reader;
 
-/* Skips the test where there is no such file. */
+/* Skips the test where none is named. */
 shape_reader shapes_open(void);
 
 /* Sets the dims and the windows. At the end it closes the file and returns false. */

@@ -79,6 +79,13 @@ tp_library(
     hdrs = ["skip.h"],
 )
 
+tp_library(
+    name = "shape_table",
+    srcs = ["shape_table.c"],
+    hdrs = ["shape_table.h"],
+    deps = [":skip"],
+)
+
 # Every suite links this.
 tp_library(
     name = "emulation",

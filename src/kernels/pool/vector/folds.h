@@ -122,6 +122,7 @@ static __attribute__((noinline)) bool fold_few_as_usual(const tpi_pool_call *cal
     return went_well(&s);
 }
 
+/* Likewise. A flag in place of this twin would be tested in the loops. */
 static __attribute__((noinline)) bool fold_few_biased(const tpi_pool_call *call,
                                                       const tpi_fold *fold, const tpi_run *run) {
     state s = state_of(call);
@@ -201,7 +202,7 @@ INLINE void emit_bundle(state *s, spot stretch, const tpi_listed_vector *bundle,
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
     }
-    if (is_only_biased(s)) {
+    if (is_only_biased(s)) { /* the same text, built with that known */
         UNROLLED for (int i = 0; i < size; i++)
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
