@@ -6,7 +6,8 @@
  * These rules hold for every function; its own comment adds to them.
  *
  * Descriptors: a zeroed field means "the default", so use designated initializers. Reserved
- * words must be zero.
+ * words must be zero. So must an array's entries past the rank, and any field that the call does
+ * not read, unless its comment says that it is ignored.
  *
  * Growth: structs keep their sizes and offsets, and new fields take the place of whole reserved
  * words. A call that fills a struct zeroes those, so a field that an older library lacks reads as
@@ -28,6 +29,9 @@
  * Threads: a call that takes a tp_graph without const needs that graph to itself. Any other call
  * may be made from many threads at once, on the same objects too. Your callbacks must return: no
  * exception or longjmp may leave one.
+ *
+ * Stack: any call works on a thread with 32 KiB of stack, whatever the size of the graph or the
+ * tensors. So does an executor's task. Add what your own functions and callbacks use.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -92,8 +96,8 @@ typedef struct {
 /* Gives the library's heap to an allocator, for the whole process; NULL restores the C library's.
  * TP_UNSUPPORTED while any object exists, and no other call may run meanwhile. Keep the context
  * until a later call succeeds, and register any fork handlers of the allocator's before this call.
- * hwloc and the C library still use malloc; buffers, and scratch on a NUMA machine, are mapped
- * pages. */
+ * hwloc and the C library still use malloc. Buffers are mapped pages, and on a NUMA machine so are
+ * scratch and arenas. */
 TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
 
 /* ---- Tensors ---- */
@@ -121,7 +125,7 @@ typedef struct {
     tp_layout layout;
     int rank;                     /* 3 to 5 */
     int64_t dims[TP_MAX_RANK];    /* always N, C, then spatial, whatever the layout */
-    int64_t strides[TP_MAX_RANK]; /* read for TP_STRIDED alone; none is negative */
+    int64_t strides[TP_MAX_RANK]; /* zero unless TP_STRIDED; none is negative */
     uint64_t reserved[4];
 } tp_tensor;
 
@@ -152,7 +156,9 @@ typedef TP_ENUM{
 
 typedef TP_ENUM{
     TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
-    TP_NAN_IGNORE         /* only taps above the lowest finite value count, as in oneDNN */
+    /* A max counts only taps above the lowest finite value, as in oneDNN. An average is the mean of
+     * the taps that are not NaN. An Lp pool refuses it. */
+    TP_NAN_IGNORE
 } tp_nan_rule;
 
 typedef TP_ENUM{
@@ -236,16 +242,18 @@ TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
 
-/* The gradient of a source with src's dims and type (default: grad's); src's layout and
- * pooling->type are ignored. Indices have the forward's type; averages take none. Types are f32,
- * bf16 and f16 in any mix, or s32 alone. TP_UNSUPPORTED for an Lp pool, whose gradient tp_gradients
- * gives. */
+/* The gradient of a source with src's dims and type (default: grad's). The forward's own
+ * descriptors will do: src's layout and strides, and pooling->type, are ignored. Indices have the
+ * forward's type; averages take none, and ignore `format`. Types are f32, bf16 and f16 in any mix,
+ * or s32 alone. TP_UNSUPPORTED for a pool whose gradient needs the source, such as an Lp pool:
+ * tp_gradients gives that. */
 TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indices,
                                  tp_index_format format, const tp_tensor *src,
                                  const tp_pooling *pooling);
 
 /* Stores each of `values` at its index in a zeroed tensor with dst's dims and type (default:
- * values'). Only TP_INDEX_WINDOW reads `pooling`; for flat indices it may be NULL. */
+ * values'). As above, dst's layout and strides, and pooling->type, are ignored. Flat indices ignore
+ * all of `pooling`, which may then be NULL. */
 TP_API tp_value tp_unpool(tp_graph *graph, tp_value values, tp_value indices,
                           tp_index_format format, const tp_tensor *dst, const tp_pooling *pooling);
 
@@ -369,7 +377,7 @@ typedef struct {
     int threads;
     int spin_us;      /* how long an idle thread polls before it sleeps; default 50; TP_NO_SPIN */
     bool pin_workers; /* each to one processor; default: to the processors of its NUMA node */
-    /* With one, the device starts no thread. A call that queues work on a stream runs it, callbacks
+    /* With one, the device starts no worker. A call that queues work on a stream runs it, callbacks
      * too, unless it must follow work that another thread is running: that thread then goes on to
      * it. */
     tp_executor executor;
@@ -387,8 +395,9 @@ typedef struct {
     uint64_t reserved[16];
 } tp_device_info;
 
-/* A device, for tp_device_destroy. It keeps the executor's context, and starts its threads when
- * work first needs them. TP_UNSUPPORTED if the machine's topology cannot be read. */
+/* A device, for tp_device_destroy. It keeps the executor's context, and starts its workers when
+ * work first needs them. The machine's topology is read on a thread that ends within the call;
+ * TP_UNSUPPORTED if it cannot be read. */
 TP_API tp_status tp_device_create(const tp_device_options *options, tp_device **device);
 
 /* Its threads end when its plans, streams and other objects are gone too. */
@@ -428,7 +437,9 @@ TP_API tp_status tp_device_query_worker(const tp_device *device, int worker, tp_
 
 /* ---- Plans ---- */
 
-typedef struct tp_plan tp_plan; /* immutable; does not need its graph to stay alive */
+/* Immutable, and does not need its graph to stay alive. A plan keeps no memory for its runs: all
+ * plans of a device share its scratch and its arenas. */
+typedef struct tp_plan tp_plan;
 
 /* The layout in which pools run. Inputs and outputs keep the layouts that they were given;
  * conversions run tile by tile, in cache. */
