@@ -132,6 +132,17 @@ class Refused(CommandTest):
             self.refuse_file(saved(sample(*shape)), f"shape {shape}", "x[None, None]")
         self.refuse_file(saved(sample(1, 1, 1, 2, 2, 2)), "reshape")
 
+    def test_the_layout_of_an_image_never_means_three_axes(self):
+        image = sample(48, 64, 3)
+        for name, general in ("nhwc", "nspc"), ("NHWC", "nspc"), ("nchw", "ncsp"):
+            for flag in "--layout", "--out-layout":
+                self.save("x.npy", image)
+                self.refuse(f"{RUN} {flag} {name}", "x.npy", "x[None]", f"{flag} {general}")
+                self.refuse(f"explain --kernel 2 --dims 3x48x64 {flag} {name}", "--dims 1xCxHxW")
+        flags = "--kernel 2 --stride 2 --layout"
+        self.assertEqual(self.pool(image[None], f"{flags} nhwc").shape, (1, 24, 32, 3))
+        self.assertEqual(self.pool(image, f"{flags} nhwc --layout nspc").shape, (48, 32, 3))
+
     def test_blocks_that_do_not_fit(self):
         self.save("x.npy", sample(1, 2, 5, 8))
         self.refuse(f"{RUN} --layout blocked16", "(1, 2, 5, 8)", "--policy")

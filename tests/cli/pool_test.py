@@ -41,6 +41,7 @@ class Windows(CommandTest):
         flags = "--kernel 2 --stride 2"
         self.same(self.pool(x, flags), np.float32([[[np.nan, 3]]]))
         self.same(self.pool(x, f"{flags} --nan ignore"), np.float32([[[1, 3]]]))
+        self.refuse(f"run {flags} --kind lp --nan ignore x.npy y.npy", "--nan", "lp", status=2)
 
 
 class Layouts(CommandTest):
@@ -86,6 +87,25 @@ class PostOps(CommandTest):
         }.items():
             with self.subTest(op):
                 self.close(self.pool(x, f"--kernel 2 --post {op}"), want)
+
+    def test_a_zero_is_not_taken_for_the_default(self):
+        x = sample(1, 2, 8)
+        for op, want in {
+            "swish:0": x / 2,
+            "hardsigmoid:0,0": x * 0,
+            "hardswish:0,0": x * 0,
+        }.items():
+            with self.subTest(op):
+                self.same(self.pool(x, f"--kind none --post {op}"), want)
+
+    def test_unsigned_values_are_not_negated(self):
+        x, flags = np.uint8([[[10, 20, 30, 200]]]), "--kernel 2 --stride 2"
+        self.same(self.pool(x, f"{flags} --post linear:-1,255"), np.uint8([[[235, 55]]]))
+        for op in "mul:-1", "div:-1", "linear:-1,0":
+            self.refuse(f"run {flags} --post {op} x.npy y.npy", "negates u8", "--pool-type s32")
+            self.same(
+                self.pool(x, f"{flags} --pool-type s32 --post {op}"), np.int32([[[-20, -200]]])
+            )
 
     def test_binary_with_a_scalar(self):
         x = sample(2, 3, 8, 8)

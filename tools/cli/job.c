@@ -34,9 +34,8 @@ static tp_value add_generated_input(const builder *b) {
     const options *flags = b->flags;
     if (flags->dims.count < 3) fail_usage("--dims needs N, C and 1 to 3 spatial sizes");
     if (flags->channels) fail_usage("--channels is for a file; --dims gives them already");
-    tp_tensor tensor = {.type = (tp_type)flags->type,
-                        .layout = (tp_layout)flags->layout,
-                        .rank = flags->dims.count};
+    tp_tensor tensor = {
+        .type = (tp_type)flags->type, .layout = flags->layout.value, .rank = flags->dims.count};
     memcpy(tensor.dims, flags->dims.values, sizeof tensor.dims);
     return bind_value(b, tp_input(b->graph, &tensor), NULL);
 }
@@ -44,9 +43,17 @@ static tp_value add_generated_input(const builder *b) {
 static tp_value add_file_input(const builder *b, const char *path) {
     if (b->flags->type) fail_usage("--type is for --dims; a file has its own (see --pool-type)");
     array contents = read_npy(path);
-    tp_tensor tensor =
-        tensor_of_array(&contents, (tp_layout)b->flags->layout, b->flags->channels, path);
+    tp_tensor tensor = tensor_of_array(&contents, b->flags->layout.value, b->flags->channels, path);
     return bind_value(b, tp_input(b->graph, &tensor), contents.data);
+}
+
+/* A lone image of H x W x C would be pooled as H rows, along its width alone. */
+static void check_image_layout(const char *flag, layout_flag layout, int rank, const char *path) {
+    if (!layout.image_name || rank > 3) return;
+    fail("--%s %s names four axes, but %s has three; add N to one image with %s, or use --%s %s "
+         "to pool along one axis",
+         flag, layout.image_name, path ? path : "--dims", path ? "x[None]" : "--dims 1xCxHxW", flag,
+         tp_layout_name(layout.value));
 }
 
 static void spread(const char *flag, const axis_list *given, int spatial, int64_t *axes) {
@@ -92,11 +99,14 @@ static array scalar_operand(double number, tp_type beside) {
 }
 
 static tp_value add_post_op(const builder *b, tp_value src, const post_op *post) {
+    tp_tensor value = describe(b, src);
+    if (value.type == TP_U8 && negates(post)) {
+        fail("a --post that negates u8 would give only zeros; pool with --pool-type s32 or f32");
+    }
     if (!post->is_binary) {
         return tp_eltwise(b->graph, src, (tp_eltwise_op)post->op, (float)post->values[0],
                           (float)post->values[1]);
     }
-    tp_tensor value = describe(b, src);
     array contents =
         post->path ? read_npy(post->path) : scalar_operand(post->values[0], value.type);
     tp_tensor tensor = tensor_of_operand(&contents, &value, b->work->input.layout, post->path);
@@ -108,12 +118,14 @@ static void build_graph(const builder *b, const char *input_path) {
     const options *flags = b->flags;
     tp_value value = input_path ? add_file_input(b, input_path) : add_generated_input(b);
     b->work->input = describe(b, value);
+    check_image_layout("layout", flags->layout, b->work->input.rank, input_path);
+    check_image_layout("out-layout", flags->out_layout, b->work->input.rank, input_path);
     if (flags->kind != KIND_NONE) value = add_pool(b, value);
     for (int i = 0; i < flags->post_op_count; i++)
         value = add_post_op(b, value, &flags->post_ops[i]);
     tp_tensor as = {
         .type = (tp_type)flags->out_type,
-        .layout = (tp_layout)(flags->out_layout ? flags->out_layout : flags->layout),
+        .layout = flags->out_layout.value ? flags->out_layout.value : flags->layout.value,
     };
     b->work->output = describe(b, bind_value(b, tp_output(b->graph, value, &as), NULL));
 }
@@ -141,7 +153,7 @@ void compile_job(tp_device *device, const options *flags, const char *input_path
 }
 
 tp_plan *compile_named_graph(tp_device *device, const options *flags) {
-    model source = {.layout = (tp_layout)flags->layout};
+    model source = {.layout = flags->layout.value};
     check(tp_graph_create(&source.graph));
     flags->graph->add_nodes(&source);
     return compile(device, flags, source.graph);

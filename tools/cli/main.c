@@ -29,6 +29,8 @@ static void refuse_words_after(const options *flags, int count) {
 static void check_window_flags(const options *flags) {
     if (flags->kind == KIND_NONE) {
         refuse_flags(flags, GROUP_POOL, "--kind none");
+    } else if (flags->kind == TP_POOL_LP && flags->nan == TP_NAN_IGNORE) {
+        fail_usage("--nan ignore does not apply to --kind lp");
     } else if ((flags->window == TP_WINDOW_ADAPTIVE) != (flags->output_size.count > 0)) {
         fail_usage("--window adaptive and --output-size go together");
     } else if (flags->window != TP_WINDOW_GLOBAL && flags->window != TP_WINDOW_ADAPTIVE) {
@@ -56,7 +58,7 @@ static void info(tp_device *device, const options *flags) {
 static void explain_named_graph(tp_device *device, const options *flags) {
     for (flag_group group = 0; group <= GROUP_GRAPH; group++) refuse_flags(flags, group, "--graph");
     if (flags->word_count > 1) fail_usage("give --graph or a file, not both");
-    if (flags->layout > TP_NSPC) fail_usage("--graph takes --layout ncsp or nspc");
+    if (flags->layout.value > TP_NSPC) fail_usage("--graph takes --layout ncsp or nspc");
     tp_plan *plan = compile_named_graph(device, flags);
     print_plan(plan, (tp_explain_format)flags->format);
     tp_plan_destroy(plan);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "tools/cli/fail.h"
 
@@ -61,6 +62,7 @@ static const choice isas[] = {
 typedef enum {
     SWITCH,
     CHOICE,
+    LAYOUT,
     INTEGER,
     POSITIVE,
     AXES,
@@ -71,8 +73,8 @@ typedef enum {
 } value_form;
 
 static const char *const value_names[] = {
-    [SWITCH] = "",        [CHOICE] = "NAME", [INTEGER] = "N",  [POSITIVE] = "X", [AXES] = "AXES",
-    [BOTH_PADS] = "AXES", [POST_OP] = "OP",  [GRAPH] = "NAME", [PATH] = "FILE",
+    [SWITCH] = "",   [CHOICE] = "NAME",    [LAYOUT] = "NAME", [INTEGER] = "N",  [POSITIVE] = "X",
+    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP",  [GRAPH] = "NAME", [PATH] = "FILE",
 };
 
 typedef struct {
@@ -90,7 +92,7 @@ typedef struct {
 static const flag flags[] = {
     {"dims", "generate the input: N, C, then 1 to 3 spatial sizes", GROUP_DATA, AXES, AT(dims)},
     {"type", "of generated input", GROUP_DATA, CHOICE, AT(type), types},
-    {"layout", "of the input", GROUP_LAYOUT, CHOICE, AT(layout), layouts},
+    {"layout", "of the input", GROUP_LAYOUT, LAYOUT, AT(layout), layouts},
     {"channels", "of a blocked file whose last block is not full", GROUP_DATA, INTEGER,
      AT(channels), .least = 1, .most = INT64_MAX},
     {"kind", "of pool", GROUP_GRAPH, CHOICE, AT(kind), kinds},
@@ -103,7 +105,7 @@ static const flag flags[] = {
     {"ceil", "round the number of windows up", GROUP_POOL, SWITCH, AT(ceil_mode)},
     {"window", "rule", GROUP_POOL, CHOICE, AT(window), windows},
     {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .least = 1},
-    {"nan", "rule of max", GROUP_POOL, CHOICE, AT(nan), nan_rules},
+    {"nan", "rule of a max or an average", GROUP_POOL, CHOICE, AT(nan), nan_rules},
     {"divisor", "of an average, in place of its count of taps", GROUP_POOL, INTEGER, AT(divisor),
      .least = 1, .most = INT64_MAX},
     {"p", "the power of --kind lp (default 2)", GROUP_POOL, POSITIVE, AT(p)},
@@ -112,7 +114,7 @@ static const flag flags[] = {
     {"post", "an op to apply after the pool; repeat for a chain", GROUP_GRAPH, POST_OP,
      AT(post_ops)},
     {"out-type", "of the output (default: the pool's)", GROUP_GRAPH, CHOICE, AT(out_type), types},
-    {"out-layout", "of the output (default: the input's)", GROUP_GRAPH, CHOICE, AT(out_layout),
+    {"out-layout", "of the output (default: the input's)", GROUP_GRAPH, LAYOUT, AT(out_layout),
      layouts},
     {"graph", "to explain in place of an input and a pool: see below", GROUP_EXPLAIN, GRAPH,
      AT(graph)},
@@ -143,12 +145,18 @@ static const named_graph *parse_graph(const char *text) {
     return &named_graphs[parse_choice("graph", text, names)];
 }
 
+static layout_flag parse_layout(const char *name, const char *text) {
+    const bool names_image = strcasecmp(text, "nchw") == 0 || strcasecmp(text, "nhwc") == 0;
+    return (layout_flag){(tp_layout)parse_choice(name, text, layouts), names_image ? text : NULL};
+}
+
 static void apply(const flag *f, const char *text, options *result) {
     void *field = (char *)result + f->offset;
     result->last_flag[f->group] = f->name;
     switch (f->form) {
     case SWITCH: *(bool *)field = true; break;
     case CHOICE: *(int *)field = parse_choice(f->name, text, f->choices); break;
+    case LAYOUT: *(layout_flag *)field = parse_layout(f->name, text); break;
     case INTEGER: *(int64_t *)field = parse_integer(f->name, text, f->least, f->most); break;
     case POSITIVE: *(float *)field = parse_positive(f->name, text); break;
     case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
@@ -166,7 +174,7 @@ void parse_options(int argc, char **argv, options *result) {
         int argument = flags[i].form == SWITCH ? no_argument : required_argument;
         table[i] = (struct option){flags[i].name, argument, NULL, FIRST_FLAG + i};
     }
-    *result = (options){.layout = TP_NCSP};
+    *result = (options){.layout.value = TP_NCSP};
     for (int found; (found = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
         if (found >= FIRST_FLAG)
             apply(&flags[found - FIRST_FLAG], optarg, result);

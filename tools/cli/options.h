@@ -22,11 +22,17 @@ typedef enum {
     GROUPS
 } flag_group;
 
+typedef struct {
+    tp_layout value;
+    const char *image_name; /* "nchw" or "nhwc", if it was given by such a name */
+} layout_flag;
+
 /* Zero means "not given", and is the library's default too. An int holds a value of the header's
  * enum of that name. */
 typedef struct {
     axis_list dims;
-    int type, layout;
+    int type;
+    layout_flag layout;
     int64_t channels;
 
     axis_list kernel, stride, dilation, pad_begin, pad_end, output_size;
@@ -38,7 +44,8 @@ typedef struct {
     int kind;
     post_op post_ops[MAX_POST_OPS];
     int post_op_count;
-    int out_type, out_layout;
+    int out_type;
+    layout_flag out_layout;
 
     const named_graph *graph;
     int format;

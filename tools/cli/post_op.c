@@ -47,6 +47,14 @@ static bool is_named(const char *text, const char *form) {
     return strcspn(text, ":") == length && strncmp(text, form, length) == 0;
 }
 
+/* The library would take these zeros for the op's defaults. */
+static post_op without_zero_parameters(post_op post) {
+    const bool is_hard = post.op == TP_HARDSIGMOID || post.op == TP_HARDSWISH;
+    if (post.values[0] != 0 || post.values[1] != 0) return post;
+    if (post.op == TP_SWISH) return (post_op){.op = TP_LINEAR, .values = {0.5, -0.0}};
+    return is_hard ? (post_op){.op = TP_LINEAR} : post;
+}
+
 static post_op parse_eltwise(const char *text, const eltwise_form *form) {
     post_op post = {.op = (int)form->op, .values = {form->default_alpha}};
     const char *colon = strchr(text, ':');
@@ -55,7 +63,7 @@ static post_op parse_eltwise(const char *text, const eltwise_form *form) {
     if (given != form->numbers && !takes_defaults) {
         fail_usage("--post is '%s', not of the form %s", text, form->form);
     }
-    return post;
+    return takes_defaults ? post : without_zero_parameters(post);
 }
 
 static post_op parse_binary(const char *text, const choice *op) {
@@ -77,6 +85,12 @@ post_op parse_post_op(const char *text) {
         if (is_named(text, op->name)) return parse_binary(text, op);
     }
     fail_usage("--post is '%s', which names no op", text);
+}
+
+bool negates(const post_op *post) {
+    if (post->path || !(post->values[0] < 0)) return false;
+    return post->op == TP_MUL || post->op == TP_DIV ||
+           (post->op == TP_LINEAR && post->values[1] <= 0);
 }
 
 void print_post_ops(void) {

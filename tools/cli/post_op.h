@@ -14,6 +14,9 @@ typedef struct {
 /* Takes "relu", "clip:0,6", "mul:0.5" or "add:bias.npy". The result may point into `text`. */
 post_op parse_post_op(const char *text);
 
+/* Whether no positive number stays positive under the op. */
+bool negates(const post_op *post);
+
 void print_post_ops(void);
 
 #endif
