@@ -11,6 +11,8 @@ typedef struct {
 
 enum { IS_READ_ONLY = 1, IS_A_COPY = 2, CACHE_LINE = 64 };
 
+static const char read_only[] = "out is read-only";
+
 /* Set by tilepool._arrays as it loads. */
 static struct {
     PyObject *array_type, *type_codes, *expose, *dtype_name;
@@ -21,6 +23,8 @@ static bool open_capsule(PyObject *capsule, open_array *array) {
     if (!PyCapsule_IsValid(capsule, "dltensor_versioned")) {
         const DLManagedTensor *managed = PyCapsule_GetPointer(capsule, "dltensor");
         if (managed) array->tensor = managed->dl_tensor;
+        array->why_not_out = "out may be read-only, since DLPack before 1.0 cannot say; pass a "
+                             "NumPy array or a writable memoryview";
         return managed != NULL;
     }
     const versioned_tensor *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
@@ -29,7 +33,8 @@ static bool open_capsule(PyObject *capsule, open_array *array) {
         return false;
     }
     array->tensor = managed->tensor;
-    array->is_read_only = managed->flags & (IS_READ_ONLY | IS_A_COPY);
+    if (managed->flags & IS_A_COPY) array->why_not_out = "out exports only a copy of its memory";
+    if (managed->flags & IS_READ_ONLY) array->why_not_out = read_only;
     return true;
 }
 
@@ -59,7 +64,7 @@ static bool read_buffer(open_array *array, long code) {
                      axis);
         return false;
     }
-    array->is_read_only = buffer->readonly;
+    if (buffer->readonly) array->why_not_out = read_only;
     array->tensor = (DLTensor){.data = buffer->buf,
                                .device = {kDLCPU, 0},
                                .ndim = buffer->ndim,
@@ -88,7 +93,7 @@ static bool open_exposed(open_array *array) {
 
 bool array_open(PyObject *given, open_array *array) {
     array->buffer.obj = NULL;
-    array->is_read_only = false;
+    array->why_not_out = NULL;
     const bool is_ready =
         (PyObject *)Py_TYPE(given) == numpy.array_type || PyCapsule_CheckExact(given);
     array->exposed =

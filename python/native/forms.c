@@ -1,4 +1,4 @@
-/* The forms of arrays: all but their memory. As bytes, they are the plan cache's cheap keys. */
+/* The plan cache's cheap keys: the forms of arrays, which are all but their memory, and options. */
 #include "python/native/native.h"
 
 typedef struct {
@@ -67,7 +67,28 @@ static PyObject *describe_forms(PyObject *Py_UNUSED(module), PyObject *forms) {
     return tensors;
 }
 
+/* The depth is bounded, since a list may hold itself. */
+static bool holds_only_literals(PyObject *object, int depth) {
+    const bool is_tuple = PyTuple_CheckExact(object);
+    if (!is_tuple && !PyList_CheckExact(object)) {
+        return PyLong_CheckExact(object) || PyBool_Check(object) || object == Py_None ||
+               PyFloat_CheckExact(object) || PyUnicode_CheckExact(object);
+    }
+    const Py_ssize_t count = is_tuple ? PyTuple_Size(object) : PyList_Size(object);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = is_tuple ? PyTuple_GetItem(object, i) : PyList_GetItem(object, i);
+        if (depth == 0 || !holds_only_literals(item, depth - 1)) return false;
+    }
+    return true;
+}
+
+static PyObject *is_literal(PyObject *Py_UNUSED(module), PyObject *options) {
+    enum { MAX_DEPTH = 3 }; /* the options, their padding, and an axis's pair */
+    return PyBool_FromLong(holds_only_literals(options, MAX_DEPTH));
+}
+
 PyMethodDef form_functions[] = {{"describe_array", describe_array, METH_O, NULL},
                                 {"forms_of", forms_of, METH_O, NULL},
                                 {"describe_forms", describe_forms, METH_O, NULL},
+                                {"is_literal", is_literal, METH_O, NULL},
                                 {0}};

@@ -3,9 +3,9 @@
 #ifndef TILEPOOL_PYTHON_NATIVE_H
 #define TILEPOOL_PYTHON_NATIVE_H
 
-/* The first stable ABI with the buffer protocol: one build serves 3.11 and later. */
+/* The first stable ABI with the buffer protocol: one build serves 3.11 and later. Formats with a
+ * '#' must not be used: under the headers of 3.13 and later, they fail on 3.11 and 3.12. */
 #define Py_LIMITED_API 0x030b0000
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <dlpack/dlpack.h>
 #include <string.h>
@@ -33,7 +33,7 @@ PyObject *from_tensor(const tp_tensor *tensor, int rank);
 /* An array's memory, which stays valid while it is open. It must not move meanwhile. */
 typedef struct {
     DLTensor tensor;
-    bool is_read_only;
+    const char *why_not_out; /* NULL if it may be written */
     int64_t shape[TP_MAX_RANK], strides[TP_MAX_RANK];
     PyObject *exposed; /* the array, or what it exported */
     Py_buffer buffer;

@@ -85,8 +85,8 @@ static bool bind_array(const tp_plan *plan, port to, PyObject *given, open_array
     const tp_status status = tp_dlpack_bind(plan, to.value, &array->tensor, binding);
     if (status) {
         raise_status(status);
-    } else if (to.is_output && array->is_read_only) {
-        PyErr_SetString(PyExc_ValueError, "out is read-only");
+    } else if (to.is_output && array->why_not_out) {
+        PyErr_SetString(PyExc_ValueError, array->why_not_out);
     } else {
         return true;
     }
@@ -107,10 +107,11 @@ typedef bool binder(const tp_plan *, port, PyObject *, open_array *, tp_binding 
 
 static PyObject *run_with(binder *bind, PyObject *arguments) {
     tp_plan *plan;
-    const char *ports;
+    PyObject *packed_ports, *given;
+    char *ports;
     Py_ssize_t port_bytes;
-    PyObject *given;
-    if (!PyArg_ParseTuple(arguments, "O&y#O", to_plan, &plan, &ports, &port_bytes, &given))
+    if (!PyArg_ParseTuple(arguments, "O&OO", to_plan, &plan, &packed_ports, &given) ||
+        PyBytes_AsStringAndSize(packed_ports, &ports, &port_bytes))
         return NULL;
     const size_t count = (size_t)port_bytes / sizeof(port);
     open_array *arrays = PyMem_Malloc(count * (sizeof(open_array) + sizeof(tp_binding)));

@@ -2,6 +2,7 @@
 
 import array
 import ctypes
+import functools
 import multiprocessing
 import sys
 import threading
@@ -56,7 +57,7 @@ def test_nothing_is_copied_or_kept(wrap):
     out = np.empty((4, 16, 64, 64), np.float32)
     references = sys.getrefcount(x), sys.getrefcount(out)
     tracemalloc.start()
-    tilepool.max_pool(wrap(x), 2, out=wrap(out))
+    tilepool.max_pool(wrap(x), 2, out=out if wrap is OldDLPack else wrap(out))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < out.nbytes / 10
@@ -101,6 +102,14 @@ def test_read_only_memory_is_read_and_never_written(wrap):
     assert_array_equal(tilepool.max_pool(wrap(x), 2), POOLED)
     with pytest.raises(ValueError, match="read-only"):
         tilepool.max_pool(x, 2, out=wrap(out))
+    assert not out.any()
+
+
+def test_memory_that_cannot_say_whether_it_is_read_only_is_never_written():
+    x, out = tilepool.placeholder_like(X), np.zeros_like(POOLED)
+    for run in tilepool.Plan(x, x.max_pool(2)), functools.partial(tilepool.max_pool, kernel=2):
+        with pytest.raises(ValueError, match="DLPack before 1.0"):
+            run(X, out=OldDLPack(out))
     assert not out.any()
 
 
@@ -163,11 +172,3 @@ def test_a_forked_child_runs_its_parents_plans():
     expected = tilepool.max_pool(x, 2)
     with multiprocessing.get_context("fork").Pool(1) as children:
         assert_array_equal(children.apply_async(tilepool.max_pool, (x, 2)).get(60), expected)
-
-
-def test_devices():
-    device = tilepool.Device(3)
-    assert device.threads == 3
-    assert_array_equal(tilepool.max_pool(X, 2, device=device), POOLED)
-    with pytest.raises(tilepool.InvalidArgumentError, match="threads"):
-        tilepool.Device(-2)

@@ -1,4 +1,4 @@
-"""Values, plans and `fuse`."""
+"""Values and plans."""
 
 import math
 import operator
@@ -223,24 +223,18 @@ def test_a_deep_graph():
     assert Plan(x, y)(np.zeros(4, np.float32)).tolist() == [3000] * 4
 
 
-def test_fuse_traces_once_for_each_form():
-    traced = []
-
-    @fuse
-    def block(x, kernel, *, bias, gain=1):
-        traced.append(x.shape)
-        return x.max_pool(kernel) * gain + bias
-
-    assert_array_equal(block(X, 2, bias=BIAS), max_pool(X, 2, 2) + BIAS)
-    assert_array_equal(block(-X, 2, bias=SCALE), max_pool(-X, 2, 2) + SCALE)
-    assert len(traced) == 1
-    assert_array_equal(block(X, gain=2, bias=BIAS, kernel=[3, 3]), max_pool(X, 3, 3) * 2 + BIAS)
-    assert_array_equal(run(lambda x: -block(x, 2, bias=BIAS), X), -(max_pool(X, 2, 2) + BIAS))
-
-
-def test_fuse_tells_equal_numbers_of_two_types_apart():
-    times, small = fuse(operator.mul), np.array([200], np.uint8)
-    assert (times(small, 2)[0], times(small, 2.0)[0]) == (255, 400)
+@pytest.mark.parametrize(
+    "x", [np.uint8([[[10, 20, 30, 200]]]), np.array([[[True, True, False, True]]])]
+)
+def test_an_unsigned_value_is_not_negated(x):
+    for negate in (operator.neg, lambda x: x * -1, lambda x: -2 * x, lambda x: 0 - x):
+        with pytest.raises(InvalidArgumentError, match=r"negated.*255 - \(255 - x\).max_pool"):
+            run(negate, x)
+    minima = x.reshape(1, 1, 2, 2).min(-1).astype(np.uint8)
+    assert_array_equal(run(lambda x: 255 - (255 - x).max_pool(2), x), minima, strict=True)
+    assert_array_equal(run(lambda x: -(-x.astype(np.int32)).max_pool(2), x), minima)
+    assert_array_equal(run(lambda x: x * -1.0, x), -x.astype(np.float32), strict=True)
+    assert_array_equal(run(abs, x), x)
 
 
 IMAGE = placeholder(X.shape)
@@ -257,6 +251,7 @@ IMAGE = placeholder(X.shape)
         (lambda: IMAGE + np.array([2**40]), InvalidArgumentError, "int32"),
         (lambda: IMAGE[0], UnsupportedError, "slice"),
         (lambda: IMAGE[::2], UnsupportedError, "step"),
+        (lambda: IMAGE.elu("2"), TypeError, "elu takes numbers"),
         (lambda: IMAGE.clip(2, 1), InvalidArgumentError, "alpha"),
         (lambda: IMAGE.pool(Pooling("avg", 2, divisor=0)), InvalidArgumentError, "divisor"),
         (lambda: IMAGE.pool(Pooling("min", 2)), InvalidArgumentError, "kind"),

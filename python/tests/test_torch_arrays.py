@@ -20,3 +20,53 @@ def test_a_constant_of_a_type_that_numpy_lacks(dtype):
     held = tilepool.Plan([], tilepool.constant(torch.tensor([1, -2, 0.5]).to(dtype)))()
     assert f"torch.{held.dtype}" == str(dtype)
     assert held.astype(np.float32).tolist() == [1, -2, 0.5]
+
+
+def by_a_plan(x, out):
+    image = tilepool.placeholder_like(x)
+    tilepool.Plan(image, image.max_pool(2))(x, out=out)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x, out: tilepool.max_pool(x, 2, out=out),
+        lambda x, out: tilepool.max_pool(x, 2, out=out.detach()[:]),
+        lambda x, out: tilepool.max_pool(x, 2, return_indices=True, out=(out, out.long())),
+        lambda x, out: tilepool.fuse(lambda x: x.max_pool(2))(x, out=out),
+        by_a_plan,
+    ],
+)
+def test_autograd_notices_that_a_saved_tensor_was_overwritten(write):
+    weight, saved = torch.ones(1, 1, 2, requires_grad=True), torch.ones(1, 1, 2)
+    loss = (weight * saved).sum()
+    write(torch.tensor([[[1.0, 2, 3, 4]]]), saved)
+    assert saved.tolist() == [[[2, 4]]]
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_an_input_or_a_refused_out_keeps_its_gradient():
+    weight, saved = torch.ones(1, 1, 2, requires_grad=True), torch.full((1, 1, 2), 3.0)
+    loss = (weight * saved).sum()
+    tilepool.max_pool(saved, 2)
+    with pytest.raises(tilepool.InvalidArgumentError, match="overlap"):
+        tilepool.max_pool(saved, 1, out=saved)
+    loss.backward()
+    assert weight.grad.tolist() == [[[3, 3]]]
+
+
+def test_out_in_inference_mode():
+    with torch.inference_mode():
+        out = torch.empty(1, 1, 1)
+        tilepool.max_pool(torch.tensor([[[1.0, 2]]]), 2, out=out)
+    assert out.item() == 2
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_closed_over_tensor_is_read_at_each_call(dtype):
+    bias = torch.ones(2, dtype=dtype)
+    biased = tilepool.fuse(lambda x: x + bias)
+    assert biased(torch.zeros(2)).tolist() == [1, 1]
+    bias[1] = 5
+    assert biased(torch.zeros(2)).tolist() == [1, 5]

@@ -1,5 +1,10 @@
 """Elementwise nodes, with NumPy's broadcasting and with promotion of types."""
 
+from __future__ import annotations
+
+import functools
+import math
+import struct
 from enum import IntEnum
 from typing import Any, TypeAlias
 
@@ -9,10 +14,10 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Array, refuse_lazy_negation
 from ._errors import InvalidArgumentError
-from ._node import Result, apply, size, source
-from ._types import Type, promote
+from ._node import MEMO_SIZE, Node, apply, source
+from ._types import FLOATS, Type, promote
 
-Term: TypeAlias = Result | float
+Term: TypeAlias = Node | float
 """A Python number has no type of its own: it takes that of the value beside it."""
 
 Eltwise = IntEnum(
@@ -24,6 +29,8 @@ Eltwise = IntEnum(
 Binary = IntEnum("Binary", "ADD SUB MUL DIV MAX MIN EQ NE LT LE GT GE", start=256)
 
 _COMMUTATIVE = {Binary.ADD, Binary.MUL, Binary.MAX, Binary.MIN, Binary.EQ, Binary.NE}
+_LINEAR = {Binary.ADD, Binary.SUB, Binary.MUL}
+_ALPHA_BETA = struct.Struct("dd")  # as numbers, the two zeros would be equal, and NaNs never
 
 
 def _from_dlpack(array: Array) -> NDArray[Any]:
@@ -31,15 +38,13 @@ def _from_dlpack(array: Array) -> NDArray[Any]:
     try:
         return np.from_dlpack(array)
     except (RuntimeError, BufferError):  # NumPy lacks bfloat16 and float8, so a plan copies them
-        from ._plan import Plan
-        from ._value import Value
+        from ._cache import trace_and_run
 
-        value = Value(source(_native.describe_array(array)))
-        copy: NDArray[Any] = Plan(value, value)(array)
+        copy: NDArray[Any] = trace_and_run(lambda value: value, (array,), None, None)
         return copy
 
 
-def constant(array: Array) -> Result:
+def constant(array: Array) -> Node:
     """A copy. NumPy's default float64 and its wide integers are narrowed to 32 bits."""
     is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
     given = _from_dlpack(array) if is_foreign else np.asanyarray(array)
@@ -56,96 +61,131 @@ def constant(array: Array) -> Result:
     return source(_native.describe_array(copy), copy)
 
 
-def convert(src: Result, type_: Type, saturate: bool = False) -> Result:
-    if src.type == type_ and not saturate:
+@functools.lru_cache(MEMO_SIZE, typed=True)
+def _scalar(number: float, _sign: float) -> Node:
+    return constant(number)
+
+
+def _as_node(term: Term, is_float: bool = False) -> Node:
+    """The sign tells the two zeros apart, which are equal as keys."""
+    if isinstance(term, Node):
+        return term
+    return _scalar(float(term) if is_float else term, math.copysign(1, term))
+
+
+def _convert(graph: _native.Graph, _rank: int, ids: list[int], type_: Type, saturate: bool) -> int:
+    return _native.convert(graph, ids[0], type_, saturate)
+
+
+def convert(src: Node, type_: Type, saturate: bool = False) -> Node:
+    if src.traits.type == type_ and not saturate:
         return src
-    return apply(lambda graph, _, ids: _native.convert(graph, ids[0], type_, saturate), [src])[0]
+    return apply((_convert, type_, bool(saturate)), (src,))
 
 
-def to_float(src: Result) -> Result:
-    return src if src.type.is_float else convert(src, Type.F32)
+def _eltwise(graph: _native.Graph, _rank: int, ids: list[int], op: Eltwise, bits: bytes) -> int:
+    return _native.eltwise(graph, ids[0], op, *_ALPHA_BETA.unpack(bits))
 
 
-def eltwise(src: Result, op: Eltwise, alpha: float = 0, beta: float = 0) -> Result:
+def eltwise(src: Node, op: Eltwise, alpha: float = 0, beta: float = 0) -> Node:
     """Integers become f32 first."""
-    operands = [to_float(src)]
-    return apply(lambda graph, _, ids: _native.eltwise(graph, ids[0], op, alpha, beta), operands)[0]
+    try:
+        bits = _ALPHA_BETA.pack(alpha, beta)
+    except struct.error:
+        raise TypeError(f"{op.name.lower()} takes numbers, not {alpha!r} and {beta!r}") from None
+    operand = src if src.traits.type in FLOATS else convert(src, Type.F32)
+    return apply((_eltwise, op, bits), (operand,))
 
 
 def _result_type(a: Term, b: Term) -> Type:
-    types = [term.type for term in (a, b) if isinstance(term, Result)]
-    type_ = promote(types[0], types[-1]) if types else Type.S32
-    has_fraction = isinstance(a, float) or isinstance(b, float)
-    return Type.F32 if has_fraction and not type_.is_float else type_
+    if isinstance(a, Node) and isinstance(b, Node):
+        return promote(a.traits.type, b.traits.type)
+    value = a if isinstance(a, Node) else b
+    type_ = value.traits.type if isinstance(value, Node) else Type.S32
+    if type_ in FLOATS or not (isinstance(a, float) or isinstance(b, float)):
+        return type_
+    return Type.F32
 
 
-def _operands(a: Term, b: Term, type_: Type) -> list[Result]:
+def _operands(a: Term, b: Term, type_: Type) -> tuple[Node, Node]:
     """A node has its first operand's type, and is exact on integers only if both are s32."""
-    wide = Type.F32 if type_.is_float else Type.S32
-    first, second = (
-        term if isinstance(term, Result) else constant(float(term) if type_.is_float else term)
-        for term in (a, b)
-    )
-    if first.type != type_:
-        first = convert(first, wide)
-    return [first, convert(second, wide) if first.type == Type.S32 else second]
+    is_float = type_ in FLOATS
+    first, second = _as_node(a, is_float), _as_node(b, is_float)
+    if first.traits.type != type_:
+        first = convert(first, Type.F32 if is_float else Type.S32)
+    if not is_float and first.traits.type == Type.S32:
+        second = convert(second, Type.S32)
+    return first, second
 
 
-def _as_linear(op: Binary, a: Term, b: Term) -> Result | None:
+def _as_linear(op: Binary, value: Node, number: float, is_first: bool) -> Node:
     """A pool applies this form in its registers. Adding -0 changes nothing, not even a -0."""
-    value, number = (a, b) if isinstance(a, Result) else (b, a)
-    if not isinstance(value, Result) or isinstance(number, Result):
-        return None
     if op == Binary.MUL:
         return eltwise(value, Eltwise.LINEAR, number, -0.0)
     if op == Binary.ADD:
         return eltwise(value, Eltwise.LINEAR, 1, number)
-    if op == Binary.SUB:
-        alpha, beta = (1, -float(number)) if value is a else (-1, number)
-        return eltwise(value, Eltwise.LINEAR, alpha, beta)
-    return None
+    alpha, beta = (1, -float(number)) if is_first else (-1, number)
+    return eltwise(value, Eltwise.LINEAR, alpha, beta)
 
 
-def _weight(term: Term) -> int:
-    return size(term.shape) if isinstance(term, Result) else 0
+def _refuse_negation(op: Binary, number: float, is_first: bool) -> None:
+    """Of a uint8 value, whose result would saturate to zeros whatever it holds."""
+    if (op == Binary.MUL and number < 0) or (op == Binary.SUB and number <= 0 and not is_first):
+        raise InvalidArgumentError(
+            "a uint8 or bool value cannot be negated; for the minimum of each window use "
+            "255 - (255 - x).max_pool(...), or else convert it with x.astype(np.int32)"
+        )
 
 
-def binary(op: Binary, a: Term, b: Term, *, truncate: bool = False) -> Result:
+def _binary(graph: _native.Graph, _rank: int, ids: list[int], op: Binary) -> int:
+    return _native.binary(graph, ids[0], ids[1], op)
+
+
+def binary(op: Binary, a: Term, b: Term, truncate: bool = False) -> Node:
     """Integers are divided as f32, unless `truncate`."""
     type_ = _result_type(a, b)
-    if op == Binary.DIV and not truncate and not type_.is_float:
+    if type_ not in FLOATS and op == Binary.DIV and not truncate:
         type_ = Type.F32
-    if type_.is_float and (linear := _as_linear(op, a, b)):
-        return linear
-    if op in _COMMUTATIVE and _weight(b) > _weight(a):  # the first operand gives the layout
+    if isinstance(a, Node) and isinstance(b, Node):
+        is_second_larger = b.traits.size > a.traits.size
+    else:
+        is_second_larger = isinstance(b, Node)
+        value, number = (b, a) if is_second_larger else (a, b)
+        if op in _LINEAR and isinstance(value, Node) and not isinstance(number, Node):
+            if type_ in FLOATS:
+                return _as_linear(op, value, number, value is a)
+            if type_ == Type.U8:
+                _refuse_negation(op, number, value is a)
+    if is_second_larger and op in _COMMUTATIVE:  # the first operand gives the layout
         a, b = b, a
-    operands = _operands(a, b, type_)
-    made = apply(lambda graph, _, ids: _native.binary(graph, ids[0], ids[1], op), operands)
-    return convert(made[0], type_)
+    return convert(apply((_binary, op), _operands(a, b, type_)), type_)
 
 
-def select(condition: Result, a: Term, b: Term) -> Result:
+def _select(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
+    return _native.where(graph, *ids)
+
+
+def select(condition: Node, a: Term, b: Term) -> Node:
     type_ = _result_type(a, b)
-    operands = [condition, *_operands(a, b, type_)]
-    return convert(apply(lambda graph, _, ids: _native.where(graph, *ids), operands)[0], type_)
+    return convert(apply((_select,), (condition, *_operands(a, b, type_))), type_)
 
 
-def _scaling(src: Result, scale: Term, zero_point: Term | None) -> list[Result]:
-    terms = [scale if isinstance(scale, Result) else constant(float(scale))]
-    if zero_point is not None:
-        terms.append(zero_point if isinstance(zero_point, Result) else constant(zero_point))
-    return [src, *terms]
+def _scaling(src: Node, scale: Term, zero_point: Term | None) -> tuple[Node, ...]:
+    operands = src, _as_node(scale, is_float=True)
+    return operands if zero_point is None else (*operands, _as_node(zero_point))
 
 
-def quantize(src: Result, scale: Term, zero_point: Term | None, type_: Type) -> Result:
-    return apply(
-        lambda graph, _, ids: _native.quantize(graph, type_, *[*ids, 0][:3]),
-        _scaling(src, scale, zero_point),
-    )[0]
+def _quantize(graph: _native.Graph, _rank: int, ids: list[int], type_: Type) -> int:
+    return _native.quantize(graph, type_, *[*ids, 0][:3])
 
 
-def dequantize(src: Result, scale: Term, zero_point: Term | None) -> Result:
-    return apply(
-        lambda graph, _, ids: _native.dequantize(graph, *[*ids, 0][:3]),
-        _scaling(src, scale, zero_point),
-    )[0]
+def quantize(src: Node, scale: Term, zero_point: Term | None, type_: Type) -> Node:
+    return apply((_quantize, type_), _scaling(src, scale, zero_point))
+
+
+def _dequantize(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
+    return _native.dequantize(graph, *[*ids, 0][:3])
+
+
+def dequantize(src: Node, scale: Term, zero_point: Term | None) -> Node:
+    return apply((_dequantize,), _scaling(src, scale, zero_point))

@@ -1,6 +1,7 @@
 """Arrays on their way into the library, and the new ones that it fills."""
 
 import math
+import sys
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, TypeAlias
@@ -29,6 +30,7 @@ class Layout(IntEnum):
 
 _CACHE_LINE = 64
 _SMALL_BYTES = 8192  # below it, aligning a result takes longer than it saves
+_NEVER_ARRAYS = int, float, str, tuple, list, np.generic, type(None)
 
 # DLPack's codes. A bool passes as the byte that it is.
 _TYPE_CODES = {
@@ -42,7 +44,7 @@ _TYPE_CODES = {
 def is_array(thing: object) -> bool:
     if hasattr(thing, "__dlpack__"):
         return True
-    if isinstance(thing, int | float | str | tuple | np.generic | None):
+    if isinstance(thing, _NEVER_ARRAYS):
         return False
     try:
         memoryview(thing).release()  # type: ignore[arg-type]
@@ -55,6 +57,13 @@ def refuse_lazy_negation(array: Array) -> None:
     """PyTorch's DLPack export drops the sign of such a view."""
     if hasattr(array, "is_neg") and array.is_neg():
         raise TypeError("the tensor is negated lazily; pass tensor.resolve_neg()")
+
+
+def mark_written(array: Array) -> None:
+    """Autograd knows that a tensor which it has saved was overwritten only by its version."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        torch.autograd.graph.increment_version(array)
 
 
 def _expose(array: Array) -> object:

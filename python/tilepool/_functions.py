@@ -99,5 +99,5 @@ def max_unpool(
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    """Zeros of this shape, with each element of `x` at its index in its plane."""
+    """Zeros of this shape, with each element of `x` at its index, which must be in its plane."""
     return call(Value.max_unpool, (x, indices), (shape,), out, device)

@@ -7,28 +7,17 @@ from typing import Any
 from numpy import ndarray
 
 from ._arrays import Array, is_array
-from ._cache import call
+from ._cache import trace_and_run
 from ._device import Device
 from ._value import Value
 
-_ARRAY = object()  # stands among the options where an array was
-
 
 def fuse(function: Callable[..., Value | Sequence[Value]]) -> Callable[..., Any]:
-    """Makes a function of values take arrays, and run as one cached plan.
+    """Makes a function of values take arrays, and run as one plan.
 
-    It is traced once for each set of dtypes, shapes, strides and other arguments. An array that
-    it finds elsewhere than among its arguments is copied then. Calls also take `out` and `device`.
+    The function runs at every call, so it sees the present state of whatever it reads. A plan is
+    compiled only for a graph that is not in the cache. Calls also take `out` and `device`.
     """
-
-    def build(*flat: Any) -> Value | Sequence[Value]:
-        rest, names = flat[:-1], flat[-1].split()
-        values = (each for each in rest if isinstance(each, Value))
-        options = (each for each in rest if not isinstance(each, Value))
-        arguments = [next(values) if each is _ARRAY else each for each in options]
-        positional = len(arguments) - len(names)
-        keywords = dict(zip(names, arguments[positional:], strict=True))
-        return function(*arguments[:positional], **keywords)
 
     @functools.wraps(function)
     def fused(
@@ -42,16 +31,25 @@ def fuse(function: Callable[..., Value | Sequence[Value]]) -> Callable[..., Any]
                 break
         else:
             if not keywords:  # the usual call, with nothing to sort
-                return call(function, arguments, (), out, device)
-        arrays, options = [], []
-        for argument in (*arguments, *keywords.values()):
+                return trace_and_run(function, arguments, out, device)
+        given, arrays, places = [*arguments, *keywords.values()], [], []
+        for place, argument in enumerate(given):
+            if isinstance(argument, Value):  # inside another graph, it adds to that one
+                if out is not None:
+                    raise TypeError("a call on values computes nothing, so it cannot take out")
+                return function(*arguments, **keywords)
             if is_array(argument):
                 arrays.append(argument)
-                options.append(_ARRAY)
-            elif isinstance(argument, Value):  # inside another graph, it adds to that one
-                return function(*arguments, **keywords)
-            else:
-                options.append(argument)
-        return call(build, tuple(arrays), (*options, " ".join(keywords)), out, device)
+                places.append(place)
+
+        def build(*values: Value) -> Value | Sequence[Value]:
+            for place, value in zip(places, values, strict=True):
+                given[place] = value
+            if not keywords:
+                return function(*given)
+            named = dict(zip(keywords, given[len(arguments) :], strict=True))
+            return function(*given[: len(arguments)], **named)
+
+        return trace_and_run(build, tuple(arrays), out, device)
 
     return fused

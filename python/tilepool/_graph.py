@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from array import array
+import operator
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arithmetic, _native, _parts
+from . import _arithmetic, _gradients, _native, _parts
 from ._arrays import Array, Layout
 from ._errors import InvalidArgumentError
-from ._node import apply, source
+from ._node import source
 from ._types import type_of
-from ._value import Operand, Value, to_result, to_term
+from ._value import Operand, Value, to_node, to_term
 
 
 def placeholder(
@@ -21,7 +21,7 @@ def placeholder(
 ) -> Value:
     """An input for a dense array. The shape has C second, even if C is last in memory."""
     layout = Layout.NSPC if channels_last and len(shape) >= 3 else Layout.NCSP
-    return Value(source((type_of(dtype), layout, tuple(shape), ())))
+    return Value(source((type_of(dtype), layout, tuple(map(operator.index, shape)), ())))
 
 
 def placeholder_like(example: Array) -> Value:
@@ -36,11 +36,11 @@ def constant(elements: Array) -> Value:
 
 def where(condition: Operand, a: Operand, b: Operand) -> Value:
     """`a` where the condition is not zero, else `b`."""
-    return Value(_arithmetic.select(to_result(condition), to_term(a), to_term(b)))
+    return Value(_arithmetic.select(to_node(condition), to_term(a), to_term(b)))
 
 
 def concat(parts: Sequence[Operand], axis: int) -> Value:
-    return Value(_parts.concat([to_result(part) for part in parts], axis))
+    return Value(_parts.concat([to_node(part) for part in parts], axis))
 
 
 def gradients(
@@ -57,14 +57,5 @@ def gradients(
         raise InvalidArgumentError(
             f"there are {count} outputs, {len(seeds)} output gradients and {wanted} inputs"
         )
-
-    def build(graph: _native.Graph, _rank: int, ids: list[int]) -> Sequence[int]:
-        found = array("Q", [0] * wanted)
-        given = array("Q", ids[count + wanted :] or [0] * count)
-        ends, starts = array("Q", ids[:count]), array("Q", ids[count : count + wanted])
-        _native.gradients(graph, ends, given, starts, found)
-        return found
-
-    operands = [to_result(value) for value in (*outputs, *inputs, *seeds)]
-    made = apply(build, operands, like=operands[count : count + wanted])
-    return [Value(result) for result in made]
+    ends, starts, given = ([*map(to_node, values)] for values in (outputs, inputs, seeds))
+    return [Value(node) for node in _gradients.gradients(ends, starts, given)]

@@ -2,14 +2,17 @@
 
 The library's operands share a rank, of at least 3. So all that an output depends on is built at
 that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting.
+
+A node is nothing but its op, its operands and a constant's elements. So two graphs with equal ops
+in equal places can share a plan, which is what `fuse` relies on.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -19,84 +22,141 @@ from ._arrays import Layout, Shape, Tensor, is_channels_last, with_rank
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._types import Type
 
-Build: TypeAlias = Callable[["_native.Graph", int, list[int]], int | Sequence[int]]
-"""Adds a node to a graph, at a rank, from its operands' ids. Returns its results' ids."""
+Op: TypeAlias = tuple[Any, ...]
+"""A function and its settings, which are immutable and equal only if they mean the same.
+
+`function(graph, rank, ids, *settings)` adds the node to a graph of the library's, given its
+operands' ids. It returns the id of its result, or a sequence of several.
+"""
+
+MEMO_SIZE = 4096  # of each cache that spares a repeated op its checks
 
 _MIN_RANK, _MAX_RANK = 3, 5
-_serials = itertools.count()
+_next_serial = itertools.count().__next__
 
 
-@dataclass(frozen=True, eq=False)
-class Node:
-    rank: int
-    has_fixed_rank: bool  # it follows a pool, whose axes would change their meaning at another
-    operands: tuple[Result, ...] = field(default=(), repr=False)
-    build: Build | None = None
-    source: Tensor | None = None  # with no build: the array that it stands for
-    constant: NDArray[Any] | None = None
-    serial: int = field(default_factory=_serials.__next__)
+class Traits(NamedTuple):
+    """All that an op may know of an operand."""
 
-
-class Result(NamedTuple):
-    node: Node
-    place: int  # among the node's results
     type: Type
     shape: Shape
+    size: int  # which decides the operand that leads; an empty axis counts as one element
     channels_last: bool
+    rank: int
+    has_fixed_rank: bool  # it follows a pool, whose axes would change their meaning at another
 
     @property
     def dense_tensor(self) -> Tensor:
         return self.type, Layout.NSPC if self.channels_last else Layout.NCSP, self.shape, ()
 
 
-def source(tensor: Tensor, constant: NDArray[Any] | None = None) -> Result:
-    type_, _, shape, _ = tensor
-    if len(shape) > _MAX_RANK:
-        raise InvalidArgumentError(f"{len(shape)} axes are too many; the most is {_MAX_RANK}")
-    node = Node(max(len(shape), _MIN_RANK), False, source=tensor, constant=constant)
-    _native.input(_native.graph_create(), with_rank(tensor, node.rank))  # refuses bad dims now
-    return Result(node, 0, Type(type_), shape, len(shape) >= _MIN_RANK and is_channels_last(tensor))
+class Node:
+    __slots__ = ("constant", "op", "operands", "serial", "traits")
+
+    def __init__(
+        self,
+        op: Op,
+        operands: tuple[Node, ...],
+        traits: Traits,
+        constant: NDArray[Any] | None = None,
+    ) -> None:
+        self.op = op
+        self.operands = operands
+        self.traits = traits
+        self.constant = constant
+        self.serial = _next_serial()
 
 
-def _ids(built: int | Sequence[int]) -> Sequence[int]:
-    return (built,) if isinstance(built, int) else built
-
-
-def size(shape: Shape) -> int:
-    """What decides which operand leads; an empty axis counts as one element."""
+def _size(shape: Shape) -> int:
     return math.prod(length or 1 for length in shape)
 
 
-def apply(
-    build: Build,
-    operands: Sequence[Result],
-    *,
-    is_pool: bool = False,
-    like: Sequence[Result] | None = None,
-) -> list[Result]:
-    """A new node's results. They have the axes and layout of `like`, or else of the operands.
+def _input(graph: _native.Graph, rank: int, _ids: list[int], tensor: Tensor, _is_fed: bool) -> int:
+    return _native.input(graph, with_rank(tensor, rank))
 
-    The node is tried in a graph of its own, which checks it at once and finds its shapes.
-    """
-    rank = max(operand.node.rank for operand in operands)
+
+def _pick(_graph: _native.Graph, _rank: int, ids: list[Sequence[int]], place: int) -> int:
+    return ids[0][place]
+
+
+@functools.lru_cache(MEMO_SIZE)
+def _source_traits(tensor: Tensor) -> Traits:
+    type_, _, shape, _ = tensor
+    if len(shape) > _MAX_RANK:
+        raise InvalidArgumentError(f"{len(shape)} axes are too many; the most is {_MAX_RANK}")
+    rank = max(len(shape), _MIN_RANK)
+    _native.input(_native.graph_create(), with_rank(tensor, rank))  # refuses bad dims now
+    channels_last = len(shape) >= _MIN_RANK and is_channels_last(tensor)
+    return Traits(Type(type_), shape, _size(shape), channels_last, rank, False)
+
+
+def source(tensor: Tensor, constant: NDArray[Any] | None = None) -> Node:
+    """A placeholder or a constant: the only nodes with no operand."""
+    return Node((_input, tensor, constant is None), (), _source_traits(tensor), constant)
+
+
+@functools.lru_cache(MEMO_SIZE)
+def _infer(op: Op, is_pool: bool, like: range | None, *operands: Traits) -> list[Traits]:
+    """The node is tried in a graph of its own, which checks it at once and finds its shapes."""
+    rank = max(operand.rank for operand in operands)
     ndim = max(len(operand.shape) for operand in operands)
-    fixed = {operand.node.rank for operand in operands if operand.node.has_fixed_rank}
+    fixed = {operand.rank for operand in operands if operand.has_fixed_rank}
     if is_pool:
         fixed.add(ndim)
     if fixed - {rank}:
         raise UnsupportedError(f"a pool of {min(fixed)} axes cannot meet a value of {rank}")
     graph = _native.graph_create()
     stand_ins = [_native.input(graph, with_rank(each.dense_tensor, rank)) for each in operands]
-    node = Node(rank, bool(fixed), tuple(operands), build)
+    built = op[0](graph, rank, stand_ins, *op[1:])
     widest = (operand for operand in operands if len(operand.shape) == ndim)
-    leader = max(widest, key=lambda operand: size(operand.shape))
+    leader = max(widest, key=lambda operand: operand.size)
     results = []
-    for place, value in enumerate(_ids(build(graph, rank, stand_ins))):
-        model = like[place] if like else leader
+    for place, value in enumerate((built,) if isinstance(built, int) else built):
+        model = operands[like[place]] if like else leader
         type_, _, dims, _ = _native.describe(graph, value)
         shape = dims[rank - len(model.shape) :]
-        results.append(Result(node, place, Type(type_), shape, model.channels_last))
+        results.append(
+            Traits(Type(type_), shape, _size(shape), model.channels_last, rank, bool(fixed))
+        )
     return results
+
+
+def apply(op: Op, operands: tuple[Node, ...], is_pool: bool = False) -> Node:
+    """A new node, with the axes and the layout of its largest operand."""
+    # The usual counts are spelled out, since a fused function comes here for each op of each call.
+    if len(operands) == 1:
+        results = _infer(op, is_pool, None, operands[0].traits)
+    elif len(operands) == 2:
+        results = _infer(op, is_pool, None, operands[0].traits, operands[1].traits)
+    else:
+        results = _infer(op, is_pool, None, *[operand.traits for operand in operands])
+    return Node(op, operands, results[0])
+
+
+def apply_several(
+    op: Op, operands: tuple[Node, ...], is_pool: bool = False, like: range | None = None
+) -> list[Node]:
+    """A node for each of an op's results, which all have the op's own node as their operand.
+
+    `like` picks the operands whose axes and layouts the results have.
+    """
+    results = _infer(op, is_pool, like, *[operand.traits for operand in operands])
+    whole = Node(op, operands, results[0])
+    return [Node((_pick, place), (whole,), traits) for place, traits in enumerate(results)]
+
+
+def ancestry(last: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+    """These nodes and all that they need, oldest first, up to the known ones.
+
+    It does not recurse, since graphs may be deep.
+    """
+    found, waiting = set(), list(last)
+    while waiting:
+        node = waiting.pop()
+        if node not in found and node not in known:
+            found.add(node)
+            waiting += node.operands
+    return sorted(found, key=lambda node: node.serial)
 
 
 class Builder:
@@ -104,29 +164,17 @@ class Builder:
 
     def __init__(self) -> None:
         self.graph = _native.graph_create()
-        self._built: dict[tuple[Node, int], Sequence[int]] = {}
+        self._built: dict[int, dict[Node, Any]] = {}
 
-    def add(self, result: Result) -> int:
-        """Builds all that the result needs, and returns its id."""
-        rank = result.node.rank
-        for node in self._missing(result.node, rank):
-            if node.source:
-                made: int | Sequence[int] = _native.input(self.graph, with_rank(node.source, rank))
-            elif node.build:
-                ids = [self._built[each.node, rank][each.place] for each in node.operands]
-                made = node.build(self.graph, rank, ids)
-            self._built[node, rank] = _ids(made)
-        return self._built[result.node, rank][result.place]
+    def add(self, last: Node) -> int:
+        """Builds all that the node needs, and returns its id."""
+        rank = last.traits.rank
+        built = self._built.setdefault(rank, {})
+        for node in ancestry([last], built):
+            ids = [built[operand] for operand in node.operands]
+            built[node] = node.op[0](self.graph, rank, ids, *node.op[1:])
+        return int(built[last])
 
     def sources(self) -> Iterator[tuple[Node, int]]:
-        return ((node, ids[0]) for (node, _), ids in self._built.items() if node.source)
-
-    def _missing(self, last: Node, rank: int) -> list[Node]:
-        """Oldest first. It does not recurse, since graphs may be deep."""
-        found, waiting = set(), [last]
-        while waiting:
-            node = waiting.pop()
-            if node not in found and (node, rank) not in self._built:
-                found.add(node)
-                waiting += [operand.node for operand in node.operands]
-        return sorted(found, key=lambda node: node.serial)
+        for built in self._built.values():
+            yield from ((node, value) for node, value in built.items() if not node.operands)

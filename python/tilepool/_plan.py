@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, Tensor, allocator, with_rank
+from ._arrays import Array, Tensor, allocator, mark_written, with_rank
 from ._device import Device, default_device
 from ._errors import InvalidArgumentError
-from ._node import Builder, Node, Result
+from ._index_checks import IndexCheck, index_checks
+from ._node import Builder, Node, Traits
 from ._types import DTYPES, Type
 from ._value import Value
 
@@ -21,15 +23,17 @@ def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
     return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
-def _results(name: str, values: Value | Sequence[Value]) -> list[Result]:
+def nodes_of(name: str, values: Value | Sequence[Value]) -> list[Node]:
+    if isinstance(values, Value):
+        return [values._node]
     listed = as_tuple(values)
     for value in listed:
         if not isinstance(value, Value):
             raise TypeError(f"{name} must be values of a graph, not {type(value).__name__}")
-    return [value._result for value in listed]
+    return [value._node for value in listed]
 
 
-def _check_out(outputs: Sequence[Result], tensors: Sequence[Tensor]) -> None:
+def _check_out(outputs: Sequence[Traits], tensors: Sequence[Tensor]) -> None:
     if len(tensors) != len(outputs):
         raise InvalidArgumentError(f"out has {len(tensors)} arrays for {len(outputs)} results")
     for result, (type_, _, shape, _) in zip(outputs, tensors, strict=True):
@@ -40,11 +44,30 @@ def _check_out(outputs: Sequence[Result], tensors: Sequence[Tensor]) -> None:
             )
 
 
-def _places(inputs: Sequence[Result]) -> dict[Node, int]:
-    places = {result.node: place for place, result in enumerate(inputs)}
-    if len(places) != len(inputs) or any(n.build or n.constant is not None for n in places):
+def _check_placeholders(inputs: Sequence[Node]) -> None:
+    if len(set(inputs)) != len(inputs) or any(n.operands or n.constant is not None for n in inputs):
         raise InvalidArgumentError("inputs must be placeholders, each listed once")
-    return places
+
+
+def _compile_check(
+    check: IndexCheck, inputs: Sequence[Value], device: Device | None
+) -> Callable[[tuple[Array, ...]], None]:
+    """A function of a run's inputs. It computes the indices, unless NumPy can read them there."""
+    nodes, verify = check
+    plan = Plan.__new__(Plan)
+    plan._compile(inputs, [Value(node) for node in nodes], None, device)
+    sources = nodes_of("inputs", inputs)
+    place = sources.index(nodes[0]) if len(nodes) == 1 and nodes[0] in sources else None
+    expected = DTYPES[nodes[0].traits.type], nodes[0].traits.shape
+
+    def run(arrays: tuple[Array, ...]) -> None:
+        given = None if place is None else arrays[place]
+        if type(given) is np.ndarray and (given.dtype, given.shape) == expected:
+            verify(given)
+        else:
+            verify(*plan._run(arrays))
+
+    return run
 
 
 class Plan:
@@ -63,7 +86,19 @@ class Plan:
         device: Device | None = None,
     ) -> None:
         described = None if out_like is None else [*map(_native.describe_array, as_tuple(out_like))]
-        self._compile(inputs, outputs, described, device)
+        _check_placeholders(nodes_of("inputs", inputs))
+        self._compile_checked(as_tuple(inputs), outputs, described, device)
+
+    def _compile_checked(
+        self,
+        inputs: Sequence[Value],
+        outputs: Value | Sequence[Value],
+        out: Sequence[Tensor] | None,
+        device: Device | None,
+    ) -> None:
+        self._compile(inputs, outputs, out, device)
+        checks = index_checks(nodes_of("outputs", outputs))
+        self._checks = [_compile_check(check, inputs, device) for check in checks]
 
     def _compile(
         self,
@@ -72,9 +107,12 @@ class Plan:
         out: Sequence[Tensor] | None,
         device: Device | None,
     ) -> None:
-        places, results = _places(_results("inputs", inputs)), _results("outputs", outputs)
-        tensors = [result.dense_tensor for result in results] if out is None else out
-        _check_out(results, tensors)
+        """Its runs trust their indices. A constant among the inputs takes an array at each run."""
+        places = {node: place for place, node in enumerate(nodes_of("inputs", inputs))}
+        results = nodes_of("outputs", outputs)
+        tensors = [result.traits.dense_tensor for result in results] if out is None else out
+        _check_out([result.traits for result in results], tensors)
+        self._checks = []
         self._input_count, self._is_single = len(places), isinstance(outputs, Value)
         self._outputs = tuple(tensors)
         self._allocators = [allocator(tensor) for tensor in tensors]
@@ -82,15 +120,15 @@ class Plan:
         # A run takes the inputs, then the outputs, then the constants.
         builder, ports = Builder(), array("Q")
         for place, (result, tensor) in enumerate(zip(results, tensors, strict=True), len(places)):
-            stored = with_rank(tensor, result.node.rank)
+            stored = with_rank(tensor, result.traits.rank)
             ports.extend((_native.output(builder.graph, builder.add(result), stored), place, True))
         constants: list[NDArray[Any]] = []
         for node, value in builder.sources():
-            if node.constant is not None:
+            if node in places:
+                ports.extend((value, places[node], False))
+            elif node.constant is not None:
                 ports.extend((value, len(places) + len(results) + len(constants), False))
                 constants.append(node.constant)
-            elif node in places:
-                ports.extend((value, places[node], False))
             else:
                 raise InvalidArgumentError("an output depends on a placeholder that is not listed")
         self._constants = tuple(constants)
@@ -102,28 +140,33 @@ class Plan:
         """Runs without the GIL. Returns `out`, or else new NumPy arrays: one, or a tuple."""
         if len(arrays) != self._input_count:
             raise TypeError(f"the plan takes {self._input_count} arrays, not {len(arrays)}")
-        if out is None:
-            return self._run(arrays)
+        return self._run(arrays) if out is None else self._run_into(arrays, out)
+
+    def _run_into(self, inputs: tuple[Array, ...], out: Array | Sequence[Array]) -> Any:
         given = as_tuple(out)
         if len(given) != len(self._outputs):
             raise TypeError(f"out has {len(given)} arrays for {len(self._outputs)} results")
-        self._run_into(arrays + given)
+        for check in self._checks:
+            check(inputs)
+        _native.run(self._handle, self._ports, inputs + given + self._constants)
+        for written in given:
+            if type(written) is not np.ndarray:
+                mark_written(written)
         return out
 
-    def _run(self, inputs: tuple[object, ...]) -> Any:
+    def _run(self, inputs: tuple[Array, ...]) -> Any:
+        for check in self._checks:
+            check(inputs)
         if self._is_single:
             made = self._allocators[0]()
             _native.run(self._handle, self._ports, inputs + (made,) + self._constants)
             return made
         several = tuple(allocate() for allocate in self._allocators)
-        self._run_into(inputs + several)
+        _native.run(self._handle, self._ports, inputs + several + self._constants)
         return several
 
-    def _run_into(self, inputs_and_outputs: tuple[object, ...]) -> None:
-        _native.run(self._handle, self._ports, inputs_and_outputs + self._constants)
-
     def _run_at(self, inputs_and_outputs: tuple[int, ...]) -> None:
-        """By addresses, for a caller that has checked the types, shapes and strides itself."""
+        """By addresses, for a caller that has checked the types, shapes, strides and indices."""
         _native.run_at(self._handle, self._ports, inputs_and_outputs + self._constant_addresses)
 
     def explain(self, *, graphviz: bool = False) -> str:

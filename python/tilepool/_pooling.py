@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+import marshal
 import operator
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import DTypeLike
 
 from ._arrays import Shape
 from ._errors import InvalidArgumentError
+from ._literals import literal_key
+from ._node import MEMO_SIZE
 from ._types import type_of
-
-if TYPE_CHECKING:
-    from ._native import _Pooling
 
 Sizes: TypeAlias = int | Sequence[int]
 """One for all spatial axes, or one for each."""
@@ -23,6 +24,11 @@ Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["same", "same
 """For each axis a number or (before, after). "same" puts an odd cell last."""
 
 IndexFormat: TypeAlias = Literal["window", "plane", "tensor", "tensor_reversed"]
+
+Fields: TypeAlias = tuple[
+    int, Shape, Shape, Shape, Shape, Shape, bool, int, int, int, Shape, int, float
+]
+"""Those of tp_pooling, in their order."""
 
 # In the order of the header's enums.
 _INDEX_FORMATS = ("window", "plane", "tensor", "tensor_reversed")
@@ -67,7 +73,7 @@ class Pooling:
     """A pool's settings, with PyTorch's defaults: the stride is the kernel.
 
     With `output_size` in place of a kernel the windows are adaptive; with neither, there is one
-    over the whole plane. `dtype` is the result's.
+    over the whole plane. `dtype` is the result's. `ignore_nan` is for a max or an average.
     """
 
     kind: Literal["max", "avg", "lp"]
@@ -84,38 +90,70 @@ class Pooling:
     ignore_nan: bool = False
     dtype: DTypeLike | None = None
 
-    def _describe(self, ndim: int) -> _Pooling:
-        """As tp_pooling. The library refuses the fields that do not go together."""
-        if ndim < 3:
-            raise InvalidArgumentError(f"a pool needs N, C and 1 to 3 more axes, not {ndim} in all")
-        if 0 in (self.divisor, self.p):
-            raise InvalidArgumentError(f"{'p' if self.p == 0 else 'divisor'} must not be 0")
-        axes = ndim - 2
-        average = _AVG_INCLUDE_PAD if self.count_include_pad else _AVG_EXCLUDE_PAD
-        kind = (_MAX, average, _LP)[_choice("kind", self.kind, ("max", "avg", "lp"))]
-        kernel = () if self.kernel is None else _sizes("kernel", self.kernel, axes)
-        stride = kernel if self.stride is None else _sizes("stride", self.stride, axes)
-        dilation = () if self.dilation == 1 else _sizes("dilation", self.dilation, axes)
-        sizes = () if self.output_size is None else _sizes("output_size", self.output_size, axes)
-        window = _ADAPTIVE if sizes else _PADDED if kernel else _GLOBAL
-        pads: list[Shape] = []
-        if not isinstance(self.padding, str):
-            each = _for_each_axis("padding", self.padding, axes)
-            pads = [_integers("an axis's padding", pad, 2) for pad in each]
-        else:
-            window = _SAME_UPPER + _choice("padding", self.padding, ("same", "same_lower"))
-        return (
-            kind,
-            kernel,
-            stride,
-            dilation,
-            tuple(pad[0] for pad in pads),
-            tuple(pad[1] for pad in pads),
-            self.ceil_mode,
-            self.ignore_nan,
-            0 if self.dtype is None else type_of(self.dtype),
-            window,
-            sizes,
-            self.divisor or 0,
-            self.p or 0,
-        )
+    def _describe(self, ndim: int) -> Fields:
+        windows = self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode
+        type_ = 0 if self.dtype is None else int(type_of(self.dtype))
+        rest = self.output_size, self.count_include_pad, self.divisor, self.p, self.ignore_nan
+        return describe(ndim, self.kind, *windows, *rest, type_)
+
+
+def _fields(
+    ndim: int,
+    kind: str,
+    kernel: Sizes | None,
+    stride: Sizes | None,
+    padding: Padding,
+    dilation: Sizes,
+    ceil_mode: bool,
+    output_size: Sizes | None = None,
+    count_include_pad: bool = True,
+    divisor: int | None = None,
+    p: float | None = None,
+    ignore_nan: bool = False,
+    type_: int = 0,
+) -> Fields:
+    """The library refuses the fields that do not go together."""
+    if ndim < 3:
+        raise InvalidArgumentError(f"a pool needs N, C and 1 to 3 more axes, not {ndim} in all")
+    if 0 in (divisor, p):
+        raise InvalidArgumentError(f"{'p' if p == 0 else 'divisor'} must not be 0")
+    axes = ndim - 2
+    average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
+    kind_number = (_MAX, average, _LP)[_choice("kind", kind, ("max", "avg", "lp"))]
+    taps = () if kernel is None else _sizes("kernel", kernel, axes)
+    steps = taps if stride is None else _sizes("stride", stride, axes)
+    gaps = () if dilation == 1 else _sizes("dilation", dilation, axes)
+    sizes = () if output_size is None else _sizes("output_size", output_size, axes)
+    window = _ADAPTIVE if sizes else _PADDED if taps else _GLOBAL
+    pads: list[Shape] = []
+    if not isinstance(padding, str):
+        each = _for_each_axis("padding", padding, axes)
+        pads = [_integers("an axis's padding", pad, 2) for pad in each]
+    else:
+        window = _SAME_UPPER + _choice("padding", padding, ("same", "same_lower"))
+    return (
+        kind_number,
+        taps,
+        steps,
+        gaps,
+        tuple(pad[0] for pad in pads),
+        tuple(pad[1] for pad in pads),
+        bool(ceil_mode),
+        bool(ignore_nan),
+        type_,
+        window,
+        sizes,
+        operator.index(divisor or 0),
+        float(p or 0),
+    )
+
+
+@functools.lru_cache(MEMO_SIZE)
+def _fields_of_literals(key: bytes) -> Fields:
+    return _fields(*marshal.loads(key))
+
+
+def describe(*settings: Any) -> Fields:
+    """Takes the arguments of `_fields`, and checks them only once if they are literals."""
+    key = literal_key(settings)
+    return _fields(*settings) if key is None else _fields_of_literals(key)

@@ -23,10 +23,8 @@ class Type(IntEnum):
     U8 = 8
     S64 = 9
 
-    @property
-    def is_float(self) -> bool:
-        return self < Type.S32
 
+FLOATS = frozenset({Type.F32, Type.BF16, Type.F16, Type.F8_E4M3, Type.F8_E5M2})
 
 DTYPES: dict[Type, np.dtype[Any]] = {
     Type.F32: np.dtype(np.float32),
@@ -53,6 +51,6 @@ def promote(a: Type, b: Type) -> Type:
     """A float type wins over an integer. Two of one kind meet in 32 bits."""
     if a == b:
         return a
-    if a.is_float != b.is_float:
-        return a if a.is_float else b
-    return Type.F32 if a.is_float else Type.S32
+    if (a in FLOATS) != (b in FLOATS):
+        return a if a in FLOATS else b
+    return Type.F32 if a in FLOATS else Type.S32

@@ -10,32 +10,38 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arithmetic, _native, _parts
+from . import _arithmetic, _native, _parts, _pools
 from ._arithmetic import Binary, Eltwise, Term
-from ._arrays import Array, Layout, Shape, Tensor
+from ._arrays import Array, Shape
 from ._errors import InvalidArgumentError
-from ._node import Build, Result, apply
-from ._pooling import IndexFormat, Padding, Pooling, Sizes, index_format_number
-from ._types import DTYPES, type_of
+from ._node import Node, apply
+from ._pooling import IndexFormat, Padding, Pooling, Sizes, describe
+from ._types import DTYPES, FLOATS, Type, type_of
 
 Operand: TypeAlias = "Value | float | Array"
 """A value; or a number or an array, which becomes a constant."""
 
 
-def to_result(operand: Operand) -> Result:
-    return operand._result if isinstance(operand, Value) else _arithmetic.constant(operand)
+def to_node(operand: Operand) -> Node:
+    return operand._node if isinstance(operand, Value) else _arithmetic.constant(operand)
 
 
 def to_term(operand: Operand) -> Term:
-    return operand if isinstance(operand, int | float) else to_result(operand)
+    if isinstance(operand, Value):
+        return operand._node
+    return operand if isinstance(operand, (int, float)) else _arithmetic.constant(operand)
+
+
+def _name(graph: _native.Graph, _rank: int, ids: list[int], name: str) -> int:
+    return _native.name(graph, ids[0], name)
 
 
 def _operator(op: Binary) -> Callable[[Value, Operand], Value]:
-    return lambda a, b: Value(_arithmetic.binary(op, a._result, to_term(b)))
+    return lambda a, b: Value(_arithmetic.binary(op, a._node, to_term(b)))
 
 
 def _reflected(op: Binary) -> Callable[[Value, Operand], Value]:
-    return lambda b, a: Value(_arithmetic.binary(op, to_term(a), b._result))
+    return lambda b, a: Value(_arithmetic.binary(op, to_term(a), b._node))
 
 
 def _function(op: Eltwise) -> Callable[[Value], Value]:
@@ -49,15 +55,15 @@ class Value:
     or 0 in their operands' type.
     """
 
-    __slots__ = ("_result",)
+    __slots__ = ("_node",)
     __array_ufunc__ = None  # so that `array * value` comes here
 
-    def __init__(self, result: Result) -> None:
-        self._result = result
+    def __init__(self, node: Node) -> None:
+        self._node = node
 
     @property
     def shape(self) -> Shape:
-        return self._result.shape
+        return self._node.traits.shape
 
     @property
     def ndim(self) -> int:
@@ -65,7 +71,7 @@ class Value:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return DTYPES[self._result.type]
+        return DTYPES[self._node.traits.type]
 
     def __repr__(self) -> str:
         return f"<tilepool.Value: {self.dtype} {self.shape}>"
@@ -74,12 +80,11 @@ class Value:
         raise TypeError("a Value has no elements to test; use tilepool.where")
 
     def __getitem__(self, key: slice | EllipsisType | tuple[slice | EllipsisType, ...]) -> Value:
-        return Value(_parts.index(self._result, key if isinstance(key, tuple) else [key]))
+        return Value(_parts.index(self._node, key if isinstance(key, tuple) else [key]))
 
     def named(self, name: str) -> Value:
         """The same value, which Plan.explain shows by this name."""
-        made = apply(lambda graph, _, ids: _native.name(graph, ids[0], name), [self._result])
-        return Value(made[0])
+        return Value(apply((_name, name), (self._node,)))
 
     __add__, __radd__ = _operator(Binary.ADD), _reflected(Binary.ADD)
     __sub__, __rsub__ = _operator(Binary.SUB), _reflected(Binary.SUB)
@@ -97,16 +102,18 @@ class Value:
         return self.square() if exponent == 2 else self._eltwise(Eltwise.POW, exponent)
 
     def _eltwise(self, op: Eltwise, alpha: float = 0, beta: float = 0) -> Value:
-        return Value(_arithmetic.eltwise(self._result, op, alpha, beta))
+        return Value(_arithmetic.eltwise(self._node, op, alpha, beta))
 
     @property
     def _is_float(self) -> bool:
-        return self._result.type.is_float
+        return self._node.traits.type in FLOATS
 
     # These keep an integer type, and are exact in it.
 
     def abs(self) -> Value:
-        return self._eltwise(Eltwise.ABS) if self._is_float else self.maximum(-self)
+        if self._is_float:
+            return self._eltwise(Eltwise.ABS)
+        return self if self._node.traits.type == Type.U8 else self.maximum(-self)
 
     __abs__ = abs
 
@@ -153,33 +160,30 @@ class Value:
 
     def astype(self, dtype: DTypeLike, *, saturate: bool = False) -> Value:
         """Rounds to nearest even. Integers always saturate; float8 does if asked."""
-        return Value(_arithmetic.convert(self._result, type_of(dtype), saturate))
+        return Value(_arithmetic.convert(self._node, type_of(dtype), saturate))
 
     def quantize(self, scale: Operand, zero_point: Operand | None, dtype: DTypeLike) -> Value:
         """round(x / scale) + zero_point, saturated."""
         zero = None if zero_point is None else to_term(zero_point)
-        return Value(_arithmetic.quantize(self._result, to_term(scale), zero, type_of(dtype)))
+        return Value(_arithmetic.quantize(self._node, to_term(scale), zero, type_of(dtype)))
 
     def dequantize(self, scale: Operand, zero_point: Operand | None = None) -> Value:
         """(x - zero_point) * scale, as float32."""
         zero = None if zero_point is None else to_term(zero_point)
-        return Value(_arithmetic.dequantize(self._result, to_term(scale), zero))
+        return Value(_arithmetic.dequantize(self._node, to_term(scale), zero))
 
     # Pools. The axes are N, C and one to three spatial ones, whatever the order in memory.
 
     def pool(self, pooling: Pooling) -> Value:
-        fields = pooling._describe(self.ndim)
-        return self._pool(lambda graph, _, ids: _native.pool(graph, ids[0], fields))[0]
+        return Value(_pools.pool(self._node, pooling._describe(self.ndim)))
 
     def pool_with_indices(
         self, pooling: Pooling, index_format: IndexFormat = "plane"
     ) -> tuple[Value, Value]:
         """A max pool, and the place of each maximum. The default format is PyTorch's."""
-        fields, number = pooling._describe(self.ndim), index_format_number(index_format)
-        maxima, indices = self._pool(
-            lambda graph, _, ids: _native.pool_with_indices(graph, ids[0], fields, number)
-        )
-        return maxima, indices
+        fields = pooling._describe(self.ndim)
+        maxima, indices = _pools.pool_with_indices(self._node, fields, index_format)
+        return Value(maxima), Value(indices)
 
     def pool_backward(
         self,
@@ -189,15 +193,8 @@ class Value:
         index_format: IndexFormat = "plane",
     ) -> Value:
         """From the gradient of a pool's result, that of its source, which has this shape."""
-        fields = pooling._describe(self.ndim)
-        number = 0 if indices is None else index_format_number(index_format)
-        src = _shaped(shape)
-        return self._pool(
-            lambda graph, _, ids: _native.pool_backward(
-                graph, ids[0], ids[1] if ids[1:] else 0, number, src, fields
-            ),
-            indices,
-        )[0]
+        fields, places = pooling._describe(self.ndim), None if indices is None else to_node(indices)
+        return Value(_pools.pool_backward(self._node, places, index_format, shape, fields))
 
     def max_unpool(
         self,
@@ -206,17 +203,16 @@ class Value:
         index_format: IndexFormat = "plane",
         pooling: Pooling | None = None,
     ) -> Value:
-        """Zeros of this shape, with each element at its index. Window indices need `pooling`."""
-        fields = pooling._describe(self.ndim) if pooling else None
-        number, dst = index_format_number(index_format), _shaped(shape)
-        return self._pool(
-            lambda graph, _, ids: _native.unpool(graph, ids[0], ids[1], number, dst, fields),
-            indices,
-        )[0]
+        """Zeros of this shape, with each element at its index. Window indices need `pooling`.
 
-    def _pool(self, build: Build, indices: Value | None = None) -> list[Value]:
-        operands = [self._result] if indices is None else [self._result, to_result(indices)]
-        return [Value(result) for result in apply(build, operands, is_pool=True)]
+        A run raises if an index is out of range, before it writes anything.
+        """
+        fields = pooling._describe(self.ndim) if pooling else None
+        return Value(_pools.unpool(self._node, to_node(indices), index_format, shape, fields))
+
+    def _pool(self, *settings: object) -> Value:
+        """Takes those of a `Pooling` in their order, which is quicker than to make one."""
+        return Value(_pools.pool(self._node, describe(len(self._node.traits.shape), *settings)))
 
     def max_pool(
         self,
@@ -226,7 +222,7 @@ class Value:
         dilation: Sizes = 1,
         ceil_mode: bool = False,
     ) -> Value:
-        return self.pool(Pooling("max", kernel, stride, padding, dilation, ceil_mode))
+        return self._pool("max", kernel, stride, padding, dilation, ceil_mode)
 
     def avg_pool(
         self,
@@ -238,7 +234,7 @@ class Value:
         count_include_pad: bool = True,
     ) -> Value:
         windows = kernel, stride, padding, dilation, ceil_mode
-        return self.pool(Pooling("avg", *windows, count_include_pad=count_include_pad))
+        return self._pool("avg", *windows, None, count_include_pad)
 
     def lp_pool(
         self,
@@ -256,7 +252,3 @@ class Value:
 
     def adaptive_avg_pool(self, output_size: Sizes) -> Value:
         return self.pool(Pooling("avg", output_size=output_size))
-
-
-def _shaped(shape: Sequence[int]) -> Tensor:
-    return 0, Layout.NCSP, tuple(shape), ()

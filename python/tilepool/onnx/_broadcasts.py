@@ -48,7 +48,7 @@ def _arithmetic(op: Binary) -> Operator:
 
         def on_integers(a: Operand, b: Operand) -> Value:
             first, second = a.value.astype(S32), _second(node, a, b).astype(S32)
-            return wrapped(Value(binary(op, first._result, second._result, truncate=True)), dtype)
+            return wrapped(Value(binary(op, first._node, second._node, truncate=True)), dtype)
 
         return Lowering([dtype], on_floats if dtype in FLOATS else on_integers)
 
@@ -58,7 +58,7 @@ def _arithmetic(op: Binary) -> Operator:
 def _comparison(op: Binary) -> Operator:
     def lower(node: Node) -> Lowering:
         def build(a: Operand, b: Operand) -> Value:
-            return Value(binary(op, a.value._result, _second(node, a, b)._result)).astype(U8)
+            return Value(binary(op, a.value._node, _second(node, a, b)._node)).astype(U8)
 
         node.dtype(0, NUMBERS | {BOOL})
         return Lowering([BOOL], build)

@@ -43,20 +43,17 @@ class Executable:
                 return inputs[symbol.input_name]
             return symbol.known or made[symbol]
 
-        guards = []
         for step in steps:
             with blaming(step.label):
                 built = step.lowering.build(*(each and find(each) for each in step.inputs))
             results = built if isinstance(built, tuple) else (built,)
             for symbol, result in zip(step.outputs, results, strict=True):
                 made[symbol] = Computed(result) if isinstance(result, Value) else result
-                if isinstance(result, Computed) and result.guard:
-                    guards.append((step.label, result.guard))
 
         # An output is one of the plan's, by its place; an input, by its name; or a constant.
         self._outputs: list[int | str | Known] = []
         self._bools = [place for place, symbol in enumerate(outputs) if symbol.dtype == BOOL]
-        values = [guard.value for _, guard in guards]
+        values: list[Value] = []
         for symbol in outputs:
             operand = find(symbol)
             if symbol.input_name is not None:
@@ -67,7 +64,6 @@ class Executable:
                 self._outputs.append(len(values))
                 values.append(operand.value)
 
-        self._checks = [(label, guard.check) for label, guard in guards]
         self._ports: list[tuple[str, Shape | None]] = []
         placeholders: list[Value] = []
         for name, fed in inputs.items():
@@ -82,9 +78,6 @@ class Executable:
             for name, shape in self._ports
         ]
         results = self.plan(*bound) if self.plan else ()
-        for (label, check), result in zip(self._checks, results, strict=False):
-            with blaming(label):
-                check(result)
         outputs = [
             results[each]
             if isinstance(each, int)

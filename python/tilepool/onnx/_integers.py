@@ -17,6 +17,6 @@ def wrapped(x: Value, dtype: DType) -> Value:
     if dtype in (x.dtype, S32):
         return x.astype(dtype)
     x = x.astype(S32)
-    rest = x - Value(binary(Binary.DIV, x._result, 256, truncate=True)) * 256
+    rest = x - Value(binary(Binary.DIV, x._node, 256, truncate=True)) * 256
     lowest = 0 if dtype == U8 else -128
     return (rest + ((rest < lowest) - (rest > lowest + 255)) * 256).astype(dtype)

@@ -44,7 +44,10 @@ def same(x: Operand) -> Operand:
 class Node:
     """It has been checked against its op's definition, and has that one's defaults."""
 
-    def __init__(self, proto: onnx.NodeProto, opset: int, inputs: list[Symbol | None]) -> None:
+    def __init__(
+        self, proto: onnx.NodeProto, label: str, opset: int, inputs: list[Symbol | None]
+    ) -> None:
+        self.label = label
         self._schema = _checked_schema(proto, opset)
         self.version: int = self._schema.since_version
         self.inputs = inputs

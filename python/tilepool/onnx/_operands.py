@@ -1,10 +1,11 @@
 """What an op is given once shapes are known: a constant, a run's array, or another op's result."""
 
+from __future__ import annotations
+
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .. import _native
 from .._arrays import Shape
 from .._errors import UnsupportedError
 from .._graph import placeholder, placeholder_like
-from .._node import source
+from .._node import Node, source
 from .._value import Value
 from ._dtypes import BOOL, U8, DType, Elements
 
@@ -74,18 +75,13 @@ class Fed:
         return self.placeholders[shape]
 
 
-class Guard(NamedTuple):
-    """Checks a value's elements at each run, and raises if the results cannot be trusted."""
-
-    value: Value
-    check: Callable[[Elements], None]
+def _same(_graph: _native.Graph, _rank: int, ids: list[int]) -> int:
+    return ids[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Computed:
     value: Value
-    indexed_shape: Shape | None = None  # for row-major indices: the shape of their pool's source
-    guard: Guard | None = None
 
     @property
     def shape(self) -> Shape:
@@ -99,8 +95,9 @@ class Computed:
                 f"a computed operand of shape {self.shape} cannot broadcast as {shape}; "
                 "it must be a constant or an input of the model"
             )
-        result = self.value._result
-        return Value(result._replace(shape=shape[: result.node.rank], channels_last=False))
+        node = self.value._node
+        traits = node.traits._replace(shape=shape[: node.traits.rank], channels_last=False)
+        return Value(Node((_same,), (node,), traits))
 
 
 Operand: TypeAlias = Known | Fed | Computed

@@ -4,15 +4,14 @@ import dataclasses
 import math
 from typing import Literal
 
-import numpy as np
-
 from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._pooling import Padding, Pooling
+from .._pools import unpool
 from .._value import Value
-from ._dtypes import BYTES, FLOATS, S64, Elements
+from ._dtypes import BYTES, FLOATS, S64
 from ._node import Lowering, Node, Operator
-from ._operands import Computed, Guard, Known, Operand
+from ._operands import Known, Operand
 
 _MAX_SPATIAL = 3
 
@@ -80,9 +79,8 @@ def _max_pool(node: Node) -> Lowering:
     if not any(node.outputs[1:]):
         return Lowering([dtype], lambda x: x.value.pool(pooling))
 
-    def build(x: Operand) -> tuple[Value, Computed]:
-        y, indices = x.value.pool_with_indices(pooling, "tensor_reversed" if order else "tensor")
-        return y, Computed(indices, indexed_shape=None if order else x.shape)
+    def build(x: Operand) -> tuple[Value, Value]:
+        return x.value.pool_with_indices(pooling, "tensor_reversed" if order else "tensor")
 
     return Lowering([dtype, S64], build)
 
@@ -96,26 +94,10 @@ def _lp_pool(node: Node) -> Lowering:
     return _plain(node, dataclasses.replace(_windowed(node, "lp"), p=_order_of_norm(node)))
 
 
-def _within_planes(indices: Value, shape: Shape) -> Guard:
-    """ONNX lets an index name any element, while the library skips one that leaves its plane."""
-    plane = math.prod(shape[2:])
-    starts = np.arange(shape[0] * shape[1]).reshape(shape[:2]) * plane
-    spatial = tuple(range(2, len(shape)))
-
-    def check(given: Elements) -> None:
-        least, most = given.min(spatial), given.max(spatial)
-        if (least < 0).any() or (most >= math.prod(shape)).any():
-            raise InvalidArgumentError(f"an index is outside the output, of shape {shape}")
-        if (least < starts).any() or (most >= starts + plane).any():
-            raise UnsupportedError("an index into another channel or image is not supported")
-
-    return Guard(indices, check)
-
-
 def _max_unpool(node: Node) -> Lowering:
     kernel, strides, pads = _geometry(node)
 
-    def build(x: Operand, indices: Operand, output_shape: Known | None = None) -> Computed:
+    def build(x: Operand, indices: Operand, output_shape: Known | None = None) -> Value:
         if len(x.shape) != len(kernel) + 2:
             raise InvalidArgumentError(f"kernel_shape {list(kernel)} does not fit shape {x.shape}")
         if output_shape is None:
@@ -126,9 +108,7 @@ def _max_unpool(node: Node) -> Lowering:
             shape = tuple(output_shape.elements.ravel().tolist())
             if len(shape) != len(x.shape) or shape[:2] != x.shape[:2]:
                 raise UnsupportedError(f"output_shape {shape} lacks the N, C or rank of {x.shape}")
-        result = x.value.max_unpool(indices.value, shape, "tensor")
-        is_safe = isinstance(indices, Computed) and indices.indexed_shape == shape
-        return Computed(result, guard=None if is_safe else _within_planes(indices.value, shape))
+        return Value(unpool(x.value._node, indices.value._node, "tensor", shape, label=node.label))
 
     return Lowering([node.dtype(0, FLOATS)], build, parameters=[2])
 

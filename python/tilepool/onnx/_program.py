@@ -97,7 +97,8 @@ class Program:
 
     def _add(self, proto: onnx.NodeProto, label: str) -> None:
         with blaming(label):
-            node = Node(proto, self._opset, [self._find(n) if n else None for n in proto.input])
+            given = [self._find(name) if name else None for name in proto.input]
+            node = Node(proto, label, self._opset, given)
             lowering = OPERATORS[proto.op_type](node)
             for place in lowering.parameters:
                 self._add_parameter(node, place)

@@ -1,0 +1,76 @@
+"""Devices, and what they keep: threads, plans and memory."""
+
+import gc
+import os
+import time
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from onnx_models import one_node
+from plain_pools import max_pool, random
+
+import tilepool
+import tilepool.onnx
+
+X = random((8, 16, 128, 128))
+
+
+def test_settings():
+    device = tilepool.Device(3)
+    assert device.threads == 3
+    assert_array_equal(tilepool.max_pool(X, 2, device=device), max_pool(X, 2, 2))
+    with pytest.raises(tilepool.InvalidArgumentError, match="threads"):
+        tilepool.Device(-2)
+    with pytest.raises(TypeError, match="tilepool.Device, not str"):
+        tilepool.max_pool(X, 2, device="cpu")
+
+
+def thread_ids():
+    return set(os.listdir("/proc/self/task"))
+
+
+def by_onnx(device):
+    model, inputs = one_node("MaxPool", [X], kernel_shape=[2, 2])
+    tilepool.onnx.run_model(model, inputs, device)
+
+
+CALLS = {
+    "one call": lambda device: tilepool.max_pool(X, 2, device=device),
+    "unpool": lambda device: tilepool.max_unpool(
+        X, np.zeros(X.shape, np.int64), X.shape, device=device
+    ),
+    "fuse": lambda device: tilepool.fuse(lambda x: x.relu().max_pool(2))(X, device=device),
+    "onnx": by_onnx,
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_threads_end_with_their_device(name):
+    """The collector is off, so that no cycle may keep a device."""
+    before = thread_ids()
+    gc.disable()
+    try:
+        for _ in range(10):
+            CALLS[name](tilepool.Device(4))
+        for _ in range(1000):  # the system lists a thread for a moment after it has been joined
+            if thread_ids() <= before:
+                break
+            time.sleep(0.01)
+        assert thread_ids() <= before
+    finally:
+        gc.enable()
+
+
+def test_a_device_keeps_its_plans_and_threads_while_it_lives():
+    tilepool.clear_cache()
+    before, device = thread_ids(), tilepool.Device(4)
+    for _ in range(3):
+        tilepool.max_pool(X, 2, device=device)
+    assert tilepool.cached_plans() == 1
+    assert thread_ids() - before
+    tilepool.clear_cache()
+    assert tilepool.cached_plans() == 0
+    tilepool.max_pool(X, 2, device=device)
+    del device
+    assert tilepool.cached_plans() == 0
