@@ -1,11 +1,10 @@
 """Single ops, where ONNX's suite is thin: limits, ties, other types and older versions."""
 
-import itertools
 
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
-from onnx import helper
+from onnx import helper, shape_inference
 from onnx_models import TO, assert_close, assert_same, floats, normal, one_node, run
 
 import tilepool.onnx
@@ -269,13 +268,24 @@ def test_global_lp_pool_defaults_to_the_euclidean_norm():
     assert_close(run("GlobalLpPool", x), np.sqrt((x * x).sum((2, 3), keepdims=True)))
 
 
-def test_auto_pad_is_not_changed_by_ceil_mode():
-    x = floats(1, 2, 3, 4, 5)[None, None]
-    windows = {"kernel_shape": [2], "strides": [2]}
-    sizes = {"VALID": [2, 4], "SAME_UPPER": [2, 4, 5], "SAME_LOWER": [1, 3, 5]}
-    for (auto_pad, wanted), ceil_mode in itertools.product(sizes.items(), (0, 1)):
-        got = run("MaxPool", x, auto_pad=auto_pad, ceil_mode=ceil_mode, **windows)
-        assert_same(got, floats(*wanted)[None, None])
+@pytest.mark.parametrize(
+    ("op", "auto_pad", "floor", "ceil"),
+    [
+        ("MaxPool", "VALID", [2, 4], [2, 4, 5]),
+        ("AveragePool", "VALID", [1.5, 3.5], [1.5, 3.5, 5]),
+        ("LpPool", "VALID", [5**0.5, 5], [5**0.5, 5, 5]),
+        ("MaxPool", "SAME_UPPER", [2, 4, 5], [2, 4, 5]),
+        ("MaxPool", "SAME_LOWER", [1, 3, 5], [1, 3, 5]),
+    ],
+)
+def test_auto_pad_with_ceil_mode_has_the_shape_that_onnx_infers(op, auto_pad, floor, ceil):
+    x, windows = floats(1, 2, 3, 4, 5)[None, None], {"kernel_shape": [2], "strides": [2]}
+    for ceil_mode, wanted in enumerate([floor, ceil]):
+        model, inputs = one_node(op, [x], auto_pad=auto_pad, ceil_mode=ceil_mode, **windows)
+        model = shape_inference.infer_shapes(model)
+        assert model.graph.output[0].type.tensor_type.shape.dim[2].dim_value == len(wanted)
+        compare = assert_close if op == "LpPool" else assert_same
+        compare(tilepool.onnx.run_model(model, inputs)[0], floats(*wanted)[None, None])
 
 
 @pytest.mark.parametrize("order", [0, 1])

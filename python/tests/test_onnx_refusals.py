@@ -126,6 +126,11 @@ def test_malformed_nodes(op, inputs, options, words):
         ("(float[2] x) => (float[2] y) { z = Relu(x) }", "'y' is no input"),
         ("(float[2] x) => (float[2] y) { y = Relu(x) y = Neg(x) }", "defined twice"),
         ("(float[2] x) => (int32[2] y) { y = Relu(x) }", "declared as int32"),
+        ("(float[2] x) => (float[3] y) { y = Relu(x) }", r"'y' has shape \(2,\).*as \(3,\)"),
+        ("(float[2] x) => (float[N, 2] y) { y = Identity(x) }", "output 'y' has shape"),
+        ("() => (float[3] y) { y = Constant<value_floats = [1.0]>() }", "output 'y' has shape"),
+        ("(float[2] x) => (float[2] y) <float[1] z> { z = Abs(x) y = Neg(z) }", "'z' has shape"),
+        ("(float[2] x) => (float[2] y) <int8[2] z> { z = Abs(x) y = Neg(z) }", "declared as int8"),
     ],
 )
 def test_malformed_graphs(text, words):
@@ -149,6 +154,15 @@ def test_wrong_inputs(inputs, words):
     prepared = tilepool.onnx.prepare(model("(float[N, 3, W] x) => (float[N, 3, W] y) {y = Abs(x)}"))
     with pytest.raises(InvalidArgumentError, match=words):
         prepared.run(inputs)
+
+
+def test_a_result_that_contradicts_its_dims_only_for_some_inputs():
+    text = "(float[N, 1, W] x) => (float[N, 1, 3] y) { y = MaxPool<kernel_shape = [2]>(x) }"
+    prepared = tilepool.onnx.prepare(model(text))
+    assert prepared.run(normal(2, 1, 4))[0].shape == (2, 1, 3)
+    for _ in range(2):
+        with pytest.raises(InvalidArgumentError, match=r"\(2, 1, 4\).*as \(None, 1, 3\)"):
+            prepared.run(normal(2, 1, 5))
 
 
 def test_devices_and_other_arguments():

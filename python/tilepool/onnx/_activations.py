@@ -9,6 +9,7 @@ from .._arithmetic import Eltwise
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
 from .._value import Value
+from ._declarations import Dims
 from ._dtypes import F32, FLOATS, NUMBERS, S32, DType
 from ._integers import wrapped
 from ._node import Lowering, Node, Operator
@@ -95,7 +96,7 @@ def _clip(node: Node) -> Lowering:
     return Lowering([dtype], build)
 
 
-def _check_single(dims: tuple[int | None, ...]) -> None:
+def _check_single(dims: Dims) -> None:
     if set(dims) - {1, None}:
         raise UnsupportedError(f"an exponent of shape {dims} is not supported; it must be a scalar")
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from .._arrays import Shape
 from .._device import Device
+from .._errors import InvalidArgumentError
 from .._plan import Plan
 from .._value import Value
+from ._declarations import Dims, fits
 from ._dtypes import BOOL, Elements
 from ._node import Lowering, Symbol, blaming
 from ._operands import Computed, Fed, Known, Operand
@@ -21,6 +23,12 @@ class Step(NamedTuple):
     outputs: Sequence[Symbol]
 
 
+class Declaration(NamedTuple):
+    label: str
+    symbol: Symbol
+    dims: Dims | None
+
+
 class Executable:
     """It keeps none of the `examples`, except for copies of those among `parameters`."""
 
@@ -31,6 +39,7 @@ class Executable:
         examples: Mapping[str, Elements],
         parameters: Collection[str],
         device: Device | None,
+        declarations: Sequence[Declaration] = (),
     ) -> None:
         inputs: dict[str, Known | Fed] = {
             name: Known(array) if name in parameters else Fed(array)
@@ -49,6 +58,9 @@ class Executable:
             results = built if isinstance(built, tuple) else (built,)
             for symbol, result in zip(step.outputs, results, strict=True):
                 made[symbol] = Computed(result) if isinstance(result, Value) else result
+        for label, symbol, dims in declarations:
+            if not fits(shape := find(symbol).shape, dims):
+                raise InvalidArgumentError(f"{label} has shape {shape}, but is declared as {dims}")
 
         # An output is one of the plan's, by its place; an input, by its name; or a constant.
         self._outputs: list[int | str | Known] = []

@@ -10,6 +10,7 @@ from onnx import checker, defs, helper
 
 from .._errors import Error, InvalidArgumentError, UnsupportedError
 from .._value import Value
+from ._declarations import Dims
 from ._dtypes import DType, name_of
 from ._operands import Known, Operand
 
@@ -21,7 +22,7 @@ class Symbol:
     """A tensor of the model."""
 
     dtype: DType
-    dims: tuple[int | None, ...] | None = None  # as far as they are declared
+    dims: Dims | None = None  # as far as they are declared
     known: Known | None = None
     input_name: str | None = None
 

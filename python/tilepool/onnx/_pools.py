@@ -54,8 +54,8 @@ def _windowed(node: Node, kind: Literal["max", "avg", "lp"]) -> Pooling:
         raise UnsupportedError(f"auto_pad {auto_pad} is not supported")
     if auto_pad != "NOTSET" and any(map(any, pads)):
         raise InvalidArgumentError(f"pads cannot go with auto_pad {auto_pad}")
-    # With auto_pad, ONNX's formulas for the two modes give the same size.
-    ceil_mode = auto_pad == "NOTSET" and bool(node.attributes.get("ceil_mode"))
+    # SAME's windows already cover the input, so one more would start past it, and be dropped.
+    ceil_mode = auto_pad in ("NOTSET", "VALID") and bool(node.attributes.get("ceil_mode"))
     dilations = _per_axis(node, "dilations", 1, len(kernel))
     return Pooling(kind, kernel, strides, paddings[auto_pad], dilations, ceil_mode)
 

@@ -12,6 +12,7 @@ from onnx.backend import base
 
 from .._device import Device
 from .._errors import InvalidArgumentError
+from ._declarations import fits
 from ._dtypes import Elements
 from ._executable import Executable
 from ._node import Symbol
@@ -28,11 +29,8 @@ def _checked(name: str, given: Any, declared: Symbol) -> Elements:
     array = np.asarray(given)
     if array.dtype != declared.dtype:
         raise InvalidArgumentError(f"input {name!r} is {array.dtype}, not {declared.dtype}")
-    dims = declared.dims
-    if dims is not None and dims != array.shape:
-        pairs = zip(dims, array.shape, strict=False)
-        if len(dims) != array.ndim or any(dim not in (None, size) for dim, size in pairs):
-            raise InvalidArgumentError(f"input {name!r} has shape {array.shape}, not {dims}")
+    if not fits(array.shape, declared.dims):
+        raise InvalidArgumentError(f"input {name!r} has shape {array.shape}, not {declared.dims}")
     return array if array.flags.aligned and min(array.strides, default=0) >= 0 else array.copy()
 
 
@@ -112,7 +110,14 @@ class BackendRep(base.BackendRep):
             if key in self._plans:
                 self._plans.move_to_end(key)
                 return self._plans[key]
-        made = Executable(program.steps, program.outputs, arrays, program.parameters, self._device)
+        made = Executable(
+            program.steps,
+            program.outputs,
+            arrays,
+            program.parameters,
+            self._device,
+            program.declarations,
+        )
         with self._lock:
             self._plans[key] = made
             if len(self._plans) > _MAX_PLANS:

@@ -7,8 +7,9 @@ from onnx import defs
 
 from .._device import Device
 from .._errors import InvalidArgumentError, UnsupportedError
+from ._declarations import declared_dims
 from ._dtypes import Elements, dtype_of, elements_of, name_of
-from ._executable import Executable, Step
+from ._executable import Declaration, Executable, Step
 from ._node import Node, Symbol, blaming, same
 from ._operands import Known, check_rank
 from ._operators import OPERATORS
@@ -40,15 +41,9 @@ def _input(declared: onnx.ValueInfoProto) -> Symbol:
     kind = declared.type.WhichOneof("value")
     if kind != "tensor_type":
         raise UnsupportedError(f"{kind or 'an undeclared type'} is not supported")
-    tensor = declared.type.tensor_type
-    # Some exporters write -1 or 0 for a size that may vary.
-    dims = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
-    check_rank(len(dims))
-    return Symbol(
-        dtype_of(tensor.elem_type),
-        dims if tensor.HasField("shape") else None,
-        input_name=declared.name,
-    )
+    dims = declared_dims(declared)
+    check_rank(len(dims or ()))
+    return Symbol(dtype_of(declared.type.tensor_type.elem_type), dims, input_name=declared.name)
 
 
 def _constant(elements: Elements) -> Symbol:
@@ -79,21 +74,32 @@ class Program:
         self._symbols |= self.inputs
         for number, proto in enumerate(graph.node):
             self._add(proto, f"{proto.op_type} (node {proto.name or number})")
-        self.outputs = [self._output(declared) for declared in graph.output]
+        self.outputs = [self._find(declared.name) for declared in graph.output]
+        results = {name for proto in graph.node for name in proto.output if name in self._symbols}
+        self.declarations = [
+            *(
+                self._declaration("value", each)
+                for each in graph.value_info
+                if each.name in results
+            ),
+            *(self._declaration("output", each) for each in graph.output),
+        ]
 
     def _find(self, name: str) -> Symbol:
         if name not in self._symbols:
             raise InvalidArgumentError(f"{name!r} is no input, initializer or earlier result")
         return self._symbols[name]
 
-    def _output(self, declared: onnx.ValueInfoProto) -> Symbol:
+    def _declaration(self, role: str, declared: onnx.ValueInfoProto) -> Declaration:
+        """The type is checked now, and the dims when a plan is made."""
+        label = f"{role} {declared.name!r}"
         symbol, element_type = self._find(declared.name), declared.type.tensor_type.elem_type
         if element_type and dtype_of(element_type) != symbol.dtype:
             raise InvalidArgumentError(
-                f"output {declared.name!r} is {name_of(symbol.dtype)}, "
+                f"{label} is {name_of(symbol.dtype)}, "
                 f"but is declared as {name_of(dtype_of(element_type))}"
             )
-        return symbol
+        return Declaration(label, symbol, declared_dims(declared))
 
     def _add(self, proto: onnx.NodeProto, label: str) -> None:
         with blaming(label):
