@@ -26,9 +26,13 @@ def by_parts(values, indices, shape):
     return values.max_unpool(tilepool.concat([indices[:1], indices[1:]], 0), shape).relu(1)
 
 
+def by_a_closure(values, indices, shape, out):
+    return fuse(lambda values: values.max_unpool(indices, shape))(values, out=out)
+
+
 @pytest.mark.parametrize("bad", [24, -1, 2**40, -(2**63)])
 @pytest.mark.parametrize("wrap", [np.asarray, channels_last, memoryview])
-@pytest.mark.parametrize("unpool", [tilepool.max_unpool, by_a_plan, by_parts])
+@pytest.mark.parametrize("unpool", [tilepool.max_unpool, by_a_plan, by_parts, by_a_closure])
 def test_an_index_outside_the_plane(unpool, wrap, bad):
     values, indices = pooled("plane")
     out = np.empty_like(X)

@@ -44,13 +44,16 @@ def _from_dlpack(array: Array) -> NDArray[Any]:
         return copy
 
 
-def constant(array: Array) -> Node:
-    """A copy. NumPy's default float64 and its wide integers are narrowed to 32 bits."""
+def constant(array: Array, holds_indices: bool = False) -> Node:
+    """A copy. NumPy's default float64 and its wide integers are narrowed to 32 bits.
+
+    Indices keep their type, which their format decides.
+    """
     is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
     given = _from_dlpack(array) if is_foreign else np.asanyarray(array)
     if given.dtype == np.float64:
         given = given.astype(np.float32)
-    elif given.dtype.kind in "iu" and given.dtype.itemsize > 1:
+    elif given.dtype.kind in "iu" and given.dtype.itemsize > 1 and not holds_indices:
         narrow = given.astype(np.int32)
         if (narrow != given).any():
             raise InvalidArgumentError("an integer constant does not fit in int32")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import marshal
 import operator
@@ -115,8 +116,11 @@ def _fields(
     """The library refuses the fields that do not go together."""
     if ndim < 3:
         raise InvalidArgumentError(f"a pool needs N, C and 1 to 3 more axes, not {ndim} in all")
-    if 0 in (divisor, p):
-        raise InvalidArgumentError(f"{'p' if p == 0 else 'divisor'} must not be 0")
+    power = None if p is None else ctypes.c_float(p).value
+    if 0 in (divisor, power):  # the library would take 0 for its default
+        raise InvalidArgumentError(
+            f"{'p, as a float32,' if power == 0 else 'divisor'} must not be 0"
+        )
     axes = ndim - 2
     average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
     kind_number = (_MAX, average, _LP)[_choice("kind", kind, ("max", "avg", "lp"))]
@@ -144,7 +148,7 @@ def _fields(
         window,
         sizes,
         operator.index(divisor or 0),
-        float(p or 0),
+        power or 0.0,
     )
 
 

@@ -32,6 +32,12 @@ def to_term(operand: Operand) -> Term:
     return operand if isinstance(operand, (int, float)) else _arithmetic.constant(operand)
 
 
+def _to_indices(indices: Value | Array) -> Node:
+    if isinstance(indices, Value):
+        return indices._node
+    return _arithmetic.constant(indices, holds_indices=True)
+
+
 def _name(graph: _native.Graph, _rank: int, ids: list[int], name: str) -> int:
     return _native.name(graph, ids[0], name)
 
@@ -189,16 +195,17 @@ class Value:
         self,
         pooling: Pooling,
         shape: Sequence[int],
-        indices: Value | None = None,
+        indices: Value | Array | None = None,
         index_format: IndexFormat = "plane",
     ) -> Value:
         """From the gradient of a pool's result, that of its source, which has this shape."""
-        fields, places = pooling._describe(self.ndim), None if indices is None else to_node(indices)
+        fields = pooling._describe(self.ndim)
+        places = None if indices is None else _to_indices(indices)
         return Value(_pools.pool_backward(self._node, places, index_format, shape, fields))
 
     def max_unpool(
         self,
-        indices: Value,
+        indices: Value | Array,
         shape: Sequence[int],
         index_format: IndexFormat = "plane",
         pooling: Pooling | None = None,
@@ -208,7 +215,7 @@ class Value:
         A run raises if an index is out of range, before it writes anything.
         """
         fields = pooling._describe(self.ndim) if pooling else None
-        return Value(_pools.unpool(self._node, to_node(indices), index_format, shape, fields))
+        return Value(_pools.unpool(self._node, _to_indices(indices), index_format, shape, fields))
 
     def _pool(self, *settings: object) -> Value:
         """Takes those of a `Pooling` in their order, which is quicker than to make one."""

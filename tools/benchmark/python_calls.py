@@ -38,12 +38,14 @@ def calls_and_runs(shape: tuple[int, ...]) -> dict[str, tuple[Call, Call]]:
     _, narrow_run = compile_for(lambda x: x.max_pool(2), narrow)
     _, stem_run = compile_for(stem, x, per_channel, per_channel)
     fused = tilepool.fuse(stem)
+    closure = tilepool.fuse(lambda x: (x * per_channel + per_channel).relu().max_pool(2))
     return {
         "plan(x)": (lambda: plan(x), run),
         "max_pool(x, 2)": (lambda: tilepool.max_pool(x, 2), run),
         "max_pool(x, 2, out=y)": (lambda: tilepool.max_pool(x, 2, out=out), run),
         "max_pool(bf16, 2)": (lambda: tilepool.max_pool(narrow, 2), narrow_run),
         "fused(x, scale, bias)": (lambda: fused(x, per_channel, per_channel), stem_run),
+        "fused(x), closing over": (lambda: closure(x), stem_run),
     }
 
 
