@@ -68,6 +68,7 @@ static PyObject *describe_forms(PyObject *Py_UNUSED(module), PyObject *forms) {
 }
 
 /* The depth is bounded, since a list may hold itself. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static bool holds_only_literals(PyObject *object, int depth) {
     const bool is_tuple = PyTuple_CheckExact(object);
     if (!is_tuple && !PyList_CheckExact(object)) {

@@ -1,6 +1,5 @@
 """Single ops, where ONNX's suite is thin: limits, ties, other types and older versions."""
 
-
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
