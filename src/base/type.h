@@ -6,6 +6,12 @@
 
 #include "tilepool.h"
 
+/* Results rest on NaNs, infinities and the order of each sum. */
+#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||       \
+    defined(__NO_SIGNED_ZEROS__)
+#error "tilepool needs IEEE arithmetic: build it without -ffast-math, -Ofast and their parts"
+#endif
+
 enum { TPI_TYPES = TP_S64 + 1 };
 
 static inline int64_t tpi_type_bytes(tp_type type) {

@@ -21,12 +21,15 @@ void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target most) {
 }
 
 int64_t tpi_step_workspace(const tpi_step *step, const tpi_slot *slots, bool at_worst) {
-    if (tpi_node_reverses(step->node))
-        return tpi_backward_workspace(&step->kernel.backward, slots[step->result].extents,
-                                      at_worst);
-    if (step->node->kind != TPI_NODE_POOL) return 0;
-    return tpi_pool_workspace(&step->kernel.pool, &step->node->pool, slots[step->result].extents,
-                              at_worst);
+    const tpi_node *node = step->node;
+    const int64_t *extents = slots[step->result].extents;
+    if (tpi_node_reverses(node))
+        return tpi_backward_workspace(&step->kernel.backward, extents, at_worst);
+    if (node->kind == TPI_NODE_POOL)
+        return tpi_pool_workspace(&step->kernel.pool, &node->pool, extents, at_worst);
+    if (node->kind == TPI_NODE_SUM) return tpi_sum_workspace(node->tensor.layout, extents);
+    /* Most maps touch few of their buffers. */
+    return tpi_node_is_map(node) && at_worst ? tpi_map_workspace() : 0;
 }
 
 static const tpi_view *view_of(const tpi_view *views, int slot) {
@@ -59,13 +62,13 @@ static tpi_box with_padding(tpi_box box, const tpi_view *result, const tpi_view 
 }
 
 static void run_elementwise(const tpi_step *step, const tpi_view *result,
-                            const tpi_view *const *operands, const tpi_box *box) {
+                            const tpi_view *const *operands, const tpi_box *box, void *workspace) {
     const tpi_box whole = with_padding(*box, result, operands);
     const tpi_far_views far = step->far_operands << 1 | step->bypasses;
     if (step->node->kind == TPI_NODE_MAP) {
-        tpi_map_run(step->target, &step->node->map, result, operands, &whole, far);
+        tpi_map_run(step->target, &step->node->map, result, operands, &whole, far, workspace);
     } else {
-        tpi_chain_run(step->target, &step->node->chain, result, operands, &whole, far);
+        tpi_chain_run(step->target, &step->node->chain, result, operands, &whole, far, workspace);
     }
 }
 
@@ -78,7 +81,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
 
     switch (node->kind) {
     case TPI_NODE_MAP:
-    case TPI_NODE_CHAIN: run_elementwise(step, result, operands, box); break;
+    case TPI_NODE_CHAIN: run_elementwise(step, result, operands, box, workspace); break;
     case TPI_NODE_OUTPUT:
     case TPI_NODE_REORDER:
         (step->bypasses ? tpi_stream_run : tpi_reorder_run)(step->target, result, operands[0], box);
@@ -88,8 +91,8 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
         break;
     case TPI_NODE_CONCAT: copy_into_concat(step, result, operands[0], box); return;
     case TPI_NODE_SUM:
-        tpi_sum_run(step->target, result, operands[0],
-                    tpi_sum_axis(&result->tensor, &operands[0]->tensor), box);
+        tpi_sum_run(step->target, node->tensor.layout, result, operands[0],
+                    tpi_sum_axis(&result->tensor, &operands[0]->tensor), box, workspace);
         break;
     case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
     case TPI_NODE_POOL: {

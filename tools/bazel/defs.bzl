@@ -2,9 +2,19 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
-# A contracted multiply and add would round differently fused and unfused. Warnings are in
-# .bazelrc, so that a consumer's newer compiler cannot break its build.
-COPTS = ["-std=c11", "-D_GNU_SOURCE", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+# Warnings are in .bazelrc, so that a consumer's newer compiler cannot break its build.
+COPTS = [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-fvisibility=hidden",
+    # These come after a consumer's --copt, so they undo its -ffast-math or -Ofast.
+    "-fno-fast-math",
+    "-fno-math-errno",
+    # A contracted multiply and add would round differently fused and unfused.
+    "-ffp-contract=off",
+    # A frame that outgrows its stack then meets the guard page, and cannot jump it.
+    "-fstack-clash-protection",
+]
 
 # A workspace that depends on tilepool has no .bazelrc of ours, and Bazel's default mode is -O0.
 _OPTIMIZED_BY_DEFAULT = select({

@@ -40,6 +40,8 @@ typedef struct {
     uint16_t narrow[RUN]; /* a run of narrow elements, between its copy and its conversion */
 } mapper;
 
+int64_t tpi_map_workspace(void) { return sizeof(mapper); }
+
 static bool is_dense(const port *side, shape run) {
     return (side->column == side->size || run.columns == 1) &&
            (run.rows == 1 || side->row == run.columns * side->size);
@@ -228,23 +230,23 @@ static bool is_copy(const tpi_map_op *op, tp_type to, tp_type from) {
 
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
                  const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box,
-                 tpi_far_views far) {
+                 tpi_far_views far, void *workspace) {
     if (is_copy(op, result->tensor.type, operands[0]->tensor.type)) {
         tpi_reorder_run(target, result, operands[0], box);
         return;
     }
     const tpi_view *views[TPI_NEST_VIEWS] = {result, operands[0], operands[1], operands[2]};
-    mapper map;
-    tpi_recipe_for_op(target, op, views, &map.recipe);
-    map_box(&map, target, views, box, far);
+    mapper *map = workspace;
+    tpi_recipe_for_op(target, op, views, &map->recipe);
+    map_box(map, target, views, box, far);
 }
 
 void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
                    const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
-                   tpi_far_views far) {
+                   tpi_far_views far, void *workspace) {
     const tpi_view *views[TPI_NEST_VIEWS] = {result};
     for (int i = 0; i < chain->operands; i++) views[1 + i] = operands[i];
-    mapper map;
-    tpi_recipe_for_chain(target, chain, views, &map.recipe);
-    map_box(&map, target, views, box, far);
+    mapper *map = workspace;
+    tpi_recipe_for_chain(target, chain, views, &map->recipe);
+    map_box(map, target, views, box, far);
 }

@@ -10,16 +10,19 @@
  * then bypasses the caches, and an operand is fetched ahead. */
 typedef unsigned tpi_far_views;
 
+/* The bytes of workspace that a map or a chain needs, aligned to a cache line. */
+int64_t tpi_map_workspace(void);
+
 /* An operand broadcasts along the axes where its dim is 1. Any type but s64 will do for each view.
  * The result may be the very memory of an operand with its type and strides. */
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
                  const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box,
-                 tpi_far_views far);
+                 tpi_far_views far, void *workspace);
 
 /* The same for a chain, with one view for each of its operands. */
 void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
                    const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
-                   tpi_far_views far);
+                   tpi_far_views far, void *workspace);
 
 /* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,

@@ -1,5 +1,10 @@
 #include "src/kernels/map/parts.h"
 
+#include <string.h>
+
+#include "src/base/alloc.h"
+#include "src/kernels/map/recipe.h"
+
 /* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
  * lies within one, and the view takes its lanes for plain channels. */
 static tpi_view moved_view(const tpi_view *view, const int64_t origin[TPI_AXES], const tpi_box *box,
@@ -36,16 +41,35 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
     }
 }
 
-void tpi_sum_run(tpi_target target, const tpi_view *result, const tpi_view *source, int axis,
-                 const tpi_box *box) {
-    static const tpi_map_op add = {.kind = TPI_MAP_BINARY, .binary = TP_ADD};
-    int64_t origin[TPI_AXES] = {0};
+/* Lays one term of a sum out densely, and returns its floats, in whole vectors. */
+static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
+    term->type = TP_F32;
+    term->layout = extents[TPI_C] == 1 ? TP_NCSP : layout;
+    term->block = tpi_layout_block(term->layout);
+    return tpi_round_up(tpi_tensor_pack(term, extents) / (int64_t)sizeof(float), TPI_MAX_LANES);
+}
+
+int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES]) {
+    return tpi_mul_saturated(pack_term(layout, extents, &(tpi_tensor){0}),
+                             sizeof(double) + sizeof(float));
+}
+
+void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
+                 const tpi_view *source, int axis, const tpi_box *box, void *workspace) {
+    int64_t extents[TPI_AXES], origin[TPI_AXES] = {0};
+    for (int i = 0; i < TPI_AXES; i++) extents[i] = tpi_box_extent(box, i);
+    tpi_view staged = {.held = *box, .tensor = result->tensor};
+    const int64_t count = pack_term(layout, extents, &staged.tensor);
+    double *sums = workspace;
+    float *floats = (float *)(sums + count);
+    staged.data = (char *)floats;
+    memset(workspace, 0, (size_t)count * (sizeof *sums + sizeof *floats));
+    const tpi_accumulator accumulate = tpi_accumulator_for(target);
     for (; origin[axis] < source->tensor.dims[axis]; origin[axis]++) {
         const tpi_view term = moved_view(source, origin, box, axis == TPI_C);
-        if (origin[axis] == 0) {
-            tpi_reorder_run(target, result, &term, box);
-        } else {
-            tpi_map_run(target, &add, result, (const tpi_view *[]){result, &term, NULL}, box, 0);
-        }
+        tpi_reorder_run(target, &staged, &term, box);
+        accumulate(sums, floats, count);
     }
+    for (int64_t i = 0; i < count; i++) floats[i] = (float)sums[i];
+    tpi_reorder_run(target, result, &staged, box);
 }

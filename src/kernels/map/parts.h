@@ -10,9 +10,13 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
                       const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
                       bool bypasses);
 
-/* Adds up all of `source` along N or C, in ascending order. Both views are f32. */
-void tpi_sum_run(tpi_target target, const tpi_view *result, const tpi_view *source, int axis,
-                 const tpi_box *box);
+/* The bytes that a sum needs for a box with these extents, saturated. */
+int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES]);
+
+/* Adds up all of `source` along N or C, in f64 and in ascending order. Both views are f32, and the
+ * work is done in this dense layout. */
+void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
+                 const tpi_view *source, int axis, const tpi_box *box, void *workspace);
 
 /* Takes the element of `source` that each index points to, or 0 where it points to none. */
 void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view *source,

@@ -125,6 +125,10 @@ void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_v
     }
 }
 
+tpi_accumulator tpi_accumulator_for(tpi_target target) {
+    return all_tables[target].binary->accumulate;
+}
+
 const char *tpi_map_name(const tpi_map_op *op) {
     static const char *const eltwise[TPI_ELTWISE_OPS] = {
         "relu",      "linear", "clip", "tanh",        "sigmoid",   "abs",      "square",

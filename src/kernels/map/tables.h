@@ -35,6 +35,9 @@ typedef struct {
  * size. `from` holds as many operands as the kernel takes. */
 typedef void (*tpi_run_kernel)(void *to, const void *const *from, int64_t n, const tpi_map_op *op);
 
+/* Adds each term to its sum. n is a multiple of TPI_MAX_LANES. */
+typedef void (*tpi_accumulator)(double *sums, const float *terms, int64_t n);
+
 /* On f32, except where noted. */
 typedef struct {
     tpi_run_kernel eltwise[TPI_ELTWISE_OPS];
@@ -47,6 +50,7 @@ typedef struct {
     tpi_run_kernel select; /* a and b may be any 32 bits */
     /* Several ops in one pass, with the same roundings. */
     tpi_run_kernel mul_add, sub_mul, div_round_add;
+    tpi_accumulator accumulate;
 } tpi_binary_table;
 
 typedef struct {

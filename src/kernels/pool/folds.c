@@ -36,6 +36,9 @@ typedef struct {
     tpi_listed_vector list[MOST_LISTED + TPI_MOST_ABREAST];
 } driver;
 
+/* The driver is too large for a small stack, so it opens the workspace. The lines follow it. */
+enum { DRIVER_BYTES = (sizeof(driver) + TPI_CACHE_LINE - 1) / TPI_CACHE_LINE * TPI_CACHE_LINE };
+
 static int64_t vectors_in_stretch(const tpi_pool_entry *entry, int64_t blocks) {
     if (blocks == 0) return MOST_VECTORS;
     return tpi_clamp(LINES_BYTES / (entry->acc_bytes * (blocks + 1)), LEAST_VECTORS, MOST_VECTORS);
@@ -45,9 +48,10 @@ static int64_t vectors_in_stretch(const tpi_pool_entry *entry, int64_t blocks) {
 static int64_t cells_in_line(int64_t vectors) { return vectors + TPI_MOST_ABREAST; }
 
 int64_t tpi_folds_workspace(const tpi_pool_entry *entry, const tpi_window *window) {
-    if (!tpi_folds_blocks(window)) return 0;
+    if (!tpi_folds_blocks(window)) return DRIVER_BYTES;
     const int64_t blocks = window->axes[TPI_HEIGHT].kernel / window->axes[TPI_HEIGHT].stride;
-    return (blocks + 1) * cells_in_line(vectors_in_stretch(entry, blocks)) * entry->acc_bytes;
+    return DRIVER_BYTES +
+           (blocks + 1) * cells_in_line(vectors_in_stretch(entry, blocks)) * entry->acc_bytes;
 }
 
 /* Repeats the vectors from `begin` to `end` until they are there `count` times, a step apart. */
@@ -307,24 +311,24 @@ static void start(driver *work) {
     work->fold.block_taps = height->stride * window->axes[TPI_WIDTH].kernel;
     for (int64_t i = 0; i < lines; i++) {
         work->lines[i] = work->lines[i + lines] =
-            call->workspace + i * cells_in_line(work->room) * work->entry->acc_bytes;
+            call->workspace + DRIVER_BYTES + i * cells_in_line(work->room) * work->entry->acc_bytes;
     }
 }
 
 bool tpi_pool_in_folds(const tpi_pool_entry *entry, int64_t items, const tpi_pool_call *call) {
-    driver work;
-    work.entry = entry, work.call = call, work.items = items;
-    start(&work);
+    driver *work = (driver *)call->workspace;
+    work->entry = entry, work->call = call, work->items = items;
+    start(work);
     const int64_t vectors = tpi_ceil_div(call->lanes, items);
-    const int64_t most = work.room - work.room % TPI_MOST_ABREAST;
-    const int64_t together = tpi_clamp(work.room / (vectors * call->extent[TPI_WIDTH]), 1,
+    const int64_t most = work->room - work->room % TPI_MOST_ABREAST;
+    const int64_t together = tpi_clamp(work->room / (vectors * call->extent[TPI_WIDTH]), 1,
                                        tpi_min(call->groups, tpi_ceil_div(MOST_GROUPS, vectors)));
     const int64_t whole = call->groups - call->groups % together;
     for (int64_t first = 0; first < vectors; first += most) {
         stretch part = {together, first, tpi_min(most, vectors - first), 0, 0};
-        pool_groups(&work, part, 0, whole);
+        pool_groups(work, part, 0, whole);
         part.groups = call->groups - whole;
-        if (part.groups) pool_groups(&work, part, whole, call->groups);
+        if (part.groups) pool_groups(work, part, whole, call->groups);
     }
-    return work.exact;
+    return work->exact;
 }

@@ -67,7 +67,7 @@ static inline bool tpi_folds_blocks(const tpi_window *window) {
            (height->kernel - height->stride) * depth->kernel * width->kernel > added;
 }
 
-/* The scratch for the lines of such blocks. */
+/* The scratch for the driver, and for the lines of such blocks. */
 int64_t tpi_folds_workspace(const tpi_pool_entry *entry, const tpi_window *window);
 
 /* False if a kernel met data that it cannot pool exactly. */

@@ -87,7 +87,8 @@ Test(convert, keeps_a_nan_of_any_payload) {
         part to = whole_part(&shape, AGAINST_END);
         FOR_EACH_TARGET(target) {
             tpi_map_run(target, &(tpi_map_op){.kind = TPI_MAP_CONVERT}, &to.view,
-                        (const tpi_view *[]){&from.view, NULL, NULL}, &to.view.held, 0);
+                        (const tpi_view *[]){&from.view, NULL, NULL}, &to.view.held, 0,
+                        map_workspace());
             for (int64_t i = 0; i < ref_count(&shape); i++) {
                 double y = ref_load(shape.type, part_element(&to, &to.view.held, i));
                 cr_assert(ref_is_integer(shape.type) ? y == 0 : isnan(y), "%s: %x becomes %s %g",

@@ -48,6 +48,15 @@ ref_array map_reference(const tpi_map_op *op, const ref_array *operands, tp_type
     }
 }
 
+void *map_workspace(void) {
+    static buffer memory;
+    if (!memory.data) {
+        tp_tensor bytes = {TP_U8, .rank = TPI_AXES, .dims = {1, 1, 1, 1, tpi_map_workspace()}};
+        memory = whole_part(&bytes, AGAINST_END).memory;
+    }
+    return memory.data;
+}
+
 ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
                    tp_type type) {
     int count = operand_count(op);
@@ -61,7 +70,7 @@ ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *ope
     tp_tensor shape = operands[0].shape;
     shape.type = type;
     part result = whole_part(&shape, AGAINST_END);
-    tpi_map_run(target, op, &result.view, views, &result.view.held, 0);
+    tpi_map_run(target, op, &result.view, views, &result.view.held, 0, map_workspace());
     ref_array values = buffer_read(&result.memory);
     buffer_destroy(&result.memory);
     for (int i = 0; i < count; i++) buffer_destroy(&sources[i].memory);

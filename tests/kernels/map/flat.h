@@ -16,6 +16,9 @@ ref_array flat_extremes(random_source *source, tp_type type, int64_t extra);
 /* What the reference allows. `type` matters to a conversion alone. */
 ref_array map_reference(const tpi_map_op *op, const ref_array *operands, tp_type type);
 
+/* One for the whole process, against a guard page. */
+void *map_workspace(void);
+
 /* What one target computes, between guard pages. */
 ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
                    tp_type type);

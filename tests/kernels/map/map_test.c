@@ -76,7 +76,7 @@ static void run(map_case *c, tpi_target target, const part *first, const tpi_box
     const tpi_view *operands[TPI_MAP_OPERANDS] = {&first->view};
     for (int i = 1; i < c->count; i++) operands[i] = &c->operands[i].view;
     static tpi_far_views calls; /* every third result bypasses the caches */
-    tpi_map_run(target, &c->op, &c->result.view, operands, box, calls++ % 3 == 0);
+    tpi_map_run(target, &c->op, &c->result.view, operands, box, calls++ % 3 == 0, map_workspace());
 }
 
 static double result_at(const map_case *c, int64_t index) {

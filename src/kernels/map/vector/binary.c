@@ -122,8 +122,18 @@ static void quantize_run(void *to, const void *const *from, int64_t n, const tpi
                       n - done, op);
 }
 
+static void accumulate(double *sums, const float *terms, int64_t n) {
+    for (int64_t i = 0; i < n; i += LANES) {
+        wide sum;
+        memcpy(&sum, sums + i, sizeof sum);
+        sum += WIDEN(vf_load(terms + i));
+        memcpy(sums + i, &sum, sizeof sum);
+    }
+}
+
 const tpi_binary_table TARGET_SYMBOL(tpi_binary_table) = {.select = choose_run,
                                                           .mul_add = mul_add_run,
                                                           .sub_mul = sub_mul_run,
                                                           .div_round_add = quantize_run,
+                                                          .accumulate = accumulate,
                                                           EACH_BINARY(ENTRIES)};
