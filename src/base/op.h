@@ -9,7 +9,10 @@ typedef enum {
     TPI_MAP_ELTWISE, /* one operand */
     TPI_MAP_BINARY,  /* a, b */
     TPI_MAP_SELECT,  /* a, b, condition */
-    TPI_MAP_REKEY    /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
+    TPI_MAP_REKEY,   /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
+    /* The two ends of an Lp pool, with p in alpha. See src/graph/lp.c. */
+    TPI_MAP_LP_POWER, /* one operand: |x|^p, which is 0 only where x is */
+    TPI_MAP_LP_ROOT   /* one operand: x^(1/p), or infinity where 0 < x < beta */
 } tpi_map_kind;
 
 enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE - TP_ADD + 1, TPI_MAP_OPERANDS = 3 };
@@ -30,13 +33,23 @@ typedef struct {
     float scale, bias, low, high;
 } tpi_epilogue;
 
+/* A sum whose terms each pass through at most this many f32 additions is within 2e-6 of the sum of
+ * their magnitudes, with five roundings to spare for its divisor. */
+enum { TPI_MAX_ADDITIONS = 28 };
+
+/* The sums in f64 add eight terms at a time in f32, as a tree. No sum can ask for fewer. */
+enum { TPI_MIN_ADDITIONS = 3 };
+
 /* A pool, forward or backward. */
 typedef struct {
     tp_pool_kind kind; /* never TP_POOL_LP, which is built from other nodes */
-    tp_nan_rule nan;
+    tp_nan_rule nan;   /* of a max. An average that skips NaNs is built from other nodes */
     /* Max: what a window gives if no tap counts. Minus infinity, or its source type's lowest. */
     float lowest;
     int64_t divisor; /* averages: 0 to count taps */
+    /* Forward averages: the most f32 additions that a tap may pass through, or 0 for any number. */
+    int max_additions;
+    float p; /* of the Lp pool whose sum this is, or 0 */
     tp_index_format format;
     tpi_window window;
     tpi_epilogue epilogue;

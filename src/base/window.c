@@ -33,6 +33,24 @@ static tp_status check_unread_fields(const tp_pooling *pooling, int i) {
     return unread("dilation", i, pooling->dilation[i]);
 }
 
+static tp_status check_past_rank(const tp_pooling *pooling, int rank) {
+    const struct {
+        const char *name;
+        const int64_t *entries;
+    } fields[] = {{"kernel", pooling->kernel},     {"stride", pooling->stride},
+                  {"dilation", pooling->dilation}, {"pad_begin", pooling->pad_begin},
+                  {"pad_end", pooling->pad_end},   {"output_size", pooling->output_size}};
+    for (size_t f = 0; f < TPI_COUNT(fields); f++) {
+        for (int i = rank - 2; i < TPI_SPATIAL; i++) {
+            if (fields[f].entries[i] == 0) continue;
+            return TPI_INVALID("%s[%d] is %" PRId64
+                               "; a tensor of rank %d has no such axis, so it must be 0",
+                               fields[f].name, i, fields[f].entries[i], rank);
+        }
+    }
+    return TP_OK;
+}
+
 static tp_status import_kernel(const tp_pooling *pooling, int i, tpi_axis *axis) {
     axis->kernel = pooling->kernel[i];
     axis->stride = pooling->stride[i] ? pooling->stride[i] : 1;
@@ -123,6 +141,7 @@ tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tp
     if ((unsigned)pooling->window_rule > TP_WINDOW_ADAPTIVE) {
         return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
     }
+    TPI_TRY(check_past_rank(pooling, src->rank));
     int absent = TP_MAX_RANK - src->rank;
     window->taps = 1;
     for (int i = 0; i < TPI_SPATIAL; i++) {
@@ -146,6 +165,14 @@ bool tpi_window_may_be_empty(const tpi_window *window) {
             tpi_axis_taps(axis, axis->out - 1).count == 0) {
             return true;
         }
+    }
+    return false;
+}
+
+bool tpi_window_slides(const tpi_window *window) {
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &window->axes[i];
+        if (!axis->adaptive && axis->out > 1 && axis->stride < span_of(axis)) return true;
     }
     return false;
 }

@@ -34,6 +34,9 @@ tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tp
 /* Whether some window may have no real tap. False is certain; true errs on the safe side. */
 bool tpi_window_may_be_empty(const tpi_window *window);
 
+/* Whether windows have a given size, and overlap along some axis. */
+bool tpi_window_slides(const tpi_window *window);
+
 /* The inputs that the outputs of a box read, and the outputs that may read a box of inputs. Either
  * may be empty. N and C carry over. */
 tpi_box tpi_window_inputs(const tpi_window *window, const tpi_box *outputs);
@@ -42,6 +45,12 @@ tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs);
 /* The most that those two give along an axis for a box of this extent, wherever it lies. */
 int64_t tpi_axis_most_inputs(const tpi_axis *axis, int64_t outputs);
 int64_t tpi_axis_most_outputs(const tpi_axis *axis, int64_t inputs);
+
+/* Whether each output along this axis has the input at its own place for its only tap. */
+static inline bool tpi_axis_is_kept(const tpi_axis *axis) {
+    return axis->kernel == 1 && axis->stride == 1 &&
+           axis->inner_end - axis->inner_begin == axis->out;
+}
 
 /* The place of tap 0, which is negative in padding. */
 static inline int64_t tpi_axis_origin(const tpi_axis *axis, int64_t output) {

@@ -4,6 +4,7 @@ tp_library(
     name = "graph",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-lm"],
     visibility = [
         "//src/layout:__pkg__",
         "//src/plan:__pkg__",

@@ -1,7 +1,7 @@
 /* The builder calls for elementwise nodes. */
 #include "src/graph/graph.h"
 
-static tp_status add_unary(tp_graph *graph, int *value, tpi_map_op op, tp_type type) {
+tp_status tpi_add_unary(tp_graph *graph, int *value, tpi_map_op op, tp_type type) {
     const tpi_tensor *source = tpi_graph_tensor(graph, *value);
     tpi_node node = tpi_node_make(TPI_NODE_MAP, *value, source);
     node.map = op;
@@ -21,7 +21,7 @@ tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float a
         beta = 0.5F;
     }
     tpi_map_op map = {.kind = TPI_MAP_ELTWISE, .eltwise = op, .alpha = alpha, .beta = beta};
-    return add_unary(graph, value, map, tpi_graph_tensor(graph, *value)->type);
+    return tpi_add_unary(graph, value, map, tpi_graph_tensor(graph, *value)->type);
 }
 
 /* Adds nothing where nothing would change. */
@@ -37,8 +37,8 @@ tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow
         return TPI_INVALID("type s64 serves flat indices only: no conversion of %s to %s",
                            tp_type_name(source), tp_type_name(type));
     }
-    return add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = overflow},
-                     type);
+    return tpi_add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = overflow},
+                         type);
 }
 
 /* Widens `shape` to cover an operand. */
@@ -70,6 +70,11 @@ static tp_status add_broadcasting(tp_graph *graph, int *value, tpi_map_op op, in
         TPI_TRY(tpi_graph_number_operand(graph, others[i], fields[i], &node.operands[i + 1]));
         TPI_TRY(broadcast(&shape, tpi_graph_tensor(graph, node.operands[i + 1]), fields[i]));
     }
+    /* An s32 stays exact beside a narrower integer. Their quotient is rounded, not truncated. */
+    if (shape.type == TP_S32 &&
+        tpi_type_is_integer(tpi_graph_tensor(graph, node.operands[1])->type) &&
+        !(op.kind == TPI_MAP_BINARY && op.binary == TP_DIV))
+        TPI_TRY(tpi_add_convert(graph, &node.operands[1], TP_S32, TP_OVERFLOW_SATURATE));
     TPI_TRY(tpi_tensor_dense(&shape, shape.type, tpi_result_layout(&shape), &node.tensor));
     return tpi_graph_add(graph, &node, value);
 }
@@ -178,9 +183,59 @@ tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zer
     return tpi_graph_finish(graph, __func__, status, node);
 }
 
+/* Cuts an s32 into a multiple of 512 and the rest. An f32 holds either part exactly, and also the
+ * difference of two such parts. */
+static tp_status add_split(tp_graph *graph, int *high, int *low) {
+    *low = *high;
+    TPI_TRY(tpi_add_convert(graph, high, TP_F32, TP_OVERFLOW_SPECIAL));
+    TPI_TRY(tpi_add_eltwise(graph, high, TP_LINEAR, 1.0F / 512, 0));
+    TPI_TRY(tpi_add_eltwise(graph, high, TP_ROUND, 0, 0));
+    TPI_TRY(tpi_add_eltwise(graph, high, TP_CLIP, -0x1p22F, 0x1p22F - 1));
+    TPI_TRY(tpi_add_eltwise(graph, high, TP_LINEAR, 512, 0));
+    int whole = *high;
+    TPI_TRY(tpi_add_convert(graph, &whole, TP_S32, TP_OVERFLOW_SATURATE));
+    TPI_TRY(add_binary(graph, low, TP_SUB, tpi_graph_value(graph, whole), "src"));
+    return tpi_add_convert(graph, low, TP_F32, TP_OVERFLOW_SPECIAL);
+}
+
+/* The difference of two integers is rounded once. An s32 has too many bits for f32, so its high and
+ * low parts are subtracted apart. A narrower integer is all low, and a float all high. */
+static tp_status add_difference(tp_graph *graph, int *value, tp_value zero_point) {
+    int operands[2] = {*value}, highs[2], lows[2];
+    TPI_TRY(tpi_graph_number_operand(graph, zero_point, "zero_point", &operands[1]));
+    const tp_type types[] = {tpi_graph_tensor(graph, operands[0])->type,
+                             tpi_graph_tensor(graph, operands[1])->type};
+    if (types[0] != TP_S32 && types[1] != TP_S32) {
+        TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+        return add_parameter(graph, value, TP_SUB, zero_point, "zero_point");
+    }
+    for (int i = 0; i < 2; i++) {
+        highs[i] = lows[i] = operands[i];
+        if (types[i] == TP_S32) {
+            TPI_TRY(add_split(graph, &highs[i], &lows[i]));
+            continue;
+        }
+        const bool integer = tpi_type_is_integer(types[i]);
+        TPI_TRY(
+            tpi_add_convert(graph, integer ? &lows[i] : &highs[i], TP_F32, TP_OVERFLOW_SPECIAL));
+        tpi_tensor like = *tpi_graph_tensor(graph, operands[i]);
+        like.type = TP_F32;
+        TPI_TRY(
+            tpi_built_node(graph, tpi_constant(graph, &like, 0), integer ? &highs[i] : &lows[i]));
+    }
+    const int source = tpi_type_is_integer(types[0]) ? 1 : 0;
+    int parts[] = {highs[0], lows[0]};
+    TPI_TRY(
+        add_parameter(graph, &parts[0], TP_SUB, tpi_graph_value(graph, highs[1]), "zero_point"));
+    TPI_TRY(add_parameter(graph, &parts[1], TP_SUB, tpi_graph_value(graph, lows[1]), "zero_point"));
+    /* The result takes its layout from the first operand, so that must not be the constant. */
+    *value = parts[source];
+    return add_binary(graph, value, TP_ADD, tpi_graph_value(graph, parts[1 - source]), "src");
+}
+
 static tp_status add_dequantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point) {
-    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
-    if (zero_point.id != 0) TPI_TRY(add_parameter(graph, value, TP_SUB, zero_point, "zero_point"));
+    TPI_TRY(zero_point.id ? add_difference(graph, value, zero_point)
+                          : tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
     return add_parameter(graph, value, TP_MUL, scale, "scale");
 }
 

@@ -1,5 +1,7 @@
 /* The builder calls for forward pools. */
 #include "src/graph/graph.h"
+#include "src/graph/lp.h"
+#include "src/graph/nan_average.h"
 #include "src/graph/pooling.h"
 
 static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type *type) {
@@ -9,25 +11,13 @@ static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type 
     return TP_OK;
 }
 
-/* Adds a node of the pool's dims over *value, and replaces it. */
-static tp_status add_pooled(tp_graph *graph, int *value, tpi_node_kind kind, const tpi_pool_op *op,
-                            tp_type type) {
+tp_status tpi_add_pooled(tp_graph *graph, int *value, tpi_node_kind kind, const tpi_pool_op *op,
+                         tp_type type) {
     tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
     tpi_node node = tpi_node_make(kind, *value, &shape);
     node.pool = *op;
     TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));
     return tpi_graph_add(graph, &node, value);
-}
-
-static tp_status add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum, float p,
-                        tp_type type) {
-    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
-    TPI_TRY(tpi_add_eltwise(graph, value, p == 2 ? TP_SQUARE : TP_ABS, 0, 0));
-    if (p != 1 && p != 2) TPI_TRY(tpi_add_eltwise(graph, value, TP_POW, p, 0));
-    TPI_TRY(add_pooled(graph, value, TPI_NODE_POOL, sum, TP_F32));
-    if (p != 1) TPI_TRY(tpi_add_eltwise(graph, value, p == 2 ? TP_SQRT : TP_POW, 1 / p, 0));
-    graph->nodes.at[*value].flat_at_zero = p != 1;
-    return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 
 static tp_status check_pool(const tp_graph *graph, tp_value src, const tp_pooling *pooling,
@@ -41,8 +31,13 @@ static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooli
     tpi_pool_op op;
     tp_type type;
     TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
-    if (pooling->kind != TP_POOL_LP) return add_pooled(graph, value, TPI_NODE_POOL, &op, type);
-    return add_lp(graph, value, &op, pooling->p == 0 ? 2 : pooling->p, type);
+    const bool skips_nan = pooling->nan == TP_NAN_IGNORE && pooling->kind != TP_POOL_MAX &&
+                           !tpi_type_is_integer(tpi_graph_tensor(graph, *value)->type);
+    if (pooling->kind != TP_POOL_LP && !skips_nan)
+        return tpi_add_pooled(graph, value, TPI_NODE_POOL, &op, type);
+    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+    TPI_TRY((skips_nan ? tpi_add_nan_average : tpi_add_lp)(graph, value, &op));
+    return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 
 tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling) {
@@ -59,9 +54,10 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     tp_type type, index_type;
     TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
-    TPI_TRY(add_pooled(graph, value, TPI_NODE_POOL, &op, type));
+    TPI_TRY(tpi_add_pooled(graph, value, TPI_NODE_POOL, &op, type));
     int index = *value;
-    TPI_TRY(add_pooled(graph, &index, TPI_NODE_INDICES, &op, tpi_window_index_type(&op.window)));
+    TPI_TRY(
+        tpi_add_pooled(graph, &index, TPI_NODE_INDICES, &op, tpi_window_index_type(&op.window)));
     if (format != TP_INDEX_WINDOW) {
         tpi_node flat = tpi_node_make(TPI_NODE_FLAT_INDICES, index, tpi_graph_tensor(graph, index));
         flat.pool = op;

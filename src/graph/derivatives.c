@@ -7,8 +7,7 @@ static tp_value operand(rule of, int which) { return of->forward(of->source, whi
 static tp_value result(rule of) { return of->forward(of->source, TPI_ITS_RESULT); }
 
 static tp_value number(rule of, float value) {
-    tpi_tensor one = {.type = TP_F32, .rank = of->node->tensor.rank, .dims = {1, 1, 1, 1, 1}};
-    return tpi_constant(of->graph, &one, value);
+    return tpi_scalar(of->graph, of->node->tensor.rank, value);
 }
 
 static tp_value apply(rule of, tp_eltwise_op op, tp_value x) {
@@ -173,10 +172,7 @@ bool tpi_map_has_gradient(const tpi_map_op *op, int which) {
 
 tp_value tpi_map_gradient(const tpi_derivation *of, int which) {
     switch (of->node->map.kind) {
-    case TPI_MAP_ELTWISE: {
-        tp_value gradient = eltwise_gradient(of);
-        return of->node->flat_at_zero ? only_where(of, operand(of, 0), gradient) : gradient;
-    }
+    case TPI_MAP_ELTWISE: return eltwise_gradient(of);
     case TPI_MAP_BINARY: return binary_gradient(of, which);
     case TPI_MAP_SELECT: {
         tp_value condition = operand(of, 2), zero = number(of, 0);

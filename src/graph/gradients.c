@@ -4,18 +4,28 @@
 
 #include "src/base/alloc.h"
 #include "src/graph/derivatives.h"
+#include "src/graph/lp.h"
 #include "src/graph/pooling.h"
 #include "src/graph/saved.h"
 
+/* A node's gradient is summed in pairs, so that its error stays small however many readers it has.
+ * The partial sums are a stack, with one for each set bit in the count of terms. */
 typedef struct {
-    tp_value gradient; /* the sum so far; none at first */
-    bool varies;       /* with one of the chosen inputs */
+    tp_value value;
+    int below; /* or 0 */
+} partial_sum;
+
+typedef struct {
+    int terms, top; /* of its gradient so far */
+    bool varies;    /* with one of the chosen inputs */
 } node_facts;
 
 typedef struct {
     tpi_keeper keeper;
     tp_graph *graph; /* that takes the new nodes */
     node_facts *facts;
+    partial_sum *sums; /* from index 1 on */
+    int sum_count;
     int current;   /* the node whose gradient is being handed on */
     tpi_node node; /* a copy of it, since the graph grows */
 } walk;
@@ -27,6 +37,7 @@ static bool is_float(const tpi_tensor *tensor) { return !tpi_type_is_integer(ten
 static bool passes_gradient(const tpi_node *node, int which) {
     if (node->operands[which] == TPI_NONE || !is_float(&node->tensor)) return false;
     if (node->kind == TPI_NODE_MAP) return tpi_map_has_gradient(&node->map, which);
+    if (node->kind == TPI_NODE_LP) return which == TPI_LP_SOURCE;
     return which == 0 || node->kind == TPI_NODE_CONCAT;
 }
 
@@ -160,6 +171,16 @@ static tp_value padded(const walk *self, tp_value gradient, const tpi_tensor *op
     return gradient;
 }
 
+static tp_value through_lp(walk *self, tp_value gradient) {
+    const tpi_pool_op *op = &self->node.pool;
+    const tp_value source = forward_value(self, TPI_LP_SOURCE);
+    const tp_value norms = op->p == 1 ? (tp_value){0} : forward_value(self, TPI_ITS_RESULT);
+    if (!is_sound(self)) return (tp_value){0};
+    int node = TPI_NONE;
+    const tp_status status = tpi_add_lp_gradient(self->graph, op, source, norms, gradient, &node);
+    return tpi_graph_finish(self->graph, call, status, node);
+}
+
 static tp_value operand_gradient(walk *self, int which, tp_value gradient) {
     const tpi_node *node = &self->node;
     const tpi_tensor operand = tensor_of(self, node->operands[which]);
@@ -172,17 +193,37 @@ static tp_value operand_gradient(walk *self, int which, tp_value gradient) {
         return which ? gradient : slice_of(self, gradient, node->origin, &operand);
     case TPI_NODE_SLICE: return padded(self, gradient, &operand);
     case TPI_NODE_SUM: return tp_binary(self->graph, gradient, constant(self, operand, 0), TP_ADD);
+    case TPI_NODE_LP: return through_lp(self, gradient);
+    case TPI_NODE_LP_GRADIENT: return gradient;
     default: return through_window(self, gradient, &operand);
     }
 }
 
-static void accumulate(const walk *self, int node, tp_value gradient) {
-    tp_value *sum = &self->facts[node].gradient;
-    *sum = sum->id ? tp_binary(self->graph, *sum, gradient, TP_ADD) : gradient;
+static tp_value pop_and_add(const walk *self, node_facts *facts, tp_value gradient) {
+    const partial_sum *top = &self->sums[facts->top];
+    facts->top = top->below;
+    return tp_binary(self->graph, top->value, gradient, TP_ADD);
+}
+
+static void accumulate(walk *self, int node, tp_value gradient) {
+    node_facts *facts = &self->facts[node];
+    for (int carry = facts->terms++; carry & 1; carry >>= 1)
+        gradient = pop_and_add(self, facts, gradient);
+    self->sums[++self->sum_count] = (partial_sum){gradient, facts->top};
+    facts->top = self->sum_count;
+}
+
+/* The sum of all terms, once they are there; no value if there are none. */
+static tp_value gradient_of(const walk *self, int node) {
+    partial_sum *top = &self->sums[self->facts[node].top];
+    for (node_facts rest = {.top = top->below}; rest.top;)
+        top->value = pop_and_add(self, &rest, top->value);
+    top->below = 0;
+    return top->value;
 }
 
 static void hand_on(walk *self, int n) {
-    const tp_value gradient = self->facts[n].gradient;
+    const tp_value gradient = gradient_of(self, n);
     self->current = n;
     self->node = self->keeper.forward->nodes.at[n];
     if (!gradient.id || tpi_tensor_elements(&self->node.tensor) == 0) return;
@@ -256,7 +297,7 @@ static void differentiate(walk *self, const tp_gradient_request *request, tp_val
     for (size_t i = 0; i < request->input_count; i++) {
         const int input = checked_node(self, request->inputs[i]);
         const tpi_tensor like = tensor_of(self, input);
-        tp_value sum = self->facts[input].gradient;
+        tp_value sum = gradient_of(self, input);
         /* A slice that cuts nothing gives it the input's layout. */
         gradients[i] =
             slice_of(self, sum.id ? sum : constant(self, like, 0), (int64_t[TPI_AXES]){0}, &like);
@@ -275,8 +316,11 @@ static tp_status check_request(const tp_gradient_request *request, const tp_valu
 
 static tp_status extend(walk *self, const tp_gradient_request *request, tp_value *gradients) {
     if (!tpi_graph_usable(self->graph)) return self->graph->status;
-    self->facts = tpi_alloc((size_t)self->keeper.forward->nodes.count, sizeof *self->facts);
-    if (!self->facts) return TP_OUT_OF_MEMORY;
+    const size_t nodes = (size_t)self->keeper.forward->nodes.count;
+    self->facts = tpi_alloc(nodes, sizeof *self->facts);
+    self->sums =
+        tpi_alloc(1 + TPI_MAP_OPERANDS * nodes + request->output_count, sizeof *self->sums);
+    if (!self->facts || !self->sums) return TP_OUT_OF_MEMORY;
     TPI_TRY(prepare(self, request));
     TPI_TRY(tpi_keeper_start(&self->keeper));
     differentiate(self, request, gradients);
@@ -297,6 +341,7 @@ tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_v
     }
     tpi_keeper_end(&self.keeper);
     tpi_free(self.facts);
+    tpi_free(self.sums);
     if (status == TP_OK) return TP_OK;
     for (size_t i = 0; i < count; i++) gradients[i] = (tp_value){0};
     if (backward->status == TP_OK) (void)tpi_graph_finish(backward, call, status, TPI_NONE);

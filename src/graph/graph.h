@@ -45,13 +45,30 @@ tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, i
 
 /* Checked elementwise nodes, for the builders that are made of several. Each replaces *value. */
 tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float alpha, float beta);
+tp_status tpi_add_unary(tp_graph *graph, int *value, tpi_map_op op, tp_type type);
 tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow overflow);
+
+/* Adds a node of the pool's dims over *value, and replaces it. */
+tp_status tpi_add_pooled(tp_graph *graph, int *value, tpi_node_kind kind, const tpi_pool_op *op,
+                         tp_type type);
 
 /* Replaces *value with a box of it, whose default layout this is. */
 tp_status tpi_add_slice(tp_graph *graph, int *value, const tpi_box *box, tp_layout layout);
 
 /* A builder call for one number in a tensor like this. */
 tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number);
+
+/* One f32 that broadcasts to any tensor of this rank. */
+static inline tp_value tpi_scalar(tp_graph *graph, int rank, float number) {
+    const tpi_tensor one = {.type = TP_F32, .rank = rank, .dims = {1, 1, 1, 1, 1}};
+    return tpi_constant(graph, &one, number);
+}
+
+/* The node of a value that builder calls made, or the first error of those calls. */
+static inline tp_status tpi_built_node(const tp_graph *graph, tp_value value, int *node) {
+    *node = tpi_value_number(graph->serial, value);
+    return graph->status;
+}
 
 static inline const tpi_tensor *tpi_graph_tensor(const tp_graph *graph, int node) {
     return &graph->nodes.at[node].tensor;

@@ -4,7 +4,7 @@
 #include "src/base/alloc.h"
 #include "src/graph/passes.h"
 
-enum { KEY_WORDS = 2 + TPI_MAP_OPERANDS + TPI_AXES + 5 + 6 * TPI_SPATIAL };
+enum { KEY_WORDS = 2 + TPI_MAP_OPERANDS + TPI_AXES + 7 + 6 * TPI_SPATIAL };
 
 /* Word by word, since structs have padding. Layouts are left out: the layout pass sets them. */
 typedef struct {
@@ -37,6 +37,7 @@ static void add_map(key *to, const tpi_map_op *op) {
 static void add_pool(key *to, const tpi_node *node) {
     const tpi_pool_op *op = &node->pool;
     add(to, op->kind), add(to, op->nan), add(to, op->divisor), add_float(to, op->lowest);
+    add(to, op->max_additions), add_float(to, op->p);
     /* A pool's own indices are window indices, whatever they become. */
     if (node->kind != TPI_NODE_POOL) add(to, op->format);
     for (const tpi_axis *axis = op->window.axes; axis != op->window.axes + TPI_SPATIAL; axis++) {

@@ -37,6 +37,10 @@ static tpi_box reached(const tpi_node *node, int which, const tpi_tensor *operan
         if (which == 1) return *result;
         return node->pool.format == TP_INDEX_WINDOW ? tpi_window_inputs(&node->pool.window, result)
                                                     : whole_along(TPI_D, TPI_W, operand, *result);
+    case TPI_NODE_LP:
+        return which == TPI_LP_SOURCE ? tpi_window_inputs(&node->pool.window, result) : *result;
+    case TPI_NODE_LP_GRADIENT:
+        return which >= TPI_LP_NORMS ? tpi_window_outputs(&node->pool.window, result) : *result;
     case TPI_NODE_SLICE: return sliced(node, operand, *result);
     case TPI_NODE_SUM: {
         int axis = tpi_sum_axis(&node->tensor, operand);

@@ -10,6 +10,7 @@ enum { LEAST_FINE_TAPS = 4 };
 typedef struct {
     int finest[2]; /* of the value's maxima and of its averages: a node, or 0 */
     int hoisted;   /* where a finest pool went, or 0 */
+    bool nests;    /* a coarser pool takes its result */
 } node_facts;
 
 typedef struct {
@@ -66,9 +67,26 @@ static bool find_outer(const tpi_node *coarse, const tpi_node *fine, tpi_pool_op
            tpi_pooling_import(&pooling, &fine->tensor, outer) == TP_OK;
 }
 
+/* Two nested averages share the error bound of one, and each has a division. */
+static int half_budget(const tpi_pool_op *op) { return op->max_additions / 2; }
+
+/* The finest pool that node n may be nested in, or 0. */
+static int finest_for(const nester *pass, int n) {
+    return tiles_source(pass->from, n) ? *finest_like(pass, &pass->from->at[n]) : 0;
+}
+
+static void find_nests(const nester *pass) {
+    for (int n = 0; n < pass->from->count; n++) {
+        const int finest = finest_for(pass, n);
+        tpi_pool_op outer;
+        if (finest && find_outer(&pass->from->at[n], &pass->from->at[finest], &outer))
+            pass->facts[finest].nests = true;
+    }
+}
+
 static tp_status nest_node(void *state, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     const nester *pass = state;
-    const int finest = tiles_source(pass->from, old) ? *finest_like(pass, &pass->from->at[old]) : 0;
+    const int finest = finest_for(pass, old);
     tpi_pool_op outer;
     if (!finest || (finest != old && !find_outer(node, &pass->from->at[finest], &outer)))
         return tpi_nodes_append(to, node, moved);
@@ -76,6 +94,7 @@ static tp_status nest_node(void *state, int old, tpi_node *node, tpi_nodes *to, 
     if (!*hoisted) {
         tpi_node fine = pass->from->at[finest];
         fine.operands[0] = node->operands[0];
+        if (pass->facts[finest].nests) fine.pool.max_additions = half_budget(&fine.pool);
         tp_status status = tpi_nodes_append(to, &fine, hoisted);
         if (status != TP_OK) return status;
     }
@@ -83,6 +102,7 @@ static tp_status nest_node(void *state, int old, tpi_node *node, tpi_nodes *to, 
     if (finest == old) return TP_OK;
     node->operands[0] = *hoisted;
     node->pool = outer;
+    node->pool.max_additions = half_budget(&outer);
     return tpi_nodes_append(to, node, moved);
 }
 
@@ -90,6 +110,7 @@ tp_status tpi_nest_pools(const tpi_nodes *from, tpi_nodes *to) {
     nester pass = {from, tpi_alloc((size_t)from->count, sizeof(node_facts))};
     if (!pass.facts) return TP_OUT_OF_MEMORY;
     find_finest(&pass);
+    find_nests(&pass);
     tp_status status = tpi_rewrite(from, nest_node, &pass, to);
     tpi_free(pass.facts);
     return status;

@@ -19,7 +19,10 @@ typedef enum {
     TPI_NODE_CONCAT,       /* a part, and the node of the part before it. The last is the value */
     TPI_NODE_CHAIN,        /* as tpi_chain tells */
     TPI_NODE_SUM,          /* f32 value, over its N or its C */
-    TPI_NODE_PICK          /* f32 value, indices: the element at each index */
+    TPI_NODE_PICK,         /* f32 value, indices: the element at each index */
+    /* These two copy their first operand, and recompute what is not finite in it. See lp.c. */
+    TPI_NODE_LP,         /* an Lp pool as f32 gives it, and its source */
+    TPI_NODE_LP_GRADIENT /* the source's gradient likewise, the source, the pool and its gradient */
 } tpi_node_kind;
 
 /* Why the layout pass added a conversion. */
@@ -36,6 +39,7 @@ enum { TPI_NONE = -1, TPI_OPERANDS = TPI_CHAIN_OPERANDS };
 /* Far above TP_MAX_NODES, since passes add nodes. No node has this number. */
 enum { TPI_MOST_NODES = (1 << 24) - 1 };
 enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
+enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_GRADIENT };
 
 typedef struct {
     tpi_node_kind kind;
@@ -43,7 +47,6 @@ typedef struct {
     int number;                 /* of the caller's value that it is, or serves */
     bool attached;              /* it has no stage of its own: each that reads it makes it anew */
     bool any_layout;            /* an input or output whose layout the layout pass picks */
-    bool flat_at_zero;          /* an Lp pool's root: its gradient at 0 is 0 */
     tpi_tensor tensor;
     union {
         tpi_map_op map;
@@ -83,6 +86,10 @@ static inline bool tpi_node_reverses(const tpi_node *node) {
 /* Whether its kernels need operands in its own layout. */
 static inline bool tpi_node_has_window(const tpi_node *node) {
     return node->kind == TPI_NODE_POOL || tpi_node_reverses(node);
+}
+
+static inline bool tpi_node_repairs(const tpi_node *node) {
+    return node->kind == TPI_NODE_LP || node->kind == TPI_NODE_LP_GRADIENT;
 }
 
 static inline bool tpi_node_is_map(const tpi_node *node) {

@@ -14,6 +14,8 @@ static tp_status check_fields(const tp_pooling *pooling) {
     if ((unsigned)pooling->nan > TP_NAN_IGNORE) {
         return TPI_INVALID("nan %d is not a tp_nan_rule", (int)pooling->nan);
     }
+    if (pooling->kind == TP_POOL_LP && pooling->nan != TP_NAN_PROPAGATE)
+        return TPI_INVALID("nan is TP_NAN_IGNORE; only maxima and averages skip NaNs");
     bool average = pooling->kind != TP_POOL_MAX && pooling->kind != TP_POOL_LP;
     if (pooling->divisor < 0 || (pooling->divisor != 0 && !average)) {
         return TPI_INVALID("divisor is %" PRId64 "; only averages take one, and it is positive",
@@ -32,10 +34,13 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
     bool lp = pooling->kind == TP_POOL_LP;
     bool finite = pooling->nan == TP_NAN_IGNORE || !tpi_type_has_infinity(src->type);
     *op = (tpi_pool_op){.kind = lp ? TP_POOL_AVG_EXCLUDE_PAD : pooling->kind,
-                        .nan = pooling->nan,
+                        .nan = pooling->kind == TP_POOL_MAX ? pooling->nan : TP_NAN_PROPAGATE,
                         .lowest = finite ? tpi_type_lowest(src->type) : -INFINITY,
-                        .divisor = lp ? 1 : pooling->divisor};
+                        .divisor = lp ? 1 : pooling->divisor,
+                        .p = lp && pooling->p == 0 ? 2 : pooling->p};
     TPI_TRY(tpi_window_import(pooling, src, &op->window));
+    if (op->kind != TP_POOL_MAX && !tpi_window_slides(&op->window))
+        op->max_additions = TPI_MAX_ADDITIONS;
     if (op->window.taps <= TP_MAX_WINDOW_TAPS) return TP_OK;
     return TPI_FAIL(TP_UNSUPPORTED,
                     "the kernel has %" PRId64 " taps, past TP_MAX_WINDOW_TAPS, %" PRId64,

@@ -7,6 +7,7 @@ tp_library(
         "shortcuts.h",
         "simd.h",
         "streaming.h",
+        "wide.h",
     ],
     visibility = [
         ":__subpackages__",

@@ -46,7 +46,9 @@ static bool is_allowed(const chooser *pass, const tpi_node *node, tp_layout layo
 static double weight_of(const chooser *pass, const tpi_node *node, int which) {
     const tpi_node *operand = &pass->nodes->at[node->operands[which]];
     if (node->kind == TPI_NODE_CONCAT && which == 1) return reluctance;
-    if (node->kind == TPI_NODE_PICK || (node->kind == TPI_NODE_POOL && which > 0)) return 0;
+    if (node->kind == TPI_NODE_PICK ||
+        ((node->kind == TPI_NODE_POOL || tpi_node_repairs(node)) && which > 0))
+        return 0;
     if (node->kind == TPI_NODE_MAP && !tpi_same_dims(&operand->tensor, &node->tensor))
         return tpi_varies_in_both(&operand->tensor);
     if (operand->kind == TPI_NODE_CONSTANT) return 0;

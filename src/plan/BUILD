@@ -15,6 +15,7 @@ tp_library(
         "//src/kernels/backward",
         "//src/kernels/map",
         "//src/kernels/pool",
+        "//src/kernels/repair",
         "//src/layout",
         "//src/sched",
     ],

@@ -127,6 +127,7 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
     const tpi_node *origin = &nodes->at[way.origin];
     way.same_place = tpi_same_dims(read, &origin->tensor) && !tpi_node_has_window(node) &&
                      node->kind != TPI_NODE_PICK &&
+                     !(tpi_node_repairs(node) && which != TPI_LP_FAST) &&
                      (node->kind == TPI_NODE_CONCAT || tpi_same_dims(read, &node->tensor));
     if (origin->kind == TPI_NODE_CONCAT) {
         way.barrier = TPI_WHOLE_CONCAT;

@@ -3,6 +3,7 @@
 #include "src/graph/needs.h"
 #include "src/kernels/backward/flatten.h"
 #include "src/kernels/map/parts.h"
+#include "src/kernels/repair/repair.h"
 #include "src/layout/requests.h"
 
 static const int64_t corner[TPI_AXES];
@@ -95,11 +96,20 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
                     tpi_sum_axis(&result->tensor, &operands[0]->tensor), box, workspace);
         break;
     case TPI_NODE_PICK: tpi_pick_run(&node->pool, result, operands[0], operands[1], box); break;
+    case TPI_NODE_LP:
+        tpi_reorder_run(step->target, result, operands[TPI_LP_FAST], box);
+        tpi_repair_lp(step->target, &node->pool, result, operands[TPI_LP_SOURCE], box);
+        break;
+    case TPI_NODE_LP_GRADIENT:
+        tpi_reorder_run(step->target, result, operands[TPI_LP_FAST], box);
+        tpi_repair_lp_gradient(step->target, &node->pool, result, operands[TPI_LP_SOURCE],
+                               operands[TPI_LP_NORMS], operands[TPI_LP_GRADIENT], box);
+        break;
     case TPI_NODE_POOL: {
         tpi_pool_views pool = {
             operands[TPI_POOL_SOURCE], result,       indices,        operands[TPI_POOL_SCALE],
             operands[TPI_POOL_BIAS],   step->is_far, step->bypasses, step->starves};
-        tpi_pool_run(&step->kernel.pool, &node->pool, &pool, box, workspace);
+        tpi_pool_and_repair(&step->kernel.pool, &node->pool, &pool, box, workspace);
         break;
     }
     case TPI_NODE_FLAT_INDICES:

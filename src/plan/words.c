@@ -127,7 +127,9 @@ static void put_op(tpi_writer *out, const tpi_stage *stage, const tpi_step *step
                                          [TPI_NODE_SLICE] = "copy a slice",
                                          [TPI_NODE_CONCAT] = "copy into a concat",
                                          [TPI_NODE_SUM] = "sum",
-                                         [TPI_NODE_PICK] = "pick"};
+                                         [TPI_NODE_PICK] = "pick",
+                                         [TPI_NODE_LP] = "repair lp pool",
+                                         [TPI_NODE_LP_GRADIENT] = "repair lp gradient"};
     const tpi_node *node = step->node;
     switch (node->kind) {
     case TPI_NODE_MAP: tpi_put(out, "%s", tpi_map_name(&node->map)); break;

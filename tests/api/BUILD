@@ -14,6 +14,7 @@ DEPS = [
     linkopts = ["-pthread"],
     deps = DEPS,
 ) for name in [
+    "accuracy_test",
     "bad_call_test",
     "bad_graph_test",
     "bad_nodes_test",
@@ -27,6 +28,7 @@ DEPS = [
     "graphs_test",
     "hard_cases_test",
     "kinks_test",
+    "long_sums_test",
     "names_test",
     "tangles_test",
     "training_test",

@@ -40,6 +40,16 @@ Test(bad_nodes, fields_that_a_rule_does_not_read) {
                    "stride");
 }
 
+Test(bad_nodes, fields_that_a_kind_or_a_rank_does_not_read) {
+    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .nan = TP_NAN_IGNORE), "nan");
+    EXPECT_INVALID(POOL(.kernel = {2, 2}), "kernel");
+    EXPECT_INVALID(POOL(.kernel = {2}, .stride = {2, 0, 2}), "stride");
+    EXPECT_INVALID(POOL(.kernel = {2}, .dilation = {1, 2}), "dilation");
+    EXPECT_INVALID(POOL(.kernel = {2}, .pad_begin = {0, 1}), "pad_begin");
+    EXPECT_INVALID(POOL(.kernel = {2}, .pad_end = {0, 0, -1}), "pad_end");
+    EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE, .output_size = {2, 2}), "output_size");
+}
+
 Test(bad_nodes, sizes_divisors_and_powers) {
     EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE), "output_size");
     EXPECT_INVALID(POOL(.window_rule = TP_WINDOW_ADAPTIVE, .output_size = {INT64_MAX}),
@@ -85,6 +95,9 @@ Test(bad_nodes, backward) {
     EXPECT_INVALID(compile_backward(input(TP_F32, 4), input(TP_U8, 3), &SRC, &MAX), "indices");
     const tp_pooling lp = {.kind = TP_POOL_LP, .kernel = {2}, .stride = {2}};
     EXPECT_STATUS(compile_backward(input(TP_F32, 4), none, &SRC, &lp), TP_UNSUPPORTED, "kind");
+    tp_pooling skipping = AVERAGE;
+    skipping.nan = TP_NAN_IGNORE;
+    EXPECT_STATUS(compile_backward(input(TP_F32, 4), none, &SRC, &skipping), TP_UNSUPPORTED, "nan");
 }
 
 static tp_status compile_unpool(tp_value indices, tp_index_format format, const tp_tensor *dst) {

@@ -5,6 +5,7 @@
 
 #include "tests/sched/host_pools.h"
 #include "tests/support/draw.h"
+#include "tests/support/long_sum.h"
 #include "tests/support/suite.h"
 #include "tests/support/tangle.h"
 #include "tests/support/trial.h"
@@ -129,6 +130,19 @@ static void fused(scenario *s) {
     compare_teams(s);
 }
 
+static void draw_long_sums(scenario *s) {
+    static void (*const adders[])(scenario *) = {add_long_average, add_pyramid, add_long_norm,
+                                                 add_long_backward, add_overflowing_average};
+    adders[random_int(&s->random, 0, COUNT_OF(adders) - 1)](s);
+    draw_layouts(s, draw_dense_layout(&s->random));
+    draw_options(s);
+}
+
+static void long_sums(scenario *s) {
+    draw_long_sums(s);
+    compare_teams(s);
+}
+
 /* Large enough for the compiler to cut its tiles by the count of threads. */
 static void large(scenario *s) {
     const tp_tensor shape = {.rank = 4, .dims = {1, 24, 96, random_int(&s->random, 90, 110)}};
@@ -146,11 +160,12 @@ TestSuite(any_threads, .init = create_teams, .fini = destroy_teams);
 Test(any_threads, forward) { for_each_seed(300, forward); }
 Test(any_threads, backward) { for_each_seed(150, backward); }
 Test(any_threads, fused) { for_each_seed(200, fused); }
+Test(any_threads, long_sums) { for_each_seed(60, long_sums); }
 Test(any_threads, large) { for_each_seed(8, large); }
 
 static void vary_tiles(scenario *s) {
     static const size_t sizes[] = {0, 1, 3000, 30000, 1 << 30};
-    draw_sums(s);
+    (random_percent(&s->random, 25) ? draw_long_sums : draw_sums)(s);
     uint64_t digest = 0;
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         s->options.tile_bytes = sizes[i];
@@ -158,7 +173,7 @@ static void vary_tiles(scenario *s) {
     }
 }
 
-Test(determinism, any_tile_size) { for_each_seed(300, vary_tiles); }
+Test(determinism, any_tile_size) { for_each_seed(400, vary_tiles); }
 
 static void vary_mode(scenario *s) {
     draw_sums(s);

@@ -175,9 +175,10 @@ static int add_node_on_earlier_ones(scenario *s) {
     switch (random_int(source, 0, 6)) {
     case 0: return add_pool(s, a, (tp_pooling){.window_rule = TP_WINDOW_GLOBAL, .type = TP_F32});
     case 1:
-        return add_pool(
-            s, a,
-            (tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER, .kernel = {2, 3, 2}, .type = TP_F32});
+        return add_pool(s, a,
+                        (tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER,
+                                     .kernel = {2, shape.rank > 3 ? 3 : 0, shape.rank > 4 ? 2 : 0},
+                                     .type = TP_F32});
     case 2: return add_convert(s, a, RANDOM_PICK(source, tp_type, TP_F32, TP_BF16, TP_S8), 0);
     case 3: return add_drawn_post_op(s, b);
     default:

@@ -1,4 +1,4 @@
-/* SAME, global and adaptive windows, given divisors, and Lp. */
+/* SAME, global and adaptive windows, given divisors, Lp, and averages that skip NaNs. */
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
@@ -31,12 +31,30 @@ static void lp(scenario *s) {
                              ? draw_any_rule(&s->random, &shape)
                              : draw_pooling(&s->random, &shape, WINDOWS_ANY);
     set_kind(&s->random, &pooling, TP_POOL_LP);
-    pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F);
+    pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F, 20);
     add_output(s, add_pool(s, add_any_input(s, shape), pooling));
     check_variants(s);
 }
 
 Test(windows, lp) { for_each_seed(150, lp); }
+
+static void skipping_nans(scenario *s) {
+    const tp_tensor shape = draw_typed_shape(
+        &s->random, random_percent(&s->random, 50) ? TP_F32 : draw_type(&s->random));
+    tp_pooling pooling = random_percent(&s->random, 40)
+                             ? draw_any_rule(&s->random, &shape)
+                             : draw_pooling(&s->random, &shape, WINDOWS_ANY);
+    pooling.kind =
+        RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
+    pooling.nan = TP_NAN_IGNORE;
+    const int src = add_any_input(s, shape), percent = RANDOM_PICK(&s->random, int, 2, 30, 90);
+    for (int64_t i = 0; !ref_is_integer(shape.type) && i < ref_count(&shape); i++)
+        if (random_percent(&s->random, percent)) s->values[src].at[i] = ref_exactly(NAN);
+    add_output(s, add_pool(s, src, pooling));
+    check_variants(s);
+}
+
+Test(windows, averages_that_skip_nans) { for_each_seed(200, skipping_nans); }
 
 /* Planes large enough to be reduced in parts. */
 static void large_planes(scenario *s) {

@@ -78,7 +78,9 @@ static ref_sum *scatter_all(scatter s, const ref_array *values, const ref_array 
 static void round_sums(ref_array *result, ref_sum *sums, bool exact) {
     for (int64_t i = 0; i < ref_count(&result->shape); i++) {
         ref_range total = exact ? ref_between(sums[i].low, sums[i].high)
-                                : ref_sum_divided(sums[i], 1, sums[i].terms);
+                          : sums[i].magnitude >= FLT_MAX
+                              ? ref_anything()
+                              : ref_sum_divided(sums[i], 1, sums[i].terms, false);
         result->at[i] = ref_round_range(total, result->shape.type, TP_OVERFLOW_SPECIAL);
     }
     free(sums);

@@ -53,11 +53,12 @@ ref_array ref_binary(const ref_array *a, const ref_array *b, tp_binary_op op) {
     tp_tensor shape = a->shape;
     ref_broadcast_shape(&shape, &b->shape);
     ref_array result = ref_array_create(&shape, shape.type, shape.type);
-    bool s32_alone = a->shape.type == TP_S32 && b->shape.type == TP_S32;
+    bool exact = a->shape.type == TP_S32 &&
+                 (op == TP_DIV ? b->shape.type == TP_S32 : ref_is_integer(b->shape.type));
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         ref_range x = ref_broadcast_at(a, &shape, i);
         ref_range y = ref_broadcast_at(b, &shape, i);
-        result.at[i] = rounded(s32_alone ? in_s32(op, x, y) : in_f32(op, x, y), shape.type);
+        result.at[i] = rounded(exact ? in_s32(op, x, y) : in_f32(op, x, y), shape.type);
     }
     return result;
 }
@@ -75,7 +76,8 @@ ref_array ref_select(const ref_array *condition, const ref_array *a, const ref_a
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         ref_range x = choose(ref_broadcast_at(condition, &shape, i), ref_broadcast_at(a, &shape, i),
                              ref_broadcast_at(b, &shape, i));
-        if (a->shape.type != b->shape.type) x = ref_hull(x, rounded(x, TP_F32));
+        if (!ref_is_integer(a->shape.type) || !ref_is_integer(b->shape.type))
+            x = ref_hull(x, rounded(x, TP_F32));
         result.at[i] = rounded(x, shape.type);
     }
     return result;
@@ -104,12 +106,22 @@ ref_array ref_quantize(const ref_array *src, const ref_array *scale, const ref_a
     return result;
 }
 
+/* Where an s32 meets a float, its high part is subtracted first, and that may round. */
+static ref_range difference(const ref_array *src, const ref_array *zero_point, int64_t i) {
+    const tp_type a = src->shape.type, b = zero_point->shape.type;
+    const ref_range exact =
+        exactly(TP_SUB, src->at[i], ref_broadcast_at(zero_point, &src->shape, i));
+    if ((a != TP_S32 && b != TP_S32) || (ref_is_integer(a) && ref_is_integer(b))) return exact;
+    if (!isfinite(exact.low) || !isfinite(exact.high)) return exact;
+    const double error = (fmax(fabs(exact.low), fabs(exact.high)) + 512) * 0x1p-24;
+    return (ref_range){exact.low - error, exact.high + error};
+}
+
 ref_array ref_dequantize(const ref_array *src, const ref_array *scale,
                          const ref_array *zero_point) {
     ref_array result = ref_array_create(&src->shape, TP_F32, TP_F32);
     for (int64_t i = 0; i < ref_count(&src->shape); i++) {
-        ref_range q = src->at[i];
-        if (zero_point) q = either_way(TP_SUB, q, ref_broadcast_at(zero_point, &src->shape, i));
+        const ref_range q = zero_point ? difference(src, zero_point, i) : src->at[i];
         result.at[i] = in_f32(TP_MUL, q, ref_broadcast_at(scale, &src->shape, i));
     }
     return result;

@@ -43,7 +43,8 @@ static ref_range hard_gated(const function *f, double x, double factor) {
 }
 
 static bool skips_f32(const function *f) {
-    return f->type == TP_S32 && (f->op == TP_RELU || f->op == TP_CLIP);
+    return f->type == TP_S32 && (f->op == TP_RELU || f->op == TP_CLIP || f->op == TP_ABS ||
+                                 f->op == TP_SQUARE || f->op == TP_ROUND);
 }
 
 static ref_range apply(const function *f, double x) {

@@ -10,6 +10,8 @@ typedef struct {
     const tp_pooling *pooling;
     tp_index_format format;
     tp_type result_type;
+    bool slides;
+    int64_t taps; /* of a whole window */
     ref_window window;
     int64_t plane;
     const ref_range *values; /* of the plane */
@@ -60,40 +62,65 @@ static double divide_half_even(double sum, int64_t divisor) {
     return copysign((double)quotient, sum);
 }
 
+/* The sum is scaled down by up to twice the window's taps, which may cost denormals their bits. */
+static ref_range average_numbers(const reduction *r) {
+    const bool counts_pads = r->pooling->kind == TP_POOL_AVG_INCLUDE_PAD;
+    ref_sum sum = {0};
+    for (int64_t t = 0; t < r->window.count; t++)
+        if (!isnan(tap_value(r, t).low)) ref_sum_add(&sum, tap_value(r, t));
+    const int64_t nans = r->window.count - (int64_t)sum.terms;
+    const int64_t count = (counts_pads ? r->window.declared : r->window.count) - nans;
+    if (nans > 0 && count == 0) return ref_exactly(NAN);
+    if (r->pooling->divisor) return ref_sum_divided(sum, (double)r->pooling->divisor, 1, r->slides);
+    const double scale = 2 * fmin((double)r->taps, (double)ref_plane_size(&r->src->shape));
+    return ref_sum_divided(sum, (double)count, 1 + scale / (double)count, r->slides);
+}
+
 static ref_range reduce_average(const reduction *r) {
+    if (r->pooling->nan == TP_NAN_IGNORE && !ref_is_integer(r->src->shape.type))
+        return average_numbers(r);
     ref_sum sum = {0};
     for (int64_t t = 0; t < r->window.count; t++) ref_sum_add(&sum, tap_value(r, t));
     int64_t divisor = r->window.divisor;
     bool integers = ref_is_integer(r->src->shape.type) && ref_is_integer(r->result_type);
-    if (!integers || sum.terms == 0) return ref_sum_divided(sum, (double)divisor, 1);
+    if (!integers || sum.terms == 0) return ref_sum_divided(sum, (double)divisor, 1, r->slides);
     if (!isfinite(sum.low)) return ref_anything();
     return (ref_range){divide_half_even(sum.low, divisor), divide_half_even(sum.high, divisor)};
 }
 
-/* The semantics give Lp no bound. This one is an f32 sum's, with 8 ULP for each power and the
- * rounding of 1 / p. `side` is -1 for the lower end and 1 for the upper. */
-static double lp_root(double sum, double terms, double p, double side) {
-    if (sum == 0 || !isfinite(sum)) return sum;
-    sum += side * ((terms + 18) * REF_F32_ROUNDOFF * sum + 8 * terms * REF_F32_TINIEST);
-    if (sum <= 0) return 0;
-    if (side > 0 && sum >= FLT_MAX) return INFINITY;
-    double root = pow(sum, 1 / p);
-    double error = (16 + fabs(log(sum)) / p) * REF_F32_ROUNDOFF * root + REF_F32_TINIEST;
-    return fmax(root + side * error, 0);
+/* `side` is -1 for the least magnitude that the range admits, and 1 for the greatest. */
+static double magnitude(ref_range x, double side) {
+    if (side < 0) return x.low < 0 && x.high > 0 ? 0 : fmin(fabs(x.low), fabs(x.high));
+    return fmax(fabs(x.low), fabs(x.high));
+}
+
+/* No norm lies below its largest tap, so it is 0 only for a window of zeros. */
+static double lp_bound(const reduction *r, double side) {
+    const double p = r->pooling->p != 0 ? r->pooling->p : 2;
+    double largest = 0, sum = 0;
+    for (int64_t t = 0; t < r->window.count; t++)
+        largest = fmax(largest, magnitude(tap_value(r, t), side));
+    if (largest == 0 || isinf(largest)) return largest;
+    for (int64_t t = 0; t < r->window.count; t++)
+        sum += pow(magnitude(tap_value(r, t), side) / largest, p);
+    return largest * pow(sum, 1 / p) * (1 + side * REF_SUM_BOUND);
 }
 
 static ref_range reduce_lp(const reduction *r) {
-    double p = r->pooling->p != 0 ? r->pooling->p : 2;
-    ref_sum sum = {0};
     for (int64_t t = 0; t < r->window.count; t++) {
-        ref_range x = tap_value(r, t);
-        if (ref_is_anything(x)) return x;
-        ref_range power = ref_between(pow(fabs(x.low), p), pow(fabs(x.high), p));
-        if (x.low < 0 && x.high > 0) power.low = 0;
-        ref_sum_add(&sum, power);
+        const ref_range x = tap_value(r, t);
+        if (ref_is_anything(x) || isnan(x.low)) return x;
     }
-    return ref_either_zero(
-        ref_between(lp_root(sum.low, sum.terms, p, -1), lp_root(sum.high, sum.terms, p, 1)));
+    const ref_range norm = ref_between(lp_bound(r, -1), lp_bound(r, 1));
+    return ref_either_zero(ref_round_range(norm, TP_F32, TP_OVERFLOW_SPECIAL));
+}
+
+static bool slides(const ref_geometry *geometry) {
+    bool overlaps = false;
+    for (const ref_axis *axis = geometry->axes; axis != geometry->axes + TP_MAX_SPATIAL; axis++)
+        overlaps |=
+            !axis->adaptive && axis->out > 1 && axis->stride <= (axis->kernel - 1) * axis->dilation;
+    return overlaps;
 }
 
 static ref_array reduce_windows(reduction r, ref_range (*reduce)(const reduction *)) {
@@ -101,6 +128,8 @@ static ref_array reduce_windows(reduction r, ref_range (*reduce)(const reduction
     if (!ref_geometry_of(&r.src->shape, r.pooling, &geometry)) abort();
     ref_array result =
         ref_array_create(&geometry.result, r.result_type, ref_index_type(&geometry, r.format));
+    r.slides = slides(&geometry);
+    r.taps = ref_window_taps(&geometry);
     int64_t planes = ref_planes(&result.shape);
     int64_t src_size = ref_plane_size(&r.src->shape);
     int64_t result_size = ref_plane_size(&result.shape);

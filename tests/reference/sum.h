@@ -8,12 +8,14 @@
 
 #define REF_F32_ROUNDOFF 0x1p-24
 #define REF_F32_TINIEST 0x1p-149
+#define REF_SUM_BOUND 2e-6
 
 typedef struct {
     double low;
     double high;
     double magnitude; /* of the finite terms */
     double terms;
+    bool unknown; /* some term may be anything */
 } ref_sum;
 
 static inline void ref_sum_add(ref_sum *sum, ref_range term) {
@@ -23,13 +25,17 @@ static inline void ref_sum_add(ref_sum *sum, ref_range term) {
     sum->high += term.high;
     sum->magnitude += low > high ? low : high;
     sum->terms++;
+    sum->unknown |= ref_is_anything(term);
 }
 
-/* `underflows` counts the divisions that may each lose a denormal's last bit. */
-static inline ref_range ref_sum_divided(ref_sum sum, double divisor, double underflows) {
+/* `underflows` counts the divisions that may each lose a denormal's last bit. Only the error of a
+ * sliding window grows with its terms. */
+static inline ref_range ref_sum_divided(ref_sum sum, double divisor, double underflows,
+                                        bool slides) {
     if (sum.terms == 0) return ref_either_zero(ref_exactly(0));
-    if (sum.magnitude >= FLT_MAX) return ref_anything();
-    double error = (sum.terms + 2) * REF_F32_ROUNDOFF * sum.magnitude / divisor;
+    if (sum.unknown) return ref_anything();
+    const double in_turn = (sum.terms + 2) * REF_F32_ROUNDOFF;
+    double error = (slides ? in_turn : fmin(in_turn, REF_SUM_BOUND)) * sum.magnitude / divisor;
     if (sum.magnitude > 0) error += underflows * REF_F32_TINIEST;
     return ref_either_zero(ref_between(sum.low / divisor - error, sum.high / divisor + error));
 }

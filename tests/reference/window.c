@@ -121,7 +121,9 @@ ref_window ref_window_at(const ref_geometry *geometry, const tp_pooling *pooling
         real *= along[i].end - along[i].begin;
         declared *= along[i].declared;
     }
-    ref_window window = {.taps = ref_allocate(real, sizeof(ref_tap)), .divisor = pooling->divisor};
+    ref_window window = {.taps = ref_allocate(real, sizeof(ref_tap)),
+                         .declared = declared,
+                         .divisor = pooling->divisor};
     if (!window.divisor)
         window.divisor = pooling->kind == TP_POOL_AVG_INCLUDE_PAD ? declared : real;
     for (int64_t d = along[0].begin; d < along[0].end; d++)

@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     ref_tap *taps; /* the real ones, in row-major order */
     int64_t count;
-    int64_t divisor; /* of an average */
+    int64_t declared; /* the taps in the input or its pads */
+    int64_t divisor;  /* of an average */
 } ref_window;
 
 /* False if an axis has no window, or a size does not fit int64. */

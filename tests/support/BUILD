@@ -34,12 +34,14 @@ tp_library(
     name = "trials",
     srcs = [
         "build.c",
+        "long_sum.c",
         "print.c",
         "reversal.c",
         "suite.c",
         "trial.c",
     ],
     hdrs = [
+        "long_sum.h",
         "require.h",
         "reversal.h",
         "suite.h",

@@ -2,6 +2,7 @@
 
 data_kind draw_data_kind(random_source *source) {
     if (random_percent(source, 4)) return DATA_TINY;
+    if (random_percent(source, 15)) return RANDOM_PICK(source, data_kind, DATA_FLAT, DATA_OFFSET);
     return RANDOM_PICK(source, data_kind, DATA_RANDOM, DATA_RANDOM, DATA_NEGATIVE, DATA_TIES,
                        DATA_SPRINKLED, DATA_SPRINKLED);
 }
@@ -30,6 +31,7 @@ static double draw_value(random_source *source, tp_type type, data_kind kind) {
     switch (kind) {
     case DATA_NEGATIVE: return random_real(source, low, low / 64);
     case DATA_POSITIVE: return random_real(source, high / 64, high);
+    case DATA_OFFSET: return random_real(source, high * 0.725, high * 0.726);
     case DATA_TIES: return RANDOM_PICK(source, double, -2, -1, -0.0, 0, 1, 2);
     case DATA_TINY: return random_real(source, -300, 300) * smallest_positive(type);
     default: return random_real(source, low, high);
@@ -56,6 +58,7 @@ void fill_data(random_source *source, ref_array *array, data_kind kind) {
     random_source unscripted = {.state = source->state};
     for (int64_t i = 0; i < count; i++)
         set_value(array, i, draw_value(&unscripted, array->shape.type, kind));
+    for (int64_t i = 1; kind == DATA_FLAT && i < count; i++) array->at[i] = array->at[0];
     if (kind == DATA_SPRINKLED && count > 0) sprinkle(&unscripted, array, count);
     source->state = unscripted.state;
 }

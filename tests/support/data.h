@@ -11,7 +11,10 @@ typedef enum {
     DATA_TIES,      /* a few small whole numbers, and -0 */
     DATA_SPRINKLED, /* one to many of NaN, infinities, huge values, denormals and -0 */
     DATA_TINY,      /* denormals and their neighbours */
-    DATA_POSITIVE
+    DATA_POSITIVE,
+    /* The rounding errors of a sum of these do not cancel. */
+    DATA_FLAT,  /* one value */
+    DATA_OFFSET /* a large mean, and a little noise */
 } data_kind;
 
 data_kind draw_data_kind(random_source *source);

@@ -41,7 +41,9 @@ static bool can_gather(const tpi_backward_request *request) {
         if (axis->adaptive || tpi_max(axis->kernel, axis->stride) > TPI_MOST_GATHERED) return false;
         if (tpi_tap_unit(op, i) > INT32_MAX / TPI_SPATIAL / TPI_MOST_GATHERED) return false;
     }
-    return tpi_band_fits(request);
+    const int64_t additions =
+        tpi_max_rows(op->window.axes) + tpi_max_terms(&op->window.axes[TPI_WIDTH]) - 2;
+    return additions <= TPI_MAX_ADDITIONS && tpi_band_fits(request);
 }
 
 /* The vectors that a row of results takes. */

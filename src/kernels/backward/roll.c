@@ -26,14 +26,6 @@ typedef struct {
     tpi_roll roll;
 } roller_run;
 
-static int64_t most_covers(const tpi_axis *axis) {
-    return tpi_min(tpi_most_covers(axis), axis->out);
-}
-
-static int64_t most_sources(const tpi_axis *axes) {
-    return most_covers(&axes[TPI_DEPTH]) * most_covers(&axes[TPI_HEIGHT]);
-}
-
 /* A lone window has any stride, and is fastest as one that abuts. */
 static int64_t stride_of(const tpi_axis *width) {
     return width->out == 1 ? width->kernel : width->stride;
@@ -55,9 +47,18 @@ static bool can_roll(const tpi_backward_request *request) {
 static bool fits(const tpi_roller *roller, const tpi_axis *axes) {
     const int64_t kernel = axes[TPI_WIDTH].kernel, stride = stride_of(&axes[TPI_WIDTH]);
     if (roller->stride && roller->stride != stride) return false;
-    if (roller->how == TPI_ROLL_LONE) return kernel == stride && most_sources(axes) == 1;
+    if (roller->how == TPI_ROLL_LONE) return kernel == stride && tpi_max_rows(axes) == 1;
     if (roller->how == TPI_ROLL_SCAN) return kernel >= stride;
     return roller->max && !roller->stride ? kernel <= roller->kernel : kernel == roller->kernel;
+}
+
+/* A max adds each term to its result in turn. An average sums its rows first, and a scan moves to
+ * f64 where its runs are long. */
+static bool is_accurate(const tpi_roller *roller, const tpi_axis *axes) {
+    const int64_t rows = tpi_max_rows(axes), columns = tpi_max_terms(&axes[TPI_WIDTH]);
+    return (roller->max
+                ? rows * columns - 1
+                : rows + (roller->how == TPI_ROLL_SCAN ? 2 : columns - 2)) <= TPI_MAX_ADDITIONS;
 }
 
 static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
@@ -72,8 +73,8 @@ static const tpi_roller *roller_for(const tpi_backward_kernel *kernel) {
 static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
     const tpi_roller *roller =
         lanes >= vector && can_roll(&kernel->request) ? roller_for(kernel) : NULL;
-    if (!roller) return INFINITY;
     const tpi_axis *axes = kernel->request.op->window.axes, *width = &axes[TPI_WIDTH];
+    if (!roller || !is_accurate(roller, axes)) return INFINITY;
     double rows = 1, sources = 1;
     for (int i = 0; i < TPI_WIDTH; i++) {
         rows *= (double)axes[i].in;
@@ -110,7 +111,7 @@ static layout layout_for(const tpi_backward_kernel *kernel, const int64_t extent
     const int64_t cells = tpi_scanned_cells(columns, width->kernel, width->stride);
     layout at = {0};
     at.sources =
-        tpi_reserve(&at.bytes, extents[TPI_H], (size_t)most_sources(axes) * sizeof(tpi_source));
+        tpi_reserve(&at.bytes, extents[TPI_H], (size_t)tpi_max_rows(axes) * sizeof(tpi_source));
     at.counts = tpi_reserve(&at.bytes, extents[TPI_H], sizeof(int32_t));
     at.scales =
         tpi_reserve(&at.bytes, request->op->kind == TP_POOL_MAX ? 0 : scales, sizeof(float));
@@ -218,7 +219,7 @@ static tpi_roll roll_for(const tpi_backward_job *job, const layout *at) {
                       .index_pixel = job->indices ? job->indices->tensor.strides[TPI_W] : 0,
                       .sources = (tpi_source *)(job->workspace + at->sources),
                       .counts = (int32_t *)(job->workspace + at->counts),
-                      .most_sources = most_sources(axes),
+                      .most_sources = tpi_max_rows(axes),
                       .kernel = width->kernel,
                       .stride = stride_of(width),
                       .windows = empty ? 0 : tpi_box_extent(&job->outputs, TPI_W),

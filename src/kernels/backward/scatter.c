@@ -8,7 +8,7 @@
 /* The values to take at a time, and the cells that the sums of one group should fit in. */
 enum { BATCH = 1024, SUM_CELLS = 1 << 13 };
 
-typedef enum { ADD_FLOAT, ADD_INTEGER, STORE } action;
+typedef enum { ADD_FLOAT, ADD_DOUBLE, ADD_INTEGER, STORE } action;
 
 typedef struct {
     int64_t lanes;
@@ -33,6 +33,17 @@ typedef struct {
 static bool is_anywhere(const tpi_backward_request *request) {
     return request->unpool && request->op->format != TP_INDEX_WINDOW;
 }
+
+static action action_for(const tpi_backward_request *request) {
+    if (request->unpool) return STORE;
+    if (request->result == TP_S32) return ADD_INTEGER;
+    int64_t terms = 1;
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        terms *= tpi_axis_most_outputs(&request->op->window.axes[i], 1);
+    return terms - 1 > TPI_MAX_ADDITIONS ? ADD_DOUBLE : ADD_FLOAT;
+}
+
+static int64_t cells_in_sum(action how) { return how == ADD_DOUBLE || how == ADD_INTEGER ? 2 : 1; }
 
 /* Neighbouring windows often share their maximum, and with one lane their sums then queue. */
 static double cycles(const tpi_backward_kernel *kernel, int64_t lanes, int64_t vector) {
@@ -78,7 +89,7 @@ static layout layout_for(const tpi_backward_request *request, const int64_t exte
     at.indices = tpi_reserve(&at.bytes, batch, sizeof(float));
     at.places = tpi_reserve(&at.bytes, batch, sizeof(float));
     at.sums = tpi_reserve(&at.bytes, tpi_add_saturated(cells, TPI_MAX_LANES),
-                          request->result == TP_S32 ? sizeof(int64_t) : sizeof(float));
+                          (size_t)cells_in_sum(action_for(request)) * sizeof(float));
     return at;
 }
 
@@ -125,6 +136,8 @@ static inline __attribute__((always_inline)) void deliver(action how, float *sum
                                                           const float *value) {
     if (how == ADD_FLOAT) {
         sums[place] += *value;
+    } else if (how == ADD_DOUBLE) {
+        ((double *)sums)[place] += *value;
     } else if (how == STORE) {
         memcpy(&sums[place], value, sizeof *value);
     } else {
@@ -164,6 +177,7 @@ static void send_by_vector(const scatterer *s, const tpi_box *part, const tpi_pa
     job->table->locate(&locator, s->indices, s->places);
     switch (s->action) {
     case ADD_FLOAT: deliver_all(ADD_FLOAT, s, from->rows * row); break;
+    case ADD_DOUBLE: deliver_all(ADD_DOUBLE, s, from->rows * row); break;
     case ADD_INTEGER: deliver_all(ADD_INTEGER, s, from->rows * row); break;
     default: deliver_all(STORE, s, from->rows * row); break;
     }
@@ -236,8 +250,11 @@ static void scatter_group(const scatterer *s, tpi_box part) {
     const tpi_backward_job *job = s->job;
     const int64_t lanes = tpi_lanes_of(job->kernel->request.layout, tpi_box_extent(&part, TPI_C));
     const int64_t pixel = s->action == ADD_INTEGER ? 2 * lanes : lanes;
-    memset(s->sums, 0, (size_t)(s->all_pixels * pixel + 2 * TPI_MAX_LANES) * sizeof *s->sums);
+    const int64_t sums = s->all_pixels * lanes;
+    memset(s->sums, 0,
+           (size_t)(sums * cells_in_sum(s->action) + 2 * TPI_MAX_LANES) * sizeof *s->sums);
     if (!tpi_box_is_empty(&job->outputs)) send_values(s, &part, lanes);
+    if (s->action == ADD_DOUBLE) job->table->round_doubles(s->sums, sums);
     for (tpi_cells from = {s->sums, 0, s->pixels[TPI_HEIGHT] * pixel};
          part.begin[TPI_D] < part.end[TPI_D];
          part.begin[TPI_D]++, from.data += s->pixels[TPI_DEPTH] * pixel) {
@@ -253,9 +270,7 @@ static void run(const tpi_backward_job *job) {
     const layout at = layout_for(request, extents);
     char *const memory = job->workspace;
     scatterer s = {.job = job,
-                   .action = request->unpool             ? STORE
-                             : request->result == TP_S32 ? ADD_INTEGER
-                                                         : ADD_FLOAT,
+                   .action = action_for(request),
                    .numbering = tpi_numbering_of(job->op),
                    .pixels = {extents[TPI_H] * extents[TPI_W], extents[TPI_W], 1},
                    .all_pixels = extents[TPI_D] * extents[TPI_H] * extents[TPI_W],

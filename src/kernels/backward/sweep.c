@@ -22,17 +22,19 @@ tpi_item tpi_item_for(const tpi_axis *width, int64_t lanes, bool dense, int64_t 
     return TPI_ITEM_PAIR;
 }
 
-static tpi_term_list list_of(const phase_rows *p, int64_t phase) {
-    return (tpi_term_list){p->terms->terms + p->starts[phase],
-                           p->starts[phase + 1] - p->starts[phase]};
+static tpi_term_list list_of(const phase_rows *p, tpi_item item, int64_t phase) {
+    const int64_t count = p->starts[phase + 1] - p->starts[phase];
+    return (tpi_term_list){
+        p->terms->terms + p->starts[phase], count,
+        p->terms->by_rows ? tpi_terms_in_row(p->terms, phase, item == TPI_ITEM_NARROW) : count};
 }
 
 /* An item of two lists takes that of the next phase too. */
 static const tpi_sweeper *take_lists(phase_rows *p, tpi_item item, int64_t phase) {
     tpi_sweep *sweep = &p->sweep;
     const bool two = item == TPI_ITEM_PAIR || item == TPI_ITEM_ZIP;
-    sweep->lists[0] = list_of(p, phase);
-    sweep->lists[1] = list_of(p, phase + two);
+    sweep->lists[0] = list_of(p, item, phase);
+    sweep->lists[1] = list_of(p, item, phase + two);
     const bool lone = sweep->lists[0].count == 1 && sweep->lists[1].count == 1 &&
                       p->job->values->tensor.type == p->result->type;
     const tpi_sweeper *sweeper = p->job->table->sweepers;

@@ -2,7 +2,7 @@
 #ifndef TILEPOOL_KERNELS_BACKWARD_TABLE_H
 #define TILEPOOL_KERNELS_BACKWARD_TABLE_H
 
-#include "src/base/window.h"
+#include "src/base/op.h"
 
 /* Part of one depth of one image. Every layout is groups of pixels with dense lanes: NCSP has a
  * group for each channel and one lane, NSPC one group with a lane for each channel. */
@@ -40,9 +40,10 @@ typedef struct {
     int32_t phases; /* a narrow gather's: how many places of a stride have this tap */
 } tpi_term;
 
+/* Terms are summed in blocks, and then the blocks, to keep the chains of additions short. */
 typedef struct {
     const tpi_term *at;
-    int64_t count;
+    int64_t count, block;
 } tpi_term_list;
 
 /* What a gather makes from one vector of cells. */
@@ -222,6 +223,8 @@ typedef struct tpi_backward_table {
      * `pitch` apart. For floats, or 64-bit integers. */
     void (*sum_runs[2])(float *to, const float *from, const tpi_cover *covers, int64_t runs,
                         int64_t cells, int64_t pitch);
+    /* Rounds doubles to the floats that start at the same address. */
+    void (*round_doubles)(float *sums, int64_t count);
     void (*locate)(const tpi_locator *locator, const float *indices, float *places);
 } tpi_backward_table;
 

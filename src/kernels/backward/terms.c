@@ -27,6 +27,8 @@ static void find_steps(const tpi_backward_job *job, int spatial, tpi_steps *step
 void tpi_terms_start(tpi_terms *terms, const tpi_backward_job *job) {
     find_steps(job, TPI_HEIGHT, &terms->height);
     find_steps(job, TPI_WIDTH, &terms->width);
+    const tpi_axis *axes = job->op->window.axes;
+    terms->by_rows = tpi_max_rows(axes) * tpi_max_terms(&axes[TPI_WIDTH]) > TPI_MAX_ADDITIONS;
     terms->depth_unit = tpi_tap_unit(job->op, TPI_DEPTH);
     terms->first_phase = (terms->width.stride - terms->width.phase[0]) % terms->width.stride;
 }
@@ -66,6 +68,14 @@ static tpi_term *list_row(const tpi_terms *terms, tpi_term *to, int64_t phase, b
                            (int32_t)(width->kernel - k)};
     }
     return to;
+}
+
+int64_t tpi_terms_in_row(const tpi_terms *terms, int64_t phase, bool narrow) {
+    const tpi_steps *width = &terms->width;
+    if (narrow) return tpi_ceil_div(width->kernel, width->stride);
+    int64_t count = 0;
+    for (int64_t k = 0; k < width->kernel; k++) count += width->phase[k] == phase;
+    return count;
 }
 
 void tpi_list_terms(tpi_terms *terms, const tpi_slices *slices, bool narrow, int64_t slice,

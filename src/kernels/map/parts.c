@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "src/base/alloc.h"
+#include "src/kernels/map/nest.h"
 #include "src/kernels/map/recipe.h"
 
 /* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
@@ -64,7 +65,7 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     float *floats = (float *)(sums + count);
     staged.data = (char *)floats;
     memset(workspace, 0, (size_t)count * (sizeof *sums + sizeof *floats));
-    const tpi_accumulator accumulate = tpi_accumulator_for(target);
+    const tpi_accumulator accumulate = tpi_binary_kernels(target)->accumulate;
     for (; origin[axis] < source->tensor.dims[axis]; origin[axis]++) {
         const tpi_view term = moved_view(source, origin, box, axis == TPI_C);
         tpi_reorder_run(target, &staged, &term, box);
@@ -72,4 +73,23 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     }
     for (int64_t i = 0; i < count; i++) floats[i] = (float)sums[i];
     tpi_reorder_run(target, result, &staged, box);
+}
+
+bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
+    const tpi_finite_check all_finite = tpi_binary_kernels(target)->all_finite;
+    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
+        tpi_nest nest;
+        channel = tpi_nest_start(&nest, &view, 1, box, channel);
+        const tpi_loop columns = nest.loops[0], rows = nest.loops[1];
+        const int64_t run = columns.strides[0] == sizeof(float) ? columns.count : 1;
+        do {
+            for (int64_t y = 0; y < rows.count; y++) {
+                for (int64_t x = 0; x < columns.count; x += run) {
+                    const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
+                    if (!all_finite((const float *)at, run)) return false;
+                }
+            }
+        } while (tpi_nest_advance(&nest));
+    }
+    return true;
 }

@@ -18,6 +18,9 @@ int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES]);
 void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
                  const tpi_view *source, int axis, const tpi_box *box, void *workspace);
 
+/* Whether a box of an f32 view holds no infinity and no NaN. */
+bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box);
+
 /* Takes the element of `source` that each index points to, or 0 where it points to none. */
 void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view *source,
                   const tpi_view *indices, const tpi_box *box);

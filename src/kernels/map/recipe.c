@@ -24,6 +24,8 @@ static tpi_run_kernel compute_kernel(const target_tables *tables, const tpi_map_
     case TPI_MAP_BINARY:
         return (s32 ? tables->binary->binary_s32 : tables->binary->binary)[op->binary - TP_ADD];
     case TPI_MAP_SELECT: return tables->binary->select;
+    case TPI_MAP_LP_POWER: return tables->eltwise->lp_power;
+    case TPI_MAP_LP_ROOT: return tables->eltwise->lp_root;
     default: return NULL;
     }
 }
@@ -125,9 +127,7 @@ void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_v
     }
 }
 
-tpi_accumulator tpi_accumulator_for(tpi_target target) {
-    return all_tables[target].binary->accumulate;
-}
+const tpi_binary_table *tpi_binary_kernels(tpi_target target) { return all_tables[target].binary; }
 
 const char *tpi_map_name(const tpi_map_op *op) {
     static const char *const eltwise[TPI_ELTWISE_OPS] = {
@@ -141,6 +141,8 @@ const char *tpi_map_name(const tpi_map_op *op) {
     case TPI_MAP_BINARY: return binary[op->binary - TP_ADD];
     case TPI_MAP_SELECT: return "select";
     case TPI_MAP_REKEY: return "rekey";
+    case TPI_MAP_LP_POWER: return "lp_power";
+    case TPI_MAP_LP_ROOT: return "lp_root";
     default: return "convert";
     }
 }

@@ -30,6 +30,6 @@ void tpi_recipe_for_op(tpi_target target, const tpi_map_op *op, const tpi_view *
 void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_view *const *views,
                           tpi_recipe *recipe);
 
-tpi_accumulator tpi_accumulator_for(tpi_target target);
+const tpi_binary_table *tpi_binary_kernels(tpi_target target);
 
 #endif

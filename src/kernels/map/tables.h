@@ -38,10 +38,13 @@ typedef void (*tpi_run_kernel)(void *to, const void *const *from, int64_t n, con
 /* Adds each term to its sum. n is a multiple of TPI_MAX_LANES. */
 typedef void (*tpi_accumulator)(double *sums, const float *terms, int64_t n);
 
+typedef bool (*tpi_finite_check)(const float *values, int64_t n);
+
 /* On f32, except where noted. */
 typedef struct {
     tpi_run_kernel eltwise[TPI_ELTWISE_OPS];
     tpi_run_kernel eltwise_s32[TPI_ELTWISE_OPS]; /* NULL where the op has no exact form */
+    tpi_run_kernel lp_power, lp_root;
 } tpi_eltwise_table;
 
 typedef struct {
@@ -51,6 +54,7 @@ typedef struct {
     /* Several ops in one pass, with the same roundings. */
     tpi_run_kernel mul_add, sub_mul, div_round_add;
     tpi_accumulator accumulate;
+    tpi_finite_check all_finite;
 } tpi_binary_table;
 
 typedef struct {

@@ -52,7 +52,7 @@ tp_library(
     local_defines = [
         "POOL_REDUCTION=\\\"src/kernels/pool/reductions/%s.h\\\"" % reduction,
         "POOL_TABLE=tpi_pool_%s_%s" % (reduction, type),
-    ] + ([] if type == "any" else ["POOL_SOURCE=TP_" + type.upper()]),
+    ] + ([] if type == "any" else ["POOL_SOURCE=TP_" + type.upper()]) + (["POOL_OF_FLOATS"] if type in FLOATS else []),
     deps = [":call"],
 ) for reduction, types in REDUCTIONS.items() for type in types]
 
@@ -61,15 +61,16 @@ tp_library(
     srcs = glob(["*.c"]) + [
         "bands.h",
         "cost.h",
-        "invalid_flag.h",
     ],
     hdrs = [
         "call.h",
         "choose.h",
+        "fp_flags.h",
         "pool.h",
     ],
     linkopts = ["-lm"],
     visibility = [
+        "//src/kernels/repair:__pkg__",
         "//src/layout:__pkg__",
         "//src/plan:__pkg__",
         "//tests:__subpackages__",

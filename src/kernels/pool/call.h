@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     const tpi_pool_op *op;
     tp_type source_type, result_type;
+    tp_layout layout;
     int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
     bool streams, starves;             /* as in tpi_pool_views */
     bool outgrows_caches;              /* whether or not its stores can bypass them */
@@ -69,7 +70,8 @@ typedef enum {
     TPI_POOL_ROLLING,   /* keeps reduced rows in registers, for a square window of depth 1 */
     TPI_POOL_PLANES,    /* one window over each whole plane, in NCSP or in blocks */
     TPI_POOL_SEPARABLE, /* any layout and geometry: one axis at a time, through scratch */
-    TPI_POOL_SCANS      /* across channels: large windows of depth 1 at stride 1 */
+    TPI_POOL_SCANS,     /* across channels: large windows of depth 1 at stride 1 */
+    TPI_POOL_F64_SUMS   /* any average of floats: a window at a time, with its total in f64 */
 } tpi_pool_method;
 
 /* It has a kernel for a whole call, for a fold or for strips; across channels, another for edges.

@@ -3,7 +3,7 @@
 
 #include "src/kernels/pool/choose.h"
 #include "src/kernels/pool/cost.h"
-#include "src/kernels/pool/invalid_flag.h"
+#include "src/kernels/pool/fp_flags.h"
 
 #define ENUMERATOR(name, target) POOL_##name,
 typedef enum { TPI_EACH_REDUCTION(ENUMERATOR, ) REDUCTIONS } reduction;
@@ -147,6 +147,7 @@ const char *tpi_pool_kernel_name(const tpi_pool_kernel *kernel) {
         [TPI_POOL_FOLDS] = {"folds across channels", NULL},
         [TPI_POOL_ROLLING] = {"rolling across channels", "rolling along width"},
         [TPI_POOL_SCANS] = {"scans across channels", NULL},
+        [TPI_POOL_F64_SUMS] = {"f64 sums across channels", "f64 sums along width"},
         [TPI_POOL_PLANES] = {"whole planes across channels", "whole planes along width"},
         [TPI_POOL_SEPARABLE] = {"separable across channels", "separable along width"}};
     return names[kernel->fast->method][kernel->layout == TP_NCSP];

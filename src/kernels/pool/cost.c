@@ -126,6 +126,20 @@ static double scans_cycles(const pool_shape *pool) {
 }
 
 /* For one row of output. */
+static double f64_sums_cycles(const tpi_pool_request *request, const pool_shape *pool) {
+    const double rows = real_taps(pool->depth) * real_taps(pool->height);
+    if (pool->lanes == 1 && tpi_axis_is_kept(pool->width))
+        return 100 + vectors(pool->width->out, pool->items) * ((rows + 4) * straddling_tap + 12);
+    const bool runs = (request->layout != TP_NSPC || 2 * pool->lanes <= pool->items) &&
+                      pool->width->dilation == 1;
+    const double pixel = vectors(pool->lanes, pool->items), columns = real_taps(pool->width);
+    const double row =
+        runs ? ceil(columns * (double)pool->lanes / (double)pool->items) : columns * pixel;
+    return (double)pool->width->out *
+           (rows * (row * aligned_tap + 3) + pixel * 12 + (runs ? 150 : 80));
+}
+
+/* For one row of output. */
 static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) {
     if (entry->along_width) {
         return vectors(pool->width->out, pool->items) *
@@ -134,6 +148,59 @@ static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) 
     if (pool->lanes < pool->items) return INFINITY;
     double strips = (double)pool->width->out * vectors(pool->lanes, pool->items);
     return strips * (reduced_rows(entry, pool) * entry->kernel * aligned_tap + result_cycles);
+}
+
+/* Chains of vectors, those that are left over, and the trees that join the chains and the lanes. */
+static double planes_additions(const pool_shape *pool) {
+    const double pixels = (double)(pool->height->in * pool->width->in),
+                 slices = (double)pool->depth->in;
+    if (pool->lanes > 1) return slices * (floor(pixels / 8) + fmod(pixels, 8)) + 7;
+    const double loads = ceil(slices * pixels / (double)pool->items);
+    return (loads <= 16 ? loads : floor(loads / 4) + 6) + log2((double)pool->items);
+}
+
+static double separable_additions(const tpi_window *window, const pool_shape *pool) {
+    enum { FOLDED_ROWS = 8 }; /* as in vector/lines.h */
+    const tpi_axis *width = pool->width;
+    const bool narrow = 2 * pool->lanes <= pool->items, scans = tpi_scans_rows(window);
+    const double rows = real_taps(pool->depth) * (scans ? 1 : real_taps(pool->height));
+    const double down = fmin(rows, FOLDED_ROWS) - 2 +
+                        ceil(rows / FOLDED_ROWS) * (scans ? real_taps(pool->height) : 1);
+    const int rungs = tpi_ladder_rungs(width, narrow);
+    if (tpi_pads_lines(width, narrow))
+        return down + (double)(width->kernel >> (2 * rungs)) - 1 + 2 * rungs * (TPI_RUNG_TAPS - 1);
+    const double taps = real_taps(width), items = (double)pool->items;
+    if (pool->lanes > 1 || width->dilation > 1) return down + taps - 1;
+    return down +
+           fmax(fmin(taps, items / 2) - 1, taps < items / 2 ? 0 : ceil(taps / items) + log2(items));
+}
+
+/* The most f32 additions that a tap passes through on its way to a sum. */
+static double additions(const tpi_pool_entry *entry, const tpi_window *window,
+                        const pool_shape *pool) {
+    const double slices = real_taps(pool->depth), rows = real_taps(pool->height),
+                 columns = real_taps(pool->width);
+    switch (entry->method) {
+    case TPI_POOL_SEPARABLE: return separable_additions(window, pool);
+    case TPI_POOL_PLANES: return planes_additions(pool);
+    case TPI_POOL_FOLDS:
+        if (!tpi_folds_blocks(window)) return slices * rows * columns - 1;
+        return slices * (double)pool->height->stride * columns +
+               (double)(pool->height->kernel / pool->height->stride);
+    case TPI_POOL_DIRECT:
+    case TPI_POOL_ROLLING:
+    case TPI_POOL_SCANS: return slices * rows + columns - 2;
+    case TPI_POOL_NO_METHOD:
+    case TPI_POOL_F64_SUMS: break;
+    }
+    return TPI_MIN_ADDITIONS;
+}
+
+static bool is_accurate(const tpi_pool_entry *entry, const tpi_pool_request *request,
+                        const pool_shape *pool) {
+    const tpi_pool_op *op = request->op;
+    return !op->max_additions || tpi_type_is_integer(request->source) ||
+           additions(entry, &op->window, pool) <= op->max_additions;
 }
 
 double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *request,
@@ -146,7 +213,7 @@ double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *requ
                              items,
                              tpi_window_may_be_empty(window)};
     bool ncsp = request->layout == TP_NCSP;
-    if (!ncsp && entry->along_width) return INFINITY;
+    if ((!ncsp && entry->along_width) || !is_accurate(entry, request, &pool)) return INFINITY;
     if (!ncsp && entry->method == TPI_POOL_PLANES &&
         (request->layout == TP_NSPC || request->indices || request->source == TP_S32)) {
         return INFINITY;
@@ -154,6 +221,7 @@ double tpi_pool_cycles(const tpi_pool_entry *entry, const tpi_pool_request *requ
     double row = entry->method == TPI_POOL_PLANES      ? planes_cycles(&pool)
                  : entry->method == TPI_POOL_SEPARABLE ? separable_cycles(window, &pool)
                  : entry->method == TPI_POOL_SCANS     ? scans_cycles(&pool)
+                 : entry->method == TPI_POOL_F64_SUMS  ? f64_sums_cycles(request, &pool)
                  : entry->method == TPI_POOL_FOLDS     ? folds_cycles(request, &pool)
                                                        : strip_cycles(entry, &pool);
     const double start = !ncsp && entry->method == TPI_POOL_ROLLING ? rolled_image : 0;

@@ -3,7 +3,7 @@
 
 #include "src/base/alloc.h"
 #include "src/kernels/pool/folds.h"
-#include "src/kernels/pool/invalid_flag.h"
+#include "src/kernels/pool/fp_flags.h"
 #include "src/kernels/pool/scans.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"
@@ -145,6 +145,7 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
                           .lanes = tpi_pixel_lanes(kernel->layout, channels),
                           .first_column = inputs.begin[TPI_W],
                           .end_column = inputs.end[TPI_W]};
+    call.layout = kernel->layout;
     call.groups = tpi_ceil_div(channels, call.lanes);
     call.images = tpi_box_extent(box, TPI_N);
     call.group_channels = call.lanes;
@@ -177,8 +178,8 @@ static bool run_method(const tpi_pool_kernel *kernel, const tpi_pool_call *call)
 /* False if the results are to be redone. */
 static bool run_fast(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
     if (!kernel->fast->flags_nan) return run_method(kernel, call);
-    (void)tpi_take_invalid_flag();
-    return run_method(kernel, call) && !tpi_take_invalid_flag();
+    (void)tpi_take_fp_flag(FE_INVALID);
+    return run_method(kernel, call) && !tpi_take_fp_flag(FE_INVALID);
 }
 
 /* Images of one group each go as the groups of one image, so that small ones fill bundles. */

@@ -56,7 +56,12 @@ static map_case draw_case(scenario *s) {
     c.count = operand_count(&c.op);
     tp_type usual =
         RANDOM_PICK(source, tp_type, TP_F32, TP_F32, TP_S32, TP_TYPE_AUTO, TP_TYPE_AUTO);
-    for (int i = 0; i < c.count; i++) draw_operand(&c, i, usual ? usual : draw_type(source));
+    for (int i = 0; i < c.count; i++) {
+        const tp_type type = usual ? usual : draw_type(source);
+        /* The builder widens a narrower integer that meets an s32. */
+        const bool widened = i == 1 && c.values[0].shape.type == TP_S32 && ref_is_integer(type);
+        draw_operand(&c, i, widened ? TP_S32 : type);
+    }
     c.r.whole.type = c.op.kind == TPI_MAP_CONVERT ? draw_type(source) : c.values[0].shape.type;
     c.result = draw_part(source, &c.r.whole, &c.r.box);
     c.expected = map_reference(&c.op, c.values, c.r.whole.type);

@@ -46,7 +46,8 @@ static tp_type draw_source_type(scenario *s) {
 }
 
 static bool goes_along_width(scenario *s) {
-    if (current_entry->method == TPI_POOL_SEPARABLE) return random_percent(&s->random, 40);
+    if (current_entry->method == TPI_POOL_SEPARABLE || current_entry->method == TPI_POOL_F64_SUMS)
+        return random_percent(&s->random, 40);
     if (current_entry->method == TPI_POOL_PLANES) return random_percent(&s->random, 60);
     return current_entry->along_width;
 }
@@ -246,11 +247,13 @@ static void check_family(const char *family) {
             if (current_table->target != target || !is_reduction(family)) continue;
             for (current_entry = current_table->entries; current_entry->method;
                  current_entry++, checked++)
-                for_each_seed(
-                    CASES * (current_entry->method == TPI_POOL_SEPARABLE || current_entry->fold ? 4
-                             : current_entry->whole                                             ? 2
-                                                    : 1),
-                    check_stirred);
+                for_each_seed(CASES * (current_entry->method == TPI_POOL_SEPARABLE ||
+                                               current_entry->method == TPI_POOL_F64_SUMS ||
+                                               current_entry->fold
+                                           ? 4
+                                       : current_entry->whole ? 2
+                                                              : 1),
+                              check_stirred);
         }
     }
     cr_assert_gt(checked, 0);

@@ -1,5 +1,6 @@
 /* An average along a strip, at a cost that does not grow with the width of its windows. */
 #include "src/kernels/backward/vector/strip.h"
+#include "src/kernels/wide.h"
 
 /* Each window's shares, summed over its rows, and then zeros up to `steps`. */
 INLINE void sum_shares(rolled shape, const tpi_roll *r, const strip *s, vf *shares, int64_t steps) {
@@ -17,9 +18,21 @@ INLINE void sum_shares(rolled shape, const tpi_roll *r, const strip *s, vf *shar
     for (int64_t x = windows; x < steps; x++) shares[x] = vf_held(vf_splat(0));
 }
 
+/* A running sum, of which only one member is used. */
+typedef struct {
+    vf f32;
+    wide f64;
+} running_sum;
+
+INLINE vf add_share(bool in_f64, running_sum *sum, vf share) {
+    if (!in_f64) return sum->f32 += share;
+    sum->f64 += WIDEN(share);
+    return NARROW(sum->f64);
+}
+
 /* A run of windows is the tail of one block and the head of the next. Blocks are fixed in the whole
  * row, so that the box does not change the bits. */
-INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
+INLINE void scan_shares(rolled shape, bool in_f64, const tpi_roll *r, const strip *s) {
     const int64_t run = r->kernel / s->stride, longer = r->kernel % s->stride;
     const int64_t steps = tpi_ceil_div(s->columns - r->first, s->stride);
     vf *shares = (vf *)r->sums + run, *tails = shares + steps + run;
@@ -27,17 +40,17 @@ INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
     sum_shares(shape, r, s, shares, steps);
     const int64_t first = -(r->first_window % run);
     for (int64_t block = first - run; run > 1 && block + run < steps; block += run) {
-        vf tail = vf_splat(0);
+        running_sum tail = {{0}, {0}};
         for (int64_t i = block + run - 1; i > tpi_max(block, -run); i--)
-            tails[i] = tail += shares[i];
+            tails[i] = add_share(in_f64, &tail, shares[i]);
     }
-    vf head = vf_splat(0);
+    running_sum head = {{0}, {0}};
     for (int64_t i = 0, x = r->first, left = run + first; i < steps; i++, x += s->stride) {
-        vf sum = head += shares[i];
+        vf sum = add_share(in_f64, &head, shares[i]);
         if (--left) {
             sum += tails[i - run + 1];
         } else {
-            left = run, head = vf_splat(0);
+            left = run, head = (running_sum){{0}, {0}};
         }
         if (s->far) fetch_ahead(shape, s, i * s->value_pixel, 0);
         const vi bits = pack(shape.type, sum, OWN_TERMS);
@@ -49,5 +62,13 @@ INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
             put_repeated(shape, s, x, longer, pack(shape.type, sum + shares[i - run], OWN_TERMS),
                          (vtaps){0});
         put_repeated(shape, s, x + longer, s->stride - longer, bits, (vtaps){0});
+    }
+}
+
+INLINE void roll_scan(rolled shape, const tpi_roll *r, const strip *s) {
+    if (r->most_sources + r->kernel / s->stride <= TPI_MAX_ADDITIONS) {
+        scan_shares(shape, false, r, s);
+    } else {
+        scan_shares(shape, true, r, s);
     }
 }

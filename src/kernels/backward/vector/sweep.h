@@ -98,14 +98,19 @@ INLINE void side_by_side(variant v, const sweeping *s, char *to, const float *at
     vf sums[2][MOST_SIDE_BY_SIDE] = {0};
     UNROLLED for (int list = 0; list < lists_of(v); list++) {
         const tpi_term_list terms = s->sweep.lists[list];
-        for (const tpi_term *t = terms.at; t != terms.at + terms.count; t++) {
-            const held_term term = hold(v, &s->sweep, t);
-            const float *first = own_register(at + term.offset);
-            UNROLLED for (int i = 0; i < items.count; i++) {
-                const float *own = first + i * items.cells;
-                if (v.max && !__builtin_constant_p(items.cells)) own = own_register(own);
-                sums[list][i] = add_term(v, s, sums[list][i], own, term);
-            }
+        for (const tpi_term *t = terms.at; t != terms.at + terms.count;) {
+            vf block[MOST_SIDE_BY_SIDE] = {0};
+            const tpi_term *const end = t + terms.block;
+            do {
+                const held_term term = hold(v, &s->sweep, t);
+                const float *first = own_register(at + term.offset);
+                UNROLLED for (int i = 0; i < items.count; i++) {
+                    const float *own = first + i * items.cells;
+                    if (v.max && !__builtin_constant_p(items.cells)) own = own_register(own);
+                    block[i] = add_term(v, s, block[i], own, term);
+                }
+            } while (++t != end);
+            UNROLLED for (int i = 0; i < items.count; i++) sums[list][i] += block[i];
         }
     }
     UNROLLED for (int i = 0; i < items.count; i++) {

@@ -77,4 +77,5 @@ const tpi_backward_table TARGET_SYMBOL(tpi_backward_table) = {
     .clear = clear,
     .finish_streams = finish_streams,
     .sum_runs = {sum_floats, sum_integers},
+    .round_doubles = round_doubles,
     .locate = locate};

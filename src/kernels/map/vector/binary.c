@@ -1,6 +1,6 @@
 /* Ops on two or three operands. */
 #include "src/kernels/map/vector/run.h"
-#include "src/kernels/map/vector/wide.h"
+#include "src/kernels/wide.h"
 
 INLINE vf truth(vmask mask) { return vf_select(mask, vf_splat(1), vf_splat(0)); }
 
@@ -123,12 +123,14 @@ static void quantize_run(void *to, const void *const *from, int64_t n, const tpi
 }
 
 static void accumulate(double *sums, const float *terms, int64_t n) {
-    for (int64_t i = 0; i < n; i += LANES) {
-        wide sum;
-        memcpy(&sum, sums + i, sizeof sum);
-        sum += WIDEN(vf_load(terms + i));
-        memcpy(sums + i, &sum, sizeof sum);
-    }
+    for (int64_t i = 0; i < n; i += LANES) add_to_doubles(sums + i, vf_load(terms + i));
+}
+
+static bool all_finite(const float *values, int64_t n) {
+    vi largest = (vi)vf_abs((vf)load_bytes(values + n - n % LANES, 4 * (n % LANES)));
+    for (int64_t i = 0; i + LANES <= n; i += LANES)
+        largest = vi_max(largest, (vi)vf_abs(vf_load(values + i)));
+    return !mask_any(vi_gt(largest, (vi)vf_splat(FLT_MAX)));
 }
 
 const tpi_binary_table TARGET_SYMBOL(tpi_binary_table) = {.select = choose_run,
@@ -136,4 +138,5 @@ const tpi_binary_table TARGET_SYMBOL(tpi_binary_table) = {.select = choose_run,
                                                           .sub_mul = sub_mul_run,
                                                           .div_round_add = quantize_run,
                                                           .accumulate = accumulate,
+                                                          .all_finite = all_finite,
                                                           EACH_BINARY(ENTRIES)};

@@ -30,6 +30,42 @@ INLINE vf hardswish(inputs in) {
     return vf_select(vf_eq(gate, vf_splat(0)), (vf)((vi)in.x & INT32_MIN), in.x * gate);
 }
 
+/* A power that underflows stays above 0, so that its sum tells it from a window of zeros. */
+INLINE vf above_zero(vf power, vf x) { return vf_max(vf_min(vf_abs(x), vf_splat(FLT_MIN)), power); }
+INLINE vf lp_square(inputs in) { return above_zero(in.x * in.x, in.x); }
+
+INLINE vf lp_any_power(inputs in) {
+    const wide p = WIDEN(in.alpha);
+    return above_zero(vf_exp_precise(scaled_log(vf_abs(in.x), &p)), in.x);
+}
+
+INLINE vf infinite_if_small(vf root, inputs in) {
+    const vmask small = mask_and(vf_gt(in.x, vf_splat(0)), vf_gt(in.beta, in.x));
+    return vf_select(small, vf_splat(INFINITY), root);
+}
+
+INLINE vf lp_square_root(inputs in) { return infinite_if_small(vf_sqrt(in.x), in); }
+
+/* The rounding of 1 / p to f32 would grow with the sum's logarithm. */
+INLINE vf lp_any_root(inputs in) {
+    const wide inverse = 1 / WIDEN(in.alpha);
+    return infinite_if_small(vf_exp_precise(scaled_log(in.x, &inverse)), in);
+}
+
+INLINE vf unchanged(inputs in) { return in.x; }
+
+/* INT32_MIN is raised by one first, so that it saturates. */
+INLINE vf absolute_s32(inputs in) {
+    const vi x = vi_max((vi)in.x, vi_splat(-INT32_MAX));
+    return (vf)vi_max(x, -x);
+}
+
+INLINE vf square_s32(inputs in) {
+    enum { LARGEST_ROOT = 46340 };
+    const vi x = (vi)absolute_s32(in), square = (vi)((vu)x * (vu)x);
+    return (vf)vi_select(vi_gt(x, vi_splat(LARGEST_ROOT)), vi_splat(INT32_MAX), square);
+}
+
 INLINE vf rectify_s32(inputs in) { return (vf)vi_max((vi)in.x, vi_splat(0)); }
 
 INLINE vf clip_s32(inputs in) {
@@ -81,6 +117,13 @@ RUN_KERNEL(leak, 1, 4)
 RUN_KERNEL(any_power, 1, 1)
 RUN_KERNEL(silu, 1, 1)
 RUN_KERNEL(any_swish, 1, 1)
+RUN_KERNEL(lp_square, 1, 4)
+RUN_KERNEL(lp_any_power, 1, 1)
+RUN_KERNEL(lp_square_root, 1, 1)
+RUN_KERNEL(lp_any_root, 1, 1)
+RUN_KERNEL(unchanged, 1, 1)
+RUN_KERNEL(absolute_s32, 1, 1)
+RUN_KERNEL(square_s32, 1, 1)
 RUN_KERNEL(rectify_s32, 1, 1)
 RUN_KERNEL(leak_s32, 1, 1)
 RUN_KERNEL(clip_s32, 1, 1)
@@ -94,11 +137,19 @@ RUN_KERNEL(clip_s32, 1, 1)
 BY_ALPHA(relu, 0, rectify, leak)
 BY_ALPHA(relu_s32, 0, rectify_s32, leak_s32)
 BY_ALPHA(power, 2, square, any_power)
+BY_ALPHA(lp_power, 2, lp_square, lp_any_power)
+BY_ALPHA(lp_root, 2, lp_square_root, lp_any_root)
 BY_ALPHA(swish, 1, silu, any_swish)
 
-const tpi_eltwise_table TARGET_SYMBOL(tpi_eltwise_table) = {.eltwise[TP_RELU] = relu_run,
-                                                            .eltwise[TP_POW] = power_run,
-                                                            .eltwise[TP_SWISH] = swish_run,
-                                                            .eltwise_s32[TP_RELU] = relu_s32_run,
-                                                            .eltwise_s32[TP_CLIP] = clip_s32_run,
-                                                            EACH_ELTWISE(ENTRY)};
+const tpi_eltwise_table TARGET_SYMBOL(tpi_eltwise_table) = {
+    .eltwise[TP_RELU] = relu_run,
+    .eltwise[TP_POW] = power_run,
+    .eltwise[TP_SWISH] = swish_run,
+    .eltwise_s32[TP_RELU] = relu_s32_run,
+    .eltwise_s32[TP_CLIP] = clip_s32_run,
+    .eltwise_s32[TP_ABS] = absolute_s32_run,
+    .eltwise_s32[TP_ROUND] = unchanged_run,
+    .eltwise_s32[TP_SQUARE] = square_s32_run,
+    .lp_power = lp_power_run,
+    .lp_root = lp_root_run,
+    EACH_ELTWISE(ENTRY)};

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "src/base/status.h"
-#include "src/kernels/map/vector/wide.h"
+#include "src/kernels/wide.h"
 
 /* ln 2, in a head whose product with any exponent is exact, and the rest. */
 #define LN2_HEAD 0x1.62e4p-1F
@@ -116,12 +116,12 @@ INLINE vf vf_log1p_unit(vf x) {
 }
 
 /* factor * log x, to 34 bits, by the series of 2 atanh s. */
-INLINE precise scaled_log(vf x, vf factor) {
+INLINE precise scaled_log(vf x, const wide *factor) {
     logarithm parts = log_parts(x);
     wide s = WIDEN(parts.fraction) / (WIDEN(parts.fraction) + 2), square = s * s;
     wide series = square * (2.0 / 11) + 2.0 / 9;
     UNROLLED for (int odd = 7; odd > 0; odd -= 2) series = series * square + 2.0 / odd;
-    wide product = (s * series + WIDEN(parts.exponent) * M_LN2) * WIDEN(factor);
+    wide product = (s * series + WIDEN(parts.exponent) * M_LN2) * *factor;
     return split_wide(&product);
 }
 
@@ -130,7 +130,8 @@ INLINE vmask is_whole(vf x) { return vf_eq(vf_round(x), x); }
 /* With the special cases of C's pow. */
 INLINE vf vf_pow(vf x, vf power) {
     vf one = vf_splat(1), zero = vf_splat(0), magnitude = vf_abs(x);
-    vf y = vf_exp_precise(scaled_log(magnitude, power));
+    const wide factor = WIDEN(power);
+    vf y = vf_exp_precise(scaled_log(magnitude, &factor));
     y = vf_select(mask_and(vf_eq(magnitude, one), is_whole(power)), one, y);
     vf odd_sign = vf_select(is_whole(power * 0.5F), zero, vf_splat(-0.0F));
     vmask no_real_root = mask_and(vf_gt(zero, x), vf_gt(x, vf_splat(-INFINITY)));

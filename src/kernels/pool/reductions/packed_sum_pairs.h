@@ -1,5 +1,7 @@
 /* The plain average of bf16, a whole vector of it at a time: acc.value sums the even elements as
  * f32, and acc.extra the odd, so nothing is shuffled. See ../vector/reduction.h. */
+#include "src/kernels/pool/reductions/quotient.h"
+
 enum {
     ITEMS = 2 * LANES,
     AVERAGES = true,
@@ -10,11 +12,11 @@ enum {
 
 #define FOR_CHANNELS
 
-typedef vf ending; /* the divisor's reciprocal */
+typedef whole_divisor ending;
 
 /* Across channels the columns' share is in the note. */
 INLINE ending ending_of(int64_t note, vf column_notes) {
-    return (void)column_notes, vf_splat(1 / (float)note);
+    return (void)column_notes, shared_divisor(note);
 }
 
 INLINE acc identity(const state *s) { return (void)s, (acc){.value = vf_splat(0)}; }
@@ -31,7 +33,8 @@ INLINE acc combine(const state *s, acc a, acc b) {
 }
 
 INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    const vu even = round_to_high(a.value * end), odd = round_to_high((vf)a.extra * end);
+    const vu even = round_to_high(float_quotient(a.value, end));
+    const vu odd = round_to_high(float_quotient((vf)a.extra, end));
     store_bits(s, to, (vi)(even >> 16 | (odd & 0xffff0000)), n, 2, ITEMS);
 }
 

@@ -13,6 +13,9 @@ enum {
 #define FOR_CHANNELS
 #define FOR_WIDTH
 #define FOR_ANY_ORDER
+#ifdef POOL_OF_FLOATS
+#define FOR_F64_SUMS
+#endif
 
 typedef whole_divisor ending;
 
@@ -34,8 +37,7 @@ INLINE acc combine(const state *s, acc a, acc b) {
     return (void)s, (acc){.value = OF_BYTES ? (vf)((vu)a.value + (vu)b.value) : a.value + b.value};
 }
 
-INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
-    vf mean = OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : a.value * end.reciprocal;
+INLINE void emit_mean(state *s, vf mean, spot to, int64_t n) {
     if (LIKELY(s->plain) && POOL_SOURCE == TP_BF16) {
         store_bits(s, to, narrow_high(round_to_high(mean)), n, 2, ITEMS);
     } else if (LIKELY(s->plain)) {
@@ -43,6 +45,12 @@ INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     } else if (!stored_with_bias(s, mean, to, n)) {
         store_result(s, apply_epilogue(s, mean, to), to, n);
     }
+}
+
+INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
+    emit_mean(
+        s, OF_BYTES ? exact_quotient(vf_from_int((vi)a.value), end) : float_quotient(a.value, end),
+        to, n);
 }
 
 INLINE bool went_well(const state *s) { return (void)s, true; }

@@ -124,6 +124,14 @@ static bool blocked_planes(const tpi_pool_call *call) {
 }
 
 static bool planes(const tpi_pool_call *call) {
+#ifdef FOR_F64_SUMS
+    /* Each further run of dense pixels would add to the error that ../cost.c has counted. */
+    const tpi_axis *depth = call->op->window.axes, *height = depth + 1;
+    const int64_t row = height[1].in * call->source.pixel;
+    if ((height->in > 1 && call->source.row != row) ||
+        (depth->in > 1 && call->source.depth != height->in * row))
+        return f64_sums(call);
+#endif
     if (!NUMBERS_TAPS && call->lanes > 1) return blocked_planes(call);
     state s = state_of(call);
     const tpi_axis *axes = call->op->window.axes;

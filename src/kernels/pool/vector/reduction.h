@@ -9,6 +9,7 @@
  *   USES_EXTRA, USES_NOTES    whether acc.extra, and notes, mean anything
  *   FOR_CHANNELS, FOR_WIDTH   defined if it is worth kernels for strips, in that loop family
  *   FOR_ANY_ORDER             defined if it may meet its taps in any order
+ *   FOR_F64_SUMS              defined if it sums floats, and has emit_mean(s, mean, to, n)
  *   identity(s)               what padding counts as
  *   acc_load(s, from, n)      n <= ITEMS elements, as tap 0
  *   watch(s, a, b)            is shown every acc that is loaded; WATCHES_FLOATS if it looks

@@ -75,6 +75,10 @@ CHANNEL_SHAPES(CHANNEL_KERNELS)
 WIDTH_SHAPES(WIDTH_KERNEL)
 #endif
 
+#ifdef FOR_F64_SUMS
+#include "src/kernels/pool/vector/f64_sums.h"
+#endif
+
 #ifdef FOR_ANY_ORDER
 #include "src/kernels/pool/vector/planes.h"
 #include "src/kernels/pool/vector/separable.h"
@@ -85,6 +89,9 @@ const tpi_pool_entry TARGET_SYMBOL(POOL_TABLE)[] = {
 #ifdef FOR_ANY_ORDER
     {TPI_POOL_PLANES, .whole = planes},
     {TPI_POOL_SEPARABLE, .whole = separable},
+#endif
+#ifdef FOR_F64_SUMS
+    {TPI_POOL_F64_SUMS, .whole = f64_sums},
 #endif
 #ifdef FOR_CHANNELS
     {TPI_POOL_FOLDS, .fold = folds, .abreast = ABREAST, .acc_bytes = ACC_BYTES,

@@ -1,20 +1,24 @@
-/* The thread's sticky flag for invalid operations, through which some kernels report a NaN at no
+/* The thread's sticky exception flags, through which kernels report a NaN or an overflow at no
  * cost. The scheduler gives the host its own flags back. */
-#ifndef TILEPOOL_KERNELS_POOL_INVALID_FLAG_H
-#define TILEPOOL_KERNELS_POOL_INVALID_FLAG_H
+#ifndef TILEPOOL_KERNELS_POOL_FP_FLAGS_H
+#define TILEPOOL_KERNELS_POOL_FP_FLAGS_H
 
+#include <fenv.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Lowers the flag, and says whether it was raised. feclearexcept is slow, and touches x87 too. */
-static inline bool tpi_take_invalid_flag(void) {
+/* Lowers an FE_ flag, and says whether it was raised. On x86, feclearexcept is slow and touches x87
+ * too; MXCSR has the flags in the same bits. */
+static inline bool tpi_take_fp_flag(int flag) {
 #ifdef __x86_64__
-    enum { INVALID = 1 };
-    uint32_t status = 0;
+    int status = 0;
     __asm__ volatile("stmxcsr %0" : "=m"(status) : : "memory");
-    if (!(status & INVALID)) return false;
-    status ^= INVALID;
+    if (!(status & flag)) return false;
+    status ^= flag;
     __asm__ volatile("ldmxcsr %0" : : "m"(status) : "memory");
+#else
+    if (!fetestexcept(flag)) return false;
+    (void)feclearexcept(flag);
 #endif
     return true;
 }
@@ -29,7 +33,7 @@ static inline bool tpi_invalid_flag_works(void) {
                      : "=m"(own), "+x"(nan)
                      : "m"(all_masked)
                      : "memory");
-    const bool works = tpi_take_invalid_flag();
+    const bool works = tpi_take_fp_flag(FE_INVALID);
     __asm__ volatile("ldmxcsr %0" : : "m"(own) : "memory");
     return works;
 #else

@@ -1,0 +1,82 @@
+/* The sum of the taps that are numbers, over their count. Both are pooled over one power of 2,
+ * which is exact, cancels in the quotient, and keeps the sum within f32's range. */
+#include "src/graph/nan_average.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Up to here f32 counts exactly. */
+enum { MAX_COUNT = 1 << 24 };
+
+static tp_value pooled(tp_graph *graph, tp_value value, const tpi_pool_op *op) {
+    int node;
+    if (tpi_built_node(graph, value, &node) != TP_OK) return (tp_value){0};
+    const tp_status status = tpi_add_pooled(graph, &node, TPI_NODE_POOL, op, TP_F32);
+    return tpi_graph_finish(graph, "an average", status, node);
+}
+
+static bool counts_pads(const tpi_pool_op *op) {
+    bool padded = false;
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        padded |= op->window.axes[i].pad_begin > 0 || op->window.axes[i].pad_end > 0;
+    return padded && op->kind == TP_POOL_AVG_INCLUDE_PAD;
+}
+
+/* The taps of each window that lie in the input or its pads, times `unit`. Only the last window of
+ * an axis can have fewer than its kernel, through ceil_mode. */
+static tp_value padded_counts(tp_graph *graph, tpi_pool_op op, int rank, float unit) {
+    tp_value counts = tpi_scalar(graph, rank, unit);
+    op.divisor = 0;
+    for (int axis = 2; axis < rank; axis++) {
+        const int along = tpi_inner_axis(rank, axis), spatial = along - TPI_D;
+        const int64_t outputs = op.window.axes[spatial].out,
+                      kernel = op.window.axes[spatial].kernel;
+        const int64_t last = tpi_pool_divisor(&op, spatial, outputs - 1);
+        tp_value factor = tpi_scalar(graph, rank, (float)last);
+        if (last != kernel && outputs > 1) {
+            tpi_tensor others = {.type = TP_F32, .rank = rank, .dims = {1, 1, 1, 1, 1}};
+            others.dims[along] = outputs - 1;
+            const tp_value parts[] = {tpi_constant(graph, &others, (float)kernel), factor};
+            factor = tp_concat(graph, parts, 2, axis);
+        }
+        counts = tp_binary(graph, counts, factor, TP_MUL);
+    }
+    return counts;
+}
+
+/* It is 0 only for a window of NaNs alone. */
+static tp_value count_numbers(tp_graph *graph, tp_value x, tp_value is_number,
+                              const tpi_pool_op *sum, int rank) {
+    const bool pads = counts_pads(sum);
+    if (!pads && !tpi_window_may_be_empty(&sum->window)) return pooled(graph, is_number, sum);
+    const tp_value nans = pooled(graph, tp_binary(graph, x, x, TP_NE), sum);
+    if (pads) {
+        const tp_value all = padded_counts(graph, *sum, rank, 1 / (float)sum->divisor);
+        return tp_binary(graph, tp_eltwise(graph, nans, TP_LINEAR, -1, 0), all, TP_ADD);
+    }
+    const tp_value numbers = pooled(graph, is_number, sum);
+    return tp_select(graph, numbers, numbers,
+                     tp_binary(graph, nans, tpi_scalar(graph, rank, 0), TP_EQ));
+}
+
+tp_status tpi_add_nan_average(tp_graph *graph, int *value, const tpi_pool_op *op) {
+    const tpi_tensor source = *tpi_graph_tensor(graph, *value);
+    const int64_t taps = op->window.taps,
+                  plane = source.dims[TPI_D] * source.dims[TPI_H] * source.dims[TPI_W];
+    if (counts_pads(op) && tpi_min(taps, 2 * plane) > MAX_COUNT) {
+        return TPI_FAIL(TP_UNSUPPORTED,
+                        "the kernel has %" PRId64 " taps; an average that counts its "
+                        "pads and skips NaNs takes %d",
+                        taps, MAX_COUNT);
+    }
+    tpi_pool_op sum = *op;
+    for (sum.divisor = 1; sum.divisor < tpi_min(taps, plane);) sum.divisor *= 2;
+    const tp_value x = tpi_graph_value(graph, *value), is_number = tp_binary(graph, x, x, TP_EQ);
+    const tp_value numbers = tp_select(graph, is_number, x, tpi_scalar(graph, source.rank, 0));
+    const tp_value total = pooled(graph, numbers, op->divisor ? op : &sum);
+    const tp_value count = count_numbers(graph, x, is_number, &sum, source.rank);
+    const tp_value mean = op->divisor
+                              ? tp_select(graph, count, total, tpi_scalar(graph, source.rank, NAN))
+                              : tp_binary(graph, total, count, TP_DIV);
+    return tpi_built_node(graph, mean, value);
+}

@@ -1,0 +1,15 @@
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "repair",
+    srcs = ["repair.c"],
+    hdrs = ["repair.h"],
+    linkopts = ["-lm"],
+    visibility = ["//src/plan:__pkg__"],
+    deps = [
+        "//src/base",
+        "//src/kernels/map",
+        "//src/kernels/pool",
+    ],
+    alwayslink = True,
+)

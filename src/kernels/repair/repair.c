@@ -1,0 +1,174 @@
+#include "src/kernels/repair/repair.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "src/kernels/map/parts.h"
+#include "src/kernels/pool/fp_flags.h"
+
+/* Views are f32 or bf16, whose bits are the high half of an f32's. */
+static float load(const tpi_view *view, const int64_t at[TPI_AXES]) {
+    const void *from = tpi_view_at(view, at);
+    if (view->tensor.type == TP_F32) return *(const float *)from;
+    const uint32_t bits = (uint32_t) * (const uint16_t *)from << 16;
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+static void store(const tpi_view *view, const int64_t at[TPI_AXES], float x) {
+    void *to = tpi_view_at(view, at);
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    if (view->tensor.type == TP_F32) {
+        *(float *)to = x;
+    } else {
+        *(uint16_t *)to =
+            (uint16_t)((isnan(x) ? 0x7fc00000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    }
+}
+
+/* The places of a box, a step apart along each axis, in row-major order. */
+typedef struct {
+    tpi_box box;
+    int64_t steps[TPI_AXES], at[TPI_AXES];
+    bool done;
+} walk;
+
+static walk each_place(const tpi_box *box) {
+    walk all = {*box, {1, 1, 1, 1, 1}, .done = tpi_box_is_empty(box)};
+    memcpy(all.at, box->begin, sizeof all.at);
+    return all;
+}
+
+static void advance(walk *w) {
+    for (int axis = TPI_W; axis >= 0; axis--) {
+        if (w->box.end[axis] - w->at[axis] > w->steps[axis]) {
+            w->at[axis] += w->steps[axis];
+            return;
+        }
+        w->at[axis] = w->box.begin[axis];
+    }
+    w->done = true;
+}
+
+static tpi_box box_at(const int64_t at[TPI_AXES]) {
+    tpi_box box;
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        box.begin[axis] = at[axis], box.end[axis] = at[axis] + 1;
+    return box;
+}
+
+static walk each_tap(const tpi_window *window, const int64_t output[TPI_AXES]) {
+    tpi_box box = box_at(output);
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_taps taps = tpi_axis_taps(&window->axes[i], output[TPI_D + i]);
+        box.begin[TPI_D + i] = taps.first;
+        box.end[TPI_D + i] =
+            taps.count ? taps.first + (taps.count - 1) * window->axes[i].dilation + 1 : 0;
+    }
+    walk taps = each_place(&box);
+    for (int i = 0; i < TPI_SPATIAL; i++) taps.steps[TPI_D + i] = window->axes[i].dilation;
+    return taps;
+}
+
+static float average(const tpi_pool_op *op, const tpi_view *source, const int64_t at[TPI_AXES]) {
+    double sum = 0, divisor = 1;
+    for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap))
+        sum += load(source, tap.at);
+    for (int i = 0; i < TPI_SPATIAL; i++) divisor *= (double)tpi_pool_divisor(op, i, at[TPI_D + i]);
+    return (float)(sum / divisor);
+}
+
+static float per_channel(const tpi_view *view, float otherwise, int64_t channel) {
+    return view ? load(view, (int64_t[TPI_AXES]){0, view->tensor.dims[TPI_C] > 1 ? channel : 0})
+                : otherwise;
+}
+
+/* A clamp would hide the infinities, so the kernel runs again without it. Rounding is monotonic,
+ * so clamping a rounded result gives the same bits. */
+static void repair_averages(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                            const tpi_pool_views *views, const tpi_box *box, void *workspace) {
+    const tpi_epilogue *epilogue = &op->epilogue;
+    if (epilogue->active) {
+        tpi_pool_op unclamped = *op;
+        unclamped.epilogue.low = -INFINITY, unclamped.epilogue.high = INFINITY;
+        tpi_pool_run(kernel, &unclamped, views, box, workspace);
+    } else if (views->result->tensor.type == TP_F32 &&
+               tpi_all_finite(kernel->target, views->result, box)) {
+        return;
+    }
+    for (walk place = each_place(box); !place.done; advance(&place)) {
+        float y = load(views->result, place.at);
+        if (!isfinite(y)) {
+            const int64_t channel = place.at[TPI_C];
+            y = average(op, views->source, place.at);
+            if (epilogue->active)
+                y = y * per_channel(views->scale, epilogue->scale, channel) +
+                    per_channel(views->bias, epilogue->bias, channel);
+        }
+        if (epilogue->active)
+            y = y < epilogue->low ? epilogue->low : y > epilogue->high ? epilogue->high : y;
+        store(views->result, place.at, y);
+    }
+}
+
+void tpi_pool_and_repair(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
+                         const tpi_pool_views *views, const tpi_box *box, void *workspace) {
+    const tp_type type = views->source->tensor.type;
+    const bool may_overflow = op->kind != TP_POOL_MAX && (type == TP_F32 || type == TP_BF16);
+    if (may_overflow) (void)tpi_take_fp_flag(FE_OVERFLOW);
+    tpi_pool_run(kernel, op, views, box, workspace);
+    if (may_overflow && tpi_take_fp_flag(FE_OVERFLOW))
+        repair_averages(kernel, op, views, box, workspace);
+}
+
+/* Over the largest magnitude, no power overflows, and the largest is 1. */
+static float norm(const tpi_pool_op *op, const tpi_view *source, const int64_t at[TPI_AXES]) {
+    float largest = 0;
+    for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap)) {
+        const float x = fabsf(load(source, tap.at));
+        if (isnan(x)) return x;
+        if (x > largest) largest = x;
+    }
+    if (largest == 0 || isinf(largest)) return largest;
+    double sum = 0;
+    for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap))
+        sum += pow(fabs((double)load(source, tap.at)) / largest, op->p);
+    return (float)(largest * pow(sum, 1.0 / op->p));
+}
+
+void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
+                   const tpi_view *source, const tpi_box *box) {
+    if (tpi_all_finite(target, norms, box)) return;
+    for (walk place = each_place(box); !place.done; advance(&place)) {
+        if (isinf(load(norms, place.at))) store(norms, place.at, norm(op, source, place.at));
+    }
+}
+
+static bool has_tap(const tpi_window *window, const int64_t output[TPI_AXES],
+                    const int64_t input[TPI_AXES]) {
+    bool has = true;
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &window->axes[i];
+        has &= (input[TPI_D + i] - tpi_axis_origin(axis, output[TPI_D + i])) % axis->dilation == 0;
+    }
+    return has;
+}
+
+void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
+                            const tpi_view *source, const tpi_view *norms, const tpi_view *gradient,
+                            const tpi_box *box) {
+    if (tpi_all_finite(target, result, box)) return;
+    for (walk place = each_place(box); !place.done; advance(&place)) {
+        if (isfinite(load(result, place.at))) continue;
+        const double x = load(source, place.at);
+        const tpi_box input = box_at(place.at), outputs = tpi_window_outputs(&op->window, &input);
+        double sum = 0;
+        for (walk output = each_place(&outputs); x != 0 && !output.done; advance(&output)) {
+            if (!has_tap(&op->window, output.at, place.at)) continue;
+            sum += load(gradient, output.at) * pow(fabs(x) / load(norms, output.at), op->p - 1.0);
+        }
+        store(result, place.at, (float)(x < 0 ? -sum : sum));
+    }
+}
