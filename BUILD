@@ -6,7 +6,10 @@ exports_files(["docs/command.md"])
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+    ] + glob(["docs/*.md"]),
 )
 
 # The library, for Bazel's users. A room that is listed here must be visible to //:__pkg__.
