@@ -114,8 +114,8 @@ def trace_and_run(
     plan = _find(key, device)
     if plan is None:
         plan = _keep(key, device, _compile(inputs + constants, built, out_forms, device))
-    for node in constants:
-        arrays += (node.constant,)
+    if constants:
+        arrays = (*arrays, *[node.constant for node in constants])
     return plan._run(arrays) if out is None else plan._run_into(arrays, out)
 
 
