@@ -162,6 +162,17 @@ def test_poolings_beyond_the_methods():
     assert_array_equal(sums, pool(np.sum, small, 2, 2))
 
 
+def test_an_average_may_skip_nans_and_a_norm_may_not():
+    x = np.float32([[[1, np.nan, 3, 5]]])
+    assert_array_equal(run(lambda x: x.pool(Pooling("avg", 2)), x), [[[np.nan, 4]]])
+    for counts_pads in False, True:
+        skipping = Pooling("avg", 2, count_include_pad=counts_pads, ignore_nan=True)
+        assert_array_equal(fuse(tilepool.Value.pool)(x, skipping), [[[1, 4]]])
+    assert_array_equal(run(lambda x: x.pool(Pooling("avg", ignore_nan=True)), x), [[[3]]])
+    with pytest.raises(InvalidArgumentError, match="nan"):
+        placeholder(x.shape).pool(Pooling("lp", 2, ignore_nan=True))
+
+
 @pytest.mark.parametrize("index_format", ["window", "plane", "tensor", "tensor_reversed"])
 def test_backward_and_unpool_in_each_format(index_format):
     def there_and_back(x):

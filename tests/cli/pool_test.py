@@ -41,6 +41,8 @@ class Windows(CommandTest):
         flags = "--kernel 2 --stride 2"
         self.same(self.pool(x, flags), np.float32([[[np.nan, 3]]]))
         self.same(self.pool(x, f"{flags} --nan ignore"), np.float32([[[1, 3]]]))
+        for kind in "avg-include-pad", "avg-exclude-pad":
+            self.same(self.pool(x, f"{flags} --kind {kind} --nan ignore"), np.float32([[[1, 2.5]]]))
         self.refuse(f"run {flags} --kind lp --nan ignore x.npy y.npy", "--nan", "lp", status=2)
 
 
