@@ -1,102 +1,132 @@
 #include "src/plan/context.h"
 
 #include "src/base/alloc.h"
-#include "src/sched/fork.h"
+#include "src/sched/arena.h"
 
-/* Its bytes follow, on the next cache line. */
-typedef struct arena {
-    struct arena *next;
-    const tp_stream *stream;
-    int64_t users;
-} arena;
+/* Size class c holds the sizes above 2^(c - 1), up to 2^c. */
+enum { SIZE_CLASSES = 64, MIN_PORTS = 16 };
 
 typedef struct context {
     tpi_memory memory; /* first, so that either pointer gives the other */
-    tpi_context_pool *pool;
-    arena *arena;
+    tpi_arena *arena;
     struct context *next_idle, *next;
     char *ports[];
 } context;
 
-/* Guarded by tpi_fork_hold_off. */
+/* The scheduler's inner lock guards it, and the device's pointer to it. */
 struct tpi_context_pool {
-    size_t ports, arena_bytes;
-    context *contexts, *idle;
-    arena *arenas;
+    int64_t plans;
+    int64_t plans_by_arena[SIZE_CLASSES]; /* those that have one, by its size class */
+    context *contexts;
+    context *idle[SIZE_CLASSES]; /* by the size class of their ports */
+    tpi_arena_pool arenas;
 };
 
-tp_status tpi_context_pool_create(const tp_plan *plan, tpi_context_pool **pool) {
-    *pool = tpi_alloc(1, sizeof **pool);
-    if (!*pool) return TP_OUT_OF_MEMORY;
-    (*pool)->ports = (size_t)plan->port_count;
-    (*pool)->arena_bytes = (size_t)plan->arena_bytes;
-    return TP_OK;
+static int size_class(int64_t size) { return 64 - __builtin_clzll((uint64_t)tpi_max(size, 2) - 1); }
+
+static int class_of_ports(const tp_plan *plan) {
+    return size_class(tpi_max(plan->port_count, MIN_PORTS));
 }
 
-void tpi_context_pool_destroy(tpi_context_pool *pool) {
-    if (!pool) return;
+static void count_plan(tpi_context_pool *pool, const tp_plan *plan, int change) {
+    pool->plans += change;
+    if (plan->arena_bytes) pool->plans_by_arena[size_class(plan->arena_bytes)] += change;
+}
+
+tp_status tpi_context_pool_create(const tp_plan *plan, tpi_context_pool **pool) {
+    tp_device *device = plan->device;
+    tpi_scheduler_lock_inner(device->scheduler);
+    if (!device->contexts) device->contexts = tpi_alloc(1, sizeof *device->contexts);
+    *pool = device->contexts;
+    if (*pool) {
+        (*pool)->arenas.scheduler = device->scheduler;
+        count_plan(*pool, plan, 1);
+    }
+    tpi_scheduler_unlock_inner(device->scheduler);
+    return *pool ? TP_OK : TP_OUT_OF_MEMORY;
+}
+
+/* At least the largest arena of any plan, and less than twice that. */
+static size_t arena_bound(const tpi_context_pool *pool) {
+    for (int size = SIZE_CLASSES - 1; size > 0; size--) {
+        if (pool->plans_by_arena[size] > 0) return (size_t)1 << size;
+    }
+    return 0;
+}
+
+static void free_pool(tpi_context_pool *pool) {
     for (context *next; pool->contexts; pool->contexts = next) {
         next = pool->contexts->next;
         tpi_free(pool->contexts);
     }
-    for (arena *next; pool->arenas; pool->arenas = next) {
-        next = pool->arenas->next;
-        tpi_free(pool->arenas);
-    }
     tpi_free(pool);
 }
 
-static arena *find_arena(tpi_context_pool *pool, const tp_stream *stream) {
-    arena *unused = NULL;
-    for (arena *known = pool->arenas; known; known = known->next) {
-        if (known->users == 0) unused = known;
-        if (known->users > 0 && stream && known->stream == stream) return known;
+void tpi_context_pool_leave(const tp_plan *plan) {
+    tpi_context_pool *pool = plan->contexts;
+    if (!pool) return;
+    tpi_scheduler_lock_inner(plan->device->scheduler);
+    count_plan(pool, plan, -1);
+    tpi_arenas_shrink(&pool->arenas, arena_bound(pool));
+    if (pool->plans == 0) {
+        free_pool(pool);
+        plan->device->contexts = NULL;
     }
-    if (unused) return unused;
-    arena *made = tpi_alloc_aligned(TPI_CACHE_LINE + pool->arena_bytes);
-    if (!made) return NULL;
-    *made = (arena){.next = pool->arenas};
-    pool->arenas = made;
-    return made;
+    tpi_scheduler_unlock_inner(plan->device->scheduler);
 }
 
-static context *take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena) {
-    if (!pool->idle) {
-        context *made = tpi_alloc(1, sizeof *made + pool->ports * sizeof made->ports[0]);
+static void begin(context *run) {
+    const tp_plan *plan = run->memory.plan;
+    run->memory.arena = tpi_arena_begin(&plan->contexts->arenas, run->arena, plan);
+}
+
+static context *take(const tp_plan *plan, const tp_stream *stream, bool with_arena) {
+    tpi_context_pool *pool = plan->contexts;
+    const int size = class_of_ports(plan);
+    if (!pool->idle[size]) {
+        context *made = tpi_alloc(1, sizeof *made + (sizeof made->ports[0] << size));
         if (!made) return NULL;
-        made->memory.ports = made->ports;
-        made->pool = pool;
         made->next = pool->contexts;
-        pool->contexts = pool->idle = made;
+        pool->contexts = pool->idle[size] = made;
     }
-    context *taken = pool->idle;
+    context *taken = pool->idle[size];
+    taken->memory = (tpi_memory){.ports = taken->ports, .plan = plan};
     taken->arena = NULL;
-    if (with_arena && pool->arena_bytes) {
-        taken->arena = find_arena(pool, stream);
+    if (with_arena && plan->arena_bytes) {
+        taken->arena = tpi_arena_take(&pool->arenas, stream, (size_t)plan->arena_bytes);
         if (!taken->arena) return NULL;
-        taken->arena->stream = stream;
-        taken->arena->users++;
-        taken->memory.arena = (char *)taken->arena + TPI_CACHE_LINE;
+        if (!stream) begin(taken);
     }
-    pool->idle = taken->next_idle;
+    pool->idle[size] = taken->next_idle;
     return taken;
 }
 
-tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena,
+tp_status tpi_context_take(const tp_plan *plan, const tp_stream *stream, bool with_arena,
                            tpi_memory **memory) {
-    tpi_fork_hold_off();
-    context *taken = take(pool, stream, with_arena);
-    tpi_fork_allow();
+    tpi_scheduler_lock_inner(plan->device->scheduler);
+    context *taken = take(plan, stream, with_arena);
+    tpi_scheduler_unlock_inner(plan->device->scheduler);
     if (!taken) return TP_OUT_OF_MEMORY;
     *memory = &taken->memory;
     return TP_OK;
 }
 
+void tpi_context_begin(void *memory) {
+    context *run = memory;
+    if (!run->arena) return;
+    tpi_scheduler *scheduler = run->memory.plan->device->scheduler;
+    tpi_scheduler_lock_inner(scheduler);
+    begin(run);
+    tpi_scheduler_unlock_inner(scheduler);
+}
+
 void tpi_context_release(tpi_memory *memory) {
     context *done = (context *)memory;
-    tpi_fork_hold_off();
-    if (done->arena) done->arena->users--;
-    done->next_idle = done->pool->idle;
-    done->pool->idle = done;
-    tpi_fork_allow();
+    const tp_plan *plan = memory->plan;
+    context **idle = &plan->contexts->idle[class_of_ports(plan)];
+    tpi_scheduler_lock_inner(plan->device->scheduler);
+    if (done->arena) tpi_arena_release(&plan->contexts->arenas, done->arena);
+    done->next_idle = *idle;
+    *idle = done;
+    tpi_scheduler_unlock_inner(plan->device->scheduler);
 }

@@ -1,16 +1,22 @@
-/* Run contexts: what one run needs beside its plan. A plan keeps them for its next runs. */
+/* Run contexts: what one run needs beside its plan. All plans of a device share one pool of them,
+ * so memory follows the runs in flight, however many plans there are. */
 #ifndef TILEPOOL_PLAN_CONTEXT_H
 #define TILEPOOL_PLAN_CONTEXT_H
 
 #include "src/plan/tile.h"
 
+/* Gives a finished plan its device's pool, which the device's first plan creates. */
 tp_status tpi_context_pool_create(const tp_plan *plan, tpi_context_pool **pool);
-void tpi_context_pool_destroy(tpi_context_pool *pool);
 
-/* Room for the ports' addresses, and maybe an arena. The launches of one stream run in turn, so
- * they share an arena however many are queued; `stream` is NULL for a run of its own. */
-tp_status tpi_context_take(tpi_context_pool *pool, const tp_stream *stream, bool with_arena,
+/* Gives back the memory that no other plan needs. The device's last plan destroys the pool. */
+void tpi_context_pool_leave(const tp_plan *plan);
+
+/* Reserves room for the ports' addresses, and maybe an arena. `stream` is NULL for a run that
+ * begins at once. A launch must call tpi_context_begin, with this tpi_memory, when its turn comes.
+ */
+tp_status tpi_context_take(const tp_plan *plan, const tp_stream *stream, bool with_arena,
                            tpi_memory **memory);
+void tpi_context_begin(void *memory);
 void tpi_context_release(tpi_memory *memory);
 
 #endif

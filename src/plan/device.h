@@ -6,10 +6,13 @@
 #include "src/kernels/target.h"
 #include "src/sched/scheduler.h"
 
+typedef struct tpi_context_pool tpi_context_pool;
+
 struct tp_device {
     tpi_scheduler *scheduler;
     tpi_target target; /* the best that the CPU and the environment allow */
     tp_device_info info;
+    tpi_context_pool *contexts; /* NULL while it has no plan */
     atomic_long holders; /* its creator and its plans; tp_device_destroy lets go for either */
 };
 

@@ -7,8 +7,8 @@
 
 void tp_plan_destroy(tp_plan *plan) {
     if (!plan || --plan->holders > 0) return;
+    tpi_context_pool_leave(plan);
     tp_device_destroy(plan->device);
-    tpi_context_pool_destroy(plan->contexts);
     tpi_nodes_free(&plan->nodes);
     tpi_names_free(&plan->names);
     tpi_free(plan->values);

@@ -105,8 +105,6 @@ typedef struct {
     int64_t bytes;
 } tpi_port;
 
-typedef struct tpi_context_pool tpi_context_pool;
-
 struct tp_plan {
     tp_device *device;
     uint64_t serial; /* of the graph */
@@ -125,7 +123,7 @@ struct tp_plan {
     int64_t scratch_bytes, arena_bytes;
     int64_t workspace_bytes; /* that a caller may lend in place of both */
     /* These alone change after compiling. */
-    tpi_context_pool *contexts;
+    tpi_context_pool *contexts; /* the device's */
     atomic_long holders; /* its creator and its launches; tp_plan_destroy lets go for either */
 };
 

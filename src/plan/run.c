@@ -151,7 +151,7 @@ tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) 
         return run_in(&run, &(tpi_memory){.ports = ports});
     }
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan->contexts, NULL, !run.workspace, &memory));
+    TPI_TRY(tpi_context_take(plan, NULL, !run.workspace, &memory));
     tp_status status = run_in(&run, memory);
     tpi_context_release(memory);
     return status;
@@ -174,10 +174,11 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     request run = {plan, bindings, count, NULL};
     TPI_TRY(find_workspace(&run));
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan->contexts, stream, !run.workspace, &memory));
+    TPI_TRY(tpi_context_take(plan, stream, !run.workspace, &memory));
     ((tp_plan *)plan)->holders++;
     tpi_job job;
     tp_status status = bind(&run, memory, &job);
+    job.begin = tpi_context_begin;
     if (status == TP_OK) status = tpi_stream_enqueue(stream, &job, end_launch);
     if (status != TP_OK) end_launch(memory);
     return status;

@@ -28,13 +28,6 @@ static tp_status check_options(const tpi_topology *topology, const tp_buffer_opt
                        options->node);
 }
 
-static bool interleave(const tpi_topology *topology, const tp_buffer_info *buffer) {
-    int nodes[TPI_MAX_GROUPS];
-    for (int group = 0; group < topology->group_count; group++)
-        nodes[group] = topology->groups[group].memory;
-    return tpi_pages_interleave(buffer->data, buffer->bytes, nodes, topology->group_count);
-}
-
 /* Bytes that no tile works on go with those before them. */
 static int group_at(const tpi_topology *topology, const tpi_tile_map *tiles, size_t offset,
                     int before) {
@@ -66,7 +59,8 @@ static bool place(const tpi_topology *topology, const tp_buffer_options *options
                   const tpi_tile_map *tiles, const tp_buffer_info *buffer) {
     if (options->placement == TP_PLACE_FIRST_TOUCH) return true;
     if (!hwloc_topology_is_thissystem(topology->machine)) return false;
-    if (options->placement == TP_PLACE_INTERLEAVED) return interleave(topology, buffer);
+    if (options->placement == TP_PLACE_INTERLEAVED)
+        return tpi_groups_interleave(topology, buffer->data, buffer->bytes);
     if (options->placement == TP_PLACE_WITH_TILES) return follow_tiles(topology, tiles, buffer);
     return tpi_pages_prefer(buffer->data, buffer->bytes, options->node);
 }

@@ -10,10 +10,6 @@ static pthread_once_t handlers_once = PTHREAD_ONCE_INIT;
 static bool has_handlers;
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, tpi_scheduler) schedulers;
-static pthread_mutex_t innermost_lock = PTHREAD_MUTEX_INITIALIZER;
-
-void tpi_fork_hold_off(void) { (void)pthread_mutex_lock(&innermost_lock); }
-void tpi_fork_allow(void) { (void)pthread_mutex_unlock(&innermost_lock); }
 
 static void for_each_scheduler(void (*action)(tpi_scheduler *)) {
     tpi_scheduler *scheduler = NULL;
@@ -35,11 +31,11 @@ static void forget_threads(tpi_scheduler *scheduler) {
 static void lock_all(void) {
     (void)pthread_mutex_lock(&list_lock);
     for_each_scheduler(tpi_lock);
-    tpi_fork_hold_off();
+    for_each_scheduler(tpi_scheduler_lock_inner);
 }
 
 static void unlock_all(void) {
-    tpi_fork_allow();
+    for_each_scheduler(tpi_scheduler_unlock_inner);
     for_each_scheduler(tpi_unlock);
     (void)pthread_mutex_unlock(&list_lock);
 }

@@ -12,9 +12,4 @@ void tpi_fork_forget(tpi_scheduler *scheduler);
 void tpi_fork_exclude(void);
 void tpi_fork_admit(void);
 
-/* One lock for the process, which the child of a fork never finds taken. It may be taken under a
- * scheduler's lock, and no other may be taken under it. */
-void tpi_fork_hold_off(void);
-void tpi_fork_allow(void);
-
 #endif

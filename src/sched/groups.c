@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "src/base/alloc.h"
+#include "src/sched/pages.h"
 
 /* Without the firmware's distances: memory attached above or beside a group, and other memory. */
 enum { BESIDE = 1, ELSEWHERE = 2 };
@@ -141,4 +142,12 @@ int tpi_group_of_caller(const tpi_topology *topology) {
     if (topology->group_count == 1) return 0;
     const int cpu = sched_getcpu();
     return cpu >= 0 && cpu < topology->cpu_limit ? topology->cpu_groups[cpu] : 0;
+}
+
+bool tpi_groups_interleave(const tpi_topology *topology, void *pages, size_t bytes) {
+    int nodes[TPI_MAX_GROUPS];
+    for (int group = 0; group < topology->group_count; group++)
+        nodes[group] = topology->groups[group].memory;
+    return hwloc_topology_is_thissystem(topology->machine) &&
+           tpi_pages_interleave(pages, bytes, nodes, topology->group_count);
 }

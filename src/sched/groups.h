@@ -27,4 +27,7 @@ static inline int tpi_group_at_share(const tpi_topology *topology, double share)
 /* The group nearest to where the calling thread runs now. */
 int tpi_group_of_caller(const tpi_topology *topology);
 
+/* Spreads untouched pages over the memory of all groups. False if the system refuses. */
+bool tpi_groups_interleave(const tpi_topology *topology, void *pages, size_t bytes);
+
 #endif

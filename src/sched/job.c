@@ -133,6 +133,7 @@ static void start_grid(driver *self, int index) {
 
 void tpi_job_drive(tpi_scheduler *scheduler, const tpi_job *job, tpi_desk *desk,
                    tpi_worker *worker) {
+    if (job->begin) job->begin(job->context);
     const tpi_whereabouts before = tpi_thread_is;
     tpi_visit visits[TPI_BOARDS];
     driver self = {.scheduler = scheduler,

@@ -31,6 +31,8 @@ void *tpi_pages_map(size_t bytes, size_t alignment) {
 
 void tpi_pages_unmap(void *pages, size_t bytes) { (void)munmap(pages, bytes); }
 
+void tpi_pages_discard(void *pages, size_t bytes) { (void)madvise(pages, bytes, MADV_DONTNEED); }
+
 static bool set_policy(void *pages, size_t bytes, int policy, const int *nodes, int count) {
     unsigned long mask[TPI_NODE_WORDS] = {0};
     for (int i = 0; i < count; i++) {

@@ -16,6 +16,9 @@ size_t tpi_page_bytes(void);
 void *tpi_pages_map(size_t bytes, size_t alignment);
 void tpi_pages_unmap(void *pages, size_t bytes);
 
+/* Makes them untouched again. Their contents are lost. */
+void tpi_pages_discard(void *pages, size_t bytes);
+
 /* For pages that are still untouched. A full node spills to others: nobody is killed for it. */
 bool tpi_pages_prefer(void *pages, size_t bytes, int node);
 bool tpi_pages_interleave(void *pages, size_t bytes, const int *nodes, int count);

@@ -22,8 +22,9 @@ static tp_status make_workers(tpi_scheduler *scheduler) {
 }
 
 static tp_status set_up(tpi_scheduler *scheduler, const tp_device_options *options) {
-    /* It is held for moments, so a short spin spares most of the sleeps. */
+    /* They are held for moments, so a short spin spares most of the sleeps. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    scheduler->inner_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     scheduler->holders = 1;
     scheduler->executor = options->executor;
     scheduler->spin_ns = options->spin_us * INT64_C(1000);
@@ -45,6 +46,7 @@ static void free_scheduler(tpi_scheduler *scheduler) {
     tpi_marks_free_spare(scheduler);
     tpi_topology_free(&scheduler->topology);
     (void)pthread_mutex_destroy(&scheduler->lock);
+    (void)pthread_mutex_destroy(&scheduler->inner_lock);
     tpi_free(scheduler);
 }
 
@@ -72,6 +74,14 @@ void tpi_scheduler_destroy(tpi_scheduler *scheduler) {
 void tpi_scheduler_release(tpi_scheduler *scheduler) {
     if (scheduler && atomic_fetch_sub(&scheduler->holders, 1) == 1)
         tpi_scheduler_destroy(scheduler);
+}
+
+void tpi_scheduler_lock_inner(tpi_scheduler *scheduler) {
+    (void)pthread_mutex_lock(&scheduler->inner_lock);
+}
+
+void tpi_scheduler_unlock_inner(tpi_scheduler *scheduler) {
+    (void)pthread_mutex_unlock(&scheduler->inner_lock);
 }
 
 static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {

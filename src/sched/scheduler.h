@@ -40,6 +40,8 @@ typedef struct {
     size_t scratch_bytes;
     /* Unless NULL, the job's scratch: tpi_scheduler_seats parts of scratch_bytes, each aligned. */
     char *lent_scratch;
+    /* Optional: called with the context, and with no lock held, before the first grid. */
+    void (*begin)(void *context);
 } tpi_job;
 
 static inline size_t tpi_job_own_scratch(const tpi_job *job) {
@@ -54,6 +56,11 @@ tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler *
 /* Its creator, and each of its streams, events, buffers and traces, holds a scheduler. The last to
  * let go stops the workers and frees it. */
 void tpi_scheduler_release(tpi_scheduler *scheduler);
+
+/* A lock for what the scheduler's users share, which the child of a fork never finds taken. It may
+ * be taken under the scheduler's own lock, and no other may be taken under it. */
+void tpi_scheduler_lock_inner(tpi_scheduler *scheduler);
+void tpi_scheduler_unlock_inner(tpi_scheduler *scheduler);
 
 /* Fills in the threads, NUMA nodes and cache sizes. */
 void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info);
@@ -71,7 +78,7 @@ const tpi_scheduler *tpi_stream_scheduler(const tp_stream *stream);
 
 /* Queues a copy of *job. Unless this fails, release(job->context) is called when the job has
  * ended or been skipped, before any wait for it returns; its grids are not touched after that.
- * It is called under the scheduler's lock, so of the scheduler it may only let go. */
+ * It is called under the scheduler's lock, so it may only take the inner one, or let go. */
 tp_status tpi_stream_enqueue(tp_stream *stream, const tpi_job *job, void (*release)(void *context));
 
 tp_status tpi_event_create(tpi_scheduler *scheduler, tp_event **event);

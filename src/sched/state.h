@@ -43,6 +43,9 @@ struct tpi_scheduler {
     STAILQ_HEAD(, tp_buffer) retired; /* destroyed while queued work may still use them */
 
     LIST_ENTRY(tpi_scheduler) in_process;
+    char apart_from_inner_lock[TPI_APART];
+
+    pthread_mutex_t inner_lock;
 };
 
 static inline void tpi_lock(tpi_scheduler *scheduler) {

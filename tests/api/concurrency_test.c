@@ -102,7 +102,7 @@ static bool runs_in_a_child(const trial *t) {
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-/* The launches hold the plan's arena, so the child needs another. */
+/* The launches hold the device's only arena, so the child needs another. */
 Test(concurrency, a_fork_with_launches_queued, .timeout = 60) {
     scenario *s = scenario_create(1);
     int src = add_input(s, (tp_tensor){.rank = 3, .dims = {4, 8, 4000}}, DATA_RANDOM);

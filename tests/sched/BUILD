@@ -82,6 +82,13 @@ tp_test(
     deps = [":runtime"],
 )
 
+tp_test(
+    name = "arena_test",
+    srcs = ["arena_test.c"],
+    tags = ["threads"],
+    deps = [":runtime"],
+)
+
 # Exclusive, because its two threads need a core each to meet at the threshold.
 tp_test(
     name = "wake_test",

@@ -50,7 +50,7 @@ Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_f
     tp_stream *stream = new_stream(scheduler);
     meeting state = {.expected = 1};
     tpi_grid grid = grid_of(filling_tile, 1);
-    tpi_job job = {&grid, 1, &state, SCRATCH_BYTES, NULL};
+    tpi_job job = {&grid, 1, &state, .scratch_bytes = SCRATCH_BYTES};
     cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
     int warm = allocations;
     cr_assert_gt(warm, 0);
@@ -117,7 +117,7 @@ static void use_everything_once(void) {
     tp_stream *stream = NULL;
     tally counts = {0};
     tpi_grid grid = grid_of(count_tile, 10);
-    tpi_job job = {&grid, 1, &counts, 1000, NULL};
+    tpi_job job = {&grid, 1, &counts, .scratch_bytes = 1000};
     tp_device_options options = {.threads = 3};
     while (needs_retry(tpi_scheduler_create(&options, &scheduler))) cr_assert_null(scheduler);
     while (needs_retry(tpi_scheduler_run(scheduler, &job))) cr_assert(each_ran(&counts, 10, 0));
@@ -125,7 +125,7 @@ static void use_everything_once(void) {
 
     meeting gate = {.expected = 2};
     tpi_grid gate_grid = grid_of(meet_tile, 1);
-    tpi_job gate_job = {&gate_grid, 1, &gate, 2000, NULL};
+    tpi_job gate_job = {&gate_grid, 1, &gate, .scratch_bytes = 2000};
     while (needs_retry(tpi_stream_enqueue(stream, &gate_job, NULL))) cr_assert_eq(gate.arrived, 0);
     for (int queued = 0; queued < 100;)
         queued += !needs_retry(tpi_stream_enqueue(stream, &job, NULL));
@@ -186,8 +186,8 @@ Test(resources, impossible_scratch_is_refused_before_any_tile) {
     tpi_scheduler *scheduler = new_scheduler(2);
     tally counts = {0};
     tpi_grid grid = grid_of(count_tile, 10);
-    cr_assert(
-        needs_retry(tpi_scheduler_run(scheduler, &(tpi_job){&grid, 1, &counts, SIZE_MAX, NULL})));
+    const tpi_job job = {&grid, 1, &counts, .scratch_bytes = SIZE_MAX};
+    cr_assert(needs_retry(tpi_scheduler_run(scheduler, &job)));
     cr_assert(each_ran(&counts, 10, 0));
     tpi_scheduler_release(scheduler);
 }
