@@ -1,7 +1,6 @@
 #include "src/sched/topology.h"
 
 #include <errno.h>
-#include <hwloc/plugins.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -11,17 +10,9 @@
 #include "src/sched/fork.h"
 #include "src/sched/groups.h"
 #include "src/sched/pages.h"
+#include "src/sched/quiet.h"
 
 enum { MOST_PROCESSORS = 8192 }; /* that Linux can be built for */
-
-/* hwloc's warnings have one switch, a variable that it reads once. Load time is when other
- * threads are least likely to be reading the environment, which is left as it was. */
-__attribute__((constructor)) static void silence_hwloc(void) {
-    static const char variable[] = "HWLOC_HIDE_ERRORS";
-    if (getenv(variable) || setenv(variable, "2", 0) != 0) return;
-    (void)hwloc_hide_errors();
-    (void)unsetenv(variable);
-}
 
 static tp_status hwloc_failure(const char *action) {
     return TPI_FAIL(errno == ENOMEM ? TP_OUT_OF_MEMORY : TP_UNSUPPORTED,
@@ -52,20 +43,44 @@ static tp_status keep_own_processors(hwloc_topology_t machine) {
     return status;
 }
 
-static tp_status load_machine(tpi_topology *topology) {
-    /* Without the first, discovery moves the calling thread from core to core. Without the second,
+typedef struct {
+    hwloc_topology_t blank, found;
+    int error;
+} discovery;
+
+/* hwloc's backends may keep files open, so only a copy, which has no backends, outlives this. */
+static void discover(void *argument) {
+    /* Without the first, discovery moves its thread from core to core. Without the second,
      * processors whose memory is out of bounds lose their node and its distances. */
     const unsigned long flags =
         HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
-    hwloc_topology_t machine = NULL;
+    discovery *self = argument;
+    if (hwloc_topology_set_flags(self->blank, flags) != 0 ||
+        hwloc_topology_load(self->blank) != 0 ||
+        hwloc_topology_dup(&self->found, self->blank) != 0)
+        self->error = errno;
+    hwloc_topology_destroy(self->blank);
+}
+
+/* A host that sets hwloc's own switch gets what it asked for. */
+static tp_status read_machine(hwloc_topology_t *machine) {
+    discovery result = {0};
+    if (hwloc_topology_init(&result.blank) != 0) return hwloc_failure("start");
+    if (getenv("HWLOC_HIDE_ERRORS")) { // NOLINT(concurrency-mt-unsafe): only read
+        discover(&result);
+    } else {
+        tpi_call_quietly(discover, &result);
+    }
+    *machine = result.found;
+    errno = result.error;
+    return result.found ? TP_OK : hwloc_failure("read the machine's topology");
+}
+
+static tp_status load_machine(tpi_topology *topology) {
     tpi_fork_exclude();
-    const bool has_started = hwloc_topology_init(&machine) == 0;
+    const tp_status status = read_machine(&topology->machine);
     tpi_fork_admit();
-    if (!has_started) return hwloc_failure("start");
-    topology->machine = machine;
-    if (hwloc_topology_set_flags(machine, flags) != 0 || hwloc_topology_load(machine) != 0)
-        return hwloc_failure("read the machine's topology");
-    return keep_own_processors(machine);
+    return status == TP_OK ? keep_own_processors(topology->machine) : status;
 }
 
 /* A node may have processors alone. If no node tells its size, all of them count. */
@@ -106,10 +121,10 @@ static int compare_ranks(const void *left, const void *right) {
 
 /* By group, then by the distance of their memory, then by the smallest cache that they share.
  * Among equals each thief starts with the thread after itself, so that thieves do not crowd. */
-static void order_victims(const tpi_topology *topology, int thief, uint16_t *victims) {
+static void order_victims(const tpi_topology *topology, int thief, uint64_t *ranks) {
     const int threads = topology->threads, own = topology->group_numbers[thief];
     hwloc_obj_t place = topology->places[thief];
-    uint64_t ranks[TPI_MAX_THREADS];
+    uint16_t *victims = topology->victims + (size_t)thief * (size_t)(threads - 1);
     for (int step = 1; step < threads; step++) {
         const int other = (thief + step) % threads;
         const int distance =
@@ -136,9 +151,10 @@ tp_status tpi_topology_load(tpi_topology *topology, int threads) {
     if (!topology->places || !topology->victims) return TP_OUT_OF_MEMORY;
     place_threads(topology);
     TPI_TRY(tpi_groups_form(topology));
-    for (size_t thief = 0; thief < count; thief++) {
-        order_victims(topology, (int)thief, topology->victims + thief * (count - 1));
-    }
+    uint64_t *ranks = tpi_alloc(count, sizeof *ranks);
+    if (!ranks) return TP_OUT_OF_MEMORY;
+    for (int thief = 0; thief < topology->threads; thief++) order_victims(topology, thief, ranks);
+    tpi_free(ranks);
     return TP_OK;
 }
 

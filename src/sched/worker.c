@@ -1,11 +1,10 @@
 #include "src/sched/worker.h"
 
-#include <signal.h>
-
 #include "src/base/status.h"
 #include "src/sched/job.h"
 #include "src/sched/queue.h"
 #include "src/sched/state.h"
+#include "src/sched/thread.h"
 
 static bool is_needed(const tpi_worker *worker) {
     const tpi_scheduler *scheduler = worker->scheduler;
@@ -47,19 +46,11 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Returns pthread_create's error. The thread inherits a full signal mask, so that none of the
- * host's handlers runs on it but those for its own faults: a blocked fault kills the process. */
+/* Returns pthread_create's error. */
 static int start(tpi_worker *worker) {
     if (worker->is_running) return 0;
     tpi_scheduler *scheduler = worker->scheduler;
-    sigset_t all;
-    sigset_t host;
-    (void)sigfillset(&all);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    for (size_t i = 0; i < TPI_COUNT(faults); i++) (void)sigdelset(&all, faults[i]);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &host);
-    int error = pthread_create(&worker->thread, NULL, work, worker);
-    (void)pthread_sigmask(SIG_SETMASK, &host, NULL);
+    const int error = tpi_thread_start(&worker->thread, work, worker);
     if (error != 0) return error;
     worker->is_running = true;
     scheduler->running_workers++;

@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "tp_test")
+load("//tools/bazel:defs.bzl", "tp_binary", "tp_test")
 
 # It needs 14 GB of memory.
 tp_test(
@@ -23,10 +23,21 @@ tp_test(
     ],
 )
 
+tp_binary(
+    name = "plugin.so",
+    testonly = True,
+    srcs = ["plugin.c"],
+    linkshared = True,
+    deps = ["//:tilepool"],
+)
+
 tp_test(
     name = "unload_test",
     srcs = ["unload_test.c"],
-    data = ["//:libtilepool.so.0"],
+    data = [
+        ":plugin.so",
+        "//:libtilepool.so.0",
+    ],
     # Blocks in that cache count as in use.
     env = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"},
     tags = ["no-sanitizers"],

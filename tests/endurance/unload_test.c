@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +39,28 @@ static void load_use_and_unload(void) {
     cr_assert(y[0] == 5 && y[1] == 3);
     cr_assert_eq(dlclose(library), 0);
     cr_assert_null(dlopen(path, RTLD_NOW | RTLD_NOLOAD), "the library stayed");
+}
+
+/* To add a variable, setenv would move the array. To change or remove one, it would fault. */
+Test(unload, the_environment_is_only_read) {
+    const size_t page = (size_t)getpagesize();
+    char **frozen = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert_neq(frozen, MAP_FAILED);
+    frozen[0] = "TILEPOOL_THREADS=2";
+    cr_assert_eq(mprotect(frozen, page, PROT_READ), 0);
+    char **own = environ;
+    environ = frozen;
+    load_use_and_unload();
+    cr_expect_eq(environ, frozen);
+    environ = own;
+}
+
+/* A constructor holds the dynamic loader's lock, which no thread that it waits for can take. */
+Test(unload, a_plugin_s_constructor_may_create_a_device, .timeout = 50) {
+    void *plugin = dlopen("tests/endurance/plugin.so", RTLD_NOW);
+    cr_assert_not_null(plugin, "%s", dlerror());
+    cr_expect_not_null(*(tp_device **)dlsym(plugin, "plugin_device"));
+    cr_expect_eq(dlclose(plugin), 0);
 }
 
 Test(unload, leaves_nothing_behind) {

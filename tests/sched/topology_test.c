@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "src/sched/cgroup.h"
 #include "tests/sched/harness.h"
@@ -81,6 +82,33 @@ Test(topology, hwloc_keeps_its_complaints_to_itself, .init = cr_redirect_stderr)
     cr_assert_eq(setenv("HWLOC_COMPONENTS", "no_such_component", 1), 0);
     tpi_scheduler_release(new_scheduler(0));
     cr_assert_stderr_eq_str("");
+}
+
+Test(topology, the_host_keeps_its_standard_error, .init = cr_redirect_stderr) {
+    (void)fputs("before, ", stderr);
+    tpi_scheduler_release(new_scheduler(0));
+    (void)fputs("after", stderr);
+    cr_assert_stderr_eq_str("before, after");
+}
+
+Test(topology, a_complaint_loses_none_of_the_host_s_buffered_text, .init = cr_redirect_stderr) {
+    static char buffer[BUFSIZ], printed[BUFSIZ];
+    cr_assert_eq(setenv("HWLOC_COMPONENTS", "no_such_component", 1), 0);
+    cr_assert_eq(setvbuf(stderr, buffer, _IOLBF, sizeof buffer), 0);
+    (void)fputs("half a line", stderr);
+    tpi_scheduler_release(new_scheduler(0));
+    cr_assert(fputs("\n", stderr) >= 0 && fgets(printed, BUFSIZ, cr_get_redirected_stderr()));
+    cr_assert_not_null(strstr(printed, "half a line"));
+}
+
+/* With that variable, hwloc keeps a directory open. Its number may be one of the host's by now. */
+Test(topology, a_device_closes_none_of_the_host_s_files) {
+    cr_assert_eq(setenv("HWLOC_FSROOT", "/.", 1), 0);
+    tpi_scheduler *scheduler = new_scheduler(0);
+    int files[8];
+    for (int i = 0; i < 8; i++) files[i] = dup(STDERR_FILENO);
+    tpi_scheduler_release(scheduler);
+    for (int i = 0; i < 8; i++) cr_expect_eq(close(files[i]), 0);
 }
 
 Test(topology, a_bad_thread_count_is_refused) {
