@@ -6,27 +6,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE_BYTES = 1024, PATH_BYTES = 3 * LINE_BYTES };
-
+/* Its strings point into a line of mountinfo. */
 typedef struct {
-    char group[LINE_BYTES]; /* the group that shows at the mount point */
-    char point[LINE_BYTES];
+    char *group; /* the group that shows at the mount point */
+    char *point;
     bool v2;
 } cgroup_mount;
 
 static int smaller(int a, int b) { return a < b ? a : b; }
 
 static FILE *open_in(const char *folder, const char *name) {
-    char path[PATH_BYTES];
-    int length = snprintf(path, sizeof path, "%s/%s", folder, name);
-    return length > 0 && length < PATH_BYTES ? fopen(path, "re") : NULL;
+    char *path = NULL;
+    if (asprintf(&path, "%s/%s", folder, name) < 0) return NULL;
+    FILE *file = fopen(path, "re");
+    free(path);
+    return file;
 }
 
 /* The number in a file's first or second column; 0 if it is missing or is a word. */
 static long long read_number(const char *folder, const char *name, bool second) {
     FILE *file = open_in(folder, name);
     if (!file) return 0;
-    char line[LINE_BYTES];
+    char line[64];
     const char *text = fgets(line, sizeof line, file);
     (void)fclose(file);
     if (text && second) text = strchr(text, ' ');
@@ -64,28 +65,32 @@ static void unescape(char *path) {
 }
 
 /* False unless this line of mountinfo is a hierarchy that can hold a CPU quota. */
-static bool parse_mount(const char *line, cgroup_mount *mount) {
-    char type[LINE_BYTES];
-    char options[LINE_BYTES];
-    const char *tail = strstr(line, " - ");
-    /* The source, which lies between these two, may be empty. */
-    if (!tail || sscanf(tail, " - %1023s", type) != 1 ||
-        sscanf(strrchr(tail, ' '), "%1023s", options) != 1)
-        return false;
-    if (sscanf(line, "%*s %*s %*s %1023s %1023s", mount->group, mount->point) != 2) return false;
+static bool parse_mount(char *line, cgroup_mount *mount) {
+    line[strcspn(line, "\n")] = '\0';
+    char *tail = strstr(line, " - ");
+    if (!tail) return false;
+    *tail = '\0';
+    tail += strlen(" - ");
+    for (int column = 0; column < 4; column++) mount->group = strsep(&line, " ");
+    mount->point = strsep(&line, " ");
+    const char *type = strsep(&tail, " ");
+    if (!mount->point || !tail) return false;
     unescape(mount->group);
     unescape(mount->point);
     mount->v2 = strcmp(type, "cgroup2") == 0;
-    return mount->v2 || (strcmp(type, "cgroup") == 0 && lists_cpu(options));
+    /* The options come after the source, which may be empty. */
+    char *options = strrchr(tail, ' ');
+    return mount->v2 || (strcmp(type, "cgroup") == 0 && options && lists_cpu(options + 1));
 }
 
-/* The process's group, which points into `line`; NULL if it has none of this version. */
-static const char *find_group(const char *root, bool v2, char line[LINE_BYTES]) {
+/* The process's group, or NULL if it has none of this version. It points into *line, which the
+ * caller frees. */
+static const char *find_group(const char *root, bool v2, char **line) {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file) return NULL;
     const char *group = NULL;
-    while (!group && fgets(line, LINE_BYTES, file)) {
-        char *rest = line;
+    for (size_t capacity = 0; !group && getline(line, &capacity, file) > 0;) {
+        char *rest = *line;
         (void)strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
         if (rest && (v2 ? !*controllers : lists_cpu(controllers))) group = strsep(&rest, "\n");
@@ -101,22 +106,28 @@ static const char *path_below(const char *path, const char *top) {
     return path[length] == '/' || path[length] == '\0' ? path + length : NULL;
 }
 
-static int cores_under_mount(const char *root, const cgroup_mount *mount) {
-    char line[LINE_BYTES];
-    const char *group = find_group(root, mount->v2, line);
-    const char *below = group ? path_below(group, mount->group) : NULL;
+static int cores_up_to_mount(const char *root, const cgroup_mount *mount, const char *group) {
+    const char *below = path_below(group, mount->group);
     /* A group outside the process's cgroup namespace starts with two dots. */
     if (!below || path_below(below, "/..")) return INT_MAX;
 
-    char folder[PATH_BYTES];
-    int length = snprintf(folder, sizeof folder, "%s%s%s", root, mount->point, below);
-    if (length < 0 || length >= PATH_BYTES) return INT_MAX;
+    char *folder = NULL;
+    if (asprintf(&folder, "%s%s%s", root, mount->point, below) < 0) return INT_MAX;
     char *below_mount = folder + strlen(root) + strlen(mount->point);
     int cores = cores_of_group(folder, mount->v2);
     for (char *slash = strrchr(below_mount, '/'); slash; slash = strrchr(below_mount, '/')) {
         *slash = '\0';
         cores = smaller(cores, cores_of_group(folder, mount->v2));
     }
+    free(folder);
+    return cores;
+}
+
+static int cores_under_mount(const char *root, const cgroup_mount *mount) {
+    char *line = NULL;
+    const char *group = find_group(root, mount->v2, &line);
+    const int cores = group ? cores_up_to_mount(root, mount, group) : INT_MAX;
+    free(line);
     return cores;
 }
 
@@ -124,11 +135,12 @@ int tpi_cgroup_cores(const char *root) {
     FILE *file = open_in(root, "proc/self/mountinfo");
     if (!file) return INT_MAX;
     int cores = INT_MAX;
-    char line[LINE_BYTES];
-    while (fgets(line, sizeof line, file)) {
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         cgroup_mount mount;
         if (parse_mount(line, &mount)) cores = smaller(cores, cores_under_mount(root, &mount));
     }
+    free(line);
     (void)fclose(file);
     return cores;
 }

@@ -10,7 +10,7 @@ typedef struct {
     tpi_text text;
     const tp_trace *trace;
     int process;
-    int named[2 * TPI_MAX_THREADS]; /* threads by their hash; to name one twice does no harm */
+    int named[512]; /* threads by their hash; to name one twice does no harm */
 } writer;
 
 static void put_string(tpi_text *out, const char *string) {
