@@ -88,6 +88,7 @@ tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor,
     for (tp_layout dense = TP_NCSP; dense <= TP_NSPC && given.layout == TP_STRIDED; dense++) {
         if (is_dense(&given, dense)) given.layout = dense;
     }
+    if (given.layout != TP_STRIDED) memset(given.strides, 0, sizeof given.strides);
     TPI_TRY(tpi_tensor_import(&given, tensor));
     if (dl.byte_offset > PTRDIFF_MAX || dl.byte_offset > UINTPTR_MAX - (uintptr_t)dl.data)
         return TPI_INVALID("byte_offset is %" PRIu64 ", which leads past all memory",

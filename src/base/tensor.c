@@ -110,6 +110,23 @@ static tp_status import_dims(const tp_tensor *given, tpi_tensor *tensor) {
     return TP_OK;
 }
 
+/* Strides that were ignored would have the caller's elements read from the wrong places. */
+static tp_status check_unread_entries(const tp_tensor *given) {
+    for (int axis = 0; axis < TP_MAX_RANK; axis++) {
+        const bool is_past_rank = axis >= given->rank;
+        if (given->dims[axis] != 0 && is_past_rank) {
+            return TPI_INVALID("dims[%d] is %" PRId64 "; it must be 0, past the rank of %d", axis,
+                               given->dims[axis], given->rank);
+        }
+        if (given->strides[axis] != 0 && (is_past_rank || given->layout != TP_STRIDED)) {
+            return TPI_INVALID("strides[%d] is %" PRId64 "; it must be 0, %s", axis,
+                               given->strides[axis],
+                               is_past_rank ? "past the rank" : "unless the layout is TP_STRIDED");
+        }
+    }
+    return TP_OK;
+}
+
 /* The stride of a size-1 axis means nothing, so it keeps a dense tensor's. */
 static tp_status import_strides(const tp_tensor *given, tpi_tensor *tensor) {
     tensor->layout = TP_STRIDED;
@@ -137,6 +154,7 @@ tp_status tpi_tensor_import(const tp_tensor *given, tpi_tensor *tensor) {
         return TPI_INVALID("layout TP_LAYOUT_ANY has no size; ask tp_plan_describe for the layout");
     }
     TPI_TRY(import_dims(given, tensor));
+    TPI_TRY(check_unread_entries(given));
     bool named = given->layout != TP_LAYOUT_AUTO && given->layout != TP_STRIDED;
     TPI_TRY(tpi_tensor_dense(tensor, given->type ? given->type : TP_F32,
                              named ? given->layout : TP_NCSP, tensor));

@@ -1,4 +1,6 @@
 /* The builder calls for backward pools and unpool. */
+#include <string.h>
+
 #include "src/graph/graph.h"
 #include "src/graph/pooling.h"
 
@@ -8,6 +10,7 @@ static tp_status import_result(const tp_tensor *given, const char *field, const 
     if (!given) return TPI_INVALID("%s is NULL", field);
     tp_tensor dense = *given;
     dense.layout = tpi_result_layout(operand);
+    memset(dense.strides, 0, sizeof dense.strides);
     if (dense.type == TP_TYPE_AUTO) dense.type = operand->type;
     tp_status status = tpi_tensor_import(&dense, result);
     if (status == TP_OK && result->type == TP_S64)

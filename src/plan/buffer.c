@@ -77,7 +77,9 @@ tp_status tp_buffer_create(tp_device *device, const tp_buffer_options *options,
         return TPI_INVALID("options.placement %d is not a tp_placement", (int)options->placement);
     if (options->placement == TP_PLACE_WITH_TILES)
         return create_with_tiles(device, *options, buffer);
-    if (options->plan || options->value.id)
-        return TPI_INVALID("options has a plan or a value, which only TP_PLACE_WITH_TILES reads");
+    if (options->plan || options->value.id) {
+        return TPI_INVALID("options.%s is set, but only TP_PLACE_WITH_TILES reads it",
+                           options->plan ? "plan" : "value");
+    }
     return tpi_buffer_create(device->scheduler, options, NULL, buffer);
 }

@@ -22,6 +22,7 @@ DEPS = [
     "convert_test",
     "describe_test",
     "dlpack_test",
+    "fields_test",
     "forward_test",
     "fusion_test",
     "gradients_test",

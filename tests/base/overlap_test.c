@@ -16,7 +16,7 @@ static tpi_view draw_placed_view(random_source *source) {
                        .rank = 4};
     for (int axis = 0; axis < given.rank; axis++) {
         given.dims[axis] = random_int(source, axis < 2 && random_percent(source, 5) ? 0 : 1, 3);
-        given.strides[axis] = random_int(source, 0, 30);
+        if (given.layout == TP_STRIDED) given.strides[axis] = random_int(source, 0, 30);
     }
     tpi_view view = {.data = memory + tpi_type_bytes(given.type) * random_int(source, 0, 20)};
     cr_assert_eq(tpi_tensor_import(&given, &view.tensor), TP_OK);

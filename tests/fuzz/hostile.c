@@ -38,7 +38,13 @@ static void take_storage(script *from, tp_tensor *tensor) {
             stride = (uint64_t)tensor->strides[axis] * (uint64_t)tensor->dims[axis] +
                      (tensor->strides[axis] == 0);
     }
-    tensor->reserved[3] = take_byte(from) == UINT8_MAX;
+    const uint8_t fault = take_byte(from);
+    tensor->reserved[3] = fault == UINT8_MAX;
+    /* Entries that are not read are refused, so they are seldom left set. */
+    for (int axis = 0; fault != UINT8_MAX - 1 && axis < TP_MAX_RANK; axis++) {
+        if (axis >= tensor->rank) tensor->dims[axis] = 0;
+        if (axis >= tensor->rank || tensor->layout != TP_STRIDED) tensor->strides[axis] = 0;
+    }
 }
 
 tp_tensor take_tensor(script *from) {
@@ -55,7 +61,7 @@ tp_tensor take_tensor_like(script *from, tp_tensor like) {
     const uint8_t choice = take_byte(from);
     if (choice >= RARE) return take_tensor(from);
     for (int axis = 0; choice >= 192 && axis < TP_MAX_RANK; axis++) {
-        if (choice >> axis & 1) like.dims[axis] = 1;
+        if (axis < like.rank && choice >> axis & 1) like.dims[axis] = 1;
     }
     if (choice % 2) take_storage(from, &like);
     return like;

@@ -58,6 +58,7 @@ static tp_pooling draw_shaped(scenario *s, tp_tensor *shape, bool along_width) {
     const int64_t kernel = current_entry->kernel, stride = current_entry->stride;
     const bool square = current_entry->method == TPI_POOL_ROLLING || !along_width;
     shape->rank = square ? RANDOM_PICK(random, int, 4, 4, 5) : (int)random_int(random, 3, 5);
+    for (int axis = shape->rank; axis < TP_MAX_RANK; axis++) shape->dims[axis] = 0;
     tp_pooling pooling = {.ceil_mode = random_percent(random, 30)};
     for (int i = 0, last = shape->rank - 3; i <= last; i++) {
         bool shaped = i == last || (square && i == last - 1);
