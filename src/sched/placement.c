@@ -12,7 +12,7 @@ enum {
     MOST_TILES = 1 << 30,     /* so that positions fit where tiles do */
     LIFETIME_NS = 1000000000, /* pages migrate, and the host's allocator reuses addresses */
     EARLY_LOOKS = 2,          /* at pages that did not exist yet, which a run may have written */
-    BATCH = 256
+    BATCH = 128
 };
 
 /* Grids that agree in these work on the same memory. If not, only speed suffers. */

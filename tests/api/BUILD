@@ -62,6 +62,14 @@ tp_test(
     deps = DEPS,
 )
 
+# A sanitizer's frames are larger.
+tp_test(
+    name = "stack_test",
+    srcs = ["stack_test.c"],
+    tags = ["no-sanitizers"],
+    deps = DEPS + ["//tests/sched:host_pools"],
+)
+
 tp_test(
     name = "memory_test",
     srcs = ["memory_test.c"],
