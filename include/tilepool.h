@@ -33,6 +33,8 @@
  * Stack: any call works on a thread with 32 KiB of stack, whatever the size of the graph or the
  * tensors. So does an executor's task. Add what your own functions and callbacks use.
  *
+ * Environment: the library never writes it, and does nothing when it is loaded.
+ *
  * SPDX-License-Identifier: Apache-2.0
  */
 #ifndef TILEPOOL_H
@@ -125,7 +127,7 @@ typedef struct {
     tp_layout layout;
     int rank;                     /* 3 to 5 */
     int64_t dims[TP_MAX_RANK];    /* always N, C, then spatial, whatever the layout */
-    int64_t strides[TP_MAX_RANK]; /* zero unless TP_STRIDED; none is negative */
+    int64_t strides[TP_MAX_RANK]; /* TP_STRIDED only; not negative; ignored where a dim is 1 */
     uint64_t reserved[4];
 } tp_tensor;
 
@@ -156,8 +158,8 @@ typedef TP_ENUM{
 
 typedef TP_ENUM{
     TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
-    /* A max counts only taps above the lowest finite value, as in oneDNN. An average is the mean of
-     * the taps that are not NaN. An Lp pool refuses it. */
+    /* A max or an average skips NaNs. A window of only NaNs gives NaN in an average, and in a max
+     * the lowest finite value, which a tap must exceed, as in oneDNN. An Lp pool refuses it. */
     TP_NAN_IGNORE
 } tp_nan_rule;
 
@@ -177,9 +179,10 @@ typedef TP_ENUM{
     TP_WINDOW_ADAPTIVE    /* reads output_size; window indices count in the largest window */
 } tp_window_rule;
 
+/* Each array has an entry for each spatial axis, outermost first. Those past rank - 2 must be 0. */
 typedef struct {
     tp_pool_kind kind;
-    int64_t kernel[TP_MAX_SPATIAL];   /* the first rank - 2 entries, outermost axis first */
+    int64_t kernel[TP_MAX_SPATIAL];
     int64_t stride[TP_MAX_SPATIAL];   /* default 1, not the kernel as in PyTorch */
     int64_t dilation[TP_MAX_SPATIAL]; /* default 1, which is dense */
     int64_t pad_begin[TP_MAX_SPATIAL];
@@ -245,8 +248,8 @@ TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_poo
 /* The gradient of a source with src's dims and type (default: grad's). The forward's own
  * descriptors will do: src's layout and strides, and pooling->type, are ignored. Indices have the
  * forward's type; averages take none, and ignore `format`. Types are f32, bf16 and f16 in any mix,
- * or s32 alone. TP_UNSUPPORTED for a pool whose gradient needs the source, such as an Lp pool:
- * tp_gradients gives that. */
+ * or s32 alone. TP_UNSUPPORTED for an Lp pool, and for a float average with TP_NAN_IGNORE: their
+ * gradients need the source, and tp_gradients gives them. */
 TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indices,
                                  tp_index_format format, const tp_tensor *src,
                                  const tp_pooling *pooling);
