@@ -13,10 +13,39 @@ typedef uint64_t wide_bits __attribute__((vector_size(2 * VECTOR_BYTES)));
 #define WIDEN_INTS(x) CONVERT_INTS(x, wide)
 #define NARROW(x) __builtin_convertvector(x, vf)
 
+/* A wide that lives across the turns of a loop. Compilers would keep a wide itself in memory. */
+typedef double half_wide __attribute__((vector_size(VECTOR_BYTES)));
+typedef struct {
+    half_wide low, high;
+} f64_total;
+
+INLINE f64_total total_plus(f64_total total, vf x) {
+    const wide widened = WIDEN(x);
+    f64_total term;
+    memcpy(&term, &widened, sizeof term);
+    return (f64_total){total.low + term.low, total.high + term.high};
+}
+
+INLINE vf total_rounded(f64_total total) {
+    wide whole;
+    memcpy(&whole, &total, sizeof whole);
+    return NARROW(whole);
+}
+
+typedef double unaligned_half __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));
+
+INLINE f64_total total_load(const double *from) {
+    return (f64_total){((const unaligned_half *)from)[0], ((const unaligned_half *)from)[1]};
+}
+
+INLINE void total_store(double *to, f64_total total) {
+    ((unaligned_half *)to)[0] = total.low;
+    ((unaligned_half *)to)[1] = total.high;
+}
+
 /* Adds each lane to its own double. */
 INLINE void add_to_doubles(double *sums, vf x) {
-    typedef double unaligned __attribute__((vector_size(2 * VECTOR_BYTES), aligned(8)));
-    *(unaligned *)sums += WIDEN(x);
+    total_store(sums, total_plus(total_load(sums), x));
 }
 
 #endif

@@ -154,7 +154,7 @@ static double strip_cycles(const tpi_pool_entry *entry, const pool_shape *pool) 
 static double planes_additions(const pool_shape *pool) {
     const double pixels = (double)(pool->height->in * pool->width->in),
                  slices = (double)pool->depth->in;
-    if (pool->lanes > 1) return slices * (floor(pixels / 8) + fmod(pixels, 8)) + 7;
+    if (pool->lanes > 1) return slices * ceil(pixels / 8) + 2;
     const double loads = ceil(slices * pixels / (double)pool->items);
     return (loads <= 16 ? loads : floor(loads / 4) + 6) + log2((double)pool->items);
 }

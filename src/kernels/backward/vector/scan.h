@@ -21,13 +21,12 @@ INLINE void sum_shares(rolled shape, const tpi_roll *r, const strip *s, vf *shar
 /* A running sum, of which only one member is used. */
 typedef struct {
     vf f32;
-    wide f64;
+    f64_total f64;
 } running_sum;
 
 INLINE vf add_share(bool in_f64, running_sum *sum, vf share) {
     if (!in_f64) return sum->f32 += share;
-    sum->f64 += WIDEN(share);
-    return NARROW(sum->f64);
+    return total_rounded(sum->f64 = total_plus(sum->f64, share));
 }
 
 /* A run of windows is the tail of one block and the head of the next. Blocks are fixed in the whole
@@ -40,17 +39,17 @@ INLINE void scan_shares(rolled shape, bool in_f64, const tpi_roll *r, const stri
     sum_shares(shape, r, s, shares, steps);
     const int64_t first = -(r->first_window % run);
     for (int64_t block = first - run; run > 1 && block + run < steps; block += run) {
-        running_sum tail = {{0}, {0}};
+        running_sum tail = {0};
         for (int64_t i = block + run - 1; i > tpi_max(block, -run); i--)
             tails[i] = add_share(in_f64, &tail, shares[i]);
     }
-    running_sum head = {{0}, {0}};
+    running_sum head = {0};
     for (int64_t i = 0, x = r->first, left = run + first; i < steps; i++, x += s->stride) {
         vf sum = add_share(in_f64, &head, shares[i]);
         if (--left) {
             sum += tails[i - run + 1];
         } else {
-            left = run, head = (running_sum){{0}, {0}};
+            left = run, head = (running_sum){0};
         }
         if (s->far) fetch_ahead(shape, s, i * s->value_pixel, 0);
         const vi bits = pack(shape.type, sum, OWN_TERMS);

@@ -29,12 +29,12 @@ INLINE void sum_vectors(bool integers, int vectors, float *to, const float *from
         UNROLLED for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, sums[v]);
         return;
     }
-    wide totals[4] = {0};
+    f64_total totals[4] = {0};
     for (int64_t i = 0; i < count; i += MAX_CHAIN) {
         sum_chains(false, vectors, sums, from + i * step, tpi_min(count - i, MAX_CHAIN), step);
-        UNROLLED for (int v = 0; v < vectors; v++) totals[v] += WIDEN(sums[v]);
+        UNROLLED for (int v = 0; v < vectors; v++) totals[v] = total_plus(totals[v], sums[v]);
     }
-    UNROLLED for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, NARROW(totals[v]));
+    UNROLLED for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, total_rounded(totals[v]));
 }
 
 INLINE void sum_runs(bool integers, float *to, const float *from, const tpi_cover *covers,
@@ -61,8 +61,10 @@ static void sum_integers(float *to, const float *from, const tpi_cover *covers, 
 
 static void round_doubles(float *sums, int64_t count) {
     for (int64_t i = 0; i < count; i += LANES) {
-        wide doubles;
-        memcpy(&doubles, sums + 2 * i, sizeof doubles);
-        vf_store(sums + i, NARROW(doubles));
+        f64_total doubles;
+        memcpy(&doubles.low, sums + 2 * i, VECTOR_BYTES);
+        memcpy(&doubles.high, sums + 2 * i + LANES, VECTOR_BYTES);
+        const vf rounded = total_rounded(doubles);
+        memcpy(sums + i, &rounded, VECTOR_BYTES);
     }
 }

@@ -14,27 +14,37 @@ typedef struct {
     int count;
 } segments;
 
-INLINE vf sum_tree(const state *s, const char *const from[TREE], int64_t at, int64_t n) {
-    vf x[TREE];
-    UNROLLED for (int i = 0; i < TREE; i++) x[i] =
-        load_source(s, from[i] + at * source_bytes(s), n);
-    return ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
+INLINE vf sum_pair(const state *s, const char *const *from, int64_t at, int64_t n) {
+    return load_source(s, from[0] + at * source_bytes(s), n) +
+           load_source(s, from[1] + at * source_bytes(s), n);
 }
 
-INLINE void add_tree(const state *s, const char *const from[TREE], int64_t length, double *totals) {
+/* `count` is 2 or 8. */
+INLINE vf sum_tree(const state *s, const char *const from[TREE], int count, int64_t at, int64_t n) {
+    if (count == 2) return sum_pair(s, from, at, n);
+    return (sum_pair(s, from, at, n) + sum_pair(s, from + 2, at, n)) +
+           (sum_pair(s, from + 4, at, n) + sum_pair(s, from + 6, at, n));
+}
+
+INLINE void add_tree(const state *s, const char *const from[TREE], int count, int64_t length,
+                     double *totals) {
     int64_t at = 0;
     for (; at + LANES <= length; at += LANES)
-        add_to_doubles(totals + at, sum_tree(s, from, at, LANES));
-    if (at < length) add_to_doubles(totals + at, sum_tree(s, from, at, length - at));
+        add_to_doubles(totals + at, sum_tree(s, from, count, at, LANES));
+    if (at < length) add_to_doubles(totals + at, sum_tree(s, from, count, at, length - at));
 }
 
 /* Zeros stand in for the segments that a last tree lacks. */
 static void add_waiting(const state *s, segments *waiting, int64_t length, double *totals) {
-    static const float zeros[MAX_SEGMENT];
+    static _Alignas(VECTOR_BYTES) const float zeros[MAX_SEGMENT];
     const char *from[TREE];
     UNROLLED for (int i = 0; i < TREE; i++) from[i] =
         i < waiting->count ? waiting->from[i] : (const char *)zeros;
-    add_tree(s, from, length, totals);
+    if (waiting->count <= 2) {
+        add_tree(s, from, 2, length, totals);
+    } else {
+        add_tree(s, from, TREE, length, totals);
+    }
     waiting->count = 0;
 }
 
@@ -44,7 +54,7 @@ INLINE void add_segments(const state *s, segments *waiting, const char *first, i
     for (; count >= TREE; count -= TREE, first += TREE * step) {
         const char *from[TREE];
         UNROLLED for (int i = 0; i < TREE; i++) from[i] = first + i * step;
-        add_tree(s, from, length, totals);
+        add_tree(s, from, TREE, length, totals);
     }
     for (; count > 0; count--, first += step) {
         waiting->from[waiting->count++] = first;
@@ -59,14 +69,28 @@ typedef struct {
     int64_t lanes, pixels; /* of a segment; the pixels are a power of 2 */
 } window_taps;
 
+/* Adds the totals of a segment's pixels into those of its first. */
+INLINE void fold_pixels(double *totals, int64_t length, int64_t lanes) {
+    for (; length > lanes && length % LANES == 0; length /= 2) {
+        for (int64_t i = 0; i < length / 2; i += LANES / 2)
+            *(unaligned_half *)(totals + i) += *(const unaligned_half *)(totals + i + length / 2);
+    }
+    for (int64_t lane = 0; length > lanes && lane < lanes; lane++) {
+        double sum = 0;
+        for (int64_t i = lane; i < length; i += lanes) sum += totals[i];
+        totals[lane] = sum;
+    }
+}
+
 /* Leaves the sum of each lane in the first totals. */
 static void sum_window(const state *s, const window_taps *taps, double *totals) {
     const int64_t lanes = taps->lanes, length = taps->pixels * lanes;
     const int64_t whole = taps->count[TPI_WIDTH] >> __builtin_ctzll((uint64_t)taps->pixels);
     const int64_t rest = taps->count[TPI_WIDTH] * lanes - whole * length;
     const int64_t step = taps->pixels * taps->step[TPI_WIDTH];
-    memset(totals, 0, (size_t)((length + LANES - 1) & -LANES) * sizeof *totals);
-    segments full = {.count = 0}, last = {.count = 0};
+    for (int64_t at = 0; at < length; at += LANES) total_store(totals + at, (f64_total){0});
+    segments full, last;
+    full.count = last.count = 0;
     for (int64_t z = 0; z < taps->count[TPI_DEPTH]; z++) {
         const char *row = taps->first + z * taps->step[TPI_DEPTH];
         for (int64_t y = 0; y < taps->count[TPI_HEIGHT]; y++, row += taps->step[TPI_HEIGHT]) {
@@ -76,9 +100,7 @@ static void sum_window(const state *s, const window_taps *taps, double *totals) 
     }
     if (full.count) add_waiting(s, &full, length, totals);
     if (last.count) add_waiting(s, &last, rest, totals);
-    for (int64_t half = length / 2; half >= lanes; half /= 2) {
-        for (int64_t i = 0; i < half; i++) totals[i] += totals[i + half];
-    }
+    fold_pixels(totals, length, lanes);
 }
 
 /* A box never cuts a block or a narrow pixel, so this is the same for every box. */
@@ -94,10 +116,10 @@ static int64_t pixels_in_segment(const state *s) {
 
 static void emit_means(state *s, const double *totals, double divisor, spot to, int64_t lanes) {
     for (int64_t at = 0; at < lanes; at += LANES) {
-        wide sums;
-        memcpy(&sums, totals + at, sizeof sums);
+        const f64_total sums = total_load(totals + at);
+        const vf means = total_rounded((f64_total){sums.low / divisor, sums.high / divisor});
         const spot_step step = {s->call->result_bytes, 0, !to.one_channel};
-        emit_mean(s, NARROW(sums / divisor), spot_moved(to, step, at), tpi_min(lanes - at, LANES));
+        emit_mean(s, means, spot_moved(to, step, at), tpi_min(lanes - at, LANES));
     }
 }
 
@@ -110,10 +132,10 @@ static void sum_row_of_windows(state *s, int64_t group, int64_t z, int64_t y) {
     const bool columns = call->lanes == 1 && tpi_axis_is_kept(width);
     const int64_t lanes = columns ? call->extent[TPI_WIDTH] : call->lanes;
     window_taps taps = {
-        .count = {depth.count, height.count},
         .step = {tpi_step_bytes(&axes[TPI_DEPTH], axes[TPI_DEPTH].dilation, call->source.depth),
                  tpi_step_bytes(&axes[TPI_HEIGHT], axes[TPI_HEIGHT].dilation, call->source.row),
-                 tpi_step_bytes(width, width->dilation, call->source.pixel)},
+                 width->dilation == 1 ? call->source.pixel
+                                      : tpi_step_bytes(width, width->dilation, call->source.pixel)},
         .pixels = columns ? 1 : pixels_in_segment(s)};
     _Alignas(VECTOR_BYTES) double totals[MAX_SEGMENT];
     for (int64_t x = 0; x < (columns ? 1 : call->extent[TPI_WIDTH]); x++) {
@@ -122,7 +144,12 @@ static void sum_row_of_windows(state *s, int64_t group, int64_t z, int64_t y) {
         const char *first =
             tpi_pixel_at(&call->source, group, depth.first, height.first, across.first);
         const spot to = spot_moved(spot_of_row(call, group, z, y), pixel_step(call), x);
-        taps.count[TPI_WIDTH] = across.count;
+        /* Whole rows that follow each other are one long row. */
+        const bool joins = !columns && across.count == width->in &&
+                           taps.step[TPI_HEIGHT] == across.count * taps.step[TPI_WIDTH];
+        taps.count[TPI_DEPTH] = depth.count;
+        taps.count[TPI_HEIGHT] = joins ? 1 : height.count;
+        taps.count[TPI_WIDTH] = across.count * (joins ? height.count : 1);
         for (int64_t lane = 0; lane < lanes; lane += MAX_SEGMENT) {
             taps.first = first + lane * source_bytes(s);
             taps.lanes = tpi_min(lanes - lane, MAX_SEGMENT);

@@ -88,10 +88,11 @@ INLINE void reduce_pixels(state *s, const char *from, int64_t step, int64_t coun
             chains[i + 1] = combine(s, chains[i + 1], b);
         }
     }
-    for (; count > 0; count--, from += step) {
+    UNROLLED for (int i = 0; i < 2 * CHAINS - 1; i++, from += step) {
+        if (i == count) break;
         acc a = acc_load(s, from, ITEMS);
         watch(s, a, a);
-        chains[0] = combine(s, chains[0], a);
+        chains[i] = combine(s, chains[i], a);
     }
 }
 
@@ -114,8 +115,10 @@ static bool blocked_planes(const tpi_pool_call *call) {
                                   rows * axes[TPI_WIDTH].in, chains);
                 }
             }
-            UNROLLED for (int i = 1; i < 2 * CHAINS; i++) chains[0] =
-                combine(&s, chains[0], chains[i]);
+            UNROLLED for (int level = 1; level <= __builtin_ctz(2 * CHAINS); level++) {
+                UNROLLED for (int64_t i = 0; i < 2 * CHAINS >> level; i++) chains[i] =
+                    combine(&s, chains[2 * i], chains[2 * i + 1]);
+            }
             emit(&s, chains[0], end,
                  spot_moved(spot_of_row(call, group, 0, 0), lane_step(&s), lane), ITEMS);
         }
