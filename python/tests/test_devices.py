@@ -3,10 +3,11 @@
 import gc
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from onnx_models import one_node
 from plain_pools import max_pool, random
 
@@ -74,3 +75,17 @@ def test_a_device_keeps_its_plans_and_threads_while_it_lives():
     tilepool.max_pool(X, 2, device=device)
     del device
     assert tilepool.cached_plans() == 0
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_memory_follows_the_largest_run_and_not_the_number_of_shapes():
+    mean = tilepool.fuse(lambda x: x.relu().adaptive_avg_pool(1))
+    memory, device = np.ones(3 * 660 * 800, np.float32), tilepool.Device(2)
+    before = resident_bytes()
+    for height in range(600, 660):
+        image = memory[: 3 * height * 800].reshape(1, 3, height, 800)
+        assert_allclose(mean(image, device=device), 1, rtol=2e-6)
+    assert resident_bytes() - before < 5 * memory.nbytes

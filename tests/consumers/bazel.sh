@@ -19,6 +19,7 @@ check_optimized() {
 }
 
 # check_workspace RULE: builds and runs the example in a workspace that gets tilepool by that rule.
+# All workspaces have -ffast-math, since one with other flags could not share the others' objects.
 check_workspace() (
     mkdir "$1"
     cd "$1" || exit
@@ -27,17 +28,24 @@ check_workspace() (
         snippet "WORKSPACE, with $1" | sed -e "s|/path/to/tilepool|$source|" -e "s|COMMIT|$commit|"
         snippet 'WORKSPACE, to build with no network'
     } >WORKSPACE
-    snippet 'BUILD, for a program' >BUILD
+    cp "$root/tests/consumers/nan_results.c" .
+    {
+        snippet 'BUILD, for a program'
+        echo 'cc_binary(name = "nan_results", srcs = ["nan_results.c"], deps = ["@tilepool"])'
+    } >BUILD
     {
         echo "startup --output_base=$PWD.output"
         echo 'common --experimental_repository_disable_download'
+        echo 'build --copt=-ffast-math'
         share_compiled_objects
         echo "$own_flags"
     } >.bazelrc
     trap '"$bazel" clean --expunge' EXIT
 
-    "$bazel" build //:app @tilepool//:libtilepool.so.0 @tilepool//:archive @tilepool//tools/cli:tilepool
+    "$bazel" build //:app //:nan_results \
+        @tilepool//:libtilepool.so.0 @tilepool//:archive @tilepool//tools/cli:tilepool
     check_example bazel-bin/app
+    bazel-bin/nan_results
     check_optimized fastbuild //src/
     check_optimized opt //src/
     check_optimized dbg '_(portable|sse42|avx2|avx512|neon|sve256|sve512)$'
