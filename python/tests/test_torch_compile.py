@@ -1,10 +1,21 @@
 """torch.compile and torch.export."""
 
+import contextlib
+
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch_cases import channels_last, plans_run, strides_that_matter
+from torch.overrides import TorchFunctionMode
+from torch.utils.checkpoint import checkpoint
+from torch_cases import (
+    FunctionRecorder,
+    channels_last,
+    misaligned,
+    plans_run,
+    strides_that_matter,
+)
 
 import tilepool.torch as tpt
 from tilepool.torch._windows import adaptive, sliding
@@ -103,6 +114,86 @@ def test_a_replaced_model_under_autocast():
         compiled = torch.compile(tpt.replace_pooling(model), backend="aot_eager", fullgraph=True)
         with plans_run(1):
             torch.testing.assert_close(compiled(x), expected)
+
+
+def test_replaced_modules_of_each_kind_and_setting_get_their_own_graphs():
+    compiled = torch.compile(lambda pool, x: pool(x), backend="aot_eager", fullgraph=True)
+    x = torch.randn(2, 3, 6, 6)
+    for pool in (nn.MaxPool2d(2), nn.MaxPool2d(3), nn.AvgPool2d(3), nn.AdaptiveMaxPool2d(3)):
+        expected = pool(x)
+        with plans_run(1):
+            torch.testing.assert_close(compiled(tpt.replace_pooling(pool), x), expected)
+
+
+def test_a_default_device_leaves_the_graph_to_tilepool():
+    compiled = torch.compile(lambda x: tpt.max_pool2d(x, 2), backend="aot_eager", fullgraph=True)
+    x = torch.randn(2, 3, 4, 4)
+    with torch.device("cpu"), plans_run(1):
+        assert torch.equal(compiled(x), F.max_pool2d(x, 2))
+
+
+class MaxToAverage(TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is F.max_pool2d:
+            return F.avg_pool2d(*args[:2])
+        return function(*args, **(kwargs or {}))
+
+
+def test_a_function_mode_has_its_way_in_a_graph():
+    compiled = torch.compile(lambda x: tpt.max_pool2d(x, 2), backend="aot_eager", fullgraph=True)
+    x = torch.randn(2, 3, 4, 4)
+    with plans_run(1):
+        maxima = compiled(x)
+        with MaxToAverage():
+            averages = compiled(x)
+    torch.testing.assert_close((maxima, averages), (F.max_pool2d(x, 2), F.avg_pool2d(x, 2)))
+
+
+def test_misaligned_tensors_in_a_graph():
+    def pools_of(module):
+        return lambda x, at: (module.max_pool2d(x, 2), module.max_unpool2d(x, at, 2))
+
+    compiled = torch.compile(pools_of(tpt), backend="aot_eager", fullgraph=True)
+    x, indices = map(misaligned, F.max_pool2d(torch.randn(2, 3, 8, 8), 2, return_indices=True))
+    grad, found = misaligned(torch.randn(2, 3, 2, 2)), []
+    with plans_run(3):
+        for pools in (compiled, pools_of(F)):
+            results = pools(x.requires_grad_(), indices)
+            found.append((*results, *torch.autograd.grad(results[0], x, grad)))
+    torch.testing.assert_close(*found)
+
+
+def block_of(module):
+    return lambda x: F.gelu(module.avg_pool2d(module.max_pool2d(x.sin(), 3, 1, 1), 3, 1, 1))
+
+
+def test_a_checkpoint_inside_a_graph():
+    def checkpointed(module):
+        block = block_of(module)
+        return lambda x: (checkpoint(block, x, use_reentrant=False),)
+
+    compiled = torch.compile(checkpointed(tpt), backend="aot_eager", fullgraph=True)
+    x = torch.randn(2, 3, 4, 4, requires_grad=True)
+    assert_trains_alike(compiled, checkpointed(F), x, plans=6)
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, FunctionRecorder])
+def test_a_graph_inside_a_checkpoint(mode):
+    compiled = torch.compile(block_of(tpt), backend="aot_eager")
+    x = torch.randn(2, 3, 4, 4, requires_grad=True)
+    with plans_run(2):
+        compiled(x)
+    with mode():
+        y = checkpoint(compiled, x, use_reentrant=False)
+    torch.testing.assert_close(*(torch.autograd.grad(z.sum(), x) for z in (y, block_of(F)(x))))
+
+
+def test_the_second_gradient_of_a_sum_of_pools_in_a_graph():
+    compiled = torch.compile(lambda x: tpt.avg_pool2d(x, 2), backend="eager", fullgraph=True)
+    x = torch.randn(2, 3, 4, 4, requires_grad=True)
+    with plans_run(2):
+        (first,) = torch.autograd.grad(compiled(x).sum(), x, create_graph=True)
+    assert not torch.autograd.grad(first.sum(), x)[0].any()
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -7,7 +7,17 @@ import torch.nn.functional as F
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import checkpoint
-from torch_cases import POOLS, UNPOOLS, as_tuple, assert_same, axes_of, plans_run
+from torch_cases import (
+    POOLS,
+    UNPOOLS,
+    FunctionRecorder,
+    as_tuple,
+    assert_same,
+    axes_of,
+    misaligned,
+    needs_torchscript,
+    plans_run,
+)
 
 import tilepool.torch as tpt
 
@@ -28,6 +38,7 @@ NOT_PLAIN = {
     "meta": lambda: X.to("meta"),
     "mkldnn": X.to_mkldnn,
     "empty batch": lambda: X[:0],
+    "misaligned": lambda: misaligned(X),
 }
 
 
@@ -39,6 +50,12 @@ def test_other_tensors_go_to_pytorch(kind, name):
         actual, expected = getattr(tpt, name)(x, 2), getattr(F, name)(x, 2)
     assert type(actual) is type(expected) and actual.layout == expected.layout
     assert_same(actual.to_dense(), expected.to_dense())
+
+
+def test_misaligned_indices_go_to_pytorch():
+    with plans_run(0):
+        actual = tpt.max_unpool2d(POOLED, misaligned(INDICES), 2)
+    assert_same(actual, F.max_unpool2d(POOLED, INDICES, 2))
 
 
 def test_an_empty_batch_has_a_gradient():
@@ -131,6 +148,25 @@ def test_modes_without_gradients(mode):
     assert_same(y, POOLED)
 
 
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_a_default_device_leaves_cpu_tensors_to_tilepool(device):
+    x = X.clone().requires_grad_()
+    torch.set_default_device(device)
+    try:
+        with plans_run(3):
+            y, indices = tpt.max_pool2d(x, 2, return_indices=True)
+            found = y, tpt.max_unpool2d(y, indices, 2), *torch.autograd.grad(y, x, POOLED)
+    finally:
+        torch.set_default_device(None)
+    assert_same(found, (POOLED, *[F.max_unpool2d(POOLED, INDICES, 2)] * 2))
+
+
+def test_a_function_mode_sees_the_call_under_a_default_device_too():
+    with torch.device("cpu"), FunctionRecorder() as mode, plans_run(0):
+        tpt.max_pool2d(X, 2)
+    assert mode.functions == [F.max_pool2d]
+
+
 def with_tangent(pool):
     with forward_ad.dual_level():
         return forward_ad.unpack_dual(pool(forward_ad.make_dual(X, X.cos()))).tangent
@@ -158,7 +194,14 @@ TRANSFORMS = {
         lambda: torch.stack([POOLED, -POOLED]), is_grads_batched=True
     ),
     "checkpoint": checkpointed,
-    "jit.trace": lambda pool: torch.jit.trace(pool, X)(-X),
+    "misaligned gradient": with_gradient(lambda: misaligned(POOLED)),
+    "jvp": lambda pool: torch.func.jvp(pool, (X,), (X.cos(),)),
+    "jvp by two backwards": lambda pool: torch.autograd.functional.jvp(pool, X, X.cos()),
+    "jacrev": lambda pool: torch.func.jacrev(pool)(X[0, :1]),
+    "jacfwd": lambda pool: torch.func.jacfwd(pool)(X[0, :1]),
+    "hessian": lambda pool: torch.autograd.functional.hessian(
+        lambda x: pool(x).square().sum(), X[0, :1], vectorize=True
+    ),
     "make_fx": lambda pool: make_fx(pool)(X)(-X),
     "symbolic_trace": lambda pool: torch.fx.symbolic_trace(pool)(-X),
 }
@@ -172,3 +215,11 @@ def test_transforms_and_tracers_see_the_pool(transform, name):
         return lambda x: getattr(module, name)(x, 3, 2, 1)
 
     torch.testing.assert_close(*(TRANSFORMS[transform](pool_of(each)) for each in (tpt, F)))
+
+
+@needs_torchscript
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+def test_jit_trace_sees_the_pool(name):
+    traced = torch.jit.trace(lambda x: getattr(tpt, name)(x, 3, 2, 1), X)
+    assert_same(traced(-X), getattr(F, name)(-X, 3, 2, 1))

@@ -10,6 +10,7 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch_cases import (
     DTYPES,
     POOLS,
@@ -17,6 +18,7 @@ from torch_cases import (
     as_tuple,
     assert_same,
     axes_of,
+    channels_last,
     in_random_layout,
     plans_run,
     random_call,
@@ -86,6 +88,55 @@ def test_second_derivatives(name):
         torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3, check_dtype=False)
 
 
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("name", POOLS)
+def test_the_second_gradient_of_a_sum_of_pools_is_pytorchs(name, size):
+    """It is zero, though it is an error for the global averages, whose first has no history."""
+    x, found = torch.randn((2, 3) + (4,) * axes_of(name), requires_grad=True), []
+    with plans_run(2):
+        for module in (tpt, F):
+            y = getattr(module, name)(x + 1, size)
+            (first,) = torch.autograd.grad(y.sum(), x, create_graph=True)
+            found.append([first, *(torch.autograd.grad(first.sum(), x) if first.grad_fn else ())])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("name", POOLS)
+def test_second_derivatives_in_narrow_types(name, dtype):
+    # Each sum and quotient of these is exact.
+    x, found = torch.randint(-4, 5, (2, 3) + (4,) * axes_of(name)).to(dtype), []
+    for module, source in ((tpt, x), (F, x.double())):
+        y = getattr(module, name)(source.requires_grad_(), 2)
+        (first,) = torch.autograd.grad(y.square().sum(), source, create_graph=True)
+        found.append((first, *torch.autograd.grad(first.sum(), source)))
+    assert_same(found[0], [each.to(dtype) for each in found[1]])
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_a_gradient_with_a_history_has_pytorchs_strides(name):
+    """A gradient penalty calls view on it."""
+    axes = axes_of(name)
+    dense = torch.randn((2, 3) + (4,) * axes, requires_grad=True)
+    for x in (dense, channels_last(dense, axes)):
+        losses = [getattr(each, name)(x, 2).square().sum() for each in (tpt, F)]
+        actual, expected = (torch.autograd.grad(y, x, create_graph=True)[0] for y in losses)
+        assert actual.stride() == expected.stride()
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_any_strides(name):
+    """Elements may overlap, and an axis of one element may have any stride."""
+    for rng in seeds(name, 40):
+        shape, options = random_call(rng, name)
+        choices = [0, 1, 2, 3, 7, 50]
+        strides = [rng.choice(choices + [2**40] * (size == 1)) for size in shape]
+        x = torch.randn(50 * sum(shape) + 3).as_strided(shape, strides, rng.randrange(4))
+        with plans_run(1):
+            actual = getattr(tpt, name)(x, **options)
+        torch.testing.assert_close(actual, getattr(F, name)(x.contiguous(), **options))
+
+
 @pytest.mark.parametrize("name", UNPOOLS)
 def test_unpool(name):
     axes = axes_of(name)
@@ -130,10 +181,13 @@ def test_a_window_with_no_real_tap_passes_no_gradient(return_indices, create_gra
 
 
 def test_training_saves_a_byte_for_each_result_and_nothing_else():
-    x, saved = torch.randn(2, 3, 8, 8, requires_grad=True), []
-    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
-        tpt.max_pool2d(x, 2), tpt.adaptive_max_pool2d(x, 4), tpt.avg_pool2d(x, 2)
+    x = torch.randn(2, 3, 8, 8, requires_grad=True).clone()
+    results = tpt.max_pool2d(x, 2), tpt.adaptive_max_pool2d(x, 4), tpt.avg_pool2d(x, 2)
+    saved = [each for y in results for each in y.grad_fn.saved_tensors]
     assert [(each.dtype, each.shape) for each in saved] == [(torch.uint8, (2, 3, 4, 4))] * 2
+    memory = StorageWeakRef(x.untyped_storage())
+    del x
+    assert memory.expired()
 
 
 def test_a_result_may_be_changed_in_place_but_its_indices_may_not():

@@ -3,8 +3,10 @@
 import contextlib
 from unittest import mock
 
+import pytest
 import torch
 import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
 
 import tilepool
 
@@ -15,6 +17,17 @@ POOLS = [
 ]
 UNPOOLS = ["max_unpool1d", "max_unpool2d", "max_unpool3d"]
 DTYPES = [torch.float32, torch.bfloat16, torch.float16]
+
+needs_torchscript = pytest.mark.skipif(torch.__version__ >= "2.16", reason="PyTorch has dropped it")
+
+
+class FunctionRecorder(TorchFunctionMode):
+    def __init__(self):
+        self.functions = []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.functions.append(function)
+        return function(*args, **(kwargs or {}))
 
 
 @contextlib.contextmanager
@@ -44,6 +57,12 @@ def strides_that_matter(tensor):
 
 def channels_last(tensor, axes):
     return tensor.movedim(-axes - 1, -1).contiguous().movedim(-1, -axes - 1)
+
+
+def misaligned(tensor):
+    """A copy that starts one byte past the start of an element."""
+    memory = bytearray(1 + tensor.nbytes)
+    return torch.frombuffer(memory, dtype=tensor.dtype, offset=1).view(tensor.shape).copy_(tensor)
 
 
 def in_random_layout(rng, tensor, axes):

@@ -9,9 +9,29 @@ need_python() {
         hatchling ml_dtypes pip pytest timm)/bin/python
 }
 
+# need_oldest_torch: sets `python` to one with the oldest PyTorch that pyproject.toml allows.
+need_oldest_torch() {
+    local version
+    version=$(grep -oP '"torch>=\K[0-9.]+' "$root/pyproject.toml")
+    python=$(conda_prefix torch-oldest python=3.11 "pytorch=$version.*=cpu*" ml_dtypes pytest timm)
+    python+=/bin/python
+}
+
+# need_newest_torch: sets `python` to one with the newest PyTorch on PyPI, which conda-forge trails.
+# That build cannot load without its 3 GB of CUDA libraries, and uv unpacks them faster than pip.
+need_newest_torch() {
+    local prefix
+    prefix=$(conda_prefix torch-newest python=3.14 uv)
+    python=$prefix/bin/python
+    "$prefix/bin/uv" pip install --quiet --no-cache --compile-bytecode --python "$python" \
+        --upgrade torch captum ml_dtypes pytest timm >&2 ||
+        fail "could not install the newest PyTorch"
+}
+
 # use_checkout_package: builds the native module in place, and lets `python` import the package.
+# Unless `python` is set, it calls need_python.
 use_checkout_package() {
-    need_python
+    [[ -v python ]] || need_python
     "$root/python/build_native" "$python"
     export PYTHONPATH=$root/python
 }

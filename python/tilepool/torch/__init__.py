@@ -4,6 +4,7 @@ Each function has the signature and the results of its namesake. A call that til
 goes to that namesake, which computes it or raises its own error.
 """
 
+from . import _script
 from ._functional import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -22,6 +23,8 @@ from ._functional import (
     max_unpool3d,
 )
 from ._modules import replace_pooling
+
+_script.alias_functions()
 
 __all__ = [
     "adaptive_avg_pool1d",

@@ -2,42 +2,58 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from .._arrays import Shape
 from .._cache import CAPACITY
-from . import _gradients, _kernels
+from . import _gradients, _guards, _kernels
 from ._kernels import Indices, Kernel
 from ._layouts import pools_channels_last
 from ._tensors import Form, form_of, is_plain
 from ._windows import Pool, fits
 
+_Source: TypeAlias = tuple[Pool, Shape, bool, Tensor | None]
+"""A pool, its input's shape, whether its gradient is channels-last, and an empty slice."""
+
+
+def _saved_by_pytorch(pool: Pool, input: Tensor, indices: Sequence[Tensor]) -> list[Tensor]:
+    """What PyTorch's own op saves for its backward, in its order.
+
+    A checkpoint hands the tensors that its recomputation saves to the nodes of the first pass, by
+    position. Modes and transforms may send only one of the two passes to PyTorch. So under
+    saved-tensor hooks, which checkpoints are made of, tilepool saves the same.
+    """
+    if pool.is_mean:
+        return []
+    return [each.unsqueeze(-2) if pool.axes == 1 else each for each in (input, *indices)]
+
 
 class TilepoolPool(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, input: Tensor, kernel: Kernel, pool: Pool, channels_last: bool
+        ctx: Any, input: Tensor, kernel: Kernel, source: _Source, has_hooks: bool
     ) -> tuple[Tensor, ...]:
         results = kernel(input)
-        ctx.source = pool, input.shape, channels_last
-        ctx.save_for_backward(*results[1:])
+        ctx.source, ctx.has_hooks = source, has_hooks
+        saved = _saved_by_pytorch(source[0], input, results[1:]) if has_hooks else results[1:]
+        ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)  # or each backward would zero a gradient for the indices
         return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-        pool, shape, channels_last = ctx.source
-        indices = ctx.saved_tensors[0] if pool.is_max else None
         if grad is None:
-            result = None
-        elif _is_for_kernel(grad, indices):
-            result = _kernels.pool_backward(grad, indices, pool, shape, channels_last)
-        else:
-            result = _gradients.pool_backward(grad, indices, pool, shape)
-        return result, None, None, None
+            return None, None, None, None
+        pool, shape, channels_last, input_slice = ctx.source
+        indices = ctx.saved_tensors[-1] if pool.is_max else None
+        if indices is not None and ctx.has_hooks and pool.axes == 1:
+            indices = indices.squeeze(-2)
+        run = _kernels.pool_backward if _is_for_kernel(grad, indices) else _gradients.pool_backward
+        result = run(grad, indices, pool, shape, channels_last)
+        return _gradients.depending_on(input_slice, result), None, None, None
 
 
 def _is_for_kernel(grad: Tensor, indices: Tensor | None) -> bool:
@@ -52,12 +68,14 @@ class TilepoolUnpool(torch.autograd.Function):
         ctx: Any, values: Tensor, indices: Tensor, shape: Shape, axes: int, channels_last: bool
     ) -> Tensor:
         ctx.axes = axes
-        ctx.save_for_backward(indices)
+        # It saves what PyTorch does, which unpools a row as a plane of one column.
+        ctx.save_for_backward(indices.unsqueeze(-1) if axes == 1 else indices)
         return _kernels.unpool(values, indices, shape, axes, channels_last)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (indices,) = ctx.saved_tensors
+        (saved,) = ctx.saved_tensors
+        indices = saved.squeeze(-1) if ctx.axes == 1 else saved
         return _gradients.unpool_backward(grad, indices, ctx.axes), None, None, None, None
 
 
@@ -72,13 +90,17 @@ def _prepare(pool: Pool, form: Form, indices: Indices, threads: int) -> tuple[Ke
 
 
 def pool(input: Tensor, pool: Pool, indices: Indices, needs_grad: bool) -> Sequence[Tensor] | None:
+    has_hooks = needs_grad and _guards.has_saved_tensors_hooks
+    if has_hooks and pool.is_max:
+        indices = "plane"  # as PyTorch saves them
     prepared = _prepare(pool, form_of(input), indices, torch.get_num_threads())
     if prepared is None:
         return None
     kernel, channels_last = prepared
     if not needs_grad:
         return kernel(input)
-    results: Sequence[Tensor] = TilepoolPool.apply(input, kernel, pool, channels_last)  # type: ignore[no-untyped-call]
+    source = pool, input.shape, channels_last, _gradients.empty_slice(input, pool)
+    results: Sequence[Tensor] = TilepoolPool.apply(input, kernel, source, has_hooks)  # type: ignore[no-untyped-call]
     return results
 
 

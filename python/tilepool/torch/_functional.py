@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from .._pooling import Sizes
+from . import _stock
 from ._routing import pool, takes, unpool
 from ._windows import adaptive, sliding
 
@@ -89,7 +89,7 @@ def max_pool1d(
     return_indices: bool = False,
 ) -> Any:
     windows = kernel_size, stride, padding, dilation, ceil_mode
-    return _max_pool(F.max_pool1d, 1, input, return_indices, *windows)
+    return _max_pool(_stock.max_pool1d, 1, input, return_indices, *windows)
 
 
 def max_pool2d(
@@ -102,7 +102,7 @@ def max_pool2d(
     return_indices: bool = False,
 ) -> Any:
     windows = kernel_size, stride, padding, dilation, ceil_mode
-    return _max_pool(F.max_pool2d, 2, input, return_indices, *windows)
+    return _max_pool(_stock.max_pool2d, 2, input, return_indices, *windows)
 
 
 def max_pool3d(
@@ -115,7 +115,7 @@ def max_pool3d(
     return_indices: bool = False,
 ) -> Any:
     windows = kernel_size, stride, padding, dilation, ceil_mode
-    return _max_pool(F.max_pool3d, 3, input, return_indices, *windows)
+    return _max_pool(_stock.max_pool3d, 3, input, return_indices, *windows)
 
 
 def avg_pool1d(
@@ -127,7 +127,7 @@ def avg_pool1d(
     count_include_pad: bool = True,
 ) -> Tensor:
     counting = ceil_mode, count_include_pad
-    return _avg_pool(F.avg_pool1d, 1, input, kernel_size, stride, padding, *counting)
+    return _avg_pool(_stock.avg_pool1d, 1, input, kernel_size, stride, padding, *counting)
 
 
 def avg_pool2d(
@@ -140,7 +140,7 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Tensor:
     counting = ceil_mode, count_include_pad, divisor_override
-    return _avg_pool(F.avg_pool2d, 2, input, kernel_size, stride, padding, *counting)
+    return _avg_pool(_stock.avg_pool2d, 2, input, kernel_size, stride, padding, *counting)
 
 
 def avg_pool3d(
@@ -153,37 +153,37 @@ def avg_pool3d(
     divisor_override: int | None = None,
 ) -> Tensor:
     counting = ceil_mode, count_include_pad, divisor_override
-    return _avg_pool(F.avg_pool3d, 3, input, kernel_size, stride, padding, *counting)
+    return _avg_pool(_stock.avg_pool3d, 3, input, kernel_size, stride, padding, *counting)
 
 
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _adaptive_max_pool(F.adaptive_max_pool1d, 1, input, output_size, return_indices)
+    return _adaptive_max_pool(_stock.adaptive_max_pool1d, 1, input, output_size, return_indices)
 
 
 def adaptive_max_pool2d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _adaptive_max_pool(F.adaptive_max_pool2d, 2, input, output_size, return_indices)
+    return _adaptive_max_pool(_stock.adaptive_max_pool2d, 2, input, output_size, return_indices)
 
 
 def adaptive_max_pool3d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _adaptive_max_pool(F.adaptive_max_pool3d, 3, input, output_size, return_indices)
+    return _adaptive_max_pool(_stock.adaptive_max_pool3d, 3, input, output_size, return_indices)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return _adaptive_avg_pool(F.adaptive_avg_pool1d, 1, input, output_size)
+    return _adaptive_avg_pool(_stock.adaptive_avg_pool1d, 1, input, output_size)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return _adaptive_avg_pool(F.adaptive_avg_pool2d, 2, input, output_size)
+    return _adaptive_avg_pool(_stock.adaptive_avg_pool2d, 2, input, output_size)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return _adaptive_avg_pool(F.adaptive_avg_pool3d, 3, input, output_size)
+    return _adaptive_avg_pool(_stock.adaptive_avg_pool3d, 3, input, output_size)
 
 
 def max_unpool1d(
@@ -194,7 +194,7 @@ def max_unpool1d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(F.max_unpool1d, 1, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(_stock.max_unpool1d, 1, input, indices, kernel_size, stride, padding, output_size)
 
 
 def max_unpool2d(
@@ -205,7 +205,7 @@ def max_unpool2d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(F.max_unpool2d, 2, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(_stock.max_unpool2d, 2, input, indices, kernel_size, stride, padding, output_size)
 
 
 def max_unpool3d(
@@ -216,4 +216,4 @@ def max_unpool3d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(F.max_unpool3d, 3, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(_stock.max_unpool3d, 3, input, indices, kernel_size, stride, padding, output_size)

@@ -30,11 +30,10 @@ def _planes(tensor: Tensor, axes: int) -> Tensor:
 def max_pool_backward(grad: Tensor, indices: Tensor, pool: Pool, shape: Shape) -> Tensor:
     axes = pool.axes
     flat = indices if indices.dtype == torch.int64 else _plane_indices(indices, pool, shape)
-    # One more place, in front, takes the gradients of windows with no real tap.
-    places = torch.Size(shape[-axes:]).numel() + 1
-    zeros = torch.zeros((*shape[:-axes], places), dtype=grad.dtype, device=indices.device)
-    sums = zeros.scatter_add(-1, _planes(flat, axes) + 1, _planes(grad, axes))
-    return sums[..., 1:].reshape(shape)
+    terms = grad.masked_fill(flat < 0, 0)  # a window with no real tap passes no gradient
+    zeros = _planes(torch.zeros(shape, dtype=grad.dtype, device=indices.device), axes)
+    sums = zeros.scatter_add(-1, _planes(flat.clamp(min=0), axes), _planes(terms, axes))
+    return sums.reshape(shape)
 
 
 def avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
@@ -55,16 +54,35 @@ def avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
     return result.reshape(shape)
 
 
-def pool_backward(grad: Tensor, indices: Tensor | None, pool: Pool, shape: Shape) -> Tensor:
+def pool_backward(
+    grad: Tensor, indices: Tensor | None, pool: Pool, shape: Shape, channels_last: bool
+) -> Tensor:
+    """Like the kernels, it sums in float32, rounds once, and makes a dense tensor."""
     if indices is None:
-        return avg_pool_backward(grad, pool, shape)
-    return max_pool_backward(grad, indices, pool, shape)
+        result = avg_pool_backward(grad.float(), pool, shape).to(grad.dtype)
+    else:
+        result = max_pool_backward(grad.float(), indices, pool, shape).to(grad.dtype)
+    if not channels_last:
+        return result.contiguous()
+    return result.movedim(-pool.axes - 1, -1).contiguous().movedim(-1, -pool.axes - 1)
 
 
 def unpool_backward(grad: Tensor, indices: Tensor, axes: int) -> Tensor:
     return _planes(grad, axes).gather(-1, _planes(indices, axes)).reshape(indices.shape)
 
 
+def empty_slice(input: Tensor, pool: Pool) -> Tensor | None:
+    """A copy of none of the input's elements. It keeps the input's history, but not its memory."""
+    return None if pool.is_mean else torch.as_strided_copy(input, (0,), (1,))
+
+
+def depending_on(input_slice: Tensor | None, gradient: Tensor) -> Tensor:
+    """PyTorch's gradient of a pool can be differentiated by the pool's input, which gives zeros."""
+    if input_slice is None or not torch.is_grad_enabled():
+        return gradient
+    return gradient - input_slice.sum()
+
+
 def will_be_differentiated(grad: Tensor) -> bool:
-    """A pool's backward is linear in `grad`, and depends on nothing else that has a gradient."""
+    """A pool's backward is linear in `grad`, and constant in all else that has a gradient."""
     return grad.requires_grad and torch.is_grad_enabled()

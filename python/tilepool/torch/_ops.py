@@ -8,17 +8,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import DispatchKey, _SetExcludeDispatchKeyGuard
 from torch._library.custom_ops import CustomOpDef
 
 from .._arrays import Shape
 from . import _gradients, _kernels
 from ._kernels import Indices
 from ._layouts import dense_strides, pools_channels_last
-from ._tensors import form_of
+from ._tensors import aligned, form_of
 from ._windows import Pool, fits, index_dtype, pooled_shape
 
 _POOL_FIELDS = (
-    "bool is_max, SymInt[] kernel, SymInt[] stride, SymInt[] padding, SymInt[] dilation, "
+    "bool is_max, int axes, SymInt[] kernel, SymInt[] stride, SymInt[] padding, SymInt[] dilation, "
     "bool ceil_mode, bool count_include_pad, SymInt? divisor, SymInt[] output_size"
 )
 
@@ -32,6 +33,7 @@ def _empty(like: Tensor, shape: Sequence[int], axes: int, channels_last: bool) -
 
 
 def _run_pool(input: Tensor, indices: Indices, channels_last: bool, *fields: Any) -> list[Tensor]:
+    input = aligned(input)
     form, threads = form_of(input), torch.get_num_threads()
     return _kernels.pool_kernel(_to_pool(fields), form, indices, channels_last, threads)(input)
 
@@ -48,6 +50,7 @@ def _fake_pool(input: Tensor, indices: Indices, channels_last: bool, *fields: An
 def _run_pool_backward(
     grad: Tensor, indices: Tensor | None, shape: list[int], channels_last: bool, *fields: Any
 ) -> Tensor:
+    grad, indices = aligned(grad), None if indices is None else aligned(indices)
     return _kernels.pool_backward(grad, indices, _to_pool(fields), tuple(shape), channels_last)
 
 
@@ -60,6 +63,9 @@ def _fake_pool_backward(
 def _save_for_pool(ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> None:
     input, _, channels_last, *fields = inputs
     ctx.source = _to_pool(fields), input.shape, channels_last
+    # PyTorch calls this with autograd switched off, in two ways.
+    with torch.enable_grad(), _SetExcludeDispatchKeyGuard(DispatchKey.AutogradFunctionality, False):  # type: ignore[no-untyped-call]
+        ctx.input_slice = _gradients.empty_slice(input, ctx.source[0])
     ctx.save_for_backward(*output[1:])
 
 
@@ -67,9 +73,10 @@ def _differentiate_pool(ctx: Any, grads: list[Tensor]) -> tuple[Any, ...]:
     pool, shape, channels_last = ctx.source
     indices = ctx.saved_tensors[0] if pool.is_max else None
     if _gradients.will_be_differentiated(grads[0]):
-        result = _gradients.pool_backward(grads[0], indices, pool, shape)
+        result = _gradients.pool_backward(grads[0], indices, pool, shape, channels_last)
     else:
         result = pool_backward_op(grads[0], indices, shape, channels_last, *pool)
+    result = _gradients.depending_on(ctx.input_slice, result)
     # An empty list counts as a list of tensors, and takes a list of gradients.
     return result, None, None, *([] if field == () else None for field in pool)
 
@@ -77,7 +84,7 @@ def _differentiate_pool(ctx: Any, grads: list[Tensor]) -> tuple[Any, ...]:
 def _run_unpool(
     values: Tensor, indices: Tensor, shape: list[int], axes: int, channels_last: bool
 ) -> Tensor:
-    return _kernels.unpool(values, indices, tuple(shape), axes, channels_last)
+    return _kernels.unpool(aligned(values), aligned(indices), tuple(shape), axes, channels_last)
 
 
 def _fake_unpool(

@@ -22,6 +22,7 @@ class Pool(NamedTuple):
     """A pool with one entry for each spatial axis. Only an adaptive one has an `output_size`."""
 
     is_max: bool
+    axes: int  # a field, since PyTorch 2.10 cannot trace a property of a tuple with symbolic sizes
     kernel: Shape = ()
     stride: Shape = ()
     padding: Shape = ()
@@ -32,8 +33,9 @@ class Pool(NamedTuple):
     output_size: Shape = ()
 
     @property
-    def axes(self) -> int:
-        return len(self.kernel or self.output_size)
+    def is_mean(self) -> bool:
+        """PyTorch computes a global average as a mean, whose backward is not a pool's."""
+        return not (self.is_max or self.kernel) and math.prod(self.output_size) == 1
 
 
 def integers(given: object, axes: int) -> Shape:
@@ -72,7 +74,7 @@ def sliding(
         return None
     if divisor is not None and (type(divisor) is not int or not 0 < divisor <= _INT32_MAX):
         return None
-    return Pool(is_max, kernel, steps, pads, gaps, ceil_mode, count_include_pad, divisor)
+    return Pool(is_max, axes, kernel, steps, pads, gaps, ceil_mode, count_include_pad, divisor)
 
 
 def adaptive(is_max: bool, axes: int, output_size: object, shape: Shape) -> Pool | None:
@@ -83,7 +85,7 @@ def adaptive(is_max: bool, axes: int, output_size: object, shape: Shape) -> Pool
             shape[axis - axes] if size is None else size for axis, size in enumerate(output_size)
         ]
     sizes = integers(output_size, axes)
-    return Pool(is_max, (), (), (), (), False, True, None, sizes) if sizes else None
+    return Pool(is_max, axes, (), (), (), (), False, True, None, sizes) if sizes else None
 
 
 def _is_filled(shape: Shape, axes: int) -> bool:
@@ -100,7 +102,8 @@ def fits(pool: Pool, shape: Shape) -> bool:
     if not _is_filled(shape, axes):
         return False
     if pool.output_size:
-        return _in_range(pool.output_size, 1)
+        is_indexable = not pool.is_max or math.prod(shape[-axes:]) <= _INT32_MAX
+        return is_indexable and _in_range(pool.output_size, 1)
     if not _in_range((*pool.kernel, *pool.stride, *pool.dilation, math.prod(pool.kernel)), 1):
         return False
     for size, kernel, pad in zip(shape[-axes:], pool.kernel, pool.padding, strict=True):
