@@ -160,8 +160,7 @@ typedef TP_ENUM{
     TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
     /* A max or an average skips NaNs. A window of only NaNs gives NaN in an average, and in a max
      * the lowest finite value, which a tap must exceed, as in oneDNN. An Lp pool refuses it. */
-    TP_NAN_IGNORE
-} tp_nan_rule;
+    TP_NAN_IGNORE} tp_nan_rule;
 
 typedef TP_ENUM{
     TP_INDEX_WINDOW = 0,     /* the tap's number in its window: u8 up to 255 taps, else s32 */

@@ -56,8 +56,7 @@ static void discover(void *argument) {
         HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
     discovery *self = argument;
     if (hwloc_topology_set_flags(self->blank, flags) != 0 ||
-        hwloc_topology_load(self->blank) != 0 ||
-        hwloc_topology_dup(&self->found, self->blank) != 0)
+        hwloc_topology_load(self->blank) != 0 || hwloc_topology_dup(&self->found, self->blank) != 0)
         self->error = errno;
     hwloc_topology_destroy(self->blank);
 }

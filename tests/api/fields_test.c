@@ -101,7 +101,8 @@ Test(fields, the_forward_s_own_descriptors_serve_its_reversals) {
     tp_value indices;
     const tp_value src = tp_input(graph, &view);
     const tp_value maxima = tp_pool_with_indices(graph, src, &pooling, TP_INDEX_WINDOW, &indices);
-    const tp_value back = tp_pool_backward(graph, maxima, indices, TP_INDEX_WINDOW, &view, &pooling);
+    const tp_value back =
+        tp_pool_backward(graph, maxima, indices, TP_INDEX_WINDOW, &view, &pooling);
     const tp_value unpooled = tp_unpool(graph, maxima, indices, TP_INDEX_WINDOW, &view, &pooling);
     float x[] = {1, 9, 2, 9, 4, 9, 3}, results[2][4];
     const tp_binding bindings[] = {

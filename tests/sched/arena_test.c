@@ -4,8 +4,8 @@
 
 #include "tests/sched/runtime.h"
 
-/* SLACK covers the scratch, the queues and the contexts. */
-enum { PLANS = 60, STEP = 4096, LARGEST = 2 * PLANS * STEP, SLACK = 128 << 10 };
+/* SLACK covers the queues and the contexts. */
+enum { PLANS = 60, STEP = 4096, LARGEST = 2 * PLANS * STEP, SLACK = 32 << 10 };
 
 static atomic_long held_bytes, allocations;
 static atomic_bool refuses;
@@ -44,7 +44,7 @@ typedef struct {
     tp_plan *plan;
     tp_value in, out;
     int elements;
-    long arena_bytes;
+    long arena_bytes, scratch_bytes; /* the scratch is that of all threads */
 } maximum;
 
 static maximum compile_maximum(int elements) {
@@ -59,6 +59,7 @@ static maximum compile_maximum(int elements) {
     tp_plan_info info;
     OK(tp_plan_query(made.plan, &info));
     made.arena_bytes = (long)info.arena_bytes;
+    made.scratch_bytes = (long)(info.workspace_bytes - info.arena_bytes);
     cr_assert_geq(info.arena_bytes, (size_t)elements * sizeof(float));
     return made;
 }
@@ -90,9 +91,10 @@ static void destroy_all(void) {
 }
 
 static void expect_arenas(long before, int count) {
-    cr_expect_leq(held_bytes - before, count * plans[PLANS - 1].arena_bytes + SLACK,
-                  "%ld bytes, where one arena has %ld", held_bytes - before,
-                  plans[PLANS - 1].arena_bytes);
+    const maximum *largest = &plans[PLANS - 1];
+    cr_expect_leq(held_bytes - before,
+                  count * largest->arena_bytes + largest->scratch_bytes + SLACK,
+                  "%ld bytes, where one arena has %ld", held_bytes - before, largest->arena_bytes);
 }
 
 Test(arenas, many_plans_hold_the_memory_of_the_largest_and_stay_warm) {
@@ -157,7 +159,7 @@ Test(arenas, so_does_one_that_is_destroyed_while_its_launch_is_queued) {
     closed.open = true;
     OK(tp_stream_wait(stream));
     cr_expect(results[0] == LARGEST && results[1] == STEP);
-    cr_expect_leq(held_bytes - before, SLACK);
+    cr_expect_leq(held_bytes - before, large.scratch_bytes + small.arena_bytes + SLACK);
     tp_stream_destroy(stream);
     tp_plan_destroy(small.plan);
     tp_device_destroy(device);
@@ -200,6 +202,6 @@ static bool run_and_launch_all(void *unused) {
 Test(arenas, runs_that_overlap_get_one_each) {
     const long before = compile_all();
     cr_expect_eq(on_threads(CALLERS, run_and_launch_all, NULL), CALLERS);
-    expect_arenas(before + CALLERS * SLACK, 2 * CALLERS);
+    expect_arenas(before + CALLERS * (plans[0].scratch_bytes + SLACK), 2 * CALLERS);
     destroy_all();
 }
