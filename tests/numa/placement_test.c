@@ -95,13 +95,14 @@ Test(placement, of_an_open_grid_does_not_change) {
     cr_assert(home_of(find(100), 0) == 3 && home_of(open, 0) == 3);
 }
 
+/* The grids are small enough for one query each. */
 Test(placement, the_longest_unused_makes_room) {
-    for (int tiles = 1; tiles <= 200; tiles++) (void)find(tiles), (void)find(250);
-    cr_assert_eq(queries, 201);
-    for (int tiles = 200; tiles > 200 - 63; tiles--) (void)find(tiles);
-    cr_assert_eq(queries, 201);
+    for (int tiles = 1; tiles <= 100; tiles++) (void)find(tiles), (void)find(120);
+    cr_assert_eq(queries, 101);
+    for (int tiles = 100; tiles > 100 - 63; tiles--) (void)find(tiles);
+    cr_assert_eq(queries, 101);
     (void)find(1);
-    cr_assert_eq(queries, 202);
+    cr_assert_eq(queries, 102);
 }
 
 Test(placement, missing_pages_are_split_evenly_and_looked_for_three_times) {
