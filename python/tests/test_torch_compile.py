@@ -7,15 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch.overrides import TorchFunctionMode
+from torch.overrides import BaseTorchFunctionMode, TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
-from torch_cases import (
-    FunctionRecorder,
-    channels_last,
-    misaligned,
-    plans_run,
-    strides_that_matter,
-)
+from torch_cases import channels_last, misaligned, plans_run, strides_that_matter
 
 import tilepool.torch as tpt
 from tilepool.torch._windows import adaptive, sliding
@@ -177,7 +171,7 @@ def test_a_checkpoint_inside_a_graph():
     assert_trains_alike(compiled, checkpointed(F), x, plans=6)
 
 
-@pytest.mark.parametrize("mode", [contextlib.nullcontext, FunctionRecorder])
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, BaseTorchFunctionMode])
 def test_a_graph_inside_a_checkpoint(mode):
     compiled = torch.compile(block_of(tpt), backend="aot_eager")
     x = torch.randn(2, 3, 4, 4, requires_grad=True)

@@ -117,9 +117,10 @@ def pooled_shape(pool: Pool, shape: Shape) -> Shape:
     sizes = list(pool.output_size)
     for axis, kernel in enumerate(pool.kernel):
         size, stride, pad = shape[axis - axes], pool.stride[axis], pool.padding[axis]
-        room = size + 2 * pad - (kernel - 1) * pool.dilation[axis] - 1
+        span = (kernel - 1) * pool.dilation[axis] + 1
+        room = size + 2 * pad - span
         if pool.ceil_mode:  # but no window starts past the input
-            room = torch.sym_min(room + stride - 1, size + pad - 1)  # type: ignore[no-untyped-call]
+            room += min(stride, span - pad) - 1
         sizes.append(room // stride + 1)
     return (*shape[:-axes], *sizes)
 
