@@ -132,11 +132,15 @@ static double f64_sums_cycles(const tpi_pool_request *request, const pool_shape 
         return 100 + vectors(pool->width->out, pool->items) * ((rows + 4) * straddling_tap + 12);
     const bool runs = (request->layout != TP_NSPC || 2 * pool->lanes <= pool->items) &&
                       pool->width->dilation == 1;
-    const double pixel = vectors(pool->lanes, pool->items), columns = real_taps(pool->width);
+    /* Whole rows that follow each other are summed as one. */
+    const double joined =
+        covers_axis(pool->width) && pool->height->dilation == 1 ? real_taps(pool->height) : 1;
+    const double pixel = vectors(pool->lanes, pool->items),
+                 columns = real_taps(pool->width) * joined;
     const double row =
         runs ? ceil(columns * (double)pool->lanes / (double)pool->items) : columns * pixel;
     return (double)pool->width->out *
-           (rows * (row * aligned_tap + 3) + pixel * 12 + (runs ? 150 : 80));
+           (rows / joined * (row * aligned_tap + 3) + pixel * 12 + (runs ? 150 : 80));
 }
 
 /* For one row of output. */
@@ -156,7 +160,10 @@ static double planes_additions(const pool_shape *pool) {
                  slices = (double)pool->depth->in;
     if (pool->lanes > 1) return slices * ceil(pixels / 8) + 2;
     const double loads = ceil(slices * pixels / (double)pool->items);
-    return (loads <= 16 ? loads : floor(loads / 4) + 6) + log2((double)pool->items);
+    enum { CHAINS = 4, MAX_CHAIN = 8 }; /* as in vector/planes.h */
+    const double chained = fmin(floor(loads / CHAINS), MAX_CHAIN) + 1;
+    return (loads <= 16 ? loads : chained + floor(loads / (CHAINS * MAX_CHAIN)) + CHAINS) +
+           log2((double)pool->items);
 }
 
 static double separable_additions(const tpi_window *window, const pool_shape *pool) {

@@ -1,7 +1,7 @@
 /* One window over each whole plane. In NCSP each plane is reduced to one vector, and LANES of
  * those to one result each. */
 
-enum { CHAINS = 4, LONG_RUN = 4 * CHAINS * LANES };
+enum { CHAINS = 4, MAX_CHAIN = 8, LONG_RUN = 4 * CHAINS * LANES };
 
 INLINE acc load_numbered(state *s, acc loaded, int64_t tap) {
     watch(s, loaded, loaded);
@@ -12,16 +12,20 @@ INLINE acc load_numbered(state *s, acc loaded, int64_t tap) {
 INLINE acc reduce_run(state *s, const tpi_pool_call *call, acc total, const char *from,
                       int64_t length, int64_t tap) {
     int64_t done = 0;
-    if (length >= LONG_RUN) {
-        acc chains[CHAINS] = {total, identity(s), identity(s), identity(s)};
-        for (; done + CHAINS * LANES <= length; done += CHAINS * LANES) {
+    while (length >= LONG_RUN && done + CHAINS * LANES <= length) {
+        /* A sum's chains start afresh, since its error follows their length. */
+        const int64_t end = AVERAGES ? tpi_min(length, done + CHAINS * MAX_CHAIN * LANES) : length;
+        acc chains[CHAINS] = {identity(s), identity(s), identity(s), identity(s)};
+        for (; done + CHAINS * LANES <= end; done += CHAINS * LANES) {
             UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
                 int64_t at = done + i * LANES;
                 acc loaded = acc_load(s, from + at * source_bytes(s), LANES);
                 chains[i] = combine(s, chains[i], load_numbered(s, loaded, tap + at));
             }
         }
-        total = combine(s, combine(s, chains[0], chains[1]), combine(s, chains[2], chains[3]));
+        total =
+            combine(s, total,
+                    combine(s, combine(s, chains[0], chains[1]), combine(s, chains[2], chains[3])));
     }
     for (; done + LANES <= length; done += LANES) {
         acc loaded = acc_load(s, from + done * source_bytes(s), LANES);
