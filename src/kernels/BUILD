@@ -18,8 +18,14 @@ tp_library(
 
 tp_library(
     name = "target",
-    srcs = ["target.c"],
-    hdrs = ["target.h"],
+    srcs = [
+        "cpu.c",
+        "target.c",
+    ],
+    hdrs = [
+        "cpu.h",
+        "target.h",
+    ],
     visibility = [
         ":__subpackages__",
         "//src/layout:__pkg__",

@@ -3,8 +3,8 @@
 #include "src/graph/graph.h"
 #include "src/graph/passes.h"
 #include "src/layout/layout.h"
-#include "src/plan/context.h"
 #include "src/plan/phases.h"
+#include "src/plan/run_pool.h"
 #include "src/plan/words.h"
 
 /* A thread pays for its start only if it gets about this much to work on. */
@@ -74,7 +74,7 @@ static tp_status make_grids(tp_plan *plan) {
             .run_tile = tpi_run_tile,
             .tile_address = tpi_tile_address,
             .put_name = tpi_put_stage_name,
-            .stage = stage,
+            .data = stage,
             .tiles = tiles,
             .max_threads = (int)(plan->options.tile_bytes ? tiles : tpi_clamp(worth, 1, INT32_MAX)),
             .after = level};
@@ -89,7 +89,7 @@ static tp_status build(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(tpi_form_stages(plan));
     TPI_TRY(tpi_place_values(plan));
     TPI_TRY(make_grids(plan));
-    return tpi_context_pool_create(plan, &plan->contexts);
+    return tpi_run_pool_join(plan, &plan->run_pool);
 }
 
 tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_options *options,
@@ -104,9 +104,9 @@ tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_
 
     tp_plan *made = tpi_alloc(1, sizeof *made);
     if (!made) return TP_OUT_OF_MEMORY;
-    made->holders = 1;
+    made->refcount = 1;
     made->device = device;
-    device->holders++;
+    device->refcount++;
     made->serial = graph->serial;
     made->options = *options;
     made->target = tpi_target_capped(device->target, options->max_isa);

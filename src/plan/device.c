@@ -19,6 +19,16 @@ static tp_status cap_from_environment(tp_isa *cap) {
                        name);
 }
 
+static tpi_cpu describe_cpu(const tpi_scheduler *scheduler, int threads) {
+    const tpi_cache_level l2 = tpi_scheduler_cache(scheduler, 2);
+    const tpi_caches measured = {.l2_bytes_per_thread = l2.bytes_per_thread,
+                                 .l2_bytes = l2.total_bytes,
+                                 .last_level_bytes = tpi_scheduler_cache(scheduler, 3).total_bytes};
+    tpi_cpu cpu = tpi_cpu_detect();
+    cpu.caches = tpi_caches_or_typical(measured, threads);
+    return cpu;
+}
+
 tp_status tp_device_create(const tp_device_options *options, tp_device **device) {
     static const tp_device_options defaults;
     if (!device) return TPI_INVALID("tp_device_create: device is NULL");
@@ -34,17 +44,18 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
         tpi_free(made);
         return status;
     }
-    made->holders = 1;
+    made->refcount = 1;
     made->target = tpi_target_capped(TPI_TARGETS - 1, cap);
     made->info.isa = tpi_target_isa(made->target);
     made->info.vector_bits = 32 * (int)tpi_target_lanes(made->target);
     tpi_scheduler_describe(made->scheduler, &made->info);
+    made->cpu = describe_cpu(made->scheduler, made->info.threads);
     *device = made;
     return TP_OK;
 }
 
 void tp_device_destroy(tp_device *device) {
-    if (!device || --device->holders > 0) return;
+    if (!device || --device->refcount > 0) return;
     tpi_scheduler_release(device->scheduler);
     tpi_free(device);
 }

@@ -146,7 +146,7 @@ tp_status tpi_place_values(tp_plan *plan) {
     tpi_free(freed);
     tpi_free(tenants);
     const int64_t all_scratch =
-        tpi_mul_saturated(plan->scratch_bytes, tpi_scheduler_seats(plan->device->info.threads));
+        tpi_mul_saturated(plan->scratch_bytes, tpi_thread_id_count(plan->device->info.threads));
     plan->workspace_bytes =
         tpi_add_saturated(tpi_add_saturated(all_scratch, plan->arena_bytes), TPI_CACHE_LINE - 1);
     if (status == TP_OK && plan->workspace_bytes == INT64_MAX)

@@ -3,11 +3,11 @@
 
 #include "src/base/alloc.h"
 #include "src/graph/graph.h"
-#include "src/plan/context.h"
+#include "src/plan/run_pool.h"
 
 void tp_plan_destroy(tp_plan *plan) {
-    if (!plan || --plan->holders > 0) return;
-    tpi_context_pool_leave(plan);
+    if (!plan || --plan->refcount > 0) return;
+    tpi_run_pool_leave(plan);
     tp_device_destroy(plan->device);
     tpi_nodes_free(&plan->nodes);
     tpi_names_free(&plan->names);

@@ -67,7 +67,7 @@ typedef struct {
     tpi_target target;
     unsigned far_operands; /* a bit for each that comes from memory that no cache can hold */
     bool is_far;           /* its stage works on more memory than the cores' own caches hold */
-    bool starves;          /* as in tpi_pool_views */
+    unsigned read_quirks;  /* as in tpi_pool_views */
     bool bypasses;         /* its result goes to such memory, and no later step reads it */
     union {
         tpi_pool_kernel pool;
@@ -123,8 +123,8 @@ struct tp_plan {
     int64_t scratch_bytes, arena_bytes;
     int64_t workspace_bytes; /* that a caller may lend in place of both */
     /* These alone change after compiling. */
-    tpi_context_pool *contexts; /* the device's */
-    atomic_long holders; /* its creator and its launches; tp_plan_destroy lets go for either */
+    tpi_run_pool *run_pool; /* the device's */
+    atomic_long refcount;   /* its creator and its launches; tp_plan_destroy lets go for either */
 };
 
 /* The index of the port that a value names, or TPI_NONE. */

@@ -4,7 +4,7 @@
 #include "src/base/alloc.h"
 #include "src/base/overlap.h"
 #include "src/base/status.h"
-#include "src/plan/context.h"
+#include "src/plan/run_pool.h"
 
 /* A run with no arena and at most this many ports keeps its context on the stack. */
 enum { STACK_PORTS = 16 };
@@ -151,16 +151,16 @@ tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) 
         return run_in(&run, &(tpi_memory){.ports = ports});
     }
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan, NULL, !run.workspace, &memory));
+    TPI_TRY(tpi_run_pool_take(plan, NULL, !run.workspace, &memory));
     tp_status status = run_in(&run, memory);
-    tpi_context_release(memory);
+    tpi_run_pool_release(memory);
     return status;
 }
 
 static void end_launch(void *context) {
     tpi_memory *memory = context;
     tp_plan *plan = (tp_plan *)memory->plan;
-    tpi_context_release(memory);
+    tpi_run_pool_release(memory);
     tp_plan_destroy(plan);
 }
 
@@ -174,11 +174,11 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     request run = {plan, bindings, count, NULL};
     TPI_TRY(find_workspace(&run));
     tpi_memory *memory;
-    TPI_TRY(tpi_context_take(plan, stream, !run.workspace, &memory));
-    ((tp_plan *)plan)->holders++;
+    TPI_TRY(tpi_run_pool_take(plan, stream, !run.workspace, &memory));
+    ((tp_plan *)plan)->refcount++;
     tpi_job job;
     tp_status status = bind(&run, memory, &job);
-    job.begin = tpi_context_begin;
+    job.begin = tpi_run_pool_begin;
     if (status == TP_OK) status = tpi_stream_enqueue(stream, &job, end_launch);
     if (status != TP_OK) end_launch(memory);
     return status;

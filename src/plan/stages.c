@@ -3,7 +3,7 @@
 
 #include "src/base/alloc.h"
 #include "src/base/status.h"
-#include "src/plan/far.h"
+#include "src/plan/cache_policy.h"
 #include "src/plan/groups.h"
 #include "src/plan/phases.h"
 #include "src/plan/step.h"
@@ -64,7 +64,7 @@ static tp_status add_stage(former *state, group_key group, tpi_stage *stage) {
     tpi_assemble(&state->draft.assembler, members, count, stage);
     for (int s = 0; s < stage->step_count; s++)
         tpi_step_prepare(&stage->steps[s], &state->plan->nodes, state->plan->target);
-    tpi_mark_far_memory(state->plan, stage);
+    tpi_choose_cache_policy(state->plan, stage);
     tpi_tile_stage(state->plan, stage, state->draft.boxes);
     state->steps += (size_t)stage->step_count;
     state->slots += (size_t)stage->slot_count;

@@ -108,7 +108,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
     case TPI_NODE_POOL: {
         tpi_pool_views pool = {
             operands[TPI_POOL_SOURCE], result,       indices,        operands[TPI_POOL_SCALE],
-            operands[TPI_POOL_BIAS],   step->is_far, step->bypasses, step->starves};
+            operands[TPI_POOL_BIAS],   step->is_far, step->bypasses, step->read_quirks};
         tpi_pool_and_repair(&step->kernel.pool, &node->pool, &pool, box, workspace);
         break;
     }

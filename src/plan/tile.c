@@ -60,9 +60,9 @@ static void store(const visit *self, const tpi_step *step, int s) {
     tpi_zero_padding(step->target, &home, &own);
 }
 
-void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_site *site) {
+void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_env *env) {
     const tpi_stage *work = stage;
-    void *scratch = site->scratch;
+    void *scratch = env->scratch;
     tpi_view *views = scratch;
     const visit self = {work,    memory,
                         scratch, tpi_tile_numbered(&work->tiling, tile),

@@ -84,7 +84,7 @@ static cutter start_cutting(tpi_stage *stage, tpi_box *boxes) {
 static int64_t cache_limit(const tp_plan *plan) {
     size_t asked = plan->options.tile_bytes;
     if (asked) return asked > INT64_MAX ? INT64_MAX : (int64_t)asked;
-    return tpi_min((int64_t)tpi_l2_bytes(&plan->device->info), MOST_L2_BYTES);
+    return tpi_min((int64_t)plan->device->cpu.caches.l2_bytes_per_thread, MOST_L2_BYTES);
 }
 
 /* With some slack, since halos make the tiles larger than their share. */

@@ -113,7 +113,8 @@ static inline void empty_lane(tpi_board *board, int owner, tpi_station *station,
     if (!take(lane, &position, &more)) return;
     const tpi_work work = board->work;
     const tpi_placement *placement = board->placement;
-    const tpi_site site = tpi_site_for(&work, station, tpi_group_of(board->topology, owner)->node);
+    const tpi_tile_env site =
+        tpi_site_for(&work, station, tpi_group_of(board->topology, owner)->node);
     uint32_t taken = 0, run = 0;
     do {
         const int64_t tile = placement ? tpi_placed_tile(placement, position) : position;

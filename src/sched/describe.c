@@ -8,6 +8,34 @@ static size_t cache_bytes(const tpi_topology *topology, hwloc_obj_type_t level) 
     return cache ? (size_t)cache->attr->cache.size : 0;
 }
 
+static hwloc_obj_t cache_above(hwloc_obj_t processor, int level) {
+    hwloc_obj_t cache = processor;
+    while (cache &&
+           !(hwloc_obj_type_is_dcache(cache->type) && cache->attr->cache.depth == (unsigned)level))
+        cache = cache->parent;
+    return cache;
+}
+
+/* The threads that share a cache are consecutive. Those on one processor take turns, so they count
+ * as one user. */
+tpi_cache_level tpi_scheduler_cache(const tpi_scheduler *scheduler, int level) {
+    const tpi_topology *topology = &scheduler->topology;
+    hwloc_obj_t *places = topology->places;
+    tpi_cache_level found = {0};
+    for (int thread = 0; thread < topology->threads;) {
+        hwloc_obj_t cache = cache_above(places[thread++], level);
+        size_t users = 1;
+        for (; thread < topology->threads && cache_above(places[thread], level) == cache; thread++)
+            users += places[thread] != places[thread - 1];
+        if (!cache || cache->attr->cache.size == 0) continue;
+        const size_t bytes = (size_t)cache->attr->cache.size;
+        if (!found.total_bytes || bytes / users < found.bytes_per_thread)
+            found.bytes_per_thread = bytes / users;
+        found.total_bytes += bytes;
+    }
+    return found;
+}
+
 void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info) {
     const tpi_topology *topology = &scheduler->topology;
     info->threads = topology->threads;

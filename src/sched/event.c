@@ -50,7 +50,7 @@ static tp_status submit(tp_stream *stream, const tp_event *event, tp_event *reco
     tp_status status = tpi_queue_prepare(stream, 0);
     if (status == TP_OK && recorded) status = renew(recorded);
     if (status == TP_OK && event->mark) {
-        event->mark->holders++;
+        event->mark->refcount++;
         tpi_queue_push(
             stream, &(tpi_command){.kind = recorded ? TPI_RECORD : TPI_AWAIT, .mark = event->mark});
     }
@@ -75,7 +75,7 @@ tp_status tp_event_wait(const tp_event *event) {
     TPI_TRY(tpi_queues_allow_wait(scheduler, "tp_event_wait"));
     tpi_lock(scheduler);
     tpi_mark *mark = event->mark;
-    if (mark) mark->holders++;
+    if (mark) mark->refcount++;
     tpi_unlock(scheduler);
     if (!mark) return TP_OK;
     tpi_mark_await(mark, scheduler->spin_ns);

@@ -64,7 +64,7 @@ static tpi_work begin_work(const driver *self, const tpi_grid *grid) {
     tpi_span *span = self->trace
                          ? tpi_span_begin_grid(self->trace, grid, job->context, self->station->seat)
                          : NULL;
-    return (tpi_work){grid->run_tile,     grid->stage,       job->context,
+    return (tpi_work){grid->run_tile,     grid->data,        job->context,
                       job->scratch_bytes, job->lent_scratch, span};
 }
 
@@ -102,7 +102,7 @@ static void open_grid(driver *self, int index, int team_size) {
 
 static void run_inline(const driver *self, const tpi_grid *grid) {
     const tpi_work work = begin_work(self, grid);
-    const tpi_site site = tpi_site_for(&work, self->station, TP_NO_NUMA_NODE);
+    const tpi_tile_env site = tpi_site_for(&work, self->station, TP_NO_NUMA_NODE);
     for (int64_t tile = 0; tile < grid->tiles; tile++) tpi_work_on(&work, tile, &site, TPI_OWN);
     tpi_count(&self->station->tiles, (uint64_t)grid->tiles);
     if (work.span) tpi_span_end(work.span);

@@ -61,7 +61,7 @@ static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_
     index[0] = rest;
 }
 
-static void run_tile(const void *stage, void *context, int64_t number, const tpi_site *site) {
+static void run_tile(const void *stage, void *context, int64_t number, const tpi_tile_env *site) {
     const tpi_kernel *kernel = stage;
     tpi_kernel_run *run = context;
     if (atomic_load_explicit(&run->error, memory_order_relaxed) != 0) return;
@@ -93,7 +93,7 @@ tpi_job tpi_kernel_job(tpi_kernel_run *run) {
     run->grid = (tpi_grid){.run_tile = run_tile,
                            .tile_address = kernel->tile_address ? tile_address : NULL,
                            .put_name = put_name,
-                           .stage = kernel,
+                           .data = kernel,
                            .tiles = kernel->tiles,
                            .max_threads = kernel->max_threads};
     return (tpi_job){.grids = &run->grid,

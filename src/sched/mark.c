@@ -13,13 +13,13 @@ tpi_mark *tpi_mark_take(tpi_scheduler *scheduler) {
     if (!mark) return NULL;
     scheduler->spare_marks = mark->next_spare;
     mark->state = AHEAD;
-    mark->holders = 1;
+    mark->refcount = 1;
     mark->failure.status = TP_OK;
     return mark;
 }
 
 void tpi_mark_release(tpi_scheduler *scheduler, tpi_mark *mark) {
-    if (!mark || --mark->holders > 0) return;
+    if (!mark || --mark->refcount > 0) return;
     mark->next_spare = scheduler->spare_marks;
     scheduler->spare_marks = mark;
 }

@@ -19,7 +19,7 @@ tp_status tpi_failure_raise(const tpi_failure *failure);
 
 typedef struct tpi_mark {
     _Atomic uint32_t state; /* a futex */
-    int holders;
+    int refcount;
     int64_t reached_ns;
     tpi_failure failure;
     SLIST_HEAD(, tp_stream) parked; /* those whose oldest command awaits it */

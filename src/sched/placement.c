@@ -66,7 +66,7 @@ static void sample(survey *self, int first, int count) {
     const void *addresses[BATCH];
     int nodes[BATCH];
     for (int i = 0; i < count; i++)
-        addresses[i] = grid->tile_address(grid->stage, self->context, middle_tile(self, first + i));
+        addresses[i] = grid->tile_address(grid->data, self->context, middle_tile(self, first + i));
     const bool answered = tpi_pages_locate(addresses, count, nodes);
     for (int i = 0; i < count; i++) {
         const double share = ((double)middle_tile(self, first + i) + 0.5) / (double)grid->tiles;
@@ -126,9 +126,9 @@ static entry *entry_for(tpi_placement_cache *cache, const key *wanted) {
 
 static key key_of(const tpi_placement_query *query) {
     const tpi_grid *grid = query->grid;
-    return (key){grid->tiles, grid->tile_address(grid->stage, query->context, 0),
-                 grid->tile_address(grid->stage, query->context, grid->tiles / 2),
-                 grid->tile_address(grid->stage, query->context, grid->tiles - 1), query->epoch};
+    return (key){grid->tiles, grid->tile_address(grid->data, query->context, 0),
+                 grid->tile_address(grid->data, query->context, grid->tiles / 2),
+                 grid->tile_address(grid->data, query->context, grid->tiles - 1), query->epoch};
 }
 
 const tpi_placement *tpi_placement_find(tpi_placement_cache *cache,

@@ -46,7 +46,7 @@ static void free_stream(tp_stream *stream) {
     tpi_free(stream->ring);
     tpi_free(stream);
     /* Any thread here but a worker holds the scheduler too. */
-    if (--scheduler->holders == 0) scheduler->is_abandoned = true;
+    if (--scheduler->refcount == 0) scheduler->is_abandoned = true;
 }
 
 static uint64_t oldest_serial(const tpi_scheduler *scheduler, const tp_stream *ending) {

@@ -25,7 +25,7 @@ static tp_status set_up(tpi_scheduler *scheduler, const tp_device_options *optio
     /* They are held for moments, so a short spin spares most of the sleeps. */
     scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     scheduler->inner_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    scheduler->holders = 1;
+    scheduler->refcount = 1;
     scheduler->executor = options->executor;
     scheduler->spin_ns = options->spin_us * INT64_C(1000);
     scheduler->pins_workers = options->pin_workers;
@@ -72,7 +72,7 @@ void tpi_scheduler_destroy(tpi_scheduler *scheduler) {
 }
 
 void tpi_scheduler_release(tpi_scheduler *scheduler) {
-    if (scheduler && atomic_fetch_sub(&scheduler->holders, 1) == 1)
+    if (scheduler && atomic_fetch_sub(&scheduler->refcount, 1) == 1)
         tpi_scheduler_destroy(scheduler);
 }
 

@@ -14,11 +14,11 @@ typedef struct {
     void *scratch;
     int seat; /* the tiles of one job that run at once never share one */
     int home; /* the node to whose threads it was dealt, or TP_NO_NUMA_NODE */
-} tpi_site;
+} tpi_tile_env;
 
 /* It is called in the default floating-point mode. */
 typedef void tpi_tile_function(const void *stage, void *context, int64_t tile,
-                               const tpi_site *site);
+                               const tpi_tile_env *site);
 
 /* One stage of a job. Its tiles may run in any order, on any thread, each exactly once. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     const void *(*tile_address)(const void *stage, void *context, int64_t tile);
     /* Optional: writes its UTF-8 name, for a trace. */
     void (*put_name)(const void *stage, void *context, tpi_text *name);
-    const void *stage;
+    const void *data;
     int64_t tiles;   /* 0 to INT32_MAX */
     int max_threads; /* more threads than this would cost more than they give; at least 1 */
     int after;       /* so many of the job's first grids must end before this one starts */
@@ -38,7 +38,7 @@ typedef struct {
     int grid_count;
     void *context;
     size_t scratch_bytes;
-    /* Unless NULL, the job's scratch: tpi_scheduler_seats parts of scratch_bytes, each aligned. */
+    /* Unless NULL, the job's scratch: tpi_thread_id_count parts of scratch_bytes, each aligned. */
     char *lent_scratch;
     /* Optional: called with the context, and with no lock held, before the first grid. */
     void (*begin)(void *context);
@@ -49,7 +49,7 @@ static inline size_t tpi_job_own_scratch(const tpi_job *job) {
 }
 
 /* Each worker has a seat, and so has a caller that runs a job. */
-static inline int tpi_scheduler_seats(int threads) { return threads + 1; }
+static inline int tpi_thread_id_count(int threads) { return threads + 1; }
 
 tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler);
 
@@ -61,6 +61,14 @@ void tpi_scheduler_release(tpi_scheduler *scheduler);
  * be taken under the scheduler's own lock, and no other may be taken under it. */
 void tpi_scheduler_lock_inner(tpi_scheduler *scheduler);
 void tpi_scheduler_unlock_inner(tpi_scheduler *scheduler);
+
+/* The data caches of one level that the scheduler's threads use. Both are 0 if that is unknown. */
+typedef struct {
+    size_t total_bytes;      /* a cache that several threads share counts once */
+    size_t bytes_per_thread; /* the smallest share that any thread has */
+} tpi_cache_level;
+
+tpi_cache_level tpi_scheduler_cache(const tpi_scheduler *scheduler, int level);
 
 /* Fills in the threads, NUMA nodes and cache sizes. */
 void tpi_scheduler_describe(const tpi_scheduler *scheduler, tp_device_info *info);

@@ -32,7 +32,7 @@ struct tpi_scheduler {
 
     /* Guards growth, streams, events and traces. A warm tpi_scheduler_run never takes it. */
     pthread_mutex_t lock;
-    atomic_long holders;
+    atomic_long refcount;
     uint64_t commands;             /* that its streams have ever queued */
     TAILQ_HEAD(, tp_stream) ready; /* those with work that no thread has taken */
     LIST_HEAD(, tp_stream) streams;
@@ -61,7 +61,7 @@ static inline bool tpi_has_executor(const tpi_scheduler *scheduler) {
 }
 
 static inline tpi_scheduler *tpi_scheduler_hold(tpi_scheduler *scheduler) {
-    atomic_fetch_add_explicit(&scheduler->holders, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&scheduler->refcount, 1, memory_order_relaxed);
     return scheduler;
 }
 

@@ -17,7 +17,7 @@ static tp_trace *new_trace(size_t capacity) {
         tpi_free(trace);
         return NULL;
     }
-    trace->holders = 1;
+    trace->refcount = 1;
     trace->capacity = capacity;
     trace->started_ns = tpi_now_ns();
     return trace;
@@ -39,13 +39,13 @@ tp_status tpi_trace_start(tpi_scheduler *scheduler, size_t max_spans, tp_trace *
 tp_trace *tpi_trace_join(tpi_scheduler *scheduler) {
     tpi_lock(scheduler);
     tp_trace *trace = scheduler->trace;
-    if (trace) trace->holders++;
+    if (trace) trace->refcount++;
     tpi_unlock(scheduler);
     return trace;
 }
 
 void tpi_trace_leave(tp_trace *trace) {
-    if (--trace->holders > 0) return;
+    if (--trace->refcount > 0) return;
     tpi_free(trace->spans);
     tpi_free(trace);
 }
@@ -71,12 +71,12 @@ tpi_span *tpi_span_begin_grid(tp_trace *trace, const tpi_grid *grid, void *conte
     }
     span->grid = span;
     if (grid->put_name)
-        grid->put_name(grid->stage, context, &(tpi_text){span->name, sizeof span->name, 0});
+        grid->put_name(grid->data, context, &(tpi_text){span->name, sizeof span->name, 0});
     tpi_trim_utf8(span->name);
     return span;
 }
 
-tpi_span *tpi_span_begin_tile(const tpi_span *grid, int64_t tile, const tpi_site *site,
+tpi_span *tpi_span_begin_tile(const tpi_span *grid, int64_t tile, const tpi_tile_env *site,
                               tpi_taking taking) {
     tpi_span *span = begin(grid->trace, tile, site->seat);
     if (!span) return NULL;

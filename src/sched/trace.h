@@ -28,7 +28,7 @@ typedef struct tpi_span {
 
 struct tp_trace {
     tpi_scheduler *scheduler;
-    atomic_long holders; /* its owner, and the jobs that record in it */
+    atomic_long refcount; /* its owner, and the jobs that record in it */
     int64_t started_ns;
     size_t capacity;
     atomic_bool is_stopped;
@@ -48,7 +48,7 @@ void tpi_trace_leave(tp_trace *trace);
 
 /* Both are NULL if the trace is full. */
 tpi_span *tpi_span_begin_grid(tp_trace *trace, const tpi_grid *grid, void *context, int seat);
-tpi_span *tpi_span_begin_tile(const tpi_span *grid, int64_t tile, const tpi_site *site,
+tpi_span *tpi_span_begin_tile(const tpi_span *grid, int64_t tile, const tpi_tile_env *site,
                               tpi_taking taking);
 void tpi_span_end(tpi_span *span);
 

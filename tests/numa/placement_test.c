@@ -131,7 +131,7 @@ typedef struct {
     bool seats[257];
 } record;
 
-static void note_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void note_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     (void)stage;
     record *seen = context;
     seen->runs[tile]++;

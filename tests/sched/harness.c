@@ -58,7 +58,7 @@ tp_status run_grid(tpi_scheduler *scheduler, tpi_grid grid, void *context) {
     return tpi_scheduler_run(scheduler, &job);
 }
 
-void count_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+void count_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     (void)stage, (void)site;
     tally *counts = context;
     if (counts->stall_one_in && next_random() % counts->stall_one_in == 0) sleep_us(20);
@@ -81,7 +81,7 @@ bool await_count(const atomic_int *counter, int least) {
     return true;
 }
 
-void meet_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+void meet_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     (void)stage, (void)tile, (void)site;
     meeting *state = context;
     if (state->visit) state->visit();

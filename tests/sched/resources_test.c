@@ -40,7 +40,7 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 enum { SCRATCH_BYTES = 100000 };
 
-static void filling_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void filling_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     memset(site->scratch, 1, SCRATCH_BYTES);
     meet_tile(stage, context, tile, site);
 }

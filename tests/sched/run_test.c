@@ -70,7 +70,8 @@ static int record(history *seen, int64_t tile) {
 }
 
 /* No thread gets ahead of another, so none has cause to steal. */
-static void lockstep_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void lockstep_tile(const void *stage, void *context, int64_t tile,
+                          const tpi_tile_env *site) {
     (void)stage, (void)site;
     history *seen = context;
     (void)await_count(&seen->started, (record(seen, tile) / PARTS + 1) * PARTS);
@@ -93,7 +94,8 @@ Test(run, a_thread_keeps_its_part_and_takes_it_in_order) {
 }
 
 /* Of two threads, the owner of tile *stage stays in it until every other tile has started. */
-static void stalling_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void stalling_tile(const void *stage, void *context, int64_t tile,
+                          const tpi_tile_env *site) {
     (void)site;
     history *seen = context;
     (void)record(seen, tile);
@@ -105,7 +107,7 @@ Test(run, a_stalled_part_is_stolen_from_its_far_end) {
     for (int stalled = 0; stalled <= PART_TILES; stalled += PART_TILES) {
         history seen = {0};
         tpi_grid grid = grid_of(stalling_tile, (int64_t)2 * PART_TILES);
-        grid.stage = &stalled;
+        grid.data = &stalled;
         cr_assert_eq(run_grid(scheduler, grid, &seen), TP_OK);
         for (int offset = 1; offset < PART_TILES; offset++) {
             cr_assert_eq(seen.thread_of[stalled + offset], seen.thread_of[PART_TILES - stalled]);
@@ -115,7 +117,7 @@ Test(run, a_stalled_part_is_stolen_from_its_far_end) {
     tpi_scheduler_release(scheduler);
 }
 
-static void slow_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void slow_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     (void)stage, (void)site;
     (void)record(context, tile);
     sleep_us(200);
@@ -152,7 +154,8 @@ typedef struct {
     atomic_int too_early;
 } web;
 
-static void dependent_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void dependent_tile(const void *stage, void *context, int64_t tile,
+                           const tpi_tile_env *site) {
     web *state = context;
     const tpi_grid *grid = stage;
     for (int earlier = 0; earlier < grid->after; earlier++) {
@@ -168,7 +171,7 @@ static void weave(web *state, unsigned one_edge_in) {
     for (int index = 0; index < GRIDS; index++) {
         tpi_grid *grid = &state->grids[index];
         *grid = grid_of(dependent_tile, next_random() % 20);
-        grid->stage = grid;
+        grid->data = grid;
         grid->max_threads = 1 + (int)(next_random() % 8);
         state->counts[index].stall_one_in = 60;
         for (int earlier = 0; earlier < index; earlier++) {
@@ -193,7 +196,7 @@ Test(run, a_grid_starts_after_those_it_names) {
 }
 
 static void first_of_two_tile(const void *stage, void *context, int64_t tile,
-                              const tpi_site *site) {
+                              const tpi_tile_env *site) {
     (void)stage, (void)tile, (void)site;
     meeting *state = context;
     if (!await_count(&state->arrived, 1)) state->missed++;
@@ -238,7 +241,7 @@ static bool scratch_is_private(scratch_check check) {
     return tpi_scheduler_run(check.scheduler, &job) == TP_OK && check.faults == 0;
 }
 
-static void scratch_tile(const void *stage, void *context, int64_t tile, const tpi_site *site) {
+static void scratch_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
     (void)stage;
     scratch_check *check = context;
     unsigned char *bytes = site->scratch;

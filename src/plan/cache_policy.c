@@ -1,15 +1,16 @@
-#include "src/plan/far.h"
+#include "src/plan/cache_policy.h"
 
-/* The share of the last cache from which each pays. Others use that cache too, a store that misses
- * also reads its line, and a chain leaves memory idle for most of its time. */
-static const double store_bypasses = 1.0 / 4, chain_fetches = 1.0 / 16;
-static const double store_bypasses_fast_cache = 3.0 / 5;
+/* Each policy pays once a stage touches this share of the last cache. The shares are below one
+ * because others use that cache too, a store that misses also reads its line, and an elementwise
+ * chain leaves memory idle for most of its time. */
+static const double nontemporal_share = 1.0 / 4, chain_prefetch_share = 1.0 / 16;
+static const double nontemporal_share_if_fast = 3.0 / 5;
 
 /* A caller who sizes the tiles has a cache of at most this many of them in mind. */
 enum { TILES_IN_LAST_CACHE = 64 };
 
 static double last_cache_bytes(const tp_plan *plan) {
-    const double known = (double)tpi_last_cache_bytes(&plan->device->info);
+    const double known = (double)plan->device->cpu.caches.last_level_bytes;
     const double meant = (double)plan->options.tile_bytes * TILES_IN_LAST_CACHE;
     return meant > 0 && meant < known ? meant : known;
 }
@@ -35,20 +36,21 @@ static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
     return stored;
 }
 
-void tpi_mark_far_memory(const tp_plan *plan, tpi_stage *stage) {
-    const tp_device_info *info = &plan->device->info;
+void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
+    const tpi_cpu *cpu = &plan->device->cpu;
     const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
-    const bool is_fast = tpi_last_cache_is_fast() && !plan->options.tile_bytes;
-    const bool outgrows_cores =
-        bytes > (double)info->threads * (double)tpi_l2_bytes(info) || share > 1;
-    const bool outgrows_last = share > (is_fast ? store_bypasses_fast_cache : store_bypasses);
+    /* The quirks describe the real caches, and not the one that tile_bytes implies. */
+    const unsigned quirks = plan->options.tile_bytes ? 0 : cpu->quirks;
+    const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
+    const bool exceeds_l2 = bytes > (double)cpu->caches.l2_bytes || share > 1;
+    const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         const unsigned stored = stored_operands(stage, step);
-        step->far_operands = share > chain_fetches ? stored : 0;
+        step->far_operands = share > chain_prefetch_share ? stored : 0;
         tpi_slot *result = &stage->slots[step->result];
-        step->is_far = outgrows_cores && ((stored & 1) || result->sink);
-        step->starves = is_fast && share > 1 && (stored & 1);
-        result->bypasses = outgrows_last && result->sink;
+        step->is_far = exceeds_l2 && ((stored & 1) || result->sink);
+        step->read_quirks = share > 1 && (stored & 1) ? quirks : 0;
+        result->bypasses = is_nontemporal && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=
             result->bypasses && (result->reads > 0 || step->node->kind == TPI_NODE_REORDER);

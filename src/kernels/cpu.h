@@ -1,0 +1,39 @@
+/* The one description of the CPU that tuning reads: its instruction set, its caches and its quirks.
+ * A device keeps a copy, which a test may overwrite to take the paths of any other machine. */
+#ifndef TILEPOOL_KERNELS_CPU_H
+#define TILEPOOL_KERNELS_CPU_H
+
+#include "tilepool.h"
+
+/* A quirk changes speed, and never a result. */
+typedef enum {
+    /* A core reaches its last cache much faster than memory, so a result is worth keeping there for
+     * longer. That is not so on servers whose cores all share one cache over a mesh. */
+    TPI_QUIRK_FAST_LAST_CACHE = 1 << 0,
+    /* The hardware prefetchers fall behind on reads from memory, even on sequential ones. */
+    TPI_QUIRK_WEAK_PREFETCHER = 1 << 1,
+    /* Memory delivers lines at half its speed when they are read far out of order. */
+    TPI_QUIRK_SLOW_SCATTERED_READS = 1 << 2
+} tpi_quirk;
+
+/* The caches of a device's threads. A cache that several of them share counts once. */
+typedef struct {
+    size_t l2_bytes_per_thread; /* the smallest share that any thread has */
+    size_t l2_bytes;            /* of all threads together */
+    size_t last_level_bytes;    /* of all threads together */
+} tpi_caches;
+
+typedef struct {
+    tp_isa isa;      /* the best that the CPU and its operating system run */
+    int sve_bytes;   /* the length of an SVE vector, or 0 */
+    unsigned quirks; /* a set of tpi_quirk */
+    tpi_caches caches;
+} tpi_cpu;
+
+/* This machine's CPU. Its caches are left zero, because they depend on where the threads run. */
+tpi_cpu tpi_cpu_detect(void);
+
+/* Puts typical sizes in place of zeros, since some virtual machines report no caches. */
+tpi_caches tpi_caches_or_typical(tpi_caches measured, int threads);
+
+#endif
