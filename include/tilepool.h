@@ -52,9 +52,9 @@ extern "C" {
 
 /* So that C++ may hold the values that later versions add. */
 #ifdef __cplusplus
-#define TP_ENUM enum : unsigned
+#define TP_ENUM_BASE : unsigned
 #else
-#define TP_ENUM enum
+#define TP_ENUM_BASE
 #endif
 
 #define TP_VERSION "0.1.0"
@@ -67,9 +67,12 @@ extern "C" {
 #define TP_MAX_TENSOR_BYTES (INT64_C(1) << 48) /* of any value's elements, and of a view's span */
 #define TP_MAX_WINDOW_TAPS (INT64_C(1) << 48)  /* those in padding included */
 
-typedef TP_ENUM{
-    TP_OK = 0, TP_INVALID_ARGUMENT, TP_UNSUPPORTED, TP_OUT_OF_MEMORY,
-    TP_KERNEL_FAILED /* a tile of the caller's own kernel returned an error */
+typedef enum TP_ENUM_BASE {
+    TP_OK = 0,           /* success */
+    TP_INVALID_ARGUMENT, /* a NULL, a foreign value, or a field out of range */
+    TP_UNSUPPORTED,      /* the request makes sense, but is beyond the library */
+    TP_OUT_OF_MEMORY,    /* nothing was run or queued */
+    TP_KERNEL_FAILED,    /* a tile of the caller's own kernel returned an error */
 } tp_status;
 
 #ifndef __cplusplus
@@ -104,20 +107,27 @@ TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
 
 /* ---- Tensors ---- */
 
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
-    TP_F32,           TP_BF16, TP_F16, TP_F8_E4M3,        /* largest value 448, no infinity */
-    TP_F8_E5M2,       TP_S32,  TP_S8,  TP_U8,      TP_S64 /* flat indices only: no arithmetic */
+    TP_F32,           /* IEEE binary32 */
+    TP_BF16,          /* bfloat16 */
+    TP_F16,           /* IEEE binary16 */
+    TP_F8_E4M3,       /* largest value 448, no infinity */
+    TP_F8_E5M2,       /* largest finite value 57344 */
+    TP_S32,           /* int32_t */
+    TP_S8,            /* int8_t */
+    TP_U8,            /* uint8_t */
+    TP_S64,           /* int64_t, for flat indices only: no arithmetic */
 } tp_type;
 
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_LAYOUT_AUTO = 0, /* an input: TP_NCSP; a result: its first operand's (TP_NCSP if strided) */
     TP_NCSP,            /* NCW, NCHW, NCDHW */
     TP_NSPC,            /* NWC, NHWC, NDHWC */
     TP_BLOCKED8,        /* nCw8c, nChw8c, nCdhw8c */
     TP_BLOCKED16,       /* nCw16c, nChw16c, nCdhw16c */
     TP_STRIDED,         /* a view: strides[] in elements */
-    TP_LAYOUT_ANY       /* the compiler chooses; ask tp_plan_describe */
+    TP_LAYOUT_ANY,      /* the compiler chooses; ask tp_plan_describe */
 } tp_layout;
 
 /* Blocked layouts round C up to the block. The padding of an input may hold anything; that of an
@@ -151,31 +161,34 @@ typedef struct {
     uint64_t id;
 } tp_value;
 
-typedef TP_ENUM{
-    TP_POOL_MAX = 0, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD,
-    TP_POOL_LP /* (sum |x|^p)^(1/p) */
+typedef enum TP_ENUM_BASE {
+    TP_POOL_MAX = 0,         /* the largest tap */
+    TP_POOL_AVG_INCLUDE_PAD, /* the mean, in which pads count as zeros */
+    TP_POOL_AVG_EXCLUDE_PAD, /* the mean of the taps that lie in the input */
+    TP_POOL_LP,              /* (sum |x|^p)^(1/p) */
 } tp_pool_kind;
 
-typedef TP_ENUM{
+/* Under TP_NAN_IGNORE, a window of only NaNs gives NaN in an average. In a max it gives the lowest
+ * finite value, which a tap must exceed, as in oneDNN. */
+typedef enum TP_ENUM_BASE {
     TP_NAN_PROPAGATE = 0, /* a window with a NaN gives NaN, as in PyTorch */
-    /* A max or an average skips NaNs. A window of only NaNs gives NaN in an average, and in a max
-     * the lowest finite value, which a tap must exceed, as in oneDNN. An Lp pool refuses it. */
-    TP_NAN_IGNORE} tp_nan_rule;
+    TP_NAN_IGNORE,        /* a max or an average skips NaNs; an Lp pool refuses this */
+} tp_nan_rule;
 
-typedef TP_ENUM{
-    TP_INDEX_WINDOW = 0,     /* the tap's number in its window: u8 up to 255 taps, else s32 */
-    TP_INDEX_PLANE,          /* s64, flat within the (n, c) plane, as in PyTorch */
-    TP_INDEX_TENSOR,         /* s64, flat within the whole tensor, as in ONNX */
-    TP_INDEX_TENSOR_REVERSED /* the same with the spatial axes reversed: ONNX's storage_order 1 */
+typedef enum TP_ENUM_BASE {
+    TP_INDEX_WINDOW = 0,      /* the tap's number in its window: u8 up to 255 taps, else s32 */
+    TP_INDEX_PLANE,           /* s64, flat within the (n, c) plane, as in PyTorch */
+    TP_INDEX_TENSOR,          /* s64, flat within the whole tensor, as in ONNX */
+    TP_INDEX_TENSOR_REVERSED, /* the same with the spatial axes reversed: ONNX's storage_order 1 */
 } tp_index_format;
 
 /* How windows are placed. Fields of tp_pooling that a rule does not read must be zero. */
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_WINDOW_PADDED = 0, /* reads kernel, stride, dilation, pad_begin, pad_end and ceil_mode */
     TP_WINDOW_SAME_UPPER, /* reads kernel, stride and dilation; an odd cell of padding goes last */
     TP_WINDOW_SAME_LOWER, /* the same, but it goes first */
     TP_WINDOW_GLOBAL,     /* one window over the whole plane */
-    TP_WINDOW_ADAPTIVE    /* reads output_size; window indices count in the largest window */
+    TP_WINDOW_ADAPTIVE,   /* reads output_size; window indices count in the largest window */
 } tp_window_rule;
 
 /* Each array has an entry for each spatial axis, outermost first. Those past rank - 2 must be 0. */
@@ -198,32 +211,50 @@ typedef struct {
 
 /* Ops that name no alpha or beta ignore them. A 0 is 0 unless the op says otherwise: the usual
  * TP_ELU needs alpha 1. */
-typedef TP_ENUM{
-    TP_RELU,   /* x where x > 0, else alpha * x */
-    TP_LINEAR, /* alpha * x + beta */
-    TP_CLIP,   /* to [alpha, beta] */
-    TP_TANH,        TP_SIGMOID,   TP_ABS,   TP_SQUARE, TP_SQRT,
-    TP_EXP,         TP_LOG,       TP_POW, /* x to the power alpha, with the special cases of C's pow
-                                           */
-    TP_ELU,                               /* x where x > 0, else alpha * (exp(x) - 1) */
-    TP_SOFTPLUS,                          /* log(1 + exp(x)) */
-    TP_GELU_ERF,    TP_GELU_TANH, TP_SWISH, /* x * sigmoid(alpha * x); alpha 0 means 1 */
-    TP_MISH,                                /* x * tanh(softplus(x)) */
+typedef enum TP_ENUM_BASE {
+    TP_RELU,        /* x where x > 0, else alpha * x */
+    TP_LINEAR,      /* alpha * x + beta */
+    TP_CLIP,        /* x, clipped to [alpha, beta] */
+    TP_TANH,        /* tanh(x) */
+    TP_SIGMOID,     /* 1 / (1 + exp(-x)) */
+    TP_ABS,         /* |x| */
+    TP_SQUARE,      /* x * x */
+    TP_SQRT,        /* sqrt(x) */
+    TP_EXP,         /* exp(x) */
+    TP_LOG,         /* the natural logarithm */
+    TP_POW,         /* x to the power alpha, with the special cases of C's pow */
+    TP_ELU,         /* x where x > 0, else alpha * (exp(x) - 1) */
+    TP_SOFTPLUS,    /* log(1 + exp(x)) */
+    TP_GELU_ERF,    /* x * (1 + erf(x / sqrt(2))) / 2 */
+    TP_GELU_TANH,   /* x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2 */
+    TP_SWISH,       /* x * sigmoid(alpha * x); alpha 0 means 1 */
+    TP_MISH,        /* x * tanh(softplus(x)) */
     TP_HARDSIGMOID, /* alpha * x + beta, clipped to [0, 1]; both 0 means 1/6 and 1/2 */
     TP_HARDSWISH,   /* x * hardsigmoid(x), with the same alpha and beta */
-    TP_ROUND        /* half to even */
+    TP_ROUND,       /* to the nearest integer, half to even */
 } tp_eltwise_op;
 
-/* Comparisons give 1 or 0. */
-typedef TP_ENUM{
-    TP_ADD = 256, /* apart from tp_eltwise_op, so that an op of the wrong kind is refused */
-    TP_SUB,       TP_MUL, TP_DIV, TP_MAX, TP_MIN, TP_EQ,
-    TP_NE,        TP_LT,  TP_LE,  TP_GT,  TP_GE} tp_binary_op;
+/* Comparisons give 1 or 0. The numbers are apart from tp_eltwise_op's, so that an op of the wrong
+ * kind is refused. */
+typedef enum TP_ENUM_BASE {
+    TP_ADD = 256, /* a + b */
+    TP_SUB,       /* a - b */
+    TP_MUL,       /* a * b */
+    TP_DIV,       /* a / b */
+    TP_MAX,       /* the larger, or NaN if either is */
+    TP_MIN,       /* the smaller, or NaN if either is */
+    TP_EQ,        /* a == b */
+    TP_NE,        /* a != b */
+    TP_LT,        /* a < b */
+    TP_LE,        /* a <= b */
+    TP_GT,        /* a > b */
+    TP_GE,        /* a >= b */
+} tp_binary_op;
 
 /* What a value too large for an f8 type becomes. Integers always saturate; bf16 and f16 never. */
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_OVERFLOW_SPECIAL = 0, /* NaN in e4m3, infinity in e5m2 */
-    TP_OVERFLOW_SATURATE     /* the largest finite value, for infinities too */
+    TP_OVERFLOW_SATURATE,    /* the largest finite value, for infinities too */
 } tp_overflow;
 
 /* An empty graph, for tp_graph_destroy. */
@@ -239,8 +270,8 @@ TP_API tp_value tp_input(tp_graph *graph, const tp_tensor *tensor);
 TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling);
 
 /* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing.
- * TP_UNSUPPORTED if the window has more taps than s32 counts. A failure sets *indices to no value.
- */
+ * TP_UNSUPPORTED if the window has more taps than s32 counts. On a failure, *indices is set to no
+ * value. */
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
 
@@ -352,8 +383,15 @@ typedef struct tp_device tp_device; /* this machine's cores and memory nodes */
 /* As a cap: the highest instruction set that kernels may use. A cap that names another CPU
  * family's set does not apply. The environment variable TILEPOOL_MAX_ISA, read when a device is
  * created, is a cap too, and the lower one wins. */
-typedef TP_ENUM{TP_ISA_AUTO = 0, TP_ISA_PORTABLE, TP_ISA_SSE42, TP_ISA_AVX2,
-                TP_ISA_AVX512,   TP_ISA_NEON,     TP_ISA_SVE} tp_isa;
+typedef enum TP_ENUM_BASE {
+    TP_ISA_AUTO = 0, /* no cap */
+    TP_ISA_PORTABLE, /* any CPU */
+    TP_ISA_SSE42,    /* x86-64 with SSE4.2 */
+    TP_ISA_AVX2,     /* x86-64 with AVX2, FMA and F16C */
+    TP_ISA_AVX512,   /* x86-64 with AVX-512 F, BW, DQ and VL */
+    TP_ISA_NEON,     /* any 64-bit Arm */
+    TP_ISA_SVE,      /* 64-bit Arm with SVE of 256 or 512 bits */
+} tp_isa;
 
 /* The name that TILEPOOL_MAX_ISA takes ("avx2"), or NULL for a value outside the enum. */
 TP_API const char *tp_isa_name(tp_isa isa);
@@ -364,8 +402,8 @@ typedef void tp_task(void *argument, int index);
  * to count - 1, on any threads and in any order, and returns when all those calls have. Tasks never
  * wait for each other, so it may run them one by one. count is at most the device's threads, which
  * default to the machine's and not to the pool's. Work for one thread runs on the caller. Several
- * threads may call it at once. Keep the context until the device and all its objects are destroyed.
- */
+ * threads may call it at once. Keep the context until the device and all of its objects have been
+ * destroyed. */
 typedef struct {
     void (*parallel_for)(void *context, int count, tp_task *task, void *argument);
     void *context;
@@ -445,19 +483,20 @@ typedef struct tp_plan tp_plan;
 
 /* The layout in which pools run. Inputs and outputs keep the layouts that they were given;
  * conversions run tile by tile, in cache. */
-typedef TP_ENUM{
-    TP_POLICY_AUTO = 0, /* convert where that pays */
-    TP_POLICY_BLOCKED8, TP_POLICY_BLOCKED16,
-    TP_POLICY_AS_GIVEN /* each pool runs in its source's layout */
+typedef enum TP_ENUM_BASE {
+    TP_POLICY_AUTO = 0,  /* convert where that pays */
+    TP_POLICY_BLOCKED8,  /* every pool runs in TP_BLOCKED8 */
+    TP_POLICY_BLOCKED16, /* every pool runs in TP_BLOCKED16 */
+    TP_POLICY_AS_GIVEN,  /* each pool runs in its source's layout */
 } tp_layout_policy;
 
 /* What the compiler does beside forming stages. Skip one to measure it, or to corner a fault. */
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_PASS_MERGE = 1,     /* computes equal values once */
     TP_PASS_EPILOGUES = 2, /* applies a scale, a bias and a clamp in a pool's registers */
     TP_PASS_CHAINS = 4,    /* keeps the values between elementwise nodes in L1 */
     TP_PASS_VIEWS = 8,     /* makes concats and slices without copies */
-    TP_PASS_NESTING = 16   /* pools a sibling's result, where its windows tile the larger ones */
+    TP_PASS_NESTING = 16,  /* pools a sibling's result, where its windows tile the larger ones */
 } tp_pass;
 
 typedef struct {
@@ -481,7 +520,10 @@ typedef struct {
     uint64_t reserved[16];
 } tp_plan_info;
 
-typedef TP_ENUM{TP_EXPLAIN_TEXT = 0, TP_EXPLAIN_GRAPHVIZ} tp_explain_format;
+typedef enum TP_ENUM_BASE {
+    TP_EXPLAIN_TEXT = 0, /* lines for people to read */
+    TP_EXPLAIN_GRAPHVIZ, /* a graph in the DOT language */
+} tp_explain_format;
 
 /* Every input, used or not, and every output is bound exactly once, in any order, with at least
  * tp_tensor_bytes, and no output shares an element with another buffer. Otherwise tp_run or
@@ -614,8 +656,8 @@ typedef struct {
     /* From 0 to the device's threads, inclusive. Tiles of one launch that run at once never share
      * one. */
     int worker;
-    int home; /* the NUMA node to whose threads the tile was dealt; TP_NO_NUMA_NODE if it runs alone
-               */
+    /* The NUMA node whose threads were given the tile; TP_NO_NUMA_NODE if it runs alone. */
+    int home;
     uint64_t reserved[4];
 } tp_tile;
 
@@ -653,11 +695,11 @@ TP_API tp_status tp_launch_kernel(tp_stream *stream, const tp_kernel *kernel);
 
 typedef struct tp_buffer tp_buffer;
 
-typedef TP_ENUM{
+typedef enum TP_ENUM_BASE {
     TP_PLACE_FIRST_TOUCH = 0, /* each page on the node of the thread that first writes it */
     TP_PLACE_ON_NUMA_NODE,    /* reads node; other nodes take what it has no room for */
-    TP_PLACE_INTERLEAVED, /* page by page, huge ones too, over the nodes of the device's threads */
-    TP_PLACE_WITH_TILES   /* reads plan and value: spread as the plan's tiles are */
+    TP_PLACE_INTERLEAVED,     /* by pages, huge ones too, over the nodes of the device's threads */
+    TP_PLACE_WITH_TILES,      /* reads plan and value: spread as the plan's tiles are */
 } tp_placement;
 
 /* Fields that the placement does not read must be zero. */

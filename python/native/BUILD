@@ -16,6 +16,7 @@ tp_binary(
     tags = ["manual"],
     deps = [
         "//:tilepool",
+        "//tables",
         "@python_headers",
     ],
 )

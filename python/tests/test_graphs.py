@@ -2,6 +2,7 @@
 
 import math
 import operator
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -10,7 +11,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from plain_pools import channels_last, is_channels_last, max_pool, pool, random
 
 import tilepool
-from tilepool import InvalidArgumentError, Plan, Pooling, UnsupportedError, fuse, placeholder
+from tilepool import (
+    InvalidArgumentError,
+    Plan,
+    Pooling,
+    UnsupportedError,
+    _arithmetic,
+    fuse,
+    placeholder,
+)
+from tilepool._enums import Eltwise
 
 X = random((2, 6, 10, 12))
 SCALE, BIAS = random((6, 1, 1), seed=1), random((6, 1, 1), seed=2)
@@ -89,6 +99,13 @@ FUNCTIONS = [
 @pytest.mark.parametrize(("ours", "numpys"), FUNCTIONS)
 def test_functions(ours, numpys):
     assert_allclose(run(ours, X), numpys(X.astype(np.float64)), rtol=1e-5, atol=1e-6)
+
+
+def test_every_eltwise_op_of_the_library_has_a_method_and_a_case():
+    with mock.patch.object(_arithmetic, "eltwise", wraps=_arithmetic.eltwise) as eltwise:
+        for ours, _ in FUNCTIONS:
+            ours(tilepool.placeholder_like(X))
+    assert {call.args[1] for call in eltwise.call_args_list} == set(Eltwise)
 
 
 @pytest.mark.parametrize(

@@ -5,43 +5,23 @@ from __future__ import annotations
 import functools
 import math
 import struct
-from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, refuse_lazy_negation
+from ._arrays import Array, from_dlpack
+from ._enums import Binary, Eltwise, Type
 from ._errors import InvalidArgumentError
 from ._node import MEMO_SIZE, Node, apply, source
-from ._types import FLOATS, Type, promote
+from ._types import FLOATS, promote
 
 Term: TypeAlias = Node | float
 """A Python number has no type of its own: it takes that of the value beside it."""
 
-Eltwise = IntEnum(
-    "Eltwise",
-    "RELU LINEAR CLIP TANH SIGMOID ABS SQUARE SQRT EXP LOG POW ELU SOFTPLUS GELU_ERF GELU_TANH "
-    "SWISH MISH HARDSIGMOID HARDSWISH ROUND",
-    start=0,
-)
-Binary = IntEnum("Binary", "ADD SUB MUL DIV MAX MIN EQ NE LT LE GT GE", start=256)
-
-_COMMUTATIVE = {Binary.ADD, Binary.MUL, Binary.MAX, Binary.MIN, Binary.EQ, Binary.NE}
+_COMMUTATIVE = {number for number, is_commutative in _native.BINARY_OPS.values() if is_commutative}
 _LINEAR = {Binary.ADD, Binary.SUB, Binary.MUL}
 _ALPHA_BETA = struct.Struct("dd")  # as numbers, the two zeros would be equal, and NaNs never
-
-
-def _from_dlpack(array: Array) -> NDArray[Any]:
-    refuse_lazy_negation(array)
-    try:
-        return np.from_dlpack(array)
-    except (RuntimeError, BufferError):  # NumPy lacks bfloat16 and float8, so a plan copies them
-        from ._cache import trace_and_run
-
-        copy: NDArray[Any] = trace_and_run(lambda value: value, (array,), None, None)
-        return copy
 
 
 def constant(array: Array, holds_indices: bool = False) -> Node:
@@ -50,7 +30,7 @@ def constant(array: Array, holds_indices: bool = False) -> Node:
     Indices keep their type, which their format decides.
     """
     is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
-    given = _from_dlpack(array) if is_foreign else np.asanyarray(array)
+    given = from_dlpack(array) if is_foreign else np.asanyarray(array)
     if given.dtype == np.float64:
         given = given.astype(np.float32)
     elif given.dtype.kind in "iu" and given.dtype.itemsize > 1 and not holds_indices:

@@ -1,16 +1,20 @@
 """Arrays on their way into the library, and the new ones that it fills."""
 
+import contextlib
 import math
+import struct
 import sys
 from collections.abc import Callable
-from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import aligned_offset, learn_arrays
-from ._types import DTYPES, Type
+from . import _native
+from ._device import default_device
+from ._enums import Layout, Type
+from ._native import aligned_offset
+from ._types import DLPACK_CODES, DTYPES
 
 Array: TypeAlias = Any
 """An object with the buffer protocol or with `__dlpack__`."""
@@ -19,26 +23,9 @@ Shape: TypeAlias = tuple[int, ...]
 Tensor: TypeAlias = tuple[int, int, Shape, Shape]
 """tp_tensor: type, layout, dims, and the strides of a view."""
 
-
-class Layout(IntEnum):
-    """The part of tp_layout that strides can express."""
-
-    NCSP = 1
-    NSPC = 2
-    STRIDED = 5
-
-
 _CACHE_LINE = 64
 _SMALL_BYTES = 8192  # below it, aligning a result takes longer than it saves
 _NEVER_ARRAYS = int, float, str, tuple, list, np.generic, type(None)
-
-# DLPack's codes. A bool passes as the byte that it is.
-_TYPE_CODES = {
-    np.dtype(np.bool_): 1,
-    **{
-        DTYPES[type_]: code for type_, code in zip(Type, (2, 4, 2, 10, 12, 0, 0, 1, 0), strict=True)
-    },
-}
 
 
 def is_array(thing: object) -> bool:
@@ -84,7 +71,10 @@ def _expose(array: Array) -> object:
         return array.__dlpack__()
 
 
-learn_arrays(np.ndarray, _TYPE_CODES, _expose)
+# A bool passes as the byte that it is.
+_native.learn_arrays(
+    np.ndarray, {**DLPACK_CODES, np.dtype(np.bool_): DLPACK_CODES[DTYPES[Type.U8]]}, _expose
+)
 
 
 def is_channels_last(tensor: Tensor) -> bool:
@@ -132,3 +122,24 @@ def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
         return np.ndarray(dims, dtype, memory, aligned_offset(memory), strides)
 
     return allocate
+
+
+def from_dlpack(array: Array) -> NDArray[Any]:
+    """NumPy's own lacks bfloat16 and float8, so the library copies those."""
+    refuse_lazy_negation(array)
+    with contextlib.suppress(RuntimeError, BufferError):
+        return np.from_dlpack(array)
+    type_, _, dims, _ = given = _native.describe_array(array)
+    rank = max(len(dims), 3)
+    dense = (
+        type_,
+        Layout.NSPC if rank == len(dims) and is_channels_last(given) else Layout.NCSP,
+        dims,
+        (),
+    )
+    graph, copy = _native.graph_create(), allocator(dense)()
+    source = _native.input(graph, with_rank(given, rank))
+    result = _native.output(graph, source, with_rank(dense, rank))
+    ports = struct.pack("6Q", source, 0, False, result, 1, True)
+    _native.run(_native.compile(default_device()._handle, graph), ports, (array, copy))
+    return copy

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _arithmetic, _gradients, _native, _parts
-from ._arrays import Array, Layout
+from ._arrays import Array
+from ._enums import Layout
 from ._errors import InvalidArgumentError
 from ._node import source
 from ._types import type_of

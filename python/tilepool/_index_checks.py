@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ._arithmetic import convert
 from ._arrays import Shape
+from ._enums import Type
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._gradients import gradients
 from ._node import Node, ancestry
 from ._pools import IndexUse, doubtful_indices, unpool
-from ._types import Type
 
 
 class IndexCheck(NamedTuple):

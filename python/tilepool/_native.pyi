@@ -14,6 +14,13 @@ Plan = NewType("Plan", object)
 
 VERSION: str
 
+# These go by name. A row starts with the header's number.
+TYPES: dict[str, tuple[int, str, int, int]]  # then the dtype, DLPack's code, and 1 for a float
+ELTWISE_OPS: dict[str, int]
+BINARY_OPS: dict[str, tuple[int, int]]  # then 1 if it is commutative
+LAYOUTS: dict[str, int]
+ENUMERATORS: dict[str, int]  # those of a tp_pooling, and the index formats
+
 def graph_create() -> Graph: ...
 def describe(graph: Graph, value: int, /) -> Tensor: ...
 def input(graph: Graph, tensor: Tensor, /) -> int: ...

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Layout, Shape, Tensor, is_channels_last, with_rank
+from ._arrays import Shape, Tensor, is_channels_last, with_rank
+from ._enums import Layout, Type
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._types import Type
 
 Op: TypeAlias = tuple[Any, ...]
 """A function and its settings, which are immutable and equal only if they mean the same.

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Array, Tensor, allocator, mark_written, with_rank
 from ._device import Device, default_device
+from ._enums import Type
 from ._errors import InvalidArgumentError
 from ._index_checks import IndexCheck, index_checks
 from ._node import Builder, Node, Traits
-from ._types import DTYPES, Type
+from ._types import DTYPES
 from ._value import Value
 
 

@@ -6,15 +6,16 @@ import ctypes
 import functools
 import marshal
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from numpy.typing import DTypeLike
 
 from ._arrays import Shape
 from ._errors import InvalidArgumentError
 from ._literals import literal_key
+from ._native import ENUMERATORS
 from ._node import MEMO_SIZE
 from ._types import type_of
 
@@ -31,16 +32,19 @@ Fields: TypeAlias = tuple[
 ]
 """Those of tp_pooling, in their order."""
 
-# In the order of the header's enums.
-_INDEX_FORMATS = ("window", "plane", "tensor", "tensor_reversed")
-_MAX, _AVG_INCLUDE_PAD, _AVG_EXCLUDE_PAD, _LP = range(4)
-_PADDED, _SAME_UPPER, _SAME_LOWER, _GLOBAL, _ADAPTIVE = range(5)
+_INDEX_FORMATS = {name: ENUMERATORS[f"TP_INDEX_{name.upper()}"] for name in get_args(IndexFormat)}
+_PADDED, _GLOBAL = ENUMERATORS["TP_WINDOW_PADDED"], ENUMERATORS["TP_WINDOW_GLOBAL"]
+_ADAPTIVE = ENUMERATORS["TP_WINDOW_ADAPTIVE"]
+_SAME = {
+    "same": ENUMERATORS["TP_WINDOW_SAME_UPPER"],
+    "same_lower": ENUMERATORS["TP_WINDOW_SAME_LOWER"],
+}
 
 
-def _choice(name: str, given: str, choices: Sequence[str]) -> int:
-    if given not in choices:
+def _choice(name: str, given: str, choices: Mapping[str, int]) -> int:
+    if not isinstance(given, str) or given not in choices:
         raise InvalidArgumentError(f"{name} is {given!r}; it must be one of {', '.join(choices)}")
-    return choices.index(given)
+    return choices[given]
 
 
 def index_format_number(name: IndexFormat) -> int:
@@ -122,8 +126,9 @@ def _fields(
             f"{'p, as a float32,' if power == 0 else 'divisor'} must not be 0"
         )
     axes = ndim - 2
-    average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
-    kind_number = (_MAX, average, _LP)[_choice("kind", kind, ("max", "avg", "lp"))]
+    average = "AVG_INCLUDE_PAD" if count_include_pad else "AVG_EXCLUDE_PAD"
+    kinds = {"max": "MAX", "avg": average, "lp": "LP"}
+    kind_number = _choice("kind", kind, {k: ENUMERATORS[f"TP_POOL_{v}"] for k, v in kinds.items()})
     taps = () if kernel is None else _sizes("kernel", kernel, axes)
     steps = taps if stride is None else _sizes("stride", stride, axes)
     gaps = () if dilation == 1 else _sizes("dilation", dilation, axes)
@@ -134,7 +139,7 @@ def _fields(
         each = _for_each_axis("padding", padding, axes)
         pads = [_integers("an axis's padding", pad, 2) for pad in each]
     else:
-        window = _SAME_UPPER + _choice("padding", padding, ("same", "same_lower"))
+        window = _choice("padding", padding, _SAME)
     return (
         kind_number,
         taps,

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import _native
-from ._arrays import Layout, Shape
+from ._arrays import Shape
+from ._enums import Layout
 from ._node import Node, apply, apply_several
 from ._pooling import Fields, IndexFormat, index_format_number
 

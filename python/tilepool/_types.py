@@ -1,42 +1,20 @@
 """Element types: the header's numbers for NumPy's dtypes, and how two of them combine."""
 
-from enum import IntEnum
 from typing import Any
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401 (it teaches NumPy the names of its types)
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ._enums import Type
 from ._errors import UnsupportedError
+from ._native import TYPES
 
-
-class Type(IntEnum):
-    """tp_type."""
-
-    F32 = 1
-    BF16 = 2
-    F16 = 3
-    F8_E4M3 = 4
-    F8_E5M2 = 5
-    S32 = 6
-    S8 = 7
-    U8 = 8
-    S64 = 9
-
-
-FLOATS = frozenset({Type.F32, Type.BF16, Type.F16, Type.F8_E4M3, Type.F8_E5M2})
-
+FLOATS = frozenset(Type(number) for number, _, _, is_float in TYPES.values() if is_float)
 DTYPES: dict[Type, np.dtype[Any]] = {
-    Type.F32: np.dtype(np.float32),
-    Type.BF16: np.dtype(ml_dtypes.bfloat16),
-    Type.F16: np.dtype(np.float16),
-    Type.F8_E4M3: np.dtype(ml_dtypes.float8_e4m3fn),
-    Type.F8_E5M2: np.dtype(ml_dtypes.float8_e5m2),
-    Type.S32: np.dtype(np.int32),
-    Type.S8: np.dtype(np.int8),
-    Type.U8: np.dtype(np.uint8),
-    Type.S64: np.dtype(np.int64),
+    Type(number): np.dtype(dtype) for number, dtype, _, _ in TYPES.values()
 }
+DLPACK_CODES = {np.dtype(dtype): code for _, dtype, code, _ in TYPES.values()}
 _TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
 
 

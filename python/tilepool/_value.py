@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _arithmetic, _native, _parts, _pools
-from ._arithmetic import Binary, Eltwise, Term
+from ._arithmetic import Term
 from ._arrays import Array, Shape
+from ._enums import Binary, Eltwise, Type
 from ._errors import InvalidArgumentError
 from ._node import Node, apply
 from ._pooling import IndexFormat, Padding, Pooling, Sizes, describe
-from ._types import DTYPES, FLOATS, Type, type_of
+from ._types import DTYPES, FLOATS, type_of
 
 Operand: TypeAlias = "Value | float | Array"
 """A value; or a number or an array, which becomes a constant."""

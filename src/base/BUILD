@@ -8,6 +8,9 @@ tp_library(
         "//src:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//include:header"],
+    deps = [
+        "//include:header",
+        "//tables",
+    ],
     alwayslink = True,
 )

@@ -21,7 +21,16 @@ typedef struct {
 } tpi_chain;
 
 static inline int tpi_map_operands(const tpi_map_op *op) {
-    return op->kind == TPI_MAP_SELECT ? 3 : op->kind == TPI_MAP_BINARY ? 2 : 1;
+    switch (op->kind) {
+    case TPI_MAP_SELECT: return 3;
+    case TPI_MAP_BINARY: return 2;
+    case TPI_MAP_CONVERT:
+    case TPI_MAP_ELTWISE:
+    case TPI_MAP_REKEY:
+    case TPI_MAP_LP_POWER:
+    case TPI_MAP_LP_ROOT: break;
+    }
+    return 1;
 }
 
 #endif

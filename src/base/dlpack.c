@@ -18,21 +18,18 @@ typedef struct {
 
 /* Pinned memory is the host's too. */
 enum { ON_CPU = 1, PINNED_BY_CUDA = 3, PINNED_BY_ROCM = 11 };
-enum { INT, UINT, FLOAT, HANDLE, BFLOAT, COMPLEX, BOOL, E4M3FN = 10, E5M2 = 12 };
 
 static tp_status import_type(const dl_layout *dl, tp_type *type) {
-    static const uint8_t codes[TPI_TYPES] = {
-        [TP_F32] = FLOAT,      [TP_BF16] = BFLOAT,  [TP_F16] = FLOAT,
-        [TP_F8_E4M3] = E4M3FN, [TP_F8_E5M2] = E5M2, [TP_S32] = INT,
-        [TP_S8] = INT,         [TP_U8] = UINT,      [TP_S64] = INT};
     static const char *const names[] = {"int",    "uint",    "float", "handle",
                                         "bfloat", "complex", "bool"};
     if (dl->lanes != 1)
         return TPI_FAIL(TP_UNSUPPORTED, "the type has %d lanes; it must have 1", dl->lanes);
-    for (*type = TP_F32; *type <= TP_S64; ++*type) {
-        if (codes[*type] == dl->code && tpi_type_bytes(*type) * 8 == dl->bits) return TP_OK;
+    TPI_FOR_EACH_TYPE (known) {
+        *type = known;
+        if (tpi_types[known].dlpack_code == dl->code && tpi_type_bytes(known) * 8 == dl->bits)
+            return TP_OK;
     }
-    if (dl->code <= BOOL)
+    if (dl->code < TPI_COUNT(names))
         return TPI_FAIL(TP_UNSUPPORTED, "type %s%d is not supported", names[dl->code], dl->bits);
     return TPI_FAIL(TP_UNSUPPORTED, "type code %d of %d bits is not supported", dl->code, dl->bits);
 }
@@ -40,9 +37,9 @@ static tp_status import_type(const dl_layout *dl, tp_type *type) {
 static tp_status import_axes(const dl_layout *dl, int rank, tp_tensor *tensor) {
     if (rank != 0 && (rank < 3 || rank > TP_MAX_RANK))
         return TPI_INVALID("rank is %d; it must be 0, or 3 to 5", rank);
-    const int most = rank ? rank : TP_MAX_RANK;
-    if (dl->ndim < 0 || dl->ndim > most)
-        return TPI_INVALID("ndim is %" PRId32 "; it must be 0 to %d", dl->ndim, most);
+    const int max = rank ? rank : TP_MAX_RANK;
+    if (dl->ndim < 0 || dl->ndim > max)
+        return TPI_INVALID("ndim is %" PRId32 "; it must be 0 to %d", dl->ndim, max);
     if (dl->ndim > 0 && !dl->shape) return TPI_INVALID("shape is NULL");
     tensor->rank = rank ? rank : (int)tpi_max(dl->ndim, 3);
     bool is_empty = false;
@@ -85,9 +82,8 @@ tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor,
     tp_tensor given = {0};
     TPI_TRY(import_type(&dl, &given.type));
     TPI_TRY(import_axes(&dl, rank, &given));
-    for (tp_layout dense = TP_NCSP; dense <= TP_NSPC && given.layout == TP_STRIDED; dense++) {
-        if (is_dense(&given, dense)) given.layout = dense;
-    }
+    if (given.layout == TP_STRIDED && is_dense(&given, TP_NCSP)) given.layout = TP_NCSP;
+    if (given.layout == TP_STRIDED && is_dense(&given, TP_NSPC)) given.layout = TP_NSPC;
     if (given.layout != TP_STRIDED) memset(given.strides, 0, sizeof given.strides);
     TPI_TRY(tpi_tensor_import(&given, tensor));
     if (dl.byte_offset > PTRDIFF_MAX || dl.byte_offset > UINTPTR_MAX - (uintptr_t)dl.data)

@@ -3,6 +3,7 @@
 #define TILEPOOL_BASE_OP_H
 
 #include "src/base/window.h"
+#include "tables/elementwise.h"
 
 typedef enum {
     TPI_MAP_CONVERT, /* one operand, to the result's type */
@@ -15,7 +16,7 @@ typedef enum {
     TPI_MAP_LP_ROOT   /* one operand: x^(1/p), or infinity where 0 < x < beta */
 } tpi_map_kind;
 
-enum { TPI_ELTWISE_OPS = TP_ROUND + 1, TPI_BINARY_OPS = TP_GE - TP_ADD + 1, TPI_MAP_OPERANDS = 3 };
+enum { TPI_MAP_OPERANDS = 3 };
 
 /* An op that makes each element from the operands' elements at the same place. */
 typedef struct {
@@ -55,8 +56,8 @@ typedef struct {
     tpi_epilogue epilogue;
 } tpi_pool_op;
 
-/* One axis's factor in the divisor of an average; never 0. A given divisor counts as the depth's.
- */
+/* One axis's factor in the divisor of an average; never 0. A divisor that the caller gave counts
+ * as the depth's. */
 static inline int64_t tpi_pool_divisor(const tpi_pool_op *op, int spatial, int64_t output) {
     const tpi_axis *axis = &op->window.axes[spatial];
     if (op->divisor) return spatial == TPI_DEPTH ? op->divisor : 1;

@@ -4,25 +4,25 @@
 
 enum { MAX_TERMS = 2 * (TPI_AXES + 1), MAX_TRIES = 1 << 20 };
 
-/* Sums of stride * x, for 0 <= x <= most. */
+/* Sums of stride * x, for 0 <= x <= max. */
 typedef struct {
     int count;
     struct {
-        int64_t stride, most;
+        int64_t stride, max;
     } terms[MAX_TERMS];
 } lattice;
 
-static void add_term(lattice *sums, int64_t stride, int64_t most) {
-    if (stride == 0 || most == 0) return;
+static void add_term(lattice *sums, int64_t stride, int64_t max) {
+    if (stride == 0 || max == 0) return;
     int at = 0;
     while (at < sums->count && sums->terms[at].stride > stride) at++;
     if (at < sums->count && sums->terms[at].stride == stride) {
-        sums->terms[at].most = tpi_add_saturated(sums->terms[at].most, most);
+        sums->terms[at].max = tpi_add_saturated(sums->terms[at].max, max);
         return;
     }
     for (int i = sums->count++; i > at; i--) sums->terms[i] = sums->terms[i - 1];
     sums->terms[at].stride = stride;
-    sums->terms[at].most = most;
+    sums->terms[at].max = max;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): at most MAX_TERMS deep
@@ -31,12 +31,12 @@ static bool reaches(const lattice *sums, int first, int64_t target, int *tries) 
     int64_t stride = sums->terms[first].stride, rest = 0, divisor = stride;
     for (int i = first + 1; i < sums->count; i++) {
         rest =
-            tpi_add_saturated(rest, tpi_mul_saturated(sums->terms[i].stride, sums->terms[i].most));
+            tpi_add_saturated(rest, tpi_mul_saturated(sums->terms[i].stride, sums->terms[i].max));
         divisor = tpi_gcd(sums->terms[i].stride, divisor);
     }
     if (target % divisor != 0) return false;
-    int64_t least = tpi_max(tpi_ceil_div(target - rest, stride), 0);
-    for (int64_t x = tpi_min(target / stride, sums->terms[first].most); x >= least; x--) {
+    int64_t min = tpi_max(tpi_ceil_div(target - rest, stride), 0);
+    for (int64_t x = tpi_min(target / stride, sums->terms[first].max); x >= min; x--) {
         if (++*tries > MAX_TRIES || reaches(sums, first + 1, target - x * stride, tries))
             return true;
     }
@@ -80,9 +80,9 @@ bool tpi_overlaps_itself(const tpi_tensor *tensor) {
         add_term(&sums, tensor->strides[axis], tensor->dims[axis] - 2);
         int64_t target = -tensor->strides[axis];
         for (int later = axis + 1; later < TPI_AXES; later++) {
-            int64_t most = tensor->dims[later] - 1;
-            add_term(&sums, tensor->strides[later], tpi_mul_saturated(most, 2));
-            target += tensor->strides[later] * most;
+            int64_t max = tensor->dims[later] - 1;
+            add_term(&sums, tensor->strides[later], tpi_mul_saturated(max, 2));
+            target += tensor->strides[later] * max;
         }
         int tries = 0;
         if (target >= 0 && reaches(&sums, 0, target, &tries)) return true;

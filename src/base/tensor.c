@@ -6,15 +6,20 @@
 #include "src/base/status.h"
 
 const char *tp_type_name(tp_type type) {
-    static const char *const names[] = {"auto",    "f32", "bf16", "f16", "f8_e4m3",
-                                        "f8_e5m2", "s32", "s8",   "u8",  "s64"};
-    return (size_t)type < TPI_COUNT(names) ? names[type] : NULL;
+    return (unsigned)type < TPI_TYPES ? tpi_types[type].name : NULL;
 }
 
 const char *tp_layout_name(tp_layout layout) {
-    static const char *const names[] = {"auto",      "ncsp",    "nspc", "blocked8",
-                                        "blocked16", "strided", "any"};
-    return (size_t)layout < TPI_COUNT(names) ? names[layout] : NULL;
+    switch (layout) {
+    case TP_LAYOUT_AUTO: return "auto";
+    case TP_NCSP: return "ncsp";
+    case TP_NSPC: return "nspc";
+    case TP_BLOCKED8: return "blocked8";
+    case TP_BLOCKED16: return "blocked16";
+    case TP_STRIDED: return "strided";
+    case TP_LAYOUT_ANY: return "any";
+    }
+    return NULL;
 }
 
 tpi_dims_text tpi_format_dims(int rank, const int64_t dims[TPI_AXES]) {
@@ -100,10 +105,10 @@ static tp_status import_dims(const tp_tensor *given, tpi_tensor *tensor) {
     }
     *tensor = (tpi_tensor){.rank = given->rank, .dims = {1, 1, 1, 1, 1}};
     for (int axis = 0; axis < given->rank; axis++) {
-        int least = axis < TPI_D ? 0 : 1;
-        if (given->dims[axis] < least) {
+        int min = axis < TPI_D ? 0 : 1;
+        if (given->dims[axis] < min) {
             return TPI_INVALID("dims[%d] is %" PRId64 "; it must be at least %d", axis,
-                               given->dims[axis], least);
+                               given->dims[axis], min);
         }
         tensor->dims[tpi_inner_axis(given->rank, axis)] = given->dims[axis];
     }

@@ -3,7 +3,13 @@
 #define TILEPOOL_BASE_TENSOR_H
 
 #include "src/base/box.h"
-#include "src/base/type.h"
+#include "tables/types.h"
+
+/* Results rest on NaNs, infinities and the order of each sum. */
+#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||       \
+    defined(__NO_SIGNED_ZEROS__)
+#error "tilepool needs IEEE arithmetic: build it without -ffast-math, -Ofast and their parts"
+#endif
 
 typedef struct {
     tp_type type;

@@ -19,7 +19,7 @@ void tpi_text_put(tpi_text *text, const char *format, ...) {
 
 /* The bytes of the well-formed character at `text`, or 0. */
 static size_t character_bytes(const unsigned char *text) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const uint32_t min[] = {0, 0, 0x80, 0x800, 0x10000};
     if (*text < 0x80) return *text != 0;
     const size_t bytes = (size_t)__builtin_clz(~((uint32_t)*text << 24));
     if (bytes < 2 || bytes > 4) return 0;
@@ -28,7 +28,7 @@ static size_t character_bytes(const unsigned char *text) {
         if ((text[i] & 0xc0) != 0x80) return 0;
         code = code << 6 | (text[i] & 0x3fU);
     }
-    return code >= least[bytes] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? bytes : 0;
+    return code >= min[bytes] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? bytes : 0;
 }
 
 static size_t well_formed_bytes(const char *string) {

@@ -6,10 +6,10 @@
 
 static int64_t span_of(const tpi_axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
 
-static tp_status at_least(const char *field, int index, int64_t value, int64_t least) {
-    if (value >= least) return TP_OK;
+static tp_status at_least(const char *field, int index, int64_t value, int64_t min) {
+    if (value >= min) return TP_OK;
     return TPI_INVALID("%s[%d] is %" PRId64 "; it must be at least %" PRId64, field, index, value,
-                       least);
+                       min);
 }
 
 static tp_status unread(const char *field, int index, int64_t value) {
@@ -91,10 +91,10 @@ static tp_status place_padded(const tp_pooling *pooling, int i, tpi_axis *axis) 
     return TPI_INVALID("kernel[%d] and stride[%d] overflow: the last window must fit int64", i, i);
 }
 
-static void place_same(bool odd_cell_last, tpi_axis *axis) {
+static void place_same(bool pads_end_more, tpi_axis *axis) {
     axis->out = tpi_ceil_div(axis->in, axis->stride);
     int64_t total = tpi_max(0, (axis->out - 1) * axis->stride - axis->in + span_of(axis));
-    axis->pad_begin = odd_cell_last ? total / 2 : total - total / 2;
+    axis->pad_begin = pads_end_more ? total / 2 : total - total / 2;
     axis->pad_end = total - axis->pad_begin;
 }
 
@@ -116,19 +116,29 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
 }
 
 static tp_status place_windows(const tp_pooling *pooling, int i, tpi_axis *axis) {
-    TPI_TRY(check_unread_fields(pooling, i));
-    if (pooling->window_rule == TP_WINDOW_GLOBAL) return place_adaptive(1, i, axis);
-    if (pooling->window_rule == TP_WINDOW_ADAPTIVE) {
+    switch (pooling->window_rule) {
+    case TP_WINDOW_GLOBAL:
+        TPI_TRY(check_unread_fields(pooling, i));
+        return place_adaptive(1, i, axis);
+    case TP_WINDOW_ADAPTIVE:
+        TPI_TRY(check_unread_fields(pooling, i));
         return place_adaptive(pooling->output_size[i], i, axis);
+    case TP_WINDOW_PADDED:
+        TPI_TRY(check_unread_fields(pooling, i));
+        TPI_TRY(import_kernel(pooling, i, axis));
+        return place_padded(pooling, i, axis);
+    case TP_WINDOW_SAME_UPPER:
+    case TP_WINDOW_SAME_LOWER:
+        TPI_TRY(check_unread_fields(pooling, i));
+        TPI_TRY(import_kernel(pooling, i, axis));
+        place_same(pooling->window_rule == TP_WINDOW_SAME_UPPER, axis);
+        return TP_OK;
     }
-    TPI_TRY(import_kernel(pooling, i, axis));
-    if (pooling->window_rule == TP_WINDOW_PADDED) return place_padded(pooling, i, axis);
-    place_same(pooling->window_rule == TP_WINDOW_SAME_UPPER, axis);
-    return TP_OK;
+    return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
 }
 
 /* Steps that are never taken become 1, so that equal windows look equal. */
-static void settle(tpi_axis *axis) {
+static void canonicalize(tpi_axis *axis) {
     if (axis->kernel == 1) axis->dilation = 1;
     if (axis->out == 1) axis->stride = 1;
     if (axis->adaptive) return;
@@ -138,9 +148,6 @@ static void settle(tpi_axis *axis) {
 }
 
 tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_window *window) {
-    if ((unsigned)pooling->window_rule > TP_WINDOW_ADAPTIVE) {
-        return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
-    }
     TPI_TRY(check_past_rank(pooling, src->rank));
     int absent = TP_MAX_RANK - src->rank;
     window->taps = 1;
@@ -149,7 +156,7 @@ tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tp
         *axis = (tpi_axis){
             .in = src->dims[TPI_D + i], .out = 1, .kernel = 1, .stride = 1, .dilation = 1};
         if (i >= absent) TPI_TRY(place_windows(pooling, i - absent, axis));
-        settle(axis);
+        canonicalize(axis);
         if (!tpi_mul(window->taps, axis->kernel, &window->taps)) {
             return TPI_INVALID("kernel overflows: the count of taps must fit int64");
         }
@@ -208,13 +215,13 @@ tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs) {
     return outputs;
 }
 
-int64_t tpi_axis_most_inputs(const tpi_axis *axis, int64_t outputs) {
+int64_t tpi_axis_max_inputs(const tpi_axis *axis, int64_t outputs) {
     int64_t reach = axis->adaptive ? tpi_ceil_div(outputs * axis->in, axis->out) + 1
                                    : (outputs - 1) * axis->stride + span_of(axis);
     return tpi_min(reach, axis->in);
 }
 
-int64_t tpi_axis_most_outputs(const tpi_axis *axis, int64_t inputs) {
+int64_t tpi_axis_max_outputs(const tpi_axis *axis, int64_t inputs) {
     int64_t reach = axis->adaptive ? tpi_ceil_div(inputs * axis->out, axis->in) + 1
                                    : tpi_ceil_div(inputs + (span_of(axis) - 1), axis->stride);
     return tpi_min(reach, axis->out);

@@ -43,8 +43,8 @@ tpi_box tpi_window_inputs(const tpi_window *window, const tpi_box *outputs);
 tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs);
 
 /* The most that those two give along an axis for a box of this extent, wherever it lies. */
-int64_t tpi_axis_most_inputs(const tpi_axis *axis, int64_t outputs);
-int64_t tpi_axis_most_outputs(const tpi_axis *axis, int64_t inputs);
+int64_t tpi_axis_max_inputs(const tpi_axis *axis, int64_t outputs);
+int64_t tpi_axis_max_outputs(const tpi_axis *axis, int64_t inputs);
 
 /* Whether each output along this axis has the input at its own place for its only tap. */
 static inline bool tpi_axis_is_kept(const tpi_axis *axis) {

@@ -3,9 +3,9 @@
 #ifndef TILEPOOL_KERNELS_LANES_H
 #define TILEPOOL_KERNELS_LANES_H
 
-#include "src/base/type.h"
 #include "src/kernels/simd.h"
 #include "src/kernels/simd/minifloat.h"
+#include "tables/types.h"
 
 /* s32, s8 or u8. */
 INLINE vi load_ints(tp_type type, const void *from, int64_t n) {

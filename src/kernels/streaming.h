@@ -19,7 +19,8 @@ INLINE void stream_run(char *to, const char *from, int64_t bytes) {
     int64_t i = tpi_min((int64_t)(-(uintptr_t)to % TPI_CACHE_LINE), bytes);
     if (i) memcpy(to, from, (size_t)i);
     for (; i + TPI_CACHE_LINE <= bytes; i += TPI_CACHE_LINE) {
-        UNROLLED for (int part = 0; part < TPI_CACHE_LINE; part += VECTOR_BYTES) {
+        UNROLLED
+        for (int part = 0; part < TPI_CACHE_LINE; part += VECTOR_BYTES) {
             stream_bytes(to + i + part, (vi)vf_load(from + i + part), VECTOR_BYTES);
         }
     }

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "tests/support/enums.h"
 #include "tests/support/refusal.h"
 #include "tests/support/suite.h"
 
@@ -27,7 +28,7 @@ Test(bad_graph, inputs) {
     EXPECT_INVALID(compile_input((tp_tensor){.rank = 6, .dims = {1, 1, 1, 1, 1}}), "rank");
     EXPECT_INVALID(compile_input((tp_tensor){.rank = 3, .dims = {-1, 1, 1}}), "dims");
     EXPECT_INVALID(compile_input((tp_tensor){.rank = 3, .dims = {1, 1, 0}}), "dims");
-    EXPECT_INVALID(compile_input(*ROW(.type = TP_S64 + 1)), "type");
+    EXPECT_INVALID(compile_input(*ROW(.type = (tp_type)TPI_TYPES)), "type");
     EXPECT_INVALID(compile_input(*ROW(.type = (tp_type)-1)), "type");
     EXPECT_INVALID(compile_input(*ROW(.layout = TP_LAYOUT_ANY + 1)), "layout");
     EXPECT_INVALID(compile_input(*ROW(.layout = TP_STRIDED, .strides = {24, -8, 1})), "strides");
@@ -67,7 +68,7 @@ Test(bad_graph, poolings) {
     EXPECT_INVALID(POOL(.kernel = {2}, .pad_end = {-7}), "axis");
     EXPECT_INVALID(POOL(.kernel = {2}, .kind = TP_POOL_LP + 1), "kind");
     EXPECT_INVALID(POOL(.kernel = {2}, .nan = TP_NAN_IGNORE + 1), "nan");
-    EXPECT_INVALID(POOL(.kernel = {2}, .type = TP_S64 + 1), "type");
+    EXPECT_INVALID(POOL(.kernel = {2}, .type = (tp_type)TPI_TYPES), "type");
     EXPECT_INVALID(POOL(.kernel = {2}, .window_rule = TP_WINDOW_ADAPTIVE + 1), "window_rule");
     EXPECT_INVALID(POOL(.kernel = {2}, .output_size = {4}), "output_size");
     EXPECT_INVALID(POOL(.kernel = {2}, .divisor = 2), "divisor");
@@ -78,7 +79,7 @@ Test(bad_graph, poolings) {
 Test(bad_graph, outputs) {
     EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.rank = 4, .dims = {2, 3, 8, 1}}), "rank");
     EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.rank = 3, .dims = {2, 3, 7}}), "dims");
-    EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.type = TP_S64 + 1}), "type");
+    EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.type = (tp_type)TPI_TYPES}), "type");
     EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.layout = TP_LAYOUT_ANY + 1}), "layout");
     EXPECT_INVALID(compile_copy(&SRC, &(tp_tensor){.reserved = {1}}), "reserved");
     EXPECT_INVALID(compile_and_destroy(create_graph(), NULL), "outputs?|tp_output");
@@ -98,11 +99,11 @@ static tp_status compile_binary(const tp_tensor *b, tp_binary_op op) {
 }
 
 Test(bad_graph, elementwise_nodes) {
-    EXPECT_INVALID(compile_eltwise(TP_ROUND + 1, 0, 0), "op");
+    EXPECT_INVALID(compile_eltwise((tp_eltwise_op)TPI_ELTWISE_OPS, 0, 0), "op");
     EXPECT_INVALID(compile_eltwise((tp_eltwise_op)-1, 0, 0), "op");
     EXPECT_INVALID(compile_eltwise(TP_CLIP, 2, 1), "alpha");
     EXPECT_INVALID(compile_eltwise(TP_CLIP, 0, NAN), "beta");
-    EXPECT_INVALID(compile_binary(&SRC, TP_GE + 1), "op");
+    EXPECT_INVALID(compile_binary(&SRC, TP_ADD + TPI_BINARY_OPS), "op");
     EXPECT_INVALID(compile_binary(&SRC, (tp_binary_op)TP_POW), "op");
     EXPECT_INVALID(compile_binary(&(tp_tensor){.rank = 3, .dims = {2, 2, 8}}, TP_ADD), "dims");
     EXPECT_INVALID(compile_binary(&(tp_tensor){.rank = 3, .dims = {0, 3, 8}}, TP_ADD), "dims");

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "tests/support/enums.h"
 #include "tests/support/refusal.h"
 #include "tests/support/suite.h"
 
@@ -136,7 +137,8 @@ Test(bad_nodes, s64_has_no_arithmetic) {
 Test(bad_nodes, conversions_and_select) {
     const tp_value none = {0};
     const tp_tensor one = {.rank = 3, .dims = {1, 1, 1}};
-    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_S64 + 1, 0)), "type");
+    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), (tp_type)TPI_TYPES, 0)),
+                   "type");
     EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_F16, 2)), "overflow");
     EXPECT_INVALID(
         compile_value(tp_quantize(graph, input(TP_F32, 8), tp_input(graph, &one), none, TP_F16)),

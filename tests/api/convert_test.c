@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -29,13 +30,13 @@ static void check_conversion(scenario *s, tp_type to) {
 }
 
 Test(convert, from_every_narrow_value) {
-    for (tp_type from = TP_F32; from <= TP_U8; from++) {
+    FOR_EACH_ARITHMETIC_TYPE (from) {
         if (!is_narrow(from)) continue;
         scenario *s = scenario_create(1);
         ref_range *values = s->values[add_row(s, from, pattern_count(from))].at;
         for (int64_t i = 0; i < pattern_count(from); i++)
             values[i] = ref_exactly(value_of_pattern(from, i));
-        for (tp_type to = TP_F32; to <= TP_U8; to++) check_conversion(s, to);
+        FOR_EACH_ARITHMETIC_TYPE (to) check_conversion(s, to);
         scenario_destroy(s);
     }
 }
@@ -46,8 +47,7 @@ Test(convert, from_nan_of_any_payload) {
                                         0x7fffffff, 0xffffffff, 0x7fa00000};
     scenario *s = scenario_create(1);
     fill_cycle(&s->values[add_row(s, TP_F32, 100)], (double[]){NAN}, 1);
-    for (tp_type to = TP_BF16; to <= TP_U8; to++)
-        add_output(s, add_convert(s, 0, to, TP_OVERFLOW_SATURATE));
+    FOR_EACH_ARITHMETIC_TYPE (to) add_output(s, add_convert(s, 0, to, TP_OVERFLOW_SATURATE));
     for (int i = 0; i < test_isas()->count; i++) {
         s->options.max_isa = test_isas()->at[i];
         trial *t = trial_open(s, test_device());
@@ -90,7 +90,7 @@ static void check_boundaries(tp_type from, tp_type to) {
 }
 
 Test(convert, around_every_rounding_boundary) {
-    for (tp_type to = TP_F32; to <= TP_U8; to++) {
+    FOR_EACH_ARITHMETIC_TYPE (to) {
         if (!is_narrow(to)) continue;
         check_boundaries(TP_F32, to);
         check_boundaries(TP_S32, to);
@@ -104,7 +104,7 @@ Test(convert, at_the_limits_of_s32) {
     for (int i = 0; i < 2; i++) {
         scenario *s = scenario_create(1);
         fill_cycle(&s->values[add_row(s, i ? TP_S32 : TP_F32, 100)], edges, COUNT_OF(edges));
-        for (tp_type to = TP_F32; to <= TP_U8; to++) check_conversion(s, to);
+        FOR_EACH_ARITHMETIC_TYPE (to) check_conversion(s, to);
         scenario_destroy(s);
     }
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/enums.h"
 #include "tests/support/refusal.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
@@ -42,7 +43,7 @@ Test(describe, names) {
     cr_expect_str_eq(tp_version(), TP_VERSION);
     cr_expect_str_eq(tp_type_name(TP_F32), "f32");
     cr_expect_str_eq(tp_layout_name(TP_BLOCKED16), "blocked16");
-    cr_expect(!tp_type_name(TP_S64 + 1) && !tp_type_name((tp_type)-1));
+    cr_expect(!tp_type_name((tp_type)TPI_TYPES) && !tp_type_name((tp_type)-1));
     cr_expect(!tp_layout_name(TP_LAYOUT_ANY + 1) && !tp_layout_name((tp_layout)-1));
     cr_expect(!tp_isa_name(TP_ISA_SVE + 1) && !tp_isa_name((tp_isa)-1));
 }

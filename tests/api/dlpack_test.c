@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <dlpack/dlpack.h>
 
+#include "tests/support/enums.h"
 #include "tests/support/refusal.h"
 
 #define AXES(...) ((int64_t[]){__VA_ARGS__})
@@ -57,7 +58,7 @@ Test(dlpack, every_type_has_its_code) {
         [TP_F8_E4M3] = {E4M3FN, 8, 1}, [TP_F8_E5M2] = {E5M2, 8, 1},    [TP_S32] = {kDLInt, 32, 1},
         [TP_S8] = {kDLInt, 8, 1},      [TP_U8] = {kDLUInt, 8, 1},      [TP_S64] = {kDLInt, 64, 1}};
     DLTensor dl = floats(NULL, 0, NULL, NULL);
-    for (tp_type type = TP_F32; type <= TP_S64; type++) {
+    TPI_FOR_EACH_TYPE (type) {
         dl.dtype = codes[type];
         cr_expect_eq(described(dl, 0).type, type);
     }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 #include "tests/support/tangle.h"
 #include "tests/support/trial.h"
@@ -212,7 +213,7 @@ static int add_spread_input(scenario *s, tp_tensor shape, double low, double hig
 }
 
 static void each_eltwise(scenario *s) {
-    for (tp_eltwise_op op = TP_RELU; op <= TP_ROUND; op++) {
+    FOR_EACH_ELTWISE_OP (op) {
         const bool positive = op == TP_SQRT || op == TP_LOG || op == TP_POW;
         scenario_truncate(s, 0);
         int x =

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -47,7 +48,7 @@ Test(graphs, scale_bias_and_clamp) { for_each_seed(500, epilogue); }
 
 static void every_eltwise(scenario *s) {
     int src = add_any_input(s, draw_shape(&s->random));
-    for (tp_eltwise_op op = TP_RELU; op <= TP_ROUND; op++) {
+    FOR_EACH_ELTWISE_OP (op) {
         add_output(s, add_drawn_eltwise(s, src, op));
         check_variants(s);
         scenario_truncate(s, 1);

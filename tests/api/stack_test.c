@@ -7,6 +7,7 @@
 
 #include "tests/sched/host_pools.h"
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/hard_cases.h"
 #include "tests/support/require.h"
 #include "tests/support/reversal.h"
@@ -99,8 +100,7 @@ Test(stack, graphs_on_a_numa_machine) {
 
 static void every_eltwise_op(scenario *s) {
     const int src = add_any_input(s, draw_typed_shape(&s->random, draw_type(&s->random)));
-    for (tp_eltwise_op op = TP_RELU; op <= TP_ROUND; op++)
-        add_output(s, add_drawn_eltwise(s, src, op));
+    FOR_EACH_ELTWISE_OP (op) add_output(s, add_drawn_eltwise(s, src, op));
     check(s);
 }
 

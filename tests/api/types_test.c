@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/hard_cases.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
@@ -21,8 +22,8 @@ static void same_type(scenario *s) {
 Test(types, pools_that_keep_their_type) { for_each_seed(800, same_type); }
 
 static void every_pair(scenario *s) {
-    for (tp_type from = TP_F32; from <= TP_U8; from++) {
-        for (tp_type to = TP_F32; to <= TP_U8; to++) {
+    FOR_EACH_ARITHMETIC_TYPE (from) {
+        FOR_EACH_ARITHMETIC_TYPE (to) {
             add_output(s, add_typed_pool(s, from, to));
             check_variants(s);
             scenario_truncate(s, 0);
@@ -33,7 +34,9 @@ static void every_pair(scenario *s) {
 Test(types, every_pair_of_source_and_result) { for_each_seed(6, every_pair); }
 
 Test(types, hard_cases) {
-    for (tp_type type = TP_BF16; type <= TP_U8; type++) for_each_hard_pool(type, check_variants);
+    FOR_EACH_ARITHMETIC_TYPE (type) {
+        if (type != TP_F32) for_each_hard_pool(type, check_variants);
+    }
 }
 
 /* The bits themselves are bound, since the reference would store one NaN for all. The window before
@@ -113,7 +116,8 @@ Test(types, fusion_keeps_each_node_s_rounding) { for_each_seed(300, post_ops); }
 
 static void eltwise(scenario *s) {
     int src = add_any_input(s, draw_typed_shape(&s->random, draw_type(&s->random)));
-    add_output(s, add_drawn_eltwise(s, src, (tp_eltwise_op)random_int(&s->random, 0, TP_ROUND)));
+    add_output(s, add_drawn_eltwise(s, src,
+                                    (tp_eltwise_op)random_int(&s->random, 0, TPI_ELTWISE_OPS - 1)));
     check_variants(s);
 }
 
@@ -155,7 +159,7 @@ Test(types, s32_is_exact_and_saturates) {
     int a = add_literal(s, (tp_tensor){.type = TP_S32, .rank = 3, .dims = {1, EDGES, EDGES}}, edges,
                         EDGES);
     int b = add_literal(s, per_channel(shape_of(s, a)), edges, EDGES);
-    for (tp_binary_op op = TP_ADD; op <= TP_GE; op++) add_output(s, add_binary(s, a, b, op));
+    FOR_EACH_BINARY_OP (op) add_output(s, add_binary(s, a, b, op));
     add_output(s, add_eltwise(s, a, TP_RELU, 0, 0));
     add_output(s, add_eltwise(s, a, TP_CLIP, -1e9F, 3e9F));
     check_every_combination(s);

@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools/bazel:defs.bzl", "tp_test")
 
 tp_test(
@@ -8,4 +9,15 @@ tp_test(
         "//src/base",
         "//tests/support:cases",
     ],
+)
+
+sh_test(
+    name = "tables_test",
+    size = "small",
+    srcs = ["tables_test.py"],
+    data = [
+        "//include:tilepool.h",
+        "//tables:sources",
+    ],
+    tags = ["no-sanitizers"],
 )

@@ -54,5 +54,6 @@ tp_binary(
     deps = [
         ":engine",
         "//:tilepool",
+        "//tables",
     ],
 )

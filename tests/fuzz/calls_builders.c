@@ -1,4 +1,5 @@
 #include "tests/fuzz/calls.h"
+#include "tests/support/enums.h"
 #include "tests/support/require.h"
 
 tp_value take_value(script *from, const model *m, const model *other) {
@@ -98,18 +99,18 @@ static tp_value combine(script *from, model *m, model *other, tp_value a) {
     const tp_value b = take_partner(from, m, other, a);
     if (which == 0)
         return tp_binary(graph, a, b,
-                         (tp_binary_op)((unsigned)take_choice(from, TP_GE - TP_ADD + 1) + TP_ADD));
+                         (tp_binary_op)((unsigned)take_choice(from, TPI_BINARY_OPS) + TP_ADD));
     const tp_value c = take_byte(from) % 2 ? (tp_value){0} : take_partner(from, m, other, a);
     if (which == 1) return tp_select(graph, a, b, c);
-    if (which == 2) return tp_quantize(graph, a, b, c, (tp_type)take_choice(from, TP_S64 + 1));
+    if (which == 2) return tp_quantize(graph, a, b, c, (tp_type)take_choice(from, TPI_TYPES));
     if (which == 3) return tp_dequantize(graph, a, b, c);
     return tp_concat(graph, (tp_value[]){a, b, c}, c.id ? 3 : 2, take_choice(from, TP_MAX_RANK));
 }
 
 static tp_value transform(script *from, const model *m, tp_value a) {
     const uint8_t which = take_byte(from) % 3;
-    const int choice = take_choice(from, which == 0   ? TP_ROUND + 1
-                                         : which == 1 ? TP_S64 + 1
+    const int choice = take_choice(from, which == 0   ? TPI_ELTWISE_OPS
+                                         : which == 1 ? TPI_TYPES
                                                       : TP_MAX_RANK);
     if (which == 1)
         return tp_convert(m->graph, a, (tp_type)choice, (tp_overflow)take_choice(from, 2));

@@ -1,4 +1,5 @@
 #include "tests/fuzz/hostile.h"
+#include "tests/support/enums.h"
 
 #include <math.h>
 
@@ -29,7 +30,7 @@ float take_float(script *from) {
 }
 
 static void take_storage(script *from, tp_tensor *tensor) {
-    tensor->type = (tp_type)take_choice(from, TP_S64 + 1);
+    tensor->type = (tp_type)take_choice(from, TPI_TYPES);
     tensor->layout = (tp_layout)take_choice(from, TP_LAYOUT_ANY + 1);
     uint64_t stride = 1;
     for (int axis = TP_MAX_RANK - 1; tensor->layout == TP_STRIDED && axis >= 0; axis--) {
@@ -82,7 +83,7 @@ tp_pooling take_pooling(script *from, int rank) {
     const uint8_t flags = take_byte(from);
     if (flags & 1) pooling.window_rule = (tp_window_rule)take_choice(from, TP_WINDOW_ADAPTIVE + 1);
     if (flags & 2) pooling.nan = (tp_nan_rule)take_choice(from, 2);
-    if (flags & 4) pooling.type = (tp_type)take_choice(from, TP_S64 + 1);
+    if (flags & 4) pooling.type = (tp_type)take_choice(from, TPI_TYPES);
     const bool all = flags >= RARE, padded = all || pooling.window_rule == TP_WINDOW_PADDED;
     if (flags & 8 && (all || pooling.kind == TP_POOL_LP)) pooling.p = take_float(from);
     if (flags & 8 && (all || pooling.kind != TP_POOL_MAX) && !(pooling.p > 0))

@@ -35,7 +35,7 @@ static tpi_box bounded_need(const tpi_node *node, const tpi_tensor *operand, con
     for (int axis = 0; axis < TPI_AXES; axis++) {
         most[axis] = tpi_box_extent(box, axis);
         if (node->kind == TPI_NODE_POOL && axis >= TPI_D)
-            most[axis] = tpi_axis_most_inputs(&node->pool.window.axes[axis - TPI_D], most[axis]);
+            most[axis] = tpi_axis_max_inputs(&node->pool.window.axes[axis - TPI_D], most[axis]);
     }
     most[TPI_W] = tpi_max(most[TPI_W], TPI_MIN_WIDTH);
     tpi_box need = tpi_node_needs(node, 0, operand, box);

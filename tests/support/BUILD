@@ -21,12 +21,16 @@ tp_library(
         "buffer.h",
         "data.h",
         "draw.h",
+        "enums.h",
         "hard_cases.h",
         "random.h",
         "scenario.h",
         "tangle.h",
     ],
-    deps = ["//tests/reference"],
+    deps = [
+        "//tables",
+        "//tests/reference",
+    ],
 )
 
 # Puts those cases to the library. Whoever links it defines fail_test.

@@ -1,4 +1,5 @@
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 
 tp_type draw_type(random_source *source) { return (tp_type)random_int(source, TP_F32, TP_U8); }
 
@@ -47,8 +48,8 @@ int add_drawn_post_op(scenario *s, int src) {
     random_source *source = &s->random;
     bool usual = random_percent(source, 60);
     if (random_percent(source, 45))
-        return add_drawn_eltwise(s, src,
-                                 (tp_eltwise_op)random_int(source, 0, usual ? TP_CLIP : TP_ROUND));
+        return add_drawn_eltwise(
+            s, src, (tp_eltwise_op)random_int(source, 0, usual ? TP_CLIP : TPI_ELTWISE_OPS - 1));
     int other = add_any_input(s, draw_broadcast(source, shape_of(s, src)));
     tp_binary_op op = (tp_binary_op)random_int(source, TP_ADD, usual ? TP_MUL : TP_GE);
     return random_percent(source, 65) ? add_binary(s, src, other, op)

@@ -1,6 +1,7 @@
 /* A scenario as text, for failure messages. */
 #include <inttypes.h>
 
+#include "tests/support/enums.h"
 #include "tests/support/scenario.h"
 
 #define PRINT(...) (void)fprintf(file, __VA_ARGS__)
@@ -30,12 +31,6 @@ static const char *const KINDS[] = {"max", "avg_include_pad", "avg_exclude_pad",
 static const char *const WINDOWS[] = {"padded", "same_upper", "same_lower", "global", "adaptive"};
 static const char *const FORMATS[] = {"window", "plane", "tensor", "tensor_reversed"};
 static const char *const POLICIES[] = {"auto", "blocked8", "blocked16", "as_given"};
-static const char *const BINARIES[] = {"add", "sub", "mul", "div", "max", "min",
-                                       "eq",  "ne",  "lt",  "le",  "gt",  "ge"};
-static const char *const ELTWISES[] = {"relu",  "linear", "clip",        "tanh",      "sigmoid",
-                                       "abs",   "square", "sqrt",        "exp",       "log",
-                                       "pow",   "elu",    "softplus",    "gelu_erf",  "gelu_tanh",
-                                       "swish", "mish",   "hardsigmoid", "hardswish", "round"};
 
 static void print_list(FILE *file, const char *name, const int64_t *list, int count) {
     PRINT(" %s ", name);
@@ -64,8 +59,9 @@ static void print_node(FILE *file, const ref_node *node, const tp_tensor *shape)
     if (node->op >= REF_INDICES && node->op <= REF_UNPOOL)
         PRINT(" format %s", FORMATS[node->format]);
     if (node->op == REF_ELTWISE)
-        PRINT(" %s alpha %.9g beta %.9g", ELTWISES[node->eltwise], node->alpha, node->beta);
-    if (node->op == REF_BINARY) PRINT(" %s", BINARIES[node->binary - TP_ADD]);
+        PRINT(" %s alpha %.9g beta %.9g", tpi_eltwise_info_of(node->eltwise)->name, node->alpha,
+              node->beta);
+    if (node->op == REF_BINARY) PRINT(" %s", tpi_binary_info_of(node->binary)->name);
     if (node->op == REF_CONCAT || node->op == REF_SLICE) PRINT(" axis %d", node->axis);
     if (node->op == REF_SLICE) PRINT(" from %" PRId64, node->begin);
     if (node->overflow) PRINT(" saturate");

@@ -1,6 +1,7 @@
 #include "tests/support/tangle.h"
 
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 
 typedef struct {
     scenario *s;
@@ -9,7 +10,9 @@ typedef struct {
     int64_t most_elements;
 } tangle;
 
-static bool is_gradient_type(tp_type type) { return type <= TP_F16; }
+static bool is_gradient_type(tp_type type) {
+    return tpi_type_is_float(type) && !tpi_type_is_f8(type);
+}
 
 static int add_fresh(const tangle *t, tp_tensor shape) {
     if (t->style == TANGLE_ANYTHING) return add_any_input(t->s, shape);
@@ -118,9 +121,10 @@ static void add_round_trip(const tangle *t, int a) {
 
 static void add_unary(const tangle *t, int a) {
     if (t->style != TANGLE_EXACT) {
-        add_drawn_eltwise(t->s, a,
-                          (tp_eltwise_op)random_int(
-                              t->random, 0, random_percent(t->random, 50) ? TP_CLIP : TP_ROUND));
+        add_drawn_eltwise(
+            t->s, a,
+            (tp_eltwise_op)random_int(
+                t->random, 0, random_percent(t->random, 50) ? TP_CLIP : TPI_ELTWISE_OPS - 1));
     } else if (random_percent(t->random, 50)) {
         add_eltwise(t->s, a, TP_LINEAR, -1, 1);
     } else {
@@ -135,7 +139,8 @@ static void add_pair(const tangle *t, int a) {
     if (t->style == TANGLE_EXACT && op == TP_DIV) op = TP_SUB;
     const bool swapped = random_percent(t->random, 30);
     const int pair = add_binary(t->s, swapped ? b : a, swapped ? a : b, op);
-    if (op >= TP_EQ) add_node(t->s, (ref_node){.op = REF_SELECT, .operands = {pair, a, b}});
+    if (tpi_binary_info_of(op)->is_comparison)
+        add_node(t->s, (ref_node){.op = REF_SELECT, .operands = {pair, a, b}});
 }
 
 static void add_joined(const tangle *t, int a) {

@@ -9,6 +9,7 @@ tp_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//:tilepool",
+        "//tables",
         "//tools/graphs",
     ],
 )

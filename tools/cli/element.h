@@ -2,11 +2,11 @@
 #ifndef TILEPOOL_CLI_ELEMENT_H
 #define TILEPOOL_CLI_ELEMENT_H
 
-#include "tilepool.h"
+#include "tables/types.h"
 
-size_t element_bytes(tp_type type);
+static inline size_t element_bytes(tp_type type) { return (size_t)tpi_type_bytes(type); }
 
-/* NumPy's code without its byte order ("f4"), or NULL if NumPy has no such type. */
+/* NumPy's code without its byte order ("f4"), or NULL for a type that the command cannot save. */
 const char *numpy_code(tp_type type);
 
 /* TP_TYPE_AUTO if no type has this code. */

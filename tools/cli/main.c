@@ -58,7 +58,8 @@ static void info(tp_device *device, const options *flags) {
 static void explain_named_graph(tp_device *device, const options *flags) {
     for (flag_group group = 0; group <= GROUP_GRAPH; group++) refuse_flags(flags, group, "--graph");
     if (flags->word_count > 1) fail_usage("give --graph or a file, not both");
-    if (flags->layout.value > TP_NSPC) fail_usage("--graph takes --layout ncsp or nspc");
+    if (flags->layout.value != TP_NCSP && flags->layout.value != TP_NSPC)
+        fail_usage("--graph takes --layout ncsp or nspc");
     tp_plan *plan = compile_named_graph(device, flags);
     print_plan(plan, (tp_explain_format)flags->format);
     tp_plan_destroy(plan);

@@ -6,13 +6,14 @@
 #include <string.h>
 #include <strings.h>
 
+#include "tables/types.h"
 #include "tools/cli/fail.h"
 
-static const choice types[] = {
-    {"f32", TP_F32},         {"bf16", TP_BF16},       {"f16", TP_F16},
-    {"f8_e4m3", TP_F8_E4M3}, {"f8_e5m2", TP_F8_E5M2}, {"s32", TP_S32},
-    {"s8", TP_S8},           {"u8", TP_U8},           {NULL, 0},
-};
+enum { MAX_ISAS = 16 };
+
+/* parse_options fills these two. */
+static choice types[TPI_TYPES], isas[MAX_ISAS + 1];
+
 static const choice layouts[] = {
     {"ncsp", TP_NCSP},
     {"nspc", TP_NSPC},
@@ -51,12 +52,6 @@ static const choice formats[] = {
     {"text", TP_EXPLAIN_TEXT},
     {"graphviz", TP_EXPLAIN_GRAPHVIZ},
     {NULL, 0},
-};
-static const choice isas[] = {
-    {"auto", TP_ISA_AUTO},     {"portable", TP_ISA_PORTABLE},
-    {"sse42", TP_ISA_SSE42},   {"avx2", TP_ISA_AVX2},
-    {"avx512", TP_ISA_AVX512}, {"neon", TP_ISA_NEON},
-    {"sve", TP_ISA_SVE},       {NULL, 0},
 };
 
 typedef enum {
@@ -167,7 +162,16 @@ static void apply(const flag *f, const char *text, options *result) {
     }
 }
 
+static void list_types_and_isas(void) {
+    choice *next = types;
+    TPI_FOR_EACH_TYPE (type) {
+        if (tpi_type_has_arithmetic(type)) *next++ = (choice){tp_type_name(type), (int)type};
+    }
+    for (int isa = 0; isa < MAX_ISAS; isa++) isas[isa] = (choice){tp_isa_name((tp_isa)isa), isa};
+}
+
 void parse_options(int argc, char **argv, options *result) {
+    list_types_and_isas();
     enum { FIRST_FLAG = UCHAR_MAX + 1 };
     struct option table[COUNT(flags) + 1] = {0};
     for (int i = 0; i < (int)COUNT(flags); i++) {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arithmetic import Eltwise
+from .._enums import Eltwise
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
 from .._value import Value

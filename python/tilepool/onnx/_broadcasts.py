@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._arithmetic import Binary, binary
+from .._arithmetic import binary
+from .._enums import Binary
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import constant, where
 from .._value import Value, to_term

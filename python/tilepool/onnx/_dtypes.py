@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from .._enums import Type
 from .._errors import InvalidArgumentError, UnsupportedError
-from .._types import DTYPES, Type
+from .._types import DTYPES
 
 DType: TypeAlias = np.dtype[Any]
 Elements: TypeAlias = np.ndarray[Any, DType]

@@ -1,6 +1,7 @@
 """ONNX's integer conversions, which truncate and wrap, from nodes that round and saturate."""
 
-from .._arithmetic import Binary, binary
+from .._arithmetic import binary
+from .._enums import Binary
 from .._graph import where
 from .._value import Value
 from ._dtypes import F32, S32, U8, DType

@@ -194,7 +194,9 @@ def max_unpool1d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(_stock.max_unpool1d, 1, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(
+        _stock.max_unpool1d, 1, input, indices, kernel_size, stride, padding, output_size
+    )
 
 
 def max_unpool2d(
@@ -205,7 +207,9 @@ def max_unpool2d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(_stock.max_unpool2d, 2, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(
+        _stock.max_unpool2d, 2, input, indices, kernel_size, stride, padding, output_size
+    )
 
 
 def max_unpool3d(
@@ -216,4 +220,6 @@ def max_unpool3d(
     padding: Sizes = 0,
     output_size: Sequence[int] | None = None,
 ) -> Tensor:
-    return _max_unpool(_stock.max_unpool3d, 3, input, indices, kernel_size, stride, padding, output_size)
+    return _max_unpool(
+        _stock.max_unpool3d, 3, input, indices, kernel_size, stride, padding, output_size
+    )

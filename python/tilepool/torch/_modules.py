@@ -78,7 +78,7 @@ def _replace(module: nn.Module) -> None:
 
 def _reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
     """A copy needs a `forward` bound to itself, or it would pool with the original's settings."""
-    state = dict(module.__getstate__())  # type: ignore[call-overload]
+    state = dict(module.__getstate__())  # type: ignore[no-untyped-call]
     del state["__reduce_ex__"]
     if getattr(state.get("forward"), "__func__", None) in _FORWARDS.values():
         del state["forward"]

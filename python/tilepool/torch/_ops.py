@@ -64,7 +64,7 @@ def _save_for_pool(ctx: Any, inputs: Sequence[Any], output: list[Tensor]) -> Non
     input, _, channels_last, *fields = inputs
     ctx.source = _to_pool(fields), input.shape, channels_last
     # PyTorch calls this with autograd switched off, in two ways.
-    with torch.enable_grad(), _SetExcludeDispatchKeyGuard(DispatchKey.AutogradFunctionality, False):  # type: ignore[no-untyped-call]
+    with torch.enable_grad(), _SetExcludeDispatchKeyGuard(DispatchKey.AutogradFunctionality, False):
         ctx.input_slice = _gradients.empty_slice(input, ctx.source[0])
     ctx.save_for_backward(*output[1:])
 

@@ -11,7 +11,7 @@ from . import _functional, _stock
 def _alias(name: str) -> None:
     function, stock = getattr(_functional, name), getattr(_stock, name)
     if inspect.isbuiltin(stock):
-        _register_builtin(function, f"aten::{name}")  # type: ignore[no-untyped-call]
+        _register_builtin(function, f"aten::{name}")
     elif stock in boolean_dispatched:  # return_indices picks one of two functions
         boolean_dispatched[function] = boolean_dispatched[stock]
     else:

@@ -10,8 +10,8 @@ from torch.overrides import _get_current_function_mode_stack, has_torch_function
 from torch.utils._device import DeviceContext
 
 from .. import _arrays
-from .._arrays import Layout, Shape
-from .._types import Type
+from .._arrays import Shape
+from .._enums import Layout, Type
 from . import _guards
 from ._layouts import is_dense
 

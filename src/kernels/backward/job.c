@@ -37,8 +37,8 @@ bool tpi_next_channels(const tpi_backward_job *job, int64_t channels, tpi_box *p
 }
 
 int64_t tpi_divisor_bytes(const tpi_window *window, const int64_t extents[TPI_AXES]) {
-    int64_t rows = tpi_axis_most_outputs(&window->axes[TPI_HEIGHT], extents[TPI_H]);
-    int64_t columns = tpi_axis_most_outputs(&window->axes[TPI_WIDTH], extents[TPI_W]);
+    int64_t rows = tpi_axis_max_outputs(&window->axes[TPI_HEIGHT], extents[TPI_H]);
+    int64_t columns = tpi_axis_max_outputs(&window->axes[TPI_WIDTH], extents[TPI_W]);
     int64_t floats = tpi_mul_saturated(tpi_add_saturated(columns, TPI_MAX_LANES), 2);
     return tpi_mul_saturated(tpi_add_saturated(floats, rows), sizeof(float));
 }

@@ -107,7 +107,7 @@ static layout layout_for(const tpi_backward_kernel *kernel, const int64_t extent
     const tpi_axis *axes = request->op->window.axes, *width = &axes[TPI_WIDTH];
     const int64_t columns = tpi_min(extents[TPI_W], most_columns(kernel));
     const int64_t scales =
-        axes[TPI_DEPTH].kernel * axes[TPI_HEIGHT].kernel * tpi_axis_most_outputs(width, columns);
+        axes[TPI_DEPTH].kernel * axes[TPI_HEIGHT].kernel * tpi_axis_max_outputs(width, columns);
     const int64_t cells = tpi_scanned_cells(columns, width->kernel, width->stride);
     layout at = {0};
     at.sources =

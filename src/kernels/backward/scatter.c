@@ -39,7 +39,7 @@ static action action_for(const tpi_backward_request *request) {
     if (request->result == TP_S32) return ADD_INTEGER;
     int64_t terms = 1;
     for (int i = 0; i < TPI_SPATIAL; i++)
-        terms *= tpi_axis_most_outputs(&request->op->window.axes[i], 1);
+        terms *= tpi_axis_max_outputs(&request->op->window.axes[i], 1);
     return terms - 1 > TPI_MAX_ADDITIONS ? ADD_DOUBLE : ADD_FLOAT;
 }
 
@@ -79,8 +79,7 @@ static layout layout_for(const tpi_backward_request *request, const int64_t exte
     int64_t outputs = 0, cells = at.lanes;
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &window->axes[i];
-        outputs =
-            is_anywhere(request) ? axis->out : tpi_axis_most_outputs(axis, extents[TPI_D + i]);
+        outputs = is_anywhere(request) ? axis->out : tpi_axis_max_outputs(axis, extents[TPI_D + i]);
         at.digits[i] = tpi_reserve(&at.bytes, outputs, 3 * sizeof(float));
         cells = tpi_mul_saturated(cells, extents[TPI_D + i]);
     }

@@ -48,7 +48,7 @@ static layout lay_out(const tpi_backward_request *request, const int64_t extents
     layout at = {.lanes = lanes};
     int64_t outputs[TPI_SPATIAL];
     for (int i = 0; i < TPI_SPATIAL; i++) {
-        outputs[i] = tpi_axis_most_outputs(&window->axes[i], extents[TPI_D + i]);
+        outputs[i] = tpi_axis_max_outputs(&window->axes[i], extents[TPI_D + i]);
         at.covers[i] = tpi_reserve(&at.bytes, extents[TPI_D + i], sizeof(tpi_cover));
     }
     const size_t pixel = (size_t)lanes * (request->result == TP_S32 ? 8 : 4);

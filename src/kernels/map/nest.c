@@ -26,12 +26,14 @@ INLINE int64_t stride_of(const tpi_tensor *tensor, int axis, int64_t step) {
 
 INLINE void set_loop(tpi_loop *loop, const tpi_loop *value, int views) {
     loop->count = value->count;
-    UNROLLED for (int view = 0; view < views; view++) loop->strides[view] = value->strides[view];
+    UNROLLED
+    for (int view = 0; view < views; view++) loop->strides[view] = value->strides[view];
 }
 
 /* Unsigned, since a stride times a count may be one step beyond int64. */
 INLINE bool continues(const tpi_loop *inner, const tpi_loop *outer, int views) {
-    UNROLLED for (int view = 0; view < views; view++) {
+    UNROLLED
+    for (int view = 0; view < views; view++) {
         uint64_t span = (uint64_t)inner->strides[view] * (uint64_t)inner->count;
         if (span != (uint64_t)outer->strides[view]) return false;
     }
@@ -42,7 +44,8 @@ INLINE bool continues(const tpi_loop *inner, const tpi_loop *outer, int views) {
 INLINE void add_loop(tpi_nest *nest, view_list list, int axis, int64_t step, int64_t count) {
     if (count == 1) return;
     tpi_loop loop = {.count = count};
-    UNROLLED for (int view = 0; view < list.count; view++) {
+    UNROLLED
+    for (int view = 0; view < list.count; view++) {
         if (broadcasts(list, view, axis)) continue;
         loop.strides[view] = stride_of(&list.views[view]->tensor, axis, step);
     }
@@ -61,7 +64,8 @@ INLINE void add_loop(tpi_nest *nest, view_list list, int axis, int64_t step, int
 /* Returns how many of the `left` channels from `first` on the loops cover. */
 INLINE int64_t add_channel_loops(tpi_nest *nest, view_list list, int64_t first, int64_t left) {
     int64_t blocks = 0;
-    UNROLLED for (int view = 0; view < list.count; view++) {
+    UNROLLED
+    for (int view = 0; view < list.count; view++) {
         if (!broadcasts(list, view, TPI_C)) blocks |= list.views[view]->tensor.block;
     }
     int64_t small = blocks & 8 ? 8 : 16, large = blocks & 16 ? 16 : 8;
@@ -112,7 +116,8 @@ static void choose_rows(tpi_nest *nest, view_list list) {
 
 INLINE char *first_element(view_list list, int view, const tpi_box *box, int64_t channel) {
     int64_t at[TPI_AXES];
-    UNROLLED for (int axis = 0; axis < TPI_AXES; axis++) {
+    UNROLLED
+    for (int axis = 0; axis < TPI_AXES; axis++) {
         at[axis] = broadcasts(list, view, axis) ? 0 : axis == TPI_C ? channel : box->begin[axis];
     }
     return tpi_view_at(list.views[view], at);
@@ -120,7 +125,8 @@ INLINE char *first_element(view_list list, int view, const tpi_box *box, int64_t
 
 INLINE int64_t start(tpi_nest *nest, view_list list, const tpi_box *box, int64_t channel) {
     nest->depth = 0;
-    UNROLLED for (int axis = TPI_W; axis >= TPI_D; axis--) {
+    UNROLLED
+    for (int axis = TPI_W; axis >= TPI_D; axis--) {
         add_loop(nest, list, axis, 1, tpi_box_extent(box, axis));
     }
     int64_t covered = add_channel_loops(nest, list, channel, box->end[TPI_C] - channel);
@@ -128,7 +134,8 @@ INLINE int64_t start(tpi_nest *nest, view_list list, const tpi_box *box, int64_t
     merge_loops(nest, list.count);
     if (nest->depth > 2) choose_rows(nest, list);
     for (int level = 0; level < TPI_NEST_LOOPS; level++) nest->turns[level] = 0;
-    UNROLLED for (int view = 0; view < TPI_NEST_VIEWS; view++) {
+    UNROLLED
+    for (int view = 0; view < TPI_NEST_VIEWS; view++) {
         nest->at[view] = view < list.count ? first_element(list, view, box, channel) : NULL;
     }
     return channel + covered;

@@ -26,8 +26,10 @@ static tpi_run_kernel compute_kernel(const target_tables *tables, const tpi_map_
     case TPI_MAP_SELECT: return tables->binary->select;
     case TPI_MAP_LP_POWER: return tables->eltwise->lp_power;
     case TPI_MAP_LP_ROOT: return tables->eltwise->lp_root;
-    default: return NULL;
+    case TPI_MAP_CONVERT:
+    case TPI_MAP_REKEY: break;
     }
+    return NULL;
 }
 
 void tpi_recipe_for_op(tpi_target target, const tpi_map_op *op, const tpi_view *const *views,
@@ -130,19 +132,14 @@ void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_v
 const tpi_binary_table *tpi_binary_kernels(tpi_target target) { return all_tables[target].binary; }
 
 const char *tpi_map_name(const tpi_map_op *op) {
-    static const char *const eltwise[TPI_ELTWISE_OPS] = {
-        "relu",      "linear", "clip", "tanh",        "sigmoid",   "abs",      "square",
-        "sqrt",      "exp",    "log",  "pow",         "elu",       "softplus", "gelu_erf",
-        "gelu_tanh", "swish",  "mish", "hardsigmoid", "hardswish", "round"};
-    static const char *const binary[TPI_BINARY_OPS] = {"add", "sub", "mul", "div", "max", "min",
-                                                       "eq",  "ne",  "lt",  "le",  "gt",  "ge"};
     switch (op->kind) {
-    case TPI_MAP_ELTWISE: return eltwise[op->eltwise];
-    case TPI_MAP_BINARY: return binary[op->binary - TP_ADD];
+    case TPI_MAP_ELTWISE: return tpi_eltwise_info_of(op->eltwise)->name;
+    case TPI_MAP_BINARY: return tpi_binary_info_of(op->binary)->name;
     case TPI_MAP_SELECT: return "select";
     case TPI_MAP_REKEY: return "rekey";
     case TPI_MAP_LP_POWER: return "lp_power";
     case TPI_MAP_LP_ROOT: return "lp_root";
-    default: return "convert";
+    case TPI_MAP_CONVERT: break;
     }
+    return "convert";
 }

@@ -3,7 +3,7 @@
 #define TILEPOOL_KERNELS_MAP_TABLES_H
 
 #include "src/base/op.h"
-#include "src/base/type.h"
+#include "tables/types.h"
 
 /* Rows of elements in two places. Strides are in bytes. */
 typedef struct {

@@ -41,7 +41,7 @@ static inline int tpi_ladder_rungs(const tpi_axis *width, bool narrow) {
 
 /* The columns in a line that serves this many outputs. */
 static inline int64_t tpi_line_columns(const tpi_axis *width, bool narrow, int64_t outputs) {
-    if (!tpi_pads_lines(width, narrow)) return tpi_axis_most_inputs(width, outputs);
+    if (!tpi_pads_lines(width, narrow)) return tpi_axis_max_inputs(width, outputs);
     return (outputs - 1) * width->stride + (width->kernel - 1) * width->dilation + 1;
 }
 

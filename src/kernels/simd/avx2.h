@@ -86,16 +86,19 @@ INLINE vf vf_slide(vf a, vf b) {
 
 INLINE void vf_transpose(vf rows[LANES]) {
     vf pairs[LANES], quads[LANES];
-    UNROLLED for (int i = 0; i < LANES; i += 2) {
+    UNROLLED
+    for (int i = 0; i < LANES; i += 2) {
         pairs[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
         pairs[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
     }
-    UNROLLED for (int i = 0; i < LANES; i += 2) {
+    UNROLLED
+    for (int i = 0; i < LANES; i += 2) {
         int first = (i & 4) + (i >> 1 & 1);
         quads[i] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0x44);
         quads[i + 1] = _mm256_shuffle_ps(pairs[first], pairs[first + 2], 0xee);
     }
-    UNROLLED for (int i = 0; i < 4; i++) {
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
         rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
     }

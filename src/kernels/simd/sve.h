@@ -97,7 +97,8 @@ enum { QUADS = VECTOR_BYTES / 16 };
 
 INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
     svuint8_t x = svld1_u8(first_bytes(n), (const void *)(from + (QUADS - 1) * stride));
-    UNROLLED for (int k = QUADS - 2; k >= 0; k--) {
+    UNROLLED
+    for (int k = QUADS - 2; k >= 0; k--) {
         x = svsplice(first_bytes(16), svld1_u8(first_bytes(n), (const void *)(from + k * stride)),
                      x);
     }
@@ -106,7 +107,8 @@ INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
 
 INLINE void store_quads(char *to, int64_t stride, vi x, int64_t n) {
     svuint8_t bytes = AS(u8, x);
-    UNROLLED for (int k = 0; k < QUADS; k++, bytes = svext(bytes, bytes, 16)) {
+    UNROLLED
+    for (int k = 0; k < QUADS; k++, bytes = svext(bytes, bytes, 16)) {
         svst1_u8(first_bytes(n), (void *)(to + k * stride), bytes);
     }
 }

@@ -4,13 +4,16 @@
 
 /* Each round rotates the bits of (row, lane) by one, so log2(LANES) rounds swap the two. */
 INLINE void vf_transpose(vf rows[LANES]) {
-    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
+    UNROLLED
+    for (int round = 0; round < __builtin_ctz(LANES); round++) {
         vf zipped[LANES];
-        UNROLLED for (int64_t i = 0; i < LANES / 2; i++) {
+        UNROLLED
+        for (int64_t i = 0; i < LANES / 2; i++) {
             zipped[2 * i] = vf_zip_low(rows[i], rows[i + LANES / 2]);
             zipped[2 * i + 1] = vf_zip_high(rows[i], rows[i + LANES / 2]);
         }
-        UNROLLED for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+        UNROLLED
+        for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
     }
 }
 

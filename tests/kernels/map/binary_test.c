@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/kernels/map/flat.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 
 /* Each value beside each other, and for a select each as the condition too. */
@@ -15,7 +16,7 @@ static void check_pairs(random_source *source, tp_type type) {
         operands[1].at[i] = values.at[i % count];
         operands[2].at[i] = values.at[(i / count + i) % count];
     }
-    for (tp_binary_op op = TP_ADD; op <= TP_GE; op++) {
+    FOR_EACH_BINARY_OP (op) {
         flat_check(&(tpi_map_op){.kind = TPI_MAP_BINARY, .binary = op}, operands, type);
     }
     flat_check(&(tpi_map_op){.kind = TPI_MAP_SELECT}, operands, type);

@@ -4,11 +4,12 @@
 #include "tests/kernels/map/flat.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 
 /* Destroys the values. */
 static void check_to_every_type(ref_array values) {
-    for (tp_type type = TP_F32; type <= TP_U8; type++) {
+    FOR_EACH_ARITHMETIC_TYPE (type) {
         flat_check(&(tpi_map_op){.kind = TPI_MAP_CONVERT}, &values, type);
         if (type != TP_F8_E4M3 && type != TP_F8_E5M2) continue;
         flat_check(&(tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = TP_OVERFLOW_SATURATE},
@@ -83,7 +84,9 @@ Test(convert, keeps_a_nan_of_any_payload) {
     tp_tensor shape = {TP_F32, .rank = TPI_AXES, .dims = {1, 1, 1, 1, COUNT_OF(payloads)}};
     part from = whole_part(&shape, AGAINST_END);
     memcpy(from.memory.data, payloads, sizeof payloads);
-    for (shape.type = TP_BF16; shape.type <= TP_U8; shape.type++) {
+    FOR_EACH_ARITHMETIC_TYPE (type) {
+        if (type == TP_F32) continue;
+        shape.type = type;
         part to = whole_part(&shape, AGAINST_END);
         FOR_EACH_TARGET(target) {
             tpi_map_run(target, &(tpi_map_op){.kind = TPI_MAP_CONVERT}, &to.view,

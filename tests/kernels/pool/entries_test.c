@@ -9,6 +9,7 @@
 #include "src/plan/phases.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/draw.h"
+#include "tests/support/enums.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -38,7 +39,7 @@ static bool is_reduction(const char *family) {
 
 /* A table's name ends in its type's. */
 static tp_type draw_source_type(scenario *s) {
-    for (tp_type type = TP_F32; type < TP_S64; type++)
+    FOR_EACH_ARITHMETIC_TYPE (type)
         if (strcmp(strrchr(current_table->name, '_') + 1, tp_type_name(type)) == 0) return type;
     if (is_reduction("wide_sum"))
         return RANDOM_PICK(&s->random, tp_type, TP_S32, TP_S32, TP_S8, TP_U8);

@@ -4,6 +4,7 @@
 #include "src/base/checked.h"
 #include "src/kernels/lanes.h"
 #include "tests/support/buffer.h"
+#include "tests/support/enums.h"
 #include "tests/support/random.h"
 
 static void require(bool ok, const char *what, int lane) {
@@ -212,7 +213,7 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
 #endif
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
-    for (tp_type type = TP_F32; type <= TP_U8; type++) {
+    FOR_EACH_ARITHMETIC_TYPE (type) {
         check_type(source, a.f, type, (int)random_int(source, 1, LANES),
                    RANDOM_PICK(source, tp_overflow, TP_OVERFLOW_SPECIAL, TP_OVERFLOW_SATURATE));
     }

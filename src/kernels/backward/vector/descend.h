@@ -65,20 +65,24 @@ INLINE void add_windows(square shape, bool odd, const descending *d, const windo
     const vmask all = vi_eq(vi_splat(0), vi_splat(0));
     vf shares[2];
     window w = {0};
-    UNROLLED for (int k = 0; k < shape.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < shape.kernel; k++) {
         const int shift = shift_of(shape, odd, k), p = k % shape.stride;
         if (k == 0 || shift != shift_of(shape, odd, k - 1)) w = load_window(shape, row, shift);
         const vf x = w.value;
         shares[p] = k == p ? x : shares[p] + x;
-        UNROLLED for (int y = 0; y < shape.max * shape.kernel; y++) {
+        UNROLLED
+        for (int y = 0; y < shape.max * shape.kernel; y++) {
             const vmask mask = shape.in_place ? taps_eq(all, w.tap, d->taps[y][k])
                                               : vi_eq(w.number, d->numbers[y][k]);
             const bool first = k == p && y >= shape.kernel - shape.stride;
             sums[y][p] = first ? (vf)keep_where(mask, (vi)x, 4) : add_where(mask, sums[y][p], x);
         }
     }
-    UNROLLED for (int y = 0; y < !shape.max * shape.kernel; y++) {
-        UNROLLED for (int p = 0; p < shape.stride; p++) {
+    UNROLLED
+    for (int y = 0; y < !shape.max * shape.kernel; y++) {
+        UNROLLED
+        for (int p = 0; p < shape.stride; p++) {
             sums[y][p] = y < shape.kernel - shape.stride ? sums[y][p] + shares[p] : shares[p];
         }
     }
@@ -86,8 +90,9 @@ INLINE void add_windows(square shape, bool odd, const descending *d, const windo
 
 /* For a row of windows that does not exist. */
 INLINE void add_nothing(square shape, vf sums[][2]) {
-    UNROLLED for (int y = shape.kernel - shape.stride; y < shape.kernel; y++) sums[y][0] =
-        sums[y][1] = vf_splat(0);
+    UNROLLED
+    for (int y = shape.kernel - shape.stride; y < shape.kernel; y++)
+        sums[y][0] = sums[y][1] = vf_splat(0);
 }
 
 INLINE sum_kind kind_at(square shape, int y, int x) {
@@ -114,7 +119,8 @@ INLINE void fetch_step(square shape, descending *d, bool streams) {
     d->values += vector;
     d->indices += LANES;
     if (streams) return;
-    UNROLLED for (uintptr_t i = 0; i < bytes; i += TPI_CACHE_LINE) fetch(d->results + i);
+    UNROLLED
+    for (uintptr_t i = 0; i < bytes; i += TPI_CACHE_LINE) fetch(d->results + i);
     d->results += bytes;
 }
 
@@ -130,12 +136,14 @@ INLINE void descend_strip(square shape, bool odd, descending *d, uintptr_t to, w
             add_nothing(shape, sums);
         }
         row.values += (uintptr_t)d->value_row, row.indices += (uintptr_t)d->index_row;
-        UNROLLED for (int i = 0; i < shape.stride; i++, y++, to += (uintptr_t)d->row) {
+        UNROLLED
+        for (int i = 0; i < shape.stride; i++, y++, to += (uintptr_t)d->row) {
             if (__builtin_expect((uint64_t)y >= (uint64_t)d->rows, false)) continue;
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
             put_row(shape, odd, i, (char *)to, sums[i], n, streams);
         }
-        UNROLLED for (int i = shape.stride; i < shape.kernel; i++) {
+        UNROLLED
+        for (int i = shape.stride; i < shape.kernel; i++) {
             sums[i - shape.stride][0] = sums[i][0];
             sums[i - shape.stride][1] = sums[i][1];
         }
@@ -152,7 +160,8 @@ INLINE window_row strip_at(square shape, const tpi_descent *band, int64_t group,
     window_row row = {.values = values->first +
                                 (uintptr_t)(group * values->group + x * tpi_type_bytes(shape.type)),
                       .indices = indices->first + (uintptr_t)(group * indices->group + x)};
-    UNROLLED for (int shift = 0; shift < shape.kernel; shift++) {
+    UNROLLED
+    for (int shift = 0; shift < shape.kernel; shift++) {
         const vi columns = vi_iota() + (int32_t)(x + shift);
         row.real[shift] = mask_and(vi_gt(columns, vi_splat((int32_t)band->in_place.real.left - 1)),
                                    vi_gt(vi_splat((int32_t)band->in_place.real.right), columns));
@@ -188,8 +197,10 @@ INLINE void descend(square shape, const tpi_descent *band) {
                       ? (uint64_t)(real->bottom - real->top)
                       : 0;
     d.results = band->next;
-    UNROLLED for (int y = 0; y < shape.kernel; y++) {
-        UNROLLED for (int x = 0; x < shape.kernel; x++) {
+    UNROLLED
+    for (int y = 0; y < shape.kernel; y++) {
+        UNROLLED
+        for (int x = 0; x < shape.kernel; x++) {
             d.numbers[y][x] = vi_splat(band->numbers[y][x]);
             d.taps[y][x] = tap_number(vi_eq(vi_splat(0), vi_splat(0)), band->numbers[y][x]);
         }

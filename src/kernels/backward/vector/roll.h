@@ -36,14 +36,17 @@ typedef struct {
 
 /* With any rows, taps count from each row's first. */
 INLINE void hold_rows(rolled shape, int rows, const tpi_roll *r, const strip *s, held_rows *held) {
-    UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
         held->values[i] = s->values + s->sources[i].value;
         held->indices[i] = s->indices + s->sources[i].index;
-        UNROLLED for (int k = 0; k < shape.kernel; k++) {
+        UNROLLED
+        for (int k = 0; k < shape.kernel; k++) {
             held->taps[i][k] = tap_number(s->real, s->sources[i].number + k);
         }
     }
-    UNROLLED for (int k = 0; k < (rows == ANY_ROWS) * shape.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < (rows == ANY_ROWS) * shape.kernel; k++) {
         held->taps[0][k] = tap_number(s->real, shape.stride || k < r->kernel ? k : NO_TAP);
     }
 }
@@ -51,7 +54,8 @@ INLINE void hold_rows(rolled shape, int rows, const tpi_roll *r, const strip *s,
 INLINE void add_taps(rolled shape, const strip *s, const char *value, vtaps named,
                      const vtaps *taps, vf *sums) {
     const vf term = vf_held(load_vector(shape.type, value));
-    UNROLLED for (int k = 0; k < shape.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < shape.kernel; k++) {
         sums[k] = add_where(taps_eq(s->real, named, taps[k]), sums[k], term);
     }
 }
@@ -59,7 +63,8 @@ INLINE void add_taps(rolled shape, const strip *s, const char *value, vtaps name
 INLINE void add_window(rolled shape, int rows, const strip *s, const held_rows *held, int64_t value,
                        int64_t index, vf *sums) {
     vf shares = -vf_splat(0); /* which changes no term, not even a zero */
-    UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
         const char *values = held->values[i] + value, *indices = held->indices[i] + index;
         if (shape.max) add_taps(shape, s, values, load_taps(indices), held->taps[i], sums);
         if (!shape.max) shares += share_at(shape, s, values, indices);
@@ -75,13 +80,15 @@ INLINE void add_window(rolled shape, int rows, const strip *s, const held_rows *
             shares += share_at(shape, s, values, indices);
         }
     }
-    UNROLLED for (int k = 0; k < !shape.max * shape.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < !shape.max * shape.kernel; k++) {
         sums[k] = k < shape.kernel - (shape.stride ? shape.stride : 1) ? sums[k] + shares : shares;
     }
 }
 
 INLINE void move_on(rolled shape, vf *sums, int pixels) {
-    UNROLLED for (int k = 0; k < shape.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < shape.kernel; k++) {
         sums[k] = k + pixels < shape.kernel ? sums[k + pixels] : vf_splat(0);
     }
 }
@@ -119,7 +126,8 @@ INLINE void roll_sums(rolled shape, const tpi_roll *r, const strip *s) {
     const bool holds = shape.stride && shape.kernel <= MOST_HELD_ROWS;
     const int usual = holds ? (shape.kernel + shape.stride - 1) / shape.stride : 0;
     vf sums[MOST_TAPS];
-    UNROLLED for (int k = 0; k < shape.kernel; k++) sums[k] = vf_splat(0);
+    UNROLLED
+    for (int k = 0; k < shape.kernel; k++) sums[k] = vf_splat(0);
     if (!shape.stride) put_zeros(shape, s, 0, r->first);
     if (holds && s->count == usual) {
         s->far ? roll_windows(shape, usual, true, r, s, sums)

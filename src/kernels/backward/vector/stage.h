@@ -51,7 +51,8 @@ INLINE void move_run(tp_type type, motion how, char *memory, float *cells, int64
     const int64_t step = how == EMIT && type == TP_S32 ? 2 * LANES : LANES;
     for (char *end = memory + length / (4 * LANES) * 4 * bytes; memory != end;
          memory += 4 * bytes, cells += 4 * step) {
-        UNROLLED for (int i = 0; i < 4; i++) {
+        UNROLLED
+        for (int i = 0; i < 4; i++) {
             move_vector(type, how, memory + i * bytes, cells + i * step, LANES, scale);
         }
     }

@@ -35,17 +35,20 @@ INLINE void put_pixels(rolled shape, const strip *s, bool far, char *to, int64_t
                        int count) {
     const int64_t piece = piece_of(shape), before = TPI_CACHE_LINE - piece;
     if (!far || !s->streams) {
-        UNROLLED for (int k = 0; k < count; k++, to += s->pixel) {
+        UNROLLED
+        for (int k = 0; k < count; k++, to += s->pixel) {
             if (far) fetch((uintptr_t)to + s->to_results_ahead);
             store_bytes(to, bits[k], piece);
         }
         return;
     }
     if (!before || !s->lines) {
-        UNROLLED for (int k = 0; k < count; k++) stream_bytes(to + k * s->pixel, bits[k], piece);
+        UNROLLED
+        for (int k = 0; k < count; k++) stream_bytes(to + k * s->pixel, bits[k], piece);
         return;
     }
-    UNROLLED for (int k = 0; k < count; k++, to += s->pixel) {
+    UNROLLED
+    for (int k = 0; k < count; k++, to += s->pixel) {
         const char *line = s->lines + (x + k) * TPI_CACHE_LINE;
         for (int64_t i = 0; i < before; i += piece)
             stream_bytes(to - before + i, load_bytes(line + i, piece), piece);

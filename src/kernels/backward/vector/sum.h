@@ -13,9 +13,11 @@ INLINE vf add_cells(bool integers, vf a, vf b) {
 /* Several vectors side by side hide the latency of each one's sum. */
 INLINE void sum_chains(bool integers, int vectors, vf *sums, const float *from, int64_t count,
                        int64_t step) {
-    UNROLLED for (int v = 0; v < vectors; v++) sums[v] = vf_splat(0);
+    UNROLLED
+    for (int v = 0; v < vectors; v++) sums[v] = vf_splat(0);
     for (int64_t i = 0; i < count; i++) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++) {
             sums[v] = add_cells(integers, sums[v], vf_load(from + i * step + v * LANES));
         }
     }
@@ -26,15 +28,18 @@ INLINE void sum_vectors(bool integers, int vectors, float *to, const float *from
     vf sums[4];
     if (integers || count <= MAX_CHAIN) {
         sum_chains(integers, vectors, sums, from, count, step);
-        UNROLLED for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, sums[v]);
+        UNROLLED
+        for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, sums[v]);
         return;
     }
     f64_total totals[4] = {0};
     for (int64_t i = 0; i < count; i += MAX_CHAIN) {
         sum_chains(false, vectors, sums, from + i * step, tpi_min(count - i, MAX_CHAIN), step);
-        UNROLLED for (int v = 0; v < vectors; v++) totals[v] = total_plus(totals[v], sums[v]);
+        UNROLLED
+        for (int v = 0; v < vectors; v++) totals[v] = total_plus(totals[v], sums[v]);
     }
-    UNROLLED for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, total_rounded(totals[v]));
+    UNROLLED
+    for (int v = 0; v < vectors; v++) vf_store(to + v * LANES, total_rounded(totals[v]));
 }
 
 INLINE void sum_runs(bool integers, float *to, const float *from, const tpi_cover *covers,

@@ -81,7 +81,8 @@ INLINE void lone_items(variant v, const sweeping *s, char *to, const float *at, 
     int64_t left = turns.count;
     do {
         vf sums[2] = {0};
-        UNROLLED for (int list = 0; list < lists_of(v); list++) {
+        UNROLLED
+        for (int list = 0; list < lists_of(v); list++) {
             const float *own = own_register(cells[list]);
             sums[list] = add_term(v, s, sums[list], own, s->lone[list]);
             cells[list] = own + turns.cells;
@@ -96,7 +97,8 @@ INLINE void lone_items(variant v, const sweeping *s, char *to, const float *at, 
 INLINE void side_by_side(variant v, const sweeping *s, char *to, const float *at, tpi_turns items,
                          bool whole, int64_t *fetched) {
     vf sums[2][MOST_SIDE_BY_SIDE] = {0};
-    UNROLLED for (int list = 0; list < lists_of(v); list++) {
+    UNROLLED
+    for (int list = 0; list < lists_of(v); list++) {
         const tpi_term_list terms = s->sweep.lists[list];
         for (const tpi_term *t = terms.at; t != terms.at + terms.count;) {
             vf block[MOST_SIDE_BY_SIDE] = {0};
@@ -104,16 +106,19 @@ INLINE void side_by_side(variant v, const sweeping *s, char *to, const float *at
             do {
                 const held_term term = hold(v, &s->sweep, t);
                 const float *first = own_register(at + term.offset);
-                UNROLLED for (int i = 0; i < items.count; i++) {
+                UNROLLED
+                for (int i = 0; i < items.count; i++) {
                     const float *own = first + i * items.cells;
                     if (v.max && !__builtin_constant_p(items.cells)) own = own_register(own);
                     block[i] = add_term(v, s, block[i], own, term);
                 }
             } while (++t != end);
-            UNROLLED for (int i = 0; i < items.count; i++) sums[list][i] += block[i];
+            UNROLLED
+            for (int i = 0; i < items.count; i++) sums[list][i] += block[i];
         }
     }
-    UNROLLED for (int i = 0; i < items.count; i++) {
+    UNROLLED
+    for (int i = 0; i < items.count; i++) {
         look_ahead(v, s, fetched);
         put_item(v, s, to + i * items.bytes, sums[0][i], sums[1][i], whole);
     }
@@ -157,7 +162,8 @@ INLINE void sweep_items(variant v, const tpi_sweep *sweep) {
     sweeping s;
     s.sweep = *sweep;
     if (v.item == TPI_ITEM_NARROW) s.lane_cells = (vi)vf_load(sweep->lane_cells) & (LANES - 1);
-    UNROLLED for (int list = 0; list < v.lone * lists_of(v); list++) {
+    UNROLLED
+    for (int list = 0; list < v.lone * lists_of(v); list++) {
         s.lone[list] = hold(v, sweep, sweep->lists[list].at);
     }
     if (sweep->length == (v.item == TPI_ITEM_ZIP ? 2 * LANES : LANES)) {

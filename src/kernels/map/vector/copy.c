@@ -45,7 +45,8 @@ INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64
         }
     }
     for (; last == 0 && row + 4 <= plane.rows; row += 4) {
-        UNROLLED for (int64_t i = 0; i < 4; i++) {
+        UNROLLED
+        for (int64_t i = 0; i < 4; i++) {
             store_bytes(to + (row + i) * plane.to_row,
                         read_piece(from + (row + i) * plane.from_row, 0, fill_size, piece), piece);
         }
@@ -64,7 +65,8 @@ INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64
 
 INLINE void write_any_rows(char *to, const char *from, const tpi_plane *plane, int64_t fill_size) {
     int64_t bytes = plane->columns * plane->size;
-    UNROLLED for (int shift = 0; shift <= __builtin_ctz(VECTOR_BYTES); shift++) {
+    UNROLLED
+    for (int shift = 0; shift <= __builtin_ctz(VECTOR_BYTES); shift++) {
         int64_t piece = VECTOR_BYTES >> shift;
         if (piece < fill_size || bytes < piece) continue;
         write_rows(to, from, plane, fill_size, piece);

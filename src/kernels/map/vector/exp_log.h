@@ -18,7 +18,8 @@
 /* The constant term comes first. */
 INLINE vf polynomial(vf x, const float *coefficients, int count) {
     vf sum = vf_splat(coefficients[count - 1]);
-    UNROLLED for (int i = count - 2; i >= 0; i--) {
+    UNROLLED
+    for (int i = count - 2; i >= 0; i--) {
         sum = vf_mul_add(sum, x, vf_splat(coefficients[i]));
     }
     return sum;
@@ -120,7 +121,8 @@ INLINE precise scaled_log(vf x, const wide *factor) {
     logarithm parts = log_parts(x);
     wide s = WIDEN(parts.fraction) / (WIDEN(parts.fraction) + 2), square = s * s;
     wide series = square * (2.0 / 11) + 2.0 / 9;
-    UNROLLED for (int odd = 7; odd > 0; odd -= 2) series = series * square + 2.0 / odd;
+    UNROLLED
+    for (int odd = 7; odd > 0; odd -= 2) series = series * square + 2.0 / odd;
     wide product = (s * series + WIDEN(parts.exponent) * M_LN2) * *factor;
     return split_wide(&product);
 }

@@ -33,7 +33,8 @@ INLINE int64_t run_vectors(vector_function function, int operands, int64_t vecto
     const float *x = from[0], *y = from[operands > 1], *condition = from[operands - 1];
     vf alpha = vf_splat(op->alpha), beta = vf_splat(op->beta);
     for (; done + vectors * LANES <= n; done += vectors * LANES) {
-        UNROLLED for (int64_t i = 0; i < vectors; i++) {
+        UNROLLED
+        for (int64_t i = 0; i < vectors; i++) {
             int64_t at = done + i * LANES;
             inputs in = {vf_load(x + at), vf_load(y + at), vf_load(condition + at), alpha, beta};
             vf_store(to + at, function(in));

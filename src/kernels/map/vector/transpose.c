@@ -34,27 +34,33 @@ INLINE int log_two(int64_t x) { return __builtin_ctzll((uint64_t)x); }
 
 /* Each round moves element i of the n in a column of quads to place 2i mod (n - 1). */
 INLINE void zip_rounds(vi *vectors, int64_t count, int64_t size, int rounds) {
-    UNROLLED for (int round = 0; round < rounds; round++) {
+    UNROLLED
+    for (int round = 0; round < rounds; round++) {
         vi zipped[QUAD];
-        UNROLLED for (int64_t i = 0; i < count / 2; i++) {
+        UNROLLED
+        for (int64_t i = 0; i < count / 2; i++) {
             zipped[2 * i] = quad_zip_low(vectors[i], vectors[i + count / 2], size);
             zipped[2 * i + 1] = quad_zip_high(vectors[i], vectors[i + count / 2], size);
         }
-        UNROLLED for (int64_t i = 0; i < count; i++) vectors[i] = zipped[i];
+        UNROLLED
+        for (int64_t i = 0; i < count; i++) vectors[i] = zipped[i];
     }
 }
 
 /* Undoes as many rounds. Zipping a pair over and over brings it back, and passes through its
  * even and odd elements one round before. */
 INLINE void unzip_rounds(vi *vectors, int64_t count, int64_t size, int rounds) {
-    UNROLLED for (int round = 0; round < rounds; round++) {
+    UNROLLED
+    for (int round = 0; round < rounds; round++) {
         vi unzipped[QUAD];
-        UNROLLED for (int64_t i = 0; i < count / 2; i++) {
+        UNROLLED
+        for (int64_t i = 0; i < count / 2; i++) {
             zip_rounds(&vectors[2 * i], 2, size, log_two(QUAD / size));
             unzipped[i] = vectors[2 * i];
             unzipped[i + count / 2] = vectors[2 * i + 1];
         }
-        UNROLLED for (int64_t i = 0; i < count; i++) vectors[i] = unzipped[i];
+        UNROLLED
+        for (int64_t i = 0; i < count; i++) vectors[i] = unzipped[i];
     }
 }
 
@@ -75,11 +81,13 @@ INLINE char *planar_vector(sides s, block b, int64_t i) {
 INLINE void unpack_block(sides s, block b) {
     int64_t count = b.vectors * b.sets;
     vi vectors[QUAD];
-    UNROLLED for (int64_t i = 0; i < count; i++) {
+    UNROLLED
+    for (int64_t i = 0; i < count; i++) {
         vectors[i] = load_quads(first_quad(s, b, i), b.vectors * quad_stride(s, b), quad_bytes(b));
     }
     zip_rounds(vectors, count, b.size, log_two(b.sets * QUAD / b.size));
-    UNROLLED for (int64_t i = 0; i < count; i++) {
+    UNROLLED
+    for (int64_t i = 0; i < count; i++) {
         if (i / b.sets < b.used) store_bytes(planar_vector(s, b, i), vectors[i], VECTOR_BYTES);
     }
 }
@@ -87,7 +95,8 @@ INLINE void unpack_block(sides s, block b) {
 INLINE void pack_block(sides s, block b) {
     int64_t count = b.vectors * b.sets;
     vi vectors[QUAD];
-    UNROLLED for (int64_t i = 0; i < count; i++) {
+    UNROLLED
+    for (int64_t i = 0; i < count; i++) {
         vectors[i] = (vi)vf_load(planar_vector(s, b, i / b.sets < b.used ? i : 0));
     }
     if (b.sets == 1) {
@@ -95,7 +104,8 @@ INLINE void pack_block(sides s, block b) {
     } else {
         unzip_rounds(vectors, count, b.size, log_two(b.sets * QUAD / b.size));
     }
-    UNROLLED for (int64_t i = 0; i < count; i++) {
+    UNROLLED
+    for (int64_t i = 0; i < count; i++) {
         store_quads(first_quad(s, b, i), b.vectors * quad_stride(s, b), vectors[i], quad_bytes(b));
     }
 }
@@ -157,9 +167,11 @@ INLINE bool move_adjoining(sides s, bool packs, int64_t size, int64_t channels) 
 INLINE void move_square(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                         bool packs) {
     vf rows[LANES];
-    UNROLLED for (int i = 0; i < LANES; i++, from += from_stride) rows[i] = vf_load(from);
+    UNROLLED
+    for (int i = 0; i < LANES; i++, from += from_stride) rows[i] = vf_load(from);
     vf_transpose(rows);
-    UNROLLED for (int i = 0; i < LANES; i++, to += to_stride) {
+    UNROLLED
+    for (int i = 0; i < LANES; i++, to += to_stride) {
         vf_store(to, rows[i]);
         if (!packs) __builtin_prefetch(to + 3 * LINE);
     }

@@ -30,12 +30,13 @@ INLINE int loads_of(shape form) { return (columns_of(form) - 1) * form.stride + 
  * where its strip begins. */
 INLINE strip_row reduce_columns(const state *s, const acc *taps, shape form) {
     strip_row row;
-    UNROLLED for (int i = 0; i < columns_of(form); i++) {
+    UNROLLED
+    for (int i = 0; i < columns_of(form); i++) {
         const acc *own = taps + i * form.stride;
         if (AVERAGES || form.stride > 1) {
             row.of[i] = own[0];
-            UNROLLED for (int k = 1; k < form.kernel; k++) row.of[i] =
-                combine(s, row.of[i], own[k]);
+            UNROLLED
+            for (int k = 1; k < form.kernel; k++) row.of[i] = combine(s, row.of[i], own[k]);
             continue;
         }
         const acc *shared = taps + (i | 1);
@@ -52,22 +53,25 @@ INLINE strip_row load_columns(state *s, const strip_columns *columns, const char
     acc taps[TPI_MOST_STRIP_TAPS];
     if (!LIKELY(is_real)) {
         strip_row none;
-        UNROLLED for (int i = 0; i < columns_of(form); i++) none.of[i] = identity(s);
+        UNROLLED
+        for (int i = 0; i < columns_of(form); i++) none.of[i] = identity(s);
         return none;
     }
     from = as_base(from);
-    UNROLLED for (int k = 0; k < loads_of(form); k++) {
+    UNROLLED
+    for (int k = 0; k < loads_of(form); k++) {
         taps[k] = acc_load(s, from + columns->bytes[k], ITEMS);
         if (AVERAGES && form.edge)
             taps[k] =
                 (acc){(vf)((vi)taps[k].value & columns->real[k]), taps[k].extra & columns->real[k]};
     }
     watch_each(s, taps, loads_of(form));
-    UNROLLED for (int k = 0; k < loads_of(form); k++) taps[k] =
-        at_tap(taps[k], columns->numbers[k]);
+    UNROLLED
+    for (int k = 0; k < loads_of(form); k++) taps[k] = at_tap(taps[k], columns->numbers[k]);
     if (ahead) {
         from = as_base(from + ahead);
-        UNROLLED for (int k = 0; k < columns_of(form) * form.stride; k++)
+        UNROLLED
+        for (int k = 0; k < columns_of(form) * form.stride; k++)
             __builtin_prefetch(from + k * ITEMS * source_bytes(s));
     }
     return reduce_columns(s, taps, form);
@@ -76,7 +80,8 @@ INLINE strip_row load_columns(state *s, const strip_columns *columns, const char
 /* From the last column to the first, since those past the box's end land on its last. */
 INLINE void emit_each_column(state *s, const strip_columns *columns, strip_row row,
                              const ending *ends, spot to, shape form) {
-    UNROLLED for (int i = columns_of(form) - 1; i >= 0; i--)
+    UNROLLED
+    for (int i = columns_of(form) - 1; i >= 0; i--)
         emit(s, at_tap(row.of[i], -i * form.stride), ends[form.edge ? i : 0],
              spot_moved(to, columns->to[i], 1), ITEMS);
 }
@@ -94,8 +99,10 @@ INLINE void emit_columns(state *s, const strip_columns *columns, strip_row row, 
 }
 
 INLINE void find_endings(const tpi_strips *strips, int64_t rows_note, ending *ends, shape form) {
-    UNROLLED for (int i = 0; i < endings_of(form); i++) ends[i] =
-        ending_of_note(USES_NOTES ? strips->note * rows_note * strips->columns.notes[i] : 0);
+    UNROLLED
+    for (int i = 0; i < endings_of(form); i++)
+        ends[i] =
+            ending_of_note(USES_NOTES ? strips->note * rows_note * strips->columns.notes[i] : 0);
 }
 
 /* Each of `begun` is a window that has had some of its rows: the first one most of them. The first
@@ -106,35 +113,43 @@ INLINE void roll_columns(state *s, const tpi_strips *strips, const strip_columns
     const int64_t row_bytes = strips->down.from, ahead = later.from, rows = strips->rows;
     const uint64_t height = (uint64_t)strips->height;
     strip_row begun[MOST_TAPS - 1];
-    UNROLLED for (int k = 0; k < kept; k++) {
-        UNROLLED for (int i = 0; i < columns_of(form); i++) begun[k].of[i] = identity(s);
+    UNROLLED
+    for (int k = 0; k < kept; k++) {
+        UNROLLED
+        for (int i = 0; i < columns_of(form); i++) begun[k].of[i] = identity(s);
     }
     int64_t y = strips->top;
     for (int64_t output = -kept; output < rows; output++) {
         if (form.stride == 2 && output >= 0) {
             const strip_row row = load_columns(s, columns, from, (uint64_t)y < height, ahead, form);
-            UNROLLED for (int i = 0; i < columns_of(form); i++) begun[0].of[i] =
-                combine(s, begun[0].of[i], at_tap(row.of[i], form.kernel));
+            UNROLLED
+            for (int i = 0; i < columns_of(form); i++)
+                begun[0].of[i] = combine(s, begun[0].of[i], at_tap(row.of[i], form.kernel));
             y++, from += row_bytes;
         }
         const strip_row row = load_columns(s, columns, from, (uint64_t)y < height, ahead, form);
         y++, from += row_bytes;
         strip_row ended;
-        UNROLLED for (int i = 0; i < columns_of(form); i++) {
+        UNROLLED
+        for (int i = 0; i < columns_of(form); i++) {
             ended.of[i] =
                 combine(s, begun[0].of[i], at_tap(row.of[i], (form.kernel - 1) * form.kernel));
-            UNROLLED for (int k = 1; k < kept; k++) begun[k - 1].of[i] =
-                combine(s, begun[k].of[i], at_tap(row.of[i], (kept - k) * form.kernel));
+            UNROLLED
+            for (int k = 1; k < kept; k++)
+                begun[k - 1].of[i] =
+                    combine(s, begun[k].of[i], at_tap(row.of[i], (kept - k) * form.kernel));
             begun[kept - 1].of[i] = row.of[i];
         }
         if (output < 0) continue;
         ending ends[TPI_MOST_STRIP_COLUMNS];
-        UNROLLED for (int i = 0; i < endings_of(form); i++) ends[i] = columns->whole[i];
+        UNROLLED
+        for (int i = 0; i < endings_of(form); i++) ends[i] = columns->whole[i];
         if (USES_NOTES && !LIKELY(y >= form.kernel && (uint64_t)y <= height))
             find_endings(strips, strips->spans[output * strips->span_step].note, ends, form);
         emit_columns(s, columns, ended, ends, to, form);
         if (later.value) {
-            UNROLLED for (int i = 0; i < columns_of(form); i++)
+            UNROLLED
+            for (int i = 0; i < columns_of(form); i++)
                 __builtin_prefetch(to.value + later.value + i * ITEMS * source_bytes(s));
         }
         to = spot_moved(to, (spot_step){strips->down.value, strips->down.index, 0}, 1);
@@ -144,14 +159,16 @@ INLINE void roll_columns(state *s, const tpi_strips *strips, const strip_columns
 INLINE bool across_channels(const tpi_pool_call *call, const tpi_strips *strips, shape form) {
     state s = bypassing_state_of(call, VECTOR_BYTES == TPI_CACHE_LINE);
     strip_columns columns;
-    UNROLLED for (int k = 0; k < loads_of(form); k++) {
+    UNROLLED
+    for (int k = 0; k < loads_of(form); k++) {
         const int64_t place = strips->columns.places[k];
         columns.bytes[k] =
             k ? (place - strips->columns.places[0]) * strips->tap_bytes[TPI_WIDTH] : 0;
         columns.numbers[k] = (int32_t)place;
         columns.real[k] = vi_splat(place == k ? -1 : 0);
     }
-    UNROLLED for (int i = 0; i < columns_of(form); i++) {
+    UNROLLED
+    for (int i = 0; i < columns_of(form); i++) {
         const int64_t steps =
             i ? tpi_min(i, strips->columns.outputs - 1) * strips->columns.apart : 0;
         columns.to[i] = (spot_step){steps * call->result.pixel, steps * call->indices.pixel, 0};

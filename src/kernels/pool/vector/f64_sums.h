@@ -38,8 +38,9 @@ INLINE void add_tree(const state *s, const char *const from[TREE], int count, in
 static void add_waiting(const state *s, segments *waiting, int64_t length, double *totals) {
     static _Alignas(VECTOR_BYTES) const float zeros[MAX_SEGMENT];
     const char *from[TREE];
-    UNROLLED for (int i = 0; i < TREE; i++) from[i] =
-        i < waiting->count ? waiting->from[i] : (const char *)zeros;
+    UNROLLED
+    for (int i = 0; i < TREE; i++)
+        from[i] = i < waiting->count ? waiting->from[i] : (const char *)zeros;
     if (waiting->count <= 2) {
         add_tree(s, from, 2, length, totals);
     } else {
@@ -53,7 +54,8 @@ INLINE void add_segments(const state *s, segments *waiting, const char *first, i
                          int64_t count, int64_t length, double *totals) {
     for (; count >= TREE; count -= TREE, first += TREE * step) {
         const char *from[TREE];
-        UNROLLED for (int i = 0; i < TREE; i++) from[i] = first + i * step;
+        UNROLLED
+        for (int i = 0; i < TREE; i++) from[i] = first + i * step;
         add_tree(s, from, TREE, length, totals);
     }
     for (; count > 0; count--, first += step) {

@@ -51,12 +51,13 @@ INLINE void list_taps(const tpi_axis *axes, const tpi_fold *fold, const tpi_run 
 INLINE void fold_window(state *s, const char *from, const tap_list *listed, ending end, spot to,
                         int count) {
     acc taps[TPI_FEW_TAPS];
-    UNROLLED for (int t = 0; t < count; t++) taps[t] =
-        acc_load(s, from + (t ? listed->bytes[t] : 0), ITEMS);
+    UNROLLED
+    for (int t = 0; t < count; t++) taps[t] = acc_load(s, from + (t ? listed->bytes[t] : 0), ITEMS);
     watch_each(s, taps, count);
     acc total = at_tap(taps[0], NUMBERS_TAPS ? listed->numbers[0] : 0);
-    UNROLLED for (int t = 1; t < count; t++) total =
-        combine(s, total, at_tap(taps[t], NUMBERS_TAPS ? listed->numbers[t] : 0));
+    UNROLLED
+    for (int t = 1; t < count; t++)
+        total = combine(s, total, at_tap(taps[t], NUMBERS_TAPS ? listed->numbers[t] : 0));
     emit(s, total, end, to, ITEMS);
 }
 
@@ -64,7 +65,8 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
                             const tap_list *listed, ending end, int64_t ahead, int count) {
     const int64_t fresh = fold->fresh_taps;
     tap_list taps;
-    UNROLLED for (int t = 0; t < count; t++) {
+    UNROLLED
+    for (int t = 0; t < count; t++) {
         taps.bytes[t] = listed->bytes[t];
         if (NUMBERS_TAPS) taps.numbers[t] = listed->numbers[t];
     }
@@ -78,7 +80,8 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
             if (!s->bypasses) __builtin_prefetch(row.to.value + vector->value + fold->value_ahead);
             from = as_base(from + ahead + vector->channel * fold->ahead_gain);
             __builtin_prefetch(from);
-            UNROLLED for (int t = 1; t < count; t++) {
+            UNROLLED
+            for (int t = 1; t < count; t++) {
                 if (t >= fresh) break;
                 __builtin_prefetch(from + listed->fetched[t]);
             }
@@ -135,10 +138,12 @@ INLINE void fold_tap(state *s, const char *from, const int64_t *offsets, int64_t
                      acc *totals, int size) {
     /* Half a bundle at a time, where registers are few. */
     const int together = VECTOR_BYTES < 64 || USES_EXTRA ? (size + 1) / 2 : size;
-    UNROLLED for (int first = 0; first < size; first += together) {
+    UNROLLED
+    for (int first = 0; first < size; first += together) {
         const int count = size - first < together ? size - first : together;
         acc taps[ABREAST];
-        UNROLLED for (int i = 0; i < count; i++) {
+        UNROLLED
+        for (int i = 0; i < count; i++) {
             taps[i] = acc_load(s, from + offsets[first + i], ITEMS);
             totals[first + i] = combine(s, totals[first + i], at_tap(taps[i], tap));
         }
@@ -146,7 +151,8 @@ INLINE void fold_tap(state *s, const char *from, const int64_t *offsets, int64_t
     }
     if (LIKELY(!ahead)) return;
     from = as_base(from + ahead);
-    UNROLLED for (int i = 0; i < size; i++) __builtin_prefetch(from + offsets[i]);
+    UNROLLED
+    for (int i = 0; i < size; i++) __builtin_prefetch(from + offsets[i]);
 }
 
 INLINE void fold_source(state *s, const tpi_fold *fold, const tpi_run *run, const char *first,
@@ -154,7 +160,8 @@ INLINE void fold_source(state *s, const tpi_fold *fold, const tpi_run *run, cons
     const tpi_axis *axes = s->call->op->window.axes;
     if (run->taps == 0 || fold->rows == 0) return;
     int64_t offsets[ABREAST];
-    UNROLLED for (int i = 0; i < size; i++) offsets[i] = bundle[i].from;
+    UNROLLED
+    for (int i = 0; i < size; i++) offsets[i] = bundle[i].from;
     for (int64_t d = 0; d < fold->slices; d++) {
         const char *row = first + d * fold->tap_bytes[TPI_DEPTH];
         int64_t first_tap =
@@ -181,35 +188,43 @@ INLINE bool taps_interleave(const tpi_fold *fold) {
 /* From the latest block to the first. */
 INLINE void join_blocks(const state *s, const tpi_fold *fold, int64_t cell, acc *totals, int size) {
     if (fold->block_count == 0) return;
-    UNROLLED for (int i = 0; i < size; i++) totals[i] =
-        at_tap(totals[i], fold->block_count * fold->block_taps);
+    UNROLLED
+    for (int i = 0; i < size; i++)
+        totals[i] = at_tap(totals[i], fold->block_count * fold->block_taps);
     for (int64_t block = fold->block_count - 1; block >= 0; block--) {
         const char *line = as_base(fold->blocks[block] + cell);
         if (taps_interleave(fold)) {
-            UNROLLED for (int i = 0; i < size; i++) totals[i] = merge(
-                s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
+            UNROLLED
+            for (int i = 0; i < size; i++)
+                totals[i] = merge(
+                    s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
             continue;
         }
-        UNROLLED for (int i = 0; i < size; i++) totals[i] =
-            combine(s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps), totals[i]);
+        UNROLLED
+        for (int i = 0; i < size; i++)
+            totals[i] = combine(s, at_tap(spilled(line + i * ACC_BYTES), block * fold->block_taps),
+                                totals[i]);
     }
 }
 
 INLINE void emit_bundle(state *s, spot stretch, const tpi_listed_vector *bundle, ending end,
                         const acc *totals, int size) {
     if (LIKELY(is_usual(s))) {
-        UNROLLED for (int i = 0; i < size; i++)
+        UNROLLED
+        for (int i = 0; i < size; i++)
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
     }
     if (is_only_biased(s)) { /* the same text, built with that known */
-        UNROLLED for (int i = 0; i < size; i++)
+        UNROLLED
+        for (int i = 0; i < size; i++)
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
     }
     /* Through memory, so that all the other ways to finish are built once. */
     char stored[ABREAST * ACC_BYTES];
-    UNROLLED for (int i = 0; i < size; i++) spill(stored + i * ACC_BYTES, totals[i]);
+    UNROLLED
+    for (int i = 0; i < size; i++) spill(stored + i * ACC_BYTES, totals[i]);
     _Pragma("GCC unroll 1") for (int i = 0; i < size; i++)
         emit(s, spilled(stored + i * ACC_BYTES), end, listed_spot(stretch, &bundle[i]), ITEMS);
 }
@@ -218,28 +233,33 @@ INLINE void fold_bundle(state *s, const tpi_fold *fold, const tpi_run *run, fold
                         const tpi_listed_vector *bundle, ending end, int size) {
     const int64_t cell = (bundle - fold->runs->begin) * ACC_BYTES;
     acc totals[ABREAST];
-    UNROLLED for (int i = 0; i < size; i++) totals[i] = identity(s);
+    UNROLLED
+    for (int i = 0; i < size; i++) totals[i] = identity(s);
     const bool interleaves = taps_interleave(fold);
     if (fold->carried && !interleaves) {
         const char *line = as_base(fold->carried + cell);
-        UNROLLED for (int i = 0; i < size; i++) totals[i] = spilled(line + i * ACC_BYTES);
+        UNROLLED
+        for (int i = 0; i < size; i++) totals[i] = spilled(line + i * ACC_BYTES);
     }
     fold_source(s, fold, run, row.from, bundle, totals, size);
     if (fold->carried && interleaves) {
         const char *line = as_base(fold->carried + cell);
-        UNROLLED for (int i = 0; i < size; i++) totals[i] =
-            merge(s, spilled(line + i * ACC_BYTES), totals[i]);
+        UNROLLED
+        for (int i = 0; i < size; i++)
+            totals[i] = merge(s, spilled(line + i * ACC_BYTES), totals[i]);
     }
     if (fold->kept) {
         char *line = (char *)as_base(fold->kept + cell);
-        UNROLLED for (int i = 0; i < size; i++) spill(line + i * ACC_BYTES, totals[i]);
+        UNROLLED
+        for (int i = 0; i < size; i++) spill(line + i * ACC_BYTES, totals[i]);
     }
     if (!fold->value) return;
     join_blocks(s, fold, cell, totals, size);
     emit_bundle(s, row.to, bundle, end, totals, size);
     if (LIKELY(!fold->ahead) || s->bypasses) return;
     const char *later = as_base(row.to.value + fold->value_ahead);
-    UNROLLED for (int i = 0; i < size; i++) __builtin_prefetch(later + bundle[i].value);
+    UNROLLED
+    for (int i = 0; i < size; i++) __builtin_prefetch(later + bundle[i].value);
 }
 
 INLINE void fold_in_bundles(state *s, const tpi_fold *fold, const tpi_run *run, ending end) {

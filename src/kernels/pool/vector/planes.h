@@ -17,7 +17,8 @@ INLINE acc reduce_run(state *s, const tpi_pool_call *call, acc total, const char
         const int64_t end = AVERAGES ? tpi_min(length, done + CHAINS * MAX_CHAIN * LANES) : length;
         acc chains[CHAINS] = {identity(s), identity(s), identity(s), identity(s)};
         for (; done + CHAINS * LANES <= end; done += CHAINS * LANES) {
-            UNROLLED for (int64_t i = 0; i < CHAINS; i++) {
+            UNROLLED
+            for (int64_t i = 0; i < CHAINS; i++) {
                 int64_t at = done + i * LANES;
                 acc loaded = acc_load(s, from + at * source_bytes(s), LANES);
                 chains[i] = combine(s, chains[i], load_numbered(s, loaded, tap + at));
@@ -40,11 +41,13 @@ INLINE acc reduce_run(state *s, const tpi_pool_call *call, acc total, const char
 INLINE void reduce_short_planes(state *s, const tpi_pool_call *call, const char *first,
                                 int64_t length, acc totals[LANES]) {
     const int64_t apart = call->source.group;
-    UNROLLED for (int i = 0; i < LANES; i++) totals[i] = identity(s);
+    UNROLLED
+    for (int i = 0; i < LANES; i++) totals[i] = identity(s);
     for (int64_t done = 0; done < length; done += LANES) {
         const vmask real = lanes_below(length - done);
         const char *from = first + done * source_bytes(s);
-        UNROLLED for (int i = 0; i < LANES; i++, from += apart) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++, from += apart) {
             __builtin_prefetch(from + LANES * apart);
             totals[i] =
                 combine(s, totals[i], load_numbered(s, load_real(s, call, from, real), done));
@@ -54,8 +57,10 @@ INLINE void reduce_short_planes(state *s, const tpi_pool_call *call, const char 
 
 /* Leaves the result of totals[i] in lane i of totals[0]. */
 INLINE void reduce_lanes_of_all(const state *s, acc totals[LANES]) {
-    UNROLLED for (int round = 1; round <= __builtin_ctz(LANES); round++) {
-        UNROLLED for (int64_t i = 0; i < LANES >> round; i++) {
+    UNROLLED
+    for (int round = 1; round <= __builtin_ctz(LANES); round++) {
+        UNROLLED
+        for (int64_t i = 0; i < LANES >> round; i++) {
             acc a = totals[2 * i], b = totals[2 * i + 1];
             acc even = {vf_even(a.value, b.value), (vi)vf_even((vf)a.extra, (vf)b.extra)};
             acc odd = {vf_odd(a.value, b.value), (vi)vf_odd((vf)a.extra, (vf)b.extra)};
@@ -85,14 +90,16 @@ INLINE void emit_planes(state *s, const tpi_pool_call *call, acc totals, ending 
 INLINE void reduce_pixels(state *s, const char *from, int64_t step, int64_t count,
                           acc chains[2 * CHAINS]) {
     for (; count >= 2 * CHAINS; count -= 2 * CHAINS) {
-        UNROLLED for (int i = 0; i < 2 * CHAINS; i += 2, from += 2 * step) {
+        UNROLLED
+        for (int i = 0; i < 2 * CHAINS; i += 2, from += 2 * step) {
             acc a = acc_load(s, from, ITEMS), b = acc_load(s, from + step, ITEMS);
             watch(s, a, b);
             chains[i] = combine(s, chains[i], a);
             chains[i + 1] = combine(s, chains[i + 1], b);
         }
     }
-    UNROLLED for (int i = 0; i < 2 * CHAINS - 1; i++, from += step) {
+    UNROLLED
+    for (int i = 0; i < 2 * CHAINS - 1; i++, from += step) {
         if (i == count) break;
         acc a = acc_load(s, from, ITEMS);
         watch(s, a, a);
@@ -111,7 +118,8 @@ static bool blocked_planes(const tpi_pool_call *call) {
     for (int64_t group = 0; group < call->groups; group++) {
         for (int64_t lane = 0; lane < call->lanes; lane += ITEMS) {
             acc chains[2 * CHAINS];
-            UNROLLED for (int i = 0; i < 2 * CHAINS; i++) chains[i] = identity(&s);
+            UNROLLED
+            for (int i = 0; i < 2 * CHAINS; i++) chains[i] = identity(&s);
             for (int64_t z = 0; z < axes[TPI_DEPTH].in; z++) {
                 for (int64_t y = 0; y < axes[TPI_HEIGHT].in; y += rows) {
                     const char *run = tpi_pixel_at(&call->source, group, z, y, 0);
@@ -119,9 +127,11 @@ static bool blocked_planes(const tpi_pool_call *call) {
                                   rows * axes[TPI_WIDTH].in, chains);
                 }
             }
-            UNROLLED for (int level = 1; level <= __builtin_ctz(2 * CHAINS); level++) {
-                UNROLLED for (int64_t i = 0; i < 2 * CHAINS >> level; i++) chains[i] =
-                    combine(&s, chains[2 * i], chains[2 * i + 1]);
+            UNROLLED
+            for (int level = 1; level <= __builtin_ctz(2 * CHAINS); level++) {
+                UNROLLED
+                for (int64_t i = 0; i < 2 * CHAINS >> level; i++)
+                    chains[i] = combine(&s, chains[2 * i], chains[2 * i + 1]);
             }
             emit(&s, chains[0], end,
                  spot_moved(spot_of_row(call, group, 0, 0), lane_step(&s), lane), ITEMS);

@@ -166,8 +166,8 @@ enum { FLAGS_NAN = false };
 /* As `watch` for each pair. Each tap must also go into a `combine`, which is all the
  * watch that a method needs if its entry has flags_nan. */
 INLINE void watch_each(state *s, const acc *taps, int count) {
-    UNROLLED for (int i = 0; !FLAGS_NAN && i < count; i += 2)
-        watch(s, taps[i], taps[i + (i + 1 < count)]);
+    UNROLLED
+    for (int i = 0; !FLAGS_NAN && i < count; i += 2) watch(s, taps[i], taps[i + (i + 1 < count)]);
 }
 
 #ifndef HAS_MERGE

@@ -29,12 +29,14 @@ INLINE void roll_down(state *s, const tpi_strips *strips, const band *rows, cons
     const int kept = form.kernel - form.stride;
     int64_t y = rows->top;
     acc held[MOST_TAPS];
-    UNROLLED for (int k = 0; k < kept; k++, y++, from += rows->row_bytes) {
+    UNROLLED
+    for (int k = 0; k < kept; k++, y++, from += rows->row_bytes) {
         held[k] = LIKELY((uint64_t)y < (uint64_t)rows->height) ? reduce_row(s, row, from, form)
                                                                : identity(s);
     }
     do {
-        UNROLLED for (int k = kept; k < form.kernel; k++, y++, from += rows->row_bytes) {
+        UNROLLED
+        for (int k = kept; k < form.kernel; k++, y++, from += rows->row_bytes) {
             held[k] = LIKELY((uint64_t)y < (uint64_t)rows->height) ? reduce_row(s, row, from, form)
                                                                    : identity(s);
         }
@@ -45,7 +47,8 @@ INLINE void roll_down(state *s, const tpi_strips *strips, const band *rows, cons
             end = ending_of(strips->note * span->note, rows->column_notes);
         }
         emit(s, combine_all(s, held, form.kernel, form.kernel), end, to, row->results);
-        UNROLLED for (int k = 0; k < kept; k++) held[k] = held[k + form.stride];
+        UNROLLED
+        for (int k = 0; k < kept; k++) held[k] = held[k + form.stride];
         if (!s->bypasses) __builtin_prefetch(to.value + rows->value_ahead);
         to = spot_moved(to, rows->down, 1);
     } while (y != rows->end);

@@ -57,7 +57,8 @@ INLINE void take_tap(state *s, const scan_range *range, scan_taps taps, int64_t 
                      bool backward, scan_form form) {
     const char *from = taps.from + (place - range->real_begin) * taps.pixel;
     acc loaded[SCANS_ABREAST];
-    UNROLLED for (int i = 0; i < form.abreast; i++) {
+    UNROLLED
+    for (int i = 0; i < form.abreast; i++) {
         loaded[i] = acc_load(s, from + i * taps.apart, ITEMS);
         acc tap = at_tap(loaded[i], place - range->split);
         totals[i] = backward ? combine(s, tap, totals[i]) : combine(s, totals[i], tap);
@@ -69,7 +70,8 @@ INLINE void take_tap(state *s, const scan_range *range, scan_taps taps, int64_t 
 INLINE void find_suffixes(state *s, const scan_range *range, scan_taps taps, char *suffixes,
                           scan_form form) {
     acc totals[SCANS_ABREAST];
-    UNROLLED for (int i = 0; i < form.abreast; i++) totals[i] = identity(s);
+    UNROLLED
+    for (int i = 0; i < form.abreast; i++) totals[i] = identity(s);
     int64_t place = tpi_min(range->split, range->real_end) - 1;
     for (const int64_t last = tpi_max(range->end, range->real_begin); place >= last; place--) {
         take_tap(s, range, taps, place, totals, true, form);
@@ -79,7 +81,8 @@ INLINE void find_suffixes(state *s, const scan_range *range, scan_taps taps, cha
         if (LIKELY(place >= range->real_begin && place < range->real_end))
             take_tap(s, range, taps, place, totals, true, form);
         to -= form.abreast * ACC_BYTES;
-        UNROLLED for (int i = 0; i < form.abreast; i++) spill(to + i * ACC_BYTES, totals[i]);
+        UNROLLED
+        for (int i = 0; i < form.abreast; i++) spill(to + i * ACC_BYTES, totals[i]);
     }
 }
 
@@ -108,7 +111,8 @@ INLINE void scan_block(state *s, const scan_range *range, scan_taps taps, scan_r
     const char *suffix = s->call->workspace;
     find_suffixes(s, range, taps, s->call->workspace, form);
     acc totals[SCANS_ABREAST];
-    UNROLLED for (int i = 0; i < form.abreast; i++) totals[i] = identity(s);
+    UNROLLED
+    for (int i = 0; i < form.abreast; i++) totals[i] = identity(s);
     const int64_t first = tpi_max(range->split, range->real_begin), reach = range->kernel - 1;
     for (int64_t place = first; place < tpi_min(range->begin + reach, range->real_end); place++) {
         take_tap(s, range, taps, place, totals, false, form);
@@ -118,7 +122,8 @@ INLINE void scan_block(state *s, const scan_range *range, scan_taps taps, scan_r
         if (LIKELY(output + reach >= first && output + reach < range->real_end))
             take_tap(s, range, taps, output + reach, totals, false, form);
         if (form.emits) column_ending(s, &known, output - s->call->begin[TPI_WIDTH]);
-        UNROLLED for (int i = 0; i < form.abreast; i++, suffix += ACC_BYTES) {
+        UNROLLED
+        for (int i = 0; i < form.abreast; i++, suffix += ACC_BYTES) {
             acc total = at_tap(combine(s, spilled(suffix), totals[i]), range->split - output);
             if (form.emits) {
                 emit(s, total, known.end, spot_moved(out->to, out->apart, i), ITEMS);

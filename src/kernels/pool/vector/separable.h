@@ -56,7 +56,8 @@ static void climb_ladder(const state *shared, const batch *work) {
         cells -= (TPI_RUNG_TAPS - 1) * apart;
         for (int64_t i = 0; i < cells; i += LANES) {
             acc total = cells_load(from + i, extras);
-            UNROLLED for (int k = 1; k < TPI_RUNG_TAPS; k++) {
+            UNROLLED
+            for (int k = 1; k < TPI_RUNG_TAPS; k++) {
                 total =
                     combine(&s, total, at_tap(cells_load(from + i + k * apart, extras), k * taps));
             }
@@ -73,11 +74,13 @@ INLINE acc acc_permute(acc a, vi lanes) {
 INLINE void join_pieces(const state *s, const batch *work, const float *from, int64_t apart,
                         int count, acc *totals) {
     const int64_t extras = work->scratch.cells;
-    UNROLLED for (int i = 0; i < count; i++) totals[i] =
-        cells_load(from + work->piece_cells[0] + i * apart, extras);
+    UNROLLED
+    for (int i = 0; i < count; i++)
+        totals[i] = cells_load(from + work->piece_cells[0] + i * apart, extras);
     for (int64_t piece = 1; piece < work->pieces; piece++) {
         const float *cells = from + work->piece_cells[piece];
-        UNROLLED for (int i = 0; i < count; i++) {
+        UNROLLED
+        for (int i = 0; i < count; i++) {
             totals[i] =
                 combine(s, totals[i],
                         at_tap(cells_load(cells + i * apart, extras), work->piece_taps[piece]));
@@ -103,7 +106,8 @@ INLINE acc join_taps(const state *s, const batch *work, const float *from, tpi_s
         vmask real = lanes_below(tpi_min(taps.count - k, LANES));
         total = combine(s, total, acc_select(real, at_tap(some, taps.skipped + k), identity(s)));
     }
-    UNROLLED for (int step = 0; step < __builtin_ctz(LANES); step++) {
+    UNROLLED
+    for (int step = 0; step < __builtin_ctz(LANES); step++) {
         total = combine(s, total, acc_permute(total, vi_iota() ^ (1 << step)));
     }
     return total;
@@ -173,8 +177,8 @@ static __attribute__((noinline)) void finish_padded(batch *work, const float *fr
         for (const uintptr_t end = ahead + ahead_step; ahead < end; ahead += TPI_CACHE_LINE)
             __builtin_prefetch((const void *)ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
         bool alike = !USES_NOTES || (x >= inner_begin && x + SIDE_BY_SIDE * bunch <= inner_end);
-        UNROLLED for (int i = 0; i < SIDE_BY_SIDE;
-                      i++, x += bunch, row.to = spot_moved(row.to, next, 1)) {
+        UNROLLED
+        for (int i = 0; i < SIDE_BY_SIDE; i++, x += bunch, row.to = spot_moved(row.to, next, 1)) {
             if (picks) totals[i] = acc_permute(totals[i], work->source_lane);
             emit(&s, at_tap(totals[i], -row.tap_origin),
                  alike ? inner : ending_at(work, row.note, x), row.to, LANES);

@@ -41,8 +41,8 @@ INLINE int64_t strided_load(int k, shape form) {
 
 INLINE acc combine_all(state *s, const acc *taps, int count, int64_t tap_spacing) {
     acc total = taps[0];
-    UNROLLED for (int k = 1; k < count; k++) total =
-        combine(s, total, at_tap(taps[k], k * tap_spacing));
+    UNROLLED
+    for (int k = 1; k < count; k++) total = combine(s, total, at_tap(taps[k], k * tap_spacing));
     return total;
 }
 
@@ -70,7 +70,8 @@ INLINE void sort_lanes(acc taps[MOST_TAPS], shape form) {
 INLINE acc reduce_row(state *s, const row_taps *row, const char *from, shape form) {
     acc taps[MOST_TAPS];
     const bool strided = form.stride > 1;
-    UNROLLED for (int k = 0; k < form.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < form.kernel; k++) {
         const char *at =
             from + (strided ? strided_load(k, form) * source_bytes(s) : k * row->tap_bytes);
         taps[k] = form.edge ? load_real(s, row->call, at, row->real[k]) : acc_load(s, at, ITEMS);

@@ -23,7 +23,8 @@ INLINE void find_real_lanes(row_taps *row, int64_t origin, shape form) {
      */
     vi after = vi_iota() + (int32_t)tpi_min(origin - call->first_column, INT16_MAX);
     vi before = (int32_t)tpi_min(call->end_column - origin, INT16_MAX) - vi_iota();
-    UNROLLED for (int k = 0; k < form.kernel; k++) {
+    UNROLLED
+    for (int k = 0; k < form.kernel; k++) {
         int32_t offset = (int32_t)(form.stride == 1 ? k * dilation : strided_load(k, form));
         row->real[k] =
             mask_and(vi_gt(after, vi_splat(-1 - offset)), vi_gt(before, vi_splat(offset)));

@@ -1,0 +1,87 @@
+/* The table of elementwise ops. The header has their formulas. */
+#ifndef TILEPOOL_TABLES_ELEMENTWISE_H
+#define TILEPOOL_TABLES_ELEMENTWISE_H
+
+#include "tilepool.h"
+
+typedef enum {
+    TPI_NO_DEFAULTS,
+    TPI_DEFAULTS_IF_OMITTED, /* where a caller can omit them, as in the command; a 0 is 0 */
+    TPI_DEFAULTS_IF_ZERO,    /* also where all of them are 0, which is how C omits them */
+} tpi_defaults;
+
+typedef struct {
+    const char *name;
+    const char *alpha_name, *beta_name; /* NULL if the op ignores that parameter */
+    tpi_defaults defaults;
+    float alpha, beta;
+} tpi_eltwise_info;
+
+static const tpi_eltwise_info tpi_eltwise_ops[] = {
+    [TP_RELU] = {"relu", "SLOPE", .defaults = TPI_DEFAULTS_IF_OMITTED},
+    [TP_LINEAR] = {"linear", "ALPHA", .beta_name = "BETA"},
+    [TP_CLIP] = {"clip", "LOW", .beta_name = "HIGH"},
+    [TP_TANH] = {.name = "tanh"},
+    [TP_SIGMOID] = {.name = "sigmoid"},
+    [TP_ABS] = {.name = "abs"},
+    [TP_SQUARE] = {.name = "square"},
+    [TP_SQRT] = {.name = "sqrt"},
+    [TP_EXP] = {.name = "exp"},
+    [TP_LOG] = {.name = "log"},
+    [TP_POW] = {"pow", .alpha_name = "POWER"},
+    [TP_ELU] = {"elu", "ALPHA", .defaults = TPI_DEFAULTS_IF_OMITTED, .alpha = 1},
+    [TP_SOFTPLUS] = {.name = "softplus"},
+    [TP_GELU_ERF] = {.name = "gelu_erf"},
+    [TP_GELU_TANH] = {.name = "gelu_tanh"},
+    [TP_SWISH] = {"swish", "ALPHA", .defaults = TPI_DEFAULTS_IF_ZERO, .alpha = 1},
+    [TP_MISH] = {.name = "mish"},
+    [TP_HARDSIGMOID] = {"hardsigmoid", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
+    [TP_HARDSWISH] = {"hardswish", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
+    [TP_ROUND] = {.name = "round"},
+};
+
+typedef struct {
+    tp_binary_op op;
+    const char *name;
+    bool is_commutative;
+    bool is_comparison;
+} tpi_binary_info;
+
+static const tpi_binary_info tpi_binary_ops[] = {
+    {TP_ADD, "add", .is_commutative = true},
+    {TP_SUB, "sub", .is_commutative = false},
+    {TP_MUL, "mul", .is_commutative = true},
+    {TP_DIV, "div", .is_commutative = false},
+    {TP_MAX, "max", .is_commutative = true},
+    {TP_MIN, "min", .is_commutative = true},
+    {TP_EQ, "eq", .is_commutative = true, .is_comparison = true},
+    {TP_NE, "ne", .is_commutative = true, .is_comparison = true},
+    {TP_LT, "lt", .is_comparison = true},
+    {TP_LE, "le", .is_comparison = true},
+    {TP_GT, "gt", .is_comparison = true},
+    {TP_GE, "ge", .is_comparison = true},
+};
+
+enum {
+    TPI_ELTWISE_OPS = sizeof tpi_eltwise_ops / sizeof *tpi_eltwise_ops,
+    TPI_BINARY_OPS = sizeof tpi_binary_ops / sizeof *tpi_binary_ops,
+};
+
+/* These two give NULL for a number that is no such op. */
+static inline const tpi_eltwise_info *tpi_eltwise_info_of(tp_eltwise_op op) {
+    return (unsigned)op < TPI_ELTWISE_OPS ? &tpi_eltwise_ops[op] : NULL;
+}
+
+static inline const tpi_binary_info *tpi_binary_info_of(tp_binary_op op) {
+    for (int row = 0; row < TPI_BINARY_OPS; row++) {
+        if (tpi_binary_ops[row].op == op) return &tpi_binary_ops[row];
+    }
+    return NULL;
+}
+
+/* Whether the library takes these parameters for the op's defaults. */
+static inline bool tpi_eltwise_takes_defaults(const tpi_eltwise_info *op, float alpha, float beta) {
+    return op->defaults == TPI_DEFAULTS_IF_ZERO && alpha == 0 && (beta == 0 || !op->beta_name);
+}
+
+#endif
