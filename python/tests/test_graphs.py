@@ -255,7 +255,8 @@ def test_a_deep_graph():
     "x", [np.uint8([[[10, 20, 30, 200]]]), np.array([[[True, True, False, True]]])]
 )
 def test_an_unsigned_value_is_not_negated(x):
-    for negate in (operator.neg, lambda x: x * -1, lambda x: -2 * x, lambda x: 0 - x):
+    from_zeros = lambda x: 0 - x, lambda x: np.uint8(0) - x
+    for negate in (operator.neg, lambda x: x * -1, lambda x: -2 * x, *from_zeros):
         with pytest.raises(InvalidArgumentError, match=r"negated.*255 - \(255 - x\).max_pool"):
             run(negate, x)
     minima = x.reshape(1, 1, 2, 2).min(-1).astype(np.uint8)

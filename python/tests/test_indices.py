@@ -98,6 +98,41 @@ def test_backward_takes_the_indices_of_windows_that_hold_only_padding(index_form
     assert_array_equal(got, np.isin(X, values))
 
 
+@pytest.mark.parametrize("index_format", ["plane", "tensor", "tensor_reversed"])
+@pytest.mark.parametrize(
+    "pooling",
+    [
+        Pooling("max", (2, 3), padding=(2, 1)),
+        Pooling("max", 2, 1, "same", dilation=2),
+        Pooling("max", output_size=(3, 4), dtype=np.float16),
+    ],
+)
+def test_backward_takes_the_taps_of_a_window_and_no_other_place(pooling, index_format):
+    shape = (1, 1, *X.shape[2:])
+    pool = fuse(lambda x: x.pool_with_indices(pooling, index_format))
+    run = fuse(lambda grad, indices: grad.pool_backward(pooling, shape, indices, index_format))
+    values, flat = pool(np.zeros(shape, np.float32))
+    # A lone 1 wins in the windows that hold it.
+    seen = [pool(one.reshape(shape))[1] for one in np.eye(24, dtype=np.float32)]
+    for window in np.ndindex(flat.shape):
+        for index in range(-1, 24):
+            indices = flat.copy()
+            indices[window] = index
+            if any(each[window] == index for each in seen):
+                assert run(np.ones_like(values), indices).sum() == (indices >= 0).sum()
+            else:
+                with pytest.raises(InvalidArgumentError, match="real taps"):
+                    run(np.ones_like(values), indices)
+
+
+def test_backward_refuses_a_window_index_of_0_in_padding():
+    padded = Pooling("max", 2, padding=1)
+    values, indices = pooled("window", padded)
+    indices[0, 0, 0, 0] = 0
+    with pytest.raises(InvalidArgumentError, match="real taps"):
+        backward(values, indices, "window", padded)
+
+
 def test_an_empty_batch():
     values, indices = pooled("plane")
     assert tilepool.max_unpool(values[:0], indices[:0], (0, 3, 4, 6)).shape == (0, 3, 4, 6)

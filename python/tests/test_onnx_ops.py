@@ -235,6 +235,13 @@ def test_batch_normalization(shape, constants, dtype, tolerance):
     assert_close(got, wanted.astype(dtype), tolerance)
 
 
+@pytest.mark.parametrize("constants", [[], [1, 2, 3, 4]])
+def test_batch_normalization_of_offset_data(constants):
+    x, statistics = 1e5 + floats(0, 1, 2)[None, None] / 128, floats(1, 0, 1e5, 1e-4)[:, None]
+    got = run("BatchNormalization", x, *statistics, constants=constants, epsilon=0.0)
+    assert_close(got, floats(0, 100 / 128, 200 / 128)[None, None], 1e-6)
+
+
 @pytest.mark.parametrize("constants", [[], [1]])
 def test_older_versions_broadcast_from_an_axis(constants):
     x, middle, channel = normal(2, 3, 4, 3), normal(3, 4), normal(3)

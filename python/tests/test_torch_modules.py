@@ -141,6 +141,29 @@ def test_a_class_that_is_changed_later_has_its_way(clone):
     assert_same((pool(X), clone(pool)(X)), (-F.max_pool2d(-X, 2),) * 2)
 
 
+def test_a_later_class_may_take_more_arguments():
+    class Scaled(nn.MaxPool2d):
+        def forward(self, x, factor, offset=0):
+            return super().forward(x) * factor + offset
+
+    pool = replace_pooling(nn.MaxPool2d(2))
+    pool.__class__ = Scaled
+    assert_same(pool(X, 2, offset=1), F.max_pool2d(X, 2) * 2 + 1)
+
+
+@pytest.mark.parametrize("return_indices", [False, True])
+@pytest.mark.parametrize("name", ["max_pool2d", "adaptive_max_pool2d"])
+def test_hooks_on_the_backward_node_see_one_gradient(name, return_indices):
+    x, found = X.clone().requires_grad_(), []
+    with plans_run(2):
+        for module in (tpt, F):
+            results = getattr(module, name)(x, 2, return_indices=return_indices)
+            y = results[0] if return_indices else results
+            y.grad_fn.register_prehook(lambda grads: tuple(2 * grad for grad in grads))
+            found += torch.autograd.grad(y.sum(), x)
+    assert_same(*found)
+
+
 def test_a_parametrized_module_is_copied():
     pool = replace_pooling(nn.MaxPool2d(2))
     pool.register_buffer("note", torch.ones(1))

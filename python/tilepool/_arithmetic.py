@@ -131,6 +131,8 @@ def binary(op: Binary, a: Term, b: Term, truncate: bool = False) -> Node:
         type_ = Type.F32
     if isinstance(a, Node) and isinstance(b, Node):
         is_second_larger = b.traits.size > a.traits.size
+        if type_ == Type.U8 and a.constant is not None and a.constant.ndim == 0:
+            _refuse_negation(op, int(a.constant), is_first=False)
     else:
         is_second_larger = isinstance(b, Node)
         value, number = (b, a) if is_second_larger else (a, b)

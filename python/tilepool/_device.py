@@ -10,7 +10,7 @@ class Device:
 
     `threads` counts the caller. By default it is TILEPOOL_THREADS, or else all that the process
     may use. `executor` is a capsule named "tilepool.executor", of a tp_executor that is never
-    freed; with it the device starts no thread.
+    freed; with it the device starts no worker.
     """
 
     def __init__(self, threads: int | None = None, *, executor: object | None = None) -> None:

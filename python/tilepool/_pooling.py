@@ -8,7 +8,7 @@ import marshal
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Final, Literal, TypeAlias, get_args
 
 from numpy.typing import DTypeLike
 
@@ -31,6 +31,9 @@ Fields: TypeAlias = tuple[
     int, Shape, Shape, Shape, Shape, Shape, bool, int, int, int, Shape, int, float
 ]
 """Those of tp_pooling, in their order."""
+
+DILATION_FIELD: Final = 3
+TYPE_FIELD: Final = 8
 
 _INDEX_FORMATS = {name: ENUMERATORS[f"TP_INDEX_{name.upper()}"] for name in get_args(IndexFormat)}
 _PADDED, _GLOBAL = ENUMERATORS["TP_WINDOW_PADDED"], ENUMERATORS["TP_WINDOW_GLOBAL"]

@@ -27,7 +27,7 @@ class IndexUse(NamedTuple):
     indices: Node
     indexing: Indexing
     label: str  # for messages
-    is_backward: bool  # then the index of a window with no real tap is in order
+    backward_of: Fields | None  # the pool, each of whose indices must name a tap of its own window
 
 
 def _indexing(format_: IndexFormat, shape: Sequence[int], fields: Fields | None) -> Indexing:
@@ -103,4 +103,6 @@ def doubtful_indices(node: Node) -> IndexUse | None:
     indices, indexing = node.operands[1], node.op[2]
     if _are_found_by_pool(indices, indexing):
         return None
-    return IndexUse(indices, indexing, "pool_backward" if is_backward else node.op[1], is_backward)
+    if is_backward:
+        return IndexUse(indices, indexing, "pool_backward", node.op[1])
+    return IndexUse(indices, indexing, node.op[1], None)

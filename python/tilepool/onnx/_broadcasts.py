@@ -87,6 +87,10 @@ def _where(node: Node) -> Lowering:
     return Lowering([dtype], lambda condition, a, b: where(condition.value, a.value, b.value))
 
 
+# Folding a mean into the bias rounds it there. Up to this many deviations, that costs 2e-6 of one.
+_MAX_FOLDED_DEVIATIONS = 16
+
+
 def _batch_normalization(node: Node) -> Lowering:
     attributes, dtype = node.attributes, node.dtype(0, FLOATS)
     if attributes.get("training_mode") or not attributes.get("is_test", 1) or any(node.outputs[1:]):
@@ -113,6 +117,10 @@ def _batch_normalization(node: Node) -> Lowering:
         )
         with np.errstate(all="ignore"):
             factors = scales / np.sqrt(variances + epsilon)
+            if (abs(means) > _MAX_FOLDED_DEVIATIONS * np.sqrt(variances + epsilon)).any():
+                return ((wide - constant(means)) * constant(factors) + constant(biases)).astype(
+                    dtype
+                )
             return (wide * constant(factors) + constant(biases - means * factors)).astype(dtype)
 
     return Lowering([dtype], build)

@@ -32,19 +32,20 @@ def _saved_by_pytorch(pool: Pool, input: Tensor, indices: Sequence[Tensor]) -> l
 
 
 class TilepoolPool(torch.autograd.Function):
+    """Adopts a pool's results. The indices are no output, or hooks would see their gradient."""
+
     @staticmethod
     def forward(
-        ctx: Any, input: Tensor, kernel: Kernel, source: _Source, has_hooks: bool
-    ) -> tuple[Tensor, ...]:
-        results = kernel(input)
+        ctx: Any, input: Tensor, results: list[Tensor], source: _Source, has_hooks: bool
+    ) -> Tensor:
         ctx.source, ctx.has_hooks = source, has_hooks
         saved = _saved_by_pytorch(source[0], input, results[1:]) if has_hooks else results[1:]
         ctx.save_for_backward(*saved)
-        ctx.set_materialize_grads(False)  # or each backward would zero a gradient for the indices
-        return tuple(results)
+        ctx.set_materialize_grads(False)  # PyTorch passes an undefined gradient on, too
+        return results[0]
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
         if grad is None:
             return None, None, None, None
         pool, shape, channels_last, input_slice = ctx.source
@@ -97,11 +98,11 @@ def pool(input: Tensor, pool: Pool, indices: Indices, needs_grad: bool) -> Seque
     if prepared is None:
         return None
     kernel, channels_last = prepared
+    results = kernel(input)
     if not needs_grad:
-        return kernel(input)
+        return results
     source = pool, input.shape, channels_last, _gradients.empty_slice(input, pool)
-    results: Sequence[Tensor] = TilepoolPool.apply(input, kernel, source, has_hooks)  # type: ignore[no-untyped-call]
-    return results
+    return TilepoolPool.apply(input, results, source, has_hooks), *results[1:]  # type: ignore[no-untyped-call]
 
 
 def unpool(values: Tensor, indices: Tensor, shape: Shape, axes: int, channels_last: bool) -> Tensor:

@@ -47,18 +47,19 @@ def _make_forward(cls: type[nn.Module], name: str, settings: tuple[str, ...]) ->
         """Profilers and quantizers patch the class or the function, and expect to be called."""
         return type(module).forward is not stock_forward or getattr(F, name) is not stock
 
-    def pool(self: nn.Module, input: Tensor) -> Any:
-        if is_patched(self):
-            return type(self).forward(self, input)
+    def pool(self: nn.Module, input: Tensor, *more: Any, **named: Any) -> Any:
+        if more or named or is_patched(self):
+            return type(self).forward(self, input, *more, **named)
         return function(input, *[getattr(self, setting) for setting in settings])
 
-    def unpool(
+    def own_unpool(
         self: nn.Module, input: Tensor, indices: Tensor, output_size: list[int] | None = None
     ) -> Any:
-        if is_patched(self):
-            return type(self).forward(self, input, indices, output_size)
         windows = [getattr(self, setting) for setting in settings]
         return function(input, indices, *windows, output_size)
+
+    def unpool(self: nn.Module, *arguments: Any, **named: Any) -> Any:
+        return (type(self).forward if is_patched(self) else own_unpool)(self, *arguments, **named)
 
     # TorchScript follows __wrapped__ to PyTorch's source, and finds its F and Tensor in this file.
     forward: Callable[..., Any] = unpool if "unpool" in name else pool
