@@ -3,7 +3,10 @@ load("//tools/bazel:defs.bzl", "tp_library")
 tp_library(
     name = "base",
     srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["kinds.h"],
+    ),
     visibility = [
         "//src:__subpackages__",
         "//tests:__subpackages__",
@@ -13,4 +16,12 @@ tp_library(
         "//tables",
     ],
     alwayslink = True,
+)
+
+# It stands apart so that a new kind of node does not rebuild the vector kernels.
+tp_library(
+    name = "kinds",
+    hdrs = ["kinds.h"],
+    visibility = ["//src:__subpackages__"],
+    deps = [":base"],
 )

@@ -1,42 +1,98 @@
-/* The builder calls for forward pools. */
-#include "src/graph/graph.h"
-#include "src/graph/lp.h"
-#include "src/graph/nan_average.h"
+/* tp_pool and tp_pool_with_indices, which choose the nodes that a caller's pool is built from. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
-static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type *type) {
-    if (!tp_type_name(pooling->type)) return TPI_INVALID("type %d is unknown", (int)pooling->type);
-    if (pooling->type == TP_S64) return TPI_INVALID("type s64 serves flat indices only");
-    *type = pooling->type ? pooling->type : source;
-    return TP_OK;
+/* An f32 counts exactly up to here. */
+enum { MAX_COUNT = 1 << 24 };
+
+static tp_value pooled(tp_graph *graph, tp_value value, const tpi_pool_op *op) {
+    int node;
+    if (tpi_built_node(graph, value, &node) != TP_OK) return (tp_value){0};
+    const tp_status status = tpi_add_pool(graph, &node, op, TP_F32);
+    return tpi_graph_finish(graph, "an average", status, node);
 }
 
-tp_status tpi_add_pooled(tp_graph *graph, int *value, tpi_node_kind kind, const tpi_pool_op *op,
-                         tp_type type) {
-    tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
-    tpi_node node = tpi_node_make(kind, *value, &shape);
-    node.pool = *op;
-    TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));
-    return tpi_graph_add(graph, &node, value);
+static bool counts_pads(const tpi_pool_op *op) {
+    bool padded = false;
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        padded |= op->window.axes[i].pad_begin > 0 || op->window.axes[i].pad_end > 0;
+    return padded && op->kind == TP_POOL_AVG_INCLUDE_PAD;
 }
 
-static tp_status check_pool(const tp_graph *graph, tp_value src, const tp_pooling *pooling,
-                            int *value, tpi_pool_op *op, tp_type *type) {
-    TPI_TRY(tpi_graph_number_operand(graph, src, "src", value));
-    TPI_TRY(tpi_pooling_import(pooling, tpi_graph_tensor(graph, *value), op));
-    return result_type(pooling, tpi_graph_tensor(graph, *value)->type, type);
+/* Counts the taps of each window that lie in the input or its pads, times `unit`. Only the last
+ * window of an axis can have fewer than its kernel, through ceil_mode. */
+static tp_value padded_counts(tp_graph *graph, tpi_pool_op op, int rank, float unit) {
+    tp_value counts = tpi_scalar(graph, rank, unit);
+    op.divisor = 0;
+    for (int axis = 2; axis < rank; axis++) {
+        const int along = tpi_inner_axis(rank, axis), spatial = along - TPI_D;
+        const int64_t outputs = op.window.axes[spatial].out,
+                      kernel = op.window.axes[spatial].kernel;
+        const int64_t last = tpi_pool_divisor(&op, spatial, outputs - 1);
+        tp_value factor = tpi_scalar(graph, rank, (float)last);
+        if (last != kernel && outputs > 1) {
+            tpi_tensor others = {.type = TP_F32, .rank = rank, .dims = {1, 1, 1, 1, 1}};
+            others.dims[along] = outputs - 1;
+            const tp_value parts[] = {tpi_constant(graph, &others, (float)kernel), factor};
+            factor = tp_concat(graph, parts, 2, axis);
+        }
+        counts = tp_binary(graph, counts, factor, TP_MUL);
+    }
+    return counts;
+}
+
+/* Builds the divisor of each window, which is 0 only for a window of NaNs alone. */
+static tp_value count_numbers(tp_graph *graph, tp_value x, tp_value is_number,
+                              const tpi_pool_op *sum, int rank) {
+    const bool pads = counts_pads(sum);
+    if (!pads && !tpi_window_may_be_empty(&sum->window)) return pooled(graph, is_number, sum);
+    const tp_value nans = pooled(graph, tp_binary(graph, x, x, TP_NE), sum);
+    if (pads) {
+        const tp_value all = padded_counts(graph, *sum, rank, 1 / (float)sum->divisor);
+        return tp_binary(graph, tp_eltwise(graph, nans, TP_LINEAR, -1, 0), all, TP_ADD);
+    }
+    const tp_value numbers = pooled(graph, is_number, sum);
+    return tp_select(graph, numbers, numbers,
+                     tp_binary(graph, nans, tpi_scalar(graph, rank, 0), TP_EQ));
+}
+
+/* An f32 average that skips NaNs is the sum of the taps that are numbers, over their count. Both
+ * are pooled over one power of 2, which is exact, cancels in the quotient, and keeps the sum within
+ * f32's range. */
+static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op *op) {
+    const tpi_tensor source = *tpi_graph_tensor(graph, *value);
+    const int64_t taps = op->window.taps,
+                  plane = source.dims[TPI_D] * source.dims[TPI_H] * source.dims[TPI_W];
+    if (counts_pads(op) && tpi_min(taps, 2 * plane) > MAX_COUNT) {
+        return TPI_FAIL(TP_UNSUPPORTED,
+                        "the kernel has %" PRId64 " taps; an average that counts its "
+                        "pads and skips NaNs takes %d",
+                        taps, MAX_COUNT);
+    }
+    tpi_pool_op sum = *op;
+    for (sum.divisor = 1; sum.divisor < tpi_min(taps, plane);) sum.divisor *= 2;
+    const tp_value x = tpi_graph_value(graph, *value), is_number = tp_binary(graph, x, x, TP_EQ);
+    const tp_value numbers = tp_select(graph, is_number, x, tpi_scalar(graph, source.rank, 0));
+    const tp_value total = pooled(graph, numbers, op->divisor ? op : &sum);
+    const tp_value count = count_numbers(graph, x, is_number, &sum, source.rank);
+    const tp_value mean = op->divisor
+                              ? tp_select(graph, count, total, tpi_scalar(graph, source.rank, NAN))
+                              : tp_binary(graph, total, count, TP_DIV);
+    return tpi_built_node(graph, mean, value);
 }
 
 static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value) {
     tpi_pool_op op;
     tp_type type;
-    TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
+    TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
     const bool skips_nan = pooling->nan == TP_NAN_IGNORE && pooling->kind != TP_POOL_MAX &&
                            !tpi_type_is_integer(tpi_graph_tensor(graph, *value)->type);
-    if (pooling->kind != TP_POOL_LP && !skips_nan)
-        return tpi_add_pooled(graph, value, TPI_NODE_POOL, &op, type);
+    if (pooling->kind != TP_POOL_LP && !skips_nan) return tpi_add_pool(graph, value, &op, type);
     TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
-    TPI_TRY((skips_nan ? tpi_add_nan_average : tpi_add_lp)(graph, value, &op));
+    TPI_TRY((skips_nan ? add_nan_average : tpi_add_lp)(graph, value, &op));
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 
@@ -52,18 +108,12 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     if (!indices) return TPI_INVALID("indices is NULL");
     tpi_pool_op op;
     tp_type type, index_type;
-    TPI_TRY(check_pool(graph, src, pooling, value, &op, &type));
+    TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
-    TPI_TRY(tpi_add_pooled(graph, value, TPI_NODE_POOL, &op, type));
+    TPI_TRY(tpi_add_pool(graph, value, &op, type));
     int index = *value;
-    TPI_TRY(
-        tpi_add_pooled(graph, &index, TPI_NODE_INDICES, &op, tpi_window_index_type(&op.window)));
-    if (format != TP_INDEX_WINDOW) {
-        tpi_node flat = tpi_node_make(TPI_NODE_FLAT_INDICES, index, tpi_graph_tensor(graph, index));
-        flat.pool = op;
-        TPI_TRY(tpi_tensor_dense(&flat.tensor, index_type, flat.tensor.layout, &flat.tensor));
-        TPI_TRY(tpi_graph_add(graph, &flat, &index));
-    }
+    TPI_TRY(tpi_add_indices(graph, &index, &op));
+    if (format != TP_INDEX_WINDOW) TPI_TRY(tpi_add_flat_indices(graph, &index, &op, index_type));
     *indices = tpi_graph_value(graph, index);
     return TP_OK;
 }

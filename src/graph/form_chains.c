@@ -7,50 +7,52 @@ typedef struct {
     bool formed;
 } chainer;
 
-/* Links compute in f32, so keys and exact s32 ops stay apart. */
+/* Links compute in f32, so the keys of f8 values and exact s32 ops stay out of chains. */
 static bool may_link(const tpi_node *node) {
-    if (!tpi_node_is_map(node) || node->attached) return false;
-    if (node->kind == TPI_NODE_MAP && node->map.kind == TPI_MAP_REKEY) return false;
+    if (!(node->kind == &tpi_node_map || node->kind == &tpi_node_chain) || node->rematerialized)
+        return false;
+    if (node->kind == &tpi_node_map && node->op.map.kind == TPI_MAP_REKEY) return false;
     return node->tensor.type != TP_S32 ||
-           (node->kind == TPI_NODE_MAP && node->map.kind == TPI_MAP_CONVERT);
+           (node->kind == &tpi_node_map && node->op.map.kind == TPI_MAP_CONVERT);
 }
 
 /* A conversion of s32 to bf16 rounds once, where a link would go through f32. */
 static bool rounds_twice(const tpi_node *node, const tpi_nodes *nodes) {
-    return node->kind == TPI_NODE_MAP && node->map.kind == TPI_MAP_CONVERT &&
+    return node->kind == &tpi_node_map && node->op.map.kind == TPI_MAP_CONVERT &&
            node->tensor.type == TP_BF16 && nodes->at[node->operands[0]].tensor.type == TP_S32;
 }
 
-/* These return the source that a link names it by, or TPI_NONE if the chain is full. */
+/* The next three add something to a chain. Each returns the source by which a link names it, or
+ * TPI_NONE if the chain is full. */
 static int add_operand(tpi_node *chain, int operand) {
     int which = 0;
-    while (which < chain->chain.operands && chain->operands[which] != operand) which++;
+    while (which < chain->op.chain.operands && chain->operands[which] != operand) which++;
     if (which == TPI_CHAIN_OPERANDS) return TPI_NONE;
     chain->operands[which] = operand;
-    chain->chain.operands = (int)tpi_max(chain->chain.operands, which + 1);
+    chain->op.chain.operands = (int)tpi_max(chain->op.chain.operands, which + 1);
     return which;
 }
 
 static int add_link(tpi_node *chain, tpi_link link, const int sources[TPI_MAP_OPERANDS]) {
-    if (chain->chain.count == TPI_CHAIN_LINKS) return TPI_NONE;
+    if (chain->op.chain.count == TPI_CHAIN_LINKS) return TPI_NONE;
     for (int i = 0; i < tpi_map_operands(&link.op); i++) {
         if (sources[i] == TPI_NONE) return TPI_NONE;
         link.sources[i] = (uint8_t)sources[i];
     }
-    chain->chain.links[chain->chain.count] = link;
-    return TPI_CHAIN_OPERANDS + chain->chain.count++;
+    chain->op.chain.links[chain->op.chain.count] = link;
+    return TPI_CHAIN_OPERANDS + chain->op.chain.count++;
 }
 
 static tpi_link link_of(const tpi_node *map) {
-    return (tpi_link){map->map, {0, 1, 2}, (uint8_t)map->tensor.type, map->number};
+    return (tpi_link){map->op.map, {0, 1, 2}, (uint8_t)map->tensor.type, map->number};
 }
 
 static int add_all_of(tpi_node *chain, const tpi_node *inner) {
-    const bool single = inner->kind == TPI_NODE_MAP;
-    const int before = chain->chain.count;
+    const bool single = inner->kind == &tpi_node_map;
+    const int before = chain->op.chain.count;
     int last = TPI_NONE;
-    for (int l = 0; l < (single ? 1 : inner->chain.count); l++) {
-        const tpi_link link = single ? link_of(inner) : inner->chain.links[l];
+    for (int l = 0; l < (single ? 1 : inner->op.chain.count); l++) {
+        const tpi_link link = single ? link_of(inner) : inner->op.chain.links[l];
         int sources[TPI_MAP_OPERANDS] = {0};
         for (int i = 0; i < tpi_map_operands(&link.op); i++) {
             sources[i] = link.sources[i] < TPI_CHAIN_OPERANDS
@@ -65,11 +67,11 @@ static int add_all_of(tpi_node *chain, const tpi_node *inner) {
 
 /* Makes a chain of the node and those of its operands that `joined` has a bit for. */
 static bool join(const tpi_node *node, unsigned joined, const tpi_nodes *nodes, tpi_node *chain) {
-    *chain = tpi_node_make(TPI_NODE_CHAIN, TPI_NONE, &node->tensor);
+    *chain = tpi_node_make(&tpi_node_chain, TPI_NONE, &node->tensor);
     chain->number = node->number;
-    chain->chain.operands = chain->chain.count = 0;
+
     int sources[TPI_MAP_OPERANDS] = {0};
-    for (int i = 0; i < tpi_map_operands(&node->map); i++) {
+    for (int i = 0; i < tpi_map_operands(&node->op.map); i++) {
         int same = 0;
         while (node->operands[same] != node->operands[i]) same++;
         sources[i] = same < i          ? sources[same]
@@ -81,7 +83,7 @@ static bool join(const tpi_node *node, unsigned joined, const tpi_nodes *nodes, 
 
 static unsigned joinable_operands(const chainer *pass, int old, const tpi_node *node,
                                   const tpi_nodes *to) {
-    const int *olds = pass->from->at[old].operands, count = tpi_map_operands(&node->map);
+    const int *olds = pass->from->at[old].operands, count = tpi_map_operands(&node->op.map);
     unsigned joinable = 0;
     for (int i = 0; i < count; i++) {
         int mentions = 0;

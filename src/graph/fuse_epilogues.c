@@ -3,8 +3,8 @@
 #include "src/base/alloc.h"
 #include "src/graph/passes.h"
 
-/* The parts of an epilogue, in the order that they apply. */
-typedef enum { NOTHING, SCALE, BIAS, CLAMP, CONVERT } part;
+/* The parts of an epilogue. Each number is that part's turn, so a later part compares greater. */
+typedef enum { NOTHING = 0, SCALE = 1, BIAS = 2, CLAMP = 3, CONVERT = 4 } part;
 
 /* Times 1, plus -0 and a clamp to the infinities each leave every value's bits alone. */
 static const tpi_epilogue neutral = {true, 1.0F, -0.0F, -INFINITY, INFINITY};
@@ -12,7 +12,7 @@ static const tpi_epilogue neutral = {true, 1.0F, -0.0F, -INFINITY, INFINITY};
 typedef struct {
     const tpi_nodes *from;
     int *uses;
-    part *last; /* for each old node: the last part of the pool that it became */
+    part *last; /* for each old node: the epilogue's last part, if the node became one */
 } fusion;
 
 static bool is_per_channel(const tpi_tensor *tensor, int64_t channels) {
@@ -33,23 +33,26 @@ static part absorb_eltwise(tpi_epilogue *epilogue, part last, const tpi_map_op *
     return CLAMP;
 }
 
-/* Which part `node` becomes of the pool that is its operand `side`, or NOTHING. */
+/* Folds `node` into the pool that is its operand `side`. Returns the part that it became, or
+ * NOTHING. */
 static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, const tpi_nodes *to) {
-    if (node->map.kind == TPI_MAP_CONVERT) {
+    if (node->op.map.kind == TPI_MAP_CONVERT) {
         tp_type source = to->at[pool->operands[TPI_POOL_SOURCE]].tensor.type;
         /* A bare pool of integers to integers is exact, and so would skip the rounding to f32. */
-        bool through_f32 = pool->pool.epilogue.active || !tpi_type_is_integer(source);
-        bool back = node->tensor.type == source && node->map.overflow == TP_OVERFLOW_SPECIAL;
+        bool through_f32 = pool->op.pool.epilogue.active || !tpi_type_is_integer(source);
+        bool back = node->tensor.type == source && node->op.map.overflow == TP_OVERFLOW_SPECIAL;
         return back && through_f32 ? CONVERT : NOTHING;
     }
     if (node->tensor.type != TP_F32) return NOTHING;
-    if (!pool->pool.epilogue.active) pool->pool.epilogue = neutral;
-    if (node->map.kind == TPI_MAP_ELTWISE) {
-        return absorb_eltwise(&pool->pool.epilogue, last, &node->map);
+    if (!pool->op.pool.epilogue.active) pool->op.pool.epilogue = neutral;
+    if (node->op.map.kind == TPI_MAP_ELTWISE) {
+        return absorb_eltwise(&pool->op.pool.epilogue, last, &node->op.map);
     }
-    if (node->map.kind != TPI_MAP_BINARY) return NOTHING;
+    if (node->op.map.kind != TPI_MAP_BINARY) return NOTHING;
     int other = node->operands[1 - side];
-    part next = node->map.binary == TP_MUL ? SCALE : node->map.binary == TP_ADD ? BIAS : NOTHING;
+    part next = node->op.map.binary == TP_MUL   ? SCALE
+                : node->op.map.binary == TP_ADD ? BIAS
+                                                : NOTHING;
     if (next <= last || !is_per_channel(&to->at[other].tensor, pool->tensor.dims[TPI_C]))
         return NOTHING;
     pool->operands[next == SCALE ? TPI_POOL_SCALE : TPI_POOL_BIAS] = other;
@@ -59,11 +62,11 @@ static part absorb(tpi_node *pool, part last, const tpi_node *node, int side, co
 /* The grown pool takes the node's place, after its new operand; the old one is left dead. */
 static tp_status fuse_node(void *pass, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     fusion *state = pass;
-    for (int side = 0; node->kind == TPI_NODE_MAP && side < 2; side++) {
+    for (int side = 0; node->kind == &tpi_node_map && side < 2; side++) {
         int operand = state->from->at[old].operands[side];
         if (operand == TPI_NONE || state->uses[operand] != 1) continue;
         tpi_node pool = to->at[node->operands[side]];
-        if (pool.kind != TPI_NODE_POOL || pool.tensor.type != TP_F32 ||
+        if (pool.kind != &tpi_node_pool || pool.tensor.type != TP_F32 ||
             !tpi_same_dims(&pool.tensor, &node->tensor)) {
             continue;
         }

@@ -1,4 +1,4 @@
-/* Graphs, their values, and the nodes at their edges: inputs and outputs. */
+/* Graphs and their values. */
 #include "src/graph/graph.h"
 
 #include <inttypes.h>
@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "src/base/alloc.h"
-#include "src/base/overlap.h"
 
 /* A value's id is its graph's serial, then its node's number. Serials start at 1. */
 enum { NUMBER_BITS = 24 };
@@ -57,15 +56,20 @@ static tp_status find_node(const tp_graph *graph, tp_value value, const char *fi
 tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *field, int *node) {
     TPI_TRY(find_node(graph, value, field, node));
     const tpi_node *found = &graph->nodes.at[*node];
-    if (found->kind == TPI_NODE_OUTPUT) *node = found->operands[0];
+    if (tpi_node_is(found, TPI_ROLE_OUTPUT)) *node = found->operands[0];
     return TP_OK;
 }
 
 tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
                                    int *node) {
     TPI_TRY(tpi_graph_operand(graph, value, field, node));
-    if (tpi_graph_tensor(graph, *node)->type != TP_S64) return TP_OK;
+    if (tpi_type_has_arithmetic(tpi_graph_tensor(graph, *node)->type)) return TP_OK;
     return TPI_INVALID("%s has type s64, which serves flat indices only", field);
+}
+
+tp_status tpi_check_axis(int axis, const tpi_tensor *tensor) {
+    if (axis >= 0 && axis < tensor->rank) return TP_OK;
+    return TPI_INVALID("axis is %d; it must be 0 to %d", axis, tensor->rank - 1);
 }
 
 tp_status tpi_check_count(const char *field, size_t count) {
@@ -73,8 +77,8 @@ tp_status tpi_check_count(const char *field, size_t count) {
     return TPI_FAIL(TP_UNSUPPORTED, "%s is %zu, past TP_MAX_NODES, %d", field, count, TP_MAX_NODES);
 }
 
-/* A view that broadcasts has more elements than it spans. Those of an empty tensor's other axes
- * count, since its windows and strides come from them. */
+/* A view that broadcasts has more elements than it spans, so both are checked. The other axes of an
+ * empty tensor count too, since its windows and strides come from them. */
 static tp_status check_bytes(const tpi_tensor *tensor) {
     int64_t bytes = tpi_type_bytes(tensor->type);
     for (int axis = 0; axis < TPI_AXES; axis++)
@@ -87,9 +91,19 @@ static tp_status check_bytes(const tpi_tensor *tensor) {
                     tpi_format_dims(tensor->rank, tensor->dims).text, bytes, TP_MAX_TENSOR_BYTES);
 }
 
+static tp_status check_bounds(const tpi_node *node) {
+    for (int i = 0; i < TPI_OPERANDS; i++) {
+        if (!tpi_node_reads(node, i) || node->kind->operands[i].bounds) continue;
+        return TPI_FAIL(TP_UNSUPPORTED, "kind %s gives no bounds for operand %d", node->kind->name,
+                        i);
+    }
+    return TP_OK;
+}
+
 tp_status tpi_graph_add(tp_graph *graph, tpi_node *node, int *index) {
     TPI_TRY(tpi_check_count("the count of nodes", (size_t)graph->nodes.count + 1));
     TPI_TRY(check_bytes(&node->tensor));
+    TPI_TRY(check_bounds(node));
     node->number = graph->nodes.count;
     return tpi_nodes_append(&graph->nodes, node, index);
 }
@@ -104,74 +118,6 @@ tp_value tpi_graph_finish(tp_graph *graph, const char *call, tp_status status, i
     tpi_prefix_error("%s (node %d)", call, graph->nodes.count);
     tpi_graph_fail(graph, status);
     return (tp_value){0};
-}
-
-/* A tensor of any layout counts as NCSP until the layout pass. */
-static tp_status import_port(tp_tensor given, tpi_node *port) {
-    port->any_layout = given.layout == TP_LAYOUT_ANY;
-    if (port->any_layout) given.layout = TP_NCSP;
-    return tpi_tensor_import(&given, &port->tensor);
-}
-
-static tp_status add_input(tp_graph *graph, const tp_tensor *given, int *index) {
-    if (!given) return TPI_INVALID("tensor is NULL");
-    tpi_node node = tpi_node_make(TPI_NODE_INPUT, TPI_NONE, &(tpi_tensor){0});
-    TPI_TRY(import_port(*given, &node));
-    return tpi_graph_add(graph, &node, index);
-}
-
-tp_value tp_input(tp_graph *graph, const tp_tensor *tensor) {
-    if (!tpi_graph_usable(graph)) return (tp_value){0};
-    int node = TPI_NONE;
-    tp_status status = add_input(graph, tensor, &node);
-    return tpi_graph_finish(graph, __func__, status, node);
-}
-
-static tp_status import_output(const tpi_tensor *value, const tp_tensor *as, tpi_node *output) {
-    tp_tensor wanted = as ? *as : (tp_tensor){0};
-    if (wanted.rank != 0 && wanted.rank != value->rank) {
-        return TPI_INVALID("as.rank is %d, but the value's rank is %d", wanted.rank, value->rank);
-    }
-    for (int axis = 0; axis < value->rank; axis++) {
-        int64_t dim = value->dims[tpi_inner_axis(value->rank, axis)];
-        if (wanted.dims[axis] != 0 && wanted.dims[axis] != dim) {
-            return TPI_INVALID("as.dims[%d] is %" PRId64 ", but the value's dims are %s", axis,
-                               wanted.dims[axis], tpi_format_dims(value->rank, value->dims).text);
-        }
-        wanted.dims[axis] = dim;
-    }
-    wanted.rank = value->rank;
-    if (wanted.type == TP_TYPE_AUTO) wanted.type = value->type;
-    if (wanted.layout == TP_LAYOUT_AUTO) wanted.layout = tpi_result_layout(value);
-    TPI_TRY(import_port(wanted, output));
-    if (wanted.layout == TP_STRIDED && tpi_overlaps_itself(&output->tensor)) {
-        return TPI_INVALID("as.strides make the output's elements overlap");
-    }
-    return TP_OK;
-}
-
-static tp_status add_output(tp_graph *graph, tp_value value, const tp_tensor *as, int *index) {
-    tpi_node node = tpi_node_make(TPI_NODE_OUTPUT, TPI_NONE, &(tpi_tensor){0});
-    int *operand = &node.operands[0];
-    TPI_TRY(tpi_graph_operand(graph, value, "value", operand));
-    TPI_TRY(import_output(tpi_graph_tensor(graph, *operand), as, &node));
-    TPI_TRY(tpi_add_convert(graph, operand, node.tensor.type, TP_OVERFLOW_SPECIAL));
-    return tpi_graph_add(graph, &node, index);
-}
-
-tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as) {
-    if (!tpi_graph_usable(graph)) return (tp_value){0};
-    int node = TPI_NONE;
-    tp_status status = add_output(graph, value, as, &node);
-    return tpi_graph_finish(graph, __func__, status, node);
-}
-
-tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number) {
-    if (!tpi_graph_usable(graph)) return (tp_value){0};
-    tpi_node constant = tpi_node_constant(like, number);
-    int node = TPI_NONE;
-    tp_status status = tpi_graph_add(graph, &constant, &node);
-    return tpi_graph_finish(graph, "a constant", status, node);
 }
 
 tp_value tp_name(tp_graph *graph, tp_value value, const char *name) {

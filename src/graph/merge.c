@@ -2,15 +2,8 @@
 #include <string.h>
 
 #include "src/base/alloc.h"
+#include "src/graph/ops/ops.h"
 #include "src/graph/passes.h"
-
-enum { KEY_WORDS = 2 + TPI_MAP_OPERANDS + TPI_AXES + 7 + 6 * TPI_SPATIAL };
-
-/* Word by word, since structs have padding. Layouts are left out: the layout pass sets them. */
-typedef struct {
-    int count;
-    int64_t words[KEY_WORDS];
-} key;
 
 typedef struct {
     const tpi_nodes *from;
@@ -21,51 +14,21 @@ typedef struct {
     int *moved; /* where each first node went */
 } merger;
 
-static void add(key *to, int64_t word) { to->words[to->count++] = word; }
-
-static void add_float(key *to, float x) {
-    int32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    add(to, bits);
+/* Returns false for a node that may not merge. Layouts are left out: the layout pass sets them. */
+static bool make_key(const merger *pass, const tpi_node *node, tpi_key *key) {
+    key->count = 0;
+    if (!node->kind->add_to_key) return false;
+    tpi_key_add(key, node->kind->id);
+    tpi_key_add(key, node->tensor.type);
+    tpi_key_add(key, node->tensor.rank);
+    for (int axis = 0; axis < TPI_AXES; axis++) tpi_key_add(key, node->tensor.dims[axis]);
+    for (int i = 0; i < TPI_OPERANDS; i++)
+        tpi_key_add(key, node->operands[i] == TPI_NONE ? TPI_NONE : pass->first[node->operands[i]]);
+    node->kind->add_to_key(node, key);
+    return key->count <= TPI_KEY_WORDS;
 }
 
-static void add_map(key *to, const tpi_map_op *op) {
-    add(to, op->kind), add(to, op->eltwise), add(to, op->binary), add(to, op->overflow);
-    add_float(to, op->alpha), add_float(to, op->beta);
-}
-
-static void add_pool(key *to, const tpi_node *node) {
-    const tpi_pool_op *op = &node->pool;
-    add(to, op->kind), add(to, op->nan), add(to, op->divisor), add_float(to, op->lowest);
-    add(to, op->max_additions), add_float(to, op->p);
-    /* A pool's own indices are window indices, whatever they become. */
-    if (node->kind != TPI_NODE_POOL) add(to, op->format);
-    for (const tpi_axis *axis = op->window.axes; axis != op->window.axes + TPI_SPATIAL; axis++) {
-        add(to, axis->kernel), add(to, axis->stride), add(to, axis->dilation);
-        add(to, axis->pad_begin), add(to, axis->pad_end), add(to, axis->adaptive);
-    }
-}
-
-static void describe(const merger *pass, const tpi_node *node, key *to) {
-    to->count = 0;
-    add(to, node->kind), add(to, node->tensor.type * TP_MAX_RANK + (unsigned)node->tensor.rank);
-    for (int i = 0; i < TPI_MAP_OPERANDS; i++)
-        add(to, node->operands[i] == TPI_NONE ? TPI_NONE : pass->first[node->operands[i]]);
-    for (int axis = 0; axis < TPI_AXES; axis++) add(to, node->tensor.dims[axis]);
-    switch (node->kind) {
-    case TPI_NODE_MAP: add_map(to, &node->map); break;
-    case TPI_NODE_CONSTANT: add_float(to, node->constant); break;
-    case TPI_NODE_SLICE:
-    case TPI_NODE_CONCAT:
-        for (int axis = 0; axis < TPI_AXES; axis++) add(to, node->origin[axis]);
-        break;
-    case TPI_NODE_INDICES:
-    case TPI_NODE_SUM: break;
-    default: add_pool(to, node);
-    }
-}
-
-static size_t hash(const key *of) {
+static size_t hash(const tpi_key *of) {
     uint64_t mixed = 0;
     for (int i = 0; i < of->count; i++) {
         mixed = (mixed ^ (uint64_t)of->words[i]) * 0x9e3779b97f4a7c15U;
@@ -76,15 +39,13 @@ static size_t hash(const key *of) {
 
 static int find_first(merger *pass, int n) {
     const tpi_node *nodes = pass->from->at;
-    if (tpi_node_is_port(&nodes[n])) return n;
-    key wanted, known;
-    describe(pass, &nodes[n], &wanted);
+    tpi_key wanted, known;
+    if (!make_key(pass, &nodes[n], &wanted)) return n;
     for (size_t at = hash(&wanted);; at++) {
         int *entry = &pass->table[at % pass->table_size];
         if (*entry == 0) *entry = n + 1;
         if (*entry == n + 1) return n;
-        describe(pass, &nodes[*entry - 1], &known);
-        if (known.count == wanted.count &&
+        if (make_key(pass, &nodes[*entry - 1], &known) && known.count == wanted.count &&
             !memcmp(known.words, wanted.words, (size_t)known.count * sizeof *known.words)) {
             return *entry - 1;
         }
@@ -95,8 +56,8 @@ static int find_first(merger *pass, int n) {
  * all, since the nodes of one share its memory. */
 static tp_status keep_if_first(void *state, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     merger *pass = state;
-    const bool inner_part = node->kind == TPI_NODE_CONCAT && !tpi_ends_concat(to, node);
-    if (node->kind == TPI_NODE_INDICES || (pass->first[old] != old && !inner_part)) {
+    const bool inner_part = tpi_node_is(node, TPI_ROLE_PART) && !tpi_ends_concat(to, node);
+    if (tpi_node_is(node, TPI_ROLE_SECOND_RESULT) || (pass->first[old] != old && !inner_part)) {
         *moved = pass->moved[pass->first[old]];
         return TP_OK;
     }
@@ -113,8 +74,8 @@ static tp_status merge(merger *pass, tpi_nodes *to) {
     for (int n = 0; n < pass->from->count; n++) {
         const tpi_node *node = &pass->from->at[n];
         pass->first[n] = find_first(pass, n);
-        concats |= node->kind == TPI_NODE_CONCAT && pass->first[n] != n;
-        if (node->kind == TPI_NODE_INDICES && pass->first[n] == n)
+        concats |= tpi_node_is(node, TPI_ROLE_PART) && pass->first[n] != n;
+        if (tpi_node_is(node, TPI_ROLE_SECOND_RESULT) && pass->first[n] == n)
             pass->indices[pass->first[node->operands[0]]] = n;
     }
     const tp_status status = tpi_rewrite(pass->from, keep_if_first, pass, to);

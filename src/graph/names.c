@@ -7,7 +7,7 @@
 #include "src/base/text.h"
 
 /* Graphviz refuses a very long label. */
-enum { LONGEST_NAME = 255 };
+enum { MAX_NAME_BYTES = 255 };
 
 static tp_status make_room(tpi_names *names, int number) {
     if (number < names->count) return TP_OK;
@@ -23,7 +23,7 @@ tp_status tpi_names_set(tpi_names *names, int number, const char *name) {
     if (!name) return TPI_INVALID("name is NULL");
     TPI_TRY(tpi_check_utf8("name", name));
     TPI_TRY(make_room(names, number));
-    const size_t bytes = strnlen(name, LONGEST_NAME);
+    const size_t bytes = strnlen(name, MAX_NAME_BYTES);
     char *copy = tpi_alloc(bytes + 1, 1);
     if (!copy) return TP_OUT_OF_MEMORY;
     tpi_trim_utf8(memcpy(copy, name, bytes));

@@ -4,7 +4,7 @@
 
 #include "tilepool.h"
 
-/* Zeroed, it holds no name. */
+/* A zeroed struct holds no names. */
 typedef struct {
     char **at; /* by node; NULL for one that has none */
     int count;

@@ -5,12 +5,12 @@
 #include "src/graph/pooling.h"
 
 /* With fewer taps the second read costs little, and two roundings could pass the bound of one. */
-enum { LEAST_FINE_TAPS = 4 };
+enum { MIN_FINE_TAPS = 4 };
 
 typedef struct {
-    int finest[2]; /* of the value's maxima and of its averages: a node, or 0 */
-    int hoisted;   /* where a finest pool went, or 0 */
-    bool nests;    /* a coarser pool takes its result */
+    int finest[2]; /* the finest max pool and the finest average of this value: a node, or 0 */
+    int hoisted;   /* where this finest pool went in the new graph, or 0 */
+    bool nests;    /* a coarser pool reads this pool's result */
 } node_facts;
 
 typedef struct {
@@ -20,11 +20,11 @@ typedef struct {
 
 static bool tiles_source(const tpi_nodes *nodes, int n) {
     const tpi_node *node = &nodes->at[n];
-    if (node->kind != TPI_NODE_POOL || tpi_has_indices(nodes, n) || node->pool.divisor)
+    if (node->kind != &tpi_node_pool || tpi_has_indices(nodes, n) || node->op.pool.divisor)
         return false;
     bool tiles = !tpi_type_is_integer(nodes->at[node->operands[0]].tensor.type);
     for (int i = 0; i < TPI_SPATIAL; i++) {
-        const tpi_axis *axis = &node->pool.window.axes[i];
+        const tpi_axis *axis = &node->op.pool.window.axes[i];
         tiles &= axis->inner_end - axis->inner_begin == axis->out && axis->dilation == 1 &&
                  (axis->stride == axis->kernel || axis->out == 1);
     }
@@ -32,45 +32,45 @@ static bool tiles_source(const tpi_nodes *nodes, int n) {
 }
 
 static int *finest_like(const nester *pass, const tpi_node *pool) {
-    return &pass->facts[pool->operands[0]].finest[pool->pool.kind != TP_POOL_MAX];
+    return &pass->facts[pool->operands[0]].finest[pool->op.pool.kind != TP_POOL_MAX];
 }
 
 static void find_finest(const nester *pass) {
     const tpi_node *nodes = pass->from->at;
     for (int n = 0; n < pass->from->count; n++) {
-        if (!tiles_source(pass->from, n) || nodes[n].pool.window.taps < LEAST_FINE_TAPS) continue;
+        if (!tiles_source(pass->from, n) || nodes[n].op.pool.window.taps < MIN_FINE_TAPS) continue;
         const tpi_node *pool = &nodes[n];
         tp_type lossless =
-            pool->pool.kind == TP_POOL_MAX ? nodes[pool->operands[0]].tensor.type : TP_F32;
+            pool->op.pool.kind == TP_POOL_MAX ? nodes[pool->operands[0]].tensor.type : TP_F32;
         int *finest = finest_like(pass, pool);
         if (pool->tensor.type == lossless &&
-            (!*finest || pool->pool.window.taps < nodes[*finest].pool.window.taps)) {
+            (!*finest || pool->op.pool.window.taps < nodes[*finest].op.pool.window.taps)) {
             *finest = n;
         }
     }
 }
 
-/* The pool over the fine one's result that gives the coarse one's, if there is one. */
+/* Finds the pool over the fine one's result that gives the coarse one's, if there is one. */
 static bool find_outer(const tpi_node *coarse, const tpi_node *fine, tpi_pool_op *outer) {
-    tp_pooling pooling = {.kind = coarse->pool.kind, .nan = coarse->pool.nan};
+    tp_pooling pooling = {.kind = coarse->op.pool.kind, .nan = coarse->op.pool.nan};
     const int rank = coarse->tensor.rank;
     for (int i = 0; i < rank - 2; i++) {
         const int spatial = tpi_inner_axis(rank, TPI_D + i) - TPI_D;
-        const tpi_axis *large = &coarse->pool.window.axes[spatial];
-        const tpi_axis *small = &fine->pool.window.axes[spatial];
+        const tpi_axis *large = &coarse->op.pool.window.axes[spatial];
+        const tpi_axis *small = &fine->op.pool.window.axes[spatial];
         pooling.kernel[i] = pooling.stride[i] = large->kernel / small->kernel;
         if (large->kernel % small->kernel || small->out / pooling.kernel[i] != large->out)
             return false;
     }
-    return coarse->pool.nan == fine->pool.nan &&
-           coarse->pool.window.taps > fine->pool.window.taps &&
+    return coarse->op.pool.nan == fine->op.pool.nan &&
+           coarse->op.pool.window.taps > fine->op.pool.window.taps &&
            tpi_pooling_import(&pooling, &fine->tensor, outer) == TP_OK;
 }
 
 /* Two nested averages share the error bound of one, and each has a division. */
 static int half_budget(const tpi_pool_op *op) { return op->max_additions / 2; }
 
-/* The finest pool that node n may be nested in, or 0. */
+/* Gives the finest pool that node n may be nested in, or 0. */
 static int finest_for(const nester *pass, int n) {
     return tiles_source(pass->from, n) ? *finest_like(pass, &pass->from->at[n]) : 0;
 }
@@ -94,15 +94,15 @@ static tp_status nest_node(void *state, int old, tpi_node *node, tpi_nodes *to, 
     if (!*hoisted) {
         tpi_node fine = pass->from->at[finest];
         fine.operands[0] = node->operands[0];
-        if (pass->facts[finest].nests) fine.pool.max_additions = half_budget(&fine.pool);
+        if (pass->facts[finest].nests) fine.op.pool.max_additions = half_budget(&fine.op.pool);
         tp_status status = tpi_nodes_append(to, &fine, hoisted);
         if (status != TP_OK) return status;
     }
     *moved = *hoisted;
     if (finest == old) return TP_OK;
     node->operands[0] = *hoisted;
-    node->pool = outer;
-    node->pool.max_additions = half_budget(&outer);
+    node->op.pool = outer;
+    node->op.pool.max_additions = half_budget(&outer);
     return tpi_nodes_append(to, node, moved);
 }
 

@@ -1,21 +1,14 @@
 #include "src/graph/node.h"
 
+#include <string.h>
+
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 
-tpi_node tpi_node_make(tpi_node_kind kind, int operand, const tpi_tensor *tensor) {
+tpi_node tpi_node_make(const tpi_node_kind *kind, int operand, const tpi_tensor *tensor) {
     tpi_node node = {.kind = kind, .operands = {operand}, .tensor = *tensor};
     for (int i = 1; i < TPI_OPERANDS; i++) node.operands[i] = TPI_NONE;
-    return node;
-}
-
-tpi_node tpi_node_constant(const tpi_tensor *like, float value) {
-    tpi_node node = tpi_node_make(TPI_NODE_CONSTANT, TPI_NONE, like);
-    node.constant = value;
-    if (tpi_tensor_elements(like) == 0 && like->layout != TP_STRIDED) return node;
-    node.tensor.layout = TP_STRIDED;
-    node.tensor.block = 1;
-    for (int axis = 0; axis < TPI_AXES; axis++) node.tensor.strides[axis] = 0;
+    memset(&node.op, 0, sizeof node.op);
     return node;
 }
 
@@ -28,8 +21,8 @@ static tp_status reserve(tpi_nodes *nodes, int capacity) {
 }
 
 tp_status tpi_nodes_append(tpi_nodes *nodes, const tpi_node *node, int *index) {
-    if (nodes->count == TPI_MOST_NODES) {
-        return TPI_FAIL(TP_UNSUPPORTED, "the graph has more than %d nodes", TPI_MOST_NODES);
+    if (nodes->count == TPI_MAX_NODES) {
+        return TPI_FAIL(TP_UNSUPPORTED, "the graph has more than %d nodes", TPI_MAX_NODES);
     }
     if (nodes->count == nodes->capacity) TPI_TRY(reserve(nodes, 2 * nodes->count + 8));
     *index = nodes->count++;
@@ -42,16 +35,6 @@ void tpi_nodes_free(tpi_nodes *nodes) {
     *nodes = (tpi_nodes){0};
 }
 
-tp_status tpi_nodes_convert(tpi_nodes *nodes, int value, tp_type type, int *index) {
-    const tpi_node *source = &nodes->at[value];
-    tpi_node node = tpi_node_make(TPI_NODE_MAP, value, &source->tensor);
-    node.number = source->number;
-    node.map.kind = TPI_MAP_CONVERT;
-    TPI_TRY(
-        tpi_tensor_dense(&source->tensor, type, tpi_result_layout(&source->tensor), &node.tensor));
-    return tpi_nodes_append(nodes, &node, index);
-}
-
 int *tpi_nodes_count_uses(const tpi_nodes *nodes) {
     int *uses = tpi_alloc((size_t)nodes->count, sizeof *uses);
     for (int n = 0; uses && n < nodes->count; n++) {
@@ -62,15 +45,18 @@ int *tpi_nodes_count_uses(const tpi_nodes *nodes) {
     return uses;
 }
 
-bool tpi_ends_concat(const tpi_nodes *nodes, const tpi_node *node) {
-    const int64_t *part = nodes->at[node->operands[0]].tensor.dims;
-    bool ends = true;
-    for (int axis = 0; axis < TPI_AXES; axis++)
-        ends &= node->origin[axis] + part[axis] == node->tensor.dims[axis];
-    return ends;
+void tpi_key_of_nothing(const tpi_node *node, tpi_key *key) { (void)node, (void)key; }
+
+void tpi_key_of_origin(const tpi_node *node, tpi_key *key) {
+    for (int axis = 0; axis < TPI_AXES; axis++) tpi_key_add(key, node->op.origin[axis]);
 }
 
-tp_status tpi_rewrite(const tpi_nodes *from, tpi_rewrite_node *step, void *pass, tpi_nodes *to) {
+bool tpi_always_finishes(const tpi_node *node, const tpi_node *operand) {
+    (void)node, (void)operand;
+    return true;
+}
+
+tp_status tpi_rewrite(const tpi_nodes *from, tpi_rewrite_node *rewrite, void *pass, tpi_nodes *to) {
     int *moved = tpi_alloc((size_t)from->count, sizeof *moved);
     tp_status status = moved ? reserve(to, from->count + 2) : TP_OUT_OF_MEMORY;
     for (int old = 0; status == TP_OK && old < from->count; old++) {
@@ -79,7 +65,7 @@ tp_status tpi_rewrite(const tpi_nodes *from, tpi_rewrite_node *step, void *pass,
             if (node.operands[i] != TPI_NONE) node.operands[i] = moved[node.operands[i]];
         }
         moved[old] = TPI_NONE;
-        status = step(pass, old, &node, to, &moved[old]);
+        status = rewrite(pass, old, &node, to, &moved[old]);
     }
     tpi_free(moved);
     return status;

@@ -4,11 +4,11 @@
 
 #include "src/graph/node.h"
 
-/* Drops the nodes that no output needs, and slices that cut nothing. An empty value needs no
- * operands. Inputs stay, since each is bound. */
+/* Drops the nodes that no output needs, and slices that cut nothing. An empty value becomes a
+ * constant. Inputs stay, since the caller binds each. */
 tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to);
 
-/* For a pass that has left dead nodes in what it wrote. */
+/* Prunes what a pass has written, if it has left dead nodes there. */
 tp_status tpi_prune_in_place(tpi_nodes *nodes);
 
 /* Keeps one of the nodes that compute the same value. */

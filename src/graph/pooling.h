@@ -1,16 +1,43 @@
-/* Checks a caller's tp_pooling, for the forward and the backward builders. */
+/* What the kinds with a tpi_pool_op share: its checks, bounds, key and text. */
 #ifndef TILEPOOL_GRAPH_POOLING_H
 #define TILEPOOL_GRAPH_POOLING_H
 
-#include "src/base/op.h"
+#include "src/graph/graph.h"
 
-/* An Lp pool comes back as the sum inside it. */
+/* Checks a caller's pooling against its source. An Lp pool comes back as the sum inside it. */
 tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_pool_op *op);
 
 /* Records the format in the op, and gives the type that its indices have. */
 tp_status tpi_pooling_index(tpi_pool_op *op, tp_index_format format, tp_type *type);
 
-/* src's dims after pooling. */
+/* Gives src with the dims that it has after pooling. */
 tpi_tensor tpi_pooled_shape(const tpi_tensor *src, const tpi_window *window);
+
+/* These three check the kinds that go from a pool's outputs back to its inputs. The first takes the
+ * dims and the type of a caller's tensor, in the operand's layout. The last sets operand 1. */
+tp_status tpi_import_unpooled(const tp_tensor *given, const char *field, const tpi_tensor *operand,
+                              tpi_tensor *result);
+tp_status tpi_check_dims(const char *field, const tpi_tensor *given, const char *cause,
+                         const tpi_tensor *wanted);
+tp_status tpi_import_indices(const tp_graph *graph, tp_value indices, tp_index_format format,
+                             const char *values, tpi_node *node);
+
+/* A forward kind needs the inputs that its windows cover, and a backward kind the outputs whose
+ * windows cover its box. For a kernel of 3 at stride 2:
+ *
+ *     inputs   0 1 2 3 4 5 6 7 8      outputs [1, 3) need inputs [2, 7)
+ *               \|/ \|/ \|/ \|/       inputs [4, 6) need outputs [1, 3)
+ *     outputs    0   1   2   3
+ */
+tpi_bounds_function tpi_window_input_bounds, tpi_window_output_bounds;
+
+/* The first key leaves out the format of the indices. */
+void tpi_key_of_windows(const tpi_node *node, tpi_key *key);
+void tpi_key_of_windows_and_format(const tpi_node *node, tpi_key *key);
+
+const char *tpi_pool_kind_name(tp_pool_kind kind);
+
+/* Writes ", kernel 3x3 stride 2x2", without the fields that have their defaults. */
+void tpi_put_window(const tpi_printer *out);
 
 #endif

@@ -1,18 +1,19 @@
 #include "src/base/alloc.h"
+#include "src/graph/ops/ops.h"
 #include "src/graph/passes.h"
 
-static bool is_void(const tpi_node *node) {
+static bool is_empty(const tpi_node *node) {
     return !tpi_node_is_port(node) && tpi_tensor_elements(&node->tensor) == 0;
 }
 
 static tp_status keep_if_live(void *live, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     if (!((bool *)live)[old]) return TP_OK;
-    if (is_void(node)) {
+    if (is_empty(node)) {
         int number = node->number;
-        *node = tpi_node_constant(&node->tensor, 0);
+        *node = tpi_make_constant(&node->tensor, 0);
         node->number = number;
     }
-    if (node->kind != TPI_NODE_SLICE) return tpi_nodes_append(to, node, moved);
+    if (!tpi_node_is(node, TPI_ROLE_VIEW)) return tpi_nodes_append(to, node, moved);
     *moved = node->operands[0];
     bool cuts = !tpi_same_dims(&node->tensor, &to->at[*moved].tensor);
     return cuts ? tpi_nodes_append(to, node, moved) : TP_OK;
@@ -24,7 +25,7 @@ tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to) {
     for (int n = from->count - 1; n >= 0; n--) {
         const tpi_node *node = &from->at[n];
         live[n] |= tpi_node_is_port(node);
-        if (!live[n] || is_void(node)) continue;
+        if (!live[n] || is_empty(node)) continue;
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (node->operands[i] != TPI_NONE) live[node->operands[i]] = true;
         }

@@ -1,24 +1,25 @@
 #include "src/graph/saved.h"
 
 #include "src/base/alloc.h"
+#include "src/graph/ops/ops.h"
 
-tp_status tpi_keeper_start(tpi_keeper *keeper) {
-    const tpi_nodes *nodes = &keeper->forward->nodes;
-    if (keeper->forward == keeper->backward) return TP_OK;
-    keeper->values = tpi_alloc((size_t)nodes->count, sizeof *keeper->values);
-    if (!keeper->values) return TP_OUT_OF_MEMORY;
-    keeper->count = nodes->count;
+tp_status tpi_saved_tensors_init(tpi_saved_tensors *tensors) {
+    const tpi_nodes *nodes = &tensors->forward->nodes;
+    if (tensors->forward == tensors->backward) return TP_OK;
+    tensors->at = tpi_alloc((size_t)nodes->count, sizeof *tensors->at);
+    if (!tensors->at) return TP_OUT_OF_MEMORY;
+    tensors->count = nodes->count;
     /* Both plans must agree on a saved value's layout, so one that is left open will not do. */
     for (int n = nodes->count - 1; n >= 0; n--) {
         const tpi_node *node = &nodes->at[n];
         if (node->any_layout || !tpi_node_is_port(node)) continue;
-        keeper->values[node->kind == TPI_NODE_INPUT ? n : node->operands[0]].bound =
-            tpi_graph_value(keeper->forward, n);
+        tensors->at[tpi_node_is(node, TPI_ROLE_INPUT) ? n : node->operands[0]].port =
+            tpi_graph_value(tensors->forward, n);
     }
     return TP_OK;
 }
 
-void tpi_keeper_end(tpi_keeper *keeper) { tpi_free(keeper->values); }
+void tpi_saved_tensors_free(tpi_saved_tensors *tensors) { tpi_free(tensors->at); }
 
 static tp_status record(tp_graph *graph, tp_saved_value saved) {
     const size_t count = graph->saved_count;
@@ -31,12 +32,12 @@ static tp_status record(tp_graph *graph, tp_saved_value saved) {
     return TP_OK;
 }
 
-static tp_value save(const tpi_keeper *keeper, int node, tp_value bound) {
-    tp_graph *forward = keeper->forward, *backward = keeper->backward;
+static tp_value save(const tpi_saved_tensors *tensors, int node, tp_value port) {
+    tp_graph *forward = tensors->forward, *backward = tensors->backward;
     const tpi_node *source = &forward->nodes.at[node];
-    if (source->kind == TPI_NODE_CONSTANT)
-        return tpi_constant(backward, &source->tensor, source->constant);
-    tp_saved_value saved = {.forward = bound, .is_new_output = bound.id == 0};
+    if (tpi_node_is(source, TPI_ROLE_CONSTANT))
+        return tpi_constant(backward, &source->tensor, source->op.constant);
+    tp_saved_value saved = {.forward = port, .is_new_output = port.id == 0};
     if (saved.is_new_output)
         saved.forward = tp_output(forward, tpi_graph_value(forward, node), NULL);
     tp_tensor tensor;
@@ -47,13 +48,13 @@ static tp_value save(const tpi_keeper *keeper, int node, tp_value bound) {
                             tpi_value_number(backward->serial, saved.backward));
 }
 
-tp_value tpi_keep(tpi_keeper *keeper, int node) {
-    if (keeper->forward->status != TP_OK) return (tp_value){0};
-    if (keeper->forward == keeper->backward) return tpi_graph_value(keeper->forward, node);
-    if (node >= keeper->count) return save(keeper, node, (tp_value){0});
-    tpi_kept_value *value = &keeper->values[node];
-    if (!value->kept.id) value->kept = save(keeper, node, value->bound);
-    return value->kept;
+tp_value tpi_save(const tpi_saved_tensors *tensors, int node) {
+    if (tensors->forward->status != TP_OK) return (tp_value){0};
+    if (tensors->forward == tensors->backward) return tpi_graph_value(tensors->forward, node);
+    if (node >= tensors->count) return save(tensors, node, (tp_value){0});
+    tpi_saved_tensor *value = &tensors->at[node];
+    if (!value->in_backward.id) value->in_backward = save(tensors, node, value->port);
+    return value->in_backward;
 }
 
 tp_status tp_saved_values(const tp_graph *backward, tp_saved_value *saved, size_t capacity,

@@ -6,20 +6,21 @@
 #include "src/graph/graph.h"
 
 typedef struct {
-    tp_value bound; /* an input or output of the forward graph that holds it, or none */
-    tp_value kept;  /* in the backward graph, or none */
-} tpi_kept_value;
+    tp_value port;        /* an input or output of the forward graph that holds it, or none */
+    tp_value in_backward; /* its value in the backward graph, or none until it is saved */
+} tpi_saved_tensor;
 
 typedef struct {
     tp_graph *forward, *backward; /* may be one graph */
-    tpi_kept_value *values;       /* for each node that the forward graph had at the start */
+    tpi_saved_tensor *at;         /* one for each node that the forward graph had at the start */
     int count;
-} tpi_keeper;
+} tpi_saved_tensors;
 
-tp_status tpi_keeper_start(tpi_keeper *keeper);
-void tpi_keeper_end(tpi_keeper *keeper);
+/* The caller has set the two graphs, and zeroed the rest. */
+tp_status tpi_saved_tensors_init(tpi_saved_tensors *tensors);
+void tpi_saved_tensors_free(tpi_saved_tensors *tensors);
 
-/* A forward node's value in the backward graph. A failure stays in one of the graphs. */
-tp_value tpi_keep(tpi_keeper *keeper, int node);
+/* Gives a forward node's value in the backward graph. A failure stays in one of the graphs. */
+tp_value tpi_save(const tpi_saved_tensors *tensors, int node);
 
 #endif

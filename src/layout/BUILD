@@ -12,8 +12,7 @@ tp_library(
         "//src/base",
         "//src/graph",
         "//src/kernels:target",
-        "//src/kernels/backward",
-        "//src/kernels/pool",
+        "//src/kernels/lower",
     ],
     alwayslink = True,
 )

@@ -5,7 +5,14 @@
 #include "src/graph/node.h"
 #include "src/kernels/target.h"
 
-/* Fills one layout for each node. For a port whose layout is given, that is the nearest. */
+/* Of two layouts that cost the same, the earlier one here is taken. */
+static const tp_layout tpi_dense_layouts[] = {TP_NCSP, TP_BLOCKED16, TP_BLOCKED8, TP_NSPC};
+enum { TPI_DENSE_LAYOUTS = sizeof tpi_dense_layouts / sizeof *tpi_dense_layouts };
+
+/* Gives the layout that a policy forces on the nodes with windows, or TP_LAYOUT_AUTO. */
+tp_layout tpi_forced_layout(tp_layout_policy policy);
+
+/* Fills in one layout for each node. A port whose layout is given gets the nearest dense one. */
 tp_status tpi_choose_layouts(const tpi_nodes *nodes, tp_layout_policy policy, tpi_target target,
                              tp_layout *layouts);
 

@@ -6,12 +6,12 @@
 #include "src/layout/cost.h"
 
 typedef struct {
-    int as[TP_BLOCKED16 + 1]; /* the new node that converts it to each layout, or 0 */
+    int as[TPI_DENSE_LAYOUTS]; /* the new node that converts a value to each layout, or 0 */
 } conversions;
 
 typedef struct {
     const tpi_nodes *from;
-    tp_layout_policy policy;
+    bool is_forced; /* the policy names a layout */
     int *uses;
     tp_layout *layouts;
     conversions *converted;
@@ -23,10 +23,10 @@ static tp_status set_layout(tpi_node *node, tp_layout layout) {
 
 static tp_status add_conversion(int value, tp_layout layout, tpi_purpose purpose, tpi_nodes *to,
                                 int *index) {
-    tpi_node reorder = tpi_node_make(TPI_NODE_REORDER, value, &to->at[value].tensor);
+    tpi_node reorder = tpi_node_make(&tpi_node_reorder, value, &to->at[value].tensor);
     reorder.number = to->at[value].number;
-    reorder.attached = purpose != TPI_FOR_OUTPUT;
-    reorder.purpose = purpose;
+    reorder.rematerialized = purpose != TPI_FOR_OUTPUT;
+    reorder.op.purpose = purpose;
     TPI_TRY(set_layout(&reorder, layout));
     return tpi_nodes_append(to, &reorder, index);
 }
@@ -34,95 +34,109 @@ static tp_status add_conversion(int value, tp_layout layout, tpi_purpose purpose
 /* Readers that want one layout share one conversion. */
 static tp_status convert_operand(const layout_pass *pass, int old, tpi_node *node, int which,
                                  tpi_purpose purpose, tpi_nodes *to) {
-    int *known = &pass->converted[pass->from->at[old].operands[which]].as[node->tensor.layout];
+    int l = 0;
+    while (tpi_dense_layouts[l] != node->tensor.layout) l++;
+    int *known = &pass->converted[pass->from->at[old].operands[which]].as[l];
     if (!*known)
         TPI_TRY(add_conversion(node->operands[which], node->tensor.layout, purpose, to, known));
     node->operands[which] = *known;
     return TP_OK;
 }
 
-static tp_status feed_kernel(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
-    const bool forced = pass->policy == TP_POLICY_BLOCKED8 || pass->policy == TP_POLICY_BLOCKED16;
-    const int walked = node->kind == TPI_NODE_POOL ? 1 : TPI_OPERANDS;
-    for (int i = 0; i < walked && node->operands[i] != TPI_NONE; i++) {
-        const tpi_tensor *operand = &to->at[node->operands[i]].tensor;
-        if (tpi_tensor_walks_as(operand, node->tensor.layout)) continue;
-        tpi_purpose purpose = tpi_nearest_layout(operand) == node->tensor.layout ? TPI_FOR_GAPS
-                              : forced                                           ? TPI_FOR_POLICY
-                              : i > 0                                            ? TPI_FOR_OPERANDS
-                                                                                 : TPI_FOR_SPEED;
-        TPI_TRY(convert_operand(pass, old, node, i, purpose, to));
-    }
-    return TP_OK;
+static tp_status match_layout(const layout_pass *pass, int old, tpi_node *node, int which,
+                              tpi_nodes *to) {
+    const tpi_tensor *operand = &to->at[node->operands[which]].tensor;
+    if (tpi_tensor_walks_as(operand, node->tensor.layout)) return TP_OK;
+    const tpi_purpose purpose = tpi_nearest_layout(operand) == node->tensor.layout ? TPI_FOR_GAPS
+                                : pass->is_forced                                  ? TPI_FOR_POLICY
+                                : which > 0 ? TPI_FOR_OPERANDS
+                                            : TPI_FOR_SPEED;
+    return convert_operand(pass, old, node, which, purpose, to);
 }
 
-static tp_status feed_map(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
-    const bool forced = pass->policy == TP_POLICY_BLOCKED8 || pass->policy == TP_POLICY_BLOCKED16;
-    bool any_fits = false;
-    for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
-        const tpi_tensor *operand = &to->at[node->operands[i]].tensor;
-        any_fits |=
-            tpi_varies_in_both(operand) && tpi_same_innermost_axis(operand, node->tensor.layout);
-    }
-    for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
-        const tpi_node *operand = &to->at[node->operands[i]];
-        if (operand->kind == TPI_NODE_CONSTANT ||
-            tpi_same_innermost_axis(&operand->tensor, node->tensor.layout))
-            continue;
-        tpi_purpose purpose = any_fits ? TPI_FOR_OPERANDS : forced ? TPI_FOR_POLICY : TPI_FOR_SPEED;
-        TPI_TRY(convert_operand(pass, old, node, i, purpose, to));
-    }
-    return TP_OK;
+static bool needs_transpose(const tpi_node *operand, tp_layout layout) {
+    return !tpi_node_is(operand, TPI_ROLE_CONSTANT) &&
+           !tpi_same_innermost_axis(&operand->tensor, layout);
 }
 
-static tp_status feed_output(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
-    const tpi_node *value = &to->at[node->operands[0]];
-    if (node->any_layout) return set_layout(node, tpi_result_layout(&value->tensor));
-    const tp_layout layout = tpi_nearest_layout(&node->tensor);
+/* Tells why a node has a layout that some of its operands must be transposed for. */
+static tpi_purpose transpose_purpose(const layout_pass *pass, const tpi_node *node,
+                                     const tpi_nodes *to) {
+    for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
+        const tpi_tensor *operand = &to->at[node->operands[i]].tensor;
+        if (tpi_layout_matters(operand) && tpi_same_innermost_axis(operand, node->tensor.layout))
+            return TPI_FOR_OPERANDS;
+    }
+    return pass->is_forced ? TPI_FOR_POLICY : TPI_FOR_SPEED;
+}
+
+/* An output needs no conversion if its value's kernel can write the output's layout directly. */
+static bool output_needs_conversion(const layout_pass *pass, int old, const tpi_node *value,
+                                    tp_layout layout) {
     const bool only_use = pass->uses[pass->from->at[old].operands[0]] == 1;
     const bool adapts =
-        value->kind == TPI_NODE_CONCAT ||
-        (value->kind == TPI_NODE_MAP && tpi_same_innermost_axis(&value->tensor, layout));
-    if ((only_use && adapts) || value->kind == TPI_NODE_CONSTANT ||
-        tpi_conversion_cycles(&value->tensor, tpi_nearest_layout(&value->tensor), layout, 0) == 0) {
-        return TP_OK;
-    }
-    return add_conversion(node->operands[0], layout, TPI_FOR_OUTPUT, to, &node->operands[0]);
+        tpi_node_is(value, TPI_ROLE_PART) ||
+        (value->kind->is_elementwise && tpi_same_innermost_axis(&value->tensor, layout));
+    return !(only_use && adapts) && !tpi_node_is(value, TPI_ROLE_CONSTANT) &&
+           tpi_conversion_cycles(&value->tensor, tpi_nearest_layout(&value->tensor), layout, 0) !=
+               0;
 }
 
-/* A conversion of its own can be made in the concat, as any other part is. */
-static tp_status feed_concat(tpi_node *node, tpi_nodes *to) {
-    const tpi_node *part = &to->at[node->operands[0]];
-    if (part->kind == TPI_NODE_CONSTANT ||
-        tpi_same_innermost_axis(&part->tensor, node->tensor.layout))
-        return TP_OK;
-    return add_conversion(node->operands[0], node->tensor.layout, TPI_FOR_OUTPUT, to,
-                          &node->operands[0]);
+/* This conversion is not shared, so that it can be computed in the output's or concat's memory. */
+static tp_status match_store(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
+    const tpi_node *value = &to->at[node->operands[0]];
+    if (node->any_layout) return set_layout(node, tpi_result_layout(&value->tensor));
+    const bool is_output = tpi_node_is(node, TPI_ROLE_OUTPUT);
+    const tp_layout layout = is_output ? tpi_nearest_layout(&node->tensor) : node->tensor.layout;
+    const bool converts = is_output ? output_needs_conversion(pass, old, value, layout)
+                                    : needs_transpose(value, layout);
+    return converts
+               ? add_conversion(node->operands[0], layout, TPI_FOR_OUTPUT, to, &node->operands[0])
+               : TP_OK;
+}
+
+static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
+    const tpi_purpose purpose = transpose_purpose(pass, node, to);
+    for (int i = 0; i < TPI_OPERANDS; i++) {
+        if (node->operands[i] == TPI_NONE) continue;
+        const tpi_node *operand = &to->at[node->operands[i]];
+        switch (node->kind->operands[i].layout) {
+        case TPI_SAME_LAYOUT: TPI_TRY(match_layout(pass, old, node, i, to)); break;
+        case TPI_SAME_INNERMOST_AXIS:
+            if (needs_transpose(operand, node->tensor.layout))
+                TPI_TRY(convert_operand(pass, old, node, i, purpose, to));
+            break;
+        case TPI_GIVES_LAYOUT:
+            TPI_TRY(set_layout(node, tpi_nearest_layout(&operand->tensor)));
+            break;
+        case TPI_STORED_AS_IS: TPI_TRY(match_store(pass, old, node, to)); break;
+        case TPI_PREFERS_SAME_LAYOUT:
+        case TPI_ANY_LAYOUT:
+        case TPI_SHARES_MEMORY: break;
+        }
+    }
+    return TP_OK;
+}
+
+/* Whether the node takes the layout that was chosen for it, and not a given one or its operand's.
+ */
+static bool takes_chosen_layout(const tpi_node *node) {
+    if (tpi_node_is_given(node)) return node->any_layout;
+    return !tpi_node_is(node, TPI_ROLE_OUTPUT) &&
+           node->kind->operands[0].layout != TPI_GIVES_LAYOUT;
 }
 
 static tp_status lay_out_node(void *state, int old, tpi_node *node, tpi_nodes *to, int *moved) {
     const layout_pass *pass = state;
-    tp_layout layout = pass->layouts[old];
-    if (node->kind == TPI_NODE_INDICES) layout = to->at[node->operands[0]].tensor.layout;
-    if (node->kind == TPI_NODE_SLICE)
-        layout = tpi_nearest_layout(&to->at[node->operands[0]].tensor);
-    if (node->kind == TPI_NODE_OUTPUT) {
-        TPI_TRY(feed_output(pass, old, node, to));
-    } else if (!tpi_node_is_given(node) || node->any_layout) {
-        TPI_TRY(set_layout(node, layout));
-    }
-    if (tpi_node_has_window(node) || node->kind == TPI_NODE_FLAT_INDICES)
-        TPI_TRY(feed_kernel(pass, old, node, to));
-    if (node->kind == TPI_NODE_MAP || node->kind == TPI_NODE_SUM)
-        TPI_TRY(feed_map(pass, old, node, to));
-    if (node->kind == TPI_NODE_CONCAT) TPI_TRY(feed_concat(node, to));
+    if (takes_chosen_layout(node)) TPI_TRY(set_layout(node, pass->layouts[old]));
+    TPI_TRY(apply_rules(pass, old, node, to));
     return tpi_nodes_append(to, node, moved);
 }
 
 tp_status tpi_lay_out(const tpi_nodes *from, tp_layout_policy policy, tpi_target target,
                       tpi_nodes *to) {
     layout_pass pass = {.from = from,
-                        .policy = policy,
+                        .is_forced = tpi_forced_layout(policy) != TP_LAYOUT_AUTO,
                         .uses = tpi_nodes_count_uses(from),
                         .layouts = tpi_alloc((size_t)from->count, sizeof(tp_layout)),
                         .converted = tpi_alloc((size_t)from->count, sizeof(conversions))};

@@ -5,8 +5,8 @@
 #include "src/graph/node.h"
 #include "src/kernels/target.h"
 
-/* Afterwards a pool's operands walk as its layout, and no elementwise node or output needs a
- * transpose. The caller frees `to` whatever the status. */
+/* Afterwards every operand meets the tpi_layout_rule that its reader's kind has for it. The caller
+ * frees `to` whatever the status. */
 tp_status tpi_lay_out(const tpi_nodes *from, tp_layout_policy policy, tpi_target target,
                       tpi_nodes *to);
 

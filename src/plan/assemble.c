@@ -1,20 +1,22 @@
 #include "src/plan/assemble.h"
 
-#include "src/plan/homes.h"
+#include "src/plan/storage.h"
 
-/* A slice, its conversion to a layout, to a type, and to a layout again. */
-enum { MOST_ATTACHED = 4 };
+/* The longest run of rematerialized nodes is a slice, and its conversions to a layout, to a type,
+ * and to a layout again. */
+enum { MAX_REMATERIALIZED = 4 };
 
-static tpi_sighting *sight(const tpi_assembler *self, int node) {
-    tpi_sighting *seen = &self->sightings[node];
-    if (seen->stamp != self->stamp) *seen = (tpi_sighting){self->stamp, TPI_NONE, 0, false};
+static tpi_visited *visit(const tpi_assembler *self, int node) {
+    tpi_visited *seen = &self->visited[node];
+    if (seen->epoch != self->epoch) *seen = (tpi_visited){self->epoch, TPI_NONE, 0, false};
     return seen;
 }
 
-static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node, const tpi_home *home) {
+static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node,
+                    const tpi_storage *storage) {
     stage->slots[stage->slot_count] =
-        (tpi_slot){.node = node, .home = *home, .tensor = self->plan->nodes.at[node].tensor};
-    return sight(self, node)->slot = stage->slot_count++;
+        (tpi_slot){.node = node, .storage = *storage, .tensor = self->plan->nodes.at[node].tensor};
+    return visit(self, node)->slot = stage->slot_count++;
 }
 
 static bool has_dense_planes(const tpi_tensor *memory) {
@@ -28,14 +30,15 @@ static bool has_dense_planes(const tpi_tensor *memory) {
 static int add_result(const tpi_assembler *self, tpi_stage *stage, int n) {
     const tpi_node *node = &self->plan->nodes.at[n];
     const tpi_value *value = &self->plan->values[n];
-    const bool stores = node->kind == TPI_NODE_OUTPUT || node->kind == TPI_NODE_CONCAT;
-    const int reads = sight(self, n)->reads, index = add_slot(self, stage, n, &value->home);
+    const bool stores = tpi_node_is_store(node);
+    const int reads = visit(self, n)->reads, index = add_slot(self, stage, n, &value->storage);
     tpi_slot *slot = &stage->slots[index];
     slot->sink = stores || value->is_part || reads < value->reads;
-    if (!slot->sink) slot->home.storage = TPI_IN_SCRATCH;
+    if (!slot->sink) slot->storage.space = TPI_IN_SCRATCH;
     if (stores) slot->tensor = self->plan->nodes.at[node->operands[0]].tensor;
-    /* A sum's order follows the gaps in a plane, and must not follow the tiles. */
-    slot->always_spills = slot->sink && reads > 0 && !has_dense_planes(&slot->home.tensor);
+    /* The order in which a reader sums a plane depends on the plane's gaps, and it must not depend
+     * on which tiles spill. */
+    slot->always_spills = slot->sink && reads > 0 && !has_dense_planes(&slot->storage.tensor);
     return index;
 }
 
@@ -43,6 +46,7 @@ static void add_step(const tpi_assembler *self, tpi_stage *stage, int n,
                      const int operands[TPI_OPERANDS]) {
     tpi_step *step = &stage->steps[stage->step_count];
     step->node = &self->plan->nodes.at[n];
+    step->lowering = NULL;
     for (int i = 0; i < TPI_OPERANDS; i++) {
         step->operands[i] = operands[i];
         if (operands[i] == TPI_NONE) continue;
@@ -53,66 +57,67 @@ static void add_step(const tpi_assembler *self, tpi_stage *stage, int n,
     step->result = add_result(self, stage, n);
     step->indices =
         tpi_has_indices(&self->plan->nodes, n) ? add_result(self, stage, n + 1) : TPI_NONE;
-    for (int made = step->result; made < stage->slot_count; made++) {
-        stage->slots[made].last_step = stage->step_count;
-        stage->slots[made].shares_box = step->indices != TPI_NONE;
+    for (int result = step->result; result < stage->slot_count; result++) {
+        stage->slots[result].last_step = stage->step_count;
+        stage->slots[result].shares_box = step->indices != TPI_NONE;
     }
     stage->step_count++;
 }
 
-/* A slice of a value that is stored already is a view of its memory. */
+/* A view of a value that is stored already needs no step: its slot lies in that memory. */
 static bool add_view(const tpi_assembler *self, tpi_stage *stage, int n) {
     const tpi_node *node = &self->plan->nodes.at[n];
-    tpi_home home;
-    if (node->kind != TPI_NODE_SLICE || sight(self, node->operands[0])->is_member ||
+    tpi_storage storage;
+    if (!tpi_node_is(node, TPI_ROLE_VIEW) || visit(self, node->operands[0])->is_member ||
         !tpi_plan_runs(self->plan, TP_PASS_VIEWS) ||
-        !tpi_home_within(&self->plan->values[node->operands[0]].home, node->origin, &node->tensor,
-                         &home)) {
+        !tpi_storage_within(&self->plan->values[node->operands[0]].storage, node->op.origin,
+                            &node->tensor, &storage)) {
         return false;
     }
-    (void)add_slot(self, stage, n, &home);
+    (void)add_slot(self, stage, n, &storage);
     return true;
 }
 
-/* Gives the value a slot if it has none, with the steps of any attached nodes that lead to it. */
+/* Gives the value a slot if it has none, with the steps of any rematerialized nodes that lead to
+ * it. */
 static int slot_of(const tpi_assembler *self, tpi_stage *stage, int value) {
     const tpi_node *nodes = self->plan->nodes.at;
-    int waiting[MOST_ATTACHED], count = 0, n = value;
-    for (; sight(self, n)->slot == TPI_NONE && !add_view(self, stage, n);
+    int waiting[MAX_REMATERIALIZED], count = 0, n = value;
+    for (; visit(self, n)->slot == TPI_NONE && !add_view(self, stage, n);
          n = nodes[n].operands[0]) {
-        if (!nodes[n].attached) {
-            (void)add_slot(self, stage, n, &self->plan->values[n].home);
+        if (!nodes[n].rematerialized) {
+            (void)add_slot(self, stage, n, &self->plan->values[n].storage);
             break;
         }
         waiting[count++] = n;
     }
     while (count-- > 0) {
-        int operands[TPI_OPERANDS] = {sight(self, nodes[waiting[count]].operands[0])->slot};
+        int operands[TPI_OPERANDS] = {visit(self, nodes[waiting[count]].operands[0])->slot};
         for (int i = 1; i < TPI_OPERANDS; i++) operands[i] = TPI_NONE;
         add_step(self, stage, waiting[count], operands);
     }
-    return sight(self, value)->slot;
+    return visit(self, value)->slot;
 }
 
 static void count_reads(const tpi_assembler *self, const int *members, int count) {
     const tpi_nodes *nodes = &self->plan->nodes;
     for (int m = 0; m < count; m++) {
         const tpi_node *node = &nodes->at[members[m]];
-        sight(self, members[m])->is_member = true;
+        visit(self, members[m])->is_member = true;
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (tpi_node_reads(node, i))
-                sight(self, tpi_origin_of(nodes, node->operands[i]))->reads++;
+                visit(self, tpi_producer_of(nodes, node->operands[i]))->reads++;
         }
     }
 }
 
 void tpi_assemble(tpi_assembler *assembler, const int *members, int count, tpi_stage *stage) {
-    assembler->stamp++;
+    assembler->epoch++;
     stage->step_count = stage->slot_count = 0;
     count_reads(assembler, members, count);
     for (int m = 0; m < count; m++) {
         const tpi_node *node = &assembler->plan->nodes.at[members[m]];
-        if (node->kind == TPI_NODE_INDICES) continue;
+        if (tpi_node_is(node, TPI_ROLE_SECOND_RESULT)) continue;
         int operands[TPI_OPERANDS];
         for (int i = 0; i < TPI_OPERANDS; i++)
             operands[i] =

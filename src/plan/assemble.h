@@ -1,24 +1,25 @@
-/* Turns a set of nodes into the steps and the slots of a stage. */
+/* Turns a group of nodes into the steps and the slots of a stage. */
 #ifndef TILEPOOL_PLAN_ASSEMBLE_H
 #define TILEPOOL_PLAN_ASSEMBLE_H
 
 #include "src/plan/plan.h"
 
+/* What the stage that is being assembled knows of a node. */
 typedef struct {
-    int stamp; /* of the last stage that met the node; the rest is of that stage */
+    int epoch; /* of the last stage that visited the node; under another epoch the rest is stale */
     int slot;
-    int reads; /* by its members */
+    int reads; /* by the stage's members */
     bool is_member;
-} tpi_sighting;
+} tpi_visited;
 
 typedef struct {
     const tp_plan *plan;
-    tpi_sighting *sightings; /* one for each node, zeroed at first */
-    int stamp;
+    tpi_visited *visited; /* one for each node, zeroed at first */
+    int epoch;            /* counts the stages, so that `visited` is never cleared */
 } tpi_assembler;
 
 /* `members` ascend. The stage's arrays have room for one step and one slot for each of the plan's
- * nodes. Its steps get no kernels. */
+ * nodes. Its steps are not yet prepared. */
 void tpi_assemble(tpi_assembler *assembler, const int *members, int count, tpi_stage *stage);
 
 #endif

@@ -1,6 +1,6 @@
 #include "src/plan/boxes.h"
 
-#include "src/graph/needs.h"
+#include "src/graph/bounds.h"
 
 int64_t tpi_tile_count(const tpi_tiling *tiling) {
     int64_t tiles = 1;
@@ -28,7 +28,7 @@ tpi_tile tpi_tile_of_parts(const tpi_tiling *tiling, const int64_t parts[TPI_AXE
     return tile;
 }
 
-/* The inverse of `cut`, for the element that comes `share` of the way along the axis. */
+/* Inverts `cut`: finds the part of the element that comes `share` of the way along the axis. */
 static int64_t part_at(const tpi_tiling *tiling, int axis, double share) {
     const int64_t parts = tiling->parts[axis], granule = tiling->granules[axis];
     if (parts == 1) return 0;
@@ -81,10 +81,11 @@ static void include(tpi_box *box, const tpi_box *other) {
     }
 }
 
-void tpi_find_boxes(const tpi_stage *stage, const tpi_tile *tile, bool reads, tpi_box *boxes) {
+void tpi_find_boxes(const tpi_stage *stage, const tpi_tiling *tiling, const tpi_tile *tile,
+                    bool reads, tpi_box *boxes) {
     for (int s = 0; s < stage->slot_count; s++) {
         boxes[s].end[TPI_N] = 0;
-        if (stage->slots[s].sink) boxes[s] = tpi_own_box(&stage->tiling, tile, &stage->slots[s]);
+        if (stage->slots[s].sink) boxes[s] = tpi_own_box(tiling, tile, &stage->slots[s]);
     }
     for (const tpi_step *step = stage->steps + stage->step_count; step-- != stage->steps;) {
         tpi_box *result = &boxes[step->result];
@@ -96,7 +97,7 @@ void tpi_find_boxes(const tpi_stage *stage, const tpi_tile *tile, bool reads, tp
             if (step->operands[i] == TPI_NONE) continue;
             const tpi_slot *operand = &stage->slots[step->operands[i]];
             if (!reads && !tpi_slot_in_scratch(operand)) continue;
-            tpi_box needed = tpi_node_needs(step->node, i, &operand->tensor, result);
+            tpi_box needed = tpi_operand_bounds(step->node, i, &operand->tensor, result);
             include(&boxes[step->operands[i]], &needed);
         }
     }

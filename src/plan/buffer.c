@@ -3,6 +3,7 @@
 
 #include "src/base/status.h"
 #include "src/plan/boxes.h"
+#include "src/plan/query.h"
 
 typedef struct {
     const tp_plan *plan;
@@ -37,12 +38,12 @@ static double share_at(const void *context, size_t offset) {
          stage++) {
         for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count;
              slot++) {
-            const tpi_home *home = &slot->home;
+            const tpi_storage *storage = &slot->storage;
             int64_t at[TPI_AXES];
-            if (home->storage != TPI_IN_PORT || home->owner != self->port ||
-                !element_at(&home->tensor, (int64_t)offset - home->offset, at))
+            if (storage->space != TPI_IN_PORT || storage->owner != self->port ||
+                !element_at(&storage->tensor, (int64_t)offset - storage->offset, at))
                 continue;
-            const int64_t tile = tpi_tile_near(&stage->tiling, home->tensor.dims, at);
+            const int64_t tile = tpi_tile_near(&stage->tiling, storage->tensor.dims, at);
             return ((double)tile + 0.5) / (double)tpi_tile_count(&stage->tiling);
         }
     }

@@ -30,7 +30,7 @@ static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
     unsigned stored = 0;
     for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++) {
         const tpi_slot *source = &stage->slots[step->operands[i]];
-        if (!tpi_slot_is_made(source) && source->first_step == step - stage->steps)
+        if (!tpi_slot_is_computed(source) && source->first_step == step - stage->steps)
             stored |= 1U << i;
     }
     return stored;
@@ -46,14 +46,14 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         const unsigned stored = stored_operands(stage, step);
-        step->far_operands = share > chain_prefetch_share ? stored : 0;
+        step->cache.prefetch_operands = share > chain_prefetch_share ? stored : 0;
         tpi_slot *result = &stage->slots[step->result];
-        step->is_far = exceeds_l2 && ((stored & 1) || result->sink);
-        step->read_quirks = share > 1 && (stored & 1) ? quirks : 0;
-        result->bypasses = is_nontemporal && result->sink;
+        step->cache.exceeds_l2 = exceeds_l2 && ((stored & 1) || result->sink);
+        step->cache.read_quirks = share > 1 && (stored & 1) ? quirks : 0;
+        result->nontemporal = is_nontemporal && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=
-            result->bypasses && (result->reads > 0 || step->node->kind == TPI_NODE_REORDER);
-        step->bypasses = result->bypasses && !result->always_spills;
+            result->nontemporal && (result->reads > 0 || step->node->kind->scatters_stores);
+        step->cache.nontemporal = result->nontemporal && !result->always_spills;
     }
 }

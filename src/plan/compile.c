@@ -3,20 +3,23 @@
 #include "src/graph/graph.h"
 #include "src/graph/passes.h"
 #include "src/layout/layout.h"
+#include "src/plan/format.h"
 #include "src/plan/phases.h"
 #include "src/plan/run_pool.h"
-#include "src/plan/words.h"
+#include "src/plan/storage.h"
 
 /* A thread pays for its start only if it gets about this much to work on. */
 enum { BYTES_PER_THREAD = 32 << 10 };
 
 static tp_status check_options(const tp_compile_options *options) {
     TPI_TRY(tpi_check_reserved("options", options->reserved, TPI_COUNT(options->reserved)));
-    if ((unsigned)options->layout_policy > TP_POLICY_AS_GIVEN) {
+    if (!tpi_policy_name(options->layout_policy)) {
         return TPI_INVALID("layout_policy %d is not a tp_layout_policy",
                            (int)options->layout_policy);
     }
-    if (options->skip_passes >= 2 * TP_PASS_NESTING) {
+    const uint64_t passes =
+        TP_PASS_MERGE | TP_PASS_EPILOGUES | TP_PASS_CHAINS | TP_PASS_VIEWS | TP_PASS_NESTING;
+    if (options->skip_passes & ~passes) {
         return TPI_INVALID("skip_passes has a bit that is no tp_pass");
     }
     if (!tp_isa_name(options->max_isa)) {
@@ -28,7 +31,7 @@ static tp_status check_options(const tp_compile_options *options) {
 static tp_status check_graph(const tp_graph *graph) {
     if (!tpi_graph_usable(graph)) return graph ? graph->status : TP_INVALID_ARGUMENT;
     for (int n = 0; n < graph->nodes.count; n++) {
-        if (graph->nodes.at[n].kind == TPI_NODE_OUTPUT) return TP_OK;
+        if (tpi_node_is(&graph->nodes.at[n], TPI_ROLE_OUTPUT)) return TP_OK;
     }
     return TPI_INVALID("the graph has no output: mark one with tp_output");
 }
@@ -55,7 +58,7 @@ static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
     TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
     TPI_TRY(run_pass(plan, TP_PASS_EPILOGUES, tpi_fuse_epilogues));
-    TPI_TRY(adopt(plan, tpi_settle_types(&plan->nodes, &next), &next));
+    TPI_TRY(adopt(plan, tpi_legalize_types(&plan->nodes, &next), &next));
     TPI_TRY(adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
                   &next));
     return run_pass(plan, TP_PASS_CHAINS, tpi_form_chains);
@@ -85,11 +88,26 @@ static tp_status make_grids(tp_plan *plan) {
 static tp_status build(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(run_passes(plan, graph));
     TPI_TRY(tpi_names_copy(&graph->names, &plan->names));
-    TPI_TRY(tpi_find_homes(plan));
+    TPI_TRY(tpi_assign_storage(plan));
     TPI_TRY(tpi_form_stages(plan));
     TPI_TRY(tpi_place_values(plan));
     TPI_TRY(make_grids(plan));
     return tpi_run_pool_join(plan, &plan->run_pool);
+}
+
+void tp_plan_destroy(tp_plan *plan) {
+    if (!plan || --plan->refcount > 0) return;
+    tpi_run_pool_leave(plan);
+    tp_device_destroy(plan->device);
+    tpi_nodes_free(&plan->nodes);
+    tpi_names_free(&plan->names);
+    tpi_free(plan->values);
+    tpi_free(plan->ports);
+    tpi_free(plan->stages);
+    tpi_free(plan->steps);
+    tpi_free(plan->slots);
+    tpi_free(plan->grids);
+    tpi_free(plan);
 }
 
 tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_options *options,

@@ -1,7 +1,7 @@
 /* Bindings of DLPack's tensors. */
 #include "src/base/dlpack.h"
 #include "src/base/status.h"
-#include "src/plan/plan.h"
+#include "src/plan/query.h"
 
 static tp_status check_match(const tpi_tensor *given, const tpi_tensor *expected) {
     if (given->type != expected->type || !tpi_same_dims(given, expected)) {

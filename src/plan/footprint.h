@@ -1,23 +1,38 @@
-/* What a stage's tiles touch, and what that costs. Each call takes room for a box for each slot. */
+/* What a stage's tiles touch, and what that costs. */
 #ifndef TILEPOOL_PLAN_FOOTPRINT_H
 #define TILEPOOL_PLAN_FOOTPRINT_H
 
 #include "src/plan/plan.h"
 
+/* What the tiles of one tiling touch of one slot. */
 typedef struct {
-    int64_t bytes;         /* that a typical tile of one image touches */
-    int64_t scratch_bytes; /* of all the values that it keeps there */
+    int64_t extents[TPI_AXES]; /* the most that one tile touches */
+    double covered[TPI_AXES];  /* the extents of all parts of each axis, summed */
+    bool spills;               /* as in tpi_slot */
+} tpi_slot_usage;
+
+/* The tiler's working memory, which no plan keeps. Each array has an entry for each slot. */
+typedef struct {
+    tpi_box *boxes;
+    tpi_slot_usage *usage;
+} tpi_tiler_memory;
+
+typedef struct {
+    int64_t bytes;         /* that a typical tile of one image keeps in the cache at once */
+    int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
     double traffic, work;  /* of a whole image, in bytes of memory that would take as long */
 } tpi_footprint;
 
-/* Goes by the middle tile, and leaves its extents in the slots. */
-tpi_footprint tpi_estimate_footprint(tpi_stage *stage, tpi_box *boxes);
+/* Estimates a tiling from its middle tile. The stage's steps need not be prepared. */
+tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *tiling,
+                                     const tpi_tiler_memory *memory);
 
-/* Goes by every tile: sets the slots' extents, finds the sinks that spill, and returns the most
- * bytes that a tile touches. */
-int64_t tpi_survey_tiles(tpi_stage *stage, tpi_box *boxes);
+/* Goes through all tiles of the stage's own tiling. Sets the stage's tile_bytes and traffic, and
+ * each slot's extents and whether it spills. */
+void tpi_measure_tiles(tpi_stage *stage, const tpi_tiler_memory *memory);
 
-/* Widens the extents for the tiles of another tiling, with this many images each. */
-void tpi_make_room_for(tpi_stage *stage, const tpi_tiling *other, int64_t images, tpi_box *boxes);
+/* Widens the slots' extents to hold the tiles of another tiling too, with this many images each. */
+void tpi_widen_extents(tpi_stage *stage, const tpi_tiling *other, int64_t images,
+                       const tpi_tiler_memory *memory);
 
 #endif

@@ -5,8 +5,8 @@
 #include "src/plan/phases.h"
 #include "src/plan/step.h"
 
-/* Looking no further keeps the search short. */
-enum { LATEST_FREED = 32 };
+/* Only the regions that were freed last are searched, which keeps the time linear. */
+enum { MAX_SEARCHED = 32 };
 
 typedef struct {
     int64_t offset, bytes;
@@ -16,18 +16,18 @@ typedef struct {
     region *freed;
     int count;
     int64_t end;
-} space;
+} heap;
 
-/* Of a slot in scratch, or of a node that owns memory in the arena. */
+/* The memory that a slot holds in scratch, or a node in the arena, while its value is live. */
 typedef struct {
-    region held; /* of no bytes, if none */
-    int last_level;
-} tenancy;
+    region held;    /* has no bytes while the value is not live */
+    int last_level; /* in the arena: the last level that uses it */
+} live_range;
 
-/* The smallest free region that is large enough, or else a new one. */
-static region take(space *from, int64_t bytes) {
+/* Takes the smallest free region that is large enough, or else a new one. */
+static region take(heap *from, int64_t bytes) {
     region *best = NULL;
-    for (int r = (int)tpi_max(from->count - LATEST_FREED, 0); r < from->count; r++) {
+    for (int r = (int)tpi_max(from->count - MAX_SEARCHED, 0); r < from->count; r++) {
         region *candidate = &from->freed[r];
         if (candidate->bytes >= bytes && (!best || candidate->bytes <= best->bytes))
             best = candidate;
@@ -41,18 +41,19 @@ static region take(space *from, int64_t bytes) {
     return taken;
 }
 
-static void release(space *to, tenancy *tenant) {
-    if (tenant->held.bytes) to->freed[to->count++] = tenant->held;
-    tenant->held.bytes = 0;
+static void release(heap *to, live_range *range) {
+    if (range->held.bytes) to->freed[to->count++] = range->held;
+    range->held.bytes = 0;
 }
 
-/* An operand that this map alone reads has the map's own box, so the map can overwrite it. */
+/* An operand that only this elementwise step reads has the step's own box, so the step can
+ * overwrite it. Returns its slot, or TPI_NONE. */
 static int overwritable(const tpi_stage *stage, const tpi_step *step) {
     const tpi_tensor *result = &stage->slots[step->result].tensor;
-    for (int i = 0; tpi_node_is_map(step->node) && i < TPI_OPERANDS; i++) {
+    for (int i = 0; step->node->kind->is_elementwise && i < TPI_OPERANDS; i++) {
         if (step->operands[i] == TPI_NONE) break;
         const tpi_slot *operand = &stage->slots[step->operands[i]];
-        if (operand->home.storage == TPI_IN_SCRATCH && operand->reads == 1 &&
+        if (operand->storage.space == TPI_IN_SCRATCH && operand->reads == 1 &&
             !operand->shares_box && operand->tensor.type == result->type &&
             operand->tensor.layout == result->layout && tpi_same_dims(&operand->tensor, result)) {
             return step->operands[i];
@@ -61,40 +62,41 @@ static int overwritable(const tpi_stage *stage, const tpi_step *step) {
     return TPI_NONE;
 }
 
-static void place_result(tpi_stage *stage, const tpi_step *step, int result, space *scratch,
-                         tenancy *tenants) {
+static void place_result(tpi_stage *stage, const tpi_step *step, int result, heap *scratch,
+                         live_range *ranges) {
     if (result == TPI_NONE || !tpi_slot_in_scratch(&stage->slots[result])) return;
     tpi_slot *slot = &stage->slots[result];
     const int dying = overwritable(stage, step);
     if (dying != TPI_NONE) {
-        tenants[result].held = tenants[dying].held;
-        tenants[dying].held.bytes = 0;
+        ranges[result].held = ranges[dying].held;
+        ranges[dying].held.bytes = 0;
     } else {
         tpi_tensor part = slot->tensor;
-        tenants[result].held = take(scratch, tpi_tensor_pack(&part, slot->extents));
+        ranges[result].held = take(scratch, tpi_tensor_pack(&part, slot->extents));
     }
-    slot->scratch_offset = tenants[result].held.offset;
+    slot->scratch_offset = ranges[result].held.offset;
 }
 
-static void release_if_done(const tpi_stage *stage, int now, int slot, space *scratch,
-                            tenancy *tenants) {
-    if (slot != TPI_NONE && stage->slots[slot].last_step == now) release(scratch, &tenants[slot]);
+static void release_if_done(const tpi_stage *stage, int now, int slot, heap *scratch,
+                            live_range *ranges) {
+    if (slot != TPI_NONE && stage->slots[slot].last_step == now) release(scratch, &ranges[slot]);
 }
 
-/* The tenants hold nothing, before and after. */
-static void place_in_scratch(tpi_stage *stage, region *freed, tenancy *tenants) {
+/* The ranges hold no memory before this, and none after it. */
+static void place_in_scratch(tpi_stage *stage, region *freed, live_range *ranges) {
     int64_t views = stage->slot_count * (int64_t)(sizeof(tpi_view) + sizeof(tpi_box));
-    space scratch = {freed, 0, tpi_round_up(views, TPI_CACHE_LINE)};
+    heap scratch = {freed, 0, tpi_round_up(views, TPI_CACHE_LINE)};
     int64_t workspace = 0;
     for (int now = 0; now < stage->step_count; now++) {
         const tpi_step *step = &stage->steps[now];
-        place_result(stage, step, step->result, &scratch, tenants);
-        place_result(stage, step, step->indices, &scratch, tenants);
+        place_result(stage, step, step->result, &scratch, ranges);
+        place_result(stage, step, step->indices, &scratch, ranges);
         for (int i = 0; i < TPI_OPERANDS; i++)
-            release_if_done(stage, now, step->operands[i], &scratch, tenants);
-        release_if_done(stage, now, step->result, &scratch, tenants);
-        release_if_done(stage, now, step->indices, &scratch, tenants);
-        workspace = tpi_max(workspace, tpi_step_workspace(step, stage->slots, true));
+            release_if_done(stage, now, step->operands[i], &scratch, ranges);
+        release_if_done(stage, now, step->result, &scratch, ranges);
+        release_if_done(stage, now, step->indices, &scratch, ranges);
+        workspace =
+            tpi_max(workspace, tpi_step_workspace(step, stage->slots[step->result].extents, true));
     }
     stage->workspace_offset = scratch.end;
     stage->scratch_bytes = tpi_round_up(tpi_add_saturated(scratch.end, workspace), TPI_CACHE_LINE);
@@ -104,47 +106,47 @@ static void place_in_scratch(tpi_stage *stage, region *freed, tenancy *tenants) 
 static tpi_slot *end_of_slots(const tpi_stage *stage) { return stage->slots + stage->slot_count; }
 
 static void place_level(const tp_plan *plan, const tpi_stage *first, const tpi_stage *last,
-                        space *arena, tenancy *tenants) {
+                        heap *arena, live_range *ranges) {
     for (tpi_slot *slot = first->slots; slot != end_of_slots(last); slot++) {
-        if (slot->home.storage != TPI_IN_ARENA) continue;
-        region *held = &tenants[slot->home.owner].held;
+        if (slot->storage.space != TPI_IN_ARENA) continue;
+        region *held = &ranges[slot->storage.owner].held;
         if (!held->bytes)
-            *held = take(arena, tpi_tensor_span(&plan->nodes.at[slot->home.owner].tensor));
+            *held = take(arena, tpi_tensor_span(&plan->nodes.at[slot->storage.owner].tensor));
         slot->arena_offset = held->offset;
     }
     for (const tpi_slot *slot = first->slots; slot != end_of_slots(last); slot++) {
-        if (slot->home.storage == TPI_IN_ARENA &&
-            tenants[slot->home.owner].last_level == first->level)
-            release(arena, &tenants[slot->home.owner]);
+        if (slot->storage.space == TPI_IN_ARENA &&
+            ranges[slot->storage.owner].last_level == first->level)
+            release(arena, &ranges[slot->storage.owner]);
     }
 }
 
-static int64_t place_in_arena(const tp_plan *plan, region *freed, tenancy *tenants) {
+static int64_t place_in_arena(const tp_plan *plan, region *freed, live_range *ranges) {
     const tpi_stage *const end = plan->stages + plan->stage_count;
     for (const tpi_stage *stage = plan->stages; stage != end; stage++) {
         for (const tpi_slot *slot = stage->slots; slot != end_of_slots(stage); slot++)
-            if (slot->home.storage == TPI_IN_ARENA)
-                tenants[slot->home.owner].last_level = stage->level;
+            if (slot->storage.space == TPI_IN_ARENA)
+                ranges[slot->storage.owner].last_level = stage->level;
     }
-    space arena = {freed, 0, 0};
+    heap arena = {freed, 0, 0};
     for (const tpi_stage *first = plan->stages, *last = first; first != end; first = ++last) {
         while (last + 1 != end && last[1].level == first->level) last++;
-        place_level(plan, first, last, &arena, tenants);
+        place_level(plan, first, last, &arena, ranges);
     }
     return arena.end;
 }
 
 tp_status tpi_place_values(tp_plan *plan) {
     region *freed = tpi_alloc((size_t)plan->nodes.count, sizeof *freed);
-    tenancy *tenants = tpi_alloc((size_t)plan->nodes.count, sizeof *tenants);
-    tp_status status = freed && tenants ? TP_OK : TP_OUT_OF_MEMORY;
+    live_range *ranges = tpi_alloc((size_t)plan->nodes.count, sizeof *ranges);
+    tp_status status = freed && ranges ? TP_OK : TP_OUT_OF_MEMORY;
     for (int s = 0; status == TP_OK && s < plan->stage_count; s++) {
-        place_in_scratch(&plan->stages[s], freed, tenants);
+        place_in_scratch(&plan->stages[s], freed, ranges);
         plan->scratch_bytes = tpi_max(plan->scratch_bytes, plan->stages[s].scratch_bytes);
     }
-    if (status == TP_OK) plan->arena_bytes = place_in_arena(plan, freed, tenants);
+    if (status == TP_OK) plan->arena_bytes = place_in_arena(plan, freed, ranges);
     tpi_free(freed);
-    tpi_free(tenants);
+    tpi_free(ranges);
     const int64_t all_scratch =
         tpi_mul_saturated(plan->scratch_bytes, tpi_thread_id_count(plan->device->info.threads));
     plan->workspace_bytes =

@@ -1,24 +1,24 @@
-/* A compiled graph: stages, each a list of steps that runs once for every tile of a grid. */
+/* A compiled graph. A plan is a list of stages, and a stage is a list of steps that runs once for
+ * every tile of a grid. The values that a stage's steps read and write are its slots. */
 #ifndef TILEPOOL_PLAN_PLAN_H
 #define TILEPOOL_PLAN_PLAN_H
 
 #include "src/graph/names.h"
 #include "src/graph/node.h"
-#include "src/kernels/backward/backward.h"
-#include "src/kernels/pool/pool.h"
+#include "src/kernels/lower/lower.h"
 #include "src/plan/device.h"
 
 typedef enum {
-    TPI_IN_SCRATCH, /* one tile's part, in the worker's scratch */
-    TPI_IN_ARENA,   /* whole, for later stages */
-    TPI_IN_PORT,    /* whole, in the caller's buffer */
-    TPI_IN_PLAN     /* a constant */
-} tpi_storage;
+    TPI_IN_SCRATCH, /* one tile's part of the value, in the worker's scratch */
+    TPI_IN_ARENA,   /* the whole value, for later stages */
+    TPI_IN_PORT,    /* the whole value, in the caller's buffer */
+    TPI_IN_PLAN     /* a constant, in its node */
+} tpi_memory_space;
 
 /* Why a value's reader is in a later stage. */
 typedef enum {
-    TPI_NO_BOUNDARY,
-    TPI_AS_ASKED,
+    TPI_NO_BOUNDARY = 0,
+    TPI_FUSION_IS_OFF,
     TPI_WHOLE_CONCAT,
     TPI_ACROSS_IMAGES,
     TPI_STAGE_IS_FULL,
@@ -26,62 +26,63 @@ typedef enum {
     TPI_MUST_WAIT
 } tpi_boundary;
 
-/* The memory that holds a whole value, if it is stored. It may be a part of a larger value's. */
+/* The memory that holds a whole value. It may be a part of a larger value's memory. */
 typedef struct {
-    tpi_storage storage;
-    int owner;      /* the port, or the node whose memory it is */
-    int64_t offset; /* in bytes, within the owner's */
+    tpi_memory_space space;
+    int owner;      /* the port, or the node, whose memory it is */
+    int64_t offset; /* in bytes, within the owner's memory */
     tpi_tensor tensor;
-} tpi_home;
+} tpi_storage;
 
-/* What compiling finds out about a node. */
+/* What compiling finds out about a node's value. */
 typedef struct {
-    tpi_home home;
-    bool is_part;  /* it is made in an output or a concat, so it is always stored */
-    bool in_place; /* an output or a concat's node whose operand is made there: it has no step */
-    int reads;     /* by nodes with steps, through any attached ones */
+    tpi_storage storage; /* where it goes if some stage stores it */
+    bool is_part;        /* it is computed in an output or a concat, so it is always stored */
+    bool in_place; /* the node is a store whose operand is computed in its memory: it has no step */
+    int reads;     /* by nodes with steps, directly or through rematerialized nodes */
     tpi_boundary boundary;
 } tpi_value;
 
 /* A value as one stage sees it. */
 typedef struct {
     int node;
-    tpi_home home;     /* TPI_IN_SCRATCH if it has none */
-    tpi_tensor tensor; /* as it would lie in scratch; of a concat's node, the part */
-    bool sink;         /* the stage stores it, each tile its own box */
-    /* A sink that a tile needs more of than its own box is made in scratch, and copied. */
+    tpi_storage storage;       /* TPI_IN_SCRATCH if the value never leaves the stage */
+    tpi_tensor tensor;         /* as it would lie in scratch; for a concat's node, only its part */
+    int64_t extents[TPI_AXES]; /* the most that one tile touches, which sizes its scratch */
+    int reads;                 /* by the stage's steps */
+    int first_step, last_step; /* the first that reads it, and the last that reads or writes it */
+    bool sink;                 /* the stage stores it, each tile its own box */
+    /* A tile that needs more of a sink than its own box computes it in scratch, and then copies
+     * its own box out. `spills` says that some tile does, and `always_spills` that all must. */
     bool spills, always_spills;
-    bool bypasses; /* that copy goes past the caches */
-    int reads, first_step, last_step;
-    bool shares_box;                      /* a pool's result and its indices */
-    int64_t scratch_offset, arena_offset; /* the latter of its home's owner */
-    int64_t extents[TPI_AXES];            /* the most that one tile touches */
-    double covered[TPI_AXES];             /* the extents of all parts of each axis, summed */
+    bool nontemporal; /* the sink is stored past the caches */
+    bool shares_box;  /* it is one of a step's two results, which are computed over one box */
+    int64_t scratch_offset;
+    int64_t arena_offset; /* of the storage's owner */
 } tpi_slot;
 
-/* One node at work. Its values are slots of its stage; TPI_NONE where absent. */
+/* One node at work. */
 typedef struct {
     const tpi_node *node;
-    int result, indices;
-    int operands[TPI_OPERANDS];
+    int result, indices, operands[TPI_OPERANDS]; /* slots of its stage; TPI_NONE where absent */
+    const tpi_lowering *lowering; /* NULL until tpi_step_prepare sets it and the next two */
     tpi_target target;
-    unsigned far_operands; /* a bit for each that comes from memory that no cache can hold */
-    bool is_far;           /* its stage works on more memory than the cores' own caches hold */
-    unsigned read_quirks;  /* as in tpi_pool_views */
-    bool bypasses;         /* its result goes to such memory, and no later step reads it */
-    union {
-        tpi_pool_kernel pool;
-        tpi_backward_kernel backward; /* unpool's too */
-    } kernel;
+    tpi_kernel kernel;
+    tpi_cache_hints cache;
 } tpi_step;
 
-/* Cuts each axis of each sink into parts of whole granules, as even as can be. The last takes the
- * remainder. */
+/* Cuts each axis of each sink into parts of whole granules, as even as can be. The last part takes
+ * the remainder. For a dim of 58, a granule of 16 and 2 parts:
+ *
+ *     0               16              32              48        58
+ *     |---------------|---------------+---------------+---------|
+ *          part 0                       part 1
+ */
 typedef struct {
     int64_t dims[TPI_AXES]; /* the least of any sink */
     int64_t granules[TPI_AXES];
     int64_t parts[TPI_AXES];
-    bool channels_last; /* tiles are numbered in the order of memory */
+    bool channels_last; /* tiles are numbered in the order of memory, so C then runs fastest */
 } tpi_tiling;
 
 typedef struct {
@@ -89,11 +90,11 @@ typedef struct {
     int step_count;
     tpi_slot *slots;
     int slot_count;
-    int level;        /* it waits for the stages of lower levels, and for no others */
-    bool has_kernels; /* a stage that is only being weighed has none */
+    int level; /* it waits for the stages of lower levels, and for no others */
     tpi_tiling tiling;
-    int64_t tile_bytes; /* the most that one tile keeps in the cache */
-    /* Scratch holds a view of each slot, then the values, then the steps' workspace. */
+    int64_t tile_bytes;               /* the most that one tile keeps in the cache */
+    double bytes_read, bytes_written; /* by all tiles, from and to memory */
+    /* Scratch holds a view and a box for each slot, then the values, then the steps' workspace. */
     int64_t workspace_offset, scratch_bytes;
 } tpi_stage;
 
@@ -127,30 +128,22 @@ struct tp_plan {
     atomic_long refcount;   /* its creator and its launches; tp_plan_destroy lets go for either */
 };
 
-/* The index of the port that a value names, or TPI_NONE. */
-int tpi_plan_port(const tp_plan *plan, tp_value value);
-
-/* The bytes that all of a stage's tiles read from memory, or write to it. */
-double tpi_stage_traffic(const tpi_stage *stage, bool written);
-
-/* Whether the step moves a value from one layout to another. */
-bool tpi_step_converts(const tpi_stage *stage, const tpi_step *step);
-
 static inline bool tpi_plan_runs(const tp_plan *plan, tp_pass pass) {
     return !(plan->options.skip_passes & pass);
 }
 
+/* Whether the whole value lies in memory that outlives a tile. */
 static inline bool tpi_slot_in_memory(const tpi_slot *slot) {
-    return slot->home.storage == TPI_IN_ARENA || slot->home.storage == TPI_IN_PORT;
+    return slot->storage.space == TPI_IN_ARENA || slot->storage.space == TPI_IN_PORT;
 }
 
-/* Else the stage finds it there. */
-static inline bool tpi_slot_is_made(const tpi_slot *slot) {
-    return slot->sink || slot->home.storage == TPI_IN_SCRATCH;
+/* Whether a step of the stage computes the value. If not, it is stored before the stage starts. */
+static inline bool tpi_slot_is_computed(const tpi_slot *slot) {
+    return slot->sink || slot->storage.space == TPI_IN_SCRATCH;
 }
 
 static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {
-    return slot->home.storage == TPI_IN_SCRATCH || slot->spills;
+    return slot->storage.space == TPI_IN_SCRATCH || slot->spills;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include "src/base/alloc.h"
 #include "src/base/overlap.h"
 #include "src/base/status.h"
+#include "src/plan/query.h"
 #include "src/plan/run_pool.h"
 
 /* A run with no arena and at most this many ports keeps its context on the stack. */

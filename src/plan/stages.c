@@ -4,7 +4,7 @@
 #include "src/base/alloc.h"
 #include "src/base/status.h"
 #include "src/plan/cache_policy.h"
-#include "src/plan/groups.h"
+#include "src/plan/fusion.h"
 #include "src/plan/phases.h"
 #include "src/plan/step.h"
 #include "src/plan/tiling.h"
@@ -16,21 +16,21 @@ typedef struct {
 typedef struct {
     tp_plan *plan;
     tpi_draft draft;
-    tpi_grouping *groupings;
+    tpi_membership *memberships;
     group_key *order;
-    size_t steps, slots; /* that the stages so far have */
-    size_t room;         /* for each */
-} former;
+    size_t steps, slots; /* how many of each the stages so far have */
+    size_t capacity;     /* of the plan's array of each */
+} stage_builder;
 
 /* The next stage goes at the end of the plan's arrays, with room for every node. */
-static tp_status make_room(former *state) {
+static tp_status make_room(stage_builder *state) {
     tp_plan *plan = state->plan;
     const size_t needed = state->slots + (size_t)plan->nodes.count;
-    if (needed > state->room) {
-        state->room = needed + state->slots;
-        tpi_step *steps = tpi_grow(plan->steps, state->steps, state->room, sizeof *steps);
+    if (needed > state->capacity) {
+        state->capacity = needed + state->slots;
+        tpi_step *steps = tpi_grow(plan->steps, state->steps, state->capacity, sizeof *steps);
         if (steps) plan->steps = steps;
-        tpi_slot *slots = tpi_grow(plan->slots, state->slots, state->room, sizeof *slots);
+        tpi_slot *slots = tpi_grow(plan->slots, state->slots, state->capacity, sizeof *slots);
         if (slots) plan->slots = slots;
         if (!steps || !slots) return TP_OUT_OF_MEMORY;
     }
@@ -44,37 +44,35 @@ static int compare_keys(const void *left, const void *right) {
     return a->level != b->level ? a->level - b->level : a->leader - b->leader;
 }
 
-static void sort_groups(former *state) {
+static void sort_groups(stage_builder *state) {
     tp_plan *plan = state->plan;
     for (int n = 0; n < plan->nodes.count; n++) {
-        if (state->groupings[n].leader == n)
-            state->order[plan->stage_count++] = (group_key){state->groupings[n].level, n};
+        if (state->memberships[n].leader == n)
+            state->order[plan->stage_count++] = (group_key){state->memberships[n].level, n};
     }
     qsort(state->order, (size_t)plan->stage_count, sizeof *state->order, compare_keys);
 }
 
-static tp_status add_stage(former *state, group_key group, tpi_stage *stage) {
+static tp_status add_stage(stage_builder *state, group_key group, tpi_stage *stage) {
     TPI_TRY(make_room(state));
-    int members[TPI_MOST_STAGE_NODES], count = 0;
-    for (int n = group.leader; n != TPI_NONE; n = state->groupings[n].next) members[count++] = n;
-    *stage = (tpi_stage){.steps = state->draft.stage.steps,
-                         .slots = state->draft.stage.slots,
-                         .level = group.level,
-                         .has_kernels = true};
+    int members[TPI_MAX_STAGE_NODES], count = 0;
+    for (int n = group.leader; n != TPI_NONE; n = state->memberships[n].next) members[count++] = n;
+    *stage = (tpi_stage){
+        .steps = state->draft.stage.steps, .slots = state->draft.stage.slots, .level = group.level};
     tpi_assemble(&state->draft.assembler, members, count, stage);
     for (int s = 0; s < stage->step_count; s++)
         tpi_step_prepare(&stage->steps[s], &state->plan->nodes, state->plan->target);
     tpi_choose_cache_policy(state->plan, stage);
-    tpi_tile_stage(state->plan, stage, state->draft.boxes);
+    tpi_tile_stage(state->plan, stage, &state->draft.tiler);
     state->steps += (size_t)stage->step_count;
     state->slots += (size_t)stage->slot_count;
     return TP_OK;
 }
 
-static tp_status form(former *state) {
+static tp_status form(stage_builder *state) {
     tp_plan *plan = state->plan;
     TPI_TRY(make_room(state));
-    tpi_group_nodes(plan, &state->draft, state->groupings);
+    tpi_group_nodes(plan, &state->draft, state->memberships);
     sort_groups(state);
     plan->stages = tpi_alloc((size_t)plan->stage_count, sizeof *plan->stages);
     if (!plan->stages) return TP_OUT_OF_MEMORY;
@@ -91,17 +89,19 @@ static tp_status form(former *state) {
 
 tp_status tpi_form_stages(tp_plan *plan) {
     const size_t count = (size_t)plan->nodes.count;
-    former state = {.plan = plan,
-                    .draft = {.assembler = {plan, tpi_alloc(count, sizeof(tpi_sighting)), 0},
-                              .boxes = tpi_alloc(count, sizeof(tpi_box))},
-                    .groupings = tpi_alloc(count, sizeof(tpi_grouping)),
-                    .order = tpi_alloc(count, sizeof(group_key))};
-    const bool allocated =
-        state.draft.assembler.sightings && state.draft.boxes && state.groupings && state.order;
+    stage_builder state = {.plan = plan,
+                           .draft = {.assembler = {plan, tpi_alloc(count, sizeof(tpi_visited)), 0},
+                                     .tiler = {tpi_alloc(count, sizeof(tpi_box)),
+                                               tpi_alloc(count, sizeof(tpi_slot_usage))}},
+                           .memberships = tpi_alloc(count, sizeof(tpi_membership)),
+                           .order = tpi_alloc(count, sizeof(group_key))};
+    const bool allocated = state.draft.assembler.visited && state.draft.tiler.boxes &&
+                           state.draft.tiler.usage && state.memberships && state.order;
     const tp_status status = allocated ? form(&state) : TP_OUT_OF_MEMORY;
-    tpi_free(state.draft.assembler.sightings);
-    tpi_free(state.draft.boxes);
-    tpi_free(state.groupings);
+    tpi_free(state.draft.assembler.visited);
+    tpi_free(state.draft.tiler.boxes);
+    tpi_free(state.draft.tiler.usage);
+    tpi_free(state.memberships);
     tpi_free(state.order);
     return status;
 }

@@ -10,27 +10,27 @@ typedef struct {
     tpi_tile tile;
     tpi_view *views;
     tpi_box *boxes;
-} visit;
+} tile_run;
 
 static void view_whole(const tpi_slot *slot, const tpi_memory *memory, tpi_view *view) {
-    const tpi_home *home = &slot->home;
-    char *base = home->storage == TPI_IN_PORT ? memory->ports[home->owner]
-                 : home->storage == TPI_IN_ARENA
+    const tpi_storage *storage = &slot->storage;
+    char *base = storage->space == TPI_IN_PORT ? memory->ports[storage->owner]
+                 : storage->space == TPI_IN_ARENA
                      ? memory->arena + slot->arena_offset
-                     : (char *)&memory->plan->nodes.at[home->owner].constant;
-    view->data = base + home->offset;
-    view->tensor = home->tensor;
-    view->held = tpi_whole_box(&home->tensor);
+                     : (char *)&memory->plan->nodes.at[storage->owner].op.constant;
+    view->data = base + storage->offset;
+    view->tensor = storage->tensor;
+    view->held = tpi_whole_box(&storage->tensor);
 }
 
-static bool is_in_scratch(const visit *self, int s) {
+static bool is_in_scratch(const tile_run *self, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
     if (!slot->spills || slot->always_spills) return tpi_slot_in_scratch(slot);
     const tpi_box own = tpi_own_box(&self->stage->tiling, &self->tile, slot);
     return !tpi_same_box(&own, &self->boxes[s]);
 }
 
-static void view_slot(const visit *self, int s) {
+static void view_slot(const tile_run *self, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
     const tpi_box *box = &self->boxes[s];
     tpi_view *view = &self->views[s];
@@ -42,32 +42,33 @@ static void view_slot(const visit *self, int s) {
         return;
     }
     view_whole(slot, self->memory, view);
-    /* Its readers must not stray into what other tiles are writing. */
+    /* The readers of a sink must not stray into what other tiles are writing. */
     if (slot->sink && slot->reads > 0) {
         view->data = tpi_view_at(view, box->begin);
         view->held = *box;
     }
 }
 
-/* Copies a sink's own box home, if it was made in scratch. */
-static void store(const visit *self, const tpi_step *step, int s) {
+/* Copies the tile's own box of a sink to its storage, if it was computed in scratch. */
+static void store(const tile_run *self, const tpi_step *step, int s) {
     if (s == TPI_NONE || !self->stage->slots[s].spills || !is_in_scratch(self, s)) return;
     const tpi_slot *slot = &self->stage->slots[s];
     const tpi_box own = tpi_own_box(&self->stage->tiling, &self->tile, slot);
-    tpi_view home;
-    view_whole(slot, self->memory, &home);
-    (slot->bypasses ? tpi_stream_run : tpi_reorder_run)(step->target, &home, &self->views[s], &own);
-    tpi_zero_padding(step->target, &home, &own);
+    tpi_view whole;
+    view_whole(slot, self->memory, &whole);
+    (slot->nontemporal ? tpi_stream_run : tpi_reorder_run)(step->target, &whole, &self->views[s],
+                                                           &own);
+    tpi_zero_padding(step->target, &whole, &own);
 }
 
 void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_env *env) {
     const tpi_stage *work = stage;
     void *scratch = env->scratch;
     tpi_view *views = scratch;
-    const visit self = {work,    memory,
-                        scratch, tpi_tile_numbered(&work->tiling, tile),
-                        views,   (tpi_box *)(views + work->slot_count)};
-    tpi_find_boxes(work, &self.tile, false, self.boxes);
+    const tile_run self = {work,    memory,
+                           scratch, tpi_tile_numbered(&work->tiling, tile),
+                           views,   (tpi_box *)(views + work->slot_count)};
+    tpi_find_boxes(work, &work->tiling, &self.tile, false, self.boxes);
     for (int s = 0; s < work->slot_count; s++) view_slot(&self, s);
     for (const tpi_step *step = work->steps; step != work->steps + work->step_count; step++) {
         tpi_step_run(step, views, &self.boxes[step->result], self.scratch + work->workspace_offset);
@@ -85,16 +86,16 @@ static int64_t bytes_touched(const tpi_tensor *tensor) {
 
 static const tpi_slot *largest_in_memory(const tpi_stage *stage) {
     const tpi_slot *largest = NULL;
-    int64_t most = 0;
+    int64_t max_bytes = 0;
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        if (slot->home.storage == TPI_IN_SCRATCH) continue;
-        const int64_t bytes = bytes_touched(&slot->home.tensor);
-        if (bytes > most) most = bytes, largest = slot;
+        if (slot->storage.space == TPI_IN_SCRATCH) continue;
+        const int64_t bytes = bytes_touched(&slot->storage.tensor);
+        if (bytes > max_bytes) max_bytes = bytes, largest = slot;
     }
     return largest;
 }
 
-/* The tile's middle in the stage's largest tensor, going by its share of each axis. */
+/* Finds the tile's middle in the stage's largest tensor, going by its share of each axis. */
 const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
     const tpi_stage *work = stage;
     const tpi_slot *largest = largest_in_memory(work);
@@ -104,7 +105,7 @@ const void *tpi_tile_address(const void *stage, void *memory, int64_t tile) {
     for (int axis = 0; axis < TPI_AXES; axis++) {
         double share =
             ((double)box.begin[axis] + (double)box.end[axis]) / 2 / (double)work->tiling.dims[axis];
-        int64_t dim = largest->home.tensor.dims[axis];
+        int64_t dim = largest->storage.tensor.dims[axis];
         at[axis] = tpi_min((int64_t)(share * (double)dim), dim - 1);
     }
     tpi_view view;

@@ -1,4 +1,5 @@
-/* Runs one tile of a stage: the two functions that the scheduler calls. */
+/* The two functions that the scheduler calls: one runs a tile, and one tells where its memory is.
+ */
 #ifndef TILEPOOL_PLAN_TILE_H
 #define TILEPOOL_PLAN_TILE_H
 

@@ -1,40 +1,42 @@
-/* Cuts a stage into tiles that fit the cache, keep the threads busy, and repeat little work. */
+/* The tiler starts from one whole image and halves an axis at a time, while the tile is larger than
+ * a budget. It goes through a few budgets, from the last cache down to a thread's share, and the
+ * smaller the budget, the less a cut may add to the cost. */
 #include "src/plan/tiling.h"
 
 #include <math.h>
 
 #include "src/base/alloc.h"
-#include "src/graph/needs.h"
-#include "src/plan/footprint.h"
+#include "src/graph/bounds.h"
 
 enum {
-    MOST_L2_BYTES = 2 << 20,      /* a larger one is shared between cores */
-    SPILLED_TILE_BYTES = 4 << 20, /* what a core may expect of the last cache */
-    LEAST_TILE_BYTES = 48 << 10,  /* a smaller one is not worth another thread */
+    MAX_L2_BYTES = 2 << 20,       /* a larger L2 is shared between cores */
+    LAST_CACHE_SHARE = 4 << 20,   /* the bytes of the last cache that a core may count on */
+    MIN_TILE_BYTES = 48 << 10,    /* a smaller tile is not worth another thread */
     AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
-    TILES_PER_THREAD = 4,         /* enough for thieves to even out a stall */
+    TILES_PER_THREAD = 4,         /* with this many, stealing can even out a stall */
     MAX_TILES_PER_IMAGE = 1 << 20,
-    MAX_PARTS = 1 << 12, /* of an axis: compiling visits each */
-    /* The machine that stages are weighed for. */
+    MAX_PARTS = 1 << 12, /* of one axis, since compiling visits each */
+    /* Fusion estimates its costs for this machine. */
     TYPICAL_L2_BYTES = 1280 << 10,
     TYPICAL_THREADS = 4
 };
 
-/* Cutting an axis is free if the tiles together take at most this much more effort than before. */
+/* Cutting an axis is free if the tiles together cost at most this much more than before. */
 static const double free_growth = 1.12;
-/* Room in the cache is worth less than busy threads. */
+/* A cut that only makes room in the cache must be cheaper than one that keeps a thread busy. */
 static const double roomy_growth = 1.04;
 /* Overflowing L2 costs less than repeating more work than this. */
 static const double fitting_growth = 1.35;
 
 typedef struct {
-    tpi_stage *stage;
-    tpi_box *boxes;
-    tpi_footprint now;
-    double free_growth, forced_growth;
+    const tpi_stage *stage;
+    const tpi_tiler_memory *memory;
+    tpi_tiling tiling;                 /* so far */
+    tpi_footprint now;                 /* of that tiling */
+    double free_growth, forced_growth; /* the most that a free cut and a forced one may cost */
 } cutter;
 
-static int64_t most_parts(const tpi_tiling *tiling, int axis) {
+static int64_t max_parts(const tpi_tiling *tiling, int axis) {
     return tpi_clamp(tiling->dims[axis] / tiling->granules[axis], 1, MAX_PARTS);
 }
 
@@ -43,10 +45,10 @@ static int64_t tiles_per_image(const tpi_tiling *tiling) {
            tiling->parts[TPI_W];
 }
 
-static double effort_of(const tpi_footprint *tiles) { return tiles->traffic + tiles->work; }
+static double cost_of(const tpi_footprint *tiles) { return tiles->traffic + tiles->work; }
 
 /* Tiles hold whole blocks, and share no cache line of a pixel. */
-static void respect(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_memory) {
+static void add_granules(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_memory) {
     const bool pixels =
         tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;
     const bool nspc = tensor->dims[TPI_C] > 1 && tpi_tensor_walks_as(tensor, TP_NSPC) &&
@@ -62,73 +64,77 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
                          .granules = {1, 1, 1, 1, TPI_MIN_WIDTH},
                          .parts = {1, 1, 1, 1, 1}};
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        respect(&tiling, &slot->tensor, false);
-        if (slot->home.storage != TPI_IN_SCRATCH) respect(&tiling, &slot->home.tensor, true);
+        add_granules(&tiling, &slot->tensor, false);
+        if (slot->storage.space != TPI_IN_SCRATCH)
+            add_granules(&tiling, &slot->storage.tensor, true);
         for (int axis = 0; slot->sink && axis < TPI_AXES; axis++)
             tiling.dims[axis] = tpi_min(tiling.dims[axis], slot->tensor.dims[axis]);
     }
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (!tpi_node_has_window(step->node) || step->node->tensor.layout != TP_NSPC) continue;
+        if (!step->node->kind->has_window || step->node->tensor.layout != TP_NSPC) continue;
         int64_t size = tpi_min(tpi_type_bytes(stage->slots[step->operands[0]].tensor.type), 4);
         tiling.granules[TPI_C] = tpi_max(tiling.granules[TPI_C], TPI_CACHE_LINE / size);
     }
     return tiling;
 }
 
-static cutter start_cutting(tpi_stage *stage, tpi_box *boxes) {
-    stage->tiling = whole_image(stage);
-    return (cutter){stage, boxes, tpi_estimate_footprint(stage, boxes), free_growth, INFINITY};
+static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
+    const tpi_tiling whole = whole_image(stage);
+    return (cutter){stage,       memory,  whole, tpi_estimate_footprint(stage, &whole, memory),
+                    free_growth, INFINITY};
 }
 
-/* The most that a tile may hold. */
+/* Gives the most bytes that a tile should keep in the cache. */
 static int64_t cache_limit(const tp_plan *plan) {
     size_t asked = plan->options.tile_bytes;
     if (asked) return asked > INT64_MAX ? INT64_MAX : (int64_t)asked;
-    return tpi_min((int64_t)plan->device->cpu.caches.l2_bytes_per_thread, MOST_L2_BYTES);
+    return tpi_min((int64_t)plan->device->cpu.caches.l2_bytes_per_thread, MAX_L2_BYTES);
 }
 
-/* With some slack, since halos make the tiles larger than their share. */
+/* Gives the tile size at which each thread gets a few tiles. It has some slack, since halos make
+ * tiles larger than their share. */
 static int64_t sharing_budget(int threads, int64_t all_bytes) {
     int64_t share = all_bytes / ((int64_t)threads * TILES_PER_THREAD);
-    const int64_t least = tpi_clamp(tpi_mul_saturated(share, TILES_PER_THREAD + 1),
-                                    LEAST_TILE_BYTES, AMPLE_TILE_BYTES);
-    return threads == 1 ? INT64_MAX : tpi_max(share + share / 4, least);
+    const int64_t min_bytes =
+        tpi_clamp(tpi_mul_saturated(share, TILES_PER_THREAD + 1), MIN_TILE_BYTES, AMPLE_TILE_BYTES);
+    return threads == 1 ? INT64_MAX : tpi_max(share + share / 4, min_bytes);
 }
 
-/* Doubles the parts of the outermost axis that is free to cut; if it `must`, of the cheapest. */
+/* Doubles the parts of the outermost axis that is free to cut. If none is and it `must`, it takes
+ * the cheapest. Returns whether it cut. */
 static bool cut_once(cutter *self, bool must) {
     static const int planes_first[] = {TPI_C, TPI_D, TPI_H, TPI_W};
     static const int rows_first[] = {TPI_D, TPI_H, TPI_C, TPI_W};
-    tpi_tiling *tiling = &self->stage->tiling;
+    tpi_tiling *tiling = &self->tiling;
     const tpi_footprint whole = self->now;
     int best_axis = TPI_NONE;
-    double least_growth = must ? self->forced_growth : self->free_growth;
-    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_growth > self->free_growth);
+    double min_growth = must ? self->forced_growth : self->free_growth;
+    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || min_growth > self->free_growth);
          i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
         const int64_t parts = tiling->parts[axis];
-        if (parts == most_parts(tiling, axis)) continue;
-        tiling->parts[axis] = tpi_min(2 * parts, most_parts(tiling, axis));
-        const tpi_footprint cut = tpi_estimate_footprint(self->stage, self->boxes);
-        const double growth = effort_of(&cut) / effort_of(&whole);
+        if (parts == max_parts(tiling, axis)) continue;
+        tiling->parts[axis] = tpi_min(2 * parts, max_parts(tiling, axis));
+        const tpi_footprint cut = tpi_estimate_footprint(self->stage, tiling, self->memory);
+        const double growth = cost_of(&cut) / cost_of(&whole);
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
-        if (cut.bytes > whole.bytes - whole.bytes / 16 || !(growth < least_growth)) continue;
+        if (cut.bytes > whole.bytes - whole.bytes / 16 || !(growth < min_growth)) continue;
         best_axis = axis;
-        least_growth = growth;
+        min_growth = growth;
         self->now = cut;
     }
     if (best_axis == TPI_NONE) return false;
-    tiling->parts[best_axis] = tpi_min(2 * tiling->parts[best_axis], most_parts(tiling, best_axis));
+    tiling->parts[best_axis] = tpi_min(2 * tiling->parts[best_axis], max_parts(tiling, best_axis));
     return true;
 }
 
 /* Cuts the image further until a tile is within the budget, and returns the images that fill it.
  * Once the image has `enough` tiles, only free cuts are made. */
 static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
-    const tpi_tiling *tiling = &self->stage->tiling;
-    int64_t most_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
-    while (self->now.bytes > budget && tiles_per_image(tiling) < most_tiles &&
+    const tpi_tiling *tiling = &self->tiling;
+    int64_t max_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
+    while (self->now.bytes > budget && tiles_per_image(tiling) < max_tiles &&
            cut_once(self, tiles_per_image(tiling) < enough)) {
     }
     int64_t images =
@@ -136,45 +142,46 @@ static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
     return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
 }
 
-double tpi_stage_effort(tpi_stage *stage, tpi_box *boxes) {
-    cutter self = start_cutting(stage, boxes);
-    const int64_t batch = stage->tiling.dims[TPI_N];
+double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
+    cutter self = start_cutting(stage, memory);
+    const int64_t batch = self.tiling.dims[TPI_N];
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
         if (slot->sink && slot->tensor.dims[TPI_N] != batch) return INFINITY;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
     (void)cut_to(&self, TYPICAL_L2_BYTES, INT64_MAX);
-    double effort = effort_of(&self.now);
-    const double tiles = (double)tiles_per_image(&stage->tiling);
+    double cost = cost_of(&self.now);
+    const double tiles = (double)tiles_per_image(&self.tiling);
     /* What overflows the cache goes to memory and back, and takes room there for each worker. */
-    if (self.now.bytes > TYPICAL_L2_BYTES) effort += 3 * tiles * (double)self.now.scratch_bytes;
-    double most_tiles = (double)batch;
+    if (self.now.bytes > TYPICAL_L2_BYTES) cost += 3 * tiles * (double)self.now.scratch_bytes;
+    double max_tiles = (double)batch;
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
-        most_tiles *= (double)most_parts(&stage->tiling, axis);
+        max_tiles *= (double)max_parts(&self.tiling, axis);
     const double wanted = fmin(TYPICAL_THREADS, (double)all_bytes / TYPICAL_L2_BYTES);
-    return effort * (double)batch * fmax(1, wanted / most_tiles);
+    return cost * (double)batch * fmax(1, wanted / max_tiles);
 }
 
-void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
-    cutter self = start_cutting(stage, boxes);
+void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memory *memory) {
+    cutter self = start_cutting(stage, memory);
     const int threads = plan->options.tile_bytes ? 1 : plan->device->info.threads;
-    const int64_t batch = stage->tiling.dims[TPI_N], limit = cache_limit(plan);
+    const int64_t batch = self.tiling.dims[TPI_N], limit = cache_limit(plan);
     /* Values that wait for a later step are safer in half of the cache, if that costs nothing. With
      * one step nothing waits, so only free cuts serve the cache. */
     const bool asked = plan->options.tile_bytes, one_step = stage->step_count == 1;
     const int64_t cache = asked || one_step ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    (void)cut_to(&self, asked ? limit : tpi_max(4 * limit, SPILLED_TILE_BYTES), INT64_MAX);
+    (void)cut_to(&self, asked ? limit : tpi_max(4 * limit, LAST_CACHE_SHARE), INT64_MAX);
     self.forced_growth = fitting_growth;
     if (!one_step) (void)cut_to(&self, limit, INT64_MAX);
     self.forced_growth = INFINITY;
     self.free_growth = roomy_growth;
-    const int64_t most_images = cut_to(&self, cache, 0);
+    const int64_t max_images = cut_to(&self, cache, 0);
     self.free_growth = free_growth;
-    const tpi_tiling for_cache = stage->tiling;
-    const int64_t images = tpi_min(most_images, cut_to(&self, sharing_budget(threads, all_bytes),
-                                                       tpi_ceil_div(threads, batch)));
-    stage->tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
-    stage->tile_bytes = tpi_survey_tiles(stage, boxes);
+    const tpi_tiling for_cache = self.tiling;
+    const int64_t images = tpi_min(max_images, cut_to(&self, sharing_budget(threads, all_bytes),
+                                                      tpi_ceil_div(threads, batch)));
+    self.tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
+    stage->tiling = self.tiling;
+    tpi_measure_tiles(stage, memory);
     /* Scratch is sized for the cache's tiles, so it stops growing once the batch fills one. */
-    tpi_make_room_for(stage, &for_cache, tpi_min(most_images, batch), boxes);
+    tpi_widen_extents(stage, &for_cache, tpi_min(max_images, batch), memory);
 }

@@ -1,14 +1,14 @@
-/* Cuts stages into tiles. Each call takes room for a box for each slot. */
+/* Cuts a stage into tiles that fit the cache, keep the threads busy, and repeat little work. */
 #ifndef TILEPOOL_PLAN_TILING_H
 #define TILEPOOL_PLAN_TILING_H
 
-#include "src/plan/plan.h"
+#include "src/plan/footprint.h"
 
-/* Sets the stage's tiling, its tile_bytes and its slots' extents. */
-void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes);
+/* Sets the stage's tiling, and all that tpi_measure_tiles finds for it. */
+void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memory *memory);
 
-/* What the stage would cost on a typical machine, in bytes of memory that would take as long.
- * Infinite if no one grid can cut its sinks. */
-double tpi_stage_effort(tpi_stage *stage, tpi_box *boxes);
+/* Estimates what the stage would cost on a typical machine, in bytes of memory that would take as
+ * long. The cost is infinite if no one grid can cut all of its sinks. */
+double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory);
 
 #endif

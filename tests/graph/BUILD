@@ -7,10 +7,12 @@ load("//tools/bazel:defs.bzl", "tp_test")
     deps = [
         "//src/base",
         "//src/graph",
+        "//src/kernels/lower",
         "//tests/support:cases",
     ],
 ) for name in [
+    "bounds_test",
+    "kinds_test",
     "merge_test",
-    "needs_test",
     "passes_test",
 ]]

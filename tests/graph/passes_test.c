@@ -29,13 +29,19 @@ static tp_value relu(tp_value x) { return tp_eltwise(graph, x, TP_RELU, 0, 0); }
 
 /* Runs a pass on a graph that ends in `result`, and spells its nodes, a letter for each kind. */
 static const char *after(tp_status (*pass)(const tpi_nodes *, tpi_nodes *), tp_value result) {
+    static const char initials[TPI_KINDS] = {[TPI_KIND_input] = 'i',
+                                             [TPI_KIND_output] = 'o',
+                                             [TPI_KIND_map] = 'm',
+                                             [TPI_KIND_pool] = 'p',
+                                             [TPI_KIND_indices] = 'x'};
     static char letters[32];
     tp_output(graph, result, NULL);
     cr_assert(tpi_graph_usable(graph), "%s", tp_last_error());
     tpi_nodes_free(&nodes);
     cr_assert_eq(pass(&graph->nodes, &nodes), TP_OK);
     memset(letters, 0, sizeof letters);
-    for (int n = 0; n < nodes.count; n++) letters[n] = "iomrpx"[nodes.at[n].kind];
+    for (int n = 0; n < nodes.count; n++) letters[n] = initials[nodes.at[n].kind->id];
+    cr_assert_eq(strlen(letters), (size_t)nodes.count);
     tp_graph_destroy(graph);
     start();
     return letters;
@@ -70,14 +76,14 @@ Test(passes, a_whole_epilogue_fuses) {
     cr_assert_str_eq(after(tpi_fuse_epilogues, tp_convert(graph, x, TP_S8, 0)), "iiipo");
     const tpi_node *pool = &nodes.at[3];
     cr_expect(pool->operands[TPI_POOL_SCALE] == 1 && pool->operands[TPI_POOL_BIAS] == 2);
-    cr_expect(pool->pool.epilogue.low == -1 && pool->pool.epilogue.high == 6);
+    cr_expect(pool->op.pool.epilogue.low == -1 && pool->op.pool.epilogue.high == 6);
     cr_expect_eq(pool->tensor.type, TP_S8);
 }
 
 Test(passes, linear_and_relu_become_constants) {
     tp_value x = relu(tp_eltwise(graph, pool_of(TP_F32), TP_LINEAR, 2, 3));
     cr_assert_str_eq(after(tpi_fuse_epilogues, x), "ipo");
-    const tpi_epilogue *got = &nodes.at[1].pool.epilogue;
+    const tpi_epilogue *got = &nodes.at[1].op.pool.epilogue;
     cr_expect(got->active && got->scale == 2 && got->bias == 3 && got->low == 0 &&
               got->high == INFINITY);
 }

@@ -25,15 +25,19 @@ static void output(tp_value x, tp_layout layout) {
 
 /* Lays the graph out, compares its nodes' kinds and layouts with `wanted`, and starts another. */
 static void expect_nodes(tp_layout_policy policy, const char *wanted) {
-    static const char *const kinds[] = {"in", "out", "map", "to", "pool"};
+    static const char *const kinds[TPI_KINDS] = {[TPI_KIND_input] = "in",
+                                                 [TPI_KIND_output] = "out",
+                                                 [TPI_KIND_map] = "map",
+                                                 [TPI_KIND_reorder] = "to",
+                                                 [TPI_KIND_pool] = "pool"};
     tpi_nodes nodes = {0};
     cr_assert(tpi_graph_usable(graph), "%s", tp_last_error());
     cr_assert_eq(tpi_lay_out(&graph->nodes, policy, TPI_TARGETS - 1, &nodes), TP_OK);
     char got[512] = "";
     for (size_t n = 0, length = 0; n < (size_t)nodes.count; n++) {
-        length +=
-            (size_t)snprintf(got + length, sizeof got - length, "%s%s:%s", n ? " " : "",
-                             kinds[nodes.at[n].kind], tp_layout_name(nodes.at[n].tensor.layout));
+        length += (size_t)snprintf(got + length, sizeof got - length, "%s%s:%s", n ? " " : "",
+                                   kinds[nodes.at[n].kind->id],
+                                   tp_layout_name(nodes.at[n].tensor.layout));
     }
     cr_expect_str_eq(got, wanted, "got \"%s\", not \"%s\"", got, wanted);
     tpi_nodes_free(&nodes);
@@ -119,6 +123,6 @@ Test(layout, auto_converts_once_around_a_chain_that_gains) {
     tpi_nodes nodes = {0};
     cr_assert_eq(tpi_lay_out(&graph->nodes, TP_POLICY_AUTO, TPI_TARGETS - 1, &nodes), TP_OK);
     cr_assert_eq(nodes.count, 7);
-    cr_expect(nodes.at[1].kind == TPI_NODE_REORDER && nodes.at[5].kind == TPI_NODE_REORDER);
+    cr_expect(nodes.at[1].kind == &tpi_node_reorder && nodes.at[5].kind == &tpi_node_reorder);
     tpi_nodes_free(&nodes);
 }

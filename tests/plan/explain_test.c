@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "src/plan/step.h"
+#include "src/plan/plan.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -39,7 +39,7 @@ static void close_stem(trial *t) {
 Test(explain, a_fused_stage) {
     trial *t = explain_stem(
         (tp_compile_options){.layout_policy = TP_POLICY_BLOCKED16, .tile_bytes = 48 << 10});
-    tpi_kernel_label kernel = tpi_step_label(&t->plan->stages[0].steps[1]);
+    const tpi_kernel kernel = t->plan->stages[0].steps[1].kernel;
     EXPECT_SAYS("plan: 1 stage, isa %s, 2 threads, layout policy blocked16\n",
                 tp_isa_name(trial_info(t).isa));
     EXPECT_SAYS("scratch %zu bytes a worker, arena 0 bytes", trial_info(t).scratch_bytes);

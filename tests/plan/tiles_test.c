@@ -3,7 +3,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-#include "src/plan/footprint.h"
+#include "src/graph/graph.h"
 #include "src/plan/step.h"
 #include "src/plan/tile.h"
 #include "tests/support/draw.h"
@@ -36,7 +36,7 @@ static void count_visits(const tpi_box *box, const int64_t dims[TPI_AXES], int *
 /* Whether each value's box starts at a block, and fits the scratch that it was given. */
 static bool boxes_fit(const tpi_stage *stage, const tpi_tile *tile) {
     tpi_box boxes[4 * MAX_NODES];
-    tpi_find_boxes(stage, tile, true, boxes);
+    tpi_find_boxes(stage, &stage->tiling, tile, true, boxes);
     bool fit = true;
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
@@ -81,21 +81,21 @@ Test(tiles, cover_each_element_once_within_their_scratch) { for_each_seed(300, p
 /* Memory in which each byte holds the node whose value was last written there. */
 typedef struct {
     const trial *trial;
-    tpi_storage storage;
+    tpi_memory_space space;
     int64_t bytes;
     unsigned char *owners;
 } ledger;
 
-static ledger open_ledger(const trial *t, tpi_storage storage, int64_t bytes) {
-    return (ledger){t, storage, bytes, ref_allocate(bytes + 1, 1)};
+static ledger open_ledger(const trial *t, tpi_memory_space space, int64_t bytes) {
+    return (ledger){t, space, bytes, ref_allocate(bytes + 1, 1)};
 }
 
 static void touch(const ledger *memory, const tpi_stage *stage, int index, bool write) {
     if (index == TPI_NONE) return;
     const tpi_slot *slot = &stage->slots[index];
-    const bool scratch = memory->storage == TPI_IN_SCRATCH;
-    if (scratch ? !tpi_slot_in_scratch(slot) : slot->home.storage != TPI_IN_ARENA) return;
-    const int owner = scratch ? slot->node : slot->home.owner;
+    const bool scratch = memory->space == TPI_IN_SCRATCH;
+    if (scratch ? !tpi_slot_in_scratch(slot) : slot->storage.space != TPI_IN_ARENA) return;
+    const int owner = scratch ? slot->node : slot->storage.owner;
     tpi_tensor part = memory->trial->plan->nodes.at[owner].tensor;
     const int64_t begin = scratch ? slot->scratch_offset : slot->arena_offset;
     const int64_t end = begin + tpi_tensor_pack(&part, scratch ? slot->extents : part.dims);
@@ -110,11 +110,12 @@ static void touch(const ledger *memory, const tpi_stage *stage, int index, bool 
 static void replay_steps(const trial *t, const tpi_stage *stage) {
     ledger scratch = open_ledger(t, TPI_IN_SCRATCH, stage->workspace_offset);
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (!tpi_node_is_map(step->node)) touch(&scratch, stage, step->result, true);
+        if (!step->node->kind->is_elementwise) touch(&scratch, stage, step->result, true);
         touch(&scratch, stage, step->indices, true);
         for (int i = 0; i < TPI_OPERANDS; i++) touch(&scratch, stage, step->operands[i], false);
         touch(&scratch, stage, step->result, true);
-        int64_t end = stage->workspace_offset + tpi_step_workspace(step, stage->slots, true);
+        int64_t end = stage->workspace_offset +
+                      tpi_step_workspace(step, stage->slots[step->result].extents, true);
         trial_require(t, end <= t->plan->scratch_bytes, "a workspace lies outside the scratch");
     }
     free(scratch.owners);
@@ -200,7 +201,7 @@ static double passes_over_data(int64_t kernel) {
     tp_output(graph, tp_pool(graph, tp_input(graph, &shape), &same), NULL);
     tp_plan *plan = NULL;
     cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK);
-    const double read = tpi_stage_traffic(plan->stages, false);
+    const double read = plan->stages->bytes_read;
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
     return read / (96.0 * 120 * 120 * sizeof(float));
@@ -219,7 +220,42 @@ Test(tiles, a_small_stage_stays_in_caches_of_unknown_size) {
     tp_plan *plan = NULL;
     cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
     cr_assert_eq(plan->device->info.l2_bytes, 0);
-    cr_expect(!plan->steps->bypasses && !plan->steps->is_far);
+    cr_expect(!plan->steps->cache.nontemporal && !plan->steps->cache.exceeds_l2);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+}
+
+static tpi_box this_channel_and_all_after(const tpi_node *node, const tpi_tensor *operand,
+                                          const tpi_box *result) {
+    (void)node;
+    tpi_box box = *result;
+    box.end[TPI_C] = operand->dims[TPI_C];
+    return box;
+}
+
+/* The first tile needs the most here. The plan is never run, so any lowering will do. */
+Test(tiles, a_kind_that_mixes_channels_fits_its_scratch) {
+    static const tpi_node_kind suffix = {.id = TPI_KIND_pick,
+                                         .operands = {{.bounds = this_channel_and_all_after}},
+                                         .name = "suffix"};
+    tp_graph *graph = create_graph();
+    const tp_tensor shape = {
+        .layout = TP_STRIDED, .rank = 3, .dims = {1, 256, 16}, .strides = {0, 32, 2}};
+    tp_input(graph, &shape);
+    tpi_node node = tpi_node_make(&suffix, 0, tpi_graph_tensor(graph, 0));
+    int index;
+    cr_assert_eq(tpi_graph_add(graph, &node, &index), TP_OK);
+    tp_output(graph, tpi_graph_value(graph, index), NULL);
+    tp_plan *plan = NULL;
+    cr_assert_eq(tp_compile(test_device(), graph, &(tp_compile_options){.tile_bytes = 1}, &plan),
+                 TP_OK);
+    const tpi_stage *stage = plan->stages;
+    /* The strided input is converted in scratch. */
+    cr_assert(stage->step_count == 2 && stage->tiling.parts[TPI_C] > 1);
+    for (int64_t number = 0; number < tpi_tile_count(&stage->tiling); number++) {
+        const tpi_tile tile = tpi_tile_numbered(&stage->tiling, number);
+        cr_expect(boxes_fit(stage, &tile), "tile %d", (int)number);
+    }
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
 }

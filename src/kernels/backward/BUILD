@@ -31,8 +31,7 @@ tp_library(
         "flatten.h",
     ],
     visibility = [
-        "//src/layout:__pkg__",
-        "//src/plan:__pkg__",
+        "//src/kernels/lower:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

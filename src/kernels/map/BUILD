@@ -34,6 +34,7 @@ tp_library(
         "parts.h",
     ],
     visibility = [
+        "//src/kernels/lower:__pkg__",
         "//src/kernels/repair:__pkg__",
         "//src/plan:__pkg__",
         "//tests:__subpackages__",

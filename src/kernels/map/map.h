@@ -36,7 +36,4 @@ void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *s
  */
 void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box);
 
-/* "relu", "add", "convert". */
-const char *tpi_map_name(const tpi_map_op *op);
-
 #endif

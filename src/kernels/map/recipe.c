@@ -130,16 +130,3 @@ void tpi_recipe_for_chain(tpi_target target, const tpi_chain *chain, const tpi_v
 }
 
 const tpi_binary_table *tpi_binary_kernels(tpi_target target) { return all_tables[target].binary; }
-
-const char *tpi_map_name(const tpi_map_op *op) {
-    switch (op->kind) {
-    case TPI_MAP_ELTWISE: return tpi_eltwise_info_of(op->eltwise)->name;
-    case TPI_MAP_BINARY: return tpi_binary_info_of(op->binary)->name;
-    case TPI_MAP_SELECT: return "select";
-    case TPI_MAP_REKEY: return "rekey";
-    case TPI_MAP_LP_POWER: return "lp_power";
-    case TPI_MAP_LP_ROOT: return "lp_root";
-    case TPI_MAP_CONVERT: break;
-    }
-    return "convert";
-}

@@ -70,9 +70,8 @@ tp_library(
     ],
     linkopts = ["-lm"],
     visibility = [
+        "//src/kernels/lower:__pkg__",
         "//src/kernels/repair:__pkg__",
-        "//src/layout:__pkg__",
-        "//src/plan:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [":call"] + [reduction + "_" + type for reduction, types in REDUCTIONS.items() for type in types],

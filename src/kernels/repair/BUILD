@@ -5,7 +5,7 @@ tp_library(
     srcs = ["repair.c"],
     hdrs = ["repair.h"],
     linkopts = ["-lm"],
-    visibility = ["//src/plan:__pkg__"],
+    visibility = ["//src/kernels/lower:__pkg__"],
     deps = [
         "//src/base",
         "//src/kernels/map",

@@ -177,13 +177,15 @@ static bool is_watching(void) { return watched || descender || roller; }
 /* False if the method cannot do the plan's pool. */
 static bool plant(scenario *s, tp_plan *plan) {
     tpi_step *step = plan->steps;
-    if (plan->stage_count == 0 || !tpi_node_reverses(step->node)) return false;
+    if (plan->stage_count == 0 ||
+        (step->node->kind != &tpi_node_backward && step->node->kind != &tpi_node_unpool))
+        return false;
     tpi_backward_kernel kernel =
         tpi_backward_weigh(&step->kernel.backward.request, current_method, current_target);
     if (kernel.cycles == INFINITY) return false;
     if (is_watching()) kernel.table = &watching_table;
     step->kernel.backward = kernel;
-    step->bypasses = random_percent(&s->random, 50);
+    step->cache.nontemporal = random_percent(&s->random, 50);
     cr_assert_eq(tpi_place_values(plan), TP_OK);
     return true;
 }

@@ -13,6 +13,7 @@ tp_library(
         "part.h",
     ],
     deps = [
+        "//src/graph",
         "//src/kernels/map",
         "//tests/kernels/simd:targets",
         "//tests/reference",

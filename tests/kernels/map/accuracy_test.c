@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/graph/ops/ops.h"
 #include "tests/kernels/map/flat.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/suite.h"

@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <float.h>
 
+#include "src/graph/ops/ops.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/reference/ops.h"

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <inttypes.h>
 
+#include "src/graph/ops/ops.h"
 #include "tests/kernels/map/flat.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"

@@ -161,8 +161,8 @@ static void add_case(scenario *s) {
 /* False if the entry cannot do the plan's pool. */
 static bool plant_entry(tp_plan *plan) {
     tpi_step *step = plan->steps;
-    if (plan->stage_count == 0 || step->node->kind != TPI_NODE_POOL) return false;
-    tpi_pool_request request = {.op = &step->node->pool,
+    if (plan->stage_count == 0 || step->node->kind != &tpi_node_pool) return false;
+    tpi_pool_request request = {.op = &step->node->op.pool,
                                 .source = plan->slots[step->operands[TPI_POOL_SOURCE]].tensor.type,
                                 .result = step->node->tensor.type,
                                 .indices = step->indices != TPI_NONE,
@@ -201,7 +201,7 @@ static void run_without_alarm(trial *t) {
     tpi_step *step = t->plan->steps;
     const tpi_tensor *result = &step->node->tensor;
     if (!step->kernel.pool.exact || result->dims[TPI_C] % result->block ||
-        tpi_window_may_be_empty(&step->node->pool.window)) {
+        tpi_window_may_be_empty(&step->node->op.pool.window)) {
         trial_run(t);
         return;
     }

@@ -1,24 +1,7 @@
-/* What a caller can ask of a finished plan. */
-#include "src/plan/plan.h"
+#include "src/plan/query.h"
 
-#include "src/base/alloc.h"
 #include "src/graph/graph.h"
-#include "src/plan/run_pool.h"
-
-void tp_plan_destroy(tp_plan *plan) {
-    if (!plan || --plan->refcount > 0) return;
-    tpi_run_pool_leave(plan);
-    tp_device_destroy(plan->device);
-    tpi_nodes_free(&plan->nodes);
-    tpi_names_free(&plan->names);
-    tpi_free(plan->values);
-    tpi_free(plan->ports);
-    tpi_free(plan->stages);
-    tpi_free(plan->steps);
-    tpi_free(plan->slots);
-    tpi_free(plan->grids);
-    tpi_free(plan);
-}
+#include "src/plan/step.h"
 
 int tpi_plan_port(const tp_plan *plan, tp_value value) {
     int number = tpi_value_number(plan->serial, value);
@@ -58,7 +41,7 @@ tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info) {
     for (int s = 0; s < plan->stage_count; s++) {
         const tpi_stage *stage = &plan->stages[s];
         info->tiles += plan->grids[s].tiles;
-        moved += tpi_stage_traffic(stage, false) + tpi_stage_traffic(stage, true);
+        moved += stage->bytes_read + stage->bytes_written;
         for (int i = 0; i < stage->step_count; i++)
             info->conversions += tpi_step_converts(stage, &stage->steps[i]);
     }
@@ -66,7 +49,7 @@ tp_status tp_plan_query(const tp_plan *plan, tp_plan_info *info) {
     return TP_OK;
 }
 
-/* No node has that number. */
+/* The workspace is named as a node is, by a number that no node has. */
 tp_value tp_plan_workspace(const tp_plan *plan) {
-    return plan ? tpi_value_of(plan->serial, TPI_MOST_NODES) : (tp_value){0};
+    return plan ? tpi_value_of(plan->serial, TPI_MAX_NODES) : (tp_value){0};
 }

@@ -1,0 +1,59 @@
+/* The registry of the kinds of node, which is all that the graph and the kernels share about them.
+ * Kind `x` has its descriptor, tpi_node_x, in src/graph/ops/x.c, and its lowering, tpi_lowering_x,
+ * in src/kernels/lower. The library does not link without both. */
+#ifndef TILEPOOL_BASE_KINDS_H
+#define TILEPOOL_BASE_KINDS_H
+
+#include "src/base/chain.h"
+
+/* Each comment lists the operands. */
+#define TPI_FOR_EACH_KIND(X)                                                                       \
+    X(input)        /* none */                                                                     \
+    X(constant)     /* none */                                                                     \
+    X(output)       /* value */                                                                    \
+    X(map)          /* as tpi_map_kind lists them */                                               \
+    X(chain)        /* as tpi_chain lists them */                                                  \
+    X(reorder)      /* value */                                                                    \
+    X(slice)        /* value */                                                                    \
+    X(concat)       /* part, the node of the previous part */                                      \
+    X(sum)          /* terms */                                                                    \
+    X(pool)         /* source, scale, bias */                                                      \
+    X(indices)      /* pool */                                                                     \
+    X(flat_indices) /* window indices */                                                           \
+    X(backward)     /* gradient, indices of a max */                                               \
+    X(unpool)       /* values, indices */                                                          \
+    X(pick)         /* source, indices */                                                          \
+    X(lp)           /* f32 result, source */                                                       \
+    X(lp_gradient)  /* f32 result, source, the pool's result, its gradient */
+
+#define TPI_KIND_ID(name) TPI_KIND_##name,
+typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
+#undef TPI_KIND_ID
+
+/* The most operands that a node can have. */
+enum { TPI_OPERANDS = TPI_CHAIN_OPERANDS };
+
+enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
+enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_GRADIENT };
+
+/* Why the layout pass added a reorder. */
+typedef enum {
+    TPI_FOR_SPEED,
+    TPI_FOR_POLICY,
+    TPI_FOR_GAPS,
+    TPI_FOR_OPERANDS,
+    TPI_FOR_OUTPUT,
+} tpi_purpose;
+
+/* A node's attributes. Its kind says which member holds them. */
+typedef union {
+    tpi_map_op map;
+    tpi_chain chain;
+    tpi_pool_op pool;         /* of every kind that has windows or indices */
+    int64_t origin[TPI_AXES]; /* of a slice in its operand, or of a part in its concat */
+    int axis;                 /* of a sum: one of the five */
+    tpi_purpose purpose;
+    float constant;
+} tpi_op;
+
+#endif

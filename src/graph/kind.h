@@ -1,0 +1,148 @@
+/* The descriptor of a kind of node: all that the passes, the layout pass, the planner and the
+ * explanation know about it. Each file of ops/ defines one.
+ *
+ * A field that is left zero either makes the compiler cautious or is refused with an error. None
+ * gives a wrong result. */
+#ifndef TILEPOOL_GRAPH_KIND_H
+#define TILEPOOL_GRAPH_KIND_H
+
+#include "src/base/kinds.h"
+#include "src/base/text.h"
+
+typedef struct tpi_node tpi_node;
+
+/* Where a node's value comes from. The planner treats each role in its own way. */
+typedef enum {
+    TPI_ROLE_COMPUTED = 0,  /* a kernel computes it from the operands */
+    TPI_ROLE_INPUT,         /* the caller binds it */
+    TPI_ROLE_CONSTANT,      /* it is op.constant everywhere */
+    TPI_ROLE_OUTPUT,        /* it is operand 0, stored in the caller's buffer */
+    TPI_ROLE_VIEW,          /* it is the box of operand 0 that starts at op.origin */
+    TPI_ROLE_PART,          /* it is operand 1's memory, with operand 0 stored at op.origin */
+    TPI_ROLE_SECOND_RESULT, /* the kernel of operand 0, the node just before it, computes it too */
+} tpi_role;
+
+/* How an operand's layout must relate to the layout of the node's result. */
+typedef enum {
+    TPI_SAME_LAYOUT = 0,     /* it has that layout, though its outer strides are free */
+    TPI_SAME_INNERMOST_AXIS, /* any strides will do, unless they need a transpose */
+    TPI_PREFERS_SAME_LAYOUT, /* any layout will do, but another costs as much as a conversion */
+    TPI_ANY_LAYOUT,
+    TPI_GIVES_LAYOUT, /* the result takes the operand's layout */
+    TPI_STORED_AS_IS, /* it is stored in the node's memory, so it is best computed in that layout */
+    TPI_SHARES_MEMORY, /* it lies in the node's memory, so it cannot be converted */
+} tpi_layout_rule;
+
+/* The box of an operand that the box `result` of the node's value depends on. Each axis of it
+ * depends on that axis of `result` alone, and along N its size may not depend on where `result`
+ * lies. tpi_operand_bounds then allows for broadcasting, and widens the box to one that kernels can
+ * compute. */
+typedef tpi_box tpi_bounds_function(const tpi_node *node, const tpi_tensor *operand,
+                                    const tpi_box *result);
+
+/* What a kind asks of one of its operands. */
+typedef struct {
+    tpi_bounds_function *bounds; /* required, unless the operand is unread */
+    tpi_layout_rule layout;
+    bool is_unread;      /* the node only comes after it, and takes none of its elements */
+    bool always_fuses;   /* if their dims agree, the two share a stage without a look at the cost */
+    bool stops_gradient; /* no gradient flows to it */
+    bool is_unlisted;    /* the explanation leaves it to put_notes */
+} tpi_operand_rule;
+
+/* What a node computes, word by word, since structs have padding. */
+enum { TPI_KEY_WORDS = 48 };
+typedef struct {
+    int count; /* a key that outgrows its words equals no other */
+    int64_t words[TPI_KEY_WORDS];
+} tpi_key;
+
+/* What tp_gradients hands to a kind. The gradients of some kinds are made of each other, so they
+ * build those nodes through here, and their files need not know each other. All gradients are f32.
+ * As with any builder call, a failure stays in the graph and gives no value. */
+typedef struct tpi_backprop tpi_backprop;
+struct tpi_backprop {
+    tp_graph *forward, *graph; /* the second takes the new nodes; they may be one graph */
+    const tpi_node *node;      /* a copy of node `index` of the forward graph */
+    int index;
+    tp_value gradient; /* of the node's result */
+    /* Gives the value of a forward node, saving it if there are two graphs. */
+    tp_value (*saved)(const tpi_backprop *of, int index);
+    /* Adds an f32 node with like's dims, on one or two operands. */
+    tp_value (*add)(const tpi_backprop *of, tpi_kind_id kind, tp_value first, tp_value second,
+                    const tpi_tensor *like, const tpi_op *op);
+    /* Adds a slice of `value` with like's dims and layout. */
+    tp_value (*slice)(const tpi_backprop *of, tp_value value, const int64_t origin[TPI_AXES],
+                      const tpi_tensor *like);
+};
+
+/* What the explanation hands to a kind. */
+typedef struct tpi_printer tpi_printer;
+struct tpi_printer {
+    tpi_text *text;
+    const tpi_node *node;
+    const char *new_line;
+    tp_layout source_layout, result_layout; /* in which the step reads operand 0 and stores */
+    void (*put_operand)(const tpi_printer *out, int which);
+};
+
+typedef struct {
+    tpi_kind_id id;
+    tpi_role role;
+    tpi_operand_rule operands[TPI_OPERANDS];
+
+    /* Where an operand has as many channels as the result, each channel needs only its own. The
+     * tiler then has fewer tiles to look at. */
+    bool is_channelwise;
+    /* Each element comes from the operands' elements at the same place, and operands broadcast.
+     * The kernel writes any strides, and may overwrite an operand. */
+    bool is_elementwise;
+    /* It slides op.pool's window over operand 0, so the layout policy applies to it. */
+    bool has_window;
+    /* It copies the bits of operand 0 to any strides. */
+    bool is_copy;
+    /* Its stores are scattered, so they cannot go straight past the caches. */
+    bool scatters_stores;
+    /* It may leave one channel of an NSPC operand, so NSPC is a choice for one channel too. */
+    bool drops_channels;
+
+    /* Adds the attributes to the key by which equal nodes merge. If NULL, no two merge. */
+    void (*add_to_key)(const tpi_node *node, tpi_key *key);
+    /* Optional: whether it only puts the value of operand 0 in its final form. The two then share
+     * a stage even if fusion is off. */
+    bool (*finishes_operand)(const tpi_node *node, const tpi_node *operand);
+    /* Optional: how many ops it applies to each element, if more than one. */
+    int (*op_count)(const tpi_node *node);
+
+    /* Builds the gradient of an operand, with that operand's dims; an elementwise kind gives the
+     * result's dims. If NULL, tp_gradients refuses to go through the node. */
+    tp_value (*gradient)(const tpi_backprop *of, int which);
+    /* Optional: whether this node's derivative is 0 everywhere, so that none need be built. */
+    bool (*has_zero_derivative)(const tpi_node *node);
+
+    /* A step is explained as "NAME of OPERANDS ATTRIBUTES", then its kernel, then any notes. The
+     * three functions are optional, and put_name takes the place of `name`. */
+    const char *name;
+    void (*put_name)(const tpi_printer *out);
+    void (*put_attributes)(const tpi_printer *out);
+    void (*put_notes)(const tpi_printer *out);
+} tpi_node_kind;
+
+#define TPI_DECLARE_KIND(name) extern const tpi_node_kind tpi_node_##name;
+TPI_FOR_EACH_KIND(TPI_DECLARE_KIND)
+#undef TPI_DECLARE_KIND
+
+static inline void tpi_key_add(tpi_key *key, int64_t word) {
+    if (key->count < TPI_KEY_WORDS) key->words[key->count] = word;
+    key->count++;
+}
+
+static inline void tpi_key_add_float(tpi_key *key, float number) {
+    const union {
+        float number;
+        int32_t bits;
+    } word = {number};
+    tpi_key_add(key, word.bits);
+}
+
+#endif

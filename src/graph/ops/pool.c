@@ -1,0 +1,96 @@
+/* A forward max or average. A pass may give it an epilogue, whose scale and bias can be operands.
+ */
+#include <float.h>
+
+#include "src/graph/bounds.h"
+#include "src/graph/ops/ops.h"
+#include "src/graph/pooling.h"
+
+static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type *type) {
+    if (!tp_type_name(pooling->type)) return TPI_INVALID("type %d is unknown", (int)pooling->type);
+    if (pooling->type != TP_TYPE_AUTO && !tpi_type_has_arithmetic(pooling->type))
+        return TPI_INVALID("type s64 serves flat indices only");
+    *type = pooling->type ? pooling->type : source;
+    return TP_OK;
+}
+
+tp_status tpi_check_pool(const tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value,
+                         tpi_pool_op *op, tp_type *type) {
+    TPI_TRY(tpi_graph_number_operand(graph, src, "src", value));
+    TPI_TRY(tpi_pooling_import(pooling, tpi_graph_tensor(graph, *value), op));
+    return result_type(pooling, tpi_graph_tensor(graph, *value)->type, type);
+}
+
+tp_status tpi_add_pool(tp_graph *graph, int *value, const tpi_pool_op *op, tp_type type) {
+    tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
+    tpi_node node = tpi_node_make(&tpi_node_pool, *value, &shape);
+    node.op.pool = *op;
+    TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));
+    return tpi_graph_add(graph, &node, value);
+}
+
+/* Finds the pool's window indices in the forward graph. A pool that gives none gets a twin that
+ * does, and the compiler merges the two. */
+static int indices_of(const tpi_backprop *of, tpi_pool_op *op) {
+    int index = of->index + 1;
+    tp_type type;
+    tp_status status = tpi_pooling_index(op, TP_INDEX_WINDOW, &type);
+    if (status == TP_OK && tpi_has_indices(&of->forward->nodes, of->index)) return index;
+    tpi_node twin = *of->node;
+    if (status == TP_OK) status = tpi_graph_add(of->forward, &twin, &index);
+    if (status == TP_OK) status = tpi_add_indices(of->forward, &index, op);
+    (void)tpi_graph_finish(of->forward, "tp_gradients", status, index);
+    return index;
+}
+
+static tp_value gradient(const tpi_backprop *of, int which) {
+    const tpi_tensor source = tpi_backprop_operand(of, which);
+    tpi_op backward = of->node->op;
+    tp_value indices = {0};
+    if (backward.pool.kind == TP_POOL_MAX) indices = of->saved(of, indices_of(of, &backward.pool));
+    return of->add(of, TPI_KIND_backward, of->gradient, indices, &source, &backward);
+}
+
+static void put_name(const tpi_printer *out) {
+    tpi_text_put(out->text, "%s pool", tpi_pool_kind_name(out->node->op.pool.kind));
+}
+
+/* Writes the scale or the bias, unless it changes nothing. */
+static void put_term(const tpi_printer *out, const char *verb, int which, float constant,
+                     float neutral) {
+    if (out->node->operands[which] != TPI_NONE) {
+        tpi_text_put(out->text, " %s ", verb);
+        out->put_operand(out, which);
+    } else if (constant != neutral) {
+        tpi_text_put(out->text, " %s %g", verb, constant);
+    }
+}
+
+static void put_epilogue(const tpi_printer *out) {
+    const tpi_epilogue *epilogue = &out->node->op.pool.epilogue;
+    if (!epilogue->active) return;
+    tpi_text_put(out->text, "%sfused in registers:", out->new_line);
+    put_term(out, "mul", TPI_POOL_SCALE, epilogue->scale, 1);
+    put_term(out, "add", TPI_POOL_BIAS, epilogue->bias, 0);
+    if (epilogue->low == 0 && epilogue->high > FLT_MAX) {
+        tpi_text_put(out->text, " relu");
+    } else if (epilogue->low >= -FLT_MAX || epilogue->high <= FLT_MAX) {
+        tpi_text_put(out->text, " clip [%g, %g]", epilogue->low, epilogue->high);
+    }
+}
+
+const tpi_node_kind tpi_node_pool = {
+    .id = TPI_KIND_pool,
+    .operands = {[TPI_POOL_SOURCE] = {.bounds = tpi_window_input_bounds, .layout = TPI_SAME_LAYOUT},
+                 [TPI_POOL_SCALE] = {tpi_pointwise_bounds, TPI_ANY_LAYOUT, .is_unlisted = true},
+                 [TPI_POOL_BIAS] = {tpi_pointwise_bounds, TPI_ANY_LAYOUT, .is_unlisted = true}},
+    .is_channelwise = true,
+    .has_window = true,
+    /* Its own indices are window indices, whatever format they later take. */
+    .add_to_key = tpi_key_of_windows,
+    .gradient = gradient,
+    .name = "pool",
+    .put_name = put_name,
+    .put_attributes = tpi_put_window,
+    .put_notes = put_epilogue,
+};
