@@ -1,7 +1,7 @@
 /* tilepool and oneDNN get the same buffers, byte for byte, and must fill them alike. */
 #include "tests/onednn/shapes.h"
 #include "tools/benchmark/oracle.h"
-#include "tools/benchmark/tilepool_runner.h"
+#include "tools/benchmark/tilepool_plan.h"
 
 #include <criterion/criterion.h>
 

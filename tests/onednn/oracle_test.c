@@ -1,5 +1,5 @@
 /* The comparison itself: it must notice the smallest faults. */
-#include "tools/benchmark/onednn_runner.h"
+#include "tools/benchmark/onednn.h"
 #include "tools/benchmark/oracle.h"
 
 #include <criterion/criterion.h>
@@ -17,7 +17,7 @@ static float *compute(direction way, tp_pool_kind kind) {
                    .pooling = {kind, .kernel = {3, 3}, .stride = {2, 2}, .dilation = {1, 1}}};
     data = operands_create(&job);
     cr_assert(fill_indices(&job, &data) && oracle_create(&expected, &job, &data, ORACLE_DIRECT));
-    runner *peer = onednn_open(&job, &data);
+    runner *peer = onednn_open(&job, &data, job.src.layout);
     runner_compute(peer, &data);
     peer->destroy(peer);
     cr_assert(oracle_agrees(&expected, &data), "%s", expected.verdict);

@@ -1,9 +1,7 @@
 #include "tools/benchmark/buffer.h"
 
-#include <err.h>
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { S32_BOUND = 2048 };
@@ -19,12 +17,6 @@ type_traits traits_of(tp_type type) {
     case TP_U8: return (type_traits){1, 0, 0};
     default: return (type_traits){4, 23, -FLT_MAX};
     }
-}
-
-void *allocate(size_t count, size_t size) {
-    void *memory = calloc(count, size);
-    if (!memory) errx(EXIT_FAILURE, "out of memory");
-    return memory;
 }
 
 int64_t channel_block(const tp_tensor *tensor) {
@@ -44,16 +36,11 @@ buffer buffer_create(const tp_tensor *tensor) {
     return (buffer){*tensor, data, bytes};
 }
 
-void buffer_destroy(buffer *self) {
-    free(self->data);
-    *self = (buffer){0};
-}
-
 size_t buffer_elements(const buffer *self) {
     return self->bytes / traits_of(self->tensor.type).bytes;
 }
 
-static size_t pixels_of(const tp_tensor *tensor) {
+size_t pixels_of(const tp_tensor *tensor) {
     size_t pixels = 1;
     for (int axis = 2; axis < tensor->rank; axis++) pixels *= (size_t)tensor->dims[axis];
     return pixels;

@@ -4,6 +4,9 @@
 
 #include "tilepool.h"
 
+#include <err.h>
+#include <stdlib.h>
+
 enum { CACHE_LINE = 64 };
 
 typedef struct {
@@ -24,13 +27,17 @@ type_traits traits_of(tp_type type);
 double rounding_error(tp_type type, double value);
 
 /* Zeroed memory; ends the program if there is none. */
-void *allocate(size_t count, size_t size);
+static inline void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
+    if (!memory) errx(EXIT_FAILURE, "out of memory");
+    return memory;
+}
 
 /* The channels that lie side by side in memory. */
 int64_t channel_block(const tp_tensor *tensor);
+size_t pixels_of(const tp_tensor *tensor);
 
 buffer buffer_create(const tp_tensor *tensor);
-void buffer_destroy(buffer *self);
 
 /* Padded channels included. */
 size_t buffer_elements(const buffer *self);

@@ -1,118 +1,258 @@
 #include "tools/benchmark/chain.h"
 
-#include <err.h>
-#include <stdlib.h>
+#include <dnnl_debug.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { MAX_ARGS = 8 };
 
 struct chain_step {
+    phase when;
     dnnl_primitive_t primitive;
     dnnl_exec_arg_t args[MAX_ARGS];
     int arg_count;
 };
 
+#define REQUIRE(call) require(call, #call)
+static void require(dnnl_status_t status, const char *call) {
+    if (status != dnnl_success) errx(EXIT_FAILURE, "%s: %s", call, dnnl_status2str(status));
+}
+
+static dnnl_engine_t engine(void) {
+    static dnnl_engine_t cpu;
+    if (!cpu) REQUIRE(dnnl_engine_create(&cpu, dnnl_cpu, 0));
+    return cpu;
+}
+
+static void execute(const chain *self, phase when) {
+    for (const chain_step *next = self->steps; next < self->steps + self->count; next++)
+        if (next->when == when)
+            REQUIRE(
+                dnnl_primitive_execute(next->primitive, self->stream, next->arg_count, next->args));
+    REQUIRE(dnnl_stream_wait(self->stream));
+}
+
+static void wake(runner *base) { execute((chain *)base, AT_WAKE); }
+static void run(runner *base) { execute((chain *)base, AT_RUN); }
+static void collect(runner *base) { execute((chain *)base, AT_COLLECT); }
+
+static void destroy(runner *base) {
+    chain *self = (chain *)base;
+    for (chain_step *next = self->steps; next < self->steps + self->count; next++) {
+        dnnl_primitive_destroy(next->primitive);
+        for (int i = 0; i < next->arg_count; i++) dnnl_memory_destroy(next->args[i].memory);
+    }
+    dnnl_stream_destroy(self->stream);
+    free(self->steps);
+    free(self);
+}
+
+chain *chain_create(tp_layout layout) {
+    chain *self = allocate(1, sizeof *self);
+    *self = (chain){{run, destroy, wake, .collect = collect}, .layout = layout};
+    REQUIRE(dnnl_stream_create(&self->stream, engine(), dnnl_stream_default_flags));
+    return self;
+}
+
+runner *chain_finish(chain *self) {
+    if (!self->is_refused) return &self->base;
+    destroy(&self->base);
+    return NULL;
+}
+
+/* ---- Buffers ---- */
+
+/* Only the pages that a chain touches cost anything. */
+static const size_t scratch_bytes = (size_t)1 << 34;
+
+static char *shared_scratch(void) {
+    static char *memory;
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    if (!memory) memory = mmap(NULL, scratch_bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (memory == MAP_FAILED) err(EXIT_FAILURE, "no room for oneDNN's intermediate tensors");
+    return memory;
+}
+
+buffer chain_scratch(chain *self, tp_tensor tensor) {
+    tensor.layout = self->layout;
+    buffer room = {tensor, shared_scratch() + self->scratch_used, tp_tensor_bytes(&tensor)};
+    self->scratch_used += (room.bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    if (self->scratch_used > scratch_bytes) errx(EXIT_FAILURE, "a oneDNN chain outgrew its room");
+    return room;
+}
+
+bool chain_owns(buffer value) {
+    return (uintptr_t)value.data - (uintptr_t)shared_scratch() < scratch_bytes;
+}
+
+/* The plain layouts are one and the same for a single channel or pixel. */
+buffer chain_staged(chain *self, buffer given) {
+    bool are_plain = given.tensor.layout <= TP_NSPC && self->layout <= TP_NSPC;
+    if (are_plain && (given.tensor.dims[1] == 1 || pixels_of(&given.tensor) == 1))
+        given.tensor.layout = self->layout;
+    return given.tensor.layout == self->layout ? given : chain_scratch(self, given.tensor);
+}
+
+buffer chain_input(chain *self, int index) {
+    buffer staged = chain_staged(self, self->given.inputs[index]);
+    if (chain_owns(staged)) chain_reorder(self, staged, self->given.inputs[index], AT_RUN);
+    return staged;
+}
+
+buffer chain_output(chain *self, int index) {
+    return self->staged[index] = chain_staged(self, self->given.outputs[index]);
+}
+
+void chain_store_outputs(chain *self) {
+    for (int i = 0; i < self->given.output_count; i++)
+        if (chain_owns(self->staged[i]))
+            chain_reorder(self, self->given.outputs[i], self->staged[i], AT_RUN);
+    self->scratch_used = 0;
+}
+
+/* ---- Primitives ---- */
+
+static dnnl_memory_desc_t memory_desc(const tp_tensor *tensor) {
+    static const dnnl_data_type_t types[] = {
+        [TP_F32] = dnnl_f32,         [TP_BF16] = dnnl_bf16,       [TP_F16] = dnnl_f16,
+        [TP_F8_E4M3] = dnnl_f8_e4m3, [TP_F8_E5M2] = dnnl_f8_e5m2, [TP_S32] = dnnl_s32,
+        [TP_S8] = dnnl_s8,           [TP_U8] = dnnl_u8,
+    };
+    static const dnnl_format_tag_t tags[][TP_MAX_SPATIAL] = {
+        [TP_NCSP] = {dnnl_ncw, dnnl_nchw, dnnl_ncdhw},
+        [TP_NSPC] = {dnnl_nwc, dnnl_nhwc, dnnl_ndhwc},
+        [TP_BLOCKED8] = {dnnl_nCw8c, dnnl_nChw8c, dnnl_nCdhw8c},
+        [TP_BLOCKED16] = {dnnl_nCw16c, dnnl_nChw16c, dnnl_nCdhw16c},
+    };
+    dnnl_dims_t dims = {0};
+    memcpy(dims, tensor->dims, sizeof tensor->dims);
+    dnnl_format_tag_t tag = tensor->rank == 1 ? dnnl_a : tags[tensor->layout][tensor->rank - 3];
+    dnnl_memory_desc_t desc = NULL;
+    REQUIRE(dnnl_memory_desc_create_with_tag(&desc, tensor->rank, dims, types[tensor->type], tag));
+    return desc;
+}
+
 static chain_step *new_step(chain *self) {
     chain_step *grown = reallocarray(self->steps, self->count + 1, sizeof(chain_step));
     if (!grown) errx(EXIT_FAILURE, "out of memory");
     self->steps = grown;
-    grown[self->count] = (chain_step){0};
+    grown[self->count] = (chain_step){.when = AT_RUN};
     return &grown[self->count++];
 }
 
-/* Takes `desc`, and returns a copy that lives as long as the step. */
-static const_dnnl_memory_desc_t bind_memory(chain_step *step, int name, dnnl_memory_desc_t desc,
-                                            void *data) {
+/* Binds a buffer to the step, and returns a descriptor that lives as long as the step. */
+static const_dnnl_memory_desc_t arg(chain_step *step, int name, buffer value) {
+    dnnl_memory_desc_t desc = memory_desc(&value.tensor);
     dnnl_memory_t memory = NULL;
-    ONEDNN_REQUIRE(dnnl_memory_create(&memory, desc, onednn_engine(), data));
+    REQUIRE(dnnl_memory_create(&memory, desc, engine(), value.data));
     dnnl_memory_desc_destroy(desc);
     step->args[step->arg_count++] = (dnnl_exec_arg_t){name, memory};
-    return onednn_desc_of(memory);
-}
-
-static const_dnnl_memory_desc_t arg(chain_step *step, int name, buffer value) {
-    return bind_memory(step, name, onednn_memory_desc(&value.tensor), value.data);
+    const_dnnl_memory_desc_t kept = NULL;
+    REQUIRE(dnnl_memory_get_memory_desc(memory, &kept));
+    return kept;
 }
 
 static dnnl_primitive_attr_t fuse(chain_step *step, const fused_op *then) {
     dnnl_post_ops_t ops = NULL;
-    ONEDNN_REQUIRE(dnnl_post_ops_create(&ops));
+    REQUIRE(dnnl_post_ops_create(&ops));
     for (int i = 0; then && then[i].op; i++) {
         int name = DNNL_ARG_ATTR_MULTIPLE_POST_OP(i) | DNNL_ARG_SRC_1;
         fused_op next = then[i];
-        ONEDNN_REQUIRE(
-            next.operand ? dnnl_post_ops_append_binary(ops, next.op, arg(step, name, *next.operand))
-                         : dnnl_post_ops_append_eltwise(ops, next.op, next.alpha, next.beta));
+        REQUIRE(next.operand
+                    ? dnnl_post_ops_append_binary(ops, next.op, arg(step, name, *next.operand))
+                    : dnnl_post_ops_append_eltwise(ops, next.op, next.alpha, next.beta));
     }
-    return onednn_attributes(ops);
+    dnnl_primitive_attr_t attributes = NULL;
+    REQUIRE(dnnl_primitive_attr_create(&attributes));
+    REQUIRE(dnnl_primitive_attr_set_post_ops(attributes, ops));
+    dnnl_post_ops_destroy(ops);
+    return attributes;
+}
+
+static const char *kernel_of(const_dnnl_primitive_desc_t desc) {
+    const char *kernel = NULL;
+    REQUIRE(dnnl_primitive_desc_query(desc, dnnl_query_impl_info_str, 0, (void *)&kernel));
+    return kernel;
 }
 
 /* Gives the last step the primitive of `desc`, which is NULL if oneDNN has none. */
-static void finish(chain *self, dnnl_primitive_desc_t desc) {
+static void set_primitive(chain *self, dnnl_primitive_desc_t desc) {
     self->is_refused |= !desc;
     if (!desc) return;
-    self->has_reference |= strncmp(onednn_kernel(desc), "ref", strlen("ref")) == 0;
-    ONEDNN_REQUIRE(dnnl_primitive_create(&self->steps[self->count - 1].primitive, desc));
+    self->has_reference |= strncmp(kernel_of(desc), "ref", strlen("ref")) == 0;
+    REQUIRE(dnnl_primitive_create(&self->steps[self->count - 1].primitive, desc));
     dnnl_primitive_desc_destroy(desc);
 }
 
-typedef struct {
-    dnnl_alg_kind_t op;
-    dnnl_dims_t stride, kernel, gaps, pad;
-} window_dims;
-
-static window_dims dims_of(square_window w) {
-    return (window_dims){w.is_max ? dnnl_pooling_max : dnnl_pooling_avg_exclude_padding,
-                         .stride = {w.stride, w.stride}, .kernel = {w.kernel, w.kernel},
-                         .pad = {w.pad, w.pad}};
-}
-
-static dnnl_primitive_desc_t forward_desc(dnnl_prop_kind_t use, const_dnnl_memory_desc_t dst,
-                                          const_dnnl_memory_desc_t src, square_window window,
-                                          dnnl_primitive_attr_t attributes) {
-    window_dims w = dims_of(window);
+/* `large` and `small` are the forward's source and result. */
+static dnnl_primitive_desc_t pool_desc(direction way, const tp_tensor *large,
+                                       const tp_tensor *small, const tp_pooling *window,
+                                       dnnl_primitive_attr_t attributes) {
+    static const dnnl_alg_kind_t algorithms[] = {
+        [TP_POOL_MAX] = dnnl_pooling_max,
+        [TP_POOL_AVG_INCLUDE_PAD] = dnnl_pooling_avg_include_padding,
+        [TP_POOL_AVG_EXCLUDE_PAD] = dnnl_pooling_avg_exclude_padding,
+    };
+    dnnl_dims_t stride = {0}, kernel = {0}, gaps = {0}, begin = {0}, end = {0};
+    for (int axis = 0; axis < large->rank - 2; axis++) {
+        stride[axis] = window->stride[axis];
+        kernel[axis] = window->kernel[axis];
+        gaps[axis] = window->dilation[axis] - 1;
+        begin[axis] = window->pad_begin[axis];
+        end[axis] = window->pad_end[axis];
+    }
+    dnnl_alg_kind_t op = algorithms[window->kind];
+    dnnl_memory_desc_t src = memory_desc(large), dst = memory_desc(small);
+    dnnl_prop_kind_t use = way == FORWARD ? dnnl_forward_inference : dnnl_forward_training;
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_pooling_forward_primitive_desc_create(&desc, onednn_engine(), use, w.op, src, dst,
-                                               w.stride, w.kernel, w.gaps, w.pad, w.pad,
-                                               attributes);
+    dnnl_pooling_forward_primitive_desc_create(&desc, engine(), use, op, src, dst, stride, kernel,
+                                               gaps, begin, end, attributes);
+    if (desc && way == BACKWARD) {
+        dnnl_primitive_desc_t forward = desc;
+        desc = NULL;
+        dnnl_pooling_backward_primitive_desc_create(&desc, engine(), op, src, dst, stride, kernel,
+                                                    gaps, begin, end, forward, NULL);
+        dnnl_primitive_desc_destroy(forward);
+    }
+    dnnl_memory_desc_destroy(src);
+    dnnl_memory_desc_destroy(dst);
     return desc;
 }
 
-void chain_pool(chain *self, buffer dst, buffer src, square_window window, const fused_op *then) {
-    /* oneDNN 3.13's JIT kernel for NCSP misreads a full-size operand. */
-    for (const fused_op *next = then; next && next->op; next++)
-        self->is_refused |=
-            dst.tensor.layout == TP_NCSP && next->operand && next->operand->bytes == dst.bytes;
+void chain_pool(chain *self, direction way, buffer dst, buffer src, const buffer *indices,
+                const tp_pooling *window, const fused_op *then) {
     chain_step *step = new_step(self);
+    arg(step, way == BACKWARD ? DNNL_ARG_DIFF_DST : DNNL_ARG_SRC, src);
+    arg(step, way == BACKWARD ? DNNL_ARG_DIFF_SRC : DNNL_ARG_DST, dst);
     dnnl_primitive_attr_t attributes = fuse(step, then);
-    finish(self, forward_desc(dnnl_forward_inference, arg(step, DNNL_ARG_DST, dst),
-                              arg(step, DNNL_ARG_SRC, src), window, attributes));
+    dnnl_primitive_desc_t desc = way == BACKWARD
+                                     ? pool_desc(way, &dst.tensor, &src.tensor, window, NULL)
+                                     : pool_desc(way, &src.tensor, &dst.tensor, window, attributes);
     dnnl_primitive_attr_destroy(attributes);
+    /* oneDNN calls its workspace opaque, so its layout is checked. */
+    if (desc && indices &&
+        !dnnl_memory_desc_equal(dnnl_primitive_desc_query_md(desc, dnnl_query_workspace_md, 0),
+                                arg(step, DNNL_ARG_WORKSPACE, *indices)))
+        errx(EXIT_FAILURE, "oneDNN's workspace is not a tensor of window indices");
+    snprintf(self->base.kernel, sizeof self->base.kernel, "%s", desc ? kernel_of(desc) : "");
+    self->base.is_fallback = strncmp(self->base.kernel, "jit", strlen("jit")) != 0;
+    /* oneDNN 3.13's JIT kernel for NCSP misreads a full-size operand. */
+    for (; then && then->op && !self->base.is_fallback && self->layout == TP_NCSP; then++)
+        self->is_refused |= then->operand && !memcmp(then->operand->tensor.dims, dst.tensor.dims,
+                                                     sizeof dst.tensor.dims);
+    set_primitive(self, desc);
 }
 
-void chain_pool_with_indices(chain *self, buffer dst, buffer indices, buffer src,
-                             square_window window) {
-    chain_step *step = new_step(self);
-    dnnl_primitive_desc_t desc = forward_desc(dnnl_forward_training, arg(step, DNNL_ARG_DST, dst),
-                                              arg(step, DNNL_ARG_SRC, src), window, NULL);
-    if (desc) onednn_require_indices(desc, arg(step, DNNL_ARG_WORKSPACE, indices));
-    finish(self, desc);
-}
-
-void chain_pool_backward(chain *self, buffer dst, buffer grad, buffer indices,
-                         square_window window) {
-    chain_step *step = new_step(self);
-    arg(step, DNNL_ARG_WORKSPACE, indices);
-    const_dnnl_memory_desc_t large = arg(step, DNNL_ARG_DIFF_SRC, dst);
-    const_dnnl_memory_desc_t small = arg(step, DNNL_ARG_DIFF_DST, grad);
-    dnnl_primitive_desc_t forward = forward_desc(dnnl_forward_training, small, large, window, NULL);
-    window_dims w = dims_of(window);
-    dnnl_primitive_desc_t desc = NULL;
-    dnnl_pooling_backward_primitive_desc_create(&desc, onednn_engine(), w.op, large, small,
-                                                w.stride, w.kernel, w.gaps, w.pad, w.pad, forward,
-                                                NULL);
-    dnnl_primitive_desc_destroy(forward);
-    finish(self, desc);
+bool create_bare_pool(const problem *job) {
+    tp_tensor result = problem_result(job);
+    dnnl_primitive_desc_t desc = pool_desc(job->direction, &job->src, &result, &job->pooling, NULL);
+    if (!desc) return false;
+    dnnl_primitive_t primitive = NULL;
+    REQUIRE(dnnl_primitive_create(&primitive, desc));
+    dnnl_primitive_destroy(primitive);
+    dnnl_primitive_desc_destroy(desc);
+    return true;
 }
 
 void chain_relu_backward(chain *self, buffer dst, buffer grad, buffer result) {
@@ -122,13 +262,13 @@ void chain_relu_backward(chain *self, buffer dst, buffer grad, buffer result) {
     arg(step, DNNL_ARG_DIFF_DST, grad);
     arg(step, DNNL_ARG_DIFF_SRC, dst);
     dnnl_primitive_desc_t forward = NULL;
-    ONEDNN_REQUIRE(dnnl_eltwise_forward_primitive_desc_create(
-        &forward, onednn_engine(), dnnl_forward_training, op, all, all, 0, 0, NULL));
+    REQUIRE(dnnl_eltwise_forward_primitive_desc_create(&forward, engine(), dnnl_forward_training,
+                                                       op, all, all, 0, 0, NULL));
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_eltwise_backward_primitive_desc_create(&desc, onednn_engine(), op, all, all, all, 0, 0,
-                                                forward, NULL);
+    dnnl_eltwise_backward_primitive_desc_create(&desc, engine(), op, all, all, all, 0, 0, forward,
+                                                NULL);
     dnnl_primitive_desc_destroy(forward);
-    finish(self, desc);
+    set_primitive(self, desc);
 }
 
 void chain_binary(chain *self, buffer dst, buffer a, dnnl_alg_kind_t op, buffer b,
@@ -136,27 +276,28 @@ void chain_binary(chain *self, buffer dst, buffer a, dnnl_alg_kind_t op, buffer 
     chain_step *step = new_step(self);
     dnnl_primitive_attr_t attributes = fuse(step, then);
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_binary_primitive_desc_create(&desc, onednn_engine(), op, arg(step, DNNL_ARG_SRC_0, a),
+    dnnl_binary_primitive_desc_create(&desc, engine(), op, arg(step, DNNL_ARG_SRC_0, a),
                                       arg(step, DNNL_ARG_SRC_1, b), arg(step, DNNL_ARG_DST, dst),
                                       attributes);
     dnnl_primitive_attr_destroy(attributes);
-    finish(self, desc);
+    set_primitive(self, desc);
 }
 
-void chain_reorder(chain *self, buffer dst, buffer src) {
+void chain_reorder(chain *self, buffer dst, buffer src, phase when) {
     chain_step *step = new_step(self);
+    step->when = when;
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_reorder_primitive_desc_create(&desc, arg(step, DNNL_ARG_FROM, src), onednn_engine(),
-                                       arg(step, DNNL_ARG_TO, dst), onednn_engine(), NULL);
-    finish(self, desc);
+    dnnl_reorder_primitive_desc_create(&desc, arg(step, DNNL_ARG_FROM, src), engine(),
+                                       arg(step, DNNL_ARG_TO, dst), engine(), NULL);
+    set_primitive(self, desc);
 }
 
 void chain_reduce(chain *self, buffer dst, buffer src, dnnl_alg_kind_t op) {
     chain_step *step = new_step(self);
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_reduction_primitive_desc_create(&desc, onednn_engine(), op, arg(step, DNNL_ARG_SRC, src),
+    dnnl_reduction_primitive_desc_create(&desc, engine(), op, arg(step, DNNL_ARG_SRC, src),
                                          arg(step, DNNL_ARG_DST, dst), 0, 0, NULL);
-    finish(self, desc);
+    set_primitive(self, desc);
 }
 
 void chain_concat_channels(chain *self, buffer dst, const buffer *parts, int count) {
@@ -164,46 +305,24 @@ void chain_concat_channels(chain *self, buffer dst, const buffer *parts, int cou
     const_dnnl_memory_desc_t sources[MAX_ARGS];
     for (int i = 0; i < count; i++) sources[i] = arg(step, DNNL_ARG_MULTIPLE_SRC + i, parts[i]);
     dnnl_primitive_desc_t desc = NULL;
-    dnnl_concat_primitive_desc_create(&desc, onednn_engine(), arg(step, DNNL_ARG_DST, dst), count,
-                                      1, sources, NULL);
+    dnnl_concat_primitive_desc_create(&desc, engine(), arg(step, DNNL_ARG_DST, dst), count, 1,
+                                      sources, NULL);
     bool had_reference = self->has_reference;
-    finish(self, desc);
+    set_primitive(self, desc);
     self->has_reference = had_reference; /* the "ref" concat is a list of tuned reorders */
 }
 
-static void vector_arg(chain_step *step, int name, int64_t length, void *data) {
-    dnnl_memory_desc_t desc = NULL;
-    ONEDNN_REQUIRE(
-        dnnl_memory_desc_create_with_tag(&desc, 1, (dnnl_dims_t){length}, dnnl_f32, dnnl_a));
-    bind_memory(step, name, desc, data);
-}
-
 void chain_normalize(chain *self, buffer dst, buffer src, buffer scale, buffer bias, float *unit) {
-    int64_t channels = src.tensor.dims[1];
+    tp_tensor vector = {TP_F32, .rank = 1, .dims = {src.tensor.dims[1]}};
     chain_step *step = new_step(self);
-    vector_arg(step, DNNL_ARG_MEAN, channels, unit);
-    vector_arg(step, DNNL_ARG_VARIANCE, channels, unit + channels);
-    vector_arg(step, DNNL_ARG_SCALE, channels, scale.data);
-    vector_arg(step, DNNL_ARG_SHIFT, channels, bias.data);
+    arg(step, DNNL_ARG_MEAN, (buffer){vector, .data = unit});
+    arg(step, DNNL_ARG_VARIANCE, (buffer){vector, .data = unit + vector.dims[0]});
+    arg(step, DNNL_ARG_SCALE, (buffer){vector, .data = scale.data});
+    arg(step, DNNL_ARG_SHIFT, (buffer){vector, .data = bias.data});
     dnnl_primitive_desc_t desc = NULL;
     dnnl_batch_normalization_forward_primitive_desc_create(
-        &desc, onednn_engine(), dnnl_forward_inference, arg(step, DNNL_ARG_SRC, src),
+        &desc, engine(), dnnl_forward_inference, arg(step, DNNL_ARG_SRC, src),
         arg(step, DNNL_ARG_DST, dst), 0,
         dnnl_use_global_stats | dnnl_use_scale | dnnl_use_shift | dnnl_fuse_norm_relu, NULL);
-    finish(self, desc);
-}
-
-void chain_run(const chain *self, dnnl_stream_t stream) {
-    for (const chain_step *next = self->steps; next < self->steps + self->count; next++)
-        ONEDNN_REQUIRE(
-            dnnl_primitive_execute(next->primitive, stream, next->arg_count, next->args));
-    ONEDNN_REQUIRE(dnnl_stream_wait(stream));
-}
-
-void chain_destroy(chain *self) {
-    for (chain_step *next = self->steps; next < self->steps + self->count; next++) {
-        dnnl_primitive_destroy(next->primitive);
-        for (int i = 0; i < next->arg_count; i++) dnnl_memory_destroy(next->args[i].memory);
-    }
-    free(self->steps);
+    set_primitive(self, desc);
 }

@@ -1,53 +1,61 @@
-/* A list of oneDNN primitives that run one after another. Each call appends to the list. */
+/* A list of oneDNN primitives that run one after another, in one layout. */
 #ifndef TOOLS_BENCHMARK_CHAIN_H
 #define TOOLS_BENCHMARK_CHAIN_H
 
-#include "tools/benchmark/onednn_desc.h"
+#include "tools/benchmark/problem.h"
 
+#include <dnnl.h>
+
+typedef enum { AT_WAKE, AT_RUN, AT_COLLECT } phase; /* the runner's call that executes a step */
 typedef struct chain_step chain_step;
 
 typedef struct {
+    runner base; /* its kernel is that of the last pool */
+    tp_layout layout;
+    operands given; /* in any layout */
+    buffer staged[MAX_OUTPUTS];
+    dnnl_stream_t stream;
     chain_step *steps;
-    size_t count;
+    size_t count, scratch_used;
     bool is_refused;    /* oneDNN lacks one of the primitives, or is known to get it wrong */
     bool has_reference; /* one of them runs a reference loop */
 } chain;
 
-/* A post-op: binary if it has an operand, else eltwise. */
+/* A post-op: binary if it has an operand, else eltwise. A list of them ends with a zeroed one. */
 typedef struct {
     dnnl_alg_kind_t op;
     const buffer *operand;
     float alpha, beta;
 } fused_op;
 
-#define THEN(...) ((const fused_op[]){__VA_ARGS__, {0}})
+chain *chain_create(tp_layout layout);
+runner *chain_finish(chain *self); /* destroys a refused chain, and then returns NULL */
 
-/* The same along both spatial axes. Averages exclude the padding. */
-typedef struct {
-    bool is_max;
-    int64_t kernel, stride, pad;
-} square_window;
+/* Room in the chain's layout. All chains share this memory, since they never run at once. */
+buffer chain_scratch(chain *self, tp_tensor tensor);
+bool chain_owns(buffer value); /* whether it is scratch, which a primitive may overwrite */
 
-/* `then` may be NULL. */
-void chain_pool(chain *self, buffer dst, buffer src, square_window window, const fused_op *then);
+/* The buffer itself if it has the chain's layout, or else scratch. chain_input adds the reorder
+ * into that, and chain_store_outputs those out of it. */
+buffer chain_staged(chain *self, buffer given);
+buffer chain_input(chain *self, int index);
+buffer chain_output(chain *self, int index);
+void chain_store_outputs(chain *self);
+
+/* Each of these appends a primitive. `indices` and `then` may be NULL. */
+void chain_pool(chain *self, direction way, buffer dst, buffer src, const buffer *indices,
+                const tp_pooling *window, const fused_op *then);
 void chain_binary(chain *self, buffer dst, buffer a, dnnl_alg_kind_t op, buffer b,
                   const fused_op *then);
-
-void chain_reorder(chain *self, buffer dst, buffer src);
+void chain_reorder(chain *self, buffer dst, buffer src, phase when);
 void chain_reduce(chain *self, buffer dst, buffer src, dnnl_alg_kind_t op);
 void chain_concat_channels(chain *self, buffer dst, const buffer *parts, int count);
-
-/* relu(src * scale + bias), as a batch normalization. `unit` holds its means, then its variances.
- */
-void chain_normalize(chain *self, buffer dst, buffer src, buffer scale, buffer bias, float *unit);
-
-void chain_pool_with_indices(chain *self, buffer dst, buffer indices, buffer src,
-                             square_window window);
-void chain_pool_backward(chain *self, buffer dst, buffer grad, buffer indices,
-                         square_window window);
 void chain_relu_backward(chain *self, buffer dst, buffer grad, buffer result);
 
-void chain_run(const chain *self, dnnl_stream_t stream);
-void chain_destroy(chain *self);
+/* relu(src * scale + bias), as a batch normalization. `unit` has its means, then its variances. */
+void chain_normalize(chain *self, buffer dst, buffer src, buffer scale, buffer bias, float *unit);
+
+/* Creates and destroys the job's primitive, with nothing bound. False if oneDNN has none. */
+bool create_bare_pool(const problem *job);
 
 #endif

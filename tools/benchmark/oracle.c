@@ -1,6 +1,6 @@
 #include "tools/benchmark/oracle.h"
 
-#include "tools/benchmark/onednn_runner.h"
+#include "tools/benchmark/onednn.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -38,62 +38,45 @@ static double tolerance_of(const problem *job) {
     return sum_error + (job->post_op_count ? post_op_error : 0);
 }
 
-/* oneDNN 3.13's JIT kernel for NCSP (AVX-512) misreads a binary post-op's full operand. */
-static bool is_faulty(const runner *direct, const problem *job) {
-    if (direct->is_fallback || job->src.layout != TP_NCSP) return false;
-    for (int i = 0; i < job->post_op_count; i++)
-        if (job->post_ops[i].kind == BINARY_FULL) return true;
-    return false;
-}
-
 static runner *open_route(const problem *job, const operands *data, oracle_route route) {
-    runner *direct = onednn_open(job, data);
-    if (!direct) return NULL;
-    if (!is_faulty(direct, job) && !(direct->is_fallback && route == ORACLE_FAST)) return direct;
-    runner *routed = onednn_open_routed(job, data, TP_NSPC);
-    if (!routed) return direct;
-    direct->destroy(direct);
-    return routed;
+    runner *direct = onednn_open(job, data, job->src.layout);
+    if (direct && !(direct->is_fallback && route == ORACLE_FAST)) return direct;
+    if (direct) direct->destroy(direct);
+    return onednn_open(job, data, TP_NSPC);
 }
 
-operands oracle_redirect(oracle *self, operands data) {
-    self->results = (operands){.output_count = data.output_count};
-    for (int i = 0; i < data.output_count; i++)
-        self->results.outputs[i] = data.outputs[i] = buffer_create(&data.outputs[i].tensor);
-    return data;
-}
-
-bool oracle_fill(oracle *self, runner *peer, operands *redirected) {
-    if (!peer) {
-        operands_destroy(&self->results);
-        return false;
+bool oracle_record(oracle *self, runner *reference, operands *data) {
+    if (!reference) return false;
+    runner_compute(reference, data);
+    reference->destroy(reference);
+    self->results = (operands){.output_count = data->output_count};
+    for (int i = 0; i < data->output_count; i++) {
+        self->results.outputs[i] = buffer_create(&data->outputs[i].tensor);
+        memcpy(self->results.outputs[i].data, data->outputs[i].data, data->outputs[i].bytes);
     }
-    runner_compute(peer, redirected);
-    peer->destroy(peer);
     return true;
-}
-
-static bool compute(oracle *self, const problem *job, operands data, oracle_route route) {
-    data.outputs[0].tensor.type = job->src.type;
-    data = oracle_redirect(self, data);
-    return oracle_fill(self, open_route(job, &data, route), &data);
 }
 
 static bool has_narrow_sums(const problem *job) {
     return job->direction == BACKWARD && traits_of(job->src.type).bytes < sizeof(float);
 }
 
-bool oracle_create(oracle *self, const problem *job, const operands *data, oracle_route route) {
+bool oracle_create(oracle *self, const problem *job, operands *data, oracle_route route) {
     *self = (oracle){.tolerance = tolerance_of(job)};
-    if (!has_narrow_sums(job) && compute(self, job, *data, route)) return true;
-    if (job->src.type == TP_F32) return false;
+    if (has_narrow_sums(job)) {
+        double terms = windows_per_element(job);
+        self->peer_slack = terms * rounding_error(job->src.type, terms);
+    } else if (oracle_record(self, open_route(job, data, route), data)) {
+        return true;
+    }
     problem wide_job = *job;
-    wide_job.src.type = TP_F32;
-    operands wide_data = *data;
-    wide_data.inputs[0] = buffer_widened(&data->inputs[0]);
-    self->is_widened = true;
-    bool computed = compute(self, &wide_job, wide_data, route);
-    buffer_destroy(&wide_data.inputs[0]);
+    operands wide = *data;
+    wide_job.src.type = wide.outputs[0].tensor.type = TP_F32;
+    wide.inputs[0] = buffer_widened(&data->inputs[0]);
+    wide.outputs[0] = buffer_create(&wide.outputs[0].tensor);
+    bool computed = oracle_record(self, open_route(&wide_job, &wide, route), &wide);
+    free(wide.inputs[0].data);
+    free(wide.outputs[0].data);
     return computed;
 }
 
@@ -106,7 +89,7 @@ static bool is_close(double got, double wanted, tp_type type, double tolerance) 
     return fabs(got - wanted) <= tolerance;
 }
 
-static bool output_agrees(oracle *self, const buffer *got, int output, double tolerance) {
+static bool output_agrees(oracle *self, const buffer *got, int output) {
     const buffer *wanted = &self->results.outputs[output];
     bool is_indices = output > 0 && is_integer(got->tensor.type);
     for (size_t i = 0, count = buffer_elements(got); i < count; i++) {
@@ -115,38 +98,29 @@ static bool output_agrees(oracle *self, const buffer *got, int output, double to
         if (value == expected) continue;
         bool is_padding = buffer_is_padding(got, i);
         /* oneDNN need not write the padding of its workspace. */
-        if (is_padding ? is_indices || value == 0
-                       : is_close(value, expected, got->tensor.type, is_indices ? 0 : tolerance))
+        if (is_padding
+                ? is_indices || value == 0
+                : is_close(value, expected, got->tensor.type, is_indices ? 0 : self->tolerance))
             continue;
         snprintf(self->verdict, sizeof self->verdict,
-                 "element %zu of output %d%s%s is %.9g, but oneDNN%s gives %.9g", i, output,
+                 "element %zu of output %d%s%s is %.9g, not %.9g", i, output,
                  is_indices ? " (the indices)" : "", is_padding ? " (a padded channel)" : "", value,
-                 self->is_widened ? " in f32" : "", expected);
+                 expected);
         return false;
     }
     return true;
 }
 
-static bool agrees_within(oracle *self, const operands *data, double tolerance) {
+bool oracle_agrees(oracle *self, const operands *data) {
     for (int i = 0; i < data->output_count; i++) {
         const buffer *got = &data->outputs[i];
         const buffer *wanted = &self->results.outputs[i];
         if (got->bytes == wanted->bytes && got->tensor.type == wanted->tensor.type &&
             memcmp(got->data, wanted->data, got->bytes) == 0)
             continue;
-        if (!output_agrees(self, got, i, tolerance)) return false;
+        if (!output_agrees(self, got, i)) return false;
     }
     return true;
-}
-
-bool oracle_agrees(oracle *self, const operands *data) {
-    return agrees_within(self, data, self->tolerance);
-}
-
-bool oracle_agrees_with_peer(oracle *self, const problem *job, const operands *data) {
-    double terms = windows_per_element(job);
-    double narrow_error = has_narrow_sums(job) ? terms * rounding_error(job->src.type, terms) : 0;
-    return agrees_within(self, data, self->tolerance + narrow_error);
 }
 
 bool fill_indices(const problem *job, operands *data) {

@@ -1,12 +1,6 @@
 #include "tools/benchmark/problem.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-const char *direction_name(direction which) {
-    static const char *const names[] = {"fwd", "train", "bwd"};
-    return names[which];
-}
 
 const char *pool_kind_name(tp_pool_kind kind) {
     static const char *const names[] = {"max", "avg_include", "avg_exclude"};
@@ -44,15 +38,6 @@ tp_tensor problem_result(const problem *self) {
         *size = (padded - window_span(pooling, axis)) / pooling->stride[axis] + 1;
     }
     return result;
-}
-
-bool is_global(const problem *job) {
-    const tp_pooling *pooling = &job->pooling;
-    for (int axis = 0; axis < job->src.rank - 2; axis++)
-        if (pooling->kernel[axis] != job->src.dims[axis + 2] || pooling->pad_begin[axis] ||
-            pooling->pad_end[axis])
-            return false;
-    return true;
 }
 
 static void add_input(operands *self, const tp_tensor *tensor) {
@@ -93,11 +78,14 @@ operands operands_create(const problem *job) {
 }
 
 void operands_destroy(operands *self) {
-    for (int i = 0; i < self->input_count; i++) buffer_destroy(&self->inputs[i]);
-    for (int i = 0; i < self->output_count; i++) buffer_destroy(&self->outputs[i]);
+    for (int i = 0; i < self->input_count; i++) free(self->inputs[i].data);
+    for (int i = 0; i < self->output_count; i++) free(self->outputs[i].data);
 }
 
-void operands_poison(operands *self) {
-    for (int i = 0; i < self->output_count; i++)
-        memset(self->outputs[i].data, 0xFF, self->outputs[i].bytes);
+void runner_compute(runner *self, operands *data) {
+    for (int i = 0; i < data->output_count; i++) /* all ones is a NaN, which agrees with nothing */
+        memset(data->outputs[i].data, 0xFF, data->outputs[i].bytes);
+    if (self->wake) self->wake(self);
+    self->run(self);
+    if (self->collect) self->collect(self);
 }

@@ -1,4 +1,4 @@
-/* One pooling job, described for any library, and the buffers that it runs on. */
+/* One pooling job, described for any library, the buffers that it runs on, and what runs it. */
 #ifndef TOOLS_BENCHMARK_PROBLEM_H
 #define TOOLS_BENCHMARK_PROBLEM_H
 
@@ -6,7 +6,7 @@
 
 enum { MAX_POST_OPS = 3, MAX_INPUTS = 1 + MAX_POST_OPS, MAX_OUTPUTS = 4 };
 
-typedef enum direction { FORWARD, TRAINING, BACKWARD, DIRECTIONS } direction;
+typedef enum direction { FORWARD, TRAINING, BACKWARD } direction;
 
 typedef struct {
     enum { ELTWISE, BINARY_PER_CHANNEL, BINARY_FULL } kind;
@@ -32,7 +32,19 @@ typedef struct {
     int input_count, output_count;
 } operands;
 
-const char *direction_name(direction which);
+/* Work that one library has made ready to run. It is the first member of that library's own state.
+ * A failure in any call ends the program. */
+typedef struct runner {
+    void (*run)(struct runner *self); /* all that is timed */
+    void (*destroy)(struct runner *self);
+    /* These may be NULL. A series of runs lies between wake and rest, and collect brings results
+     * that are kept elsewhere to the outputs. */
+    void (*wake)(struct runner *self), (*rest)(struct runner *self);
+    void (*collect)(struct runner *self);
+    char kernel[64];
+    bool is_fallback; /* a loop that its library has not tuned */
+} runner;
+
 const char *pool_kind_name(tp_pool_kind kind);
 
 /* Reads "3x3" into `values`. Returns how many there are, or 0 for anything else. */
@@ -43,14 +55,11 @@ int64_t window_span(const tp_pooling *pooling, int axis);
 int64_t problem_taps(const problem *self);
 tp_tensor problem_result(const problem *self);
 
-/* One window, which is the whole plane. */
-bool is_global(const problem *job);
-
 /* Backward's indices are left zero: see fill_indices. */
 operands operands_create(const problem *job);
 void operands_destroy(operands *self);
 
-/* Fills the outputs with NaN, so that an unwritten element shows. */
-void operands_poison(operands *self);
+/* Leaves in the outputs what this runner wrote, and nothing older. */
+void runner_compute(runner *self, operands *data);
 
 #endif

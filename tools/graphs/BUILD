@@ -7,3 +7,13 @@ tp_library(
     visibility = ["//visibility:public"],
     deps = ["//:tilepool"],
 )
+
+# For the benchmark, which also links them with another build of the library.
+filegroup(
+    name = "sources",
+    srcs = [
+        "graphs.c",
+        "graphs.h",
+    ],
+    visibility = ["//tools/benchmark:__pkg__"],
+)

@@ -1,0 +1,139 @@
+"""What is timed. A cell is one piece of work, which every side does on the same data."""
+
+import math
+import random
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+KINDS = ["max", "avg_include", "avg_exclude"]
+DIRECTIONS = ["fwd", "train", "bwd"]
+TYPES = ["f32", "bf16", "f16", "f8_e4m3", "f8_e5m2", "s32", "s8", "u8"]
+LAYOUTS = ["ncsp", "nspc", "blocked8", "blocked16"]
+
+LAYERS = {
+    "resnet_stem_b1": "max 1x64x112x112 3x3 2x2 1x1",
+    "resnet_stem_b32": "max 32x64x112x112 3x3 2x2 1x1",
+    "vgg_pool1": "max 1x64x224x224 2x2 2x2 0x0",
+    "vgg_pool4": "max 8x512x28x28 2x2 2x2 0x0",
+    "alexnet_pool1": "max 16x96x55x55 3x3 2x2 0x0",
+    "googlenet_branch": "max 1x480x14x14 3x3 1x1 1x1",
+    "inception_branch": "avg_exclude 8x288x35x35 3x3 1x1 1x1",
+    "densenet_transition": "avg_include 8x128x56x56 2x2 2x2 0x0",
+    "resnet_head": "avg_include 32x2048x7x7 7x7 1x1 0x0",
+    "squeeze_excite": "avg_include 1x96x56x56 56x56 1x1 0x0",
+    "yolo_sppf": "max 1x256x20x20 5x5 1x1 2x2",
+    "yolo_spp13": "max 1x512x19x19 13x13 1x1 6x6",
+    "centernet_peaks": "max 1x80x128x128 3x3 1x1 1x1",
+    "superpoint_nms": "max 1x1x480x640 9x9 1x1 4x4",
+    "rgb_downscale": "avg_include 4x3x720x1280 2x2 2x2 0x0",
+    "unet3d_pool1": "max 1x64x64x64x64 2x2x2 2x2x2 0x0x0",
+    "i3d_pool1": "max 1x64x16x112x112 1x3x3 2x2x2 0x1x1",
+    "audio_pool": "max 8x128x8000 4 4 0",
+    "series_moving_avg": "avg_include 32x512x120 25 1 0",
+    "dilated_max": "max 1x64x56x56 3x3 1x1 0x0 2x2",
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    kind: str
+    dims: list[int]
+    kernel: list[int]
+    stride: list[int]
+    pad: list[int]
+    end_pad: list[int]
+    dilation: list[int]
+    type: str = "f32"
+    layout: str = "ncsp"
+    direction: str = "fwd"
+    post_ops: int = 0  # 1: a bias for each channel; 2: then a relu
+
+    def command(self, compiling: bool = False) -> str:
+        lists = [self.dims, self.kernel, self.stride, self.pad, self.end_pad, self.dilation]
+        extents = " ".join("x".join(map(str, values)) for values in lists)
+        choices = f"{DIRECTIONS.index(self.direction)} {KINDS.index(self.kind)}"
+        return f"layer {compiling:d} {self.layout} {self.type} {choices} {extents} {self.post_ops}"
+
+    def makes_sense(self) -> bool:
+        """Only max has indices, and the 8-bit types have no gradient."""
+        if self.direction == "train":
+            return self.kind == "max"
+        return self.direction == "fwd" or "8" not in self.type
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    command: str  # for the timer
+    traits: dict[str, str] = field(default_factory=dict)  # by which a report groups cells
+    layer: Layer | None = None
+
+
+def parse_shape(text: str) -> Layer:
+    found = re.fullmatch(r"(\w+) (\S+) (\S+) (\S+) ([^\s:]+)(?::(\S+))?(?: (\S+))?", text)
+    if not found or found[1] not in KINDS:
+        raise ValueError(f"expected {'|'.join(KINDS)} DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]")
+    words = [*found.groups()[1:5], found[6] or found[5], found[7] or re.sub(r"\d+", "1", found[3])]
+    dims, *window = ([int(number) for number in word.split("x")] for word in words)
+    if not 3 <= len(dims) <= 5 or any(len(values) != len(dims) - 2 for values in window):
+        raise ValueError("dims need 3 to 5 numbers, and the others one for each spatial axis")
+    # The libraries disagree by default about a window with no real tap, so none may have one.
+    for size, kernel, stride, pad, end_pad, dilation in zip(dims[2:], *window, strict=True):
+        span = (kernel - 1) * dilation + 1
+        is_positive = min(*dims, kernel, stride, dilation, pad + 1, end_pad + 1) > 0
+        if not (is_positive and max(pad, end_pad) < span <= size + pad + end_pad >= dilation):
+            raise ValueError("each window must fit the padded input, and have a real tap")
+    return Layer(found[1], dims, window[0], window[1], window[2], window[3], window[4])
+
+
+def layer_cell(name: str, layer: Layer) -> Cell:
+    is_core = layer.dims[1] >= 16 and max(layer.dilation) == 1
+    traits = {
+        "type": layer.type,
+        "direction": layer.direction,
+        "layout": layer.layout,
+        "kind": layer.kind,
+        "axes": f"{len(layer.kernel)}D",
+        "window": f"k{layer.kernel[-1]}",
+        "stride": f"s{layer.stride[-1]}",
+        "channels": f"c{layer.dims[1]}",
+        "core": "core" if is_core else "other",
+    }
+    label = f"{name} {layer.type} {layer.direction} {layer.layout}"
+    return Cell(label, layer.command(), traits, layer)
+
+
+def grid_shapes(seed: int) -> Iterator[str]:
+    """An endless sample of the grid of geometries. The same seed gives the same shapes."""
+    dice = random.Random(seed)
+    while True:
+        axes, kernel = dice.choice([1, 2, 2, 2, 3]), dice.choice([*range(1, 10), 13, 25])
+        stride, pad = dice.choice([1, 2, 3, 4, 5, kernel]), dice.choice([0, kernel // 2])
+        side = round(4 * 64 ** dice.random()) ** (2 if axes == 1 else 1)
+        image = [dice.choice([1, 3, 20, 64, 512]), *[side] * axes]
+        batch = dice.choice([1 << 17, 1 << 17, 1 << 24]) // math.prod(image) or 1
+        taps = batch * image[0] * (((side + 2 * pad - kernel) // stride + 1) * kernel) ** axes
+        if side >= kernel and math.prod(image) <= 1 << 24 and taps <= 1 << 28:
+            lists = [[batch, *image], [kernel] * axes, [stride] * axes, [pad] * axes]
+            yield " ".join([dice.choice(KINDS), *("x".join(map(str, each)) for each in lists)])
+
+
+# A twin is tilepool on a layer that differs in one respect.
+TWINS: dict[str, Callable[[Layer], Layer | None]] = {
+    "as_f32": lambda layer: replace(layer, type="f32"),
+    "bias_relu": lambda layer: replace(layer, post_ops=2) if layer.direction == "fwd" else None,
+    "batch_x10": lambda layer: replace(layer, dims=[10 * layer.dims[0], *layer.dims[1:]]),
+}
+
+LAUNCHES = [
+    Cell(f"{way}, {tasks}", f"launch 0 {batch} {seconds}")
+    for tasks, seconds in [("empty tasks", 0), ("tasks of 5 us", 5e-6)]
+    for way, batch in [("tp_run_kernel", 0), ("stream, 64 a wait", 64), ("stream, 1 a wait", 1)]
+]
+
+MODELS = {  # timm's name, the batch, and whether a step trains
+    "resnet18_b1": ("resnet18", 1, False),
+    "resnet18_b16": ("resnet18", 16, False),
+    "poolformer_s12_train_b4": ("poolformer_s12", 4, True),
+}

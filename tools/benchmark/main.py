@@ -1,0 +1,179 @@
+"""Times tilepool against its peers, the memory floor and a release. See tools/benchmark/README.md."""
+
+import argparse
+import fnmatch
+import importlib
+import itertools
+import os
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import cells
+import page
+import report
+from cells import Cell
+from report import Result
+from timer import Entrant, Timer, WrongResult, race, shortlist
+
+PYTHON_SIDES = ["pytorch", "onnxruntime"]  # each has a module peer_NAME
+SUITES = {  # with their default sides
+    "layers": "onednn,floor",
+    "grid": "onednn",
+    "graphs": "onednn,by_hand,unfused,floor",
+    "launches": "pthreadpool,openmp",
+    "compile": "onednn",
+    "models": "pytorch",
+}
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    lists = "A LIST has commas between its items, which may be patterns such as 'resnet*'."
+    parser = argparse.ArgumentParser("tools/bench", None, __doc__, lists, allow_abbrev=False)
+    add = parser.add_argument
+    for suite, sides in SUITES.items():
+        add(f"--{suite}", action="store_true", help=f"time this suite; default sides: {sides}")
+    add("--page", action="store_true", help="rewrite the tables and chart of docs/performance.md")
+    add("--release", nargs="?", const="0.1.0", metavar="COMMIT", help="a side; alone by default")
+    add("--sides", metavar="LIST", help="those to time beside tilepool; '' for none")
+    add("--only", metavar="LIST", default="*", help="of the layers, graphs and models")
+    add("--shape", help="your own layer: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'")
+    add("--type", metavar="LIST", default="f32", help=", ".join(cells.TYPES))
+    add("--direction", metavar="LIST", default="*", help=", ".join(cells.DIRECTIONS))
+    add("--layout", metavar="LIST", default="ncsp,nspc,blocked16", help=", ".join(cells.LAYOUTS))
+    add("--count", type=int, default=100, help="the cells to draw from the grid")
+    add("--seed", type=int, default=1, help="of that sample")
+    add("--by", default="type,direction,layout", help="the traits that make a family of layers")
+    add("--rounds", type=int, default=21)
+    add("--turn", type=float, default=3, metavar="MS", help="the length of a turn")
+    add("--threads", type=int, default=0, help="default: all that the process may use")
+    add("--isa", default="auto", help="caps tilepool and oneDNN")
+    add("--explain", action="store_true", help="print tilepool's plans to standard error")
+    options = parser.parse_args(arguments)
+    if min(options.rounds, options.turn, options.count) <= 0:
+        parser.error("--rounds, --turn and --count must be positive")
+    usual = ["layers", "graphs", "launches", "compile"]
+    usual = usual if options.release and not options.shape else usual[:1]
+    options.suites = [suite for suite in SUITES if getattr(options, suite)] or usual
+    return options
+
+
+def choose(patterns: str, names: Iterable[str]) -> list[str]:
+    known = list(names)
+    matches = {each: fnmatch.filter(known, each) for each in patterns.split(",") if each}
+    for pattern in (each for each in matches if not matches[each]):
+        raise SystemExit(f"bench: '{pattern}' is none of {', '.join(known)}")
+    return list(dict.fromkeys(itertools.chain(*matches.values())))
+
+
+def layer_cells(name: str, shape: str, options: argparse.Namespace) -> list[Cell]:
+    try:
+        base = cells.parse_shape(shape)
+    except ValueError as error:
+        raise SystemExit(f"bench: shape '{shape}': {error}") from None
+    layers = [
+        replace(base, type=type_, direction=direction, layout=layout)
+        for type_ in choose(options.type, cells.TYPES)
+        for direction in choose(options.direction, cells.DIRECTIONS)
+        for layout in choose(options.layout, cells.LAYOUTS)
+    ]
+    return [cells.layer_cell(name, layer) for layer in layers if layer.makes_sense()]
+
+
+def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[Cell]:
+    names = choose(options.only, [*cells.LAYERS, *timer.graphs, "ladder", *cells.MODELS])
+    layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
+    layers = {"custom": options.shape} if options.shape else layers
+    graphs = [name for name in names if name in timer.graphs]
+    plain = [layout for layout in choose(options.layout, cells.LAYOUTS) if "blocked" not in layout]
+    if suite == "layers":
+        for name, shape in layers.items():
+            yield from layer_cells(name, shape, options)
+    elif suite == "grid":
+        for shape in itertools.islice(cells.grid_shapes(options.seed), options.count):
+            choices = layer_cells(f"'{shape}'", shape, options)
+            yield from random.Random(shape).sample(choices, min(1, len(choices)))
+    elif suite == "graphs":
+        for name, layout in itertools.product(graphs, plain):
+            yield Cell(f"{name} {layout}", f"graph 0 {layout} {name} 0", {"layout": layout})
+    elif suite == "compile":
+        yield from (Cell(name, cells.parse_shape(layers[name]).command(True)) for name in layers)
+        yield from (Cell(name, f"graph 1 ncsp {name} 0") for name in graphs)
+        for nodes in (100, 1000, 10000) if "ladder" in names else ():
+            yield Cell(f"ladder of {nodes} nodes", f"graph 1 ncsp ladder {nodes}")
+    elif suite == "models":
+        for name, layout in itertools.product(filter(cells.MODELS.get, names), plain):
+            yield Cell(f"{name} {layout}", "", {"model": name, "layout": layout})
+    else:
+        yield from cells.LAUNCHES
+
+
+def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
+    if "model" in cell.traits:
+        return shortlist(importlib.import_module("models").entrants(cell, len(timer.cpus)))
+    timer.ask("clear")
+    twins = []
+    for side in filter(cells.TWINS.get, sides):
+        if cell.layer and (twin := cells.TWINS[side](cell.layer)):
+            timer.ask(twin.command())
+            twins += [replace(each, side=side) for each in shortlist(timer.open("tilepool"))]
+    timer.ask(cell.command)
+    entrants = timer.open("tilepool")
+    if not entrants:
+        raise SystemExit(f"bench: tilepool refuses {cell.name}")
+    for side in sides:
+        if side in PYTHON_SIDES:
+            entrants += importlib.import_module(f"peer_{side}").entrants(cell, timer)
+        elif side in timer.sides:
+            entrants += timer.open(side)
+    return shortlist(entrants) + twins
+
+
+def measure(cell: Cell, sides: list[str], options: argparse.Namespace, timer: Timer) -> Result:
+    try:
+        timings = race(enter(cell, sides, timer), options.rounds, options.turn / 1e3)
+    except WrongResult as error:
+        raise SystemExit(f"bench: wrong results for {cell.name} from {error}") from None
+    if "onednn" in timings and "by_hand" in sides and cell.command.startswith("graph"):
+        # oneDNN's user may also leave the graph as it is.
+        chains = [timings[side] for side in ("onednn", "by_hand") if side in timings]
+        timings["by_hand"] = min(chains, key=lambda timing: timing.ratio)
+    times = (f"{side} {each.seconds * 1e6:.2f} {each.kernel}" for side, each in timings.items())
+    print(cell.name, *map(str.strip, times), sep="\t", file=sys.stderr)
+    return Result(cell, timings)
+
+
+def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Result]:
+    known = [side for side in timer.sides if side not in ("tilepool", "release")]
+    default = "" if options.release else SUITES[suite]
+    wanted = default if options.sides is None else options.sides
+    sides = ["release"] * bool(options.release) + choose(wanted, [*known, *cells.TWINS, *PYTHON_SIDES])
+    results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
+    for each in results:  # a rerun comes long after whatever disturbed the first run
+        each.rerun = measure(each.cell, each.losses(), options, timer) if each.losses() else None
+    return results
+
+
+def main() -> None:
+    options = parse(sys.argv[1:])
+    timer = Timer(options.threads, options.isa, options.explain, os.getenv("TILEPOOL_RELEASE"))
+    if options.page:
+        def run(command: list[str]) -> list[Result]:
+            own = parse(command)
+            return run_suite(own.suites[0], own, timer)
+
+        return page.rewrite(run, [each for each in sys.argv[1:] if each != "--page"], timer)
+    print(f"{page.machine(timer)}.\nA figure is the side's time over tilepool's.\n")
+    suites = {suite: run_suite(suite, options, timer) for suite in options.suites}
+    if not any(suites.values()):
+        raise SystemExit("bench: no cell fits these options")
+    for suite, results in filter(lambda item: item[1], suites.items()):
+        print(f"## {suite}\n\n{report.cell_table(results)}")
+        if suite in ("layers", "grid"):
+            print(report.family_table(results, choose(options.by, results[0].cell.traits)))
+        print(report.loss_table(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Rewrites docs/performance.md. Each `<!-- LAYOUT: OPTIONS -->` there starts a table of a run."""
+
+import math
+import re
+import shlex
+import subprocess
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+import report
+from report import Result
+from timer import ROOT, Timer
+
+BLOCK = re.compile(r"<!-- (\w+): ?(.*?) -->\n.*?<!-- end -->", re.S)
+
+
+def machine(timer: Timer) -> str:
+    cpu = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    model = f"{cpu.get('model name', 'an unnamed CPU')} (model {cpu.get('model', 'unknown')})"
+    return f"{len(timer.cpus)} threads of {model}, {timer.isa}, oneDNN {timer.onednn}"
+
+
+def headline(results: list[Result]) -> list[list[str]]:
+    """The speedups over oneDNN, by layout, on the core layers where it picks a JIT kernel."""
+    layouts, rows = list(report.families(results, ["layout"])), []
+    jit = [each for each in results if "onednn" in each.timings and each.cell.traits["core"] == "core"]
+    jit = [each for each in jit if each.timings["onednn"].kernel.startswith("jit")]
+    for name, members in report.families(jit, ["type", "direction"]).items():
+        columns = report.families(members, ["layout"])
+        means = (report.mean(e.figure("onednn") for e in columns.get(key, [])) for key in layouts)
+        rows.append([name, *map(report.number, means)])
+    return [["", *layouts], *rows]
+
+
+def draw(rows: list[list[str]]) -> None:
+    lines = [[f'"{text}"' for text in rows[0]]]
+    lines += [[f'"{name}"', *(text or str(math.nan) for text in rest)] for name, *rest in rows[1:]]
+    data = "".join(" ".join(line) + "\n" for line in lines)
+    script = f"$means <<END\n{data}END\n" + Path(__file__).with_name("chart.gnuplot").read_text()
+    chart = subprocess.run("gnuplot", input=script, text=True, stdout=subprocess.PIPE, check=True)
+    (ROOT / "docs/speedups.svg").write_text(chart.stdout)
+
+
+def rewrite(run: Callable[[list[str]], list[Result]], more: list[str], timer: Timer) -> None:
+    """`more` is added to each table's options."""
+    page, measured = ROOT / "docs/performance.md", list[Result]()
+
+    def block(found: re.Match[str]) -> str:
+        command = [*shlex.split(found[2]), *more]
+        results = run(command) if found[2] else measured
+        caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
+        caption += f", with tilepool {timer.version} on {machine(timer)}"
+        for side, package in [("pytorch", "torch"), ("onnxruntime", "onnxruntime")]:
+            caption += f", {side} {metadata.version(package)}" * (side in report.sides_of(results))
+        if found[1] == "headline":
+            rows = headline(results)
+            draw(rows)
+            table = report.table(rows[0], rows[1:])
+        elif found[1] in ("cells", "losses"):
+            table = (report.cell_table if found[1] == "cells" else report.loss_table)(results)
+        else:
+            table = report.family_table(results, found[1].split("_")[1:])
+        measured.extend(results if found[2] else [])
+        return f"<!-- {found[1]}: {found[2]} -->\n{caption}.\n\n{re.sub(' +', ' ', table)}<!-- end -->"
+
+    page.write_text(BLOCK.sub(block, page.read_text()))

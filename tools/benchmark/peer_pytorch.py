@@ -1,0 +1,88 @@
+"""PyTorch, through the ops that torch.nn.functional and autograd call, into given outputs."""
+
+import contextlib
+import ctypes
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import peers
+import torch
+from cells import Cell, Layer
+from timer import Entrant, Timer
+
+OPENMP = ctypes.CDLL("libomp.so")
+USUAL_SPIN_MS = OPENMP.kmp_get_blocktime()
+
+
+@contextlib.contextmanager
+def awake(run: peers.Run) -> Iterator[peers.Run]:
+    OPENMP.kmp_set_blocktime(USUAL_SPIN_MS)
+    yield run
+    OPENMP.kmp_set_blocktime(0)
+    torch.ones(1 << 17)  # the threads take up the new time in their next parallel region
+
+
+def tensor(array: peers.Array) -> torch.Tensor:
+    """PyTorch pools a line as a plane of one row."""
+    is_bf16 = array.dtype.name == "bfloat16"
+    own = torch.from_numpy(array.view("i2")).view(torch.bfloat16) if is_bf16 else torch.from_numpy(array)
+    return own.unsqueeze(2) if own.dim() == 3 else own
+
+
+def has_op(layer: Layer) -> bool:
+    is_float, plane = "f" in layer.type, layer.dims[2:]
+    if layer.pad != layer.end_pad or any(2 * p > k for p, k in zip(layer.pad, layer.kernel, strict=True)):
+        return False
+    if layer.kind == "max":  # with channels last, it indexes a plane of bytes with a signed byte
+        overflows = layer.layout == "nspc" and "8" in layer.type and math.prod(plane) > 127
+        return not overflows and (is_float or layer.direction != "bwd")
+    fits = layer.type == "f32" and all(k <= size for k, size in zip(layer.kernel, plane, strict=True))
+    return is_float and max(layer.dilation) == 1 and (len(plane) < 3 or fits)
+
+
+def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
+    layer = cell.layer
+    if not layer or "blocked" in layer.layout or layer.type not in peers.DTYPES or not has_op(layer):
+        return []
+    torch.set_num_threads(len(timer.cpus))
+    data, ops = peers.operands(timer), torch._C._nn
+    x, y = tensor(data.inputs[0]), tensor(data.outputs[0])
+    row, axes, is_backward = len(layer.dims) == 3, x.dim() - 2, layer.direction == "bwd"
+    window = [[1] * row + layer.kernel, [1] * row + layer.stride, [0] * row + layer.pad]
+    indices = torch.empty_like(x if is_backward else y, dtype=torch.int64)
+    name = f"max_pool{axes}d_with_indices" if layer.kind == "max" else f"avg_pool{axes}d"
+    rest: list[Any] = [False, layer.kind == "avg_include", None]
+    rest = [[1] * row + layer.dilation, False] if layer.kind == "max" else rest
+    # A 3D average writes NCSP alone, so with channels last its result is copied.
+    out = y.contiguous() if name == "avg_pool3d" else y
+    if is_backward:
+        if layer.kind == "max":
+            rest.append(indices.copy_(tensor(peers.flat_indices(layer, data.inputs[1]))))
+        backward = getattr(torch.ops.aten, f"{name}_backward").grad_input
+        pool = partial(backward, x, torch.empty_like(y), *window, *rest, grad_input=out)
+    else:
+        outputs = (out, indices) if layer.kind == "max" else out
+        pool = partial(getattr(ops, name), x, *window, *rest, out=outputs)
+    runs: dict[str, peers.Run] = {name: pool if out is y else lambda: y.copy_(pool())}
+    if layer.direction == "fwd" and "f" in layer.type:
+        if layer.kind == "max" and row and layer.layout == "ncsp":
+            line = [layer.kernel, layer.stride, layer.pad, layer.dilation]
+            runs["max_pool1d"] = partial(torch.max_pool1d, x.squeeze(2), *line)
+        if layer.kind != "max" and layer.kernel == layer.dims[2:] and not any(layer.pad):
+            runs["mean"] = partial(torch.mean, x, list(range(2, x.dim())), True, out=y)
+
+    def collect(kernel: str, returned: torch.Tensor) -> None:
+        if kernel == "max_pool1d":
+            y.copy_(returned.unsqueeze(2))
+        if layer.direction == "train":
+            flat = indices.numpy().reshape(data.outputs[1].shape)
+            data.outputs[1][...] = peers.window_indices(layer, flat)
+
+    one = torch.ones(1, 1, 1, 1)
+    call = peers.median_time(partial(ops.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
+    return [
+        peers.entrant(("pytorch", op), timer, data, partial(awake, run), partial(collect, op), call)
+        for op, run in runs.items()
+    ]

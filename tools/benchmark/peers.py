@@ -1,0 +1,117 @@
+"""What the peers in Python share: the cell's data, turns, and flat indices."""
+
+import contextlib
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from cells import Layer
+from timer import WARM_UP, Entrant, Timer
+
+Array = np.ndarray[Any, Any]
+Run = Callable[[], object]
+DTYPES = dict(f32="f4", bf16=ml_dtypes.bfloat16, f16="f2", s32="i4", s8="i1", u8="u1")
+
+
+@dataclass
+class Operands:
+    """Views of copies of the timer's buffers, with axes N, C and then spatial in any layout."""
+
+    inputs: list[Array]
+    outputs: list[Array]
+    output_bytes: list[Array]
+
+
+def operands(timer: Timer) -> Operands:
+    data, rows = Operands([], [], []), timer.ask("describe").split("\t")[1:]
+    timer.send("inputs")
+    for is_input, type_, layout, *words in map(str.split, rows):
+        dtype, (n, c, *plane) = np.dtype(DTYPES[type_]), map(int, words)
+        size = n * c * math.prod(plane) * dtype.itemsize
+        raw = np.empty(size + 64, np.uint8)
+        raw = raw[-raw.ctypes.data % 64 :][:size]
+        flat = raw.view(dtype)
+        last = np.moveaxis(flat.reshape(n, *plane, c), -1, 1)
+        view = last if layout == "nspc" else flat.reshape(n, c, *plane)
+        if is_input == "1":
+            raw[:] = np.frombuffer(timer.output.read(size), np.uint8)
+            data.inputs.append(view)
+        else:
+            data.outputs.append(view)
+            data.output_bytes.append(raw)
+    timer.row()
+    return data
+
+
+def _origins(layer: Layer, like: Array) -> Iterator[tuple[Array, int]]:
+    """For each spatial axis, where each window starts, and the dilation."""
+    grid = np.indices(like.shape[2:], sparse=True)
+    for at, stride, pad, step in zip(grid, layer.stride, layer.pad, layer.dilation, strict=True):
+        yield at * stride - pad, step
+
+
+def flat_indices(layer: Layer, taps: Array) -> Array:
+    """Turns indices within windows into indices within a plane."""
+    axes = zip(np.unravel_index(taps, layer.kernel), _origins(layer, taps), strict=True)
+    places = [origin + tap * step for tap, (origin, step) in axes]
+    return np.asarray(np.ravel_multi_index(places, layer.dims[2:]))
+
+
+def window_indices(layer: Layer, flat: Array) -> Array:
+    places = np.unravel_index(flat % math.prod(layer.dims[2:]), layer.dims[2:])
+    axes = zip(places, _origins(layer, flat), strict=True)
+    taps = [(place - origin) // step for place, (origin, step) in axes]
+    return np.asarray(np.ravel_multi_index(taps, layer.kernel))
+
+
+def median_time(run: Run, seconds: float) -> float:
+    stamps = [time.perf_counter()]
+    while len(stamps) < 2 or stamps[-1] < stamps[0] + seconds:
+        run()
+        stamps.append(time.perf_counter())
+    return float(statistics.median(np.diff(stamps)))
+
+
+@contextlib.contextmanager
+def pinned(cpus: list[int]) -> Iterator[None]:
+    """Gives the threads of this process the cores that oneDNN's get."""
+    mask, (_, *workers) = os.sched_getaffinity(0), sorted(map(int, os.listdir("/proc/self/task")))
+    for number, thread in enumerate(workers if len(cpus) > 1 else []):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, {cpus[1 + number % (len(cpus) - 1)]})
+    os.sched_setaffinity(0, cpus[:1])
+    yield
+    os.sched_setaffinity(0, mask)
+
+
+def entrant(
+    name: tuple[str, str],
+    timer: Timer,
+    data: Operands,
+    awake: Callable[[], contextlib.AbstractContextManager[Run]],
+    collect: Callable[[Any], None],
+    call_seconds: float,
+) -> Entrant:
+    """`name` is the side and its kernel. Its threads may spin only within `awake`. `collect` takes
+    what a run returned, and completes the outputs. `call_seconds` is Python's share of a run."""
+
+    def check() -> str:
+        for raw in data.output_bytes:
+            raw.fill(0xFF)
+        with awake() as run:
+            collect(run())
+        return timer.ask("outputs", b"".join(raw.tobytes() for raw in data.output_bytes))
+
+    def turn(seconds: float) -> float:
+        with awake() as run, pinned(timer.cpus):
+            median_time(run, WARM_UP)
+            whole = median_time(run, seconds)
+        return max(whole - call_seconds, whole / 2)
+
+    return Entrant(*name, check, turn)

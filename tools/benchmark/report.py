@@ -1,0 +1,95 @@
+"""Tables of results, in Markdown."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cells import Cell
+from timer import Timing
+
+RIVALS = {"release", "onednn", "by_hand", "unfused", "pytorch", "onnxruntime"}
+NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
+
+
+@dataclass
+class Result:
+    cell: Cell
+    timings: dict[str, Timing]
+    rerun: "Result | None" = None
+
+    def figure(self, side: str) -> float:
+        """The side's time over tilepool's, but tilepool's over the floor's. NaN if it did not run."""
+        ratio = self.timings[side].ratio if side in self.timings else math.nan
+        return 1 / ratio if side == "floor" else ratio
+
+    def losses(self) -> list[str]:
+        return [side for side in self.timings if side in RIVALS and self.figure(side) < 1 / NOTICEABLE]
+
+
+def number(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.2f}"
+
+
+def mean(figures: Iterable[float]) -> float:
+    known = [figure for figure in figures if not math.isnan(figure)]
+    return statistics.geometric_mean(known) if known else math.nan
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    padded = (" | ".join(map(str.ljust, line, widths)) for line in lines)
+    return "".join(f"| {line} |\n" for line in padded)
+
+
+def heading(side: str) -> str:
+    return "over the floor" if side == "floor" else side
+
+
+def sides_of(results: list[Result]) -> list[str]:
+    return list({side: 0 for each in results for side in each.timings if side != "tilepool"})
+
+
+def cell_table(results: list[Result]) -> str:
+    sides = sides_of(results)
+    rows = [
+        [each.cell.name, number(each.timings["tilepool"].seconds * 1e6)]
+        + [number(each.figure(side)) for side in sides]
+        for each in results
+    ]
+    means = [number(mean(each.figure(side) for each in results)) for side in sides]
+    return table(["", "tilepool, us", *map(heading, sides)], [*rows, ["Geometric mean", "", *means]])
+
+
+def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for each in results:
+        groups.setdefault(" ".join(each.cell.traits.get(key, "") for key in traits), []).append(each)
+    return groups
+
+
+def family_table(results: list[Result], traits: Sequence[str]) -> str:
+    """Each family's geometric mean, and the figure that is worst for tilepool."""
+    sides, rows = sides_of(results), []
+    for name, members in [*sorted(families(results, traits).items()), ("All", results)]:
+        rows.append([name, str(len(members))])
+        for side in sides:
+            figures = [each.figure(side) for each in members if side in each.timings] or [math.nan]
+            worst = min(figures) if side in RIVALS else max(figures)
+            rows[-1] += [number(mean(figures)), number(worst)]
+    return table(["", "cells", *(text for side in sides for text in (heading(side), "worst"))], rows)
+
+
+def loss_table(results: list[Result]) -> str:
+    """The cells that were over 10% behind a side both at first and in the rerun, worst first."""
+    losses = sorted(
+        (each.figure(side), each.cell.name, side)
+        for each in results
+        for side in each.losses()
+        if each.rerun and side in each.rerun.losses()
+    )
+    if not losses:
+        return f"None of the {len(results)} cells is over 10% behind.\n"
+    rows = [[name, side, number(figure)] for figure, name, side in losses]
+    return table([f"Of {len(results)} cells", "Behind", "Its time over tilepool's"], rows)
