@@ -82,7 +82,11 @@ def parse_shape(text: str) -> Layer:
     for size, kernel, stride, pad, end_pad, dilation in zip(dims[2:], *window, strict=True):
         span = (kernel - 1) * dilation + 1
         is_positive = min(*dims, kernel, stride, dilation, pad + 1, end_pad + 1) > 0
-        if not (is_positive and max(pad, end_pad) < span <= size + pad + end_pad >= dilation):
+        if (
+            not is_positive
+            or size < dilation
+            or not max(pad, end_pad) < span <= size + pad + end_pad
+        ):
             raise ValueError("each window must fit the padded input, and have a real tap")
     return Layer(found[1], dims, window[0], window[1], window[2], window[3], window[4])
 

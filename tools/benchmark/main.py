@@ -148,7 +148,9 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
     known = [side for side in timer.sides if side not in ("tilepool", "release")]
     default = "" if options.release else SUITES[suite]
     wanted = default if options.sides is None else options.sides
-    sides = ["release"] * bool(options.release) + choose(wanted, [*known, *cells.TWINS, *PYTHON_SIDES])
+    sides = ["release"] * bool(options.release) + choose(
+        wanted, [*known, *cells.TWINS, *PYTHON_SIDES]
+    )
     results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
     for each in results:  # a rerun comes long after whatever disturbed the first run
         each.rerun = measure(each.cell, each.losses(), options, timer) if each.losses() else None
@@ -159,6 +161,7 @@ def main() -> None:
     options = parse(sys.argv[1:])
     timer = Timer(options.threads, options.isa, options.explain, os.getenv("TILEPOOL_RELEASE"))
     if options.page:
+
         def run(command: list[str]) -> list[Result]:
             own = parse(command)
             return run_suite(own.suites[0], own, timer)

@@ -1,4 +1,4 @@
-"""Rewrites docs/performance.md. Each `<!-- LAYOUT: OPTIONS -->` there starts a table of a run."""
+"""Rewrites docs/performance.md. Each `<!-- FORM: OPTIONS -->` there starts a table of a run."""
 
 import math
 import re
@@ -24,7 +24,9 @@ def machine(timer: Timer) -> str:
 def headline(results: list[Result]) -> list[list[str]]:
     """The speedups over oneDNN, by layout, on the core layers where it picks a JIT kernel."""
     layouts, rows = list(report.families(results, ["layout"])), []
-    jit = [each for each in results if "onednn" in each.timings and each.cell.traits["core"] == "core"]
+    jit = [
+        each for each in results if "onednn" in each.timings and each.cell.traits["core"] == "core"
+    ]
     jit = [each for each in jit if each.timings["onednn"].kernel.startswith("jit")]
     for name, members in report.families(jit, ["type", "direction"]).items():
         columns = report.families(members, ["layout"])
@@ -62,6 +64,8 @@ def rewrite(run: Callable[[list[str]], list[Result]], more: list[str], timer: Ti
         else:
             table = report.family_table(results, found[1].split("_")[1:])
         measured.extend(results if found[2] else [])
-        return f"<!-- {found[1]}: {found[2]} -->\n{caption}.\n\n{re.sub(' +', ' ', table)}<!-- end -->"
+        return (
+            f"<!-- {found[1]}: {found[2]} -->\n{caption}.\n\n{re.sub(' +', ' ', table)}<!-- end -->"
+        )
 
     page.write_text(BLOCK.sub(block, page.read_text()))

@@ -35,7 +35,11 @@ def session(
 
 
 def pool_nodes(layer: Layer, op: str) -> list[NodeProto]:
-    window = {"kernel_shape": layer.kernel, "strides": layer.stride, "pads": layer.pad + layer.end_pad}
+    window = {
+        "kernel_shape": layer.kernel,
+        "strides": layer.stride,
+        "pads": layer.pad + layer.end_pad,
+    }
     window |= {"dilations": layer.dilation} if max(layer.dilation) > 1 else {}
     nodes = [helper.make_node(op, [], ["", "indices"] if layer.direction == "train" else [""])]
     if not op.startswith("Global"):
@@ -44,7 +48,10 @@ def pool_nodes(layer: Layer, op: str) -> list[NodeProto]:
             nodes[0].attribute.append(helper.make_attribute("count_include_pad", 1))
     # The optimizer makes one op of a quantized average, and folds those transposes that it can.
     if layer.kind != "max" and "8" in layer.type:
-        wide, narrow = (helper.make_node(each, ["scale", "zero"], [""]) for each in ("DequantizeLinear", "QuantizeLinear"))
+        wide, narrow = (
+            helper.make_node(each, ["scale", "zero"], [""])
+            for each in ("DequantizeLinear", "QuantizeLinear")
+        )
         nodes = [wide, *nodes, narrow]
     if layer.layout == "nspc":
         rank = len(layer.dims)
@@ -71,7 +78,10 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
         return []
     data, threads = peers.operands(timer), len(timer.cpus)
     axis = -1 if layer.layout == "nspc" else 1
-    arrays = {"v0": np.moveaxis(data.inputs[0], 1, axis), "y": np.moveaxis(data.outputs[0], 1, axis)}
+    arrays = {
+        "v0": np.moveaxis(data.inputs[0], 1, axis),
+        "y": np.moveaxis(data.outputs[0], 1, axis),
+    }
     ops = ["MaxPool" if is_max else "AveragePool"]
     is_global = layer.kernel == layer.dims[2:] and not any(layer.pad + layer.end_pad)
     if layer.direction == "train":
@@ -87,4 +97,6 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     with session([helper.make_node("Relu", ["x"], ["y"])], tiny, 1) as run:
         call = peers.median_time(run, 1e-3)
     sessions = {op: partial(session, pool_nodes(layer, op), arrays, threads, opset) for op in ops}
-    return [peers.entrant(("onnxruntime", op), timer, data, sessions[op], collect, call) for op in ops]
+    return [
+        peers.entrant(("onnxruntime", op), timer, data, sessions[op], collect, call) for op in ops
+    ]

@@ -27,24 +27,37 @@ def awake(run: peers.Run) -> Iterator[peers.Run]:
 def tensor(array: peers.Array) -> torch.Tensor:
     """PyTorch pools a line as a plane of one row."""
     is_bf16 = array.dtype.name == "bfloat16"
-    own = torch.from_numpy(array.view("i2")).view(torch.bfloat16) if is_bf16 else torch.from_numpy(array)
+    own = (
+        torch.from_numpy(array.view("i2")).view(torch.bfloat16)
+        if is_bf16
+        else torch.from_numpy(array)
+    )
     return own.unsqueeze(2) if own.dim() == 3 else own
 
 
 def has_op(layer: Layer) -> bool:
     is_float, plane = "f" in layer.type, layer.dims[2:]
-    if layer.pad != layer.end_pad or any(2 * p > k for p, k in zip(layer.pad, layer.kernel, strict=True)):
+    if layer.pad != layer.end_pad or any(
+        2 * p > k for p, k in zip(layer.pad, layer.kernel, strict=True)
+    ):
         return False
     if layer.kind == "max":  # with channels last, it indexes a plane of bytes with a signed byte
         overflows = layer.layout == "nspc" and "8" in layer.type and math.prod(plane) > 127
         return not overflows and (is_float or layer.direction != "bwd")
-    fits = layer.type == "f32" and all(k <= size for k, size in zip(layer.kernel, plane, strict=True))
+    fits = layer.type == "f32" and all(
+        k <= size for k, size in zip(layer.kernel, plane, strict=True)
+    )
     return is_float and max(layer.dilation) == 1 and (len(plane) < 3 or fits)
 
 
 def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     layer = cell.layer
-    if not layer or "blocked" in layer.layout or layer.type not in peers.DTYPES or not has_op(layer):
+    if (
+        not layer
+        or "blocked" in layer.layout
+        or layer.type not in peers.DTYPES
+        or not has_op(layer)
+    ):
         return []
     torch.set_num_threads(len(timer.cpus))
     data, ops = peers.operands(timer), torch._C._nn

@@ -6,9 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cells import Cell
-from timer import Timing
+from timer import PEERS, Timing
 
-RIVALS = {"release", "onednn", "by_hand", "unfused", "pytorch", "onnxruntime"}
+RIVALS = (PEERS - {"floor"}) | {
+    "release",
+    "unfused",
+    "one_thread",
+    "blocked8",
+    "blocked16",
+    "as_given",
+}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 
 
@@ -24,7 +31,9 @@ class Result:
         return 1 / ratio if side == "floor" else ratio
 
     def losses(self) -> list[str]:
-        return [side for side in self.timings if side in RIVALS and self.figure(side) < 1 / NOTICEABLE]
+        return [
+            side for side in self.timings if side in RIVALS and self.figure(side) < 1 / NOTICEABLE
+        ]
 
 
 def number(value: float) -> str:
@@ -59,13 +68,17 @@ def cell_table(results: list[Result]) -> str:
         for each in results
     ]
     means = [number(mean(each.figure(side) for each in results)) for side in sides]
-    return table(["", "tilepool, us", *map(heading, sides)], [*rows, ["Geometric mean", "", *means]])
+    return table(
+        ["", "tilepool, us", *map(heading, sides)], [*rows, ["Geometric mean", "", *means]]
+    )
 
 
 def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for each in results:
-        groups.setdefault(" ".join(each.cell.traits.get(key, "") for key in traits), []).append(each)
+        groups.setdefault(" ".join(each.cell.traits.get(key, "") for key in traits), []).append(
+            each
+        )
     return groups
 
 
@@ -78,7 +91,9 @@ def family_table(results: list[Result], traits: Sequence[str]) -> str:
             figures = [each.figure(side) for each in members if side in each.timings] or [math.nan]
             worst = min(figures) if side in RIVALS else max(figures)
             rows[-1] += [number(mean(figures)), number(worst)]
-    return table(["", "cells", *(text for side in sides for text in (heading(side), "worst"))], rows)
+    return table(
+        ["", "cells", *(text for side in sides for text in (heading(side), "worst"))], rows
+    )
 
 
 def loss_table(results: list[Result]) -> str:

@@ -11,6 +11,7 @@ from typing import IO, cast
 
 ROOT = Path(__file__).resolve().parents[2]
 WARM_UP = 2e-3  # seconds: long enough to wake the threads and to fill the caches
+PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", "pytorch", "onnxruntime"}
 
 
 class WrongResult(Exception):
@@ -94,11 +95,7 @@ def shortlist(entrants: list[Entrant]) -> list[Entrant]:
 
 
 def race(entrants: list[Entrant], rounds: int, seconds: float) -> dict[str, Timing]:
-    """Each side's fastest variant, against the first entrant.
-
-    Neighbouring turns see the machine at much the same speed, so a ratio is the median of the
-    rounds' ratios. Every other round runs backwards, so that no side always follows another.
-    """
+    """Each side's fastest variant, against the first entrant. README.md explains the ratios."""
     own, running = entrants[0].times, entrants
     for number in range(rounds):
         for each in running[:: -1 if number % 2 else 1]:
@@ -108,7 +105,8 @@ def race(entrants: list[Entrant], rounds: int, seconds: float) -> dict[str, Timi
             running = [each for each in _within(1.25, running) if min(each.times) < patience]
     timings: dict[str, Timing] = {}
     for each in entrants:
-        ratio = statistics.median(a / b for a, b in zip(each.times, own, strict=False))
+        paired = statistics.median(a / b for a, b in zip(each.times, own, strict=False))
+        ratio = min(each.times) / min(own) if each.side in PEERS else paired
         if each.side not in timings or ratio < timings[each.side].ratio:
-            timings[each.side] = Timing(statistics.median(each.times), ratio, each.kernel)
+            timings[each.side] = Timing(min(each.times), ratio, each.kernel)
     return timings
