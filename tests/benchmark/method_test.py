@@ -10,7 +10,7 @@ sys.path.insert(0, "tools/benchmark")
 import cells
 import page
 import report
-from timer import Entrant, Timing, WrongResult, race, shortlist
+from timer import Entrant, Timing, race, shortlist
 
 
 def entrant(side, times, kernel="", verdict=""):
@@ -31,7 +31,7 @@ def rows(table):
 class Method(unittest.TestCase):
     def test_a_wrong_result_stops_the_cell(self):
         sides = [entrant("tilepool", [1]), entrant("release", [1], verdict="element 3")]
-        with self.assertRaisesRegex(WrongResult, "release: element 3"):
+        with self.assertRaisesRegex(SystemExit, "from release .*: element 3"):
             shortlist(sides)
 
     def test_a_variant_survives_one_slow_turn_but_not_two(self):

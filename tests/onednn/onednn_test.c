@@ -1,7 +1,7 @@
 /* tilepool and oneDNN get the same buffers, byte for byte, and must fill them alike. */
 #include "tests/onednn/shapes.h"
 #include "tools/benchmark/oracle.h"
-#include "tools/benchmark/tilepool_plan.h"
+#include "tools/benchmark/workload.h"
 
 #include <criterion/criterion.h>
 
@@ -62,7 +62,7 @@ static void add_post_ops(problem *job, int choice) {
 }
 
 static void compare(const tilepool_setup *setup, const problem *job, const char *shape) {
-    const char *kind = pool_kind_name(job->pooling.kind);
+    const char *kind = (const char *[]){"max", "avg_include", "avg_exclude"}[job->pooling.kind];
     const char *layout = tp_layout_name(job->src.layout);
     operands data = operands_create(job);
     oracle expected;

@@ -9,6 +9,19 @@ static const char blanks[] = " \t\r\n";
 
 shape_reader shapes_open(void) { return (shape_reader){.file = open_shape_table(), .number = 1}; }
 
+/* Reads "3x3" into `values`. Returns how many there are, or 0 for anything else. */
+static int parse_extents(const char *text, int64_t *values, int capacity) {
+    for (int count = 0; count < capacity;) {
+        char *end = NULL;
+        int64_t value = strtoll(text, &end, 10);
+        if (end == text || value < INT32_MIN || value > INT32_MAX) break;
+        values[count++] = value;
+        if (*end != 'x') return *end ? 0 : count;
+        text = end + 1;
+    }
+    return 0;
+}
+
 static problem parse_shape(shape_reader copy) {
     problem job = {0};
     char *rest = NULL;

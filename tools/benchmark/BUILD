@@ -7,11 +7,10 @@ tp_library(
     name = "differential",
     srcs = [
         "buffer.c",
-        "chain.c",
         "onednn.c",
         "oracle.c",
         "problem.c",
-        "tilepool_plan.c",
+        "tilepool.c",
     ],
     hdrs = glob(["*.h"]),
     tags = ["manual"],
@@ -45,8 +44,7 @@ tp_binary(
 [tp_binary(
     name = name,
     srcs = glob(["*.h"]) + [
-        "tilepool_plan.c",
-        "tilepool_side.c",
+        "tilepool.c",
         "//tools/graphs:sources",
     ],
     linkopts = ["-Wl,-Bsymbolic"],

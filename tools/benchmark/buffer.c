@@ -1,8 +1,7 @@
-#include "tools/benchmark/buffer.h"
+#include "tools/benchmark/problem.h"
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 enum { S32_BOUND = 2048 };
 
@@ -98,54 +97,25 @@ double random_value_bound(tp_type type) {
     }
 }
 
-static uint32_t next_random(uint64_t *state) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*state >> 32);
-}
-
-static void store_bits(void *data, size_t bytes, size_t element, uint32_t bits) {
-    switch (bytes) {
-    case 4: ((uint32_t *)data)[element] = bits; break;
-    case 2: ((uint16_t *)data)[element] = (uint16_t)bits; break;
-    default: ((uint8_t *)data)[element] = (uint8_t)bits;
-    }
-}
-
-/* Any sign and mantissa, in the four binades below 1. */
-static void fill_floats(buffer self, uint64_t state) {
-    type_traits traits = traits_of(self.tensor.type);
-    uint32_t random_bits = 1U << (traits.bytes * 8 - 1) | ((4U << traits.mantissa_bits) - 1);
-    uint32_t smallest = (uint32_t)(exponent_bias(traits) - 4) << traits.mantissa_bits;
-    for (size_t i = 0, count = buffer_elements(&self); i < count; i++)
-        store_bits(self.data, traits.bytes, i, smallest + (next_random(&state) & random_bits));
-}
-
-static void fill_integers(buffer self, uint64_t state) {
-    size_t bytes = traits_of(self.tensor.type).bytes;
-    int64_t high = (int64_t)random_value_bound(self.tensor.type);
-    int64_t low = self.tensor.type == TP_U8 ? 1 : -high;
-    for (size_t i = 0, count = buffer_elements(&self); i < count; i++) {
-        int64_t value = low + (next_random(&state) * (high - low + 1) >> 32);
-        store_bits(self.data, bytes, i, (uint32_t)value);
-    }
-}
-
-static void zero_padding(buffer *self) {
-    size_t block = (size_t)channel_block(&self->tensor);
-    size_t tail = (size_t)self->tensor.dims[1] % block;
-    if (!tail) return;
-    size_t bytes = traits_of(self->tensor.type).bytes;
-    size_t images = (size_t)self->tensor.dims[0];
-    for (size_t image = 1; image <= images; image++) {
-        char *image_end = (char *)self->data + self->bytes / images * image;
-        for (size_t pixel = pixels_of(&self->tensor); pixel > 0; pixel--)
-            memset(image_end - (pixel * block - tail) * bytes, 0, (block - tail) * bytes);
-    }
-}
-
+/* Floats get any sign and mantissa, in the four binades below 1. */
 void buffer_fill_random(buffer *self, uint64_t seed) {
-    (traits_of(self->tensor.type).mantissa_bits ? fill_floats : fill_integers)(*self, seed);
-    zero_padding(self);
+    const type_traits traits = traits_of(self->tensor.type);
+    const int mantissa = traits.mantissa_bits;
+    const uint32_t random_bits = 1U << (traits.bytes * 8 - 1) | ((4U << mantissa) - 1);
+    const uint32_t smallest = mantissa ? (uint32_t)(exponent_bias(traits) - 4) << mantissa : 0;
+    const int64_t high = (int64_t)random_value_bound(self->tensor.type);
+    const int64_t low = self->tensor.type == TP_U8 ? 1 : -high;
+    const bool has_padding = self->tensor.dims[1] % channel_block(&self->tensor) != 0;
+    for (size_t i = 0, count = buffer_elements(self); i < count; i++) {
+        seed = seed * 6364136223846793005U + 1442695040888963407U;
+        const uint32_t random = (uint32_t)(seed >> 32);
+        uint32_t bits = mantissa ? smallest + (random & random_bits)
+                                 : (uint32_t)(low + (random * (high - low + 1) >> 32));
+        if (has_padding && buffer_is_padding(self, i)) bits = 0;
+        if (traits.bytes == 4) ((uint32_t *)self->data)[i] = bits;
+        if (traits.bytes == 2) ((uint16_t *)self->data)[i] = (uint16_t)bits;
+        if (traits.bytes == 1) ((uint8_t *)self->data)[i] = (uint8_t)bits;
+    }
 }
 
 buffer buffer_widened(const buffer *self) {

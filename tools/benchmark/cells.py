@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-KINDS = ["max", "avg_include", "avg_exclude"]
-DIRECTIONS = ["fwd", "train", "bwd"]
-TYPES = ["f32", "bf16", "f16", "f8_e4m3", "f8_e5m2", "s32", "s8", "u8"]
-LAYOUTS = ["ncsp", "nspc", "blocked8", "blocked16"]
+# The timer takes these values of the C enums.
+KINDS = dict(max=0, avg_include=1, avg_exclude=2)
+DIRECTIONS = dict(fwd=0, train=1, bwd=2)
+TYPES = dict(f32=1, bf16=2, f16=3, f8_e4m3=4, f8_e5m2=5, s32=6, s8=7, u8=8)
+LAYOUTS = dict(ncsp=1, nspc=2, blocked8=3, blocked16=4)
 
 LAYERS = {
     "resnet_stem_b1": "max 1x64x112x112 3x3 2x2 1x1",
@@ -50,10 +51,10 @@ class Layer:
     post_ops: int = 0  # 1: a bias for each channel; 2: then a relu
 
     def command(self, compiling: bool = False) -> str:
-        lists = [self.dims, self.kernel, self.stride, self.pad, self.end_pad, self.dilation]
-        extents = " ".join("x".join(map(str, values)) for values in lists)
-        choices = f"{DIRECTIONS.index(self.direction)} {KINDS.index(self.kind)}"
-        return f"layer {compiling:d} {self.layout} {self.type} {choices} {extents} {self.post_ops}"
+        enums = LAYOUTS[self.layout], TYPES[self.type], DIRECTIONS[self.direction], KINDS[self.kind]
+        window = self.kernel + self.stride + self.pad + self.end_pad + self.dilation
+        numbers = [int(compiling), *enums, len(self.dims), *self.dims, *window, self.post_ops]
+        return " ".join(["layer", *map(str, numbers)])
 
     def makes_sense(self) -> bool:
         """Only max has indices, and the 8-bit types have no gradient."""
@@ -82,11 +83,8 @@ def parse_shape(text: str) -> Layer:
     for size, kernel, stride, pad, end_pad, dilation in zip(dims[2:], *window, strict=True):
         span = (kernel - 1) * dilation + 1
         is_positive = min(*dims, kernel, stride, dilation, pad + 1, end_pad + 1) > 0
-        if (
-            not is_positive
-            or size < dilation
-            or not max(pad, end_pad) < span <= size + pad + end_pad
-        ):
+        fits = max(pad, end_pad) < span <= size + pad + end_pad and size >= dilation
+        if not (is_positive and fits):
             raise ValueError("each window must fit the padded input, and have a real tap")
     return Layer(found[1], dims, window[0], window[1], window[2], window[3], window[4])
 
@@ -120,7 +118,7 @@ def grid_shapes(seed: int) -> Iterator[str]:
         taps = batch * image[0] * (((side + 2 * pad - kernel) // stride + 1) * kernel) ** axes
         if side >= kernel and math.prod(image) <= 1 << 24 and taps <= 1 << 28:
             lists = [[batch, *image], [kernel] * axes, [stride] * axes, [pad] * axes]
-            yield " ".join([dice.choice(KINDS), *("x".join(map(str, each)) for each in lists)])
+            yield " ".join([dice.choice([*KINDS]), *("x".join(map(str, each)) for each in lists)])
 
 
 # A twin is tilepool on a layer that differs in one respect.

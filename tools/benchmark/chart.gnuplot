@@ -1,6 +1,7 @@
 # The headline speedups. page.py defines $means: a row for each type and direction, and a column for
 # each layout.
 set terminal svg size 760,320 font "sans-serif,13" background "white" name "speedups"
+set datafile separator comma
 set ylabel "Times faster than oneDNN"
 set key above horizontal reverse Left samplen 1.5 width 2 autotitle columnheader
 set border 3

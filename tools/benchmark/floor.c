@@ -3,6 +3,7 @@
 #include "tools/benchmark/workload.h"
 
 #include <omp.h>
+#include <stdio.h>
 
 typedef struct {
     char *start;
@@ -11,8 +12,8 @@ typedef struct {
 } move;
 
 typedef struct {
-    move *moves;
-    size_t count, capacity;
+    char *moves;
+    size_t bytes;
 } move_list;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
 #define DEFINE_SWEEP(bits, attributes, store_nontemporal)                                          \
     attributes static void sweep##bits(move_list list, bool nontemporal) {                         \
         typedef long long vector __attribute__((vector_size((bits) / 8)));                         \
-        for (const move *next = list.moves; next < list.moves + list.count; next++) {              \
+        for (move *next = (move *)list.moves; (char *)next < list.moves + list.bytes; next++) {    \
             vector *line = (vector *)next->start;                                                  \
             const vector *end = (vector *)(next->start + (size_t)next->lines * CACHE_LINE);        \
             if (!next->is_write)                                                                   \
@@ -85,8 +86,7 @@ static bool is_tapped(const problem *job, size_t pixel) {
     return tapped;
 }
 
-/* For each line of a forward's source, whether no window has a tap on it. NULL if there is no such
- * line. */
+/* For each line of a forward's source, whether no window taps it. NULL if all are read. */
 static bool *unread_lines(const workload *work) {
     if (work->kind != LAYER || work->job.direction == BACKWARD) return NULL;
     const buffer *src = &work->data.inputs[0];
@@ -104,29 +104,20 @@ static bool *unread_lines(const workload *work) {
     return unread;
 }
 
-static void append(move_list *list, move added) {
-    if (list->count == list->capacity) {
-        list->capacity = 2 * list->capacity + 16;
-        move *grown = reallocarray(list->moves, list->capacity, sizeof(move));
-        if (!grown) errx(EXIT_FAILURE, "out of memory");
-        list->moves = grown;
-    }
-    list->moves[list->count++] = added;
-}
-
 /* Appends one of `slices` equal parts of each buffer. */
-static void append_slice(move_list *program, const operands *data, const bool *unread, size_t slice,
+static void append_slice(FILE *program, const operands *data, const bool *unread, size_t slice,
                          size_t slices) {
     for (int i = 0; i < data->input_count + data->output_count; i++) {
         bool is_write = i >= data->input_count;
         const buffer *memory = is_write ? &data->outputs[i - data->input_count] : &data->inputs[i];
         size_t lines = (memory->bytes + CACHE_LINE - 1) / CACHE_LINE;
-        for (size_t line = lines * slice / slices, end = lines * (slice + 1) / slices;
-             line < end;) {
+        size_t line = lines * slice / slices, end = lines * (slice + 1) / slices;
+        while (line < end) {
             size_t past = i == 0 && unread ? line : end;
             while (past < end && !unread[past]) past++;
-            char *start = (char *)memory->data + line * CACHE_LINE;
-            if (past > line) append(program, (move){start, (uint32_t)(past - line), is_write});
+            move next = {(char *)memory->data + line * CACHE_LINE, (uint32_t)(past - line),
+                         is_write};
+            if (next.lines && !fwrite(&next, sizeof next, 1, program)) err(EXIT_FAILURE, "floor");
             line = past + 1;
         }
     }
@@ -147,7 +138,6 @@ static void destroy(runner *base) {
 runner *floor_open(const workload *work, int variant) {
     static const access_order orders[FLOOR_VARIANTS] = {
         {false, SIZE_MAX, 1}, {false, 20, 2}, {false, 10, 4}, {true, 20, 2}, {true, 10, 4}};
-    if (work->kind == LAUNCH || work->is_compiling) return NULL;
     const access_order order = orders[variant];
     const int threads = omp_get_max_threads();
     floor_runner *self = allocate(1, sizeof *self + (size_t)threads * sizeof(move_list));
@@ -158,10 +148,14 @@ runner *floor_open(const workload *work, int variant) {
     for (int i = 0; i < work->data.output_count; i++) bytes += work->data.outputs[i].bytes;
     size_t steps = bytes / CACHE_LINE / places / order.slice_lines + 1;
     bool *unread = unread_lines(work);
-    for (size_t step = 0; step < steps; step++)
-        for (size_t place = 0; place < places; place++)
-            append_slice(&self->programs[place / order.places], &work->data, unread,
-                         place * steps + step, places * steps);
+    for (size_t thread = 0; thread < (size_t)threads; thread++) {
+        move_list *list = &self->programs[thread];
+        FILE *program = open_memstream(&list->moves, &list->bytes);
+        for (size_t step = 0; step < steps; step++)
+            for (size_t place = thread * order.places; place < (thread + 1) * order.places; place++)
+                append_slice(program, &work->data, unread, place * steps + step, places * steps);
+        fclose(program);
+    }
     free(unread);
     return &self->base;
 }

@@ -1,4 +1,4 @@
-"""Times tilepool against its peers, the memory floor and a release. See tools/benchmark/README.md."""
+"""Times tilepool against its peers and its release. See tools/benchmark/README.md."""
 
 import argparse
 import fnmatch
@@ -15,7 +15,7 @@ import page
 import report
 from cells import Cell
 from report import Result
-from timer import Entrant, Timer, WrongResult, race, shortlist
+from timer import Entrant, Timer, race, shortlist
 
 PYTHON_SIDES = ["pytorch", "onnxruntime"]  # each has a module peer_NAME
 SUITES = {  # with their default sides
@@ -23,7 +23,7 @@ SUITES = {  # with their default sides
     "grid": "onednn",
     "graphs": "onednn,by_hand,unfused,floor",
     "launches": "pthreadpool,openmp",
-    "compile": "onednn",
+    "compile": "",
     "models": "pytorch",
 }
 
@@ -48,8 +48,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--rounds", type=int, default=21)
     add("--turn", type=float, default=3, metavar="MS", help="the length of a turn")
     add("--threads", type=int, default=0, help="default: all that the process may use")
-    add("--isa", default="auto", help="caps tilepool and oneDNN")
-    add("--explain", action="store_true", help="print tilepool's plans to standard error")
     options = parser.parse_args(arguments)
     if min(options.rounds, options.turn, options.count) <= 0:
         parser.error("--rounds, --turn and --count must be positive")
@@ -61,10 +59,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def choose(patterns: str, names: Iterable[str]) -> list[str]:
     known = list(names)
-    matches = {each: fnmatch.filter(known, each) for each in patterns.split(",") if each}
-    for pattern in (each for each in matches if not matches[each]):
-        raise SystemExit(f"bench: '{pattern}' is none of {', '.join(known)}")
-    return list(dict.fromkeys(itertools.chain(*matches.values())))
+    matches = [fnmatch.filter(known, each) for each in patterns.split(",") if each]
+    if not all(matches):
+        raise SystemExit(f"bench: each of '{patterns}' must be among {', '.join(known)}")
+    return list(dict.fromkeys(itertools.chain(*matches)))
 
 
 def layer_cells(name: str, shape: str, options: argparse.Namespace) -> list[Cell]:
@@ -82,7 +80,7 @@ def layer_cells(name: str, shape: str, options: argparse.Namespace) -> list[Cell
 
 
 def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[Cell]:
-    names = choose(options.only, [*cells.LAYERS, *timer.graphs, "ladder", *cells.MODELS])
+    names = choose(options.only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
     layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
     layers = {"custom": options.shape} if options.shape else layers
     graphs = [name for name in names if name in timer.graphs]
@@ -96,12 +94,10 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
             yield from random.Random(shape).sample(choices, min(1, len(choices)))
     elif suite == "graphs":
         for name, layout in itertools.product(graphs, plain):
-            yield Cell(f"{name} {layout}", f"graph 0 {layout} {name} 0", {"layout": layout})
+            yield Cell(f"{name} {layout}", f"graph 0 {cells.LAYOUTS[layout]} {name}")
     elif suite == "compile":
         yield from (Cell(name, cells.parse_shape(layers[name]).command(True)) for name in layers)
-        yield from (Cell(name, f"graph 1 ncsp {name} 0") for name in graphs)
-        for nodes in (100, 1000, 10000) if "ladder" in names else ():
-            yield Cell(f"ladder of {nodes} nodes", f"graph 1 ncsp ladder {nodes}")
+        yield from (Cell(name, f"graph 1 {cells.LAYOUTS['ncsp']} {name}") for name in graphs)
     elif suite == "models":
         for name, layout in itertools.product(filter(cells.MODELS.get, names), plain):
             yield Cell(f"{name} {layout}", "", {"model": name, "layout": layout})
@@ -131,26 +127,22 @@ def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
 
 
 def measure(cell: Cell, sides: list[str], options: argparse.Namespace, timer: Timer) -> Result:
-    try:
-        timings = race(enter(cell, sides, timer), options.rounds, options.turn / 1e3)
-    except WrongResult as error:
-        raise SystemExit(f"bench: wrong results for {cell.name} from {error}") from None
+    print(cell.name, end="\t", file=sys.stderr, flush=True)
+    timings = race(enter(cell, sides, timer), options.rounds, options.turn / 1e3)
     if "onednn" in timings and "by_hand" in sides and cell.command.startswith("graph"):
         # oneDNN's user may also leave the graph as it is.
         chains = [timings[side] for side in ("onednn", "by_hand") if side in timings]
         timings["by_hand"] = min(chains, key=lambda timing: timing.ratio)
     times = (f"{side} {each.seconds * 1e6:.2f} {each.kernel}" for side, each in timings.items())
-    print(cell.name, *map(str.strip, times), sep="\t", file=sys.stderr)
+    print(*map(str.strip, times), sep="\t", file=sys.stderr)
     return Result(cell, timings)
 
 
 def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Result]:
-    known = [side for side in timer.sides if side not in ("tilepool", "release")]
+    known = [*timer.sides[2:], *cells.TWINS, *PYTHON_SIDES]  # after tilepool and the release
     default = "" if options.release else SUITES[suite]
-    wanted = default if options.sides is None else options.sides
-    sides = ["release"] * bool(options.release) + choose(
-        wanted, [*known, *cells.TWINS, *PYTHON_SIDES]
-    )
+    sides = choose(default if options.sides is None else options.sides, known)
+    sides += ["release"] if options.release else []
     results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
     for each in results:  # a rerun comes long after whatever disturbed the first run
         each.rerun = measure(each.cell, each.losses(), options, timer) if each.losses() else None
@@ -159,14 +151,9 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
 
 def main() -> None:
     options = parse(sys.argv[1:])
-    timer = Timer(options.threads, options.isa, options.explain, os.getenv("TILEPOOL_RELEASE"))
+    timer = Timer(options.threads, os.getenv("TILEPOOL_RELEASE"))
     if options.page:
-
-        def run(command: list[str]) -> list[Result]:
-            own = parse(command)
-            return run_suite(own.suites[0], own, timer)
-
-        return page.rewrite(run, [each for each in sys.argv[1:] if each != "--page"], timer)
+        return page.rewrite(lambda own: run_suite(parse(own).suites[0], parse(own), timer), timer)
     print(f"{page.machine(timer)}.\nA figure is the side's time over tilepool's.\n")
     suites = {suite: run_suite(suite, options, timer) for suite in options.suites}
     if not any(suites.values()):

@@ -6,7 +6,8 @@ from functools import partial
 import timm
 import torch
 from cells import MODELS, Cell
-from peers import median_time
+from peer_pytorch import awake
+from peers import Run, median_time
 from timer import Entrant
 
 from tilepool.torch import replace_pooling
@@ -20,6 +21,11 @@ def step(model: torch.nn.Module, images: torch.Tensor) -> list[torch.Tensor]:
             return [logits]
         loss = torch.nn.functional.cross_entropy(logits, torch.arange(len(images)))
         return [logits, *torch.autograd.grad(loss, list(model.parameters()))]
+
+
+def turn(run: Run, seconds: float) -> float:
+    with awake(run):
+        return median_time(run, seconds)
 
 
 def entrants(cell: Cell, threads: int) -> list[Entrant]:
@@ -42,7 +48,5 @@ def entrants(cell: Cell, threads: int) -> list[Entrant]:
                 return "the logits or gradients differ after replace_pooling"
         return ""
 
-    return [
-        Entrant("tilepool", "", check, partial(median_time, replaced)),
-        Entrant("pytorch", "", lambda: "", partial(median_time, stock)),
-    ]
+    sides = [("tilepool", check, replaced), ("pytorch", lambda: "", stock)]
+    return [Entrant(side, "", verdict, partial(turn, run)) for side, verdict, run in sides]

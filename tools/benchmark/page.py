@@ -1,9 +1,9 @@
 """Rewrites docs/performance.md. Each `<!-- FORM: OPTIONS -->` there starts a table of a run."""
 
-import math
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -24,10 +24,8 @@ def machine(timer: Timer) -> str:
 def headline(results: list[Result]) -> list[list[str]]:
     """The speedups over oneDNN, by layout, on the core layers where it picks a JIT kernel."""
     layouts, rows = list(report.families(results, ["layout"])), []
-    jit = [
-        each for each in results if "onednn" in each.timings and each.cell.traits["core"] == "core"
-    ]
-    jit = [each for each in jit if each.timings["onednn"].kernel.startswith("jit")]
+    core = report.families(results, ["core"]).get("core", [])
+    jit = [e for e in core if "onednn" in e.timings and e.timings["onednn"].kernel[:3] == "jit"]
     for name, members in report.families(jit, ["type", "direction"]).items():
         columns = report.families(members, ["layout"])
         means = (report.mean(e.figure("onednn") for e in columns.get(key, [])) for key in layouts)
@@ -36,16 +34,14 @@ def headline(results: list[Result]) -> list[list[str]]:
 
 
 def draw(rows: list[list[str]]) -> None:
-    lines = [[f'"{text}"' for text in rows[0]]]
-    lines += [[f'"{name}"', *(text or str(math.nan) for text in rest)] for name, *rest in rows[1:]]
-    data = "".join(" ".join(line) + "\n" for line in lines)
+    data = "".join(",".join(text or "NaN" for text in row) + "\n" for row in rows)
     script = f"$means <<END\n{data}END\n" + Path(__file__).with_name("chart.gnuplot").read_text()
     chart = subprocess.run("gnuplot", input=script, text=True, stdout=subprocess.PIPE, check=True)
     (ROOT / "docs/speedups.svg").write_text(chart.stdout)
 
 
-def rewrite(run: Callable[[list[str]], list[Result]], more: list[str], timer: Timer) -> None:
-    """`more` is added to each table's options."""
+def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
+    more = [each for each in sys.argv[1:] if each != "--page"]  # for every table
     page, measured = ROOT / "docs/performance.md", list[Result]()
 
     def block(found: re.Match[str]) -> str:
@@ -64,8 +60,7 @@ def rewrite(run: Callable[[list[str]], list[Result]], more: list[str], timer: Ti
         else:
             table = report.family_table(results, found[1].split("_")[1:])
         measured.extend(results if found[2] else [])
-        return (
-            f"<!-- {found[1]}: {found[2]} -->\n{caption}.\n\n{re.sub(' +', ' ', table)}<!-- end -->"
-        )
+        text = f"{caption}.\n\n{re.sub(' +', ' ', table)}"
+        return f"<!-- {found[1]}: {found[2]} -->\n{text}<!-- end -->"
 
     page.write_text(BLOCK.sub(block, page.read_text()))

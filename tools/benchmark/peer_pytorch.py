@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+import operator
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -26,38 +27,26 @@ def awake(run: peers.Run) -> Iterator[peers.Run]:
 
 def tensor(array: peers.Array) -> torch.Tensor:
     """PyTorch pools a line as a plane of one row."""
-    is_bf16 = array.dtype.name == "bfloat16"
-    own = (
-        torch.from_numpy(array.view("i2")).view(torch.bfloat16)
-        if is_bf16
-        else torch.from_numpy(array)
-    )
+    bits = torch.from_numpy(array.view(f"i{array.itemsize}"))  # it cannot take NumPy's bf16
+    own = bits.view(getattr(torch, array.dtype.name))
     return own.unsqueeze(2) if own.dim() == 3 else own
 
 
 def has_op(layer: Layer) -> bool:
     is_float, plane = "f" in layer.type, layer.dims[2:]
-    if layer.pad != layer.end_pad or any(
-        2 * p > k for p, k in zip(layer.pad, layer.kernel, strict=True)
-    ):
+    overhangs = any(2 * pad > kernel for pad, kernel in zip(layer.pad, layer.kernel, strict=True))
+    if overhangs or layer.pad != layer.end_pad or "blocked" in layer.layout or "f8" in layer.type:
         return False
     if layer.kind == "max":  # with channels last, it indexes a plane of bytes with a signed byte
         overflows = layer.layout == "nspc" and "8" in layer.type and math.prod(plane) > 127
         return not overflows and (is_float or layer.direction != "bwd")
-    fits = layer.type == "f32" and all(
-        k <= size for k, size in zip(layer.kernel, plane, strict=True)
-    )
+    fits = layer.type == "f32" and all(map(operator.le, layer.kernel, plane))
     return is_float and max(layer.dilation) == 1 and (len(plane) < 3 or fits)
 
 
 def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     layer = cell.layer
-    if (
-        not layer
-        or "blocked" in layer.layout
-        or layer.type not in peers.DTYPES
-        or not has_op(layer)
-    ):
+    if not layer or not has_op(layer):
         return []
     torch.set_num_threads(len(timer.cpus))
     data, ops = peers.operands(timer), torch._C._nn

@@ -1,6 +1,7 @@
 """What the peers in Python share: the cell's data, turns, and flat indices."""
 
 import contextlib
+import itertools
 import math
 import os
 import statistics
@@ -28,25 +29,24 @@ class Operands:
     output_bytes: list[Array]
 
 
+def _allocate(description: str) -> tuple[Array, Array]:
+    """Aligned bytes, and the tensor's view of them."""
+    type_, layout, *words = description.split()
+    dtype, (n, c, *plane) = np.dtype(DTYPES[type_]), map(int, words)
+    size = n * c * math.prod(plane) * dtype.itemsize
+    raw = np.empty(size + 64, np.uint8)
+    raw = raw[-raw.ctypes.data % 64 :][:size]
+    channels_last = np.moveaxis(raw.view(dtype).reshape(n, *plane, c), -1, 1)
+    return raw, channels_last if layout == "nspc" else raw.view(dtype).reshape(n, c, *plane)
+
+
 def operands(timer: Timer) -> Operands:
-    data, rows = Operands([], [], []), timer.ask("describe").split("\t")[1:]
-    timer.send("inputs")
-    for is_input, type_, layout, *words in map(str.split, rows):
-        dtype, (n, c, *plane) = np.dtype(DTYPES[type_]), map(int, words)
-        size = n * c * math.prod(plane) * dtype.itemsize
-        raw = np.empty(size + 64, np.uint8)
-        raw = raw[-raw.ctypes.data % 64 :][:size]
-        flat = raw.view(dtype)
-        last = np.moveaxis(flat.reshape(n, *plane, c), -1, 1)
-        view = last if layout == "nspc" else flat.reshape(n, c, *plane)
-        if is_input == "1":
-            raw[:] = np.frombuffer(timer.output.read(size), np.uint8)
-            data.inputs.append(view)
-        else:
-            data.outputs.append(view)
-            data.output_bytes.append(raw)
+    rows = timer.ask("operands"), timer.row()
+    inputs, outputs = (list(map(_allocate, row.split("\t")[1:])) for row in rows)
+    for raw, _ in inputs:
+        raw[:] = np.frombuffer(timer.output.read(raw.size), np.uint8)
     timer.row()
-    return data
+    return Operands([x for _, x in inputs], [y for _, y in outputs], [raw for raw, _ in outputs])
 
 
 def _origins(layer: Layer, like: Array) -> Iterator[tuple[Array, int]]:
@@ -81,13 +81,13 @@ def median_time(run: Run, seconds: float) -> float:
 @contextlib.contextmanager
 def pinned(cpus: list[int]) -> Iterator[None]:
     """Gives the threads of this process the cores that oneDNN's get."""
-    mask, (_, *workers) = os.sched_getaffinity(0), sorted(map(int, os.listdir("/proc/self/task")))
-    for number, thread in enumerate(workers if len(cpus) > 1 else []):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, {cpus[1 + number % (len(cpus) - 1)]})
-    os.sched_setaffinity(0, cpus[:1])
+    mask, threads = os.sched_getaffinity(0), list(map(int, os.listdir("/proc/self/task")))
+    places = itertools.chain(cpus[:1], itertools.cycle(cpus[1:] or cpus))
+    for thread, cpu in zip(threads, places, strict=False):
+        os.sched_setaffinity(thread, {cpu})
     yield
-    os.sched_setaffinity(0, mask)
+    for thread in threads:
+        os.sched_setaffinity(thread, mask)
 
 
 def entrant(

@@ -2,23 +2,6 @@
 
 #include <string.h>
 
-const char *pool_kind_name(tp_pool_kind kind) {
-    static const char *const names[] = {"max", "avg_include", "avg_exclude"};
-    return names[kind];
-}
-
-int parse_extents(const char *text, int64_t *values, int capacity) {
-    for (int count = 0; count < capacity;) {
-        char *end = NULL;
-        int64_t value = strtoll(text, &end, 10);
-        if (end == text || value < INT32_MIN || value > INT32_MAX) break;
-        values[count++] = value;
-        if (*end != 'x') return *end ? 0 : count;
-        text = end + 1;
-    }
-    return 0;
-}
-
 int64_t window_span(const tp_pooling *pooling, int axis) {
     return (pooling->kernel[axis] - 1) * pooling->dilation[axis] + 1;
 }
@@ -67,11 +50,8 @@ operands operands_create(const problem *job) {
     add_input(&self, backward ? &result : &job->src);
     for (int i = 0; i < job->post_op_count; i++)
         add_post_op_input(&self, result, &job->post_ops[i]);
-    if (backward && job->pooling.kind == TP_POOL_MAX) {
-        buffer *input = &self.inputs[self.input_count++];
-        *input = buffer_create(&indices);
-        memset(input->data, 0, input->bytes);
-    }
+    if (backward && job->pooling.kind == TP_POOL_MAX)
+        self.inputs[self.input_count++] = buffer_create(&indices);
     self.outputs[self.output_count++] = buffer_create(backward ? &job->src : &result);
     if (job->direction == TRAINING) self.outputs[self.output_count++] = buffer_create(&indices);
     return self;

@@ -1,8 +1,58 @@
-/* One pooling job, described for any library, the buffers that it runs on, and what runs it. */
+/* Tensors with their memory, a pooling job on them for any library, and what runs the job. */
 #ifndef TOOLS_BENCHMARK_PROBLEM_H
 #define TOOLS_BENCHMARK_PROBLEM_H
 
-#include "tools/benchmark/buffer.h"
+#include "tilepool.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+enum { CACHE_LINE = 64 };
+
+typedef struct {
+    tp_tensor tensor;
+    void *data; /* whole cache lines */
+    size_t bytes;
+} buffer;
+
+typedef struct {
+    size_t bytes;
+    int mantissa_bits; /* 0 for an integer */
+    double lowest;     /* finite */
+} type_traits;
+
+type_traits traits_of(tp_type type);
+
+/* The most by which rounding to a float type can move a value of this size. */
+double rounding_error(tp_type type, double value);
+
+/* Zeroed memory; ends the program if there is none. */
+static inline void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
+    if (!memory) errx(EXIT_FAILURE, "out of memory");
+    return memory;
+}
+
+/* The channels that lie side by side in memory. */
+int64_t channel_block(const tp_tensor *tensor);
+size_t pixels_of(const tp_tensor *tensor);
+
+buffer buffer_create(const tp_tensor *tensor);
+
+/* Padded channels included. */
+size_t buffer_elements(const buffer *self);
+bool buffer_is_padding(const buffer *self, size_t element);
+double buffer_value(const buffer *self, size_t element);
+
+/* Values on which the libraries' semantics agree: finite, above the type's lowest, and small enough
+ * that integer sums are exact in f32. Padded channels are zero, as oneDNN demands. */
+void buffer_fill_random(buffer *self, uint64_t seed);
+
+/* No magnitude from buffer_fill_random is greater. */
+double random_value_bound(tp_type type);
+
+/* A copy as f32. */
+buffer buffer_widened(const buffer *self);
 
 enum { MAX_POST_OPS = 3, MAX_INPUTS = 1 + MAX_POST_OPS, MAX_OUTPUTS = 4 };
 
@@ -45,17 +95,12 @@ typedef struct runner {
     bool is_fallback; /* a loop that its library has not tuned */
 } runner;
 
-const char *pool_kind_name(tp_pool_kind kind);
-
-/* Reads "3x3" into `values`. Returns how many there are, or 0 for anything else. */
-int parse_extents(const char *text, int64_t *values, int capacity);
-
 /* The input cells that one window spans along a spatial axis. */
 int64_t window_span(const tp_pooling *pooling, int axis);
 int64_t problem_taps(const problem *self);
 tp_tensor problem_result(const problem *self);
 
-/* Backward's indices are left zero: see fill_indices. */
+/* Backward's indices are left unset: see fill_indices. */
 operands operands_create(const problem *job);
 void operands_destroy(operands *self);
 

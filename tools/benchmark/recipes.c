@@ -1,6 +1,5 @@
 /* The ways to compute each named graph with oneDNN's primitives. Each recipe is tried in three
  * layouts, on the whole batch and on slices of it. */
-#include "tools/benchmark/chain.h"
 #include "tools/benchmark/onednn.h"
 #include "tools/graphs/graphs.h"
 

@@ -5,17 +5,10 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cells import Cell
-from timer import PEERS, Timing
+from cells import TWINS, Cell
+from timer import Timing
 
-RIVALS = (PEERS - {"floor"}) | {
-    "release",
-    "unfused",
-    "one_thread",
-    "blocked8",
-    "blocked16",
-    "as_given",
-}
+OTHER_WORK = {"floor", *TWINS}  # these sides do not compete with tilepool
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 
 
@@ -26,14 +19,13 @@ class Result:
     rerun: "Result | None" = None
 
     def figure(self, side: str) -> float:
-        """The side's time over tilepool's, but tilepool's over the floor's. NaN if it did not run."""
+        """The side's time over tilepool's, but tilepool's over the floor's, or NaN."""
         ratio = self.timings[side].ratio if side in self.timings else math.nan
         return 1 / ratio if side == "floor" else ratio
 
     def losses(self) -> list[str]:
-        return [
-            side for side in self.timings if side in RIVALS and self.figure(side) < 1 / NOTICEABLE
-        ]
+        rivals = self.timings.keys() - OTHER_WORK
+        return sorted(side for side in rivals if self.figure(side) < 1 / NOTICEABLE)
 
 
 def number(value: float) -> str:
@@ -68,17 +60,15 @@ def cell_table(results: list[Result]) -> str:
         for each in results
     ]
     means = [number(mean(each.figure(side) for each in results)) for side in sides]
-    return table(
-        ["", "tilepool, us", *map(heading, sides)], [*rows, ["Geometric mean", "", *means]]
-    )
+    rows.append(["Geometric mean", "", *means])
+    return table(["", "tilepool, us", *map(heading, sides)], rows)
 
 
 def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for each in results:
-        groups.setdefault(" ".join(each.cell.traits.get(key, "") for key in traits), []).append(
-            each
-        )
+        name = " ".join(each.cell.traits[key] for key in traits)
+        groups.setdefault(name, []).append(each)
     return groups
 
 
@@ -89,11 +79,10 @@ def family_table(results: list[Result], traits: Sequence[str]) -> str:
         rows.append([name, str(len(members))])
         for side in sides:
             figures = [each.figure(side) for each in members if side in each.timings] or [math.nan]
-            worst = min(figures) if side in RIVALS else max(figures)
+            worst = max(figures) if side in OTHER_WORK else min(figures)
             rows[-1] += [number(mean(figures)), number(worst)]
-    return table(
-        ["", "cells", *(text for side in sides for text in (heading(side), "worst"))], rows
-    )
+    head = [text for side in sides for text in (heading(side), "worst")]
+    return table(["", "cells", *head], rows)
 
 
 def loss_table(results: list[Result]) -> str:

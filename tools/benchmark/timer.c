@@ -1,7 +1,6 @@
-/* Usage: timer THREADS ISA EXPLAIN [RELEASE_LIBRARY]
+/* Usage: timer THREADS [RELEASE_LIBRARY]
  * Reads a command from each line of its input, and answers with a row of tab-separated fields.
  * timer.py drives it, and `commands` below lists what it takes. */
-#include "tools/benchmark/chain.h"
 #include "tools/benchmark/onednn.h"
 #include "tools/benchmark/oracle.h"
 #include "tools/benchmark/workload.h"
@@ -18,22 +17,36 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-typedef struct side {
+typedef enum { CHECKOUT, RELEASE, ONEDNN, BY_HAND, FLOOR, OPENMP, PTHREADPOOL } library;
+
+typedef struct {
     const char *name;
-    runner *(*open)(const struct side *self, int variant); /* NULL if it refuses */
-    int variants; /* ways to do the work, of which the fastest counts */
-    bool uses_openmp, is_release, is_by_hand, has_one_thread;
+    library library;
+    bool has_one_thread;
     tp_compile_options options;
 } side;
 
+static const side sides[] = {
+    {"tilepool", .library = CHECKOUT},
+    {"release", .library = RELEASE},
+    {"one_thread", .has_one_thread = true},
+    {"unfused", .options.no_fusion = true},
+    {"blocked8", .options.layout_policy = TP_POLICY_BLOCKED8},
+    {"blocked16", .options.layout_policy = TP_POLICY_BLOCKED16},
+    {"as_given", .options.layout_policy = TP_POLICY_AS_GIVEN},
+    {"onednn", .library = ONEDNN},
+    {"by_hand", .library = BY_HAND},
+    {"floor", .library = FLOOR},
+    {"openmp", .library = OPENMP},
+    {"pthreadpool", .library = PTHREADPOOL},
+};
+
 typedef struct {
-    const side *side;
-    const workload *work;
+    library library;
     runner *runner;
 } entrant;
 
 static tilepool_opener *open_checkout, *open_release;
-static tilepool_setup setup;
 static int threads;
 
 static workload workloads[8], *work; /* twins, then their cell; commands concern the latest */
@@ -77,36 +90,17 @@ static void end_team(void) {
 
 /* ---- Sides ---- */
 
-static runner *open_tilepool(const side *self, int variant) {
-    (void)variant;
-    tilepool_setup own = {.options = self->options, .explain = setup.explain};
-    own.options.max_isa = setup.options.max_isa;
-    if (own.explain) fprintf(stderr, "%s:\n", self->name);
-    return (self->is_release ? open_release : open_checkout)(work, own,
-                                                             self->has_one_thread ? 1 : threads);
-}
-
-static void free_runner(runner *self) { free(self); }
-
-static runner *new_runner(runner calls) {
-    runner *self = allocate(1, sizeof *self);
-    *self = calls;
-    self->destroy = free_runner;
-    return self;
-}
-
 /* These runners have no state, so they leave their argument unused. */
 #define STATELESS(name) static void name(__attribute__((unused)) runner *self)
-static pthreadpool_t pool;
+static pthreadpool_t peer_pool;
 
 static void run_item(void *context, __attribute__((unused)) size_t item) { do_task(context); }
-STATELESS(start_pool) { pool = pthreadpool_create((size_t)threads); }
-STATELESS(end_pool) { pthreadpool_destroy(pool); }
-STATELESS(create_primitive) { create_bare_pool(&work->job); }
+STATELESS(start_pool) { peer_pool = pthreadpool_create((size_t)threads); }
+STATELESS(end_pool) { pthreadpool_destroy(peer_pool); }
 
 STATELESS(launch_on_pool) {
     for (int i = 0; i < LAUNCHES_PER_RUN; i++)
-        pthreadpool_parallelize_1d(pool, run_item, work, (size_t)threads, 0);
+        pthreadpool_parallelize_1d(peer_pool, run_item, work, (size_t)threads, 0);
 }
 
 STATELESS(launch_on_team) {
@@ -114,13 +108,6 @@ STATELESS(launch_on_team) {
 #pragma omp parallel for schedule(static)
         for (int task = 0; task < threads; task++) do_task(work);
     }
-}
-
-static runner *open_thread_pool(const side *self, int variant) {
-    (void)variant;
-    if (work->kind != LAUNCH) return NULL;
-    if (self->uses_openmp) return new_runner((runner){.run = launch_on_team});
-    return new_runner((runner){launch_on_pool, .wake = start_pool, .rest = end_pool});
 }
 
 /* Variant 0 is the primitive that oneDNN picks for the buffers. Where that is no JIT kernel, the
@@ -138,34 +125,25 @@ static runner *open_layer(int variant) {
     return NULL;
 }
 
-static runner *open_onednn(const side *self, int variant) {
-    if (work->kind == GRAPH && !work->is_compiling)
-        return onednn_open_graph(work->graph, &work->data, variant, self->is_by_hand);
-    if (work->kind != LAYER || self->is_by_hand) return NULL;
-    if (!work->is_compiling) return open_layer(variant);
-    if (variant || !create_bare_pool(&work->job)) return NULL;
-    return new_runner((runner){.run = create_primitive});
+/* A side has one or more ways to do the work. NULL if it lacks this one. */
+static runner *open_variant(const side *self, int variant) {
+    static runner team = {.run = launch_on_team};
+    static runner pooled = {launch_on_pool, .wake = start_pool, .rest = end_pool};
+    const bool moves_data = work->kind != LAUNCH && !work->is_compiling;
+    const int count = self->has_one_thread ? 1 : threads;
+    switch (self->library) {
+    case CHECKOUT: return variant ? NULL : open_checkout(work, self->options, count);
+    case RELEASE: return variant ? NULL : open_release(work, self->options, count);
+    case FLOOR: return moves_data && variant < FLOOR_VARIANTS ? floor_open(work, variant) : NULL;
+    case OPENMP: return work->kind == LAUNCH && !variant ? &team : NULL;
+    case PTHREADPOOL: return work->kind == LAUNCH && !variant ? &pooled : NULL;
+    case ONEDNN:
+    case BY_HAND: break;
+    }
+    if (!moves_data) return NULL;
+    if (work->kind == LAYER) return self->library == ONEDNN ? open_layer(variant) : NULL;
+    return onednn_open_graph(work->graph, &work->data, variant, self->library == BY_HAND);
 }
-
-static runner *open_floor(const side *self, int variant) {
-    (void)self;
-    return floor_open(work, variant);
-}
-
-static const side sides[] = {
-    {"tilepool", open_tilepool, .variants = 1},
-    {"release", open_tilepool, 1, .is_release = true},
-    {"one_thread", open_tilepool, 1, .has_one_thread = true},
-    {"unfused", open_tilepool, 1, .options.no_fusion = true},
-    {"blocked8", open_tilepool, 1, .options.layout_policy = TP_POLICY_BLOCKED8},
-    {"blocked16", open_tilepool, 1, .options.layout_policy = TP_POLICY_BLOCKED16},
-    {"as_given", open_tilepool, 1, .options.layout_policy = TP_POLICY_AS_GIVEN},
-    {"onednn", open_onednn, CHAIN_VARIANTS, .uses_openmp = true},
-    {"by_hand", open_onednn, CHAIN_VARIANTS, .uses_openmp = true, .is_by_hand = true},
-    {"floor", open_floor, FLOOR_VARIANTS, .uses_openmp = true},
-    {"openmp", open_thread_pool, 1, .uses_openmp = true},
-    {"pthreadpool", open_thread_pool, .variants = 1},
-};
 
 /* ---- Commands ---- */
 
@@ -179,38 +157,27 @@ static const char *word(void) {
 
 static double number(void) { return strtod(word(), NULL); }
 
-/* The value from `first` on to which `name_of` gives this name. */
-#define VALUE_NAMED(text, name_of, type, first)                                                    \
-    __extension__({                                                                                \
-        const char *wanted = text;                                                                 \
-        type value = first;                                                                        \
-        while (name_of(value) && strcmp(name_of(value), wanted) != 0) value++;                     \
-        if (!name_of(value)) errx(EXIT_FAILURE, "'%s' names no " #type, wanted);                   \
-        value;                                                                                     \
-    })
-
 static void begin_workload(void) {
     if (workload_count == COUNT(workloads)) errx(EXIT_FAILURE, "too many workloads");
     operands_destroy(&expected.results);
     expected = (oracle){0};
     work = &workloads[workload_count++];
     *work = (workload){.is_compiling = number() != 0};
-    /* Without its cache, oneDNN creates a primitive as for a shape that it has not seen. */
-    dnnl_set_primitive_cache_capacity(work->is_compiling ? 0 : 1024);
 }
 
 static void add_layer(void) {
     begin_workload();
     problem *job = &work->job;
-    tp_pooling *window = &job->pooling;
-    job->src.layout = VALUE_NAMED(word(), tp_layout_name, tp_layout, TP_NCSP);
-    job->src.type = VALUE_NAMED(word(), tp_type_name, tp_type, TP_F32);
+    tp_pooling *pool = &job->pooling;
+    job->src.layout = (tp_layout)number();
+    job->src.type = (tp_type)number();
     job->direction = (direction)number();
-    window->kind = (tp_pool_kind)number();
-    job->src.rank = parse_extents(word(), job->src.dims, TP_MAX_RANK);
-    int64_t *lists[] = {window->kernel, window->stride, window->pad_begin, window->pad_end,
-                        window->dilation};
-    for (size_t i = 0; i < COUNT(lists); i++) parse_extents(word(), lists[i], TP_MAX_SPATIAL);
+    pool->kind = (tp_pool_kind)number();
+    job->src.rank = (int)number();
+    for (int axis = 0; axis < job->src.rank; axis++) job->src.dims[axis] = (int64_t)number();
+    int64_t *lists[] = {pool->kernel, pool->stride, pool->pad_begin, pool->pad_end, pool->dilation};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (int axis = 0; axis < job->src.rank - 2; axis++) lists[i][axis] = (int64_t)number();
     job->post_ops[0] = (post_op){BINARY_PER_CHANNEL, .binary = TP_ADD};
     job->post_ops[1] = (post_op){ELTWISE, .eltwise = TP_RELU};
     job->post_op_count = (int)number();
@@ -241,14 +208,10 @@ static void fill_graph_input(buffer *self, uint64_t seed) {
 static void add_graph(void) {
     begin_workload();
     work->kind = GRAPH;
-    work->job.src.layout = VALUE_NAMED(word(), tp_layout_name, tp_layout, TP_NCSP);
+    work->job.src.layout = (tp_layout)number();
     snprintf(work->graph, sizeof work->graph, "%s", word());
-    work->nodes = (int)number();
     if (work->is_compiling) return;
-    model source = {.layout = work->job.src.layout};
-    tilepool_require(tp_graph_create(&source.graph));
-    for (int i = 0; i < NAMED_GRAPHS; i++)
-        if (strcmp(named_graphs[i].name, work->graph) == 0) named_graphs[i].add_nodes(&source);
+    model source = named_model(work->graph, work->job.src.layout);
     operands *data = &work->data;
     *data = (operands){.input_count = source.input_count, .output_count = source.output_count};
     for (int i = 0; i < data->input_count; i++) {
@@ -262,9 +225,9 @@ static void add_graph(void) {
     /* A graph with no recipe is held to its unfused plan. */
     expected.tolerance = graph_tolerance(work->graph);
     runner *reference = onednn_open_graph(work->graph, data, 0, false);
+    const tp_compile_options unfused = {.no_fusion = true};
     if (reference) start_team();
-    if (!reference)
-        reference = open_checkout(work, (tilepool_setup){.options.no_fusion = true}, threads);
+    if (!reference) reference = open_checkout(work, unfused, threads);
     if (!oracle_record(&expected, reference, data)) errx(EXIT_FAILURE, "nothing to compare with");
 }
 
@@ -280,19 +243,20 @@ static void open_side(void) {
     const side *chosen = sides;
     while (strcmp(chosen->name, name) != 0)
         if (++chosen == sides + COUNT(sides)) errx(EXIT_FAILURE, "no side is called '%s'", name);
-    for (int variant = 0; variant < chosen->variants; variant++) {
-        runner *opened = chosen->open(chosen, variant);
+    for (int variant = 0; variant < CHAIN_VARIANTS; variant++) {
+        runner *opened = open_variant(chosen, variant);
         if (!opened) continue;
         if (entrant_count == COUNT(entrants)) errx(EXIT_FAILURE, "too many sides");
         printf("%zu %s\t", entrant_count, opened->kernel);
-        entrants[entrant_count++] = (entrant){chosen, work, opened};
+        entrants[entrant_count++] = (entrant){chosen->library, opened};
     }
 }
 
 static const entrant *named_entrant(void) {
     size_t index = (size_t)number();
     if (index >= entrant_count) errx(EXIT_FAILURE, "there is no entrant %zu", index);
-    if (entrants[index].side->uses_openmp) start_team();
+    const library used = entrants[index].library;
+    if (used != CHECKOUT && used != RELEASE && used != PTHREADPOOL) start_team();
     return &entrants[index];
 }
 
@@ -304,58 +268,48 @@ static void print_verdict(bool is_peer) {
 
 static void check(void) {
     const entrant *chosen = named_entrant();
-    if (!expected.results.output_count || chosen->side->open == open_floor) return;
+    if (!expected.results.output_count || chosen->library == FLOOR) return;
     runner_compute(chosen->runner, &work->data);
-    print_verdict(chosen->side->open != open_tilepool);
-}
-
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    print_verdict(chosen->library != CHECKOUT && chosen->library != RELEASE);
 }
 
 static void take_turn(void) {
-    static double samples[4096]; /* the latest */
-    const entrant *chosen = named_entrant();
-    runner *self = chosen->runner;
+    static double ends[1024]; /* of the latest runs */
+    runner *self = named_entrant()->runner;
     const double warm_up = number(), duration = number();
     if (self->wake) self->wake(self);
     for (double end = now() + warm_up; now() < end;) self->run(self);
     size_t count = 0;
-    for (double last = now(), end = last + duration; !count || last < end; count++) {
-        double start = last;
+    for (double end = (ends[0] = now()) + duration; ends[count % COUNT(ends)] < end;) {
         self->run(self);
-        last = now();
-        samples[count % COUNT(samples)] = last - start;
+        ends[++count % COUNT(ends)] = now();
     }
     if (self->rest) self->rest(self);
-    if (count > COUNT(samples)) count = COUNT(samples);
-    qsort(samples, count, sizeof *samples, ascending);
-    double median = (samples[(count - 1) / 2] + samples[count / 2]) / 2;
-    printf("%.6g", chosen->work->kind == LAUNCH ? median / LAUNCHES_PER_RUN : median);
+    const double calls = work->kind == LAUNCH ? LAUNCHES_PER_RUN : 1;
+    for (size_t i = count; i > 0 && count - i + 1 < COUNT(ends); i--)
+        printf("%g\t", (ends[i % COUNT(ends)] - ends[(i - 1) % COUNT(ends)]) / calls);
 }
 
-static void describe(void) {
-    const operands *data = &work->data;
-    for (int i = 0; i < data->input_count + data->output_count; i++) {
-        bool is_input = i < data->input_count;
-        const tp_tensor *tensor =
-            &(is_input ? &data->inputs[i] : &data->outputs[i - data->input_count])->tensor;
-        printf("\t%d %s %s", is_input, tp_type_name(tensor->type), tp_layout_name(tensor->layout));
-        for (int axis = 0; axis < tensor->rank; axis++)
-            printf(" %lld", (long long)tensor->dims[axis]);
+static void describe(const buffer *all, int count) {
+    for (const buffer *next = all; next < all + count; next++) {
+        printf("\t%s %s", tp_type_name(next->tensor.type), tp_layout_name(next->tensor.layout));
+        for (int i = 0; i < next->tensor.rank; i++)
+            printf(" %lld", (long long)next->tensor.dims[i]);
     }
+    puts("");
 }
 
-static void send_inputs(void) {
-    for (const buffer *next = work->data.inputs; next < work->data.inputs + work->data.input_count;
-         next++)
+static void send_operands(void) {
+    const operands *data = &work->data;
+    describe(data->inputs, data->input_count);
+    describe(data->outputs, data->output_count);
+    for (const buffer *next = data->inputs; next < data->inputs + data->input_count; next++)
         if (!fwrite(next->data, next->bytes, 1, stdout)) errx(EXIT_FAILURE, "cannot send an input");
 }
 
 static void check_outputs(void) {
-    for (buffer *next = work->data.outputs; next < work->data.outputs + work->data.output_count;
-         next++)
+    const operands *data = &work->data;
+    for (const buffer *next = data->outputs; next < data->outputs + data->output_count; next++)
         if (!fread(next->data, next->bytes, 1, stdin)) errx(EXIT_FAILURE, "an output is too short");
     print_verdict(true);
 }
@@ -363,7 +317,7 @@ static void check_outputs(void) {
 static void clear(void) {
     while (entrant_count) {
         runner *last = entrants[--entrant_count].runner;
-        last->destroy(last);
+        if (last->destroy) last->destroy(last);
     }
     while (workload_count) operands_destroy(&workloads[--workload_count].data);
 }
@@ -372,28 +326,27 @@ static const struct {
     const char *name;
     void (*obey)(void);
 } commands[] = {
-    /* COMPILING LAYOUT TYPE DIRECTION KIND DIMS KERNEL STRIDE PAD END_PAD DILATION POST_OPS */
-    {"layer", add_layer},       {"graph", add_graph}, /* COMPILING LAYOUT NAME NODES */
-    {"launch", add_launch},                           /* 0 LAUNCHES_A_WAIT TASK_SECONDS */
-    {"open", open_side},        /* SIDE: prints each variant's entrant number and kernel */
-    {"check", check},           /* ENTRANT: prints how its results are wrong, or nothing */
-    {"turn", take_turn},        /* ENTRANT WARM_UP SECONDS: prints the median time of a run */
-    {"describe", describe},     /* prints whether each operand is an input, and its tensor */
-    {"inputs", send_inputs},    /* writes their bytes before the row */
-    {"outputs", check_outputs}, /* reads a Python peer's bytes after the line, then as `check` */
+    /* COMPILING LAYOUT TYPE DIRECTION KIND RANK DIMS KERNEL STRIDE PAD END_PAD DILATION POST_OPS */
+    {"layer", add_layer},
+    {"graph", add_graph},        /* COMPILING LAYOUT NAME */
+    {"launch", add_launch},      /* 0 LAUNCHES_A_WAIT TASK_SECONDS */
+    {"open", open_side},         /* SIDE: prints each variant's entrant number and kernel */
+    {"check", check},            /* ENTRANT: prints how its results are wrong, or nothing */
+    {"turn", take_turn},         /* ENTRANT WARM_UP SECONDS: prints the time of each run */
+    {"operands", send_operands}, /* prints a row of inputs, one of outputs, and the inputs' bytes */
+    {"outputs", check_outputs},  /* reads a Python peer's bytes after the line, then as `check` */
     {"clear", clear},
 };
 
-static void *load(const char *path, int flags, const char *symbol) {
-    void *module = dlopen(path, flags);
-    void *found = module ? dlsym(module, symbol) : NULL;
+static tilepool_opener *load(const char *path) {
+    void *module = dlopen(path, RTLD_LAZY);
+    void *found = module ? dlsym(module, "open_tilepool_side") : NULL;
     if (!found) errx(EXIT_FAILURE, "%s", dlerror());
-    return found;
+    return (tilepool_opener *)found;
 }
 
-/* Gives all sides the same threads and instruction set. It prints what they are, then OpenMP's
- * CPUs, the sides and the graphs. */
-static void start(int wanted_threads, tp_isa cap) {
+/* Prints the versions and the instruction set, then OpenMP's CPUs, the sides and the graphs. */
+static void start(int wanted_threads) {
     tp_device *device = NULL;
     tp_device_info info = {0};
     tilepool_require(tp_device_create(&(tp_device_options){.threads = wanted_threads}, &device));
@@ -401,15 +354,8 @@ static void start(int wanted_threads, tp_isa cap) {
     tp_device_destroy(device);
     threads = info.threads;
     find_places();
-    bool same_family = (cap >= TP_ISA_NEON) == (info.isa >= TP_ISA_NEON);
-    tp_isa isa = cap == TP_ISA_PORTABLE || (cap && same_family && cap < info.isa) ? cap : info.isa;
-    setup.options.max_isa = cap;
-    if (cap || getenv("TILEPOOL_MAX_ISA")) {
-        if (isa == TP_ISA_PORTABLE || isa == TP_ISA_SSE42) dnnl_set_max_cpu_isa(dnnl_cpu_isa_sse41);
-        if (isa == TP_ISA_AVX2) dnnl_set_max_cpu_isa(dnnl_cpu_isa_avx2);
-    }
     const dnnl_version_t *peer = dnnl_version();
-    printf("%s\t%s\t%d.%d.%d\t", tp_version(), tp_isa_name(isa), peer->major, peer->minor,
+    printf("%s\t%s\t%d.%d.%d\t", tp_version(), tp_isa_name(info.isa), peer->major, peer->minor,
            peer->patch);
     for (int i = 0; i < threads; i++) printf("%d ", hwloc_bitmap_first(places[i]));
     for (size_t i = 0; i < COUNT(sides); i++) printf("%c%s", i ? ' ' : '\t', sides[i].name);
@@ -417,21 +363,16 @@ static void start(int wanted_threads, tp_isa cap) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 4) errx(EXIT_FAILURE, "tools/bench runs this program");
-    /* Freed pages are kept, since faulting in each cell's buffers would take much of a short run.
-     */
+    if (argc < 2) errx(EXIT_FAILURE, "tools/bench runs this program");
+    /* Freed pages are kept, since faulting in each cell's buffers takes much of a short run. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
     /* Neither this program nor checkout.so exports tilepool's calls, so those of release.so find
      * the release. They are bound lazily, since it may lack the newest. */
-    open_checkout = (tilepool_opener *)load("$ORIGIN/checkout.so", RTLD_NOW, "open_tilepool_side");
-    if (argc > 4) {
-        load(argv[4], RTLD_NOW | RTLD_GLOBAL, "tp_version");
-        open_release =
-            (tilepool_opener *)load("$ORIGIN/release.so", RTLD_LAZY, "open_tilepool_side");
-    }
-    setup.explain = argv[3][0] == '1';
-    start((int)strtol(argv[1], NULL, 10), VALUE_NAMED(argv[2], tp_isa_name, tp_isa, TP_ISA_AUTO));
+    open_checkout = load("$ORIGIN/checkout.so");
+    if (argc > 2 && !dlopen(argv[2], RTLD_NOW | RTLD_GLOBAL)) errx(EXIT_FAILURE, "%s", dlerror());
+    if (argc > 2) open_release = load("$ORIGIN/release.so");
+    start((int)strtol(argv[1], NULL, 10));
     for (char line[512]; puts("") >= 0 && fflush(stdout) == 0 && fgets(line, sizeof line, stdin);) {
         unread = line;
         const char *name = word();

@@ -3,6 +3,7 @@
 import math
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,12 +11,9 @@ from pathlib import Path
 from typing import IO, cast
 
 ROOT = Path(__file__).resolve().parents[2]
+TIMER = f"{ROOT}/bazel-bin/tools/benchmark/timer"
 WARM_UP = 2e-3  # seconds: long enough to wake the threads and to fill the caches
 PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", "pytorch", "onnxruntime"}
-
-
-class WrongResult(Exception):
-    pass
 
 
 @dataclass
@@ -37,9 +35,8 @@ class Timing:
 
 
 class Timer:
-    def __init__(self, threads: int, isa: str, explain: bool, release: str | None) -> None:
-        command = [str(ROOT / "bazel-bin/tools/benchmark/timer"), str(threads), isa, f"{explain:d}"]
-        command += [release] if release else []
+    def __init__(self, threads: int, release: str | None) -> None:
+        command = [TIMER, str(threads), *filter(None, [release])]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._input = cast(IO[bytes], self._process.stdin)
         self.output = cast(IO[bytes], self._process.stdout)
@@ -47,21 +44,18 @@ class Timer:
         self.cpus = [int(cpu) for cpu in cpus.split()]
         self.sides, self.graphs = sides.split(), graphs.split()
 
-    def send(self, command: str, payload: bytes = b"") -> None:
-        self._input.write(f"{command}\n".encode() + payload)
-        self._input.flush()
-
     def row(self) -> str:
         if line := self.output.readline():
             return line.decode().rstrip("\n")
         raise SystemExit(f"bench: the timer ended with status {self._process.wait()}")
 
     def ask(self, command: str, payload: bytes = b"") -> str:
-        self.send(command, payload)
+        self._input.write(f"{command}\n".encode() + payload)
+        self._input.flush()
         return self.row()
 
     def _turn(self, number: str, seconds: float) -> float:
-        return float(self.ask(f"turn {number} {WARM_UP} {seconds}"))
+        return statistics.median(map(float, self.ask(f"turn {number} {WARM_UP} {seconds}").split()))
 
     def open(self, side: str) -> list[Entrant]:
         variants = [each.split(" ", 1) for each in self.ask(f"open {side}").split("\t") if each]
@@ -73,10 +67,9 @@ class Timer:
 
 def _within(factor: float, entrants: list[Entrant]) -> list[Entrant]:
     """Those whose best turn is within this factor of their side's best."""
-    best = {
-        side: min(min(each.times, default=math.inf) for each in entrants if each.side == side)
-        for side in {each.side for each in entrants}
-    }
+    best: dict[str, float] = {}
+    for each in entrants:
+        best[each.side] = min([best.get(each.side, math.inf), *each.times])
     return [each for each in entrants if min(each.times, default=0) <= factor * best[each.side]]
 
 
@@ -90,7 +83,7 @@ def shortlist(entrants: list[Entrant]) -> list[Entrant]:
     for each in entrants:
         each.times.clear()
         if verdict := each.check():
-            raise WrongResult(f"{each.side} {each.kernel}".strip() + f": {verdict}")
+            sys.exit(f"\nbench: wrong results from {each.side} [{each.kernel}]: {verdict}")
     return entrants
 
 

@@ -1,19 +1,32 @@
-/* What the timer asks a side to run. */
+/* What the timer asks a side to run, and tilepool's runners of it. */
 #ifndef TOOLS_BENCHMARK_WORKLOAD_H
 #define TOOLS_BENCHMARK_WORKLOAD_H
 
-#include "tools/benchmark/tilepool_plan.h"
+#include "tools/benchmark/problem.h"
+#include "tools/graphs/graphs.h"
 
 #include <time.h>
+
+typedef struct {
+    tp_device *device;
+    tp_compile_options options;
+} tilepool_setup;
+
+/* Ends the program, with the library's message, unless the status is TP_OK. */
+void tilepool_require(tp_status status);
+
+/* NULL where the library answers TP_UNSUPPORTED. */
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data);
+
+model named_model(const char *name, tp_layout layout);
 
 enum { LAUNCHES_PER_RUN = 64 }; /* reading the clock costs a good part of one launch */
 
 typedef struct {
     enum { LAYER, GRAPH, LAUNCH } kind;
-    bool is_compiling;   /* a run makes and destroys the plan or the primitive */
+    bool is_compiling;   /* a run makes and destroys the plan */
     problem job;         /* of a graph, src.layout alone */
     char graph[32];      /* its name */
-    int nodes;           /* of a synthetic graph */
     int launches_a_wait; /* on a stream; 0: tp_run_kernel */
     double task_seconds; /* of a launch, which has one task for each thread */
     operands data;
@@ -31,8 +44,8 @@ static inline void do_task(const workload *work) {
     }
 }
 
-/* The one export of tilepool_side.c. It makes the device; the result is NULL if it refuses. */
-typedef runner *tilepool_opener(const workload *work, tilepool_setup setup, int threads);
+/* The one export of tilepool.c. It makes the device; the result is NULL if it refuses. */
+typedef runner *tilepool_opener(const workload *work, tp_compile_options options, int threads);
 
 /* The work's memory traffic with no arithmetic. Which variant is fastest depends on the caches. */
 enum { FLOOR_VARIANTS = 5 };

@@ -1,0 +1,151 @@
+/* Every call of tilepool that is timed. This file is linked twice, as the checkout's module and as
+ * the release's, so both libraries run the same code around them. */
+#include "tools/benchmark/workload.h"
+
+#include <string.h>
+
+typedef struct {
+    runner base;
+    tp_plan *plan;
+    tp_binding bindings[MAX_INPUTS + MAX_OUTPUTS];
+    size_t binding_count;
+} tilepool_runner;
+
+void tilepool_require(tp_status status) {
+    if (status != TP_OK) errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
+}
+
+static tp_binding binding(tp_value value, const buffer *memory) {
+    return (tp_binding){value, memory->data, .bytes = memory->bytes};
+}
+
+static void run(runner *base) {
+    tilepool_runner *self = (tilepool_runner *)base;
+    tilepool_require(tp_run(self->plan, self->bindings, self->binding_count));
+}
+
+static void destroy(runner *base) {
+    tp_plan_destroy(((tilepool_runner *)base)->plan);
+    free(base);
+}
+
+/* Destroys the graph. */
+static runner *compile_model(const tilepool_setup *setup, const model *source,
+                             const operands *data) {
+    tilepool_runner *self = allocate(1, sizeof *self);
+    self->base = (runner){.run = run, .destroy = destroy};
+    for (int i = 0; i < data->input_count; i++)
+        self->bindings[self->binding_count++] = binding(source->inputs[i], &data->inputs[i]);
+    for (int i = 0; i < data->output_count; i++)
+        self->bindings[self->binding_count++] = binding(source->outputs[i], &data->outputs[i]);
+    tp_status status = tp_compile(setup->device, source->graph, &setup->options, &self->plan);
+    tp_graph_destroy(source->graph);
+    if (status == TP_UNSUPPORTED) {
+        free(self);
+        return NULL;
+    }
+    tilepool_require(status);
+    return &self->base;
+}
+
+/* As in oneDNN, the chain runs in f32 and rounds once, at the output. */
+static tp_value add_forward(tp_graph *graph, const problem *job, const tp_value *inputs) {
+    tp_pooling pooling = job->pooling;
+    if (job->post_op_count) pooling.type = TP_F32;
+    tp_value value = tp_pool(graph, *inputs++, &pooling);
+    for (int i = 0; i < job->post_op_count; i++) {
+        const post_op *op = &job->post_ops[i];
+        value = op->kind == ELTWISE ? tp_eltwise(graph, value, op->eltwise, op->alpha, op->beta)
+                                    : tp_binary(graph, value, *inputs++, op->binary);
+    }
+    return value;
+}
+
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data) {
+    model source = {0};
+    tilepool_require(tp_graph_create(&source.graph));
+    tp_graph *graph = source.graph;
+    tp_value *in = source.inputs, *out = source.outputs;
+    for (int i = 0; i < data->input_count; i++) in[i] = tp_input(graph, &data->inputs[i].tensor);
+
+    if (job->direction == FORWARD)
+        out[0] = add_forward(graph, job, in);
+    else if (job->direction == TRAINING)
+        out[0] = tp_pool_with_indices(graph, in[0], &job->pooling, TP_INDEX_WINDOW, &out[1]);
+    else
+        out[0] = tp_pool_backward(graph, in[0], in[1], TP_INDEX_WINDOW, &job->src, &job->pooling);
+
+    for (int i = 0; i < data->output_count; i++)
+        out[i] = tp_output(graph, out[i], &data->outputs[i].tensor);
+    return compile_model(setup, &source, data);
+}
+
+/* A runner that compiles or launches. */
+typedef struct {
+    runner base;
+    const workload *work;
+    tilepool_setup setup;
+    tp_kernel kernel;
+    tp_stream *stream;
+} repeater;
+
+model named_model(const char *name, tp_layout layout) {
+    model source = {.layout = layout};
+    tilepool_require(tp_graph_create(&source.graph));
+    for (int i = 0; i < NAMED_GRAPHS; i++)
+        if (strcmp(named_graphs[i].name, name) == 0) named_graphs[i].add_nodes(&source);
+    return source;
+}
+
+static runner *open_plan(const workload *work, const tilepool_setup *setup) {
+    if (work->kind == LAYER) return tilepool_open(setup, &work->job, &work->data);
+    model source = named_model(work->graph, work->job.src.layout);
+    return compile_model(setup, &source, &work->data);
+}
+
+static void compile(runner *base) {
+    const repeater *self = (repeater *)base;
+    runner *made = open_plan(self->work, &self->setup);
+    if (!made) errx(EXIT_FAILURE, "tilepool: %s", tp_last_error());
+    made->destroy(made);
+}
+
+static int run_tile(void *context, const tp_tile *tile) {
+    (void)tile;
+    do_task(context);
+    return 0;
+}
+
+static void launch(runner *base) {
+    const repeater *self = (repeater *)base;
+    const int batch = self->work->launches_a_wait;
+    for (int i = 1; i <= LAUNCHES_PER_RUN; i++) {
+        tilepool_require(batch ? tp_launch_kernel(self->stream, &self->kernel)
+                               : tp_run_kernel(self->setup.device, &self->kernel));
+        if (batch && i % batch == 0) tilepool_require(tp_stream_wait(self->stream));
+    }
+}
+
+static void destroy_repeater(runner *base) {
+    tp_stream_destroy(((repeater *)base)->stream);
+    free(base);
+}
+
+TP_API tilepool_opener open_tilepool_side;
+runner *open_tilepool_side(const workload *work, tp_compile_options options, int threads) {
+    static tp_device *devices[2]; /* with all threads, and with one */
+    tp_device **device = &devices[threads == 1];
+    if (!*device)
+        tilepool_require(tp_device_create(&(tp_device_options){.threads = threads}, device));
+    const tilepool_setup setup = {*device, options};
+    if (work->kind != LAUNCH && !work->is_compiling) return open_plan(work, &setup);
+
+    repeater *self = allocate(1, sizeof *self);
+    *self = (repeater){
+        {work->is_compiling ? compile : launch, .destroy = destroy_repeater},
+        work,
+        setup,
+        .kernel = {.run_tile = run_tile, .context = (void *)work, .rank = 1, .dims = {threads}}};
+    if (work->launches_a_wait) tilepool_require(tp_stream_create(setup.device, &self->stream));
+    return &self->base;
+}
