@@ -333,10 +333,11 @@ runner *onednn_open(const problem *job, const operands *data, tp_layout layout) 
     /* A network keeps its indices to itself, in any layout, so their reorders are not timed. */
     bool is_backward = job->direction == BACKWARD;
     bool has_indices = job->direction != FORWARD && job->pooling.kind == TP_POOL_MAX;
-    buffer given = is_backward ? data->inputs[1] : data->outputs[1];
-    buffer indices = has_indices ? chain_staged(self, given) : (buffer){0};
-    if (chain_owns(indices) && is_backward) chain_reorder(self, indices, given, AT_WAKE);
-    if (chain_owns(indices) && !is_backward) chain_reorder(self, given, indices, AT_COLLECT);
+    buffer indices = {0}, given = is_backward ? data->inputs[1] : data->outputs[1];
+    if (has_indices) indices = chain_staged(self, given);
+    if (has_indices && chain_owns(indices))
+        chain_reorder(self, is_backward ? indices : given, is_backward ? given : indices,
+                      is_backward ? AT_WAKE : AT_COLLECT);
 
     chain_pool(self, job->direction, chain_output(self, 0), inputs[0],
                has_indices ? &indices : NULL, &job->pooling, then);

@@ -51,8 +51,9 @@ bool oracle_record(oracle *self, runner *reference, operands *data) {
     reference->destroy(reference);
     self->results = (operands){.output_count = data->output_count};
     for (int i = 0; i < data->output_count; i++) {
-        self->results.outputs[i] = buffer_create(&data->outputs[i].tensor);
-        memcpy(self->results.outputs[i].data, data->outputs[i].data, data->outputs[i].bytes);
+        buffer copy = buffer_create(&data->outputs[i].tensor);
+        memcpy(copy.data, data->outputs[i].data, copy.bytes);
+        self->results.outputs[i] = copy;
     }
     return true;
 }

@@ -13,6 +13,7 @@ import torch
 from cells import Cell, Layer
 from timer import Entrant, Timer
 
+OPS: Any = torch._C._nn  # its stubs lack the `out` arguments
 OPENMP = ctypes.CDLL("libomp.so")
 USUAL_SPIN_MS = OPENMP.kmp_get_blocktime()
 
@@ -49,7 +50,7 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     if not layer or not has_op(layer):
         return []
     torch.set_num_threads(len(timer.cpus))
-    data, ops = peers.operands(timer), torch._C._nn
+    data = peers.operands(timer)
     x, y = tensor(data.inputs[0]), tensor(data.outputs[0])
     row, axes, is_backward = len(layer.dims) == 3, x.dim() - 2, layer.direction == "bwd"
     window = [[1] * row + layer.kernel, [1] * row + layer.stride, [0] * row + layer.pad]
@@ -66,11 +67,11 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
         pool = partial(backward, x, torch.empty_like(y), *window, *rest, grad_input=out)
     else:
         outputs = (out, indices) if layer.kind == "max" else out
-        pool = partial(getattr(ops, name), x, *window, *rest, out=outputs)
+        pool = partial(getattr(OPS, name), x, *window, *rest, out=outputs)
     runs: dict[str, peers.Run] = {name: pool if out is y else lambda: y.copy_(pool())}
     if layer.direction == "fwd" and "f" in layer.type:
         if layer.kind == "max" and row and layer.layout == "ncsp":
-            line = [layer.kernel, layer.stride, layer.pad, layer.dilation]
+            line = layer.kernel, layer.stride, layer.pad, layer.dilation
             runs["max_pool1d"] = partial(torch.max_pool1d, x.squeeze(2), *line)
         if layer.kind != "max" and layer.kernel == layer.dims[2:] and not any(layer.pad):
             runs["mean"] = partial(torch.mean, x, list(range(2, x.dim())), True, out=y)
@@ -83,7 +84,7 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
             data.outputs[1][...] = peers.window_indices(layer, flat)
 
     one = torch.ones(1, 1, 1, 1)
-    call = peers.median_time(partial(ops.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
+    call = peers.median_time(partial(OPS.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
     return [
         peers.entrant(("pytorch", op), timer, data, partial(awake, run), partial(collect, op), call)
         for op, run in runs.items()
