@@ -4,13 +4,14 @@
 #include "src/base/status.h"
 #include "src/plan/boxes.h"
 #include "src/plan/query.h"
+#include "src/sched/buffer.h"
 
 typedef struct {
     const tp_plan *plan;
     int port;
-} followed;
+} plan_port;
 
-/* The element of a tensor at that many bytes from its first. False if none lies there. */
+/* Finds the element that lies `offset` bytes from a tensor's first. False if none lies there. */
 static bool element_at(const tpi_tensor *tensor, int64_t offset, int64_t at[TPI_AXES]) {
     bool is_done[TPI_AXES] = {false};
     for (int turn = 0; turn < TPI_AXES && offset >= 0; turn++) {
@@ -32,7 +33,7 @@ static bool element_at(const tpi_tensor *tensor, int64_t offset, int64_t at[TPI_
 
 /* The first stage that touches the byte decides. */
 static double share_at(const void *context, size_t offset) {
-    const followed *self = context;
+    const plan_port *self = context;
     const tp_plan *plan = self->plan;
     for (const tpi_stage *stage = plan->stages; stage != plan->stages + plan->stage_count;
          stage++) {
@@ -56,7 +57,7 @@ static tp_status create_with_tiles(tp_device *device, tp_buffer_options options,
         return TPI_INVALID("options.plan is NULL, but TP_PLACE_WITH_TILES needs one");
     if (options.plan->device != device)
         return TPI_INVALID("options.plan belongs to another device");
-    const followed port = {options.plan, tpi_plan_port(options.plan, options.value)};
+    const plan_port port = {options.plan, tpi_plan_port(options.plan, options.value)};
     if (port.port == TPI_NONE)
         return TPI_INVALID("options.value is no input or output of the plan's graph");
     const int64_t needed = options.plan->ports[port.port].bytes;

@@ -1,3 +1,4 @@
+/* A device joins a scheduler to the CPU that plans are compiled for. */
 #ifndef TILEPOOL_PLAN_DEVICE_H
 #define TILEPOOL_PLAN_DEVICE_H
 
@@ -15,7 +16,7 @@ struct tp_device {
     tpi_target target; /* the best that the CPU and the environment allow */
     tp_device_info info;
     tpi_run_pool *run_pool; /* NULL while it has no plan */
-    atomic_long refcount;   /* its creator and its plans; tp_device_destroy lets go for either */
+    atomic_long refcount;   /* its creator and its plans; tp_device_destroy releases one */
 };
 
 #endif

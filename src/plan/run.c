@@ -6,8 +6,9 @@
 #include "src/base/status.h"
 #include "src/plan/query.h"
 #include "src/plan/run_pool.h"
+#include "src/sched/stream.h"
 
-/* A run with no arena and at most this many ports keeps its context on the stack. */
+/* A run with no arena and at most this many ports keeps its state on the stack. */
 enum { STACK_PORTS = 16 };
 
 /* Marks a port that has no binding yet: NULL is the address of an empty tensor. */

@@ -1,5 +1,6 @@
-/* Run contexts: what one run needs beside its plan. All plans of a device share one pool of them,
- * so memory follows the runs in flight, however many plans there are. */
+/* What one run needs beside its plan: a table of addresses, and an arena. All plans of a device
+ * share one pool of these, so memory follows the runs in flight, however many plans there are. The
+ * pool's lock is its device's own. */
 #ifndef TILEPOOL_PLAN_RUN_POOL_H
 #define TILEPOOL_PLAN_RUN_POOL_H
 

@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "src/base/alloc.h"
 #include "src/base/status.h"
-#include "src/sched/groups.h"
 #include "src/sched/pages.h"
-#include "src/sched/state.h"
 
 typedef struct {
     char *data; /* NULL if there is no block */
@@ -21,10 +20,8 @@ struct tpi_arena {
     int64_t users;           /* the runs that have reserved it, and have not ended */
 };
 
-/* The heap's pages may already lie on any node. */
-static bool has_own_pages(const tpi_arena_pool *pool) {
-    return pool->scheduler->topology.node_count > 1;
-}
+/* With several nodes an arena is mapped, since the heap's pages may already lie on any of them. */
+static bool has_own_pages(const tpi_arena_pool *pool) { return pool->topology->node_count > 1; }
 
 static void free_block(const tpi_arena_pool *pool, block *old) {
     if (!has_own_pages(pool)) {
@@ -57,7 +54,8 @@ static bool resize(const tpi_arena_pool *pool, tpi_arena *arena, size_t bytes) {
     return true;
 }
 
-/* The smallest that is large enough is best. If none is, the largest has the least to grow. */
+/* The smallest arena that is large enough is best. If none is, the largest has the least to grow.
+ */
 static bool fits_better(size_t candidate, size_t best, size_t needed) {
     return best < needed ? candidate > best : candidate >= needed && candidate < best;
 }
@@ -92,7 +90,7 @@ tpi_arena *tpi_arena_take(tpi_arena_pool *pool, const tp_stream *stream, size_t 
  * Placing the pages anew at every change of plan would cost more than remote reads do. */
 static void share(const tpi_topology *topology, block *shared) {
     shared->is_shared = true;
-    if (tpi_groups_interleave(topology, shared->data, shared->bytes))
+    if (tpi_topology_interleave(topology, shared->data, shared->bytes))
         tpi_pages_discard(shared->data, shared->bytes);
 }
 
@@ -101,7 +99,7 @@ char *tpi_arena_begin(const tpi_arena_pool *pool, tpi_arena *arena, const tp_pla
     block *current = &arena->current;
     if (!current->first_plan) current->first_plan = plan;
     if (has_own_pages(pool) && current->first_plan != plan && !current->is_shared)
-        share(&pool->scheduler->topology, current);
+        share(pool->topology, current);
     return current->data;
 }
 

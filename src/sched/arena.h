@@ -1,19 +1,19 @@
-/* An arena holds the values that one run passes from stage to stage. All plans of a device share
- * one pool of arenas, which has as many as were ever in flight at once.
+/* An arena holds the values that one run passes from one grid to the next. All plans of a device
+ * share one pool of arenas, which has as many as were ever in flight at once.
  *
  * The launches of a stream run in turn, so they share an arena however many are queued. A launch
  * may therefore resize an arena that is in use: the new block waits for the next run to begin.
  *
- * The scheduler's inner lock is held in every call. */
+ * The pool has no lock: its owner serializes the calls. */
 #ifndef TILEPOOL_SCHED_ARENA_H
 #define TILEPOOL_SCHED_ARENA_H
 
-#include "src/sched/scheduler.h"
+#include "src/sched/topology.h"
 
 typedef struct tpi_arena tpi_arena;
 
 typedef struct {
-    const tpi_scheduler *scheduler;
+    const tpi_topology *topology;
     tpi_arena *first;
 } tpi_arena_pool;
 

@@ -1,19 +1,19 @@
 #include "src/sched/buffer.h"
 
-#include "src/sched/groups.h"
+#include "src/base/alloc.h"
+#include "src/base/status.h"
+#include "src/sched/job.h"
 #include "src/sched/pages.h"
 #include "src/sched/queue.h"
-#include "src/sched/state.h"
 
 enum {
-    MOST_RUNS = 4096 /* each is a mapping, of which a process may have some 65,000 */
+    MAX_PIECES = 4096 /* each is a mapping, of which a process may have some 65,000 */
 };
 
 struct tp_buffer {
     tpi_scheduler *scheduler;
     tp_buffer_info info;
-    uint64_t retired_at; /* the serial of the first command that cannot use it */
-    STAILQ_ENTRY(tp_buffer) in_retired;
+    tpi_deferred_free deferred;
 };
 
 static tp_status check_options(const tpi_topology *topology, const tp_buffer_options *options) {
@@ -29,27 +29,27 @@ static tp_status check_options(const tpi_topology *topology, const tp_buffer_opt
 }
 
 /* Bytes that no tile works on go with those before them. */
-static int group_at(const tpi_topology *topology, const tpi_tile_map *tiles, size_t offset,
-                    int before) {
+static int domain_at(const tpi_topology *topology, const tpi_tile_map *tiles, size_t offset,
+                     int before) {
     const double share = tiles->share_at(tiles->context, offset);
-    return share < 0 ? before : tpi_group_at_share(topology, share);
+    return share < 0 ? before : tpi_domain_at_share(topology, share);
 }
 
 static bool follow_tiles(const tpi_topology *topology, const tpi_tile_map *tiles,
                          const tp_buffer_info *buffer) {
-    const size_t page = tpi_page_bytes(), step = (buffer->bytes / page / MOST_RUNS + 1) * page;
+    const size_t page = tpi_page_bytes(), step = (buffer->bytes / page / MAX_PIECES + 1) * page;
     bool accepted = true;
     size_t begin = 0;
-    int group = group_at(topology, tiles, step / 2, 0);
+    int domain = domain_at(topology, tiles, step / 2, 0);
     for (size_t end = step; accepted && begin < buffer->bytes; end += step) {
         const bool is_last = end >= buffer->bytes;
-        const int next = is_last ? -1 : group_at(topology, tiles, end + step / 2, group);
-        if (next == group) continue;
+        const int next = is_last ? -1 : domain_at(topology, tiles, end + step / 2, domain);
+        if (next == domain) continue;
         accepted =
             tpi_pages_prefer((char *)buffer->data + begin, (is_last ? buffer->bytes : end) - begin,
-                             topology->groups[group].memory);
+                             topology->domains[domain].memory);
         begin = end;
-        group = next;
+        domain = next;
     }
     if (!accepted) tpi_pages_unplace(buffer->data, buffer->bytes);
     return accepted;
@@ -60,7 +60,7 @@ static bool place(const tpi_topology *topology, const tp_buffer_options *options
     if (options->placement == TP_PLACE_FIRST_TOUCH) return true;
     if (!hwloc_topology_is_thissystem(topology->machine)) return false;
     if (options->placement == TP_PLACE_INTERLEAVED)
-        return tpi_groups_interleave(topology, buffer->data, buffer->bytes);
+        return tpi_topology_interleave(topology, buffer->data, buffer->bytes);
     if (options->placement == TP_PLACE_WITH_TILES) return follow_tiles(topology, tiles, buffer);
     return tpi_pages_prefer(buffer->data, buffer->bytes, options->node);
 }
@@ -80,38 +80,34 @@ static tp_status map(const tpi_topology *topology, const tp_buffer_options *opti
 tp_status tpi_buffer_create(tpi_scheduler *scheduler, const tp_buffer_options *options,
                             const tpi_tile_map *tiles, tp_buffer **buffer) {
     *buffer = NULL;
-    TPI_TRY(check_options(&scheduler->topology, options));
+    const tpi_topology *topology = tpi_scheduler_topology(scheduler);
+    TPI_TRY(check_options(topology, options));
     tp_buffer *made = tpi_alloc(1, sizeof *made);
     if (!made) return TP_OUT_OF_MEMORY;
-    const tp_status status = map(&scheduler->topology, options, tiles, &made->info);
+    const tp_status status = map(topology, options, tiles, &made->info);
     if (status != TP_OK) {
         tpi_free(made);
         return status;
     }
-    made->scheduler = tpi_scheduler_hold(scheduler);
-    scheduler->buffers_made++;
+    made->scheduler = tpi_scheduler_retain(scheduler);
+    /* It may have the address of an older buffer that lay on other nodes. */
+    tpi_runner_forget_placements(tpi_scheduler_runner(scheduler));
     *buffer = made;
     return TP_OK;
 }
 
-void tpi_buffers_free_retired(tpi_scheduler *scheduler, uint64_t oldest_serial) {
-    tp_buffer *buffer = NULL;
-    while ((buffer = STAILQ_FIRST(&scheduler->retired)) && buffer->retired_at <= oldest_serial) {
-        STAILQ_REMOVE_HEAD(&scheduler->retired, in_retired);
-        if (buffer->info.data) tpi_pages_unmap(buffer->info.data, buffer->info.bytes);
-        tpi_free(buffer);
-    }
+static void free_buffer(void *object) {
+    tp_buffer *buffer = object;
+    if (buffer->info.data) tpi_pages_unmap(buffer->info.data, buffer->info.bytes);
+    tpi_free(buffer);
 }
 
-/* The streams whose work it waits for hold the scheduler meanwhile. */
+/* While queued work delays the free, that work's streams keep the scheduler alive. */
 void tp_buffer_destroy(tp_buffer *buffer) {
     if (!buffer) return;
     tpi_scheduler *scheduler = buffer->scheduler;
-    tpi_lock(scheduler);
-    buffer->retired_at = scheduler->commands;
-    STAILQ_INSERT_TAIL(&scheduler->retired, buffer, in_retired);
-    tpi_queues_free_buffers(scheduler, NULL);
-    tpi_unlock(scheduler);
+    buffer->deferred = (tpi_deferred_free){.free_object = free_buffer, .object = buffer};
+    tpi_dispatcher_defer(tpi_scheduler_dispatcher(scheduler), &buffer->deferred);
     tpi_scheduler_release(scheduler);
 }
 

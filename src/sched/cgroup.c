@@ -8,7 +8,7 @@
 
 /* Its strings point into a line of mountinfo. */
 typedef struct {
-    char *group; /* the group that shows at the mount point */
+    char *cgroup; /* the cgroup that shows at the mount point */
     char *point;
     bool v2;
 } cgroup_mount;
@@ -34,7 +34,7 @@ static long long read_number(const char *folder, const char *name, bool second) 
     return text ? strtoll(text, NULL, 10) : 0;
 }
 
-static int cores_of_group(const char *folder, bool v2) {
+static int cores_of_cgroup(const char *folder, bool v2) {
     long long quota = read_number(folder, v2 ? "cpu.max" : "cpu.cfs_quota_us", false);
     if (quota <= 0) return INT_MAX;
     long long period = read_number(folder, v2 ? "cpu.max" : "cpu.cfs_period_us", v2);
@@ -71,11 +71,11 @@ static bool parse_mount(char *line, cgroup_mount *mount) {
     if (!tail) return false;
     *tail = '\0';
     tail += strlen(" - ");
-    for (int column = 0; column < 4; column++) mount->group = strsep(&line, " ");
+    for (int column = 0; column < 4; column++) mount->cgroup = strsep(&line, " ");
     mount->point = strsep(&line, " ");
     const char *type = strsep(&tail, " ");
     if (!mount->point || !tail) return false;
-    unescape(mount->group);
+    unescape(mount->cgroup);
     unescape(mount->point);
     mount->v2 = strcmp(type, "cgroup2") == 0;
     /* The options come after the source, which may be empty. */
@@ -83,20 +83,20 @@ static bool parse_mount(char *line, cgroup_mount *mount) {
     return mount->v2 || (strcmp(type, "cgroup") == 0 && options && lists_cpu(options + 1));
 }
 
-/* The process's group, or NULL if it has none of this version. It points into *line, which the
+/* The process's cgroup, or NULL if it has none of this version. It points into *line, which the
  * caller frees. */
-static const char *find_group(const char *root, bool v2, char **line) {
+static const char *find_cgroup(const char *root, bool v2, char **line) {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file) return NULL;
-    const char *group = NULL;
-    for (size_t capacity = 0; !group && getline(line, &capacity, file) > 0;) {
+    const char *cgroup = NULL;
+    for (size_t capacity = 0; !cgroup && getline(line, &capacity, file) > 0;) {
         char *rest = *line;
         (void)strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
-        if (rest && (v2 ? !*controllers : lists_cpu(controllers))) group = strsep(&rest, "\n");
+        if (rest && (v2 ? !*controllers : lists_cpu(controllers))) cgroup = strsep(&rest, "\n");
     }
     (void)fclose(file);
-    return group;
+    return cgroup;
 }
 
 /* What follows `top` in a path; NULL unless the path is `top` or lies under it. */
@@ -106,18 +106,18 @@ static const char *path_below(const char *path, const char *top) {
     return path[length] == '/' || path[length] == '\0' ? path + length : NULL;
 }
 
-static int cores_up_to_mount(const char *root, const cgroup_mount *mount, const char *group) {
-    const char *below = path_below(group, mount->group);
-    /* A group outside the process's cgroup namespace starts with two dots. */
+static int cores_up_to_mount(const char *root, const cgroup_mount *mount, const char *cgroup) {
+    const char *below = path_below(cgroup, mount->cgroup);
+    /* A cgroup outside the process's cgroup namespace starts with two dots. */
     if (!below || path_below(below, "/..")) return INT_MAX;
 
     char *folder = NULL;
     if (asprintf(&folder, "%s%s%s", root, mount->point, below) < 0) return INT_MAX;
     char *below_mount = folder + strlen(root) + strlen(mount->point);
-    int cores = cores_of_group(folder, mount->v2);
+    int cores = cores_of_cgroup(folder, mount->v2);
     for (char *slash = strrchr(below_mount, '/'); slash; slash = strrchr(below_mount, '/')) {
         *slash = '\0';
-        cores = smaller(cores, cores_of_group(folder, mount->v2));
+        cores = smaller(cores, cores_of_cgroup(folder, mount->v2));
     }
     free(folder);
     return cores;
@@ -125,8 +125,8 @@ static int cores_up_to_mount(const char *root, const cgroup_mount *mount, const 
 
 static int cores_under_mount(const char *root, const cgroup_mount *mount) {
     char *line = NULL;
-    const char *group = find_group(root, mount->v2, &line);
-    const int cores = group ? cores_up_to_mount(root, mount, group) : INT_MAX;
+    const char *cgroup = find_cgroup(root, mount->v2, &line);
+    const int cores = cgroup ? cores_up_to_mount(root, mount, cgroup) : INT_MAX;
     free(line);
     return cores;
 }

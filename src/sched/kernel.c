@@ -51,7 +51,7 @@ tp_status tpi_kernel_import(const tp_kernel *given, tpi_kernel *kernel) {
     return import_name(given->name, kernel);
 }
 
-/* For an index that starts zeroed. */
+/* `index` must start zeroed. */
 static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_MAX_GRID_RANK]) {
     uint32_t rest = (uint32_t)tile;
     for (int axis = kernel->rank - 1; axis > 0; axis--) {
@@ -61,11 +61,11 @@ static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_
     index[0] = rest;
 }
 
-static void run_tile(const void *stage, void *context, int64_t number, const tpi_tile_env *site) {
-    const tpi_kernel *kernel = stage;
+static void run_tile(const void *data, void *context, int64_t number, const tpi_tile_env *env) {
+    const tpi_kernel *kernel = data;
     tpi_kernel_run *run = context;
     if (atomic_load_explicit(&run->error, memory_order_relaxed) != 0) return;
-    tp_tile tile = {.scratch = site->scratch, .worker = site->seat, .home = site->home};
+    tp_tile tile = {.scratch = env->scratch, .worker = env->thread_id, .home = env->home};
     find_index(kernel, number, tile.index);
     int none = 0;
     const int error = kernel->run_tile(kernel->context, &tile);
@@ -73,17 +73,17 @@ static void run_tile(const void *stage, void *context, int64_t number, const tpi
         run->failed_tile = number;
 }
 
-static const void *tile_address(const void *stage, void *context, int64_t number) {
+static const void *tile_address(const void *data, void *context, int64_t number) {
     (void)context;
-    const tpi_kernel *kernel = stage;
+    const tpi_kernel *kernel = data;
     int64_t index[TP_MAX_GRID_RANK] = {0};
     find_index(kernel, number, index);
     return kernel->tile_address(kernel->context, index);
 }
 
-static void put_name(const void *stage, void *context, tpi_text *name) {
+static void put_name(const void *data, void *context, tpi_text *name) {
     (void)context;
-    const tpi_kernel *kernel = stage;
+    const tpi_kernel *kernel = data;
     tpi_text_put(name, "%s", kernel->name[0] ? kernel->name : "kernel");
 }
 
@@ -107,18 +107,10 @@ tp_status tpi_kernel_outcome(const tpi_kernel_run *run) {
     const tpi_kernel *kernel = &run->kernel;
     int64_t index[TP_MAX_GRID_RANK] = {0};
     find_index(kernel, run->failed_tile, index);
-    char place[TPI_NAME_BYTES];
-    tpi_text text = {place, sizeof place, 0};
+    char where[TPI_NAME_BYTES];
+    tpi_text text = {where, sizeof where, 0};
     for (int axis = 0; axis < kernel->rank; axis++)
         tpi_text_put(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
-    return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", place,
+    return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", where,
                     kernel->name[0] ? "the kernel " : "a kernel", kernel->name, run->error);
-}
-
-tp_status tpi_scheduler_run_kernel(tpi_scheduler *scheduler, const tp_kernel *kernel) {
-    tpi_kernel_run run;
-    TPI_TRY(tpi_kernel_import(kernel, &run.kernel));
-    const tpi_job job = tpi_kernel_job(&run);
-    TPI_TRY(tpi_scheduler_run(scheduler, &job));
-    return tpi_kernel_outcome(&run);
 }

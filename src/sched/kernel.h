@@ -2,9 +2,11 @@
 #ifndef TILEPOOL_SCHED_KERNEL_H
 #define TILEPOOL_SCHED_KERNEL_H
 
-#include "src/sched/trace.h"
+#include <stdatomic.h>
 
-/* Checked, and with its own copy of the name. */
+#include "src/sched/work.h"
+
+/* A tp_kernel that has been checked, with its own copy of the name. */
 typedef struct {
     int (*run_tile)(void *context, const tp_tile *tile);
     void *context;
@@ -26,10 +28,10 @@ typedef struct {
     tpi_grid grid;
 } tpi_kernel_run;
 
-/* The job of a run whose kernel is filled in. */
+/* Makes the job of a run whose kernel is filled in. */
 tpi_job tpi_kernel_job(tpi_kernel_run *run);
 
-/* Once the job has ended. */
+/* Reports the first tile that failed, once the job has ended. */
 tp_status tpi_kernel_outcome(const tpi_kernel_run *run);
 
 #endif

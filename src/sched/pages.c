@@ -7,7 +7,7 @@
 #include "src/base/status.h"
 
 /* The kernel reads and writes one bit fewer than it is told. */
-enum { MOST_NODES = TPI_NODE_WORDS * TPI_WORD_BITS, MASK_BITS = MOST_NODES + 1 };
+enum { MAX_NODES = TPI_NODE_WORDS * TPI_WORD_BITS, MASK_BITS = MAX_NODES + 1 };
 
 size_t tpi_page_bytes(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
@@ -36,7 +36,7 @@ void tpi_pages_discard(void *pages, size_t bytes) { (void)madvise(pages, bytes, 
 static bool set_policy(void *pages, size_t bytes, int policy, const int *nodes, int count) {
     unsigned long mask[TPI_NODE_WORDS] = {0};
     for (int i = 0; i < count; i++) {
-        if (nodes[i] < 0 || nodes[i] >= MOST_NODES) return false;
+        if (nodes[i] < 0 || nodes[i] >= MAX_NODES) return false;
         mask[nodes[i] / TPI_WORD_BITS] |= 1UL << nodes[i] % TPI_WORD_BITS;
     }
     return mbind(pages, bytes, policy, mask, MASK_BITS, 0) == 0;

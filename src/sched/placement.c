@@ -3,30 +3,30 @@
 #include <string.h>
 
 #include "src/base/alloc.h"
-#include "src/sched/groups.h"
 #include "src/sched/pages.h"
 #include "src/sched/wait.h"
 
 enum {
     ENTRIES = 64,
-    MOST_TILES = 1 << 30,     /* so that positions fit where tiles do */
+    MAX_TILES = 1 << 30,      /* so that positions fit where tiles do */
     LIFETIME_NS = 1000000000, /* pages migrate, and the host's allocator reuses addresses */
-    EARLY_LOOKS = 2,          /* at pages that did not exist yet, which a run may have written */
+    MAX_RETRIES = 2, /* for pages that did not exist yet, since a run may have written them */
     BATCH = 128
 };
 
-/* Grids that agree in these work on the same memory. If not, only speed suffers. */
+/* Grids with equal keys are taken to work on the same memory. If they do not, only speed suffers.
+ */
 typedef struct {
     int64_t tiles;
     const void *first, *middle, *last;
-    uint64_t epoch;
+    uint64_t generation;
 } key;
 
 typedef struct {
     key key;
     uint64_t last_use;
     int64_t expires_ns; /* 0 until the first look */
-    int early_looks;
+    int retries;
 } entry;
 
 struct tpi_placement_cache {
@@ -50,10 +50,10 @@ typedef struct {
     int shift, chunks;
     bool has_homes; /* from an earlier look at the same memory */
     bool found_holes;
-    uint8_t homes[TPI_MOST_SAMPLES];
-} survey;
+    uint8_t homes[TPI_MAX_SAMPLES];
+} sampler;
 
-static int64_t middle_tile(const survey *self, int chunk) {
+static int64_t middle_tile(const sampler *self, int chunk) {
     const int64_t middle = ((int64_t)chunk << self->shift) + (1 << self->shift) / 2;
     return middle < self->grid->tiles ? middle : self->grid->tiles - 1;
 }
@@ -61,7 +61,7 @@ static int64_t middle_tile(const survey *self, int chunk) {
 /* A tile with no page yet gets the home of an even split, whose first touch then puts it there. One
  * that had a home keeps it: the kernel's balancer hides pages for a while, to see who wants them.
  */
-static void sample(survey *self, int first, int count) {
+static void sample(sampler *self, int first, int count) {
     const tpi_grid *grid = self->grid;
     const void *addresses[BATCH];
     int nodes[BATCH];
@@ -73,25 +73,25 @@ static void sample(survey *self, int first, int count) {
         const int node = answered ? nodes[i] : TP_NO_NUMA_NODE;
         self->found_holes |= answered && node < 0;
         if (node < 0 && self->has_homes) continue;
-        self->homes[first + i] = (uint8_t)tpi_group_for_page(
-            self->topology, node, tpi_group_at_share(self->topology, share));
+        self->homes[first + i] = (uint8_t)tpi_domain_for_page(
+            self->topology, node, tpi_domain_at_share(self->topology, share));
     }
 }
 
-static void recall_homes(survey *self, const tpi_placement *placement) {
-    for (int group = 0, at = 0; group < self->topology->group_count; group++) {
-        for (; at < placement->ends[group]; at++)
-            self->homes[placement->order[at]] = (uint8_t)group;
+static void recall_homes(sampler *self, const tpi_placement *placement) {
+    for (int domain = 0, at = 0; domain < self->topology->domain_count; domain++) {
+        for (; at < placement->ends[domain]; at++)
+            self->homes[placement->order[at]] = (uint8_t)domain;
     }
     self->has_homes = true;
 }
 
-static void sort_by_home(const survey *self, tpi_placement *placement) {
+static void sort_by_home(const sampler *self, tpi_placement *placement) {
     uint16_t *next = memset(placement->ends, 0, sizeof placement->ends);
     for (int chunk = 0; chunk < self->chunks; chunk++) next[self->homes[chunk]]++;
-    for (int group = 0, begin = 0; group < self->topology->group_count; group++) {
-        const int count = next[group];
-        next[group] = (uint16_t)begin;
+    for (int domain = 0, begin = 0; domain < self->topology->domain_count; domain++) {
+        const int count = next[domain];
+        next[domain] = (uint16_t)begin;
         begin += count;
     }
     for (int chunk = 0; chunk < self->chunks; chunk++)
@@ -100,11 +100,11 @@ static void sort_by_home(const survey *self, tpi_placement *placement) {
     placement->shift = self->shift;
 }
 
-/* False if some of the pages do not exist yet. */
+/* Returns false if some of the pages do not exist yet. */
 static bool place(const tpi_placement_query *query, bool is_known, tpi_placement *placement) {
     const tpi_grid *grid = query->grid;
-    survey self = {.topology = query->topology, .grid = grid, .context = query->context};
-    while ((grid->tiles - 1) >> self.shift >= TPI_MOST_SAMPLES) self.shift++;
+    sampler self = {.topology = query->topology, .grid = grid, .context = query->context};
+    while ((grid->tiles - 1) >> self.shift >= TPI_MAX_SAMPLES) self.shift++;
     self.chunks = (int)((grid->tiles - 1) >> self.shift) + 1;
     if (is_known) recall_homes(&self, placement);
     for (int first = 0; first < self.chunks; first += BATCH)
@@ -113,7 +113,7 @@ static bool place(const tpi_placement_query *query, bool is_known, tpi_placement
     return !self.found_holes;
 }
 
-/* The key's entry; else the one longest unused, emptied for it. */
+/* Finds the key's entry, or else empties the least recently used one for it. */
 static entry *entry_for(tpi_placement_cache *cache, const key *wanted) {
     entry *oldest = cache->entries;
     for (entry *at = cache->entries; at != cache->entries + ENTRIES; at++) {
@@ -128,12 +128,13 @@ static key key_of(const tpi_placement_query *query) {
     const tpi_grid *grid = query->grid;
     return (key){grid->tiles, grid->tile_address(grid->data, query->context, 0),
                  grid->tile_address(grid->data, query->context, grid->tiles / 2),
-                 grid->tile_address(grid->data, query->context, grid->tiles - 1), query->epoch};
+                 grid->tile_address(grid->data, query->context, grid->tiles - 1),
+                 query->generation};
 }
 
 const tpi_placement *tpi_placement_find(tpi_placement_cache *cache,
                                         const tpi_placement_query *query) {
-    if (!query->grid->tile_address || query->grid->tiles > MOST_TILES) return NULL;
+    if (!query->grid->tile_address || query->grid->tiles > MAX_TILES) return NULL;
     const key wanted = key_of(query);
     entry *found = entry_for(cache, &wanted);
     tpi_placement *placement = &cache->placements[found - cache->entries];
@@ -143,7 +144,7 @@ const tpi_placement *tpi_placement_find(tpi_placement_cache *cache,
     const int64_t now = tpi_now_ns();
     if (now < found->expires_ns || is_in_use) return placement;
     const bool is_whole = place(query, found->expires_ns != 0, placement);
-    found->early_looks = is_whole ? 0 : found->early_looks + 1;
-    found->expires_ns = is_whole || found->early_looks > EARLY_LOOKS ? now + LIFETIME_NS : now;
+    found->retries = is_whole ? 0 : found->retries + 1;
+    found->expires_ns = is_whole || found->retries > MAX_RETRIES ? now + LIFETIME_NS : now;
     return placement;
 }

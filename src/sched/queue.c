@@ -3,235 +3,467 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/sched/buffer.h"
-#include "src/sched/job.h"
-#include "src/sched/state.h"
-
 enum { FIRST_CAPACITY = 64 };
 
-static tpi_command *command_at(const tp_stream *stream, uint64_t number) {
-    return &stream->ring[number & (stream->capacity - 1)];
+typedef SLIST_HEAD(, tpi_queue) queue_list;
+
+/* Makes a failure the calling thread's own, and returns its status. */
+static tp_status raise_failure(const tpi_failure *failure) {
+    return failure->status == TP_OK ? TP_OK : TPI_FAIL(failure->status, "%s", failure->message);
 }
 
-static bool is_idle(const tp_stream *stream) { return stream->ended == stream->queued; }
-static bool has_failed(const tp_stream *stream) { return stream->failures != stream->cleared; }
-
-static void fail(tp_stream *stream, tp_status status, const char *message) {
-    if (status == TP_OK || has_failed(stream)) return;
-    stream->failure.status = status;
-    (void)snprintf(stream->failure.message, sizeof stream->failure.message, "%s", message);
-    stream->failed_at = stream->ended;
-    stream->failures++;
+static tpi_thread_pool *pool_of(const tpi_dispatcher *dispatcher) {
+    return dispatcher->runner->pool;
 }
 
-static void mark_ready(tp_stream *stream) {
-    TAILQ_INSERT_TAIL(&stream->scheduler->ready, stream, in_ready);
-    stream->is_ready = true;
-    stream->scheduler->ready_count++;
+/* ---- Fences ---- */
+
+enum { PENDING, PENDING_WITH_SLEEPERS, SIGNALLED };
+
+/* Fences are pooled, so that a warm record allocates nothing. */
+struct tpi_fence {
+    _Atomic uint32_t state; /* a futex */
+    int refcount;
+    int64_t signalled_ns;
+    tpi_failure failure;
+    queue_list blocked; /* the queues whose oldest command waits for it */
+    tpi_fence *next_spare;
+};
+
+/* The fence has one reference. Returns NULL if there is no memory. */
+static tpi_fence *new_fence(tpi_dispatcher *dispatcher) {
+    tpi_fence *fence =
+        dispatcher->spare_fences ? dispatcher->spare_fences : tpi_alloc(1, sizeof *fence);
+    if (!fence) return NULL;
+    dispatcher->spare_fences = fence->next_spare;
+    fence->state = PENDING;
+    fence->refcount = 1;
+    fence->failure.status = TP_OK;
+    return fence;
 }
 
-static tp_stream *take_ready(tpi_scheduler *scheduler) {
-    tp_stream *stream = TAILQ_FIRST(&scheduler->ready);
-    if (!stream) return NULL;
-    TAILQ_REMOVE(&scheduler->ready, stream, in_ready);
-    stream->is_ready = false;
-    scheduler->ready_count--;
-    return stream;
+static void release_fence(tpi_dispatcher *dispatcher, tpi_fence *fence) {
+    if (!fence || --fence->refcount > 0) return;
+    fence->next_spare = dispatcher->spare_fences;
+    dispatcher->spare_fences = fence;
 }
 
-static void free_stream(tp_stream *stream) {
-    tpi_scheduler *scheduler = stream->scheduler;
-    LIST_REMOVE(stream, in_scheduler);
-    scheduler->stream_count--;
-    tpi_free(stream->ring);
-    tpi_free(stream);
-    /* Any thread here but a worker holds the scheduler too. */
-    if (--scheduler->refcount == 0) scheduler->is_abandoned = true;
+static bool is_signalled(const tpi_fence *fence) { return fence->state == SIGNALLED; }
+
+/* `failure` is NULL if there was none. The queues that were blocked move to `unblocked`. */
+static void signal_fence(tpi_fence *fence, const tpi_failure *failure, queue_list *unblocked) {
+    fence->signalled_ns = tpi_now_ns();
+    if (failure) fence->failure = *failure;
+    if (atomic_exchange(&fence->state, SIGNALLED) == PENDING_WITH_SLEEPERS)
+        tpi_futex_wake(&fence->state, TPI_ANY_WAITER);
+    for (tpi_queue *queue; (queue = SLIST_FIRST(&fence->blocked));) {
+        SLIST_REMOVE_HEAD(&fence->blocked, in_blocked);
+        queue->is_blocked = false;
+        SLIST_INSERT_HEAD(unblocked, queue, in_blocked);
+    }
 }
 
-static uint64_t oldest_serial(const tpi_scheduler *scheduler, const tp_stream *ending) {
-    uint64_t oldest = scheduler->commands;
-    const tp_stream *stream = NULL;
-    LIST_FOREACH(stream, &scheduler->streams, in_scheduler) {
-        const uint64_t number = stream->ended + (stream == ending);
-        if (number < stream->queued && command_at(stream, number)->serial < oldest)
-            oldest = command_at(stream, number)->serial;
+void tpi_fence_release(tpi_dispatcher *dispatcher, tpi_fence *fence) {
+    tpi_lock(&dispatcher->lock);
+    release_fence(dispatcher, fence);
+    tpi_unlock(&dispatcher->lock);
+}
+
+tp_status tpi_fence_wait(tpi_dispatcher *dispatcher, tpi_fence *const *event) {
+    tpi_lock(&dispatcher->lock);
+    tpi_fence *fence = *event;
+    if (fence) fence->refcount++;
+    tpi_unlock(&dispatcher->lock);
+    if (!fence) return TP_OK;
+    tpi_spin spin = {.limit_ns = pool_of(dispatcher)->spin_ns, .yields = true};
+    while (!is_signalled(fence)) {
+        if (tpi_spin_again(&spin)) continue;
+        uint32_t pending = PENDING;
+        (void)atomic_compare_exchange_strong(&fence->state, &pending, PENDING_WITH_SLEEPERS);
+        tpi_futex_wait(&fence->state, PENDING_WITH_SLEEPERS, TPI_ANY_WAITER);
+    }
+    const tp_status status = raise_failure(&fence->failure);
+    tpi_fence_release(dispatcher, fence);
+    return status;
+}
+
+tpi_fence_info tpi_fence_query(tpi_dispatcher *dispatcher, tpi_fence *const *event) {
+    tpi_lock(&dispatcher->lock);
+    const tpi_fence *fence = *event;
+    tpi_fence_info info = {.is_recorded = fence, .is_signalled = fence && is_signalled(fence)};
+    if (info.is_signalled) info.signalled_ns = fence->signalled_ns;
+    tpi_unlock(&dispatcher->lock);
+    return info;
+}
+
+/* ---- Advancing a queue, with the lock held ---- */
+
+static tpi_command *command_at(const tpi_queue *queue, uint64_t number) {
+    return &queue->ring[number & (queue->capacity - 1)];
+}
+
+static bool is_empty(const tpi_queue *queue) { return queue->ended == queue->queued; }
+static bool has_failed(const tpi_queue *queue) { return queue->failures != queue->cleared; }
+
+static void fail(tpi_queue *queue, tp_status status, const char *message) {
+    if (status == TP_OK || has_failed(queue)) return;
+    queue->failure.status = status;
+    (void)snprintf(queue->failure.message, sizeof queue->failure.message, "%s", message);
+    queue->failed_at = queue->ended;
+    queue->failures++;
+}
+
+static void make_ready(tpi_queue *queue) {
+    TAILQ_INSERT_TAIL(&queue->dispatcher->ready, queue, in_ready);
+    queue->is_ready = true;
+    queue->dispatcher->ready_count++;
+}
+
+static tpi_queue *take_ready(tpi_dispatcher *dispatcher) {
+    tpi_queue *queue = TAILQ_FIRST(&dispatcher->ready);
+    if (!queue) return NULL;
+    TAILQ_REMOVE(&dispatcher->ready, queue, in_ready);
+    queue->is_ready = false;
+    dispatcher->ready_count--;
+    return queue;
+}
+
+static void finish_closing(tpi_queue *queue) {
+    LIST_REMOVE(queue, in_dispatcher);
+    queue->dispatcher->queue_count--;
+    tpi_free(queue->ring);
+    queue->on_closed(queue);
+}
+
+/* The oldest command of `ending` counts as ended. */
+static uint64_t oldest_serial(const tpi_dispatcher *dispatcher, const tpi_queue *ending) {
+    uint64_t oldest = dispatcher->commands;
+    const tpi_queue *queue = NULL;
+    LIST_FOREACH(queue, &dispatcher->queues, in_dispatcher) {
+        const uint64_t number = queue->ended + (queue == ending);
+        if (number < queue->queued && command_at(queue, number)->serial < oldest)
+            oldest = command_at(queue, number)->serial;
     }
     return oldest;
 }
 
-void tpi_queues_free_buffers(tpi_scheduler *scheduler, const tp_stream *ending) {
-    if (!STAILQ_EMPTY(&scheduler->retired))
-        tpi_buffers_free_retired(scheduler, oldest_serial(scheduler, ending));
-}
-
-static void end_command(tp_stream *stream) {
-    tpi_queues_free_buffers(stream->scheduler, stream);
-    if (++stream->ended != stream->wake_at) return;
-    stream->wake_at = 0;
-    stream->wakes++;
-    tpi_futex_wake(&stream->wakes, TPI_ANY_WAITER);
-}
-
-typedef SLIST_HEAD(, tp_stream) stream_list;
-
-static void record(tp_stream *stream, tpi_mark *mark, stream_list *unparked) {
-    tpi_mark_reach(mark, has_failed(stream) ? &stream->failure : NULL);
-    for (tp_stream *other; (other = SLIST_FIRST(&mark->parked));) {
-        SLIST_REMOVE_HEAD(&mark->parked, in_parked);
-        other->is_parked = false;
-        SLIST_INSERT_HEAD(unparked, other, in_parked);
+static void free_deferred(tpi_dispatcher *dispatcher, const tpi_queue *ending) {
+    if (STAILQ_EMPTY(&dispatcher->deferred)) return;
+    const uint64_t oldest = oldest_serial(dispatcher, ending);
+    const tpi_deferred_free *first = NULL;
+    while ((first = STAILQ_FIRST(&dispatcher->deferred)) && first->serial <= oldest) {
+        STAILQ_REMOVE_HEAD(&dispatcher->deferred, link);
+        first->free_object(first->object);
     }
 }
 
-/* Goes on to the stream's next command that needs a thread, or that has to wait. */
-static void pass_marks(tp_stream *stream, stream_list *unparked) {
-    for (; !is_idle(stream); end_command(stream)) {
-        const tpi_command *next = command_at(stream, stream->ended);
-        if (tpi_command_needs_thread(next)) {
-            mark_ready(stream);
+static void end_command(tpi_queue *queue) {
+    free_deferred(queue->dispatcher, queue);
+    if (++queue->ended != queue->wake_at) return;
+    queue->wake_at = 0;
+    queue->wakes++;
+    tpi_futex_wake(&queue->wakes, TPI_ANY_WAITER);
+}
+
+/* Goes on to the queue's next command that needs a thread, or that has to wait. */
+static void pass_fences(tpi_queue *queue, queue_list *unblocked) {
+    for (; !is_empty(queue); end_command(queue)) {
+        const tpi_command *next = command_at(queue, queue->ended);
+        if (next->kind != TPI_SIGNAL_FENCE && next->kind != TPI_WAIT_FOR_FENCE) {
+            make_ready(queue);
             return;
         }
-        tpi_mark *mark = next->mark;
-        if (next->kind == TPI_RECORD) record(stream, mark, unparked);
-        if (!tpi_mark_is_reached(mark)) {
-            stream->is_parked = true;
-            SLIST_INSERT_HEAD(&mark->parked, stream, in_parked);
+        tpi_fence *fence = next->fence;
+        if (next->kind == TPI_SIGNAL_FENCE)
+            signal_fence(fence, has_failed(queue) ? &queue->failure : NULL, unblocked);
+        if (!is_signalled(fence)) {
+            queue->is_blocked = true;
+            SLIST_INSERT_HEAD(&fence->blocked, queue, in_blocked);
             return;
         }
-        fail(stream, mark->failure.status, mark->failure.message);
-        tpi_mark_release(stream->scheduler, mark);
+        fail(queue, fence->failure.status, fence->failure.message);
+        release_fence(queue->dispatcher, fence);
     }
-    if (stream->is_destroyed) free_stream(stream);
+    if (queue->is_closing) finish_closing(queue);
 }
 
-/* For a stream that is neither ready nor parked. Says how many streams that made ready. */
-static int advance(tp_stream *stream) {
-    const tpi_scheduler *scheduler = stream->scheduler;
-    const int before = scheduler->ready_count;
-    stream_list unparked = SLIST_HEAD_INITIALIZER(unparked);
-    pass_marks(stream, &unparked);
-    for (tp_stream *next; (next = SLIST_FIRST(&unparked));) {
-        SLIST_REMOVE_HEAD(&unparked, in_parked);
-        pass_marks(next, &unparked);
+/* The queue must be neither ready nor blocked. Returns how many queues became ready. */
+static int advance(tpi_queue *queue) {
+    const tpi_dispatcher *dispatcher = queue->dispatcher;
+    const int before = dispatcher->ready_count;
+    queue_list unblocked = SLIST_HEAD_INITIALIZER(unblocked);
+    pass_fences(queue, &unblocked);
+    for (tpi_queue *next; (next = SLIST_FIRST(&unblocked));) {
+        SLIST_REMOVE_HEAD(&unblocked, in_blocked);
+        pass_fences(next, &unblocked);
     }
-    return scheduler->ready_count - before;
+    return dispatcher->ready_count - before;
 }
 
-static void wake_workers(tpi_scheduler *scheduler, int count) {
-    tpi_sleepers_wake(&scheduler->sleepers, 0, scheduler->topology.threads, -1, count);
+static void wake_workers(const tpi_dispatcher *dispatcher, int count) {
+    tpi_thread_pool *pool = pool_of(dispatcher);
+    tpi_pool_wake(pool, 0, pool->topology->threads, -1, count);
 }
 
-static void run_oldest(tp_stream *stream, tpi_worker *worker) {
-    tpi_scheduler *scheduler = stream->scheduler;
-    const tpi_command command = *command_at(stream, stream->ended);
-    const tp_status so_far = has_failed(stream) ? tpi_failure_raise(&stream->failure) : TP_OK;
-    tpi_unlock(scheduler);
-    const tp_status status = tpi_command_run(scheduler, &command, so_far, worker);
-    tpi_lock(scheduler);
-    /* Under the lock, so that a fork's child finds the job either released and ended, or neither.
-     */
+/* ---- Running commands ---- */
+
+static void call_back(const tpi_command *command, tp_status so_far) {
+    const tpi_activity before = tpi_thread_activity;
+    if (before == TPI_IN_HOST) tpi_thread_activity = TPI_IN_CALLBACK;
+    command->callback(command->context, so_far);
+    tpi_thread_activity = before;
+}
+
+/* No lock is held. `so_far` is the queue's status, whose message is the thread's. */
+static tp_status run_command(tpi_runner *runner, const tpi_command *command, tp_status so_far,
+                             tpi_worker *worker) {
+    if (command->kind == TPI_CALL_BACK && command->callback) call_back(command, so_far);
+    if (so_far != TP_OK) return TP_OK;
+    if (command->kind == TPI_RUN_JOB) tpi_runner_run_queued(runner, &command->job, worker);
+    if (command->kind != TPI_RUN_KERNEL) return TP_OK;
+    tpi_kernel_run run = {.kernel = command->kernel};
+    const tpi_job job = tpi_kernel_job(&run);
+    tpi_runner_run_queued(runner, &job, worker);
+    return tpi_kernel_outcome(&run);
+}
+
+/* It lets go of the lock while the command runs. */
+static void run_oldest(tpi_queue *queue, tpi_worker *worker) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    const tpi_command command = *command_at(queue, queue->ended);
+    const tp_status so_far = has_failed(queue) ? raise_failure(&queue->failure) : TP_OK;
+    tpi_unlock(&dispatcher->lock);
+    const tp_status status = run_command(dispatcher->runner, &command, so_far, worker);
+    tpi_lock(&dispatcher->lock);
+    /* Under the lock, a fork's child finds the job either released and ended, or neither. */
     if (command.kind == TPI_RUN_JOB && command.release) command.release(command.job.context);
-    fail(stream, status, tp_last_error());
-    end_command(stream);
+    fail(queue, status, tp_last_error());
+    end_command(queue);
 }
 
-static void serve(tpi_scheduler *scheduler, tpi_worker *worker) {
-    for (tp_stream *stream; (stream = take_ready(scheduler));) {
-        run_oldest(stream, worker);
-        wake_workers(scheduler, advance(stream) - 1); /* this thread takes one */
+static void serve(tpi_dispatcher *dispatcher, tpi_worker *worker) {
+    for (tpi_queue *queue; (queue = take_ready(dispatcher));) {
+        run_oldest(queue, worker);
+        wake_workers(dispatcher, advance(queue) - 1); /* this thread takes one */
     }
 }
 
-/* The streams' failures pass through the thread's message, which a call that succeeds must keep. */
-static void serve_on_host(tpi_scheduler *scheduler) {
+/* With an executor there are no workers, so the caller serves. The queues' failures pass through
+ * its message, which a call that succeeds must keep. */
+static void serve_if_no_workers(tpi_dispatcher *dispatcher) {
+    if (!tpi_has_executor(pool_of(dispatcher))) return;
     char message[TPI_MESSAGE_BYTES];
     memcpy(message, tp_last_error(), sizeof message);
-    serve(scheduler, NULL);
+    serve(dispatcher, NULL);
     if (strcmp(message, tp_last_error()) != 0) tpi_set_error("%s", message);
 }
 
-void tpi_queues_serve(tpi_worker *worker) {
-    tpi_scheduler *scheduler = worker->scheduler;
-    if (scheduler->ready_count == 0) return;
-    tpi_lock(scheduler);
-    serve(scheduler, worker);
-    tpi_unlock(scheduler);
+void tpi_dispatcher_serve(tpi_dispatcher *dispatcher, tpi_worker *worker) {
+    if (!tpi_dispatcher_has_work(dispatcher)) return;
+    tpi_lock(&dispatcher->lock);
+    serve(dispatcher, worker);
+    tpi_unlock(&dispatcher->lock);
 }
 
-static tp_status make_room(tp_stream *stream) {
-    if (stream->queued - stream->ended < stream->capacity) return TP_OK;
-    size_t capacity = stream->capacity ? 2 * stream->capacity : FIRST_CAPACITY;
+/* ---- Queueing commands ---- */
+
+static tp_status make_room(tpi_queue *queue) {
+    if (queue->queued - queue->ended < queue->capacity) return TP_OK;
+    const size_t capacity = queue->capacity ? 2 * queue->capacity : FIRST_CAPACITY;
     tpi_command *ring = tpi_alloc(capacity, sizeof *ring);
     if (!ring) return TP_OUT_OF_MEMORY;
-    for (uint64_t number = stream->ended; number < stream->queued; number++) {
-        ring[number & (capacity - 1)] = *command_at(stream, number);
-    }
-    tpi_free(stream->ring);
-    stream->ring = ring;
-    stream->capacity = capacity;
+    for (uint64_t number = queue->ended; number < queue->queued; number++)
+        ring[number & (capacity - 1)] = *command_at(queue, number);
+    tpi_free(queue->ring);
+    queue->ring = ring;
+    queue->capacity = capacity;
     return TP_OK;
 }
 
-static tp_status prepare_threads(tpi_scheduler *scheduler, size_t scratch_bytes) {
-    TPI_TRY(tpi_scheduler_prepare(scheduler, scratch_bytes));
-    return tpi_has_executor(scheduler) ? TP_OK : tpi_workers_start_for_streams(scheduler);
+/* Gets all that one more command needs, so that nothing can fail later. */
+static tp_status prepare(tpi_queue *queue, size_t scratch_bytes) {
+    TPI_TRY(tpi_runner_prepare(queue->dispatcher->runner, scratch_bytes));
+    return make_room(queue);
 }
 
-tp_status tpi_queue_prepare(tp_stream *stream, size_t scratch_bytes) {
-    TPI_TRY(prepare_threads(stream->scheduler, scratch_bytes));
-    return make_room(stream);
-}
-
-void tpi_queue_push(tp_stream *stream, const tpi_command *command) {
-    tpi_scheduler *scheduler = stream->scheduler;
-    const bool was_idle = is_idle(stream);
-    tpi_command *queued = command_at(stream, stream->queued);
+/* The queue must be prepared. The command may close it, so it must not be touched afterwards. */
+static void push(tpi_queue *queue, const tpi_command *command) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    const bool was_empty = is_empty(queue);
+    tpi_command *queued = command_at(queue, queue->queued);
     *queued = *command;
-    queued->serial = scheduler->commands++;
-    stream->queued++;
-    if (was_idle) wake_workers(scheduler, advance(stream));
-    if (tpi_has_executor(scheduler)) serve_on_host(scheduler);
+    queued->serial = dispatcher->commands++;
+    queue->queued++;
+    if (was_empty) wake_workers(dispatcher, advance(queue));
+    serve_if_no_workers(dispatcher);
 }
 
-void tpi_queue_abandon(tp_stream *stream) {
-    stream->is_destroyed = true;
-    if (is_idle(stream)) free_stream(stream);
+static size_t scratch_of(const tpi_command *command) {
+    if (command->kind == TPI_RUN_JOB) return tpi_job_own_scratch(&command->job);
+    return command->kind == TPI_RUN_KERNEL ? command->kernel.scratch_bytes : 0;
 }
 
-tp_status tpi_queues_resume(tpi_scheduler *scheduler) {
-    if (!scheduler->has_forked) return TP_OK;
-    tpi_lock(scheduler);
-    const bool has_work = scheduler->ready_count > 0;
-    const tp_status status = has_work ? prepare_threads(scheduler, 0) : TP_OK;
-    if (status == TP_OK) {
-        scheduler->has_forked = false;
-        wake_workers(scheduler, scheduler->ready_count);
-        if (tpi_has_executor(scheduler)) serve_on_host(scheduler);
-    }
-    tpi_unlock(scheduler);
+tp_status tpi_queue_submit(tpi_queue *queue, const tpi_command *command) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    tpi_lock(&dispatcher->lock);
+    const tp_status status = prepare(queue, scratch_of(command));
+    if (status == TP_OK) push(queue, command);
+    tpi_unlock(&dispatcher->lock);
     return status;
 }
 
-tp_status tpi_queues_allow_wait(tpi_scheduler *scheduler, const char *caller) {
-    if (tpi_thread_is == TPI_IN_HOST) return tpi_queues_resume(scheduler);
-    return TPI_INVALID("%s: a %s must not wait", caller,
-                       tpi_thread_is == TPI_IN_TILE ? "tile" : "callback");
+static void push_fence(tpi_queue *queue, tpi_command_kind kind, tpi_fence *fence) {
+    fence->refcount++;
+    push(queue, &(tpi_command){.kind = kind, .fence = fence});
 }
 
-static void disown(tp_stream *stream) {
-    stream->wake_at = 0;
-    if (is_idle(stream)) return;
-    fail(stream, TP_UNSUPPORTED, "launches in flight at a fork run in the parent alone");
-    for (uint64_t number = stream->ended; number < stream->queued; number++) {
-        tpi_command *command = command_at(stream, number);
+static tp_status record(tpi_queue *queue, tpi_fence **event) {
+    TPI_TRY(prepare(queue, 0));
+    tpi_fence *fence = new_fence(queue->dispatcher);
+    if (!fence) return TP_OUT_OF_MEMORY;
+    release_fence(queue->dispatcher, *event);
+    *event = fence;
+    push_fence(queue, TPI_SIGNAL_FENCE, fence);
+    return TP_OK;
+}
+
+tp_status tpi_queue_record(tpi_queue *queue, tpi_fence **event) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    tpi_lock(&dispatcher->lock);
+    const tp_status status = record(queue, event);
+    tpi_unlock(&dispatcher->lock);
+    return status;
+}
+
+tp_status tpi_queue_wait_for(tpi_queue *queue, tpi_fence *const *event) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    tpi_lock(&dispatcher->lock);
+    const tp_status status = prepare(queue, 0);
+    if (status == TP_OK && *event) push_fence(queue, TPI_WAIT_FOR_FENCE, *event);
+    tpi_unlock(&dispatcher->lock);
+    return status;
+}
+
+/* ---- Waiting for a queue ---- */
+
+static void sleep_until_ended(tpi_queue *queue, uint64_t target) {
+    pthread_mutex_t *lock = &queue->dispatcher->lock;
+    tpi_lock(lock);
+    while (queue->ended < target) {
+        if (queue->wake_at == 0 || target < queue->wake_at) queue->wake_at = target;
+        const uint32_t wakes = queue->wakes;
+        tpi_unlock(lock);
+        tpi_futex_wait(&queue->wakes, wakes, TPI_ANY_WAITER);
+        tpi_lock(lock);
+    }
+    tpi_unlock(lock);
+}
+
+static void wait_until_ended(tpi_queue *queue, uint64_t target) {
+    tpi_spin spin = {.limit_ns = pool_of(queue->dispatcher)->spin_ns, .yields = true};
+    while (queue->ended < target) {
+        if (!tpi_spin_again(&spin)) sleep_until_ended(queue, target);
+    }
+}
+
+/* Another thread's wait may have cleared the failure, and a later one may have replaced it. It is
+ * cleared only by a wait that covers all that it made the queue skip. */
+static tp_status report_failure(tpi_queue *queue, uint64_t target, uint64_t cleared_before) {
+    tpi_lock(&queue->dispatcher->lock);
+    const bool concerns_caller = queue->failed_at < target || queue->failures > cleared_before + 1;
+    const tp_status status = concerns_caller ? raise_failure(&queue->failure) : TP_OK;
+    if (target == queue->queued) queue->cleared = queue->failures;
+    tpi_unlock(&queue->dispatcher->lock);
+    return status;
+}
+
+tp_status tpi_queue_wait(tpi_queue *queue) {
+    const uint64_t cleared = queue->cleared, target = queue->queued;
+    TPI_TRY(tpi_dispatcher_resume(queue->dispatcher));
+    wait_until_ended(queue, target);
+    return queue->failures == cleared ? TP_OK : report_failure(queue, target, cleared);
+}
+
+void tpi_queue_drain(tpi_queue *queue) {
+    if (tpi_dispatcher_resume(queue->dispatcher) != TP_OK) return;
+    while (queue->ended < queue->queued) wait_until_ended(queue, queue->queued);
+}
+
+/* ---- Lifetimes and forks ---- */
+
+tp_status tpi_queue_open(tpi_queue *queue, tpi_dispatcher *dispatcher,
+                         void (*on_closed)(tpi_queue *queue)) {
+    queue->dispatcher = dispatcher;
+    queue->on_closed = on_closed;
+    tpi_lock(&dispatcher->lock);
+    tp_status status = tpi_runner_reserve(dispatcher->runner, dispatcher->queue_count + 1);
+    if (status == TP_OK) status = prepare(queue, 0);
+    if (status == TP_OK) {
+        LIST_INSERT_HEAD(&dispatcher->queues, queue, in_dispatcher);
+        dispatcher->queue_count++;
+    }
+    tpi_unlock(&dispatcher->lock);
+    return status;
+}
+
+void tpi_queue_close(tpi_queue *queue) {
+    tpi_dispatcher *dispatcher = queue->dispatcher;
+    tpi_lock(&dispatcher->lock);
+    queue->is_closing = true;
+    if (is_empty(queue)) finish_closing(queue);
+    tpi_unlock(&dispatcher->lock);
+}
+
+void tpi_dispatcher_init(tpi_dispatcher *dispatcher, tpi_runner *runner) {
+    dispatcher->runner = runner;
+    tpi_lock_init(&dispatcher->lock);
+    TAILQ_INIT(&dispatcher->ready);
+    STAILQ_INIT(&dispatcher->deferred);
+}
+
+void tpi_dispatcher_free(tpi_dispatcher *dispatcher) {
+    for (tpi_fence *fence = dispatcher->spare_fences, *next; fence; fence = next) {
+        next = fence->next_spare;
+        tpi_free(fence);
+    }
+    (void)pthread_mutex_destroy(&dispatcher->lock);
+}
+
+void tpi_dispatcher_defer(tpi_dispatcher *dispatcher, tpi_deferred_free *deferred) {
+    tpi_lock(&dispatcher->lock);
+    deferred->serial = dispatcher->commands;
+    STAILQ_INSERT_TAIL(&dispatcher->deferred, deferred, link);
+    free_deferred(dispatcher, NULL);
+    tpi_unlock(&dispatcher->lock);
+}
+
+static void fail_inherited_work(tpi_queue *queue) {
+    queue->wake_at = 0;
+    if (is_empty(queue)) return;
+    fail(queue, TP_UNSUPPORTED, "launches in flight at a fork run in the parent alone");
+    for (uint64_t number = queue->ended; number < queue->queued; number++) {
+        tpi_command *command = command_at(queue, number);
         if (command->kind == TPI_CALL_BACK) command->callback = NULL;
     }
-    if (!stream->is_ready && !stream->is_parked) mark_ready(stream);
+    if (!queue->is_ready && !queue->is_blocked) make_ready(queue);
 }
 
-void tpi_queues_disown(tpi_scheduler *scheduler) {
-    tp_stream *stream = NULL;
-    LIST_FOREACH(stream, &scheduler->streams, in_scheduler) { disown(stream); }
-    scheduler->has_forked = true;
+void tpi_dispatcher_reset_after_fork(tpi_dispatcher *dispatcher) {
+    tpi_queue *queue = NULL;
+    LIST_FOREACH(queue, &dispatcher->queues, in_dispatcher) { fail_inherited_work(queue); }
+    dispatcher->has_forked = true;
+}
+
+tp_status tpi_dispatcher_resume(tpi_dispatcher *dispatcher) {
+    if (!dispatcher->has_forked) return TP_OK;
+    tpi_lock(&dispatcher->lock);
+    const tp_status status =
+        tpi_dispatcher_has_work(dispatcher) ? tpi_runner_prepare(dispatcher->runner, 0) : TP_OK;
+    if (status == TP_OK) {
+        dispatcher->has_forked = false;
+        wake_workers(dispatcher, dispatcher->ready_count);
+        serve_if_no_workers(dispatcher);
+    }
+    tpi_unlock(&dispatcher->lock);
+    return status;
 }

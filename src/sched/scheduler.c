@@ -1,143 +1,221 @@
 #include "src/sched/scheduler.h"
 
-#include "src/base/status.h"
-#include "src/sched/fork.h"
-#include "src/sched/job.h"
-#include "src/sched/mark.h"
-#include "src/sched/options.h"
-#include "src/sched/state.h"
+#include <stdlib.h>
+#include <string.h>
 
-static tp_status make_workers(tpi_scheduler *scheduler) {
-    const tpi_topology *topology = &scheduler->topology;
-    scheduler->workers = tpi_alloc((size_t)topology->threads, sizeof(tpi_worker));
-    if (!scheduler->workers) return TP_OUT_OF_MEMORY;
-    for (int index = 0; index < topology->threads; index++) {
-        tpi_worker *worker = &scheduler->workers[index];
-        worker->scheduler = scheduler;
-        worker->index = index;
-        tpi_station_init(&worker->station, topology, index + 1,
-                         tpi_group_of(topology, index)->node);
+#include "src/base/status.h"
+#include "src/sched/process.h"
+#include "src/sched/queue.h"
+
+struct tpi_scheduler {
+    tpi_topology topology;
+    atomic_bool is_abandoned; /* a worker has released the last reference */
+    tpi_thread_pool pool;
+    char padding_after_pool[TPI_PADDING];
+    tpi_runner runner;
+    char padding_after_runner[TPI_PADDING];
+    tpi_dispatcher dispatcher;
+    atomic_long refcount; /* a launch writes it too, so it lies beside the dispatcher's lock */
+    tpi_fork_handler fork_handler;
+    char padding_before_client[TPI_PADDING];
+    pthread_mutex_t client_lock;
+};
+
+/* ---- Options ---- */
+
+enum { DEFAULT_SPIN_US = 50, MAX_SPIN_US = 1000000 };
+
+static tp_status threads_from_environment(int *threads) {
+    static const char blanks[] = " \t\r\n";
+    const char *text = getenv("TILEPOOL_THREADS"); // NOLINT(concurrency-mt-unsafe): only read
+    if (!text || !text[strspn(text, blanks)]) return TP_OK;
+    char *end = NULL;
+    const long count = strtol(text, &end, 10);
+    if (end[strspn(end, blanks)] || count < 0 || count > TPI_MAX_THREADS) {
+        return TPI_INVALID(
+            "TILEPOOL_THREADS is \"%.40s\"; it must be 1 to %d, or 0 for the default", text,
+            TPI_MAX_THREADS);
     }
+    *threads = (int)count;
     return TP_OK;
 }
 
-static tp_status set_up(tpi_scheduler *scheduler, const tp_device_options *options) {
-    /* They are held for moments, so a short spin spares most of the sleeps. */
-    scheduler->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    scheduler->inner_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    scheduler->refcount = 1;
-    scheduler->executor = options->executor;
-    scheduler->spin_ns = options->spin_us * INT64_C(1000);
-    scheduler->pins_workers = options->pin_workers;
-    TAILQ_INIT(&scheduler->ready);
-    STAILQ_INIT(&scheduler->retired);
-    TPI_TRY(tpi_topology_load(&scheduler->topology, options->threads));
-    TPI_TRY(make_workers(scheduler));
-    TPI_TRY(tpi_desk_add(scheduler, false));
-    return tpi_fork_watch(scheduler);
+/* Checks the options and fills in their defaults. `threads` stays 0 if the topology is to decide,
+ * and spin_us becomes the real time. */
+static tp_status resolve_options(tp_device_options *options) {
+    TPI_TRY(tpi_check_reserved("options", options->reserved, TPI_COUNT(options->reserved)));
+    if (options->threads < 0 || options->threads > TPI_MAX_THREADS) {
+        return TPI_INVALID("options.threads is %d; it must be 1 to %d, or 0 for the default",
+                           options->threads, TPI_MAX_THREADS);
+    }
+    if (options->spin_us < TP_NO_SPIN || options->spin_us > MAX_SPIN_US) {
+        return TPI_INVALID("options.spin_us is %d; it must be 1 to %d, TP_NO_SPIN, or 0 for the "
+                           "default",
+                           options->spin_us, MAX_SPIN_US);
+    }
+    if (options->executor.context && !options->executor.parallel_for) {
+        return TPI_INVALID("options.executor has a context, but its parallel_for is NULL");
+    }
+    if (options->pin_workers && options->executor.parallel_for) {
+        return TPI_INVALID("options.pin_workers is set, but a device with an executor has none");
+    }
+    if (options->spin_us == 0) options->spin_us = DEFAULT_SPIN_US;
+    if (options->spin_us == TP_NO_SPIN) options->spin_us = 0;
+    return options->threads ? TP_OK : threads_from_environment(&options->threads);
 }
 
+/* ---- Forks ---- */
+
+static void lock_all(void *context) {
+    tpi_scheduler *scheduler = context;
+    tpi_lock(&scheduler->dispatcher.lock);
+    tpi_lock(&scheduler->runner.lock);
+    tpi_lock(&scheduler->pool.lock);
+    tpi_lock(&scheduler->client_lock);
+}
+
+static void unlock_all(void *context) {
+    tpi_scheduler *scheduler = context;
+    tpi_unlock(&scheduler->client_lock);
+    tpi_unlock(&scheduler->pool.lock);
+    tpi_unlock(&scheduler->runner.lock);
+    tpi_unlock(&scheduler->dispatcher.lock);
+}
+
+static void reset_after_fork(void *context) {
+    tpi_scheduler *scheduler = context;
+    tpi_pool_reset_after_fork(&scheduler->pool);
+    tpi_runner_reset_after_fork(&scheduler->runner);
+    tpi_dispatcher_reset_after_fork(&scheduler->dispatcher);
+    unlock_all(scheduler);
+}
+
+/* ---- Destruction ---- */
+
+/* The pool goes first, since its workers use all the rest. */
 static void free_scheduler(tpi_scheduler *scheduler) {
-    for (int index = 0; scheduler->workers && index < scheduler->topology.threads; index++) {
-        tpi_scratch_free(&scheduler->workers[index].station.scratch);
-    }
-    tpi_free(scheduler->workers);
-    tpi_desk_free_all(scheduler);
-    tpi_marks_free_spare(scheduler);
+    tpi_pool_free(&scheduler->pool);
+    tpi_dispatcher_free(&scheduler->dispatcher);
+    tpi_runner_free(&scheduler->runner);
     tpi_topology_free(&scheduler->topology);
-    (void)pthread_mutex_destroy(&scheduler->lock);
-    (void)pthread_mutex_destroy(&scheduler->inner_lock);
+    (void)pthread_mutex_destroy(&scheduler->client_lock);
     tpi_free(scheduler);
+}
+
+static void destroy(tpi_scheduler *scheduler) {
+    tpi_fork_handler_remove(&scheduler->fork_handler);
+    free_scheduler(scheduler);
+}
+
+tpi_scheduler *tpi_scheduler_retain(tpi_scheduler *scheduler) {
+    atomic_fetch_add_explicit(&scheduler->refcount, 1, memory_order_relaxed);
+    return scheduler;
+}
+
+void tpi_scheduler_release(tpi_scheduler *scheduler) {
+    if (scheduler && atomic_fetch_sub(&scheduler->refcount, 1) == 1) destroy(scheduler);
+}
+
+void tpi_scheduler_release_deferred(tpi_scheduler *scheduler) {
+    if (atomic_fetch_sub(&scheduler->refcount, 1) == 1) scheduler->is_abandoned = true;
+}
+
+/* ---- What workers do ---- */
+
+static bool has_work(void *context, const tpi_worker *worker) {
+    const tpi_scheduler *scheduler = context;
+    return tpi_runner_wants(&scheduler->runner, worker) ||
+           tpi_dispatcher_has_work(&scheduler->dispatcher);
+}
+
+/* Queues come first: a loop has a driver to finish it, and a queue has nobody else. */
+static tpi_worker_outcome do_work(void *context, tpi_worker *worker) {
+    tpi_scheduler *scheduler = context;
+    tpi_dispatcher_serve(&scheduler->dispatcher, worker);
+    if (scheduler->is_abandoned && atomic_exchange(&scheduler->is_abandoned, false)) {
+        destroy(scheduler);
+        return TPI_WORKER_EXIT;
+    }
+    return tpi_runner_help(&scheduler->runner, worker) ? TPI_WORKER_BUSY : TPI_WORKER_IDLE;
+}
+
+/* ---- Creation ---- */
+
+static tp_status init(tpi_scheduler *scheduler, const tp_device_options *options) {
+    scheduler->refcount = 1;
+    tpi_lock_init(&scheduler->client_lock);
+    tpi_dispatcher_init(&scheduler->dispatcher, &scheduler->runner);
+    TPI_TRY(tpi_topology_load(&scheduler->topology, options->threads));
+    TPI_TRY(tpi_pool_init(&scheduler->pool, &scheduler->topology, options,
+                          (tpi_work_source){has_work, do_work, scheduler}));
+    TPI_TRY(tpi_runner_init(&scheduler->runner, &scheduler->pool));
+    scheduler->fork_handler = (tpi_fork_handler){.prepare = lock_all,
+                                                 .in_parent = unlock_all,
+                                                 .in_child = reset_after_fork,
+                                                 .context = scheduler};
+    return tpi_fork_handler_add(&scheduler->fork_handler);
 }
 
 tp_status tpi_scheduler_create(const tp_device_options *options, tpi_scheduler **scheduler) {
     *scheduler = NULL;
-    tp_device_options settled = *options;
-    TPI_TRY(tpi_options_settle(&settled));
-    tpi_scheduler *created = tpi_alloc(1, sizeof *created);
-    if (!created) return TP_OUT_OF_MEMORY;
-    tp_status status = set_up(created, &settled);
+    tp_device_options resolved = *options;
+    TPI_TRY(resolve_options(&resolved));
+    tpi_scheduler *made = tpi_alloc(1, sizeof *made);
+    if (!made) return TP_OUT_OF_MEMORY;
+    const tp_status status = init(made, &resolved);
     if (status == TP_OK) {
-        *scheduler = created;
+        *scheduler = made;
     } else {
-        free_scheduler(created);
+        free_scheduler(made);
     }
     return status;
 }
 
-void tpi_scheduler_destroy(tpi_scheduler *scheduler) {
-    tpi_fork_forget(scheduler);
-    tpi_workers_stop(scheduler);
-    free_scheduler(scheduler);
+/* ---- Use ---- */
+
+const tpi_topology *tpi_scheduler_topology(const tpi_scheduler *scheduler) {
+    return &scheduler->topology;
 }
 
-void tpi_scheduler_release(tpi_scheduler *scheduler) {
-    if (scheduler && atomic_fetch_sub(&scheduler->refcount, 1) == 1)
-        tpi_scheduler_destroy(scheduler);
+tpi_runner *tpi_scheduler_runner(tpi_scheduler *scheduler) { return &scheduler->runner; }
+
+tpi_dispatcher *tpi_scheduler_dispatcher(tpi_scheduler *scheduler) {
+    return &scheduler->dispatcher;
 }
 
-void tpi_scheduler_lock_inner(tpi_scheduler *scheduler) {
-    (void)pthread_mutex_lock(&scheduler->inner_lock);
-}
-
-void tpi_scheduler_unlock_inner(tpi_scheduler *scheduler) {
-    (void)pthread_mutex_unlock(&scheduler->inner_lock);
-}
-
-static bool is_prepared(const tpi_scheduler *scheduler, size_t scratch_bytes) {
-    size_t supplied = scheduler->scratch_bytes;
-    return supplied > 0 && supplied >= scratch_bytes;
-}
-
-static tp_status supply_all(tpi_scheduler *scheduler, size_t bytes) {
-    for (tpi_desk *desk = scheduler->desks; desk; desk = desk->next)
-        TPI_TRY(tpi_desk_supply(desk, bytes));
-    for (int index = 0; !tpi_has_executor(scheduler) && index < scheduler->topology.threads;
-         index++)
-        TPI_TRY(tpi_scratch_supply(&scheduler->workers[index].station.scratch, bytes));
-    return TP_OK;
-}
-
-static size_t at_least_a_line(size_t bytes) {
-    return bytes > TPI_CACHE_LINE ? bytes : TPI_CACHE_LINE;
-}
-
-/* The blocks that were got would keep the memory from the host. Ones of the old size replace them.
- */
-static tp_status give_back_scratch(tpi_scheduler *scheduler, size_t wanted) {
-    (void)supply_all(scheduler, at_least_a_line(scheduler->scratch_bytes));
-    return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: %zu bytes of scratch for each thread",
-                    wanted);
-}
-
-tp_status tpi_scheduler_prepare(tpi_scheduler *scheduler, size_t scratch_bytes) {
-    if (is_prepared(scheduler, scratch_bytes)) return TP_OK;
-    const size_t bytes = at_least_a_line(scratch_bytes);
-    if (supply_all(scheduler, bytes) != TP_OK) return give_back_scratch(scheduler, bytes);
-    if (!tpi_has_executor(scheduler)) tpi_workers_start(scheduler);
-    scheduler->scratch_bytes = bytes;
-    return TP_OK;
-}
-
-/* The first job, a job with more scratch than any before, or more callers than ever at once. */
-static tp_status grow_and_take_desk(tpi_scheduler *scheduler, size_t scratch_bytes,
-                                    tpi_desk **desk) {
-    tpi_lock(scheduler);
-    tp_status status = tpi_scheduler_prepare(scheduler, scratch_bytes);
-    while (status == TP_OK) {
-        *desk = tpi_desk_take(scheduler, false);
-        if (*desk) break;
-        status = tpi_desk_add(scheduler, false);
-    }
-    tpi_unlock(scheduler);
-    return status;
-}
+void tpi_scheduler_lock_client(tpi_scheduler *scheduler) { tpi_lock(&scheduler->client_lock); }
+void tpi_scheduler_unlock_client(tpi_scheduler *scheduler) { tpi_unlock(&scheduler->client_lock); }
 
 tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job) {
-    tpi_desk *desk = NULL;
-    if (is_prepared(scheduler, tpi_job_own_scratch(job))) desk = tpi_desk_take(scheduler, false);
-    if (!desk) TPI_TRY(grow_and_take_desk(scheduler, tpi_job_own_scratch(job), &desk));
-    tpi_job_drive(scheduler, job, desk, NULL);
-    tpi_desk_leave(desk);
+    return tpi_runner_run(&scheduler->runner, job);
+}
+
+tp_status tp_run_kernel(tp_device *device, const tp_kernel *kernel) {
+    if (!device) return TPI_INVALID("tp_run_kernel: device is NULL");
+    tpi_kernel_run run;
+    TPI_TRY(tpi_kernel_import(kernel, &run.kernel));
+    const tpi_job job = tpi_kernel_job(&run);
+    TPI_TRY(tpi_scheduler_run(tpi_scheduler_of(device), &job));
+    return tpi_kernel_outcome(&run);
+}
+
+tp_status tp_device_query_numa(const tp_device *device, int index, tp_numa_info *info) {
+    if (!device) return TPI_INVALID("tp_device_query_numa: device is NULL");
+    if (!info) return TPI_INVALID("tp_device_query_numa: info is NULL");
+    return tpi_topology_describe_node(&tpi_scheduler_of(device)->topology, index, info);
+}
+
+/* The public number of a worker is its thread id. */
+tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_info *info) {
+    if (!device) return TPI_INVALID("tp_device_query_worker: device is NULL");
+    if (!info) return TPI_INVALID("tp_device_query_worker: info is NULL");
+    tpi_scheduler *scheduler = tpi_scheduler_of(device);
+    const int threads = scheduler->topology.threads;
+    if (worker < 0 || worker > threads)
+        return TPI_INVALID("worker is %d; it must be 0 to %d", worker, threads);
+    *info = (tp_worker_info){.node = TP_NO_NUMA_NODE};
+    tpi_runner_add_counters(&scheduler->runner, worker, info);
+    if (worker > 0 && !tpi_has_executor(&scheduler->pool))
+        tpi_pool_describe_worker(&scheduler->pool, worker - 1, info);
     return TP_OK;
 }

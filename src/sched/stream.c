@@ -1,47 +1,72 @@
-/* The calls on a stream. */
-#include "src/sched/job.h"
-#include "src/sched/queue.h"
-#include "src/sched/state.h"
+#include "src/sched/stream.h"
 
-/* Keeps a desk for each stream that can be running at one time. */
-static tp_status add_stream(tpi_scheduler *scheduler, tp_stream *stream) {
-    const int desks = scheduler->stream_desks;
-    if (desks <= scheduler->stream_count &&
-        (desks < scheduler->topology.threads || tpi_has_executor(scheduler))) {
-        TPI_TRY(tpi_desk_add(scheduler, true));
-        scheduler->stream_desks++;
-    }
-    TPI_TRY(tpi_queue_prepare(stream, 0));
-    LIST_INSERT_HEAD(&scheduler->streams, stream, in_scheduler);
-    scheduler->stream_count++;
-    tpi_scheduler_hold(scheduler);
-    return TP_OK;
+#include "src/sched/queue.h"
+
+/* A call that may run commands keeps a reference to the scheduler meanwhile, since a command may
+ * destroy every other object of the device. */
+
+struct tp_stream {
+    tpi_queue queue; /* first, so that either pointer gives the other */
+    tpi_scheduler *scheduler;
+};
+
+struct tp_event {
+    tpi_scheduler *scheduler;
+    tpi_dispatcher *dispatcher;
+    tpi_fence *fence; /* of its latest record */
+};
+
+/* A wait from a tile or a callback might never end. */
+static tp_status check_may_wait(const char *caller) {
+    if (tpi_thread_activity == TPI_IN_HOST) return TP_OK;
+    return TPI_INVALID("%s: a %s must not wait", caller,
+                       tpi_thread_activity == TPI_IN_TILE ? "tile" : "callback");
+}
+
+/* ---- Streams ---- */
+
+static void free_stream(tpi_queue *queue) {
+    tp_stream *stream = (tp_stream *)queue;
+    tpi_scheduler *scheduler = stream->scheduler;
+    tpi_free(stream);
+    tpi_scheduler_release_deferred(scheduler);
 }
 
 tp_status tpi_stream_create(tpi_scheduler *scheduler, tp_stream **stream) {
     *stream = NULL;
-    tp_stream *created = tpi_alloc(1, sizeof *created);
-    if (!created) return TP_OUT_OF_MEMORY;
-    created->scheduler = scheduler;
-    tpi_lock(scheduler);
-    tp_status status = add_stream(scheduler, created);
-    tpi_unlock(scheduler);
-    if (status == TP_OK) {
-        *stream = created;
-    } else {
-        tpi_free(created);
+    tp_stream *made = tpi_alloc(1, sizeof *made);
+    if (!made) return TP_OUT_OF_MEMORY;
+    const tp_status status =
+        tpi_queue_open(&made->queue, tpi_scheduler_dispatcher(scheduler), free_stream);
+    if (status != TP_OK) {
+        tpi_free(made);
+        return status;
     }
-    return status;
+    made->scheduler = tpi_scheduler_retain(scheduler);
+    *stream = made;
+    return TP_OK;
+}
+
+tp_status tp_stream_create(tp_device *device, tp_stream **stream) {
+    if (!stream) return TPI_INVALID("tp_stream_create: stream is NULL");
+    *stream = NULL;
+    if (!device) return TPI_INVALID("tp_stream_create: device is NULL");
+    return tpi_stream_create(tpi_scheduler_of(device), stream);
+}
+
+void tp_stream_destroy(tp_stream *stream) {
+    if (!stream) return;
+    tpi_scheduler *scheduler = tpi_scheduler_retain(stream->scheduler);
+    if (tpi_thread_activity == TPI_IN_HOST) tpi_queue_drain(&stream->queue);
+    tpi_queue_close(&stream->queue);
+    tpi_scheduler_release(scheduler);
 }
 
 const tpi_scheduler *tpi_stream_scheduler(const tp_stream *stream) { return stream->scheduler; }
 
 static tp_status submit(tp_stream *stream, const tpi_command *command) {
-    tpi_scheduler *scheduler = tpi_scheduler_hold(stream->scheduler);
-    tpi_lock(scheduler);
-    const tp_status status = tpi_queue_prepare(stream, tpi_command_scratch(command));
-    if (status == TP_OK) tpi_queue_push(stream, command);
-    tpi_unlock(scheduler);
+    tpi_scheduler *scheduler = tpi_scheduler_retain(stream->scheduler);
+    const tp_status status = tpi_queue_submit(&stream->queue, command);
     tpi_scheduler_release(scheduler);
     return status;
 }
@@ -65,54 +90,86 @@ tp_status tp_launch_callback(tp_stream *stream, tp_callback *callback, void *con
                   &(tpi_command){.kind = TPI_CALL_BACK, .callback = callback, .context = context});
 }
 
-static void sleep_until_ended(tp_stream *stream, uint64_t target) {
-    tpi_lock(stream->scheduler);
-    while (stream->ended < target) {
-        if (stream->wake_at == 0 || target < stream->wake_at) stream->wake_at = target;
-        uint32_t wakes = stream->wakes;
-        tpi_unlock(stream->scheduler);
-        tpi_futex_wait(&stream->wakes, wakes, TPI_ANY_WAITER);
-        tpi_lock(stream->scheduler);
-    }
-    tpi_unlock(stream->scheduler);
+tp_status tp_stream_wait(tp_stream *stream) {
+    if (!stream) return TPI_INVALID("tp_stream_wait: stream is NULL");
+    TPI_TRY(check_may_wait("tp_stream_wait"));
+    return tpi_queue_wait(&stream->queue);
 }
 
-static void await_ended(tp_stream *stream, uint64_t target) {
-    tpi_spin spin = {.limit_ns = stream->scheduler->spin_ns, .yields = true};
-    while (stream->ended < target) {
-        if (!tpi_spin_again(&spin)) sleep_until_ended(stream, target);
-    }
+/* ---- Events ---- */
+
+tp_status tp_event_create(tp_device *device, tp_event **event) {
+    if (!event) return TPI_INVALID("tp_event_create: event is NULL");
+    *event = NULL;
+    if (!device) return TPI_INVALID("tp_event_create: device is NULL");
+    tp_event *made = tpi_alloc(1, sizeof *made);
+    if (!made) return TP_OUT_OF_MEMORY;
+    made->scheduler = tpi_scheduler_retain(tpi_scheduler_of(device));
+    made->dispatcher = tpi_scheduler_dispatcher(made->scheduler);
+    *event = made;
+    return TP_OK;
 }
 
-/* Another thread's wait may have cleared the failure, and a later one may have replaced it. It is
- * cleared only by a wait that covers all that it made the stream skip. */
-static tp_status report_failure(tp_stream *stream, uint64_t target, uint64_t cleared_before) {
-    tpi_lock(stream->scheduler);
-    const bool concerns_caller =
-        stream->failed_at < target || stream->failures > cleared_before + 1;
-    const tp_status status = concerns_caller ? tpi_failure_raise(&stream->failure) : TP_OK;
-    if (target == stream->queued) stream->cleared = stream->failures;
-    tpi_unlock(stream->scheduler);
+void tp_event_destroy(tp_event *event) {
+    if (!event) return;
+    tpi_fence_release(event->dispatcher, event->fence);
+    tpi_scheduler_release(event->scheduler);
+    tpi_free(event);
+}
+
+static tp_status check_pair(const char *caller, const tp_event *event, const tp_stream *stream) {
+    if (!event) return TPI_INVALID("%s: event is NULL", caller);
+    if (!stream) return TPI_INVALID("%s: stream is NULL", caller);
+    if (event->scheduler == stream->scheduler) return TP_OK;
+    return TPI_INVALID("%s: the stream belongs to another device than the event", caller);
+}
+
+tp_status tp_event_record(tp_event *event, tp_stream *stream) {
+    TPI_TRY(check_pair("tp_event_record", event, stream));
+    tpi_scheduler *scheduler = tpi_scheduler_retain(stream->scheduler);
+    const tp_status status = tpi_queue_record(&stream->queue, &event->fence);
+    tpi_scheduler_release(scheduler);
     return status;
 }
 
-tp_status tp_stream_wait(tp_stream *stream) {
-    if (!stream) return TPI_INVALID("tp_stream_wait: stream is NULL");
-    const uint64_t cleared = stream->cleared, target = stream->queued;
-    TPI_TRY(tpi_queues_allow_wait(stream->scheduler, "tp_stream_wait"));
-    await_ended(stream, target);
-    return stream->failures == cleared ? TP_OK : report_failure(stream, target, cleared);
+tp_status tp_stream_wait_event(tp_stream *stream, const tp_event *event) {
+    TPI_TRY(check_pair("tp_stream_wait_event", event, stream));
+    tpi_scheduler *scheduler = tpi_scheduler_retain(stream->scheduler);
+    const tp_status status = tpi_queue_wait_for(&stream->queue, &event->fence);
+    tpi_scheduler_release(scheduler);
+    return status;
 }
 
-void tp_stream_destroy(tp_stream *stream) {
-    if (!stream) return;
-    tpi_scheduler *scheduler = tpi_scheduler_hold(stream->scheduler);
-    if (tpi_thread_is == TPI_IN_HOST && tpi_queues_resume(scheduler) == TP_OK) {
-        /* Its callbacks may queue more. */
-        while (stream->ended < stream->queued) await_ended(stream, stream->queued);
-    }
-    tpi_lock(scheduler);
-    tpi_queue_abandon(stream);
-    tpi_unlock(scheduler);
-    tpi_scheduler_release(scheduler);
+tp_status tp_event_wait(const tp_event *event) {
+    if (!event) return TPI_INVALID("tp_event_wait: event is NULL");
+    TPI_TRY(check_may_wait("tp_event_wait"));
+    TPI_TRY(tpi_dispatcher_resume(event->dispatcher));
+    return tpi_fence_wait(event->dispatcher, &event->fence);
+}
+
+tp_status tp_event_query(const tp_event *event, bool *reached) {
+    if (!event) return TPI_INVALID("tp_event_query: event is NULL");
+    if (!reached) return TPI_INVALID("tp_event_query: reached is NULL");
+    TPI_TRY(tpi_dispatcher_resume(event->dispatcher));
+    const tpi_fence_info info = tpi_fence_query(event->dispatcher, &event->fence);
+    *reached = !info.is_recorded || info.is_signalled;
+    return TP_OK;
+}
+
+static tp_status read_time(const tp_event *event, const char *role, int64_t *ns) {
+    if (!event) return TPI_INVALID("tp_event_elapsed: %s is NULL", role);
+    const tpi_fence_info info = tpi_fence_query(event->dispatcher, &event->fence);
+    *ns = info.signalled_ns;
+    if (info.is_signalled) return TP_OK;
+    return TPI_INVALID("tp_event_elapsed: the event \"%s\" has not been %s", role,
+                       info.is_recorded ? "reached" : "recorded");
+}
+
+tp_status tp_event_elapsed(const tp_event *from, const tp_event *to, double *seconds) {
+    if (!seconds) return TPI_INVALID("tp_event_elapsed: seconds is NULL");
+    int64_t from_ns = 0, to_ns = 0;
+    TPI_TRY(read_time(from, "from", &from_ns));
+    TPI_TRY(read_time(to, "to", &to_ns));
+    *seconds = (double)(to_ns - from_ns) * 1e-9;
+    return TP_OK;
 }

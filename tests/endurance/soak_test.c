@@ -10,14 +10,7 @@
 #include "tests/support/census.h"
 #include "tests/support/suite.h"
 
-enum {
-    THREADS = 12,
-    LIVES = 25,
-    WARM_ROUNDS = 3,
-    LEAST_ROUNDS = 12,
-    CHANNELS = 16,
-    MOST_SIDE = 48
-};
+enum { THREADS = 12, LIVES = 25, WARM_ROUNDS = 3, MIN_ROUNDS = 12, CHANNELS = 16, MAX_SIDE = 48 };
 
 /* The shared device keeps the scratch of its busiest moment, and the C library its free lists. A
  * leak of one block in each life would pass these within a minute. */
@@ -35,7 +28,7 @@ typedef struct {
 
 /* The max of a constant image, plus 1. */
 static bool use(objects *o, tp_device *device, random_source *random) {
-    const int64_t side = random_int(random, 3, MOST_SIDE), elements = CHANNELS * side * side;
+    const int64_t side = random_int(random, 3, MAX_SIDE), elements = CHANNELS * side * side;
     const size_t bytes = (size_t)elements * sizeof(float);
     if (tp_graph_create(&o->graph)) return false;
     const tp_value in = tp_input(
@@ -113,7 +106,7 @@ Test(soak, memory_threads_and_descriptors_stay_flat) {
     test_device();
     census warm = {0}, now = {0};
     int rounds = 0;
-    while (rounds < LEAST_ROUNDS || time(NULL) < end) {
+    while (rounds < MIN_ROUNDS || time(NULL) < end) {
         run_round(seeds);
         now = census_of_threads(threads);
         if (++rounds <= WARM_ROUNDS) warm = now;

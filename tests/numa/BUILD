@@ -17,8 +17,8 @@ tp_library(
         deps = [":described"],
     )
     for suite in [
-        "deal",
-        "groups",
+        "domains",
+        "partition",
     ]
 ]
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_NODES = 8 };
+enum { MAX_NODES = 8 };
 
 static tpi_topology current;
 
@@ -51,8 +51,8 @@ static hwloc_topology_t build(const node_spec *nodes, int count) {
 }
 
 static void describe_memory(hwloc_topology_t machine, const node_spec *nodes, int count) {
-    hwloc_obj_t objects[MOST_NODES];
-    hwloc_uint64_t distances[MOST_NODES * MOST_NODES];
+    hwloc_obj_t objects[MAX_NODES];
+    hwloc_uint64_t distances[MAX_NODES * MAX_NODES];
     hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++) {
         objects[i] = hwloc_get_numanode_obj_by_os_index(machine, (unsigned)nodes[i].number);

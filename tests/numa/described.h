@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-#include "src/sched/groups.h"
+#include "src/sched/topology.h"
 
 typedef struct {
     int number;

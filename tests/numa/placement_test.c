@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 #include "src/base/alloc.h"
+#include "src/sched/scheduler.h"
 #include "tests/numa/described.h"
 
-enum { MOST_TILES = 20001, SECOND_NS = 1000000000, NODES = 8 };
+enum { MAX_TILES = 20001, SECOND_NS = 1000000000, NODES = 8 };
 
 /* A tile's address is a byte of this, which holds the node that the system is to report. */
-static int8_t memory[MOST_TILES];
+static int8_t memory[MAX_TILES];
 static int queries;
 static bool is_refused;
 static _Atomic int64_t now_ns = 1;
@@ -43,8 +44,8 @@ static void tear_down(void) {
 
 TestSuite(placement, .init = set_up, .fini = tear_down, .timeout = 50);
 
-static const void *tile_address(const void *stage, void *context, int64_t tile) {
-    (void)stage, (void)context;
+static const void *tile_address(const void *data, void *context, int64_t tile) {
+    (void)data, (void)context;
     return &memory[tile];
 }
 
@@ -53,7 +54,7 @@ static void put(int tiles, int node) {
 }
 
 static void scatter(int run_length) {
-    for (int tile = 0; tile < MOST_TILES; tile++)
+    for (int tile = 0; tile < MAX_TILES; tile++)
         memory[tile] = (int8_t)(((unsigned)(tile / run_length) * 2654435761U >> 13) % NODES);
 }
 
@@ -65,9 +66,9 @@ static const tpi_placement *find(int tiles) {
 }
 
 static int home_of(const tpi_placement *placement, int tile) {
-    for (int group = 0, position = 0; group < NODES; group++) {
-        for (; position < tpi_placed_end(placement, group); position++) {
-            if (tpi_placed_tile(placement, position) == tile) return group;
+    for (int domain = 0, position = 0; domain < NODES; domain++) {
+        for (; position < tpi_placed_end(placement, domain); position++) {
+            if (tpi_placed_tile(placement, position) == tile) return domain;
         }
     }
     return -1;
@@ -82,7 +83,7 @@ Test(placement, is_kept_until_it_ages_or_a_buffer_is_made) {
     now_ns += 1;
     cr_assert(home_of(find(100), 0) == 5 && queries == 2);
     put(100, 6);
-    query.epoch++;
+    query.generation++;
     cr_assert(home_of(find(100), 0) == 6 && queries == 3);
 }
 
@@ -127,16 +128,16 @@ Test(placement, a_refusal_is_remembered_too) {
 }
 
 typedef struct {
-    int runs[MOST_TILES], homes[MOST_TILES];
-    bool seats[257];
+    int runs[MAX_TILES], homes[MAX_TILES];
+    bool thread_ids[257];
 } record;
 
-static void note_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage;
+static void note_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data;
     record *seen = context;
     seen->runs[tile]++;
-    seen->homes[tile] = site->home;
-    seen->seats[site->seat] = true;
+    seen->homes[tile] = env->home;
+    seen->thread_ids[env->thread_id] = true;
 }
 
 static void run_and_check(tpi_scheduler *scheduler, int tiles, int team) {
@@ -146,17 +147,17 @@ static void run_and_check(tpi_scheduler *scheduler, int tiles, int team) {
     const tpi_job job = {.grids = &grid, .grid_count = 1, .context = seen};
     cr_assert_eq(tpi_scheduler_run(scheduler, &job), TP_OK);
     int wrong = 0, threads = 0;
-    for (int tile = 0; tile < MOST_TILES; tile++)
+    for (int tile = 0; tile < MAX_TILES; tile++)
         wrong += tile < tiles ? seen->runs[tile] != 1 || seen->homes[tile] != memory[tile]
                               : seen->runs[tile];
-    for (int seat = 0; seat <= 256; seat++) threads += seen->seats[seat];
+    for (int id = 0; id <= 256; id++) threads += seen->thread_ids[id];
     free(seen);
     cr_assert(wrong == 0 && threads <= team, "%d tiles: %d wrong, on %d threads of %d", tiles,
               wrong, threads, team);
 }
 
 Test(placement, every_tile_runs_once_from_its_home_on_256_threads) {
-    const int teams[] = {2, 3, 9, 100, 256}, counts[] = {2, 7, 255, 2048, 2049, 4097, MOST_TILES};
+    const int teams[] = {2, 3, 9, 100, 256}, counts[] = {2, 7, 255, 2048, 2049, 4097, MAX_TILES};
     cr_assert_eq(setenv("HWLOC_SYNTHETIC", "pack:8 [numa] core:32 pu:1", 1), 0);
     scatter(16);
     for (int turn = 0; turn < 5 * 7; turn++) {

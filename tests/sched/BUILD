@@ -99,18 +99,18 @@ tp_test(
 )
 
 genrule(
-    name = "worker_without_recheck",
-    srcs = ["//src/sched:worker.c"],
-    outs = ["worker_without_recheck.c"],
+    name = "thread_pool_without_recheck",
+    srcs = ["//src/sched:thread_pool.c"],
+    outs = ["thread_pool_without_recheck.c"],
     cmd = "sed 's/came_meanwhile = [^;]*;/came_meanwhile = false;/' $< >$@ && ! cmp -s $< $@",
 )
 
-# The same suite must lose a wake-up with that worker, which the linker meets first.
+# The same suite must lose a wake-up with that pool, which the linker meets first.
 tp_test(
     name = "wake_without_recheck_test",
     srcs = [
         "wake_test.c",
-        ":worker_without_recheck",
+        ":thread_pool_without_recheck",
     ],
     args = ["--jobs=1"],
     copts = ["-DWITHOUT_RECHECK"],

@@ -117,7 +117,7 @@ static void take_turn(void *context, tp_status status) {
     if (status == TP_OK && *mine->next == mine->number) ++*mine->next;
 }
 
-/* The one worker comes to the parked stream long before the other has got to the event. */
+/* The one worker comes to the blocked stream long before the other has got to the event. */
 Test(event, a_parked_stream_holds_no_thread) {
     enum { TURNS = 10 };
     device = create_device(1);

@@ -58,8 +58,8 @@ tp_status run_grid(tpi_scheduler *scheduler, tpi_grid grid, void *context) {
     return tpi_scheduler_run(scheduler, &job);
 }
 
-void count_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage, (void)site;
+void count_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data, (void)env;
     tally *counts = context;
     if (counts->stall_one_in && next_random() % counts->stall_one_in == 0) sleep_us(20);
     counts->runs[tile]++;
@@ -81,8 +81,8 @@ bool await_count(const atomic_int *counter, int least) {
     return true;
 }
 
-void meet_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage, (void)tile, (void)site;
+void meet_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data, (void)tile, (void)env;
     meeting *state = context;
     if (state->visit) state->visit();
     state->arrived++;

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "src/sched/scheduler.h"
+#include "src/sched/stream.h"
 
 enum { MAX_TILES = 1024, MAX_TEST_THREADS = 128, DEFAULT_SPIN_NS = 50000 };
 

@@ -68,10 +68,10 @@ enum { THREADS = 5 };
 typedef struct {
     size_t bytes;
     atomic_int busy[THREADS + 1], used[THREADS + 1];
-} seats;
+} scratch_check;
 
 static int sit(void *context, const tp_tile *tile) {
-    seats *self = context;
+    scratch_check *self = context;
     unsigned char *bytes = tile->scratch, mark = (unsigned char)tile->index[0];
     if (tile->worker < 0 || tile->worker > THREADS) return 1;
     if (self->busy[tile->worker]++ != 0) return 2;
@@ -88,7 +88,7 @@ Test(kernel, tiles_at_one_time_share_no_worker_and_no_scratch) {
         tp_device *device = device_on(pool, THREADS);
         tp_stream *stream = stream_of(device);
         for (size_t bytes = 1; bytes < 1000000; bytes *= 23) {
-            seats launched = {.bytes = bytes}, run = {.bytes = bytes};
+            scratch_check launched = {.bytes = bytes}, run = {.bytes = bytes};
             tp_kernel kernel = kernel_of(sit, &launched, 40);
             kernel.scratch_bytes = bytes;
             OK(tp_launch_kernel(stream, &kernel));
@@ -103,7 +103,7 @@ Test(kernel, tiles_at_one_time_share_no_worker_and_no_scratch) {
 
 static void check_team(int pool, int most) {
     tp_device *device = device_on(pool, THREADS);
-    seats self = {.bytes = 1};
+    scratch_check self = {.bytes = 1};
     tp_kernel kernel = kernel_of(sit, &self, 60);
     kernel.scratch_bytes = 1;
     kernel.max_threads = most;

@@ -40,9 +40,9 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 enum { SCRATCH_BYTES = 100000 };
 
-static void filling_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    memset(site->scratch, 1, SCRATCH_BYTES);
-    meet_tile(stage, context, tile, site);
+static void filling_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    memset(env->scratch, 1, SCRATCH_BYTES);
+    meet_tile(data, context, tile, env);
 }
 
 Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_first_job) {

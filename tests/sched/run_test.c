@@ -70,9 +70,8 @@ static int record(history *seen, int64_t tile) {
 }
 
 /* No thread gets ahead of another, so none has cause to steal. */
-static void lockstep_tile(const void *stage, void *context, int64_t tile,
-                          const tpi_tile_env *site) {
-    (void)stage, (void)site;
+static void lockstep_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data, (void)env;
     history *seen = context;
     (void)await_count(&seen->started, (record(seen, tile) / PARTS + 1) * PARTS);
 }
@@ -93,13 +92,12 @@ Test(run, a_thread_keeps_its_part_and_takes_it_in_order) {
     tpi_scheduler_release(scheduler);
 }
 
-/* Of two threads, the owner of tile *stage stays in it until every other tile has started. */
-static void stalling_tile(const void *stage, void *context, int64_t tile,
-                          const tpi_tile_env *site) {
-    (void)site;
+/* Of two threads, the owner of tile *data stays in it until every other tile has started. */
+static void stalling_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)env;
     history *seen = context;
     (void)record(seen, tile);
-    (void)await_count(&seen->started, tile == *(const int *)stage ? 2 * PART_TILES : 2);
+    (void)await_count(&seen->started, tile == *(const int *)data ? 2 * PART_TILES : 2);
 }
 
 Test(run, a_stalled_part_is_stolen_from_its_far_end) {
@@ -117,8 +115,8 @@ Test(run, a_stalled_part_is_stolen_from_its_far_end) {
     tpi_scheduler_release(scheduler);
 }
 
-static void slow_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage, (void)site;
+static void slow_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data, (void)env;
     (void)record(context, tile);
     sleep_us(200);
 }
@@ -154,16 +152,15 @@ typedef struct {
     atomic_int too_early;
 } web;
 
-static void dependent_tile(const void *stage, void *context, int64_t tile,
-                           const tpi_tile_env *site) {
+static void dependent_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     web *state = context;
-    const tpi_grid *grid = stage;
+    const tpi_grid *grid = data;
     for (int earlier = 0; earlier < grid->after; earlier++) {
         for (int other = 0; other < state->grids[earlier].tiles; other++) {
             if (state->counts[earlier].runs[other] != 1) state->too_early++;
         }
     }
-    count_tile(NULL, &state->counts[grid - state->grids], tile, site);
+    count_tile(NULL, &state->counts[grid - state->grids], tile, env);
 }
 
 static void weave(web *state, unsigned one_edge_in) {
@@ -195,9 +192,9 @@ Test(run, a_grid_starts_after_those_it_names) {
     tpi_scheduler_release(scheduler);
 }
 
-static void first_of_two_tile(const void *stage, void *context, int64_t tile,
-                              const tpi_tile_env *site) {
-    (void)stage, (void)tile, (void)site;
+static void first_of_two_tile(const void *data, void *context, int64_t tile,
+                              const tpi_tile_env *env) {
+    (void)data, (void)tile, (void)env;
     meeting *state = context;
     if (!await_count(&state->arrived, 1)) state->missed++;
 }
@@ -241,10 +238,10 @@ static bool scratch_is_private(scratch_check check) {
     return tpi_scheduler_run(check.scheduler, &job) == TP_OK && check.faults == 0;
 }
 
-static void scratch_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage;
+static void scratch_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data;
     scratch_check *check = context;
-    unsigned char *bytes = site->scratch;
+    unsigned char *bytes = env->scratch;
     unsigned char mark = (unsigned char)(gettid() + tile * 8 + (int64_t)check->depth * 64);
     memset(bytes, mark, check->bytes);
     if (check->depth > 0) {

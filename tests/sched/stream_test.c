@@ -13,10 +13,10 @@ typedef struct {
     atomic_int faults;
 } sequence;
 
-static void ordered_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
+static void ordered_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     sequence *state = context;
     if (state->counts.runs[tile] != state->released) state->faults++;
-    count_tile(stage, &state->counts, tile, site);
+    count_tile(data, &state->counts, tile, env);
 }
 
 static void release_ordered(void *context) {
@@ -104,8 +104,8 @@ Test(stream, a_run_ends_while_every_worker_is_stuck) {
 
 static void count_release(void *counter) { ++*(atomic_int *)counter; }
 
-static void dozing_tile(const void *stage, void *context, int64_t tile, const tpi_tile_env *site) {
-    (void)stage, (void)context, (void)tile, (void)site;
+static void dozing_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+    (void)data, (void)context, (void)tile, (void)env;
     if (next_random() % 4 == 0) sleep_us(100);
 }
 

@@ -6,7 +6,7 @@
 
 TestSuite(stress, .timeout = 200);
 
-enum { CALLERS = 4, MOST_TILES = 200 };
+enum { CALLERS = 4, MAX_STRESS_TILES = 200 };
 
 typedef struct {
     tp_device *device;
@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     tp_stream *streams[2];
     tp_event *event;
-    int runs[MOST_TILES], expected[MOST_TILES];
+    int runs[MAX_STRESS_TILES], expected[MAX_STRESS_TILES];
     int callbacks, expected_callbacks, plans;
     float values[2][ADDER_ELEMENTS];
 } chain;
@@ -47,7 +47,7 @@ static void count_callback(void *context, tp_status status) {
 }
 
 static tp_kernel draw_kernel(ordeal *all, chain *self) {
-    const unsigned tiles = next_random() % (next_random() % 2 ? MOST_TILES : 8);
+    const unsigned tiles = next_random() % (next_random() % 2 ? MAX_STRESS_TILES : 8);
     tp_kernel kernel = kernel_of(count_and_stall, self, tiles);
     kernel.scratch_bytes = 8 + next_random() % 20000;
     kernel.max_threads = (int)(next_random() % 2 * (next_random() % 9));

@@ -25,7 +25,7 @@ static void use_large_machine(void) {
 Test(topology, describes_and_runs_on_a_synthetic_machine, .init = use_large_machine) {
     tpi_scheduler *scheduler = new_scheduler(0);
     tp_device_info info = {0};
-    tpi_scheduler_describe(scheduler, &info);
+    tpi_topology_describe(tpi_scheduler_topology(scheduler), &info);
     cr_assert(info.threads == 256 && info.numa_nodes == 8);
     cr_assert(info.l1_bytes == 32768 && info.l2_bytes == 1048576 && info.l3_bytes == 16777216);
     tally counts = {0};
@@ -38,9 +38,9 @@ static bool victims_are_nearest_first(const uint16_t *victims, int thief) {
     bool listed[256] = {false};
     listed[thief] = true;
     for (int rank = 1; rank < 256; rank++) {
-        int group = rank < 2 ? 2 : rank < 8 ? 8 : rank < 32 ? 32 : 256;
+        int span = rank < 2 ? 2 : rank < 8 ? 8 : rank < 32 ? 32 : 256;
         int victim = victims[rank - 1];
-        if (victim / group != thief / group || listed[victim]) return false;
+        if (victim / span != thief / span || listed[victim]) return false;
         listed[victim] = true;
     }
     return true;
@@ -72,7 +72,7 @@ Test(topology, unknown_caches_are_zero) {
     cr_assert_eq(setenv("HWLOC_SYNTHETIC", "pu:3", 1), 0);
     tpi_scheduler *scheduler = new_scheduler(0);
     tp_device_info info = {.l1_bytes = 1, .l2_bytes = 1, .l3_bytes = 1};
-    tpi_scheduler_describe(scheduler, &info);
+    tpi_topology_describe(tpi_scheduler_topology(scheduler), &info);
     cr_assert(info.threads == 3 && info.numa_nodes == 1);
     cr_assert_eq(info.l1_bytes + info.l2_bytes + info.l3_bytes, 0);
     tpi_scheduler_release(scheduler);

@@ -42,7 +42,7 @@ Test(buffers, lie_on_the_node_asked_for_in_small_and_huge_pages) {
 Test(buffers, first_touch_follows_the_writer) {
     tp_buffer *buffer = NULL;
     OK(tp_buffer_create(new_device((tp_device_options){0}),
-                        &(tp_buffer_options){.bytes = MOST_NODES * PAGE}, &buffer));
+                        &(tp_buffer_options){.bytes = MAX_NODES * PAGE}, &buffer));
     char *page = tp_buffer_data(buffer);
     for (int node = nodes - 1; node >= 0; node--, page += PAGE) {
         cr_assert_eq(tp_numa_node_of(page), TP_NO_NUMA_NODE);

@@ -104,7 +104,7 @@ Test(confined, an_affinity_mask_bounds_the_workers) {
     run_on_cpus(1, 1);
     run_watched(device, self);
     expect_first_tiles_at_home(self);
-    const sighting *worker = &self->seen[0];
+    const tile_record *worker = &self->seen[0];
     cr_assert(worker->home == 1 && self->seen[TILES - 1].home == 0);
     cr_assert(CPU_COUNT(&worker->cpus) == 1 && CPU_ISSET(2, &worker->cpus));
 }
@@ -142,9 +142,9 @@ Test(confined, without_affinity_workers_run_unbound_and_say_so) {
     self->meeting = nodes * CPUS_PER_NODE;
     run_watched(device, self);
     expect_homes_at_pages(self);
-    for (int seat = 1; seat <= self->meeting; seat++) {
+    for (int id = 1; id <= self->meeting; id++) {
         tp_worker_info worker;
-        OK(tp_device_query_worker(device, seat, &worker));
+        OK(tp_device_query_worker(device, id, &worker));
         cr_assert(worker.is_running && !worker.is_bound);
     }
 }

@@ -63,7 +63,7 @@ Test(homes, a_small_team_is_drawn_from_the_node_of_the_pages) {
     run_on_node(0);
     run_watched(device, self);
     cr_assert_eq(self->arrived, self->max_threads);
-    for (const sighting *seen = self->seen; seen != self->seen + TILES; seen++) {
+    for (const tile_record *seen = self->seen; seen != self->seen + TILES; seen++) {
         if (seen->worker != 0 && seen->node != nodes - 1)
             cr_assert_fail("worker %d of node %d took part", seen->worker, seen->node);
     }

@@ -10,7 +10,7 @@
 #define HUGE_PAGE ((size_t)2 << 20)
 
 /* Of the even machines, which have two processors to a node. */
-enum { CPUS_PER_NODE = 2, MOST_NODES = 4, MOST_THREADS = CPUS_PER_NODE * MOST_NODES };
+enum { CPUS_PER_NODE = 2, MAX_NODES = 4, MAX_THREADS = CPUS_PER_NODE * MAX_NODES };
 
 extern int nodes;
 

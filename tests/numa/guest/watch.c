@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAUSE_US = 2000, MOST_PAUSES = 15000 };
+enum { PAUSE_US = 2000, MAX_PAUSES = 15000 };
 
 static bool await(const atomic_int *count, int least) {
-    for (int pauses = 0; *count < least && pauses < MOST_PAUSES; pauses++) usleep(PAUSE_US);
+    for (int pauses = 0; *count < least && pauses < MAX_PAUSES; pauses++) usleep(PAUSE_US);
     return *count >= least;
 }
 
@@ -20,7 +20,7 @@ static int node_of_scratch(char *scratch, size_t bytes) {
     return node;
 }
 
-static bool meet(watch *self, const sighting *seen) {
+static bool meet(watch *self, const tile_record *seen) {
     self->has_come[seen->worker] = true;
     self->arrived++;
     if (!await(&self->arrived, self->meeting)) return false;
@@ -33,12 +33,12 @@ static bool meet(watch *self, const sighting *seen) {
 
 static int run_tile(void *context, const tp_tile *tile) {
     watch *self = context;
-    sighting *seen = &self->seen[tile->index[0]];
-    *seen = (sighting){.runs = seen->runs + 1,
-                       .home = tile->home,
-                       .worker = tile->worker,
-                       .node = current_node(),
-                       .turn = self->started++};
+    tile_record *seen = &self->seen[tile->index[0]];
+    *seen = (tile_record){.runs = seen->runs + 1,
+                          .home = tile->home,
+                          .worker = tile->worker,
+                          .node = current_node(),
+                          .turn = self->started++};
     if (self->writes) self->memory[(size_t)tile->index[0] * self->stride] = 1;
     if (self->scratch_bytes)
         seen->scratch_node = node_of_scratch(tile->scratch, self->scratch_bytes);
@@ -94,7 +94,7 @@ void expect_homes_at_pages(const watch *self) {
 
 void expect_first_tiles_at_home(const watch *self) {
     cr_assert(self->meeting > 0 && self->arrived == self->meeting);
-    for (const sighting *seen = self->seen; seen != self->seen + self->tiles; seen++) {
+    for (const tile_record *seen = self->seen; seen != self->seen + self->tiles; seen++) {
         if (seen->turn < self->meeting && seen->home != seen->node)
             cr_assert_fail("a thread of node %d began with a tile of %d", seen->node, seen->home);
     }

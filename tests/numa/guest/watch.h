@@ -7,7 +7,7 @@
 
 #include "tests/numa/guest/machine.h"
 
-enum { MOST_TILES = 8192 };
+enum { MAX_TILES = 8192 };
 
 typedef struct {
     int runs, home, worker;
@@ -15,7 +15,7 @@ typedef struct {
     int turn;         /* how many tiles started before it */
     int scratch_node; /* of all its scratch; -1 if that is on several */
     cpu_set_t cpus;   /* its thread's mask */
-} sighting;
+} tile_record;
 
 typedef struct {
     char *memory; /* tile i has the address memory + i * stride */
@@ -30,8 +30,8 @@ typedef struct {
     int runner_node;
 
     atomic_int started, arrived, finished, runner;
-    bool has_come[MOST_THREADS + 1];
-    sighting seen[MOST_TILES];
+    bool has_come[MAX_THREADS + 1];
+    tile_record seen[MAX_TILES];
 } watch;
 
 /* A page to each tile. The test's end frees it. */

@@ -30,7 +30,7 @@ Test(workers, the_device_describes_the_machine) {
     }
 }
 
-static void expect_binding(tp_device *device, const sighting *seen, bool pinned) {
+static void expect_binding(tp_device *device, const tile_record *seen, bool pinned) {
     tp_worker_info worker;
     OK(tp_device_query_worker(device, seen->worker, &worker));
     cr_assert(worker.is_running && worker.is_bound && worker.node == seen->node);
@@ -47,7 +47,7 @@ Test(workers, are_bound_to_their_node_or_pinned_and_the_caller_is_neither) {
     for (int pinned = 0; pinned < 2; pinned++) {
         tp_device *device = new_device((tp_device_options){.pin_workers = pinned});
         run_watched(device, self);
-        for (const sighting *seen = self->seen; seen != self->seen + TILES; seen++) {
+        for (const tile_record *seen = self->seen; seen != self->seen + TILES; seen++) {
             if (seen->turn >= self->meeting) continue;
             if (seen->worker == 0) cr_assert_eq(CPU_COUNT(&seen->cpus), self->meeting);
             if (seen->worker > 0) expect_binding(device, seen, pinned);
@@ -56,7 +56,7 @@ Test(workers, are_bound_to_their_node_or_pinned_and_the_caller_is_neither) {
 }
 
 static void expect_local_scratch(const watch *self) {
-    for (const sighting *seen = self->seen; seen != self->seen + TILES; seen++) {
+    for (const tile_record *seen = self->seen; seen != self->seen + TILES; seen++) {
         if (seen->scratch_node != seen->node)
             cr_assert_fail("worker %d runs on node %d, with scratch on %d", seen->worker,
                            seen->node, seen->scratch_node);
@@ -76,7 +76,7 @@ Test(workers, have_scratch_on_their_own_node_as_it_grows) {
 static void expect_nearest_first(const watch *self) {
     int distances[TILES];
     for (int tile = 0; tile < TILES; tile++) {
-        const sighting *seen = &self->seen[tile];
+        const tile_record *seen = &self->seen[tile];
         if (seen->turn >= self->meeting && seen->worker != self->runner)
             cr_assert_fail("the stalled worker %d ran tile %d", seen->worker, tile);
         distances[seen->turn] =
@@ -91,9 +91,9 @@ static void expect_nearest_first(const watch *self) {
 
 static uint64_t remote_steals(tp_device *device) {
     uint64_t steals = 0;
-    for (int seat = 0; seat <= nodes * CPUS_PER_NODE; seat++) {
+    for (int id = 0; id <= nodes * CPUS_PER_NODE; id++) {
         tp_worker_info worker;
-        OK(tp_device_query_worker(device, seat, &worker));
+        OK(tp_device_query_worker(device, id, &worker));
         steals += worker.remote_steals;
     }
     return steals;
@@ -122,10 +122,10 @@ typedef struct {
     void *argument;
     int index;
     pthread_t thread;
-} errand;
+} task;
 
 static void *run_errand(void *argument) {
-    const errand *self = argument;
+    const task *self = argument;
     self->task(self->argument, self->index);
     return NULL;
 }
@@ -133,13 +133,13 @@ static void *run_errand(void *argument) {
 /* Its tasks run on the processors in reverse, which the library cannot guess. */
 static void parallel_for(void *context, int count, tp_task *task, void *argument) {
     (void)context;
-    errand errands[MOST_THREADS];
+    task tasks[MAX_THREADS];
     for (int index = 0; index < count; index++) {
-        errands[index] = (errand){.task = task, .argument = argument, .index = index};
+        tasks[index] = (task){.task = task, .argument = argument, .index = index};
         run_on_cpus(count - 1 - index, 1);
-        cr_assert_eq(pthread_create(&errands[index].thread, NULL, run_errand, &errands[index]), 0);
+        cr_assert_eq(pthread_create(&tasks[index].thread, NULL, run_errand, &tasks[index]), 0);
     }
-    for (int index = 0; index < count; index++) pthread_join(errands[index].thread, NULL);
+    for (int index = 0; index < count; index++) pthread_join(tasks[index].thread, NULL);
 }
 
 Test(workers, of_an_executor_find_the_tiles_and_scratch_of_where_they_run) {

@@ -1,9 +1,9 @@
-#include "src/sched/scratch.h"
+#include "src/sched/thread_state.h"
 
 #include "src/base/status.h"
 #include "src/sched/pages.h"
 
-/* They stay untouched, so that without a node or a policy they land beside their owner. */
+/* The pages stay untouched, so that without a node or a policy they land beside their owner. */
 static void *own_pages(const tpi_scratch *scratch, size_t bytes) {
     void *pages = tpi_pages_map(bytes, 0);
     if (!pages) return NULL;
@@ -38,7 +38,21 @@ tp_status tpi_scratch_supply(tpi_scratch *scratch, size_t bytes) {
     return TP_OK;
 }
 
-void tpi_scratch_free(tpi_scratch *scratch) {
-    free_block(scratch, scratch->current);
-    free_block(scratch, atomic_load(&scratch->spare));
+void tpi_thread_state_init(tpi_thread_state *state, const tpi_topology *topology, int thread_id,
+                           int node) {
+    state->thread_id = thread_id;
+    state->scratch.has_own_pages = topology->node_count > 1;
+    state->scratch.node = hwloc_topology_is_thissystem(topology->machine) ? node : TP_NO_NUMA_NODE;
+}
+
+void tpi_thread_state_free(tpi_thread_state *state) {
+    free_block(&state->scratch, state->scratch.current);
+    free_block(&state->scratch, atomic_load(&state->scratch.spare));
+}
+
+void tpi_thread_state_add_counters(const tpi_thread_state *state, tp_worker_info *info) {
+    info->tiles += state->tiles;
+    info->local_steals += state->local_steals;
+    info->remote_steals += state->remote_steals;
+    info->sleeps += state->sleeps;
 }
