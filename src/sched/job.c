@@ -123,8 +123,8 @@ static void wake_team(tpi_thread_pool *pool, const tpi_participant *waker) {
     int domain = topology->thread_domains[waker->thread], left = WAKE_FAN_OUT;
     for (int step = 0; step < topology->domain_count && left > 0; step++) {
         const tpi_subteam subteam = tpi_loop_subteam(waker->loop, domain);
-        left -= tpi_pool_wake(pool, subteam.first, subteam.first + subteam.size,
-                              tpi_epoch_driver(waker->epoch), left);
+        left -= tpi_thread_pool_wake(pool, subteam.first, subteam.first + subteam.size,
+                                     tpi_epoch_driver(waker->epoch), left);
         if (++domain == topology->domain_count) domain = 0;
     }
 }
@@ -347,7 +347,7 @@ static bool is_prepared(const tpi_runner *runner, size_t scratch_bytes) {
 static tp_status supply_all(tpi_runner *runner, size_t bytes) {
     for (job_state *state = runner->job_states; state; state = state->next)
         TPI_TRY(supply_state(state, bytes));
-    return tpi_pool_supply(runner->pool, bytes);
+    return tpi_thread_pool_supply(runner->pool, bytes);
 }
 
 static size_t at_least_a_line(size_t bytes) {
@@ -364,7 +364,7 @@ static tp_status prepare(tpi_runner *runner, size_t scratch_bytes) {
         return TPI_FAIL(TP_OUT_OF_MEMORY, "out of memory: %zu bytes of scratch for each thread",
                         bytes);
     }
-    tpi_pool_start(runner->pool);
+    tpi_thread_pool_start(runner->pool);
     runner->scratch_bytes = bytes;
     return TP_OK;
 }
@@ -409,7 +409,7 @@ tp_status tpi_runner_prepare(tpi_runner *runner, size_t scratch_bytes) {
         tpi_unlock(&runner->lock);
         TPI_TRY(status);
     }
-    return tpi_pool_start_first(runner->pool);
+    return tpi_thread_pool_start_first(runner->pool);
 }
 
 void tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker) {

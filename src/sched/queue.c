@@ -202,7 +202,7 @@ static int advance(tpi_queue *queue) {
 
 static void wake_workers(const tpi_dispatcher *dispatcher, int count) {
     tpi_thread_pool *pool = pool_of(dispatcher);
-    tpi_pool_wake(pool, 0, pool->topology->threads, -1, count);
+    tpi_thread_pool_wake(pool, 0, pool->topology->threads, -1, count);
 }
 
 /* ---- Running commands ---- */

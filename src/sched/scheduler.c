@@ -84,7 +84,7 @@ static void unlock_all(void *context) {
 
 static void reset_after_fork(void *context) {
     tpi_scheduler *scheduler = context;
-    tpi_pool_reset_after_fork(&scheduler->pool);
+    tpi_thread_pool_reset_after_fork(&scheduler->pool);
     tpi_runner_reset_after_fork(&scheduler->runner);
     tpi_dispatcher_reset_after_fork(&scheduler->dispatcher);
     unlock_all(scheduler);
@@ -94,7 +94,7 @@ static void reset_after_fork(void *context) {
 
 /* The pool goes first, since its workers use all the rest. */
 static void free_scheduler(tpi_scheduler *scheduler) {
-    tpi_pool_free(&scheduler->pool);
+    tpi_thread_pool_free(&scheduler->pool);
     tpi_dispatcher_free(&scheduler->dispatcher);
     tpi_runner_free(&scheduler->runner);
     tpi_topology_free(&scheduler->topology);
@@ -146,8 +146,8 @@ static tp_status init(tpi_scheduler *scheduler, const tp_device_options *options
     tpi_lock_init(&scheduler->client_lock);
     tpi_dispatcher_init(&scheduler->dispatcher, &scheduler->runner);
     TPI_TRY(tpi_topology_load(&scheduler->topology, options->threads));
-    TPI_TRY(tpi_pool_init(&scheduler->pool, &scheduler->topology, options,
-                          (tpi_work_source){has_work, do_work, scheduler}));
+    TPI_TRY(tpi_thread_pool_init(&scheduler->pool, &scheduler->topology, options,
+                                 (tpi_work_source){has_work, do_work, scheduler}));
     TPI_TRY(tpi_runner_init(&scheduler->runner, &scheduler->pool));
     scheduler->fork_handler = (tpi_fork_handler){.prepare = lock_all,
                                                  .in_parent = unlock_all,
@@ -216,6 +216,6 @@ tp_status tp_device_query_worker(const tp_device *device, int worker, tp_worker_
     *info = (tp_worker_info){.node = TP_NO_NUMA_NODE};
     tpi_runner_add_counters(&scheduler->runner, worker, info);
     if (worker > 0 && !tpi_has_executor(&scheduler->pool))
-        tpi_pool_describe_worker(&scheduler->pool, worker - 1, info);
+        tpi_thread_pool_describe_worker(&scheduler->pool, worker - 1, info);
     return TP_OK;
 }

@@ -37,7 +37,7 @@ static void wait_until_needed(tpi_worker *worker) {
         tpi_futex_wait(word, seen, bit);
 }
 
-int tpi_pool_wake(tpi_thread_pool *pool, int first, int end, int except, int limit) {
+int tpi_thread_pool_wake(tpi_thread_pool *pool, int first, int end, int except, int limit) {
     int woken = 0;
     for (int worker = first; worker < end && woken < limit; worker++) {
         _Atomic uint32_t *word = word_of(pool, worker);
@@ -85,7 +85,7 @@ static int start(tpi_worker *worker) {
 
 /* A caller takes the place of the first worker of its domain. With one domain that is always worker
  * 0, which therefore need not start. */
-void tpi_pool_start(tpi_thread_pool *pool) {
+void tpi_thread_pool_start(tpi_thread_pool *pool) {
     if (tpi_has_executor(pool)) return;
     tpi_lock(&pool->lock);
     for (int index = pool->topology->domain_count == 1; index < pool->topology->threads; index++) {
@@ -94,7 +94,7 @@ void tpi_pool_start(tpi_thread_pool *pool) {
     tpi_unlock(&pool->lock);
 }
 
-tp_status tpi_pool_start_first(tpi_thread_pool *pool) {
+tp_status tpi_thread_pool_start_first(tpi_thread_pool *pool) {
     if (tpi_has_executor(pool) || pool->workers[0].is_running) return TP_OK;
     tpi_lock(&pool->lock);
     const int error = start(&pool->workers[0]);
@@ -107,7 +107,7 @@ tp_status tpi_pool_start_first(tpi_thread_pool *pool) {
 static void stop(tpi_thread_pool *pool) {
     const int threads = pool->topology->threads;
     pool->is_stopping = true;
-    tpi_pool_wake(pool, 0, threads, -1, threads);
+    tpi_thread_pool_wake(pool, 0, threads, -1, threads);
     for (tpi_worker *worker = pool->workers; worker != pool->workers + threads; worker++) {
         if (!worker->is_running) continue;
         if (pthread_equal(worker->handle, pthread_self())) {
@@ -120,8 +120,8 @@ static void stop(tpi_thread_pool *pool) {
 
 /* ---- The pool ---- */
 
-tp_status tpi_pool_init(tpi_thread_pool *pool, const tpi_topology *topology,
-                        const tp_device_options *options, tpi_work_source source) {
+tp_status tpi_thread_pool_init(tpi_thread_pool *pool, const tpi_topology *topology,
+                               const tp_device_options *options, tpi_work_source source) {
     pool->workers = tpi_alloc((size_t)topology->threads, sizeof *pool->workers);
     if (!pool->workers) return TP_OUT_OF_MEMORY;
     tpi_lock_init(&pool->lock);
@@ -140,7 +140,7 @@ tp_status tpi_pool_init(tpi_thread_pool *pool, const tpi_topology *topology,
     return TP_OK;
 }
 
-void tpi_pool_free(tpi_thread_pool *pool) {
+void tpi_thread_pool_free(tpi_thread_pool *pool) {
     if (!pool->workers) return;
     stop(pool);
     for (int index = 0; index < pool->topology->threads; index++)
@@ -149,13 +149,13 @@ void tpi_pool_free(tpi_thread_pool *pool) {
     (void)pthread_mutex_destroy(&pool->lock);
 }
 
-tp_status tpi_pool_supply(tpi_thread_pool *pool, size_t scratch_bytes) {
+tp_status tpi_thread_pool_supply(tpi_thread_pool *pool, size_t scratch_bytes) {
     for (int index = 0; !tpi_has_executor(pool) && index < pool->topology->threads; index++)
         TPI_TRY(tpi_scratch_supply(&pool->workers[index].state.scratch, scratch_bytes));
     return TP_OK;
 }
 
-void tpi_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *info) {
+void tpi_thread_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *info) {
     const tpi_worker *worker = &pool->workers[index];
     tpi_thread_state_add_counters(&worker->state, info);
     info->node = tpi_domain_of(pool->topology, index)->node;
@@ -165,7 +165,7 @@ void tpi_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *
     tpi_unlock(&pool->lock);
 }
 
-void tpi_pool_reset_after_fork(tpi_thread_pool *pool) {
+void tpi_thread_pool_reset_after_fork(tpi_thread_pool *pool) {
     for (int index = 0; index < pool->topology->threads; index++)
         pool->workers[index].is_running = false;
     memset(pool->sleepers, 0, sizeof pool->sleepers);

@@ -54,12 +54,12 @@ typedef struct tpi_thread_pool {
 
 /* Fills in a zeroed pool, and starts no thread. options->spin_us is the real time, so 0 means no
  * spin. Free the pool after a failure too. */
-tp_status tpi_pool_init(tpi_thread_pool *pool, const tpi_topology *topology,
-                        const tp_device_options *options, tpi_work_source source);
+tp_status tpi_thread_pool_init(tpi_thread_pool *pool, const tpi_topology *topology,
+                               const tp_device_options *options, tpi_work_source source);
 
 /* Stops the workers and waits for them. A worker may call it too, and then return
  * TPI_WORKER_EXIT. */
-void tpi_pool_free(tpi_thread_pool *pool);
+void tpi_thread_pool_free(tpi_thread_pool *pool);
 
 static inline bool tpi_has_executor(const tpi_thread_pool *pool) {
     return pool->executor.parallel_for != NULL;
@@ -67,23 +67,23 @@ static inline bool tpi_has_executor(const tpi_thread_pool *pool) {
 
 /* Starts the workers that a calling thread's team needs, or as many of them as the system gives.
  * The tiles of those that it refuses get stolen. */
-void tpi_pool_start(tpi_thread_pool *pool);
+void tpi_thread_pool_start(tpi_thread_pool *pool);
 
 /* Starts the worker whose place a caller takes, for work that has no caller. It fails only if no
  * worker at all is running. */
-tp_status tpi_pool_start_first(tpi_thread_pool *pool);
+tp_status tpi_thread_pool_start_first(tpi_thread_pool *pool);
 
 /* Supplies each worker with that much scratch. */
-tp_status tpi_pool_supply(tpi_thread_pool *pool, size_t scratch_bytes);
+tp_status tpi_thread_pool_supply(tpi_thread_pool *pool, size_t scratch_bytes);
 
 /* Wakes up to `limit` of the sleepers in [first, end) other than `except`, lowest first. Returns
  * how many it woke. */
-int tpi_pool_wake(tpi_thread_pool *pool, int first, int end, int except, int limit);
+int tpi_thread_pool_wake(tpi_thread_pool *pool, int first, int end, int except, int limit);
 
 /* Adds a worker's counters to `info`, and fills in the rest of it. */
-void tpi_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *info);
+void tpi_thread_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *info);
 
 /* The child of a fork has the pool's memory but not its threads. The lock must be held. */
-void tpi_pool_reset_after_fork(tpi_thread_pool *pool);
+void tpi_thread_pool_reset_after_fork(tpi_thread_pool *pool);
 
 #endif

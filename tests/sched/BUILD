@@ -89,6 +89,23 @@ tp_test(
     deps = [":runtime"],
 )
 
+tp_test(
+    name = "global_lock_test",
+    size = "small",
+    srcs = ["global_lock_test.c"],
+    tags = ["threads"],
+    deps = [":runtime"],
+)
+
+tp_test(
+    name = "cpu_test",
+    srcs = ["cpu_test.c"],
+    deps = [
+        "//src/plan",
+        "//tests/support",
+    ],
+)
+
 # Exclusive, because its two threads need a core each to meet at the threshold.
 tp_test(
     name = "wake_test",

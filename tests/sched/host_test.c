@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "src/sched/topology.h"
 #include "tests/sched/harness.h"
 
 TestSuite(host, .timeout = 50);

@@ -78,6 +78,65 @@ Test(topology, unknown_caches_are_zero) {
     tpi_scheduler_release(scheduler);
 }
 
+enum { KIB = 1 << 10, MIB = 1 << 20 };
+
+static void expect_cache(int threads, int level, size_t total_bytes, size_t bytes_per_thread) {
+    tpi_topology topology = {0};
+    cr_assert_eq(tpi_topology_load(&topology, threads), TP_OK, "%s", tp_last_error());
+    const tpi_cache_level found = tpi_topology_cache(&topology, level);
+    tpi_topology_free(&topology);
+    cr_expect(found.total_bytes == total_bytes && found.bytes_per_thread == bytes_per_thread,
+              "L%d of %d threads: %zu in all, %zu each", level, threads, found.total_bytes,
+              found.bytes_per_thread);
+}
+
+Test(topology, private_caches_add_up_and_a_shared_one_counts_once) {
+    cr_assert_eq(setenv("HWLOC_SYNTHETIC", "l3:1(size=33554432) l2:8(size=1048576) pu:1", 1), 0);
+    for (size_t threads = 1; threads <= 8; threads++) {
+        expect_cache((int)threads, 2, threads * MIB, MIB);
+        expect_cache((int)threads, 3, (size_t)32 * MIB, (size_t)32 * MIB / threads);
+    }
+    expect_cache(24, 2, (size_t)8 * MIB, MIB);
+    expect_cache(8, 1, 0, 0);
+}
+
+Test(topology, only_the_caches_that_threads_use_count, .init = use_large_machine) {
+    expect_cache(1, 3, (size_t)16 * MIB, (size_t)16 * MIB);
+    expect_cache(4, 3, (size_t)64 * MIB, (size_t)16 * MIB);
+    expect_cache(256, 3, (size_t)512 * MIB, (size_t)2 * MIB);
+}
+
+Test(topology, siblings_share_an_l2_only_if_both_have_a_thread, .init = use_large_machine) {
+    expect_cache(128, 2, (size_t)128 * MIB, MIB);
+    expect_cache(256, 2, (size_t)128 * MIB, MIB / 2);
+}
+
+/* Two large cores with 1.25 MiB each, and a cluster of four small ones that share 2 MiB. */
+static void describe_hybrid_machine(const char *path) {
+    hwloc_topology_t machine = NULL;
+    hwloc_bitmap_t kept = hwloc_bitmap_alloc();
+    cr_assert(hwloc_bitmap_list_sscanf(kept, "0,4,8-11") == 0 &&
+              hwloc_topology_init(&machine) == 0 &&
+              hwloc_topology_set_synthetic(
+                  machine, "l3:1(size=12582912) l2:3(size=1310720) core:4 pu:1") == 0 &&
+              hwloc_topology_load(machine) == 0 && hwloc_topology_restrict(machine, kept, 0) == 0);
+    hwloc_get_obj_by_type(machine, HWLOC_OBJ_L2CACHE, 2)->attr->cache.size = (size_t)2 * MIB;
+    cr_assert_eq(hwloc_topology_export_xml(machine, path, 0), 0);
+    hwloc_topology_destroy(machine);
+    hwloc_bitmap_free(kept);
+}
+
+Test(topology, on_hybrid_cores_the_smallest_share_decides) {
+    char path[PATH_MAX];
+    const char *folder = getenv("TEST_TMPDIR");
+    (void)snprintf(path, sizeof path, "%s/hybrid%d.xml", folder ? folder : "/tmp", getpid());
+    describe_hybrid_machine(path);
+    cr_assert_eq(setenv("HWLOC_XMLFILE", path, 1), 0);
+    expect_cache(6, 2, (size_t)(2 * 1280 + 2048) * KIB, (size_t)512 * KIB);
+    expect_cache(1, 2, (size_t)1280 * KIB, (size_t)1280 * KIB);
+    (void)remove(path);
+}
+
 Test(topology, hwloc_keeps_its_complaints_to_itself, .init = cr_redirect_stderr) {
     cr_assert_eq(setenv("HWLOC_COMPONENTS", "no_such_component", 1), 0);
     tpi_scheduler_release(new_scheduler(0));

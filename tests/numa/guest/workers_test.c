@@ -122,10 +122,10 @@ typedef struct {
     void *argument;
     int index;
     pthread_t thread;
-} task;
+} pending_task;
 
 static void *run_errand(void *argument) {
-    const task *self = argument;
+    const pending_task *self = argument;
     self->task(self->argument, self->index);
     return NULL;
 }
@@ -133,13 +133,15 @@ static void *run_errand(void *argument) {
 /* Its tasks run on the processors in reverse, which the library cannot guess. */
 static void parallel_for(void *context, int count, tp_task *task, void *argument) {
     (void)context;
-    task tasks[MAX_THREADS];
+    pending_task pending_tasks[MAX_THREADS];
     for (int index = 0; index < count; index++) {
-        tasks[index] = (task){.task = task, .argument = argument, .index = index};
+        pending_tasks[index] = (pending_task){.task = task, .argument = argument, .index = index};
         run_on_cpus(count - 1 - index, 1);
-        cr_assert_eq(pthread_create(&tasks[index].thread, NULL, run_errand, &tasks[index]), 0);
+        cr_assert_eq(
+            pthread_create(&pending_tasks[index].thread, NULL, run_errand, &pending_tasks[index]),
+            0);
     }
-    for (int index = 0; index < count; index++) pthread_join(tasks[index].thread, NULL);
+    for (int index = 0; index < count; index++) pthread_join(pending_tasks[index].thread, NULL);
 }
 
 Test(workers, of_an_executor_find_the_tiles_and_scratch_of_where_they_run) {
