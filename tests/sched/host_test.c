@@ -136,7 +136,7 @@ Test(host, workers_stay_inside_the_mask_that_the_scheduler_was_created_under) {
     tpi_scheduler *by_default = new_scheduler(0);
     tpi_scheduler *three = new_scheduler(3);
     tp_device_info info = {0};
-    tpi_scheduler_describe(by_default, &info);
+    tpi_topology_describe(tpi_scheduler_topology(by_default), &info);
     cr_assert_eq(info.threads, 1);
 
     cr_assert_eq(sched_setaffinity(0, sizeof wide, &wide), 0);

@@ -1,0 +1,178 @@
+/* Plans for CPUs that are only described, so that every machine takes every path to memory. */
+#include <criterion/criterion.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "src/kernels/pool/call.h"
+#include "src/plan/plan.h"
+#include "tests/support/draw.h"
+#include "tests/support/suite.h"
+#include "tests/support/trial.h"
+
+TestSuite(cpu, .timeout = 280);
+
+enum {
+    KIB = 1 << 10,
+    MIB = 1 << 20,
+    ALL_QUIRKS =
+        TPI_QUIRK_FAST_LAST_CACHE | TPI_QUIRK_WEAK_PREFETCHER | TPI_QUIRK_SLOW_SCATTERED_READS
+};
+
+static const unsigned quirk_sets[] = {0, TPI_QUIRK_FAST_LAST_CACHE, TPI_QUIRK_WEAK_PREFETCHER,
+                                      TPI_QUIRK_SLOW_SCATTERED_READS, ALL_QUIRKS};
+
+static atomic_int shortened_bands;
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+int64_t __real_tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call,
+                              int64_t items);
+
+int64_t __wrap_tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call,
+                              int64_t items) {
+    const int64_t parts = __real_tpi_band_parts(entry, call, items);
+    shortened_bands += parts > 1;
+    return parts;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
+static tp_device *device_on_machine(const char *machine) {
+    cr_assert_eq(setenv("HWLOC_SYNTHETIC", machine, 1), 0);
+    return create_device(0);
+}
+
+static void expect_caches(const char *machine, tpi_caches expected) {
+    tp_device *device = device_on_machine(machine);
+    const tpi_caches found = device->cpu.caches;
+    cr_expect(found.l2_bytes_per_thread == expected.l2_bytes_per_thread &&
+                  found.l2_bytes == expected.l2_bytes &&
+                  found.last_level_bytes == expected.last_level_bytes,
+              "%s: %zu, %zu and %zu", machine, found.l2_bytes_per_thread, found.l2_bytes,
+              found.last_level_bytes);
+    tp_device_destroy(device);
+}
+
+Test(cpu, a_device_has_the_caches_of_its_threads_or_typical_ones) {
+    const size_t mib = MIB;
+    expect_caches("l3:1(size=8388608) l2:4(size=1048576) pu:1",
+                  (tpi_caches){mib, 4 * mib, 8 * mib});
+    expect_caches("l3:2(size=8388608) l2:2(size=1048576) pu:2",
+                  (tpi_caches){mib / 2, 4 * mib, 16 * mib});
+    expect_caches("l2:2(size=4194304) pu:4", (tpi_caches){mib, 8 * mib, 8 * mib});
+    expect_caches("pu:4", (tpi_caches){mib / 2, 2 * mib, 8 * mib});
+}
+
+typedef struct {
+    bool exceeds_l2, is_nontemporal;
+    unsigned read_quirks;
+} policy;
+
+/* The stage reads and writes that many MiB in all. */
+static policy policy_of_stage(tp_device *device, int64_t mib) {
+    tp_graph *graph = create_graph();
+    const tp_value src = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {mib, 2, 256, 256}});
+    const tp_pooling pooling = {.kernel = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
+    tp_output(graph, tp_pool(graph, src, &pooling), NULL);
+    tp_plan *plan = NULL;
+    cr_assert_eq(tp_compile(device, graph, NULL, &plan), TP_OK, "%s", tp_last_error());
+    cr_assert(plan->stage_count == 1 && plan->stages->step_count == 1);
+    const tpi_step *step = plan->stages->steps;
+    const policy chosen = {step->is_far, step->bypasses, step->read_quirks};
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+    return chosen;
+}
+
+Test(cpu, a_stage_is_compared_with_every_l3_of_its_threads) {
+    tp_device *one = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
+    tp_device *four = device_on_machine("l3:4(size=20971520) l2:1(size=1048576) pu:1");
+    one->cpu.quirks = four->cpu.quirks = 0;
+    cr_expect(!policy_of_stage(one, 4).exceeds_l2 && policy_of_stage(one, 5).exceeds_l2);
+    cr_expect(!policy_of_stage(one, 5).is_nontemporal && policy_of_stage(one, 6).is_nontemporal);
+    cr_expect(!policy_of_stage(four, 20).is_nontemporal &&
+              policy_of_stage(four, 21).is_nontemporal);
+    tp_device_destroy(one);
+    tp_device_destroy(four);
+}
+
+Test(cpu, each_quirk_moves_only_its_own_rule) {
+    tp_device *device = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
+    for (size_t i = 0; i < sizeof quirk_sets / sizeof *quirk_sets; i++) {
+        const unsigned quirks = device->cpu.quirks = quirk_sets[i];
+        cr_expect_eq(policy_of_stage(device, 11).is_nontemporal,
+                     !(quirks & TPI_QUIRK_FAST_LAST_CACHE));
+        cr_expect(policy_of_stage(device, 13).is_nontemporal);
+        cr_expect_eq(policy_of_stage(device, 20).read_quirks, 0);
+        cr_expect_eq(policy_of_stage(device, 21).read_quirks, quirks);
+    }
+    tp_device_destroy(device);
+}
+
+static int nontemporal_steps, prefetching_folds;
+
+/* Every stage exceeds a last cache of one byte. */
+static void check_from_memory(scenario *s, unsigned quirks) {
+    tp_device *device = test_device();
+    device->cpu.quirks = quirks;
+    device->cpu.caches = (tpi_caches){(size_t)256 * KIB, 1, 1};
+    for (int i = 0; i < test_isas()->count; i++) {
+        s->options.max_isa = test_isas()->at[i];
+        trial *t = trial_open(s, device);
+        for (int k = 0; k < t->plan->stage_count; k++) {
+            const tpi_stage *stage = &t->plan->stages[k];
+            for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
+                 step++) {
+                nontemporal_steps += step->bypasses;
+                prefetching_folds += step->node->kind == TPI_NODE_POOL &&
+                                     step->kernel.pool.fast->method == TPI_POOL_FOLDS &&
+                                     (step->read_quirks & TPI_QUIRK_WEAK_PREFETCHER);
+            }
+        }
+        trial_run(t);
+        trial_verify(t);
+        trial_close(t);
+    }
+}
+
+static void check_pool(tp_tensor shape, tp_pooling pooling, unsigned quirks) {
+    scenario *s = scenario_create(1);
+    const int output = add_output(s, add_pool(s, add_any_input(s, shape), pooling));
+    s->nodes[output].tensor.layout = shape.layout;
+    s->options.layout_policy = TP_POLICY_AS_GIVEN;
+    check_from_memory(s, quirks);
+    scenario_destroy(s);
+}
+
+/* Pixels of half a cache line, of one, and of several each have a prefetch distance. */
+Test(cpu, folds_match_the_reference_with_a_weak_prefetcher) {
+    const tp_tensor shapes[] = {{.rank = 4, .dims = {2, 16, 20, 40}, .layout = TP_BLOCKED8},
+                                {.rank = 4, .dims = {2, 32, 20, 40}, .layout = TP_BLOCKED16},
+                                {.rank = 4, .dims = {2, 64, 20, 40}, .layout = TP_NSPC}};
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
+        prefetching_folds = nontemporal_steps = 0;
+        check_pool(shapes[i], (tp_pooling){.kernel = {2, 2}, .stride = {2, 2}}, ALL_QUIRKS);
+        check_pool(shapes[i], (tp_pooling){.kernel = {2, 4}, .stride = {1, 3}}, ALL_QUIRKS);
+        cr_expect(prefetching_folds > 0 && nontemporal_steps > 0, "shape %zu", i);
+    }
+}
+
+Test(cpu, bands_are_short_only_where_scattered_reads_are_slow) {
+    const tp_tensor shape = {.rank = 5, .dims = {1, 2, 6, 40, 64}, .layout = TP_NCSP};
+    const tp_pooling pooling = {.kernel = {2, 2, 2}, .stride = {2, 2, 2}};
+    check_pool(shape, pooling, ALL_QUIRKS & ~TPI_QUIRK_SLOW_SCATTERED_READS);
+    cr_expect_eq(shortened_bands, 0);
+    check_pool(shape, pooling, TPI_QUIRK_SLOW_SCATTERED_READS);
+    cr_expect_gt(shortened_bands, 0);
+}
+
+static void check_drawn_graph(scenario *s) {
+    int value = add_drawn_pool(s, WINDOWS_ANY);
+    if (random_percent(&s->random, 40)) value = add_drawn_post_op(s, value);
+    add_output(s, value);
+    draw_layouts(s, draw_dense_layout(&s->random));
+    check_from_memory(s, quirk_sets[random_int(&s->random, 0, 4)]);
+}
+
+Test(cpu, drawn_graphs_match_the_reference_under_any_quirks) {
+    for_each_seed(600, check_drawn_graph);
+    cr_expect_gt(nontemporal_steps, 0);
+}
