@@ -33,10 +33,6 @@ int64_t tpi_target_lanes(tpi_target target);
 /* Whether this CPU and its operating system run the target's code. */
 bool tpi_target_runs(tpi_target target);
 
-/* Whether a core reads and writes its last cache much faster than memory. On servers whose cores
- * all share one, over a mesh, it does not. */
-bool tpi_last_cache_is_fast(void);
-
 /* The best target up to `most` that runs here and that the cap allows. */
 tpi_target tpi_target_capped(tpi_target most, tp_isa cap);
 

@@ -1,4 +1,5 @@
 #include "src/kernels/pool/bands.h"
+#include "src/kernels/cpu.h"
 
 enum {
     /* Neighbouring strips share cache lines, so what lies between two uses of one stays in L1. */
@@ -62,7 +63,8 @@ int64_t tpi_rows_in_band(const tpi_pool_entry *entry, const tpi_pool_call *call,
 int64_t tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call, int64_t items) {
     const bool scatters = entry->method == TPI_POOL_DIRECT && entry->along_width &&
                           items < TPI_MAX_LANES && call->op->window.axes[TPI_DEPTH].kernel > 1;
-    return call->starves && scatters ? STARVED_BAND_PARTS : 1;
+    return (call->read_quirks & TPI_QUIRK_SLOW_SCATTERED_READS) && scatters ? STARVED_BAND_PARTS
+                                                                            : 1;
 }
 
 /* Along the width, a band ahead. Across channels, some strips ahead, if the CPU's own prefetchers

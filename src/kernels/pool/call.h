@@ -32,7 +32,8 @@ typedef struct {
     tp_type source_type, result_type;
     tp_layout layout;
     int64_t result_bytes, index_bytes; /* of an element; 0 for no indices */
-    bool streams, starves;             /* as in tpi_pool_views */
+    bool streams;                      /* as in tpi_pool_views */
+    uint8_t read_quirks;               /* as in tpi_pool_views */
     bool outgrows_caches;              /* whether or not its stores can bypass them */
     bool bypasses;                     /* every store of a whole vector may go past the caches */
     bool plain;                        /* as tpi_pool_is_plain tells */

@@ -1,6 +1,7 @@
 #include "src/kernels/pool/folds.h"
 
 #include "src/base/alloc.h"
+#include "src/kernels/cpu.h"
 
 enum {
     MOST_VECTORS = 128, /* in a stretch */
@@ -254,7 +255,7 @@ static void pool_groups(driver *work, stretch part, int64_t begin, int64_t end) 
     }
 }
 
-/* Unless the call starves, the CPU's own prefetchers do better, but for small parts of pixels and
+/* Unless they are weak, the CPU's own prefetchers do better, but for small parts of pixels and
  * small windows on one row. */
 static int64_t prefetch_distance(const tpi_pool_call *call) {
     const tpi_window *window = &call->op->window;
@@ -264,8 +265,9 @@ static int64_t prefetch_distance(const tpi_pool_call *call) {
         return call->source.pixel * tpi_ceil_div(PREFETCH_BYTES, bytes);
     const bool is_one_stream = window->axes[TPI_HEIGHT].in == 1 && window->taps <= TPI_FEW_TAPS;
     const int64_t distance = (int64_t)(is_one_stream ? 4 : 2) * PREFETCH_BYTES;
-    if (call->starves && bytes >= TPI_CACHE_LINE && call->source.pixel <= distance) return distance;
-    if (call->starves && !is_one_stream && 2 * bytes == TPI_CACHE_LINE)
+    const bool is_weak = call->read_quirks & TPI_QUIRK_WEAK_PREFETCHER;
+    if (is_weak && bytes >= TPI_CACHE_LINE && call->source.pixel <= distance) return distance;
+    if (is_weak && !is_one_stream && 2 * bytes == TPI_CACHE_LINE)
         return (int64_t)3 * PREFETCH_BYTES;
     return call->outgrows_caches && is_one_stream && bytes >= TPI_CACHE_LINE ? PREFETCH_BYTES : 0;
 }

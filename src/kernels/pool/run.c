@@ -153,7 +153,7 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     call.only_biases = op->epilogue.active && !views->scale && op->epilogue.scale == 1 &&
                        op->epilogue.high > FLT_MAX && !tpi_pool_is_floored(op, call.source_type);
     call.lowest = op->lowest, call.low = op->epilogue.low, call.high = op->epilogue.high;
-    call.streams = views->streams, call.starves = views->starves;
+    call.streams = views->streams, call.read_quirks = (uint8_t)views->read_quirks;
     call.outgrows_caches = views->bypasses;
     call.bypasses = views->bypasses && may_bypass(kernel, &call, box);
     call.plain = tpi_pool_is_plain(op, call.source_type, call.result_type);
