@@ -102,7 +102,6 @@ tp_test(
     srcs = ["cpu_test.c"],
     linkopts = ["-Wl,--wrap=tpi_band_parts"],
     deps = [
-        "//src/kernels/pool",
         "//src/plan",
         "//tests/support",
     ],

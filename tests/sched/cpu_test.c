@@ -61,13 +61,8 @@ Test(cpu, a_device_has_the_caches_of_its_threads_or_typical_ones) {
     expect_caches("pu:4", (tpi_caches){mib / 2, 2 * mib, 8 * mib});
 }
 
-typedef struct {
-    bool exceeds_l2, is_nontemporal;
-    unsigned read_quirks;
-} policy;
-
 /* The stage reads and writes that many MiB in all. */
-static policy policy_of_stage(tp_device *device, int64_t mib) {
+static tpi_cache_hints hints_for(tp_device *device, int64_t mib) {
     tp_graph *graph = create_graph();
     const tp_value src = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {mib, 2, 256, 256}});
     const tp_pooling pooling = {.kernel = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
@@ -76,7 +71,7 @@ static policy policy_of_stage(tp_device *device, int64_t mib) {
     cr_assert_eq(tp_compile(device, graph, NULL, &plan), TP_OK, "%s", tp_last_error());
     cr_assert(plan->stage_count == 1 && plan->stages->step_count == 1);
     const tpi_step *step = plan->stages->steps;
-    const policy chosen = {step->is_far, step->bypasses, step->read_quirks};
+    const tpi_cache_hints chosen = step->cache;
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
     return chosen;
@@ -86,10 +81,9 @@ Test(cpu, a_stage_is_compared_with_every_l3_of_its_threads) {
     tp_device *one = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
     tp_device *four = device_on_machine("l3:4(size=20971520) l2:1(size=1048576) pu:1");
     one->cpu.quirks = four->cpu.quirks = 0;
-    cr_expect(!policy_of_stage(one, 4).exceeds_l2 && policy_of_stage(one, 5).exceeds_l2);
-    cr_expect(!policy_of_stage(one, 5).is_nontemporal && policy_of_stage(one, 6).is_nontemporal);
-    cr_expect(!policy_of_stage(four, 20).is_nontemporal &&
-              policy_of_stage(four, 21).is_nontemporal);
+    cr_expect(!hints_for(one, 4).exceeds_l2 && hints_for(one, 5).exceeds_l2);
+    cr_expect(!hints_for(one, 5).nontemporal && hints_for(one, 6).nontemporal);
+    cr_expect(!hints_for(four, 20).nontemporal && hints_for(four, 21).nontemporal);
     tp_device_destroy(one);
     tp_device_destroy(four);
 }
@@ -98,11 +92,10 @@ Test(cpu, each_quirk_moves_only_its_own_rule) {
     tp_device *device = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
     for (size_t i = 0; i < sizeof quirk_sets / sizeof *quirk_sets; i++) {
         const unsigned quirks = device->cpu.quirks = quirk_sets[i];
-        cr_expect_eq(policy_of_stage(device, 11).is_nontemporal,
-                     !(quirks & TPI_QUIRK_FAST_LAST_CACHE));
-        cr_expect(policy_of_stage(device, 13).is_nontemporal);
-        cr_expect_eq(policy_of_stage(device, 20).read_quirks, 0);
-        cr_expect_eq(policy_of_stage(device, 21).read_quirks, quirks);
+        cr_expect_eq(hints_for(device, 11).nontemporal, !(quirks & TPI_QUIRK_FAST_LAST_CACHE));
+        cr_expect(hints_for(device, 13).nontemporal);
+        cr_expect_eq(hints_for(device, 20).read_quirks, 0);
+        cr_expect_eq(hints_for(device, 21).read_quirks, quirks);
     }
     tp_device_destroy(device);
 }
@@ -121,10 +114,10 @@ static void check_from_memory(scenario *s, unsigned quirks) {
             const tpi_stage *stage = &t->plan->stages[k];
             for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
                  step++) {
-                nontemporal_steps += step->bypasses;
-                prefetching_folds += step->node->kind == TPI_NODE_POOL &&
+                nontemporal_steps += step->cache.nontemporal;
+                prefetching_folds += step->node->kind->id == TPI_KIND_pool &&
                                      step->kernel.pool.fast->method == TPI_POOL_FOLDS &&
-                                     (step->read_quirks & TPI_QUIRK_WEAK_PREFETCHER);
+                                     (step->cache.read_quirks & TPI_QUIRK_WEAK_PREFETCHER);
             }
         }
         trial_run(t);

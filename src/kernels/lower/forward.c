@@ -45,7 +45,7 @@ static void run_pool(const tpi_kernel_call *call) {
                                   call->operands[TPI_POOL_BIAS],
                                   .streams = call->cache.exceeds_l2,
                                   .bypasses = call->cache.nontemporal,
-                                  .starves = call->cache.read_quirks};
+                                  .read_quirks = call->cache.read_quirks};
     tpi_pool_and_repair(&call->kernel->pool, &call->op->pool, &views, call->box, call->workspace);
 }
 

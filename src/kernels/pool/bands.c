@@ -15,7 +15,7 @@ enum {
     /* Memory serves a few pages at a time best, and each long row is in a page of its own. */
     FAR_BAND_BYTES = 40 << 10,
     LEAST_FAR_ROWS = 8,
-    STARVED_BAND_PARTS = 16,
+    SCATTERED_BAND_PARTS = 16,
     SMALL_SLICE_BYTES = 32 << 10,
     PREFETCH_BYTES = 2048, /* where strips go in the order of memory */
     /* Across channels, a narrow strip is over before the next one's lines could arrive. */
@@ -63,7 +63,7 @@ int64_t tpi_rows_in_band(const tpi_pool_entry *entry, const tpi_pool_call *call,
 int64_t tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call, int64_t items) {
     const bool scatters = entry->method == TPI_POOL_DIRECT && entry->along_width &&
                           items < TPI_MAX_LANES && call->op->window.axes[TPI_DEPTH].kernel > 1;
-    return (call->read_quirks & TPI_QUIRK_SLOW_SCATTERED_READS) && scatters ? STARVED_BAND_PARTS
+    return (call->read_quirks & TPI_QUIRK_SLOW_SCATTERED_READS) && scatters ? SCATTERED_BAND_PARTS
                                                                             : 1;
 }
 
