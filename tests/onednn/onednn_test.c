@@ -4,6 +4,7 @@
 #include "tools/benchmark/workload.h"
 
 #include <criterion/criterion.h>
+#include <dnnl.h>
 
 /* oneDNN's reference loops are slow, so a large shape gets a smaller batch and only some of the
  * pairs of kind and layout. Each shape starts from another pair. */
@@ -40,21 +41,21 @@ static bool has_empty_window(const problem *job) {
 
 static void add_post_ops(problem *job, int choice) {
     static const post_op chains[][MAX_POST_OPS] = {
-        {{BINARY_PER_CHANNEL, .binary = TP_MUL},
-         {BINARY_FULL, .binary = TP_ADD},
-         {ELTWISE, .eltwise = TP_RELU}},
-        {{ELTWISE, TP_LINEAR, .alpha = 0.75F, .beta = 0.25F},
-         {BINARY_PER_CHANNEL, .binary = TP_ADD},
-         {BINARY_FULL, .binary = TP_MUL}},
-        {{BINARY_FULL, .binary = TP_SUB},
-         {ELTWISE, TP_RELU, .alpha = 0.125F},
-         {BINARY_PER_CHANNEL, .binary = TP_MAX}},
-        {{ELTWISE, TP_CLIP, .alpha = -0.5F, .beta = 100},
-         {BINARY_PER_CHANNEL, .binary = TP_SUB},
-         {ELTWISE, .eltwise = TP_ABS}},
-        {{BINARY_PER_CHANNEL, .binary = TP_MUL},
-         {ELTWISE, .eltwise = TP_TANH},
-         {BINARY_FULL, .binary = TP_MIN}},
+        {{BINARY_PER_CHANNEL, dnnl_binary_mul, .binary = TP_MUL},
+         {BINARY_FULL, dnnl_binary_add, .binary = TP_ADD},
+         {ELTWISE, dnnl_eltwise_relu, .eltwise = TP_RELU}},
+        {{ELTWISE, dnnl_eltwise_linear, TP_LINEAR, .alpha = 0.75F, .beta = 0.25F},
+         {BINARY_PER_CHANNEL, dnnl_binary_add, .binary = TP_ADD},
+         {BINARY_FULL, dnnl_binary_mul, .binary = TP_MUL}},
+        {{BINARY_FULL, dnnl_binary_sub, .binary = TP_SUB},
+         {ELTWISE, dnnl_eltwise_relu, TP_RELU, .alpha = 0.125F},
+         {BINARY_PER_CHANNEL, dnnl_binary_max, .binary = TP_MAX}},
+        {{ELTWISE, dnnl_eltwise_clip, TP_CLIP, .alpha = -0.5F, .beta = 100},
+         {BINARY_PER_CHANNEL, dnnl_binary_sub, .binary = TP_SUB},
+         {ELTWISE, dnnl_eltwise_abs, .eltwise = TP_ABS}},
+        {{BINARY_PER_CHANNEL, dnnl_binary_mul, .binary = TP_MUL},
+         {ELTWISE, dnnl_eltwise_tanh, .eltwise = TP_TANH},
+         {BINARY_FULL, dnnl_binary_min, .binary = TP_MIN}},
     };
     const post_op *chain = chains[(size_t)choice % (sizeof chains / sizeof *chains)];
     job->post_op_count = 1 + choice / PAIRS % MAX_POST_OPS;

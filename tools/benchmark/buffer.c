@@ -3,18 +3,16 @@
 #include <float.h>
 #include <math.h>
 
-enum { S32_BOUND = 2048 };
-
 type_traits traits_of(tp_type type) {
     switch (type) {
-    case TP_BF16: return (type_traits){2, 7, -0x1.FEp127};
-    case TP_F16: return (type_traits){2, 10, -65504};
-    case TP_F8_E4M3: return (type_traits){1, 3, -448};
-    case TP_F8_E5M2: return (type_traits){1, 2, -57344};
-    case TP_S32: return (type_traits){4, 0, INT32_MIN};
-    case TP_S8: return (type_traits){1, 0, INT8_MIN};
-    case TP_U8: return (type_traits){1, 0, 0};
-    default: return (type_traits){4, 23, -FLT_MAX};
+    case TP_BF16: return (type_traits){2, 7, -0x1.FEp127, 1};
+    case TP_F16: return (type_traits){2, 10, -65504, 1};
+    case TP_F8_E4M3: return (type_traits){1, 3, -448, 1};
+    case TP_F8_E5M2: return (type_traits){1, 2, -57344, 1};
+    case TP_S32: return (type_traits){4, 0, INT32_MIN, 2048};
+    case TP_S8: return (type_traits){1, 0, INT8_MIN, INT8_MAX};
+    case TP_U8: return (type_traits){1, 0, 0, UINT8_MAX};
+    default: return (type_traits){4, 23, -FLT_MAX, 1};
     }
 }
 
@@ -88,23 +86,13 @@ double buffer_value(const buffer *self, size_t element) {
     }
 }
 
-double random_value_bound(tp_type type) {
-    switch (type) {
-    case TP_S32: return S32_BOUND;
-    case TP_S8: return INT8_MAX;
-    case TP_U8: return UINT8_MAX;
-    default: return 1;
-    }
-}
-
 /* Floats get any sign and mantissa, in the four binades below 1. */
 void buffer_fill_random(buffer *self, uint64_t seed) {
     const type_traits traits = traits_of(self->tensor.type);
     const int mantissa = traits.mantissa_bits;
     const uint32_t random_bits = 1U << (traits.bytes * 8 - 1) | ((4U << mantissa) - 1);
     const uint32_t smallest = mantissa ? (uint32_t)(exponent_bias(traits) - 4) << mantissa : 0;
-    const int64_t high = (int64_t)random_value_bound(self->tensor.type);
-    const int64_t low = self->tensor.type == TP_U8 ? 1 : -high;
+    const int64_t high = traits.random_bound, low = self->tensor.type == TP_U8 ? 1 : -high;
     const bool has_padding = self->tensor.dims[1] % channel_block(&self->tensor) != 0;
     for (size_t i = 0, count = buffer_elements(self); i < count; i++) {
         seed = seed * 6364136223846793005U + 1442695040888963407U;

@@ -301,22 +301,6 @@ void chain_normalize(chain *self, buffer dst, buffer src, buffer scale, buffer b
 
 /* ---- A layer ---- */
 
-static dnnl_alg_kind_t algorithm_of(const post_op *op) {
-    switch (op->kind == ELTWISE ? (int)op->eltwise : (int)op->binary) {
-    case TP_RELU: return dnnl_eltwise_relu;
-    case TP_LINEAR: return dnnl_eltwise_linear;
-    case TP_CLIP: return dnnl_eltwise_clip;
-    case TP_TANH: return dnnl_eltwise_tanh;
-    case TP_ABS: return dnnl_eltwise_abs;
-    case TP_ADD: return dnnl_binary_add;
-    case TP_SUB: return dnnl_binary_sub;
-    case TP_MUL: return dnnl_binary_mul;
-    case TP_MAX: return dnnl_binary_max;
-    case TP_MIN: return dnnl_binary_min;
-    default: errx(EXIT_FAILURE, "a post-op has no oneDNN algorithm here");
-    }
-}
-
 runner *onednn_open(const problem *job, const operands *data, tp_layout layout) {
     chain *self = chain_create(layout);
     self->given = *data;
@@ -324,7 +308,7 @@ runner *onednn_open(const problem *job, const operands *data, tp_layout layout) 
     fused_op then[MAX_POST_OPS + 1] = {0};
     for (int i = 0, next = 1; i < job->post_op_count; i++) {
         const post_op *op = &job->post_ops[i];
-        then[i] = (fused_op){algorithm_of(op), NULL, op->alpha, op->beta};
+        then[i] = (fused_op){(dnnl_alg_kind_t)op->algorithm, NULL, op->alpha, op->beta};
         if (op->kind == ELTWISE) continue;
         inputs[next] = op->kind == BINARY_FULL ? chain_input(self, next) : data->inputs[next];
         then[i].operand = &inputs[next++];

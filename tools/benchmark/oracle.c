@@ -26,7 +26,7 @@ static double windows_per_element(const problem *job) {
 static double tolerance_of(const problem *job) {
     tp_type type = job->src.type;
     bool is_max = job->pooling.kind == TP_POOL_MAX;
-    double unit = 2 * f32_rounding * random_value_bound(type);
+    double unit = 2 * f32_rounding * (double)traits_of(type).random_bound;
     if (job->direction == BACKWARD) {
         double terms = windows_per_element(job);
         if (is_integer(type)) return is_max ? 0 : terms; /* each quotient is truncated */

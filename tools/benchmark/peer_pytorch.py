@@ -86,6 +86,6 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     one = torch.ones(1, 1, 1, 1)
     call = peers.median_time(partial(OPS.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
     return [
-        peers.entrant(("pytorch", op), timer, data, partial(awake, run), partial(collect, op), call)
+        peers.entrant(("pytorch", op), timer, data, partial(awake, run), call, partial(collect, op))
         for op, run in runs.items()
     ]

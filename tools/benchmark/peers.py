@@ -95,8 +95,8 @@ def entrant(
     timer: Timer,
     data: Operands,
     awake: Callable[[], contextlib.AbstractContextManager[Run]],
-    collect: Callable[[Any], None],
     call_seconds: float,
+    collect: Callable[[Any], None] = lambda _: None,
 ) -> Entrant:
     """`name` is the side and its kernel. Its threads may spin only within `awake`. `collect` takes
     what a run returned, and completes the outputs. `call_seconds` is Python's share of a run."""

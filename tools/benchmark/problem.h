@@ -17,8 +17,9 @@ typedef struct {
 
 typedef struct {
     size_t bytes;
-    int mantissa_bits; /* 0 for an integer */
-    double lowest;     /* finite */
+    int mantissa_bits;    /* 0 for an integer */
+    double lowest;        /* finite */
+    int64_t random_bound; /* no magnitude from buffer_fill_random is greater */
 } type_traits;
 
 type_traits traits_of(tp_type type);
@@ -48,9 +49,6 @@ double buffer_value(const buffer *self, size_t element);
  * that integer sums are exact in f32. Padded channels are zero, as oneDNN demands. */
 void buffer_fill_random(buffer *self, uint64_t seed);
 
-/* No magnitude from buffer_fill_random is greater. */
-double random_value_bound(tp_type type);
-
 /* A copy as f32. */
 buffer buffer_widened(const buffer *self);
 
@@ -60,6 +58,7 @@ typedef enum direction { FORWARD, TRAINING, BACKWARD } direction;
 
 typedef struct {
     enum { ELTWISE, BINARY_PER_CHANNEL, BINARY_FULL } kind;
+    unsigned algorithm; /* oneDNN's name for the op */
     tp_eltwise_op eltwise;
     float alpha, beta;
     tp_binary_op binary; /* its second operand is f32 */

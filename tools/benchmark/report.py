@@ -9,6 +9,7 @@ from cells import TWINS, Cell
 from timer import Timing
 
 OTHER_WORK = {"floor", *TWINS}  # these sides do not compete with tilepool
+HEADINGS = {"floor": "over the floor"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 
 
@@ -44,10 +45,6 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {line} |\n" for line in padded)
 
 
-def heading(side: str) -> str:
-    return "over the floor" if side == "floor" else side
-
-
 def sides_of(results: list[Result]) -> list[str]:
     return list({side: 0 for each in results for side in each.timings if side != "tilepool"})
 
@@ -61,7 +58,7 @@ def cell_table(results: list[Result]) -> str:
     ]
     means = [number(mean(each.figure(side) for each in results)) for side in sides]
     rows.append(["Geometric mean", "", *means])
-    return table(["", "tilepool, us", *map(heading, sides)], rows)
+    return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides)], rows)
 
 
 def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Result]]:
@@ -81,7 +78,7 @@ def family_table(results: list[Result], traits: Sequence[str]) -> str:
             figures = [each.figure(side) for each in members if side in each.timings] or [math.nan]
             worst = max(figures) if side in OTHER_WORK else min(figures)
             rows[-1] += [number(mean(figures)), number(worst)]
-    head = [text for side in sides for text in (heading(side), "worst")]
+    head = [text for side in sides for text in (HEADINGS.get(side, side), "worst")]
     return table(["", "cells", *head], rows)
 
 

@@ -133,11 +133,10 @@ static void destroy_repeater(runner *base) {
 
 TP_API tilepool_opener open_tilepool_side;
 runner *open_tilepool_side(const workload *work, tp_compile_options options, int threads) {
-    static tp_device *devices[2]; /* with all threads, and with one */
-    tp_device **device = &devices[threads == 1];
-    if (!*device)
-        tilepool_require(tp_device_create(&(tp_device_options){.threads = threads}, device));
-    const tilepool_setup setup = {*device, options};
+    static tp_device *device;
+    const tp_device_options wanted = {.threads = threads};
+    if (!device) tilepool_require(tp_device_create(&wanted, &device));
+    const tilepool_setup setup = {device, options};
     if (work->kind != LAUNCH && !work->is_compiling) return open_plan(work, &setup);
 
     repeater *self = allocate(1, sizeof *self);

@@ -22,14 +22,12 @@ typedef enum { CHECKOUT, RELEASE, ONEDNN, BY_HAND, FLOOR, OPENMP, PTHREADPOOL } 
 typedef struct {
     const char *name;
     library library;
-    bool has_one_thread;
     tp_compile_options options;
 } side;
 
 static const side sides[] = {
     {"tilepool", .library = CHECKOUT},
     {"release", .library = RELEASE},
-    {"one_thread", .has_one_thread = true},
     {"unfused", .options.no_fusion = true},
     {"blocked8", .options.layout_policy = TP_POLICY_BLOCKED8},
     {"blocked16", .options.layout_policy = TP_POLICY_BLOCKED16},
@@ -130,10 +128,9 @@ static runner *open_variant(const side *self, int variant) {
     static runner team = {.run = launch_on_team};
     static runner pooled = {launch_on_pool, .wake = start_pool, .rest = end_pool};
     const bool moves_data = work->kind != LAUNCH && !work->is_compiling;
-    const int count = self->has_one_thread ? 1 : threads;
     switch (self->library) {
-    case CHECKOUT: return variant ? NULL : open_checkout(work, self->options, count);
-    case RELEASE: return variant ? NULL : open_release(work, self->options, count);
+    case CHECKOUT: return variant ? NULL : open_checkout(work, self->options, threads);
+    case RELEASE: return variant ? NULL : open_release(work, self->options, threads);
     case FLOOR: return moves_data && variant < FLOOR_VARIANTS ? floor_open(work, variant) : NULL;
     case OPENMP: return work->kind == LAUNCH && !variant ? &team : NULL;
     case PTHREADPOOL: return work->kind == LAUNCH && !variant ? &pooled : NULL;
@@ -178,8 +175,8 @@ static void add_layer(void) {
     int64_t *lists[] = {pool->kernel, pool->stride, pool->pad_begin, pool->pad_end, pool->dilation};
     for (size_t i = 0; i < COUNT(lists); i++)
         for (int axis = 0; axis < job->src.rank - 2; axis++) lists[i][axis] = (int64_t)number();
-    job->post_ops[0] = (post_op){BINARY_PER_CHANNEL, .binary = TP_ADD};
-    job->post_ops[1] = (post_op){ELTWISE, .eltwise = TP_RELU};
+    job->post_ops[0] = (post_op){BINARY_PER_CHANNEL, dnnl_binary_add, .binary = TP_ADD};
+    job->post_ops[1] = (post_op){ELTWISE, dnnl_eltwise_relu, .eltwise = TP_RELU};
     job->post_op_count = (int)number();
     work->data = operands_create(job);
     if (work->is_compiling) return;
