@@ -30,7 +30,7 @@ class Result:
 
 
 def number(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.2f}"
+    return "" if math.isnan(value) else f"{value:.{2 if value < 100 else 0}f}"
 
 
 def mean(figures: Iterable[float]) -> float:

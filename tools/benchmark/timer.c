@@ -128,12 +128,13 @@ static runner *open_variant(const side *self, int variant) {
     static runner team = {.run = launch_on_team};
     static runner pooled = {launch_on_pool, .wake = start_pool, .rest = end_pool};
     const bool moves_data = work->kind != LAUNCH && !work->is_compiling;
+    const bool is_blocking_launch = work->kind == LAUNCH && !work->launches_a_wait;
     switch (self->library) {
     case CHECKOUT: return variant ? NULL : open_checkout(work, self->options, threads);
     case RELEASE: return variant ? NULL : open_release(work, self->options, threads);
     case FLOOR: return moves_data && variant < FLOOR_VARIANTS ? floor_open(work, variant) : NULL;
-    case OPENMP: return work->kind == LAUNCH && !variant ? &team : NULL;
-    case PTHREADPOOL: return work->kind == LAUNCH && !variant ? &pooled : NULL;
+    case OPENMP: return is_blocking_launch && !variant ? &team : NULL;
+    case PTHREADPOOL: return is_blocking_launch && !variant ? &pooled : NULL;
     case ONEDNN:
     case BY_HAND: break;
     }

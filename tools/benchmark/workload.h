@@ -17,7 +17,6 @@ void tilepool_require(tp_status status);
 
 /* NULL where the library answers TP_UNSUPPORTED. */
 runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data);
-
 model named_model(const char *name, tp_layout layout);
 
 enum { LAUNCHES_PER_RUN = 64 }; /* reading the clock costs a good part of one launch */
