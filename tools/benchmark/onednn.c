@@ -139,7 +139,7 @@ static const_dnnl_memory_desc_t arg(chain_step *step, int name, buffer value) {
     const tp_tensor *tensor = &value.tensor;
     dnnl_dims_t dims = {0};
     memcpy(dims, tensor->dims, sizeof tensor->dims);
-    dnnl_format_tag_t tag = tensor->rank == 1 ? dnnl_a : tags[tensor->layout][tensor->rank - 3];
+    dnnl_format_tag_t tag = tensor->rank < 3 ? dnnl_a : tags[tensor->layout][tensor->rank - 3];
     dnnl_memory_desc_t desc = NULL;
     REQUIRE(dnnl_memory_desc_create_with_tag(&desc, tensor->rank, dims, types[tensor->type], tag));
     dnnl_memory_t memory = NULL;
