@@ -30,6 +30,12 @@ SMALL_IF_OUTCLASSED = select({
     "//conditions:default": [],
 })
 
+# A flag for one file cannot tell one target's build of it from another's.
+INSTRUMENTED_UNDER_TSAN = select({
+    "//tools/bazel:tsan": ["-fsanitize=thread", "-g1", "-w"],
+    "//conditions:default": [],
+})
+
 def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
     """Compiles `srcs` against simd.h once for each target of the CPU family.
 
@@ -45,7 +51,7 @@ def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
         tp_library(
             name = name + "_" + target,
             srcs = srcs,
-            copts = KERNEL_COPTS + OPTIMIZED_WHEN_DEBUGGING + flags + ([] if cpu else SMALL_IF_OUTCLASSED),
+            copts = KERNEL_COPTS + OPTIMIZED_WHEN_DEBUGGING + flags + ([] if cpu else SMALL_IF_OUTCLASSED + INSTRUMENTED_UNDER_TSAN),
             local_defines = local_defines + [
                 "TPI_TARGET=" + target,
                 "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,

@@ -2,6 +2,7 @@ load("//tools/bazel:defs.bzl", "tp_test")
 
 tp_test(
     name = "faults_test",
+    timeout = "long",  # under ThreadSanitizer
     srcs = glob([
         "*.c",
         "*.h",

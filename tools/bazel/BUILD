@@ -6,3 +6,9 @@
     "dbg",
     "fastbuild",
 ]]
+
+config_setting(
+    name = "tsan",
+    define_values = {"tsan": "true"},
+    visibility = ["//visibility:public"],
+)
