@@ -31,6 +31,7 @@ void tpi_futex_wake(_Atomic uint32_t *word, uint32_t mask);
 
 /* The scheduler's locks are held for moments, so a short spin spares most of the sleeps. */
 static inline void tpi_lock_init(pthread_mutex_t *lock) {
+    // NOLINTNEXTLINE(cert-fio38-c,misc-non-copyable-objects): it copies no live mutex
     *lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 }
 
