@@ -40,6 +40,7 @@ static const tpi_eltwise_info tpi_eltwise_ops[] = {
     [TP_ROUND] = {.name = "round"},
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the columns
 typedef struct {
     tp_binary_op op;
     const char *name;

@@ -11,6 +11,7 @@
 enum { TPI_DL_INT = 0, TPI_DL_UINT = 1, TPI_DL_FLOAT = 2, TPI_DL_BFLOAT = 4 };
 enum { TPI_DL_E4M3FN = 10, TPI_DL_E5M2 = 12 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the columns
 typedef struct {
     char name[8];
     uint8_t bytes;

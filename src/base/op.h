@@ -11,7 +11,7 @@ typedef enum {
     TPI_MAP_BINARY,  /* a, b */
     TPI_MAP_SELECT,  /* a, b, condition */
     TPI_MAP_REKEY,   /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
-    /* The two ends of an Lp pool, with p in alpha. See src/graph/lp.c. */
+    /* The two ends of an Lp pool, with p in alpha. See src/graph/ops/lp.c. */
     TPI_MAP_LP_POWER, /* one operand: |x|^p, which is 0 only where x is */
     TPI_MAP_LP_ROOT   /* one operand: x^(1/p), or infinity where 0 < x < beta */
 } tpi_map_kind;
