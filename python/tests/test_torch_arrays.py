@@ -70,3 +70,25 @@ def test_a_closed_over_tensor_is_read_at_each_call(dtype):
     assert biased(torch.zeros(2)).tolist() == [1, 1]
     bias[1] = 5
     assert biased(torch.zeros(2)).tolist() == [1, 5]
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("p", [1.5, 2, 7])
+def test_the_second_gradient_of_sliding_lp_pools(p, memory_format):
+    """The planes span several tiles, and the channels' powers lie in and beyond float32's range."""
+    torch.manual_seed(0)
+    scales = torch.tensor([1e-12, 1, 300, 1e19]).view(4, 1, 1)
+    x = ((torch.rand(1, 4, 150, 130) + 0.5) * scales).contiguous(memory_format=memory_format)
+    x[..., ::3] *= -1
+    seed = torch.randn_like(x)
+
+    @tilepool.fuse
+    def second(x, seed):
+        return tilepool.gradients(tilepool.gradients([x.lp_pool(p, 3, 2, 1)], [x]), [x], [seed])[0]
+
+    wide = x.double().requires_grad_()
+    sums = torch.nn.functional.avg_pool2d(wide.abs() ** p, 3, 2, 1, divisor_override=1)
+    (first,) = torch.autograd.grad((sums ** (1 / p)).sum(), wide, create_graph=True)
+    (expected,) = torch.autograd.grad(first, wide, seed.double())
+    actual = torch.from_numpy(second(x, seed)).double()
+    torch.testing.assert_close(actual * scales, expected * scales, rtol=1e-4, atol=1e-4)

@@ -1,5 +1,5 @@
 /* The registry of the kinds of node, which is all that the graph and the kernels share about them.
- * Kind `x` has its descriptor, tpi_node_x, in src/graph/ops/x.c, and its lowering, tpi_lowering_x,
+ * Kind `x` has its descriptor, tpi_node_x, in src/graph/ops, and its lowering, tpi_lowering_x,
  * in src/kernels/lower. The library does not link without both. */
 #ifndef TILEPOOL_BASE_KINDS_H
 #define TILEPOOL_BASE_KINDS_H
@@ -24,7 +24,8 @@
     X(unpool)       /* values, indices */                                                          \
     X(pick)         /* source, indices */                                                          \
     X(lp)           /* f32 result, source */                                                       \
-    X(lp_gradient)  /* f32 result, source, the pool's result, its gradient */
+    X(lp_gradient)  /* f32 result, source, the pool's result, its gradient */                      \
+    X(lp_tangent)   /* f32 result, source, the pool's result, the source's tangent */
 
 #define TPI_KIND_ID(name) TPI_KIND_##name,
 typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
@@ -34,7 +35,7 @@ typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
 enum { TPI_OPERANDS = TPI_CHAIN_OPERANDS };
 
 enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
-enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_GRADIENT };
+enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_VECTOR };
 
 /* Why the layout pass added a reorder. */
 typedef enum {

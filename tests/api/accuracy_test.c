@@ -179,6 +179,38 @@ Test(accuracy, of_the_second_gradient_of_an_lp_pool) {
     EXPECT_WITHIN(1e-5, gradient(norm_gradient(x, 2), x), 0.032, -0.024, 0.2);
 }
 
+/* Differentiates the norm by the first tap, and then once by both. */
+static tp_value higher_gradient(tp_value x, double p, int order) {
+    tp_value last = norm_gradient(x, (float)p);
+    for (int i = 1; i < order; i++) last = gradient(tp_slice(graph, last, 2, 0, 1), x);
+    return last;
+}
+
+/* With r = x / y, the first tap's gradient is r0^(p - 1). Order n scales as the data to 1 - n. */
+Test(accuracy, of_higher_gradients_of_an_lp_pool_at_any_scale) {
+    const float powers[] = {0.5F, 2, 3, 20}, scales[] = {1e-15F, 1e-3F, 1, 1e6F, 1e16F};
+    for (size_t i = 0; i < COUNT_OF(powers) * COUNT_OF(scales); i++) {
+        const float scale = scales[i % COUNT_OF(scales)], a = 200 * scale, b = -255 * scale;
+        const double p = powers[i / COUNT_OF(scales)];
+        const double y = a * pow(1 + pow(-(double)b / a, p), 1 / p), r0 = a / y, r1 = -b / y;
+        const double own = (p - 1) / y * pow(r0, p - 2) * pow(r1, p);
+        const double mixed = (p - 1) / y * pow(r0 * r1, p - 1);
+        EXPECT_WITHIN(1e-4, higher_gradient(FLOATS(a, b), p, 2), own, mixed);
+        const double rise = (2 * p - 1) / y;
+        EXPECT_WITHIN(1e-3, higher_gradient(FLOATS(a, b), p, 3),
+                      own * ((p - 2) / a - rise * pow(r0, p - 1)),
+                      own * (p / b + rise * pow(r1, p - 1)));
+    }
+}
+
+Test(accuracy, of_a_tiny_gradient_through_an_lp_pool) {
+    const tp_value x = FLOATS(75, 100);
+    const double y = 100 * pow(1 + pow(0.75, 10), 0.1);
+    EXPECT_WITHIN(9 * REF_SUM_BOUND,
+                  gradient(tp_eltwise(graph, norm(x, 10), TP_LINEAR, 1e-28F, 0), x),
+                  1e-28 * pow(75 / y, 9), 1e-28 * pow(100 / y, 9));
+}
+
 Test(accuracy, of_the_gradient_of_a_broadcast) {
     enum { COPIES = 2000000 };
     float *tenths = repeated(0.1F, 4 * COPIES);

@@ -9,14 +9,9 @@
 #include "src/graph/pooling.h"
 
 static tp_value gradient(const tpi_backprop *of, int which) {
-    const tpi_pool_op *sum = &of->node->op.pool;
     const tp_value source = tpi_forward_operand(of, which);
-    const tp_value norms = sum->p == 1 ? (tp_value){0} : tpi_forward_result(of);
-    if (!tpi_backprop_ok(of)) return (tp_value){0};
-    int node = TPI_NONE;
-    const tp_status status =
-        tpi_add_lp_gradient(of->graph, sum, source, norms, of->gradient, &node);
-    return tpi_backprop_finish(of, status, node);
+    const tp_value norms = of->node->op.pool.p == 1 ? (tp_value){0} : tpi_forward_result(of);
+    return tpi_backprop_ok(of) ? tpi_lp_gradient(of, source, norms) : (tp_value){0};
 }
 
 const tpi_node_kind tpi_node_lp = {

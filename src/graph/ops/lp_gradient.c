@@ -1,74 +1,178 @@
-/* The gradient of an Lp pool's source is built from f32 nodes, as the pool is in lp.c. The node of
- * this kind comes last: it copies their result, and recomputes in f64 whatever is not finite. */
+/* The derivatives of an Lp pool. Tap x of a window with norm y has the slope
+ *
+ *     J = sign(x) (|x| / y)^(p - 1).
+ *
+ * The gradient sums J v over the windows that hold a tap, and the tangent sums J v over the taps of
+ * a window. Each is the other's derivative by v, so the two kinds share this file.
+ *
+ * Both are built from f32 nodes, as the pool is in lp.c. The node of their own kind comes last: it
+ * copies that result, and recomputes in f64 whatever is not finite. Their derivatives are made of
+ * such nodes alone, so no power leaves f32's range at any order. */
 #include <math.h>
 
 #include "src/graph/bounds.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
-/* A second gradient goes through the f32 nodes alone. */
-static tp_value second_gradient(const tpi_backprop *of, int which) {
-    (void)which;
-    return of->gradient;
+typedef struct {
+    tp_graph *graph;
+    const tpi_pool_op *sum;
+    tp_value x, y;
+    int rank;
+} lp_pool;
+
+static tp_value number(const lp_pool *lp, float value) {
+    return tpi_scalar(lp->graph, lp->rank, value);
+}
+
+static tp_value times(const lp_pool *lp, tp_value a, tp_value b) {
+    return tp_binary(lp->graph, a, b, TP_MUL);
+}
+
+/* Builds a / b, which is 0 where b is. Nothing is divided by 0, or its derivative would be NaN. */
+static tp_value over(const lp_pool *lp, tp_value a, tp_value b) {
+    const tp_value divisor = tp_select(lp->graph, b, b, number(lp, 1));
+    return tp_select(lp->graph, b, tp_binary(lp->graph, a, divisor, TP_DIV), number(lp, 0));
+}
+
+/* Builds the NaN that asks for a repair. A window of zeros needs none. */
+static tp_value nan_unless_zeros(const lp_pool *lp) {
+    return tp_select(lp->graph, lp->y, number(lp, NAN), number(lp, 0));
+}
+
+/* Builds y^(1 - p), or asks for a repair where its products could leave f32's range. */
+static tp_value weights_of(const lp_pool *lp) {
+    const float p = lp->sum->p;
+    const tp_value weight = p == 2 ? tp_binary(lp->graph, number(lp, 1), lp->y, TP_DIV)
+                                   : tp_eltwise(lp->graph, lp->y, TP_POW, 1 - p, 0);
+    const tp_value clipped = tp_eltwise(lp->graph, weight, TP_CLIP, 0x1p-60F, 0x1p60F);
+    const tp_value is_in_range = tp_binary(lp->graph, weight, clipped, TP_EQ);
+    return tp_select(lp->graph, is_in_range, weight, nan_unless_zeros(lp));
+}
+
+/* Builds sign(x) |x|^(p - 1), which is 0 at 0. */
+static tp_value powers_of(const lp_pool *lp) {
+    tp_graph *graph = lp->graph;
+    const tp_value x = lp->x;
+    const float p = lp->sum->p;
+    if (p == 2) return x;
+    const tp_value zero = number(lp, 0), positive = tp_binary(graph, x, zero, TP_GT);
+    const tp_value sign = tp_binary(graph, positive, tp_binary(graph, x, zero, TP_LT), TP_SUB);
+    if (p == 1) return sign;
+    const tp_value power = tp_eltwise(graph, tp_eltwise(graph, x, TP_ABS, 0, 0), TP_POW, p - 1, 0);
+    return tp_select(graph, x, times(lp, sign, power), zero);
+}
+
+/* Puts `instead` where a value is so small that underflow may have taken bits from it. */
+static tp_value unless_tiny(const lp_pool *lp, tp_value value, tp_value instead) {
+    const tp_value magnitude = tp_eltwise(lp->graph, value, TP_ABS, 0, 0);
+    const tp_value is_tiny = tp_binary(lp->graph, magnitude, number(lp, 0x1p-110F), TP_LT);
+    return tp_select(lp->graph, is_tiny, instead, value);
+}
+
+static tp_value finish(const lp_pool *lp, tp_status status, int node) {
+    return tpi_graph_finish(lp->graph, "tp_gradients", status, node);
+}
+
+/* Sums, for each tap, the values of the windows that hold it. */
+static tp_value sum_over_windows(const lp_pool *lp, tp_value values) {
+    int source, node;
+    (void)tpi_built_node(lp->graph, lp->x, &source);
+    if (tpi_built_node(lp->graph, values, &node) != TP_OK) return (tp_value){0};
+    const tpi_tensor *like = tpi_graph_tensor(lp->graph, source);
+    tpi_node backward = tpi_node_make(&tpi_node_backward, node, like);
+    backward.op.pool = *lp->sum;
+    const tp_layout layout = tpi_result_layout(tpi_graph_tensor(lp->graph, node));
+    tp_status status = tpi_tensor_dense(like, TP_F32, layout, &backward.tensor);
+    if (status == TP_OK) status = tpi_graph_add(lp->graph, &backward, &node);
+    return finish(lp, status, node);
+}
+
+static tp_value sum_over_taps(const lp_pool *lp, tp_value values) {
+    int node;
+    if (tpi_built_node(lp->graph, values, &node) != TP_OK) return (tp_value){0};
+    const tp_status status = tpi_add_pool(lp->graph, &node, lp->sum, TP_F32);
+    return finish(lp, status, node);
+}
+
+static tp_value repaired(const lp_pool *lp, const tpi_node_kind *kind, tp_value fast, tp_value v) {
+    const tp_value operands[] = {
+        [TPI_LP_FAST] = fast, [TPI_LP_SOURCE] = lp->x, [TPI_LP_NORMS] = lp->y, [TPI_LP_VECTOR] = v};
+    int node;
+    if (tpi_built_node(lp->graph, fast, &node) != TP_OK) return (tp_value){0};
+    tpi_node repair = tpi_node_make(kind, node, tpi_graph_tensor(lp->graph, node));
+    for (size_t i = 0; i < TPI_COUNT(operands); i++)
+        (void)tpi_built_node(lp->graph, operands[i], &repair.operands[i]);
+    repair.op.pool = *lp->sum;
+    const tp_status status = tpi_graph_add(lp->graph, &repair, &node);
+    return finish(lp, status, node);
+}
+
+static tp_value gradient_of(const lp_pool *lp, tp_value v) {
+    if (lp->sum->p == 1) return times(lp, sum_over_windows(lp, v), powers_of(lp));
+    const tp_value shares = times(lp, v, weights_of(lp));
+    const tp_value instead = tp_select(lp->graph, v, nan_unless_zeros(lp), number(lp, 0));
+    const tp_value sums = sum_over_windows(lp, unless_tiny(lp, shares, instead));
+    return repaired(lp, &tpi_node_lp_gradient, times(lp, sums, powers_of(lp)), v);
+}
+
+static tp_value tangent_of(const lp_pool *lp, tp_value v) {
+    const tp_value sums = sum_over_taps(lp, times(lp, v, powers_of(lp)));
+    const tp_value checked = unless_tiny(lp, sums, nan_unless_zeros(lp));
+    return repaired(lp, &tpi_node_lp_tangent, times(lp, checked, weights_of(lp)), v);
+}
+
+tp_value tpi_lp_gradient(const tpi_backprop *of, tp_value source, tp_value norms) {
+    const lp_pool lp = {of->graph, &of->node->op.pool, source, norms, of->node->tensor.rank};
+    return gradient_of(&lp, of->gradient);
+}
+
+/* For either kind, this differentiates the sum of J * at_taps * at_windows, where one of those two
+ * is v and the other is the incoming gradient. */
+static tp_value derivative(const tpi_backprop *of, int which) {
+    const tp_value x = tpi_forward_operand(of, TPI_LP_SOURCE);
+    const tp_value y = tpi_forward_operand(of, TPI_LP_NORMS);
+    const lp_pool lp = {of->graph, &of->node->op.pool, x, y, of->node->tensor.rank};
+    const bool is_gradient = of->node->kind == &tpi_node_lp_gradient;
+    if (which == TPI_LP_VECTOR)
+        return is_gradient ? tangent_of(&lp, of->gradient) : gradient_of(&lp, of->gradient);
+
+    const tp_value v = tpi_forward_operand(of, TPI_LP_VECTOR);
+    const tp_value at_taps = is_gradient ? of->gradient : v;
+    const tp_value at_windows = is_gradient ? v : of->gradient;
+    const float p = lp.sum->p;
+    if (which == TPI_LP_NORMS) {
+        const tp_value product = times(&lp, at_windows, over(&lp, tangent_of(&lp, at_taps), y));
+        return tp_eltwise(of->graph, product, TP_LINEAR, 1 - p, 0);
+    }
+    /* With a p of 2, J / x is 1 / y also where x is 0. */
+    if (p == 2) return times(&lp, at_taps, sum_over_windows(&lp, over(&lp, at_windows, y)));
+    const tp_value product = times(&lp, at_taps, over(&lp, gradient_of(&lp, at_windows), x));
+    return tp_eltwise(of->graph, product, TP_LINEAR, p - 1, 0);
 }
 
 const tpi_node_kind tpi_node_lp_gradient = {
     .id = TPI_KIND_lp_gradient,
-    .operands =
-        {[TPI_LP_FAST] = {tpi_pointwise_bounds, TPI_PREFERS_SAME_LAYOUT, .always_fuses = true},
-         [TPI_LP_SOURCE] = {tpi_pointwise_bounds, TPI_ANY_LAYOUT, .stops_gradient = true},
-         [TPI_LP_NORMS] = {tpi_window_output_bounds, TPI_ANY_LAYOUT, .stops_gradient = true},
-         [TPI_LP_GRADIENT] = {tpi_window_output_bounds, TPI_ANY_LAYOUT, .stops_gradient = true}},
+    .operands = {[TPI_LP_FAST] = {tpi_pointwise_bounds, TPI_PREFERS_SAME_LAYOUT,
+                                  .always_fuses = true, .stops_gradient = true},
+                 [TPI_LP_SOURCE] = {.bounds = tpi_pointwise_bounds, .layout = TPI_ANY_LAYOUT},
+                 [TPI_LP_NORMS] = {.bounds = tpi_window_output_bounds, .layout = TPI_ANY_LAYOUT},
+                 [TPI_LP_VECTOR] = {.bounds = tpi_window_output_bounds, .layout = TPI_ANY_LAYOUT}},
     .is_channelwise = true,
     .add_to_key = tpi_key_of_windows_and_format,
-    .gradient = second_gradient,
+    .gradient = derivative,
     .name = "repair lp gradient",
 };
 
-/* Builds y^(1 - p). It is 0 for a window of zeros, and NaN where its products could leave f32's
- * range. */
-static tp_value weights_of(tp_graph *graph, tp_value y, int rank, float p) {
-    const tp_value weight = p == 2 ? tp_binary(graph, tpi_scalar(graph, rank, 1), y, TP_DIV)
-                                   : tp_eltwise(graph, y, TP_POW, 1 - p, 0);
-    const tp_value clipped = tp_eltwise(graph, weight, TP_CLIP, 0x1p-60F, 0x1p60F);
-    const tp_value otherwise = tpi_scalar(graph, rank, NAN);
-    const tp_value nan_or_zero = tp_select(graph, y, otherwise, tpi_scalar(graph, rank, 0));
-    return tp_select(graph, tp_binary(graph, weight, clipped, TP_EQ), weight, nan_or_zero);
-}
-
-/* Builds sign(x) |x|^(p - 1), which is 0 at 0. */
-static tp_value slopes_of(tp_graph *graph, tp_value x, int rank, float p) {
-    if (p == 2) return x;
-    const tp_value zero = tpi_scalar(graph, rank, 0), positive = tp_binary(graph, x, zero, TP_GT);
-    const tp_value sign = tp_binary(graph, positive, tp_binary(graph, x, zero, TP_LT), TP_SUB);
-    if (p == 1) return sign;
-    const tp_value power = tp_eltwise(graph, tp_eltwise(graph, x, TP_ABS, 0, 0), TP_POW, p - 1, 0);
-    return tp_select(graph, x, tp_binary(graph, sign, power, TP_MUL), zero);
-}
-
-tp_status tpi_add_lp_gradient(tp_graph *graph, const tpi_pool_op *sum, tp_value source,
-                              tp_value norms, tp_value gradient, int *result) {
-    tpi_node repair = tpi_node_make(&tpi_node_lp_gradient, TPI_NONE, &(tpi_tensor){0});
-    int *operands = repair.operands, shares;
-    TPI_TRY(tpi_built_node(graph, source, &operands[TPI_LP_SOURCE]));
-    TPI_TRY(tpi_built_node(graph, gradient, &operands[TPI_LP_GRADIENT]));
-    const tpi_tensor like = *tpi_graph_tensor(graph, operands[TPI_LP_SOURCE]);
-    const float p = sum->p;
-    if (p != 1)
-        gradient = tp_binary(graph, gradient, weights_of(graph, norms, like.rank, p), TP_MUL);
-    TPI_TRY(tpi_built_node(graph, gradient, &shares));
-    tpi_node backward = tpi_node_make(&tpi_node_backward, shares, &like);
-    backward.op.pool = *sum;
-    TPI_TRY(tpi_tensor_dense(&like, TP_F32, tpi_result_layout(tpi_graph_tensor(graph, shares)),
-                             &backward.tensor));
-    TPI_TRY(tpi_graph_add(graph, &backward, result));
-    const tp_value slopes = slopes_of(graph, source, like.rank, p);
-    TPI_TRY(tpi_built_node(graph, tp_binary(graph, tpi_graph_value(graph, *result), slopes, TP_MUL),
-                           result));
-    if (p == 1) return TP_OK;
-    operands[TPI_LP_FAST] = *result;
-    TPI_TRY(tpi_built_node(graph, norms, &operands[TPI_LP_NORMS]));
-    repair.tensor = *tpi_graph_tensor(graph, *result);
-    repair.op.pool = *sum;
-    return tpi_graph_add(graph, &repair, result);
-}
+const tpi_node_kind tpi_node_lp_tangent = {
+    .id = TPI_KIND_lp_tangent,
+    .operands = {[TPI_LP_FAST] = {tpi_pointwise_bounds, TPI_PREFERS_SAME_LAYOUT,
+                                  .always_fuses = true, .stops_gradient = true},
+                 [TPI_LP_SOURCE] = {.bounds = tpi_window_input_bounds, .layout = TPI_ANY_LAYOUT},
+                 [TPI_LP_NORMS] = {.bounds = tpi_pointwise_bounds, .layout = TPI_ANY_LAYOUT},
+                 [TPI_LP_VECTOR] = {.bounds = tpi_window_input_bounds, .layout = TPI_ANY_LAYOUT}},
+    .is_channelwise = true,
+    .add_to_key = tpi_key_of_windows_and_format,
+    .gradient = derivative,
+    .name = "repair lp tangent",
+};

@@ -71,8 +71,7 @@ tp_status tpi_add_flat_indices(tp_graph *graph, int *value, const tpi_pool_op *o
 /* *value is f32, and `sum` is as tpi_pooling_import gives it. */
 tp_status tpi_add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum);
 
-/* Builds the gradient of the source from that of the pool's result, `norms`. All three are f32. */
-tp_status tpi_add_lp_gradient(tp_graph *graph, const tpi_pool_op *sum, tp_value source,
-                              tp_value norms, tp_value gradient, int *result);
+/* Builds the gradient of an Lp pool's source. With a p of 1 it does not read the norms. */
+tp_value tpi_lp_gradient(const tpi_backprop *of, tp_value source, tp_value norms);
 
 #endif

@@ -76,7 +76,7 @@ static void run_lp_gradient(const tpi_kernel_call *call) {
     const tpi_view *const *operands = call->operands;
     tpi_reorder_run(call->target, call->result, operands[TPI_LP_FAST], call->box);
     tpi_repair_lp_gradient(call->target, &call->op->pool, call->result, operands[TPI_LP_SOURCE],
-                           operands[TPI_LP_NORMS], operands[TPI_LP_GRADIENT], call->box);
+                           operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
 }
 
 const tpi_lowering tpi_lowering_lp_gradient = {run_lp_gradient, "elementwise",

@@ -73,3 +73,12 @@ static void run_lp(const tpi_kernel_call *call) {
 }
 
 const tpi_lowering tpi_lowering_lp = {run_lp, "elementwise", .is_vectorized = true};
+
+static void run_lp_tangent(const tpi_kernel_call *call) {
+    const tpi_view *const *operands = call->operands;
+    tpi_reorder_run(call->target, call->result, operands[TPI_LP_FAST], call->box);
+    tpi_repair_lp_tangent(call->target, &call->op->pool, call->result, operands[TPI_LP_SOURCE],
+                          operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
+}
+
+const tpi_lowering tpi_lowering_lp_tangent = {run_lp_tangent, "elementwise", .is_vectorized = true};

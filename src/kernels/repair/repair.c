@@ -156,6 +156,11 @@ static bool has_tap(const tpi_window *window, const int64_t output[TPI_AXES],
     return has;
 }
 
+/* The derivative of a norm by a tap that is not 0. */
+static double slope(const tpi_pool_op *op, double x, double norm) {
+    return copysign(pow(fabs(x) / norm, op->p - 1.0), x);
+}
+
 void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
                             const tpi_view *source, const tpi_view *norms, const tpi_view *gradient,
                             const tpi_box *box) {
@@ -167,8 +172,24 @@ void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_
         double sum = 0;
         for (walk output = each_place(&outputs); x != 0 && !output.done; advance(&output)) {
             if (!has_tap(&op->window, output.at, place.at)) continue;
-            sum += load(gradient, output.at) * pow(fabs(x) / load(norms, output.at), op->p - 1.0);
+            sum += load(gradient, output.at) * slope(op, x, load(norms, output.at));
         }
-        store(result, place.at, (float)(x < 0 ? -sum : sum));
+        store(result, place.at, (float)sum);
+    }
+}
+
+void tpi_repair_lp_tangent(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
+                           const tpi_view *source, const tpi_view *norms, const tpi_view *tangent,
+                           const tpi_box *box) {
+    if (tpi_all_finite(target, result, box)) return;
+    for (walk place = each_place(box); !place.done; advance(&place)) {
+        if (isfinite(load(result, place.at))) continue;
+        const double y = load(norms, place.at);
+        double sum = 0;
+        for (walk tap = each_tap(&op->window, place.at); !tap.done; advance(&tap)) {
+            const double x = load(source, tap.at), v = load(tangent, tap.at);
+            if (x != 0 && v != 0) sum += v * slope(op, x, y);
+        }
+        store(result, place.at, (float)sum);
     }
 }

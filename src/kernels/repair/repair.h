@@ -9,12 +9,16 @@
 void tpi_pool_and_repair(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
                          const tpi_pool_views *views, const tpi_box *box, void *workspace);
 
-/* The views of these two are f32, in any layouts. */
+/* The views of these three are f32, in any layouts. */
 void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
                    const tpi_view *source, const tpi_box *box);
 
 void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
                             const tpi_view *source, const tpi_view *norms, const tpi_view *gradient,
                             const tpi_box *box);
+
+void tpi_repair_lp_tangent(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
+                           const tpi_view *source, const tpi_view *norms, const tpi_view *tangent,
+                           const tpi_box *box);
 
 #endif
