@@ -75,13 +75,16 @@ tp_status tp_buffer_create(tp_device *device, const tp_buffer_options *options,
     if (!device) return TPI_INVALID("tp_buffer_create: device is NULL");
     if (!options) return TPI_INVALID("tp_buffer_create: options is NULL");
     TPI_TRY(tpi_check_reserved("options", options->reserved, TPI_COUNT(options->reserved)));
-    if ((unsigned)options->placement > TP_PLACE_WITH_TILES)
-        return TPI_INVALID("options.placement %d is not a tp_placement", (int)options->placement);
-    if (options->placement == TP_PLACE_WITH_TILES)
-        return create_with_tiles(device, *options, buffer);
-    if (options->plan || options->value.id) {
-        return TPI_INVALID("options.%s is set, but only TP_PLACE_WITH_TILES reads it",
-                           options->plan ? "plan" : "value");
+    switch (options->placement) {
+    case TP_PLACE_WITH_TILES: return create_with_tiles(device, *options, buffer);
+    case TP_PLACE_FIRST_TOUCH:
+    case TP_PLACE_ON_NUMA_NODE:
+    case TP_PLACE_INTERLEAVED:
+        if (options->plan || options->value.id) {
+            return TPI_INVALID("options.%s is set, but only TP_PLACE_WITH_TILES reads it",
+                               options->plan ? "plan" : "value");
+        }
+        return tpi_buffer_create(device->scheduler, options, NULL, buffer);
     }
-    return tpi_buffer_create(device->scheduler, options, NULL, buffer);
+    return TPI_INVALID("options.placement %d is not a tp_placement", (int)options->placement);
 }

@@ -48,7 +48,7 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
         command = [*shlex.split(found[2]), *more]
         results = run(command) if found[2] else measured
         caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
-        caption += f", with tilepool {timer.version} on {machine(timer)}"
+        caption += f", on {machine(timer)}"
         for side, package in [("pytorch", "torch"), ("onnxruntime", "onnxruntime")]:
             caption += f", {side} {metadata.version(package)}" * (side in report.sides_of(results))
         if found[1] == "headline":

@@ -57,7 +57,8 @@ def cell_table(results: list[Result]) -> str:
         for each in results
     ]
     means = [number(mean(each.figure(side) for each in results)) for side in sides]
-    rows.append(["Geometric mean", "", *means])
+    if sides:
+        rows.append(["Geometric mean", "", *means])
     return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides)], rows)
 
 

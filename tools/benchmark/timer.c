@@ -343,7 +343,7 @@ static tilepool_opener *load(const char *path) {
     return (tilepool_opener *)found;
 }
 
-/* Prints the versions and the instruction set, then OpenMP's CPUs, the sides and the graphs. */
+/* Prints the instruction set and oneDNN's version, then OpenMP's CPUs, the sides and the graphs. */
 static void start(int wanted_threads) {
     tp_device *device = NULL;
     tp_device_info info = {0};
@@ -353,8 +353,7 @@ static void start(int wanted_threads) {
     threads = info.threads;
     find_places();
     const dnnl_version_t *peer = dnnl_version();
-    printf("%s\t%s\t%d.%d.%d\t", tp_version(), tp_isa_name(info.isa), peer->major, peer->minor,
-           peer->patch);
+    printf("%s\t%d.%d.%d\t", tp_isa_name(info.isa), peer->major, peer->minor, peer->patch);
     for (int i = 0; i < threads; i++) printf("%d ", hwloc_bitmap_first(places[i]));
     for (size_t i = 0; i < COUNT(sides); i++) printf("%c%s", i ? ' ' : '\t', sides[i].name);
     for (int i = 0; i < NAMED_GRAPHS; i++) printf("%c%s", i ? ' ' : '\t', named_graphs[i].name);

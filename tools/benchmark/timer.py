@@ -40,7 +40,7 @@ class Timer:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._input = cast(IO[bytes], self._process.stdin)
         self.output = cast(IO[bytes], self._process.stdout)
-        self.version, self.isa, self.onednn, cpus, sides, graphs = self.row().split("\t")
+        self.isa, self.onednn, cpus, sides, graphs = self.row().split("\t")
         self.cpus = [int(cpu) for cpu in cpus.split()]
         self.sides, self.graphs = sides.split(), graphs.split()
 
