@@ -48,8 +48,8 @@ tp_status tpi_run_pool_join(const tp_plan *plan, tpi_run_pool **pool) {
 
 /* The bound is at least the largest arena of any plan, and less than twice that. */
 static size_t arena_bound(const tpi_run_pool *pool) {
-    for (int size = SIZE_CLASSES - 1; size > 0; size--) {
-        if (pool->plans_by_arena[size] > 0) return (size_t)1 << size;
+    for (int bits = SIZE_CLASSES - 1; bits > 0; bits--) {
+        if (pool->plans_by_arena[bits] > 0) return (size_t)1 << bits;
     }
     return 0;
 }
@@ -82,14 +82,14 @@ static void begin(run_state *run) {
 
 static run_state *take(const tp_plan *plan, const tp_stream *stream, bool with_arena) {
     tpi_run_pool *pool = plan->run_pool;
-    const int size = class_of_ports(plan);
-    if (!pool->idle[size]) {
-        run_state *made = tpi_alloc(1, sizeof *made + (sizeof made->ports[0] << size));
+    const int bits = class_of_ports(plan);
+    if (!pool->idle[bits]) {
+        run_state *made = tpi_alloc(1, sizeof *made + (sizeof made->ports[0] << bits));
         if (!made) return NULL;
         made->next = pool->states;
-        pool->states = pool->idle[size] = made;
+        pool->states = pool->idle[bits] = made;
     }
-    run_state *taken = pool->idle[size];
+    run_state *taken = pool->idle[bits];
     taken->memory = (tpi_memory){.ports = taken->ports, .plan = plan};
     taken->arena = NULL;
     if (with_arena && plan->arena_bytes) {
@@ -97,7 +97,7 @@ static run_state *take(const tp_plan *plan, const tp_stream *stream, bool with_a
         if (!taken->arena) return NULL;
         if (!stream) begin(taken);
     }
-    pool->idle[size] = taken->next_idle;
+    pool->idle[bits] = taken->next_idle;
     return taken;
 }
 

@@ -1,6 +1,6 @@
 /* What one run needs beside its plan: a table of addresses, and an arena. All plans of a device
  * share one pool of these, so memory follows the runs in flight, however many plans there are. The
- * pool's lock is its device's own. */
+ * scheduler's client lock guards it. */
 #ifndef TILEPOOL_PLAN_RUN_POOL_H
 #define TILEPOOL_PLAN_RUN_POOL_H
 

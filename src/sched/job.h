@@ -20,7 +20,8 @@ typedef struct tpi_runner {
     tpi_timeline *_Atomic timeline; /* in which new jobs record, or NULL */
     char padding[TPI_PADDING];
 
-    /* Guards growth and the timeline. A warm job takes it only while a trace is on. */
+    /* Guards growth, and retaining or removing the timeline. A warm job takes it only while a
+     * trace is on. */
     pthread_mutex_t lock;
     int queued_job_states; /* of the list, those that are kept for queued jobs */
 } tpi_runner;
@@ -33,13 +34,13 @@ void tpi_runner_free(tpi_runner *runner);
  * first tile, and allocates nothing once a job with as much scratch has run. */
 tp_status tpi_runner_run(tpi_runner *runner, const tpi_job *job);
 
-/* A queued job must not fail when its turn comes, so these two get all that it needs beforehand.
- * The first makes room for the jobs of so many queues at once. The second starts the workers and
+/* A queued job must not fail when its turn comes, so all that it needs is got beforehand.
+ * Reserving makes room for the jobs of so many queues at once. Preparing starts the workers and
  * supplies scratch. */
 tp_status tpi_runner_reserve(tpi_runner *runner, int queues);
 tp_status tpi_runner_prepare(tpi_runner *runner, size_t scratch_bytes);
 
-/* Drives a job that those two have provided for. `worker` is NULL on a thread of the host's. */
+/* Drives a job that was reserved and prepared for. `worker` is NULL on a thread of the host's. */
 void tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker);
 
 /* Whether any open loop wants this worker. */

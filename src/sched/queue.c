@@ -227,7 +227,7 @@ static tp_status run_command(tpi_runner *runner, const tpi_command *command, tp_
     return tpi_kernel_outcome(&run);
 }
 
-/* It lets go of the lock while the command runs. */
+/* The caller holds the dispatcher's lock, which is released while the command runs. */
 static void run_oldest(tpi_queue *queue, tpi_worker *worker) {
     tpi_dispatcher *dispatcher = queue->dispatcher;
     const tpi_command command = *command_at(queue, queue->ended);
@@ -290,9 +290,9 @@ static tp_status prepare(tpi_queue *queue, size_t scratch_bytes) {
 static void push(tpi_queue *queue, const tpi_command *command) {
     tpi_dispatcher *dispatcher = queue->dispatcher;
     const bool was_empty = is_empty(queue);
-    tpi_command *queued = command_at(queue, queue->queued);
-    *queued = *command;
-    queued->serial = dispatcher->commands++;
+    tpi_command *slot = command_at(queue, queue->queued);
+    *slot = *command;
+    slot->serial = dispatcher->commands++;
     queue->queued++;
     if (was_empty) wake_workers(dispatcher, advance(queue));
     serve_if_no_workers(dispatcher);

@@ -7,7 +7,8 @@
  *     blocked  --its fence is signalled-->  ready, blocked or empty
  *
  * Signals and waits take no thread: whoever ends the command before them carries them out. The
- * dispatcher's lock guards every write. Each function here takes it, unless it says otherwise. */
+ * dispatcher's lock guards every write, but for a waiter's mark on a fence. Each function here
+ * takes that lock, unless it says otherwise. */
 #ifndef TILEPOOL_SCHED_QUEUE_H
 #define TILEPOOL_SCHED_QUEUE_H
 
@@ -78,7 +79,7 @@ typedef struct tpi_deferred_free {
 
 typedef struct tpi_dispatcher {
     tpi_runner *runner;
-    atomic_bool has_forked; /* and so its queues may have work, but no thread */
+    atomic_bool has_forked; /* after a fork, its queues may have work but no thread */
     char padding_before_count[TPI_PADDING];
 
     atomic_int ready_count; /* the length of `ready`, which idle workers watch */
@@ -99,7 +100,7 @@ typedef struct tpi_dispatcher {
 void tpi_dispatcher_init(tpi_dispatcher *dispatcher, tpi_runner *runner);
 void tpi_dispatcher_free(tpi_dispatcher *dispatcher);
 
-/* It takes no lock. */
+/* Idle workers poll this, so it takes no lock. */
 static inline bool tpi_dispatcher_has_work(const tpi_dispatcher *dispatcher) {
     return dispatcher->ready_count > 0;
 }

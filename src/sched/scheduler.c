@@ -15,7 +15,7 @@ struct tpi_scheduler {
     tpi_runner runner;
     char padding_after_runner[TPI_PADDING];
     tpi_dispatcher dispatcher;
-    atomic_long refcount; /* a launch writes it too, so it lies beside the dispatcher's lock */
+    atomic_long refcount; /* a launch writes it too, so it needs no padding from the dispatcher */
     tpi_fork_handler fork_handler;
     char padding_before_client[TPI_PADDING];
     pthread_mutex_t client_lock;
@@ -116,7 +116,7 @@ void tpi_scheduler_release(tpi_scheduler *scheduler) {
     if (scheduler && atomic_fetch_sub(&scheduler->refcount, 1) == 1) destroy(scheduler);
 }
 
-void tpi_scheduler_release_deferred(tpi_scheduler *scheduler) {
+void tpi_scheduler_release_locked(tpi_scheduler *scheduler) {
     if (atomic_fetch_sub(&scheduler->refcount, 1) == 1) scheduler->is_abandoned = true;
 }
 

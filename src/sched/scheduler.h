@@ -24,7 +24,7 @@ void tpi_scheduler_release(tpi_scheduler *scheduler);
 
 /* Releases a reference under the dispatcher's lock. Only a worker may release the last one in this
  * way, and a worker then frees the scheduler. */
-void tpi_scheduler_release_deferred(tpi_scheduler *scheduler);
+void tpi_scheduler_release_locked(tpi_scheduler *scheduler);
 
 const struct tpi_topology *tpi_scheduler_topology(const tpi_scheduler *scheduler);
 struct tpi_runner *tpi_scheduler_runner(tpi_scheduler *scheduler);

@@ -29,7 +29,7 @@ static void free_stream(tpi_queue *queue) {
     tp_stream *stream = (tp_stream *)queue;
     tpi_scheduler *scheduler = stream->scheduler;
     tpi_free(stream);
-    tpi_scheduler_release_deferred(scheduler);
+    tpi_scheduler_release_locked(scheduler);
 }
 
 tp_status tpi_stream_create(tpi_scheduler *scheduler, tp_stream **stream) {

@@ -44,10 +44,10 @@ static inline void tpi_counter_add(_Atomic uint64_t *counter, uint64_t more) {
                           memory_order_relaxed);
 }
 
-/* Any thread may call it. From now on the owner asks for at most `bytes`. */
+/* Any thread may supply scratch. From now on the owner asks for at most `bytes`. */
 tp_status tpi_scratch_supply(tpi_scratch *scratch, size_t bytes);
 
-/* Only the owner calls it, once at least `bytes` have been supplied. */
+/* Only the owner gets its scratch, and only once at least `bytes` have been supplied. */
 static inline void *tpi_scratch_get(tpi_scratch *scratch, size_t bytes) {
     tpi_scratch_block *block = scratch->current;
     if (block && block->bytes >= bytes) return block->data;

@@ -39,7 +39,7 @@ typedef struct tpi_timeline {
 tpi_timeline *tpi_timeline_create(size_t capacity);
 void tpi_timeline_release(tpi_timeline *timeline);
 
-/* Call it once. Spans that are still open are left out. */
+/* A timeline is stopped only once. Spans that are still open are left out. */
 void tpi_timeline_stop(tpi_timeline *timeline);
 
 /* Counts the spans that had begun, and found room, when the timeline was stopped. */
