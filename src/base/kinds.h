@@ -22,10 +22,10 @@
     X(flat_indices) /* window indices */                                                           \
     X(backward)     /* gradient, indices of a max */                                               \
     X(unpool)       /* values, indices */                                                          \
-    X(pick)         /* source, indices */                                                          \
-    X(lp)           /* f32 result, source */                                                       \
-    X(lp_gradient)  /* f32 result, source, the pool's result, its gradient */                      \
-    X(lp_tangent)   /* f32 result, source, the pool's result, the source's tangent */
+    X(pick)         /* source, indices: it reads the tap that each index names */                  \
+    X(lp)           /* the norms as f32 gave them, source */                                       \
+    X(lp_gradient)  /* the sums as f32 gave them, source, norms, their gradient */                 \
+    X(lp_tangent)   /* the sums as f32 gave them, source, norms, the source's tangent */
 
 #define TPI_KIND_ID(name) TPI_KIND_##name,
 typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
@@ -34,10 +34,11 @@ typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
 /* The most operands that a node can have. */
 enum { TPI_OPERANDS = TPI_CHAIN_OPERANDS };
 
+/* These number the operands of a pool, and of the three Lp kinds. */
 enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
 enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_VECTOR };
 
-/* Why the layout pass added a reorder. */
+/* Why the layout pass added a reorder. ops/reorder.c has a sentence for each. */
 typedef enum {
     TPI_FOR_SPEED,
     TPI_FOR_POLICY,
@@ -52,7 +53,7 @@ typedef union {
     tpi_chain chain;
     tpi_pool_op pool;         /* of every kind that has windows or indices */
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of a part in its concat */
-    int axis;                 /* of a sum: one of the five */
+    int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     tpi_purpose purpose;
     float constant;
 } tpi_op;

@@ -91,8 +91,8 @@ typedef struct {
     tpi_role role;
     tpi_operand_rule operands[TPI_OPERANDS];
 
-    /* Where an operand has as many channels as the result, each channel needs only its own. The
-     * tiler then has fewer tiles to look at. */
+    /* Channel c of the result needs only channel c of each operand that has as many channels. All
+     * tiles along C then have equal bounds, so the tiler measures only one of them. */
     bool is_channelwise;
     /* Each element comes from the operands' elements at the same place, and operands broadcast.
      * The kernel writes any strides, and may overwrite an operand. */
@@ -103,13 +103,14 @@ typedef struct {
     bool is_copy;
     /* Its stores are scattered, so they cannot go straight past the caches. */
     bool scatters_stores;
-    /* It may leave one channel of an NSPC operand, so NSPC is a choice for one channel too. */
+    /* Its result may be one channel of a wider NSPC operand. Other values of one channel are never
+     * NSPC, which for them is the same as NCSP. */
     bool drops_channels;
 
     /* Adds the attributes to the key by which equal nodes merge. If NULL, no two merge. */
     void (*add_to_key)(const tpi_node *node, tpi_key *key);
-    /* Optional: whether it only puts the value of operand 0 in its final form. The two then share
-     * a stage even if fusion is off. */
+    /* Optional: whether it only stores operand 0, or changes its type, layout or index format. The
+     * two then share a stage even if fusion is off. */
     bool (*finishes_operand)(const tpi_node *node, const tpi_node *operand);
     /* Optional: how many ops it applies to each element, if more than one. */
     int (*op_count)(const tpi_node *node);

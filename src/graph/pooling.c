@@ -182,4 +182,6 @@ void tpi_put_window(const tpi_printer *out) {
         for (int i = TP_MAX_RANK - out->node->tensor.rank; i < TPI_SPATIAL; i++)
             tpi_text_put(out->text, "%" PRId64 "%s", fields[f][i], i + 1 < TPI_SPATIAL ? "x" : "");
     }
+    if (out->node->op.pool.divisor)
+        tpi_text_put(out->text, " divisor %" PRId64, out->node->op.pool.divisor);
 }

@@ -68,6 +68,16 @@ Test(explain, stages_that_meet_in_the_arena) {
     close_stem(t);
 }
 
+Test(explain, a_divisor) {
+    scenario *s = scenario_create(1);
+    const int x = add_input(s, (tp_tensor){.rank = 3, .dims = {1, 1, 8}}, DATA_RANDOM);
+    add_output(s, add_pool(s, x, (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {2}, .divisor = 5}));
+    trial *t = trial_open(s, test_device());
+    cr_assert_eq(tp_plan_explain(t->plan, TP_EXPLAIN_TEXT, text, sizeof text, NULL), TP_OK);
+    EXPECT_SAYS("kernel 2 divisor 5\n");
+    close_stem(t);
+}
+
 Test(explain, a_name_stays_text) {
     tp_graph *graph = create_graph();
     tp_value x = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 4}});

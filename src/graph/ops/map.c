@@ -342,7 +342,8 @@ static tp_value gradient(backprop of, int which) {
     case TPI_MAP_ELTWISE: return eltwise_gradient(of);
     case TPI_MAP_BINARY: return binary_gradient(of, which);
     case TPI_MAP_SELECT: return select_gradient(of, which);
-    /* Only a pass adds keys, and the gradient of an Lp pool goes around its two ends. */
+    /* None of these is differentiated: a pass adds the first, and an Lp pool has its own gradient.
+     */
     case TPI_MAP_REKEY:
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: break;

@@ -21,7 +21,7 @@ typedef struct {
     tpi_target target;
     const char *method; /* for the explanation */
     /* If the kernel's time grows with the box of its source, as a large window's does, these are
-     * the cycles for one whole image. Else it is 0. */
+     * the cycles for one whole image, by which the planner prices a halo. Else it is 0. */
     double source_cycles;
     union {
         tpi_pool_kernel pool;
