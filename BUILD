@@ -9,6 +9,7 @@ filegroup(
     srcs = [
         "CHANGELOG.md",
         "README.md",
+        "//tools/benchmark:README.md",
     ] + glob(["docs/*.md"]),
 )
 

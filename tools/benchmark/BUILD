@@ -1,5 +1,7 @@
 load("//tools/bazel:defs.bzl", "tp_binary", "tp_library")
 
+exports_files(["README.md"])
+
 # oneDNN comes from conda-forge: tools/bench and tests/onednn/run install it.
 
 # One job, run by tilepool and by oneDNN, and compared.
