@@ -193,7 +193,7 @@ static double additions(const tpi_pool_entry *entry, const tpi_window *window,
     case TPI_POOL_FOLDS:
         if (!tpi_folds_blocks(window)) return slices * rows * columns - 1;
         return slices * (double)pool->height->stride * columns +
-               (double)(pool->height->kernel / pool->height->stride);
+               floor((double)pool->height->kernel / (double)pool->height->stride);
     case TPI_POOL_DIRECT:
     case TPI_POOL_ROLLING:
     case TPI_POOL_SCANS: return slices * rows + columns - 2;
