@@ -130,11 +130,11 @@ static void wake_team(tpi_thread_pool *pool, const tpi_participant *waker) {
 }
 
 /* Unlike the driver, a helper has yet to enter the mode that tiles run in. */
-static void run_as_helper(const tpi_participant *parts, int count, tpi_thread_state *thread) {
+static void run_as_helper(const tpi_participant *parts, int count, tpi_thread_state *thread_state) {
     const tpi_activity before = tpi_thread_activity;
     const tpi_fp_mode own_mode = tpi_fp_enter();
     tpi_thread_activity = TPI_IN_TILE;
-    tpi_loops_run(parts, count, thread);
+    tpi_loops_run(parts, count, thread_state);
     tpi_thread_activity = before;
     tpi_fp_leave(&own_mode);
 }
@@ -149,7 +149,7 @@ static bool help_job(job_state *state, tpi_worker *worker) {
         if (tpi_epoch_team_size(part->epoch) > 2 && !tpi_loop_has_ended(loop))
             wake_team(worker->pool, part);
     }
-    if (count > 0) run_as_helper(parts, count, &worker->state);
+    if (count > 0) run_as_helper(parts, count, &worker->thread_state);
     return count > 0;
 }
 
@@ -200,7 +200,7 @@ typedef struct {
     const tpi_job *job;
     job_state *state;
     const tpi_worker *worker; /* NULL on a thread of the host's */
-    tpi_thread_state *thread;
+    tpi_thread_state *thread_state;
     tpi_timeline *timeline;
     int max_threads;
     int open_count;
@@ -230,21 +230,21 @@ static void call_executor(driver *self) {
 static void finish_open_grids(driver *self) {
     if (self->open_count == 0) return;
     if (tpi_has_executor(self->pool)) call_executor(self);
-    tpi_loops_run(self->parts, self->open_count, self->thread);
+    tpi_loops_run(self->parts, self->open_count, self->thread_state);
     /* The grids end from the last to the first, so that their spans nest. */
     while (self->open_count > 0) {
         tpi_parallel_loop *loop = self->parts[--self->open_count].loop;
-        tpi_loop_wait(loop, self->pool->spin_ns, self->thread);
+        tpi_loop_wait(loop, self->pool->spin_ns, self->thread_state);
         if (self->timeline && loop->body.span) tpi_timeline_end(loop->body.span);
     }
 }
 
 static tpi_loop_body begin_grid(const driver *self, const tpi_grid *grid) {
     const tpi_job *job = self->job;
-    tpi_timeline_span *span =
-        self->timeline
-            ? tpi_timeline_begin_grid(self->timeline, grid, job->context, self->thread->thread_id)
-            : NULL;
+    tpi_timeline_span *span = self->timeline
+                                  ? tpi_timeline_begin_grid(self->timeline, grid, job->context,
+                                                            self->thread_state->thread_id)
+                                  : NULL;
     return (tpi_loop_body){grid->run_tile,     grid->data,        job->context,
                            job->scratch_bytes, job->lent_scratch, span};
 }
@@ -299,7 +299,7 @@ static void start_grid(driver *self, int index) {
         return;
     }
     const tpi_loop_body body = begin_grid(self, grid);
-    tpi_run_serially(&body, grid->tiles, self->thread);
+    tpi_run_serially(&body, grid->tiles, self->thread_state);
     if (body.span) tpi_timeline_end(body.span);
 }
 
@@ -322,7 +322,7 @@ static void drive(tpi_runner *runner, const tpi_job *job, job_state *state, tpi_
                    .job = job,
                    .state = state,
                    .worker = worker,
-                   .thread = worker ? &worker->state : state->host_threads,
+                   .thread_state = worker ? &worker->thread_state : state->host_threads,
                    .timeline = runner->timeline ? retain_timeline(runner) : NULL,
                    .max_threads = before == TPI_IN_TILE ? 1 : runner->pool->topology->threads,
                    .parts = parts,

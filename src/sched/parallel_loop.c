@@ -78,11 +78,12 @@ bool tpi_loop_accept(tpi_parallel_loop *loop, int worker, tpi_participant *part)
 
 /* ---- Running tiles ---- */
 
-static inline tpi_tile_env env_for(const tpi_loop_body *body, tpi_thread_state *state, int home) {
+static inline tpi_tile_env env_for(const tpi_loop_body *body, tpi_thread_state *thread_state,
+                                   int home) {
     void *scratch = body->lent_scratch
-                        ? body->lent_scratch + (size_t)state->thread_id * body->scratch_bytes
-                        : tpi_scratch_get(&state->scratch, body->scratch_bytes);
-    return (tpi_tile_env){scratch, state->thread_id, home};
+                        ? body->lent_scratch + (size_t)thread_state->thread_id * body->scratch_bytes
+                        : tpi_scratch_get(&thread_state->scratch, body->scratch_bytes);
+    return (tpi_tile_env){scratch, thread_state->thread_id, home};
 }
 
 static inline void run_tile(const tpi_loop_body *body, int64_t tile, const tpi_tile_env *env,
@@ -93,10 +94,10 @@ static inline void run_tile(const tpi_loop_body *body, int64_t tile, const tpi_t
     if (span) tpi_timeline_end(span);
 }
 
-void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *state) {
-    const tpi_tile_env env = env_for(body, state, TP_NO_NUMA_NODE);
+void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *thread_state) {
+    const tpi_tile_env env = env_for(body, thread_state, TP_NO_NUMA_NODE);
     for (int64_t tile = 0; tile < tiles; tile++) run_tile(body, tile, &env, TPI_OWN);
-    tpi_counter_add(&state->tiles, (uint64_t)tiles);
+    tpi_counter_add(&thread_state->tiles, (uint64_t)tiles);
 }
 
 static int64_t next_of(uint64_t bounds) { return (uint32_t)bounds; }
@@ -129,7 +130,7 @@ static void report(tpi_parallel_loop *loop, uint32_t tiles) {
 }
 
 /* Tiles are taken one at a time, so that a stalled thread holds back only the one it is in. */
-static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_state *state,
+static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_state *thread_state,
                                tpi_tile_origin origin) {
     bool (*take)(tpi_work_range *, int64_t *, bool *) = origin == TPI_OWN ? take_first : take_last;
     tpi_work_range *range = &loop->ranges[owner];
@@ -138,7 +139,8 @@ static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_st
     if (!take(range, &position, &more)) return;
     const tpi_loop_body body = loop->body;
     const tpi_placement *placement = loop->placement;
-    const tpi_tile_env env = env_for(&body, state, tpi_domain_of(loop->topology, owner)->node);
+    const tpi_tile_env env =
+        env_for(&body, thread_state, tpi_domain_of(loop->topology, owner)->node);
     uint32_t taken = 0, run = 0;
     do {
         const int64_t tile = placement ? tpi_placed_tile(placement, position) : position;
@@ -147,46 +149,47 @@ static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_st
         run_tile(&body, tile, &env, origin);
         run++;
     } while (more && take(range, &position, &more));
-    tpi_counter_add(&state->tiles, run);
+    tpi_counter_add(&thread_state->tiles, run);
     if (origin != TPI_OWN)
-        tpi_counter_add(origin == TPI_STOLEN_LOCAL ? &state->local_steals : &state->remote_steals,
+        tpi_counter_add(origin == TPI_STOLEN_LOCAL ? &thread_state->local_steals
+                                                   : &thread_state->remote_steals,
                         run);
     report(loop, taken);
 }
 
 /* Drains the ranges of the first `count` victims that have one. */
 static void steal(const tpi_participant *part, const uint16_t *victim, const uint16_t *end,
-                  int count, tpi_thread_state *state, tpi_tile_origin origin) {
+                  int count, tpi_thread_state *thread_state, tpi_tile_origin origin) {
     tpi_parallel_loop *loop = part->loop;
     for (; count > 0 && victim != end; victim++) {
         const tpi_subteam subteam = tpi_loop_subteam(loop, loop->topology->thread_domains[*victim]);
         if (!tpi_subteam_has_range(subteam, *victim)) continue;
         /* If the loop has been opened again, this thread's own new tiles come first. */
         if (atomic_load_explicit(&loop->epoch, memory_order_relaxed) != part->epoch) return;
-        drain_range(loop, *victim, state, origin);
+        drain_range(loop, *victim, thread_state, origin);
         count--;
     }
 }
 
-static void run_local(const tpi_participant *part, tpi_thread_state *state) {
+static void run_local(const tpi_participant *part, tpi_thread_state *thread_state) {
     const tpi_topology *topology = part->loop->topology;
     const int domain = topology->thread_domains[part->thread];
     const uint16_t *victims = tpi_topology_victims(topology, part->thread);
-    drain_range(part->loop, part->thread, state, TPI_OWN);
+    drain_range(part->loop, part->thread, thread_state, TPI_OWN);
     steal(part, victims, victims + topology->domains[domain].size - 1,
-          tpi_loop_subteam(part->loop, domain).size - 1, state, TPI_STOLEN_LOCAL);
+          tpi_loop_subteam(part->loop, domain).size - 1, thread_state, TPI_STOLEN_LOCAL);
 }
 
-static void run_remote(const tpi_participant *part, tpi_thread_state *state) {
+static void run_remote(const tpi_participant *part, tpi_thread_state *thread_state) {
     const tpi_topology *topology = part->loop->topology;
     const uint16_t *victims = tpi_topology_victims(topology, part->thread);
     steal(part, victims + tpi_domain_of(topology, part->thread)->size - 1,
-          victims + topology->threads - 1, topology->threads, state, TPI_STOLEN_REMOTE);
+          victims + topology->threads - 1, topology->threads, thread_state, TPI_STOLEN_REMOTE);
 }
 
-void tpi_loops_run(const tpi_participant *parts, int count, tpi_thread_state *state) {
-    for (int i = 0; i < count; i++) run_local(&parts[i], state);
-    for (int i = 0; i < count; i++) run_remote(&parts[i], state);
+void tpi_loops_run(const tpi_participant *parts, int count, tpi_thread_state *thread_state) {
+    for (int i = 0; i < count; i++) run_local(&parts[i], thread_state);
+    for (int i = 0; i < count; i++) run_remote(&parts[i], thread_state);
 }
 
 /* ---- The end of a loop ---- */
@@ -195,13 +198,13 @@ bool tpi_loop_has_ended(const tpi_parallel_loop *loop) {
     return (atomic_load_explicit(&loop->unfinished, memory_order_acquire) & ~DRIVER_ASLEEP) == 0;
 }
 
-void tpi_loop_wait(tpi_parallel_loop *loop, int64_t spin_ns, tpi_thread_state *state) {
+void tpi_loop_wait(tpi_parallel_loop *loop, int64_t spin_ns, tpi_thread_state *thread_state) {
     tpi_spin spin = {.limit_ns = spin_ns, .yields = false};
     do {
         if (tpi_loop_has_ended(loop)) return;
     } while (tpi_spin_again(&spin));
 
-    tpi_counter_add(&state->sleeps, 1);
+    tpi_counter_add(&thread_state->sleeps, 1);
     uint32_t seen = atomic_fetch_or(&loop->unfinished, DRIVER_ASLEEP) | DRIVER_ASLEEP;
     for (; seen != DRIVER_ASLEEP; seen = atomic_load(&loop->unfinished))
         tpi_futex_wait(&loop->unfinished, seen, TPI_ANY_WAITER);

@@ -77,14 +77,14 @@ bool tpi_loop_accept(tpi_parallel_loop *loop, int worker, tpi_participant *part)
 
 /* Runs tiles until none is left to take. In each loop in turn, the thread runs its own range and
  * then steals within its domain. Only after all loops does it steal from other domains. */
-void tpi_loops_run(const tpi_participant *parts, int count, tpi_thread_state *state);
+void tpi_loops_run(const tpi_participant *parts, int count, tpi_thread_state *thread_state);
 
 bool tpi_loop_has_ended(const tpi_parallel_loop *loop);
 
 /* The driver calls it, and it returns when every tile has run. */
-void tpi_loop_wait(tpi_parallel_loop *loop, int64_t spin_ns, tpi_thread_state *state);
+void tpi_loop_wait(tpi_parallel_loop *loop, int64_t spin_ns, tpi_thread_state *thread_state);
 
 /* Runs all tiles in order on the calling thread, with no loop. */
-void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *state);
+void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *thread_state);
 
 #endif

@@ -32,7 +32,7 @@ static void wait_until_needed(tpi_worker *worker) {
         atomic_fetch_and(word, ~bit);
         return;
     }
-    tpi_counter_add(&worker->state.sleeps, 1);
+    tpi_counter_add(&worker->thread_state.sleeps, 1);
     for (uint32_t seen = atomic_load(word); seen & bit; seen = atomic_load(word))
         tpi_futex_wait(word, seen, bit);
 }
@@ -134,7 +134,7 @@ tp_status tpi_thread_pool_init(tpi_thread_pool *pool, const tpi_topology *topolo
         tpi_worker *worker = &pool->workers[index];
         worker->pool = pool;
         worker->index = index;
-        tpi_thread_state_init(&worker->state, topology, index + 1,
+        tpi_thread_state_init(&worker->thread_state, topology, index + 1,
                               tpi_domain_of(topology, index)->node);
     }
     return TP_OK;
@@ -144,20 +144,20 @@ void tpi_thread_pool_free(tpi_thread_pool *pool) {
     if (!pool->workers) return;
     stop(pool);
     for (int index = 0; index < pool->topology->threads; index++)
-        tpi_thread_state_free(&pool->workers[index].state);
+        tpi_thread_state_free(&pool->workers[index].thread_state);
     tpi_free(pool->workers);
     (void)pthread_mutex_destroy(&pool->lock);
 }
 
 tp_status tpi_thread_pool_supply(tpi_thread_pool *pool, size_t scratch_bytes) {
     for (int index = 0; !tpi_has_executor(pool) && index < pool->topology->threads; index++)
-        TPI_TRY(tpi_scratch_supply(&pool->workers[index].state.scratch, scratch_bytes));
+        TPI_TRY(tpi_scratch_supply(&pool->workers[index].thread_state.scratch, scratch_bytes));
     return TP_OK;
 }
 
 void tpi_thread_pool_describe_worker(tpi_thread_pool *pool, int index, tp_worker_info *info) {
     const tpi_worker *worker = &pool->workers[index];
-    tpi_thread_state_add_counters(&worker->state, info);
+    tpi_thread_state_add_counters(&worker->thread_state, info);
     info->node = tpi_domain_of(pool->topology, index)->node;
     tpi_lock(&pool->lock);
     info->is_running = worker->is_running;

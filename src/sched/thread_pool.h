@@ -15,7 +15,7 @@ typedef struct {
     atomic_bool is_running;
     bool is_bound;
     pthread_t handle;
-    tpi_thread_state state;
+    tpi_thread_state thread_state;
 } tpi_worker;
 
 typedef enum {
