@@ -1,6 +1,7 @@
 """Arrays on their way into the library, and the new ones that it fills."""
 
 import contextlib
+import functools
 import math
 import struct
 import sys
@@ -124,22 +125,30 @@ def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
     return allocate
 
 
+@functools.lru_cache
+def _copier(given: Tensor) -> Callable[[Array], NDArray[Any]]:
+    """It is cached, since a fused function copies the arrays that it reads at every call."""
+    type_, _, dims, _ = given
+    rank = max(len(dims), 3)
+    is_last = rank == len(dims) and is_channels_last(given)
+    dense = type_, Layout.NSPC if is_last else Layout.NCSP, dims, ()
+    graph, allocate = _native.graph_create(), allocator(dense)
+    source = _native.input(graph, with_rank(given, rank))
+    result = _native.output(graph, source, with_rank(dense, rank))
+    ports = struct.pack("6Q", source, 0, False, result, 1, True)
+    plan = _native.compile(default_device()._handle, graph)
+
+    def copy(array: Array) -> NDArray[Any]:
+        made = allocate()
+        _native.run(plan, ports, (array, made))
+        return made
+
+    return copy
+
+
 def from_dlpack(array: Array) -> NDArray[Any]:
     """NumPy's own lacks bfloat16 and float8, so the library copies those."""
     refuse_lazy_negation(array)
     with contextlib.suppress(RuntimeError, BufferError):
         return np.from_dlpack(array)
-    type_, _, dims, _ = given = _native.describe_array(array)
-    rank = max(len(dims), 3)
-    dense = (
-        type_,
-        Layout.NSPC if rank == len(dims) and is_channels_last(given) else Layout.NCSP,
-        dims,
-        (),
-    )
-    graph, copy = _native.graph_create(), allocator(dense)()
-    source = _native.input(graph, with_rank(given, rank))
-    result = _native.output(graph, source, with_rank(dense, rank))
-    ports = struct.pack("6Q", source, 0, False, result, 1, True)
-    _native.run(_native.compile(default_device()._handle, graph), ports, (array, copy))
-    return copy
+    return _copier(_native.describe_array(array))(array)

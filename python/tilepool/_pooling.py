@@ -36,6 +36,9 @@ DILATION_FIELD: Final = 3
 TYPE_FIELD: Final = 8
 
 _INDEX_FORMATS = {name: ENUMERATORS[f"TP_INDEX_{name.upper()}"] for name in get_args(IndexFormat)}
+_MAX, _LP = ENUMERATORS["TP_POOL_MAX"], ENUMERATORS["TP_POOL_LP"]
+_AVG_INCLUDE_PAD = ENUMERATORS["TP_POOL_AVG_INCLUDE_PAD"]
+_AVG_EXCLUDE_PAD = ENUMERATORS["TP_POOL_AVG_EXCLUDE_PAD"]
 _PADDED, _GLOBAL = ENUMERATORS["TP_WINDOW_PADDED"], ENUMERATORS["TP_WINDOW_GLOBAL"]
 _ADAPTIVE = ENUMERATORS["TP_WINDOW_ADAPTIVE"]
 _SAME = {
@@ -129,9 +132,8 @@ def _fields(
             f"{'p, as a float32,' if power == 0 else 'divisor'} must not be 0"
         )
     axes = ndim - 2
-    average = "AVG_INCLUDE_PAD" if count_include_pad else "AVG_EXCLUDE_PAD"
-    kinds = {"max": "MAX", "avg": average, "lp": "LP"}
-    kind_number = _choice("kind", kind, {k: ENUMERATORS[f"TP_POOL_{v}"] for k, v in kinds.items()})
+    average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
+    kind_number = _choice("kind", kind, {"max": _MAX, "avg": average, "lp": _LP})
     taps = () if kernel is None else _sizes("kernel", kernel, axes)
     steps = taps if stride is None else _sizes("stride", stride, axes)
     gaps = () if dilation == 1 else _sizes("dilation", dilation, axes)

@@ -115,26 +115,30 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
     return TP_OK;
 }
 
-static tp_status place_windows(const tp_pooling *pooling, int i, tpi_axis *axis) {
-    switch (pooling->window_rule) {
-    case TP_WINDOW_GLOBAL:
-        TPI_TRY(check_unread_fields(pooling, i));
-        return place_adaptive(1, i, axis);
-    case TP_WINDOW_ADAPTIVE:
-        TPI_TRY(check_unread_fields(pooling, i));
-        return place_adaptive(pooling->output_size[i], i, axis);
+static bool is_window_rule(tp_window_rule rule) {
+    switch (rule) {
     case TP_WINDOW_PADDED:
-        TPI_TRY(check_unread_fields(pooling, i));
-        TPI_TRY(import_kernel(pooling, i, axis));
-        return place_padded(pooling, i, axis);
     case TP_WINDOW_SAME_UPPER:
     case TP_WINDOW_SAME_LOWER:
-        TPI_TRY(check_unread_fields(pooling, i));
-        TPI_TRY(import_kernel(pooling, i, axis));
-        place_same(pooling->window_rule == TP_WINDOW_SAME_UPPER, axis);
-        return TP_OK;
+    case TP_WINDOW_GLOBAL:
+    case TP_WINDOW_ADAPTIVE: return true;
     }
-    return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
+    return false;
+}
+
+static tp_status place_windows(const tp_pooling *pooling, int i, tpi_axis *axis) {
+    TPI_TRY(check_unread_fields(pooling, i));
+    switch (pooling->window_rule) {
+    case TP_WINDOW_GLOBAL: return place_adaptive(1, i, axis);
+    case TP_WINDOW_ADAPTIVE: return place_adaptive(pooling->output_size[i], i, axis);
+    case TP_WINDOW_PADDED:
+    case TP_WINDOW_SAME_UPPER:
+    case TP_WINDOW_SAME_LOWER: break;
+    }
+    TPI_TRY(import_kernel(pooling, i, axis));
+    if (pooling->window_rule == TP_WINDOW_PADDED) return place_padded(pooling, i, axis);
+    place_same(pooling->window_rule == TP_WINDOW_SAME_UPPER, axis);
+    return TP_OK;
 }
 
 /* Steps that are never taken become 1, so that equal windows look equal. */
@@ -148,6 +152,8 @@ static void canonicalize(tpi_axis *axis) {
 }
 
 tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_window *window) {
+    if (!is_window_rule(pooling->window_rule))
+        return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);
     TPI_TRY(check_past_rank(pooling, src->rank));
     int absent = TP_MAX_RANK - src->rank;
     window->taps = 1;

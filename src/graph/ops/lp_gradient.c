@@ -15,14 +15,18 @@
 #include "src/graph/pooling.h"
 
 typedef struct {
+    const tpi_backprop *of;
     tp_graph *graph;
-    const tpi_pool_op *sum;
+    float p;
     tp_value x, y;
-    int rank;
 } lp_pool;
 
+static lp_pool lp_pool_of(const tpi_backprop *of, tp_value x, tp_value y) {
+    return (lp_pool){of, of->graph, of->node->op.pool.p, x, y};
+}
+
 static tp_value number(const lp_pool *lp, float value) {
-    return tpi_scalar(lp->graph, lp->rank, value);
+    return tpi_scalar(lp->graph, lp->of->node->tensor.rank, value);
 }
 
 static tp_value times(const lp_pool *lp, tp_value a, tp_value b) {
@@ -42,7 +46,7 @@ static tp_value nan_unless_zeros(const lp_pool *lp) {
 
 /* Builds y^(1 - p), or asks for a repair where its products could leave f32's range. */
 static tp_value weights_of(const lp_pool *lp) {
-    const float p = lp->sum->p;
+    const float p = lp->p;
     const tp_value weight = p == 2 ? tp_binary(lp->graph, number(lp, 1), lp->y, TP_DIV)
                                    : tp_eltwise(lp->graph, lp->y, TP_POW, 1 - p, 0);
     const tp_value clipped = tp_eltwise(lp->graph, weight, TP_CLIP, 0x1p-60F, 0x1p60F);
@@ -54,7 +58,7 @@ static tp_value weights_of(const lp_pool *lp) {
 static tp_value powers_of(const lp_pool *lp) {
     tp_graph *graph = lp->graph;
     const tp_value x = lp->x;
-    const float p = lp->sum->p;
+    const float p = lp->p;
     if (p == 2) return x;
     const tp_value zero = number(lp, 0), positive = tp_binary(graph, x, zero, TP_GT);
     const tp_value sign = tp_binary(graph, positive, tp_binary(graph, x, zero, TP_LT), TP_SUB);
@@ -70,29 +74,21 @@ static tp_value unless_tiny(const lp_pool *lp, tp_value value, tp_value instead)
     return tp_select(lp->graph, is_tiny, instead, value);
 }
 
-static tp_value finish(const lp_pool *lp, tp_status status, int node) {
-    return tpi_graph_finish(lp->graph, "tp_gradients", status, node);
+/* Adds the pool's own sum, forward or backward, with the dims of `like`. */
+static tp_value add_sum(const lp_pool *lp, tpi_kind_id kind, tp_value values, tp_value like) {
+    int node;
+    if (tpi_built_node(lp->graph, like, &node) != TP_OK) return (tp_value){0};
+    const tpi_tensor shape = *tpi_graph_tensor(lp->graph, node);
+    return lp->of->add(lp->of, kind, values, (tp_value){0}, &shape, &lp->of->node->op);
 }
 
 /* Sums, for each tap, the values of the windows that hold it. */
 static tp_value sum_over_windows(const lp_pool *lp, tp_value values) {
-    int source, node;
-    (void)tpi_built_node(lp->graph, lp->x, &source);
-    if (tpi_built_node(lp->graph, values, &node) != TP_OK) return (tp_value){0};
-    const tpi_tensor *like = tpi_graph_tensor(lp->graph, source);
-    tpi_node backward = tpi_node_make(&tpi_node_backward, node, like);
-    backward.op.pool = *lp->sum;
-    const tp_layout layout = tpi_result_layout(tpi_graph_tensor(lp->graph, node));
-    tp_status status = tpi_tensor_dense(like, TP_F32, layout, &backward.tensor);
-    if (status == TP_OK) status = tpi_graph_add(lp->graph, &backward, &node);
-    return finish(lp, status, node);
+    return add_sum(lp, TPI_KIND_backward, values, lp->x);
 }
 
 static tp_value sum_over_taps(const lp_pool *lp, tp_value values) {
-    int node;
-    if (tpi_built_node(lp->graph, values, &node) != TP_OK) return (tp_value){0};
-    const tp_status status = tpi_add_pool(lp->graph, &node, lp->sum, TP_F32);
-    return finish(lp, status, node);
+    return add_sum(lp, TPI_KIND_pool, values, lp->y);
 }
 
 static tp_value repaired(const lp_pool *lp, const tpi_node_kind *kind, tp_value fast, tp_value v) {
@@ -103,13 +99,13 @@ static tp_value repaired(const lp_pool *lp, const tpi_node_kind *kind, tp_value 
     tpi_node repair = tpi_node_make(kind, node, tpi_graph_tensor(lp->graph, node));
     for (size_t i = 0; i < TPI_COUNT(operands); i++)
         (void)tpi_built_node(lp->graph, operands[i], &repair.operands[i]);
-    repair.op.pool = *lp->sum;
+    repair.op = lp->of->node->op;
     const tp_status status = tpi_graph_add(lp->graph, &repair, &node);
-    return finish(lp, status, node);
+    return tpi_backprop_finish(lp->of, status, node);
 }
 
 static tp_value gradient_of(const lp_pool *lp, tp_value v) {
-    if (lp->sum->p == 1) return times(lp, sum_over_windows(lp, v), powers_of(lp));
+    if (lp->p == 1) return times(lp, sum_over_windows(lp, v), powers_of(lp));
     const tp_value shares = times(lp, v, weights_of(lp));
     const tp_value instead = tp_select(lp->graph, v, nan_unless_zeros(lp), number(lp, 0));
     const tp_value sums = sum_over_windows(lp, unless_tiny(lp, shares, instead));
@@ -123,7 +119,7 @@ static tp_value tangent_of(const lp_pool *lp, tp_value v) {
 }
 
 tp_value tpi_lp_gradient(const tpi_backprop *of, tp_value source, tp_value norms) {
-    const lp_pool lp = {of->graph, &of->node->op.pool, source, norms, of->node->tensor.rank};
+    const lp_pool lp = lp_pool_of(of, source, norms);
     return gradient_of(&lp, of->gradient);
 }
 
@@ -132,7 +128,7 @@ tp_value tpi_lp_gradient(const tpi_backprop *of, tp_value source, tp_value norms
 static tp_value derivative(const tpi_backprop *of, int which) {
     const tp_value x = tpi_forward_operand(of, TPI_LP_SOURCE);
     const tp_value y = tpi_forward_operand(of, TPI_LP_NORMS);
-    const lp_pool lp = {of->graph, &of->node->op.pool, x, y, of->node->tensor.rank};
+    const lp_pool lp = lp_pool_of(of, x, y);
     const bool is_gradient = of->node->kind == &tpi_node_lp_gradient;
     if (which == TPI_LP_VECTOR)
         return is_gradient ? tangent_of(&lp, of->gradient) : gradient_of(&lp, of->gradient);
@@ -140,7 +136,7 @@ static tp_value derivative(const tpi_backprop *of, int which) {
     const tp_value v = tpi_forward_operand(of, TPI_LP_VECTOR);
     const tp_value at_taps = is_gradient ? of->gradient : v;
     const tp_value at_windows = is_gradient ? v : of->gradient;
-    const float p = lp.sum->p;
+    const float p = lp.p;
     if (which == TPI_LP_NORMS) {
         const tp_value product = times(&lp, at_windows, over(&lp, tangent_of(&lp, at_taps), y));
         return tp_eltwise(of->graph, product, TP_LINEAR, 1 - p, 0);
