@@ -493,8 +493,8 @@ typedef enum TP_ENUM_BASE {
 /* What the compiler does beside forming stages. Skip one to measure it, or to corner a fault. */
 typedef enum TP_ENUM_BASE {
     TP_PASS_MERGE = 1,     /* computes equal values once */
-    TP_PASS_EPILOGUES = 2, /* applies a scale, a bias and a clamp in a pool's registers */
-    TP_PASS_CHAINS = 4,    /* keeps the values between elementwise nodes in L1 */
+    TP_PASS_EPILOGUES = 2, /* applies the elementwise nodes after a pool in its registers */
+    TP_PASS_CHAINS = 4,    /* keeps the results of elementwise nodes in registers */
     TP_PASS_VIEWS = 8,     /* makes concats and slices without copies */
     TP_PASS_NESTING = 16,  /* pools a sibling's result, where its windows tile the larger ones */
 } tp_pass;
@@ -505,7 +505,10 @@ typedef struct {
     tp_isa max_isa;
     size_t tile_bytes;    /* the bytes that one tile should touch; default: from the cache sizes */
     uint64_t skip_passes; /* tp_pass values, or-ed */
-    uint64_t reserved[16];
+    /* If not 0, no machine code is generated and no executable memory is mapped: an interpreter
+     * gives the same bits, more slowly. TILEPOOL_JIT=0 does that for all plans of a device. */
+    uint64_t no_jit;
+    uint64_t reserved[15];
 } tp_compile_options;
 
 typedef struct {
@@ -523,6 +526,7 @@ typedef struct {
 typedef enum TP_ENUM_BASE {
     TP_EXPLAIN_TEXT = 0, /* lines for people to read */
     TP_EXPLAIN_GRAPHVIZ, /* a graph in the DOT language */
+    TP_EXPLAIN_PROGRAMS, /* the text, with the instructions of each row program */
 } tp_explain_format;
 
 /* Every input, used or not, and every output is bound exactly once, in any order, with at least

@@ -161,7 +161,7 @@ Test(bad_graph, compile_options) {
     EXPECT_INVALID(compile_with((tp_compile_options){.layout_policy = TP_POLICY_AS_GIVEN + 1}),
                    "layout_policy");
     EXPECT_INVALID(compile_with((tp_compile_options){.max_isa = TP_ISA_SVE + 1}), "max_isa");
-    EXPECT_INVALID(compile_with((tp_compile_options){.reserved[15] = 1}), "reserved");
+    EXPECT_INVALID(compile_with((tp_compile_options){.reserved[14] = 1}), "reserved");
     cr_expect_eq(compile_with((tp_compile_options){.tile_bytes = SIZE_MAX}), TP_OK);
 }
 

@@ -1,0 +1,78 @@
+/* Builds a row program, and simplifies each instruction as it comes. No rule changes a result's
+ * bits, but for the payload of a NaN. Equal instructions are one, and those that nothing needs are
+ * dropped at the end.
+ *
+ * Constants fold in the thread's floating-point mode, which must be the default one. If memory runs
+ * out, the calls go on giving values that mean nothing, and tpi_ir_finish fails. */
+#ifndef TILEPOOL_KERNELS_IR_BUILDER_H
+#define TILEPOOL_KERNELS_IR_BUILDER_H
+
+#include "src/kernels/ir/program.h"
+
+/* A new builder has its features, and is otherwise zero. */
+typedef struct {
+    tpi_ir_features features;
+    tpi_program program;
+    int instruction_capacity, cursor_capacity;
+    tpi_ir_value *table; /* finds equal instructions; it has twice their capacity */
+    bool has_failed;
+} tpi_ir_builder;
+
+/* Adds a cursor, and returns its number. */
+int32_t tpi_ir_cursor(tpi_ir_builder *ir, int32_t step);
+
+tpi_ir_value tpi_ir_add(tpi_ir_builder *ir, tpi_ir_instruction instruction);
+
+/* Hands over the program, and leaves the builder as new. */
+tp_status tpi_ir_finish(tpi_ir_builder *ir, int width, int column_elements, tpi_program *program);
+
+static inline tpi_ir_value tpi_ir_bits(tpi_ir_builder *ir, uint64_t bits) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){TPI_IR_constant, .immediate = bits});
+}
+
+static inline tpi_ir_value tpi_ir_i32(tpi_ir_builder *ir, int32_t number) {
+    return tpi_ir_bits(ir, (uint32_t)number * UINT64_C(0x100000001));
+}
+
+tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float number);
+tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double number);
+
+static inline tpi_ir_value tpi_ir_unary(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a}});
+}
+
+/* A shift, or a conversion of one half. */
+static inline tpi_ir_value tpi_ir_with_immediate(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a,
+                                                 int immediate) {
+    return tpi_ir_add(
+        ir, (tpi_ir_instruction){(int32_t)op, .immediate = (uint64_t)immediate, .arguments = {a}});
+}
+
+static inline tpi_ir_value tpi_ir_binary(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a,
+                                         tpi_ir_value b) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a, b}});
+}
+
+static inline tpi_ir_value tpi_ir_ternary(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a,
+                                          tpi_ir_value b, tpi_ir_value c) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a, b, c}});
+}
+
+static inline tpi_ir_value tpi_ir_select(tpi_ir_builder *ir, tpi_ir_condition condition,
+                                         tpi_ir_value a, tpi_ir_value b, tpi_ir_value if_true,
+                                         tpi_ir_value if_false) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){TPI_IR_select, (int32_t)condition,
+                                               .arguments = {a, b, if_true, if_false}});
+}
+
+/* A load, a broadcast or a prefetch. */
+static inline tpi_ir_value tpi_ir_read(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_access access) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .access = access});
+}
+
+static inline void tpi_ir_store(tpi_ir_builder *ir, tpi_ir_access access, tpi_ir_value value) {
+    (void)tpi_ir_add(ir,
+                     (tpi_ir_instruction){TPI_IR_store, .access = access, .arguments = {value}});
+}
+
+#endif

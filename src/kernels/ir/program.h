@@ -1,0 +1,199 @@
+/* A row program is straight-line vector code in SSA form, and the three loops around it. Each value
+ * is one vector register, whose bits each op reads as lanes of its own type.
+ *
+ *     for each of counts[2] planes
+ *         for each of counts[1] rows
+ *             for (column = 0; column < counts[0]; column += width)
+ *                 the instructions, at min(column, counts[0] - width)
+ *
+ * So the last iteration overlaps the one before it, and no loop needs a mask or a remainder. That
+ * is sound because a program never loads a byte that it stores.
+ *
+ * All memory is reached through cursors. An access at `offset` of a cursor has the address
+ *
+ *     at + plane * strides[1] + row * strides[0] + column * step + offset
+ *
+ * where the program fixes `step` and `offset`, and a call gives the rest. */
+#ifndef TILEPOOL_KERNELS_IR_PROGRAM_H
+#define TILEPOOL_KERNELS_IR_PROGRAM_H
+
+#include "src/base/alloc.h"
+#include "src/base/text.h"
+#include "src/kernels/target.h"
+
+/* X(name, arguments, whether the first two commute). The arguments are called a, b, c and d. Floats
+ * round to nearest even, and the payload and sign of a NaN that an op makes are unspecified. */
+#define TPI_FOR_EACH_IR_OP(X)                                                                      \
+    X(constant, 0, false)  /* `immediate` in every 64 bits */                                      \
+    X(load, 0, false)      /* `lanes` elements, extended to `lane_bytes`; other lanes are 0 */     \
+    X(broadcast, 0, false) /* one element, extended to 32 bits, in every lane */                   \
+    X(store, 1, false)     /* the first `lanes` lanes, each of which fits the element */           \
+    X(prefetch, 0, false)  /* into L2; the address need not be valid */                            \
+    X(add_f32, 2, true)                                                                            \
+    X(sub_f32, 2, false)                                                                           \
+    X(mul_f32, 2, true)                                                                            \
+    X(div_f32, 2, false)                                                                           \
+    X(fma_f32, 3, true)     /* a * b + c, rounded once; needs has_fma */                           \
+    X(fnma_f32, 3, true)    /* c - a * b, rounded once; needs has_fma */                           \
+    X(max_f32, 2, false)    /* a > b ? a : b */                                                    \
+    X(min_f32, 2, false)    /* a < b ? a : b */                                                    \
+    X(maximum_f32, 2, true) /* NaN if either is, and +0 over -0; needs has_maximum */              \
+    X(sqrt_f32, 1, false)                                                                          \
+    X(round_f32, 1, false)                                                                         \
+    X(round_to_f16, 1, false) /* the f32 that equals the nearest f16; needs has_f16 */             \
+    X(s32_to_f32, 1, false)                                                                        \
+    X(f32_to_s32, 1, false) /* to nearest even; unspecified for NaN and out of range */            \
+    X(and_bits, 2, true)                                                                           \
+    X(or_bits, 2, true)                                                                            \
+    X(xor_bits, 2, true)                                                                           \
+    X(shl_i32, 1, false) /* by `immediate`, from 1 to 31 */                                        \
+    X(shr_u32, 1, false)                                                                           \
+    X(shr_s32, 1, false)                                                                           \
+    X(add_i32, 2, true) /* integers wrap */                                                        \
+    X(sub_i32, 2, false)                                                                           \
+    X(mul_i32, 2, true)                                                                            \
+    X(max_s32, 2, true)                                                                            \
+    X(min_s32, 2, true)                                                                            \
+    X(add_i16, 2, true)                                                                            \
+    X(max_s16, 2, true)                                                                            \
+    X(add_i8, 2, true)                                                                             \
+    X(max_s8, 2, true)                                                                             \
+    X(max_u8, 2, true)                                                                             \
+    X(select, 4, false)   /* `condition` of a and b ? c : d, in lanes of 32 bits */                \
+    X(even_i32, 2, false) /* lanes 0, 2, 4 and so on of a, then those of b */                      \
+    X(odd_i32, 2, false)                                                                           \
+    X(add_f64, 2, true)                                                                            \
+    X(sub_f64, 2, false)                                                                           \
+    X(mul_f64, 2, true)                                                                            \
+    X(div_f64, 2, false)                                                                           \
+    X(f32_to_f64, 1, false) /* of the lower half of the lanes, or the upper if `immediate` is 1 */ \
+    X(s32_to_f64, 1, false) /* likewise */                                                         \
+    X(f64_to_f32, 2, false) /* a's lanes, then b's */                                              \
+    X(f64_to_s32, 2, false) /* likewise, toward zero; unspecified for NaN and out of range */
+
+#define TPI_IR_OP_ID(name, arguments, commutes) TPI_IR_##name,
+typedef enum { TPI_FOR_EACH_IR_OP(TPI_IR_OP_ID) TPI_IR_OPS } tpi_ir_op;
+#undef TPI_IR_OP_ID
+
+typedef enum {
+    TPI_IF_GT_F32,
+    TPI_IF_GE_F32,
+    TPI_IF_EQ_F32,
+    TPI_IF_UNORDERED_F32, /* either is NaN */
+    TPI_IF_GT_S32,
+    TPI_IF_EQ_I32,
+    TPI_IR_CONDITIONS
+} tpi_ir_condition;
+
+/* What memory holds. An element is never wider than its lane. A store narrows only lanes of 32
+ * bits. An f16 is an f32 in its lane, which a store rounds; it needs has_f16. */
+typedef enum {
+    TPI_IR_U8,
+    TPI_IR_S8,
+    TPI_IR_U16,
+    TPI_IR_S16,
+    TPI_IR_F16,
+    TPI_IR_I32,
+    TPI_IR_ELEMENTS
+} tpi_ir_element;
+
+enum { TPI_IR_ARGUMENTS = 4, TPI_IR_UNCLIPPED = -1 };
+
+/* Offsets and steps are smaller than this in magnitude, and so is `width` times a step. */
+enum { TPI_IR_MAX_OFFSET = 1 << 28 };
+
+/* A value is the number of the instruction that makes it. */
+typedef int32_t tpi_ir_value;
+
+typedef struct {
+    int32_t cursor, offset;
+    /* The number of lane 0's element among those of one iteration, or TPI_IR_UNCLIPPED. See
+     * tpi_program's `column_elements`. */
+    int32_t first;
+    uint8_t element;     /* a tpi_ir_element */
+    uint8_t lane_bytes;  /* 1, 2 or 4 */
+    uint8_t lanes;       /* from 1 to all that a vector has */
+    bool is_nontemporal; /* a store of all lanes, if the call allows that too */
+} tpi_ir_access;
+
+/* It has no padding and unused fields are 0, so equal instructions have equal bytes. */
+typedef struct {
+    int32_t op;        /* a tpi_ir_op */
+    int32_t condition; /* a tpi_ir_condition */
+    union {
+        uint64_t immediate;
+        tpi_ir_access access;
+    };
+    tpi_ir_value arguments[TPI_IR_ARGUMENTS];
+} tpi_ir_instruction;
+
+typedef struct {
+    tpi_ir_instruction *instructions;
+    int32_t *steps; /* of each cursor, in bytes for each column; none is negative */
+    int instruction_count, cursor_count;
+    int width; /* the columns of one iteration */
+    /* The interpreter alone takes rows of fewer than `width` columns. An access then leaves out
+     * each lane for which first + lane >= counts[0] * column_elements, unless it is
+     * TPI_IR_UNCLIPPED. */
+    int column_elements;
+} tpi_program;
+
+typedef struct {
+    char *at;
+    int64_t strides[2]; /* in bytes */
+    char *spare;        /* for the program's own use */
+} tpi_cursor;
+
+/* One run of a program, which may overwrite all of it. It is aligned to a cache line, and the
+ * program's scratch follows it at tpi_program_scratch_offset. */
+typedef struct {
+    int64_t counts[3]; /* each is positive */
+    /* If not 0, each nontemporal store is aligned to its size, and the caller fences them. */
+    int64_t is_nontemporal;
+    int64_t spare[4]; /* for the program's own use */
+    tpi_cursor cursors[];
+} tpi_program_call;
+
+static inline int64_t tpi_program_scratch_offset(const tpi_program *program) {
+    const size_t bytes =
+        sizeof(tpi_program_call) + (size_t)program->cursor_count * sizeof(tpi_cursor);
+    return (int64_t)((bytes + TPI_CACHE_LINE - 1) / TPI_CACHE_LINE * TPI_CACHE_LINE);
+}
+
+/* What a target's programs may use. Its back end and its interpreter both have these. */
+typedef struct {
+    int vector_bytes;
+    bool has_fma, has_f16, has_maximum;
+} tpi_ir_features;
+
+tpi_ir_features tpi_ir_features_of(tpi_target target);
+
+typedef struct {
+    const char *name;
+    int arguments;
+    bool commutes;
+} tpi_ir_op_info;
+
+extern const tpi_ir_op_info tpi_ir_ops[TPI_IR_OPS];
+
+static inline bool tpi_ir_has_access(tpi_ir_op op) {
+    return op == TPI_IR_load || op == TPI_IR_broadcast || op == TPI_IR_store ||
+           op == TPI_IR_prefetch;
+}
+
+static inline bool tpi_ir_has_value(tpi_ir_op op) {
+    return op != TPI_IR_store && op != TPI_IR_prefetch;
+}
+
+static inline int tpi_ir_element_bytes(tpi_ir_element element) {
+    static const uint8_t bytes[] = {[TPI_IR_U8] = 1,  [TPI_IR_S8] = 1,  [TPI_IR_U16] = 2,
+                                    [TPI_IR_S16] = 2, [TPI_IR_F16] = 2, [TPI_IR_I32] = 4};
+    return bytes[element];
+}
+
+void tpi_program_free(tpi_program *program);
+
+/* Writes a line for each instruction. Each begins with `new_line`. */
+void tpi_program_print(const tpi_program *program, const char *new_line, tpi_text *text);
+
+#endif
