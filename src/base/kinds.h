@@ -4,7 +4,7 @@
 #ifndef TILEPOOL_BASE_KINDS_H
 #define TILEPOOL_BASE_KINDS_H
 
-#include "src/base/chain.h"
+#include "src/base/op.h"
 
 /* Each comment lists the operands. */
 #define TPI_FOR_EACH_KIND(X)                                                                       \
@@ -12,12 +12,11 @@
     X(constant)     /* none */                                                                     \
     X(output)       /* value */                                                                    \
     X(map)          /* as tpi_map_kind lists them */                                               \
-    X(chain)        /* as tpi_chain lists them */                                                  \
     X(reorder)      /* value */                                                                    \
     X(slice)        /* value */                                                                    \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
-    X(pool)         /* source, scale, bias */                                                      \
+    X(pool)         /* source */                                                                   \
     X(indices)      /* pool */                                                                     \
     X(flat_indices) /* window indices */                                                           \
     X(backward)     /* gradient, indices of a max */                                               \
@@ -32,10 +31,9 @@ typedef enum { TPI_FOR_EACH_KIND(TPI_KIND_ID) TPI_KINDS } tpi_kind_id;
 #undef TPI_KIND_ID
 
 /* The most operands that a node can have. */
-enum { TPI_OPERANDS = TPI_CHAIN_OPERANDS };
+enum { TPI_OPERANDS = 4 };
 
-/* These number the operands of a pool, and of the three Lp kinds. */
-enum { TPI_POOL_SOURCE, TPI_POOL_SCALE, TPI_POOL_BIAS };
+/* These number the operands of the three Lp kinds. */
 enum { TPI_LP_FAST, TPI_LP_SOURCE, TPI_LP_NORMS, TPI_LP_VECTOR };
 
 /* Why the layout pass added a reorder. ops/reorder.c has a sentence for each. */
@@ -50,7 +48,6 @@ typedef enum {
 /* A node's attributes. Its kind says which member holds them. */
 typedef union {
     tpi_map_op map;
-    tpi_chain chain;
     tpi_pool_op pool;         /* of every kind that has windows or indices */
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of a part in its concat */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */

@@ -27,12 +27,18 @@ typedef struct {
     tp_overflow overflow;
 } tpi_map_op;
 
-/* What a forward pool applies to each f32 result while it is still in a register:
- * clamp(x * scale + bias, low, high). Scale and bias may instead be operands, one a channel. */
-typedef struct {
-    bool active;
-    float scale, bias, low, high;
-} tpi_epilogue;
+static inline int tpi_map_operands(const tpi_map_op *op) {
+    switch (op->kind) {
+    case TPI_MAP_SELECT: return 3;
+    case TPI_MAP_BINARY: return 2;
+    case TPI_MAP_CONVERT:
+    case TPI_MAP_ELTWISE:
+    case TPI_MAP_REKEY:
+    case TPI_MAP_LP_POWER:
+    case TPI_MAP_LP_ROOT: break;
+    }
+    return 1;
+}
 
 /* A sum whose terms each pass through at most this many f32 additions is within 2e-6 of the sum of
  * their magnitudes, with five roundings to spare for its divisor. */
@@ -53,7 +59,6 @@ typedef struct {
     float p; /* of the Lp pool whose sum this is, or 0 */
     tp_index_format format;
     tpi_window window;
-    tpi_epilogue epilogue;
 } tpi_pool_op;
 
 /* One axis's factor in the divisor of an average; never 0. A divisor that the caller gave counts

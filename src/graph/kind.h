@@ -47,7 +47,6 @@ typedef struct {
     bool is_unread;      /* the node only comes after it, and takes none of its elements */
     bool always_fuses;   /* if their dims agree, the two share a stage without a look at the cost */
     bool stops_gradient; /* no gradient flows to it */
-    bool is_unlisted;    /* the explanation leaves it to put_notes */
 } tpi_operand_rule;
 
 /* What a node computes, word by word, since structs have padding. */
@@ -83,7 +82,6 @@ struct tpi_printer {
     const tpi_node *node;
     const char *new_line;
     tp_layout source_layout, result_layout; /* in which the step reads operand 0 and stores */
-    void (*put_operand)(const tpi_printer *out, int which);
 };
 
 typedef struct {
@@ -112,8 +110,6 @@ typedef struct {
     /* Optional: whether it only stores operand 0, or changes its type, layout or index format. The
      * two then share a stage even if fusion is off. */
     bool (*finishes_operand)(const tpi_node *node, const tpi_node *operand);
-    /* Optional: how many ops it applies to each element, if more than one. */
-    int (*op_count)(const tpi_node *node);
 
     /* Builds the gradient of an operand, with that operand's dims; an elementwise kind gives the
      * result's dims. If NULL, tp_gradients refuses to go through the node. */

@@ -17,11 +17,4 @@ tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to);
 /* Lets a pool read the result of a finer pool of its source, whose windows tile its own. */
 tp_status tpi_nest_pools(const tpi_nodes *from, tpi_nodes *to);
 
-/* Folds a scale, a bias, a clamp and a conversion back to the source's type, in that order and
- * each optional, into the epilogue of the pool that they follow. The bits stay the same. */
-tp_status tpi_fuse_epilogues(const tpi_nodes *from, tpi_nodes *to);
-
-/* Joins each elementwise node to the one that alone reads it. The bits stay the same. */
-tp_status tpi_form_chains(const tpi_nodes *from, tpi_nodes *to);
-
 #endif

@@ -57,11 +57,9 @@ static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
     TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
     TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
-    TPI_TRY(run_pass(plan, TP_PASS_EPILOGUES, tpi_fuse_epilogues));
     TPI_TRY(adopt(plan, tpi_legalize_types(&plan->nodes, &next), &next));
-    TPI_TRY(adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
-                  &next));
-    return run_pass(plan, TP_PASS_CHAINS, tpi_form_chains);
+    return adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
+                 &next);
 }
 
 /* A stage waits for all of the levels before, which is what lets levels share the arena. */

@@ -105,8 +105,7 @@ static double step_work(const survey *self, const tpi_step *step) {
     const tpi_node_kind *kind = step->node->kind;
     const double bytes =
         (double)tpi_max(bytes_of(self, step->result), bytes_of(self, step->operands[0]));
-    const int ops = kind->op_count ? kind->op_count(step->node) : 1;
-    const double each = kind->has_window ? window_work : other_work * ops;
+    const double each = kind->has_window ? window_work : other_work;
     return fmax(bytes * each, kernel_work(self, step)) + STEP_BYTES;
 }
 

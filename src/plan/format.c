@@ -74,33 +74,19 @@ void tpi_put_slot(tpi_writer *out, const tpi_slot *slot) {
 }
 
 /* What a kind prints one step through. */
-typedef struct {
-    tpi_printer printer; /* first, so that put_operand can find the rest */
-    tpi_writer *out;
-    const tpi_stage *stage;
-    const tpi_step *step;
-} step_printer;
-
-static void put_operand(const tpi_printer *printer, int which) {
-    const step_printer *self = (const step_printer *)printer;
-    tpi_put_value(self->out, self->stage->slots[self->step->operands[which]].node);
-}
-
-static step_printer printer_for(tpi_writer *out, const tpi_stage *stage, const tpi_step *step) {
-    const tpi_printer printer = {.text = &out->text,
-                                 .node = step->node,
-                                 .new_line = out->new_line,
-                                 .source_layout = stage->slots[step->operands[0]].tensor.layout,
-                                 .result_layout = stage->slots[step->result].storage.tensor.layout,
-                                 .put_operand = put_operand};
-    return (step_printer){printer, out, stage, step};
+static tpi_printer printer_for(tpi_writer *out, const tpi_stage *stage, const tpi_step *step) {
+    return (tpi_printer){.text = &out->text,
+                         .node = step->node,
+                         .new_line = out->new_line,
+                         .source_layout = stage->slots[step->operands[0]].tensor.layout,
+                         .result_layout = stage->slots[step->result].storage.tensor.layout};
 }
 
 static void put_op(tpi_writer *out, const tpi_stage *stage, const tpi_step *step) {
     const tpi_node_kind *kind = step->node->kind;
-    const step_printer self = printer_for(out, stage, step);
+    const tpi_printer printer = printer_for(out, stage, step);
     if (kind->put_name) {
-        kind->put_name(&self.printer);
+        kind->put_name(&printer);
     } else {
         tpi_put(out, "%s", kind->name);
     }
@@ -130,17 +116,17 @@ static const char *reason_to_copy(const tp_plan *plan, const tpi_stage *stage,
 
 void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step) {
     const tpi_node_kind *kind = step->node->kind;
-    const step_printer self = printer_for(out, stage, step);
+    const tpi_printer printer = printer_for(out, stage, step);
     put_op(out, stage, step);
     for (int i = 0; i < TPI_OPERANDS; i++) {
-        if (step->operands[i] == TPI_NONE || kind->operands[i].is_unlisted) continue;
+        if (step->operands[i] == TPI_NONE) continue;
         tpi_put(out, "%s", i ? ", " : " of ");
-        put_operand(&self.printer, i);
+        tpi_put_value(out, stage->slots[step->operands[i]].node);
     }
-    if (kind->put_attributes) kind->put_attributes(&self.printer);
+    if (kind->put_attributes) kind->put_attributes(&printer);
     tpi_put(out, "%skernel: %s %s", out->new_line, tpi_target_name(step->kernel.target),
             step->kernel.method);
-    if (kind->put_notes) kind->put_notes(&self.printer);
+    if (kind->put_notes) kind->put_notes(&printer);
     const char *reason = reason_to_copy(out->plan, stage, step);
     if (reason) tpi_put(out, "%sbecause %s", out->new_line, reason);
 }

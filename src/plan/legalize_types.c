@@ -18,8 +18,7 @@ static bool pools_keys(const tpi_nodes *nodes, int pool) {
     if (node->kind != &tpi_node_pool) return false;
     const tp_type type = nodes->at[node->operands[0]].tensor.type;
     return tpi_type_is_f8(type) && node->tensor.type == type && node->op.pool.kind == TP_POOL_MAX &&
-           node->op.pool.nan == TP_NAN_PROPAGATE && !node->op.pool.epilogue.active &&
-           !tpi_has_indices(nodes, pool);
+           node->op.pool.nan == TP_NAN_PROPAGATE && !tpi_has_indices(nodes, pool);
 }
 
 /* A plain maximum of f8 values is taken on s8 keys of the same order, which stay one byte wide. */

@@ -1,6 +1,5 @@
-/* Pruning and epilogue fusion, each by itself. */
+/* Pruning, by itself. */
 #include <criterion/criterion.h>
-#include <math.h>
 #include <string.h>
 
 #include "src/graph/graph.h"
@@ -47,11 +46,6 @@ static const char *after(tp_status (*pass)(const tpi_nodes *, tpi_nodes *), tp_v
     return letters;
 }
 
-static void expect_fused(tp_value result, const char *kinds) {
-    const char *got = after(tpi_fuse_epilogues, result);
-    cr_expect_str_eq(got, kinds, "%s, not %s", got, kinds);
-}
-
 Test(passes, prune_keeps_inputs_and_what_outputs_need) {
     relu(pool_of(TP_F32));
     tp_value indices;
@@ -66,55 +60,4 @@ Test(passes, prune_keeps_the_pool_of_indices) {
     tp_value indices;
     relu(tp_pool_with_indices(graph, input(TP_F32, 3, 8), &WINDOW, TP_INDEX_WINDOW, &indices));
     cr_expect_str_eq(after(tpi_prune, indices), "ipxo");
-}
-
-Test(passes, a_whole_epilogue_fuses) {
-    tp_value x = pool_of(TP_S8);
-    x = tp_binary(graph, x, input(TP_F32, 3, 1), TP_MUL);
-    x = tp_binary(graph, input(TP_F32, 3, 1), x, TP_ADD);
-    x = tp_eltwise(graph, x, TP_CLIP, -1, 6);
-    cr_assert_str_eq(after(tpi_fuse_epilogues, tp_convert(graph, x, TP_S8, 0)), "iiipo");
-    const tpi_node *pool = &nodes.at[3];
-    cr_expect(pool->operands[TPI_POOL_SCALE] == 1 && pool->operands[TPI_POOL_BIAS] == 2);
-    cr_expect(pool->op.pool.epilogue.low == -1 && pool->op.pool.epilogue.high == 6);
-    cr_expect_eq(pool->tensor.type, TP_S8);
-}
-
-Test(passes, linear_and_relu_become_constants) {
-    tp_value x = relu(tp_eltwise(graph, pool_of(TP_F32), TP_LINEAR, 2, 3));
-    cr_assert_str_eq(after(tpi_fuse_epilogues, x), "ipo");
-    const tpi_epilogue *got = &nodes.at[1].op.pool.epilogue;
-    cr_expect(got->active && got->scale == 2 && got->bias == 3 && got->low == 0 &&
-              got->high == INFINITY);
-}
-
-Test(passes, parts_out_of_order_stay_nodes) {
-    expect_fused(tp_eltwise(graph, relu(pool_of(TP_F32)), TP_LINEAR, 2, 3), "ipmo");
-    expect_fused(relu(relu(pool_of(TP_F32))), "ipmo");
-    tp_value bias = input(TP_F32, 3, 1);
-    expect_fused(tp_binary(graph, tp_binary(graph, pool_of(TP_F32), bias, TP_ADD), bias, TP_MUL),
-                 "iipmo");
-}
-
-Test(passes, only_one_f32_a_channel_is_a_bias) {
-    static const struct {
-        tp_type type;
-        int64_t channels, width;
-    } others[] = {{TP_F16, 3, 1}, {TP_F32, 3, 4}, {TP_F32, 1, 4}, {TP_F32, 1, 1}};
-    for (size_t i = 0; i < TPI_COUNT(others); i++) {
-        tp_value other = input(others[i].type, others[i].channels, others[i].width);
-        expect_fused(tp_binary(graph, pool_of(TP_F32), other, TP_ADD), "iipmo");
-    }
-}
-
-Test(passes, a_pool_with_another_reader_keeps_its_value) {
-    tp_value pool = pool_of(TP_F32);
-    tp_output(graph, pool, NULL);
-    expect_fused(relu(pool), "ipomo");
-}
-
-Test(passes, fusion_skips_no_rounding) {
-    expect_fused(tp_convert(graph, pool_of(TP_S32), TP_S32, 0), "ipmo");
-    expect_fused(relu(tp_convert(graph, pool_of(TP_BF16), TP_BF16, 0)), "ipmo");
-    expect_fused(tp_convert(graph, pool_of(TP_F8_E4M3), TP_F8_E4M3, TP_OVERFLOW_SATURATE), "ipmo");
 }

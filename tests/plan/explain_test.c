@@ -49,9 +49,9 @@ Test(explain, a_fused_stage) {
     EXPECT_SAYS("convert layout ncsp -> blocked16 of %%0\n");
     EXPECT_SAYS("max pool of %%0', kernel 3x3 stride 2x2 pad_begin 1x0\n      kernel: %s %s\n",
                 tpi_target_name(kernel.target), kernel.method);
-    EXPECT_SAYS(
-        "fused in registers: add %%2 relu\n      %%1: f32 2x32x10x9 blocked16, in scratch\n");
-    EXPECT_SAYS("tanh of %%1\n");
+    EXPECT_SAYS("      %%1: f32 2x32x10x9 blocked16, in scratch\n");
+    EXPECT_SAYS("add of %%1, %%2\n");
+    EXPECT_SAYS("tanh of %%4\n");
     EXPECT_SAYS("convert layout blocked16 -> ncsp of %%5\n");
     EXPECT_SAYS("%%5': f32 2x32x10x9 ncsp, in output %%6\n");
     close_stem(t);

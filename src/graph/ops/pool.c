@@ -1,8 +1,4 @@
-/* A forward max or average. A pass may give it an epilogue, whose scale and bias can be operands.
- */
-#include <float.h>
-
-#include "src/graph/bounds.h"
+/* A forward max or average. */
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
@@ -55,35 +51,9 @@ static void put_name(const tpi_printer *out) {
     tpi_text_put(out->text, "%s pool", tpi_pool_kind_name(out->node->op.pool.kind));
 }
 
-/* Writes the scale or the bias, unless it changes nothing. */
-static void put_term(const tpi_printer *out, const char *verb, int which, float constant,
-                     float neutral) {
-    if (out->node->operands[which] != TPI_NONE) {
-        tpi_text_put(out->text, " %s ", verb);
-        out->put_operand(out, which);
-    } else if (constant != neutral) {
-        tpi_text_put(out->text, " %s %g", verb, constant);
-    }
-}
-
-static void put_epilogue(const tpi_printer *out) {
-    const tpi_epilogue *epilogue = &out->node->op.pool.epilogue;
-    if (!epilogue->active) return;
-    tpi_text_put(out->text, "%sfused in registers:", out->new_line);
-    put_term(out, "mul", TPI_POOL_SCALE, epilogue->scale, 1);
-    put_term(out, "add", TPI_POOL_BIAS, epilogue->bias, 0);
-    if (epilogue->low == 0 && epilogue->high > FLT_MAX) {
-        tpi_text_put(out->text, " relu");
-    } else if (epilogue->low >= -FLT_MAX || epilogue->high <= FLT_MAX) {
-        tpi_text_put(out->text, " clip [%g, %g]", epilogue->low, epilogue->high);
-    }
-}
-
 const tpi_node_kind tpi_node_pool = {
     .id = TPI_KIND_pool,
-    .operands = {[TPI_POOL_SOURCE] = {.bounds = tpi_window_input_bounds, .layout = TPI_SAME_LAYOUT},
-                 [TPI_POOL_SCALE] = {tpi_pointwise_bounds, TPI_ANY_LAYOUT, .is_unlisted = true},
-                 [TPI_POOL_BIAS] = {tpi_pointwise_bounds, TPI_ANY_LAYOUT, .is_unlisted = true}},
+    .operands = {{.bounds = tpi_window_input_bounds, .layout = TPI_SAME_LAYOUT}},
     .is_channelwise = true,
     .has_window = true,
     /* Its own indices are window indices, whatever format they later take. */
@@ -92,5 +62,4 @@ const tpi_node_kind tpi_node_pool = {
     .name = "pool",
     .put_name = put_name,
     .put_attributes = tpi_put_window,
-    .put_notes = put_epilogue,
 };

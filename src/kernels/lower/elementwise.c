@@ -1,4 +1,4 @@
-/* The lowerings of maps, chains and sums. */
+/* The lowerings of maps and sums. */
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/map/parts.h"
 
@@ -26,12 +26,6 @@ static void run_map(const tpi_kernel_call *call) {
                 uncached_views(call), call->workspace);
 }
 
-static void run_chain(const tpi_kernel_call *call) {
-    const tpi_box box = box_with_padding(call);
-    tpi_chain_run(call->target, &call->op->chain, call->result, call->operands, &box,
-                  uncached_views(call), call->workspace);
-}
-
 /* A map takes about a cycle for each vector. */
 static double map_cycles(const tpi_kernel_request *request) {
     return tpi_vector_count(request->result, tpi_layout_block(request->layout), request->target);
@@ -49,13 +43,6 @@ const tpi_lowering tpi_lowering_map = {
     .method = "elementwise",
     .is_vectorized = true,
     .cycles = map_cycles,
-    .workspace = map_workspace,
-};
-
-const tpi_lowering tpi_lowering_chain = {
-    .run = run_chain,
-    .method = "elementwise",
-    .is_vectorized = true,
     .workspace = map_workspace,
 };
 

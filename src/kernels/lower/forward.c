@@ -38,11 +38,9 @@ static int64_t pool_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_lay
 }
 
 static void run_pool(const tpi_kernel_call *call) {
-    const tpi_pool_views views = {call->operands[TPI_POOL_SOURCE],
+    const tpi_pool_views views = {call->operands[0],
                                   call->result,
                                   call->indices,
-                                  call->operands[TPI_POOL_SCALE],
-                                  call->operands[TPI_POOL_BIAS],
                                   .streams = call->cache.exceeds_l2,
                                   .bypasses = call->cache.nontemporal,
                                   .read_quirks = call->cache.read_quirks};

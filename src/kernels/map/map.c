@@ -9,7 +9,6 @@
 enum {
     RUN = 1024,          /* elements */
     SKEW = 16,           /* keeps loads and stores of two buffers from looking a page apart */
-    LOCALITY = 2,        /* fetches into L2 */
     LONG_ROW = 96,       /* from here on, a call for each row is cheaper than gathering rows */
     TRANSPOSED_ROWS = 16 /* what a transpose needs to fill its vectors */
 };
@@ -30,13 +29,11 @@ typedef struct {
 typedef struct {
     tpi_target target;
     tpi_recipe recipe;
-    const tpi_map_op *op; /* the last step's */
+    const tpi_map_op *op;
     int views;
     tpi_far_views far;
     port ports[TPI_NEST_VIEWS];
-    const void *values[TPI_CHAIN_OPERANDS + TPI_CHAIN_LINKS]; /* of a run, as links name them */
     _Alignas(64) float buffers[TPI_NEST_VIEWS][RUN + SKEW];
-    float spares[TPI_SPARE_BUFFERS][RUN + SKEW];
     uint16_t narrow[RUN]; /* a run of narrow elements, between its copy and its conversion */
 } mapper;
 
@@ -102,65 +99,24 @@ static void store(mapper *map, shape run, void *to, const void *from) {
     copy_run(map, side, run, to, from, true);
 }
 
-/* Returns where the step's values are: at `to`, unless it has nothing to compute. */
-static const void *compute(const tpi_recipe_step *step, const void *const *values, void *to,
-                           int64_t count) {
-    const void *from[] = {values[step->sources[0]], values[step->sources[1]],
-                          values[step->sources[2]]};
-    if (!step->compute) return from[0];
-    step->compute(to, from, count, step->op);
-    return to;
-}
-
-static const void *compute_link(mapper *map, const tpi_recipe_step *step, const void *const *values,
-                                int64_t count) {
-    float *spare = map->spares[step->spare];
-    const void *computed = compute(step, values, spare, count), *narrow = map->narrow;
-    if (!step->narrow) return computed;
-    step->narrow(map->narrow, &computed, count, step->op);
-    step->widen(spare, &narrow, count, step->op);
-    return spare;
-}
-
-/* While a run is in L1, memory would stand idle. Each step fetches its share of the run that most
- * likely comes next. Inlined, since GCC drops calls of a function that only prefetches. */
-static inline __attribute__((always_inline)) void fetch_ahead(const mapper *map, shape run,
-                                                              char *const *at, int64_t step) {
-    for (tpi_far_views far = map->far & ~1U; far; far &= far - 1) {
-        const int view = __builtin_ctz(far);
-        const port *side = &map->ports[view];
-        if (!is_dense(side, run)) continue;
-        const int64_t bytes = run.columns * run.rows * side->size, steps = map->recipe.count;
-        const int64_t end = bytes + bytes * (step + 1) / steps;
-        for (int64_t ahead = bytes + bytes * step / steps; ahead < end; ahead += TPI_CACHE_LINE)
-            __builtin_prefetch(at[view] + ahead, 0, LOCALITY);
-    }
-}
-
 static void map_run(mapper *map, shape run, char *const *at) {
     const port *result = &map->ports[0];
-    const tpi_recipe_step *steps = map->recipe.steps, *last = steps + map->recipe.count - 1;
+    const tpi_run_kernel compute = map->recipe.compute;
     const bool direct = !result->convert && is_dense(result, run) && !(map->far & 1);
-    if (direct && last == steps && !last->compute) {
+    if (direct && !compute) {
         load_into(map, &map->ports[1], run, at[0], at[1]);
         return;
     }
     const int64_t count = run.columns * run.rows;
-    for (int view = 1; view < map->views; view++) {
-        map->values[view - 1] = load(map, &map->ports[view], run, at[view]);
-    }
-    for (const tpi_recipe_step *step = steps; step != last; step++) {
-        map->values[TPI_CHAIN_OPERANDS + (step - steps)] =
-            compute_link(map, step, map->values, count);
-        fetch_ahead(map, run, at, step - steps);
-    }
-    const void *computed = compute(last, map->values, direct ? at[0] : result->buffer, count);
-    if (last != steps) fetch_ahead(map, run, at, last - steps);
-    if (!direct || !last->compute) store(map, run, at[0], computed);
+    const void *values[TPI_MAP_OPERANDS] = {0};
+    for (int view = 1; view < map->views; view++)
+        values[view - 1] = load(map, &map->ports[view], run, at[view]);
+    if (compute) compute(direct ? at[0] : result->buffer, values, count, map->op);
+    if (!direct) store(map, run, at[0], compute ? result->buffer : values[0]);
 }
 
 static shape largest_run(const mapper *map, shape plane) {
-    bool transposes = false, has_gaps = false, buffered = map->recipe.count > 1 || map->far & 1;
+    bool transposes = false, has_gaps = false, buffered = map->far & 1;
     for (int view = 0; view < map->views; view++) {
         const port *side = &map->ports[view];
         transposes |= side->column > side->size && side->row == side->size;
@@ -206,9 +162,7 @@ static void map_box(mapper *map, tpi_target target, const tpi_view *const *views
                     const tpi_box *box, tpi_far_views far) {
     map->target = target;
     map->far = far;
-    map->op = map->recipe.steps[map->recipe.count - 1].op;
     map->views = map->recipe.views;
-    for (int i = 0; i < TPI_MAP_OPERANDS; i++) map->values[i] = NULL;
     for (int view = 0; view < map->views; view++) {
         map->ports[view].size = tpi_type_bytes(views[view]->tensor.type);
         map->ports[view].convert = map->recipe.convert[view];
@@ -237,16 +191,7 @@ void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result
     }
     const tpi_view *views[TPI_NEST_VIEWS] = {result, operands[0], operands[1], operands[2]};
     mapper *map = workspace;
+    map->op = op;
     tpi_recipe_for_op(target, op, views, &map->recipe);
-    map_box(map, target, views, box, far);
-}
-
-void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
-                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
-                   tpi_far_views far, void *workspace) {
-    const tpi_view *views[TPI_NEST_VIEWS] = {result};
-    for (int i = 0; i < chain->operands; i++) views[1 + i] = operands[i];
-    mapper *map = workspace;
-    tpi_recipe_for_chain(target, chain, views, &map->recipe);
     map_box(map, target, views, box, far);
 }

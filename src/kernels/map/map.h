@@ -3,14 +3,14 @@
 #ifndef TILEPOOL_KERNELS_MAP_MAP_H
 #define TILEPOOL_KERNELS_MAP_MAP_H
 
-#include "src/base/chain.h"
+#include "src/base/op.h"
 #include "src/kernels/target.h"
 
 /* A bit for each view that lies in far memory: first the result's, then the operands'. The result
  * then bypasses the caches, and an operand is fetched ahead. */
 typedef unsigned tpi_far_views;
 
-/* The bytes of workspace that a map or a chain needs, aligned to a cache line. */
+/* The bytes of workspace that a map needs, aligned to a cache line. */
 int64_t tpi_map_workspace(void);
 
 /* An operand broadcasts along the axes where its dim is 1. Any type but s64 will do for each view.
@@ -18,11 +18,6 @@ int64_t tpi_map_workspace(void);
 void tpi_map_run(tpi_target target, const tpi_map_op *op, const tpi_view *result,
                  const tpi_view *const operands[TPI_MAP_OPERANDS], const tpi_box *box,
                  tpi_far_views far, void *workspace);
-
-/* The same for a chain, with one view for each of its operands. */
-void tpi_chain_run(tpi_target target, const tpi_chain *chain, const tpi_view *result,
-                   const tpi_view *const operands[TPI_CHAIN_OPERANDS], const tpi_box *box,
-                   tpi_far_views far, void *workspace);
 
 /* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,

@@ -2,11 +2,11 @@
 #ifndef TILEPOOL_KERNELS_MAP_NEST_H
 #define TILEPOOL_KERNELS_MAP_NEST_H
 
-#include "src/base/chain.h"
+#include "src/base/op.h"
 #include "src/base/tensor.h"
 
 /* Channels take up to three loops: within 8, within 16, and from one 16 to the next. */
-enum { TPI_NEST_VIEWS = 1 + TPI_CHAIN_OPERANDS, TPI_NEST_LOOPS = TPI_AXES + 2 };
+enum { TPI_NEST_VIEWS = 1 + TPI_MAP_OPERANDS, TPI_NEST_LOOPS = TPI_AXES + 2 };
 
 typedef struct {
     int64_t count;

@@ -51,8 +51,6 @@ typedef struct {
     tpi_run_kernel binary[TPI_BINARY_OPS]; /* from TP_ADD on */
     tpi_run_kernel binary_s32[TPI_BINARY_OPS];
     tpi_run_kernel select; /* a and b may be any 32 bits */
-    /* Several ops in one pass, with the same roundings. */
-    tpi_run_kernel mul_add, sub_mul, div_round_add;
     tpi_accumulator accumulate;
     tpi_finite_check all_finite;
 } tpi_binary_table;

@@ -73,18 +73,18 @@ tpi_strip_step tpi_strips_ahead(const tpi_pool_entry *entry, const tpi_pool_call
                                 int64_t rows, tpi_strip_step strip) {
     const tpi_axis *height = &call->op->window.axes[TPI_HEIGHT];
     if (entry->along_width) {
-        if (height->in == 1) return (tpi_strip_step){PREFETCH_BYTES, PREFETCH_BYTES / 2, 0, 0};
+        if (height->in == 1) return (tpi_strip_step){PREFETCH_BYTES, PREFETCH_BYTES / 2, 0};
         /* A band ahead of a small slice is the next slice, which the same windows are reading. */
         const tpi_axis *depth = &call->op->window.axes[TPI_DEPTH];
         if (depth->kernel > 1 && call->source.depth <= SMALL_SLICE_BYTES)
             return (tpi_strip_step){tpi_step_bytes(depth, depth->stride, call->source.depth),
-                                    call->result.depth, 0, 0};
+                                    call->result.depth, 0};
         return (tpi_strip_step){rows * tpi_step_bytes(height, height->stride, call->source.row),
-                                rows * call->result.row, 0, 0};
+                                rows * call->result.row, 0};
     }
     const bool is_dense = call->source.pixel == call->lanes * tpi_type_bytes(call->source_type);
     if (!call->streams || !is_dense) return (tpi_strip_step){0};
     const int64_t strips =
         tpi_min(tpi_ceil_div(STRIPS_AHEAD_BYTES, tpi_max(strip.from, 1)), MOST_STRIPS_AHEAD);
-    return (tpi_strip_step){strips * strip.from, call->bypasses ? 0 : strips * strip.value, 0, 0};
+    return (tpi_strip_step){strips * strip.from, call->bypasses ? 0 : strips * strip.value, 0};
 }

@@ -41,18 +41,13 @@ typedef struct {
     tpi_pixels result, indices;        /* from the box's corner */
     int64_t images;                    /* folds take them all; other methods the first alone */
     int64_t groups, lanes;
-    int64_t group_channels; /* from one group to the next: 0 where the groups are images */
+    bool groups_are_images;
     int64_t begin[TPI_SPATIAL], extent[TPI_SPATIAL]; /* of the box */
     int64_t first_column, end_column;                /* of the source, that the box reads */
     const char *readable_begin, *readable_end;       /* the memory that holds the source */
     const tpi_span *rows;                            /* for each of the box's rows */
     const float *column_notes;                       /* for each of its columns, and some beyond */
-    /* The epilogue's, from the box's first channel; they repeat for TPI_MAX_LANES more. */
-    const float *scale, *bias;
-    /* From the op, one load nearer. */
-    bool has_epilogue;
-    bool only_biases; /* the epilogue has no scale and no upper bound, and a max has no floor */
-    float lowest, low, high;
+    float lowest;                                    /* the op's, which saves the kernels a load */
     char *workspace;
 } tpi_pool_call;
 
@@ -109,9 +104,9 @@ static inline bool tpi_pool_is_floored(const tpi_pool_op *op, tp_type source) {
     return op->kind == TP_POOL_MAX && tpi_type_has_infinity(source) && op->lowest >= -FLT_MAX;
 }
 
-/* Whether results need no floor, no epilogue and no other type than the source's. */
+/* Whether results need no floor and no other type than the source's. */
 static inline bool tpi_pool_is_plain(const tpi_pool_op *op, tp_type source, tp_type result) {
-    return result == source && !op->epilogue.active && !tpi_pool_is_floored(op, source);
+    return result == source && !tpi_pool_is_floored(op, source);
 }
 
 /* A note is what finishing a window takes beside its taps: an average's divisor, or the number of

@@ -31,9 +31,7 @@ static bool needs_wide_sum(const tpi_pool_request *request) {
 void tpi_pool_settle_types(tpi_pool_request *request) {
     if (tpi_type_is_f8(request->source)) request->source = TP_F32;
     if (request->result == request->source || request->result == TP_F32) return;
-    if (request->op->epilogue.active) {
-        request->result = TP_F32;
-    } else if (request->op->kind == TP_POOL_MAX) {
+    if (request->op->kind == TP_POOL_MAX) {
         request->result = request->source;
     } else {
         request->result =

@@ -62,7 +62,7 @@ static tpi_listed_vector *repeat(tpi_listed_vector *begin, tpi_listed_vector *en
     for (; end < last; begin++, end++) {
         // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): begin is below end
         *end = (tpi_listed_vector){begin->from + step.from, begin->value + step.value,
-                                   begin->index + step.index, begin->channel + step.channel};
+                                   begin->index + step.index, begin->lane};
     }
     return end;
 }
@@ -96,9 +96,9 @@ static tpi_run list_run(const driver *work, const stretch *part, int64_t x, int6
     end = repeat(begin, end, columns,
                  (tpi_listed_vector){stride * call->source.pixel, call->result.pixel,
                                      call->indices.pixel, 0});
-    end = repeat(begin, end, part->groups,
-                 (tpi_listed_vector){call->source.group, call->result.group, call->indices.group,
-                                     call->group_channels});
+    end =
+        repeat(begin, end, part->groups,
+               (tpi_listed_vector){call->source.group, call->result.group, call->indices.group, 0});
     const int abreast = work->entry->abreast, small = tpi_small_bundle(abreast);
     const int64_t odd = (end - begin) & (abreast - 1);
     const int64_t spare = odd == 0 ? 0 : (odd > small ? abreast : small) - odd;
@@ -204,7 +204,6 @@ static void fold_blocks(driver *work, const slice *plane) {
 static void pool_stretch(driver *work, const stretch *part, int64_t origin, int64_t image,
                          int64_t group) {
     const tpi_pool_call *call = work->call;
-    work->fold.channel = group * call->group_channels;
     for (int64_t z = 0; z < call->extent[TPI_DEPTH]; z++) {
         const tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH] + z);
         const slice plane = {
@@ -278,7 +277,7 @@ static void order_prefetches(driver *work) {
     const tpi_axis *width = &call->op->window.axes[TPI_WIDTH];
     const int64_t size = tpi_type_bytes(call->source_type);
     const bool is_dense =
-        call->source.pixel == call->lanes * size && (call->groups == 1 || !call->group_channels);
+        call->source.pixel == call->lanes * size && (call->groups == 1 || call->groups_are_images);
     const bool in_order =
         is_dense && width->dilation == 1 && width->stride <= width->kernel &&
         (width->stride == width->kernel || work->fold.fresh_taps == width->stride);

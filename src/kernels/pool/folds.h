@@ -17,9 +17,10 @@ enum { TPI_MOST_ABREAST = 8, TPI_FEW_TAPS = 9, TPI_MOST_BLOCKS = 32 };
 /* A kernel has code for a full bundle and for a small one. */
 static inline int tpi_small_bundle(int abreast) { return abreast * 3 / 8; }
 
-/* In bytes and channels from the stretch's own; `from` is the window's first real column. */
+/* In bytes from the stretch's own; `from` is the window's first real column. `lane` is the
+ * vector's first lane in its pixel. */
 typedef struct {
-    int64_t from, value, index, channel;
+    int64_t from, value, index, lane;
 } tpi_listed_vector;
 
 typedef struct {
@@ -40,7 +41,7 @@ struct tpi_fold {
     /* From a tap, and from a result, to the bytes that are prefetched with it; 0 for none. */
     int64_t ahead, value_ahead;
     /* A small window's prefetches may go in the order of memory, and not in that of its taps. They
-     * are then this far apart along the width, and gain this much for each channel. */
+     * are then this far apart along the width, and gain this much for each lane. */
     int64_t ahead_tap_bytes, ahead_gain;
     int64_t fresh_taps; /* of a small window: so many are not its neighbour's too */
 
@@ -49,7 +50,7 @@ struct tpi_fold {
 
     /* Unless `value` is NULL, the outcome goes after the lines of `blocks`, and is a result. */
     char *value, *index;
-    int64_t channel, note;
+    int64_t note;
     char *const *blocks;
     int64_t block_count, block_taps;
 };

@@ -26,10 +26,10 @@ typedef struct {
 
 typedef struct {
     const tpi_view *source, *result;
-    const tpi_view *indices, *scale, *bias; /* each may be NULL */
-    bool streams;         /* the source or the result is too large for the cores' own caches */
-    bool bypasses;        /* the result is too large to be worth any cache */
-    unsigned read_quirks; /* the CPU's tpi_quirk set if the source exceeds every cache; else 0 */
+    const tpi_view *indices; /* may be NULL */
+    bool streams;            /* the source or the result is too large for the cores' own caches */
+    bool bypasses;           /* the result is too large to be worth any cache */
+    unsigned read_quirks;    /* the CPU's tpi_quirk set if the source exceeds every cache; else 0 */
 } tpi_pool_views;
 
 /* Changes the request's types to the nearest that kernels take. Converting the source to the one,

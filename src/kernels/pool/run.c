@@ -10,7 +10,7 @@
 
 /* Where the parts of a workspace begin, in bytes. The rows' spans are first. */
 typedef struct {
-    int64_t column_notes, scale, bias, kernel;
+    int64_t column_notes, kernel;
 } offsets;
 
 static int64_t after(int64_t offset, int64_t count, size_t size) {
@@ -18,15 +18,9 @@ static int64_t after(int64_t offset, int64_t count, size_t size) {
                              tpi_round_up(tpi_mul_saturated(count, (int64_t)size), TPI_CACHE_LINE));
 }
 
-/* Blocks round the channels up, and a vector may start at the last. */
-static int64_t channel_slots(int64_t channels) { return channels + 2 * (int64_t)TPI_MAX_LANES; }
-
-static offsets offsets_for(const tpi_pool_op *op, const int64_t extents[TPI_AXES]) {
-    int64_t channels = op->epilogue.active ? channel_slots(extents[TPI_C]) : 0;
+static offsets offsets_for(const int64_t extents[TPI_AXES]) {
     offsets at = {.column_notes = after(0, extents[TPI_H], sizeof(tpi_span))};
-    at.scale = after(at.column_notes, extents[TPI_W] + TPI_MAX_LANES, sizeof(float));
-    at.bias = after(at.scale, channels, sizeof(float));
-    at.kernel = after(at.bias, channels, sizeof(float));
+    at.kernel = after(at.column_notes, extents[TPI_W] + TPI_MAX_LANES, sizeof(float));
     return at;
 }
 
@@ -66,7 +60,7 @@ static int64_t workspace_bytes(const tpi_pool_kernel *kernel, const tpi_pool_op 
         tpi_max(separable ? separable_bytes(kernel, op, extents) : 0,
                 kernel->fast->method == TPI_POOL_SCANS ? scans_bytes(kernel, op, extents) : 0);
     if (kernel->fast->fold) own = tpi_max(own, tpi_folds_workspace(kernel->fast, &op->window));
-    return tpi_add_saturated(offsets_for(op, extents).kernel, own);
+    return tpi_add_saturated(offsets_for(extents).kernel, own);
 }
 
 static tpi_pixels pixels_of(const tpi_view *view, const int64_t at[TPI_AXES], tp_layout layout) {
@@ -90,24 +84,6 @@ static void fill_column_notes(const tpi_pool_call *call, float *notes) {
         while (x < end) notes[x++] = note;
     }
     while (x < count + TPI_MAX_LANES) notes[x++] = 1;
-}
-
-static void fill_per_channel(const tpi_view *view, float otherwise, const tpi_box *box, float *to) {
-    const int64_t channels = tpi_box_extent(box, TPI_C);
-    const bool varies = view && view->tensor.dims[TPI_C] > 1;
-    /* A run of channels that are evenly spaced: all of them, or one block's. */
-    const int64_t block = varies ? view->tensor.block : 1;
-    const int64_t step = !varies     ? 0
-                         : block > 1 ? (int64_t)sizeof *to
-                                     : view->tensor.strides[TPI_C];
-    for (int64_t c = 0; c < channels;) {
-        const int64_t at[TPI_AXES] = {0, varies ? box->begin[TPI_C] + c : 0};
-        const char *from = view ? tpi_view_at(view, at) : (const char *)&otherwise;
-        const int64_t end =
-            block > 1 ? tpi_min(c + block - (at[TPI_C] & (block - 1)), channels) : channels;
-        for (; c < end; c++, from += step) to[c] = *(const float *)from;
-    }
-    for (int64_t c = channels; c < channel_slots(channels); c++) to[c] = to[c - channels];
 }
 
 static void find_readable(const tpi_view *source, tpi_pool_call *call) {
@@ -148,11 +124,7 @@ static tpi_pool_call describe(const tpi_pool_kernel *kernel, const tpi_pool_op *
     call.layout = kernel->layout;
     call.groups = tpi_ceil_div(channels, call.lanes);
     call.images = tpi_box_extent(box, TPI_N);
-    call.group_channels = call.lanes;
-    call.has_epilogue = op->epilogue.active;
-    call.only_biases = op->epilogue.active && !views->scale && op->epilogue.scale == 1 &&
-                       op->epilogue.high > FLT_MAX && !tpi_pool_is_floored(op, call.source_type);
-    call.lowest = op->lowest, call.low = op->epilogue.low, call.high = op->epilogue.high;
+    call.lowest = op->lowest;
     call.streams = views->streams, call.read_quirks = (uint8_t)views->read_quirks;
     call.outgrows_caches = views->bypasses;
     call.bypasses = views->bypasses && may_bypass(kernel, &call, box);
@@ -185,7 +157,7 @@ static bool run_fast(const tpi_pool_kernel *kernel, const tpi_pool_call *call) {
 /* Images of one group each go as the groups of one image, so that small ones fill bundles. */
 static bool fold_all_images(const tpi_pool_kernel *kernel, tpi_pool_call call) {
     if (call.groups == 1) {
-        call.groups = call.images, call.images = 1, call.group_channels = 0;
+        call.groups = call.images, call.images = 1, call.groups_are_images = true;
         call.source.group = call.source.image, call.result.group = call.result.image;
         call.indices.group = call.indices.image;
     }
@@ -197,22 +169,16 @@ static void run_images(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
     tpi_pool_call call = describe(kernel, op, views, box);
     const int64_t extents[TPI_AXES] = {1, tpi_box_extent(box, TPI_C), call.extent[TPI_DEPTH],
                                        call.extent[TPI_HEIGHT], call.extent[TPI_WIDTH]};
-    const offsets at = offsets_for(op, extents);
+    const offsets at = offsets_for(extents);
     tpi_span *rows = workspace;
     float *notes = (float *)((char *)workspace + at.column_notes);
-    float *scale = (float *)((char *)workspace + at.scale),
-          *bias = (float *)((char *)workspace + at.bias);
-    call.rows = rows, call.column_notes = notes, call.scale = scale, call.bias = bias;
+    call.rows = rows, call.column_notes = notes;
     call.workspace = (char *)workspace + at.kernel;
     for (int64_t y = 0; y < extents[TPI_H]; y++)
         rows[y] = tpi_span_of(op, TPI_HEIGHT, box->begin[TPI_H] + y);
     /* A max reads notes only on its exact path. */
     if ((op->kind != TP_POOL_MAX || !kernel->exact) && !kernel->fast->fold)
         fill_column_notes(&call, notes);
-    if (op->epilogue.active) {
-        fill_per_channel(views->scale, op->epilogue.scale, box, scale);
-        fill_per_channel(views->bias, op->epilogue.bias, box, bias);
-    }
     if (kernel->fast->fold && call.images > 1 && fold_all_images(kernel, call)) return;
     call.images = 1;
     for (int64_t n = tpi_box_extent(box, TPI_N);;) {

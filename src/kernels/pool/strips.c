@@ -17,12 +17,11 @@ typedef struct {
 typedef struct {
     const char *from;
     char *value, *index;
-    int64_t channel;
 } place;
 
 static inline place moved(place at, const tpi_strip_step *step, int64_t count) {
     return (place){at.from + step->from * count, at.value + step->value * count,
-                   at.index + step->index * count, at.channel + step->channel * count};
+                   at.index + step->index * count};
 }
 
 /* The kernel takes the two innermost loops that turn more than once. */
@@ -43,7 +42,6 @@ static void run_loops(driver *work, tpi_strips_function *kernel, place at) {
     for (int64_t i = 0; i < loops[2]->count; i++) {
         const place here = moved(at, &loops[2]->step, i);
         strips->from = here.from, strips->value = here.value, strips->index = here.index;
-        strips->channel = here.channel;
         work->exact &= kernel(work->call, strips);
     }
 }
@@ -81,7 +79,7 @@ static int64_t find_columns(driver *work, int64_t x) {
 static void run_lanes(driver *work, tpi_strips_function *kernel, place at) {
     const tpi_pool_call *call = work->call;
     const tpi_strip_step lane = {tpi_type_bytes(call->source_type), call->result_bytes,
-                                 call->index_bytes, 1};
+                                 call->index_bytes};
     work->loops[LANE_LOOP].count = call->lanes >> __builtin_ctzll((uint64_t)work->items);
     run_loops(work, kernel, at);
     if ((call->lanes & (work->items - 1)) == 0) return;
@@ -101,8 +99,7 @@ static void run_across_channels(driver *work, place row, int64_t first) {
         work->strips.columns.outputs =
             x + reach < outputs ? work->entry->abreast : tpi_ceil_div(outputs - x, apart);
         const place at = {row.from + find_columns(work, x) * call->source.pixel,
-                          row.value + x * call->result.pixel, row.index + x * call->indices.pixel,
-                          row.channel};
+                          row.value + x * call->result.pixel, row.index + x * call->indices.pixel};
         run_lanes(work, inner ? work->entry->inner : work->entry->edge, at);
     }
 }
@@ -111,7 +108,7 @@ static void run_across_channels(driver *work, place row, int64_t first) {
 static void run_rows(driver *work, place plane, int64_t y, int64_t top, int64_t count) {
     const tpi_pool_call *call = work->call;
     place row = {plane.from + top * call->source.row, plane.value + y * call->result.row,
-                 plane.index + y * call->indices.row, plane.channel};
+                 plane.index + y * call->indices.row};
     work->strips.rows = count;
     if (work->entry->along_width) {
         row.from += tpi_axis_origin(&call->op->window.axes[TPI_WIDTH], call->begin[TPI_WIDTH]) *
@@ -203,21 +200,20 @@ static void set_steps(driver *work) {
     strips->whole_height_note = call->op->divisor || !rolled ? 1 : height->kernel;
     strips->down =
         rolled ? (tpi_strip_step){strips->tap_bytes[TPI_HEIGHT], result->row * height->dilation,
-                                  indices->row * height->dilation, 0}
+                                  indices->row * height->dilation}
                : (tpi_strip_step){tpi_step_bytes(height, height->stride, source->row), result->row,
-                                  indices->row, 0};
+                                  indices->row};
     work->loops[LANE_LOOP] =
         (tpi_strip_loop){1,
                          {items * tpi_type_bytes(call->source_type), items * call->result_bytes,
-                          items * call->index_bytes, items}};
+                          items * call->index_bytes}};
     strips->columns.apart = width->dilation;
     const int64_t columns = work->entry->abreast * width->dilation;
     work->loops[COLUMN_LOOP] =
         (tpi_strip_loop){1,
                          {columns * width->stride * source->pixel, columns * result->pixel,
-                          columns * indices->pixel, 0}};
-    work->loops[GROUP_LOOP] =
-        (tpi_strip_loop){1, {source->group, result->group, indices->group, call->lanes}};
+                          columns * indices->pixel}};
+    work->loops[GROUP_LOOP] = (tpi_strip_loop){1, {source->group, result->group, indices->group}};
 }
 
 /* Planes with one row of results go as the rows of one, so a strip is set up once for many. */
@@ -228,9 +224,9 @@ static void stack_planes(driver *work) {
     const tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH]);
     strips->down = work->loops[GROUP_LOOP].step;
     strips->band_rows = rows;
-    strips->ahead = (tpi_strip_step){rows * strips->down.from, rows * strips->down.value, 0, 0};
+    strips->ahead = (tpi_strip_step){rows * strips->down.from, rows * strips->down.value, 0};
     const place plane = {tpi_pixel_at(&call->source, 0, depth.first, 0, 0), call->result.data,
-                         call->indices.data, 0};
+                         call->indices.data};
     run_direct_rows(work, plane, &depth, 0, call->groups);
 }
 
@@ -265,7 +261,7 @@ bool tpi_pool_in_strips(const tpi_pool_entry *entry, int64_t items, const tpi_po
             tpi_span depth = tpi_span_of(call->op, TPI_DEPTH, call->begin[TPI_DEPTH] + z);
             place plane = {tpi_pixel_at(&call->source, group, depth.first, 0, 0),
                            tpi_pixel_at(&call->result, group, z, 0, 0),
-                           tpi_pixel_at(&call->indices, group, z, 0, 0), group * call->lanes};
+                           tpi_pixel_at(&call->indices, group, z, 0, 0)};
             (entry->method == TPI_POOL_ROLLING ? run_rolled_plane : run_direct_plane)(&work, plane,
                                                                                       &depth, band);
         }

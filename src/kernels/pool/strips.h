@@ -11,9 +11,9 @@
 
 enum { TPI_MOST_STRIP_ROWS = 16, TPI_MOST_STRIP_COLUMNS = 4, TPI_MOST_STRIP_TAPS = 9 };
 
-/* From one strip or result to the next, in bytes and in channels. */
+/* From one strip or result to the next, in bytes. */
 typedef struct {
-    int64_t from, value, index, channel;
+    int64_t from, value, index;
 } tpi_strip_step;
 
 typedef struct {
@@ -26,7 +26,6 @@ struct tpi_strips {
      * and if rolled, likewise down the column. */
     const char *from;
     char *value, *index;
-    int64_t channel;
     /* Along the width there is one loop, over planes: the kernel finds a row's strips itself. */
     tpi_strip_loop inner, outer;
     /* From a tap, and from a result, to the bytes that are prefetched with it. */

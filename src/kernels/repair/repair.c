@@ -80,36 +80,12 @@ static float average(const tpi_pool_op *op, const tpi_view *source, const int64_
     return (float)(sum / divisor);
 }
 
-static float per_channel(const tpi_view *view, float otherwise, int64_t channel) {
-    return view ? load(view, (int64_t[TPI_AXES]){0, view->tensor.dims[TPI_C] > 1 ? channel : 0})
-                : otherwise;
-}
-
-/* A clamp would hide the infinities, so the kernel runs again without it. Rounding is monotonic,
- * so clamping a rounded result gives the same bits. */
-static void repair_averages(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
-                            const tpi_pool_views *views, const tpi_box *box, void *workspace) {
-    const tpi_epilogue *epilogue = &op->epilogue;
-    if (epilogue->active) {
-        tpi_pool_op unclamped = *op;
-        unclamped.epilogue.low = -INFINITY, unclamped.epilogue.high = INFINITY;
-        tpi_pool_run(kernel, &unclamped, views, box, workspace);
-    } else if (views->result->tensor.type == TP_F32 &&
-               tpi_all_finite(kernel->target, views->result, box)) {
-        return;
-    }
+static void repair_averages(tpi_target target, const tpi_pool_op *op, const tpi_pool_views *views,
+                            const tpi_box *box) {
+    if (views->result->tensor.type == TP_F32 && tpi_all_finite(target, views->result, box)) return;
     for (walk place = each_place(box); !place.done; advance(&place)) {
-        float y = load(views->result, place.at);
-        if (!isfinite(y)) {
-            const int64_t channel = place.at[TPI_C];
-            y = average(op, views->source, place.at);
-            if (epilogue->active)
-                y = y * per_channel(views->scale, epilogue->scale, channel) +
-                    per_channel(views->bias, epilogue->bias, channel);
-        }
-        if (epilogue->active)
-            y = y < epilogue->low ? epilogue->low : y > epilogue->high ? epilogue->high : y;
-        store(views->result, place.at, y);
+        if (!isfinite(load(views->result, place.at)))
+            store(views->result, place.at, average(op, views->source, place.at));
     }
 }
 
@@ -120,7 +96,7 @@ void tpi_pool_and_repair(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
     if (may_overflow) (void)tpi_take_fp_flag(FE_OVERFLOW);
     tpi_pool_run(kernel, op, views, box, workspace);
     if (may_overflow && tpi_take_fp_flag(FE_OVERFLOW))
-        repair_averages(kernel, op, views, box, workspace);
+        repair_averages(kernel->target, op, views, box);
 }
 
 /* Over the largest magnitude, no power overflows, and the largest is 1. */

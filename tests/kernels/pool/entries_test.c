@@ -163,7 +163,7 @@ static bool plant_entry(tp_plan *plan) {
     tpi_step *step = plan->steps;
     if (plan->stage_count == 0 || step->node->kind != &tpi_node_pool) return false;
     tpi_pool_request request = {.op = &step->node->op.pool,
-                                .source = plan->slots[step->operands[TPI_POOL_SOURCE]].tensor.type,
+                                .source = plan->slots[step->operands[0]].tensor.type,
                                 .result = step->node->tensor.type,
                                 .indices = step->indices != TPI_NONE,
                                 .layout = step->node->tensor.layout,

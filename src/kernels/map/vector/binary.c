@@ -18,11 +18,6 @@ INLINE vf gt(inputs in) { return truth(vf_gt(in.x, in.y)); }
 INLINE vf ge(inputs in) { return truth(vf_ge(in.x, in.y)); }
 INLINE vf choose(inputs in) { return vf_select(vf_eq(in.condition, vf_splat(0)), in.y, in.x); }
 
-/* The third operand comes in the place of a condition. */
-INLINE vf mul_add(inputs in) { return in.x * in.y + in.condition; }
-INLINE vf sub_mul(inputs in) { return (in.x - in.y) * in.condition; }
-INLINE vf div_round_add(inputs in) { return vf_round(in.x / in.y) + in.condition; }
-
 /* Where `overflowed` is negative, the limit on the side of `sign`. */
 INLINE vf saturate(vu wrapped, vu overflowed, vi sign) {
     vi limit = (sign >> 31) ^ INT32_MAX;
@@ -94,33 +89,6 @@ INLINE vf ge_s32(inputs in) { return truth_s32(vi_gt((vi)in.y, (vi)in.x), 0); }
 
 EACH_BINARY(KERNELS)
 RUN_KERNEL(choose, 3, 1)
-RUN_KERNEL(mul_add, 3, 4)
-RUN_KERNEL(sub_mul, 3, 4)
-RUN_KERNEL(div_round_add, 3, 1)
-
-/* A scale mostly repeats. Times its reciprocal rounds to the same whole number as the quotient
- * does, unless that is within the product's error of a tie. */
-static void quantize_run(void *to, const void *const *from, int64_t n, const tpi_map_op *op) {
-    const float *x = from[0], *scale = from[1], *zero = from[2];
-    const float size = __builtin_fabsf(scale[0]);
-    const vf usual = vf_splat(scale[0]), reciprocal = 1 / usual;
-    int64_t done = 0;
-    if (size > 0x1p-100F && size < 0x1p100F && scale[0] == scale[n - 1]) {
-        for (; done + LANES <= n; done += LANES) {
-            const inputs in = {vf_load(x + done), vf_load(scale + done), vf_load(zero + done),
-                               usual, usual};
-            const vf guess = in.x * reciprocal, whole = vf_round(guess);
-            const vf doubt = vf_mul_add(vf_abs(guess), vf_splat(0x1p-21F), vf_abs(guess - whole));
-            const vmask safe = mask_and(vf_eq(in.y, usual), vf_gt(vf_splat(0.4999F), doubt));
-            const bool divides =
-                mask_any(vi_eq(vi_select(safe, vi_splat(1), vi_splat(0)), vi_splat(0)));
-            vf_store((float *)to + done,
-                     __builtin_expect(divides, 0) ? div_round_add(in) : whole + in.condition);
-        }
-    }
-    div_round_add_run((float *)to + done, (const void *[]){x + done, scale + done, zero + done},
-                      n - done, op);
-}
 
 static void accumulate(double *sums, const float *terms, int64_t n) {
     for (int64_t i = 0; i < n; i += LANES) add_to_doubles(sums + i, vf_load(terms + i));
@@ -133,10 +101,5 @@ static bool all_finite(const float *values, int64_t n) {
     return !mask_any(vi_gt(largest, (vi)vf_splat(FLT_MAX)));
 }
 
-const tpi_binary_table TARGET_SYMBOL(tpi_binary_table) = {.select = choose_run,
-                                                          .mul_add = mul_add_run,
-                                                          .sub_mul = sub_mul_run,
-                                                          .div_round_add = quantize_run,
-                                                          .accumulate = accumulate,
-                                                          .all_finite = all_finite,
-                                                          EACH_BINARY(ENTRIES)};
+const tpi_binary_table TARGET_SYMBOL(tpi_binary_table) = {
+    .select = choose_run, .accumulate = accumulate, .all_finite = all_finite, EACH_BINARY(ENTRIES)};

@@ -28,8 +28,7 @@ INLINE void watch(state *s, acc a, acc b) {
 INLINE void store_maximum(const state *s, vf x, spot to, int64_t n) {
     tp_type type = source_type(s);
     if (!LIKELY(s->plain)) {
-        if (stored_with_bias(s, x, to, n)) return;
-        store_result(s, apply_epilogue(s, vf_max(x, lowest(s)), to), to, n);
+        store_result(s, vf_max(x, lowest(s)), to, n);
     } else if (type == TP_BF16) {
         store_bits(s, to, narrow_high((vu)x), n, 2, ITEMS);
     } else if (tpi_type_is_integer(type)) {

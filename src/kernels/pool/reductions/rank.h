@@ -56,11 +56,11 @@ INLINE void emit(state *s, acc a, ending first_tap, spot to, int64_t n) {
         store_index(s, vi_select(vi_eq(key, (vi)identity(s).value), first_tap, a.extra), to, n);
     }
     bool integer = tpi_type_is_integer(s->source);
-    if (integer && result_type(s) == s->source && !has_epilogue(s)) {
+    if (integer && result_type(s) == s->source) {
         store_ints(s->source, to.value, key, n);
     } else {
         vf x = integer ? vf_from_int(key) : (vf)flip_negatives(key);
-        store_floats(result_type(s), to.value, apply_epilogue(s, x, to), n, false);
+        store_floats(result_type(s), to.value, x, n, false);
     }
 }
 

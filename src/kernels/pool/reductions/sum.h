@@ -42,8 +42,8 @@ INLINE void emit_mean(state *s, vf mean, spot to, int64_t n) {
         store_bits(s, to, narrow_high(round_to_high(mean)), n, 2, ITEMS);
     } else if (LIKELY(s->plain)) {
         store_as(s, source_type(s), mean, to, n);
-    } else if (!stored_with_bias(s, mean, to, n)) {
-        store_result(s, apply_epilogue(s, mean, to), to, n);
+    } else {
+        store_result(s, mean, to, n);
     }
 }
 

@@ -37,7 +37,7 @@ INLINE void emit(state *s, acc a, ending end, spot to, int64_t n) {
     if (LIKELY(s->plain)) {
         store_ints(source_type(s), to.value, value, n);
     } else {
-        store_result(s, apply_epilogue(s, vf_from_int(value), to), to, n);
+        store_result(s, vf_from_int(value), to, n);
     }
     store_index(s, vi_select(vi_eq(best, value), tap, vi_splat(0)), to, n);
 }

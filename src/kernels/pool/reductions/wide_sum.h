@@ -57,9 +57,8 @@ static __attribute__((noinline)) void emit(state *s, acc a, ending end, spot to,
     vi low = (vi)a.value, high = (vi)((vu)a.extra + ((vu)low >> 31));
     doubles sums = CONVERT_INTS(high, doubles) * 0x1p32 + CONVERT_INTS(low, doubles);
     doubles means = sums / (__builtin_convertvector(end.column_notes, doubles) * (double)end.note);
-    if (result_type(s) == TP_F32 || has_epilogue(s)) {
-        vf x = apply_epilogue(s, __builtin_convertvector(means, vf), to);
-        store_floats(result_type(s), to.value, x, n, false);
+    if (result_type(s) == TP_F32) {
+        store_floats(TP_F32, to.value, __builtin_convertvector(means, vf), n, false);
         return;
     }
     vi x = rounded_means(a, &means, end, n);

@@ -86,12 +86,10 @@ INLINE void emit_each_column(state *s, const strip_columns *columns, strip_row r
              spot_moved(to, columns->to[i], 1), ITEMS);
 }
 
-/* Each of the common ways to finish gets code of its own. */
+/* The usual way to finish gets code of its own. */
 INLINE void emit_columns(state *s, const strip_columns *columns, strip_row row, const ending *ends,
                          spot to, shape form) {
     if (LIKELY(is_usual(s))) { // NOLINT(bugprone-branch-clone)
-        emit_each_column(s, columns, row, ends, to, form);
-    } else if (LIKELY(is_only_biased(s))) {
         emit_each_column(s, columns, row, ends, to, form);
     } else {
         emit_each_column(s, columns, row, ends, to, form);
@@ -152,7 +150,7 @@ INLINE void roll_columns(state *s, const tpi_strips *strips, const strip_columns
             for (int i = 0; i < columns_of(form); i++)
                 __builtin_prefetch(to.value + later.value + i * ITEMS * source_bytes(s));
         }
-        to = spot_moved(to, (spot_step){strips->down.value, strips->down.index, 0}, 1);
+        to = spot_moved(to, (spot_step){strips->down.value, strips->down.index}, 1);
     }
 }
 
@@ -171,12 +169,12 @@ INLINE bool across_channels(const tpi_pool_call *call, const tpi_strips *strips,
     for (int i = 0; i < columns_of(form); i++) {
         const int64_t steps =
             i ? tpi_min(i, strips->columns.outputs - 1) * strips->columns.apart : 0;
-        columns.to[i] = (spot_step){steps * call->result.pixel, steps * call->indices.pixel, 0};
+        columns.to[i] = (spot_step){steps * call->result.pixel, steps * call->indices.pixel};
     }
     find_endings(strips, strips->whole_height_note, columns.whole, form);
     for (int64_t j = 0; j < strips->outer.count; j++) {
         const char *from = strips->from + j * strips->outer.step.from;
-        spot to = spot_moved(first_spot(strips, false), step_of(&strips->outer.step), j);
+        spot to = spot_moved(first_spot(strips), step_of(&strips->outer.step), j);
         tpi_strip_step later = strips->ahead;
         for (int64_t left = strips->inner.count; left > 0; left--) {
             roll_columns(&s, strips, &columns, from, to, later, form);

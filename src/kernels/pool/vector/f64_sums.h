@@ -120,8 +120,7 @@ static void emit_means(state *s, const double *totals, double divisor, spot to, 
     for (int64_t at = 0; at < lanes; at += LANES) {
         const f64_total sums = total_load(totals + at);
         const vf means = total_rounded((f64_total){sums.low / divisor, sums.high / divisor});
-        const spot_step step = {s->call->result_bytes, 0, !to.one_channel};
-        emit_mean(s, means, spot_moved(to, step, at), tpi_min(lanes - at, LANES));
+        emit_mean(s, means, spot_moved(to, lane_step(s), at), tpi_min(lanes - at, LANES));
     }
 }
 
@@ -156,9 +155,7 @@ static void sum_row_of_windows(state *s, int64_t group, int64_t z, int64_t y) {
             taps.first = first + lane * source_bytes(s);
             taps.lanes = tpi_min(lanes - lane, MAX_SEGMENT);
             sum_window(s, &taps, totals);
-            emit_means(s, totals, divisor,
-                       spot_moved(to, (spot_step){call->result_bytes, 0, !to.one_channel}, lane),
-                       taps.lanes);
+            emit_means(s, totals, divisor, spot_moved(to, lane_step(s), lane), taps.lanes);
         }
     }
 }

@@ -6,8 +6,7 @@ enum { ABREAST = VECTOR_BYTES < 64 && USES_EXTRA ? TPI_MOST_ABREAST / 2 : TPI_MO
 
 INLINE spot listed_spot(spot stretch, const tpi_listed_vector *vector) {
     return (spot){stretch.value + vector->value,
-                  NUMBERS_TAPS ? stretch.index + vector->index : NULL,
-                  stretch.channel + vector->channel, false};
+                  NUMBERS_TAPS ? stretch.index + vector->index : NULL};
 }
 
 /* One of the rows of results that a fold repeats for. */
@@ -17,7 +16,7 @@ typedef struct {
 } fold_row;
 
 INLINE fold_row first_row(const tpi_fold *fold) {
-    return (fold_row){fold->from, {fold->value, fold->index, fold->channel, false}};
+    return (fold_row){fold->from, {fold->value, fold->index}};
 }
 
 INLINE fold_row next_row(const tpi_fold *fold, fold_row row) {
@@ -78,7 +77,7 @@ INLINE void fold_one_by_one(state *s, const tpi_fold *fold, const tpi_run *run,
             fold_window(s, from, &taps, end, listed_spot(row.to, vector), count);
             if (LIKELY(!ahead)) continue;
             if (!s->bypasses) __builtin_prefetch(row.to.value + vector->value + fold->value_ahead);
-            from = as_base(from + ahead + vector->channel * fold->ahead_gain);
+            from = as_base(from + ahead + vector->lane * fold->ahead_gain);
             __builtin_prefetch(from);
             UNROLLED
             for (int t = 1; t < count; t++) {
@@ -121,15 +120,6 @@ static __attribute__((noinline)) bool fold_few_as_usual(const tpi_pool_call *cal
                                                         const tpi_fold *fold, const tpi_run *run) {
     state s = state_of(call);
     s.plain = true, s.index_bytes = NUMBERS_TAPS;
-    fold_by_count(&s, fold, run, ending_of_run(fold, run), 0);
-    return went_well(&s);
-}
-
-/* Likewise. A flag in place of this twin would be tested in the loops. */
-static __attribute__((noinline)) bool fold_few_biased(const tpi_pool_call *call,
-                                                      const tpi_fold *fold, const tpi_run *run) {
-    state s = state_of(call);
-    s.plain = false, s.only_biases = true;
     fold_by_count(&s, fold, run, ending_of_run(fold, run), 0);
     return went_well(&s);
 }
@@ -215,12 +205,6 @@ INLINE void emit_bundle(state *s, spot stretch, const tpi_listed_vector *bundle,
             emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
         return;
     }
-    if (is_only_biased(s)) { /* the same text, built with that known */
-        UNROLLED
-        for (int i = 0; i < size; i++)
-            emit(s, totals[i], end, listed_spot(stretch, &bundle[i]), ITEMS);
-        return;
-    }
     /* Through memory, so that all the other ways to finish are built once. */
     char stored[ABREAST * ACC_BYTES];
     UNROLLED
@@ -282,8 +266,6 @@ static bool folds(const tpi_pool_call *call, const tpi_fold *fold) {
             fold_in_bundles(&s, fold, run, ending_of_run(fold, run));
         } else if (is_usual(&s) && !s.bypasses && !fold->ahead) {
             exact &= fold_few_as_usual(call, fold, run);
-        } else if (is_only_biased(&s) && !s.bypasses && !fold->ahead) {
-            exact &= fold_few_biased(call, fold, run);
         } else {
             fold_by_count(&s, fold, run, ending_of_run(fold, run), fold->ahead);
         }

@@ -76,11 +76,10 @@ static void spread(char *to, int64_t stride, const char *from, int64_t size, int
 INLINE void emit_planes(state *s, const tpi_pool_call *call, acc totals, ending end, int64_t group,
                         int64_t count) {
     const spot_step lane = lane_step(s);
-    spot to = spot_of_row(call, group, 0, 0);
-    to.one_channel = false;
+    const spot to = spot_of_row(call, group, 0, 0);
     bool dense = call->result.group == lane.value && call->indices.group == lane.index;
     char values[VECTOR_BYTES], indices[VECTOR_BYTES];
-    emit(s, totals, end, dense ? to : (spot){values, indices, group, false}, count);
+    emit(s, totals, end, dense ? to : (spot){values, indices}, count);
     if (dense) return;
     spread(to.value, call->result.group, values, lane.value, count);
     if (NUMBERS_TAPS) spread(to.index, call->indices.group, indices, lane.index, count);

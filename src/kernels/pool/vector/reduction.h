@@ -42,19 +42,15 @@ typedef struct {
     vf least;
     vwatch nans;
     const tpi_pool_call *call;
-    const float *bias;
     int64_t index_bytes;
-    float low;
     tp_type source;
-    bool plain, only_biases;
+    bool plain;
     bool may_bypass, bypasses; /* the first is a constant in each method */
 } state;
 
 /* Where results go. */
 typedef struct {
     char *value, *index;
-    int64_t channel;  /* in the box */
-    bool one_channel; /* else the lanes count channels from it */
 } spot;
 
 #ifdef POOL_SOURCE
@@ -66,19 +62,15 @@ INLINE tp_type source_type(const state *s) { return s->source; }
 INLINE int64_t source_bytes(const state *s) { return tpi_type_bytes(source_type(s)); }
 
 INLINE tp_type result_type(const state *s) { return s->call->result_type; }
-INLINE bool has_epilogue(const state *s) { return s->call->has_epilogue; }
 INLINE vf lowest(const state *s) { return vf_splat(s->call->lowest); }
 
 INLINE state state_of(const tpi_pool_call *call) {
     return (state){.least = vf_splat(INFINITY),
                    .nans = watch_start(),
                    .call = call,
-                   .bias = call->bias,
-                   .low = call->low,
                    .index_bytes = call->index_bytes,
                    .source = call->source_type,
-                   .plain = call->plain,
-                   .only_biases = call->only_biases};
+                   .plain = call->plain};
 }
 
 INLINE state bypassing_state_of(const tpi_pool_call *call, bool may_bypass) {
@@ -112,16 +104,6 @@ INLINE vf load_source(const state *s, const void *from, int64_t n) {
     return whole ? load_vector(source_type(s), from) : load_floats(source_type(s), from, n);
 }
 
-INLINE vf per_channel(const float *values, spot to) {
-    return to.one_channel ? vf_splat(values[to.channel]) : vf_load(values + to.channel);
-}
-
-INLINE vf apply_epilogue(const state *s, vf x, spot to) {
-    if (!has_epilogue(s)) return x;
-    x = x * per_channel(s->call->scale, to) + per_channel(s->call->bias, to);
-    return vf_clamp(x, vf_splat(s->call->low), vf_splat(s->call->high));
-}
-
 /* The result's type is the source's, or f32. */
 INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
     if (source_type(s) != TP_F32 && result_type(s) == TP_F32) {
@@ -129,13 +111,6 @@ INLINE void store_result(const state *s, vf x, spot to, int64_t n) {
     } else {
         store_as(s, source_type(s), x, to, n);
     }
-}
-
-/* Stores f32 results that need a bias and a lower bound alone, as most do that are not plain. */
-INLINE bool stored_with_bias(const state *s, vf x, spot to, int64_t n) {
-    if (source_type(s) != TP_F32 || !s->only_biases) return false;
-    store_as(s, TP_F32, vf_max(vf_splat(s->low), x + per_channel(s->bias, to)), to, n);
-    return true;
 }
 
 INLINE void store_index(const state *s, vi taps, spot to, int64_t n) {
@@ -194,11 +169,6 @@ INLINE const char *as_base(const char *address) {
 /* The commonest way to finish: where this is known, an emit is a few instructions. */
 INLINE bool is_usual(const state *s) { return s->plain && (!NUMBERS_TAPS || s->index_bytes == 1); }
 
-/* The next commonest. */
-INLINE bool is_only_biased(const state *s) {
-    return source_type(s) == TP_F32 && !NUMBERS_TAPS && !s->plain && s->only_biases;
-}
-
 INLINE acc acc_select(vmask mask, acc a, acc b) {
     return (acc){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};
 }
@@ -211,27 +181,25 @@ INLINE ending ending_of_note(int64_t note) { return ending_of(note, vf_splat(AVE
 /* The first pixel of one of the box's rows. */
 INLINE spot spot_of_row(const tpi_pool_call *call, int64_t group, int64_t depth, int64_t row) {
     return (spot){tpi_pixel_at(&call->result, group, depth, row, 0),
-                  tpi_pixel_at(&call->indices, group, depth, row, 0), group * call->lanes,
-                  call->lanes == 1};
+                  tpi_pixel_at(&call->indices, group, depth, row, 0)};
 }
 
-/* Steps from one result to another, in bytes and in channels. */
+/* Steps from one result to another, in bytes. */
 typedef struct {
-    int64_t value, index, channel;
+    int64_t value, index;
 } spot_step;
 
 INLINE spot spot_moved(spot to, spot_step step, int64_t count) {
     return (spot){to.value + step.value * count,
-                  NUMBERS_TAPS ? to.index + step.index * count : NULL,
-                  to.channel + step.channel * count, to.one_channel};
+                  NUMBERS_TAPS ? to.index + step.index * count : NULL};
 }
 
 INLINE spot_step lane_step(const state *s) {
-    return (spot_step){s->call->result_bytes, s->index_bytes, 1};
+    return (spot_step){s->call->result_bytes, s->index_bytes};
 }
 
 INLINE spot_step pixel_step(const tpi_pool_call *call) {
-    return (spot_step){call->result.pixel, call->indices.pixel, 0};
+    return (spot_step){call->result.pixel, call->indices.pixel};
 }
 
 #endif

@@ -16,7 +16,7 @@ INLINE band band_of(const tpi_strips *strips, int64_t first, int64_t count, shap
                   .height = strips->height,
                   .row_bytes = strips->down.from,
                   .value_ahead = strips->ahead.value,
-                  .down = {strips->down.value, strips->down.index, 0}};
+                  .down = {strips->down.value, strips->down.index}};
 }
 
 INLINE void set_column_notes(band *rows, const tpi_strips *strips, vf notes) {

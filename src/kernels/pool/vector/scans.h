@@ -156,9 +156,7 @@ INLINE state scans_state(const bundle *vectors) {
 
 INLINE spot row_spot(const bundle *vectors, int64_t y) {
     const tpi_pool_call *call = vectors->call;
-    spot to = spot_moved(vectors->to, (spot_step){call->result.row, call->indices.row, 0}, y);
-    to.one_channel = false;
-    return to;
+    return spot_moved(vectors->to, (spot_step){call->result.row, call->indices.row}, y);
 }
 
 /* For windows of one row. */
@@ -210,10 +208,9 @@ static bool scans(const tpi_pool_call *call) {
     const int64_t lanes = call->lanes;
     const bool by_lanes = call->groups == 1;
     const tpi_strip_step apart =
-        by_lanes
-            ? (tpi_strip_step){ITEMS * tpi_type_bytes(call->source_type),
-                               ITEMS * call->result_bytes, ITEMS * call->index_bytes, ITEMS}
-            : (tpi_strip_step){call->source.group, call->result.group, call->indices.group, lanes};
+        by_lanes ? (tpi_strip_step){ITEMS * tpi_type_bytes(call->source_type),
+                                    ITEMS * call->result_bytes, ITEMS * call->index_bytes}
+                 : (tpi_strip_step){call->source.group, call->result.group, call->indices.group};
     bool exact = true;
     for (int64_t lane = 0; lane + ITEMS <= lanes; lane += by_lanes ? lanes : ITEMS) {
         exact &= scan_vectors(call, lane, by_lanes ? lanes / ITEMS : call->groups, apart);

@@ -165,7 +165,7 @@ static __attribute__((noinline)) void finish_padded(batch *work, const float *fr
                               : work->runs_on ? outputs - (LANES - 1) / (uint32_t)lanes
                                               : 0;
     const bool picks = bunch > 1 && width->stride > 1;
-    const spot_step next = {bunch * call->result.pixel, bunch * call->indices.pixel, 0};
+    const spot_step next = {bunch * call->result.pixel, bunch * call->indices.pixel};
     const ending inner = ending_of(
         row.note, vf_splat(AVERAGES && !call->op->divisor ? (float)width->kernel : AVERAGES));
     const uintptr_t ahead_step = (uintptr_t)work->ahead_step * SIDE_BY_SIDE;

@@ -17,12 +17,10 @@ typedef struct {
     vmask real[MOST_TAPS]; /* along the width, at an edge: the lanes of each load */
 } row_taps;
 
-INLINE spot first_spot(const tpi_strips *strips, bool along_width) {
-    return (spot){strips->value, strips->index, strips->channel, along_width};
-}
+INLINE spot first_spot(const tpi_strips *strips) { return (spot){strips->value, strips->index}; }
 
 INLINE spot_step step_of(const tpi_strip_step *step) {
-    return (spot_step){step->value, step->index, step->channel};
+    return (spot_step){step->value, step->index};
 }
 
 INLINE row_taps row_taps_of(const tpi_pool_call *call, const tpi_strips *strips) {

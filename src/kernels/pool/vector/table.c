@@ -12,8 +12,7 @@
     X(ROLLING, 5, 1) X(DIRECT, 2, 2) X(DIRECT, 3, 1) X(DIRECT, 3, 2) X(DIRECT, 4, 4)
 
 /* To save code, old CPUs' targets leave the types that are rare on them to the general methods. So
- * does a max of narrow types its large windows, which `packed` takes unless there is an epilogue.
- */
+ * does a max of narrow types its large windows, which `packed` takes if they are plain. */
 #ifdef IS_OUTCLASSED
 enum { HAS_SHAPES = false, HAS_SCANS = false };
 #elif defined(POOL_SOURCE)

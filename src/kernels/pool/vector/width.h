@@ -46,10 +46,9 @@ INLINE void pool_band(state *s, const tpi_strips *strips, const char *plane, spo
     const tpi_pool_call *call = s->call;
     const int64_t outputs = call->extent[TPI_WIDTH], last = tpi_max(outputs - LANES, 0);
     const int64_t count = tpi_min(strips->band_rows, strips->rows - first);
-    const spot_step next = {call->result_bytes, s->index_bytes, 0};
+    const spot_step next = {call->result_bytes, s->index_bytes};
     row_taps row = row_taps_of(call, strips);
     band rows = band_of(strips, first, count, form);
-    if (!rolled) rows.down.channel = strips->down.channel;
     plane += first * (rolled ? form.stride : 1) * rows.row_bytes;
     corner = spot_moved(corner, rows.down, first);
     for (int64_t x = 0;; x = tpi_min(x + LANES, last)) {
@@ -75,7 +74,7 @@ INLINE bool along_width(const tpi_pool_call *call, const tpi_strips *strips, sha
                         bool rolled) {
     state s = bypassing_state_of(call, VECTOR_BYTES == TPI_CACHE_LINE && POOL_SOURCE == TP_F32);
     for (int64_t i = 0; i < strips->inner.count; i++) {
-        spot corner = spot_moved(first_spot(strips, true), step_of(&strips->inner.step), i);
+        spot corner = spot_moved(first_spot(strips), step_of(&strips->inner.step), i);
         for (int64_t first = 0; first < strips->rows; first += strips->band_rows) {
             pool_band(&s, strips, strips->from + i * strips->inner.step.from, corner, first, form,
                       rolled);
