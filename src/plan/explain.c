@@ -215,7 +215,8 @@ typedef void plan_writer(tpi_writer *out);
 
 static plan_writer *writer_for(tp_explain_format format) {
     switch (format) {
-    case TP_EXPLAIN_TEXT: return write_text;
+    case TP_EXPLAIN_TEXT:
+    case TP_EXPLAIN_PROGRAMS: return write_text;
     case TP_EXPLAIN_GRAPHVIZ: return write_graphviz;
     }
     return NULL;
