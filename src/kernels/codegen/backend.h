@@ -14,6 +14,7 @@ typedef struct {
     uint8_t *bytes;
     int64_t size, capacity;
     bool has_failed;
+    int64_t state[10]; /* for the back end's own use; it is 0 when a program begins */
 } tpi_assembly;
 
 void tpi_assembly_put(tpi_assembly *code, const void *bytes, int64_t count);
@@ -48,6 +49,11 @@ typedef struct {
     int arguments[TPI_IR_ARGUMENTS];
     /* The bits of each argument that is a constant, or NULL. It is in its register all the same. */
     const uint64_t *constants[TPI_IR_ARGUMENTS];
+    /* Where the argument with TPI_NO_REGISTER is. See `memory_arguments`. */
+    tpi_address address;
+    /* The select before this one had the same condition of the same values, and no jump lands
+     * between the two. */
+    bool repeats_condition;
 } tpi_vector_op;
 
 /* No function changes a register that the generator may allocate, but for its result. Any offset or
@@ -55,15 +61,23 @@ typedef struct {
 struct tpi_backend {
     tpi_ir_features features;
     /* Sets of the registers that the generator may allocate. The back end keeps the others as its
-     * temporaries. The generator takes those of `saved_general` last. */
+     * temporaries. The generator takes the saved ones last. */
     uint32_t vector_registers, general_registers;
-    uint32_t saved_general; /* those that a function must preserve */
-    int call_register;      /* holds the tpi_program_call, and is in none of the sets */
+    uint32_t saved_vector, saved_general; /* those that a function must preserve */
+    int call_register; /* holds the tpi_program_call, and is in none of the sets */
     bool has_scaled_index;
     /* The bytes that a constant takes in memory, and its alignment: 8, or a whole vector. */
     int constant_bytes;
+    bool needs_aligned_arguments; /* see `memory_arguments` */
 
-    /* These two begin and end a function that uses these sets of registers. */
+    /* Optional. It sees a program first, and may put data before its code. It returns the vector
+     * registers that it keeps for this program. */
+    uint32_t (*prepare)(tpi_assembly *code, const tpi_program *program);
+    /* Optional. The set of an op's arguments of which one may be a whole vector in memory. */
+    unsigned (*memory_arguments)(tpi_ir_op op);
+
+    /* These two begin and end a function that uses these sets of registers. It may have several
+     * ends. */
     void (*enter)(tpi_assembly *code, uint32_t vectors, uint32_t generals);
     void (*leave)(tpi_assembly *code, uint32_t vectors, uint32_t generals);
 
