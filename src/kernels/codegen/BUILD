@@ -35,6 +35,7 @@ tp_library(
         "//src/base",
         "//src/kernels/ir",
     ] + select({
+        "@platforms//cpu:aarch64": ["//src/kernels/arm"],
         "@platforms//cpu:x86_64": ["//src/kernels/x86"],
         "//conditions:default": [],
     }),

@@ -69,6 +69,7 @@ struct tpi_backend {
     /* The bytes that a constant takes in memory, and its alignment: 8, or a whole vector. */
     int constant_bytes;
     bool needs_aligned_arguments; /* see `memory_arguments` */
+    bool fma_overwrites_only_addend;
 
     /* Optional. It sees a program first, and may put data before its code. It returns the vector
      * registers that it keeps for this program. */

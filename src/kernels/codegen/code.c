@@ -21,6 +21,10 @@ static const tpi_backend *const backends[TPI_TARGETS] = {
     [TPI_TARGET_sse42] = &tpi_backend_sse42,
     [TPI_TARGET_avx2] = &tpi_backend_avx2,
     [TPI_TARGET_avx512] = &tpi_backend_avx512,
+#elif defined(__aarch64__)
+    [TPI_TARGET_neon] = &tpi_backend_neon,
+    [TPI_TARGET_sve256] = &tpi_backend_sve256,
+    [TPI_TARGET_sve512] = &tpi_backend_sve512,
 #endif
 };
 

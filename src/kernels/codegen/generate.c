@@ -436,7 +436,9 @@ static uint32_t load_arguments(generator *g, tpi_ir_value i, tpi_vector_op *op) 
 static int choose_result(generator *g, tpi_ir_value i, const tpi_vector_op *op, uint32_t taken) {
     const tpi_ir_instruction *in = op->instruction;
     const int overwritten[] = {arity(in) > 2 ? arity(in) - 1 : 0, 0, 1};
-    const int choices = tpi_ir_ops[in->op].commutes ? 3 : arity(in) > 0;
+    const bool overwrites_either =
+        tpi_ir_ops[in->op].commutes && !(arity(in) == 3 && g->backend->fma_overwrites_only_addend);
+    const int choices = overwrites_either ? 3 : arity(in) > 0;
     for (int n = 0; n < choices; n++) {
         const int reg = op->arguments[overwritten[n]];
         if (reg != TPI_NO_REGISTER && g->vacant & bit(reg)) return reg;

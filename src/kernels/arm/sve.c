@@ -1,0 +1,245 @@
+/* Instruction selection for SVE, without SVE2, on vectors of exactly the back end's length. */
+#include "src/kernels/arm/scalar.h"
+
+/* P_ALL is true in every lane, and P_MASK in those that the last select chose. Each predicate from
+ * P_FIRST_PARTIAL to P_LAST_PARTIAL is true in as many bytes as the assembly's state has at its
+ * number, if that is not 0. A load or a store can name no higher one. */
+enum { P_ALL, P_TEMPORARY, P_FIRST_PARTIAL, P_LAST_PARTIAL = 7, P_MASK };
+
+/* Returns the predicate that a function keeps for this many bytes, or else P_TEMPORARY. */
+static int find_predicate(const tpi_assembly *code, int bytes) {
+    if (bytes == code->backend->features.vector_bytes) return P_ALL;
+    for (int p = P_FIRST_PARTIAL; p <= P_LAST_PARTIAL; p++)
+        if (code->state[p] == bytes) return p;
+    return P_TEMPORARY;
+}
+
+static void set_predicate(tpi_assembly *code, int predicate, int bytes) {
+    tpi_arm_scalar(code, TPI_SCALAR_SET, X_TEMPORARY, TPI_NO_REGISTER, bytes);
+    EMIT(code, SVE_whilelo_from_0, predicate, X_TEMPORARY);
+}
+
+static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
+    for (int i = 0, p = P_FIRST_PARTIAL; i < program->instruction_count && p <= P_LAST_PARTIAL;
+         i++) {
+        const tpi_ir_instruction *in = &program->instructions[i];
+        if (in->op != TPI_IR_load && in->op != TPI_IR_store) continue;
+        const int bytes = in->access.lanes * in->access.lane_bytes;
+        if (find_predicate(code, bytes) == P_TEMPORARY) code->state[p++] = bytes;
+    }
+    return 0;
+}
+
+static void enter(tpi_assembly *code, uint32_t vectors, uint32_t generals) {
+    tpi_arm_enter(code, vectors, generals);
+    EMIT(code, SVE_ptrue, P_ALL);
+    for (int p = P_FIRST_PARTIAL; p <= P_LAST_PARTIAL && code->state[p]; p++)
+        set_predicate(code, p, (int)code->state[p]);
+}
+
+/* The prefix turns a destructive instruction into a constructive one. */
+static void prefix(tpi_assembly *code, int result, int from) {
+    if (result != from) EMIT(code, SVE_movprfx, result, from);
+}
+
+/* A unary instruction merges into its result, so without the prefix it would wait for whatever last
+ * wrote that register. */
+static void unary(tpi_assembly *code, tpi_arm_opcode opcode, int result, int a) {
+    prefix(code, result, a);
+    EMIT(code, opcode, result, a);
+}
+
+/* Returns an equal address whose offset is counted in units, from `min` to `max`. */
+static tpi_address in_units(tpi_assembly *code, tpi_address address, int unit, int min, int max) {
+    if (tpi_arm_offset_fits(address.offset, unit, min, max))
+        return (tpi_address){.base = address.base, .offset = address.offset / unit};
+    return (tpi_address){.base = tpi_arm_address_in_register(code, address)};
+}
+
+/* Loads and stores go by the logarithm of a lane's bytes. */
+static const struct {
+    tpi_arm_opcode loads[3], stores[3], broadcast;
+} accesses[TPI_IR_ELEMENTS] = {
+    [TPI_IR_U8] = {{SVE_ld1b_b, SVE_ld1b_h, SVE_ld1b_s},
+                   {SVE_st1b_b, [2] = SVE_st1b_s},
+                   SVE_ld1rb_s},
+    [TPI_IR_S8] = {{SVE_ld1b_b, SVE_ld1sb_h, SVE_ld1sb_s},
+                   {SVE_st1b_b, [2] = SVE_st1b_s},
+                   SVE_ld1rsb_s},
+    [TPI_IR_U16] = {{[1] = SVE_ld1h_h, SVE_ld1h_s}, {[1] = SVE_st1h_h, SVE_st1h_s}, SVE_ld1rh_s},
+    [TPI_IR_S16] = {{[1] = SVE_ld1h_h, SVE_ld1sh_s}, {[1] = SVE_st1h_h, SVE_st1h_s}, SVE_ld1rsh_s},
+    [TPI_IR_F16] = {{[2] = SVE_ld1h_s}, {[2] = SVE_st1h_s}, SVE_ld1rh_s},
+    [TPI_IR_I32] = {{[2] = SVE_ld1w_s}, {[2] = SVE_st1w_s}, SVE_ld1rw_s}};
+
+static void load_or_store(tpi_assembly *code, bool is_load, const tpi_ir_access *access, int vector,
+                          tpi_address address) {
+    const int vector_bytes = code->backend->features.vector_bytes;
+    const int element_bytes = tpi_ir_element_bytes(access->element);
+    if (access->lanes * element_bytes == vector_bytes) {
+        /* These two reach further than ld1 and st1. */
+        const tpi_address at = in_units(code, address, vector_bytes, -256, 255);
+        EMIT(code, is_load ? SVE_ldr : SVE_str, vector, at.base, at.offset >> 3, at.offset);
+        return;
+    }
+    const int size = tpi_arm_log2(access->lane_bytes);
+    const int predicate = find_predicate(code, access->lanes << size);
+    if (predicate == P_TEMPORARY) set_predicate(code, predicate, access->lanes << size);
+    const tpi_address at = in_units(code, address, (vector_bytes >> size) * element_bytes, -8, 7);
+    EMIT(code, (is_load ? accesses[access->element].loads : accesses[access->element].stores)[size],
+         vector, at.base, at.offset, predicate);
+}
+
+static void broadcast(tpi_assembly *code, tpi_arm_opcode opcode, int bytes, int result,
+                      tpi_address from) {
+    const tpi_address at = in_units(code, from, bytes, 0, 63);
+    EMIT(code, opcode, result, at.base, at.offset);
+}
+
+static void access_memory(tpi_assembly *code, tpi_ir_op op, const tpi_ir_access *access, int vector,
+                          tpi_address address) {
+    const tpi_ir_element element = access->element;
+    if (op == TPI_IR_prefetch) {
+        tpi_arm_prefetch(code, address);
+    } else if (op == TPI_IR_store) {
+        if (element == TPI_IR_F16) unary(code, SVE_fcvt_h_s, V_TEMPORARY, vector);
+        load_or_store(code, false, access, element == TPI_IR_F16 ? V_TEMPORARY : vector, address);
+    } else {
+        if (op == TPI_IR_load) {
+            load_or_store(code, true, access, vector, address);
+        } else {
+            broadcast(code, accesses[element].broadcast, tpi_ir_element_bytes(element), vector,
+                      address);
+        }
+        if (element == TPI_IR_F16) unary(code, SVE_fcvt_s_h, vector, vector);
+    }
+}
+
+static void load_constant(tpi_assembly *code, int result, tpi_address from) {
+    broadcast(code, SVE_ld1rd_d, sizeof(uint64_t), result, from);
+}
+
+static const tpi_arm_opcode compares[TPI_IR_CONDITIONS] = {
+    [TPI_IF_GT_F32] = SVE_fcmgt_s, [TPI_IF_GE_F32] = SVE_fcmge_s,
+    [TPI_IF_EQ_F32] = SVE_fcmeq_s, [TPI_IF_UNORDERED_F32] = SVE_fcmuo_s,
+    [TPI_IF_GT_S32] = SVE_cmpgt_s, [TPI_IF_EQ_I32] = SVE_cmpeq_s};
+
+static void extreme(tpi_assembly *code, const tpi_vector_op *op, int greater, int lesser) {
+    EMIT(code, SVE_fcmgt_s, P_TEMPORARY, greater, lesser);
+    EMIT(code, SVE_sel_s, op->result, op->arguments[0], op->arguments[1], P_TEMPORARY);
+}
+
+typedef enum {
+    CONSTRUCTIVE, /* result = first(a, b) */
+    DESTRUCTIVE,  /* a = first(a, b), or b = second(b, a) */
+    MULTIPLY_ADD, /* c = first(c, a, b), or a = second(a, b, c) */
+    UNARY,        /* result = first(a) */
+    TWO_UNARY,    /* result = second(first(a)) */
+    SHIFT_LEFT,
+    SHIFT_RIGHT,
+    WIDEN,  /* first converts the even lanes of 32 bits */
+    NARROW, /* first converts into the even lanes of 32 bits */
+    MAX,
+    MIN,
+    SELECT
+} form;
+
+static const struct {
+    form form;
+    tpi_arm_opcode first, second;
+} selections[TPI_IR_OPS] = {[TPI_IR_add_f32] = {CONSTRUCTIVE, SVE_fadd_s},
+                            [TPI_IR_sub_f32] = {CONSTRUCTIVE, SVE_fsub_s},
+                            [TPI_IR_mul_f32] = {CONSTRUCTIVE, SVE_fmul_s},
+                            [TPI_IR_div_f32] = {DESTRUCTIVE, SVE_fdiv_s, SVE_fdivr_s},
+                            [TPI_IR_fma_f32] = {MULTIPLY_ADD, SVE_fmla_s, SVE_fmad_s},
+                            [TPI_IR_fnma_f32] = {MULTIPLY_ADD, SVE_fmls_s, SVE_fmsb_s},
+                            [TPI_IR_max_f32] = {MAX},
+                            [TPI_IR_min_f32] = {MIN},
+                            [TPI_IR_maximum_f32] = {DESTRUCTIVE, SVE_fmax_s, SVE_fmax_s},
+                            [TPI_IR_sqrt_f32] = {UNARY, SVE_fsqrt_s},
+                            [TPI_IR_round_f32] = {UNARY, SVE_frintn_s},
+                            [TPI_IR_round_to_f16] = {TWO_UNARY, SVE_fcvt_h_s, SVE_fcvt_s_h},
+                            [TPI_IR_s32_to_f32] = {UNARY, SVE_scvtf_s_s},
+                            [TPI_IR_f32_to_s32] = {TWO_UNARY, SVE_frintn_s, SVE_fcvtzs_s_s},
+                            [TPI_IR_and_bits] = {CONSTRUCTIVE, SVE_and},
+                            [TPI_IR_or_bits] = {CONSTRUCTIVE, SVE_orr},
+                            [TPI_IR_xor_bits] = {CONSTRUCTIVE, SVE_eor},
+                            [TPI_IR_shl_i32] = {SHIFT_LEFT, SVE_lsl_s},
+                            [TPI_IR_shr_u32] = {SHIFT_RIGHT, SVE_lsr_s},
+                            [TPI_IR_shr_s32] = {SHIFT_RIGHT, SVE_asr_s},
+                            [TPI_IR_add_i32] = {CONSTRUCTIVE, SVE_add_s},
+                            [TPI_IR_sub_i32] = {CONSTRUCTIVE, SVE_sub_s},
+                            [TPI_IR_mul_i32] = {DESTRUCTIVE, SVE_mul_s, SVE_mul_s},
+                            [TPI_IR_max_s32] = {DESTRUCTIVE, SVE_smax_s, SVE_smax_s},
+                            [TPI_IR_min_s32] = {DESTRUCTIVE, SVE_smin_s, SVE_smin_s},
+                            [TPI_IR_add_i16] = {CONSTRUCTIVE, SVE_add_h},
+                            [TPI_IR_max_s16] = {DESTRUCTIVE, SVE_smax_h, SVE_smax_h},
+                            [TPI_IR_add_i8] = {CONSTRUCTIVE, SVE_add_b},
+                            [TPI_IR_max_s8] = {DESTRUCTIVE, SVE_smax_b, SVE_smax_b},
+                            [TPI_IR_max_u8] = {DESTRUCTIVE, SVE_umax_b, SVE_umax_b},
+                            [TPI_IR_select] = {SELECT},
+                            [TPI_IR_even_i32] = {CONSTRUCTIVE, SVE_uzp1_s},
+                            [TPI_IR_odd_i32] = {CONSTRUCTIVE, SVE_uzp2_s},
+                            [TPI_IR_add_f64] = {CONSTRUCTIVE, SVE_fadd_d},
+                            [TPI_IR_sub_f64] = {CONSTRUCTIVE, SVE_fsub_d},
+                            [TPI_IR_mul_f64] = {CONSTRUCTIVE, SVE_fmul_d},
+                            [TPI_IR_div_f64] = {DESTRUCTIVE, SVE_fdiv_d, SVE_fdivr_d},
+                            [TPI_IR_f32_to_f64] = {WIDEN, SVE_fcvt_d_s},
+                            [TPI_IR_s32_to_f64] = {WIDEN, SVE_scvtf_d_s},
+                            [TPI_IR_f64_to_f32] = {NARROW, SVE_fcvt_s_d},
+                            [TPI_IR_f64_to_s32] = {NARROW, SVE_fcvtzs_s_d}};
+
+static void compute(tpi_assembly *code, const tpi_vector_op *op) {
+    const tpi_ir_instruction *in = op->instruction;
+    const tpi_arm_opcode first = selections[in->op].first, second = selections[in->op].second;
+    const int result = op->result, a = op->arguments[0], b = op->arguments[1], c = op->arguments[2];
+    const int immediate = (int)in->immediate;
+    switch (selections[in->op].form) {
+    case CONSTRUCTIVE: EMIT(code, first, result, a, b); break;
+    case DESTRUCTIVE:
+        if (result == b) {
+            EMIT(code, second, result, a);
+        } else {
+            prefix(code, result, a);
+            EMIT(code, first, result, b);
+        }
+        break;
+    case MULTIPLY_ADD:
+        if (result == a || result == b) {
+            EMIT(code, second, result, result == a ? b : a, c);
+        } else {
+            prefix(code, result, c);
+            EMIT(code, first, result, a, b);
+        }
+        break;
+    case UNARY: unary(code, first, result, a); break;
+    case TWO_UNARY:
+        unary(code, first, result, a);
+        unary(code, second, result, result);
+        break;
+    case SHIFT_LEFT: EMIT(code, first, result, a, immediate); break;
+    case SHIFT_RIGHT: EMIT(code, first, result, a, 32 - immediate); break;
+    case WIDEN:
+        EMIT(code, SVE_uunpk_d, result, a, immediate);
+        unary(code, first, result, result);
+        break;
+    case NARROW:
+        unary(code, first, V_TEMPORARY, a);
+        unary(code, first, result, b);
+        EMIT(code, SVE_uzp1_s, result, V_TEMPORARY, result);
+        break;
+    case MAX: extreme(code, op, a, b); break;
+    case MIN: extreme(code, op, b, a); break;
+    case SELECT:
+        if (!op->repeats_condition) EMIT(code, compares[in->condition], P_MASK, a, b);
+        EMIT(code, SVE_sel_s, result, c, op->arguments[3], P_MASK);
+        break;
+    }
+}
+
+#define SVE_BACKEND(bytes)                                                                         \
+    TPI_ARM_BACKEND(bytes), .vector_registers = ~(1U << V_TEMPORARY),                              \
+                            .constant_bytes = sizeof(uint64_t), .prepare = prepare,                \
+                            .enter = enter, .load_constant = load_constant,                        \
+                            .access = access_memory, .compute = compute
+
+const tpi_backend tpi_backend_sve256 = {SVE_BACKEND(32)}, tpi_backend_sve512 = {SVE_BACKEND(64)};
