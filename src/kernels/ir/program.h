@@ -7,7 +7,8 @@
  *                 the instructions, at min(column, counts[0] - width)
  *
  * So the last iteration overlaps the one before it, and no loop needs a mask or a remainder. That
- * is sound because a program never loads a byte that it stores.
+ * is sound because a program never loads a byte that it stores. Stores that overlap write equal
+ * bytes, so they may be repeated and run in any order.
  *
  * All memory is reached through cursors. An access at `offset` of a cursor has the address
  *

@@ -1,0 +1,347 @@
+/* Runs bytecode on one target. See bytecode.h. */
+#include "src/kernels/interp/bytecode.h"
+#include "src/kernels/simd.h"
+
+typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
+
+/* A double for each lane of 32 bits. */
+typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
+typedef union {
+    wide whole;
+    vd halves[2];
+} f64_pair;
+
+/* Unrolled, the accumulator stays in registers. */
+#ifdef IS_OUTCLASSED
+#define FOR_CHUNK(i) for (int64_t i = 0; (i) < TPI_CHUNK; (i)++)
+#else
+#define FOR_CHUNK(i)                                                                               \
+    UNROLLED                                                                                       \
+    for (int64_t i = 0; (i) < TPI_CHUNK; (i)++)
+#endif
+
+INLINE vf widen_to_16(tpi_ir_element element, vi bytes) {
+#ifdef HAS_HALVES
+    const vu16 extended = (vu16)widen_s8_to_16(bytes);
+#else
+    int8_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
+    memcpy(&half, &bytes, sizeof half);
+    const vu16 extended = __builtin_convertvector(half, vu16);
+#endif
+    return (vf)(element == TPI_IR_S8 ? extended : extended & UINT8_MAX);
+}
+
+INLINE vf widen(tpi_ir_element element, vi bytes) {
+    switch (element) {
+    case TPI_IR_U8: return (vf)widen_u8(bytes);
+    case TPI_IR_S8: return (vf)widen_s8(bytes);
+    case TPI_IR_U16: return (vf)widen_u16(bytes);
+    case TPI_IR_S16: return (vf)((vi)((vu)widen_u16(bytes) << 16) >> 16);
+    case TPI_IR_F16: return widen_f16(bytes);
+    default: return (vf)bytes;
+    }
+}
+
+INLINE vi narrow(tpi_ir_element element, vf x) {
+    switch (element) {
+    case TPI_IR_U8: return narrow_8((vi)x);
+    case TPI_IR_S8: return narrow_8((vi)x & UINT8_MAX);
+    case TPI_IR_U16: return narrow_16((vi)x);
+    case TPI_IR_S16: return narrow_16((vi)x & UINT16_MAX);
+    case TPI_IR_F16: return narrow_f16(x);
+    default: return (vi)x;
+    }
+}
+
+INLINE vf broadcast(tpi_ir_element element, const char *from) {
+    int32_t bits = 0;
+    memcpy(&bits, from, (size_t)tpi_ir_element_bytes(element));
+    if (element == TPI_IR_F16) return widen_f16(vi_splat(bits | (int32_t)((uint32_t)bits << 16)));
+    if (element == TPI_IR_S8) bits = (bits ^ 0x80) - 0x80;
+    return (vf)vi_splat(element == TPI_IR_S16 ? (int16_t)bits : bits);
+}
+
+INLINE vf truth(vmask mask) {
+#ifdef HAS_LANE_MASKS
+    return (vf)mask;
+#else
+    return (vf)vi_select(mask, vi_splat(-1), vi_splat(0));
+#endif
+}
+
+INLINE vf blend(vf truths, vf a, vf b) {
+#ifdef HAS_LANE_MASKS
+    return vf_select((vmask)truths, a, b);
+#else
+    return (vf)(((vi)truths & (vi)a) | (~(vi)truths & (vi)b));
+#endif
+}
+
+/* The iterations of a chunk access base + offsets[i]. */
+typedef struct {
+    char *base;
+    const int64_t *offsets;
+} addresses;
+
+INLINE addresses addresses_of(const tpi_program_call *call, const tpi_ir_access *access,
+                              int64_t iteration) {
+    const tpi_cursor *cursor = &call->cursors[access->cursor];
+    const tpi_offset_table *table = (const tpi_offset_table *)cursor->spare;
+    return (addresses){cursor->at + access->offset, table->offsets + iteration};
+}
+
+/* `elements` is the number that a row has. */
+INLINE int64_t lanes_within(const tpi_ir_access *access, int64_t lanes, int64_t elements) {
+    if (access->first == TPI_IR_UNCLIPPED || access->first + lanes <= elements) return lanes;
+    return access->first < elements ? elements - access->first : 0;
+}
+
+/* Accesses of some lanes take much code, so they are loops, and go through the bounce buffer. */
+static __attribute__((noinline)) void load_part(vf *to, addresses from, const tpi_ir_access *access,
+                                                int64_t elements) {
+    const tpi_ir_element element = access->element;
+    const int size = tpi_ir_element_bytes(element);
+    const int64_t bytes = size * lanes_within(access, access->lanes, elements);
+    for (int i = 0; i < TPI_CHUNK; i++) to[i] = (vf)load_bytes(from.base + from.offsets[i], bytes);
+    for (int i = 0; size < access->lane_bytes && i < TPI_CHUNK; i++)
+        to[i] =
+            access->lane_bytes == 2 ? widen_to_16(element, (vi)to[i]) : widen(element, (vi)to[i]);
+}
+
+static __attribute__((noinline)) void
+broadcast_part(vf *to, addresses from, const tpi_ir_access *access, int64_t elements) {
+    const bool is_within = lanes_within(access, 1, elements);
+    for (int i = 0; i < TPI_CHUNK; i++)
+        to[i] = is_within ? broadcast(access->element, from.base + from.offsets[i]) : vf_splat(0);
+}
+
+static __attribute__((noinline)) void store_part(const vf *from, addresses to,
+                                                 const tpi_ir_access *access, int64_t elements) {
+    const int size = tpi_ir_element_bytes(access->element);
+    const tpi_ir_element element = size < access->lane_bytes ? access->element : TPI_IR_I32;
+    const int64_t bytes = size * lanes_within(access, access->lanes, elements);
+    for (int i = 0; i < TPI_CHUNK; i++)
+        store_bytes(to.base + to.offsets[i], narrow(element, from[i]), bytes);
+}
+
+/* These are the cases of `execute`. In their expressions x is the accumulator's vector, and y and z
+ * are the operands'. */
+#define CASE(op, form, setup, statement)                                                           \
+    case TPI_OPCODE(op, form): {                                                                   \
+        setup;                                                                                     \
+        FOR_CHUNK(i) { statement; }                                                                \
+        break;                                                                                     \
+    }
+
+#define SCRATCH(k) (scratch + in->operands[k].offset)
+#define ADDRESSES const addresses at = addresses_of(call, &in->access, iteration)
+#define ADDRESS (at.base + at.offsets[i])
+#define APPLY(expression, ...)                                                                     \
+    const vf __VA_ARGS__;                                                                          \
+    accumulator[i] = (vf)(expression)
+
+#define UNARY(op, form, expression) CASE(op, form, , APPLY(expression, x = accumulator[i]))
+#define SHIFT(op, expression)                                                                      \
+    CASE(op, 0, const int n = in->shift, APPLY(expression, x = accumulator[i]))
+
+#define EACH_FORM(op, reversed, held, operand, expression)                                         \
+    CASE(op, (reversed) + TPI_IN_SLOT, const vf *slot = (const vf *)SCRATCH(0),                    \
+         APPLY(expression, held = accumulator[i], operand = slot[i]))                              \
+    CASE(op, (reversed) + TPI_IN_CONSTANT, const vf constant = *(const vf *)SCRATCH(0),            \
+         APPLY(expression, held = accumulator[i], operand = constant))                             \
+    CASE(op, (reversed) + TPI_IN_MEMORY, ADDRESSES,                                                \
+         APPLY(expression, held = accumulator[i], operand = vf_load(ADDRESS)))
+
+#define COMMUTATIVE(op, expression) EACH_FORM(op, 0, x, y, expression)
+#define BINARY(op, expression)                                                                     \
+    EACH_FORM(op, 0, x, y, expression) EACH_FORM(op, TPI_REVERSED, y, x, expression)
+
+#define TERNARY(op, form, expression)                                                              \
+    CASE(op, form, const char *first = SCRATCH(0);                                                 \
+         const char *second = SCRATCH(1),                                                          \
+         APPLY(expression, x = accumulator[i], y = *(const vf *)first, z = *(const vf *)second);   \
+         first += in->operands[0].stride; second += in->operands[1].stride)
+
+#define ACCESSES(element)                                                                          \
+    CASE(TPI_IR_load, element, ADDRESSES,                                                          \
+         accumulator[i] = widen(element, load_bytes(ADDRESS, BYTES_OF(element))))                  \
+    CASE(TPI_IR_broadcast, element, ADDRESSES, accumulator[i] = broadcast(element, ADDRESS))       \
+    CASE(TPI_IR_store, element, ADDRESSES,                                                         \
+         store_bytes(ADDRESS, narrow(element, accumulator[i]), BYTES_OF(element)))
+#define BYTES_OF(element) ((int64_t)LANES * tpi_ir_element_bytes(element))
+
+#define WIDEN_TO_16(element)                                                                       \
+    CASE(TPI_BC_widen_to_16, element, ADDRESSES,                                                   \
+         accumulator[i] = widen_to_16(element, load_bytes(ADDRESS, VECTOR_BYTES / 2)))
+
+/* The accumulator is loaded after the call, so that no register has to outlive it. */
+#define PART(op, function)                                                                         \
+    CASE(op, 0,                                                                                    \
+         function(bounce, addresses_of(call, &in->access, iteration), &in->access, elements),      \
+         accumulator[i] = bounce[i])
+
+#define HALF(whole, half) ((f64_pair){whole}).halves[half]
+#define WHOLE(low, high) ((f64_pair){.halves = {(vd)(low), (vd)(high)}}).whole
+
+/* Runs the first `iterations` of the offset tables, in whole chunks. */
+static void execute(const tpi_bytecode_instruction *code, const tpi_program_call *call,
+                    char *scratch, int64_t iterations, int64_t elements) {
+    enum { L2_LOCALITY = 2 };
+    vf accumulator[TPI_CHUNK], *const bounce = (vf *)scratch;
+    FOR_CHUNK(i) accumulator[i] = vf_splat(0);
+    int64_t iteration = 0;
+    for (const tpi_bytecode_instruction *next = code;;) {
+        const tpi_bytecode_instruction *in = next++;
+        switch (in->opcode) {
+            COMMUTATIVE(TPI_BC_move, ((void)x, y))
+            CASE(TPI_BC_spill, TPI_IN_SLOT, vf *slot = (vf *)SCRATCH(0), slot[i] = accumulator[i])
+            CASE(TPI_IR_prefetch, 0, ADDRESSES, __builtin_prefetch(ADDRESS, 0, L2_LOCALITY))
+            ACCESSES(TPI_IR_U8)
+            ACCESSES(TPI_IR_S8)
+            ACCESSES(TPI_IR_U16)
+            ACCESSES(TPI_IR_S16)
+            ACCESSES(TPI_IR_I32)
+            WIDEN_TO_16(TPI_IR_U8)
+            WIDEN_TO_16(TPI_IR_S8)
+            COMMUTATIVE(TPI_IR_add_f32, x + y)
+            BINARY(TPI_IR_sub_f32, x - y)
+            COMMUTATIVE(TPI_IR_mul_f32, x * y)
+            BINARY(TPI_IR_div_f32, x / y)
+            BINARY(TPI_IR_max_f32, vf_max(x, y))
+            BINARY(TPI_IR_min_f32, vf_min(x, y))
+            UNARY(TPI_IR_sqrt_f32, 0, vf_sqrt(x))
+            UNARY(TPI_IR_round_f32, 0, vf_round(x))
+            UNARY(TPI_IR_s32_to_f32, 0, vf_from_int((vi)x))
+            UNARY(TPI_IR_f32_to_s32, 0, vf_to_int(x))
+            COMMUTATIVE(TPI_IR_and_bits, (vu)x & (vu)y)
+            COMMUTATIVE(TPI_IR_or_bits, (vu)x | (vu)y)
+            COMMUTATIVE(TPI_IR_xor_bits, (vu)x ^ (vu)y)
+            SHIFT(TPI_IR_shl_i32, (vu)x << n)
+            SHIFT(TPI_IR_shr_u32, (vu)x >> n)
+            SHIFT(TPI_IR_shr_s32, (vi)x >> n)
+            COMMUTATIVE(TPI_IR_add_i32, (vu)x + (vu)y)
+            BINARY(TPI_IR_sub_i32, (vu)x - (vu)y)
+            COMMUTATIVE(TPI_IR_mul_i32, (vu)x * (vu)y)
+            COMMUTATIVE(TPI_IR_max_s32, vi_max((vi)x, (vi)y))
+            COMMUTATIVE(TPI_IR_min_s32, vi_min((vi)x, (vi)y))
+            COMMUTATIVE(TPI_IR_add_i16, (vu16)x + (vu16)y)
+            COMMUTATIVE(TPI_IR_max_s16, max_s16((vi)x, (vi)y))
+            COMMUTATIVE(TPI_IR_add_i8, (vu8)x + (vu8)y)
+            COMMUTATIVE(TPI_IR_max_s8, max_s8((vi)x, (vi)y))
+            COMMUTATIVE(TPI_IR_max_u8, max_u8((vi)x, (vi)y))
+            BINARY(TPI_BC_compare + TPI_IF_GT_F32, truth(vf_gt(x, y)))
+            BINARY(TPI_BC_compare + TPI_IF_GE_F32, truth(vf_ge(x, y)))
+            COMMUTATIVE(TPI_BC_compare + TPI_IF_EQ_F32, truth(vf_eq(x, y)))
+            COMMUTATIVE(TPI_BC_compare + TPI_IF_UNORDERED_F32, truth(vf_unordered(x, y)))
+            BINARY(TPI_BC_compare + TPI_IF_GT_S32, truth(vi_gt((vi)x, (vi)y)))
+            COMMUTATIVE(TPI_BC_compare + TPI_IF_EQ_I32, truth(vi_eq((vi)x, (vi)y)))
+            TERNARY(TPI_BC_blend, 0, blend(x, y, z))
+            BINARY(TPI_IR_even_i32, vf_even(x, y))
+            BINARY(TPI_IR_odd_i32, vf_odd(x, y))
+            COMMUTATIVE(TPI_IR_add_f64, (vd)x + (vd)y)
+            BINARY(TPI_IR_sub_f64, (vd)x - (vd)y)
+            COMMUTATIVE(TPI_IR_mul_f64, (vd)x * (vd)y)
+            BINARY(TPI_IR_div_f64, (vd)x / (vd)y)
+            UNARY(TPI_IR_f32_to_f64, 0, HALF(__builtin_convertvector(x, wide), 0))
+            UNARY(TPI_IR_f32_to_f64, 1, HALF(__builtin_convertvector(x, wide), 1))
+            UNARY(TPI_IR_s32_to_f64, 0, HALF(CONVERT_INTS((vi)x, wide), 0))
+            UNARY(TPI_IR_s32_to_f64, 1, HALF(CONVERT_INTS((vi)x, wide), 1))
+            BINARY(TPI_IR_f64_to_f32, __builtin_convertvector(WHOLE(x, y), vf))
+            BINARY(TPI_IR_f64_to_s32, CONVERT_INTS(WHOLE(x, y), vi))
+#if HAS_FMA /* These targets are those that have f16 too. */
+            TERNARY(TPI_IR_fma_f32, 0, vf_mul_add(x, y, z))
+            TERNARY(TPI_IR_fma_f32, TPI_REVERSED, vf_mul_add(y, z, x))
+            TERNARY(TPI_IR_fnma_f32, 0, vf_mul_add(-x, y, z))
+            TERNARY(TPI_IR_fnma_f32, TPI_REVERSED, vf_mul_add(-y, z, x))
+            ACCESSES(TPI_IR_F16)
+            UNARY(TPI_IR_round_to_f16, 0, widen_f16(narrow_f16(x)))
+#endif
+#ifdef HAS_LOOSE_MAX /* It is Arm's FMAX, which is what the op means. */
+            COMMUTATIVE(TPI_IR_maximum_f32, vf_loose_max(x, y))
+#endif
+            PART(TPI_BC_load_part, load_part)
+            PART(TPI_BC_broadcast_part, broadcast_part)
+        case TPI_OPCODE(TPI_BC_store_part, 0):
+            FOR_CHUNK(i) bounce[i] = accumulator[i];
+            store_part(bounce, addresses_of(call, &in->access, iteration), &in->access, elements);
+            FOR_CHUNK(i) accumulator[i] = bounce[i];
+            break;
+        case TPI_OPCODE(TPI_BC_end, 0):
+            iteration += TPI_CHUNK;
+            if (iteration >= iterations) return;
+            next = code;
+            break;
+        default: __builtin_unreachable();
+        }
+    }
+}
+
+/* Gives each cursor, in its spare field, a table that moves as it does. Returns their number. */
+static int share_tables(const tpi_bytecode *bytecode, tpi_program_call *call,
+                        tpi_offset_table *tables) {
+    const bool has_rows = call->counts[1] > 1, has_planes = call->counts[2] > 1;
+    int count = 0;
+    for (int c = 0; c < bytecode->cursor_count; c++) {
+        tpi_cursor *cursor = &call->cursors[c];
+        const int64_t step = bytecode->steps[c], row = has_rows ? cursor->strides[0] : 0,
+                      plane = has_planes ? cursor->strides[1] : 0;
+        int t = count - 1;
+        while (t >= 0 && (tables[t].step != step || tables[t].strides[0] != row ||
+                          tables[t].strides[1] != plane))
+            t--;
+        if (t < 0) {
+            t = count++;
+            tables[t].step = step, tables[t].strides[0] = row, tables[t].strides[1] = plane;
+        }
+        cursor->spare = (char *)&tables[t];
+    }
+    return count;
+}
+
+typedef struct {
+    int64_t column, row, plane;
+} position;
+
+/* Fills the table for a batch from `at` on, and moves `at` past it. Returns its iterations. The
+ * last one repeats to the end of its chunk, and so stores the same bytes again. */
+static int64_t fill_table(tpi_offset_table *table, const int64_t counts[3], int64_t width,
+                          position *at) {
+    const int64_t last = counts[0] > width ? counts[0] - width : 0, step = table->step;
+    int64_t *offsets = table->offsets, filled = 0;
+    while (filled < TPI_BATCH && at->plane < counts[2]) {
+        const int64_t origin = at->plane * table->strides[1] + at->row * table->strides[0];
+        for (; at->column < last && filled < TPI_BATCH; at->column += width)
+            offsets[filled++] = origin + at->column * step;
+        if (filled == TPI_BATCH) break;
+        offsets[filled++] = origin + last * step;
+        at->column = 0;
+        if (++at->row == counts[1]) at->row = 0, at->plane++;
+    }
+    const int64_t repeated = offsets[filled - 1];
+    FOR_CHUNK(i) offsets[filled + i] = repeated;
+    return filled;
+}
+
+void TARGET_SYMBOL(tpi_interpret)(const tpi_bytecode *bytecode, tpi_program_call *call) {
+    char *scratch = (char *)call + bytecode->scratch_offset;
+    vf *constants = (vf *)scratch + TPI_CHUNK;
+    for (int i = 0; i < bytecode->constant_count; i++)
+        constants[i] = (vf)(bytecode->constants[i] + (vu64){0});
+    tpi_offset_table *tables = (tpi_offset_table *)(scratch + bytecode->tables_offset);
+    const int table_count = share_tables(bytecode, call, tables);
+    const int64_t counts[] = {call->counts[0], call->counts[1], call->counts[2]};
+    const bool clips = counts[0] < bytecode->width;
+    const int64_t elements = clips ? counts[0] * bytecode->column_elements : INT64_MAX;
+    for (position at = {0}; table_count && at.plane < counts[2];) {
+        const position first = at;
+        int64_t iterations = 0;
+        for (int t = 0; t < table_count; t++) {
+            at = first;
+            iterations = fill_table(&tables[t], counts, bytecode->width, &at);
+        }
+        execute(bytecode->code[clips], call, scratch, iterations, elements);
+    }
+}
