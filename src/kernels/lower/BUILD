@@ -1,9 +1,41 @@
 load("//tools/bazel:defs.bzl", "tp_library")
 
+ELEMENT_SOURCES = [
+    "convert.c",
+    "convert.h",
+    "formulas.h",
+    "map.c",
+    "transcendental.c",
+    "transcendental.h",
+]
+
+tp_library(
+    name = "elements",
+    srcs = ELEMENT_SOURCES,
+    hdrs = ["elements.h"],
+    # Inlined, each call of the builder fills in a whole instruction, and the code is four times as large.
+    copts = ["-Os"],
+    visibility = [
+        "//src/kernels:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//src/base",
+        "//src/kernels/ir",
+    ],
+    alwayslink = True,
+)
+
 tp_library(
     name = "lower",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ELEMENT_SOURCES,
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ELEMENT_SOURCES + ["elements.h"],
+    ),
     visibility = [
         "//src/layout:__pkg__",
         "//src/plan:__pkg__",
