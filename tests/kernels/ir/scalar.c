@@ -1,0 +1,168 @@
+/* The IR, a lane at a time. It shares no code with the interpreter. */
+#include <string.h>
+
+#include "tests/kernels/ir/runner.h"
+
+typedef union {
+    uint8_t u8[4 * TPI_MAX_LANES];
+    int8_t s8[4 * TPI_MAX_LANES];
+    int16_t s16[2 * TPI_MAX_LANES];
+    uint32_t u32[TPI_MAX_LANES];
+    int32_t s32[TPI_MAX_LANES];
+    float f32[TPI_MAX_LANES];
+    uint64_t u64[TPI_MAX_LANES / 2];
+    double f64[TPI_MAX_LANES / 2];
+} vector;
+
+static float nearest_f16(float x) { return (float)ref_round(x, TP_F16, TP_OVERFLOW_SPECIAL); }
+
+/* Any bits will do where the result is unspecified. These are no CPU's. */
+static int32_t to_s32(double whole) {
+    return whole >= INT32_MIN && whole <= INT32_MAX ? (int32_t)whole : 0x12345678;
+}
+
+static float maximum(float a, float b) {
+    if (isnan(a) || isnan(b)) return NAN;
+    return a > b || (a == b && signbit(b)) ? a : b;
+}
+
+static bool holds(tpi_ir_condition condition, const vector *a, const vector *b, int i) {
+    switch (condition) {
+    case TPI_IF_GT_F32: return a->f32[i] > b->f32[i];
+    case TPI_IF_GE_F32: return a->f32[i] >= b->f32[i];
+    case TPI_IF_EQ_F32: return a->f32[i] == b->f32[i];
+    case TPI_IF_UNORDERED_F32: return isnan(a->f32[i]) || isnan(b->f32[i]);
+    case TPI_IF_GT_S32: return a->s32[i] > b->s32[i];
+    default: return a->s32[i] == b->s32[i];
+    }
+}
+
+#define EACH(op, field, expression)                                                                \
+    case TPI_IR_##op:                                                                              \
+        for (int i = 0; i < bytes / (int)sizeof *y->field; i++) y->field[i] = expression;          \
+        break
+#define LARGER(field) a->field[i] > b->field[i] ? a->field[i] : b->field[i]
+#define SMALLER(field) a->field[i] < b->field[i] ? a->field[i] : b->field[i]
+
+static void compute(const tpi_ir_instruction *in, const vector *values, int bytes, vector *y) {
+    const vector *a = &values[in->arguments[0]], *b = &values[in->arguments[1]],
+                 *c = &values[in->arguments[2]], *d = &values[in->arguments[3]];
+    const int half = bytes / 8, n = (int)in->immediate;
+    switch ((tpi_ir_op)in->op) {
+        EACH(constant, u64, in->immediate);
+        EACH(add_f32, f32, a->f32[i] + b->f32[i]);
+        EACH(sub_f32, f32, a->f32[i] - b->f32[i]);
+        EACH(mul_f32, f32, a->f32[i] * b->f32[i]);
+        EACH(div_f32, f32, a->f32[i] / b->f32[i]);
+        EACH(fma_f32, f32, fmaf(a->f32[i], b->f32[i], c->f32[i]));
+        EACH(fnma_f32, f32, fmaf(-a->f32[i], b->f32[i], c->f32[i]));
+        EACH(max_f32, u32, a->f32[i] > b->f32[i] ? a->u32[i] : b->u32[i]);
+        EACH(min_f32, u32, a->f32[i] < b->f32[i] ? a->u32[i] : b->u32[i]);
+        EACH(maximum_f32, f32, maximum(a->f32[i], b->f32[i]));
+        EACH(sqrt_f32, f32, sqrtf(a->f32[i]));
+        EACH(round_f32, f32, nearbyintf(a->f32[i]));
+        EACH(round_to_f16, f32, nearest_f16(a->f32[i]));
+        EACH(s32_to_f32, f32, (float)a->s32[i]);
+        EACH(f32_to_s32, s32, to_s32(nearbyintf(a->f32[i])));
+        EACH(and_bits, u32, a->u32[i] & b->u32[i]);
+        EACH(or_bits, u32, a->u32[i] | b->u32[i]);
+        EACH(xor_bits, u32, a->u32[i] ^ b->u32[i]);
+        EACH(shl_i32, u32, a->u32[i] << n);
+        EACH(shr_u32, u32, a->u32[i] >> n);
+        EACH(shr_s32, s32, a->s32[i] >> n);
+        EACH(add_i32, u32, a->u32[i] + b->u32[i]);
+        EACH(sub_i32, u32, a->u32[i] - b->u32[i]);
+        EACH(mul_i32, u32, a->u32[i] * b->u32[i]);
+        EACH(max_s32, s32, LARGER(s32));
+        EACH(min_s32, s32, SMALLER(s32));
+        EACH(add_i16, s16, (int16_t)(a->s16[i] + b->s16[i]));
+        EACH(max_s16, s16, LARGER(s16));
+        EACH(add_i8, u8, (uint8_t)(a->u8[i] + b->u8[i]));
+        EACH(max_s8, s8, LARGER(s8));
+        EACH(max_u8, u8, LARGER(u8));
+        EACH(select, u32, (holds((tpi_ir_condition)in->condition, a, b, i) ? c : d)->u32[i]);
+        EACH(even_i32, u32, (i < half ? a : b)->u32[i % half * 2]);
+        EACH(odd_i32, u32, (i < half ? a : b)->u32[i % half * 2 + 1]);
+        EACH(add_f64, f64, a->f64[i] + b->f64[i]);
+        EACH(sub_f64, f64, a->f64[i] - b->f64[i]);
+        EACH(mul_f64, f64, a->f64[i] * b->f64[i]);
+        EACH(div_f64, f64, a->f64[i] / b->f64[i]);
+        EACH(f32_to_f64, f64, a->f32[n * half + i]);
+        EACH(s32_to_f64, f64, a->s32[n * half + i]);
+        EACH(f64_to_f32, f32, (float)(i < half ? a : b)->f64[i % half]);
+        EACH(f64_to_s32, s32, to_s32(trunc((i < half ? a : b)->f64[i % half])));
+    case TPI_IR_load:
+    case TPI_IR_broadcast:
+    case TPI_IR_store:
+    case TPI_IR_prefetch:
+    case TPI_IR_OPS: break;
+    }
+}
+
+/* Little-endian, as all targets are, so a narrower lane is the first bytes of this. */
+static uint32_t read_element(tpi_ir_element element, const char *from) {
+    vector x = {.u32 = {0}};
+    memcpy(&x, from, (size_t)tpi_ir_element_bytes(element));
+    if (element == TPI_IR_F16) x.f32[0] = (float)ref_load(TP_F16, &x);
+    if (element == TPI_IR_S8) return (uint32_t)x.s8[0];
+    return element == TPI_IR_S16 ? (uint32_t)x.s16[0] : x.u32[0];
+}
+
+static void access_memory(const tpi_ir_instruction *in, char *at, int64_t elements, vector *values,
+                          vector *y) {
+    const tpi_ir_access *access = &in->access;
+    const vector *stored = &values[in->arguments[0]];
+    const int size = tpi_ir_element_bytes(access->element);
+    *y = (vector){.u32 = {0}};
+    for (int64_t lane = 0; lane < (in->op == TPI_IR_broadcast ? 1 : access->lanes); lane++) {
+        if (access->first != TPI_IR_UNCLIPPED && access->first + lane >= elements) return;
+        if (in->op == TPI_IR_broadcast) {
+            for (int i = 0; i < TPI_MAX_LANES; i++) y->u32[i] = read_element(access->element, at);
+        } else if (in->op == TPI_IR_load) {
+            const uint32_t bits = read_element(access->element, at + lane * size);
+            memcpy(&y->u8[lane * access->lane_bytes], &bits, access->lane_bytes);
+        } else if (access->element == TPI_IR_F16) {
+            uint16_t bits = 0;
+            ref_store(TP_F16, &bits, nearest_f16(stored->f32[lane]));
+            memcpy(at + lane * size, &bits, sizeof bits);
+        } else {
+            memcpy(at + lane * size, &stored->u8[lane * access->lane_bytes], (size_t)size);
+        }
+    }
+}
+
+static void iterate(const evaluation *of, tpi_program_call *call, int64_t plane, int64_t row,
+                    int64_t column) {
+    const tpi_program *program = of->program;
+    vector *values = (vector *)((char *)call + tpi_program_scratch_offset(program));
+    const int64_t elements =
+        call->counts[0] < program->width ? call->counts[0] * program->column_elements : INT64_MAX;
+    for (int i = 0; i < program->instruction_count; i++) {
+        const tpi_ir_instruction *in = &program->instructions[i];
+        if (!tpi_ir_has_access((tpi_ir_op)in->op)) {
+            compute(in, values, of->vector_bytes, &values[i]);
+        } else if (in->op != TPI_IR_prefetch) {
+            const tpi_cursor *cursor = &call->cursors[in->access.cursor];
+            const int64_t offset = plane * cursor->strides[1] + row * cursor->strides[0] +
+                                   column * program->steps[in->access.cursor] + in->access.offset;
+            access_memory(in, cursor->at + offset, elements, values, &values[i]);
+        }
+    }
+}
+
+static void evaluate(const void *context, tpi_program_call *call) {
+    const evaluation *of = context;
+    const int64_t width = of->program->width, columns = call->counts[0];
+    const int64_t last = columns > width ? columns - width : 0;
+    for (int64_t plane = 0; plane < call->counts[2]; plane++) {
+        for (int64_t row = 0; row < call->counts[1]; row++) {
+            for (int64_t column = 0; column < columns; column += width)
+                iterate(of, call, plane, row, column < last ? column : last);
+        }
+    }
+}
+
+program_runner scalar_runner(const evaluation *of) {
+    return (program_runner){
+        .run = evaluate, of, of->program->instruction_count * (int64_t)sizeof(vector)};
+}
