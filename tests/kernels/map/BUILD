@@ -4,17 +4,12 @@ package(default_testonly = True)
 
 tp_library(
     name = "harness",
-    srcs = [
-        "flat.c",
-        "part.c",
-    ],
-    hdrs = [
-        "flat.h",
-        "part.h",
-    ],
+    srcs = ["part.c"],
+    hdrs = ["part.h"],
     deps = [
         "//src/graph",
         "//src/kernels/map",
+        "//tests/kernels/elements:flat",
         "//tests/kernels/simd:targets",
         "//tests/reference",
         "//tests/support",

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 #include "src/graph/ops/ops.h"
-#include "tests/kernels/map/flat.h"
+#include "src/kernels/map/map.h"
+#include "tests/kernels/elements/flat.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/draw.h"
@@ -54,7 +55,7 @@ static map_case draw_case(scenario *s) {
     random_source *source = &s->random;
     map_case c = {.s = s, .op = draw_op(source)};
     c.r = draw_region(source);
-    c.count = operand_count(&c.op);
+    c.count = tpi_map_operands(&c.op);
     tp_type usual =
         RANDOM_PICK(source, tp_type, TP_F32, TP_F32, TP_S32, TP_TYPE_AUTO, TP_TYPE_AUTO);
     for (int i = 0; i < c.count; i++) {
@@ -76,6 +77,15 @@ static void destroy_case(map_case *c) {
     }
     buffer_destroy(&c->result.memory);
     ref_array_destroy(&c->expected);
+}
+
+static void *map_workspace(void) {
+    static buffer memory;
+    if (!memory.data) {
+        tp_tensor bytes = {TP_U8, .rank = TPI_AXES, .dims = {1, 1, 1, 1, tpi_map_workspace()}};
+        memory = whole_part(&bytes, AGAINST_END).memory;
+    }
+    return memory.data;
 }
 
 static void run(map_case *c, tpi_target target, const part *first, const tpi_box *box) {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "src/graph/ops/ops.h"
-#include "tests/kernels/map/flat.h"
+#include "tests/kernels/elements/flat.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/suite.h"
 

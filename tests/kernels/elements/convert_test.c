@@ -1,8 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "tests/kernels/map/flat.h"
-#include "tests/kernels/map/part.h"
+#include "tests/kernels/elements/flat.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/enums.h"
 #include "tests/support/suite.h"
@@ -81,24 +80,21 @@ Test(convert, rounds_s32_once) {
 /* Dropping the low bits of these would leave an infinity, and rounding them up a zero. */
 Test(convert, keeps_a_nan_of_any_payload) {
     uint32_t payloads[] = {0x7f800001, 0xff800001, 0x7f80ffff, 0x7fffffff, 0xffffffff};
-    tp_tensor shape = {TP_F32, .rank = TPI_AXES, .dims = {1, 1, 1, 1, COUNT_OF(payloads)}};
-    part from = whole_part(&shape, AGAINST_END);
-    memcpy(from.memory.data, payloads, sizeof payloads);
+    const tpi_map_op convert = {.kind = TPI_MAP_CONVERT};
+    buffer from = flat_buffer(TP_F32, FLAT_MIN_COUNT);
+    memcpy(from.data, payloads, sizeof payloads);
     FOR_EACH_ARITHMETIC_TYPE (type) {
         if (type == TP_F32) continue;
-        shape.type = type;
-        part to = whole_part(&shape, AGAINST_END);
+        buffer to = flat_buffer(type, FLAT_MIN_COUNT);
         FOR_EACH_TARGET(target) {
-            tpi_map_run(target, &(tpi_map_op){.kind = TPI_MAP_CONVERT}, &to.view,
-                        (const tpi_view *[]){&from.view, NULL, NULL}, &to.view.held, 0,
-                        map_workspace());
-            for (int64_t i = 0; i < ref_count(&shape); i++) {
-                double y = ref_load(shape.type, part_element(&to, &to.view.held, i));
-                cr_assert(ref_is_integer(shape.type) ? y == 0 : isnan(y), "%s: %x becomes %s %g",
-                          tpi_target_name(target), payloads[i], tp_type_name(shape.type), y);
+            flat_compute(target, formula_of(&(flat_node){&convert, type, 4}), &from, &to);
+            for (size_t i = 0; i < COUNT_OF(payloads); i++) {
+                double y = ref_load(type, to.data + i * ref_type_bytes(type));
+                cr_assert(ref_is_integer(type) ? y == 0 : isnan(y), "%s: %x becomes %s %g",
+                          tpi_target_name(target), payloads[i], tp_type_name(type), y);
             }
         }
-        buffer_destroy(&to.memory);
+        buffer_destroy(&to);
     }
-    buffer_destroy(&from.memory);
+    buffer_destroy(&from);
 }

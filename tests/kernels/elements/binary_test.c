@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "tests/kernels/map/flat.h"
+#include "tests/kernels/elements/flat.h"
 #include "tests/support/enums.h"
 #include "tests/support/suite.h"
 

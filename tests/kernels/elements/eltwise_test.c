@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <float.h>
 
-#include "tests/kernels/map/flat.h"
+#include "tests/kernels/elements/flat.h"
 #include "tests/support/suite.h"
 
 static tpi_map_op eltwise(tp_eltwise_op op, double alpha, double beta) {

@@ -1,0 +1,181 @@
+#include "tests/kernels/elements/flat.h"
+
+#include <criterion/criterion.h>
+#include <float.h>
+#include <string.h>
+
+#include "src/graph/ops/ops.h"
+#include "src/kernels/codegen/code.h"
+#include "tests/kernels/ir/runner.h"
+#include "tests/kernels/simd/targets.h"
+#include "tests/reference/ops.h"
+
+ref_array flat_array(tp_type type, int64_t count) {
+    return ref_array_create(&(tp_tensor){.rank = TPI_AXES, .dims = {1, 1, 1, 1, count}}, type,
+                            type);
+}
+
+ref_array flat_values(tp_type type, const double *values, int64_t count) {
+    ref_array array = flat_array(type, count);
+    for (int64_t i = 0; i < count; i++)
+        array.at[i] = ref_exactly(ref_round(values[i], type, TP_OVERFLOW_SPECIAL));
+    return array;
+}
+
+ref_array flat_extremes(random_source *source, tp_type type, int64_t extra) {
+    static const double magnitudes[] = {
+        0,           0x1p-149, 0x3p-149,   FLT_MIN, 0x1p-24, 0.5,     1 - 0x1p-24, 1,
+        1 + 0x1p-23, 1.5,      2,          2.5,     3,       20,      87.4,        88.72283,
+        88.72284,    103.9,    104,        200,     46340,   46341,   65536,       0x1p23 + 1,
+        0x1p24 + 1,  0x1p30,   0x1p31 - 1, 0x1p31,  0x1p64,  FLT_MAX, INFINITY,    NAN};
+    int64_t listed = 2 * (int64_t)COUNT_OF(magnitudes);
+    ref_array array = flat_array(type, listed + extra);
+    for (int64_t i = 0; i < listed + extra; i++) {
+        double x = i < listed ? magnitudes[i / 2]
+                              : exp2(random_real(source, type == TP_S32 ? 0 : -31, 31));
+        array.at[i] = ref_exactly(ref_round(i % 2 ? -x : x, type, TP_OVERFLOW_SPECIAL));
+    }
+    return array;
+}
+
+ref_array map_reference(const tpi_map_op *op, const ref_array *operands, tp_type type) {
+    switch (op->kind) {
+    case TPI_MAP_ELTWISE: return ref_eltwise(&operands[0], op->eltwise, op->alpha, op->beta);
+    case TPI_MAP_BINARY: return ref_binary(&operands[0], &operands[1], op->binary);
+    case TPI_MAP_SELECT: return ref_select(&operands[2], &operands[0], &operands[1]);
+    default: return ref_convert(&operands[0], type, op->overflow);
+    }
+}
+
+static tpi_elements lower_node(tpi_ir_builder *ir, const tpi_elements *operands,
+                               const void *context) {
+    const flat_node *node = context;
+    return tpi_lower_map(ir, node->op, node->type, operands, node->lane_bytes);
+}
+
+flat_formula formula_of(const flat_node *node) {
+    return (flat_formula){lower_node, node, tpi_map_operands(node->op), node->lane_bytes};
+}
+
+static tpi_ir_access dense_access(tpi_ir_builder *ir, tp_type type, int lane_bytes) {
+    return (tpi_ir_access){tpi_ir_cursor(ir, (int32_t)ref_type_bytes(type)),
+                           .element = (uint8_t)tpi_element_of(&ir->features, type),
+                           .lane_bytes = (uint8_t)lane_bytes,
+                           .lanes = (uint8_t)(ir->features.vector_bytes / lane_bytes)};
+}
+
+/* The last cursor is the result's. */
+static tpi_program build(tpi_target target, flat_formula formula, const buffer *operands,
+                         tp_type type) {
+    tpi_ir_builder ir = {.features = tpi_ir_features_of(target)};
+    tpi_elements loaded[FLAT_MAX_OPERANDS];
+    for (int i = 0; i < formula.operand_count; i++) {
+        const tpi_ir_access access = dense_access(&ir, operands[i].tensor.type, formula.lane_bytes);
+        loaded[i] = (tpi_elements){tpi_ir_read(&ir, TPI_IR_load, access), operands[i].tensor.type};
+    }
+    const tpi_elements result = formula.lower(&ir, loaded, formula.context);
+    cr_assert_eq(result.type, type);
+    const tpi_ir_access access = dense_access(&ir, type, formula.lane_bytes);
+    tpi_ir_store(&ir, access, result.value);
+    tpi_program program;
+    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, 1, &program), TP_OK);
+    return program;
+}
+
+static void run_into(program_runner runner, const tpi_program *program, const buffer *operands,
+                     buffer *result) {
+    tpi_cursor cursors[FLAT_MAX_OPERANDS + 1] = {0};
+    for (int c = 0; c < program->cursor_count; c++)
+        cursors[c].at = (char *)(c + 1 < program->cursor_count ? operands[c].data : result->data);
+    const tpi_program_call header = {.counts = {ref_count(&result->tensor), 1, 1}};
+    run_program(runner, program, &header, cursors);
+}
+
+static void need_no_lock(void *context) { (void)context; }
+
+static void expect_same_from_generated_code(tpi_target target, const tpi_program *program,
+                                            const buffer *operands, const buffer *interpreted) {
+    static tpi_code_cache *cache;
+    const tpi_code_lock lock = {need_no_lock, need_no_lock, NULL};
+    if (!cache) cr_assert_eq(tpi_code_cache_create(lock, false, &cache), TP_OK);
+    tpi_code *code = NULL;
+    cr_assert_eq(tpi_code_acquire(cache, target, program, 1, &code), TP_OK);
+    if (!code) return;
+    buffer generated = buffer_create(&interpreted->tensor, AGAINST_END);
+    const program_runner runner = {tpi_code_entry_of(code, 0),
+                                   .scratch_bytes = tpi_code_scratch_bytes(code, 0)};
+    run_into(runner, program, operands, &generated);
+    const tp_type type = generated.tensor.type;
+    const size_t size = ref_type_bytes(type);
+    for (size_t at = 0; at < generated.bytes; at += size) {
+        if (!memcmp(generated.data + at, interpreted->data + at, size)) continue;
+        const double x = ref_load(type, generated.data + at),
+                     y = ref_load(type, interpreted->data + at);
+        if (isnan(x) && isnan(y)) continue;
+        cr_assert_fail("%s: element %zu is %a generated, and %a interpreted",
+                       tpi_target_name(target), at / size, x, y);
+    }
+    buffer_destroy(&generated);
+    tpi_code_release(cache, code);
+}
+
+void flat_compute(tpi_target target, flat_formula formula, const buffer *operands, buffer *result) {
+    tpi_program program = build(target, formula, operands, result->tensor.type);
+    tpi_bytecode *bytecode = NULL;
+    cr_assert_eq(tpi_bytecode_create(target, &program, &bytecode), TP_OK);
+    run_into(bytecode_runner(bytecode), &program, operands, result);
+    expect_same_from_generated_code(target, &program, operands, result);
+    tpi_free(bytecode);
+    tpi_program_free(&program);
+}
+
+buffer flat_buffer(tp_type type, int64_t count) {
+    return buffer_create(&(tp_tensor){type, .rank = 3, .dims = {1, 1, count}}, AGAINST_END);
+}
+
+ref_array flat_apply(tpi_target target, flat_formula formula, const ref_array *operands,
+                     tp_type type) {
+    const int64_t count = ref_count(&operands->shape), padded = tpi_max(count, FLAT_MIN_COUNT);
+    buffer sources[FLAT_MAX_OPERANDS], result = flat_buffer(type, padded);
+    for (int k = 0; k < formula.operand_count; k++) {
+        const tp_type from = operands[k].shape.type;
+        sources[k] = flat_buffer(from, padded);
+        for (int64_t i = 0; i < count; i++)
+            ref_store(from, sources[k].data + (size_t)i * ref_type_bytes(from),
+                      operands[k].at[i].low);
+    }
+    flat_compute(target, formula, sources, &result);
+    ref_array values = flat_array(type, count);
+    for (int64_t i = 0; i < count; i++)
+        values.at[i] = ref_exactly(ref_load(type, result.data + (size_t)i * ref_type_bytes(type)));
+    buffer_destroy(&result);
+    for (int k = 0; k < formula.operand_count; k++) buffer_destroy(&sources[k]);
+    return values;
+}
+
+ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
+                   tp_type type) {
+    return flat_apply(target, formula_of(&(flat_node){op, type, 4}), operands, type);
+}
+
+void flat_expect(const tpi_map_op *op, const ref_array *operands, ref_array expected) {
+    int64_t count = ref_count(&expected.shape);
+    FOR_EACH_TARGET(target) {
+        ref_array got = flat_run(target, op, operands, expected.shape.type);
+        for (int64_t i = 0; i < count; i++) {
+            if (ref_admits(expected.at[i], got.at[i].low)) continue;
+            cr_assert_fail("%s: %s of %s %a (last operand %a, alpha %a) is %s %a, outside [%a, %a]",
+                           tpi_target_name(target), tpi_map_name(op),
+                           tp_type_name(operands->shape.type), operands->at[i].low,
+                           operands[tpi_map_operands(op) - 1].at[i].low, op->alpha,
+                           tp_type_name(got.shape.type), got.at[i].low, expected.at[i].low,
+                           expected.at[i].high);
+        }
+        ref_array_destroy(&got);
+    }
+    ref_array_destroy(&expected);
+}
+
+void flat_check(const tpi_map_op *op, const ref_array *operands, tp_type type) {
+    flat_expect(op, operands, map_reference(op, operands, type));
+}
