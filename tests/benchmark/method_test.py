@@ -60,6 +60,20 @@ class Reports(unittest.TestCase):
         summary = rows(report.family_table(results, ["layout"]))
         self.assertEqual(summary[0], ["ncsp", "3", "4.00", "2.00", "4.00", "8.00"])
 
+    def test_a_graph_is_set_over_its_bare_pool_and_never_loses_to_it(self):
+        results = [result("a", bare_pool=0.5, interpreted=2), result("b", bare_pool=1 / 8)]
+        self.assertIn("over its bare pool", report.cell_table(results))
+        self.assertEqual(rows(report.family_table(results, ["core"]))[0][2:4], ["4.00", "8.00"])
+        self.assertEqual(results[0].losses(), [])
+
+    def test_the_core_graphs_keep_a_mean_of_their_own(self):
+        ratios = {**dict.fromkeys(cells.CORE_GRAPHS, 2), "ssim_k7": 50}
+        results = [result(name, release=ratio) for name, ratio in ratios.items()]
+        for each, name in zip(results, ratios, strict=True):
+            each.cell = cells.graph_cell(name, "ncsp")
+        summary = rows(report.family_table(results, ["core"]))
+        self.assertEqual(summary[0], ["core", "12", "2.00", "2.00"])
+
     def test_a_loss_needs_a_rerun_that_confirms_it(self):
         results = [result(name, onednn=0.8, floor=0.1) for name in ("kept", "noise")]
         results[0].rerun, results[1].rerun = result("", onednn=0.9), result("", onednn=0.95)
@@ -71,6 +85,29 @@ class Reports(unittest.TestCase):
         few_channels = result("c", shape="max 1x3x8x8 2x2 2x2 0x0", onednn=50)
         results = [result("a", onednn=2), result("b", "routed:nspc", onednn=50), few_channels]
         self.assertEqual(page.headline(results), [["", "ncsp"], ["f32 fwd", "2.00"]])
+
+
+class Cells(unittest.TestCase):
+    def test_a_bare_pool_takes_the_layout_of_its_graph(self):
+        bare_pool = cells.TWINS["bare_pool"]
+        for name in cells.BARE_POOLS:
+            self.assertEqual(bare_pool(cells.graph_cell(name, "nspc")).layout, "nspc")
+        self.assertIsNone(bare_pool(cells.graph_cell("ssim", "nspc")))
+        self.assertIsNone(bare_pool(result("stem").cell))
+
+    def test_the_twins_of_layers_skip_a_graph(self):
+        stem = cells.graph_cell("stem", "ncsp")
+        self.assertEqual([side for side, twin in cells.TWINS.items() if twin(stem)], ["bare_pool"])
+
+    def test_each_compile_is_timed_with_and_without_cached_code(self):
+        found = cells.compile_cells({"pool": "max 1x1x8 2 2 0"}, ["ssim"])
+        layer = "1 1 0 0 3 1 1 8 2 2 0 0 1"
+        expected = {}
+        for state, number in [("uncached", 1), ("cached", 2)]:
+            expected[f"pool, {state}"] = f"layer {number} {layer} 0 0"
+            expected[f"pool + relu, {state}"] = f"layer {number} {layer} 0 1"
+            expected[f"ssim, {state}"] = f"graph {number} 1 ssim"
+        self.assertEqual({each.name: each.command for each in found}, expected)
 
 
 class Shapes(unittest.TestCase):

@@ -23,6 +23,11 @@ PORTS = {
     "ssim": (2, 1),
     "int8_branch": (4, 1),
     "blocked_to_plain": (1, 1),
+    "ssim_k7": (2, 1),
+    "ssim_k11": (2, 1),
+    "arithmetic": (2, 1),
+    "keypoints": (1, 1),
+    "skeleton": (1, 1),
 }
 
 

@@ -11,6 +11,9 @@ KINDS = dict(max=0, avg_include=1, avg_exclude=2)
 DIRECTIONS = dict(fwd=0, train=1, bwd=2)
 TYPES = dict(f32=1, bf16=2, f16=3, f8_e4m3=4, f8_e5m2=5, s32=6, s8=7, u8=8)
 LAYOUTS = dict(ncsp=1, nspc=2, blocked8=3, blocked16=4)
+COMPILING = dict(uncached=1, cached=2)
+
+SSIM_C1, SSIM_C2 = 1e-4, 9e-4  # as in tools/graphs
 
 LAYERS = {
     "resnet_stem_b1": "max 1x64x112x112 3x3 2x2 1x1",
@@ -35,6 +38,16 @@ LAYERS = {
     "dilated_max": "max 1x64x56x56 3x3 1x1 0x0 2x2",
 }
 
+# These graphs keep a mean of their own, which compares across versions as the list grows.
+CORE_GRAPHS = """stem stem_train sppf spp poolformer centernet cbam psp pyramid ssim int8_branch
+    blocked_to_plain""".split()
+
+BARE_POOLS = {  # of the graphs that are built around one pool
+    "stem": "max 32x64x112x112 3x3 2x2 1x1",
+    "poolformer": "avg_exclude 8x64x56x56 3x3 1x1 1x1",
+    "keypoints": "max 1x1x768x1024 9x9 1x1 4x4",
+}
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -48,13 +61,14 @@ class Layer:
     type: str = "f32"
     layout: str = "ncsp"
     direction: str = "fwd"
-    post_ops: int = 0  # 1: a bias for each channel; 2: then a relu
+    bias: bool = False  # for each channel, after the pool
+    relu: bool = False  # after that
 
-    def command(self, compiling: bool = False) -> str:
+    def command(self, compiling: int = 0) -> str:
         enums = LAYOUTS[self.layout], TYPES[self.type], DIRECTIONS[self.direction], KINDS[self.kind]
         window = self.kernel + self.stride + self.pad + self.end_pad + self.dilation
-        numbers = [int(compiling), *enums, len(self.dims), *self.dims, *window, self.post_ops]
-        return " ".join(["layer", *map(str, numbers)])
+        numbers = [compiling, *enums, len(self.dims), *self.dims, *window, self.bias, self.relu]
+        return " ".join(["layer", *(f"{number:d}" for number in numbers)])
 
     def makes_sense(self) -> bool:
         """Only max has indices, and the 8-bit types have no gradient."""
@@ -69,6 +83,7 @@ class Cell:
     command: str  # for the timer
     traits: dict[str, str] = field(default_factory=dict)  # by which a report groups cells
     layer: Layer | None = None
+    graph: str = ""  # the name of a graph that is run
 
 
 def parse_shape(text: str) -> Layer:
@@ -106,6 +121,21 @@ def layer_cell(name: str, layer: Layer) -> Cell:
     return Cell(label, layer.command(), traits, layer)
 
 
+def graph_cell(name: str, layout: str) -> Cell:
+    traits = {"layout": layout, "core": "core" if name in CORE_GRAPHS else "other"}
+    return Cell(f"{name} {layout}", f"graph 0 {LAYOUTS[layout]} {name}", traits, graph=name)
+
+
+def compile_cells(layers: dict[str, str], graphs: list[str]) -> Iterator[Cell]:
+    for state, number in COMPILING.items():
+        for name, shape in layers.items():
+            layer = parse_shape(shape)
+            yield Cell(f"{name}, {state}", layer.command(number))
+            yield Cell(f"{name} + relu, {state}", replace(layer, relu=True).command(number))
+        for name in graphs:
+            yield Cell(f"{name}, {state}", f"graph {number} {LAYOUTS['ncsp']} {name}")
+
+
 def grid_shapes(seed: int) -> Iterator[str]:
     """An endless sample of the grid of geometries. The same seed gives the same shapes."""
     dice = random.Random(seed)
@@ -121,11 +151,26 @@ def grid_shapes(seed: int) -> Iterator[str]:
             yield " ".join([dice.choice([*KINDS]), *("x".join(map(str, each)) for each in lists)])
 
 
-# A twin is tilepool on a layer that differs in one respect.
-TWINS: dict[str, Callable[[Layer], Layer | None]] = {
-    "as_f32": lambda layer: replace(layer, type="f32"),
-    "bias_relu": lambda layer: replace(layer, post_ops=2) if layer.direction == "fwd" else None,
-    "batch_x10": lambda layer: replace(layer, dims=[10 * layer.dims[0], *layer.dims[1:]]),
+def _bias_relu(cell: Cell) -> Layer | None:
+    layer = cell.layer
+    return replace(layer, bias=True, relu=True) if layer and layer.direction == "fwd" else None
+
+
+def _batch_x10(cell: Cell) -> Layer | None:
+    return cell.layer and replace(cell.layer, dims=[10 * cell.layer.dims[0], *cell.layer.dims[1:]])
+
+
+def _bare_pool(cell: Cell) -> Layer | None:
+    shape = BARE_POOLS.get(cell.graph)
+    return replace(parse_shape(shape), layout=cell.traits["layout"]) if shape else None
+
+
+# A twin is tilepool on a layer that differs from the cell in one respect.
+TWINS: dict[str, Callable[[Cell], Layer | None]] = {
+    "as_f32": lambda cell: cell.layer and replace(cell.layer, type="f32"),
+    "bias_relu": _bias_relu,
+    "batch_x10": _batch_x10,
+    "bare_pool": _bare_pool,
 }
 
 LAUNCHES = [

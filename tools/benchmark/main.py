@@ -15,9 +15,8 @@ import page
 import report
 from cells import Cell
 from report import Result
-from timer import Entrant, Timer, race, shortlist
+from timer import PYTHON_SIDES, Entrant, Timer, race, shortlist
 
-PYTHON_SIDES = ["pytorch", "onnxruntime"]  # each has a module peer_NAME
 SUITES = {  # with their default sides
     "layers": "onednn,floor",
     "grid": "onednn",
@@ -37,7 +36,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--page", action="store_true", help="rewrite the tables and chart of docs/performance.md")
     add("--release", nargs="?", const="0.1.0", metavar="COMMIT", help="a side; alone by default")
     add("--sides", metavar="LIST", help="those to time beside tilepool; '' for none")
-    add("--only", metavar="LIST", default="*", help="of the layers, graphs and models")
+    add("--only", metavar="LIST", default="*", help="layers, graphs, models, or core_graphs")
     add("--shape", help="your own layer: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'")
     add("--type", metavar="LIST", default="f32", help=", ".join(cells.TYPES))
     add("--direction", metavar="LIST", default="*", help=", ".join(cells.DIRECTIONS))
@@ -80,7 +79,8 @@ def layer_cells(name: str, shape: str, options: argparse.Namespace) -> list[Cell
 
 
 def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[Cell]:
-    names = choose(options.only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
+    only = options.only.replace("core_graphs", ",".join(cells.CORE_GRAPHS))
+    names = choose(only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
     layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
     layers = {"custom": options.shape} if options.shape else layers
     graphs = [name for name in names if name in timer.graphs]
@@ -93,11 +93,9 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
             choices = layer_cells(f"'{shape}'", shape, options)
             yield from random.Random(shape).sample(choices, min(1, len(choices)))
     elif suite == "graphs":
-        for name, layout in itertools.product(graphs, plain):
-            yield Cell(f"{name} {layout}", f"graph 0 {cells.LAYOUTS[layout]} {name}")
+        yield from itertools.starmap(cells.graph_cell, itertools.product(graphs, plain))
     elif suite == "compile":
-        yield from (Cell(name, cells.parse_shape(layers[name]).command(True)) for name in layers)
-        yield from (Cell(name, f"graph 1 {cells.LAYOUTS['ncsp']} {name}") for name in graphs)
+        yield from cells.compile_cells(layers, graphs)
     elif suite == "models":
         for name, layout in itertools.product(filter(cells.MODELS.get, names), plain):
             yield Cell(f"{name} {layout}", "", {"model": name, "layout": layout})
@@ -111,7 +109,7 @@ def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
     timer.ask("clear")
     twins = []
     for side in filter(cells.TWINS.get, sides):
-        if cell.layer and (twin := cells.TWINS[side](cell.layer)):
+        if twin := cells.TWINS[side](cell):
             timer.ask(twin.command())
             twins += [replace(each, side=side) for each in shortlist(timer.open("tilepool"))]
     timer.ask(cell.command)
@@ -129,7 +127,7 @@ def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
 def measure(cell: Cell, sides: list[str], options: argparse.Namespace, timer: Timer) -> Result:
     print(cell.name, end="\t", file=sys.stderr, flush=True)
     timings = race(enter(cell, sides, timer), options.rounds, options.turn / 1e3)
-    if "onednn" in timings and "by_hand" in sides and cell.command.startswith("graph"):
+    if "onednn" in timings and "by_hand" in sides and cell.graph:
         # oneDNN's user may also leave the graph as it is.
         chains = [timings[side] for side in ("onednn", "by_hand") if side in timings]
         timings["by_hand"] = min(chains, key=lambda timing: timing.ratio)
@@ -162,6 +160,8 @@ def main() -> None:
         print(f"## {suite}\n\n{report.cell_table(results)}")
         if suite in ("layers", "grid"):
             print(report.family_table(results, choose(options.by, results[0].cell.traits)))
+        elif suite == "graphs":
+            print(report.family_table(results, ["core"]))
         print(report.loss_table(results))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import report
 from report import Result
-from timer import ROOT, Timer
+from timer import PYTHON_SIDES, ROOT, Timer
 
 BLOCK = re.compile(r"<!-- (\w+): ?(.*?) -->\n.*?<!-- end -->", re.S)
 
@@ -49,7 +49,7 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
         results = run(command) if found[2] else measured
         caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
         caption += f", on {machine(timer)}"
-        for side, package in [("pytorch", "torch"), ("onnxruntime", "onnxruntime")]:
+        for side, package in PYTHON_SIDES.items():
             caption += f", {side} {metadata.version(package)}" * (side in report.sides_of(results))
         if found[1] == "headline":
             rows = headline(results)

@@ -1,6 +1,7 @@
 """What the peers in Python share: the cell's data, turns, and flat indices."""
 
 import contextlib
+import ctypes
 import itertools
 import math
 import os
@@ -19,10 +20,16 @@ Array = np.ndarray[Any, Any]
 Run = Callable[[], object]
 DTYPES = dict(f32="f4", bf16=ml_dtypes.bfloat16, f16="f2", s32="i4", s8="i1", u8="u1")
 
+# Freed pages are kept, as in the timer, so that a peer's fresh outputs cost it no page faults.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
+
 
 @dataclass
 class Operands:
-    """Views of copies of the timer's buffers, with axes N, C and then spatial in any layout."""
+    """Views of copies of the timer's buffers, with axes N, C and then spatial in NCSP and NSPC.
+    A blocked tensor has that shape too, but keeps the order of its memory."""
 
     inputs: list[Array]
     outputs: list[Array]

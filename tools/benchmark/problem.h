@@ -90,6 +90,7 @@ typedef struct runner {
      * that are kept elsewhere to the outputs. */
     void (*wake)(struct runner *self), (*rest)(struct runner *self);
     void (*collect)(struct runner *self);
+    void (*prepare)(struct runner *self); /* NULL, or what comes before each run of a turn */
     char kernel[64];
     bool is_fallback; /* a loop that its library has not tuned */
 } runner;

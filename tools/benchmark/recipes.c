@@ -189,7 +189,8 @@ static void pyramid(chain *way, unsigned traits) {
 
 static buffer local_mean(chain *way, buffer src, const fused_op *then) {
     buffer mean = chain_scratch(way, way->given.outputs[0].tensor);
-    pool(way, mean, src, square(AVERAGE, 3, 1, 0), then);
+    int64_t kernel = src.tensor.dims[2] - mean.tensor.dims[2] + 1;
+    pool(way, mean, src, square(AVERAGE, kernel, 1, 0), then);
     return mean;
 }
 
@@ -271,6 +272,8 @@ static const graph_recipes all_recipes[] = {
      {{"pools", 0}, {"early_sum", REWRITTEN}, {"early_sum+folded", REWRITTEN | FOLDED}}},
     {"int8_branch", int8_branch, 4, 1, {{"post_ops", 0}}},
     {"blocked_to_plain", blocked_to_plain, 0, 0, {{"pool", 0}}},
+    {"ssim_k7", ssim, 0, 50 * SUMS, {{"pools", 0}, {"early_sum", REWRITTEN}}},
+    {"ssim_k11", ssim, 0, 50 * SUMS, {{"pools", 0}, {"early_sum", REWRITTEN}}},
 };
 // clang-format on
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from cells import TWINS, Cell
 from timer import Timing
 
-OTHER_WORK = {"floor", *TWINS}  # these sides do not compete with tilepool
-HEADINGS = {"floor": "over the floor"}
+OTHER_WORK = {"floor", "interpreted", *TWINS}  # these sides do not compete with tilepool
+# These do a part of tilepool's work, so the figure is tilepool's time over theirs.
+HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 
 
@@ -20,9 +21,9 @@ class Result:
     rerun: "Result | None" = None
 
     def figure(self, side: str) -> float:
-        """The side's time over tilepool's, but tilepool's over the floor's, or NaN."""
+        """The side's time over tilepool's, or its inverse for those in HEADINGS, or NaN."""
         ratio = self.timings[side].ratio if side in self.timings else math.nan
-        return 1 / ratio if side == "floor" else ratio
+        return 1 / ratio if side in HEADINGS else ratio
 
     def losses(self) -> list[str]:
         rivals = self.timings.keys() - OTHER_WORK

@@ -87,6 +87,9 @@ typedef struct {
     tilepool_setup setup;
     tp_kernel kernel;
     tp_stream *stream;
+    int threads;
+    tp_device *own_device;
+    runner *kept; /* its plan keeps the code in the device's cache */
 } repeater;
 
 model named_model(const char *name, tp_layout layout) {
@@ -110,6 +113,15 @@ static void compile(runner *base) {
     made->destroy(made);
 }
 
+/* Two shapes may have the same programs, so only a new device is sure to lack the code. */
+static void renew_device(runner *base) {
+    repeater *self = (repeater *)base;
+    const tp_device_options wanted = {.threads = self->threads};
+    tp_device_destroy(self->own_device);
+    tilepool_require(tp_device_create(&wanted, &self->own_device));
+    self->setup.device = self->own_device;
+}
+
 static int run_tile(void *context, const tp_tile *tile) {
     (void)tile;
     do_task(context);
@@ -127,8 +139,11 @@ static void launch(runner *base) {
 }
 
 static void destroy_repeater(runner *base) {
-    tp_stream_destroy(((repeater *)base)->stream);
-    free(base);
+    repeater *self = (repeater *)base;
+    if (self->kept) self->kept->destroy(self->kept);
+    tp_stream_destroy(self->stream);
+    tp_device_destroy(self->own_device);
+    free(self);
 }
 
 TP_API tilepool_opener open_tilepool_side;
@@ -137,14 +152,17 @@ runner *open_tilepool_side(const workload *work, tp_compile_options options, int
     const tp_device_options wanted = {.threads = threads};
     if (!device) tilepool_require(tp_device_create(&wanted, &device));
     const tilepool_setup setup = {device, options};
-    if (work->kind != LAUNCH && !work->is_compiling) return open_plan(work, &setup);
+    if (work->kind != LAUNCH && !work->compiling) return open_plan(work, &setup);
 
     repeater *self = allocate(1, sizeof *self);
     *self = (repeater){
-        {work->is_compiling ? compile : launch, .destroy = destroy_repeater},
+        {work->compiling ? compile : launch, .destroy = destroy_repeater},
         work,
         setup,
-        .kernel = {.run_tile = run_tile, .context = (void *)work, .rank = 1, .dims = {threads}}};
+        .kernel = {.run_tile = run_tile, .context = (void *)work, .rank = 1, .dims = {threads}},
+        .threads = threads};
+    if (work->compiling == UNCACHED) self->base.prepare = renew_device;
+    if (work->compiling == CACHED) self->kept = open_plan(work, &setup);
     if (work->launches_a_wait) tilepool_require(tp_stream_create(setup.device, &self->stream));
     return &self->base;
 }

@@ -29,6 +29,7 @@ static const side sides[] = {
     {"tilepool", .library = CHECKOUT},
     {"release", .library = RELEASE},
     {"unfused", .options.no_fusion = true},
+    {"interpreted", .options.no_jit = true},
     {"blocked8", .options.layout_policy = TP_POLICY_BLOCKED8},
     {"blocked16", .options.layout_policy = TP_POLICY_BLOCKED16},
     {"as_given", .options.layout_policy = TP_POLICY_AS_GIVEN},
@@ -127,7 +128,7 @@ static runner *open_layer(int variant) {
 static runner *open_variant(const side *self, int variant) {
     static runner team = {.run = launch_on_team};
     static runner pooled = {launch_on_pool, .wake = start_pool, .rest = end_pool};
-    const bool moves_data = work->kind != LAUNCH && !work->is_compiling;
+    const bool moves_data = work->kind != LAUNCH && !work->compiling;
     const bool is_blocking_launch = work->kind == LAUNCH && !work->launches_a_wait;
     switch (self->library) {
     case CHECKOUT: return variant ? NULL : open_checkout(work, self->options, threads);
@@ -160,7 +161,7 @@ static void begin_workload(void) {
     operands_destroy(&expected.results);
     expected = (oracle){0};
     work = &workloads[workload_count++];
-    *work = (workload){.is_compiling = number() != 0};
+    *work = (workload){.compiling = (compiling)number()};
 }
 
 static void add_layer(void) {
@@ -176,11 +177,12 @@ static void add_layer(void) {
     int64_t *lists[] = {pool->kernel, pool->stride, pool->pad_begin, pool->pad_end, pool->dilation};
     for (size_t i = 0; i < COUNT(lists); i++)
         for (int axis = 0; axis < job->src.rank - 2; axis++) lists[i][axis] = (int64_t)number();
-    job->post_ops[0] = (post_op){BINARY_PER_CHANNEL, dnnl_binary_add, .binary = TP_ADD};
-    job->post_ops[1] = (post_op){ELTWISE, dnnl_eltwise_relu, .eltwise = TP_RELU};
-    job->post_op_count = (int)number();
+    const post_op bias = {BINARY_PER_CHANNEL, dnnl_binary_add, .binary = TP_ADD};
+    const post_op relu = {ELTWISE, dnnl_eltwise_relu, .eltwise = TP_RELU};
+    if (number() != 0) job->post_ops[job->post_op_count++] = bias;
+    if (number() != 0) job->post_ops[job->post_op_count++] = relu;
     work->data = operands_create(job);
-    if (work->is_compiling) return;
+    if (work->compiling) return;
     start_team();
     if (!fill_indices(job, &work->data) || !oracle_create(&expected, job, &work->data, ORACLE_FAST))
         errx(EXIT_FAILURE, "oneDNN gives nothing to compare with");
@@ -208,7 +210,7 @@ static void add_graph(void) {
     work->kind = GRAPH;
     work->job.src.layout = (tp_layout)number();
     snprintf(work->graph, sizeof work->graph, "%s", word());
-    if (work->is_compiling) return;
+    if (work->compiling) return;
     model source = named_model(work->graph, work->job.src.layout);
     operands *data = &work->data;
     *data = (operands){.input_count = source.input_count, .output_count = source.output_count};
@@ -271,21 +273,25 @@ static void check(void) {
     print_verdict(chosen->library != CHECKOUT && chosen->library != RELEASE);
 }
 
+static double time_run(runner *self) {
+    if (self->prepare) self->prepare(self);
+    const double start = now();
+    self->run(self);
+    return now() - start;
+}
+
 static void take_turn(void) {
-    static double ends[1024]; /* of the latest runs */
+    static double times[1024]; /* of the latest runs */
     runner *self = named_entrant()->runner;
     const double warm_up = number(), duration = number();
     if (self->wake) self->wake(self);
-    for (double end = now() + warm_up; now() < end;) self->run(self);
+    for (double end = now() + warm_up; now() < end;) time_run(self);
     size_t count = 0;
-    for (double end = (ends[0] = now()) + duration; ends[count % COUNT(ends)] < end;) {
-        self->run(self);
-        ends[++count % COUNT(ends)] = now();
-    }
+    for (double end = now() + duration; !count || now() < end;)
+        times[count++ % COUNT(times)] = time_run(self);
     if (self->rest) self->rest(self);
     const double calls = work->kind == LAUNCH ? LAUNCHES_PER_RUN : 1;
-    for (size_t i = count; i > 0 && count - i + 1 < COUNT(ends); i--)
-        printf("%g\t", (ends[i % COUNT(ends)] - ends[(i - 1) % COUNT(ends)]) / calls);
+    for (size_t i = 0; i < count && i < COUNT(times); i++) printf("%g\t", times[i] / calls);
 }
 
 static void describe(const buffer *all, int count) {
@@ -324,7 +330,8 @@ static const struct {
     const char *name;
     void (*obey)(void);
 } commands[] = {
-    /* COMPILING LAYOUT TYPE DIRECTION KIND RANK DIMS KERNEL STRIDE PAD END_PAD DILATION POST_OPS */
+    /* COMPILING LAYOUT TYPE DIRECTION KIND RANK DIMS KERNEL STRIDE PAD END_PAD DILATION BIAS RELU
+     */
     {"layer", add_layer},
     {"graph", add_graph},        /* COMPILING LAYOUT NAME */
     {"launch", add_launch},      /* 0 LAUNCHES_A_WAIT TASK_SECONDS */

@@ -13,7 +13,9 @@ from typing import IO, cast
 ROOT = Path(__file__).resolve().parents[2]
 TIMER = f"{ROOT}/bazel-bin/tools/benchmark/timer"
 WARM_UP = 2e-3  # seconds: long enough to wake the threads and to fill the caches
-PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", "pytorch", "onnxruntime"}
+# Each of these sides has a module peer_NAME, which times this package.
+PYTHON_SIDES = dict(pytorch="torch", onnxruntime="onnxruntime", halide="halide", inductor="torch")
+PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", *PYTHON_SIDES}
 
 
 @dataclass

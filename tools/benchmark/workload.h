@@ -21,9 +21,12 @@ model named_model(const char *name, tp_layout layout);
 
 enum { LAUNCHES_PER_RUN = 64 }; /* reading the clock costs a good part of one launch */
 
+/* Whether a run makes and destroys the plan, and if so whether its device has the code already. */
+typedef enum compiling { NOT_COMPILING, UNCACHED, CACHED } compiling;
+
 typedef struct {
     enum { LAYER, GRAPH, LAUNCH } kind;
-    bool is_compiling;   /* a run makes and destroys the plan */
+    enum compiling compiling;
     problem job;         /* of a graph, src.layout alone */
     char graph[32];      /* its name */
     int launches_a_wait; /* on a stream; 0: tp_run_kernel */

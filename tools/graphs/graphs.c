@@ -1,7 +1,7 @@
 #include "tools/graphs/graphs.h"
 
 static tp_value add_input(model *self, const char *name, tp_tensor tensor) {
-    tensor.rank = 4;
+    tensor.rank = tensor.dims[4] ? 5 : 4;
     tp_value value = tp_name(self->graph, tp_input(self->graph, &tensor), name);
     return self->inputs[self->input_count++] = value;
 }
@@ -137,18 +137,15 @@ static void pyramid(model *self) {
     }
 }
 
-static tp_value local_mean(model *self, const char *name, tp_value src) {
-    return pool(self, name, src, average(3, 1, 0));
-}
-
-static void ssim(model *self) {
-    tp_value x = images(self, "x", 4, 3, 192, 640);
-    tp_value y = images(self, "y", 4, 3, 192, 640);
-    tp_value mx = local_mean(self, "mx", x);
-    tp_value my = local_mean(self, "my", y);
-    tp_value mxx = local_mean(self, "mxx", binary(self, "xx", x, TP_MUL, x));
-    tp_value myy = local_mean(self, "myy", binary(self, "yy", y, TP_MUL, y));
-    tp_value mxy = local_mean(self, "mxy", binary(self, "xy", x, TP_MUL, y));
+static void add_ssim(model *self, int64_t kernel, int64_t n, int64_t h, int64_t w) {
+    const tp_pooling window = average(kernel, 1, 0);
+    tp_value x = images(self, "x", n, 3, h, w);
+    tp_value y = images(self, "y", n, 3, h, w);
+    tp_value mx = pool(self, "mx", x, window);
+    tp_value my = pool(self, "my", y, window);
+    tp_value mxx = pool(self, "mxx", binary(self, "xx", x, TP_MUL, x), window);
+    tp_value myy = pool(self, "myy", binary(self, "yy", y, TP_MUL, y), window);
+    tp_value mxy = pool(self, "mxy", binary(self, "xy", x, TP_MUL, y), window);
     tp_value mx_mx = binary(self, "mx_mx", mx, TP_MUL, mx);
     tp_value my_my = binary(self, "my_my", my, TP_MUL, my);
     tp_value mx_my = binary(self, "mx_my", mx, TP_MUL, my);
@@ -163,6 +160,10 @@ static void ssim(model *self) {
     tp_value denominator = binary(self, "denominator", d1, TP_MUL, d2);
     add_output(self, binary(self, "ssim", numerator, TP_DIV, denominator));
 }
+
+static void ssim(model *self) { add_ssim(self, 3, 4, 192, 640); }
+static void ssim_k7(model *self) { add_ssim(self, 7, 1, 1080, 1920); }
+static void ssim_k11(model *self) { add_ssim(self, 11, 1, 1080, 1920); }
 
 static void int8_branch(model *self) {
     tp_graph *graph = self->graph;
@@ -182,6 +183,63 @@ static void blocked_to_plain(model *self) {
     add_output(self, pool(self, "y", add_input(self, "x", blocked), maximum(3, 2, 1)));
 }
 
+static void arithmetic(model *self) {
+    tp_value x = images(self, "x", 1, 1, 256, 1024);
+    tp_value y = images(self, "y", 1, 1, 256, 1024);
+    tp_value value = x;
+    for (int i = 0; i < 5; i++) {
+        value = binary(self, "product", value, TP_MUL, y);
+        value = binary(self, "sum", value, TP_ADD, x);
+        value = binary(self, "difference", value, TP_SUB, y);
+    }
+    add_output(self, value);
+}
+
+static tp_value where(model *self, const char *name, tp_value condition, tp_value a, tp_value b) {
+    return tp_name(self->graph, tp_select(self->graph, condition, a, b), name);
+}
+
+static tp_value local_maxima(model *self, tp_value src) {
+    return binary(self, "is_max", src, TP_EQ, pool(self, "max", src, maximum(9, 1, 4)));
+}
+
+/* This is SuperPoint's simple NMS. Each round adds the maxima of the scores that are not near a
+ * keypoint. */
+static void keypoints(model *self) {
+    tp_value scores = images(self, "scores", 1, 1, 768, 1024);
+    tp_value zeros = linear(self, "zeros", 0, scores, 0);
+    tp_value is_kept = local_maxima(self, scores);
+    for (int i = 0; i < 2; i++) {
+        tp_value dilated = pool(self, "dilated", is_kept, maximum(9, 1, 4));
+        tp_value is_near = binary(self, "is_near", dilated, TP_GT, zeros);
+        tp_value rest = where(self, "rest", is_near, zeros, scores);
+        is_kept = where(self, "is_kept", is_near, is_kept, local_maxima(self, rest));
+    }
+    add_output(self, where(self, "keypoints", is_kept, scores, zeros));
+}
+
+/* This is clDice's soft skeleton. Each round adds what an opening removes, and goes on from the
+ * erosion. */
+static void skeleton(model *self) {
+    const tp_pooling cube = {.kernel = {3, 3, 3}, .pad_begin = {1, 1, 1}, .pad_end = {1, 1, 1}};
+    tp_tensor volumes = {.layout = self->layout, .dims = {2, 1, 64, 64, 64}};
+    tp_value x = add_input(self, "x", volumes);
+    tp_value sum = {0};
+    for (int i = 0; i < 3; i++) {
+        tp_value max = pool(self, "max", linear(self, "negated", -1, x, 0), cube);
+        tp_value eroded = linear(self, "eroded", -1, max, 0);
+        tp_value opened = pool(self, "opened", eroded, cube);
+        tp_value delta = relu(self, "delta", binary(self, "removed", x, TP_SUB, opened));
+        if (i > 0) {
+            tp_value overlap = binary(self, "overlap", sum, TP_MUL, delta);
+            delta = relu(self, "added", binary(self, "excess", delta, TP_SUB, overlap));
+        }
+        sum = i > 0 ? binary(self, "sum", sum, TP_ADD, delta) : delta;
+        x = eroded;
+    }
+    add_output(self, sum);
+}
+
 #define GRAPH(function, summary)                                                                   \
     { #function, summary, function }
 
@@ -198,4 +256,9 @@ const named_graph named_graphs[NAMED_GRAPHS] = {
     GRAPH(ssim, "two of 4x3x192x640: the SSIM map, from averages k3 s1"),
     GRAPH(int8_branch, "u8 32x288x35x35: average k3 s1 p1, bias and relu, in f32"),
     GRAPH(blocked_to_plain, "1x64x112x112 in blocked16: max k3 s2 p1, to a plain layout"),
+    GRAPH(ssim_k7, "two of 1x3x1080x1920: the SSIM map, from averages k7 s1"),
+    GRAPH(ssim_k11, "two of 1x3x1080x1920: the SSIM map, from averages k11 s1"),
+    GRAPH(arithmetic, "two of 1x1x256x1024: a chain of 15 arithmetic ops"),
+    GRAPH(keypoints, "1x1x768x1024: five chained max k9 s1 p4, compares, selects"),
+    GRAPH(skeleton, "2x1x64x64x64: three rounds of min and max k3 s1 p1, relus"),
 };

@@ -4,7 +4,7 @@
 
 #include "tilepool.h"
 
-enum { NAMED_GRAPHS = 12, MAX_GRAPH_INPUTS = 4, MAX_GRAPH_OUTPUTS = 4 };
+enum { NAMED_GRAPHS = 17, MAX_GRAPH_INPUTS = 4, MAX_GRAPH_OUTPUTS = 4 };
 
 #define SSIM_C1 1e-4F
 #define SSIM_C2 9e-4F

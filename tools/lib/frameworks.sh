@@ -7,3 +7,16 @@ need_frameworks() {
     python=$(conda_prefix frameworks python=3.11 'pytorch=2.13.*=cpu*' 'onnxruntime=1.24.*=*cpu' \
         onnx ml_dtypes timm)/bin/python
 }
+
+# need_halide: adds Halide, which its makers publish on PyPI, to the interpreter of need_frameworks.
+need_halide() {
+    "$python" -m pip install --quiet --root-user-action=ignore --no-deps 'halide==21.*' >&2 ||
+        fail "could not install Halide"
+}
+
+# need_inductor: gives torch.compile a C++ compiler and a lasting cache. It compiles in the calling
+# process, since a pool of workers would start up during other sides' turns.
+need_inductor() {
+    need_debian g++
+    export TORCHINDUCTOR_CACHE_DIR=${tilepool_cache:?}/inductor TORCHINDUCTOR_COMPILE_THREADS=1
+}
