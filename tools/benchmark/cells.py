@@ -39,8 +39,8 @@ LAYERS = {
 }
 
 # These graphs keep a mean of their own, which compares across versions as the list grows.
-CORE_GRAPHS = """stem stem_train sppf spp poolformer centernet cbam psp pyramid ssim int8_branch
-    blocked_to_plain""".split()
+CORE_GRAPHS = ["stem", "stem_train", "sppf", "spp", "poolformer", "centernet", "cbam", "psp"]
+CORE_GRAPHS += ["pyramid", "ssim", "int8_branch", "blocked_to_plain"]
 
 BARE_POOLS = {  # of the graphs that are built around one pool
     "stem": "max 32x64x112x112 3x3 2x2 1x1",

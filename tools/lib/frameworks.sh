@@ -19,4 +19,6 @@ need_halide() {
 need_inductor() {
     need_debian g++
     export TORCHINDUCTOR_CACHE_DIR=${tilepool_cache:?}/inductor TORCHINDUCTOR_COMPILE_THREADS=1
+    # Its probe for vectors cannot find conda-forge's separate SLEEF, so it would write scalar code.
+    export TORCHINDUCTOR_VEC_ISA_OK=1
 }
