@@ -1,14 +1,17 @@
 """Halide, on the SSIM graphs: a plain schedule, compiled for the host and the shape."""
 
-import contextlib
 import os
+from contextlib import nullcontext
 from functools import partial
 
-import halide as hl  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
 import peers
 from cells import SSIM_C1, SSIM_C2, Cell
 from timer import Entrant, Timer
+
+# isort: split
+# Imported first, Halide would load the system's libstdc++, which may be too old for PyTorch.
+import halide as hl  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 VECTOR, STRIP = 16, 48  # elements of a row, and rows of a parallel task
 
@@ -22,14 +25,9 @@ def compiled(result: hl.Func, output: peers.Array) -> peers.Run:
 def ssim(first: peers.Array, second: peers.Array, kernel: int, step: int) -> hl.Func:
     """The inputs are planes of dense rows, in which neighbouring pixels lie `step` apart."""
     x, y, plane, strip, task = map(hl.Var, ["x", "y", "plane", "strip", "task"])
-    a, b = (
-        [each[x, y + i, plane] for i in range(kernel)] for each in map(hl.Buffer, [first, second])
-    )
-    moments = [
-        a,
-        b,
-        *([p * q for p, q in zip(*pair, strict=True)] for pair in [(a, a), (b, b), (a, b)]),
-    ]
+    inputs = hl.Buffer(first), hl.Buffer(second)
+    pairs = [[each[x, y + i, plane] for each in inputs] for i in range(kernel)]
+    moments = zip(*([a, b, a * a, b * b, a * b] for a, b in pairs), strict=True)
     columns, result = hl.Func("columns"), hl.Func("ssim")
     columns[x, y, plane] = tuple(sum(taps[1:], taps[0]) for taps in moments)
     sums = ([columns[x + i * step, y, plane][k] for i in range(kernel)] for k in range(5))
@@ -49,16 +47,17 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
         return []
     os.environ["HL_NUM_THREADS"] = str(len(timer.cpus))
     data = peers.operands(timer)
-    x, y, out = *data.inputs, *data.outputs
-    kernel, step = x.shape[2] - out.shape[2] + 1, 1
+    arrays = [*data.inputs, *data.outputs]
+    kernel = arrays[0].shape[2] - arrays[2].shape[2] + 1
     if cell.traits["layout"] == "nspc":
-        x, y, out, step = *(np.moveaxis(each, 1, -1) for each in (x, y, out)), x.shape[1]
-        x, y, out = (each.reshape(*each.shape[:2], -1) for each in (x, y, out))
+        step = arrays[0].shape[1]
+        x, y, out = (np.moveaxis(a, 1, -1).reshape(len(a), a.shape[2], -1) for a in arrays)
     else:
-        x, y, out = (each.reshape(-1, *each.shape[2:]) for each in (x, y, out))
+        step = 1
+        x, y, out = (a.reshape(-1, *a.shape[2:]) for a in arrays)
     run = compiled(ssim(x, y, kernel, step), out)
     trivial = hl.Func("trivial")
     trivial[hl.Var("x")] = hl.f32(0)
     call = peers.median_time(compiled(trivial, np.ones(1, "f4")), 1e-3)
     # Its idle threads yield a few dozen times and then sleep, so nothing has to stop them.
-    return [peers.entrant(("halide", ""), timer, data, partial(contextlib.nullcontext, run), call)]
+    return [peers.entrant(("halide", ""), timer, data, lambda: nullcontext(run), call)]
