@@ -263,20 +263,23 @@ static void shift(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op
 
 /* The opcode is that of form 132, which forms 213 and 231 follow in the table. */
 static void fused(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
-    const int bytes = vector_bytes(code), result = op->result, c = op->arguments[2];
-    const bool swaps = op->arguments[0] == TPI_X86_MEMORY || op->arguments[1] == result;
-    const int a = op->arguments[swaps], b = op->arguments[!swaps];
-    if (result == a && c == TPI_X86_MEMORY) {
-        EMIT(code, opcode + 1, bytes, result, b, c, op->address);
-    } else if (result == a) {
-        EMIT(code, opcode, bytes, result, c, b, op->address);
+    const int bytes = vector_bytes(code), result = op->result;
+    int a = op->arguments[0], b = op->arguments[1], c = op->arguments[2];
+    /* If the result has to be written first, a load can do that in place of a move. */
+    if (result != a && result != b && result != c) {
+        int *first = a == TPI_X86_MEMORY ? &a : b == TPI_X86_MEMORY ? &b : &c;
+        EMIT(code, *first == TPI_X86_MEMORY ? TPI_X86_movups : TPI_X86_movaps, bytes, result, 0,
+             *first, op->address);
+        *first = result;
+    }
+    const bool swaps = a == TPI_X86_MEMORY || b == result;
+    const int factor = swaps ? b : a, other = swaps ? a : b;
+    if (result != factor) {
+        EMIT(code, opcode + 2, bytes, result, factor, other, op->address);
+    } else if (c == TPI_X86_MEMORY) {
+        EMIT(code, opcode + 1, bytes, result, other, c, op->address);
     } else {
-        if (c == TPI_X86_MEMORY) {
-            move_pieces(code, false, result, bytes, op->address);
-        } else {
-            move(code, result, c);
-        }
-        EMIT(code, opcode + 2, bytes, result, a, b, op->address);
+        EMIT(code, opcode, bytes, result, c, other, op->address);
     }
 }
 
