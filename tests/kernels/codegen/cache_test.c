@@ -71,7 +71,7 @@ WRAP(int, munmap, (void *at, size_t bytes)) {
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
  */
 
-static tpi_target target; /* the best under test */
+static tpi_target target; /* the best that runs, even if the suite's ISA is capped */
 static tpi_code_cache *cache;
 static long bytes_before;
 
@@ -81,8 +81,8 @@ static void create_cache(bool names_code) {
 }
 
 static void begin(void) {
-    FOR_EACH_TARGET(tested) target = tested;
-    if (target == TPI_TARGET_portable) SKIP("no target under test has a back end");
+    target = tpi_target_capped(TPI_TARGETS - 1, TP_ISA_AUTO);
+    if (target == TPI_TARGET_portable) SKIP("this CPU has no back end");
     maps = 0;
     bytes_before = mapped_bytes;
     create_cache(false);
@@ -176,6 +176,7 @@ Test(code_cache, any_difference_makes_other_code) {
 }
 
 Test(code_cache, each_target_has_its_own_code_and_the_portable_one_has_none) {
+    (void)tested_target_from(TPI_TARGET_portable); /* Its first call maps memory of its own. */
     begin();
     FOR_EACH_TARGET(tested) {
         const long before = maps;
@@ -348,24 +349,22 @@ Test(code_cache, each_failure_of_the_heap_is_out_of_memory) {
     static storing parts[PROGRAMS];
     static tpi_program programs[PROGRAMS];
     for (uint32_t p = 0; p < PROGRAMS; p++) programs[p] = program_storing(p, &parts[p]);
-    /* The allocator cannot change once the test's device has listed the targets. */
     cr_assert_eq(tp_set_allocator(&(tp_allocator){.allocate = allocate, .release = release}),
                  TP_OK);
     begin();
-    const int blocks_before = live_blocks;
     tpi_code *code = NULL;
     for (int failing = 1; !code; failing++) {
         allocations_until_failure = failing;
         const tp_status status = tpi_code_acquire(cache, target, programs, PROGRAMS, &code);
         cr_assert_eq(status, allocations_until_failure > 0 ? TP_OK : TP_OUT_OF_MEMORY);
-        cr_assert(status == TP_OK ? code != NULL : !code && live_blocks == blocks_before);
+        cr_assert(status == TP_OK ? code != NULL : !code && live_blocks == 1);
     }
     cr_expect_eq(run(code, PROGRAMS - 1), PROGRAMS - 1);
     tpi_code_release(cache, code);
     end();
     allocations_until_failure = 1;
     cr_expect_eq(tpi_code_cache_create((tpi_code_lock){0}, false, &cache), TP_OUT_OF_MEMORY);
-    cr_expect_eq(live_blocks, blocks_before - 1);
+    cr_expect_eq(live_blocks, 0);
 }
 
 static char perf_map[64];
