@@ -15,9 +15,19 @@ tp_library(
 
 tp_library(
     name = "generate",
-    srcs = ["generate.c"],
-    hdrs = ["generate.h"],
-    deps = [":backend"],
+    srcs = [
+        "generate.c",
+        "interleave.c",
+    ],
+    hdrs = [
+        "generate.h",
+        "interleave.h",
+    ],
+    deps = [
+        ":backend",
+        "//src/base",
+        "//src/kernels/ir",
+    ],
     alwayslink = True,
 )
 

@@ -6,6 +6,9 @@
  *         for each column
  *             the body
  *
+ * Where iterations are interleaved, a loop over that longer body takes all the columns that it can,
+ * and leaves the rest to the plain one.
+ *
  * A hoisted value that the body uses is resident if it has a register to itself. The other
  * registers are allocated block by block, in one pass that evicts by furthest next use. Between
  * blocks they hold nothing. */
@@ -13,12 +16,15 @@
 
 #include <string.h>
 
+#include "src/base/status.h"
+#include "src/kernels/codegen/interleave.h"
+
 enum { NONE = -1, NEVER = INT32_MAX, MAX_REGISTERS = 32, ENTRY_ALIGNMENT = 16 };
 
 /* An access in the body counts for this many in the row's block. */
 enum { BODY_WEIGHT = 4 };
 
-typedef enum { CALL_BLOCK, ROW_BLOCK, BODY } block;
+typedef enum { CALL_BLOCK, ROW_BLOCK, BODY, INTERLEAVED_BODY, BLOCKS } block;
 
 typedef struct {
     int32_t next_use;                     /* in the current block, or NEVER */
@@ -43,6 +49,8 @@ typedef struct {
     tpi_assembly *code;
     const tpi_backend *backend;
     const tpi_program *program;
+    int interleaved_iterations;
+    tpi_ir_value first_interleaved; /* of the program's instructions */
     value_state *values;
     cursor_state *cursors; /* the constant pool is one more, after the program's */
     int32_t *weights;      /* of the values or the cursors that compete for registers */
@@ -93,10 +101,10 @@ static bool is_one_load(const generator *g, const tpi_ir_instruction *in) {
 static void assign_blocks(generator *g) {
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
         const tpi_ir_instruction *in = instruction_of(g, i);
-        int home = CALL_BLOCK;
-        if (tpi_ir_has_access((tpi_ir_op)in->op))
-            home =
-                in->op == TPI_IR_store || g->program->steps[in->access.cursor] ? BODY : ROW_BLOCK;
+        int home = i >= g->first_interleaved              ? INTERLEAVED_BODY
+                   : tpi_is_per_column(g->program, in)    ? BODY
+                   : tpi_ir_has_access((tpi_ir_op)in->op) ? ROW_BLOCK
+                                                          : CALL_BLOCK;
         for (int k = 0; k < arity(in); k++) home = max(home, g->values[in->arguments[k]].block);
         for (int k = 0; k < arity(in); k++) {
             value_state *argument = &g->values[in->arguments[k]];
@@ -132,17 +140,18 @@ typedef struct {
 static pressure measure_body(generator *g) {
     pressure peak = {0};
     int live = 0;
-    find_next_uses(g, BODY);
+    const block body = g->interleaved_iterations > 1 ? INTERLEAVED_BODY : BODY;
+    find_next_uses(g, body);
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
         value_state *value = &g->values[i];
-        if (value->block != BODY || value->is_rematerialized) continue;
+        if (value->block != body || value->is_rematerialized) continue;
         const tpi_ir_instruction *in = instruction_of(g, i);
         int hoisted = 0, dying = 0;
         for (int k = 0; k < arity(in); k++) {
             if (is_repeated_argument(in, k)) continue;
             value_state *argument = &g->values[in->arguments[k]];
             argument->next_use = value->later_uses[k];
-            if (argument->block != BODY) {
+            if (argument->block != body) {
                 hoisted++;
                 continue;
             }
@@ -206,8 +215,8 @@ static int cursor_of(const generator *g, const tpi_ir_instruction *in) {
 
 /* A cursor with no register costs a load for each run of accesses, so runs are its weight. */
 static void weigh_cursors(generator *g) {
-    static const int32_t weights[] = {[CALL_BLOCK] = 0, [ROW_BLOCK] = 1, [BODY] = BODY_WEIGHT};
-    int previous[] = {[CALL_BLOCK] = NONE, [ROW_BLOCK] = NONE, [BODY] = NONE};
+    static const int32_t weights[BLOCKS] = {[ROW_BLOCK] = 1, [BODY] = BODY_WEIGHT};
+    int previous[BLOCKS] = {NONE, NONE, NONE, NONE};
     memset(g->weights, 0, ((size_t)g->program->cursor_count + 1) * sizeof *g->weights);
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
         const value_state *value = &g->values[i];
@@ -446,11 +455,6 @@ static int choose_result(generator *g, tpi_ir_value i, const tpi_vector_op *op, 
     return find_register(g, i, g->vacant & ~taken ? ~taken : UINT32_MAX);
 }
 
-static bool repeats_condition(const tpi_ir_instruction *a, const tpi_ir_instruction *b) {
-    return a && a->condition == b->condition && a->arguments[0] == b->arguments[0] &&
-           a->arguments[1] == b->arguments[1];
-}
-
 static void emit_instruction(generator *g, tpi_ir_value i) {
     const tpi_ir_instruction *in = instruction_of(g, i);
     const bool has_value = tpi_ir_has_value((tpi_ir_op)in->op);
@@ -474,7 +478,7 @@ static void emit_instruction(generator *g, tpi_ir_value i) {
                            cursor_address(g, access.cursor, access.offset));
     } else {
         if (in->op == TPI_IR_select) {
-            op.repeats_condition = repeats_condition(g->last_select, in);
+            op.repeats_condition = g->last_select && tpi_same_condition(g->last_select, in);
             g->last_select = in;
         }
         g->backend->compute(g->code, &op);
@@ -551,13 +555,13 @@ static void begin_plane(generator *g) {
     with_call(g, TPI_SCALAR_LOAD, g->rows_left, CALL_FIELD(counts[1]));
 }
 
-static void next_column(generator *g) {
+static void advance(generator *g, int columns) {
     for (int c = 0; c < g->program->cursor_count; c++) {
         const int reg = g->cursors[c].reg;
         if (g->cursors[c].is_bumped)
-            scalar(g, TPI_SCALAR_ADD_NUMBER, reg, reg, g->program->width * step_of(g, c));
+            scalar(g, TPI_SCALAR_ADD_NUMBER, reg, reg, columns * step_of(g, c));
     }
-    scalar(g, TPI_SCALAR_ADD_NUMBER, g->column, g->column, g->program->width);
+    scalar(g, TPI_SCALAR_ADD_NUMBER, g->column, g->column, columns);
 }
 
 /* Moves the bumped cursors back to the last column, from the iteration after the one whose column
@@ -598,7 +602,35 @@ static void next_plane(generator *g) {
     }
 }
 
-/* A jump is taken only to repeat a loop. What not every call needs comes after the return. */
+/* Compares the column of the interleaved body's last iteration with the row's last. */
+static int64_t jump_if_interleaved(generator *g, tpi_jump_if condition) {
+    scalar(g, TPI_SCALAR_ADD_NUMBER, g->temporary, g->column,
+           (g->interleaved_iterations - 1) * g->program->width);
+    return jump(g, condition, g->temporary, g->last_column);
+}
+
+/* Runs the row's whole iterations, and returns the place of the plain body. */
+static int64_t emit_columns(generator *g) {
+    const bool interleaves = g->interleaved_iterations > 1;
+    int64_t to_end = 0;
+    if (interleaves) {
+        const int64_t to_body = jump_if_interleaved(g, TPI_JUMP_GT), interleaved = g->code->size;
+        emit_block(g, INTERLEAVED_BODY);
+        advance(g, g->interleaved_iterations * g->program->width);
+        aim(g, jump_if_interleaved(g, TPI_JUMP_LE), interleaved);
+        to_end = jump(g, TPI_JUMP_GT, g->column, g->last_column);
+        aim(g, to_body, g->code->size);
+    }
+    const int64_t body = g->code->size;
+    emit_block(g, BODY);
+    advance(g, g->program->width);
+    aim(g, jump(g, TPI_JUMP_LE, g->column, g->last_column), body);
+    if (interleaves) aim(g, to_end, g->code->size);
+    return body;
+}
+
+/* A jump is taken only to repeat a loop or to skip one. What not every call needs comes after the
+ * return. */
 static void emit_loops(generator *g, bool has_bumped) {
     const int width = g->program->width;
     const int64_t plane = g->code->size;
@@ -606,10 +638,7 @@ static void emit_loops(generator *g, bool has_bumped) {
     g->backend->align_loop(g->code);
     const int64_t row = g->code->size;
     emit_block(g, ROW_BLOCK);
-    const int64_t body = g->code->size;
-    emit_block(g, BODY);
-    next_column(g);
-    aim(g, jump(g, TPI_JUMP_LE, g->column, g->last_column), body);
+    const int64_t body = emit_columns(g);
     int64_t to_overlap = 0;
     if (width > 1) {
         scalar(g, TPI_SCALAR_ADD_NUMBER, g->temporary, g->column, -width);
@@ -674,10 +703,11 @@ static void emit_pool(generator *g) {
     pad(g->code, ENTRY_ALIGNMENT);
 }
 
-tp_status tpi_generate(tpi_assembly *code, const tpi_program *program, tpi_function *function) {
+static tp_status generate(generator g, tpi_function *function) {
+    tpi_assembly *const code = g.code;
+    const tpi_program *const program = g.program;
     const size_t values = (size_t)program->instruction_count;
     const size_t cursors = (size_t)program->cursor_count + 1;
-    generator g = {.code = code, .backend = code->backend, .program = program};
     g.values = tpi_alloc(1, values * (sizeof *g.values + sizeof *g.free_slots + sizeof *g.weights) +
                                 cursors * (sizeof *g.cursors + sizeof *g.weights));
     if (!g.values) return TP_OUT_OF_MEMORY;
@@ -697,4 +727,21 @@ tp_status tpi_generate(tpi_assembly *code, const tpi_program *program, tpi_funct
         (tpi_function){entry, code->size, (int64_t)g.slot_count * g.backend->features.vector_bytes};
     tpi_free(g.values);
     return code->has_failed ? TP_OUT_OF_MEMORY : TP_OK;
+}
+
+tp_status tpi_generate(tpi_assembly *code, const tpi_program *program, tpi_function *function) {
+    tpi_interleaving interleaving;
+    TPI_TRY(tpi_interleave(program, __builtin_popcount(code->backend->vector_registers),
+                           &interleaving));
+    tpi_program extended = *program;
+    if (interleaving.instructions) extended.instructions = interleaving.instructions;
+    extended.instruction_count = interleaving.instruction_count;
+    const generator g = {.code = code,
+                         .backend = code->backend,
+                         .program = &extended,
+                         .interleaved_iterations = interleaving.iterations,
+                         .first_interleaved = program->instruction_count};
+    const tp_status status = generate(g, function);
+    tpi_free(interleaving.instructions);
+    return status;
 }

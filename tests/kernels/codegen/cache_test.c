@@ -283,11 +283,11 @@ Test(code_cache, a_refusal_is_remembered_and_a_lack_of_memory_is_not) {
         *(trial % 2 ? &mmap_error : &mprotect_error) = errors[trial / 2];
         cr_expect_null(acquire(2));
         mmap_error = mprotect_error = 0;
-        tpi_code *old = acquire(1), *new = acquire(2);
+        tpi_code *old = acquire(1), *later = acquire(2);
         cr_expect_eq(run(old, 0), 1);
-        cr_expect(errors[trial / 2] == ENOMEM ? run(new, 0) == 2 : !new &&maps == 2);
+        cr_expect(errors[trial / 2] == ENOMEM ? run(later, 0) == 2 : !later && maps == 2);
         tpi_code_release(cache, old);
-        tpi_code_release(cache, new);
+        tpi_code_release(cache, later);
         end();
     }
 }
@@ -344,11 +344,26 @@ static void release(void *context, void *block) {
     free(block);
 }
 
+/* A load, a chain that is long enough to be interleaved, and a store. It is never run. */
+static tpi_program long_chain(void) {
+    enum { COUNT = 20 };
+    static tpi_ir_instruction all[COUNT];
+    static int32_t steps[] = {4, 4};
+    tpi_ir_access one = {.element = TPI_IR_I32, .lane_bytes = 4, .lanes = 1};
+    all[0] = (tpi_ir_instruction){TPI_IR_load, .access = one};
+    for (tpi_ir_value i = 1; i < COUNT; i++)
+        all[i] = (tpi_ir_instruction){TPI_IR_sqrt_f32, .arguments = {i - 1}};
+    one.cursor = 1;
+    all[COUNT - 1].op = TPI_IR_store, all[COUNT - 1].access = one;
+    return (tpi_program){all, steps, COUNT, 2, 1, 1};
+}
+
 Test(code_cache, each_failure_of_the_heap_is_out_of_memory) {
     enum { PROGRAMS = 200 }; /* The code outgrows its first buffer. */
     static storing parts[PROGRAMS];
     static tpi_program programs[PROGRAMS];
     for (uint32_t p = 0; p < PROGRAMS; p++) programs[p] = program_storing(p, &parts[p]);
+    programs[0] = long_chain();
     cr_assert_eq(tp_set_allocator(&(tp_allocator){.allocate = allocate, .release = release}),
                  TP_OK);
     begin();

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "src/kernels/codegen/generate.h"
+#include "src/kernels/codegen/interleave.h"
 #include "src/kernels/ir/builder.h"
 
 enum { CALL = 31, VECTOR_BYTES = 16, CURSORS_IN_REGISTERS = 4 };
@@ -62,7 +63,7 @@ static tpi_ir_builder builder = {.features.vector_bytes = VECTOR_BYTES};
 static tpi_ir_builder *const ir = &builder;
 static int64_t scratch_bytes;
 
-/* Finishes the program, and returns its letters as far as the end of the row loop's `nth` body. */
+/* Finishes the program, and returns its letters as far as the `nth` jump in the row loop. */
 static const char *letters(int vector_registers, int nth) {
     static char text[256];
     const tpi_backend backend = {.features = builder.features,
@@ -87,8 +88,8 @@ static const char *letters(int vector_registers, int nth) {
     cr_assert_eq(tpi_ir_finish(ir, 4, 1, &program), TP_OK);
     cr_assert_eq(tpi_generate(&code, &program, &function), TP_OK);
     put(&code, '\0');
-    const char *start = (const char *)code.bytes + function.entry, *end = start;
-    for (int n = 0; n < nth; n++) end = strchr(strchr(end, '|'), '?');
+    const char *start = (const char *)code.bytes + function.entry, *end = strchr(start, '|');
+    for (int n = 0; n < nth; n++) end = strchr(end + 1, '?');
     (void)snprintf(text, sizeof text, "%.*s", (int)(end - start), start);
     scratch_bytes = function.scratch_bytes;
     tpi_free(code.bytes);
@@ -175,7 +176,7 @@ Test(generator, nontemporal_stores_have_loops_of_their_own) {
     tpi_ir_access access = at(tpi_ir_cursor(ir, 4), 0);
     access.is_nontemporal = true;
     tpi_ir_store(ir, access, load(tpi_ir_cursor(ir, 4), 0));
-    cr_expect_str_eq(letters(8, 2), "?|ln?????|ls");
+    cr_expect_str_eq(letters(8, 6), "?|ln?????|ls");
 }
 
 Test(generator, a_select_is_told_that_it_repeats_a_condition) {
@@ -187,6 +188,52 @@ Test(generator, a_select_is_told_that_it_repeats_a_condition) {
     x = tpi_ir_select(ir, TPI_IF_GE_F32, b, a, x, a);
     store(tpi_ir_select(ir, TPI_IF_EQ_I32, b, a, x, b));
     EXPECT_LETTERS(8, "|lll+=++s");
+}
+
+static void store_chain(int length) {
+    tpi_ir_value x = load(tpi_ir_cursor(ir, 4), 0);
+    for (int i = 0; i < length; i++) x = sub(x, tpi_ir_f32(ir, 1));
+    store(x);
+}
+
+Test(generator, a_long_chain_is_interleaved_and_a_short_one_is_not) {
+    store_chain(9);
+    EXPECT_LETTERS(8, "c|l+++++++++s");
+    store_chain(10);
+    cr_expect_str_eq(letters(8, 4), "c|?l+l+l+l+"
+                                    "++++++++++++++++++++++++++++++++++++ssss??l++++++++++s");
+}
+
+static int interleaved_iterations(int registers) {
+    tpi_program program;
+    tpi_interleaving interleaving;
+    cr_assert_eq(tpi_ir_finish(ir, 4, 1, &program), TP_OK);
+    cr_assert_eq(tpi_interleave(&program, registers, &interleaving), TP_OK);
+    tpi_free(interleaving.instructions);
+    tpi_program_free(&program);
+    return interleaving.iterations;
+}
+
+Test(generator, registers_length_and_parallel_chains_limit_interleaving) {
+    store_chain(10);
+    cr_expect_eq(interleaved_iterations(3), 3);
+    store_chain(200);
+    cr_expect_eq(interleaved_iterations(32), 2);
+    store_chain(1000);
+    cr_expect_eq(interleaved_iterations(32), 1);
+    for (int chains = 2; chains <= 3; chains++) {
+        for (int i = 0; i < chains; i++) store_chain(10);
+        cr_expect_eq(interleaved_iterations(32), chains == 2 ? 4 : 1);
+    }
+}
+
+Test(generator, interleaved_selects_still_share_their_condition) {
+    const int32_t cursor = tpi_ir_cursor(ir, 4);
+    const tpi_ir_value a = load(cursor, 0), b = load(cursor, 4);
+    tpi_ir_value x = a;
+    for (int i = 0; i < 10; i++) x = tpi_ir_select(ir, TPI_IF_GE_F32, a, b, x, b);
+    store(x);
+    cr_expect_str_eq(letters(7, 2), "|?ll+=========ll+=========ss");
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "src/kernels/codegen/generate.h"
+#include "src/kernels/codegen/interleave.h"
 #include "tests/kernels/codegen/saved_registers.h"
 #include "tests/kernels/ir/random_program.h"
 #include "tests/kernels/simd/targets.h"
@@ -42,11 +43,41 @@ static void compare(random_source *source, tpi_target target, const tpi_program 
     tpi_free(bytecode);
 }
 
-/* Two programs share each mapping, so the second begins at any place. */
-static void try_seed(tpi_code_cache *cache, tpi_target target, uint64_t seed) {
+/* Puts a chain before the store with which a random program ends. It flips the value's bits an even
+ * number of times, so they still fit the element. */
+static void deepen(tpi_program *program) {
+    const int count = program->instruction_count, length = 2 * (count / 4 + 5);
+    tpi_ir_instruction *all =
+        tpi_grow(program->instructions, (size_t)count, (size_t)(count + length) + 1, sizeof *all);
+    cr_assert(all && all[count - 1].op == TPI_IR_store);
+    tpi_ir_instruction store = all[count - 1];
+    all[count - 1] = (tpi_ir_instruction){TPI_IR_constant, .immediate = UINT64_MAX};
+    for (tpi_ir_value i = count; i < count + length; i++) {
+        all[i] =
+            (tpi_ir_instruction){TPI_IR_xor_bits, .arguments = {store.arguments[0], count - 1}};
+        store.arguments[0] = i;
+    }
+    all[count + length] = store;
+    program->instructions = all;
+    program->instruction_count = count + length + 1;
+}
+
+static bool is_interleaved_on_every_back_end(const tpi_program *program) {
+    enum { FEWEST_REGISTERS = 15 };
+    tpi_interleaving interleaving;
+    cr_assert_eq(tpi_interleave(program, FEWEST_REGISTERS, &interleaving), TP_OK);
+    tpi_free(interleaving.instructions);
+    return interleaving.iterations > 1;
+}
+
+/* Two programs share each mapping, so the second begins at any place. Returns whether the second is
+ * interleaved. */
+static bool try_seed(tpi_code_cache *cache, tpi_target target, uint64_t seed) {
     random_source source = {.state = seed};
     tpi_program programs[2];
     for (int p = 0; p < 2; p++) programs[p] = random_program(&source, tpi_ir_features_of(target));
+    deepen(&programs[1]);
+    const bool is_interleaved = is_interleaved_on_every_back_end(&programs[1]);
     tpi_code *code = NULL;
     cr_assert_eq(tpi_code_acquire(cache, target, programs, 2, &code), TP_OK);
     for (int p = 0; p < 2; p++) {
@@ -54,14 +85,19 @@ static void try_seed(tpi_code_cache *cache, tpi_target target, uint64_t seed) {
         tpi_program_free(&programs[p]);
     }
     tpi_code_release(cache, code);
+    return is_interleaved;
 }
 
 Test(generated, random_programs_store_the_interpreters_bytes) {
     const int count = getenv("TILEPOOL_TEST_SEED") ? 1 : scaled(400);
     tpi_code_cache *cache = create_cache();
     FOR_EACH_TARGET(target) {
-        for (int seed = 0; target != TPI_TARGET_portable && seed < count; seed++)
-            try_seed(cache, target, number_from_environment("TILEPOOL_TEST_SEED", (uint64_t)seed));
+        if (target == TPI_TARGET_portable) continue;
+        int interleaved = 0;
+        for (uint64_t seed = 0; seed < (uint64_t)count; seed++)
+            interleaved +=
+                try_seed(cache, target, number_from_environment("TILEPOOL_TEST_SEED", seed));
+        cr_expect_geq(interleaved, count / 4, "only %d programs are interleaved", interleaved);
     }
     tpi_code_cache_destroy(cache);
 }
