@@ -81,6 +81,12 @@ tp_library(
 )
 
 tp_library(
+    name = "disassembly",
+    srcs = ["disassembly.c"],
+    hdrs = ["disassembly.h"],
+)
+
+tp_library(
     name = "skip",
     hdrs = ["skip.h"],
 )

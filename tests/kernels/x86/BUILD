@@ -12,5 +12,6 @@ tp_test(
         "//src/kernels/x86",
         "//tests/kernels/simd:targets",
         "//tests/support",
+        "//tests/support:disassembly",
     ],
 )

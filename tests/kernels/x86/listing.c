@@ -2,14 +2,13 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
+#include "tests/support/disassembly.h"
 #include "tests/support/skip.h"
 
 #define OBJDUMP "$(command -v x86_64-linux-gnu-objdump || echo objdump)"
 
-enum { RSP = 4, RBP = 5, LINE_BYTES = 256 };
+enum { RSP = 4, RBP = 5 };
 
 const char *const general_names[16] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
                                        "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
@@ -61,42 +60,10 @@ void listing_expect(listing *l, const char *format, ...) {
     (void)fputc('\n', l->expected);
 }
 
-/* Drops the place, the padding, and the mark on EVEX forms that VEX has too. NULL if the line has
- * no instruction. */
-static const char *instruction_in(char *line) {
-    char *text = strstr(line, ":\t");
-    if (!text) return NULL;
-    text += strlen(":\t");
-    if (strncmp(text, "{evex} ", strlen("{evex} ")) == 0) text += strlen("{evex} ");
-    char *end = text;
-    for (const char *c = text; *c; c++) {
-        if (*c != ' ' || (c[1] != ' ' && c[1] != '\n')) *end++ = *c;
-    }
-    *end = '\0';
-    return text;
-}
-
 void listing_check(listing *l) {
-    FILE *binary = tmpfile();
-    cr_assert(binary && !l->code.has_failed && l->code.size > 0);
-    cr_assert_eq(fwrite(l->code.bytes, (size_t)l->code.size, 1, binary), 1);
-    cr_assert_eq(fflush(binary), 0);
-    char line[LINE_BYTES], expected[LINE_BYTES];
-    (void)snprintf(line, sizeof line,
-                   OBJDUMP " -Dz -b binary -m i386:x86-64 -M intel --no-show-raw-insn /dev/fd/%d",
-                   fileno(binary));
-    FILE *objdump = popen(line, "r"); /* NOLINT(cert-env33-c) */
-    cr_assert_not_null(objdump);
-    rewind(l->expected);
-    while (fgets(line, sizeof line, objdump)) {
-        const char *got = instruction_in(line);
-        if (!got) continue;
-        if (!fgets(expected, sizeof expected, l->expected)) cr_assert_fail("extra: %s", got);
-        if (strcmp(got, expected) != 0) cr_assert_fail("expected %sbut got  %s", expected, got);
-    }
-    cr_assert_eq(pclose(objdump), 0, "objdump failed; it comes with binutils");
-    cr_assert_null(fgets(expected, sizeof expected, l->expected), "missing: %s", expected);
-    (void)fclose(binary);
+    cr_assert_not(l->code.has_failed);
+    expect_disassembly(OBJDUMP " -m i386:x86-64 -M intel", l->code.bytes, l->code.size,
+                       l->expected);
     (void)fclose(l->expected);
     tpi_free(l->code.bytes);
 }
