@@ -15,6 +15,8 @@ typedef struct {
 #define UPPER_HALF F(30, 1)
 /* These are a base, an offset or an index, and whether that is an unsigned, scaled offset. */
 #define ADDRESS RN, F(10, 12), F(24, 1)
+/* These are a base, an offset or an index, and the addressing mode. */
+#define SVE_ADDRESS RN, RM, F(13, 3)
 
 #define ROW(name, fixed_bits, ...) {fixed_bits, {__VA_ARGS__}},
 static const struct {

@@ -91,6 +91,7 @@
     X(fmla_4s, 0x4e20cc00, RD, RN, RM)                                                             \
     X(fmls_4s, 0x4ea0cc00, RD, RN, RM)                                                             \
     X(fmax_4s, 0x4e20f400, RD, RN, RM)                                                             \
+    X(fmin_4s, 0x4ea0f400, RD, RN, RM)                                                             \
     X(fsqrt_4s, 0x6ea1f800, RD, RN)                                                                \
     X(frintn_4s, 0x4e218800, RD, RN)                                                               \
     X(scvtf_4s, 0x4e21d800, RD, RN)                                                                \
@@ -108,20 +109,20 @@
     X(whilelo_from_0, 0x25201fe0, PD, RM)                                                          \
     X(ldr, 0x85804000, RD, RN, F(16, 6), F(10, 3))                                                 \
     X(str, 0xe5804000, RD, RN, F(16, 6), F(10, 3))                                                 \
-    X(ld1b_b, 0xa400a000, RD, RN, F(16, 4), PG)                                                    \
-    X(ld1b_h, 0xa420a000, RD, RN, F(16, 4), PG)                                                    \
-    X(ld1b_s, 0xa440a000, RD, RN, F(16, 4), PG)                                                    \
-    X(ld1sb_h, 0xa5c0a000, RD, RN, F(16, 4), PG)                                                   \
-    X(ld1sb_s, 0xa5a0a000, RD, RN, F(16, 4), PG)                                                   \
-    X(ld1h_h, 0xa4a0a000, RD, RN, F(16, 4), PG)                                                    \
-    X(ld1h_s, 0xa4c0a000, RD, RN, F(16, 4), PG)                                                    \
-    X(ld1sh_s, 0xa520a000, RD, RN, F(16, 4), PG)                                                   \
-    X(ld1w_s, 0xa540a000, RD, RN, F(16, 4), PG)                                                    \
-    X(st1b_b, 0xe400e000, RD, RN, F(16, 4), PG)                                                    \
-    X(st1b_s, 0xe440e000, RD, RN, F(16, 4), PG)                                                    \
-    X(st1h_h, 0xe4a0e000, RD, RN, F(16, 4), PG)                                                    \
-    X(st1h_s, 0xe4c0e000, RD, RN, F(16, 4), PG)                                                    \
-    X(st1w_s, 0xe540e000, RD, RN, F(16, 4), PG)                                                    \
+    X(ld1b_b, 0xa4000000, RD, PG, SVE_ADDRESS)                                                     \
+    X(ld1b_h, 0xa4200000, RD, PG, SVE_ADDRESS)                                                     \
+    X(ld1b_s, 0xa4400000, RD, PG, SVE_ADDRESS)                                                     \
+    X(ld1sb_h, 0xa5c00000, RD, PG, SVE_ADDRESS)                                                    \
+    X(ld1sb_s, 0xa5a00000, RD, PG, SVE_ADDRESS)                                                    \
+    X(ld1h_h, 0xa4a00000, RD, PG, SVE_ADDRESS)                                                     \
+    X(ld1h_s, 0xa4c00000, RD, PG, SVE_ADDRESS)                                                     \
+    X(ld1sh_s, 0xa5200000, RD, PG, SVE_ADDRESS)                                                    \
+    X(ld1w_s, 0xa5400000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1b_b, 0xe4000000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1b_s, 0xe4400000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1h_h, 0xe4a00000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1h_s, 0xe4c00000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1w_s, 0xe5400000, RD, PG, SVE_ADDRESS)                                                     \
     X(ld1rb_s, 0x8440c000, RD, RN, F(16, 6))                                                       \
     X(ld1rsb_s, 0x85c0a000, RD, RN, F(16, 6))                                                      \
     X(ld1rh_s, 0x84c0c000, RD, RN, F(16, 6))                                                       \
@@ -170,6 +171,7 @@
     X(fmad_s, 0x65a08000, RD, RN, RM)                                                              \
     X(fmsb_s, 0x65a0a000, RD, RN, RM)                                                              \
     X(fmax_s, 0x65868000, RD, RN)                                                                  \
+    X(fmin_s, 0x65878000, RD, RN)                                                                  \
     X(fsqrt_s, 0x658da000, RD, RN)                                                                 \
     X(frintn_s, 0x6580a000, RD, RN)                                                                \
     X(scvtf_s_s, 0x6594a000, RD, RN)                                                               \
@@ -196,7 +198,7 @@ typedef enum {
 #undef NEON_ID
 #undef SVE_ID
 
-enum { TPI_ARM_OPERANDS = 4, TPI_ARM_INSTRUCTION_BYTES = 4 };
+enum { TPI_ARM_OPERANDS = 5, TPI_ARM_INSTRUCTION_BYTES = 4 };
 
 /* Each operand is cut to the width of its field, and one that has no field is ignored. */
 uint32_t tpi_arm_encode(tpi_arm_opcode opcode, const int operands[TPI_ARM_OPERANDS]);

@@ -73,6 +73,19 @@ static void access_memory(tpi_assembly *code, tpi_ir_op op, const tpi_ir_access 
     }
 }
 
+/* A partial vector asks for its first piece alone. */
+static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
+    for (int i = 0; i < program->instruction_count; i++) {
+        const tpi_ir_instruction *in = &program->instructions[i];
+        if (!tpi_arm_is_moving_access(program, in) || in->op == TPI_IR_broadcast) continue;
+        const int bytes = in->op == TPI_IR_prefetch
+                              ? PREFETCH_SCALE
+                              : in->access.lanes * tpi_ir_element_bytes(in->access.element);
+        tpi_arm_prepare_load_or_store(code, 1 << tpi_arm_log2(bytes), in->access.offset);
+    }
+    return 0;
+}
+
 static void load_constant(tpi_assembly *code, int result, tpi_address from) {
     load_bytes(code, result, from, VECTOR_BYTES);
 }
@@ -133,7 +146,12 @@ static void select_lanes(tpi_assembly *code, const tpi_vector_op *op) {
 }
 
 /* The result is the first argument where `greater` is over `lesser`, and else the second. */
-static void extreme(tpi_assembly *code, const tpi_vector_op *op, int greater, int lesser) {
+static void extreme(tpi_assembly *code, const tpi_vector_op *op, tpi_arm_opcode plain, int greater,
+                    int lesser) {
+    if (tpi_arm_has_plain_bound(op)) {
+        EMIT(code, plain, op->result, op->arguments[0], op->arguments[1]);
+        return;
+    }
     const int mask = op->result == greater || op->result == lesser ? V_TEMPORARY : op->result;
     compare(code, TPI_IF_GT_F32, mask, greater, lesser);
     blend(code, op, mask, 0, 1);
@@ -171,8 +189,8 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     switch (in->op) {
     case TPI_IR_fma_f32: multiply_add(code, NEON_fmla_4s, result, a, b, c); break;
     case TPI_IR_fnma_f32: multiply_add(code, NEON_fmls_4s, result, a, b, c); break;
-    case TPI_IR_max_f32: extreme(code, op, a, b); break;
-    case TPI_IR_min_f32: extreme(code, op, b, a); break;
+    case TPI_IR_max_f32: extreme(code, op, NEON_fmax_4s, a, b); break;
+    case TPI_IR_min_f32: extreme(code, op, NEON_fmin_4s, b, a); break;
     case TPI_IR_select: select_lanes(code, op); break;
     case TPI_IR_shl_i32: EMIT(code, NEON_shl_4s, result, a, immediate); break;
     case TPI_IR_shr_u32: EMIT(code, NEON_ushr_4s, result, a, 32 - immediate); break;
@@ -207,6 +225,7 @@ const tpi_backend tpi_backend_neon = {
     .vector_registers = ~(1U << V_TEMPORARY | 1U << V_MASK),
     .constant_bytes = VECTOR_BYTES, /* ldr takes an offset, and ld1r does not */
     .fma_overwrites_only_addend = true,
+    .prepare = prepare,
     .enter = tpi_arm_enter,
     .load_constant = load_constant,
     .access = access_memory,

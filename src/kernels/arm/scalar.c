@@ -10,6 +10,38 @@ enum { SHORT_REACH = 1 << 20 };
 /* Flipping the lowest bit of a condition code negates it. */
 enum { EQ = 0, LT = 11, GT = 12, LE = 13, ALWAYS = 14, CONDITION_CODES = 16 };
 
+static void set(tpi_assembly *code, int to, int32_t number) {
+    const int32_t magnitude = number < 0 ? ~number : number;
+    EMIT(code, number < 0 ? A64_movn : A64_movz, to, magnitude);
+    if (magnitude >> 16) EMIT(code, A64_movk_lsl16, to, number >> 16);
+}
+
+/* The generator takes the lowest registers first, so indices go from the highest that a function
+ * need not save. */
+enum { LAST_INDEX_REGISTER = 17 };
+_Static_assert(KEPT_INDICES + LAST_INDEX_REGISTER <
+                   sizeof((tpi_assembly){0}.state) / sizeof(int64_t),
+               "each register has its state");
+
+/* Returns the register that keeps an index, or else X_TEMPORARY. An index of 0 finds a free one. */
+static int find_index(const tpi_assembly *code, int32_t index) {
+    for (int r = LAST_INDEX_REGISTER; r > 0; r--)
+        if (r != X_TEMPORARY && code->state[KEPT_INDICES + r] == index) return r;
+    return X_TEMPORARY;
+}
+
+void tpi_arm_keep_index(tpi_assembly *code, int32_t index) {
+    const int r = find_index(code, 0);
+    if (r != X_TEMPORARY && find_index(code, index) == X_TEMPORARY)
+        code->state[KEPT_INDICES + r] = index;
+}
+
+int tpi_arm_index_in_register(tpi_assembly *code, int32_t index) {
+    const int r = find_index(code, index);
+    if (r == X_TEMPORARY) set(code, r, index);
+    return r;
+}
+
 /* Registers are saved in pairs, which keeps sp aligned to 16 bytes. */
 static void push(tpi_assembly *code, tpi_arm_opcode opcode, uint32_t saved, uint32_t used) {
     for (int r = __builtin_ctz(saved); saved >> r & 1; r += 2)
@@ -25,18 +57,17 @@ void tpi_arm_enter(tpi_assembly *code, uint32_t vectors, uint32_t generals) {
     EMIT(code, A64_bti_c, 0);
     push(code, A64_push_x, SAVED_GENERAL, generals);
     push(code, A64_push_d, SAVED_VECTORS, vectors);
+    for (int r = LAST_INDEX_REGISTER; r > 0; r--) {
+        int64_t *index = &code->state[KEPT_INDICES + r];
+        if (generals >> r & 1) *index = 0;
+        if (*index) set(code, r, (int32_t)*index);
+    }
 }
 
 void tpi_arm_leave(tpi_assembly *code, uint32_t vectors, uint32_t generals) {
     pop(code, A64_pop_d, SAVED_VECTORS, vectors);
     pop(code, A64_pop_x, SAVED_GENERAL, generals);
     EMIT(code, A64_ret, 0);
-}
-
-static void set(tpi_assembly *code, int to, int32_t number) {
-    const int32_t magnitude = number < 0 ? ~number : number;
-    EMIT(code, number < 0 ? A64_movn : A64_movz, to, magnitude);
-    if (magnitude >> 16) EMIT(code, A64_movk_lsl16, to, number >> 16);
 }
 
 /* An immediate has 12 bits, which may be shifted left by 12. */
@@ -71,22 +102,31 @@ int tpi_arm_address_in_register(tpi_assembly *code, tpi_address address) {
     return X_TEMPORARY;
 }
 
+static bool fits_scaled(int32_t offset, int bytes) {
+    return tpi_arm_offset_fits(offset, bytes, 0, 4095);
+}
+static bool fits_unscaled(int32_t offset) { return tpi_arm_offset_fits(offset, 1, -256, 255); }
+
+void tpi_arm_prepare_load_or_store(tpi_assembly *code, int bytes, int32_t offset) {
+    if (!fits_scaled(offset, bytes) && !fits_unscaled(offset)) tpi_arm_keep_index(code, offset);
+}
+
 void tpi_arm_load_or_store(tpi_assembly *code, tpi_arm_opcode opcode, int bytes, int data,
                            tpi_address address) {
     enum { UNSCALED_INDEX = 0x81a };
-    if (tpi_arm_offset_fits(address.offset, bytes, 0, 4095)) {
+    if (fits_scaled(address.offset, bytes)) {
         EMIT(code, opcode, data, address.base, address.offset / bytes, true);
-    } else if (tpi_arm_offset_fits(address.offset, 1, -256, 255)) {
+    } else if (fits_unscaled(address.offset)) {
         EMIT(code, opcode, data, address.base, (address.offset & 0x1ff) << 2, false);
     } else {
-        set(code, X_TEMPORARY, address.offset);
-        EMIT(code, opcode, data, address.base, X_TEMPORARY << 6 | UNSCALED_INDEX, false);
+        const int index = tpi_arm_index_in_register(code, address.offset);
+        EMIT(code, opcode, data, address.base, index << 6 | UNSCALED_INDEX, false);
     }
 }
 
 void tpi_arm_prefetch(tpi_assembly *code, tpi_address address) {
     enum { PLDL2KEEP = 2 };
-    tpi_arm_load_or_store(code, A64_prfm, 8, PLDL2KEEP, address);
+    tpi_arm_load_or_store(code, A64_prfm, PREFETCH_SCALE, PLDL2KEEP, address);
 }
 
 void tpi_arm_scalar(tpi_assembly *code, tpi_scalar_op op, int to, int from, int32_t number) {

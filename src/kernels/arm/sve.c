@@ -19,13 +19,46 @@ static void set_predicate(tpi_assembly *code, int predicate, int bytes) {
     EMIT(code, SVE_whilelo_from_0, predicate, X_TEMPORARY);
 }
 
+static int predicate_bytes(const tpi_ir_access *access) {
+    return access->lanes * access->lane_bytes;
+}
+
+/* How a load or a store reaches its offset. */
+typedef enum {
+    BY_VECTORS,   /* ldr and str, which reach further than ld1 and st1 but move a whole register */
+    BY_IMMEDIATE, /* in units of the bytes that all lanes would move */
+    BY_INDEX,     /* in elements */
+    BY_ADDITION
+} addressing;
+
+static int immediate_unit(const tpi_assembly *code, const tpi_ir_access *access) {
+    return code->backend->features.vector_bytes / access->lane_bytes *
+           tpi_ir_element_bytes(access->element);
+}
+
+static addressing addressing_of(const tpi_assembly *code, const tpi_ir_access *access,
+                                int32_t offset) {
+    const int vector_bytes = code->backend->features.vector_bytes;
+    const int element_bytes = tpi_ir_element_bytes(access->element);
+    if (access->lanes * element_bytes == vector_bytes &&
+        tpi_arm_offset_fits(offset, vector_bytes, -256, 255))
+        return BY_VECTORS;
+    if (tpi_arm_offset_fits(offset, immediate_unit(code, access), -8, 7)) return BY_IMMEDIATE;
+    return offset % element_bytes == 0 ? BY_INDEX : BY_ADDITION;
+}
+
 static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
-    for (int i = 0, p = P_FIRST_PARTIAL; i < program->instruction_count && p <= P_LAST_PARTIAL;
-         i++) {
+    for (int i = 0, p = P_FIRST_PARTIAL; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
+        const tpi_ir_access *access = &in->access;
+        const bool is_moving = tpi_arm_is_moving_access(program, in);
+        if (is_moving && in->op == TPI_IR_prefetch)
+            tpi_arm_prepare_load_or_store(code, PREFETCH_SCALE, access->offset);
         if (in->op != TPI_IR_load && in->op != TPI_IR_store) continue;
-        const int bytes = in->access.lanes * in->access.lane_bytes;
-        if (find_predicate(code, bytes) == P_TEMPORARY) code->state[p++] = bytes;
+        if (is_moving && addressing_of(code, access, access->offset) == BY_INDEX)
+            tpi_arm_keep_index(code, access->offset / tpi_ir_element_bytes(access->element));
+        if (p <= P_LAST_PARTIAL && find_predicate(code, predicate_bytes(access)) == P_TEMPORARY)
+            code->state[p++] = predicate_bytes(access);
     }
     return 0;
 }
@@ -49,13 +82,6 @@ static void unary(tpi_assembly *code, tpi_arm_opcode opcode, int result, int a) 
     EMIT(code, opcode, result, a);
 }
 
-/* Returns an equal address whose offset is counted in units, from `min` to `max`. */
-static tpi_address in_units(tpi_assembly *code, tpi_address address, int unit, int min, int max) {
-    if (tpi_arm_offset_fits(address.offset, unit, min, max))
-        return (tpi_address){.base = address.base, .offset = address.offset / unit};
-    return (tpi_address){.base = tpi_arm_address_in_register(code, address)};
-}
-
 /* Loads and stores go by the logarithm of a lane's bytes. */
 static const struct {
     tpi_arm_opcode loads[3], stores[3], broadcast;
@@ -73,26 +99,36 @@ static const struct {
 
 static void load_or_store(tpi_assembly *code, bool is_load, const tpi_ir_access *access, int vector,
                           tpi_address address) {
-    const int vector_bytes = code->backend->features.vector_bytes;
-    const int element_bytes = tpi_ir_element_bytes(access->element);
-    if (access->lanes * element_bytes == vector_bytes) {
-        /* These two reach further than ld1 and st1. */
-        const tpi_address at = in_units(code, address, vector_bytes, -256, 255);
-        EMIT(code, is_load ? SVE_ldr : SVE_str, vector, at.base, at.offset >> 3, at.offset);
+    enum { MODE_INDEX = 2, MODE_LOAD_IMMEDIATE = 5, MODE_STORE_IMMEDIATE = 7 };
+    const addressing by = addressing_of(code, access, address.offset);
+    const int units = address.offset / immediate_unit(code, access);
+    if (by == BY_VECTORS) {
+        EMIT(code, is_load ? SVE_ldr : SVE_str, vector, address.base, units >> 3, units);
         return;
     }
+    const int predicate = find_predicate(code, predicate_bytes(access));
+    if (predicate == P_TEMPORARY) set_predicate(code, predicate, predicate_bytes(access));
     const int size = tpi_arm_log2(access->lane_bytes);
-    const int predicate = find_predicate(code, access->lanes << size);
-    if (predicate == P_TEMPORARY) set_predicate(code, predicate, access->lanes << size);
-    const tpi_address at = in_units(code, address, (vector_bytes >> size) * element_bytes, -8, 7);
-    EMIT(code, (is_load ? accesses[access->element].loads : accesses[access->element].stores)[size],
-         vector, at.base, at.offset, predicate);
+    const tpi_arm_opcode opcode =
+        (is_load ? accesses[access->element].loads : accesses[access->element].stores)[size];
+    const int mode = is_load ? MODE_LOAD_IMMEDIATE : MODE_STORE_IMMEDIATE;
+    if (by == BY_INDEX) {
+        const int index =
+            tpi_arm_index_in_register(code, address.offset / tpi_ir_element_bytes(access->element));
+        EMIT(code, opcode, vector, predicate, address.base, index, MODE_INDEX);
+    } else if (by == BY_IMMEDIATE) {
+        EMIT(code, opcode, vector, predicate, address.base, units & 0xf, mode);
+    } else {
+        const int base = tpi_arm_address_in_register(code, address);
+        EMIT(code, opcode, vector, predicate, base, 0, mode);
+    }
 }
 
 static void broadcast(tpi_assembly *code, tpi_arm_opcode opcode, int bytes, int result,
                       tpi_address from) {
-    const tpi_address at = in_units(code, from, bytes, 0, 63);
-    EMIT(code, opcode, result, at.base, at.offset);
+    if (!tpi_arm_offset_fits(from.offset, bytes, 0, 63))
+        from = (tpi_address){.base = tpi_arm_address_in_register(code, from)};
+    EMIT(code, opcode, result, from.base, from.offset / bytes);
 }
 
 static void access_memory(tpi_assembly *code, tpi_ir_op op, const tpi_ir_access *access, int vector,
@@ -123,7 +159,23 @@ static const tpi_arm_opcode compares[TPI_IR_CONDITIONS] = {
     [TPI_IF_EQ_F32] = SVE_fcmeq_s, [TPI_IF_UNORDERED_F32] = SVE_fcmuo_s,
     [TPI_IF_GT_S32] = SVE_cmpgt_s, [TPI_IF_EQ_I32] = SVE_cmpeq_s};
 
-static void extreme(tpi_assembly *code, const tpi_vector_op *op, int greater, int lesser) {
+/* `reversed` takes its operands in the other order. */
+static void destructive(tpi_assembly *code, tpi_arm_opcode opcode, tpi_arm_opcode reversed,
+                        const tpi_vector_op *op) {
+    if (op->result == op->arguments[1]) {
+        EMIT(code, reversed, op->result, op->arguments[0]);
+    } else {
+        prefix(code, op->result, op->arguments[0]);
+        EMIT(code, opcode, op->result, op->arguments[1]);
+    }
+}
+
+static void extreme(tpi_assembly *code, const tpi_vector_op *op, tpi_arm_opcode plain, int greater,
+                    int lesser) {
+    if (tpi_arm_has_plain_bound(op)) {
+        destructive(code, plain, plain, op);
+        return;
+    }
     EMIT(code, SVE_fcmgt_s, P_TEMPORARY, greater, lesser);
     EMIT(code, SVE_sel_s, op->result, op->arguments[0], op->arguments[1], P_TEMPORARY);
 }
@@ -146,47 +198,47 @@ typedef enum {
 static const struct {
     form form;
     tpi_arm_opcode first, second;
-} selections[TPI_IR_OPS] = {[TPI_IR_add_f32] = {CONSTRUCTIVE, SVE_fadd_s},
-                            [TPI_IR_sub_f32] = {CONSTRUCTIVE, SVE_fsub_s},
-                            [TPI_IR_mul_f32] = {CONSTRUCTIVE, SVE_fmul_s},
+} selections[TPI_IR_OPS] = {[TPI_IR_add_f32] = {CONSTRUCTIVE, .first = SVE_fadd_s},
+                            [TPI_IR_sub_f32] = {CONSTRUCTIVE, .first = SVE_fsub_s},
+                            [TPI_IR_mul_f32] = {CONSTRUCTIVE, .first = SVE_fmul_s},
                             [TPI_IR_div_f32] = {DESTRUCTIVE, SVE_fdiv_s, SVE_fdivr_s},
                             [TPI_IR_fma_f32] = {MULTIPLY_ADD, SVE_fmla_s, SVE_fmad_s},
                             [TPI_IR_fnma_f32] = {MULTIPLY_ADD, SVE_fmls_s, SVE_fmsb_s},
-                            [TPI_IR_max_f32] = {MAX},
-                            [TPI_IR_min_f32] = {MIN},
+                            [TPI_IR_max_f32] = {MAX, .first = SVE_fmax_s},
+                            [TPI_IR_min_f32] = {MIN, .first = SVE_fmin_s},
                             [TPI_IR_maximum_f32] = {DESTRUCTIVE, SVE_fmax_s, SVE_fmax_s},
-                            [TPI_IR_sqrt_f32] = {UNARY, SVE_fsqrt_s},
-                            [TPI_IR_round_f32] = {UNARY, SVE_frintn_s},
+                            [TPI_IR_sqrt_f32] = {UNARY, .first = SVE_fsqrt_s},
+                            [TPI_IR_round_f32] = {UNARY, .first = SVE_frintn_s},
                             [TPI_IR_round_to_f16] = {TWO_UNARY, SVE_fcvt_h_s, SVE_fcvt_s_h},
-                            [TPI_IR_s32_to_f32] = {UNARY, SVE_scvtf_s_s},
+                            [TPI_IR_s32_to_f32] = {UNARY, .first = SVE_scvtf_s_s},
                             [TPI_IR_f32_to_s32] = {TWO_UNARY, SVE_frintn_s, SVE_fcvtzs_s_s},
-                            [TPI_IR_and_bits] = {CONSTRUCTIVE, SVE_and},
-                            [TPI_IR_or_bits] = {CONSTRUCTIVE, SVE_orr},
-                            [TPI_IR_xor_bits] = {CONSTRUCTIVE, SVE_eor},
-                            [TPI_IR_shl_i32] = {SHIFT_LEFT, SVE_lsl_s},
-                            [TPI_IR_shr_u32] = {SHIFT_RIGHT, SVE_lsr_s},
-                            [TPI_IR_shr_s32] = {SHIFT_RIGHT, SVE_asr_s},
-                            [TPI_IR_add_i32] = {CONSTRUCTIVE, SVE_add_s},
-                            [TPI_IR_sub_i32] = {CONSTRUCTIVE, SVE_sub_s},
+                            [TPI_IR_and_bits] = {CONSTRUCTIVE, .first = SVE_and},
+                            [TPI_IR_or_bits] = {CONSTRUCTIVE, .first = SVE_orr},
+                            [TPI_IR_xor_bits] = {CONSTRUCTIVE, .first = SVE_eor},
+                            [TPI_IR_shl_i32] = {SHIFT_LEFT, .first = SVE_lsl_s},
+                            [TPI_IR_shr_u32] = {SHIFT_RIGHT, .first = SVE_lsr_s},
+                            [TPI_IR_shr_s32] = {SHIFT_RIGHT, .first = SVE_asr_s},
+                            [TPI_IR_add_i32] = {CONSTRUCTIVE, .first = SVE_add_s},
+                            [TPI_IR_sub_i32] = {CONSTRUCTIVE, .first = SVE_sub_s},
                             [TPI_IR_mul_i32] = {DESTRUCTIVE, SVE_mul_s, SVE_mul_s},
                             [TPI_IR_max_s32] = {DESTRUCTIVE, SVE_smax_s, SVE_smax_s},
                             [TPI_IR_min_s32] = {DESTRUCTIVE, SVE_smin_s, SVE_smin_s},
-                            [TPI_IR_add_i16] = {CONSTRUCTIVE, SVE_add_h},
+                            [TPI_IR_add_i16] = {CONSTRUCTIVE, .first = SVE_add_h},
                             [TPI_IR_max_s16] = {DESTRUCTIVE, SVE_smax_h, SVE_smax_h},
-                            [TPI_IR_add_i8] = {CONSTRUCTIVE, SVE_add_b},
+                            [TPI_IR_add_i8] = {CONSTRUCTIVE, .first = SVE_add_b},
                             [TPI_IR_max_s8] = {DESTRUCTIVE, SVE_smax_b, SVE_smax_b},
                             [TPI_IR_max_u8] = {DESTRUCTIVE, SVE_umax_b, SVE_umax_b},
-                            [TPI_IR_select] = {SELECT},
-                            [TPI_IR_even_i32] = {CONSTRUCTIVE, SVE_uzp1_s},
-                            [TPI_IR_odd_i32] = {CONSTRUCTIVE, SVE_uzp2_s},
-                            [TPI_IR_add_f64] = {CONSTRUCTIVE, SVE_fadd_d},
-                            [TPI_IR_sub_f64] = {CONSTRUCTIVE, SVE_fsub_d},
-                            [TPI_IR_mul_f64] = {CONSTRUCTIVE, SVE_fmul_d},
+                            [TPI_IR_select] = {.form = SELECT},
+                            [TPI_IR_even_i32] = {CONSTRUCTIVE, .first = SVE_uzp1_s},
+                            [TPI_IR_odd_i32] = {CONSTRUCTIVE, .first = SVE_uzp2_s},
+                            [TPI_IR_add_f64] = {CONSTRUCTIVE, .first = SVE_fadd_d},
+                            [TPI_IR_sub_f64] = {CONSTRUCTIVE, .first = SVE_fsub_d},
+                            [TPI_IR_mul_f64] = {CONSTRUCTIVE, .first = SVE_fmul_d},
                             [TPI_IR_div_f64] = {DESTRUCTIVE, SVE_fdiv_d, SVE_fdivr_d},
-                            [TPI_IR_f32_to_f64] = {WIDEN, SVE_fcvt_d_s},
-                            [TPI_IR_s32_to_f64] = {WIDEN, SVE_scvtf_d_s},
-                            [TPI_IR_f64_to_f32] = {NARROW, SVE_fcvt_s_d},
-                            [TPI_IR_f64_to_s32] = {NARROW, SVE_fcvtzs_s_d}};
+                            [TPI_IR_f32_to_f64] = {WIDEN, .first = SVE_fcvt_d_s},
+                            [TPI_IR_s32_to_f64] = {WIDEN, .first = SVE_scvtf_d_s},
+                            [TPI_IR_f64_to_f32] = {NARROW, .first = SVE_fcvt_s_d},
+                            [TPI_IR_f64_to_s32] = {NARROW, .first = SVE_fcvtzs_s_d}};
 
 static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     const tpi_ir_instruction *in = op->instruction;
@@ -195,14 +247,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     const int immediate = (int)in->immediate;
     switch (selections[in->op].form) {
     case CONSTRUCTIVE: EMIT(code, first, result, a, b); break;
-    case DESTRUCTIVE:
-        if (result == b) {
-            EMIT(code, second, result, a);
-        } else {
-            prefix(code, result, a);
-            EMIT(code, first, result, b);
-        }
-        break;
+    case DESTRUCTIVE: destructive(code, first, second, op); break;
     case MULTIPLY_ADD:
         if (result == a || result == b) {
             EMIT(code, second, result, result == a ? b : a, c);
@@ -227,8 +272,8 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
         unary(code, first, result, b);
         EMIT(code, SVE_uzp1_s, result, V_TEMPORARY, result);
         break;
-    case MAX: extreme(code, op, a, b); break;
-    case MIN: extreme(code, op, b, a); break;
+    case MAX: extreme(code, op, first, a, b); break;
+    case MIN: extreme(code, op, first, b, a); break;
     case SELECT:
         if (!op->repeats_condition) EMIT(code, compares[in->condition], P_MASK, a, b);
         EMIT(code, SVE_sel_s, result, c, op->arguments[3], P_MASK);

@@ -14,7 +14,7 @@ typedef struct {
     uint8_t *bytes;
     int64_t size, capacity;
     bool has_failed;
-    int64_t state[10]; /* for the back end's own use; it is 0 when a program begins */
+    int64_t state[26]; /* for the back end's own use; it is 0 when a program begins */
 } tpi_assembly;
 
 void tpi_assembly_put(tpi_assembly *code, const void *bytes, int64_t count);

@@ -1,4 +1,6 @@
 /* In the texts, $v is the number of the vector, and $x is the base register. */
+#include <string.h>
+
 #include "tests/kernels/arm/cases.h"
 
 typedef struct {
@@ -106,29 +108,41 @@ static void list_sve_whole_vectors(listing *out, int vl) {
     CASE(load, I32, 4, vl / 4, 0, "ldr z$v, [$x]");
     CASE(load, S8, 1, vl, 255 * vl, "ldr z$v, [$x, #255, mul vl]");
     CASE(load, U16, 2, vl / 2, -256 * vl, "ldr z$v, [$x, #-256, mul vl]");
-    CASE(load, I32, 4, vl / 4, 4, "add x16, $x, #0x4; ldr z$v, [x16]");
+    CASE(load, I32, 4, vl / 4, 4, "movz x16, #0x1; ld1w {z$v.s}, p0/z, [$x, x16, lsl #2]");
+    CASE(load, I32, 4, vl / 4, 3, "add x16, $x, #0x3; ld1w {z$v.s}, p0/z, [x16]");
+    CASE(load, U8, 1, vl, 3, "movz x16, #0x3; ld1b {z$v.b}, p0/z, [$x, x16]");
     CASE(load, I32, 4, vl / 4, 256 * vl,
-         vl == 32 ? "add x16, $x, #0x2, lsl #12; ldr z$v, [x16]"
-                  : "add x16, $x, #0x4, lsl #12; ldr z$v, [x16]");
+         vl == 32 ? "movz x16, #0x800; ld1w {z$v.s}, p0/z, [$x, x16, lsl #2]"
+                  : "movz x16, #0x1000; ld1w {z$v.s}, p0/z, [$x, x16, lsl #2]");
     CASE(store, I32, 4, vl / 4, 11 * vl, "str z$v, [$x, #11, mul vl]");
     CASE(store, U8, 1, vl, -vl, "str z$v, [$x, #-1, mul vl]");
     CASE(store, I32, 4, vl / 4, INT32_MIN,
-         "movn x16, #0xffff; movk x16, #0x8000, lsl #16; add x16, $x, x16; str z$v, [x16]");
+         "movn x16, #0xffff; movk x16, #0xe000, lsl #16; st1w {z$v.s}, p0, [$x, x16, lsl #2]");
+    CASE(store, S8, 1, vl, 1, "movz x16, #0x1; st1b {z$v.b}, p0, [$x, x16]");
+    CASE(store, U16, 2, vl / 2, 6, "movz x16, #0x3; st1h {z$v.h}, p0, [$x, x16, lsl #1]");
+    CASE(store, U16, 2, vl / 2, -1, "sub x16, $x, #0x1; st1h {z$v.h}, p0, [x16]");
 
     CASE(load, U8, 2, vl / 2, 7 * vl / 2, "ld1b {z$v.h}, p0/z, [$x, #7, mul vl]");
     CASE(load, S8, 2, vl / 2, -4 * vl, "ld1sb {z$v.h}, p0/z, [$x, #-8, mul vl]");
     CASE(load, U8, 4, vl / 4, vl, "ld1b {z$v.s}, p0/z, [$x, #4, mul vl]");
-    CASE(load, S8, 4, vl / 4, -1, "sub x16, $x, #0x1; ld1sb {z$v.s}, p0/z, [x16]");
+    CASE(load, S8, 4, vl / 4, -1, "movn x16, #0x0; ld1sb {z$v.s}, p0/z, [$x, x16]");
+    CASE(load, S8, 4, vl / 4, 0, "ld1sb {z$v.s}, p0/z, [$x]");
+    CASE(load, U8, 4, vl / 4, 1, "movz x16, #0x1; ld1b {z$v.s}, p0/z, [$x, x16]");
+    CASE(load, U8, 2, vl / 2, 1, "movz x16, #0x1; ld1b {z$v.h}, p0/z, [$x, x16]");
+    CASE(load, S8, 2, vl / 2, 1, "movz x16, #0x1; ld1sb {z$v.h}, p0/z, [$x, x16]");
+    CASE(load, U16, 4, vl / 4, 2, "movz x16, #0x1; ld1h {z$v.s}, p0/z, [$x, x16, lsl #1]");
+    CASE(load, S16, 4, vl / 4, 2, "movz x16, #0x1; ld1sh {z$v.s}, p0/z, [$x, x16, lsl #1]");
     CASE(load, S8, 4, vl / 4, 2 * vl,
-         vl == 32 ? "add x16, $x, #0x40; ld1sb {z$v.s}, p0/z, [x16]"
-                  : "add x16, $x, #0x80; ld1sb {z$v.s}, p0/z, [x16]");
+         vl == 32 ? "movz x16, #0x40; ld1sb {z$v.s}, p0/z, [$x, x16]"
+                  : "movz x16, #0x80; ld1sb {z$v.s}, p0/z, [$x, x16]");
     CASE(load, U16, 4, vl / 4, vl, "ld1h {z$v.s}, p0/z, [$x, #2, mul vl]");
     CASE(load, S16, 4, vl / 4, 0, "ld1sh {z$v.s}, p0/z, [$x]");
     CASE(load, F16, 4, vl / 4, 0, "ld1h {z$v.s}, p0/z, [$x]; fcvt z$v.s, p0/m, z$v.h");
     CASE(store, U8, 4, vl / 4, vl, "st1b {z$v.s}, p0, [$x, #4, mul vl]");
     CASE(store, S8, 4, vl / 4, -vl, "st1b {z$v.s}, p0, [$x, #-4, mul vl]");
     CASE(store, U16, 4, vl / 4, 0, "st1h {z$v.s}, p0, [$x]");
-    CASE(store, S16, 4, vl / 4, 2, "add x16, $x, #0x2; st1h {z$v.s}, p0, [x16]");
+    CASE(store, S16, 4, vl / 4, 2, "movz x16, #0x1; st1h {z$v.s}, p0, [$x, x16, lsl #1]");
+    CASE(store, U8, 4, vl / 4, 1, "movz x16, #0x1; st1b {z$v.s}, p0, [$x, x16]");
     CASE(store, F16, 4, vl / 4, 0,
          "movprfx z31, z$v; fcvt z31.h, p0/m, z$v.s; st1h {z31.s}, p0, [$x]");
 }
@@ -144,7 +158,8 @@ static void list_sve_partial_vectors(listing *out, int vl) {
                                  .access = {.lane_bytes = 1, .lanes = (uint8_t)lengths[i]}};
     }
     out->code.backend->prepare(
-        &out->code, &(tpi_program){instructions, .instruction_count = TPI_COUNT(instructions)});
+        &out->code,
+        &(tpi_program){instructions, &(int32_t){4}, .instruction_count = TPI_COUNT(instructions)});
     out->code.backend->enter(&out->code, 0, 0);
     expect(out, BTI_C
            "; ptrue p0.b; movz x16, #0x4; whilelo p2.b, xzr, x16; "
@@ -157,7 +172,8 @@ static void list_sve_partial_vectors(listing *out, int vl) {
     CASE(load, U8, 1, 16, 0, "ld1b {z$v.b}, p4/z, [$x]");
     CASE(load, S8, 1, 31, 0, "ld1b {z$v.b}, p6/z, [$x]");
     CASE(load, S16, 2, 3, 2,
-         "movz x16, #0x6; whilelo p1.b, xzr, x16; add x16, $x, #0x2; ld1h {z$v.h}, p1/z, [x16]");
+         "movz x16, #0x6; whilelo p1.b, xzr, x16; movz x16, #0x1; ld1h {z$v.h}, p1/z, [$x, x16, "
+         "lsl #1]");
     CASE(store, I32, 4, 3, -vl, "st1w {z$v.s}, p7, [$x, #-1, mul vl]");
     CASE(store, U16, 2, 9, 0, "st1h {z$v.h}, p5, [$x]");
     CASE(store, S16, 2, 2, 0, "st1h {z$v.h}, p2, [$x]");
@@ -177,4 +193,38 @@ void list_sve_accesses(listing *out) {
     CASE(broadcast, U16, 4, 0, 126, "ld1rh {z$v.s}, p0/z, [$x, #126]");
     CASE(broadcast, S16, 4, 0, 1, "add x16, $x, #0x1; ld1rsh {z$v.s}, p0/z, [x16]");
     CASE(broadcast, F16, 4, 0, 2, "ld1rh {z$v.s}, p0/z, [$x, #2]; fcvt z$v.s, p0/m, z$v.h");
+}
+
+/* Offsets that no instruction can hold get the registers that the generator leaves, once each. */
+void list_kept_indices(listing *out) {
+    static const struct {
+        tpi_ir_op op;
+        int32_t cursor, offset;
+    } accesses[] = {{TPI_IR_load, 0, 0},        {TPI_IR_load, 0, 260},   {TPI_IR_load, 1, 264},
+                    {TPI_IR_broadcast, 0, 268}, {TPI_IR_store, 0, -260}, {TPI_IR_load, 0, 260},
+                    {TPI_IR_prefetch, 0, 4100}, {TPI_IR_load, 0, 276}};
+    const int lanes = out->code.backend->features.vector_bytes / 4;
+    tpi_ir_instruction instructions[TPI_COUNT(accesses)];
+    for (size_t i = 0; i < TPI_COUNT(accesses); i++) {
+        instructions[i] = (tpi_ir_instruction){
+            (int32_t)accesses[i].op, .access = {accesses[i].cursor, accesses[i].offset,
+                                                .element = TPI_IR_I32, 4, (uint8_t)lanes}};
+    }
+    memset(out->code.state, 0, sizeof out->code.state);
+    out->code.backend->prepare(&out->code,
+                               &(tpi_program){instructions, (int32_t[]){4, 0},
+                                              .instruction_count = TPI_COUNT(instructions)});
+    out->code.backend->enter(&out->code, 0, 0x3ffe); /* x1 to x13 */
+    if (is_sve(out)) {
+        expect(out, BTI_C "; movz x17, #0x41; movn x15, #0x40; movz x14, #0x1004; ptrue p0.b");
+        CASE(load, I32, 4, lanes, 260, "ld1w {z$v.s}, p0/z, [$x, x17, lsl #2]");
+        CASE(store, I32, 4, lanes, -260, "st1w {z$v.s}, p0, [$x, x15, lsl #2]");
+        CASE(load, I32, 4, lanes, 276, "movz x16, #0x45; ld1w {z$v.s}, p0/z, [$x, x16, lsl #2]");
+    } else {
+        expect(out, BTI_C "; movz x17, #0x104; movn x15, #0x103; movz x14, #0x1004");
+        CASE(load, I32, 4, lanes, 260, "ldr q$v, [$x, x17]");
+        CASE(store, I32, 4, lanes, -260, "str q$v, [$x, x15]");
+        CASE(load, I32, 4, lanes, 276, "movz x16, #0x114; ldr q$v, [$x, x16]");
+    }
+    CASE(prefetch, U8, 0, 0, 4100, "prfm pldl2keep, [$x, x14]");
 }

@@ -12,6 +12,7 @@ void list_jumps(listing *out);
 
 void list_neon_accesses(listing *out);
 void list_sve_accesses(listing *out);
+void list_kept_indices(listing *out);
 void list_ops(listing *out);
 
 /* The listing shows each instruction as it is encoded, and not by an alias. */

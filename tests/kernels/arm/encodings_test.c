@@ -36,6 +36,7 @@ Test(arm, every_row_is_selected_and_agrees_with_objdump) {
         listing out = listing_create(backends[b]);
         list_frames(&out), list_scalars(&out), list_jumps(&out), list_ops(&out);
         (is_sve(&out) ? list_sve_accesses : list_neon_accesses)(&out);
+        list_kept_indices(&out);
         listing_check(&out);
     }
     for (int opcode = 0; opcode < TPI_ARM_OPCODES; opcode++)

@@ -250,7 +250,30 @@ static void list_instruction(listing *out, tpi_ir_instruction instruction) {
     }
 }
 
+/* A first argument that is known to be no zero and no NaN needs no comparison. */
+static void list_bounds(listing *out, tpi_ir_op code, const char *name) {
+    static const struct {
+        uint64_t bits;
+        bool is_plain;
+    } bounds[] = {{0x40c0000040c00000, true},  {0xff800000ff800000, true},
+                  {0x0000000100000001, true},  {0x8000000080000000, false},
+                  {0x7f8000017f800001, false}, {0x40c00000, false}};
+    const tpi_ir_instruction instruction = {.op = (int32_t)code};
+    list_op(out, (tpi_vector_op){&instruction, 2, {1, 2}, .constants = {NULL, &bounds[0].bits}},
+            IN_B);
+    for (size_t i = 0; i < TPI_COUNT(bounds); i++) {
+        const tpi_vector_op op = {&instruction, 2, {1, 2}, .constants = {&bounds[i].bits}};
+        if (bounds[i].is_plain) {
+            compute(out, &op);
+            expect(out, is_sve(out) ? "%s $r.s, p0/m, $r.s, $a.s" : "%s $r.4s, $a.4s, $b.4s", name);
+        } else {
+            list_op(out, op, IN_B);
+        }
+    }
+}
+
 void list_ops(listing *out) {
+    list_bounds(out, TPI_IR_max_f32, "fmax"), list_bounds(out, TPI_IR_min_f32, "fmin");
     if (!is_sve(out)) list_neon_repeated_selects(out);
     for (int32_t op = 0; op < TPI_IR_OPS; op++) {
         if (op == TPI_IR_constant || tpi_ir_has_access((tpi_ir_op)op)) continue;
