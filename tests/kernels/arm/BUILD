@@ -20,3 +20,16 @@ tp_test(
         "//tests/support:disassembly",
     ],
 )
+
+tp_test(
+    name = "reach_test",
+    size = "small",
+    srcs = ["reach_test.c"],
+    deps = [
+        "//src/kernels/codegen",
+        "//src/kernels/ir",
+        "//tests/kernels/ir:random_programs",
+        "//tests/kernels/simd:targets",
+        "//tests/support",
+    ],
+)

@@ -102,7 +102,7 @@ Test(generated, random_programs_store_the_interpreters_bytes) {
     tpi_code_cache_destroy(cache);
 }
 
-/* Narrow stores of odd lengths at far offsets, which every back end spends many bytes on. */
+/* Narrow stores of odd lengths at far offsets, which take 12 bytes or more on any back end. */
 static tpi_program many_stores(int count, int32_t *step) {
     tpi_ir_instruction *instructions = tpi_alloc((size_t)count, sizeof *instructions);
     cr_assert_not_null(instructions);
@@ -119,7 +119,7 @@ Test(generated, a_program_too_long_for_its_jumps_has_no_code) {
     FOR_EACH_TARGET(target) best = target;
     tpi_code_cache *cache = create_cache();
     int32_t step = 0;
-    tpi_program program = many_stores(TPI_MAX_FUNCTION_BYTES / 16, &step);
+    tpi_program program = many_stores(TPI_MAX_FUNCTION_BYTES / 11, &step);
     tpi_code *code = NULL;
     cr_expect(tpi_code_acquire(cache, best, &program, 1, &code) == TP_OK && !code);
     program.instruction_count = 100;

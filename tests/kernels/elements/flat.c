@@ -100,7 +100,8 @@ static void expect_same_from_generated_code(tpi_target target, const tpi_program
     if (!cache) cr_assert_eq(tpi_code_cache_create(lock, false, &cache), TP_OK);
     tpi_code *code = NULL;
     cr_assert_eq(tpi_code_acquire(cache, target, program, 1, &code), TP_OK);
-    if (!code) return;
+    if (target == TPI_TARGET_portable) return;
+    cr_assert_not_null(code, "%s has no code", tpi_target_name(target));
     buffer generated = buffer_create(&interpreted->tensor, AGAINST_END);
     const program_runner runner = {tpi_code_entry_of(code, 0),
                                    .scratch_bytes = tpi_code_scratch_bytes(code, 0)};
