@@ -81,15 +81,20 @@ static double conversion(const chooser *pass, const tpi_tensor *tensor, int from
                                  pass->target);
 }
 
+static double own_cycles(const chooser *pass, int n, tp_layout layout) {
+    if (pass->nodes->at[n].operands[0] == TPI_NONE) return 0;
+    const tpi_node_cost cost = tpi_cost_of_node(pass->nodes, n, layout, pass->target);
+    return fmin(cost.alone, cost.in_pipeline);
+}
+
 static void find_own_costs(const chooser *pass, int n) {
     const tpi_node *node = &pass->nodes->at[n];
     /* Under any other policy, a window's own cost has no say in its layout. */
     const bool counts = !node->kind->has_window || pass->policy == TP_POLICY_AUTO;
     for (int l = 0; l < TPI_DENSE_LAYOUTS; l++) {
-        pass->facts[n].own[l] =
-            !is_allowed(pass, node, tpi_dense_layouts[l]) ? INFINITY
-            : counts ? tpi_node_cycles(pass->nodes, n, tpi_dense_layouts[l], pass->target)
-                     : 0;
+        pass->facts[n].own[l] = !is_allowed(pass, node, tpi_dense_layouts[l]) ? INFINITY
+                                : counts ? own_cycles(pass, n, tpi_dense_layouts[l])
+                                         : 0;
     }
     for (int i = 0; i < MAX_COSTED_OPERANDS; i++) {
         if (node->operands[i] != TPI_NONE) pass->facts[node->operands[i]].readers++;

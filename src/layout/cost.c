@@ -1,8 +1,15 @@
 #include "src/layout/cost.h"
 
+#include <math.h>
+
 /* The cycles for each vector, in cache. A repack goes between two layouts that both have their
  * channels innermost. */
-static const double transpose_cycles = 3.25, repack_cycles = 6;
+static const double transpose_cycles = 3.25, repack_cycles = 6, copy_cycles = 1;
+
+static const double cache_bytes_per_cycle = 24, memory_bytes_per_cycle = 8;
+
+/* Prefetchers take a while to find a run of memory, and overshoot its end. */
+static const double run_cycles = 96;
 
 tp_layout tpi_nearest_layout(const tpi_tensor *tensor) {
     if (tensor->block > 1) return tensor->layout;
@@ -27,24 +34,45 @@ double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout
     if (from == to || (block == 1 && !tpi_layout_matters(tensor))) return 0;
     const bool transposes = (from == TP_NCSP) != (to == TP_NCSP) && tpi_layout_matters(tensor);
     /* A pixel of few channels takes as long as one that fills a block, or a quarter of a vector. */
-    return tpi_vector_count(tensor, tpi_max(block, 4), target) *
-           (transposes ? transpose_cycles : repack_cycles);
+    const double pixels = tpi_vector_count(tensor, tpi_max(block, 4), target);
+    if (!transposes) return pixels * repack_cycles;
+    /* Narrow elements fill fewer vectors, each of which takes more rounds of shuffles. */
+    return pixels * transpose_cycles * sqrt((double)tpi_type_bytes(tensor->type) / 4);
 }
 
 tpi_kernel_request tpi_request_for(const tpi_nodes *nodes, int n, tp_layout layout,
                                    tpi_target target) {
     const tpi_node *node = &nodes->at[n];
-    return (tpi_kernel_request){.op = &node->op,
-                                .source = &nodes->at[node->operands[0]].tensor,
-                                .result = &node->tensor,
-                                .has_indices = tpi_has_indices(nodes, n),
-                                .layout = layout,
-                                .target = target};
+    tpi_kernel_request request = {.op = &node->op,
+                                  .source = &nodes->at[node->operands[0]].tensor,
+                                  .result = &node->tensor,
+                                  .has_indices = tpi_has_indices(nodes, n),
+                                  .layout = layout,
+                                  .target = target};
+    for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++)
+        request.operand_types[i] = nodes->at[node->operands[i]].tensor.type;
+    return request;
 }
 
-double tpi_node_cycles(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
+/* A kind with no estimate of its own counts as a copy, in any layout. */
+tpi_node_cost tpi_cost_of_node(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
     const tpi_lowering *lowering = tpi_lowering_of(nodes->at[n].kind->id);
-    if (!lowering->cycles) return 0;
     const tpi_kernel_request request = tpi_request_for(nodes, n, layout, target);
-    return lowering->cycles(&request);
+    tpi_node_cost cost = {lowering->define ? INFINITY : 0, INFINITY};
+    if (lowering->define) cost.in_pipeline = lowering->pipeline_cycles(&request);
+    if (lowering->cycles) {
+        cost.alone = lowering->cycles(&request);
+    } else if (lowering->run) {
+        const tpi_tensor *copied =
+            tpi_node_is_store(&nodes->at[n]) ? request.source : request.result;
+        cost.alone = tpi_vector_count(copied, 1, target) * (double)tpi_type_bytes(copied->type) /
+                     4 * copy_cycles;
+    }
+    return cost;
+}
+
+double tpi_cache_cycles(double bytes) { return bytes / cache_bytes_per_cycle; }
+
+double tpi_memory_cycles(double bytes, double runs) {
+    return bytes / memory_bytes_per_cycle + runs * run_cycles;
 }

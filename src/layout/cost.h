@@ -1,4 +1,5 @@
-/* Estimates of the cycles that work takes on one core, by which layouts are chosen. */
+/* The cost model, by which layouts are chosen, stages are formed and tiles are cut. Its one unit is
+ * a cycle of one core of a typical machine, so that no result depends on the real one. */
 #ifndef TILEPOOL_LAYOUT_COST_H
 #define TILEPOOL_LAYOUT_COST_H
 
@@ -22,7 +23,21 @@ double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout
 tpi_kernel_request tpi_request_for(const tpi_nodes *nodes, int n, tp_layout layout,
                                    tpi_target target);
 
-/* Estimates node n's own work in a layout. It is 0 if the node's lowering has no estimate. */
-double tpi_node_cycles(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target);
+/* A node's own work on its whole value, in the cache. A way that it cannot run is infinite. */
+typedef struct {
+    double alone, in_pipeline;
+} tpi_node_cost;
+
+/* Node n has an operand. */
+tpi_node_cost tpi_cost_of_node(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target);
+
+/* Estimates a trip of these bytes to the core's own cache and back. */
+double tpi_cache_cycles(double bytes);
+
+/* Estimates moving these bytes, which lie in that many dense runs, to or from memory. */
+double tpi_memory_cycles(double bytes, double runs);
+
+/* Starting a kernel or a pipeline on a tile takes this long. */
+enum { TPI_START_CYCLES = 128 };
 
 #endif

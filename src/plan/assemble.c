@@ -1,10 +1,7 @@
 #include "src/plan/assemble.h"
 
+#include "src/plan/pipelines.h"
 #include "src/plan/storage.h"
-
-/* The longest run of rematerialized nodes is a slice, and its conversions to a layout, to a type,
- * and to a layout again. */
-enum { MAX_REMATERIALIZED = 4 };
 
 static tpi_visited *visit(const tpi_assembler *self, int node) {
     tpi_visited *seen = &self->visited[node];
@@ -14,8 +11,10 @@ static tpi_visited *visit(const tpi_assembler *self, int node) {
 
 static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node,
                     const tpi_storage *storage) {
-    stage->slots[stage->slot_count] =
-        (tpi_slot){.node = node, .storage = *storage, .tensor = self->plan->nodes.at[node].tensor};
+    stage->slots[stage->slot_count] = (tpi_slot){.node = node,
+                                                 .storage = *storage,
+                                                 .tensor = self->plan->nodes.at[node].tensor,
+                                                 .producer = TPI_NONE};
     return visit(self, node)->slot = stage->slot_count++;
 }
 
@@ -36,9 +35,6 @@ static int add_result(const tpi_assembler *self, tpi_stage *stage, int n) {
     slot->sink = stores || value->is_part || reads < value->reads;
     if (!slot->sink) slot->storage.space = TPI_IN_SCRATCH;
     if (stores) slot->tensor = self->plan->nodes.at[node->operands[0]].tensor;
-    /* The order in which a reader sums a plane depends on the plane's gaps, and it must not depend
-     * on which tiles spill. */
-    slot->always_spills = slot->sink && reads > 0 && !has_dense_planes(&slot->storage.tensor);
     return index;
 }
 
@@ -47,20 +43,12 @@ static void add_step(const tpi_assembler *self, tpi_stage *stage, int n,
     tpi_step *step = &stage->steps[stage->step_count];
     step->node = &self->plan->nodes.at[n];
     step->lowering = NULL;
-    for (int i = 0; i < TPI_OPERANDS; i++) {
-        step->operands[i] = operands[i];
-        if (operands[i] == TPI_NONE) continue;
-        if (stage->slots[operands[i]].reads++ == 0)
-            stage->slots[operands[i]].first_step = stage->step_count;
-        stage->slots[operands[i]].last_step = stage->step_count;
-    }
+    step->pipeline = NULL;
+    step->joins_previous = false;
+    for (int i = 0; i < TPI_OPERANDS; i++) step->operands[i] = operands[i];
     step->result = add_result(self, stage, n);
     step->indices =
         tpi_has_indices(&self->plan->nodes, n) ? add_result(self, stage, n + 1) : TPI_NONE;
-    for (int result = step->result; result < stage->slot_count; result++) {
-        stage->slots[result].last_step = stage->step_count;
-        stage->slots[result].shares_box = step->indices != TPI_NONE;
-    }
     stage->step_count++;
 }
 
@@ -82,7 +70,7 @@ static bool add_view(const tpi_assembler *self, tpi_stage *stage, int n) {
  * it. */
 static int slot_of(const tpi_assembler *self, tpi_stage *stage, int value) {
     const tpi_node *nodes = self->plan->nodes.at;
-    int waiting[MAX_REMATERIALIZED], count = 0, n = value;
+    int waiting[TPI_MAX_REMATERIALIZED], count = 0, n = value;
     for (; visit(self, n)->slot == TPI_NONE && !add_view(self, stage, n);
          n = nodes[n].operands[0]) {
         if (!nodes[n].rematerialized) {
@@ -124,4 +112,10 @@ void tpi_assemble(tpi_assembler *assembler, const int *members, int count, tpi_s
                 tpi_node_reads(node, i) ? slot_of(assembler, stage, node->operands[i]) : TPI_NONE;
         add_step(assembler, stage, members[m], operands);
     }
+    tpi_form_pipelines(assembler->plan, stage);
+    /* The order in which a reader sums a plane depends on the plane's gaps, and it must not depend
+     * on which tiles spill. */
+    for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
+        slot->always_spills =
+            slot->sink && slot->reads > 0 && !has_dense_planes(&slot->storage.tensor);
 }

@@ -4,6 +4,13 @@
 
 #include "src/plan/plan.h"
 
+/* The longest run of rematerialized nodes is a slice, and its conversions to a layout, to a type,
+ * and to a layout again. */
+enum {
+    TPI_MAX_REMATERIALIZED = 4,
+    TPI_MAX_SLOTS_PER_MEMBER = 1 + TPI_OPERANDS * (1 + TPI_MAX_REMATERIALIZED)
+};
+
 /* What the stage that is being assembled knows of a node. */
 typedef struct {
     int epoch; /* of the last stage that visited the node; under another epoch the rest is stale */
@@ -18,8 +25,8 @@ typedef struct {
     int epoch;            /* counts the stages, so that `visited` is never cleared */
 } tpi_assembler;
 
-/* `members` ascend. The stage's arrays have room for one step and one slot for each of the plan's
- * nodes. Its steps are not yet prepared. */
+/* `members` ascend. The stage's arrays have room for as many steps as it may have slots. Its steps
+ * are not yet prepared. */
 void tpi_assemble(tpi_assembler *assembler, const int *members, int count, tpi_stage *stage);
 
 #endif

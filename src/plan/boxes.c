@@ -96,7 +96,7 @@ void tpi_find_boxes(const tpi_stage *stage, const tpi_tiling *tiling, const tpi_
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (step->operands[i] == TPI_NONE) continue;
             const tpi_slot *operand = &stage->slots[step->operands[i]];
-            if (!reads && !tpi_slot_in_scratch(operand)) continue;
+            if (!reads && !tpi_slot_is_computed(operand)) continue;
             tpi_box needed = tpi_operand_bounds(step->node, i, &operand->tensor, result);
             include(&boxes[step->operands[i]], &needed);
         }

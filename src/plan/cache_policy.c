@@ -1,9 +1,9 @@
 #include "src/plan/cache_policy.h"
 
 /* Each policy pays once a stage touches this share of the last cache. The shares are below one
- * because others use that cache too, a store that misses also reads its line, and an elementwise
- * chain leaves memory idle for most of its time. */
-static const double nontemporal_share = 1.0 / 4, chain_prefetch_share = 1.0 / 16;
+ * because others use that cache too, a store that misses also reads its line, and a pipeline
+ * leaves memory idle while it works on its rings. */
+static const double nontemporal_share = 1.0 / 4, prefetch_share = 1.0 / 16;
 static const double nontemporal_share_if_fast = 3.0 / 5;
 
 /* A caller who sizes the tiles has a cache of at most this many of them in mind. */
@@ -26,14 +26,9 @@ static double stored_bytes(const tpi_stage *stage) {
 }
 
 /* Only the first step that reads a value finds it in memory. */
-static unsigned stored_operands(const tpi_stage *stage, const tpi_step *step) {
-    unsigned stored = 0;
-    for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++) {
-        const tpi_slot *source = &stage->slots[step->operands[i]];
-        if (!tpi_slot_is_computed(source) && source->first_step == step - stage->steps)
-            stored |= 1U << i;
-    }
-    return stored;
+static bool reads_memory(const tpi_stage *stage, const tpi_step *step) {
+    const tpi_slot *source = &stage->slots[step->operands[0]];
+    return !tpi_slot_is_computed(source) && source->first_step == step - stage->steps;
 }
 
 void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
@@ -44,12 +39,15 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
     const bool exceeds_l2 = bytes > (double)cpu->caches.l2_bytes || share > 1;
     const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
+    for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
+        slot->is_far = tpi_slot_in_memory(slot) && share > prefetch_share &&
+                       (double)tpi_tensor_span(&slot->storage.tensor) > bytes / 64;
+    }
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        const unsigned stored = stored_operands(stage, step);
-        step->cache.prefetch_operands = share > chain_prefetch_share ? stored : 0;
+        const bool is_stored = reads_memory(stage, step);
         tpi_slot *result = &stage->slots[step->result];
-        step->cache.exceeds_l2 = exceeds_l2 && ((stored & 1) || result->sink);
-        step->cache.read_quirks = share > 1 && (stored & 1) ? quirks : 0;
+        step->cache.exceeds_l2 = exceeds_l2 && (is_stored || result->sink);
+        step->cache.read_quirks = share > 1 && is_stored ? quirks : 0;
         result->nontemporal = is_nontemporal && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=

@@ -7,6 +7,7 @@
 #include "src/plan/phases.h"
 #include "src/plan/run_pool.h"
 #include "src/plan/storage.h"
+#include "src/sched/fp_mode.h"
 
 /* A thread pays for its start only if it gets about this much to work on. */
 enum { BYTES_PER_THREAD = 32 << 10 };
@@ -96,6 +97,7 @@ static tp_status build(tp_plan *plan, const tp_graph *graph) {
 void tp_plan_destroy(tp_plan *plan) {
     if (!plan || --plan->refcount > 0) return;
     tpi_run_pool_leave(plan);
+    for (int s = 0; s < plan->step_count; s++) tpi_pipeline_destroy(plan->steps[s].pipeline);
     tp_device_destroy(plan->device);
     tpi_nodes_free(&plan->nodes);
     tpi_names_free(&plan->names);
@@ -126,7 +128,10 @@ tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_
     made->serial = graph->serial;
     made->options = *options;
     made->target = tpi_target_capped(device->target, options->max_isa);
-    tp_status status = build(made, graph);
+    /* Programs fold their constants, and costs choose the order of sums. */
+    const tpi_fp_mode host = tpi_fp_enter();
+    const tp_status status = build(made, graph);
+    tpi_fp_leave(&host);
     if (status == TP_OK) {
         *plan = made;
     } else {

@@ -1,6 +1,7 @@
 #include "src/plan/device.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "src/base/alloc.h"
@@ -21,6 +22,18 @@ static tp_status cap_from_environment(tp_isa *cap) {
                        name);
 }
 
+/* Leaves `is_on` as it is if the variable is unset or empty. */
+static tp_status switch_from_environment(const char *name, bool *is_on) {
+    const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): only read
+    if (!value || !*value) return TP_OK;
+    *is_on = strcmp(value, "1") == 0;
+    if (*is_on || strcmp(value, "0") == 0) return TP_OK;
+    return TPI_INVALID("%s is \"%.40s\"; it must be 0 or 1", name, value);
+}
+
+static void lock_code(void *device) { tpi_scheduler_lock_client(tpi_scheduler_of(device)); }
+static void unlock_code(void *device) { tpi_scheduler_unlock_client(tpi_scheduler_of(device)); }
+
 static tpi_cpu describe_cpu(const tpi_topology *topology) {
     const tpi_cache_level l2 = tpi_topology_cache(topology, 2);
     const tpi_caches measured = {.l2_bytes_per_thread = l2.bytes_per_thread,
@@ -37,7 +50,10 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
     *device = NULL;
     if (!options) options = &defaults;
     tp_isa cap;
+    bool generates = true, names_code = false;
     TPI_TRY(cap_from_environment(&cap));
+    TPI_TRY(switch_from_environment("TILEPOOL_JIT", &generates));
+    TPI_TRY(switch_from_environment("TILEPOOL_PERF_MAP", &names_code));
 
     tp_device *made = tpi_alloc(1, sizeof *made);
     if (!made) return TP_OUT_OF_MEMORY;
@@ -53,12 +69,20 @@ tp_status tp_device_create(const tp_device_options *options, tp_device **device)
     const tpi_topology *topology = tpi_scheduler_topology(made->scheduler);
     tpi_topology_describe(topology, &made->info);
     made->cpu = describe_cpu(topology);
-    *device = made;
-    return TP_OK;
+    if (generates)
+        status = tpi_code_cache_create((tpi_code_lock){lock_code, unlock_code, made}, names_code,
+                                       &made->code_cache);
+    if (status == TP_OK) {
+        *device = made;
+    } else {
+        tp_device_destroy(made);
+    }
+    return status;
 }
 
 void tp_device_destroy(tp_device *device) {
     if (!device || --device->refcount > 0) return;
+    if (device->code_cache) tpi_code_cache_destroy(device->code_cache);
     tpi_scheduler_release(device->scheduler);
     tpi_free(device);
 }

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "src/kernels/codegen/code.h"
 #include "src/kernels/cpu.h"
 #include "src/kernels/target.h"
 #include "src/sched/scheduler.h"
@@ -15,8 +16,9 @@ struct tp_device {
     tpi_cpu cpu;
     tpi_target target; /* the best that the CPU and the environment allow */
     tp_device_info info;
-    tpi_run_pool *run_pool; /* NULL while it has no plan */
-    atomic_long refcount;   /* its creator and its plans; tp_device_destroy releases one */
+    tpi_code_cache *code_cache; /* NULL if all programs are interpreted */
+    tpi_run_pool *run_pool;     /* NULL while it has no plan */
+    atomic_long refcount;       /* its creator and its plans; tp_device_destroy releases one */
 };
 
 #endif

@@ -44,6 +44,7 @@ static void put_storage(tpi_writer *out, const tpi_slot *slot) {
         tpi_put(out, " in the arena");
         break;
     case TPI_IN_PLAN: tpi_put(out, ", in the plan"); break;
+    case TPI_IN_PIPELINE: tpi_put(out, ", in the pipeline"); break;
     case TPI_IN_SCRATCH: tpi_put(out, ", in scratch"); break;
     }
     if (slot->spills) tpi_put(out, ", by way of scratch");
@@ -82,9 +83,14 @@ static void put_stage(tpi_writer *out, int number) {
         tpi_put_step(out, stage, step);
         tpi_put(out, "%s", out->new_line);
         put_slot(out, &stage->slots[step->result]);
-        if (step->indices == TPI_NONE) continue;
-        tpi_put(out, "%s", out->new_line);
-        put_slot(out, &stage->slots[step->indices]);
+        if (step->indices != TPI_NONE) {
+            tpi_put(out, "%s", out->new_line);
+            put_slot(out, &stage->slots[step->indices]);
+        }
+        if (!step->pipeline) continue;
+        tpi_put(out, "\n  ");
+        tpi_put_pipeline(out, step);
+        if (out->has_programs) tpi_pipeline_print(step->pipeline, "\n    ", "\n      ", &out->text);
     }
     tpi_put(out, "\n");
 }
@@ -149,11 +155,7 @@ static void put_read(tpi_writer *out, int number, int step, int operand) {
     const tpi_slot *slot = &stage->slots[operand];
     if (slot->storage.space == TPI_IN_PLAN) return;
     if (tpi_slot_is_computed(slot)) {
-        int producer = 0;
-        while (stage->steps[producer].result != operand &&
-               stage->steps[producer].indices != operand)
-            producer++;
-        tpi_put(out, "  step%d_%d -> step%d_%d;\n", number, producer, number, step);
+        tpi_put(out, "  step%d_%d -> step%d_%d;\n", number, slot->producer, number, step);
         return;
     }
     const char *reason = boundary_reason(out->plan, awaited_node(out->plan, slot));
@@ -180,6 +182,10 @@ static void put_cluster(tpi_writer *out, int number) {
         tpi_put(out, "\\l");
         put_result(out, &stage->slots[step->result]);
         if (step->indices != TPI_NONE) put_result(out, &stage->slots[step->indices]);
+        if (step->pipeline) {
+            tpi_put_pipeline(out, step);
+            tpi_put(out, "\\l");
+        }
         tpi_put(out, "\"];\n");
     }
     tpi_put(out, "  }\n");
@@ -231,7 +237,8 @@ tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, char *t
     }
     if (!text && capacity)
         return TPI_INVALID("tp_plan_explain: text is NULL, but capacity is not 0");
-    tpi_writer out = {.text.capacity = capacity, .plan = plan};
+    tpi_writer out = {
+        .text.capacity = capacity, .plan = plan, .has_programs = format == TP_EXPLAIN_PROGRAMS};
     out.text.at = text;
     writer(&out);
     if (length) *length = out.text.length;

@@ -6,17 +6,6 @@
 #include "src/plan/boxes.h"
 #include "src/plan/step.h"
 
-/* Fixed costs, in bytes of memory that would take as long. */
-enum {
-    RUN_BYTES = 768,  /* of starting a dense run of memory, whose end prefetchers overshoot */
-    STEP_BYTES = 1024 /* of starting a step */
-};
-
-/* What a step's work on one byte in cache costs, relative to moving a byte to or from memory. */
-static const double window_work = 0.3, other_work = 0.15;
-/* A core moves about this much to or from memory in a cycle. */
-static const double bytes_per_cycle = 8;
-
 /* A stage under one tiling, which need not be its own. */
 typedef struct {
     const tpi_stage *stage;
@@ -27,7 +16,7 @@ typedef struct {
 
 static int64_t bytes_of(const survey *self, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
-    if (slot->storage.space == TPI_IN_PLAN) return 0;
+    if (slot->storage.space == TPI_IN_PLAN || slot->storage.space == TPI_IN_PIPELINE) return 0;
     int64_t bytes = tpi_type_bytes(slot->tensor.type);
     for (int axis = 0; axis < TPI_AXES; axis++) {
         const int64_t extent = self->usage[s].extents[axis], block = slot->tensor.block;
@@ -61,52 +50,74 @@ static double cached_bytes(const survey *self, int s) {
     return (double)bytes_of(self, s) * (twice ? 2 : 1);
 }
 
-/* Whether operand `which` of step `now` is the last read of its slot. */
-static bool is_last_read(const tpi_stage *stage, int now, int which) {
-    const int *operands = stage->steps[now].operands;
-    bool last = operands[which] != TPI_NONE && stage->slots[operands[which]].last_step == now;
-    for (int i = which + 1; last && i < TPI_OPERANDS; i++) last = operands[i] != operands[which];
-    return last;
+/* Whether operand `which` is the step's last read of its slot. */
+static bool is_distinct(const tpi_step *step, int which) {
+    bool distinct = step->operands[which] != TPI_NONE;
+    for (int i = which + 1; distinct && i < TPI_OPERANDS; i++)
+        distinct = step->operands[i] != step->operands[which];
+    return distinct;
 }
 
 /* Finds the most that the cache must hold at once, with each value live from its first step to its
- * last. Slots are numbered in the order that the steps meet them. */
+ * last, or to the end of that step's pipeline. */
 static int64_t tile_bytes(const survey *self) {
     const tpi_stage *stage = self->stage;
-    double live = 0, peak = 0;
-    for (int now = 0, met = 0; now < stage->step_count; now++) {
+    double live = 0, dying = 0, peak = 0;
+    for (int now = 0; now < stage->step_count; now++) {
         const tpi_step *step = &stage->steps[now];
-        for (; met <= tpi_max(step->result, step->indices); met++) live += cached_bytes(self, met);
+        for (int i = 0; i < TPI_OPERANDS; i++) {
+            if (!is_distinct(step, i)) continue;
+            const tpi_slot *slot = &stage->slots[step->operands[i]];
+            const double bytes = cached_bytes(self, step->operands[i]);
+            if (!tpi_slot_is_computed(slot) && slot->first_step == now) live += bytes;
+            if (slot->last_step == now) dying += bytes;
+        }
+        const int results[] = {step->result, step->indices};
+        for (int i = 0; i < 2 && results[i] != TPI_NONE; i++) {
+            live += cached_bytes(self, results[i]);
+            if (stage->slots[results[i]].reads == 0) dying += cached_bytes(self, results[i]);
+        }
         const int64_t *extents = self->usage[step->result].extents;
         const double own = step->lowering ? (double)tpi_step_workspace(step, extents, false) : 0;
-        peak = live + own > peak ? live + own : peak;
-        for (int i = 0; i < TPI_OPERANDS; i++) {
-            if (is_last_read(stage, now, i)) live -= cached_bytes(self, step->operands[i]);
-        }
-        for (int result = step->result; result < met; result++) {
-            if (stage->slots[result].reads == 0) live -= cached_bytes(self, result);
-        }
+        peak = fmax(peak, live + own);
+        if (tpi_step_ends_run(stage, step)) live -= dying, dying = 0;
     }
     return saturated(peak);
 }
 
-/* A large window is bound by its kernel, which works on a halo as on the rest of the source. */
-static double kernel_work(const survey *self, const tpi_step *step) {
-    if (!step->lowering) return 0;
+/* A window's ring holds its span of rows, or in 3D of planes. A pipeline cuts long rows by itself.
+ */
+static double ring_bytes(const survey *self, const tpi_step *step) {
+    enum { STRIP_PER_SPAN = 16 };
+    if (!step->in_pipeline || !step->node->kind->has_window) return 0;
+    const tpi_tensor *source = &self->stage->slots[step->operands[0]].tensor;
     const int64_t *extents = self->usage[step->operands[0]].extents;
-    const int64_t *dims = self->stage->slots[step->operands[0]].tensor.dims;
-    double cycles = step->kernel.source_cycles;
-    for (int axis = TPI_C; axis < TPI_AXES; axis++)
-        cycles *= (double)extents[axis] / (double)dims[axis];
-    return cycles * bytes_per_cycle;
+    const tpi_axis *axes = step->node->op.pool.window.axes;
+    int64_t spans[TPI_SPATIAL];
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        spans[i] = tpi_min(tpi_axis_max_inputs(&axes[i], 1), extents[TPI_D + i]);
+    const double pixels =
+        spans[TPI_DEPTH] > 1
+            ? (double)spans[TPI_DEPTH] * (double)extents[TPI_H] * (double)extents[TPI_W]
+            : (double)spans[TPI_HEIGHT] *
+                  (double)tpi_min(extents[TPI_W], STRIP_PER_SPAN * spans[TPI_WIDTH]);
+    return pixels * (double)(source->layout == TP_NSPC ? extents[TPI_C] : source->block) *
+           sizeof(float);
 }
 
-static double step_work(const survey *self, const tpi_step *step) {
-    const tpi_node_kind *kind = step->node->kind;
-    const double bytes =
-        (double)tpi_max(bytes_of(self, step->result), bytes_of(self, step->operands[0]));
-    const double each = kind->has_window ? window_work : other_work;
-    return fmax(bytes * each, kernel_work(self, step)) + STEP_BYTES;
+static double share_of(const survey *self, int s) {
+    const int64_t *dims = self->stage->slots[s].tensor.dims;
+    double share = 1;
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        share *= (double)self->usage[s].extents[axis] / (double)dims[axis];
+    return share;
+}
+
+/* A window works on a halo as on the rest of its source. */
+static double step_cycles(const survey *self, const tpi_step *step) {
+    double share = share_of(self, step->result);
+    if (step->node->kind->has_window) share = fmax(share, share_of(self, step->operands[0]));
+    return step->cycles * share + (step->joins_previous ? 0 : TPI_START_CYCLES);
 }
 
 /* Finds the boxes of the tile with these parts, as if it had the first image alone. */
@@ -120,7 +131,7 @@ static tpi_tile visit_tile(const survey *self, const int64_t parts[TPI_AXES]) {
 
 static bool spills_in(const survey *self, const tpi_tile *tile, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
-    if (!slot->sink) return false;
+    if (!tpi_slot_may_spill(slot)) return false;
     const tpi_box own = tpi_own_box(self->tiling, tile, slot);
     return slot->always_spills || !tpi_same_box(&own, &self->boxes[s]);
 }
@@ -131,7 +142,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     int64_t middle[TPI_AXES] = {0};
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
-    double traffic = 0, work = 0, scratch = 0, tiles = 1;
+    double traffic = 0, work = 0, scratch = 0, rings = 0, tiles = 1;
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         tpi_slot_usage *usage = &self.usage[s];
@@ -140,12 +151,18 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
         usage->spills = spills_in(&self, &tile, s);
         const double bytes = (double)bytes_of(&self, s);
         if (slot->storage.space == TPI_IN_SCRATCH || usage->spills) scratch += bytes;
-        if (tpi_slot_in_memory(slot)) traffic += bytes + runs_of(slot, usage->extents) * RUN_BYTES;
+        if (tpi_slot_in_memory(slot))
+            traffic += tpi_memory_cycles(bytes, runs_of(slot, usage->extents));
     }
-    for (int s = 0; s < stage->step_count; s++) work += step_work(&self, &stage->steps[s]);
+    for (int s = 0; s < stage->step_count; s++) {
+        work += step_cycles(&self, &stage->steps[s]);
+        rings += ring_bytes(&self, &stage->steps[s]);
+    }
+    work += tpi_cache_cycles(scratch);
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         tiles *= (double)tiling->dims[axis] / (double)tpi_box_extent(&tile.box, axis);
-    return (tpi_footprint){tile_bytes(&self), saturated(scratch), traffic * tiles, work * tiles};
+    return (tpi_footprint){tile_bytes(&self), saturated(rings), saturated(scratch),
+                           (traffic + work) * tiles};
 }
 
 /* Adds the tile to a slot's usage. It is new only along the axes where part < visits[axis]. */

@@ -19,8 +19,9 @@ typedef struct {
 
 typedef struct {
     int64_t bytes;         /* that a typical tile of one image keeps in the cache at once */
+    int64_t ring_bytes;    /* of its pipelines, at most */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
-    double traffic, work;  /* of a whole image, in bytes of memory that would take as long */
+    double cycles;         /* of a whole image */
 } tpi_footprint;
 
 /* Estimates a tiling from its middle tile. The stage's steps need not be prepared. */

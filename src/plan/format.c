@@ -131,6 +131,13 @@ void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step)
     if (reason) tpi_put(out, "%sbecause %s", out->new_line, reason);
 }
 
+void tpi_put_pipeline(tpi_writer *out, const tpi_step *last) {
+    int steps = 1;
+    while (last[1 - steps].joins_previous) steps++;
+    tpi_put(out, "pipeline of %d step%s: ", steps, plural(steps));
+    tpi_pipeline_describe(last->pipeline, &out->text);
+}
+
 void tpi_put_stage_heading(tpi_writer *out, int number) {
     const tpi_stage *stage = &out->plan->stages[number];
     const int rank = stage->slots[0].tensor.rank;

@@ -10,6 +10,7 @@ typedef struct {
     tpi_text text;
     const tp_plan *plan;
     bool quoted;          /* the text goes between Graphviz's quotes */
+    bool has_programs;    /* each pipeline is followed by its row programs */
     const char *new_line; /* what parts the lines of one step or heading */
 } tpi_writer;
 
@@ -26,6 +27,9 @@ void tpi_put_slot(tpi_writer *out, const tpi_slot *slot);
 
 /* Writes what the step computes, with which kernel, and for a copy why. */
 void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step);
+
+/* Writes how the pipeline runs that ends with this step. */
+void tpi_put_pipeline(tpi_writer *out, const tpi_step *last);
 
 /* Writes a stage's grid and its bytes. */
 void tpi_put_stage_heading(tpi_writer *out, int number);

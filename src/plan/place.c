@@ -46,34 +46,11 @@ static void release(heap *to, live_range *range) {
     range->held.bytes = 0;
 }
 
-/* An operand that only this elementwise step reads has the step's own box, so the step can
- * overwrite it. Returns its slot, or TPI_NONE. */
-static int overwritable(const tpi_stage *stage, const tpi_step *step) {
-    const tpi_tensor *result = &stage->slots[step->result].tensor;
-    for (int i = 0; step->node->kind->is_elementwise && i < TPI_OPERANDS; i++) {
-        if (step->operands[i] == TPI_NONE) break;
-        const tpi_slot *operand = &stage->slots[step->operands[i]];
-        if (operand->storage.space == TPI_IN_SCRATCH && operand->reads == 1 &&
-            !operand->shares_box && operand->tensor.type == result->type &&
-            operand->tensor.layout == result->layout && tpi_same_dims(&operand->tensor, result)) {
-            return step->operands[i];
-        }
-    }
-    return TPI_NONE;
-}
-
-static void place_result(tpi_stage *stage, const tpi_step *step, int result, heap *scratch,
-                         live_range *ranges) {
+static void place_result(tpi_stage *stage, int result, heap *scratch, live_range *ranges) {
     if (result == TPI_NONE || !tpi_slot_in_scratch(&stage->slots[result])) return;
     tpi_slot *slot = &stage->slots[result];
-    const int dying = overwritable(stage, step);
-    if (dying != TPI_NONE) {
-        ranges[result].held = ranges[dying].held;
-        ranges[dying].held.bytes = 0;
-    } else {
-        tpi_tensor part = slot->tensor;
-        ranges[result].held = take(scratch, tpi_tensor_pack(&part, slot->extents));
-    }
+    tpi_tensor part = slot->tensor;
+    ranges[result].held = take(scratch, tpi_tensor_pack(&part, slot->extents));
     slot->scratch_offset = ranges[result].held.offset;
 }
 
@@ -87,14 +64,17 @@ static void place_in_scratch(tpi_stage *stage, region *freed, live_range *ranges
     int64_t views = stage->slot_count * (int64_t)(sizeof(tpi_view) + sizeof(tpi_box));
     heap scratch = {freed, 0, tpi_round_up(views, TPI_CACHE_LINE)};
     int64_t workspace = 0;
-    for (int now = 0; now < stage->step_count; now++) {
+    for (int now = 0, done = 0; now < stage->step_count; now++) {
         const tpi_step *step = &stage->steps[now];
-        place_result(stage, step, step->result, &scratch, ranges);
-        place_result(stage, step, step->indices, &scratch, ranges);
-        for (int i = 0; i < TPI_OPERANDS; i++)
-            release_if_done(stage, now, step->operands[i], &scratch, ranges);
-        release_if_done(stage, now, step->result, &scratch, ranges);
-        release_if_done(stage, now, step->indices, &scratch, ranges);
+        place_result(stage, step->result, &scratch, ranges);
+        place_result(stage, step->indices, &scratch, ranges);
+        /* All values of a pipeline are live until its end. */
+        for (; tpi_step_ends_run(stage, step) && done <= now; done++) {
+            for (int i = 0; i < TPI_OPERANDS; i++)
+                release_if_done(stage, done, stage->steps[done].operands[i], &scratch, ranges);
+            release_if_done(stage, done, stage->steps[done].result, &scratch, ranges);
+            release_if_done(stage, done, stage->steps[done].indices, &scratch, ranges);
+        }
         workspace =
             tpi_max(workspace, tpi_step_workspace(step, stage->slots[step->result].extents, true));
     }

@@ -5,14 +5,16 @@
 
 #include "src/graph/names.h"
 #include "src/graph/node.h"
-#include "src/kernels/lower/lower.h"
+#include "src/kernels/pipeline/pipeline.h"
+#include "src/layout/cost.h"
 #include "src/plan/device.h"
 
 typedef enum {
-    TPI_IN_SCRATCH, /* one tile's part of the value, in the worker's scratch */
-    TPI_IN_ARENA,   /* the whole value, for later stages */
-    TPI_IN_PORT,    /* the whole value, in the caller's buffer */
-    TPI_IN_PLAN     /* a constant, in its node */
+    TPI_IN_PIPELINE, /* a few rows of the value at most, in the pipeline that makes it */
+    TPI_IN_SCRATCH,  /* one tile's part of the value, in the worker's scratch */
+    TPI_IN_ARENA,    /* the whole value, for later stages */
+    TPI_IN_PORT,     /* the whole value, in the caller's buffer */
+    TPI_IN_PLAN      /* a constant, in its node */
 } tpi_memory_space;
 
 /* Why a value's reader is in a later stage. */
@@ -41,30 +43,37 @@ typedef struct {
     bool in_place; /* the node is a store whose operand is computed in its memory: it has no step */
     int reads;     /* by nodes with steps, directly or through rematerialized nodes */
     tpi_boundary boundary;
+    tpi_node_cost cost;
 } tpi_value;
 
 /* A value as one stage sees it. */
 typedef struct {
     int node;
-    tpi_storage storage;       /* TPI_IN_SCRATCH if the value never leaves the stage */
-    tpi_tensor tensor;         /* as it would lie in scratch; for a concat's node, only its part */
+    tpi_storage storage; /* in a pipeline or in scratch, if the value never leaves the stage */
+    tpi_tensor tensor;   /* as it would lie in scratch; for a concat's node, only its part */
     int64_t extents[TPI_AXES]; /* the most that one tile touches, which sizes its scratch */
-    int reads;                 /* by the stage's steps */
-    int first_step, last_step; /* the first that reads it, and the last that reads or writes it */
+    int producer;              /* the step that computes it, or TPI_NONE */
+    int reads;                 /* by the stage's steps, but for those in its producer's pipeline */
+    int first_step, last_step; /* the first of those reads, and the last read or write */
+    bool meets_pipeline;       /* a pipeline computes it or reads it */
     bool sink;                 /* the stage stores it, each tile its own box */
     /* A tile that needs more of a sink than its own box computes it in scratch, and then copies
      * its own box out. `spills` says that some tile does, and `always_spills` that all must. */
     bool spills, always_spills;
     bool nontemporal; /* the sink is stored past the caches */
-    bool shares_box;  /* it is one of a step's two results, which are computed over one box */
+    bool is_far;      /* no cache is likely to hold its memory */
     int64_t scratch_offset;
     int64_t arena_offset; /* of the storage's owner */
 } tpi_slot;
 
-/* One node at work. */
+/* One node at work. Steps run in their order, each alone or with the others of its pipeline. */
 typedef struct {
     const tpi_node *node;
     int result, indices, operands[TPI_OPERANDS]; /* slots of its stage; TPI_NONE where absent */
+    double cycles;                               /* of its own work on the whole value */
+    bool in_pipeline;
+    bool joins_previous;          /* the step before it is in the same pipeline */
+    tpi_pipeline *pipeline;       /* in a pipeline's last step; else NULL */
     const tpi_lowering *lowering; /* NULL until tpi_step_prepare sets it and the next two */
     tpi_target target;
     tpi_kernel kernel;
@@ -119,6 +128,7 @@ struct tp_plan {
     tpi_stage *stages; /* by ascending level */
     int stage_count;
     tpi_step *steps; /* of all stages */
+    int step_count;
     tpi_slot *slots;
     tpi_grid *grids; /* one for each stage */
     int64_t scratch_bytes, arena_bytes;
@@ -138,8 +148,16 @@ static inline bool tpi_slot_in_memory(const tpi_slot *slot) {
 }
 
 /* Whether a step of the stage computes the value. If not, it is stored before the stage starts. */
-static inline bool tpi_slot_is_computed(const tpi_slot *slot) {
-    return slot->sink || slot->storage.space == TPI_IN_SCRATCH;
+static inline bool tpi_slot_is_computed(const tpi_slot *slot) { return slot->producer != TPI_NONE; }
+
+/* Whether the step runs alone, or is the last of its pipeline. */
+static inline bool tpi_step_ends_run(const tpi_stage *stage, const tpi_step *step) {
+    return step + 1 == stage->steps + stage->step_count || !step[1].joins_previous;
+}
+
+/* A pipeline stores a tile's own box of a sink, and keeps the halo that it alone needs. */
+static inline bool tpi_slot_may_spill(const tpi_slot *slot) {
+    return slot->sink && (slot->reads > 0 || !slot->meets_pipeline);
 }
 
 static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {

@@ -6,6 +6,7 @@
 #include "src/plan/cache_policy.h"
 #include "src/plan/fusion.h"
 #include "src/plan/phases.h"
+#include "src/plan/pipelines.h"
 #include "src/plan/step.h"
 #include "src/plan/tiling.h"
 
@@ -18,23 +19,26 @@ typedef struct {
     tpi_draft draft;
     tpi_membership *memberships;
     group_key *order;
-    size_t steps, slots; /* how many of each the stages so far have */
-    size_t capacity;     /* of the plan's array of each */
+    size_t slots;    /* of the stages so far */
+    size_t capacity; /* of the plan's arrays of steps and of slots */
 } stage_builder;
 
-/* The next stage goes at the end of the plan's arrays, with room for every node. */
+/* The next stage goes at the end of the plan's arrays, with room for any stage. */
 static tp_status make_room(stage_builder *state) {
     tp_plan *plan = state->plan;
-    const size_t needed = state->slots + (size_t)plan->nodes.count;
+    const size_t needed =
+        state->slots +
+        (size_t)tpi_min(plan->nodes.count, TPI_MAX_STAGE_NODES * TPI_MAX_SLOTS_PER_MEMBER);
     if (needed > state->capacity) {
-        state->capacity = needed + state->slots;
-        tpi_step *steps = tpi_grow(plan->steps, state->steps, state->capacity, sizeof *steps);
+        state->capacity = needed + state->slots / 2;
+        tpi_step *steps =
+            tpi_grow(plan->steps, (size_t)plan->step_count, state->capacity, sizeof *steps);
         if (steps) plan->steps = steps;
         tpi_slot *slots = tpi_grow(plan->slots, state->slots, state->capacity, sizeof *slots);
         if (slots) plan->slots = slots;
         if (!steps || !slots) return TP_OUT_OF_MEMORY;
     }
-    state->draft.stage.steps = plan->steps + state->steps;
+    state->draft.stage.steps = plan->steps + plan->step_count;
     state->draft.stage.slots = plan->slots + state->slots;
     return TP_OK;
 }
@@ -64,14 +68,20 @@ static tp_status add_stage(stage_builder *state, group_key group, tpi_stage *sta
         tpi_step_prepare(&stage->steps[s], &state->plan->nodes, state->plan->target);
     tpi_choose_cache_policy(state->plan, stage);
     tpi_tile_stage(state->plan, stage, &state->draft.tiler);
-    state->steps += (size_t)stage->step_count;
     state->slots += (size_t)stage->slot_count;
-    return TP_OK;
+    state->plan->step_count += stage->step_count;
+    return tpi_compile_pipelines(state->plan, stage, state->draft.tiler.boxes);
 }
 
 static tp_status form(stage_builder *state) {
     tp_plan *plan = state->plan;
     TPI_TRY(make_room(state));
+    for (int n = 0; n < plan->nodes.count; n++) {
+        const tpi_node *node = &plan->nodes.at[n];
+        if (node->operands[0] == TPI_NONE || plan->values[n].in_place) continue;
+        plan->values[n].cost =
+            tpi_cost_of_node(&plan->nodes, n, tpi_nearest_layout(&node->tensor), plan->target);
+    }
     tpi_group_nodes(plan, &state->draft, state->memberships);
     sort_groups(state);
     plan->stages = tpi_alloc((size_t)plan->stage_count, sizeof *plan->stages);

@@ -8,7 +8,9 @@ void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target target)
     const tpi_lowering *lowering = tpi_lowering_of(node->kind->id);
     step->lowering = lowering;
     step->target = target;
-    if (lowering->choose) {
+    if (step->in_pipeline) {
+        step->kernel = (tpi_kernel){.target = target, .method = "row programs"};
+    } else if (lowering->choose) {
         const tpi_kernel_request request =
             tpi_request_for(nodes, (int)(node - nodes->at), node->tensor.layout, target);
         step->kernel = lowering->choose(&request);
@@ -21,7 +23,8 @@ void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target target)
 
 int64_t tpi_step_workspace(const tpi_step *step, const int64_t extents[TPI_AXES], bool at_worst) {
     const tpi_node *node = step->node;
-    if (!step->lowering->workspace) return 0;
+    if (step->pipeline) return tpi_pipeline_workspace_bytes(step->pipeline);
+    if (step->in_pipeline || !step->lowering->workspace) return 0;
     return step->lowering->workspace(&step->kernel, &node->op, node->tensor.layout, extents,
                                      at_worst);
 }

@@ -11,7 +11,7 @@ void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target target)
  * saturated. Unless `at_worst`, it leaves out those that only rare data makes the step touch. */
 int64_t tpi_step_workspace(const tpi_step *step, const int64_t extents[TPI_AXES], bool at_worst);
 
-/* Computes `box` of the step's results. There is a view for each slot. */
+/* Computes `box` of the results of a step that runs alone. There is a view for each slot. */
 void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box, void *workspace);
 
 /* Whether the step moves a value from one layout to another. */

@@ -9,8 +9,8 @@ static bool walks_alike(const tpi_tensor *memory, const tpi_tensor *dense) {
            (!tpi_tensor_walks_as(dense, TP_NSPC) || tpi_tensor_walks_as(memory, TP_NSPC));
 }
 
-static tpi_storage part_of(const tpi_storage *whole, const int64_t origin[TPI_AXES],
-                           const tpi_tensor *part) {
+tpi_storage tpi_storage_part(const tpi_storage *whole, const int64_t origin[TPI_AXES],
+                             const tpi_tensor *part) {
     tpi_storage storage = *whole;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         storage.offset +=
@@ -22,7 +22,7 @@ static tpi_storage part_of(const tpi_storage *whole, const int64_t origin[TPI_AX
 
 bool tpi_storage_within(const tpi_storage *whole, const int64_t origin[TPI_AXES],
                         const tpi_tensor *part, tpi_storage *storage) {
-    *storage = part_of(whole, origin, part);
+    *storage = tpi_storage_part(whole, origin, part);
     return origin[TPI_C] % whole->tensor.block == 0 && walks_alike(&storage->tensor, part);
 }
 

@@ -8,8 +8,12 @@
 /* Fills in the plan's ports, and the storage and the reads of each value. */
 tp_status tpi_assign_storage(tp_plan *plan);
 
-/* Finds the box of `whole` that has part's dims and starts at `origin`. Returns false if that does
- * not start a block, or if a kernel that was picked for the dense `part` could not walk it. */
+/* Gives the box of `whole` that has part's dims and starts at `origin`, which starts a block. */
+tpi_storage tpi_storage_part(const tpi_storage *whole, const int64_t origin[TPI_AXES],
+                             const tpi_tensor *part);
+
+/* The same for any origin. Returns false if that does not start a block, or if a kernel that was
+ * picked for the dense `part` could not walk it. */
 bool tpi_storage_within(const tpi_storage *whole, const int64_t origin[TPI_AXES],
                         const tpi_tensor *part, tpi_storage *storage);
 

@@ -30,17 +30,21 @@ static bool is_in_scratch(const tile_run *self, int s) {
     return !tpi_same_box(&own, &self->boxes[s]);
 }
 
+/* A pipeline's strides are the same in every tile. Any other value is packed densely. */
 static void view_slot(const tile_run *self, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
-    const tpi_box *box = &self->boxes[s];
+    tpi_box *box = &self->boxes[s];
     tpi_view *view = &self->views[s];
+    if (slot->storage.space == TPI_IN_PIPELINE) return;
     if (is_in_scratch(self, s)) {
         int64_t extents[TPI_AXES];
         for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(box, axis);
         *view = (tpi_view){self->scratch + slot->scratch_offset, *box, slot->tensor};
-        tpi_tensor_pack(&view->tensor, extents);
+        tpi_tensor_pack(&view->tensor, slot->meets_pipeline ? slot->extents : extents);
         return;
     }
+    if (slot->sink && !tpi_slot_may_spill(slot))
+        *box = tpi_own_box(&self->stage->tiling, &self->tile, slot);
     view_whole(slot, self->memory, view);
     /* The readers of a sink must not stray into what other tiles are writing. */
     if (slot->sink && slot->reads > 0) {
@@ -61,6 +65,18 @@ static void store(const tile_run *self, const tpi_step *step, int s) {
     tpi_zero_padding(step->target, &whole, &own);
 }
 
+static void run_pipeline(const tile_run *self, const tpi_step *step, void *workspace) {
+    tpi_pipeline_run(step->pipeline, self->views, self->boxes, workspace);
+    for (;; step--) {
+        const int s = step->result;
+        if (self->stage->slots[s].storage.space != TPI_IN_PIPELINE) {
+            tpi_zero_padding(step->target, &self->views[s], &self->boxes[s]);
+            store(self, step, s);
+        }
+        if (!step->joins_previous) return;
+    }
+}
+
 void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_env *env) {
     const tpi_stage *work = stage;
     void *scratch = env->scratch;
@@ -71,7 +87,10 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_
     tpi_find_boxes(work, &work->tiling, &self.tile, false, self.boxes);
     for (int s = 0; s < work->slot_count; s++) view_slot(&self, s);
     for (const tpi_step *step = work->steps; step != work->steps + work->step_count; step++) {
-        tpi_step_run(step, views, &self.boxes[step->result], self.scratch + work->workspace_offset);
+        void *workspace = self.scratch + work->workspace_offset;
+        if (step->pipeline) run_pipeline(&self, step, workspace);
+        if (step->in_pipeline) continue;
+        tpi_step_run(step, views, &self.boxes[step->result], workspace);
         store(&self, step, step->result);
         store(&self, step, step->indices);
     }
@@ -88,7 +107,7 @@ static const tpi_slot *largest_in_memory(const tpi_stage *stage) {
     const tpi_slot *largest = NULL;
     int64_t max_bytes = 0;
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        if (slot->storage.space == TPI_IN_SCRATCH) continue;
+        if (!tpi_slot_in_memory(slot) && slot->storage.space != TPI_IN_PLAN) continue;
         const int64_t bytes = bytes_touched(&slot->storage.tensor);
         if (bytes > max_bytes) max_bytes = bytes, largest = slot;
     }

@@ -31,9 +31,11 @@ static const double fitting_growth = 1.35;
 typedef struct {
     const tpi_stage *stage;
     const tpi_tiler_memory *memory;
-    tpi_tiling tiling;                 /* so far */
-    tpi_footprint now;                 /* of that tiling */
-    double free_growth, forced_growth; /* the most that a free cut and a forced one may cost */
+    tpi_tiling tiling;  /* so far */
+    tpi_footprint now;  /* of that tiling */
+    double free_growth; /* the most that a free cut may cost */
+    double max_cycles;  /* that forced cuts may lead to */
+    bool counts_rings;  /* a tile's size is that of its rings */
 } cutter;
 
 static int64_t max_parts(const tpi_tiling *tiling, int axis) {
@@ -44,8 +46,6 @@ static int64_t tiles_per_image(const tpi_tiling *tiling) {
     return tiling->parts[TPI_C] * tiling->parts[TPI_D] * tiling->parts[TPI_H] *
            tiling->parts[TPI_W];
 }
-
-static double cost_of(const tpi_footprint *tiles) { return tiles->traffic + tiles->work; }
 
 /* Tiles hold whole blocks, and share no cache line of a pixel. */
 static void add_granules(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_memory) {
@@ -65,8 +65,7 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
                          .parts = {1, 1, 1, 1, 1}};
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         add_granules(&tiling, &slot->tensor, false);
-        if (slot->storage.space != TPI_IN_SCRATCH)
-            add_granules(&tiling, &slot->storage.tensor, true);
+        if (tpi_slot_in_memory(slot)) add_granules(&tiling, &slot->storage.tensor, true);
         for (int axis = 0; slot->sink && axis < TPI_AXES; axis++)
             tiling.dims[axis] = tpi_min(tiling.dims[axis], slot->tensor.dims[axis]);
     }
@@ -78,10 +77,20 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
     return tiling;
 }
 
+static bool runs_at_once(const tpi_stage *stage) {
+    bool at_once = true;
+    for (int s = 1; s < stage->step_count; s++) at_once &= stage->steps[s].joins_previous;
+    return at_once;
+}
+
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
-    return (cutter){stage,       memory,  whole, tpi_estimate_footprint(stage, &whole, memory),
-                    free_growth, INFINITY};
+    return (cutter){stage,       memory,   whole, tpi_estimate_footprint(stage, &whole, memory),
+                    free_growth, INFINITY, false};
+}
+
+static int64_t size_of(const cutter *self, const tpi_footprint *tile) {
+    return self->counts_rings ? tile->ring_bytes : tile->bytes;
 }
 
 /* Gives the most bytes that a tile should keep in the cache. */
@@ -108,7 +117,7 @@ static bool cut_once(cutter *self, bool must) {
     tpi_tiling *tiling = &self->tiling;
     const tpi_footprint whole = self->now;
     int best_axis = TPI_NONE;
-    double min_growth = must ? self->forced_growth : self->free_growth;
+    double min_growth = must ? self->max_cycles / whole.cycles : self->free_growth;
     for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || min_growth > self->free_growth);
          i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
@@ -116,10 +125,12 @@ static bool cut_once(cutter *self, bool must) {
         if (parts == max_parts(tiling, axis)) continue;
         tiling->parts[axis] = tpi_min(2 * parts, max_parts(tiling, axis));
         const tpi_footprint cut = tpi_estimate_footprint(self->stage, tiling, self->memory);
-        const double growth = cost_of(&cut) / cost_of(&whole);
+        const double growth = cut.cycles / whole.cycles;
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
-        if (cut.bytes > whole.bytes - whole.bytes / 16 || !(growth < min_growth)) continue;
+        if (size_of(self, &cut) > size_of(self, &whole) - size_of(self, &whole) / 16 ||
+            !(growth < min_growth))
+            continue;
         best_axis = axis;
         min_growth = growth;
         self->now = cut;
@@ -134,12 +145,19 @@ static bool cut_once(cutter *self, bool must) {
 static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
     const tpi_tiling *tiling = &self->tiling;
     int64_t max_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
-    while (self->now.bytes > budget && tiles_per_image(tiling) < max_tiles &&
+    while (size_of(self, &self->now) > budget && tiles_per_image(tiling) < max_tiles &&
            cut_once(self, tiles_per_image(tiling) < enough)) {
     }
     int64_t images =
         tiles_per_image(tiling) > 1 ? 1 : tpi_clamp(budget / self->now.bytes, 1, 1 << 10);
     return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
+}
+
+/* Memory streams through a stage that is one pipeline, so only the rings must stay in the cache. */
+static void cut_to_fit(cutter *self, int64_t cache) {
+    self->counts_rings = self->stage->steps->in_pipeline && runs_at_once(self->stage);
+    (void)cut_to(self, cache, INT64_MAX);
+    self->counts_rings = false;
 }
 
 double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
@@ -148,11 +166,12 @@ double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
         if (slot->sink && slot->tensor.dims[TPI_N] != batch) return INFINITY;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    (void)cut_to(&self, TYPICAL_L2_BYTES, INT64_MAX);
-    double cost = cost_of(&self.now);
+    cut_to_fit(&self, TYPICAL_L2_BYTES);
+    double cost = self.now.cycles;
     const double tiles = (double)tiles_per_image(&self.tiling);
     /* What overflows the cache goes to memory and back, and takes room there for each worker. */
-    if (self.now.bytes > TYPICAL_L2_BYTES) cost += 3 * tiles * (double)self.now.scratch_bytes;
+    if (self.now.bytes > TYPICAL_L2_BYTES)
+        cost += tpi_memory_cycles(3 * tiles * (double)self.now.scratch_bytes, 0);
     double max_tiles = (double)batch;
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         max_tiles *= (double)max_parts(&self.tiling, axis);
@@ -165,14 +184,18 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
     const int threads = plan->options.tile_bytes ? 1 : plan->device->info.threads;
     const int64_t batch = self.tiling.dims[TPI_N], limit = cache_limit(plan);
     /* Values that wait for a later step are safer in half of the cache, if that costs nothing. With
-     * one step nothing waits, so only free cuts serve the cache. */
-    const bool asked = plan->options.tile_bytes, one_step = stage->step_count == 1;
-    const int64_t cache = asked || one_step ? limit : limit / 2;
+     * one kernel or one pipeline nothing waits, so only free cuts serve the cache. */
+    const bool asked = plan->options.tile_bytes, at_once = runs_at_once(stage);
+    const int64_t cache = asked || at_once ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    (void)cut_to(&self, asked ? limit : tpi_max(4 * limit, LAST_CACHE_SHARE), INT64_MAX);
-    self.forced_growth = fitting_growth;
-    if (!one_step) (void)cut_to(&self, limit, INT64_MAX);
-    self.forced_growth = INFINITY;
+    if (asked) {
+        (void)cut_to(&self, limit, INT64_MAX);
+    } else {
+        cut_to_fit(&self, tpi_max(4 * limit, LAST_CACHE_SHARE));
+    }
+    self.max_cycles = self.now.cycles * fitting_growth;
+    if (!at_once || stage->steps->in_pipeline) cut_to_fit(&self, limit);
+    self.max_cycles = INFINITY;
     self.free_growth = roomy_growth;
     const int64_t max_images = cut_to(&self, cache, 0);
     self.free_growth = free_growth;

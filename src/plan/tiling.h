@@ -7,8 +7,8 @@
 /* Sets the stage's tiling, and all that tpi_measure_tiles finds for it. */
 void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memory *memory);
 
-/* Estimates what the stage would cost on a typical machine, in bytes of memory that would take as
- * long. The cost is infinite if no one grid can cut all of its sinks. */
+/* Estimates what the stage would cost on a typical machine, in cycles. The cost is infinite if no
+ * one grid can cut all of its sinks. */
 double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory);
 
 #endif

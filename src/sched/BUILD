@@ -63,11 +63,11 @@ tp_library(
 tp_library(
     name = "jobs",
     srcs = [
-        "fp_mode.h",
         "job.c",
         "kernel.c",
     ],
     hdrs = [
+        "fp_mode.h",
         "job.h",
         "kernel.h",
     ],

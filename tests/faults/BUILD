@@ -19,6 +19,7 @@ tp_test(
     tags = ["threads"],
     deps = [
         "//:tilepool",
+        "//src/plan",
         "//tests/support",
         "//tests/support:census",
     ],

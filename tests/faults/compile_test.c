@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "src/plan/device.h"
 #include "tests/faults/fault.h"
 #include "tests/support/draw.h"
 #include "tests/support/refusal.h"
@@ -21,13 +22,19 @@ static void expect_fault_or_success(tp_status status) {
     cr_assert(status == TP_OK || strstr(tp_last_error(), "out of memory"), "%s", tp_last_error());
 }
 
+static void no_lock(void *context) { (void)context; }
+
+/* A device keeps code after its plans are gone, so each try lends it a cache of its own. */
 static void compile(void *context) {
     const job *work = context;
     const scenario *s = work->scenario;
     tp_graph *graph = NULL;
     tp_plan *plan = NULL;
     tp_value values[MAX_NODES] = {{0}}, gradient = {0};
-    tp_status status = tp_graph_create(&graph);
+    tpi_code_cache *const own = work->device->code_cache, *lent = NULL;
+    tp_status status = tpi_code_cache_create((tpi_code_lock){no_lock, no_lock, NULL}, false, &lent);
+    work->device->code_cache = lent;
+    if (status == TP_OK) status = tp_graph_create(&graph);
     if (status == TP_OK) {
         add_to_graph(graph, s, values);
         if (work->has_gradient) {
@@ -45,6 +52,8 @@ static void compile(void *context) {
     cr_assert_eq(plan != NULL, status == TP_OK);
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
+    if (lent) tpi_code_cache_destroy(lent);
+    work->device->code_cache = own;
 }
 
 static void sweep(scenario *s) {

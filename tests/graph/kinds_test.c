@@ -35,9 +35,11 @@ Test(kinds, each_that_runs_has_a_kernel_and_bounds) {
         const tpi_node node = tpi_node_make(kinds[id], TPI_NONE, &(tpi_tensor){0});
         const tpi_lowering *lowering = tpi_lowering_of((tpi_kind_id)id);
         const bool runs = !tpi_node_is_given(&node) && !tpi_node_is(&node, TPI_ROLE_SECOND_RESULT);
-        cr_expect_eq(lowering->run != NULL, runs, "%s", kinds[id]->name);
-        cr_expect_eq((lowering->method != NULL) + (lowering->choose != NULL), runs, "%s",
+        cr_expect_eq(lowering->run || lowering->define, runs, "%s", kinds[id]->name);
+        cr_expect_eq(lowering->define != NULL, lowering->pipeline_cycles != NULL, "%s",
                      kinds[id]->name);
+        cr_expect_eq((lowering->method != NULL) + (lowering->choose != NULL), lowering->run != NULL,
+                     "%s", kinds[id]->name);
         cr_expect_eq(kinds[id]->operands[0].bounds != NULL, runs, "%s", kinds[id]->name);
     }
 }

@@ -49,7 +49,8 @@ Test(explain, a_fused_stage) {
     EXPECT_SAYS("convert layout ncsp -> blocked16 of %%0\n");
     EXPECT_SAYS("max pool of %%0', kernel 3x3 stride 2x2 pad_begin 1x0\n      kernel: %s %s\n",
                 tpi_target_name(kernel.target), kernel.method);
-    EXPECT_SAYS("      %%1: f32 2x32x10x9 blocked16, in scratch\n");
+    EXPECT_SAYS("      %%1: f32 2x32x10x9 blocked16, in the pipeline\n");
+    EXPECT_SAYS("      %%5: f32 2x32x10x9 blocked16, in scratch\n  pipeline of 4 steps: ");
     EXPECT_SAYS("add of %%1, %%2\n");
     EXPECT_SAYS("tanh of %%4\n");
     EXPECT_SAYS("convert layout blocked16 -> ncsp of %%5\n");
@@ -63,7 +64,7 @@ Test(explain, stages_that_meet_in_the_arena) {
     EXPECT_SAYS("plan: 4 stages");
     EXPECT_SAYS("arena %zu bytes a run", trial_info(t).arena_bytes);
     EXPECT_SAYS("add of %%1, %%2\n");
-    EXPECT_SAYS("%%4: f32 2x32x10x9 ncsp, in the arena\nstage 3: ");
+    EXPECT_SAYS("%%4: f32 2x32x10x9 ncsp, in the arena\n  pipeline of 1 step: 1 row program, ");
     cr_expect(!strstr(text, "fused") && !strstr(text, "convert"), "%s", text);
     close_stem(t);
 }

@@ -106,14 +106,19 @@ static void touch(const ledger *memory, const tpi_stage *stage, int index, bool 
     }
 }
 
-/* Only a map may overwrite its operand. */
+/* The steps of a pipeline run at once, so each of their values must survive all of their writes. */
 static void replay_steps(const trial *t, const tpi_stage *stage) {
     ledger scratch = open_ledger(t, TPI_IN_SCRATCH, stage->workspace_offset);
+    const tpi_step *unread = stage->steps;
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (!step->node->kind->is_elementwise) touch(&scratch, stage, step->result, true);
-        touch(&scratch, stage, step->indices, true);
-        for (int i = 0; i < TPI_OPERANDS; i++) touch(&scratch, stage, step->operands[i], false);
         touch(&scratch, stage, step->result, true);
+        touch(&scratch, stage, step->indices, true);
+        for (; tpi_step_ends_run(stage, step) && unread <= step; unread++) {
+            for (int i = 0; i < TPI_OPERANDS; i++)
+                touch(&scratch, stage, unread->operands[i], false);
+            touch(&scratch, stage, unread->result, false);
+            touch(&scratch, stage, unread->indices, false);
+        }
         int64_t end = stage->workspace_offset +
                       tpi_step_workspace(step, stage->slots[step->result].extents, true);
         trial_require(t, end <= t->plan->scratch_bytes, "a workspace lies outside the scratch");
@@ -145,31 +150,6 @@ static void placement(scenario *s) {
 
 Test(tiles, no_live_value_is_overwritten) { for_each_seed(300, placement); }
 
-/* The halo that the indices' reader needs makes the pool's box larger than the map's. */
-Test(tiles, a_map_does_not_overwrite_a_larger_box) {
-    scenario *s = scenario_create(1);
-    const tp_tensor shape = {.rank = 4, .dims = {1, 1, 96, 96}};
-    const tp_pooling same = {.kernel = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
-    const int x = add_any_input(s, shape);
-    const int pool = add_pool_with_indices(s, x, same, TP_INDEX_WINDOW);
-    const int back = add_backward(s, x, pool + 1, TP_INDEX_WINDOW, shape, same);
-    add_output(s, add_binary(s, add_eltwise(s, pool, TP_ABS, 0, 0), back, TP_MAX));
-    s->options = (tp_compile_options){.tile_bytes = 32 << 10, .skip_passes = TP_PASS_CHAINS};
-    trial *t = trial_open(s, test_device());
-    const tpi_stage *stage = t->plan->stages;
-    cr_assert(t->plan->stage_count == 1 && tpi_tile_count(&stage->tiling) > 1);
-    int readers = 0;
-    for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (step->operands[0] != stage->steps->result) continue;
-        cr_expect_neq(stage->slots[step->result].scratch_offset,
-                      stage->slots[step->operands[0]].scratch_offset);
-        readers++;
-    }
-    cr_expect_eq(readers, 1);
-    trial_close(t);
-    scenario_destroy(s);
-}
-
 static tp_plan_info query_chain(int length, bool no_fusion) {
     scenario *s = scenario_create(1);
     int value = add_input(s, (tp_tensor){.rank = 3, .dims = {1, 16, 1024}}, DATA_RANDOM);
@@ -187,7 +167,7 @@ static tp_plan_info query_chain(int length, bool no_fusion) {
 Test(tiles, a_chain_reuses_its_memory) {
     const size_t value_bytes = sizeof(float) * 16 * 1024;
     cr_expect_lt(query_chain(20, false).scratch_bytes,
-                 query_chain(2, false).scratch_bytes + value_bytes);
+                 query_chain(3, false).scratch_bytes + value_bytes);
     cr_expect_eq(query_chain(20, true).arena_bytes, 2 * value_bytes);
 }
 

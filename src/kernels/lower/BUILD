@@ -42,11 +42,13 @@ tp_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        ":elements",
         "//src/base",
         "//src/base:kinds",
         "//src/kernels:target",
         "//src/kernels/backward",
         "//src/kernels/map",
+        "//src/kernels/pipeline",
         "//src/kernels/pool",
         "//src/kernels/repair",
     ],

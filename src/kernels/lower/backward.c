@@ -79,5 +79,5 @@ static void run_lp_gradient(const tpi_kernel_call *call) {
                            operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
 }
 
-const tpi_lowering tpi_lowering_lp_gradient = {run_lp_gradient, "elementwise",
-                                               .is_vectorized = true};
+const tpi_lowering tpi_lowering_lp_gradient = {
+    .run = run_lp_gradient, .method = "elementwise", .is_vectorized = true};

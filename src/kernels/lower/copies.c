@@ -1,4 +1,6 @@
 /* The lowerings of the kinds that only hold or move elements. */
+#include <math.h>
+
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/map/parts.h"
 
@@ -13,15 +15,18 @@ static void run_copy(const tpi_kernel_call *call) {
                                                                  call->operands[0], call->box);
 }
 
-const tpi_lowering tpi_lowering_output = {run_copy, "reorder", .is_vectorized = true};
-const tpi_lowering tpi_lowering_reorder = {run_copy, "reorder", .is_vectorized = true};
+const tpi_lowering tpi_lowering_output = {
+    .run = run_copy, .method = "reorder", .is_vectorized = true};
+const tpi_lowering tpi_lowering_reorder = {
+    .run = run_copy, .method = "reorder", .is_vectorized = true};
 
 static void run_slice(const tpi_kernel_call *call) {
     tpi_copy_between(call->target, call->result, corner, call->operands[0], call->op->origin,
                      call->box, false);
 }
 
-const tpi_lowering tpi_lowering_slice = {run_slice, "reorder", .is_vectorized = true};
+const tpi_lowering tpi_lowering_slice = {
+    .run = run_slice, .method = "reorder", .is_vectorized = true};
 
 /* The box counts from the part's origin, and the result is the whole concat. */
 static void run_concat(const tpi_kernel_call *call) {
@@ -41,5 +46,26 @@ static bool always(const tpi_kernel *kernel) {
     return true;
 }
 
-const tpi_lowering tpi_lowering_concat = {run_concat, "reorder", .is_vectorized = true,
+static int define_concat(tpi_funcs *funcs, const tpi_definition *node) {
+    (void)funcs;
+    return node->operands[0];
+}
+
+/* A pipeline stores whole blocks, and does not keep the bits of an f16 NaN. Alone it is no better
+ * than a copy. */
+static double concat_pipeline_cycles(const tpi_kernel_request *request) {
+    const tpi_tensor *part = request->source, *whole = request->result;
+    const int64_t begin = request->op->origin[TPI_C], end = begin + part->dims[TPI_C];
+    const bool fits = part->layout == whole->layout && part->layout != TP_STRIDED &&
+                      begin % whole->block == 0 &&
+                      (end % whole->block == 0 || end == whole->dims[TPI_C]);
+    if (!fits || part->type == TP_F16 || part->type == TP_S64) return INFINITY;
+    return tpi_vector_count(part, whole->block, request->target);
+}
+
+const tpi_lowering tpi_lowering_concat = {.define = define_concat,
+                                          .pipeline_cycles = concat_pipeline_cycles,
+                                          .run = run_concat,
+                                          .method = "reorder",
+                                          .is_vectorized = true,
                                           .zeroes_padding = always};

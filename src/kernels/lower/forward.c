@@ -1,6 +1,7 @@
 /* The lowerings of forward pools and their indices. */
 #include "src/kernels/backward/flatten.h"
 #include "src/kernels/lower/lower.h"
+#include "src/kernels/lower/window.h"
 #include "src/kernels/map/map.h"
 #include "src/kernels/repair/repair.h"
 
@@ -23,8 +24,7 @@ static void legalize_pool(const tpi_kernel_request *request, tp_type *source, tp
 static tpi_kernel choose_pool(const tpi_kernel_request *request) {
     const tpi_pool_request pool = pool_request(request);
     const tpi_pool_kernel kernel = tpi_pool_choose(&pool, request->target);
-    return (tpi_kernel){kernel.target, tpi_pool_kernel_name(&kernel), kernel.cycles,
-                        .pool = kernel};
+    return (tpi_kernel){kernel.target, tpi_pool_kernel_name(&kernel), .pool = kernel};
 }
 
 static double pool_cycles(const tpi_kernel_request *request) {
@@ -48,6 +48,8 @@ static void run_pool(const tpi_kernel_call *call) {
 }
 
 const tpi_lowering tpi_lowering_pool = {
+    .define = tpi_define_pool,
+    .pipeline_cycles = tpi_pool_pipeline_cycles,
     .run = run_pool,
     .choose = choose_pool,
     .cycles = pool_cycles,
@@ -70,7 +72,8 @@ static void run_lp(const tpi_kernel_call *call) {
                   call->box);
 }
 
-const tpi_lowering tpi_lowering_lp = {run_lp, "elementwise", .is_vectorized = true};
+const tpi_lowering tpi_lowering_lp = {
+    .run = run_lp, .method = "elementwise", .is_vectorized = true};
 
 static void run_lp_tangent(const tpi_kernel_call *call) {
     const tpi_view *const *operands = call->operands;
@@ -79,4 +82,5 @@ static void run_lp_tangent(const tpi_kernel_call *call) {
                           operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
 }
 
-const tpi_lowering tpi_lowering_lp_tangent = {run_lp_tangent, "elementwise", .is_vectorized = true};
+const tpi_lowering tpi_lowering_lp_tangent = {
+    .run = run_lp_tangent, .method = "elementwise", .is_vectorized = true};

@@ -5,24 +5,23 @@
 
 #include "src/base/kinds.h"
 #include "src/kernels/backward/backward.h"
+#include "src/kernels/pipeline/func.h"
 #include "src/kernels/pool/pool.h"
 
 /* A node as its lowering sees it while a plan is compiled. */
 typedef struct {
     const tpi_op *op;                  /* a kernel may keep this pointer */
     const tpi_tensor *source, *result; /* the source is operand 0; only types and dims are final */
-    bool has_indices;                  /* it has a second result */
-    tp_layout layout;                  /* the dense layout that it would run in */
-    tpi_target target;                 /* the best that it may use */
+    tp_type operand_types[TPI_OPERANDS];
+    bool has_indices;  /* it has a second result */
+    tp_layout layout;  /* the dense layout that it would run in */
+    tpi_target target; /* the best that it may use */
 } tpi_kernel_request;
 
 /* The kernel that a lowering chose. */
 typedef struct {
     tpi_target target;
     const char *method; /* for the explanation */
-    /* If the kernel's time grows with the box of its source, as a large window's does, these are
-     * the cycles for one whole image, by which the planner prices a halo. Else it is 0. */
-    double source_cycles;
     union {
         tpi_pool_kernel pool;
         tpi_backward_kernel backward;
@@ -31,10 +30,9 @@ typedef struct {
 
 /* How a kernel should treat the caches. The hints change speed, and never bits. */
 typedef struct {
-    unsigned prefetch_operands; /* a bit for each operand that no cache is likely to hold */
-    bool exceeds_l2;            /* the source or the result outgrows the cores' own caches */
-    unsigned read_quirks;       /* the CPU quirks that apply, if the source is read from memory */
-    bool nontemporal;           /* the result should be stored past the caches */
+    bool exceeds_l2;      /* the source or the result outgrows the cores' own caches */
+    unsigned read_quirks; /* the CPU quirks that apply, if the source is read from memory */
+    bool nontemporal;     /* the result should be stored past the caches */
 } tpi_cache_hints;
 
 /* One box of one node. Views are NULL where absent, and count in their whole tensor's coordinates.
@@ -50,8 +48,24 @@ typedef struct {
     tpi_cache_hints cache;
 } tpi_kernel_call;
 
-/* A kind that runs needs `run`, and `method` or `choose`. The other fields are optional. */
+/* A node as its lowering sees it while a pipeline is defined. */
 typedef struct {
+    const tpi_op *op; /* outlives the pipeline */
+    const tpi_tensor *result;
+    const int64_t *extents;     /* the most that one tile needs of the result */
+    int operands[TPI_OPERANDS]; /* funcs */
+} tpi_definition;
+
+/* A kind runs in a pipeline, for which it needs the first two fields, or on a kernel of its own,
+ * for which it needs `run`, and `method` or `choose`. If it has both, the planner takes the
+ * cheaper. The other fields are optional. */
+typedef struct {
+    /* Adds the funcs that compute the node, and returns the last. */
+    int (*define)(tpi_funcs *funcs, const tpi_definition *node);
+    /* Estimates their cycles as `cycles` does. That is infinite if `define` cannot take the node.
+     */
+    double (*pipeline_cycles)(const tpi_kernel_request *request);
+
     /* Computes the box. Outside it, only the padding of its last block may be written. */
     void (*run)(const tpi_kernel_call *call);
     /* A kind with one kernel names it here, and says if it has a build for each target. */
@@ -59,7 +73,7 @@ typedef struct {
     bool is_vectorized;
     /* A kind with several kernels picks one. */
     tpi_kernel (*choose)(const tpi_kernel_request *request);
-    /* Estimates the cycles for the whole result on one core, for the layout pass. */
+    /* Estimates the cycles for the whole result, on one core and in its cache. */
     double (*cycles)(const tpi_kernel_request *request);
     /* Changes the two types to the nearest that a kernel takes. The planner adds the conversions.
      */

@@ -35,6 +35,7 @@ tp_library(
     ],
     visibility = [
         "//src/kernels/lower:__pkg__",
+        "//src/kernels/pipeline:__pkg__",
         "//src/kernels/repair:__pkg__",
         "//src/plan:__pkg__",
         "//tests:__subpackages__",

@@ -10,6 +10,5 @@ tpi_copy_kernel tpi_copy_prepare(tpi_target target, tpi_plane *plane);
 
 /* The same, bypassing the caches where the plane allows. Such copies are then to be finished. */
 tpi_copy_kernel tpi_stream_prepare(tpi_target target, tpi_plane *plane);
-void tpi_finish_streams(tpi_target target);
 
 #endif

@@ -143,10 +143,6 @@ INLINE int64_t start(tpi_nest *nest, view_list list, const tpi_box *box, int64_t
 
 int64_t tpi_nest_start(tpi_nest *nest, const tpi_view *const *views, int count, const tpi_box *box,
                        int64_t channel) {
-    switch (count) {
-    case 2: return start(nest, (view_list){views, 2}, box, channel);
-    case 3: return start(nest, (view_list){views, 3}, box, channel);
-    case 4: return start(nest, (view_list){views, 4}, box, channel);
-    default: return start(nest, (view_list){views, count}, box, channel);
-    }
+    if (count == 1) return start(nest, (view_list){views, 1}, box, channel);
+    return start(nest, (view_list){views, 2}, box, channel);
 }

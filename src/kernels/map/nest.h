@@ -6,7 +6,7 @@
 #include "src/base/tensor.h"
 
 /* Channels take up to three loops: within 8, within 16, and from one 16 to the next. */
-enum { TPI_NEST_VIEWS = 1 + TPI_MAP_OPERANDS, TPI_NEST_LOOPS = TPI_AXES + 2 };
+enum { TPI_NEST_VIEWS = 2, TPI_NEST_LOOPS = TPI_AXES + 2 };
 
 typedef struct {
     int64_t count;

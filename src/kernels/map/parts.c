@@ -4,7 +4,12 @@
 
 #include "src/base/alloc.h"
 #include "src/kernels/map/nest.h"
-#include "src/kernels/map/recipe.h"
+#include "src/kernels/map/tables.h"
+
+#define DECLARE(name, isa, lanes) extern const tpi_floats_table tpi_floats_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_floats_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_floats_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
 
 /* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
  * lies within one, and the view takes its lanes for plain channels. */
@@ -65,18 +70,16 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     float *floats = (float *)(sums + count);
     staged.data = (char *)floats;
     memset(workspace, 0, (size_t)count * (sizeof *sums + sizeof *floats));
-    const tpi_accumulator accumulate = tpi_binary_kernels(target)->accumulate;
     for (; origin[axis] < source->tensor.dims[axis]; origin[axis]++) {
         const tpi_view term = moved_view(source, origin, box, axis == TPI_C);
         tpi_reorder_run(target, &staged, &term, box);
-        accumulate(sums, floats, count);
+        tables[target]->accumulate(sums, floats, count);
     }
     for (int64_t i = 0; i < count; i++) floats[i] = (float)sums[i];
     tpi_reorder_run(target, result, &staged, box);
 }
 
 bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
-    const tpi_finite_check all_finite = tpi_binary_kernels(target)->all_finite;
     for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
         tpi_nest nest;
         channel = tpi_nest_start(&nest, &view, 1, box, channel);
@@ -86,7 +89,7 @@ bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box)
             for (int64_t y = 0; y < rows.count; y++) {
                 for (int64_t x = 0; x < columns.count; x += run) {
                     const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
-                    if (!all_finite((const float *)at, run)) return false;
+                    if (!tables[target]->all_finite((const float *)at, run)) return false;
                 }
             }
         } while (tpi_nest_advance(&nest));

@@ -71,6 +71,7 @@ tp_library(
     linkopts = ["-lm"],
     visibility = [
         "//src/kernels/lower:__pkg__",
+        "//src/kernels/pipeline:__pkg__",
         "//src/kernels/repair:__pkg__",
         "//tests:__subpackages__",
     ],

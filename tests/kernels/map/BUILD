@@ -9,6 +9,7 @@ tp_library(
     deps = [
         "//src/graph",
         "//src/kernels/map",
+        "//src/kernels/pipeline",
         "//tests/kernels/elements:flat",
         "//tests/kernels/simd:targets",
         "//tests/reference",

@@ -1,9 +1,9 @@
-/* Any op on any box, types, layouts and broadcasts, against the reference. */
+/* A pipeline of any one op on any box, types, layouts and broadcasts, against the reference. */
 #include <criterion/criterion.h>
 #include <inttypes.h>
 
 #include "src/graph/ops/ops.h"
-#include "src/kernels/map/map.h"
+#include "src/kernels/pipeline/pipeline.h"
 #include "tests/kernels/elements/flat.h"
 #include "tests/kernels/map/part.h"
 #include "tests/kernels/simd/targets.h"
@@ -79,20 +79,62 @@ static void destroy_case(map_case *c) {
     ref_array_destroy(&c->expected);
 }
 
-static void *map_workspace(void) {
-    static buffer memory;
-    if (!memory.data) {
-        tp_tensor bytes = {TP_U8, .rank = TPI_AXES, .dims = {1, 1, 1, 1, tpi_map_workspace()}};
-        memory = whole_part(&bytes, AGAINST_END).memory;
+/* One run of a case, whose slots are the result and then the operands. */
+typedef struct {
+    const map_case *c;
+    tpi_view views[1 + TPI_MAP_OPERANDS];
+    const tpi_box *box;
+    bool is_far;
+} map_run;
+
+static tpi_func func_for(const map_run *run, tpi_func_kind kind, int slot) {
+    const tpi_tensor *tensor = &run->views[slot].tensor;
+    tpi_func func = {kind, tensor->type,
+                     .memory = {slot, *tensor, run->is_far, run->is_far, .first_box = *run->box}};
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        func.dims[axis] = tensor->dims[axis];
+        func.extents[axis] = tpi_min(tpi_box_extent(run->box, axis), tensor->dims[axis]);
     }
-    return memory.data;
+    return func;
 }
 
-static void run(map_case *c, tpi_target target, const part *first, const tpi_box *box) {
-    const tpi_view *operands[TPI_MAP_OPERANDS] = {&first->view};
-    for (int i = 1; i < c->count; i++) operands[i] = &c->operands[i].view;
-    static tpi_far_views calls; /* every third result bypasses the caches */
-    tpi_map_run(target, &c->op, &c->result.view, operands, box, calls++ % 3 == 0, map_workspace());
+static void define(const void *context, tpi_funcs *funcs) {
+    const map_run *run = context;
+    tpi_func output = func_for(run, TPI_FUNC_OUTPUT, 0), map = output;
+    map.kind = TPI_FUNC_MAP, map.map = run->c->op;
+    for (; map.argument_count < run->c->count; map.argument_count++) {
+        const tpi_func input = func_for(run, TPI_FUNC_INPUT, 1 + map.argument_count);
+        map.arguments[map.argument_count] = tpi_func_add(funcs, &input);
+    }
+    output.arguments[output.argument_count++] = tpi_func_add(funcs, &map);
+    (void)tpi_func_add(funcs, &output);
+}
+
+static void no_lock(void *context) { (void)context; }
+
+/* The runs take turns at the ways that must not matter. A box may start within a block, which a
+ * pipeline's may not, so the pipeline then works in a plain layout. */
+static void run(map_case *c, tpi_target target, const tpi_box *box) {
+    static tpi_code_cache *cache;
+    static unsigned turn;
+    if (!cache)
+        cr_assert_eq(tpi_code_cache_create((tpi_code_lock){no_lock, no_lock, NULL}, false, &cache),
+                     TP_OK);
+    map_run made = {c, {c->result.view}, box, .is_far = ++turn % 3 == 0};
+    for (int i = 0; i < c->count; i++) made.views[1 + i] = c->operands[i].view;
+    const bool has_whole_blocks = box->begin[TPI_C] % 16 == 0 && box->end[TPI_C] % 16 == 0;
+    static const tp_layout layouts[] = {TP_NCSP, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16};
+    const tpi_pipeline_options options = {
+        target, layouts[random_int(&c->s->random, 0, has_whole_blocks ? 3 : 1)], .ring_bytes = 1,
+        .cache = random_percent(&c->s->random, 70) ? cache : NULL};
+    tpi_pipeline *pipeline;
+    cr_assert_eq(tpi_pipeline_create(define, &made, &options, &pipeline), TP_OK);
+    const int64_t bytes = tpi_round_up(tpi_pipeline_workspace_bytes(pipeline), TPI_CACHE_LINE);
+    const tp_tensor workspace = {TP_U8, .rank = TPI_AXES, .dims = {1, 1, 1, 1, bytes}};
+    buffer memory = whole_part(&workspace, AGAINST_END).memory;
+    tpi_pipeline_run(pipeline, made.views, box, memory.data);
+    buffer_destroy(&memory);
+    tpi_pipeline_destroy(pipeline);
 }
 
 static double result_at(const map_case *c, int64_t index) {
@@ -116,7 +158,7 @@ static void verify(map_case *c, tpi_target target) {
 static void check_any_op(scenario *s) {
     map_case c = draw_case(s);
     FOR_EACH_TARGET(target) {
-        run(&c, target, &c.operands[0], &c.r.box);
+        run(&c, target, &c.r.box);
         verify(&c, target);
     }
     destroy_case(&c);
@@ -124,28 +166,15 @@ static void check_any_op(scenario *s) {
 
 Test(map, agrees_with_the_reference) { for_each_seed(1500, check_any_op); }
 
-static void check_in_place(scenario *s) {
-    map_case c = draw_case(s);
-    FOR_EACH_TARGET(target) {
-        if (c.r.whole.type != c.values[0].shape.type) break;
-        tpi_reorder_run(target, &c.result.view, &c.operands[0].view, &c.r.box);
-        run(&c, target, &c.result, &c.r.box);
-        verify(&c, target);
-    }
-    destroy_case(&c);
-}
-
-Test(map, works_in_place) { for_each_seed(400, check_in_place); }
-
 static void check_lone_elements(scenario *s) {
     map_case c = draw_case(s);
     FOR_EACH_TARGET(target) {
-        run(&c, target, &c.operands[0], &c.r.box);
+        run(&c, target, &c.r.box);
         for (int sample = 0; sample < 50; sample++) {
             int64_t index = random_int(&s->random, 0, ref_count(&c.r.shape) - 1);
             double in_company = result_at(&c, index);
             tpi_box alone = element_box(&c.r.box, index);
-            run(&c, target, &c.operands[0], &alone);
+            run(&c, target, &alone);
             require_within(&c, target, index, ref_exactly(in_company));
         }
     }

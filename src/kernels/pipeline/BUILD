@@ -1,0 +1,28 @@
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "pipeline",
+    srcs = glob(["*.c"]) + [
+        "bounds.h",
+        "schedule.h",
+    ],
+    hdrs = [
+        "func.h",
+        "pipeline.h",
+    ],
+    visibility = [
+        "//src/kernels/lower:__pkg__",
+        "//src/plan:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//src/base",
+        "//src/kernels/codegen",
+        "//src/kernels/interp",
+        "//src/kernels/ir",
+        "//src/kernels/lower:elements",
+        "//src/kernels/map",
+        "//src/kernels/pool",
+    ],
+    alwayslink = True,
+)

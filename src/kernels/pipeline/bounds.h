@@ -1,0 +1,37 @@
+/* Bounds inference within a pipeline. Each region's demands come from earlier regions. */
+#ifndef TILEPOOL_KERNELS_PIPELINE_BOUNDS_H
+#define TILEPOOL_KERNELS_PIPELINE_BOUNDS_H
+
+#include "src/kernels/pipeline/schedule.h"
+
+/* Places are clamped to this magnitude, which is far beyond any pool's dims. */
+#define TPI_FAR_PLACE (INT64_C(1) << 52)
+
+/* Gives the first place that a demand needs along an axis for the loop's places from `begin` on,
+ * and the end of what it needs for those before `end`. */
+static inline int64_t tpi_demand_begin(const tpi_demand *demand, int axis, int64_t begin) {
+    if (demand->axis != axis) return begin;
+    return tpi_clamp(begin, -TPI_FAR_PLACE, TPI_FAR_PLACE) * demand->stride + demand->low;
+}
+
+static inline int64_t tpi_demand_end(const tpi_demand *demand, int axis, int64_t end) {
+    if (demand->axis != axis) return end;
+    return (tpi_clamp(end, -TPI_FAR_PLACE, TPI_FAR_PLACE) - 1) * demand->stride + demand->high + 1;
+}
+
+/* Counts a box's channels in blocks. */
+static inline tpi_box tpi_box_in_blocks(const tpi_pipeline *pipeline, tpi_box box) {
+    const int shift = __builtin_ctzll((uint64_t)pipeline->block);
+    box.begin[TPI_C] >>= shift;
+    box.end[TPI_C] = ((box.end[TPI_C] - 1) >> shift) + 1;
+    return box;
+}
+
+/* Given the outputs' boxes, finds those of all other regions. */
+void tpi_infer_boxes(const tpi_pipeline *pipeline, tpi_region_state *states);
+
+/* Finds how far each region must have come along an axis when the coarsest output reaches `time`.
+ * That may be outside the tensor, which keeps the distance between any two regions steady. */
+void tpi_infer_dues(const tpi_pipeline *pipeline, int axis, int64_t time, tpi_region_state *states);
+
+#endif

@@ -1,0 +1,349 @@
+/* Runs a pipeline over one tile. All that a program does not fix is decided here: which rows are
+ * due, where they lie in their rings, and which row stands in for one outside the tensor. */
+#include <string.h>
+
+#include "src/kernels/map/map.h"
+#include "src/kernels/pipeline/bounds.h"
+#include "src/kernels/pool/fp_flags.h"
+
+typedef struct {
+    const tpi_pipeline *pipeline;
+    const tpi_view *views;
+    const tpi_box *boxes;
+    char *workspace;
+    tpi_region_state *regions;
+    tpi_buffer_state *buffers;
+    tpi_program_call *call;
+} runner;
+
+/* Shortens a call, along which a cursor moves by `stride`, so that it stays within `room` places.
+ */
+static void limit(int64_t *length, int64_t room, int64_t stride) {
+    if ((*length - 1) * stride >= room) *length = stride == 1 ? room : tpi_ceil_div(room, stride);
+}
+
+/* Moves a tap that is outside the tensor to the nearest of its window's that is inside. */
+static int64_t nearest_tap(const tpi_cursor_rule *rule, int64_t place) {
+    if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
+    return place < 0 ? place + tpi_round_up(-place, rule->dilation)
+                     : place - tpi_round_up(place - rule->dim + 1, rule->dilation);
+}
+
+/* Sets a cursor for a call that starts at `at`, and shortens the call to where its strides hold. */
+static void aim(const runner *self, const tpi_row_loop *loop, const tpi_cursor_rule *rule,
+                const int64_t *at, int64_t *lengths, tpi_cursor *cursor) {
+    const tpi_func_buffer *buffer = &self->pipeline->buffers[rule->buffer];
+    tpi_buffer_state *state = &self->buffers[rule->buffer];
+    const int64_t *strides = buffer->strides;
+    const int axis = rule->axis;
+    int64_t place = at[axis] * rule->stride + rule->offset, rate = rule->stride;
+    if (rule->border && place >= 0 && place < rule->dim) {
+        limit(&lengths[axis], rule->dim - place, rate);
+    } else if (rule->border) {
+        if (place < 0) limit(&lengths[axis], -place, rate);
+        if (rule->border == TPI_BORDER_ZEROS) {
+            *cursor = (tpi_cursor){.at = self->workspace + self->pipeline->zeros_offset};
+            return;
+        }
+        if (rule->dilation > 1) lengths[axis] = 1;
+        place = nearest_tap(rule, place), rate = 0;
+    }
+    uintptr_t address = state->origin + (uintptr_t)((place - at[axis]) * strides[axis]);
+    for (int a = 0; a < TPI_AXES; a++) address += (uintptr_t)(at[a] * strides[a]);
+    if (buffer->kind == TPI_BUFFER_RING) {
+        const int along = self->pipeline->streaming_axis;
+        const int64_t wanted = along == axis ? place : at[along];
+        if (wanted - state->lap >= buffer->capacity) state->lap += buffer->capacity;
+        const int64_t lap = wanted < state->lap ? state->lap - buffer->capacity : state->lap;
+        limit(&lengths[along], lap + buffer->capacity - wanted, along == axis ? rate : 1);
+        address -= (uintptr_t)(lap * strides[along]);
+    }
+    cursor->at = (char *)address; // NOLINT(performance-no-int-to-ptr): the origin is no object
+    cursor->strides[0] = strides[loop->row_axis] * (loop->row_axis == axis ? rate : 1);
+    cursor->strides[1] = strides[loop->plane_axis] * (loop->plane_axis == axis ? rate : 1);
+}
+
+/* Such stores pay only if they fill whole cache lines. */
+static bool may_be_nontemporal(const tpi_row_loop *loop, const tpi_program *program,
+                               const tpi_program_call *call) {
+    uint64_t bits = 0;
+    for (int c = 0; c < program->cursor_count; c++) {
+        if (!loop->cursors[c].is_nontemporal) continue;
+        const tpi_cursor *cursor = &call->cursors[c];
+        const int64_t step = program->steps[c];
+        bits |= (uintptr_t)cursor->at | (uint64_t)(call->counts[0] * step);
+        for (int i = 0; i < 2; i++)
+            bits |= call->counts[i + 1] > 1 ? (uint64_t)cursor->strides[i] : 0;
+    }
+    return bits % TPI_CACHE_LINE == 0;
+}
+
+static void run_loop(const runner *self, int index, const tpi_box *box) {
+    const tpi_row_loop *loop = &self->pipeline->loops[index];
+    const tpi_program *program = &self->pipeline->programs[index];
+    tpi_program_call *call = self->call;
+    int64_t at[TPI_AXES], lengths[TPI_AXES + 1];
+    memcpy(at, box->begin, sizeof at);
+    lengths[TPI_NO_AXIS] = 1;
+    for (int axis = 0; axis >= 0;) {
+        for (int a = 0; a < TPI_AXES; a++)
+            lengths[a] = loop->spanned_axes >> a & 1 ? box->end[a] - at[a] : 1;
+        for (int c = 0; c < program->cursor_count; c++)
+            aim(self, loop, &loop->cursors[c], at, lengths, &call->cursors[c]);
+        call->counts[0] = loop->columns_per_place;
+        for (unsigned axes = loop->column_axes; axes; axes &= axes - 1)
+            call->counts[0] *= lengths[__builtin_ctz(axes)];
+        call->counts[1] = lengths[loop->row_axis];
+        call->counts[2] = lengths[loop->plane_axis];
+        call->is_nontemporal = loop->has_nontemporal && may_be_nontemporal(loop, program, call);
+        if (loop->entry && call->counts[0] >= program->width) {
+            loop->entry(call);
+        } else {
+            tpi_bytecode_run(loop->bytecode, call);
+        }
+        for (axis = TPI_H; axis >= 0 && (at[axis] += lengths[axis]) == box->end[axis]; axis--)
+            at[axis] = box->begin[axis];
+    }
+}
+
+static bool is_outer(const tpi_pipeline *pipeline, int axis) {
+    return axis < pipeline->streaming_axis && !(axis == TPI_C && pipeline->is_nspc);
+}
+
+/* Runs each loop up to what is due at `time`. `at` has the places along the outer axes. */
+static void run_band(const runner *self, const int64_t *at, int64_t time) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const int along = pipeline->streaming_axis;
+    tpi_infer_dues(pipeline, along, time, self->regions);
+    for (int b = 0; b < pipeline->buffer_count; b++) {
+        const tpi_func_buffer *ring = &pipeline->buffers[b];
+        if (ring->kind == TPI_BUFFER_RING && !ring->has_lag)
+            self->buffers[b].lap = self->regions[ring->region].done;
+    }
+    for (int index = pipeline->loop_count - 1; index >= 0; index--) {
+        tpi_region_state *region = &self->regions[index];
+        tpi_box box = region->box;
+        box.begin[along] = region->done;
+        box.end[along] = tpi_min(box.end[along], region->due);
+        for (int axis = 0; axis < along; axis++) {
+            if (!is_outer(pipeline, axis)) continue;
+            box.begin[axis] = tpi_max(box.begin[axis], at[axis]);
+            box.end[axis] = tpi_min(box.end[axis], at[axis] + 1);
+        }
+        if (tpi_box_is_empty(&box)) continue;
+        run_loop(self, index, &box);
+        region->done = box.end[along];
+    }
+}
+
+/* Finds the times between which the outputs' boxes lie, along each axis. */
+static tpi_box times_of_outputs(const runner *self) {
+    tpi_box times = {{INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX}, {0}};
+    for (int r = 0; r < self->pipeline->loop_count; r++) {
+        const tpi_region *region = &self->pipeline->regions[r];
+        const tpi_box *box = &self->regions[r].box;
+        if (!tpi_region_is_output(region)) continue;
+        for (int axis = 0; axis < TPI_AXES; axis++) {
+            const int64_t rate = is_outer(self->pipeline, axis) ? 1 : region->rates[axis];
+            const int64_t begin = rate == 1 ? box->begin[axis] : box->begin[axis] / rate;
+            const int64_t end = rate == 1 ? box->end[axis] : tpi_ceil_div(box->end[axis], rate);
+            times.begin[axis] = tpi_min(times.begin[axis], begin);
+            times.end[axis] = tpi_max(times.end[axis], end);
+        }
+    }
+    return times;
+}
+
+/* Goes back from the outputs' first time, in whole bands, until no loop has any work. */
+static int64_t start_of_time(const runner *self, int64_t time) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const int along = pipeline->streaming_axis;
+    for (;; time -= pipeline->band) {
+        tpi_infer_dues(pipeline, along, time, self->regions);
+        bool has_work = false;
+        for (const tpi_region_state *region = self->regions;
+             region != self->regions + pipeline->loop_count; region++)
+            has_work |= region->due > region->box.begin[along] && !tpi_box_is_empty(&region->box);
+        if (!has_work) return time;
+    }
+}
+
+static uintptr_t origin_of(const char *first, const int64_t *place, const int64_t *strides) {
+    uintptr_t origin = (uintptr_t)first;
+    for (int axis = 0; axis < TPI_AXES; axis++) origin -= (uintptr_t)(place[axis] * strides[axis]);
+    return origin;
+}
+
+static void fill(char *to, int64_t bytes, int64_t size, uint32_t element) {
+    if (size == 1) {
+        memset(to, (int)(element & UINT8_MAX), (size_t)bytes);
+        return;
+    }
+    for (int64_t i = 0; i < bytes; i += size) memcpy(to + i, &element, sizeof element);
+}
+
+/* No program stores to a margin, so it lasts for the whole strip. */
+static void fill_margins(const runner *self, int f) {
+    const tpi_func *func = &self->pipeline->funcs.at[f];
+    const tpi_placement *placement = &self->pipeline->placements[f];
+    const tpi_func_buffer *ring = &self->pipeline->buffers[placement->buffer];
+    const tpi_region_state *region = &self->regions[ring->region];
+    const int64_t pixel = ring->strides[TPI_W], size = tpi_type_bytes(func->type);
+    const int64_t before = tpi_max(-region->needed.begin[TPI_W], 0) * pixel;
+    const int64_t after = tpi_max(region->needed.end[TPI_W] - func->dims[TPI_W], 0) * pixel;
+    char *row = self->workspace + ring->offset + placement->position * ring->func_bytes;
+    for (int64_t r = 0; (before || after) && r < ring->rows; r++) {
+        fill(row - before, before, size, func->margin);
+        fill(row + tpi_box_extent(&region->box, TPI_W) * pixel, after, size, func->margin);
+        row += ring->func_count * ring->func_bytes;
+    }
+}
+
+static void fill_table(const runner *self, const tpi_func_buffer *buffer) {
+    const tpi_func_table *table = &self->pipeline->funcs.at[buffer->func].table;
+    const tpi_axis *windows = &table->op->window.axes[table->axis - TPI_D];
+    const tpi_box *box = &self->regions[buffer->region].box;
+    float *to = (float *)(self->workspace + buffer->offset);
+    for (int64_t place = box->begin[table->axis], end; place < box->end[table->axis]; place = end) {
+        const bool is_inner = place >= windows->inner_begin && place < windows->inner_end;
+        end = is_inner ? tpi_min(windows->inner_end, box->end[table->axis]) : place + 1;
+        const float entry = tpi_table_entry(table, place);
+        for (const float *last = to + (end - place) * buffer->copies; to != last; to++) *to = entry;
+    }
+}
+
+static void prepare_strip(const runner *self) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    for (int b = 0; b < pipeline->buffer_count; b++) {
+        const tpi_func_buffer *buffer = &pipeline->buffers[b];
+        if (buffer->kind != TPI_BUFFER_RING && buffer->kind != TPI_BUFFER_TABLE) continue;
+        tpi_box box = self->regions[buffer->region].box;
+        if (buffer->kind == TPI_BUFFER_RING) box.begin[pipeline->streaming_axis] = 0;
+        self->buffers[b].origin =
+            origin_of(self->workspace + buffer->offset, box.begin, buffer->strides);
+        if (buffer->kind == TPI_BUFFER_TABLE) fill_table(self, buffer);
+    }
+    for (int f = 0; f < pipeline->funcs.count; f++) {
+        if (pipeline->placements[f].loop != TPI_NO_INDEX &&
+            pipeline->funcs.at[f].kind != TPI_FUNC_OUTPUT)
+            fill_margins(self, f);
+    }
+}
+
+static void run_strip(const runner *self, const tpi_box *times) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const int along = pipeline->streaming_axis;
+    prepare_strip(self);
+    const int64_t start = start_of_time(self, times->begin[along]);
+    int64_t at[TPI_AXES];
+    memcpy(at, times->begin, sizeof at);
+    for (int axis = 0; axis >= 0;) {
+        for (int r = 0; r < pipeline->loop_count; r++)
+            self->regions[r].done = self->regions[r].box.begin[along];
+        for (int b = 0; b < pipeline->buffer_count; b++) {
+            if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
+                self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
+        }
+        for (int64_t time = start; time < times->end[along];)
+            run_band(self, at, time += pipeline->band);
+        for (axis = along - 1; axis >= 0; axis--) {
+            if (is_outer(pipeline, axis) && ++at[axis] < times->end[axis]) break;
+            at[axis] = times->begin[axis];
+        }
+    }
+}
+
+/* Finds all regions for the outputs' columns between two times. */
+static void select_columns(const runner *self, int64_t begin, int64_t end) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    for (int r = 0; r < pipeline->loop_count; r++) {
+        if (!tpi_region_is_output(&pipeline->regions[r])) continue;
+        const int64_t rate = pipeline->regions[r].rates[TPI_W];
+        tpi_box *box = &self->regions[r].box;
+        *box = tpi_box_in_blocks(pipeline, self->boxes[tpi_region_func(pipeline, r)->memory.slot]);
+        box->begin[TPI_W] = tpi_max(box->begin[TPI_W], tpi_mul_saturated(begin, rate));
+        box->end[TPI_W] = tpi_min(box->end[TPI_W], tpi_mul_saturated(end, rate));
+    }
+    tpi_infer_boxes(pipeline, self->regions);
+}
+
+static tpi_view staged_view(const runner *self, const tpi_func_buffer *buffer, const tpi_box *box) {
+    tpi_view view = {.data = self->workspace + buffer->offset, .held = *box};
+    (void)tpi_staged_tensor(self->pipeline, buffer, &view.tensor);
+    return view;
+}
+
+static void stage_input(const runner *self, const tpi_func_buffer *buffer) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const tpi_func *func = &pipeline->funcs.at[buffer->func];
+    tpi_box box = self->regions[buffer->region].box;
+    if (tpi_box_is_empty(&box)) return;
+    box.begin[TPI_C] *= pipeline->block;
+    box.end[TPI_C] = tpi_min(box.end[TPI_C] * pipeline->block, func->dims[TPI_C]);
+    box.end[TPI_W] *= buffer->copies;
+    const tpi_view staged = staged_view(self, buffer, &box);
+    tpi_reorder_run(pipeline->options.target, &staged, &self->views[func->memory.slot], &box);
+    tpi_zero_padding(pipeline->options.target, &staged, &box);
+}
+
+static void open_memory(const runner *self, int b) {
+    const tpi_func_buffer *buffer = &self->pipeline->buffers[b];
+    const tpi_func *func = &self->pipeline->funcs.at[buffer->func];
+    if (buffer->kind == TPI_BUFFER_VIEW) {
+        const tpi_view *view = &self->views[func->memory.slot];
+        self->buffers[b].origin = origin_of(
+            view->data, tpi_box_in_blocks(self->pipeline, view->held).begin, buffer->strides);
+    } else if (buffer->kind == TPI_BUFFER_STAGED) {
+        self->buffers[b].origin =
+            origin_of(self->workspace + buffer->offset, self->regions[buffer->region].box.begin,
+                      buffer->strides);
+        if (func->kind == TPI_FUNC_INPUT) stage_input(self, buffer);
+    }
+}
+
+static void close_memory(const runner *self, const tpi_func_buffer *buffer) {
+    const tpi_func *func = &self->pipeline->funcs.at[buffer->func];
+    const tpi_target target = self->pipeline->options.target;
+    if (func->kind != TPI_FUNC_OUTPUT) return;
+    const tpi_view *view = &self->views[func->memory.slot];
+    const tpi_box *box = &self->boxes[func->memory.slot];
+    if (buffer->kind == TPI_BUFFER_STAGED) {
+        const tpi_view staged = staged_view(self, buffer, box);
+        (func->memory.is_nontemporal ? tpi_stream_run : tpi_reorder_run)(target, view, &staged,
+                                                                         box);
+    } else if (func->memory.is_nontemporal) {
+        tpi_finish_streams(target);
+    }
+}
+
+static void run_tile(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
+                     void *workspace) {
+    tpi_region_state *regions = workspace;
+    const runner self = {pipeline,
+                         views,
+                         boxes,
+                         workspace,
+                         regions,
+                         (tpi_buffer_state *)(regions + pipeline->region_count),
+                         (tpi_program_call *)((char *)workspace + pipeline->call_offset)};
+    memset(self.workspace + pipeline->zeros_offset, 0, (size_t)pipeline->zeros_bytes);
+    select_columns(&self, 0, INT64_MAX);
+    for (int b = 0; b < pipeline->buffer_count; b++) open_memory(&self, b);
+    const tpi_box times = times_of_outputs(&self);
+    for (int64_t begin = times.begin[TPI_W], end; begin < times.end[TPI_W]; begin = end) {
+        const bool is_last =
+            times.end[TPI_W] - begin - tpi_strip_granule(pipeline) < pipeline->strip;
+        end = is_last ? times.end[TPI_W] : begin + pipeline->strip;
+        if (pipeline->strip < INT64_MAX) select_columns(&self, begin, end);
+        run_strip(&self, &times);
+    }
+    for (int b = 0; b < pipeline->buffer_count; b++) close_memory(&self, &pipeline->buffers[b]);
+}
+
+void tpi_pipeline_run(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
+                      void *workspace) {
+    if (pipeline->after_overflow) (void)tpi_take_fp_flag(FE_OVERFLOW);
+    run_tile(pipeline, views, boxes, workspace);
+    if (pipeline->after_overflow && tpi_take_fp_flag(FE_OVERFLOW))
+        run_tile(pipeline->after_overflow, views, boxes, workspace);
+}

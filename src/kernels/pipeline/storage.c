@@ -1,0 +1,348 @@
+/* Gives each stored func a buffer, and folds the rings so that they fit the cache: first by
+ * streaming along an inner axis, and then by cutting the rows into strips. */
+#include <string.h>
+
+#include "src/kernels/pipeline/bounds.h"
+
+enum {
+    MIN_STRIP_BYTES = 2048,     /* prefetchers do badly on shorter runs of memory */
+    MIN_STRIP_PER_HALO = 8,     /* so that strips repeat little work */
+    MAX_SHARED_BYTES = 1 << 20, /* of a func's row, if others follow it at a constant offset */
+    /* A strided load reads whole vectors, of which it drops some lanes. */
+    RING_SLACK_BYTES = TPI_MAX_STRIDE_ALONG_ROW * TPI_MAX_LANES * 4
+};
+
+static int64_t size_of(const tpi_pipeline *self, const tpi_func_buffer *buffer) {
+    return tpi_type_bytes(self->funcs.at[buffer->func].type);
+}
+
+/* Counts a func's extents as boxes do, with C in blocks. */
+static void set_extents(const tpi_pipeline *self, tpi_region *region) {
+    memcpy(region->extents, self->funcs.at[region->func].extents, sizeof region->extents);
+    region->extents[TPI_C] = tpi_ceil_div(region->extents[TPI_C], self->block);
+}
+
+/* Outputs advance together, each by as many places as its windows' strides leave it. */
+static void set_rates(tpi_pipeline *self, int axis, tpi_region_state *states) {
+    int64_t coarsest = 1;
+    for (int r = 0; r < self->loop_count; r++) states[r].due = 1;
+    for (int r = self->loop_count - 1; r >= 0; r--) {
+        const tpi_region *region = &self->regions[r];
+        coarsest = tpi_max(coarsest, states[r].due);
+        for (int d = 0; d < region->demand_count; d++) {
+            const tpi_demand *demand = &self->demands[region->first_demand + d];
+            const int64_t stride = demand->axis == axis ? demand->stride : 1;
+            states[demand->loop].due =
+                tpi_max(states[demand->loop].due, tpi_mul_saturated(states[r].due, stride));
+        }
+    }
+    for (int r = 0; r < self->loop_count; r++)
+        self->regions[r].rates[axis] = coarsest / states[r].due;
+}
+
+/* Gives the time at which every output is complete along an axis. */
+static int64_t end_of_time(const tpi_pipeline *self, int axis) {
+    int64_t time = 1;
+    for (int r = 0; r < self->loop_count; r++) {
+        if (!tpi_region_is_output(&self->regions[r])) continue;
+        time = tpi_max(
+            time, tpi_ceil_div(tpi_region_func(self, r)->dims[axis], self->regions[r].rates[axis]));
+    }
+    return tpi_min(time, TPI_FAR_PLACE);
+}
+
+/* Sets each region's `needed` along an axis to the first place that it must hold from `time` on. A
+ * band starts where its readers have come to, and a strip starts afresh. */
+static void find_first_places(const tpi_pipeline *self, int axis, int64_t time,
+                              tpi_region_state *states) {
+    tpi_infer_dues(self, axis, time, states);
+    for (int r = 0; r < self->region_count; r++) {
+        const tpi_region *region = &self->regions[r];
+        int64_t first = states[r].due;
+        for (int d = 0; d < region->demand_count; d++) {
+            const tpi_demand *demand = &self->demands[region->first_demand + d];
+            const tpi_region_state *reader = &states[demand->loop];
+            const int64_t from = axis == TPI_W ? reader->needed.begin[axis] : reader->due;
+            first = tpi_min(first, tpi_demand_begin(demand, axis, from));
+        }
+        states[r].needed.begin[axis] = first;
+    }
+}
+
+/* Sets each region's `done` to the most places that it must hold at once along an axis, if time
+ * goes in these steps. That is a convex function of time, so it is greatest at one end. */
+static void find_spans(const tpi_pipeline *self, int axis, int64_t step, tpi_region_state *states) {
+    int64_t lead = 0;
+    tpi_infer_dues(self, axis, 0, states);
+    for (int r = 0; r < self->region_count; r++) {
+        lead = tpi_max(lead, tpi_min(states[r].due, TPI_FAR_PLACE));
+        states[r].done = 0;
+    }
+    const int64_t ends[] = {-lead - step, end_of_time(self, axis)};
+    for (int i = 0; i < 2; i++) {
+        find_first_places(self, axis, ends[i], states);
+        tpi_infer_dues(self, axis, ends[i] + step, states);
+        for (int r = 0; r < self->region_count; r++) {
+            const int64_t first = states[r].needed.begin[axis], due = states[r].due;
+            const bool is_clamped = first <= -TPI_FAR_PLACE / 2 || due >= TPI_FAR_PLACE / 2;
+            states[r].done = is_clamped ? INT64_MAX : tpi_max(states[r].done, due - first);
+        }
+    }
+}
+
+/* Counts the places before and after a row that windows along W read. */
+static void find_margins(const tpi_pipeline *self, int r, int64_t *before, int64_t *after) {
+    const tpi_region *region = &self->regions[r];
+    *before = *after = 0;
+    for (int d = 0; d < region->demand_count; d++) {
+        const tpi_demand *demand = &self->demands[region->first_demand + d];
+        if (demand->axis != TPI_W) continue;
+        const int64_t end =
+            tpi_demand_end(demand, TPI_W, tpi_region_func(self, demand->loop)->dims[TPI_W]);
+        *before = tpi_max(*before, -demand->low);
+        *after = tpi_max(*after, end - tpi_region_func(self, r)->dims[TPI_W]);
+    }
+}
+
+/* Each row starts a cache line, and its left margin ends the row before. So do pixels of many
+ * vectors. Returns the ring's bytes, and leaves its offset counting from their start. */
+static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
+    const tpi_region *region = &self->regions[ring->region];
+    const int64_t size = size_of(self, ring), elements = tpi_pixel_elements(self, region);
+    int64_t pixel = tpi_mul_saturated(elements, size), before, after;
+    if (elements > TPI_MAX_UNROLLED_VECTORS * TPI_MAX_LANES)
+        pixel = tpi_round_up(pixel, TPI_CACHE_LINE);
+    find_margins(self, ring->region, &before, &after);
+    const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
+    ring->func_bytes = tpi_round_up(tpi_mul_saturated(columns, pixel), TPI_CACHE_LINE);
+    ring->offset = tpi_round_up(tpi_mul_saturated(before, pixel), TPI_CACHE_LINE);
+    ring->strides[TPI_W] = pixel;
+    ring->rows = 1;
+    const int64_t row = tpi_mul_saturated(ring->func_bytes, ring->func_count);
+    for (int axis = TPI_H; axis >= TPI_N; axis--) {
+        if (axis == TPI_C && self->is_nspc) {
+            ring->strides[axis] = size;
+            continue;
+        }
+        ring->strides[axis] = axis < self->streaming_axis ? 0 : tpi_mul_saturated(ring->rows, row);
+        if (axis < self->streaming_axis) continue;
+        ring->rows = tpi_mul_saturated(
+            ring->rows, axis == self->streaming_axis ? ring->capacity : region->extents[axis]);
+    }
+    return tpi_add_saturated(ring->offset, tpi_mul_saturated(ring->rows, row));
+}
+
+/* Sizes the rings for a band, and returns their bytes. */
+static int64_t try_band(tpi_pipeline *self, int axis, int64_t band, tpi_region_state *states) {
+    self->streaming_axis = axis, self->band = band;
+    find_spans(self, axis, band, states);
+    int64_t bytes = 0;
+    for (tpi_func_buffer *ring = self->buffers; ring != self->buffers + self->buffer_count;
+         ring++) {
+        if (ring->kind != TPI_BUFFER_RING) continue;
+        ring->capacity =
+            tpi_clamp(states[ring->region].done, 1, self->regions[ring->region].extents[axis]);
+        bytes = tpi_add_saturated(bytes, lay_out_ring(self, ring));
+    }
+    return bytes;
+}
+
+/* The last strip of a tile takes a remainder of less than a granule too. */
+static void set_strip(tpi_pipeline *self, int64_t strip, tpi_region_state *states) {
+    self->strip = strip;
+    find_spans(self, TPI_W, strip + tpi_strip_granule(self) - 1, states);
+    for (int r = 0; r < self->region_count; r++) {
+        self->regions[r].extents[TPI_W] =
+            tpi_clamp(states[r].done, 1, tpi_region_func(self, r)->extents[TPI_W]);
+    }
+}
+
+static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state *states) {
+    int64_t columns = 1, halo = 0, column_bytes = 1;
+    find_spans(self, TPI_W, 0, states);
+    for (int r = 0; r < self->loop_count; r++) {
+        const tpi_region *region = &self->regions[r];
+        halo = tpi_max(halo, tpi_min(states[r].done, region->extents[TPI_W]));
+        if (!tpi_region_is_output(region)) continue;
+        columns = tpi_max(columns, tpi_ceil_div(region->extents[TPI_W], region->rates[TPI_W]));
+        column_bytes =
+            tpi_max(column_bytes, tpi_mul_saturated(tpi_pixel_elements(self, region), 4));
+    }
+    const double share = (double)self->options.ring_bytes / (double)ring_bytes;
+    const int64_t least =
+        tpi_max(tpi_mul_saturated(halo + 1, MIN_STRIP_PER_HALO),
+                tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
+    const int64_t strips = columns / tpi_max((int64_t)(share * (double)columns), least);
+    if (strips > 1 && columns < TPI_FAR_PLACE)
+        set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
+                  states);
+}
+
+/* A ring of rows cannot serve a window along D. */
+static int innermost_streaming_axis(const tpi_pipeline *self) {
+    for (int d = 0; d < self->demand_count; d++) {
+        if (self->demands[d].axis == TPI_D && self->demands[d].loop < self->loop_count)
+            return TPI_D;
+    }
+    return TPI_H;
+}
+
+static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
+    const int64_t budget = self->options.ring_bytes;
+    const int innermost = innermost_streaming_axis(self);
+    int axis = TPI_N;
+    int64_t bytes = try_band(self, axis, 1, states);
+    while (bytes > budget && axis < innermost) {
+        axis += axis == TPI_N && self->is_nspc ? 2 : 1;
+        bytes = try_band(self, axis, 1, states);
+    }
+    if (bytes > budget && axis == TPI_H) {
+        cut_strips(self, bytes, states);
+        bytes = try_band(self, axis, 1, states);
+    }
+    /* The bytes grow in step with the band. */
+    const int64_t growth = try_band(self, axis, 2, states) - bytes;
+    const int64_t band = bytes >= budget ? 1
+                         : growth == 0   ? end_of_time(self, axis)
+                                         : 1 + (budget - bytes) / growth;
+    (void)try_band(self, axis, band, states);
+    find_spans(self, axis, 0, states);
+    for (int b = 0; b < self->buffer_count; b++) {
+        if (self->buffers[b].kind == TPI_BUFFER_RING)
+            self->buffers[b].has_lag = states[self->buffers[b].region].done > 0;
+    }
+}
+
+/* Whether programs can load or store the func where it lies. */
+static bool is_walkable(const tpi_pipeline *self, const tpi_func *func) {
+    const tpi_tensor *tensor = &func->memory.tensor;
+    const int64_t size = tpi_type_bytes(func->type);
+    const bool has_pixels = self->is_nspc || self->block > 1;
+    const bool has_one_channel = func->dims[TPI_C] == 1;
+    if (has_pixels && has_one_channel && func->kind == TPI_FUNC_INPUT)
+        return self->is_nspc || tensor->strides[TPI_W] / TPI_MAX_PIXEL_SPREAD <= self->block * size;
+    if (tensor->block != self->block && !(has_one_channel && !has_pixels)) return false;
+    const int inner = self->is_nspc ? TPI_C : TPI_W;
+    return self->block > 1 || func->dims[inner] == 1 || tensor->strides[inner] == size ||
+           tensor->strides[inner] == 0;
+}
+
+/* Gives the pixels that fill whole vectors, if all tiles have the same small pixel; else 1. */
+static int64_t period_of(const tpi_pipeline *self) {
+    const bool varies = self->is_nspc && self->options.is_cut[TPI_C];
+    const int64_t elements = tpi_pixel_elements(self, &self->regions[0]);
+    return varies || elements == 1
+               ? 1
+               : tpi_pixel_period(elements, tpi_target_lanes(self->options.target));
+}
+
+static bool has_pixels(const int64_t dims[TPI_AXES]) {
+    return dims[TPI_D] > 1 || dims[TPI_H] > 1 || dims[TPI_W] > 1;
+}
+
+/* An operand with one number for each channel is repeated, so that a vector may span pixels. */
+static void add_memory(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
+    const tpi_func *func = &self->funcs.at[f];
+    const bool is_per_channel = func->kind == TPI_FUNC_INPUT && func->dims[TPI_C] > 1 &&
+                                !has_pixels(func->dims) &&
+                                has_pixels(tpi_region_func(self, 0)->dims);
+    if (is_per_channel) buffer->copies = period_of(self);
+    tpi_tensor tensor = func->memory.tensor;
+    if (buffer->copies > 1 || !is_walkable(self, func)) {
+        buffer->kind = TPI_BUFFER_STAGED;
+        buffer->region =
+            func->kind == TPI_FUNC_OUTPUT ? self->placements[f].loop : tpi_add_region(self, f);
+        (void)tpi_staged_tensor(self, buffer, &tensor);
+    }
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        buffer->strides[axis] = func->dims[axis] == 1 ? 0 : tensor.strides[axis];
+    buffer->has_channels = self->is_nspc
+                               ? buffer->strides[TPI_C] != 0
+                               : self->block > 1 && tensor.block == self->block &&
+                                     func->dims[TPI_C] == tpi_region_func(self, 0)->dims[TPI_C];
+}
+
+/* Where a vector spans pixels, a table along W has its entry in each channel. */
+static void add_table(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
+    const int axis = self->funcs.at[f].table.axis;
+    buffer->kind = TPI_BUFFER_TABLE;
+    buffer->region = tpi_add_region(self, f);
+    buffer->has_channels = axis == TPI_W && period_of(self) > 1;
+    if (buffer->has_channels)
+        buffer->copies = self->is_nspc ? tpi_region_func(self, 0)->dims[TPI_C] : self->block;
+    buffer->strides[axis] = buffer->copies * (int64_t)sizeof(float);
+}
+
+static bool joins_ring(tpi_pipeline *self, int f) {
+    const tpi_func *func = &self->funcs.at[f];
+    tpi_placement *placement = &self->placements[f];
+    const tpi_region *region = &self->regions[placement->loop];
+    if (tpi_mul_saturated(region->extents[TPI_W], tpi_pixel_elements(self, region)) >
+        MAX_SHARED_BYTES / 4)
+        return false;
+    for (int b = 0; b < self->buffer_count; b++) {
+        tpi_func_buffer *ring = &self->buffers[b];
+        if (ring->kind != TPI_BUFFER_RING || ring->region != placement->loop ||
+            size_of(self, ring) != tpi_type_bytes(func->type) || ring->func_count == TPI_MAX_TAPS)
+            continue;
+        placement->buffer = b, placement->position = ring->func_count++;
+        return true;
+    }
+    return false;
+}
+
+static void add_buffer(tpi_pipeline *self, int f) {
+    const tpi_func_kind kind = self->funcs.at[f].kind;
+    tpi_placement *placement = &self->placements[f];
+    const bool is_loaded =
+        placement->first_use != TPI_NO_INDEX && (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_TABLE);
+    if (!is_loaded && placement->loop == TPI_NO_INDEX) return;
+    tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .copies = 1, .func_count = 1};
+    if (kind == TPI_FUNC_TABLE) {
+        add_table(self, f, &buffer);
+    } else if (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_OUTPUT) {
+        add_memory(self, f, &buffer);
+    } else if (joins_ring(self, f)) {
+        return;
+    } else {
+        buffer.kind = TPI_BUFFER_RING, buffer.region = placement->loop;
+        buffer.has_channels = self->is_nspc || self->block > 1;
+    }
+    placement->buffer = self->buffer_count;
+    self->buffers[self->buffer_count++] = buffer;
+}
+
+static int64_t bytes_of(const tpi_pipeline *self, tpi_func_buffer *buffer) {
+    switch (buffer->kind) {
+    case TPI_BUFFER_STAGED: return tpi_staged_tensor(self, buffer, &(tpi_tensor){0});
+    case TPI_BUFFER_TABLE: {
+        const int axis = self->funcs.at[buffer->func].table.axis;
+        return tpi_mul_saturated(buffer->strides[axis],
+                                 self->regions[buffer->region].extents[axis]);
+    }
+    case TPI_BUFFER_RING: return lay_out_ring(self, buffer);
+    case TPI_BUFFER_VIEW: break;
+    }
+    return 0;
+}
+
+void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
+    for (int r = 0; r < pipeline->loop_count; r++) set_extents(pipeline, &pipeline->regions[r]);
+    for (int f = 0; f < pipeline->funcs.count; f++) add_buffer(pipeline, f);
+    for (int r = pipeline->loop_count; r < pipeline->region_count; r++)
+        set_extents(pipeline, &pipeline->regions[r]);
+    for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis, states);
+    pipeline->strip = INT64_MAX;
+    fold_rings(pipeline, states);
+
+    /* The state comes first, and is ample slack before the first ring. */
+    int64_t end = pipeline->region_count * (int64_t)sizeof(tpi_region_state) +
+                  pipeline->buffer_count * (int64_t)sizeof(tpi_buffer_state);
+    for (int b = 0; b < pipeline->buffer_count; b++) {
+        tpi_func_buffer *buffer = &pipeline->buffers[b];
+        const int64_t begin = tpi_round_up(end, TPI_CACHE_LINE), bytes = bytes_of(pipeline, buffer);
+        buffer->offset = tpi_add_saturated(buffer->offset, begin);
+        end = tpi_add_saturated(begin, bytes);
+    }
+    pipeline->zeros_offset = tpi_round_up(tpi_add_saturated(end, RING_SLACK_BYTES), TPI_CACHE_LINE);
+}

@@ -1,0 +1,109 @@
+/* Describes each pipeline's steps to the kernels as funcs, between the slots that it loads and
+ * stores.
+ */
+#include <string.h>
+
+#include "src/base/alloc.h"
+#include "src/base/status.h"
+#include "src/plan/boxes.h"
+#include "src/plan/pipelines.h"
+
+/* Rings share L1 with the rows that pass through it. */
+enum { RING_BYTES = 24 << 10 };
+
+typedef struct {
+    const tp_plan *plan;
+    const tpi_stage *stage;
+    const tpi_step *first, *end;
+    const tpi_box *first_boxes; /* of each slot, in the first tile */
+    int *funcs;                 /* of each slot, or TPI_NONE */
+} definer;
+
+static tpi_func memory_func(const definer *self, tpi_func_kind kind, int s) {
+    const tpi_slot *slot = &self->stage->slots[s];
+    const bool in_scratch = tpi_slot_in_scratch(slot);
+    tpi_func func = {kind, slot->tensor.type,
+                     .memory = {s, in_scratch ? slot->tensor : slot->storage.tensor,
+                                .is_far = slot->is_far && !in_scratch,
+                                .is_nontemporal = slot->nontemporal && !in_scratch,
+                                .has_own_box = slot->sink && !in_scratch,
+                                .first_box = self->first_boxes[s]}};
+    if (in_scratch) (void)tpi_tensor_pack(&func.memory.tensor, slot->extents);
+    memcpy(func.dims, slot->tensor.dims, sizeof func.dims);
+    memcpy(func.extents, slot->extents, sizeof func.extents);
+    return func;
+}
+
+/* A window needs its source's dims, which a constant func has not. */
+static int operand_func(const definer *self, tpi_funcs *funcs, const tpi_step *step, int s) {
+    const tpi_slot *slot = &self->stage->slots[s];
+    if (slot->storage.space == TPI_IN_PLAN && !step->node->kind->has_window)
+        return tpi_func_constant(funcs, self->plan->nodes.at[slot->storage.owner].op.constant);
+    if (self->funcs[s] == TPI_NONE) {
+        tpi_func input = memory_func(self, TPI_FUNC_INPUT, s);
+        input.memory.is_far &= !slot->sink && slot->first_step >= self->first - self->stage->steps;
+        self->funcs[s] = tpi_func_add(funcs, &input);
+    }
+    return self->funcs[s];
+}
+
+static void define(const void *context, tpi_funcs *funcs) {
+    const definer *self = context;
+    for (int s = 0; s < self->stage->slot_count; s++) self->funcs[s] = TPI_NONE;
+    for (const tpi_step *step = self->first; step != self->end; step++) {
+        const tpi_slot *result = &self->stage->slots[step->result];
+        tpi_definition node = {&step->node->op, &result->tensor, result->extents, {0}};
+        for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++)
+            node.operands[i] = operand_func(self, funcs, step, step->operands[i]);
+        if (funcs->has_failed) return;
+        self->funcs[step->result] = step->lowering->define(funcs, &node);
+        if (result->storage.space == TPI_IN_PIPELINE) continue;
+        tpi_func output = memory_func(self, TPI_FUNC_OUTPUT, step->result);
+        output.arguments[output.argument_count++] = self->funcs[step->result];
+        (void)tpi_func_add(funcs, &output);
+    }
+}
+
+/* A caller who sizes the tiles has a smaller L1 in mind too. */
+static int64_t ring_bytes(const tp_plan *plan) {
+    const size_t asked = plan->options.tile_bytes;
+    return asked && asked / 4 < RING_BYTES ? (int64_t)asked / 4 + 1 : RING_BYTES;
+}
+
+static void find_first_boxes(const tpi_stage *stage, tpi_box *boxes) {
+    const tpi_tile tile = tpi_tile_numbered(&stage->tiling, 0);
+    tpi_find_boxes(stage, &stage->tiling, &tile, false, boxes);
+    for (int s = 0; s < stage->slot_count; s++) {
+        const tpi_slot *slot = &stage->slots[s];
+        if (slot->sink && !slot->spills) boxes[s] = tpi_own_box(&stage->tiling, &tile, slot);
+    }
+}
+
+tp_status tpi_compile_pipelines(const tp_plan *plan, tpi_stage *stage, tpi_box *boxes) {
+    tpi_step *const end = stage->steps + stage->step_count;
+    tpi_step *step = stage->steps;
+    while (step != end && !step->in_pipeline) step++;
+    if (step == end) return TP_OK;
+    /* A program's strides are the same in every tile. */
+    for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
+        slot->always_spills |= slot->spills && slot->meets_pipeline;
+    find_first_boxes(stage, boxes);
+    definer self = {plan, stage, .first_boxes = boxes,
+                    .funcs = tpi_alloc((size_t)stage->slot_count, sizeof(int))};
+    tpi_pipeline_options options = {.target = plan->target,
+                                    .ring_bytes = ring_bytes(plan),
+                                    .cache =
+                                        plan->options.no_jit ? NULL : plan->device->code_cache};
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        options.is_cut[axis] = stage->tiling.parts[axis] > 1;
+    tp_status status = self.funcs ? TP_OK : TP_OUT_OF_MEMORY;
+    for (; step != end && status == TP_OK; step++) {
+        if (!step->joins_previous) self.first = step;
+        if (!step->in_pipeline || !tpi_step_ends_run(stage, step)) continue;
+        self.end = step + 1;
+        options.layout = step->node->tensor.layout;
+        status = tpi_pipeline_create(define, &self, &options, &step->pipeline);
+    }
+    tpi_free(self.funcs);
+    return status;
+}

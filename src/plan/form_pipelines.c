@@ -1,0 +1,142 @@
+/* Steps come in order. Each looks back for a pipeline to join, as far as the last step that it
+ * reads. If it finds none, it goes before a last pipeline that it does not read, so that its own
+ * readers may still join that one. */
+#include <math.h>
+#include <string.h>
+
+#include "src/layout/cost.h"
+#include "src/plan/pipelines.h"
+#include "src/plan/step.h"
+#include "src/plan/storage.h"
+
+/* A step looks back past this many pipelines and kernels at most. */
+enum { MAX_PASSED = 4 };
+
+static const tpi_value *value_of(const tp_plan *plan, const tpi_step *step) {
+    return &plan->values[step->node - plan->nodes.at];
+}
+
+/* That of a concat's node is its own part. */
+static const tpi_tensor *result_of(const tpi_stage *stage, const tpi_step *step) {
+    return &stage->slots[step->result].tensor;
+}
+
+static double bytes_of(const tpi_tensor *tensor) {
+    return (double)tpi_tensor_elements(tensor) * (double)tpi_type_bytes(tensor->type);
+}
+
+/* In a pipeline, a step may save the trips of its source and its result through the cache. */
+static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
+    if (tpi_step_converts(stage, step)) return false;
+    const tpi_node_cost *cost = &value_of(plan, step)->cost;
+    const double bytes =
+        bytes_of(&stage->slots[step->operands[0]].tensor) + bytes_of(result_of(stage, step));
+    return cost->in_pipeline < INFINITY &&
+           cost->in_pipeline <= cost->alone + tpi_cache_cycles(bytes);
+}
+
+static bool reads(const tpi_step *step, int slot) {
+    bool found = false;
+    for (int i = 0; i < TPI_OPERANDS; i++) found |= step->operands[i] == slot;
+    return found && slot != TPI_NONE;
+}
+
+static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_step *end) {
+    for (; first != end; first++) {
+        if (reads(step, first->result) || reads(step, first->indices)) return true;
+    }
+    return false;
+}
+
+/* The dims over which it reads whole operands. */
+static const tpi_tensor *domain_of(const tpi_stage *stage, const tpi_step *step) {
+    return step->node->kind->has_window ? &stage->slots[step->operands[0]].tensor
+                                        : result_of(stage, step);
+}
+
+/* All steps of a pipeline have one layout, N and C, and none broadcasts another's result. Their
+ * places are related, so that they can advance together. */
+static bool may_join(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step,
+                     const tpi_step *first, const tpi_step *end) {
+    const tpi_tensor *own = result_of(stage, step), *theirs = result_of(stage, first);
+    const tpi_tensor *domain = domain_of(stage, step);
+    if (!first->in_pipeline || own->layout != theirs->layout ||
+        own->dims[TPI_N] != theirs->dims[TPI_N] || own->dims[TPI_C] != theirs->dims[TPI_C])
+        return false;
+    bool is_related = false;
+    for (const tpi_step *member = first; member != end; member++) {
+        const bool has_window = step->node->kind->has_window || member->node->kind->has_window;
+        const bool reads_in_place = tpi_same_dims(domain, result_of(stage, member));
+        if (!tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) ||
+            (!reads_in_place && reads(step, member->result)))
+            return false;
+        is_related |= reads_in_place || tpi_same_dims(domain, domain_of(stage, member));
+    }
+    return is_related;
+}
+
+static tpi_step *start_of_run(tpi_step *end) {
+    while ((--end)->joins_previous) {
+    }
+    return end;
+}
+
+/* Gives the place of a step among those before it, which are in order. */
+static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *step) {
+    tpi_step *end = step, *place = step;
+    for (int passed = 0; passed < MAX_PASSED && end != stage->steps; passed++) {
+        tpi_step *first = start_of_run(end);
+        step->joins_previous = step->in_pipeline && may_join(plan, stage, step, first, end);
+        if (step->joins_previous) return end;
+        if (reads_any(step, first, end)) break;
+        if (passed == 0 && first->in_pipeline) place = first;
+        end = first;
+    }
+    return place;
+}
+
+static void record_reads(tpi_stage *stage, const tpi_step *first, const tpi_step *step) {
+    const int now = (int)(step - stage->steps);
+    for (int i = 0; i < TPI_OPERANDS; i++) {
+        if (step->operands[i] == TPI_NONE) continue;
+        tpi_slot *slot = &stage->slots[step->operands[i]];
+        if (slot->producer >= first - stage->steps) continue;
+        if (slot->reads++ == 0) slot->first_step = now;
+        slot->last_step = now;
+        slot->meets_pipeline |= step->in_pipeline;
+    }
+    const int results[] = {step->result, step->indices};
+    for (int i = 0; i < 2 && results[i] != TPI_NONE; i++) {
+        tpi_slot *slot = &stage->slots[results[i]];
+        slot->producer = slot->last_step = now;
+        slot->meets_pipeline = step->in_pipeline;
+    }
+}
+
+void tpi_form_pipelines(const tp_plan *plan, tpi_stage *stage) {
+    tpi_step *const end = stage->steps + stage->step_count;
+    for (tpi_step *step = stage->steps; step != end; step++) {
+        step->in_pipeline = suits_pipeline(plan, stage, step);
+        tpi_step *place = find_place(plan, stage, step);
+        if (place == step) continue;
+        const tpi_step moved = *step;
+        memmove(place + 1, place, (size_t)(step - place) * sizeof *step);
+        *place = moved;
+    }
+    for (tpi_step *first = stage->steps, *step = first; step != end; step++) {
+        const tpi_node_cost *cost = &value_of(plan, step)->cost;
+        if (!step->joins_previous) first = step;
+        if (step == first && tpi_step_ends_run(stage, step))
+            step->in_pipeline = cost->in_pipeline < cost->alone;
+        step->cycles = step->in_pipeline ? cost->in_pipeline : cost->alone;
+        record_reads(stage, first, step);
+        if (step->in_pipeline && tpi_node_is(step->node, TPI_ROLE_PART)) {
+            tpi_slot *part = &stage->slots[step->result];
+            part->storage = tpi_storage_part(&part->storage, step->node->op.origin, &part->tensor);
+        }
+    }
+    for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
+        if (slot->storage.space == TPI_IN_SCRATCH && slot->meets_pipeline && slot->reads == 0)
+            slot->storage.space = TPI_IN_PIPELINE;
+    }
+}
