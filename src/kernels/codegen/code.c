@@ -194,7 +194,7 @@ static tp_status generate_code(tpi_code *code, bool *is_refused) {
         status = tpi_generate(&assembly, &code->key.programs[p], &code->functions[p]);
         can_run = status == TP_OK && assembly.size - start <= TPI_MAX_FUNCTION_BYTES;
     }
-    if (can_run) {
+    if (can_run && assembly.bytes) {
         const int error = map_code(code, &assembly);
         *is_refused = error == EACCES || error == EPERM;
     }
@@ -235,11 +235,11 @@ static tpi_code *find_and_hold(tpi_code_cache *cache, const code_key *key) {
 /* Returns a list for the caller to destroy, once it has let go of the lock. */
 static tpi_code *evict(tpi_code_cache *cache, size_t kept_bytes) {
     tpi_code *evicted = NULL;
-    while (cache->idle_bytes > kept_bytes) {
+    while (cache->oldest && cache->idle_bytes > kept_bytes) {
         tpi_code *code = cache->oldest;
         remove_idle(cache, code);
         tpi_code **link = bucket_of(cache, &code->key);
-        while (*link != code) link = &(*link)->next;
+        while (*link && *link != code) link = &(*link)->next;
         *link = code->next;
         code->next = evicted;
         evicted = code;

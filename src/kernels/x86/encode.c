@@ -39,17 +39,21 @@ static void finish(tpi_assembly *code, const encoding *e) {
 static bool fits_byte(int32_t number) { return number >= INT8_MIN && number <= INT8_MAX; }
 
 /* The bits R, X and B of a REX prefix. EVEX has X for the fifth bit of a register. */
+static int register_extensions(int reg, int rm) { return (reg >> 3 & 1) << 2 | rm >> 3; }
+
 static int extensions(int reg, int rm, const tpi_address *address) {
-    const int r = reg >> 3 & 1;
-    if (rm != TPI_X86_MEMORY) return r << 2 | rm >> 3;
-    const int x = address->index != TPI_NO_REGISTER && address->index >= 8;
-    return r << 2 | x << 1 | address->base >> 3;
+    if (rm != TPI_X86_MEMORY) return register_extensions(reg, rm);
+    return register_extensions(reg, address->base) | (address->index >= 8) << 1;
+}
+
+static void put_registers(encoding *e, int reg, int rm) {
+    put(e, 0xc0 | (reg & 7) << 3 | (rm & 7));
 }
 
 /* ModRM, and any SIB and displacement. A short displacement counts units of 1 << `shift` bytes. */
 static void put_operands(encoding *e, int reg, int rm, const tpi_address *address, int shift) {
     if (rm != TPI_X86_MEMORY) {
-        put(e, 0xc0 | (reg & 7) << 3 | (rm & 7));
+        put_registers(e, reg, rm);
         return;
     }
     const int base = address->base & 7;
@@ -154,9 +158,9 @@ enum {
 
 static encoding with_register(int opcode, int reg, int rm) {
     encoding e = {0};
-    put(&e, REX_W | extensions(reg, rm, NULL));
+    put(&e, REX_W | register_extensions(reg, rm));
     put(&e, opcode);
-    put_operands(&e, reg, rm, NULL, 0);
+    put_registers(&e, reg, rm);
     return e;
 }
 
@@ -227,7 +231,7 @@ void tpi_x86_set_target(tpi_assembly *code, int64_t jump, int64_t target) {
 
 void tpi_x86_address_of(tpi_assembly *code, int to, int64_t place) {
     encoding e = {0};
-    put(&e, REX_W | extensions(to, 0, NULL));
+    put(&e, REX_W | register_extensions(to, 0));
     put(&e, LEA);
     put(&e, (to & 7) << 3 | TPI_RBP); /* In mode 0, this is rip. */
     put32(&e, 0);

@@ -410,7 +410,7 @@ Test(code_cache, perf_is_told_of_each_program_once) {
     }
     cr_expect_null(fgets(line, sizeof line, file));
     (void)fclose(file);
-    for (size_t i = 0; i < COUNT_OF(codes); i++) tpi_code_release(cache, codes[i]);
+    for (int i = 0; i < 3; i++) tpi_code_release(cache, codes[i]);
     end();
 }
 

@@ -107,7 +107,7 @@ Test(x86_scalar, padding) {
 Test(x86_scalar, entry_and_return) {
     static const char *const saved[] = {"rbx", "rbp", "r12", "r13", "r14", "r15"};
     const tpi_backend *const backends[] = {x86, &tpi_backend_avx2, &tpi_backend_avx512};
-    for (size_t b = 0; b < COUNT_OF(backends); b++) {
+    for (int b = 0; b < 3; b++) {
         listing l = listing_create(backends[b]);
         for (int count = 0; count <= 6; count += 6) {
             const uint32_t generals = count ? 0xff6f : 0x0f47;

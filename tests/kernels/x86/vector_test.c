@@ -240,7 +240,7 @@ Test(x86_vector, every_row_is_selected_and_agrees_with_objdump) {
 Test(x86_vector, back_ends_have_the_features_of_their_targets) {
     FOR_EACH_TARGET(target) {
         const tp_isa isa = tpi_target_isa(target);
-        if (isa >= COUNT_OF(backends) || !backends[isa]) continue;
+        if (isa > TP_ISA_AVX512 || !backends[isa]) continue;
         const tpi_ir_features has = backends[isa]->features, needs = tpi_ir_features_of(target);
         cr_expect(has.vector_bytes == needs.vector_bytes && has.has_fma == needs.has_fma &&
                       has.has_f16 == needs.has_f16 && has.has_maximum == needs.has_maximum,
