@@ -5,7 +5,10 @@ tp_library(
     srcs = glob(["*.c"]),
     hdrs = glob(
         ["*.h"],
-        exclude = ["kinds.h"],
+        exclude = [
+            "chunks.h",
+            "kinds.h",
+        ],
     ),
     visibility = [
         "//src:__subpackages__",
@@ -21,7 +24,10 @@ tp_library(
 # It stands apart so that a new kind of node does not rebuild the vector kernels.
 tp_library(
     name = "kinds",
-    hdrs = ["kinds.h"],
+    hdrs = [
+        "chunks.h",
+        "kinds.h",
+    ],
     visibility = ["//src:__subpackages__"],
     deps = [":base"],
 )

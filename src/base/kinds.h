@@ -4,7 +4,7 @@
 #ifndef TILEPOOL_BASE_KINDS_H
 #define TILEPOOL_BASE_KINDS_H
 
-#include "src/base/op.h"
+#include "src/base/chunks.h"
 
 /* Each comment lists the operands. */
 #define TPI_FOR_EACH_KIND(X)                                                                       \
@@ -17,6 +17,8 @@
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
     X(pool)         /* source */                                                                   \
+    X(partials)     /* source: it reduces each chunk of a long window */                           \
+    X(combine)      /* partials */                                                                 \
     X(indices)      /* pool */                                                                     \
     X(flat_indices) /* window indices */                                                           \
     X(backward)     /* gradient, indices of a max */                                               \
@@ -48,7 +50,8 @@ typedef enum {
 /* A node's attributes. Its kind says which member holds them. */
 typedef union {
     tpi_map_op map;
-    tpi_pool_op pool;         /* of every kind that has windows or indices */
+    tpi_pool_op pool; /* of every kind that has windows or indices */
+    tpi_chunked_op chunked;
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of a part in its concat */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     tpi_purpose purpose;

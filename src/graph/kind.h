@@ -104,6 +104,10 @@ typedef struct {
     /* Its result may be one channel of a wider NSPC operand. Other values of one channel are never
      * NSPC, which for them is the same as NCSP. */
     bool drops_channels;
+    /* Each element is the partial result of a chunk. Chunks have no halo, so their dims count as
+     * the operand's for always_fuses, and one column of them is enough for a tile. Their reader
+     * starts a later stage, since it would put a whole window back in each tile. */
+    bool gives_partials;
 
     /* Adds the attributes to the key by which equal nodes merge. If NULL, no two merge. */
     void (*add_to_key)(const tpi_node *node, tpi_key *key);

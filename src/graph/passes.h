@@ -17,4 +17,7 @@ tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to);
 /* Lets a pool read the result of a finer pool of its source, whose windows tile its own. */
 tp_status tpi_nest_pools(const tpi_nodes *from, tpi_nodes *to);
 
+/* Cuts each long reduction into chunks, which tiles can share out. */
+tp_status tpi_split_reductions(const tpi_nodes *from, tpi_nodes *to);
+
 #endif

@@ -10,6 +10,11 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
 /* Records the format in the op, and gives the type that its indices have. */
 tp_status tpi_pooling_index(tpi_pool_op *op, tp_index_format format, tp_type *type);
 
+/* An axis of this size along which each window is its own cell. */
+static inline tpi_axis tpi_kept_axis(int64_t size) {
+    return (tpi_axis){size, size, 1, 1, 1, .inner_end = size};
+}
+
 /* Gives src with the dims that it has after pooling. */
 tpi_tensor tpi_pooled_shape(const tpi_tensor *src, const tpi_window *window);
 

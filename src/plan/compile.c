@@ -58,6 +58,7 @@ static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
     TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
     TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
+    TPI_TRY(adopt(plan, tpi_split_reductions(&plan->nodes, &next), &next));
     TPI_TRY(adopt(plan, tpi_legalize_types(&plan->nodes, &next), &next));
     return adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),
                  &next);

@@ -125,9 +125,12 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
     const tpi_node *producer = &nodes->at[operand.producer];
     operand.same_place = node->kind->operands[which].always_fuses &&
                          tpi_same_dims(read, &producer->tensor) &&
-                         (tpi_node_is_store(node) || tpi_same_dims(read, &node->tensor));
+                         (tpi_node_is_store(node) || node->kind->gives_partials ||
+                          tpi_same_dims(read, &node->tensor));
     if (tpi_node_is(producer, TPI_ROLE_PART)) {
         operand.barrier = TPI_WHOLE_CONCAT;
+    } else if (producer->kind->gives_partials) {
+        operand.barrier = TPI_ACROSS_CHUNKS;
     } else if (self->plan->options.no_fusion &&
                !(operand.same_place && finishes_operand(nodes, node))) {
         operand.barrier = TPI_FUSION_IS_OFF;

@@ -59,9 +59,17 @@ static void add_granules(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_m
     tiling->channels_last |= nspc && pixels && in_memory;
 }
 
+static int64_t min_columns(const tpi_stage *stage) {
+    for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
+        const bool stores = stage->slots[step->result].sink || step->indices != TPI_NONE;
+        if (stores && !step->node->kind->gives_partials) return TPI_MIN_WIDTH;
+    }
+    return 1;
+}
+
 static tpi_tiling whole_image(const tpi_stage *stage) {
     tpi_tiling tiling = {.dims = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
-                         .granules = {1, 1, 1, 1, TPI_MIN_WIDTH},
+                         .granules = {1, 1, 1, 1, min_columns(stage)},
                          .parts = {1, 1, 1, 1, 1}};
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         add_granules(&tiling, &slot->tensor, false);

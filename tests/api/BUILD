@@ -19,6 +19,7 @@ DEPS = [
     "bad_graph_test",
     "bad_nodes_test",
     "bad_parts_test",
+    "chunks_test",
     "convert_test",
     "describe_test",
     "dlpack_test",

@@ -31,10 +31,6 @@ static int allowed_additions(float p) {
     return (int)fmin(floor((TPI_MAX_ADDITIONS + 1.0) * p) - 5, 1 << 20);
 }
 
-static tpi_axis kept_axis(int64_t size) {
-    return (tpi_axis){size, size, 1, 1, 1, .inner_end = size};
-}
-
 /* A large sliding window is summed one axis at a time. In one pass, the error bound would make each
  * window add up all of its taps. */
 static int count_passes(const tpi_window *window, int additions) {
@@ -55,7 +51,7 @@ static tp_status add_sums(tp_graph *graph, int *value, tpi_pool_op sum, int pass
         if (tpi_axis_is_kept(axis) && axis->out == axis->in) continue;
         for (int other = 0; other < TPI_SPATIAL; other++)
             sum.window.axes[other] =
-                kept_axis(tpi_graph_tensor(graph, *value)->dims[TPI_D + other]);
+                tpi_kept_axis(tpi_graph_tensor(graph, *value)->dims[TPI_D + other]);
         sum.window.axes[i] = *axis;
         sum.window.taps = axis->kernel;
         TPI_TRY(tpi_add_pool(graph, value, &sum, TP_F32));

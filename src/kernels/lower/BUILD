@@ -50,6 +50,7 @@ tp_library(
         "//src/kernels/map",
         "//src/kernels/pipeline",
         "//src/kernels/pool",
+        "//src/kernels/reduce",
         "//src/kernels/repair",
     ],
     alwayslink = True,
