@@ -247,8 +247,9 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             BINARY(TPI_IR_div_f64, (vd)x / (vd)y)
             UNARY(TPI_IR_f32_to_f64, 0, HALF(__builtin_convertvector(x, wide), 0))
             UNARY(TPI_IR_f32_to_f64, 1, HALF(__builtin_convertvector(x, wide), 1))
-            UNARY(TPI_IR_s32_to_f64, 0, HALF(CONVERT_INTS((vi)x, wide), 0))
-            UNARY(TPI_IR_s32_to_f64, 1, HALF(CONVERT_INTS((vi)x, wide), 1))
+            /* GCC 12 crashes if these integers are in memory, as they are under ASan. */
+            UNARY(TPI_IR_s32_to_f64, 0, HALF(CONVERT_INTS((vi)vf_held(x), wide), 0))
+            UNARY(TPI_IR_s32_to_f64, 1, HALF(CONVERT_INTS((vi)vf_held(x), wide), 1))
             BINARY(TPI_IR_f64_to_f32, __builtin_convertvector(WHOLE(x, y), vf))
             BINARY(TPI_IR_f64_to_s32, CONVERT_INTS(WHOLE(x, y), vi))
 #if HAS_FMA /* These targets are those that have f16 too. */
