@@ -130,9 +130,9 @@ static void run_band(const runner *self, const int64_t *at, int64_t time) {
             box.begin[axis] = tpi_max(box.begin[axis], at[axis]);
             box.end[axis] = tpi_min(box.end[axis], at[axis] + 1);
         }
-        if (tpi_box_is_empty(&box)) continue;
-        run_loop(self, index, &box);
-        region->done = box.end[along];
+        if (!tpi_box_is_empty(&box)) run_loop(self, index, &box);
+        /* A ring of which only the margins are read has no columns, but must turn all the same. */
+        region->done = tpi_max(region->done, box.end[along]);
     }
 }
 
