@@ -32,6 +32,7 @@ DEPS = [
     "kinks_test",
     "long_sums_test",
     "names_test",
+    "pipelines_test",
     "tangles_test",
     "training_test",
     "types_test",
@@ -45,6 +46,18 @@ tp_test(
     linkopts = ["-pthread"],
     tags = ["threads"],
     deps = DEPS,
+)
+
+tp_test(
+    name = "jit_test",
+    srcs = ["jit_test.c"],
+    linkopts = ["-pthread"],
+    tags = ["threads"],
+    deps = DEPS + [
+        "//tests/support:census",
+        "//tests/support:code_watch",
+        "//tests/support:sandbox",
+    ],
 )
 
 # It compares even the signs of NaNs, which are not promised, and vary in the build for gcov.

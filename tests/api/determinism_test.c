@@ -79,19 +79,13 @@ static void run_on_cleared_outputs(trial *t) {
     trial_run(t);
 }
 
-/* Every byte counts, so the signs of zeros and the payloads of NaNs do too. */
 static void compare_teams(scenario *s) {
     trial *first = trial_open(s, devices[0]), *other = trial_open(s, devices[0]);
     run_on_cleared_outputs(first);
     for (size_t team = 1; team < COUNT_OF(teams); team++) {
         trial_compile(other, devices[team]);
         run_on_cleared_outputs(other);
-        for (size_t i = 0; i < first->count; i++) {
-            const buffer *a = &first->buffers[i], *b = &other->buffers[i];
-            if (s->nodes[first->nodes[i]].op != REF_OUTPUT || a->bytes == 0) continue;
-            trial_require(other, memcmp(a->data, b->data, a->bytes) == 0,
-                          "the bits differ from those of one thread");
-        }
+        trial_require_same_bytes(other, first, EXCEPT_NOTHING, "one thread");
     }
     trial_verify(other);
     trial_close(other);

@@ -1,4 +1,4 @@
-load("//tools/bazel:defs.bzl", "tp_binary", "tp_test")
+load("//tools/bazel:defs.bzl", "tp_binary", "tp_library", "tp_test")
 
 # It needs 14 GB of memory.
 tp_test(
@@ -10,7 +10,7 @@ tp_test(
     deps = ["//tests/support"],
 )
 
-# These two count the C library's heap, which a sanitizer replaces.
+# These three count the C library's heap, which a sanitizer replaces.
 tp_test(
     name = "soak_test",
     timeout = "long",
@@ -20,6 +20,51 @@ tp_test(
     deps = [
         "//tests/support",
         "//tests/support:census",
+    ],
+)
+
+tp_test(
+    name = "code_test",
+    timeout = "long",
+    srcs = ["code_test.c"],
+    linkopts = ["-pthread"],
+    tags = ["no-sanitizers"],
+    deps = [
+        "//tests/support",
+        "//tests/support:census",
+        "//tests/support:code_watch",
+    ],
+)
+
+tp_library(
+    name = "large_graphs",
+    testonly = True,
+    srcs = ["large_graphs.c"],
+    hdrs = ["large_graphs.h"],
+    deps = ["//:tilepool"],
+)
+
+tp_binary(
+    name = "compile_large",
+    testonly = True,
+    srcs = ["compile_large.c"],
+    deps = [":large_graphs"],
+)
+
+# Valgrind cannot run a sanitizer's program.
+tp_test(
+    name = "scaling_test",
+    timeout = "long",
+    srcs = ["scaling_test.c"],
+    data = [":compile_large"],
+    tags = [
+        "no-coverage",
+        "no-sanitizers",
+    ],
+    deps = [
+        ":large_graphs",
+        "//tests/support",
+        "//tests/support:code_watch",
     ],
 )
 

@@ -63,6 +63,33 @@ Test(unload, a_plugin_s_constructor_may_create_a_device, .timeout = 50) {
     cr_expect_eq(dlclose(plugin), 0);
 }
 
+Test(unload, generated_code_goes_with_the_library) {
+    enum { WIDTH = 200 };
+    const int64_t before = take_code_census().bytes;
+    void *library = dlopen(path, RTLD_NOW);
+    cr_assert_not_null(library, "%s", dlerror());
+    float x[WIDTH] = {[WIDTH / 2] = -3}, y[WIDTH] = {0};
+    tp_device *device = NULL;
+    tp_device_info info = {0};
+    tp_graph *graph = NULL;
+    tp_plan *plan = NULL;
+    cr_assert(!CALL(tp_device_create)(NULL, &device) && !CALL(tp_device_query)(device, &info) &&
+              !CALL(tp_graph_create)(&graph));
+    const tp_value in = CALL(tp_input)(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, WIDTH}});
+    const tp_value square = CALL(tp_eltwise)(graph, in, TP_SQUARE, 0, 0);
+    const tp_binding bindings[] = {{in, x, .bytes = sizeof x},
+                                   {CALL(tp_output)(graph, square, NULL), y, .bytes = sizeof y}};
+    cr_assert_eq(CALL(tp_compile)(device, graph, NULL, &plan), TP_OK);
+    CALL(tp_device_destroy)(device);
+    CALL(tp_graph_destroy)(graph);
+    cr_assert(CALL(tp_run)(plan, bindings, 2) == TP_OK && y[WIDTH / 2] == 9);
+    cr_expect_eq(take_code_census().bytes > before, info.isa != TP_ISA_PORTABLE);
+    CALL(tp_plan_destroy)(plan);
+    cr_assert_eq(dlclose(library), 0);
+    cr_assert_null(dlopen(path, RTLD_NOW | RTLD_NOLOAD), "the library stayed");
+    cr_expect_eq(take_code_census().bytes, before);
+}
+
 Test(unload, leaves_nothing_behind) {
     enum { WARM = 20, ROUNDS = 200 };
     const census cold = take_census();

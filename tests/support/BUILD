@@ -12,6 +12,7 @@ tp_library(
         "buffer.c",
         "data.c",
         "draw_graph.c",
+        "draw_pipeline.c",
         "draw_window.c",
         "hard_cases.c",
         "scenario.c",
@@ -21,6 +22,7 @@ tp_library(
         "buffer.h",
         "data.h",
         "draw.h",
+        "draw_pipeline.h",
         "enums.h",
         "hard_cases.h",
         "random.h",
@@ -38,14 +40,18 @@ tp_library(
     name = "trials",
     srcs = [
         "build.c",
+        "explanation.c",
         "long_sum.c",
+        "numbered_plan.c",
         "print.c",
         "reversal.c",
         "suite.c",
         "trial.c",
     ],
     hdrs = [
+        "explanation.h",
         "long_sum.h",
+        "numbered_plan.h",
         "require.h",
         "reversal.h",
         "suite.h",
@@ -109,4 +115,18 @@ tp_test(
     name = "buffer_test",
     srcs = ["buffer_test.c"],
     deps = [":cases"],
+)
+
+# Whoever links it has its calls of mmap and mprotect counted.
+tp_library(
+    name = "code_watch",
+    srcs = ["code_watch.c"],
+    hdrs = ["code_watch.h"],
+    linkopts = ["-Wl,--wrap=mmap,--wrap=mprotect"],
+)
+
+tp_library(
+    name = "sandbox",
+    srcs = ["sandbox.c"],
+    hdrs = ["sandbox.h"],
 )

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int64_t count_entries(const char *path) {
@@ -34,4 +35,21 @@ census census_of_threads(int64_t most) {
     for (int tries = 0; tries < 10000 && count_entries("/proc/self/task") > most; tries++)
         usleep(1000);
     return take_census();
+}
+
+code_census take_code_census(void) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps) abort();
+    code_census code = {0};
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
+        char *rest = NULL; /* The line reads "begin-end rwxp offset device inode path". */
+        const uint64_t begin = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        if (rest[3] != 'x' || strpbrk(rest, "/[")) continue;
+        code.bytes += (int64_t)(end - begin);
+        if (rest[2] == 'w') code.writable_bytes += (int64_t)(end - begin);
+    }
+    free(line);
+    (void)fclose(maps);
+    return code;
 }

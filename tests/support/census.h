@@ -16,4 +16,11 @@ census take_census(void);
  * stays listed for a moment. */
 census census_of_threads(int64_t most);
 
+/* The executable memory that no file is behind. */
+typedef struct {
+    int64_t bytes, writable_bytes;
+} code_census;
+
+code_census take_code_census(void);
+
 #endif

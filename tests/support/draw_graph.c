@@ -102,4 +102,5 @@ void draw_options(scenario *s) {
     s->options.layout_policy =
         RANDOM_PICK(source, tp_layout_policy, TP_POLICY_AUTO, TP_POLICY_AUTO, TP_POLICY_AS_GIVEN,
                     TP_POLICY_AS_GIVEN, TP_POLICY_BLOCKED8, TP_POLICY_BLOCKED16);
+    s->options.no_jit = random_percent(source, 15);
 }

@@ -74,9 +74,10 @@ static void print_node(FILE *file, const ref_node *node, const tp_tensor *shape)
 
 void scenario_print(const scenario *s, FILE *file) {
     PRINT("TILEPOOL_TEST_SEED=%" PRIu64 ": isa %s, policy %s, tile_bytes %zu, skip_passes %" PRIu64
-          "%s\n",
+          "%s%s\n",
           s->seed, tp_isa_name(s->options.max_isa), POLICIES[s->options.layout_policy],
-          s->options.tile_bytes, s->options.skip_passes, s->options.no_fusion ? ", no_fusion" : "");
+          s->options.tile_bytes, s->options.skip_passes, s->options.no_fusion ? ", no_fusion" : "",
+          s->options.no_jit ? ", no_jit" : "");
     for (int i = 0; i < s->count; i++) {
         PRINT("  %%%d = ", i);
         print_node(file, &s->nodes[i], &s->values[i].shape);

@@ -138,6 +138,26 @@ uint64_t trial_digest(const trial *t) {
     return digest.state;
 }
 
+void trial_require_same_bytes(const trial *t, const trial *expected, byte_exceptions exceptions,
+                              const char *other) {
+    for (size_t i = 0; i < t->count; i++) {
+        const buffer *a = &t->buffers[i], *b = &expected->buffers[i];
+        if (!is_output(t, i) || a->bytes == 0 || !memcmp(a->data, b->data, a->bytes)) continue;
+        const tp_type type = a->tensor.type;
+        for (size_t at = 0, size = ref_type_bytes(type); at < a->bytes; at += size) {
+            if (!memcmp(a->data + at, b->data + at, size)) continue;
+            const double x = ref_load(type, a->data + at), y = ref_load(type, b->data + at);
+            if (exceptions != EXCEPT_NOTHING && isnan(x) && isnan(y)) continue;
+            if (exceptions == EXCEPT_NANS_AND_ZEROS && x == 0 && y == 0) continue;
+            char problem[256];
+            (void)snprintf(problem, sizeof problem,
+                           "output %%%d holds %.10g at byte %zu, but %.10g with %s", t->nodes[i], x,
+                           at, y, other);
+            trial_require(t, false, problem);
+        }
+    }
+}
+
 void check_once(scenario *s) {
     trial *t = trial_open(s, test_device());
     tp_isa cap = s->options.max_isa;

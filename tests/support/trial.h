@@ -41,6 +41,13 @@ void trial_verify(trial *t);
 /* A hash of the outputs' values that is blind to NaN payloads and the signs of zeros. */
 uint64_t trial_digest(const trial *t);
 
+/* Elements that count as equal although their bytes differ. */
+typedef enum { EXCEPT_NOTHING, EXCEPT_NANS, EXCEPT_NANS_AND_ZEROS } byte_exceptions;
+
+/* Compares the outputs of two trials of one scenario. `other` names what `expected` ran with. */
+void trial_require_same_bytes(const trial *t, const trial *expected, byte_exceptions exceptions,
+                              const char *other);
+
 /* Runs and verifies the scenario as it stands. */
 void check_once(scenario *s);
 

@@ -29,5 +29,6 @@ tp_test(
         "//src/kernels/codegen",
         "//tests/kernels/simd:targets",
         "//tests/support",
+        "//tests/support:sandbox",
     ],
 )

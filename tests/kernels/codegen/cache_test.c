@@ -2,23 +2,20 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "src/kernels/codegen/code.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/random.h"
+#include "tests/support/sandbox.h"
 #include "tests/support/skip.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -298,11 +295,9 @@ static void expect_refusal(void) {
     end();
 }
 
-/* qemu-user would lose its own executable memory, if it passed these two calls on. */
 Test(code_cache, memory_deny_write_execute_gives_no_code) {
-    enum { SET_MDWE = 65, REFUSE_EXEC_GAIN = 1 };
     begin();
-    if (getenv("TILEPOOL_TEST_QEMU") || prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0L, 0L, 0L) != 0) {
+    if (!deny_code_by_mdwe()) {
         end();
         SKIP("there is no PR_SET_MDWE here");
     }
@@ -310,17 +305,8 @@ Test(code_cache, memory_deny_write_execute_gives_no_code) {
 }
 
 Test(code_cache, a_seccomp_filter_gives_no_code) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    const struct sock_fprog program = {COUNT_OF(filter), filter};
     begin();
-    if (getenv("TILEPOOL_TEST_QEMU") || prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+    if (!deny_code_by_seccomp()) {
         end();
         SKIP("there is no seccomp here");
     }

@@ -1,0 +1,166 @@
+/* Random graphs that run as pipelines. They match the reference, and their bytes depend on neither
+ * the code generator, the tiles nor the threads. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/draw.h"
+#include "tests/support/draw_pipeline.h"
+#include "tests/support/explanation.h"
+#include "tests/support/suite.h"
+#include "tests/support/trial.h"
+
+static const int team_sizes[] = {1, 3, 7};
+static tp_device *teams[COUNT_OF(team_sizes)];
+
+static void create_teams(void) {
+    for (size_t i = 0; i < COUNT_OF(teams); i++) teams[i] = create_device(team_sizes[i]);
+}
+
+static void destroy_teams(void) {
+    for (size_t i = 0; i < COUNT_OF(teams); i++) tp_device_destroy(teams[i]);
+}
+
+TestSuite(pipelines, .init = create_teams, .fini = destroy_teams);
+
+/* No loop takes this many taps, so a pipeline builds such a window from levels. */
+enum { LONG_KERNEL = 17 };
+
+typedef struct {
+    int pools, in_pipelines, with_levels;
+} pool_counts;
+
+/* Reads the sizes in "kernel 3x21". */
+static long longest_kernel(const char *sizes) {
+    long longest = 0;
+    for (char *end = NULL; !end || *end == 'x'; sizes = end + 1) {
+        const long size = strtol(sizes, &end, 10);
+        if (size > longest) longest = size;
+    }
+    return longest;
+}
+
+/* A pool's step is a line such as "max pool of %2, kernel 3x21", and then one with its method. */
+static pool_counts count_pools(const char *text) {
+    static const char sizes[] = ", kernel ", method[] = " row programs\n";
+    pool_counts counts = {0};
+    for (const char *step = text; (step = strstr(step + 1, " pool of "));) {
+        const char *method_line = strstr(step, "kernel: "), *kernel = strstr(step, sizes);
+        cr_assert(method_line && kernel && kernel < method_line, "%s", text);
+        const char *next_line = strchr(method_line, '\n') + 1;
+        const bool in_pipeline = !strncmp(next_line - strlen(method), method, strlen(method));
+        counts.pools++;
+        counts.in_pipelines += in_pipeline;
+        counts.with_levels += in_pipeline && longest_kernel(kernel + strlen(sizes)) >= LONG_KERNEL;
+    }
+    return counts;
+}
+
+static bool has_only_pipelines(const trial *t) {
+    char *text = explanation_of(t->plan, TP_EXPLAIN_TEXT);
+    const pool_counts counts = count_pools(text);
+    free(text);
+    return counts.in_pipelines == counts.pools;
+}
+
+/* A program leaves open which NaN an op gives. The other pool kernels may also break a tie of zeros
+ * another way in other tiles. */
+static void rerun(trial *t, tp_device *device, const trial *first, const char *difference) {
+    trial_compile(t, device);
+    trial_run(t);
+    const bool keeps_zeros =
+        t->scenario->options.no_jit || (has_only_pipelines(t) && has_only_pipelines(first));
+    trial_require_same_bytes(t, first, keeps_zeros ? EXCEPT_NANS : EXCEPT_NANS_AND_ZEROS,
+                             difference);
+    trial_verify(t);
+}
+
+static void compare_plans(scenario *s) {
+    const tp_compile_options drawn = s->options;
+    trial *first = trial_open(s, teams[0]), *other = trial_open(s, teams[0]);
+    trial_run(first);
+    s->options.no_jit = true;
+    rerun(other, teams[0], first, "generated code");
+    s->options.no_jit = false;
+    rerun(other, teams[random_int(&s->random, 1, COUNT_OF(teams) - 1)], first, "one thread");
+    while (s->options.tile_bytes == drawn.tile_bytes)
+        s->options.tile_bytes = draw_pipeline_tile_bytes(&s->random);
+    char difference[64];
+    (void)snprintf(difference, sizeof difference, "tile_bytes %zu", drawn.tile_bytes);
+    rerun(other, teams[0], first, difference);
+    s->options = drawn;
+    trial_close(other);
+    trial_close(first);
+}
+
+/* The ISAs take the layouts in turn. */
+static void check_everywhere(scenario *s) {
+    const int64_t turn = random_int(&s->random, 0, 3);
+    for (int i = 0; i < 4; i++) {
+        draw_pipeline_variant(s, (tp_layout)(TP_NCSP + (turn + i) % 4));
+        s->options.max_isa = test_isas()->at[test_isas()->count - 1 - i % test_isas()->count];
+        compare_plans(s);
+    }
+}
+
+static void sliding(scenario *s) { add_sliding_graph(s), check_everywhere(s); }
+static void quantized(scenario *s) { add_quantized_averages(s), check_everywhere(s); }
+static void overflowing(scenario *s) { add_overflowing_sums(s), check_everywhere(s); }
+
+Test(pipelines, sliding_pools_and_maps) { for_each_seed(200, sliding); }
+Test(pipelines, averages_of_dequantized_bytes) { for_each_seed(100, quantized); }
+Test(pipelines, sums_that_overflow) { for_each_seed(80, overflowing); }
+
+/* All taps of the top level lie in the padding, so no loop stores to its ring. */
+static void level_in_the_padding(scenario *s) {
+    const int x = add_input(s, (tp_tensor){TP_F32, .rank = 3, .dims = {1, 64, 2}}, DATA_RANDOM);
+    const int mean = add_pool(s, add_eltwise(s, x, TP_ABS, 0, 0),
+                              (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {33}, .pad_begin = {32}});
+    add_output(s, add_eltwise(s, mean, TP_LINEAR, 2, 1));
+    s->options.layout_policy = TP_POLICY_AS_GIVEN;
+    for (s->options.tile_bytes = 2000; s->options.tile_bytes < 20000; s->options.tile_bytes += 2000)
+        check_on_every_isa(s);
+}
+
+Test(pipelines, a_ring_of_margins_alone_turns_with_the_bands) {
+    for_each_seed(1, level_in_the_padding);
+}
+
+/* These words are in the explanations, with their programs, of at least so many plans in 1000. */
+static const struct {
+    const char *words;
+    int least;
+} features[] = {{"rings of", 400},       {"strips of", 30},    {"bands of 1 along H", 150},
+                {"along D", 30},         {"along C", 30},      {"along N", 80},
+                {"in table", 100},       {"or zeros", 150},    {"or the nearest tap", 100},
+                {"staged operand", 100}, {"staged result", 40}};
+
+Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
+    enum { GRAPHS = 250 };
+    const tp_isa isa = test_isas()->at[test_isas()->count - 1];
+    const char *runs_as = isa == TP_ISA_PORTABLE ? "interpreted for" : "generated for";
+    int found[COUNT_OF(features)] = {0}, with_code = 0, with_levels = 0, with_only_pipelines = 0;
+    for (uint64_t seed = 0; seed < GRAPHS; seed++) {
+        scenario *s = scenario_create(seed);
+        add_pipeline_graph(s);
+        for (tp_layout layout = TP_NCSP; layout <= TP_BLOCKED16; layout++) {
+            draw_pipeline_variant(s, layout);
+            trial t = {.scenario = s};
+            trial_compile(&t, teams[0]);
+            char *text = explanation_of(t.plan, TP_EXPLAIN_PROGRAMS);
+            for (size_t i = 0; i < COUNT_OF(features); i++)
+                found[i] += strstr(text, features[i].words) != NULL;
+            with_code += strstr(text, runs_as) != NULL;
+            with_levels += count_pools(text).with_levels > 0;
+            with_only_pipelines += has_only_pipelines(&t);
+            free(text);
+            tp_plan_destroy(t.plan);
+        }
+        scenario_destroy(s);
+    }
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        cr_expect_geq(found[i], features[i].least, "%s: %d", features[i].words, found[i]);
+    cr_expect_geq(with_code, 900, "%d", with_code);
+    cr_expect_geq(with_levels, 150, "%d", with_levels);
+    cr_expect_geq(with_only_pipelines, 200, "%d", with_only_pipelines);
+}

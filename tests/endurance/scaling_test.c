@@ -1,0 +1,108 @@
+/* What compiling costs as graphs and windows grow: in code, and in instructions. */
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/endurance/large_graphs.h"
+#include "tests/support/code_watch.h"
+#include "tests/support/explanation.h"
+#include "tests/support/require.h"
+#include "tests/support/skip.h"
+#include "tests/support/suite.h"
+
+enum { NODES = 10000 };
+
+Test(scaling, the_code_of_a_large_graph_is_bounded_for_each_pipeline_and_each_node) {
+    enum { MAX_PIPELINE_BYTES = 128 << 10, MAX_NODE_BYTES = 2 << 10 };
+    static float x[LARGE_ELEMENTS], y[LARGE_ELEMENTS];
+    for (int i = 0; i < LARGE_ELEMENTS; i++) x[i] = 1;
+    for (large_shape shape = 0; shape < LARGE_SHAPES; shape++) {
+        const char *name = large_shape_name(shape);
+        const large_graph large = build_large_graph(shape, NODES);
+        const int64_t before = code_requests_so_far().bytes;
+        tp_plan *plan = NULL;
+        tp_plan_info info = {0};
+        REQUIRE_OK(tp_compile(test_device(), large.graph, NULL, &plan));
+        REQUIRE_OK(tp_plan_query(plan, &info));
+        const tp_binding bindings[] = {{large.input, x, .bytes = sizeof x},
+                                       {large.output, y, .bytes = sizeof y}};
+        REQUIRE_OK(tp_run(plan, bindings, 2));
+        cr_expect_eq(y[LARGE_PROBE], large.expected, "%s: %g", name, y[LARGE_PROBE]);
+        const pipeline_counts counts = count_pipelines(plan);
+        cr_expect_gt(counts.generated + counts.interpreted, NODES / 100, "%s", name);
+        cr_expect(info.isa == TP_ISA_PORTABLE || counts.interpreted == 0, "%s", name);
+        const code_requests code = code_requests_so_far();
+        cr_expect_leq(code.largest_bytes, MAX_PIPELINE_BYTES, "%s: %ld", name, code.largest_bytes);
+        cr_expect_leq((code.bytes - before) / NODES, MAX_NODE_BYTES, "%s: %ld", name,
+                      code.bytes - before);
+        tp_plan_destroy(plan);
+        tp_graph_destroy(large.graph);
+    }
+}
+
+/* The tensor is large enough for every tap to count. It is never allocated. */
+static pipeline_counts compile_window(tp_layout layout, int axes, const tp_pooling *one_axis) {
+    tp_tensor tensor = {.layout = layout, .rank = axes + 2, .dims = {1, 16}};
+    tp_pooling pooling = {one_axis->kind, .window_rule = TP_WINDOW_SAME_UPPER};
+    for (int i = 0; i < axes; i++) {
+        pooling.kernel[i] = one_axis->kernel[0], pooling.dilation[i] = one_axis->dilation[0];
+        tensor.dims[i + 2] = 2 * pooling.kernel[i] * pooling.dilation[i];
+    }
+    tp_graph *graph = create_graph();
+    const tp_value x = tp_eltwise(graph, tp_input(graph, &tensor), TP_TANH, 0, 0);
+    tp_output(graph, tp_binary(graph, tp_pool(graph, x, &pooling), x, TP_SUB), NULL);
+    tp_plan *plan = NULL;
+    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    const pipeline_counts counts = count_pipelines(plan);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+    return counts;
+}
+
+Test(scaling, the_code_of_a_vast_window_is_bounded) {
+    enum { MAX_CODE_BYTES = 64 << 10 };
+    static const int64_t max_spans[] = {INT64_C(1) << 38, 1 << 18, 1 << 12};
+    for (int variant = 0; variant < 3 * 4 * 2 * 2; variant++) {
+        const int axes = variant % 3 + 1;
+        const tp_layout layout = (tp_layout)(TP_NCSP + variant / 3 % 4);
+        tp_pooling window = {variant / 12 % 2 ? TP_POOL_MAX : TP_POOL_AVG_EXCLUDE_PAD,
+                             .kernel = {3}, .dilation = {variant / 24 ? 100 : 1}};
+        for (; window.kernel[0] * window.dilation[0] <= max_spans[axes - 1];
+             window.kernel[0] += window.kernel[0] / 2 * 2) {
+            const int64_t before = code_requests_so_far().bytes;
+            const pipeline_counts counts = compile_window(layout, axes, &window);
+            const int64_t bytes = code_requests_so_far().bytes - before;
+            cr_assert(counts.generated + counts.interpreted > 0 && bytes <= MAX_CODE_BYTES,
+                      "variant %d, kernel %ld: %ld bytes", variant, window.kernel[0], bytes);
+        }
+    }
+}
+
+/* Callgrind counts the instructions of tp_compile, which no load on the machine changes. */
+static double instructions_to_compile(large_shape shape, int nodes) {
+    static const char label[] = "Collected : ";
+    char line[512];
+    (void)snprintf(line, sizeof line,
+                   "valgrind --tool=callgrind --callgrind-out-file=/dev/null "
+                   "--toggle-collect=tp_compile tests/endurance/compile_large %s %d 2>&1",
+                   large_shape_name(shape), nodes);
+    FILE *output = popen(line, "r"); // NOLINT(cert-env33-c): the command is this test's own
+    cr_assert_not_null(output);
+    double instructions = 0;
+    while (fgets(line, sizeof line, output)) {
+        const char *found = strstr(line, label);
+        if (found) instructions = strtod(found + strlen(label), NULL);
+    }
+    cr_assert(pclose(output) == 0 && instructions > nodes, "Valgrind failed: %s", line);
+    return instructions;
+}
+
+Test(scaling, ten_times_the_nodes_take_about_ten_times_the_instructions) {
+    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
+    const int nodes = scaled(NODES) > NODES / 4 ? scaled(NODES) : NODES / 4;
+    for (large_shape shape = 0; shape < LARGE_SHAPES; shape++) {
+        const double few = instructions_to_compile(shape, nodes / 10);
+        const double many = instructions_to_compile(shape, nodes);
+        cr_expect_lt(many, 13 * few, "%s: %.0f, then %.0f", large_shape_name(shape), few, many);
+    }
+}
