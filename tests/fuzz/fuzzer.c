@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "tests/support/draw.h"
+#include "tests/support/explanation.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -23,10 +24,36 @@ scenario *scripted_scenario(const uint8_t *data, size_t size) {
     return s;
 }
 
+static long compared_plans;
+
+/* tools/fuzz reads this line. */
+static void report_comparisons(void) {
+    (void)fprintf(stderr, "generated plans: %ld\n", compared_plans);
+}
+
+static void compare_with_interpreter(scenario *s, const trial *generated) {
+    s->options.no_jit = true;
+    trial *t = trial_open(s, test_device());
+    trial_run(t);
+    trial_require_same_bytes(t, generated, EXCEPT_NANS, "generated code");
+    trial_close(t);
+    s->options.no_jit = false;
+    if (compared_plans++ == 0) (void)atexit(report_comparisons);
+}
+
+void check_on_drawn_isa(scenario *s) {
+    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    trial *t = trial_open(s, test_device());
+    trial_require(t, trial_info(t).isa == s->options.max_isa, "the plan has another ISA");
+    trial_run(t);
+    if (count_pipelines(t->plan).generated > 0) compare_with_interpreter(s, t);
+    trial_verify(t);
+    trial_close(t);
+    scenario_destroy(s);
+}
+
 void check_drawn_variant(scenario *s) {
     draw_layouts(s, draw_dense_layout(&s->random));
     draw_options(s);
-    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
-    check_once(s);
-    scenario_destroy(s);
+    check_on_drawn_isa(s);
 }

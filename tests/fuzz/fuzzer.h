@@ -10,7 +10,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* An empty scenario whose draws follow the fuzzer's bytes. */
 scenario *scripted_scenario(const uint8_t *data, size_t size);
 
-/* Draws layouts, options and an ISA, checks the scenario against the reference, and destroys it. */
+/* Checks the scenario against the reference, and any generated code against the interpreter. Then
+ * destroys it. */
+void check_on_drawn_isa(scenario *s);
+
+/* The same, after drawing layouts and options. */
 void check_drawn_variant(scenario *s);
 
 #endif

@@ -108,6 +108,7 @@ tp_compile_options take_options(script *from) {
     options.max_isa = (tp_isa)take_choice(from, TP_ISA_SVE + 1);
     options.tile_bytes = (size_t)take_number(from, 0, 3) * (take_byte(from) % 2 ? 1 : 3000);
     options.skip_passes = (uint64_t)take_choice(from, 2 * TP_PASS_NESTING);
-    options.reserved[15] = take_byte(from) == UINT8_MAX;
+    options.no_jit = take_byte(from) % 4 == 3 ? (uint64_t)take_number(from, 1, 2) : 0;
+    options.reserved[14] = take_byte(from) == UINT8_MAX;
     return options;
 }
