@@ -80,6 +80,15 @@ class Graphs(CommandTest):
         self.assertIn("blocked8", self.text("explain --graph stem --policy blocked8"))
         self.assertIn("portable", self.text("explain --graph stem --isa portable"))
 
+    def test_programs_are_added_to_the_text(self):
+        text = self.text("explain --graph ssim")
+        listing = self.text("explain --graph ssim --format programs")
+        programs = re.compile(r"\n    program \d+: .*(?:\n      .*)+")
+        found = programs.findall(listing)
+        self.assertEqual(len(found), sum(map(int, re.findall(r"(\d+) row programs?,", text))))
+        self.assertTrue(found and all("store" in program for program in found))
+        self.assertEqual(programs.sub("", listing), text)
+
     def test_a_pool_from_flags_has_a_picture(self):
         self.save("x.npy", sample(1, 2, 9, 9))
         for source in ("x.npy", "--dims 1x2x9x9"):
@@ -90,7 +99,7 @@ class Graphs(CommandTest):
         for line, cause in {
             "explain --graph resnet": "not one of " + ", ".join(PORTS),
             "explain --graph": "--graph needs a value",
-            "explain --graph stem --format svg": "text, graphviz",
+            "explain --graph stem --format svg": "text, graphviz, programs",
             "explain --graph stem --layout blocked16": "ncsp or nspc",
             "explain --graph stem --dims 1x1x4": "--dims does not apply to --graph",
             "explain --graph stem --kernel 3": "--kernel does not apply to --graph",

@@ -73,6 +73,11 @@ class Layouts(CommandTest):
             with self.subTest(flag):
                 self.same(self.pool(x, f"--kernel 3 --post abs {flag}"), abs(max_pool(x, 3)))
 
+    def test_no_jit_gives_the_same_bits(self):
+        x = sample(2, 19, 12, 70)
+        flags = "--kind avg-exclude-pad --kernel 3 --pad 1 --post tanh --post mul:3"
+        self.assertEqual(self.pool(x, f"{flags} --no-jit").tobytes(), self.pool(x, flags).tobytes())
+
 
 class PostOps(CommandTest):
     def test_eltwise(self):

@@ -43,6 +43,17 @@ class Reports(CommandTest):
         self.assertEqual(len({self.text(f"{line} {flag}") for flag in flags}), len(flags))
         self.assertIn("portable", self.text(f"{line} --isa portable"))
 
+    def test_the_flag_or_the_environment_turns_generation_off(self):
+        line = "explain --graph stem"
+        usual, interpreted = self.text(line), self.text(f"{line} --no-jit")
+        self.assertIn("interpreted for", interpreted)
+        self.assertEqual("generated for" in usual, "isa portable" not in usual)
+        self.assertNotIn("generated", interpreted)
+        self.assertEqual(self.text(line, env={**os.environ, "TILEPOOL_JIT": "0"}), interpreted)
+        self.refuse("info --no-jit", "--no-jit does not apply", status=2)
+        for name in ("TILEPOOL_JIT", "TILEPOOL_PERF_MAP"):
+            self.refuse(line, name, "0 or 1", env={**os.environ, name: "yes"})
+
     def test_a_file_has_the_plan_of_its_dims(self):
         self.save("x.npy", sample(2, 9, 11, 5))
         line = "explain --layout nspc --kernel 3"

@@ -137,6 +137,7 @@ static tp_plan *compile(tp_device *device, const options *flags, tp_graph *graph
         .layout_policy = (tp_layout_policy)flags->policy,
         .max_isa = (tp_isa)flags->isa,
         .tile_bytes = (size_t)flags->tile_bytes,
+        .no_jit = flags->no_jit,
     };
     tp_plan *plan = NULL;
     check(tp_compile(device, graph, &compile_options, &plan));

@@ -51,6 +51,7 @@ static const choice policies[] = {
 static const choice formats[] = {
     {"text", TP_EXPLAIN_TEXT},
     {"graphviz", TP_EXPLAIN_GRAPHVIZ},
+    {"programs", TP_EXPLAIN_PROGRAMS},
     {NULL, 0},
 };
 
@@ -117,6 +118,8 @@ static const flag flags[] = {
     {"policy", "layout to pool in", GROUP_PLAN, CHOICE, AT(policy), policies},
     {"isa", "cap", GROUP_PLAN, CHOICE, AT(isa), isas},
     {"no-fusion", "give every node its own pass over memory", GROUP_PLAN, SWITCH, AT(no_fusion)},
+    {"no-jit", "generate no machine code; interpret the row programs", GROUP_PLAN, SWITCH,
+     AT(no_jit)},
     {"tile-bytes", "that a tile should touch (default: from the caches)", GROUP_PLAN, INTEGER,
      AT(tile_bytes), .least = 1, .most = INT64_MAX},
     {"trace", "write a timeline of the tiles, for Perfetto", GROUP_RUN, PATH, AT(trace)},

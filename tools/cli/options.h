@@ -51,7 +51,7 @@ typedef struct {
     int format;
 
     int policy, isa;
-    bool no_fusion;
+    bool no_fusion, no_jit;
     int64_t tile_bytes;
 
     const char *trace;
