@@ -48,9 +48,12 @@ static PyObject *device_query(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tp_device *device;
     tp_graph *graph;
-    if (!PyArg_ParseTuple(arguments, "O&O&", to_device, &device, to_graph, &graph)) return NULL;
+    int no_jit;
+    if (!PyArg_ParseTuple(arguments, "O&O&p", to_device, &device, to_graph, &graph, &no_jit))
+        return NULL;
+    const tp_compile_options options = {.no_jit = no_jit != 0};
     tp_plan *plan;
-    const tp_status status = tp_compile(device, graph, NULL, &plan);
+    const tp_status status = tp_compile(device, graph, &options, &plan);
     if (status) return raise_status(status);
     PyObject *capsule = PyCapsule_New(plan, PLAN_CAPSULE, destroy_plan);
     if (!capsule) tp_plan_destroy(plan);
@@ -59,9 +62,11 @@ static PyObject *compile(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tp_plan *plan;
-    int graphviz;
-    if (!PyArg_ParseTuple(arguments, "O&p", to_plan, &plan, &graphviz)) return NULL;
-    const tp_explain_format format = graphviz ? TP_EXPLAIN_GRAPHVIZ : TP_EXPLAIN_TEXT;
+    int graphviz, programs;
+    if (!PyArg_ParseTuple(arguments, "O&pp", to_plan, &plan, &graphviz, &programs)) return NULL;
+    const tp_explain_format format = graphviz   ? TP_EXPLAIN_GRAPHVIZ
+                                     : programs ? TP_EXPLAIN_PROGRAMS
+                                                : TP_EXPLAIN_TEXT;
     size_t length;
     tp_status status = tp_plan_explain(plan, format, NULL, 0, &length);
     if (status) return raise_status(status);

@@ -41,6 +41,34 @@ def test_a_stem_is_one_pass(x):
     assert plan.explain(graphviz=True).startswith("digraph")
 
 
+def gated_peaks(**options):
+    image = tilepool.placeholder_like(X)
+    return Plan(image, (SCALE * image).tanh().max_pool(3, 1, 1) * image, **options)
+
+
+def test_no_jit_interprets_and_gives_the_same_bits():
+    usual, interpreted = gated_peaks(), gated_peaks(no_jit=True)
+    assert "interpreted for" in interpreted.explain() and "generated" not in interpreted.explain()
+    assert ("generated for" in usual.explain()) == (tilepool.Device().isa != "portable")
+    assert usual(X).tobytes() == interpreted(X).tobytes()
+
+
+def test_the_environment_turns_generation_off_for_a_device(monkeypatch):
+    monkeypatch.setenv("TILEPOOL_JIT", "0")
+    text = gated_peaks(device=tilepool.Device()).explain()
+    assert "interpreted for" in text and "generated" not in text
+    monkeypatch.setenv("TILEPOOL_JIT", "off")
+    with pytest.raises(InvalidArgumentError, match="TILEPOOL_JIT"):
+        tilepool.Device()
+
+
+def test_an_explanation_may_have_the_programs():
+    plan = gated_peaks()
+    assert "program 0:" in plan.explain(programs=True) and "program 0:" not in plan.explain()
+    with pytest.raises(InvalidArgumentError, match="graphviz or programs"):
+        plan.explain(graphviz=True, programs=True)
+
+
 OPERATORS = ["add", "sub", "mul", "truediv", "eq", "ne", "lt", "le", "gt", "ge"]
 
 

@@ -96,6 +96,7 @@ def test_batch_normalization_folds_to_the_plan_of_a_scale_and_a_bias():
     x, (scale, bias) = tilepool.placeholder(X.shape), normal(2, 8, 1, 1)
     by_hand = tilepool.Plan(x, (x * scale + bias).relu().max_pool(3, 2, 1)).explain()
     assert tilepool.onnx.prepare(MODELS["stem"][0]).explain(X) == by_hand
+    assert "program 0:" in tilepool.onnx.prepare(MODELS["stem"][0]).explain(X, programs=True)
     assert "1 stage" in by_hand
 
 

@@ -136,7 +136,7 @@ def _copier(given: Tensor) -> Callable[[Array], NDArray[Any]]:
     source = _native.input(graph, with_rank(given, rank))
     result = _native.output(graph, source, with_rank(dense, rank))
     ports = struct.pack("6Q", source, 0, False, result, 1, True)
-    plan = _native.compile(default_device()._handle, graph)
+    plan = _native.compile(default_device()._handle, graph, False)
 
     def copy(array: Array) -> NDArray[Any]:
         made = allocate()

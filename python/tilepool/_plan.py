@@ -51,12 +51,12 @@ def _check_placeholders(inputs: Sequence[Node]) -> None:
 
 
 def _compile_check(
-    check: IndexCheck, inputs: Sequence[Value], device: Device | None
+    check: IndexCheck, inputs: Sequence[Value], device: Device | None, no_jit: bool
 ) -> Callable[[tuple[Array, ...]], None]:
     """A function of a run's inputs. It computes the indices, unless NumPy can read them there."""
     nodes, verify = check
     plan = Plan.__new__(Plan)
-    plan._compile(inputs, [Value(node) for node in nodes], None, device)
+    plan._compile(inputs, [Value(node) for node in nodes], None, device, no_jit)
     sources = nodes_of("inputs", inputs)
     place = sources.index(nodes[0]) if len(nodes) == 1 and nodes[0] in sources else None
     expected = DTYPES[nodes[0].traits.type], nodes[0].traits.shape
@@ -75,7 +75,8 @@ class Plan:
     """Computes `outputs` from the placeholders `inputs`, fused. Threads may share a plan.
 
     A result is dense, and channels-last if its largest source is. For other strides, give
-    examples as `out_like`, and pass such arrays as `out` to each call.
+    examples as `out_like`, and pass such arrays as `out` to each call. With `no_jit` it generates
+    no machine code, and an interpreter gives the same results more slowly.
     """
 
     def __init__(
@@ -85,10 +86,11 @@ class Plan:
         *,
         out_like: Array | Sequence[Array] | None = None,
         device: Device | None = None,
+        no_jit: bool = False,
     ) -> None:
         described = None if out_like is None else [*map(_native.describe_array, as_tuple(out_like))]
         _check_placeholders(nodes_of("inputs", inputs))
-        self._compile_checked(as_tuple(inputs), outputs, described, device)
+        self._compile_checked(as_tuple(inputs), outputs, described, device, no_jit)
 
     def _compile_checked(
         self,
@@ -96,10 +98,11 @@ class Plan:
         outputs: Value | Sequence[Value],
         out: Sequence[Tensor] | None,
         device: Device | None,
+        no_jit: bool = False,
     ) -> None:
-        self._compile(inputs, outputs, out, device)
+        self._compile(inputs, outputs, out, device, no_jit)
         checks = index_checks(nodes_of("outputs", outputs))
-        self._checks = [_compile_check(check, inputs, device) for check in checks]
+        self._checks = [_compile_check(check, inputs, device, no_jit) for check in checks]
 
     def _compile(
         self,
@@ -107,6 +110,7 @@ class Plan:
         outputs: Value | Sequence[Value],
         out: Sequence[Tensor] | None,
         device: Device | None,
+        no_jit: bool = False,
     ) -> None:
         """Its runs trust their indices. A constant among the inputs takes an array at each run."""
         places = {node: place for place, node in enumerate(nodes_of("inputs", inputs))}
@@ -135,7 +139,7 @@ class Plan:
         self._constants = tuple(constants)
         self._constant_addresses = tuple(each.ctypes.data for each in constants)
         self._ports = ports.tobytes()
-        self._handle = _native.compile((device or default_device())._handle, builder.graph)
+        self._handle = _native.compile((device or default_device())._handle, builder.graph, no_jit)
 
     def __call__(self, *arrays: Array, out: Array | Sequence[Array] | None = None) -> Any:
         """Runs without the GIL. Returns `out`, or else new NumPy arrays: one, or a tuple."""
@@ -170,6 +174,12 @@ class Plan:
         """By addresses, for a caller that has checked the types, shapes, strides and indices."""
         _native.run_at(self._handle, self._ports, inputs_and_outputs + self._constant_addresses)
 
-    def explain(self, *, graphviz: bool = False) -> str:
-        """The stages, kernels and tiles, for people to read."""
-        return _native.explain(self._handle, graphviz)
+    def explain(self, *, graphviz: bool = False, programs: bool = False) -> str:
+        """The stages, kernels and tiles, for people to read.
+
+        `graphviz` gives a picture in the DOT language. `programs` adds the instructions of each
+        row program to the text.
+        """
+        if graphviz and programs:
+            raise InvalidArgumentError("a picture has no programs: give graphviz or programs")
+        return _native.explain(self._handle, graphviz, programs)

@@ -60,10 +60,10 @@ class BackendRep(base.BackendRep):
         program, arrays = self._bind(inputs)
         return self._results(*self._executable(program, arrays).run(arrays))
 
-    def explain(self, inputs: Any, *, graphviz: bool = False) -> str:
+    def explain(self, inputs: Any, *, graphviz: bool = False, programs: bool = False) -> str:
         """The stages, kernels and tiles of the plan for such inputs; empty if it needs none."""
         plan = self._executable(*self._bind(inputs)).plan
-        return plan.explain(graphviz=graphviz) if plan else ""
+        return plan.explain(graphviz=graphviz, programs=programs) if plan else ""
 
     def cached_plans(self) -> int:
         """How many plans it holds. Past 32, the one that has gone unused longest is freed."""
