@@ -14,11 +14,11 @@ static const int team_sizes[] = {1, 3, 7};
 static tp_device *teams[COUNT_OF(team_sizes)];
 
 static void create_teams(void) {
-    for (size_t i = 0; i < COUNT_OF(teams); i++) teams[i] = create_device(team_sizes[i]);
+    for (size_t i = 0; i < COUNT_OF(team_sizes); i++) teams[i] = create_device(team_sizes[i]);
 }
 
 static void destroy_teams(void) {
-    for (size_t i = 0; i < COUNT_OF(teams); i++) tp_device_destroy(teams[i]);
+    for (size_t i = 0; i < COUNT_OF(team_sizes); i++) tp_device_destroy(teams[i]);
 }
 
 TestSuite(pipelines, .init = create_teams, .fini = destroy_teams);
@@ -32,9 +32,10 @@ typedef struct {
 
 /* Reads the sizes in "kernel 3x21". */
 static long longest_kernel(const char *sizes) {
-    long longest = 0;
-    for (char *end = NULL; !end || *end == 'x'; sizes = end + 1) {
-        const long size = strtol(sizes, &end, 10);
+    char *end = NULL;
+    long longest = strtol(sizes, &end, 10);
+    while (*end == 'x') {
+        const long size = strtol(end + 1, &end, 10);
         if (size > longest) longest = size;
     }
     return longest;
@@ -82,7 +83,7 @@ static void compare_plans(scenario *s) {
     s->options.no_jit = true;
     rerun(other, teams[0], first, "generated code");
     s->options.no_jit = false;
-    rerun(other, teams[random_int(&s->random, 1, COUNT_OF(teams) - 1)], first, "one thread");
+    rerun(other, teams[random_int(&s->random, 1, COUNT_OF(team_sizes) - 1)], first, "one thread");
     while (s->options.tile_bytes == drawn.tile_bytes)
         s->options.tile_bytes = draw_pipeline_tile_bytes(&s->random);
     char difference[64];
@@ -130,10 +131,10 @@ Test(pipelines, a_ring_of_margins_alone_turns_with_the_bands) {
 static const struct {
     const char *words;
     int least;
-} features[] = {{"rings of", 400},       {"strips of", 30},    {"bands of 1 along H", 150},
-                {"along D", 30},         {"along C", 30},      {"along N", 80},
-                {"in table", 100},       {"or zeros", 150},    {"or the nearest tap", 100},
-                {"staged operand", 100}, {"staged result", 40}};
+} features[] = {{"rings of", 400},       {"strips of", 30},     {"bands of 1 along H", 150},
+                {"along D", 30},         {"along C", 30},       {"along N", 80},
+                {"in table", 100},       {"or zeros", 150},     {"or the nearest tap", 100},
+                {"staged operand", 100}, {"staged result", 40}, {"even_i32", 20}};
 
 Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
     enum { GRAPHS = 250 };
