@@ -127,7 +127,8 @@ Test(pipelines, a_ring_of_margins_alone_turns_with_the_bands) {
     for_each_seed(1, level_in_the_padding);
 }
 
-/* These words are in the explanations, with their programs, of at least so many plans in 1000. */
+/* These words are in the explanations, with their programs, of at least so many plans in 1000. The
+ * floors are for vectors of 128 bits, with which the fewest pools join pipelines. */
 static const struct {
     const char *words;
     int least;
@@ -163,5 +164,5 @@ Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
         cr_expect_geq(found[i], features[i].least, "%s: %d", features[i].words, found[i]);
     cr_expect_geq(with_code, 900, "%d", with_code);
     cr_expect_geq(with_levels, 150, "%d", with_levels);
-    cr_expect_geq(with_only_pipelines, 200, "%d", with_only_pipelines);
+    cr_expect_geq(with_only_pipelines, 100, "%d", with_only_pipelines);
 }
