@@ -21,6 +21,7 @@ typedef struct {
     double total[TPI_DENSE_LAYOUTS];  /* its least cost with all that leads to it */
     double wanted[TPI_DENSE_LAYOUTS]; /* the weight of the conversion that readers ask for, or 0 */
     int readers;
+    bool has_neighbour; /* an operand or a reader that could share a pipeline with it */
 } node_facts;
 
 typedef struct {
@@ -81,10 +82,24 @@ static double conversion(const chooser *pass, const tpi_tensor *tensor, int from
                                  pass->target);
 }
 
+static bool computes_in_pipelines(const tpi_node *node) {
+    return tpi_node_is(node, TPI_ROLE_COMPUTED) && tpi_lowering_of(node->kind->id)->define;
+}
+
+static void find_neighbours(const chooser *pass, int n) {
+    const tpi_node *node = &pass->nodes->at[n];
+    for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
+        if (computes_in_pipelines(node) &&
+            computes_in_pipelines(&pass->nodes->at[node->operands[i]]))
+            pass->facts[n].has_neighbour = pass->facts[node->operands[i]].has_neighbour = true;
+    }
+}
+
 static double own_cycles(const chooser *pass, int n, tp_layout layout) {
     if (pass->nodes->at[n].operands[0] == TPI_NONE) return 0;
     const tpi_node_cost cost = tpi_cost_of_node(pass->nodes, n, layout, pass->target);
-    return fmin(cost.alone, cost.in_pipeline);
+    const bool may_fuse = pass->facts[n].has_neighbour && cost.in_pipeline < INFINITY;
+    return fmin(may_fuse ? cost.apart : cost.alone, cost.in_pipeline);
 }
 
 static void find_own_costs(const chooser *pass, int n) {
@@ -179,6 +194,7 @@ tp_status tpi_choose_layouts(const tpi_nodes *nodes, tp_layout_policy policy, tp
     chooser pass = {nodes, policy, target, tpi_alloc((size_t)nodes->count, sizeof(node_facts))};
     if (!pass.facts) return TP_OUT_OF_MEMORY;
     bool branches = false;
+    for (int n = 0; n < nodes->count; n++) find_neighbours(&pass, n);
     for (int n = 0; n < nodes->count; n++) find_own_costs(&pass, n);
     for (int n = 0; n < nodes->count; n++) branches |= pass.facts[n].readers > 1;
     const double apart = try_guess(&pass, false, layouts);

@@ -54,20 +54,24 @@ tpi_kernel_request tpi_request_for(const tpi_nodes *nodes, int n, tp_layout layo
     return request;
 }
 
+static double bytes_of(const tpi_tensor *tensor) {
+    return (double)tpi_tensor_elements(tensor) * (double)tpi_type_bytes(tensor->type);
+}
+
 /* A kind with no estimate of its own counts as a copy, in any layout. */
 tpi_node_cost tpi_cost_of_node(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target) {
     const tpi_lowering *lowering = tpi_lowering_of(nodes->at[n].kind->id);
     const tpi_kernel_request request = tpi_request_for(nodes, n, layout, target);
-    tpi_node_cost cost = {lowering->define ? INFINITY : 0, INFINITY};
+    tpi_node_cost cost = {lowering->define ? INFINITY : 0, INFINITY, 0};
+    const tpi_tensor *own = tpi_node_is_store(&nodes->at[n]) ? request.source : request.result;
     if (lowering->define) cost.in_pipeline = lowering->pipeline_cycles(&request);
     if (lowering->cycles) {
         cost.alone = lowering->cycles(&request);
     } else if (lowering->run) {
-        const tpi_tensor *copied =
-            tpi_node_is_store(&nodes->at[n]) ? request.source : request.result;
-        cost.alone = tpi_vector_count(copied, 1, target) * (double)tpi_type_bytes(copied->type) /
-                     4 * copy_cycles;
+        cost.alone =
+            tpi_vector_count(own, 1, target) * (double)tpi_type_bytes(own->type) / 4 * copy_cycles;
     }
+    cost.apart = cost.alone + tpi_cache_cycles(bytes_of(request.source) + bytes_of(own));
     return cost;
 }
 

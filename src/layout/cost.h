@@ -26,6 +26,7 @@ tpi_kernel_request tpi_request_for(const tpi_nodes *nodes, int n, tp_layout layo
 /* A node's own work on its whole value, in the cache. A way that it cannot run is infinite. */
 typedef struct {
     double alone, in_pipeline;
+    double apart; /* alone, with the trips through the cache that a pipeline would save */
 } tpi_node_cost;
 
 /* Node n has an operand. */

@@ -8,8 +8,8 @@
 #include "src/plan/boxes.h"
 #include "src/plan/pipelines.h"
 
-/* Rings share L1 with the rows that pass through it. */
-enum { RING_BYTES = 24 << 10 };
+/* Every CPU with vectors has at least this much L1. */
+enum { RING_BYTES = 32 << 10 };
 
 typedef struct {
     const tp_plan *plan;
@@ -27,10 +27,13 @@ static tpi_func memory_func(const definer *self, tpi_func_kind kind, int s) {
                                 .is_far = slot->is_far && !in_scratch,
                                 .is_nontemporal = slot->nontemporal && !in_scratch,
                                 .has_own_box = slot->sink && !in_scratch,
+                                .holds_all_needed = in_scratch || !slot->has_halo,
                                 .first_box = self->first_boxes[s]}};
     if (in_scratch) (void)tpi_tensor_pack(&func.memory.tensor, slot->extents);
     memcpy(func.dims, slot->tensor.dims, sizeof func.dims);
     memcpy(func.extents, slot->extents, sizeof func.extents);
+    if (!in_scratch && self->stage->tiling.parts[TPI_W] == 1)
+        func.extents[TPI_W] = func.dims[TPI_W];
     return func;
 }
 

@@ -44,10 +44,20 @@ static double runs_of(const tpi_slot *slot, const int64_t extents[TPI_AXES]) {
 
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
+/* Whether one pipeline alone reads or writes its memory, and so is soon done with each row. */
+static bool streams(const tpi_stage *stage, const tpi_slot *slot) {
+    if (!slot->meets_pipeline || !tpi_slot_in_memory(slot)) return false;
+    if (slot->sink) return slot->reads == 0;
+    int step = slot->last_step;
+    while (step > slot->first_step && stage->steps[step].joins_previous) step--;
+    return step == slot->first_step;
+}
+
 /* A sink that spills is in the cache twice, unless its copy is stored past the caches. */
-static double cached_bytes(const survey *self, int s) {
-    const bool twice = self->usage[s].spills && !self->stage->slots[s].nontemporal;
-    return (double)bytes_of(self, s) * (twice ? 2 : 1);
+static double cached_bytes(const survey *self, int s, bool with_streams) {
+    const tpi_slot *slot = &self->stage->slots[s];
+    if (!with_streams && streams(self->stage, slot)) return 0;
+    return (double)bytes_of(self, s) * (self->usage[s].spills && !slot->nontemporal ? 2 : 1);
 }
 
 /* Whether operand `which` is the step's last read of its slot. */
@@ -60,7 +70,7 @@ static bool is_distinct(const tpi_step *step, int which) {
 
 /* Finds the most that the cache must hold at once, with each value live from its first step to its
  * last, or to the end of that step's pipeline. */
-static int64_t tile_bytes(const survey *self) {
+static int64_t tile_bytes(const survey *self, bool with_streams) {
     const tpi_stage *stage = self->stage;
     double live = 0, dying = 0, peak = 0;
     for (int now = 0; now < stage->step_count; now++) {
@@ -68,14 +78,15 @@ static int64_t tile_bytes(const survey *self) {
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (!is_distinct(step, i)) continue;
             const tpi_slot *slot = &stage->slots[step->operands[i]];
-            const double bytes = cached_bytes(self, step->operands[i]);
+            const double bytes = cached_bytes(self, step->operands[i], with_streams);
             if (!tpi_slot_is_computed(slot) && slot->first_step == now) live += bytes;
             if (slot->last_step == now) dying += bytes;
         }
         const int results[] = {step->result, step->indices};
         for (int i = 0; i < 2 && results[i] != TPI_NONE; i++) {
-            live += cached_bytes(self, results[i]);
-            if (stage->slots[results[i]].reads == 0) dying += cached_bytes(self, results[i]);
+            live += cached_bytes(self, results[i], with_streams);
+            if (stage->slots[results[i]].reads == 0)
+                dying += cached_bytes(self, results[i], with_streams);
         }
         const int64_t *extents = self->usage[step->result].extents;
         const double own = step->lowering ? (double)tpi_step_workspace(step, extents, false) : 0;
@@ -143,6 +154,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
     double traffic = 0, work = 0, scratch = 0, rings = 0, tiles = 1;
+    bool has_pipeline = false;
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         tpi_slot_usage *usage = &self.usage[s];
@@ -156,13 +168,16 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     }
     for (int s = 0; s < stage->step_count; s++) {
         work += step_cycles(&self, &stage->steps[s]);
+        has_pipeline |= stage->steps[s].in_pipeline;
         rings += ring_bytes(&self, &stage->steps[s]);
     }
     work += tpi_cache_cycles(scratch);
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         tiles *= (double)tiling->dims[axis] / (double)tpi_box_extent(&tile.box, axis);
-    return (tpi_footprint){tile_bytes(&self), saturated(rings), saturated(scratch),
-                           (traffic + work) * tiles};
+    const int64_t bytes = tile_bytes(&self, true);
+    const int64_t reused =
+        has_pipeline ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
+    return (tpi_footprint){bytes, reused, saturated(scratch), (traffic + work) * tiles};
 }
 
 /* Adds the tile to a slot's usage. It is new only along the axes where part < visits[axis]. */
@@ -173,6 +188,7 @@ static void record_tile(const survey *self, const tpi_tile *tile, int64_t part,
     const tpi_box moved = slot->sink ? tpi_own_box(self->tiling, tile, slot) : *box;
     tpi_slot_usage *usage = &self->usage[s];
     usage->spills |= spills_in(self, tile, s);
+    usage->has_halo |= !tpi_same_box(&moved, box);
     /* A sum over the images reads all of them for its one. */
     if (tpi_box_extent(box, TPI_N) > 1) {
         usage->extents[TPI_N] = slot->tensor.dims[TPI_N];
@@ -243,12 +259,13 @@ static void visit_diagonal(const survey *self) {
 void tpi_measure_tiles(tpi_stage *stage, const tpi_tiler_memory *memory) {
     const survey self = {stage, &stage->tiling, memory->boxes, memory->usage};
     visit_diagonal(&self);
-    stage->tile_bytes = tile_bytes(&self);
+    stage->tile_bytes = tile_bytes(&self, true);
     stage->bytes_read = stage->bytes_written = 0;
     for (int s = 0; s < stage->slot_count; s++) {
         tpi_slot *slot = &stage->slots[s];
         memcpy(slot->extents, self.usage[s].extents, sizeof slot->extents);
         slot->spills = self.usage[s].spills;
+        slot->has_halo = self.usage[s].has_halo;
         if (!tpi_slot_in_memory(slot)) continue;
         double bytes = (double)tpi_type_bytes(slot->tensor.type);
         for (int axis = 0; axis < TPI_AXES; axis++) bytes *= self.usage[s].covered[axis];

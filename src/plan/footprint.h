@@ -8,7 +8,7 @@
 typedef struct {
     int64_t extents[TPI_AXES]; /* the most that one tile touches */
     double covered[TPI_AXES];  /* the extents of all parts of each axis, summed */
-    bool spills;               /* as in tpi_slot */
+    bool spills, has_halo;     /* as in tpi_slot */
 } tpi_slot_usage;
 
 /* The tiler's working memory, which no plan keeps. Each array has an entry for each slot. */
@@ -18,8 +18,8 @@ typedef struct {
 } tpi_tiler_memory;
 
 typedef struct {
-    int64_t bytes;         /* that a typical tile of one image keeps in the cache at once */
-    int64_t ring_bytes;    /* of its pipelines, at most */
+    int64_t bytes;         /* that a typical tile of one image has in use at once */
+    int64_t reused_bytes;  /* that should stay in the cache: with rings, and without what streams */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
     double cycles;         /* of a whole image */
 } tpi_footprint;

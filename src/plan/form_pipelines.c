@@ -21,18 +21,10 @@ static const tpi_tensor *result_of(const tpi_stage *stage, const tpi_step *step)
     return &stage->slots[step->result].tensor;
 }
 
-static double bytes_of(const tpi_tensor *tensor) {
-    return (double)tpi_tensor_elements(tensor) * (double)tpi_type_bytes(tensor->type);
-}
-
-/* In a pipeline, a step may save the trips of its source and its result through the cache. */
 static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
-    if (tpi_step_converts(stage, step)) return false;
     const tpi_node_cost *cost = &value_of(plan, step)->cost;
-    const double bytes =
-        bytes_of(&stage->slots[step->operands[0]].tensor) + bytes_of(result_of(stage, step));
-    return cost->in_pipeline < INFINITY &&
-           cost->in_pipeline <= cost->alone + tpi_cache_cycles(bytes);
+    return cost->in_pipeline < INFINITY && cost->in_pipeline <= cost->apart &&
+           !tpi_step_converts(stage, step);
 }
 
 static bool reads(const tpi_step *step, int slot) {

@@ -14,6 +14,7 @@ enum {
     MIN_TILE_BYTES = 48 << 10,    /* a smaller tile is not worth another thread */
     AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,         /* with this many, stealing can even out a stall */
+    RINGS_IN_L2 = 4,              /* what streams through the cache takes the rest */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of one axis, since compiling visits each */
     /* Fusion estimates its costs for this machine. */
@@ -35,7 +36,7 @@ typedef struct {
     tpi_footprint now;  /* of that tiling */
     double free_growth; /* the most that a free cut may cost */
     double max_cycles;  /* that forced cuts may lead to */
-    bool counts_rings;  /* a tile's size is that of its rings */
+    bool counts_reuse;  /* a tile's size is what it reuses */
 } cutter;
 
 static int64_t max_parts(const tpi_tiling *tiling, int axis) {
@@ -98,7 +99,7 @@ static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memo
 }
 
 static int64_t size_of(const cutter *self, const tpi_footprint *tile) {
-    return self->counts_rings ? tile->ring_bytes : tile->bytes;
+    return self->counts_reuse ? tile->reused_bytes : tile->bytes;
 }
 
 /* Gives the most bytes that a tile should keep in the cache. */
@@ -161,11 +162,10 @@ static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
     return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
 }
 
-/* Memory streams through a stage that is one pipeline, so only the rings must stay in the cache. */
 static void cut_to_fit(cutter *self, int64_t cache) {
-    self->counts_rings = self->stage->steps->in_pipeline && runs_at_once(self->stage);
+    self->counts_reuse = true;
     (void)cut_to(self, cache, INT64_MAX);
-    self->counts_rings = false;
+    self->counts_reuse = false;
 }
 
 double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
@@ -178,7 +178,7 @@ double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     double cost = self.now.cycles;
     const double tiles = (double)tiles_per_image(&self.tiling);
     /* What overflows the cache goes to memory and back, and takes room there for each worker. */
-    if (self.now.bytes > TYPICAL_L2_BYTES)
+    if (self.now.reused_bytes > TYPICAL_L2_BYTES)
         cost += tpi_memory_cycles(3 * tiles * (double)self.now.scratch_bytes, 0);
     double max_tiles = (double)batch;
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
@@ -202,7 +202,8 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
         cut_to_fit(&self, tpi_max(4 * limit, LAST_CACHE_SHARE));
     }
     self.max_cycles = self.now.cycles * fitting_growth;
-    if (!at_once || stage->steps->in_pipeline) cut_to_fit(&self, limit);
+    if (!at_once || stage->steps->in_pipeline)
+        cut_to_fit(&self, at_once ? limit / RINGS_IN_L2 : limit);
     self.max_cycles = INFINITY;
     self.free_growth = roomy_growth;
     const int64_t max_images = cut_to(&self, cache, 0);

@@ -44,7 +44,7 @@ static bool boxes_fit(const tpi_stage *stage, const tpi_tile *tile) {
         fit &= !tpi_box_is_empty(&boxes[s]) && boxes[s].begin[TPI_C] % slot->tensor.block == 0;
         for (int axis = 0; axis < TPI_AXES; axis++)
             fit &= tpi_box_extent(&boxes[s], axis) <= slot->extents[axis];
-        if (tpi_slot_in_scratch(slot)) continue;
+        if (tpi_slot_in_scratch(slot) || !tpi_slot_may_spill(slot)) continue;
         const tpi_box own = tpi_own_box(&stage->tiling, tile, slot);
         fit &= tpi_same_box(&own, &boxes[s]);
     }

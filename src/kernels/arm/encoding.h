@@ -133,6 +133,7 @@
     X(sel_s, 0x05a0c000, RD, RN, RM, F(10, 4))                                                     \
     X(uzp1_s, 0x05a06800, RD, RN, RM)                                                              \
     X(uzp2_s, 0x05a06c00, RD, RN, RM)                                                              \
+    X(ext, 0x05200000, RD, RN, F(10, 3), F(16, 5))                                                 \
     X(uunpk_d, 0x05f23800, RD, RN, F(16, 1))                                                       \
     X(and, 0x04203000, RD, RN, RM)                                                                 \
     X(orr, 0x04603000, RD, RN, RM)                                                                 \

@@ -195,6 +195,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_shl_i32: EMIT(code, NEON_shl_4s, result, a, immediate); break;
     case TPI_IR_shr_u32: EMIT(code, NEON_ushr_4s, result, a, 32 - immediate); break;
     case TPI_IR_shr_s32: EMIT(code, NEON_sshr_4s, result, a, 32 - immediate); break;
+    case TPI_IR_slide_i32: EMIT(code, NEON_ext, result, a, b, 4 * immediate); break;
     case TPI_IR_round_to_f16:
         EMIT(code, NEON_fcvtn_4h, result, a);
         EMIT(code, NEON_fcvtl_4s, result, result);

@@ -188,6 +188,7 @@ typedef enum {
     TWO_UNARY,    /* result = second(first(a)) */
     SHIFT_LEFT,
     SHIFT_RIGHT,
+    SLIDE,
     WIDEN,  /* first converts the even lanes of 32 bits */
     NARROW, /* first converts into the even lanes of 32 bits */
     MAX,
@@ -231,6 +232,7 @@ static const struct {
                             [TPI_IR_select] = {.form = SELECT},
                             [TPI_IR_even_i32] = {CONSTRUCTIVE, .first = SVE_uzp1_s},
                             [TPI_IR_odd_i32] = {CONSTRUCTIVE, .first = SVE_uzp2_s},
+                            [TPI_IR_slide_i32] = {SLIDE, .first = SVE_ext},
                             [TPI_IR_add_f64] = {CONSTRUCTIVE, .first = SVE_fadd_d},
                             [TPI_IR_sub_f64] = {CONSTRUCTIVE, .first = SVE_fsub_d},
                             [TPI_IR_mul_f64] = {CONSTRUCTIVE, .first = SVE_fmul_d},
@@ -263,6 +265,14 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
         break;
     case SHIFT_LEFT: EMIT(code, first, result, a, immediate); break;
     case SHIFT_RIGHT: EMIT(code, first, result, a, 32 - immediate); break;
+    case SLIDE: {
+        /* It overwrites a, and the prefix may not name b. */
+        const int upper = result == b && result != a ? V_TEMPORARY : b;
+        if (upper != b) EMIT(code, SVE_orr, upper, b, b);
+        prefix(code, result, a);
+        EMIT(code, first, result, upper, 4 * immediate % 8, 4 * immediate / 8);
+        break;
+    }
     case WIDEN:
         EMIT(code, SVE_uunpk_d, result, a, immediate);
         unary(code, first, result, result);

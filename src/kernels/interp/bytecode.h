@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     int32_t opcode;
     union {
-        tpi_bytecode_operand operands[2];
+        tpi_bytecode_operand operands[2]; /* a slide has its lanes for the second's offset */
         tpi_ir_access access;
         int32_t shift;
     };

@@ -50,7 +50,9 @@ static void append_to_order(translator *t, tpi_ir_value value) {
     for (int k = 0; k < argument_count(in); k++) {
         value_state *argument = &t->values[in->arguments[k]];
         argument->uses++;
-        argument->needs_scratch |= in->op == TPI_IR_select ? k >= 2 : argument_count(in) == 3;
+        argument->needs_scratch |= in->op == TPI_IR_select
+                                       ? k >= 2
+                                       : argument_count(in) == 3 || in->op == TPI_IR_slide_i32;
     }
     if (in->op == TPI_IR_constant)
         t->values[value].offset = (TPI_CHUNK + t->constant_count++) * t->vector_bytes;
@@ -204,6 +206,10 @@ static void translate_arithmetic(translator *t, const tpi_ir_instruction *in) {
     } else if (count == 3) {
         emit_with_pair(t, in->op, held == 2 ? TPI_REVERSED : 0, other,
                        arguments[held == 2 ? 1 : 2]);
+    } else if (in->op == TPI_IR_slide_i32) {
+        tpi_bytecode_instruction *out = emit(t, in->op, held ? TPI_REVERSED : 0);
+        out->operands[0] = in_scratch(t, other);
+        out->operands[1].offset = (int32_t)in->immediate;
     } else if (count == 2) {
         emit_with_operand(t, in->op, held && !tpi_ir_ops[in->op].commutes, other);
     } else if (in->op == TPI_IR_f32_to_f64 || in->op == TPI_IR_s32_to_f64) {

@@ -88,13 +88,16 @@ static bool fold(tpi_ir_op op, number a, number b, number *result) {
     case TPI_IR_sub_f32: result->f32 = a.f32 - b.f32; return true;
     case TPI_IR_mul_f32: result->f32 = a.f32 * b.f32; return true;
     case TPI_IR_div_f32: result->f32 = a.f32 / b.f32; return true;
-    case TPI_IR_max_f32: *result = a.f32 > b.f32 ? a : b; return true;
-    case TPI_IR_min_f32: *result = a.f32 < b.f32 ? a : b; return true;
+    case TPI_IR_max_f32: *result = a.f32 > b.f32 ? a : b; return !isunordered(a.f32, b.f32);
+    case TPI_IR_min_f32: *result = a.f32 < b.f32 ? a : b; return !isunordered(a.f32, b.f32);
     case TPI_IR_round_f32: result->f32 = nearbyintf(a.f32); return true;
     case TPI_IR_s32_to_f32: result->f32 = (float)a.s32; return true;
     case TPI_IR_and_bits: result->u32 = a.u32 & b.u32; return true;
     case TPI_IR_or_bits: result->u32 = a.u32 | b.u32; return true;
     case TPI_IR_xor_bits: result->u32 = a.u32 ^ b.u32; return true;
+    case TPI_IR_even_i32:
+    case TPI_IR_odd_i32:
+    case TPI_IR_slide_i32: *result = a; return a.u32 == b.u32;
     default: return false;
     }
 }

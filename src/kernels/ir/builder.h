@@ -53,6 +53,14 @@ static inline tpi_ir_value tpi_ir_binary(tpi_ir_builder *ir, tpi_ir_op op, tpi_i
     return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a, b}});
 }
 
+/* `lanes` is less than a vector has. */
+static inline tpi_ir_value tpi_ir_slide(tpi_ir_builder *ir, tpi_ir_value a, tpi_ir_value b,
+                                        int lanes) {
+    if (lanes == 0) return a;
+    return tpi_ir_add(ir, (tpi_ir_instruction){TPI_IR_slide_i32, .immediate = (uint64_t)lanes,
+                                               .arguments = {a, b}});
+}
+
 static inline tpi_ir_value tpi_ir_ternary(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a,
                                           tpi_ir_value b, tpi_ir_value c) {
     return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a, b, c}});

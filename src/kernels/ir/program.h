@@ -63,6 +63,7 @@
     X(select, 4, false)   /* `condition` of a and b ? c : d, in lanes of 32 bits */                \
     X(even_i32, 2, false) /* lanes 0, 2, 4 and so on of a, then those of b */                      \
     X(odd_i32, 2, false)                                                                           \
+    X(slide_i32, 2, false) /* a's lanes from `immediate` on, which is not 0, then b's */           \
     X(add_f64, 2, true)                                                                            \
     X(sub_f64, 2, false)                                                                           \
     X(mul_f64, 2, true)                                                                            \

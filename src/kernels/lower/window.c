@@ -27,8 +27,9 @@ static const int64_t max_dim = INT64_C(1) << 40;
 
 /* In cycles for each vector. A tap along W straddles cache lines, unless a pixel is whole vectors.
  */
-static const double aligned_tap = 0.7, straddling_tap = 1.1, store_cycles = 1.5;
-static const double shuffle_cycles = 1, row_cycles = 3, quotient_cycles = 1.5;
+static const double aligned_tap = 0.7, straddling_tap = 1.1, tap_in_register = 0.4,
+                    store_cycles = 1.5;
+static const double shuffle_cycles = 0.5, row_cycles = 3, quotient_cycles = 1.5;
 
 static int64_t size_of_level(int level) {
     int64_t size = 1;
@@ -45,15 +46,21 @@ static int64_t pieces_of(const tpi_axis *axis, int levels, bool is_sum) {
     return pieces;
 }
 
-/* A level is computed at every place, whatever the stride, and is stored. Gives a negative number
- * if the kernel is too long. */
-static int levels_of(const tpi_axis *axis, bool is_sum) {
-    enum { LEVEL_TAPS = RADIX + 2 };
+/* Counts the elements that lie side by side at each place. */
+static int64_t pixel_of(tp_layout layout, const tpi_tensor *tensor) {
+    return layout == TP_NSPC ? tensor->dims[TPI_C] : tpi_layout_block(layout);
+}
+
+/* A level is computed at every place, whatever the stride, and is stored. Rows of wide pixels then
+ * go through L2, which takes as long as many taps. Gives a negative number if the kernel is too
+ * long. */
+static int levels_of(const tpi_axis *axis, bool is_sum, int64_t pixel) {
+    const int64_t level_taps = RADIX + (pixel < TPI_MAX_LANES ? 2 : 8);
     int best = -1;
     int64_t least = INT64_MAX;
     for (int levels = 0; levels <= MAX_LEVELS && size_of_level(levels) <= axis->kernel; levels++) {
         const int64_t pieces = pieces_of(axis, levels, is_sum);
-        const int64_t taps = pieces + levels * LEVEL_TAPS * axis->stride;
+        const int64_t taps = pieces + levels * level_taps * axis->stride;
         if (pieces <= TPI_MAX_TAPS && taps < least) least = taps, best = levels;
     }
     return best;
@@ -61,11 +68,6 @@ static int levels_of(const tpi_axis *axis, bool is_sum) {
 
 static int64_t span_of(const tpi_axis *axis, int64_t taps) {
     return (taps - 1) * axis->dilation + 1;
-}
-
-static bool has_pixels(const tpi_kernel_request *request) {
-    return tpi_layout_block(request->layout) > 1 ||
-           (request->layout == TP_NSPC && request->result->dims[TPI_C] > 1);
 }
 
 static bool is_even(const tpi_pool_op *op, int spatial) {
@@ -80,12 +82,14 @@ static bool has_funcs(const tpi_kernel_request *request) {
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX;
     if (request->has_indices || tpi_window_may_be_empty(&op->window)) return false;
+    const int64_t pixel = pixel_of(request->layout, request->result);
     int64_t additions = 0;
     for (const tpi_axis *axis = op->window.axes; axis != op->window.axes + TPI_SPATIAL; axis++) {
         if (axis->adaptive || axis->stride > MAX_STRIDE || axis->in > max_dim) return false;
-        const int levels = levels_of(axis, is_sum);
+        const int levels = levels_of(axis, is_sum, pixel);
         if (levels < 0 || span_of(axis, axis->kernel) > MAX_SPAN_BYTES) return false;
-        additions += pieces_of(axis, levels, is_sum) - 1 + levels * (RADIX - 1);
+        const int64_t pieces = pieces_of(axis, levels, is_sum);
+        additions += tpi_min(pieces - 1, (pieces + 1) / 2) + levels * (RADIX - 1);
     }
     if (is_sum && tpi_max(op->window.taps, op->divisor) > MAX_SUMMED_TAPS) return false;
     if (is_sum && tpi_type_is_integer(source) &&
@@ -94,11 +98,43 @@ static bool has_funcs(const tpi_kernel_request *request) {
     if (op->max_additions && !tpi_type_is_integer(source) && additions > op->max_additions)
         return false;
     const tpi_axis *width = &op->window.axes[TPI_WIDTH];
-    if (!has_pixels(request))
-        return width->stride <= TPI_MAX_STRIDE_ALONG_ROW && !(width->stride & (width->stride - 1));
-    const int64_t pixel = request->layout == TP_NSPC ? request->result->dims[TPI_C]
-                                                     : tpi_layout_block(request->layout);
     return tpi_mul_saturated(span_of(width, width->kernel), pixel) <= MAX_SPAN_BYTES / 8;
+}
+
+/* How the rows of a pool fill vectors. */
+typedef struct {
+    double input, output; /* the vectors of a row before the window along W, and after it */
+    double tap;           /* the cycles for a vector of one tap along W */
+    bool is_unrolled;
+} row_shape;
+
+static row_shape shape_of_rows(const tpi_kernel_request *request) {
+    const tpi_pool_op *op = &request->op->pool;
+    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
+    const bool is_sum = op->kind != TP_POOL_MAX;
+    const bool are_bytes = !is_sum && tpi_type_bytes(request->source->type) == 1;
+    const int64_t pixel = pixel_of(request->layout, request->result),
+                  words = tpi_target_lanes(request->target);
+    const double lanes = (double)words * (are_bytes ? 4 : 1), out = (double)width->out;
+    row_shape rows = {ceil((double)width->in * (double)pixel / lanes),
+                      out * ceil((double)pixel / lanes),
+                      pixel % words ? straddling_tap : aligned_tap, false};
+    if (pixel == 1 && !tpi_stride_is_shuffled(width->stride)) {
+        rows.tap = aligned_tap;
+        return rows;
+    }
+    rows.is_unrolled = !are_bytes && !tpi_axis_is_kept(width) &&
+                       (pixel == 1 ? rows.input <= TPI_MAX_ROW_VECTORS
+                                   : pixel >= words && pixel <= TPI_MAX_ROW_CHANNELS &&
+                                         width->in <= TPI_MAX_ROW_PIXELS);
+    if (rows.is_unrolled) rows.tap = tap_in_register;
+    if (pixel == 1 && width->stride > 1) {
+        rows.output = ceil(out / (double)words);
+        rows.tap += shuffle_cycles * (double)(width->stride - 1);
+    } else if (width->stride == 1 && (!is_sum || is_even(op, TPI_WIDTH) || pixel < words)) {
+        rows.output = ceil(out * (double)pixel / lanes);
+    }
+    return rows;
 }
 
 double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
@@ -107,38 +143,29 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const tpi_axis *width = &op->window.axes[TPI_WIDTH];
     const bool is_sum = op->kind != TP_POOL_MAX;
     const int64_t *dims = request->source->dims;
-    const int64_t pixel =
-        request->layout == TP_NSPC ? dims[TPI_C] : tpi_layout_block(request->layout);
-    const bool are_bytes = !is_sum && tpi_type_bytes(request->source->type) == 1;
-    const double lanes = (double)tpi_target_lanes(request->target) * (are_bytes ? 4 : 1);
-    const double input_row = ceil((double)width->in * (double)pixel / lanes);
+    const int64_t pixel = pixel_of(request->layout, request->result);
+    const row_shape row = shape_of_rows(request);
+    const double stored_row = row.input * store_cycles + row_cycles;
     double rows = (double)dims[TPI_N] * (double)tpi_ceil_div(dims[TPI_C], pixel) *
                   (double)dims[TPI_D] * (double)dims[TPI_H];
     double cycles = 0;
     for (const tpi_axis *axis = op->window.axes; axis != width; axis++) {
         if (tpi_axis_is_kept(axis)) continue;
-        const int levels = levels_of(axis, is_sum);
-        cycles += rows * levels * (input_row * (RADIX * aligned_tap + store_cycles) + row_cycles);
+        const int levels = levels_of(axis, is_sum, pixel);
+        cycles += rows * levels * (row.input * RADIX * aligned_tap + stored_row);
         rows *= (double)axis->out / (double)axis->in;
-        const double taps = (double)pieces_of(axis, levels, is_sum);
-        cycles += rows * (input_row * (taps * aligned_tap + store_cycles) + row_cycles);
+        cycles +=
+            rows * (row.input * (double)pieces_of(axis, levels, is_sum) * aligned_tap + stored_row);
     }
-    if (cycles == 0) cycles = rows * (input_row * store_cycles + row_cycles);
+    cycles = fmax(cycles, rows * stored_row);
     if (tpi_axis_is_kept(width)) return cycles;
 
-    const int levels = levels_of(width, is_sum);
-    const bool shuffles = pixel == 1 && width->stride > 1;
-    const bool is_dense = width->stride == 1 && (!is_sum || is_even(op, TPI_WIDTH) || pixel < 8);
-    const double out = (double)width->out;
-    const double output_row = shuffles ? ceil(out / (double)tpi_target_lanes(request->target))
-                              : is_dense || pixel == 1 ? ceil(out * (double)pixel / lanes)
-                                                       : out * ceil((double)pixel / lanes);
-    const double tap = fmod((double)pixel, lanes) == 0 ? aligned_tap : straddling_tap;
-    const double each = tap + (shuffles ? shuffle_cycles * (double)(width->stride - 1) : 0);
-    const double taps = (double)pieces_of(width, levels, is_sum);
-    cycles += rows * levels * (input_row * (RADIX * tap + store_cycles) + row_cycles);
-    return cycles + rows * (output_row * (taps * each + store_cycles + is_sum * quotient_cycles) +
-                            row_cycles);
+    /* An unrolled row is not stored before its last window. */
+    const int levels = levels_of(width, is_sum, pixel);
+    const double tap_cycles = (double)pieces_of(width, levels, is_sum) * row.tap;
+    cycles += rows * (levels * row.input * RADIX * row.tap +
+                      row.output * (tap_cycles + store_cycles + is_sum * quotient_cycles));
+    return cycles + rows * (row.is_unrolled ? -stored_row : levels * stored_row + row_cycles);
 }
 
 typedef struct {
@@ -146,6 +173,7 @@ typedef struct {
     const tpi_pool_op *op;
     const int64_t *extents; /* of the result */
     int first;              /* the first func that is this pool's own */
+    int64_t pixel;
 } definer;
 
 static const tpi_func *func_at(const definer *self, int f) { return &self->funcs->at[f]; }
@@ -199,7 +227,7 @@ static int add_level(const definer *self, int below, tpi_reduction reduction, in
 static int reduce_along(const definer *self, int x, tpi_reduction reduction, int spatial) {
     const tpi_axis *axis = &self->op->window.axes[spatial];
     const bool is_sum = reduction == TPI_REDUCE_SUM;
-    const int top = levels_of(axis, is_sum);
+    const int top = levels_of(axis, is_sum, self->pixel);
     /* A func has one margin, so no other pool may share it. */
     if (spatial == TPI_WIDTH && x < self->first)
         x = tpi_func_convert(self->funcs, x, func_at(self, x)->type);
@@ -319,13 +347,16 @@ static int average_of_floats(const definer *self, int x) {
 
 static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->type == TP_S8; }
 
+static bool has_places(const tpi_func *func) {
+    return func->dims[TPI_D] > 1 || func->dims[TPI_H] > 1 || func->dims[TPI_W] > 1;
+}
+
 /* Whether it is the op of a tensor with its own dims, and of one that is the same at each place. */
 static bool applies_parameter(const definer *self, const tpi_func *func, tp_binary_op op) {
     if (func->kind != TPI_FUNC_MAP || func->type != TP_F32 || func->map.kind != TPI_MAP_BINARY ||
         func->map.binary != op)
         return false;
-    const int64_t *dims = func_at(self, func->arguments[1])->dims;
-    return dims[TPI_D] == 1 && dims[TPI_H] == 1 && dims[TPI_W] == 1 &&
+    return !has_places(func_at(self, func->arguments[1])) &&
            !memcmp(func_at(self, func->arguments[0])->dims, func->dims, sizeof func->dims);
 }
 
@@ -337,7 +368,7 @@ typedef struct {
 
 static bool is_dequantized(const definer *self, int x, dequantized *parts) {
     const tpi_func *func = func_at(self, x);
-    if (!applies_parameter(self, func, TP_MUL)) return false;
+    if (!has_places(func) || !applies_parameter(self, func, TP_MUL)) return false;
     *parts = (dequantized){.scale = func->arguments[1], .zero_point = -1};
     func = func_at(self, func->arguments[0]);
     if (applies_parameter(self, func, TP_SUB) && is_byte(func_at(self, func->arguments[1]))) {
@@ -377,7 +408,8 @@ static int average(const definer *self, int x) {
 }
 
 int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node) {
-    const definer self = {funcs, &node->op->pool, node->extents, funcs->count};
+    const definer self = {funcs, &node->op->pool, node->extents, funcs->count,
+                          pixel_of(node->result->layout, node->result)};
     const int x = node->operands[0];
     const int result = self.op->kind == TP_POOL_MAX ? maximum(&self, x) : average(&self, x);
     const tp_type type = node->result->type;

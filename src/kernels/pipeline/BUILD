@@ -4,6 +4,7 @@ tp_library(
     name = "pipeline",
     srcs = glob(["*.c"]) + [
         "bounds.h",
+        "emitter.h",
         "schedule.h",
     ],
     hdrs = [

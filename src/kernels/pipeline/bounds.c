@@ -12,7 +12,7 @@ static void include(tpi_box *hull, bool is_first, const tpi_demand *demand, cons
 void tpi_infer_boxes(const tpi_pipeline *pipeline, tpi_region_state *states) {
     for (int r = 0; r < pipeline->region_count; r++) {
         const tpi_region *region = &pipeline->regions[r];
-        if (tpi_region_is_output(region)) continue;
+        if (region->is_output) continue;
         tpi_region_state *state = &states[r];
         bool is_needed = false;
         for (int d = 0; d < region->demand_count; d++) {
@@ -26,6 +26,8 @@ void tpi_infer_boxes(const tpi_pipeline *pipeline, tpi_region_state *states) {
             continue;
         }
         const int64_t *dims = pipeline->funcs.at[region->func].dims;
+        if (pipeline->unrolls_rows)
+            state->needed.begin[TPI_W] = 0, state->needed.end[TPI_W] = dims[TPI_W];
         for (int axis = 0; axis < TPI_AXES; axis++) {
             const bool broadcasts = dims[axis] == 1;
             state->box.begin[axis] =
@@ -41,7 +43,7 @@ void tpi_infer_dues(const tpi_pipeline *pipeline, int axis, int64_t time,
     for (int r = 0; r < pipeline->region_count; r++) {
         const tpi_region *region = &pipeline->regions[r];
         int64_t due = INT64_MIN;
-        if (tpi_region_is_output(region) && !tpi_mul(time, region->rates[axis], &due))
+        if (region->is_output && !tpi_mul(time, region->rates[axis], &due))
             due = time < 0 ? -TPI_FAR_PLACE : TPI_FAR_PLACE;
         for (int d = 0; d < region->demand_count; d++) {
             const tpi_demand *demand = &pipeline->demands[region->first_demand + d];

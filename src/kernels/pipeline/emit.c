@@ -1,75 +1,12 @@
-/* Builds the row program of one loop: first how it walks through memory, then its instructions.
- *
- * A row is a run of dense elements in any layout, and a tap along W is a constant offset into it.
- * The program's columns are the first of these that all of its buffers allow:
- *
- *     elements   All buffers are dense along the row, or have one number for all of it.
- *     pixels     A pixel is a few vectors, which are unrolled. It may have a stride, and an operand
- *                may have a number for each channel, or one for each pixel.
- *     channels   Any other pixel is a row of its own. */
+/* Gives the instructions of one loop's row program, a vector at a time. */
 #include <math.h>
 #include <string.h>
 
 #include "src/base/status.h"
-#include "src/kernels/lower/elements.h"
-#include "src/kernels/pipeline/schedule.h"
-
-typedef enum { BY_ELEMENTS, BY_PIXELS, BY_CHANNELS } walk;
+#include "src/kernels/pipeline/emitter.h"
 
 /* Far memory is fetched this far ahead of its loads. */
 enum { PREFETCH_BYTES = 4096 };
-
-/* The sum or the maximum of a window's taps so far. */
-typedef struct {
-    tpi_ir_value total, pending;
-} accumulator;
-
-/* A func that the loop evaluates or loads at the taps of `window`, or else at its own place. */
-typedef struct {
-    int func, window;
-} instance;
-
-typedef struct {
-    tpi_pipeline *pipeline;
-    const tpi_func *funcs;
-    int index;
-    tpi_row_loop *loop;
-    const int64_t *extents; /* of the loop's region */
-    tpi_ir_builder ir;
-
-    instance *instances; /* in the order of their funcs */
-    int instance_count;
-    tpi_elements *values; /* of each func, where it was last evaluated */
-    accumulator *accumulators;
-
-    walk walk;
-    int column_axis;
-    int64_t pixel; /* its elements */
-    int lane_bytes, lanes;
-    int elements;     /* of one iteration */
-    int first, count; /* those that the present vector has */
-} emitter;
-
-/* One tap of a window, or with TPI_NO_INDEX the loop's own place. */
-typedef struct {
-    int window, number;
-} tap;
-
-static const tap own_place = {TPI_NO_INDEX, 0};
-
-static const tpi_placement *placement_of(const emitter *self, int f) {
-    return &self->pipeline->placements[f];
-}
-
-static const tpi_func_buffer *buffer_of(const emitter *self, int f) {
-    const int buffer = placement_of(self, f)->buffer;
-    return buffer == TPI_NO_INDEX ? NULL : &self->pipeline->buffers[buffer];
-}
-
-static bool is_evaluated(const emitter *self, int f) {
-    return self->funcs[f].kind != TPI_FUNC_CONSTANT &&
-           (!buffer_of(self, f) || placement_of(self, f)->loop == self->index);
-}
 
 static void list_instances(emitter *self) {
     const tpi_pipeline *pipeline = self->pipeline;
@@ -84,143 +21,10 @@ static void list_instances(emitter *self) {
     }
 }
 
-static int64_t stride_along_w(const emitter *self, int window) {
-    const bool is_along_w = window != TPI_NO_INDEX && self->funcs[window].window.axis == TPI_W;
-    return is_along_w ? self->funcs[window].window.stride : 1;
-}
-
-/* What the loop's buffers have in common along an axis. */
-typedef struct {
-    bool is_plain;          /* none is a ring or is read by a window */
-    bool are_dense;         /* or else have one number for all of the row */
-    bool are_periodic;      /* as are_dense, or else have a repeated pixel */
-    bool are_near;          /* their pixels are not far apart */
-    bool are_whole_vectors; /* none is broadcast or shuffled */
-} survey;
-
-static survey survey_along(const emitter *self, int axis) {
-    survey all = {true, true, true, true, true};
-    const int64_t period =
-        tpi_pixel_period(self->pixel, tpi_target_lanes(self->pipeline->options.target));
-    for (const instance *at = self->instances; at != self->instances + self->instance_count; at++) {
-        const tpi_func_buffer *buffer = buffer_of(self, at->func);
-        all.is_plain &= at->window == TPI_NO_INDEX && !(buffer && buffer->kind == TPI_BUFFER_RING);
-        if (!buffer) continue;
-        const int64_t dense =
-            tpi_mul_saturated(self->pixel, tpi_type_bytes(self->funcs[at->func].type));
-        const int64_t stride = self->extents[axis] == 1 ? 0 : buffer->strides[axis];
-        const bool is_strided = self->extents[axis] > 1 && stride_along_w(self, at->window) > 1;
-        const bool is_vector = self->pixel == 1 ? stride != 0 : buffer->has_channels;
-        const bool is_dense = !is_vector
-                                  ? stride == 0
-                                  : self->extents[axis] == 1 ||
-                                        (stride == dense && (!is_strided || self->pixel == 1));
-        all.are_dense &= is_dense;
-        all.are_periodic &=
-            is_dense ||
-            (buffer->kind == TPI_BUFFER_STAGED && buffer->copies == period &&
-             (!self->pipeline->is_nspc || self->funcs[at->func].extents[TPI_C] == self->pixel));
-        all.are_near &= stride / TPI_MAX_PIXEL_SPREAD <= dense;
-        all.are_whole_vectors &= is_vector && !(is_strided && self->pixel == 1);
-    }
-    return all;
-}
-
-/* Gives the next axis outward that has several places in some call, or TPI_NO_AXIS. */
-static int next_axis(const emitter *self, int axis) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    if (axis == TPI_NO_AXIS) return axis;
-    while (--axis >= pipeline->streaming_axis) {
-        if (self->extents[axis] > 1 && !(axis == TPI_C && pipeline->is_nspc)) return axis;
-    }
-    return TPI_NO_AXIS;
-}
-
-/* Whether, in every buffer, `axis` goes on where `places` of the column axis end. */
-static bool continues_columns(const emitter *self, int axis, int64_t places) {
-    for (int i = 0; i < self->instance_count; i++) {
-        const tpi_func_buffer *buffer = buffer_of(self, self->instances[i].func);
-        if (buffer &&
-            buffer->strides[axis] != tpi_mul_saturated(buffer->strides[self->column_axis], places))
-            return false;
-    }
-    return true;
-}
-
-static bool works_on_bytes(const emitter *self) {
-    for (int i = 0; i < self->instance_count; i++) {
-        const tpi_func *func = &self->funcs[self->instances[i].func];
-        if (tpi_type_bytes(func->type) > 1) return false;
-        if (func->kind != TPI_FUNC_MAP || !is_evaluated(self, self->instances[i].func)) continue;
-        const bool is_copy = func->map.kind == TPI_MAP_CONVERT && tpi_type_is_integer(func->type) &&
-                             self->funcs[func->arguments[0]].type == func->type;
-        if (!is_copy && tpi_map_lane_bytes(&func->map) > 1) return false;
-    }
-    return true;
-}
-
-/* A plain loop runs its columns on through the axes that continue them. Returns the places in one
- * of the first tile's rows. */
-static int64_t choose_axes(emitter *self, bool is_plain, const tpi_box *first) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    tpi_row_loop *loop = self->loop;
-    int axis = self->column_axis;
-    int64_t places = tpi_box_extent(first, axis);
-    if (self->walk == BY_CHANNELS) {
-        loop->column_axes = 1U << TPI_C;
-        places = tpi_box_extent(first, TPI_C);
-    } else {
-        loop->column_axes = 1U << axis;
-        int last = axis;
-        for (axis = next_axis(self, axis); is_plain && axis != TPI_NO_AXIS;
-             axis = next_axis(self, axis)) {
-            if (pipeline->options.is_cut[last] || (last == TPI_W && pipeline->strip < INT64_MAX) ||
-                !continues_columns(self, axis, places))
-                break;
-            loop->column_axes |= 1U << axis;
-            places = tpi_mul_saturated(places, tpi_box_extent(first, axis));
-            last = axis;
-        }
-    }
-    loop->row_axis = axis;
-    loop->plane_axis = next_axis(self, axis);
-    loop->spanned_axes = loop->column_axes | 1U << loop->row_axis | 1U << loop->plane_axis |
-                         (unsigned)pipeline->is_nspc << TPI_C;
-    return places;
-}
-
-/* Returns the columns of one iteration. */
-static int choose_walk(emitter *self, const tpi_box *first) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    const bool pixels_vary = pipeline->is_nspc && pipeline->options.is_cut[TPI_C];
-    self->pixel = !pipeline->is_nspc ? pipeline->block
-                  : pixels_vary      ? self->extents[TPI_C]
-                                     : tpi_box_extent(first, TPI_C);
-    self->column_axis = TPI_W;
-    survey all = survey_along(self, TPI_W);
-    const int outer = next_axis(self, TPI_W);
-    if (all.is_plain && self->extents[TPI_W] == 1 && outer != TPI_NO_AXIS) {
-        const survey instead = survey_along(self, outer);
-        if (pipeline->is_nspc || instead.are_dense) self->column_axis = outer, all = instead;
-    }
-    self->lane_bytes = all.are_whole_vectors && works_on_bytes(self) ? 1 : 4;
-    self->lanes = self->ir.features.vector_bytes / self->lane_bytes;
-    const bool unrolls =
-        self->pixel <= (int64_t)TPI_MAX_UNROLLED_VECTORS * self->lanes && all.are_near;
-    self->walk = pixels_vary                     ? BY_CHANNELS
-                 : all.are_dense                 ? BY_ELEMENTS
-                 : unrolls || !pipeline->is_nspc ? BY_PIXELS
-                                                 : BY_CHANNELS;
-    const int64_t places = tpi_max(choose_axes(self, all.is_plain, first), 1);
-    self->loop->columns_per_place = self->walk == BY_ELEMENTS ? self->pixel : 1;
-    if (self->walk != BY_PIXELS)
-        return (int)tpi_min(tpi_mul_saturated(places, self->loop->columns_per_place), self->lanes);
-    const int64_t period = tpi_pixel_period(self->pixel, self->lanes);
-    return all.are_periodic && self->lane_bytes == 4 && period <= places ? (int)period : 1;
-}
-
 /* Whether a vector's lanes have elements of their own in this buffer. */
 static bool is_vector(const emitter *self, const tpi_func_buffer *buffer) {
+    if (self->walk == BY_ROWS)
+        return self->funcs[buffer->func].dims[TPI_W] > 1 && buffer->strides[TPI_W] != 0;
     if (self->pixel > 1 || self->walk == BY_CHANNELS) return buffer->has_channels;
     return self->extents[self->column_axis] > 1 && buffer->strides[self->column_axis] != 0;
 }
@@ -228,6 +32,12 @@ static bool is_vector(const emitter *self, const tpi_func_buffer *buffer) {
 static int64_t step_of(const emitter *self, int f, int window) {
     const tpi_func_buffer *buffer = buffer_of(self, f);
     const int64_t stride = stride_along_w(self, window);
+    if (self->walk == BY_ROWS && self->column_axis != TPI_NO_AXIS) {
+        const bool is_strided =
+            window != TPI_NO_INDEX && self->funcs[window].window.axis == self->column_axis;
+        return buffer->strides[self->column_axis] *
+               (is_strided ? self->funcs[window].window.stride : 1);
+    }
     if (self->walk == BY_PIXELS) return buffer->strides[self->column_axis] * stride;
     if (!is_vector(self, buffer)) return 0;
     return tpi_type_bytes(self->funcs[f].type) *
@@ -238,13 +48,19 @@ static int64_t step_of(const emitter *self, int f, int window) {
 static bool stores_whole_lines(const emitter *self, int f) {
     const int64_t bytes = self->pixel * tpi_type_bytes(self->funcs[f].type);
     const int64_t step = step_of(self, f, TPI_NO_INDEX);
+    if (self->walk == BY_ROWS)
+        return (self->funcs[f].dims[TPI_W] * bytes | step) % TPI_CACHE_LINE == 0;
+    if (self->is_unrolled && buffer_of(self, f)->strides[TPI_W] % TPI_CACHE_LINE) return false;
     return self->elements % self->lanes == 0 &&
            (self->walk != BY_PIXELS || step == bytes || (step | bytes) % TPI_CACHE_LINE == 0);
 }
 
 static tpi_cursor_rule rule_for(const emitter *self, int f, tap at) {
     const tpi_func *func = &self->funcs[f];
-    tpi_cursor_rule rule = {.buffer = placement_of(self, f)->buffer, .axis = TPI_N, .stride = 1};
+    tpi_cursor_rule rule = {.buffer = placement_of(self, f)->buffer,
+                            .axis = TPI_NO_AXIS,
+                            .stride = 1,
+                            .dim = INT64_MAX};
     rule.is_nontemporal = func->kind == TPI_FUNC_OUTPUT && func->memory.is_nontemporal &&
                           buffer_of(self, f)->kind == TPI_BUFFER_VIEW &&
                           stores_whole_lines(self, f);
@@ -264,7 +80,8 @@ static tpi_cursor_rule rule_for(const emitter *self, int f, tap at) {
     if (rule.stride > 1 || rule.offset != 0 || rule.border) rule.axis = window->axis;
     /* Any row will do for an operand that is the same in all. */
     if (rule.border != TPI_BORDER_ZEROS && buffer_of(self, f)->strides[rule.axis] == 0)
-        return (tpi_cursor_rule){.buffer = rule.buffer, .axis = TPI_N, .stride = 1};
+        return (tpi_cursor_rule){
+            .buffer = rule.buffer, .axis = TPI_NO_AXIS, .stride = 1, .dim = INT64_MAX};
     return rule;
 }
 
@@ -272,6 +89,19 @@ static bool same_rule(const tpi_cursor_rule *a, const tpi_cursor_rule *b) {
     return a->buffer == b->buffer && a->axis == b->axis && a->border == b->border &&
            a->stride == b->stride && a->offset == b->offset && a->dim == b->dim &&
            a->dilation == b->dilation;
+}
+
+/* Gives the bytes that a call may read through a cursor on the row of zeros. */
+static int64_t zeros_for(const emitter *self, int f, const tpi_cursor_rule *rule, int64_t step) {
+    const tpi_func_buffer *buffer = buffer_of(self, f);
+    const int axis = self->walk == BY_CHANNELS ? TPI_C : self->column_axis;
+    const int64_t places = axis == TPI_NO_AXIS || axis == rule->axis ? 0 : self->extents[axis];
+    const int64_t columns = tpi_mul_saturated(places, self->loop->columns_per_place);
+    const int64_t unrolled =
+        self->is_unrolled ? self->funcs[f].dims[TPI_W] * buffer->strides[TPI_W] : 0;
+    return tpi_add_saturated(tpi_mul_saturated(columns, step),
+                             (buffer->func_count - 1) * buffer->func_bytes + unrolled +
+                                 TPI_MAX_UNROLLED_VECTORS * TPI_CACHE_LINE);
 }
 
 static int32_t cursor_for(emitter *self, int f, tap at) {
@@ -283,16 +113,9 @@ static int32_t cursor_for(emitter *self, int f, tap at) {
     const int32_t cursor = tpi_ir_cursor(&self->ir, (int32_t)step);
     self->loop->cursors[cursor] = rule;
     self->loop->has_nontemporal |= rule.is_nontemporal;
-    if (rule.border == TPI_BORDER_ZEROS) {
-        const tpi_func_buffer *buffer = buffer_of(self, f);
-        const int64_t places = self->extents[self->walk == BY_CHANNELS ? TPI_C : TPI_W];
-        const int64_t row =
-            tpi_mul_saturated(tpi_mul_saturated(places, self->loop->columns_per_place), step);
-        const int64_t others = (buffer->func_count - 1) * buffer->func_bytes +
-                               TPI_MAX_UNROLLED_VECTORS * TPI_CACHE_LINE;
+    if (rule.border == TPI_BORDER_ZEROS)
         self->pipeline->zeros_bytes =
-            tpi_max(self->pipeline->zeros_bytes, tpi_add_saturated(row, others));
-    }
+            tpi_max(self->pipeline->zeros_bytes, zeros_for(self, f, &rule, step));
     return cursor;
 }
 
@@ -303,6 +126,7 @@ static tpi_ir_access access_to(emitter *self, int f, tap at) {
     int64_t offset = placement_of(self, f)->position * buffer->func_bytes;
     if (at.window != TPI_NO_INDEX && self->funcs[at.window].window.axis == TPI_W)
         offset += self->funcs[at.window].window.offsets[at.number] * buffer->strides[TPI_W];
+    offset += self->place * buffer->strides[TPI_W];
     if (is_vector(self, buffer)) offset += self->first * tpi_type_bytes(func->type);
     return (tpi_ir_access){.cursor = cursor_for(self, f, at),
                            .offset = (int32_t)offset,
@@ -312,7 +136,17 @@ static tpi_ir_access access_to(emitter *self, int f, tap at) {
                            .lanes = (uint8_t)self->count};
 }
 
-/* Loads every `stride`th element, for a stride of 2, 4 or 8, by halving it. `phase` is the first
+tpi_ir_value tpi_deinterleave(tpi_ir_builder *ir, tpi_ir_value *vectors, int stride,
+                              int64_t phase) {
+    for (int bit = 1; bit < stride; bit *= 2) {
+        const tpi_ir_op op = phase & bit ? TPI_IR_odd_i32 : TPI_IR_even_i32;
+        for (int i = 0; i < stride; i += 2 * bit)
+            vectors[i] = tpi_ir_binary(ir, op, vectors[i], vectors[i + bit]);
+    }
+    return vectors[0];
+}
+
+/* Loads every `stride`th element, for a stride of 2, 4 or 8. `phase` is the first
  * element's column. Loads start at multiples of the stride, so neighbouring taps share them. */
 static tpi_ir_value load_strided(emitter *self, tpi_ir_access access, int stride, int64_t phase) {
     const int size = tpi_ir_element_bytes(access.element), elements = access.lanes * stride;
@@ -324,17 +158,14 @@ static tpi_ir_value load_strided(emitter *self, tpi_ir_access access, int stride
         access.lanes = (uint8_t)tpi_clamp(left, 0, self->lanes);
         vectors[i] = left > 0 ? tpi_ir_read(&self->ir, TPI_IR_load, access) : vectors[i - 1];
     }
-    for (int bit = 1; bit < stride; bit *= 2) {
-        const tpi_ir_op op = phase & bit ? TPI_IR_odd_i32 : TPI_IR_even_i32;
-        for (int i = 0; i < stride; i += 2 * bit)
-            vectors[i] = tpi_ir_binary(&self->ir, op, vectors[i], vectors[i + bit]);
-    }
-    return vectors[0];
+    return tpi_deinterleave(&self->ir, vectors, stride, phase);
 }
 
 /* Of the taps that read a far buffer, those that are the first to meet their rows fetch ahead. */
 static bool meets_rows_first(const emitter *self, int f, tap at) {
     const tpi_pipeline *pipeline = self->pipeline;
+    if (placement_of(self, f)->loop != TPI_NO_INDEX)
+        return placement_of(self, f)->loop == self->index;
     for (int u = placement_of(self, f)->first_use; u != TPI_NO_INDEX; u = pipeline->uses[u].next) {
         const tpi_demand *demand = &pipeline->uses[u].demand;
         if (demand->loop > self->index) return false;
@@ -350,9 +181,10 @@ static bool meets_rows_first(const emitter *self, int f, tap at) {
 static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_func_buffer *buffer = buffer_of(self, f);
-    if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[f].memory.is_far ||
-        access.first == TPI_IR_UNCLIPPED || access.offset % TPI_CACHE_LINE >= self->count ||
-        !meets_rows_first(self, f, at))
+    const int64_t size = tpi_type_bytes(self->funcs[f].type);
+    const bool starts_line = tpi_round_up(self->first, self->lanes) * size % TPI_CACHE_LINE == 0;
+    if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[buffer->func].memory.is_far ||
+        access.first == TPI_IR_UNCLIPPED || !starts_line || !meets_rows_first(self, f, at))
         return;
     int64_t ahead = PREFETCH_BYTES;
     const bool cuts_pixels = self->walk == BY_CHANNELS && pipeline->options.is_cut[TPI_C];
@@ -361,8 +193,7 @@ static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
         const int axis = cuts_pixels ? TPI_W : TPI_H;
         const tpi_cursor_rule *rule = &self->loop->cursors[access.cursor];
         const int64_t run = tpi_mul_saturated(
-            cuts_pixels ? self->pixel : tpi_mul_saturated(self->extents[TPI_W], self->pixel),
-            tpi_type_bytes(self->funcs[f].type));
+            cuts_pixels ? self->pixel : tpi_mul_saturated(self->extents[TPI_W], self->pixel), size);
         ahead =
             tpi_mul_saturated(buffer->strides[axis],
                               tpi_ceil_div(ahead, run) * (rule->axis == axis ? rule->stride : 1));
@@ -372,7 +203,7 @@ static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
                       (tpi_ir_access){access.cursor, access.offset + (int32_t)ahead, .first = 0});
 }
 
-static tpi_elements value_of(emitter *self, int f, tap at) {
+tpi_elements tpi_emit_value(emitter *self, int f, tap at) {
     const tpi_func *func = &self->funcs[f];
     if (is_evaluated(self, f)) return self->values[f];
     if (func->kind == TPI_FUNC_CONSTANT)
@@ -405,11 +236,11 @@ static tpi_ir_value quotient(tpi_ir_builder *ir, tpi_ir_value sum, tpi_ir_value 
     return tpi_ir_ternary(ir, TPI_IR_fma_f32, remainder, reciprocal, guess);
 }
 
-static void evaluate(emitter *self, int f, tap at) {
+void tpi_emit_pointwise(emitter *self, int f, tap at) {
     const tpi_func *func = &self->funcs[f];
     tpi_elements arguments[TPI_MAP_OPERANDS] = {{0}};
     for (int i = 0; i < func->argument_count; i++)
-        arguments[i] = value_of(self, func->arguments[i], at);
+        arguments[i] = tpi_emit_value(self, func->arguments[i], at);
     tpi_elements result = arguments[0];
     if (func->kind == TPI_FUNC_MAP) {
         result = tpi_lower_map(&self->ir, &func->map, func->type, arguments, self->lane_bytes);
@@ -433,37 +264,62 @@ static tpi_ir_op combiner_of(const emitter *self, const tpi_func *window) {
                                    : TPI_IR_max_u8;
 }
 
-/* max_f32 passes on a NaN in its second argument alone. So taps go in pairs, and one comparison
- * looks for a NaN in the total and in the first of the pair. */
-static void accumulate(emitter *self, tap at, tpi_ir_value term) {
+/* A sum of pairs has half the roundings in a row, and half the latency. */
+static void add_in_pairs(tpi_ir_builder *ir, accumulator *state, int number, bool is_last,
+                         tpi_ir_value term) {
+    if (number % 2 == 0 && !is_last) {
+        state->pending = term;
+        return;
+    }
+    if (number % 2) term = tpi_ir_binary(ir, TPI_IR_add_f32, state->pending, term);
+    state->total = number < 2 ? term : tpi_ir_binary(ir, TPI_IR_add_f32, state->total, term);
+}
+
+/* max_f32 passes on a NaN in its second argument alone. So later taps go in pairs, and one
+ * comparison looks for a NaN in the total and in the first of the pair. */
+static void max_in_pairs(tpi_ir_builder *ir, accumulator *state, int number, bool is_last,
+                         tpi_ir_value term) {
+    if (number % 2 && !is_last) {
+        state->pending = term;
+        return;
+    }
+    const tpi_ir_value total = state->total, other = number % 2 ? total : state->pending;
+    const tpi_ir_value both = number % 2 ? total : tpi_ir_binary(ir, TPI_IR_max_f32, total, other);
+    state->total = tpi_ir_select(ir, TPI_IF_UNORDERED_F32, total, other, tpi_ir_i32(ir, -1),
+                                 tpi_ir_binary(ir, TPI_IR_max_f32, both, term));
+}
+
+void tpi_accumulate(emitter *self, tap at, tpi_ir_value term) {
     const tpi_func *window = &self->funcs[at.window];
-    tpi_ir_builder *ir = &self->ir;
     accumulator *state = &self->accumulators[at.window];
     const tpi_ir_op op = combiner_of(self, window);
-    const bool is_second = at.number % 2 == 0;
-    if (at.number == 0) {
+    const bool is_last = at.number + 1 == window->argument_count;
+    if (op == TPI_IR_add_f32) {
+        add_in_pairs(&self->ir, state, at.number, is_last, term);
+    } else if (at.number == 0) {
         state->total = term;
-    } else if (op != TPI_IR_max_f32 || window->window.reduction != TPI_REDUCE_MAX) {
-        state->total = tpi_ir_binary(ir, op, state->total, term);
-    } else if (!is_second && at.number + 1 < window->argument_count) {
-        state->pending = term;
+    } else if (op == TPI_IR_max_f32 && window->window.reduction == TPI_REDUCE_MAX) {
+        max_in_pairs(&self->ir, state, at.number, is_last, term);
     } else {
-        const tpi_ir_value both =
-            is_second ? tpi_ir_binary(ir, op, state->total, state->pending) : state->total;
-        state->total = tpi_ir_select(ir, TPI_IF_UNORDERED_F32, state->total,
-                                     is_second ? state->pending : state->total, tpi_ir_i32(ir, -1),
-                                     tpi_ir_binary(ir, op, both, term));
+        state->total = tpi_ir_binary(&self->ir, op, state->total, term);
     }
 }
 
-static void take_tap(emitter *self, tap at) {
+void tpi_emit_tap(emitter *self, tap at) {
     const int argument = self->funcs[at.window].arguments[at.number];
     for (int i = 0; is_evaluated(self, argument) && i < self->instance_count; i++) {
         const instance *inlined = &self->instances[i];
         if (inlined->window == at.window && is_evaluated(self, inlined->func))
-            evaluate(self, inlined->func, at);
+            tpi_emit_pointwise(self, inlined->func, at);
     }
-    accumulate(self, at, value_of(self, argument, at).value);
+    tpi_accumulate(self, at, tpi_emit_value(self, argument, at).value);
+}
+
+void tpi_emit_store(emitter *self, int f) {
+    tpi_ir_access access = access_to(self, f, own_place);
+    access.is_nontemporal = rule_for(self, f, own_place).is_nontemporal;
+    if (!access.is_nontemporal) prefetch(self, f, own_place, access);
+    tpi_ir_store(&self->ir, access, self->values[f].value);
 }
 
 static bool is_own_window(const emitter *self, int f) {
@@ -478,7 +334,7 @@ static void emit_vector(emitter *self) {
         for (const instance *at = self->instances; at != end; at++) {
             if (!is_own_window(self, at->func) || number >= self->funcs[at->func].argument_count)
                 continue;
-            take_tap(self, (tap){at->func, number});
+            tpi_emit_tap(self, (tap){at->func, number});
             taken++;
         }
     }
@@ -488,13 +344,9 @@ static void emit_vector(emitter *self) {
         if (is_own_window(self, f)) {
             self->values[f] = (tpi_elements){self->accumulators[f].total, self->funcs[f].type};
         } else {
-            evaluate(self, f, own_place);
+            tpi_emit_pointwise(self, f, own_place);
         }
-        if (!buffer_of(self, f)) continue;
-        tpi_ir_access access = access_to(self, f, own_place);
-        access.is_nontemporal = rule_for(self, f, own_place).is_nontemporal;
-        if (!access.is_nontemporal) prefetch(self, f, own_place, access);
-        tpi_ir_store(&self->ir, access, self->values[f].value);
+        if (buffer_of(self, f)) tpi_emit_store(self, f);
     }
 }
 
@@ -507,16 +359,20 @@ static tp_status emit(emitter *self, const tpi_box *first) {
     }
     self->loop->cursors = tpi_alloc(cursors, sizeof *self->loop->cursors);
     if (!self->loop->cursors) return TP_OUT_OF_MEMORY;
-    const int width = choose_walk(self, first);
+    const int width = tpi_choose_walk(self, first);
     const int column_elements = self->walk == BY_PIXELS ? (int)self->pixel : 1;
     self->elements = width * column_elements;
     self->count = (int)tpi_min(self->elements, self->lanes);
+    if (self->is_unrolled) self->ir.has_failed |= tpi_emit_row(self) != TP_OK;
     /* A pixel's last vector overlaps the one before it. */
-    for (int next = 0; next < self->elements; next += self->lanes) {
+    for (int next = 0; !self->is_unrolled && next < self->elements; next += self->lanes) {
         self->first = (int)tpi_min(next, self->elements - self->count);
         emit_vector(self);
     }
-    return tpi_ir_finish(&self->ir, width, column_elements, &self->pipeline->programs[self->index]);
+    TPI_TRY(
+        tpi_ir_finish(&self->ir, width, column_elements, &self->pipeline->programs[self->index]));
+    tpi_list_walked_axes(self);
+    return TP_OK;
 }
 
 tp_status tpi_emit_program(tpi_pipeline *pipeline, int loop, const tpi_box *first) {

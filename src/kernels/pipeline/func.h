@@ -9,8 +9,18 @@
 
 enum { TPI_MAX_TAPS = 16 };
 
-/* Where a pixel has one element, a window's stride along W is a power of 2 up to this. */
 enum { TPI_MAX_STRIDE_ALONG_ROW = 8 };
+
+/* Where a pixel has one element, a window with any other stride along W takes one place at a time.
+ */
+static inline bool tpi_stride_is_shuffled(int64_t stride) {
+    return stride <= TPI_MAX_STRIDE_ALONG_ROW && (stride & (stride - 1)) == 0;
+}
+
+/* A row is unrolled if it has at most this many vectors, or this many pixels of whole vectors. A
+ * program goes over a row of pixels once for each vector of them, so wider ones would defeat the
+ * prefetchers. */
+enum { TPI_MAX_ROW_VECTORS = 16, TPI_MAX_ROW_PIXELS = 32, TPI_MAX_ROW_CHANNELS = 64 };
 
 typedef enum {
     TPI_FUNC_INPUT,
@@ -29,13 +39,15 @@ typedef struct {
     bool is_far;       /* no cache is likely to hold it */
     /* The rest is for outputs. */
     bool is_nontemporal;
-    bool has_own_box;  /* outputs that say so, and have equal dims, have equal boxes in any tile */
-    tpi_box first_box; /* in the first tile. Along an axis that is not cut, all tiles have it */
+    bool has_own_box; /* outputs that say so, and have equal dims, have equal boxes in any tile */
+    bool holds_all_needed; /* in each tile, its box has all that the pipeline needs of its argument
+                            */
+    tpi_box first_box;     /* in the first tile. Along an axis that is not cut, all tiles have it */
 } tpi_func_memory;
 
 typedef enum {
-    TPI_REDUCE_SUM,            /* of f32, or of integers as s32 */
-    TPI_REDUCE_MAX,            /* of f32 or of integers; a NaN wins */
+    TPI_REDUCE_SUM, /* of f32, whose taps are first added in pairs, or of integers as s32 */
+    TPI_REDUCE_MAX, /* of f32 or of integers; a NaN wins */
     TPI_REDUCE_MAX_OF_NUMBERS, /* of f32, none of which is NaN */
 } tpi_reduction;
 
@@ -117,6 +129,10 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
     return tpi_func_pointwise(funcs,
                               (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
                                          .arguments = {a, b, condition}, .map = {TPI_MAP_SELECT}});
+}
+
+static inline bool tpi_is_window_along_row(const tpi_func *func) {
+    return func->kind == TPI_FUNC_WINDOW && func->window.axis == TPI_W;
 }
 
 /* Whether that tap of a window lies outside its argument at some place. */

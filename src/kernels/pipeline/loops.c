@@ -169,8 +169,10 @@ static bool same_output_box(const tpi_pipeline *self, const tpi_func_memory *a,
 
 static bool same_region(const tpi_pipeline *self, const tpi_region *a, const tpi_region *b) {
     const tpi_func *first = &self->funcs.at[a->func], *second = &self->funcs.at[b->func];
-    if (a->demand_count != b->demand_count || !same_dims(first, second)) return false;
-    if (tpi_region_is_output(a)) return same_output_box(self, &first->memory, &second->memory);
+    if (a->is_output != b->is_output || a->demand_count != b->demand_count ||
+        !same_dims(first, second))
+        return false;
+    if (a->is_output && !same_output_box(self, &first->memory, &second->memory)) return false;
     int shared = 0;
     for (int i = 0; i < a->demand_count; i++) {
         for (int k = 0; k < b->demand_count; k++)
@@ -181,7 +183,9 @@ static bool same_region(const tpi_pipeline *self, const tpi_region *a, const tpi
 }
 
 static int loop_for(tpi_pipeline *self, int f) {
-    const tpi_region region = draft_region(self, f);
+    tpi_region region = draft_region(self, f);
+    if (self->placements[f].output != TPI_NO_INDEX) region.func = self->placements[f].output;
+    region.is_output = self->funcs.at[region.func].kind == TPI_FUNC_OUTPUT;
     for (int loop = 0; loop < self->loop_count; loop++) {
         if (same_region(self, &self->regions[loop], &region)) return loop;
     }
@@ -193,7 +197,8 @@ static int loop_for(tpi_pipeline *self, int f) {
 static tp_status pass_on(tpi_pipeline *self, int f, tpi_use use) {
     const tpi_func *func = &self->funcs.at[f];
     for (int i = 0; i < func->argument_count; i++) {
-        if (func->kind == TPI_FUNC_WINDOW) {
+        if (func->kind == TPI_FUNC_WINDOW &&
+            !(self->unrolls_rows && tpi_is_window_along_row(func))) {
             const tpi_func_window *window = &func->window;
             use.window = f;
             use.demand = (tpi_demand){use.demand.loop, window->axis, window->stride,
@@ -204,10 +209,26 @@ static tp_status pass_on(tpi_pipeline *self, int f, tpi_use use) {
     return TP_OK;
 }
 
+/* If an output's argument is stored anyway, its readers can find it in that output. Pixels with
+ * gaps between them would crowd a few sets of the cache. */
+static bool is_read_back(const tpi_pipeline *self, const tpi_func *output,
+                         const func_facts *facts) {
+    const int f = output->arguments[0];
+    const int64_t pixel =
+        tpi_type_bytes(output->type) * (self->is_nspc ? output->extents[TPI_C] : self->block);
+    return output->memory.holds_all_needed && output->memory.tensor.strides[TPI_W] == pixel &&
+           !output->memory.is_nontemporal && is_computed(&self->funcs.at[f]) &&
+           self->placements[f].output == TPI_NO_INDEX && is_stored(self, f, &facts[f]);
+}
+
 static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
     const tpi_func *func = &self->funcs.at[f];
     tpi_placement *placement = &self->placements[f];
     const bool is_output = func->kind == TPI_FUNC_OUTPUT;
+    if (is_output && is_read_back(self, func, facts)) {
+        self->placements[func->arguments[0]].output = f;
+        return TP_OK;
+    }
     if (!is_output && (!is_computed(func) || placement->first_use == TPI_NO_INDEX)) return TP_OK;
     for (int i = 0; func->kind != TPI_FUNC_WINDOW && i < func->argument_count; i++) {
         facts[func->arguments[i]].broadcasts |=
@@ -228,7 +249,8 @@ tp_status tpi_form_loops(tpi_pipeline *pipeline) {
     func_facts *facts = tpi_alloc((size_t)funcs->count, sizeof *facts);
     if (!facts) return TP_OUT_OF_MEMORY;
     for (int f = 0; f < funcs->count; f++) {
-        pipeline->placements[f] = (tpi_placement){TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX, 0};
+        pipeline->placements[f] =
+            (tpi_placement){TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX, 0, TPI_NO_INDEX};
         if (is_computed(&funcs->at[f])) facts[f] = facts_of(funcs, &funcs->at[f], facts);
     }
     tp_status status = TP_OK;

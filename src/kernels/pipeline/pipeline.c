@@ -3,10 +3,11 @@
 
 #include "src/base/status.h"
 #include "src/kernels/pipeline/bounds.h"
+#include "src/kernels/pool/fp_flags.h"
 
 static tp_status emit_programs(tpi_pipeline *self, tpi_region_state *states) {
     for (int r = 0; r < self->loop_count; r++) {
-        if (tpi_region_is_output(&self->regions[r]))
+        if (self->regions[r].is_output)
             states[r].box = tpi_box_in_blocks(self, tpi_region_func(self, r)->memory.first_box);
     }
     tpi_infer_boxes(self, states);
@@ -15,29 +16,52 @@ static tp_status emit_programs(tpi_pipeline *self, tpi_region_state *states) {
     return TP_OK;
 }
 
-/* Generated code takes no row that is shorter than an iteration, so there is always bytecode too.
- */
-static tp_status make_executable(tpi_pipeline *self) {
+/* Returns the scratch that the code needs in `bytes`. */
+static tp_status generate(tpi_pipeline *self, int64_t *bytes) {
     const tpi_pipeline_options *options = &self->options;
-    if (options->cache) {
-        TPI_TRY(tpi_code_acquire(options->cache, options->target, self->programs, self->loop_count,
-                                 &self->code));
+    tp_status status = TP_OK;
+    int count = self->loop_count;
+    for (int index = 0; index < self->loop_count && status == TP_OK; index++) {
+        if (tpi_has_nan_checks(&self->programs[index]) && tpi_invalid_flag_works())
+            status = tpi_drop_nan_checks(&self->programs[index], &self->programs[count++]);
     }
-    int64_t call_bytes = 0;
+    if (status == TP_OK)
+        status =
+            tpi_code_acquire(options->cache, options->target, self->programs, count, &self->code);
+    for (int index = 0, twin = self->loop_count; self->code && index < self->loop_count; index++) {
+        self->loops[index].entry = tpi_code_entry_of(self->code, index);
+        if (twin < count && self->programs[twin].steps == self->programs[index].steps)
+            self->loops[index].optimistic = tpi_code_entry_of(self->code, twin++);
+    }
+    self->is_optimistic = self->code && count > self->loop_count;
+    for (int index = 0; index < count; index++) {
+        if (self->code) *bytes = tpi_max(*bytes, tpi_code_scratch_bytes(self->code, index));
+        if (index >= self->loop_count) tpi_free(self->programs[index].instructions);
+    }
+    return status;
+}
+
+/* Generated code takes no row that is shorter than an iteration, so those go to the interpreter. */
+static tp_status make_executable(tpi_pipeline *self) {
+    int64_t scratch = 0, call_bytes = 0;
+    int cursors = 0;
+    if (self->options.cache) TPI_TRY(generate(self, &scratch));
     for (int index = 0; index < self->loop_count; index++) {
         tpi_row_loop *loop = &self->loops[index];
-        TPI_TRY(tpi_bytecode_create(options->target, &self->programs[index], &loop->bytecode));
-        int64_t scratch = tpi_bytecode_scratch_bytes(loop->bytecode);
-        if (self->code) {
-            loop->entry = tpi_code_entry_of(self->code, index);
-            scratch = tpi_max(scratch, tpi_code_scratch_bytes(self->code, index));
-        }
-        call_bytes =
-            tpi_max(call_bytes, tpi_program_scratch_offset(&self->programs[index]) + scratch);
+        const tpi_program *program = &self->programs[index];
+        loop->first_cursor = cursors;
+        cursors += loop->cursor_count * loop->walked_count;
+        call_bytes = tpi_max(call_bytes, tpi_program_scratch_offset(program));
+        if (loop->entry && program->width == 1) continue;
+        TPI_TRY(tpi_bytecode_create(self->options.target, program, &loop->bytecode));
+        scratch = tpi_max(scratch, tpi_bytecode_scratch_bytes(loop->bytecode));
     }
-    self->call_offset =
+    self->cursors_offset =
         tpi_round_up(tpi_add_saturated(self->zeros_offset, self->zeros_bytes), TPI_CACHE_LINE);
-    self->workspace_bytes = tpi_add_saturated(self->call_offset, call_bytes);
+    self->call_offset =
+        tpi_round_up(tpi_add_saturated(self->cursors_offset, cursors * (int64_t)sizeof(tpi_cursor)),
+                     TPI_CACHE_LINE);
+    self->workspace_bytes = tpi_add_saturated(self->call_offset, call_bytes + scratch);
     return TP_OK;
 }
 
@@ -52,11 +76,10 @@ static tp_status drop_inlined_funcs(tpi_pipeline *self) {
     for (int f = 0; f < self->funcs.count; f++) {
         const tpi_placement placement = self->placements[f];
         if (placement.buffer == TPI_NO_INDEX) continue;
-        tpi_func_buffer *buffer = &self->buffers[placement.buffer];
-        const int region = placement.loop == TPI_NO_INDEX ? buffer->region : placement.loop;
-        if (buffer->func == f) buffer->func = kept;
-        if (region != TPI_NO_INDEX && self->regions[region].func == f)
-            self->regions[region].func = kept;
+        if (self->buffers[placement.buffer].func == f) self->buffers[placement.buffer].func = kept;
+        for (int r = 0; r < self->region_count; r++) {
+            if (self->regions[r].func == f) self->regions[r].func = kept;
+        }
         self->funcs.at[kept] = self->funcs.at[f];
         self->placements[kept++] = placement;
     }
@@ -80,11 +103,12 @@ static tp_status build(tpi_pipeline *self) {
     self->buffers = tpi_alloc(funcs, sizeof *self->buffers);
     if (self->funcs.has_failed || !self->placements || !self->regions || !self->buffers)
         return TP_OUT_OF_MEMORY;
-    TPI_TRY(tpi_form_loops(self));
     self->block = tpi_layout_block(self->options.layout);
-    self->is_nspc = self->options.layout == TP_NSPC && tpi_region_func(self, 0)->dims[TPI_C] > 1;
+    self->is_nspc = self->options.layout == TP_NSPC && self->funcs.at[funcs - 1].dims[TPI_C] > 1;
+    tpi_choose_unrolling(self);
+    TPI_TRY(tpi_form_loops(self));
     self->loops = tpi_alloc((size_t)self->loop_count, sizeof *self->loops);
-    self->programs = tpi_alloc((size_t)self->loop_count, sizeof *self->programs);
+    self->programs = tpi_alloc(2 * (size_t)self->loop_count, sizeof *self->programs);
     tpi_region_state *states = tpi_alloc(funcs, sizeof *states);
     tp_status status = TP_OUT_OF_MEMORY;
     if (self->loops && self->programs && states) {
@@ -151,6 +175,7 @@ void tpi_pipeline_describe(const tpi_pipeline *pipeline, tpi_text *text) {
     tpi_text_put(text, "%d row program%s, %s for %s", pipeline->loop_count,
                  pipeline->loop_count == 1 ? "" : "s", pipeline->code ? "generated" : "interpreted",
                  tpi_target_name(pipeline->options.target));
+    if (pipeline->unrolls_rows) tpi_text_put(text, ", unrolled rows");
     double bytes = 0;
     for (const tpi_func_buffer *ring = pipeline->buffers;
          ring != pipeline->buffers + pipeline->buffer_count; ring++) {
@@ -176,7 +201,7 @@ static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *ru
                                                           : "operand";
     tpi_text_put(text, "%s%s %d", buffer->kind == TPI_BUFFER_STAGED ? "staged " : "", name,
                  rule->buffer);
-    if (rule->axis == TPI_N) return;
+    if (rule->axis == TPI_NO_AXIS) return;
     tpi_text_put(text, " at %" PRId64 "*%c%+" PRId64 "%s", rule->stride, axis_names[rule->axis],
                  rule->offset, borders[rule->border]);
 }

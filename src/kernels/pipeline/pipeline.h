@@ -16,8 +16,8 @@ typedef struct {
     tpi_code_cache *cache; /* NULL to interpret */
 } tpi_pipeline_options;
 
-/* Adds a pipeline's funcs. Those that are no input, constant or table have the outputs' N and C, or
- * 1 where they broadcast. */
+/* Adds a pipeline's funcs. The last is an output. Those that are no input, constant or table have
+ * the outputs' N and C, or 1 where they broadcast. */
 typedef void tpi_algorithm(const void *context, tpi_funcs *funcs);
 
 /* The thread's floating-point mode must be the default one. */

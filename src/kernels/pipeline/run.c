@@ -13,7 +13,9 @@ typedef struct {
     char *workspace;
     tpi_region_state *regions;
     tpi_buffer_state *buffers;
+    tpi_cursor *cursors;
     tpi_program_call *call;
+    bool *is_optimistic; /* until a NaN shows in the tile */
 } runner;
 
 /* Shortens a call, along which a cursor moves by `stride`, so that it stays within `room` places.
@@ -29,38 +31,56 @@ static int64_t nearest_tap(const tpi_cursor_rule *rule, int64_t place) {
                      : place - tpi_round_up(place - rule->dim + 1, rule->dilation);
 }
 
-/* Sets a cursor for a call that starts at `at`, and shortens the call to where its strides hold. */
-static void aim(const runner *self, const tpi_row_loop *loop, const tpi_cursor_rule *rule,
-                const int64_t *at, int64_t *lengths, tpi_cursor *cursor) {
-    const tpi_func_buffer *buffer = &self->pipeline->buffers[rule->buffer];
-    tpi_buffer_state *state = &self->buffers[rule->buffer];
-    const int64_t *strides = buffer->strides;
-    const int axis = rule->axis;
-    int64_t place = at[axis] * rule->stride + rule->offset, rate = rule->stride;
-    if (rule->border && place >= 0 && place < rule->dim) {
-        limit(&lengths[axis], rule->dim - place, rate);
-    } else if (rule->border) {
-        if (place < 0) limit(&lengths[axis], -place, rate);
-        if (rule->border == TPI_BORDER_ZEROS) {
-            *cursor = (tpi_cursor){.at = self->workspace + self->pipeline->zeros_offset};
-            return;
+/* A cursor's `spare` says that it points to the row of zeros, where it stays. */
+static tpi_cursor on_zeros(const runner *self) {
+    char *zeros = self->workspace + self->pipeline->zeros_offset;
+    return (tpi_cursor){zeros, .spare = zeros};
+}
+
+/* Gives a place's row in a ring, and shortens the call to where the ring ends. */
+static int64_t wrap(int64_t *lap, int64_t capacity, int64_t place, int64_t rate, int64_t *length) {
+    int64_t row = place - *lap;
+    if (row >= capacity) *lap += capacity, row -= capacity;
+    if (row < 0) row += capacity;
+    limit(length, capacity - row, rate);
+    return row;
+}
+
+/* Moves a loop's cursors from place 0 of one axis to `at`. Returns how many of the next `length`
+ * places their strides hold for. */
+static inline int64_t advance(const runner *self, const tpi_row_loop *loop, int axis, int64_t at,
+                              int64_t length, const tpi_cursor *from, tpi_cursor *to) {
+    const bool wraps = axis == self->pipeline->streaming_axis;
+    const bool is_row = axis == loop->row_axis, is_plane = axis == loop->plane_axis;
+    for (const tpi_cursor_rule *rule = loop->cursors, *end = rule + loop->cursor_count; rule != end;
+         rule++, from++, to++) {
+        int64_t place = at, rate = 1, pitch = from->spare ? 0 : rule->pitches[axis];
+        if (rule->axis == axis) {
+            place = at * rule->stride + rule->offset, rate = rule->stride;
+            if ((uint64_t)place < (uint64_t)rule->dim) {
+                limit(&length, rule->dim - place, rate);
+            } else {
+                if (place < 0) limit(&length, -place, rate);
+                /* The program's own step would move it. */
+                if (loop->column_axes >> axis & 1) length = 1;
+                if (rule->border == TPI_BORDER_ZEROS) {
+                    *to = on_zeros(self);
+                    continue;
+                }
+                if (rule->dilation > 1) length = 1;
+                place = nearest_tap(rule, place), rate = 0;
+            }
         }
-        if (rule->dilation > 1) lengths[axis] = 1;
-        place = nearest_tap(rule, place), rate = 0;
+        if (wraps && rule->capacity && pitch)
+            place = wrap(&self->buffers[rule->buffer].lap, rule->capacity, place, rate, &length);
+        /* Place 0 may lie outside any object. */
+        to->at = (char *)((uintptr_t)from->at +
+                          (uintptr_t)(place * pitch)); // NOLINT(performance-no-int-to-ptr)
+        to->strides[0] = is_row ? rate * pitch : from->strides[0];
+        to->strides[1] = is_plane ? rate * pitch : from->strides[1];
+        to->spare = from->spare;
     }
-    uintptr_t address = state->origin + (uintptr_t)((place - at[axis]) * strides[axis]);
-    for (int a = 0; a < TPI_AXES; a++) address += (uintptr_t)(at[a] * strides[a]);
-    if (buffer->kind == TPI_BUFFER_RING) {
-        const int along = self->pipeline->streaming_axis;
-        const int64_t wanted = along == axis ? place : at[along];
-        if (wanted - state->lap >= buffer->capacity) state->lap += buffer->capacity;
-        const int64_t lap = wanted < state->lap ? state->lap - buffer->capacity : state->lap;
-        limit(&lengths[along], lap + buffer->capacity - wanted, along == axis ? rate : 1);
-        address -= (uintptr_t)(lap * strides[along]);
-    }
-    cursor->at = (char *)address; // NOLINT(performance-no-int-to-ptr): the origin is no object
-    cursor->strides[0] = strides[loop->row_axis] * (loop->row_axis == axis ? rate : 1);
-    cursor->strides[1] = strides[loop->plane_axis] * (loop->plane_axis == axis ? rate : 1);
+    return length;
 }
 
 /* Such stores pay only if they fill whole cache lines. */
@@ -78,40 +98,86 @@ static bool may_be_nontemporal(const tpi_row_loop *loop, const tpi_program *prog
     return bits % TPI_CACHE_LINE == 0;
 }
 
-static void run_loop(const runner *self, int index, const tpi_box *box) {
-    const tpi_row_loop *loop = &self->pipeline->loops[index];
-    const tpi_program *program = &self->pipeline->programs[index];
-    tpi_program_call *call = self->call;
-    int64_t at[TPI_AXES], lengths[TPI_AXES + 1];
-    memcpy(at, box->begin, sizeof at);
-    lengths[TPI_NO_AXIS] = 1;
-    for (int axis = 0; axis >= 0;) {
-        for (int a = 0; a < TPI_AXES; a++)
-            lengths[a] = loop->spanned_axes >> a & 1 ? box->end[a] - at[a] : 1;
-        for (int c = 0; c < program->cursor_count; c++)
-            aim(self, loop, &loop->cursors[c], at, lengths, &call->cursors[c]);
-        call->counts[0] = loop->columns_per_place;
-        for (unsigned axes = loop->column_axes; axes; axes &= axes - 1)
-            call->counts[0] *= lengths[__builtin_ctz(axes)];
-        call->counts[1] = lengths[loop->row_axis];
-        call->counts[2] = lengths[loop->plane_axis];
-        call->is_nontemporal = loop->has_nontemporal && may_be_nontemporal(loop, program, call);
-        if (loop->entry && call->counts[0] >= program->width) {
-            loop->entry(call);
-        } else {
-            tpi_bytecode_run(loop->bytecode, call);
-        }
-        for (axis = TPI_H; axis >= 0 && (at[axis] += lengths[axis]) == box->end[axis]; axis--)
-            at[axis] = box->begin[axis];
-    }
-}
-
 static bool is_outer(const tpi_pipeline *pipeline, int axis) {
     return axis < pipeline->streaming_axis && !(axis == TPI_C && pipeline->is_nspc);
 }
 
-/* Runs each loop up to what is due at `time`. `at` has the places along the outer axes. */
-static void run_band(const runner *self, const int64_t *at, int64_t time) {
+/* Aims a loop's cursors along all axes but its walked ones, for the places `at` of the outer axes.
+ */
+static void begin_stream(const runner *self, int index, const int64_t *at) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const tpi_row_loop *loop = &pipeline->loops[index];
+    tpi_region_state *region = &self->regions[index];
+    const tpi_box *box = &region->box;
+    bool has_work = !tpi_box_is_empty(box);
+    for (int axis = 0; axis < pipeline->streaming_axis; axis++)
+        has_work &= !is_outer(pipeline, axis) ||
+                    (at[axis] >= box->begin[axis] && at[axis] < box->end[axis]);
+    region->done = box->begin[pipeline->streaming_axis];
+    region->has_work = has_work;
+    if (!has_work) return;
+    tpi_cursor *cursors = self->cursors + loop->first_cursor;
+    for (int c = 0; c < loop->cursor_count; c++)
+        cursors[c] = (tpi_cursor){.at = (char *)self->buffers[loop->cursors[c].buffer]
+                                            .origin}; // NOLINT(performance-no-int-to-ptr)
+    region->lengths[TPI_NO_AXIS] = 1;
+    for (int axis = 0, walked = 0; axis < TPI_AXES; axis++) {
+        if (walked < loop->walked_count && loop->walked_axes[walked] == axis) {
+            walked++;
+            continue;
+        }
+        const int64_t place = is_outer(pipeline, axis) ? at[axis] : box->begin[axis];
+        region->lengths[axis] = tpi_box_extent(box, axis);
+        if (place != 0 || loop->aimed_axes >> axis & 1)
+            (void)advance(self, loop, axis, place, 1, cursors, cursors);
+    }
+}
+
+static void call_program(const runner *self, int index, const int64_t *lengths) {
+    const tpi_row_loop *loop = &self->pipeline->loops[index];
+    const tpi_program *program = &self->pipeline->programs[index];
+    tpi_program_call *call = self->call;
+    int64_t columns = loop->columns_per_place;
+    for (unsigned axes = loop->column_axes; axes; axes &= axes - 1)
+        columns *= lengths[__builtin_ctz(axes)];
+    call->counts[0] = columns;
+    call->counts[1] = lengths[loop->row_axis];
+    call->counts[2] = lengths[loop->plane_axis];
+    call->is_nontemporal = loop->has_nontemporal && may_be_nontemporal(loop, program, call);
+    if (loop->entry && columns >= program->width) {
+        (loop->optimistic && *self->is_optimistic ? loop->optimistic : loop->entry)(call);
+    } else {
+        tpi_bytecode_run(loop->bytecode, call);
+    }
+}
+
+/* Runs a loop from where it has come to along the streaming axis, up to `end`. Each walked axis
+ * keeps its own cursors, so that only those within it are aimed again. */
+static void run_loop(const runner *self, int index, int64_t end) {
+    const tpi_row_loop *loop = &self->pipeline->loops[index];
+    tpi_region_state *region = &self->regions[index];
+    const int last = loop->walked_count - 1, *axes = loop->walked_axes;
+    tpi_cursor *const cursors = self->cursors + loop->first_cursor;
+    int64_t at[TPI_AXES], ends[TPI_AXES];
+    at[0] = region->done, ends[0] = end;
+    for (int i = 1; i <= last; i++)
+        at[i] = region->box.begin[axes[i]], ends[i] = region->box.end[axes[i]];
+    for (int i = 0; i >= 0;) {
+        for (; i <= last; i++) {
+            const tpi_cursor *from = cursors + (ptrdiff_t)i * loop->cursor_count;
+            tpi_cursor *to =
+                i == last ? self->call->cursors : cursors + (ptrdiff_t)(i + 1) * loop->cursor_count;
+            const int64_t length = loop->spanned_axes >> axes[i] & 1 ? ends[i] - at[i] : 1;
+            region->lengths[axes[i]] = advance(self, loop, axes[i], at[i], length, from, to);
+        }
+        call_program(self, index, region->lengths);
+        for (i = last; i >= 0 && (at[i] += region->lengths[axes[i]]) == ends[i]; i--)
+            at[i] = region->box.begin[axes[i]];
+    }
+}
+
+/* Runs each loop up to what is due at `time`. */
+static void run_band(const runner *self, int64_t time) {
     const tpi_pipeline *pipeline = self->pipeline;
     const int along = pipeline->streaming_axis;
     tpi_infer_dues(pipeline, along, time, self->regions);
@@ -122,17 +188,17 @@ static void run_band(const runner *self, const int64_t *at, int64_t time) {
     }
     for (int index = pipeline->loop_count - 1; index >= 0; index--) {
         tpi_region_state *region = &self->regions[index];
-        tpi_box box = region->box;
-        box.begin[along] = region->done;
-        box.end[along] = tpi_min(box.end[along], region->due);
-        for (int axis = 0; axis < along; axis++) {
-            if (!is_outer(pipeline, axis)) continue;
-            box.begin[axis] = tpi_max(box.begin[axis], at[axis]);
-            box.end[axis] = tpi_min(box.end[axis], at[axis] + 1);
-        }
-        if (!tpi_box_is_empty(&box)) run_loop(self, index, &box);
+        const int64_t end = tpi_min(region->box.end[along], region->due);
+        if (end <= region->done) continue;
         /* A ring of which only the margins are read has no columns, but must turn all the same. */
-        region->done = tpi_max(region->done, box.end[along]);
+        if (region->has_work) run_loop(self, index, end);
+        if (region->has_work && pipeline->loops[index].optimistic && *self->is_optimistic &&
+            tpi_take_fp_flag(FE_INVALID)) {
+            *self->is_optimistic = false;
+            tpi_finish_streams(pipeline->options.target);
+            run_loop(self, index, end);
+        }
+        region->done = end;
     }
 }
 
@@ -142,7 +208,7 @@ static tpi_box times_of_outputs(const runner *self) {
     for (int r = 0; r < self->pipeline->loop_count; r++) {
         const tpi_region *region = &self->pipeline->regions[r];
         const tpi_box *box = &self->regions[r].box;
-        if (!tpi_region_is_output(region)) continue;
+        if (!region->is_output) continue;
         for (int axis = 0; axis < TPI_AXES; axis++) {
             const int64_t rate = is_outer(self->pipeline, axis) ? 1 : region->rates[axis];
             const int64_t begin = rate == 1 ? box->begin[axis] : box->begin[axis] / rate;
@@ -224,8 +290,8 @@ static void prepare_strip(const runner *self) {
         if (buffer->kind == TPI_BUFFER_TABLE) fill_table(self, buffer);
     }
     for (int f = 0; f < pipeline->funcs.count; f++) {
-        if (pipeline->placements[f].loop != TPI_NO_INDEX &&
-            pipeline->funcs.at[f].kind != TPI_FUNC_OUTPUT)
+        const int buffer = pipeline->placements[f].buffer;
+        if (buffer != TPI_NO_INDEX && pipeline->buffers[buffer].kind == TPI_BUFFER_RING)
             fill_margins(self, f);
     }
 }
@@ -238,14 +304,13 @@ static void run_strip(const runner *self, const tpi_box *times) {
     int64_t at[TPI_AXES];
     memcpy(at, times->begin, sizeof at);
     for (int axis = 0; axis >= 0;) {
-        for (int r = 0; r < pipeline->loop_count; r++)
-            self->regions[r].done = self->regions[r].box.begin[along];
+        for (int r = 0; r < pipeline->loop_count; r++) begin_stream(self, r, at);
         for (int b = 0; b < pipeline->buffer_count; b++) {
             if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
                 self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
         }
         for (int64_t time = start; time < times->end[along];)
-            run_band(self, at, time += pipeline->band);
+            run_band(self, time += pipeline->band);
         for (axis = along - 1; axis >= 0; axis--) {
             if (is_outer(pipeline, axis) && ++at[axis] < times->end[axis]) break;
             at[axis] = times->begin[axis];
@@ -257,7 +322,7 @@ static void run_strip(const runner *self, const tpi_box *times) {
 static void select_columns(const runner *self, int64_t begin, int64_t end) {
     const tpi_pipeline *pipeline = self->pipeline;
     for (int r = 0; r < pipeline->loop_count; r++) {
-        if (!tpi_region_is_output(&pipeline->regions[r])) continue;
+        if (!pipeline->regions[r].is_output) continue;
         const int64_t rate = pipeline->regions[r].rates[TPI_W];
         tpi_box *box = &self->regions[r].box;
         *box = tpi_box_in_blocks(pipeline, self->boxes[tpi_region_func(pipeline, r)->memory.slot]);
@@ -319,13 +384,17 @@ static void close_memory(const runner *self, const tpi_func_buffer *buffer) {
 static void run_tile(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
                      void *workspace) {
     tpi_region_state *regions = workspace;
+    bool is_optimistic = pipeline->is_optimistic;
+    if (is_optimistic) (void)tpi_take_fp_flag(FE_INVALID);
     const runner self = {pipeline,
                          views,
                          boxes,
                          workspace,
                          regions,
                          (tpi_buffer_state *)(regions + pipeline->region_count),
-                         (tpi_program_call *)((char *)workspace + pipeline->call_offset)};
+                         (tpi_cursor *)((char *)workspace + pipeline->cursors_offset),
+                         (tpi_program_call *)((char *)workspace + pipeline->call_offset),
+                         &is_optimistic};
     memset(self.workspace + pipeline->zeros_offset, 0, (size_t)pipeline->zeros_bytes);
     select_columns(&self, 0, INT64_MAX);
     for (int b = 0; b < pipeline->buffer_count; b++) open_memory(&self, b);

@@ -36,7 +36,8 @@ typedef struct {
 
 /* The box of some funcs that a tile needs: an output's box, or else the hull of some demands. */
 typedef struct {
-    int func;
+    int func; /* an output, if any of them is */
+    bool is_output;
     int first_demand, demand_count;
     int64_t extents[TPI_AXES]; /* the most that one strip needs */
     int64_t rates[TPI_AXES];   /* an output's places for each place of the coarsest output */
@@ -51,19 +52,26 @@ typedef struct {
     tpi_border border;
     bool is_nontemporal;
     int64_t stride, offset;
-    int64_t dim, dilation; /* for the border */
+    int64_t dim, dilation;     /* for the border; with none, the dim is INT64_MAX */
+    int64_t pitches[TPI_AXES]; /* the buffer's strides */
+    int64_t capacity;          /* of a ring; else 0 */
 } tpi_cursor_rule;
 
 /* Loop i has region i. Loops run from the last to the first. */
 typedef struct {
     tpi_cursor_rule *cursors;
-    unsigned column_axes;  /* a bit for each axis that the program's columns run through */
-    unsigned spanned_axes; /* those, and the next two */
+    int cursor_count, first_cursor; /* the second counts among a run's */
+    unsigned column_axes;           /* a bit for each axis that the program's columns run through */
+    unsigned spanned_axes;          /* those, and the next two */
+    unsigned aimed_axes;            /* those next two, and any along which a cursor has a tap */
     int row_axis, plane_axis;
+    /* The axes along which a band may take several calls, from the streaming axis inward. */
+    int walked_axes[TPI_AXES], walked_count;
     int64_t columns_per_place;
     bool has_nontemporal; /* among its cursors */
     tpi_bytecode *bytecode;
-    tpi_code_entry *entry; /* NULL if it is interpreted */
+    tpi_code_entry *entry;      /* NULL if it is interpreted */
+    tpi_code_entry *optimistic; /* its twin with no NaN checks, or NULL */
 } tpi_row_loop;
 
 typedef enum {
@@ -95,6 +103,7 @@ typedef struct {
     int loop;      /* that stores it, or TPI_NO_INDEX */
     int buffer;    /* TPI_NO_INDEX if it is inlined */
     int position;  /* among its ring's funcs */
+    int output;    /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
 } tpi_placement;
 
 struct tpi_pipeline {
@@ -105,28 +114,34 @@ struct tpi_pipeline {
     tpi_demand *demands;
     tpi_region *regions;
     tpi_row_loop *loops;
-    tpi_program *programs; /* one for each loop */
+    tpi_program *programs; /* one for each loop, and room for as many twins */
     tpi_func_buffer *buffers;
     int use_count, use_capacity, demand_count, region_count, loop_count, buffer_count;
 
-    int64_t block;       /* of the layout */
-    bool is_nspc;        /* and has several channels, so that C is never a loop of its own */
+    int64_t block; /* of the layout */
+    bool is_nspc;  /* and has several channels, so that C is never a loop of its own */
+    bool
+        unrolls_rows; /* so its windows along W stay in registers, and each region has whole rows */
     int streaming_axis;  /* N, C, D or H */
     int64_t band, strip; /* in places of the coarsest output */
 
-    /* The workspace holds a run's state, then the buffers, a row of zeros, and the call. */
-    int64_t zeros_offset, zeros_bytes, call_offset, workspace_bytes;
+    /* The workspace holds a run's state, then the buffers, a row of zeros, the cursors, and the
+     * call. */
+    int64_t zeros_offset, zeros_bytes, cursors_offset, call_offset, workspace_bytes;
     tpi_code *code;
+    bool is_optimistic; /* in some loop */
     /* NULL unless the funcs may overflow. It is interpreted, since few plans ever run it. */
     tpi_pipeline *after_overflow;
 };
 
 /* What a run knows of a region, and of a buffer. */
 typedef struct {
-    tpi_box needed; /* in the strip, with places outside the tensor */
-    tpi_box box;    /* the same without those */
-    int64_t due;    /* the end of this band along the streaming axis */
-    int64_t done;   /* the end of what the loop has stored along it */
+    tpi_box needed;                /* in the strip, with places outside the tensor */
+    tpi_box box;                   /* the same without those */
+    int64_t due;                   /* the end of this band along the streaming axis */
+    int64_t done;                  /* the end of what the loop has stored along it */
+    int64_t lengths[TPI_AXES + 1]; /* of the loop's present call */
+    bool has_work;                 /* at the present places of the outer axes */
 } tpi_region_state;
 
 typedef struct {
@@ -134,8 +149,10 @@ typedef struct {
     int64_t lap;      /* the place that a ring's first row holds now */
 } tpi_buffer_state;
 
-/* These are the phases of tpi_pipeline_create, in their order. The first decides what is inlined,
- * and forms the loops and their regions. */
+/* These are the phases of tpi_pipeline_create, in their order. */
+void tpi_choose_unrolling(tpi_pipeline *pipeline);
+
+/* Decides what is inlined, and forms the loops and their regions. */
 tp_status tpi_form_loops(tpi_pipeline *pipeline);
 
 /* Picks the streaming axis, the band and the strip, and lays out the buffers. `states` has room for
@@ -145,15 +162,15 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states);
 /* Builds a loop's program. `first` is its region in the first tile. */
 tp_status tpi_emit_program(tpi_pipeline *pipeline, int loop, const tpi_box *first);
 
+/* The twin shares the program's steps. The caller frees its instructions, whatever the status. */
+bool tpi_has_nan_checks(const tpi_program *program);
+tp_status tpi_drop_nan_checks(const tpi_program *program, tpi_program *twin);
+
 /* Gives a region to a func that no loop stores. */
 int tpi_add_region(tpi_pipeline *pipeline, int func);
 
 static inline const tpi_func *tpi_region_func(const tpi_pipeline *pipeline, int region) {
     return &pipeline->funcs.at[pipeline->regions[region].func];
-}
-
-static inline bool tpi_region_is_output(const tpi_region *region) {
-    return region->demand_count == 0;
 }
 
 /* The elements that lie side by side for each place along W, at most. */
@@ -183,6 +200,9 @@ static inline int64_t tpi_staged_tensor(const tpi_pipeline *pipeline, const tpi_
 /* Pixels that are spread more thinly than this are not unrolled, since a row of zeros for them
  * would be long. */
 enum { TPI_MAX_PIXEL_SPREAD = 8 };
+
+/* Nor are unrolled rows that lie further apart than this a program's columns. */
+enum { TPI_MAX_UNROLLED_PITCH = 16 << 10 };
 
 /* No pixel of more vectors than this is unrolled. */
 enum { TPI_MAX_UNROLLED_VECTORS = 5 };

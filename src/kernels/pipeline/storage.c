@@ -1,5 +1,6 @@
 /* Gives each stored func a buffer, and folds the rings so that they fit the cache: first by
  * streaming along an inner axis, and then by cutting the rows into strips. */
+#include <math.h>
 #include <string.h>
 
 #include "src/kernels/pipeline/bounds.h"
@@ -44,7 +45,7 @@ static void set_rates(tpi_pipeline *self, int axis, tpi_region_state *states) {
 static int64_t end_of_time(const tpi_pipeline *self, int axis) {
     int64_t time = 1;
     for (int r = 0; r < self->loop_count; r++) {
-        if (!tpi_region_is_output(&self->regions[r])) continue;
+        if (!self->regions[r].is_output) continue;
         time = tpi_max(
             time, tpi_ceil_div(tpi_region_func(self, r)->dims[axis], self->regions[r].rates[axis]));
     }
@@ -157,13 +158,33 @@ static void set_strip(tpi_pipeline *self, int64_t strip, tpi_region_state *state
     }
 }
 
+/* The rows of an input that a window reads again should stay in the cache as a ring's do. */
+static int64_t reread_bytes(const tpi_pipeline *self) {
+    double bytes = 0;
+    for (const tpi_func_buffer *buffer = self->buffers;
+         buffer != self->buffers + self->buffer_count; buffer++) {
+        const tpi_func *func = &self->funcs.at[buffer->func];
+        if (func->kind != TPI_FUNC_INPUT || buffer->strides[TPI_H] == 0) continue;
+        int64_t rows = 0;
+        for (int u = self->placements[buffer->func].first_use; u != TPI_NO_INDEX;
+             u = self->uses[u].next) {
+            const tpi_demand *demand = &self->uses[u].demand;
+            if (demand->axis == TPI_H) rows = tpi_max(rows, demand->high - demand->low + 1);
+        }
+        const int64_t pixel = self->is_nspc ? func->extents[TPI_C] : self->block;
+        bytes +=
+            (double)rows * (double)func->extents[TPI_W] * (double)(pixel * size_of(self, buffer));
+    }
+    return (int64_t)fmin(bytes, (double)TPI_FAR_PLACE);
+}
+
 static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state *states) {
     int64_t columns = 1, halo = 0, column_bytes = 1;
     find_spans(self, TPI_W, 0, states);
     for (int r = 0; r < self->loop_count; r++) {
         const tpi_region *region = &self->regions[r];
         halo = tpi_max(halo, tpi_min(states[r].done, region->extents[TPI_W]));
-        if (!tpi_region_is_output(region)) continue;
+        if (!region->is_output) continue;
         columns = tpi_max(columns, tpi_ceil_div(region->extents[TPI_W], region->rates[TPI_W]));
         column_bytes =
             tpi_max(column_bytes, tpi_mul_saturated(tpi_pixel_elements(self, region), 4));
@@ -172,7 +193,8 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
     const int64_t least =
         tpi_max(tpi_mul_saturated(halo + 1, MIN_STRIP_PER_HALO),
                 tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
-    const int64_t strips = columns / tpi_max((int64_t)(share * (double)columns), least);
+    const int64_t strips = tpi_min(
+        tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)), columns / least);
     if (strips > 1 && columns < TPI_FAR_PLACE)
         set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
                   states);
@@ -187,24 +209,57 @@ static int innermost_streaming_axis(const tpi_pipeline *self) {
     return TPI_H;
 }
 
+/* Estimates the bytes that a typical loop stores for one step of time along an axis. */
+static double bytes_per_step(const tpi_pipeline *self, int axis) {
+    double all = 0;
+    for (int f = 0; f < self->funcs.count; f++) {
+        if (self->placements[f].loop == TPI_NO_INDEX) continue;
+        const tpi_region *region = &self->regions[self->placements[f].loop];
+        double bytes = (double)(tpi_type_bytes(self->funcs.at[f].type) * self->block) *
+                       (double)tpi_min(region->rates[axis], region->extents[axis]);
+        for (int inner = TPI_C; inner < TPI_AXES; inner++) {
+            if (inner > axis || (inner == TPI_C && self->is_nspc))
+                bytes *= (double)region->extents[inner];
+        }
+        all += bytes;
+    }
+    return all / self->loop_count;
+}
+
+static bool has_taps(const tpi_pipeline *self) {
+    bool found = false;
+    for (int u = 0; u < self->use_count; u++) found |= self->uses[u].window != TPI_NO_INDEX;
+    return found;
+}
+
+/* An output that is read back holds no strip's halo. */
+static bool may_cut_strips(const tpi_pipeline *self) {
+    bool may = !self->unrolls_rows;
+    for (int r = 0; r < self->loop_count; r++)
+        may &= !self->regions[r].is_output || self->regions[r].demand_count == 0;
+    return may;
+}
+
+/* A band is long enough that starting its calls does not show, and no longer: its rows are then
+ * still in L1 for the next loop, and the loops that load and those that store take turns at memory.
+ */
 static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
     const int64_t budget = self->options.ring_bytes;
     const int innermost = innermost_streaming_axis(self);
+    const bool is_one_pass = self->loop_count == 1 && !has_taps(self);
     int axis = TPI_N;
-    int64_t bytes = try_band(self, axis, 1, states);
-    while (bytes > budget && axis < innermost) {
+    while (!is_one_pass && axis < innermost && bytes_per_step(self, axis) > (double)budget / 2)
         axis += axis == TPI_N && self->is_nspc ? 2 : 1;
-        bytes = try_band(self, axis, 1, states);
+    if (axis == TPI_H && may_cut_strips(self)) {
+        const int64_t working_set =
+            tpi_add_saturated(try_band(self, axis, 1, states), reread_bytes(self));
+        if (working_set > budget) cut_strips(self, working_set, states);
     }
-    if (bytes > budget && axis == TPI_H) {
-        cut_strips(self, bytes, states);
-        bytes = try_band(self, axis, 1, states);
-    }
-    /* The bytes grow in step with the band. */
-    const int64_t growth = try_band(self, axis, 2, states) - bytes;
-    const int64_t band = bytes >= budget ? 1
-                         : growth == 0   ? end_of_time(self, axis)
-                                         : 1 + (budget - bytes) / growth;
+    /* Borders within a band take calls of their own. */
+    const double ample = (double)budget / (axis < TPI_H ? 1 : 2);
+    const int64_t band = is_one_pass || (self->loop_count == 1 && axis == TPI_H)
+                             ? end_of_time(self, axis)
+                             : tpi_max((int64_t)(ample / bytes_per_step(self, axis)), 1);
     (void)try_band(self, axis, band, states);
     find_spans(self, axis, 0, states);
     for (int b = 0; b < self->buffer_count; b++) {
@@ -242,7 +297,7 @@ static bool has_pixels(const int64_t dims[TPI_AXES]) {
 
 /* An operand with one number for each channel is repeated, so that a vector may span pixels. */
 static void add_memory(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
-    const tpi_func *func = &self->funcs.at[f];
+    const tpi_func *func = &self->funcs.at[buffer->func];
     const bool is_per_channel = func->kind == TPI_FUNC_INPUT && func->dims[TPI_C] > 1 &&
                                 !has_pixels(func->dims) &&
                                 has_pixels(tpi_region_func(self, 0)->dims);
@@ -302,6 +357,10 @@ static void add_buffer(tpi_pipeline *self, int f) {
         add_table(self, f, &buffer);
     } else if (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_OUTPUT) {
         add_memory(self, f, &buffer);
+    } else if (placement->output != TPI_NO_INDEX) {
+        buffer.func = placement->output;
+        add_memory(self, f, &buffer);
+        self->placements[buffer.func].buffer = self->buffer_count;
     } else if (joins_ring(self, f)) {
         return;
     } else {

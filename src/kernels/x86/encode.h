@@ -100,6 +100,9 @@
     X(pshufd, 66, 0F, 0x70, WHOLE, IB)                                                             \
     X(shufps, 00, 0F, 0xc6, WHOLE, IB)                                                             \
     X(movlhps, 00, 0F, 0x16, WHOLE, 0)                                                             \
+    X(palignr, 66, 0F3A, 0x0f, WHOLE, IB)                                                          \
+    X(alignd, 66, 0F3A, 0x03, WHOLE, IB)                                                           \
+    X(perm2f128, 66, 0F3A, 0x06, WHOLE, IB)                                                        \
     X(permpd, 66, 0F3A, 0x01, WHOLE, IB | W1)                                                      \
     X(permt2ps, 66, 0F38, 0x7f, WHOLE, 0)                                                          \
     X(insertf128, 66, 0F3A, 0x18, HALF, IB)                                                        \

@@ -322,6 +322,24 @@ static void deinterleave(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_ve
         EMIT(code, TPI_X86_permpd, bytes, op->result, .rm = op->result, .immediate = 0xd8);
 }
 
+/* The first source is the upper vector. AVX2 slides within halves, so it first joins a's upper half
+ * to b's lower one. */
+static void slide(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
+    const int bytes = vector_bytes(code), a = op->arguments[0], b = op->arguments[1];
+    const int lanes = (int)op->instruction->immediate;
+    if (is_avx512(code)) {
+        EMIT(code, TPI_X86_alignd, bytes, op->result, b, a, .immediate = lanes);
+    } else if (is_sse(code)) {
+        BINARY(code, opcode, bytes, op->result, b, a, .immediate = 4 * lanes);
+    } else {
+        const int middle = lanes == 4 ? op->result : take_temporary(code);
+        EMIT(code, TPI_X86_perm2f128, bytes, middle, a, b, .immediate = 0x21);
+        if (lanes < 4) EMIT(code, opcode, bytes, op->result, middle, a, .immediate = 4 * lanes);
+        if (lanes > 4)
+            EMIT(code, opcode, bytes, op->result, b, middle, .immediate = 4 * (lanes - 4));
+    }
+}
+
 /* Sets AVX-512's mask, or else the temporary. SSE has no "greater" for floats, so their operands
  * are swapped. */
 static void compare(tpi_assembly *code, const tpi_vector_op *op) {
@@ -412,6 +430,7 @@ static const struct {
     [TPI_IR_select] = {select_lanes, TPI_X86_blendvps},
     [TPI_IR_even_i32] = {deinterleave, TPI_X86_shufps},
     [TPI_IR_odd_i32] = {deinterleave, TPI_X86_shufps},
+    [TPI_IR_slide_i32] = {slide, TPI_X86_palignr},
     [TPI_IR_add_f64] = {binary, TPI_X86_addpd},
     [TPI_IR_sub_f64] = {binary, TPI_X86_subpd},
     [TPI_IR_mul_f64] = {binary, TPI_X86_mulpd},

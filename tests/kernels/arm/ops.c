@@ -1,5 +1,6 @@
 /* Every op that computes, with its result in the register of each subset of its arguments. In the
- * texts, $r is the result, $a to $d are the arguments, and $i is the immediate. */
+ * texts, $r is the result, $a to $d are the arguments, $i is the immediate, and $j is four
+ * times that. */
 #include <criterion/criterion.h>
 
 #include "tests/kernels/arm/cases.h"
@@ -78,6 +79,7 @@ static const op_case neon_cases[] = {
     THREE(max_u8, "umax", "16b"),
     THREE(even_i32, "uzp1", "4s"),
     THREE(odd_i32, "uzp2", "4s"),
+    CASE(slide_i32, ELSE, "ext $r.16b, $a.16b, $b.16b, #$j"),
     THREE(add_f64, "fadd", "2d"),
     THREE(sub_f64, "fsub", "2d"),
     THREE(mul_f64, "fmul", "2d"),
@@ -123,6 +125,9 @@ static const op_case sve_cases[] = {
     SVE_DESTRUCTIVE(max_u8, "umax", "umax", "b"),
     THREE(even_i32, "uzp1", "s"),
     THREE(odd_i32, "uzp2", "s"),
+    CASE(slide_i32, IN_A, "ext $r.b, $r.b, $b.b, #$j"),
+    CASE(slide_i32, IN_B, "orr z31.d, $b.d, $b.d; movprfx $r, $a; ext $r.b, $r.b, z31.b, #$j"),
+    CASE(slide_i32, ELSE, "movprfx $r, $a; ext $r.b, $r.b, $b.b, #$j"),
     THREE(add_f64, "fadd", "d"),
     THREE(sub_f64, "fsub", "d"),
     THREE(mul_f64, "fmul", "d"),
@@ -142,6 +147,7 @@ static void compute(listing *out, const tpi_vector_op *op) {
     for (int k = 0; k < TPI_IR_ARGUMENTS; k++)
         define(out, (char)('a' + k), "%c%d", file, op->arguments[k]);
     define(out, 'i', "%d", immediate);
+    define(out, 'j', "%d", 4 * immediate);
     define(out, 'h', "%s",
            (const char *[][2]){{"", "2"}, {"lo", "hi"}}[is_sve(out)][immediate & 1]);
     define(out, 'l', "%s", immediate ? "4s" : "2s");
@@ -279,7 +285,12 @@ void list_ops(listing *out) {
         if (op == TPI_IR_constant || tpi_ir_has_access((tpi_ir_op)op)) continue;
         const bool is_shift = op == TPI_IR_shl_i32 || op == TPI_IR_shr_u32 || op == TPI_IR_shr_s32;
         const bool is_widening = op == TPI_IR_f32_to_f64 || op == TPI_IR_s32_to_f64;
-        for (uint64_t i = is_shift; i <= (is_shift ? 31U : is_widening); i++) {
+        const bool slides = op == TPI_IR_slide_i32;
+        const uint64_t lanes = (uint64_t)out->code.backend->features.vector_bytes / 4;
+        for (uint64_t i = is_shift || slides; i <= (is_shift ? 31U
+                                                    : slides ? lanes - 1
+                                                             : is_widening);
+             i++) {
             for (int32_t c = 0; c < (op == TPI_IR_select ? TPI_IR_CONDITIONS : 1); c++)
                 list_instruction(out, (tpi_ir_instruction){op, c, .immediate = i});
         }

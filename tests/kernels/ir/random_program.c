@@ -215,6 +215,7 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_s32_to_f64:
     case TPI_IR_f64_to_s32:
     case TPI_IR_even_i32:
+    case TPI_IR_slide_i32:
     case TPI_IR_odd_i32: return (op_traits){EXACT, EXACT, true};
     default: return (op_traits){EXACT, EXACT, false};
     }
@@ -252,6 +253,8 @@ static tpi_ir_value draw_arithmetic(draft *d) {
     if (op == TPI_IR_select) in.condition = between(d, 0, TPI_IR_CONDITIONS - 1);
     if (op == TPI_IR_shl_i32 || op == TPI_IR_shr_u32 || op == TPI_IR_shr_s32)
         in.immediate = (uint64_t)between(d, 1, 31);
+    if (op == TPI_IR_slide_i32)
+        in.immediate = (uint64_t)between(d, 1, d->features.vector_bytes / 4 - 1);
     if (op == TPI_IR_f32_to_f64 || op == TPI_IR_s32_to_f64)
         in.immediate = (uint64_t)between(d, 0, 1);
     for (int k = 0; k < tpi_ir_ops[op].arguments; k++) in.arguments[k] = draw_argument(d, &in, k);

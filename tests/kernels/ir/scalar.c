@@ -83,6 +83,7 @@ static void compute(const tpi_ir_instruction *in, const vector *values, int byte
         EACH(select, u32, (holds((tpi_ir_condition)in->condition, a, b, i) ? c : d)->u32[i]);
         EACH(even_i32, u32, (i < half ? a : b)->u32[i % half * 2]);
         EACH(odd_i32, u32, (i < half ? a : b)->u32[i % half * 2 + 1]);
+        EACH(slide_i32, u32, (i + n < 2 * half ? a : b)->u32[(i + n) % (2 * half)]);
         EACH(add_f64, f64, a->f64[i] + b->f64[i]);
         EACH(sub_f64, f64, a->f64[i] - b->f64[i]);
         EACH(mul_f64, f64, a->f64[i] * b->f64[i]);

@@ -46,6 +46,7 @@ static const struct {
     ROW(cmpps, "Rc Vw Mw"), ROW(pcmpgtd, "Rc Vw Mw"), ROW(pcmpeqd, "Rc Vw Mw"),
     ROW(blendvps, "Rw Mw Sw"), AS(vblendvps, "blendvps", "Rw Vw Mw Sw"), BINARY(blendmps),
     ROW(pshufd, "Rw Mw I1"), ROW(shufps, "Rw Vw Mw I1"), BINARY(movlhps),
+    ROW(palignr, "Rw Vw Mw I1"), ROW(alignd, "Rw Vw Mw I1"), ROW(perm2f128, "Rw Vw Mw I1"),
     ROW(permpd, "Rw Mw I1"), BINARY(permt2ps),
     ROW(insertf128, "Rw Vw Mh I1"), ROW(extractf128, "Mh Rw I1"),
     ROW(insertf32x8, "Rw Vw Mh I1"), ROW(extractf32x8, "Mh Rw I1"),
@@ -214,7 +215,9 @@ static void select_everything(const tpi_backend *backend) {
     for (tpi_ir_op op = 0; op < TPI_IR_OPS; op++) {
         if (op == TPI_IR_constant || tpi_ir_has_access(op) || !is_available(op, backend->features))
             continue;
-        for (uint64_t immediate = 0; immediate < 2; immediate++) {
+        const bool slides = op == TPI_IR_slide_i32;
+        const uint64_t end = slides ? (uint64_t)backend->features.vector_bytes / 4 : 2;
+        for (uint64_t immediate = slides; immediate < end; immediate++) {
             const tpi_ir_instruction in = {(int32_t)op, .immediate = immediate};
             select_op(backend, (tpi_vector_op){.instruction = &in});
         }

@@ -165,6 +165,16 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
          APPLY(expression, x = accumulator[i], y = *(const vf *)first, z = *(const vf *)second);   \
          first += in->operands[0].stride; second += in->operands[1].stride)
 
+/* All pairs are stored before any is loaded, so that the loads wait for their stores together. */
+#define SLIDE(form, held)                                                                          \
+    CASE(                                                                                          \
+        TPI_IR_slide_i32, form, vf pairs[TPI_CHUNK][2];                                            \
+        FOR_CHUNK(k) {                                                                             \
+            pairs[k][held] = accumulator[k];                                                       \
+            pairs[k][!(held)] = *(const vf *)(SCRATCH(0) + k * in->operands[0].stride);            \
+        },                                                                                         \
+        accumulator[i] = vf_load((const float *)pairs[i] + in->operands[1].offset))
+
 #define ACCESSES(element)                                                                          \
     CASE(TPI_IR_load, element, ADDRESSES,                                                          \
          accumulator[i] = widen(element, load_bytes(ADDRESS, BYTES_OF(element))))                  \
@@ -241,6 +251,8 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             TERNARY(TPI_BC_blend, 0, blend(x, y, z))
             BINARY(TPI_IR_even_i32, vf_even(x, y))
             BINARY(TPI_IR_odd_i32, vf_odd(x, y))
+            SLIDE(0, 0)
+            SLIDE(TPI_REVERSED, 1)
             COMMUTATIVE(TPI_IR_add_f64, (vd)x + (vd)y)
             BINARY(TPI_IR_sub_f64, (vd)x - (vd)y)
             COMMUTATIVE(TPI_IR_mul_f64, (vd)x * (vd)y)
