@@ -138,12 +138,19 @@ Test(fusion, a_gate_reads_its_source_once) {
     expect_one_pass((tp_compile_options){0}, 2L * 4 * 64 * 56 * 56);
 }
 
+/* A pool that also gives its indices is not cut into chunks. */
 Test(fusion, a_plane_too_large_for_the_cache_ends_a_stage) {
-    tp_value x = relu(input(TP_NCSP, 1, 1, 4096));
-    tp_output(graph, tp_binary(graph, x, global(x, TP_POOL_MAX), TP_DIV), NULL);
-    const tp_plan_info info = compile((tp_compile_options){0});
-    cr_expect(info.stages > 1 && info.scratch_bytes < 4 << 20 && mentions("would cost more"), "%s",
-              text);
+    for (int has_indices = 0; has_indices < 2; has_indices++) {
+        tp_value x = relu(input(TP_NCSP, 1, 1, 4096)), indices;
+        const tp_value max = tp_pool_with_indices(
+            graph, x, &(tp_pooling){.window_rule = TP_WINDOW_GLOBAL}, TP_INDEX_WINDOW, &indices);
+        tp_output(graph, tp_binary(graph, x, max, TP_DIV), NULL);
+        if (has_indices) tp_output(graph, indices, NULL);
+        const tp_plan_info info = compile((tp_compile_options){0});
+        cr_expect(info.stages > 1 && info.scratch_bytes < 4 << 20 &&
+                      mentions(has_indices ? "would cost more" : "the chunks of a window"),
+                  "%s", text);
+    }
 }
 
 Test(fusion, each_boundary_has_its_reason) {

@@ -115,7 +115,7 @@ static void check_from_memory(scenario *s, unsigned quirks) {
             for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
                  step++) {
                 nontemporal_steps += step->cache.nontemporal;
-                prefetching_folds += step->node->kind->id == TPI_KIND_pool &&
+                prefetching_folds += step->node->kind->id == TPI_KIND_pool && !step->in_pipeline &&
                                      step->kernel.pool.fast->method == TPI_POOL_FOLDS &&
                                      (step->cache.read_quirks & TPI_QUIRK_WEAK_PREFETCHER);
             }

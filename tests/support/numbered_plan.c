@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-enum { HEIGHT = 4, WIDTH = 80 };
+/* No target unrolls rows this long, so the plan has a ring. */
+enum { HEIGHT = 4, WIDTH = 272 };
 
 numbered_plan compile_numbered(tp_device *device, const tp_compile_options *options, int number) {
     numbered_plan numbered = {.number = number};
