@@ -437,7 +437,11 @@ typedef struct {
 
 /* A device, for tp_device_destroy. It keeps the executor's context, and starts its workers when
  * work first needs them. The machine's topology is read on a thread that ends within the call;
- * TP_UNSUPPORTED if it cannot be read. */
+ * TP_UNSUPPORTED if it cannot be read.
+ *
+ * It reads two switches from the environment, which must be 0, 1 or empty. TILEPOOL_JIT=0 sets
+ * no_jit for all of the device's plans. TILEPOOL_PERF_MAP=1 names their generated code in
+ * /tmp/perf-PID.map, for profilers. */
 TP_API tp_status tp_device_create(const tp_device_options *options, tp_device **device);
 
 /* Its threads end when its plans, streams and other objects are gone too. */
@@ -506,7 +510,7 @@ typedef struct {
     size_t tile_bytes;    /* the bytes that one tile should touch; default: from the cache sizes */
     uint64_t skip_passes; /* tp_pass values, or-ed */
     /* If not 0, no machine code is generated and no executable memory is mapped: an interpreter
-     * gives the same bits, more slowly. TILEPOOL_JIT=0 does that for all plans of a device. */
+     * gives the same bits, but for a NaN's, more slowly. See also tp_device_create. */
     uint64_t no_jit;
     uint64_t reserved[15];
 } tp_compile_options;
