@@ -497,7 +497,7 @@ typedef enum TP_ENUM_BASE {
 /* What the compiler does beside forming stages. Skip one to measure it, or to corner a fault. */
 typedef enum TP_ENUM_BASE {
     TP_PASS_MERGE = 1,     /* computes equal values once */
-    TP_PASS_EPILOGUES = 2, /* applies the elementwise nodes after a pool in its registers */
+    TP_PASS_EPILOGUES = 2, /* runs a pool and the nodes around it as one pipeline */
     TP_PASS_CHAINS = 4,    /* keeps the results of elementwise nodes in registers */
     TP_PASS_VIEWS = 8,     /* makes concats and slices without copies */
     TP_PASS_NESTING = 16,  /* pools a sibling's result, where its windows tile the larger ones */

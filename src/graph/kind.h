@@ -93,7 +93,7 @@ typedef struct {
      * tiles along C then have equal bounds, so the tiler measures only one of them. */
     bool is_channelwise;
     /* Each element comes from the operands' elements at the same place, and operands broadcast.
-     * The kernel writes any strides, and may overwrite an operand. */
+     * Its result may have any strides. */
     bool is_elementwise;
     /* It slides op.pool's window over operand 0, so the layout policy applies to it. */
     bool has_window;

@@ -35,3 +35,9 @@ tp_library(
     deps = ["//src/base"],
     alwayslink = True,
 )
+
+tp_library(
+    name = "fp_flags",
+    hdrs = ["fp_flags.h"],
+    visibility = [":__subpackages__"],
+)

@@ -18,12 +18,12 @@ tp_library(
     ],
     deps = [
         "//src/base",
+        "//src/kernels:fp_flags",
         "//src/kernels/codegen",
         "//src/kernels/interp",
         "//src/kernels/ir",
         "//src/kernels/lower:elements",
         "//src/kernels/map",
-        "//src/kernels/pool",
     ],
     alwayslink = True,
 )

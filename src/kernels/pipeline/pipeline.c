@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "src/base/status.h"
+#include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
-#include "src/kernels/pool/fp_flags.h"
 
 static tp_status emit_programs(tpi_pipeline *self, tpi_region_state *states) {
     for (int r = 0; r < self->loop_count; r++) {

@@ -2,9 +2,9 @@
  * due, where they lie in their rings, and which row stands in for one outside the tensor. */
 #include <string.h>
 
+#include "src/kernels/fp_flags.h"
 #include "src/kernels/map/map.h"
 #include "src/kernels/pipeline/bounds.h"
-#include "src/kernels/pool/fp_flags.h"
 
 typedef struct {
     const tpi_pipeline *pipeline;

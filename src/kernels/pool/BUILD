@@ -65,16 +65,17 @@ tp_library(
     hdrs = [
         "call.h",
         "choose.h",
-        "fp_flags.h",
         "pool.h",
     ],
     linkopts = ["-lm"],
     visibility = [
         "//src/kernels/lower:__pkg__",
-        "//src/kernels/pipeline:__pkg__",
         "//src/kernels/repair:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = [":call"] + [reduction + "_" + type for reduction, types in REDUCTIONS.items() for type in types],
+    deps = [
+        ":call",
+        "//src/kernels:fp_flags",
+    ] + [reduction + "_" + type for reduction, types in REDUCTIONS.items() for type in types],
     alwayslink = True,
 )

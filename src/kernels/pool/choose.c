@@ -1,9 +1,9 @@
 /* Picks the reduction, the target and the method for a pool. */
 #include <math.h>
 
+#include "src/kernels/fp_flags.h"
 #include "src/kernels/pool/choose.h"
 #include "src/kernels/pool/cost.h"
-#include "src/kernels/pool/fp_flags.h"
 
 #define ENUMERATOR(name, target) POOL_##name,
 typedef enum { TPI_EACH_REDUCTION(ENUMERATOR, ) REDUCTIONS } reduction;

@@ -2,8 +2,8 @@
 #include <stdatomic.h>
 
 #include "src/base/alloc.h"
+#include "src/kernels/fp_flags.h"
 #include "src/kernels/pool/folds.h"
-#include "src/kernels/pool/fp_flags.h"
 #include "src/kernels/pool/scans.h"
 #include "src/kernels/pool/separable.h"
 #include "src/kernels/pool/strips.h"

@@ -8,6 +8,7 @@ tp_library(
     visibility = ["//src/kernels/lower:__pkg__"],
     deps = [
         "//src/base",
+        "//src/kernels:fp_flags",
         "//src/kernels/map",
         "//src/kernels/pool",
     ],

@@ -1,7 +1,7 @@
 /* The thread's sticky exception flags, through which kernels report a NaN or an overflow at no
  * cost. The scheduler gives the host its own flags back. */
-#ifndef TILEPOOL_KERNELS_POOL_FP_FLAGS_H
-#define TILEPOOL_KERNELS_POOL_FP_FLAGS_H
+#ifndef TILEPOOL_KERNELS_FP_FLAGS_H
+#define TILEPOOL_KERNELS_FP_FLAGS_H
 
 #include <fenv.h>
 #include <stdbool.h>
