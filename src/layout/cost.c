@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "src/base/alloc.h"
+
 /* The cycles for each vector, in cache. A repack goes between two layouts that both have their
  * channels innermost. */
 static const double transpose_cycles = 3.25, repack_cycles = 6, copy_cycles = 1;
@@ -36,8 +38,10 @@ double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout
     /* A pixel of few channels takes as long as one that fills a block, or a quarter of a vector. */
     const double pixels = tpi_vector_count(tensor, tpi_max(block, 4), target);
     if (!transposes) return pixels * repack_cycles;
-    /* Narrow elements fill fewer vectors, each of which takes more rounds of shuffles. */
-    return pixels * transpose_cycles * sqrt((double)tpi_type_bytes(tensor->type) / 4);
+    /* Narrow elements fill fewer vectors if their pixels are wide, but each takes more shuffles. */
+    const int64_t size = tpi_min(tpi_type_bytes(tensor->type), 4);
+    const bool is_wide = block == 1 && tensor->dims[TPI_C] >= TPI_CACHE_LINE / size;
+    return pixels * transpose_cycles * (is_wide ? sqrt((double)size / 4) : 1);
 }
 
 tpi_kernel_request tpi_request_for(const tpi_nodes *nodes, int n, tp_layout layout,

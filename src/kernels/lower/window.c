@@ -13,6 +13,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "src/kernels/lower/elements.h"
+
 enum { RADIX = 3, MAX_LEVELS = 4 };
 
 enum {
@@ -137,6 +139,12 @@ static row_shape shape_of_rows(const tpi_kernel_request *request) {
     return rows;
 }
 
+/* Estimates a vector's way to f32, or back. A maximum of integers needs none. */
+static double conversion_cycles(const tpi_pool_op *op, tp_type from, tp_type to) {
+    if (op->kind == TP_POOL_MAX && (tpi_type_is_integer(from) || tpi_type_is_integer(to))) return 0;
+    return tpi_map_instructions(&(tpi_map_op){.kind = TPI_MAP_CONVERT}, to, &from) / 2.0;
+}
+
 double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     if (!has_funcs(request)) return INFINITY;
     const tpi_pool_op *op = &request->op->pool;
@@ -148,6 +156,9 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const double stored_row = row.input * store_cycles + row_cycles;
     double rows = (double)dims[TPI_N] * (double)tpi_ceil_div(dims[TPI_C], pixel) *
                   (double)dims[TPI_D] * (double)dims[TPI_H];
+    const tpi_axis *height = &op->window.axes[TPI_HEIGHT];
+    const double reads = fmin((double)height->kernel / (double)height->stride, RADIX);
+    const double widening = rows * row.input * reads * conversion_cycles(op, request->source->type, TP_F32);
     double cycles = 0;
     for (const tpi_axis *axis = op->window.axes; axis != width; axis++) {
         if (tpi_axis_is_kept(axis)) continue;
@@ -157,7 +168,7 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
         cycles +=
             rows * (row.input * (double)pieces_of(axis, levels, is_sum) * aligned_tap + stored_row);
     }
-    cycles = fmax(cycles, rows * stored_row);
+    cycles = fmax(cycles, rows * stored_row) + widening + rows * row.output * conversion_cycles(op, TP_F32, request->result->type);
     if (tpi_axis_is_kept(width)) return cycles;
 
     /* An unrolled row is not stored before its last window. */
