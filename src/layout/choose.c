@@ -98,7 +98,8 @@ static void find_neighbours(const chooser *pass, int n) {
 static double own_cycles(const chooser *pass, int n, tp_layout layout) {
     if (pass->nodes->at[n].operands[0] == TPI_NONE) return 0;
     const tpi_node_cost cost = tpi_cost_of_node(pass->nodes, n, layout, pass->target);
-    if (pass->facts[n].has_neighbour && cost.in_pipeline < INFINITY) return fmin(cost.apart, cost.in_pipeline);
+    if (pass->facts[n].has_neighbour && cost.in_pipeline < INFINITY)
+        return fmin(cost.apart, cost.in_pipeline);
     return tpi_takes_own_pipeline(&cost) ? cost.in_pipeline : cost.alone;
 }
 

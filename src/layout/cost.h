@@ -29,8 +29,8 @@ typedef struct {
     double apart; /* alone, with the trips through the cache that a pipeline would save */
 } tpi_node_cost;
 
-/* A node with no other to share a pipeline with takes one only for a clear gain, since that is slower
- * to compile. */
+/* A node with no other to share a pipeline with takes one only for a clear gain, since that is
+ * slower to compile. */
 static inline bool tpi_takes_own_pipeline(const tpi_node_cost *cost) {
     return cost->in_pipeline < 0.8 * cost->alone;
 }

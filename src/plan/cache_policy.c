@@ -4,7 +4,7 @@
  * because others use that cache too, a store that misses also reads its line, and a pipeline
  * leaves memory idle while it works on its rings. */
 static const double nontemporal_share = 1.0 / 4, prefetch_share = 1.0 / 16;
-static const double nontemporal_share_if_fast = 3.0 / 5, prefetch_share_if_fast = 1.0 / 2;
+static const double nontemporal_share_if_fast = 3.0 / 5;
 
 /* An operand with less than this share of a stage's bytes broadcasts, and stays in the cache. */
 static const double small_share = 1.0 / 64;
@@ -43,8 +43,7 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const bool exceeds_l2 = bytes > (double)cpu->caches.l2_bytes || share > 1;
     const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        slot->is_far = tpi_slot_in_memory(slot) &&
-                       share > (is_fast ? prefetch_share_if_fast : prefetch_share) &&
+        slot->is_far = tpi_slot_in_memory(slot) && share > prefetch_share &&
                        (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;
     }
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {

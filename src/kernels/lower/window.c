@@ -158,7 +158,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
                   (double)dims[TPI_D] * (double)dims[TPI_H];
     const tpi_axis *height = &op->window.axes[TPI_HEIGHT];
     const double reads = fmin((double)height->kernel / (double)height->stride, RADIX);
-    const double widening = rows * row.input * reads * conversion_cycles(op, request->source->type, TP_F32);
+    const double widening =
+        rows * row.input * reads * conversion_cycles(op, request->source->type, TP_F32);
     double cycles = 0;
     for (const tpi_axis *axis = op->window.axes; axis != width; axis++) {
         if (tpi_axis_is_kept(axis)) continue;
@@ -168,7 +169,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
         cycles +=
             rows * (row.input * (double)pieces_of(axis, levels, is_sum) * aligned_tap + stored_row);
     }
-    cycles = fmax(cycles, rows * stored_row) + widening + rows * row.output * conversion_cycles(op, TP_F32, request->result->type);
+    cycles = fmax(cycles, rows * stored_row) + widening +
+             rows * row.output * conversion_cycles(op, TP_F32, request->result->type);
     if (tpi_axis_is_kept(width)) return cycles;
 
     /* An unrolled row is not stored before its last window. */

@@ -107,8 +107,9 @@ int tpi_func_constant(tpi_funcs *funcs, float number);
 int tpi_func_pointwise(tpi_funcs *funcs, tpi_func func);
 
 static inline int tpi_func_convert(tpi_funcs *funcs, int x, tp_type type) {
-    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, type, .argument_count = 1,
-                                                .arguments = {x}, .map = {TPI_MAP_CONVERT}});
+    return tpi_func_pointwise(funcs,
+                              (tpi_func){TPI_FUNC_MAP, type, .argument_count = 1, .arguments = {x},
+                                         .map = {.kind = TPI_MAP_CONVERT}});
 }
 
 /* These three give an f32. */
@@ -126,9 +127,9 @@ static inline int tpi_func_binary(tpi_funcs *funcs, int a, tp_binary_op op, int 
 }
 
 static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b) {
-    return tpi_func_pointwise(funcs,
-                              (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
-                                         .arguments = {a, b, condition}, .map = {TPI_MAP_SELECT}});
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
+                                                .arguments = {a, b, condition},
+                                                .map = {.kind = TPI_MAP_SELECT}});
 }
 
 static inline bool tpi_is_window_along_row(const tpi_func *func) {

@@ -80,6 +80,17 @@ INLINE vf blend(vf truths, vf a, vf b) {
 #endif
 }
 
+/* A load of two stored vectors would wait for all earlier stores, so GCC's shuffle is much faster.
+ */
+INLINE vf permute(vf a, vf b, vi lanes) {
+#ifdef __clang__
+    const vf both[] = {a, b};
+    return vf_load((const float *)both + lanes[0]);
+#else
+    return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
 /* The iterations of a chunk access base + offsets[i]. */
 typedef struct {
     char *base;
@@ -165,15 +176,11 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
          APPLY(expression, x = accumulator[i], y = *(const vf *)first, z = *(const vf *)second);   \
          first += in->operands[0].stride; second += in->operands[1].stride)
 
-/* All pairs are stored before any is loaded, so that the loads wait for their stores together. */
-#define SLIDE(form, held)                                                                          \
-    CASE(                                                                                          \
-        TPI_IR_slide_i32, form, vf pairs[TPI_CHUNK][2];                                            \
-        FOR_CHUNK(k) {                                                                             \
-            pairs[k][held] = accumulator[k];                                                       \
-            pairs[k][!(held)] = *(const vf *)(SCRATCH(0) + k * in->operands[0].stride);            \
-        },                                                                                         \
-        accumulator[i] = vf_load((const float *)pairs[i] + in->operands[1].offset))
+#define SLIDE(form, expression)                                                                    \
+    CASE(TPI_IR_slide_i32, form, const char *other = SCRATCH(0);                                   \
+         const vi lanes = vi_iota() + in->operands[1].offset,                                      \
+         APPLY(expression, x = accumulator[i], y = *(const vf *)other);                            \
+         other += in->operands[0].stride)
 
 #define ACCESSES(element)                                                                          \
     CASE(TPI_IR_load, element, ADDRESSES,                                                          \
@@ -251,8 +258,8 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             TERNARY(TPI_BC_blend, 0, blend(x, y, z))
             BINARY(TPI_IR_even_i32, vf_even(x, y))
             BINARY(TPI_IR_odd_i32, vf_odd(x, y))
-            SLIDE(0, 0)
-            SLIDE(TPI_REVERSED, 1)
+            SLIDE(0, permute(x, y, lanes))
+            SLIDE(TPI_REVERSED, permute(y, x, lanes))
             COMMUTATIVE(TPI_IR_add_f64, (vd)x + (vd)y)
             BINARY(TPI_IR_sub_f64, (vd)x - (vd)y)
             COMMUTATIVE(TPI_IR_mul_f64, (vd)x * (vd)y)
