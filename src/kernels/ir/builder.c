@@ -47,17 +47,18 @@ static tpi_ir_value *find(const tpi_ir_builder *ir, const tpi_ir_instruction *wa
         hash = (hash ^ hash >> 29 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
     for (uint64_t at = hash >> 32;; at++) {
         tpi_ir_value *entry = &ir->table[at & (2 * (uint64_t)ir->instruction_capacity - 1)];
-        if (*entry == NO_VALUE || !memcmp(&ir->program.instructions[*entry], words, sizeof words))
-            return entry;
+        if (*entry == NO_VALUE) return entry;
+        const void *held = &ir->program.instructions[*entry];
+        if (!memcmp(held, words, sizeof words)) return entry;
     }
 }
 
 static bool grow(tpi_ir_builder *ir) {
     tpi_program *program = &ir->program;
-    const size_t count = (size_t)program->instruction_count;
-    const size_t capacity = count ? 2 * count : MIN_CAPACITY;
+    const size_t kept = (size_t)program->instruction_count;
+    const size_t capacity = kept ? 2 * kept : MIN_CAPACITY;
     tpi_ir_instruction *instructions =
-        tpi_grow(program->instructions, count, capacity, sizeof *instructions);
+        tpi_grow(program->instructions, kept, capacity, sizeof *instructions);
     if (!instructions) return false;
     program->instructions = instructions;
     tpi_ir_value *table = tpi_grow(ir->table, 0, 2 * capacity, sizeof *table);

@@ -34,8 +34,8 @@ static inline tpi_ir_value tpi_ir_i32(tpi_ir_builder *ir, int32_t number) {
     return tpi_ir_bits(ir, (uint32_t)number * UINT64_C(0x100000001));
 }
 
-tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float number);
-tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double number);
+tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float x);
+tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double x);
 
 static inline tpi_ir_value tpi_ir_unary(tpi_ir_builder *ir, tpi_ir_op op, tpi_ir_value a) {
     return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a}});

@@ -24,6 +24,11 @@ static void limit(int64_t *length, int64_t room, int64_t stride) {
     if ((*length - 1) * stride >= room) *length = stride == 1 ? room : tpi_ceil_div(room, stride);
 }
 
+/* Place 0 of a buffer may lie outside any object, so addresses are counted as integers. */
+static char *pointer_to(uintptr_t address) {
+    return (char *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Moves a tap that is outside the tensor to the nearest of its window's that is inside. */
 static int64_t nearest_tap(const tpi_cursor_rule *rule, int64_t place) {
     if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
@@ -46,6 +51,22 @@ static int64_t wrap(int64_t *lap, int64_t capacity, int64_t place, int64_t rate,
     return row;
 }
 
+/* Shortens a call to where a tap stays inside the tensor, or outside it. Says whether it is inside.
+ */
+static bool limit_to_border(const tpi_row_loop *loop, const tpi_cursor_rule *rule, int64_t place,
+                            int64_t *length) {
+    if ((uint64_t)place < (uint64_t)rule->dim) {
+        limit(length, rule->dim - place, rule->stride);
+        return true;
+    }
+    if (place < 0) limit(length, -place, rule->stride);
+    /* The program's own step would move the cursor, and so would the nearest of dilated taps. */
+    if (loop->column_axes >> rule->axis & 1 ||
+        (rule->border == TPI_BORDER_NEAREST_TAP && rule->dilation > 1))
+        *length = 1;
+    return false;
+}
+
 /* Moves a loop's cursors from place 0 of one axis to `at`. Returns how many of the next `length`
  * places their strides hold for. */
 static inline int64_t advance(const runner *self, const tpi_row_loop *loop, int axis, int64_t at,
@@ -55,27 +76,17 @@ static inline int64_t advance(const runner *self, const tpi_row_loop *loop, int 
     for (const tpi_cursor_rule *rule = loop->cursors, *end = rule + loop->cursor_count; rule != end;
          rule++, from++, to++) {
         int64_t place = at, rate = 1, pitch = from->spare ? 0 : rule->pitches[axis];
-        if (rule->axis == axis) {
-            place = at * rule->stride + rule->offset, rate = rule->stride;
-            if ((uint64_t)place < (uint64_t)rule->dim) {
-                limit(&length, rule->dim - place, rate);
-            } else {
-                if (place < 0) limit(&length, -place, rate);
-                /* The program's own step would move it. */
-                if (loop->column_axes >> axis & 1) length = 1;
-                if (rule->border == TPI_BORDER_ZEROS) {
-                    *to = on_zeros(self);
-                    continue;
-                }
-                if (rule->dilation > 1) length = 1;
-                place = nearest_tap(rule, place), rate = 0;
+        if (rule->axis == axis) place = at * rule->stride + rule->offset, rate = rule->stride;
+        if (rule->axis == axis && !limit_to_border(loop, rule, place, &length)) {
+            if (rule->border == TPI_BORDER_ZEROS) {
+                *to = on_zeros(self);
+                continue;
             }
+            place = nearest_tap(rule, place), rate = 0;
         }
         if (wraps && rule->capacity && pitch)
             place = wrap(&self->buffers[rule->buffer].lap, rule->capacity, place, rate, &length);
-        /* Place 0 may lie outside any object. */
-        to->at = (char *)((uintptr_t)from->at +
-                          (uintptr_t)(place * pitch)); // NOLINT(performance-no-int-to-ptr)
+        to->at = pointer_to((uintptr_t)from->at + (uintptr_t)(place * pitch));
         to->strides[0] = is_row ? rate * pitch : from->strides[0];
         to->strides[1] = is_plane ? rate * pitch : from->strides[1];
         to->spare = from->spare;
@@ -118,8 +129,7 @@ static void begin_stream(const runner *self, int index, const int64_t *at) {
     if (!has_work) return;
     tpi_cursor *cursors = self->cursors + loop->first_cursor;
     for (int c = 0; c < loop->cursor_count; c++)
-        cursors[c] = (tpi_cursor){.at = (char *)self->buffers[loop->cursors[c].buffer]
-                                            .origin}; // NOLINT(performance-no-int-to-ptr)
+        cursors[c] = (tpi_cursor){.at = pointer_to(self->buffers[loop->cursors[c].buffer].origin)};
     region->lengths[TPI_NO_AXIS] = 1;
     for (int axis = 0, walked = 0; axis < TPI_AXES; axis++) {
         if (walked < loop->walked_count && loop->walked_axes[walked] == axis) {

@@ -193,8 +193,9 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
     const int64_t least =
         tpi_max(tpi_mul_saturated(halo + 1, MIN_STRIP_PER_HALO),
                 tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
-    const int64_t strips = tpi_min(
-        tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)), columns / least);
+    const int64_t strips =
+        tpi_min(tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)),
+                columns / tpi_max(least, 1));
     if (strips > 1 && columns < TPI_FAR_PLACE)
         set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
                   states);

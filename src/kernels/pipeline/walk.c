@@ -48,7 +48,7 @@ static survey survey_along(const emitter *self, int axis) {
 static int next_axis(const emitter *self, int axis) {
     const tpi_pipeline *pipeline = self->pipeline;
     if (axis == TPI_NO_AXIS) return axis;
-    while (--axis >= pipeline->streaming_axis) {
+    while (--axis >= TPI_N && axis >= pipeline->streaming_axis) {
         if (self->extents[axis] > 1 && !(axis == TPI_C && pipeline->is_nspc)) return axis;
     }
     return TPI_NO_AXIS;
@@ -139,6 +139,16 @@ static void walk_by_channels(emitter *self) {
     self->loop->row_axis = next_axis(self, TPI_W);
 }
 
+static int walk_unrolled(emitter *self) {
+    tpi_row_loop *loop = self->loop;
+    self->lane_bytes = 4, self->lanes = self->ir.features.vector_bytes / 4;
+    (self->pipeline->is_nspc || self->pipeline->block > 1 ? walk_by_channels : walk_by_rows)(self);
+    loop->plane_axis = next_axis(self, loop->row_axis);
+    loop->spanned_axes =
+        1U << TPI_W | loop->column_axes | 1U << loop->row_axis | 1U << loop->plane_axis;
+    return self->walk == BY_ROWS ? 1 : self->lanes;
+}
+
 int tpi_choose_walk(emitter *self, const tpi_box *first) {
     const tpi_pipeline *pipeline = self->pipeline;
     const bool pixels_vary = pipeline->is_nspc && pipeline->options.is_cut[TPI_C];
@@ -147,15 +157,7 @@ int tpi_choose_walk(emitter *self, const tpi_box *first) {
                                      : tpi_box_extent(first, TPI_C);
     self->column_axis = TPI_W;
     self->is_unrolled = pipeline->unrolls_rows && has_window_along_row(self);
-    if (self->is_unrolled) {
-        self->lane_bytes = 4, self->lanes = self->ir.features.vector_bytes / 4;
-        (pipeline->is_nspc || pipeline->block > 1 ? walk_by_channels : walk_by_rows)(self);
-        const tpi_row_loop *loop = self->loop;
-        self->loop->plane_axis = next_axis(self, loop->row_axis);
-        self->loop->spanned_axes =
-            1U << TPI_W | loop->column_axes | 1U << loop->row_axis | 1U << loop->plane_axis;
-        return self->walk == BY_ROWS ? 1 : self->lanes;
-    }
+    if (self->is_unrolled) return walk_unrolled(self);
     survey all = survey_along(self, TPI_W);
     const int outer = next_axis(self, TPI_W);
     if (all.is_plain && self->extents[TPI_W] == 1 && outer != TPI_NO_AXIS) {

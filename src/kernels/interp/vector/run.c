@@ -158,6 +158,7 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
 #define SHIFT(op, expression)                                                                      \
     CASE(op, 0, const int n = in->shift, APPLY(expression, x = accumulator[i]))
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `held` and `operand` are names that it declares
 #define EACH_FORM(op, reversed, held, operand, expression)                                         \
     CASE(op, (reversed) + TPI_IN_SLOT, const vf *slot = (const vf *)SCRATCH(0),                    \
          APPLY(expression, held = accumulator[i], operand = slot[i]))                              \
@@ -165,6 +166,7 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
          APPLY(expression, held = accumulator[i], operand = constant))                             \
     CASE(op, (reversed) + TPI_IN_MEMORY, ADDRESSES,                                                \
          APPLY(expression, held = accumulator[i], operand = vf_load(ADDRESS)))
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define COMMUTATIVE(op, expression) EACH_FORM(op, 0, x, y, expression)
 #define BINARY(op, expression)                                                                     \
@@ -204,6 +206,7 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
 #define WHOLE(low, high) ((f64_pair){.halves = {(vd)(low), (vd)(high)}}).whole
 
 /* Runs the first `iterations` of the offset tables, in whole chunks. */
+// NOLINTNEXTLINE(readability-function-size): the accumulator stays in registers only within one
 static void execute(const tpi_bytecode_instruction *code, const tpi_program_call *call,
                     char *scratch, int64_t iterations, int64_t elements) {
     enum { L2_LOCALITY = 2 };
