@@ -43,8 +43,8 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const bool exceeds_l2 = bytes > (double)cpu->caches.l2_bytes || share > 1;
     const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        slot->is_far = tpi_slot_in_memory(slot) && share > prefetch_share &&
-                       (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;
+        slot->is_prefetched = tpi_slot_in_memory(slot) && share > prefetch_share &&
+                              (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;
     }
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         const bool is_stored = reads_memory(stage, step);

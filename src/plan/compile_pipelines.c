@@ -24,7 +24,7 @@ static tpi_func memory_func(const definer *self, tpi_func_kind kind, int s) {
     const bool in_scratch = tpi_slot_in_scratch(slot);
     tpi_func func = {kind, slot->tensor.type,
                      .memory = {s, in_scratch ? slot->tensor : slot->storage.tensor,
-                                .is_far = slot->is_far && !in_scratch,
+                                .is_prefetched = slot->is_prefetched && !in_scratch,
                                 .is_nontemporal = slot->nontemporal && !in_scratch,
                                 .has_own_box = slot->sink && !in_scratch,
                                 .holds_all_needed = in_scratch || !slot->has_halo,
@@ -44,7 +44,8 @@ static int operand_func(const definer *self, tpi_funcs *funcs, const tpi_step *s
         return tpi_func_constant(funcs, self->plan->nodes.at[slot->storage.owner].op.constant);
     if (self->funcs[s] == TPI_NONE) {
         tpi_func input = memory_func(self, TPI_FUNC_INPUT, s);
-        input.memory.is_far &= !slot->sink && slot->first_step >= self->first - self->stage->steps;
+        input.memory.is_prefetched &=
+            !slot->sink && slot->first_step >= self->first - self->stage->steps;
         self->funcs[s] = tpi_func_add(funcs, &input);
     }
     return self->funcs[s];
@@ -59,9 +60,12 @@ static void define(const void *context, tpi_funcs *funcs) {
         for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++)
             node.operands[i] = operand_func(self, funcs, step, step->operands[i]);
         if (funcs->has_failed) return;
+        const int first_own = funcs->count;
         self->funcs[step->result] = step->lowering->define(funcs, &node);
         if (result->storage.space == TPI_IN_PIPELINE) continue;
         tpi_func output = memory_func(self, TPI_FUNC_OUTPUT, step->result);
+        /* A step may pass on its operand's func, whose other readers its slot knows nothing of. */
+        output.memory.holds_all_needed &= self->funcs[step->result] >= first_own;
         output.arguments[output.argument_count++] = self->funcs[step->result];
         (void)tpi_func_add(funcs, &output);
     }

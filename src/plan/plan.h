@@ -61,9 +61,9 @@ typedef struct {
     /* A tile that needs more of a sink than its own box computes it in scratch, and then copies
      * its own box out. `spills` says that some tile does, and `always_spills` that all must. */
     bool spills, always_spills;
-    bool has_halo;    /* some tile needs more of the sink than its own box */
-    bool nontemporal; /* the sink is stored past the caches */
-    bool is_far;      /* no cache is likely to hold its memory */
+    bool has_halo;      /* some tile needs more of the sink than its own box */
+    bool nontemporal;   /* the sink is stored past the caches */
+    bool is_prefetched; /* no cache is likely to hold its memory */
     int64_t scratch_offset;
     int64_t arena_offset; /* of the storage's owner */
 } tpi_slot;

@@ -127,6 +127,69 @@ Test(pipelines, a_ring_of_margins_alone_turns_with_the_bands) {
     for_each_seed(1, level_in_the_padding);
 }
 
+static void check_small_tiles(scenario *s, tp_layout layout) {
+    for (int i = 0; i < s->count; i++) {
+        if (!is_bound(&s->nodes[i])) continue;
+        s->nodes[i].tensor = shape_of(s, i);
+        s->nodes[i].tensor.layout = layout;
+    }
+    s->options.layout_policy = TP_POLICY_AS_GIVEN;
+    for (s->options.tile_bytes = 1000; s->options.tile_bytes < 1000000; s->options.tile_bytes *= 3)
+        check_on_every_isa(s);
+}
+
+/* The first tile's windows need nothing of the levels below their top one. */
+static void levels_that_the_first_tile_skips(scenario *s) {
+    const int64_t kernel = RANDOM_PICK(&s->random, int64_t, 29, 56, 83);
+    const tp_tensor shape = {TP_F32, .rank = 4,
+                             .dims = {1, RANDOM_PICK(&s->random, int64_t, 2, 8, 20),
+                                      RANDOM_PICK(&s->random, int64_t, 2, 40),
+                                      RANDOM_PICK(&s->random, int64_t, 1, 24)}};
+    const int x = add_eltwise(s, add_input(s, shape, DATA_RANDOM), TP_ABS, 0, 0);
+    const int mean = add_pool(
+        s, x, (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {kernel, 1}, .pad_begin = {kernel - 1}});
+    add_output(s, add_eltwise(s, mean, TP_LINEAR, 2, 1));
+    check_small_tiles(s, TP_NSPC);
+    check_small_tiles(s, TP_NCSP);
+}
+
+Test(pipelines, a_loop_may_have_no_work_in_the_first_tile) {
+    for_each_seed(16, levels_that_the_first_tile_skips);
+}
+
+/* A part of a concat and a pool of one tap have no halo, although the value that they store has. */
+static void stored_copy_of_a_pooled_value(scenario *s) {
+    const tp_tensor shape = {TP_F32, .rank = 4, .dims = {1, 16, 24, 20}};
+    const int y = add_eltwise(s, add_input(s, shape, DATA_RANDOM), TP_TANH, 0, 0);
+    add_output(s, random_percent(&s->random, 50) ? add_concat(s, y, y, REF_NONE, 1)
+                                                 : add_pool(s, y, (tp_pooling){.kernel = {1, 1}}));
+    add_output(
+        s, add_pool(s, y,
+                    (tp_pooling){
+                        TP_POOL_AVG_EXCLUDE_PAD, {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}}));
+    check_small_tiles(s, TP_NSPC);
+    check_small_tiles(s, TP_NCSP);
+}
+
+Test(pipelines, a_halo_is_not_read_back_from_another_tile_s_output) {
+    for_each_seed(8, stored_copy_of_a_pooled_value);
+}
+
+/* Sibling strides that do not divide each other, of a value in a ring or of one that is inlined. */
+static void siblings_that_drift_apart(scenario *s) {
+    const tp_tensor shape = {TP_F32, .rank = 4,
+                             .dims = {1, 3, 150, random_int(&s->random, 20, 300)}};
+    const int y = add_eltwise(s, add_input(s, shape, DATA_RANDOM),
+                              random_percent(&s->random, 50) ? TP_TANH : TP_ABS, 0, 0);
+    for (int64_t stride = random_int(&s->random, 1, 2); stride <= 3; stride++)
+        add_output(s, add_pool(s, y, (tp_pooling){.kernel = {4, 3}, .stride = {stride, stride}}));
+    check_small_tiles(s, draw_dense_layout(&s->random));
+}
+
+Test(pipelines, outputs_may_advance_at_rates_that_do_not_agree) {
+    for_each_seed(8, siblings_that_drift_apart);
+}
+
 /* These words are in the explanations, with their programs, of at least so many plans in 1000. The
  * floors are for vectors of 128 bits, with which the fewest pools join pipelines. */
 static const struct {
@@ -135,7 +198,8 @@ static const struct {
 } features[] = {{"rings of", 400},       {"strips of", 30},     {"bands of 1 along H", 150},
                 {"along D", 30},         {"along C", 30},       {"along N", 80},
                 {"in table", 100},       {"or zeros", 150},     {"or the nearest tap", 100},
-                {"staged operand", 100}, {"staged result", 40}, {"even_i32", 20}};
+                {"staged operand", 100}, {"staged result", 40}, {"even_i32", 20},
+                {"unrolled rows", 50},   {"slide_i32", 20}};
 
 Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
     enum { GRAPHS = 250 };

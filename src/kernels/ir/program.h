@@ -143,7 +143,7 @@ typedef struct {
 typedef struct {
     char *at;
     int64_t strides[2]; /* in bytes */
-    char *spare;        /* for the program's own use */
+    char *spare;        /* a program ignores its value, and may overwrite it */
 } tpi_cursor;
 
 /* One run of a program, which may overwrite all of it. It is aligned to a cache line, and the

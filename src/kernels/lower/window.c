@@ -360,16 +360,12 @@ static int average_of_floats(const definer *self, int x) {
 
 static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->type == TP_S8; }
 
-static bool has_places(const tpi_func *func) {
-    return func->dims[TPI_D] > 1 || func->dims[TPI_H] > 1 || func->dims[TPI_W] > 1;
-}
-
 /* Whether it is the op of a tensor with its own dims, and of one that is the same at each place. */
 static bool applies_parameter(const definer *self, const tpi_func *func, tp_binary_op op) {
     if (func->kind != TPI_FUNC_MAP || func->type != TP_F32 || func->map.kind != TPI_MAP_BINARY ||
         func->map.binary != op)
         return false;
-    return !has_places(func_at(self, func->arguments[1])) &&
+    return !tpi_has_places(func_at(self, func->arguments[1])) &&
            !memcmp(func_at(self, func->arguments[0])->dims, func->dims, sizeof func->dims);
 }
 
@@ -381,7 +377,7 @@ typedef struct {
 
 static bool is_dequantized(const definer *self, int x, dequantized *parts) {
     const tpi_func *func = func_at(self, x);
-    if (!has_places(func) || !applies_parameter(self, func, TP_MUL)) return false;
+    if (!tpi_has_places(func) || !applies_parameter(self, func, TP_MUL)) return false;
     *parts = (dequantized){.scale = func->arguments[1], .zero_point = -1};
     func = func_at(self, func->arguments[0]);
     if (applies_parameter(self, func, TP_SUB) && is_byte(func_at(self, func->arguments[1]))) {

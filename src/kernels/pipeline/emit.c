@@ -183,7 +183,7 @@ static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
     const tpi_func_buffer *buffer = buffer_of(self, f);
     const int64_t size = tpi_type_bytes(self->funcs[f].type);
     const bool starts_line = tpi_round_up(self->first, self->lanes) * size % TPI_CACHE_LINE == 0;
-    if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[buffer->func].memory.is_far ||
+    if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[buffer->func].memory.is_prefetched ||
         access.first == TPI_IR_UNCLIPPED || !starts_line || !meets_rows_first(self, f, at))
         return;
     int64_t ahead = PREFETCH_BYTES;

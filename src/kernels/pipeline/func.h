@@ -34,9 +34,9 @@ typedef enum {
 
 /* Memory that outlives a run of the pipeline. */
 typedef struct {
-    int slot;          /* where a run finds its view and, for an output, its box */
-    tpi_tensor tensor; /* with the strides of that view */
-    bool is_far;       /* no cache is likely to hold it */
+    int slot;           /* where a run finds its view and, for an output, its box */
+    tpi_tensor tensor;  /* with the strides of that view */
+    bool is_prefetched; /* no cache is likely to hold it */
     /* The rest is for outputs. */
     bool is_nontemporal;
     bool has_own_box; /* outputs that say so, and have equal dims, have equal boxes in any tile */
@@ -130,6 +130,10 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
     return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
                                                 .arguments = {a, b, condition},
                                                 .map = {.kind = TPI_MAP_SELECT}});
+}
+
+static inline bool tpi_has_places(const tpi_func *func) {
+    return func->dims[TPI_D] > 1 || func->dims[TPI_H] > 1 || func->dims[TPI_W] > 1;
 }
 
 static inline bool tpi_is_window_along_row(const tpi_func *func) {

@@ -186,10 +186,11 @@ static void run_loop(const runner *self, int index, int64_t end) {
     }
 }
 
-/* Runs each loop up to what is due at `time`. */
-static void run_band(const runner *self, int64_t time) {
+/* Runs each loop up to what is due at `time`. Says whether anything was. */
+static bool run_band(const runner *self, int64_t time) {
     const tpi_pipeline *pipeline = self->pipeline;
     const int along = pipeline->streaming_axis;
+    bool was_due = false;
     tpi_infer_dues(pipeline, along, time, self->regions);
     for (int b = 0; b < pipeline->buffer_count; b++) {
         const tpi_func_buffer *ring = &pipeline->buffers[b];
@@ -209,7 +210,9 @@ static void run_band(const runner *self, int64_t time) {
             run_loop(self, index, end);
         }
         region->done = end;
+        was_due = true;
     }
+    return was_due;
 }
 
 /* Finds the times between which the outputs' boxes lie, along each axis. */
@@ -230,17 +233,32 @@ static tpi_box times_of_outputs(const runner *self) {
     return times;
 }
 
-/* Goes back from the outputs' first time, in whole bands, until no loop has any work. */
+static bool is_anything_due(const runner *self, int64_t time) {
+    const int along = self->pipeline->streaming_axis;
+    bool is_due = false;
+    tpi_infer_dues(self->pipeline, along, time, self->regions);
+    for (const tpi_region_state *region = self->regions;
+         region != self->regions + self->pipeline->loop_count; region++)
+        is_due |= tpi_min(region->due, region->box.end[along]) > region->done;
+    return is_due;
+}
+
+/* Goes back from the outputs' first time, in whole bands, until nothing is due. */
 static int64_t start_of_time(const runner *self, int64_t time) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    const int along = pipeline->streaming_axis;
-    for (;; time -= pipeline->band) {
-        tpi_infer_dues(pipeline, along, time, self->regions);
-        bool has_work = false;
-        for (const tpi_region_state *region = self->regions;
-             region != self->regions + pipeline->loop_count; region++)
-            has_work |= region->due > region->box.begin[along] && !tpi_box_is_empty(&region->box);
-        if (!has_work) return time;
+    for (int r = 0; r < self->pipeline->loop_count; r++)
+        self->regions[r].done = self->regions[r].box.begin[self->pipeline->streaming_axis];
+    while (is_anything_due(self, time)) time -= self->pipeline->band;
+    return time;
+}
+
+/* Outputs whose rates are rounded drift apart, so a tile may have a long time between them. */
+static void run_stream(const runner *self, int64_t time, int64_t end) {
+    const int64_t band = self->pipeline->band;
+    while (time < end) {
+        if (run_band(self, time += band)) continue;
+        for (int64_t step = band; time + step < end && !is_anything_due(self, time + step);
+             step *= 2)
+            time += step;
     }
 }
 
@@ -319,8 +337,7 @@ static void run_strip(const runner *self, const tpi_box *times) {
             if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
                 self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
         }
-        for (int64_t time = start; time < times->end[along];)
-            run_band(self, time += pipeline->band);
+        run_stream(self, start, times->end[along]);
         for (axis = along - 1; axis >= 0; axis--) {
             if (is_outer(pipeline, axis) && ++at[axis] < times->end[axis]) break;
             at[axis] = times->begin[axis];

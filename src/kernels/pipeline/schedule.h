@@ -40,7 +40,9 @@ typedef struct {
     bool is_output;
     int first_demand, demand_count;
     int64_t extents[TPI_AXES]; /* the most that one strip needs */
-    int64_t rates[TPI_AXES];   /* an output's places for each place of the coarsest output */
+    int64_t rates[TPI_AXES];   /* its places for each place of the coarsest output */
+    bool is_steady[TPI_AXES];  /* all of its readers, and theirs, agree on that rate */
+    int64_t span;              /* while storage is folded: the places that it must hold at once */
 } tpi_region;
 
 /* What a cursor points to where its tap lies outside the tensor. */
@@ -162,8 +164,9 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states);
 /* Builds a loop's program. `first` is its region in the first tile. */
 tp_status tpi_emit_program(tpi_pipeline *pipeline, int loop, const tpi_box *first);
 
-/* The twin shares the program's steps. The caller frees its instructions, whatever the status. */
 bool tpi_has_nan_checks(const tpi_program *program);
+
+/* The twin shares the program's steps. The caller frees its instructions, whatever the status. */
 tp_status tpi_drop_nan_checks(const tpi_program *program, tpi_program *twin);
 
 /* Gives a region to a func that no loop stores. */

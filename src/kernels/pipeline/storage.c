@@ -24,21 +24,44 @@ static void set_extents(const tpi_pipeline *self, tpi_region *region) {
 }
 
 /* Outputs advance together, each by as many places as its windows' strides leave it. */
-static void set_rates(tpi_pipeline *self, int axis, tpi_region_state *states) {
+static void set_output_rates(tpi_pipeline *self, int axis) {
     int64_t coarsest = 1;
-    for (int r = 0; r < self->loop_count; r++) states[r].due = 1;
+    /* Until the end, a rate is the most places of an input for one of the region's own. */
+    for (int r = 0; r < self->loop_count; r++) self->regions[r].rates[axis] = 1;
+    for (const tpi_use *use = self->uses; use != self->uses + self->use_count; use++) {
+        int64_t *rate = &self->regions[use->demand.loop].rates[axis];
+        if (use->demand.axis == axis) *rate = tpi_max(*rate, use->demand.stride);
+    }
     for (int r = self->loop_count - 1; r >= 0; r--) {
         const tpi_region *region = &self->regions[r];
-        coarsest = tpi_max(coarsest, states[r].due);
+        coarsest = tpi_max(coarsest, region->rates[axis]);
         for (int d = 0; d < region->demand_count; d++) {
             const tpi_demand *demand = &self->demands[region->first_demand + d];
-            const int64_t stride = demand->axis == axis ? demand->stride : 1;
-            states[demand->loop].due =
-                tpi_max(states[demand->loop].due, tpi_mul_saturated(states[r].due, stride));
+            int64_t *rate = &self->regions[demand->loop].rates[axis];
+            *rate = tpi_max(*rate, tpi_mul_saturated(region->rates[axis],
+                                                     demand->axis == axis ? demand->stride : 1));
         }
     }
     for (int r = 0; r < self->loop_count; r++)
-        self->regions[r].rates[axis] = coarsest / states[r].due;
+        self->regions[r].rates[axis] = coarsest / self->regions[r].rates[axis];
+}
+
+/* Any other region advances as its readers ask. Readers with strides of 2 and 3 do not agree. */
+static void set_rates(tpi_pipeline *self, int axis) {
+    set_output_rates(self, axis);
+    for (tpi_region *region = self->regions; region != self->regions + self->region_count;
+         region++) {
+        region->is_steady[axis] = true;
+        for (int d = 0; d < region->demand_count; d++) {
+            const tpi_demand *demand = &self->demands[region->first_demand + d];
+            const tpi_region *reader = &self->regions[demand->loop];
+            const int64_t rate =
+                tpi_mul_saturated(reader->rates[axis], demand->axis == axis ? demand->stride : 1);
+            if (d == 0 && !region->is_output) region->rates[axis] = rate;
+            region->is_steady[axis] &=
+                reader->is_steady[axis] && rate == region->rates[axis] && rate < TPI_FAR_PLACE;
+        }
+    }
 }
 
 /* Gives the time at which every output is complete along an axis. */
@@ -52,11 +75,11 @@ static int64_t end_of_time(const tpi_pipeline *self, int axis) {
     return tpi_min(time, TPI_FAR_PLACE);
 }
 
-/* Sets each region's `needed` along an axis to the first place that it must hold from `time` on. A
- * band starts where its readers have come to, and a strip starts afresh. */
-static void find_first_places(const tpi_pipeline *self, int axis, int64_t time,
-                              tpi_region_state *states) {
-    tpi_infer_dues(self, axis, time, states);
+/* Sets each region's `span` to the most places that it must hold at once along an axis, if time
+ * goes in these steps. A band starts where its readers have come to, and a strip starts afresh. For
+ * a steady region that is the same at all times. Any other must hold all of its places. */
+static void find_spans(tpi_pipeline *self, int axis, int64_t step, tpi_region_state *states) {
+    tpi_infer_dues(self, axis, 0, states);
     for (int r = 0; r < self->region_count; r++) {
         const tpi_region *region = &self->regions[r];
         int64_t first = states[r].due;
@@ -68,26 +91,12 @@ static void find_first_places(const tpi_pipeline *self, int axis, int64_t time,
         }
         states[r].needed.begin[axis] = first;
     }
-}
-
-/* Sets each region's `done` to the most places that it must hold at once along an axis, if time
- * goes in these steps. That is a convex function of time, so it is greatest at one end. */
-static void find_spans(const tpi_pipeline *self, int axis, int64_t step, tpi_region_state *states) {
-    int64_t lead = 0;
-    tpi_infer_dues(self, axis, 0, states);
+    tpi_infer_dues(self, axis, step, states);
     for (int r = 0; r < self->region_count; r++) {
-        lead = tpi_max(lead, tpi_min(states[r].due, TPI_FAR_PLACE));
-        states[r].done = 0;
-    }
-    const int64_t ends[] = {-lead - step, end_of_time(self, axis)};
-    for (int i = 0; i < 2; i++) {
-        find_first_places(self, axis, ends[i], states);
-        tpi_infer_dues(self, axis, ends[i] + step, states);
-        for (int r = 0; r < self->region_count; r++) {
-            const int64_t first = states[r].needed.begin[axis], due = states[r].due;
-            const bool is_clamped = first <= -TPI_FAR_PLACE / 2 || due >= TPI_FAR_PLACE / 2;
-            states[r].done = is_clamped ? INT64_MAX : tpi_max(states[r].done, due - first);
-        }
+        const int64_t first = states[r].needed.begin[axis], due = states[r].due;
+        const bool is_clamped = first <= -TPI_FAR_PLACE / 2 || due >= TPI_FAR_PLACE / 2;
+        self->regions[r].span =
+            is_clamped || !self->regions[r].is_steady[axis] ? INT64_MAX : due - first;
     }
 }
 
@@ -141,8 +150,8 @@ static int64_t try_band(tpi_pipeline *self, int axis, int64_t band, tpi_region_s
     for (tpi_func_buffer *ring = self->buffers; ring != self->buffers + self->buffer_count;
          ring++) {
         if (ring->kind != TPI_BUFFER_RING) continue;
-        ring->capacity =
-            tpi_clamp(states[ring->region].done, 1, self->regions[ring->region].extents[axis]);
+        ring->capacity = tpi_clamp(self->regions[ring->region].span, 1,
+                                   self->regions[ring->region].extents[axis]);
         bytes = tpi_add_saturated(bytes, lay_out_ring(self, ring));
     }
     return bytes;
@@ -154,7 +163,7 @@ static void set_strip(tpi_pipeline *self, int64_t strip, tpi_region_state *state
     find_spans(self, TPI_W, strip + tpi_strip_granule(self) - 1, states);
     for (int r = 0; r < self->region_count; r++) {
         self->regions[r].extents[TPI_W] =
-            tpi_clamp(states[r].done, 1, tpi_region_func(self, r)->extents[TPI_W]);
+            tpi_clamp(self->regions[r].span, 1, tpi_region_func(self, r)->extents[TPI_W]);
     }
 }
 
@@ -183,7 +192,7 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
     find_spans(self, TPI_W, 0, states);
     for (int r = 0; r < self->loop_count; r++) {
         const tpi_region *region = &self->regions[r];
-        halo = tpi_max(halo, tpi_min(states[r].done, region->extents[TPI_W]));
+        halo = tpi_max(halo, tpi_min(self->regions[r].span, region->extents[TPI_W]));
         if (!region->is_output) continue;
         columns = tpi_max(columns, tpi_ceil_div(region->extents[TPI_W], region->rates[TPI_W]));
         column_bytes =
@@ -204,8 +213,7 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
 /* A ring of rows cannot serve a window along D. */
 static int innermost_streaming_axis(const tpi_pipeline *self) {
     for (int d = 0; d < self->demand_count; d++) {
-        if (self->demands[d].axis == TPI_D && self->demands[d].loop < self->loop_count)
-            return TPI_D;
+        if (self->demands[d].axis == TPI_D) return TPI_D;
     }
     return TPI_H;
 }
@@ -265,7 +273,7 @@ static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
     find_spans(self, axis, 0, states);
     for (int b = 0; b < self->buffer_count; b++) {
         if (self->buffers[b].kind == TPI_BUFFER_RING)
-            self->buffers[b].has_lag = states[self->buffers[b].region].done > 0;
+            self->buffers[b].has_lag = self->regions[self->buffers[b].region].span > 0;
     }
 }
 
@@ -292,16 +300,11 @@ static int64_t period_of(const tpi_pipeline *self) {
                : tpi_pixel_period(elements, tpi_target_lanes(self->options.target));
 }
 
-static bool has_pixels(const int64_t dims[TPI_AXES]) {
-    return dims[TPI_D] > 1 || dims[TPI_H] > 1 || dims[TPI_W] > 1;
-}
-
 /* An operand with one number for each channel is repeated, so that a vector may span pixels. */
 static void add_memory(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
     const tpi_func *func = &self->funcs.at[buffer->func];
     const bool is_per_channel = func->kind == TPI_FUNC_INPUT && func->dims[TPI_C] > 1 &&
-                                !has_pixels(func->dims) &&
-                                has_pixels(tpi_region_func(self, 0)->dims);
+                                !tpi_has_places(func) && tpi_has_places(tpi_region_func(self, 0));
     if (is_per_channel) buffer->copies = period_of(self);
     tpi_tensor tensor = func->memory.tensor;
     if (buffer->copies > 1 || !is_walkable(self, func)) {
@@ -333,8 +336,10 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     const tpi_func *func = &self->funcs.at[f];
     tpi_placement *placement = &self->placements[f];
     const tpi_region *region = &self->regions[placement->loop];
-    if (tpi_mul_saturated(region->extents[TPI_W], tpi_pixel_elements(self, region)) >
-        MAX_SHARED_BYTES / 4)
+    int64_t before, after;
+    find_margins(self, placement->loop, &before, &after);
+    const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
+    if (tpi_mul_saturated(columns, tpi_pixel_elements(self, region)) > MAX_SHARED_BYTES / 4)
         return false;
     for (int b = 0; b < self->buffer_count; b++) {
         tpi_func_buffer *ring = &self->buffers[b];
@@ -391,11 +396,12 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
     for (int f = 0; f < pipeline->funcs.count; f++) add_buffer(pipeline, f);
     for (int r = pipeline->loop_count; r < pipeline->region_count; r++)
         set_extents(pipeline, &pipeline->regions[r]);
-    for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis, states);
+    for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis);
     pipeline->strip = INT64_MAX;
     fold_rings(pipeline, states);
 
-    /* The state comes first, and is ample slack before the first ring. */
+    /* The state comes first. It is also slack for strided loads, which may start before their ring.
+     */
     int64_t end = pipeline->region_count * (int64_t)sizeof(tpi_region_state) +
                   pipeline->buffer_count * (int64_t)sizeof(tpi_buffer_state);
     for (int b = 0; b < pipeline->buffer_count; b++) {

@@ -13,6 +13,9 @@
 /* This bounds the code, and the time to generate it. */
 enum { MAX_INSTRUCTIONS = 1536 };
 
+/* Pixels with wider gaps are as slow as wider pixels. */
+enum { MAX_PIXEL_PITCH = TPI_MAX_ROW_CHANNELS * sizeof(float) };
+
 static int instructions_of(const tpi_funcs *funcs, const tpi_func *func) {
     if (func->kind != TPI_FUNC_MAP) return 2 * func->argument_count;
     tp_type types[TPI_MAP_OPERANDS] = {0};
@@ -31,8 +34,7 @@ static bool can_unroll(const tpi_func *func, int64_t pixel, int64_t lanes) {
     const int64_t held = func->kind == TPI_FUNC_INPUT
                              ? func->extents[TPI_W]
                              : tpi_box_extent(&func->memory.first_box, TPI_W);
-    return held == length &&
-           (length == 1 || func->memory.tensor.strides[TPI_W] / 4 <= TPI_MAX_ROW_CHANNELS);
+    return held == length && (length == 1 || func->memory.tensor.strides[TPI_W] <= MAX_PIXEL_PITCH);
 }
 
 void tpi_choose_unrolling(tpi_pipeline *pipeline) {

@@ -151,7 +151,13 @@ static int walk_unrolled(emitter *self) {
 
 int tpi_choose_walk(emitter *self, const tpi_box *first) {
     const tpi_pipeline *pipeline = self->pipeline;
-    const bool pixels_vary = pipeline->is_nspc && pipeline->options.is_cut[TPI_C];
+    /* A level may lie wholly in the first tile's padding, which then tells nothing of the others.
+     */
+    const bool is_unknown = tpi_box_is_empty(first);
+    const bool pixels_vary = pipeline->is_nspc && (pipeline->options.is_cut[TPI_C] || is_unknown);
+    tpi_box largest = {{0}, {0}};
+    memcpy(largest.end, self->extents, sizeof largest.end);
+    if (is_unknown) first = &largest;
     self->pixel = !pipeline->is_nspc ? pipeline->block
                   : pixels_vary      ? self->extents[TPI_C]
                                      : tpi_box_extent(first, TPI_C);

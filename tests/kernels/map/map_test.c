@@ -84,13 +84,14 @@ typedef struct {
     const map_case *c;
     tpi_view views[1 + TPI_MAP_OPERANDS];
     const tpi_box *box;
-    bool is_far;
+    bool is_uncached;
 } map_run;
 
 static tpi_func func_for(const map_run *run, tpi_func_kind kind, int slot) {
     const tpi_tensor *tensor = &run->views[slot].tensor;
-    tpi_func func = {kind, tensor->type,
-                     .memory = {slot, *tensor, run->is_far, run->is_far, .first_box = *run->box}};
+    tpi_func func = {
+        kind, tensor->type,
+        .memory = {slot, *tensor, run->is_uncached, run->is_uncached, .first_box = *run->box}};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         func.dims[axis] = tensor->dims[axis];
         func.extents[axis] = tpi_min(tpi_box_extent(run->box, axis), tensor->dims[axis]);
@@ -120,7 +121,7 @@ static void run(map_case *c, tpi_target target, const tpi_box *box) {
     if (!cache)
         cr_assert_eq(tpi_code_cache_create((tpi_code_lock){no_lock, no_lock, NULL}, false, &cache),
                      TP_OK);
-    map_run made = {c, {c->result.view}, box, .is_far = ++turn % 3 == 0};
+    map_run made = {c, {c->result.view}, box, .is_uncached = ++turn % 3 == 0};
     for (int i = 0; i < c->count; i++) made.views[1 + i] = c->operands[i].view;
     const bool has_whole_blocks = box->begin[TPI_C] % 16 == 0 && box->end[TPI_C] % 16 == 0;
     static const tp_layout layouts[] = {TP_NCSP, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16};
