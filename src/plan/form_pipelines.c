@@ -21,16 +21,24 @@ static const tpi_tensor *result_of(const tpi_stage *stage, const tpi_step *step)
     return &stage->slots[step->result].tensor;
 }
 
-static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
-    const tpi_node_cost *cost = &value_of(plan, step)->cost;
-    return cost->in_pipeline < INFINITY && cost->in_pipeline <= cost->apart &&
-           !tpi_step_converts(stage, step);
-}
-
 static bool reads(const tpi_step *step, int slot) {
     bool found = false;
     for (int i = 0; i < TPI_OPERANDS; i++) found |= step->operands[i] == slot;
     return found && slot != TPI_NONE;
+}
+
+/* The steps before this one have chosen. One after it counts as a neighbour if it could join. */
+static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
+    const tpi_node_cost *cost = &value_of(plan, step)->cost;
+    if (cost->in_pipeline == INFINITY || tpi_step_converts(stage, step)) return false;
+    if (!step->node->kind->has_window || tpi_takes_own_pipeline(cost)) return true;
+    bool has_neighbour = false;
+    for (const tpi_step *other = stage->steps; other != stage->steps + stage->step_count; other++) {
+        has_neighbour |= other < step ? other->in_pipeline && other->result == step->operands[0]
+                                      : reads(other, step->result) &&
+                                            value_of(plan, other)->cost.in_pipeline < INFINITY;
+    }
+    return has_neighbour && cost->in_pipeline <= cost->apart;
 }
 
 static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_step *end) {
