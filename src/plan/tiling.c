@@ -22,8 +22,9 @@ enum {
     TYPICAL_THREADS = 4
 };
 
-/* Cutting an axis is free if the tiles together cost at most this much more than before. */
-static const double free_growth = 1.12;
+/* The cuts to one budget are free if together they cost at most this much, and so is any one cut that
+ * costs next to nothing. */
+static const double free_growth = 1.12, negligible_growth = 1.01;
 /* A cut that only makes room in the cache must be cheaper than one that keeps a thread busy. */
 static const double roomy_growth = 1.04;
 /* Overflowing L2 costs less than repeating more work than this. */
@@ -34,7 +35,8 @@ typedef struct {
     const tpi_tiler_memory *memory;
     tpi_tiling tiling;  /* so far */
     tpi_footprint now;  /* of that tiling */
-    double free_growth; /* the most that a free cut may cost */
+    double free_growth; /* for the next budget */
+    double free_cycles; /* that free cuts may lead to */
     double max_cycles;  /* that forced cuts may lead to */
     bool counts_reuse;  /* a tile's size is what it reuses */
 } cutter;
@@ -95,7 +97,7 @@ static bool runs_at_once(const tpi_stage *stage) {
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
     return (cutter){stage,       memory,   whole, tpi_estimate_footprint(stage, &whole, memory),
-                    free_growth, INFINITY, false};
+                    free_growth, 0, INFINITY, false};
 }
 
 static int64_t size_of(const cutter *self, const tpi_footprint *tile) {
@@ -126,22 +128,22 @@ static bool cut_once(cutter *self, bool must) {
     tpi_tiling *tiling = &self->tiling;
     const tpi_footprint whole = self->now;
     int best_axis = TPI_NONE;
-    double min_growth = must ? self->max_cycles / whole.cycles : self->free_growth;
-    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || min_growth > self->free_growth);
+    const double free_cycles = fmax(self->free_cycles, whole.cycles * negligible_growth);
+    double least_cycles = must ? self->max_cycles : free_cycles;
+    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_cycles > free_cycles);
          i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
         const int64_t parts = tiling->parts[axis];
         if (parts == max_parts(tiling, axis)) continue;
         tiling->parts[axis] = tpi_min(2 * parts, max_parts(tiling, axis));
         const tpi_footprint cut = tpi_estimate_footprint(self->stage, tiling, self->memory);
-        const double growth = cut.cycles / whole.cycles;
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
         if (size_of(self, &cut) > size_of(self, &whole) - size_of(self, &whole) / 16 ||
-            !(growth < min_growth))
+            !(cut.cycles < least_cycles))
             continue;
         best_axis = axis;
-        min_growth = growth;
+        least_cycles = cut.cycles;
         self->now = cut;
     }
     if (best_axis == TPI_NONE) return false;
@@ -152,6 +154,7 @@ static bool cut_once(cutter *self, bool must) {
 /* Cuts the image further until a tile is within the budget, and returns the images that fill it.
  * Once the image has `enough` tiles, only free cuts are made. */
 static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
+    self->free_cycles = self->now.cycles * self->free_growth;
     const tpi_tiling *tiling = &self->tiling;
     int64_t max_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
     while (size_of(self, &self->now) > budget && tiles_per_image(tiling) < max_tiles &&

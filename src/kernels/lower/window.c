@@ -212,6 +212,8 @@ static void add_tap(const definer *self, tpi_func *window, int argument, int64_t
     tpi_func *source = &self->funcs->at[argument];
     if (window->window.axis == TPI_W)
         source->margin = identity_of(window->window.reduction, source->type);
+    if (window->type == TP_S32 && window->window.reduction == TPI_REDUCE_SUM)
+        window->window.bytes_summed += source->type == TP_S32 ? source->window.bytes_summed : 1;
     window->window.offsets[window->argument_count] = offset;
     window->arguments[window->argument_count++] = argument;
 }

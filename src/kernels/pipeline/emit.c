@@ -40,13 +40,13 @@ static int64_t step_of(const emitter *self, int f, int window) {
     }
     if (self->walk == BY_PIXELS) return buffer->strides[self->column_axis] * stride;
     if (!is_vector(self, buffer)) return 0;
-    return tpi_type_bytes(self->funcs[f].type) *
+    return tpi_func_bytes(&self->funcs[f]) *
            (self->pixel == 1 && self->walk == BY_ELEMENTS ? stride : 1);
 }
 
 /* Whether it does so in each row that is itself whole lines. */
 static bool stores_whole_lines(const emitter *self, int f) {
-    const int64_t bytes = self->pixel * tpi_type_bytes(self->funcs[f].type);
+    const int64_t bytes = self->pixel * tpi_func_bytes(&self->funcs[f]);
     const int64_t step = step_of(self, f, TPI_NO_INDEX);
     if (self->walk == BY_ROWS)
         return (self->funcs[f].dims[TPI_W] * bytes | step) % TPI_CACHE_LINE == 0;
@@ -127,11 +127,12 @@ static tpi_ir_access access_to(emitter *self, int f, tap at) {
     if (at.window != TPI_NO_INDEX && self->funcs[at.window].window.axis == TPI_W)
         offset += self->funcs[at.window].window.offsets[at.number] * buffer->strides[TPI_W];
     offset += self->place * buffer->strides[TPI_W];
-    if (is_vector(self, buffer)) offset += self->first * tpi_type_bytes(func->type);
+    if (is_vector(self, buffer)) offset += self->first * tpi_func_bytes(func);
+    const tpi_ir_element element = tpi_is_short_sum(func) ? TPI_IR_S16 : tpi_element_of(&self->ir.features, func->type);
     return (tpi_ir_access){.cursor = cursor_for(self, f, at),
                            .offset = (int32_t)offset,
                            .first = step_of(self, f, at.window) ? self->first : TPI_IR_UNCLIPPED,
-                           .element = (uint8_t)tpi_element_of(&self->ir.features, func->type),
+                           .element = (uint8_t)element,
                            .lane_bytes = (uint8_t)self->lane_bytes,
                            .lanes = (uint8_t)self->count};
 }
@@ -181,7 +182,7 @@ static bool meets_rows_first(const emitter *self, int f, tap at) {
 static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_func_buffer *buffer = buffer_of(self, f);
-    const int64_t size = tpi_type_bytes(self->funcs[f].type);
+    const int64_t size = tpi_func_bytes(&self->funcs[f]);
     const bool starts_line = tpi_round_up(self->first, self->lanes) * size % TPI_CACHE_LINE == 0;
     if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[buffer->func].memory.is_prefetched ||
         access.first == TPI_IR_UNCLIPPED || !starts_line || !meets_rows_first(self, f, at))
@@ -258,7 +259,7 @@ static tpi_ir_op combiner_of(const emitter *self, const tpi_func *window) {
                : self->ir.features.has_maximum ? TPI_IR_maximum_f32
                                                : TPI_IR_max_f32;
     }
-    if (reduction == TPI_REDUCE_SUM) return TPI_IR_add_i32;
+    if (reduction == TPI_REDUCE_SUM) return self->lane_bytes == 2 ? TPI_IR_add_i16 : TPI_IR_add_i32;
     return self->lane_bytes == 4   ? TPI_IR_max_s32
            : window->type == TP_S8 ? TPI_IR_max_s8
                                    : TPI_IR_max_u8;

@@ -60,6 +60,7 @@ typedef struct {
     int64_t
         dilation; /* a maximum may take a tap in place of one that is some dilations further out */
     int64_t offsets[TPI_MAX_TAPS];
+    int64_t bytes_summed; /* by a sum of integers, with the sums that it takes; else 0 */
 } tpi_func_window;
 
 typedef enum { TPI_TABLE_OF_DIVISORS, TPI_TABLE_OF_RECIPROCALS, TPI_TABLE_OF_TAPS } tpi_table_kind;
@@ -130,6 +131,15 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
     return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
                                                 .arguments = {a, b, condition},
                                                 .map = {.kind = TPI_MAP_SELECT}});
+}
+
+/* Such a sum fits an s16, and is stored as one. */
+static inline bool tpi_is_short_sum(const tpi_func *func) {
+    return func->kind == TPI_FUNC_WINDOW && func->window.bytes_summed > 0 && func->window.bytes_summed <= INT16_MAX / UINT8_MAX;
+}
+
+static inline int64_t tpi_func_bytes(const tpi_func *func) {
+    return tpi_is_short_sum(func) ? 2 : tpi_type_bytes(func->type);
 }
 
 static inline bool tpi_has_places(const tpi_func *func) {

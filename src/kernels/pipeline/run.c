@@ -269,7 +269,7 @@ static uintptr_t origin_of(const char *first, const int64_t *place, const int64_
 }
 
 static void fill(char *to, int64_t bytes, int64_t size, uint32_t element) {
-    if (size == 1) {
+    if (size == 1 || element == 0) {
         memset(to, (int)(element & UINT8_MAX), (size_t)bytes);
         return;
     }
@@ -282,7 +282,7 @@ static void fill_margins(const runner *self, int f) {
     const tpi_placement *placement = &self->pipeline->placements[f];
     const tpi_func_buffer *ring = &self->pipeline->buffers[placement->buffer];
     const tpi_region_state *region = &self->regions[ring->region];
-    const int64_t pixel = ring->strides[TPI_W], size = tpi_type_bytes(func->type);
+    const int64_t pixel = ring->strides[TPI_W], size = tpi_func_bytes(func);
     const int64_t before = tpi_max(-region->needed.begin[TPI_W], 0) * pixel;
     const int64_t after = tpi_max(region->needed.end[TPI_W] - func->dims[TPI_W], 0) * pixel;
     char *row = self->workspace + ring->offset + placement->position * ring->func_bytes;

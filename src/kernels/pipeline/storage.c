@@ -14,7 +14,7 @@ enum {
 };
 
 static int64_t size_of(const tpi_pipeline *self, const tpi_func_buffer *buffer) {
-    return tpi_type_bytes(self->funcs.at[buffer->func].type);
+    return tpi_func_bytes(&self->funcs.at[buffer->func]);
 }
 
 /* Counts a func's extents as boxes do, with C in blocks. */
@@ -224,7 +224,7 @@ static double bytes_per_step(const tpi_pipeline *self, int axis) {
     for (int f = 0; f < self->funcs.count; f++) {
         if (self->placements[f].loop == TPI_NO_INDEX) continue;
         const tpi_region *region = &self->regions[self->placements[f].loop];
-        double bytes = (double)(tpi_type_bytes(self->funcs.at[f].type) * self->block) *
+        double bytes = (double)(tpi_func_bytes(&self->funcs.at[f]) * self->block) *
                        (double)tpi_min(region->rates[axis], region->extents[axis]);
         for (int inner = TPI_C; inner < TPI_AXES; inner++) {
             if (inner > axis || (inner == TPI_C && self->is_nspc))
@@ -280,7 +280,7 @@ static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
 /* Whether programs can load or store the func where it lies. */
 static bool is_walkable(const tpi_pipeline *self, const tpi_func *func) {
     const tpi_tensor *tensor = &func->memory.tensor;
-    const int64_t size = tpi_type_bytes(func->type);
+    const int64_t size = tpi_func_bytes(func);
     const bool has_pixels = self->is_nspc || self->block > 1;
     const bool has_one_channel = func->dims[TPI_C] == 1;
     if (has_pixels && has_one_channel && func->kind == TPI_FUNC_INPUT)
@@ -344,7 +344,7 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     for (int b = 0; b < self->buffer_count; b++) {
         tpi_func_buffer *ring = &self->buffers[b];
         if (ring->kind != TPI_BUFFER_RING || ring->region != placement->loop ||
-            size_of(self, ring) != tpi_type_bytes(func->type) || ring->func_count == TPI_MAX_TAPS)
+            size_of(self, ring) != tpi_func_bytes(func) || ring->func_count == TPI_MAX_TAPS)
             continue;
         placement->buffer = b, placement->position = ring->func_count++;
         return true;

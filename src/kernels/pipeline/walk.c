@@ -22,7 +22,7 @@ static survey survey_along(const emitter *self, int axis) {
         all.is_plain &= at->window == TPI_NO_INDEX && !(buffer && buffer->kind == TPI_BUFFER_RING);
         if (!buffer) continue;
         const int64_t dense =
-            tpi_mul_saturated(self->pixel, tpi_type_bytes(self->funcs[at->func].type));
+            tpi_mul_saturated(self->pixel, tpi_func_bytes(&self->funcs[at->func]));
         const int64_t stride = self->extents[axis] == 1 ? 0 : buffer->strides[axis];
         const bool is_strided = self->extents[axis] > 1 && stride_along_w(self, at->window) > 1;
         const bool is_vector = self->pixel == 1 ? stride != 0 : buffer->has_channels;
@@ -68,13 +68,25 @@ static bool continues_columns(const emitter *self, int axis, int64_t places) {
 static bool works_on_bytes(const emitter *self) {
     for (int i = 0; i < self->instance_count; i++) {
         const tpi_func *func = &self->funcs[self->instances[i].func];
-        if (tpi_type_bytes(func->type) > 1) return false;
+        if (tpi_func_bytes(func) > 1) return false;
         if (func->kind != TPI_FUNC_MAP || !is_evaluated(self, self->instances[i].func)) continue;
         const bool is_copy = func->map.kind == TPI_MAP_CONVERT && tpi_type_is_integer(func->type) &&
                              self->funcs[func->arguments[0]].type == func->type;
         if (!is_copy && tpi_map_lane_bytes(&func->map) > 1) return false;
     }
     return true;
+}
+
+static bool has_only_short_sums(const emitter *self) {
+    for (int i = 0; i < self->instance_count; i++) {
+        const int f = self->instances[i].func;
+        if (is_evaluated(self, f) && !tpi_is_short_sum(&self->funcs[f])) return false;
+    }
+    return true;
+}
+
+static int narrowest_lane_bytes(const emitter *self) {
+    return works_on_bytes(self) ? 1 : has_only_short_sums(self) ? 2 : 4;
 }
 
 /* A plain loop runs its columns on through the axes that continue them. Returns the places in one
@@ -170,7 +182,7 @@ int tpi_choose_walk(emitter *self, const tpi_box *first) {
         const survey instead = survey_along(self, outer);
         if (pipeline->is_nspc || instead.are_dense) self->column_axis = outer, all = instead;
     }
-    self->lane_bytes = all.are_whole_vectors && works_on_bytes(self) ? 1 : 4;
+    self->lane_bytes = all.are_whole_vectors ? narrowest_lane_bytes(self) : 4;
     self->lanes = self->ir.features.vector_bytes / self->lane_bytes;
     const bool unrolls =
         self->pixel <= (int64_t)TPI_MAX_UNROLLED_VECTORS * self->lanes && all.are_near;
