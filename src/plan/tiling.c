@@ -22,8 +22,8 @@ enum {
     TYPICAL_THREADS = 4
 };
 
-/* The cuts to one budget are free if together they cost at most this much, and so is any one cut that
- * costs next to nothing. */
+/* The cuts to one budget are free if together they cost at most this much, and so is any one cut
+ * that costs next to nothing. */
 static const double free_growth = 1.12, negligible_growth = 1.01;
 /* A cut that only makes room in the cache must be cheaper than one that keeps a thread busy. */
 static const double roomy_growth = 1.04;
@@ -96,8 +96,8 @@ static bool runs_at_once(const tpi_stage *stage) {
 
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
-    return (cutter){stage,       memory,   whole, tpi_estimate_footprint(stage, &whole, memory),
-                    free_growth, 0, INFINITY, false};
+    return (cutter){stage,       memory, whole,    tpi_estimate_footprint(stage, &whole, memory),
+                    free_growth, 0,      INFINITY, false};
 }
 
 static int64_t size_of(const cutter *self, const tpi_footprint *tile) {

@@ -128,7 +128,8 @@ static tpi_ir_access access_to(emitter *self, int f, tap at) {
         offset += self->funcs[at.window].window.offsets[at.number] * buffer->strides[TPI_W];
     offset += self->place * buffer->strides[TPI_W];
     if (is_vector(self, buffer)) offset += self->first * tpi_func_bytes(func);
-    const tpi_ir_element element = tpi_is_short_sum(func) ? TPI_IR_S16 : tpi_element_of(&self->ir.features, func->type);
+    const tpi_ir_element element =
+        tpi_is_short_sum(func) ? TPI_IR_S16 : tpi_element_of(&self->ir.features, func->type);
     return (tpi_ir_access){.cursor = cursor_for(self, f, at),
                            .offset = (int32_t)offset,
                            .first = step_of(self, f, at.window) ? self->first : TPI_IR_UNCLIPPED,
@@ -178,15 +179,25 @@ static bool meets_rows_first(const emitter *self, int f, tap at) {
     return true;
 }
 
+/* Of a row's vectors, one for each cache line fetches ahead. */
+static bool is_prefetched(const emitter *self, const tpi_func_buffer *buffer) {
+    const tpi_func *func = &self->funcs[buffer->func];
+    return buffer->kind == TPI_BUFFER_VIEW && func->memory.is_prefetched &&
+           tpi_round_up(self->first, self->lanes) * tpi_func_bytes(func) % TPI_CACHE_LINE == 0;
+}
+
+static void prefetch_at(emitter *self, tpi_ir_access access, int64_t ahead) {
+    if (access.first == TPI_IR_UNCLIPPED || ahead >= TPI_IR_MAX_OFFSET / 2) return;
+    (void)tpi_ir_read(&self->ir, TPI_IR_prefetch,
+                      (tpi_ir_access){access.cursor, access.offset + (int32_t)ahead, .first = 0});
+}
+
 /* Where a tile's rows have gaps between them, what comes next is the same part of a later row. */
 static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_func_buffer *buffer = buffer_of(self, f);
     const int64_t size = tpi_func_bytes(&self->funcs[f]);
-    const bool starts_line = tpi_round_up(self->first, self->lanes) * size % TPI_CACHE_LINE == 0;
-    if (buffer->kind != TPI_BUFFER_VIEW || !self->funcs[buffer->func].memory.is_prefetched ||
-        access.first == TPI_IR_UNCLIPPED || !starts_line || !meets_rows_first(self, f, at))
-        return;
+    if (!is_prefetched(self, buffer) || !meets_rows_first(self, f, at)) return;
     int64_t ahead = PREFETCH_BYTES;
     const bool cuts_pixels = self->walk == BY_CHANNELS && pipeline->options.is_cut[TPI_C];
     const bool cuts_rows = pipeline->options.is_cut[TPI_W] || pipeline->strip < INT64_MAX;
@@ -199,9 +210,40 @@ static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
             tpi_mul_saturated(buffer->strides[axis],
                               tpi_ceil_div(ahead, run) * (rule->axis == axis ? rule->stride : 1));
     }
-    if (ahead >= TPI_IR_MAX_OFFSET / 2) return;
-    (void)tpi_ir_read(&self->ir, TPI_IR_prefetch,
-                      (tpi_ir_access){access.cursor, access.offset + (int32_t)ahead, .first = 0});
+    prefetch_at(self, access, ahead);
+}
+
+/* Gives how many rows an earlier loop reads of an input ahead of this loop's own, or 0 unless the
+ * two go through rows and columns at one rate. */
+static int64_t lead_of(const emitter *self, int f) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const int64_t *rates = pipeline->regions[self->index].rates;
+    int64_t lead = 0;
+    for (int u = placement_of(self, f)->first_use; u != TPI_NO_INDEX; u = pipeline->uses[u].next) {
+        const tpi_demand *demand = &pipeline->uses[u].demand;
+        const tpi_region *reader = &pipeline->regions[demand->loop];
+        if (demand->loop > self->index && demand->axis == TPI_H && demand->stride == 1 &&
+            reader->rates[TPI_H] == rates[TPI_H] && reader->rates[TPI_W] == rates[TPI_W])
+            lead = tpi_max(lead, demand->high + pipeline->band);
+    }
+    return lead;
+}
+
+/* Memory would be idle while the last loop works on its rings, so that loop fetches the next band.
+ */
+static void prefetch_next_band(emitter *self) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    if (self->index != 0 || pipeline->streaming_axis != TPI_H) return;
+    for (const tpi_func_buffer *buffer = pipeline->buffers;
+         buffer != pipeline->buffers + pipeline->buffer_count; buffer++) {
+        const tpi_func *func = &self->funcs[buffer->func];
+        if (func->kind != TPI_FUNC_INPUT || !is_prefetched(self, buffer) ||
+            buffer->strides[TPI_W] > TPI_MAX_UNROLLED_PITCH)
+            continue;
+        const int64_t ahead =
+            tpi_mul_saturated(lead_of(self, buffer->func), buffer->strides[TPI_H]);
+        if (ahead > 0) prefetch_at(self, access_to(self, buffer->func, own_place), ahead);
+    }
 }
 
 tpi_elements tpi_emit_value(emitter *self, int f, tap at) {
@@ -353,7 +395,7 @@ static void emit_vector(emitter *self) {
 
 static tp_status emit(emitter *self, const tpi_box *first) {
     list_instances(self);
-    size_t cursors = 0;
+    size_t cursors = (size_t)self->pipeline->buffer_count;
     for (const instance *at = self->instances; at != self->instances + self->instance_count; at++) {
         if (!buffer_of(self, at->func)) continue;
         cursors += at->window == TPI_NO_INDEX ? 1 : (size_t)self->funcs[at->window].argument_count;
@@ -369,6 +411,7 @@ static tp_status emit(emitter *self, const tpi_box *first) {
     for (int next = 0; !self->is_unrolled && next < self->elements; next += self->lanes) {
         self->first = (int)tpi_min(next, self->elements - self->count);
         emit_vector(self);
+        prefetch_next_band(self);
     }
     TPI_TRY(
         tpi_ir_finish(&self->ir, width, column_elements, &self->pipeline->programs[self->index]));

@@ -135,7 +135,8 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
 
 /* Such a sum fits an s16, and is stored as one. */
 static inline bool tpi_is_short_sum(const tpi_func *func) {
-    return func->kind == TPI_FUNC_WINDOW && func->window.bytes_summed > 0 && func->window.bytes_summed <= INT16_MAX / UINT8_MAX;
+    return func->kind == TPI_FUNC_WINDOW && func->window.bytes_summed > 0 &&
+           func->window.bytes_summed <= INT16_MAX / UINT8_MAX;
 }
 
 static inline int64_t tpi_func_bytes(const tpi_func *func) {
