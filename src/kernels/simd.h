@@ -23,8 +23,7 @@
  *                                               x's, with memory untouched, where m is false
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
- *   widen_s8_to_16, widen_upper_f16             if HAS_HALVES is defined: the first 2 * LANES
- *                                               bytes, and the second LANES f16
+ *   widen_s8_to_16                              if HAS_HALVES is defined: the first 2 * LANES bytes
  *   vbytes, first_lanes_of_bytes, bytes_min,    if HAS_BYTE_MASKS is defined: LANES bytes, which
  *   bytes_eq(among, a, b)                       are compared without being widened
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b

@@ -62,7 +62,6 @@ INLINE vi narrow_8(vi x) {
 
 #define HAS_HALVES
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm256_cvtepi8_epi16(low_half(x)); }
-INLINE vf widen_upper_f16(vi x) { return _mm256_cvtph_ps(high_half(x)); }
 
 /* Most shuffles work within 128-bit halves; this puts their quarters in order. */
 INLINE vf swap_middle_quarters(vf a) { return (vf)_mm256_permute4x64_pd((__m256d)a, 0xd8); }

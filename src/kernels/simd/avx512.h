@@ -91,9 +91,6 @@ INLINE vi narrow_f16(vf x) { return from_low_half(_mm512_cvtps_ph(x, NEAREST_EVE
 
 #define HAS_HALVES
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm512_cvtepi8_epi16(low_half(x)); }
-INLINE vf widen_upper_f16(vi x) {
-    return _mm512_cvtph_ps(_mm512_extracti64x4_epi64((__m512i)x, 1));
-}
 
 #define HAS_BYTE_MASKS
 typedef uint8_t vbytes __attribute__((vector_size(LANES)));
