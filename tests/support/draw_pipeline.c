@@ -263,7 +263,8 @@ void add_pipeline_graph(scenario *s) {
 }
 
 size_t draw_pipeline_tile_bytes(random_source *source) {
-    return RANDOM_PICK(source, size_t, 0, 0, 0, 1 << 30, 1, 2000, 8000, 20000, 50000, 90000);
+    return RANDOM_PICK(source, size_t, 0, 0, 0, 1 << 30, 1, 500, 1000, 2000, 8000, 20000, 50000,
+                       90000);
 }
 
 void draw_pipeline_variant(scenario *s, tp_layout usual) {

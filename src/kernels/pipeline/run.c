@@ -255,7 +255,8 @@ static int64_t start_of_time(const runner *self, int64_t time) {
 static void run_stream(const runner *self, int64_t time, int64_t end) {
     const int64_t band = self->pipeline->band;
     while (time < end) {
-        if (run_band(self, time += band)) continue;
+        time += band;
+        if (run_band(self, time)) continue;
         for (int64_t step = band; time + step < end && !is_anything_due(self, time + step);
              step *= 2)
             time += step;

@@ -161,6 +161,17 @@ static int walk_unrolled(emitter *self) {
     return self->walk == BY_ROWS ? 1 : self->lanes;
 }
 
+/* Where rows have one place, a plain loop's columns may run along the next axis. */
+static survey choose_column_axis(emitter *self) {
+    const survey all = survey_along(self, TPI_W);
+    const int outer = next_axis(self, TPI_W);
+    if (!all.is_plain || self->extents[TPI_W] > 1 || outer == TPI_NO_AXIS) return all;
+    const survey instead = survey_along(self, outer);
+    if (!self->pipeline->is_nspc && !instead.are_dense) return all;
+    self->column_axis = outer;
+    return instead;
+}
+
 int tpi_choose_walk(emitter *self, const tpi_box *first) {
     const tpi_pipeline *pipeline = self->pipeline;
     /* A level may lie wholly in the first tile's padding, which then tells nothing of the others.
@@ -176,12 +187,7 @@ int tpi_choose_walk(emitter *self, const tpi_box *first) {
     self->column_axis = TPI_W;
     self->is_unrolled = pipeline->unrolls_rows && has_window_along_row(self);
     if (self->is_unrolled) return walk_unrolled(self);
-    survey all = survey_along(self, TPI_W);
-    const int outer = next_axis(self, TPI_W);
-    if (all.is_plain && self->extents[TPI_W] == 1 && outer != TPI_NO_AXIS) {
-        const survey instead = survey_along(self, outer);
-        if (pipeline->is_nspc || instead.are_dense) self->column_axis = outer, all = instead;
-    }
+    const survey all = choose_column_axis(self);
     self->lane_bytes = all.are_whole_vectors ? narrowest_lane_bytes(self) : 4;
     self->lanes = self->ir.features.vector_bytes / self->lane_bytes;
     const bool unrolls =
