@@ -1,6 +1,4 @@
-/* Describes each pipeline's steps to the kernels as funcs, between the slots that it loads and
- * stores.
- */
+/* Describes each pipeline's steps as funcs, between the slots that it loads and stores. */
 #include <string.h>
 
 #include "src/base/alloc.h"
@@ -8,7 +6,7 @@
 #include "src/plan/boxes.h"
 #include "src/plan/pipelines.h"
 
-/* Every CPU with vectors has at least this much L1. */
+/* This is the L1 of a typical core. */
 enum { RING_BYTES = 32 << 10 };
 
 typedef struct {

@@ -60,7 +60,7 @@ static double cached_bytes(const survey *self, int s, bool with_streams) {
     return (double)bytes_of(self, s) * (self->usage[s].spills && !slot->nontemporal ? 2 : 1);
 }
 
-/* Whether operand `which` is the step's last read of its slot. */
+/* Whether the step has that operand, and no later one in the same slot. */
 static bool is_distinct(const tpi_step *step, int which) {
     bool distinct = step->operands[which] != TPI_NONE;
     for (int i = which + 1; distinct && i < TPI_OPERANDS; i++)

@@ -1,6 +1,7 @@
 #include "src/kernels/pipeline/func.h"
 
 #include "src/base/alloc.h"
+#include "src/kernels/lower/elements.h"
 
 int tpi_func_add(tpi_funcs *funcs, const tpi_func *func) {
     if (funcs->count == funcs->capacity && !funcs->has_failed) {
@@ -33,6 +34,12 @@ int tpi_func_pointwise(tpi_funcs *funcs, tpi_func func) {
         }
     }
     return tpi_func_add(funcs, &func);
+}
+
+int tpi_map_func_instructions(const tpi_funcs *funcs, const tpi_func *map) {
+    tp_type types[TPI_MAP_OPERANDS] = {0};
+    for (int i = 0; i < map->argument_count; i++) types[i] = funcs->at[map->arguments[i]].type;
+    return tpi_map_instructions(&map->map, map->type, types);
 }
 
 float tpi_table_entry(const tpi_func_table *table, int64_t place) {

@@ -159,6 +159,9 @@ static inline bool tpi_tap_may_be_outside(const tpi_funcs *funcs, const tpi_func
                              funcs->at[window->arguments[tap]].dims[axis];
 }
 
+/* Estimates the instructions of a map func by itself. */
+int tpi_map_func_instructions(const tpi_funcs *funcs, const tpi_func *map);
+
 float tpi_table_entry(const tpi_func_table *table, int64_t place);
 
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "src/base/status.h"
-#include "src/kernels/lower/elements.h"
 #include "src/kernels/pipeline/schedule.h"
 
 /* A func is stored if computing it again takes more instructions than this. */
@@ -30,16 +29,13 @@ static func_facts facts_of(const tpi_funcs *funcs, const tpi_func *func,
     if (func->kind == TPI_FUNC_WINDOW)
         return (func_facts){2.0 * func->argument_count, .has_window = true};
     func_facts facts = {func->kind == TPI_FUNC_QUOTIENT ? 4 : 0, .has_window = false};
-    tp_type types[TPI_MAP_OPERANDS] = {0};
     for (int i = 0; i < func->argument_count; i++) {
         const int argument = func->arguments[i];
-        types[i] = funcs->at[argument].type;
         if (!same_dims(&funcs->at[argument], func)) continue;
         facts.instructions += earlier[argument].instructions;
         facts.has_window |= earlier[argument].has_window;
     }
-    if (func->kind == TPI_FUNC_MAP)
-        facts.instructions += tpi_map_instructions(&func->map, func->type, types);
+    if (func->kind == TPI_FUNC_MAP) facts.instructions += tpi_map_func_instructions(funcs, func);
     return facts;
 }
 

@@ -17,10 +17,8 @@ enum { MAX_INSTRUCTIONS = 1536 };
 enum { MAX_PIXEL_PITCH = TPI_MAX_ROW_CHANNELS * sizeof(float) };
 
 static int instructions_of(const tpi_funcs *funcs, const tpi_func *func) {
-    if (func->kind != TPI_FUNC_MAP) return 2 * func->argument_count;
-    tp_type types[TPI_MAP_OPERANDS] = {0};
-    for (int i = 0; i < func->argument_count; i++) types[i] = funcs->at[func->arguments[i]].type;
-    return tpi_map_instructions(&func->map, func->type, types);
+    return func->kind == TPI_FUNC_MAP ? tpi_map_func_instructions(funcs, func)
+                                      : 2 * func->argument_count;
 }
 
 /* Maxima of bytes do better in their own lanes, which cannot slide. */
@@ -100,8 +98,6 @@ static tpi_ir_value vector_of(const unroller *self, int f, int vector) {
     return tpi_emit_value(self->emitter, f, own_place).value;
 }
 
-static int floor_div(int64_t a, int64_t b) { return (int)(a < 0 ? -tpi_ceil_div(-a, b) : a / b); }
-
 static tpi_ir_value identity_of(const unroller *self, int f) {
     return tpi_ir_i32(&self->emitter->ir, (int32_t)self->emitter->funcs[f].margin);
 }
@@ -137,12 +133,12 @@ static tpi_ir_value tap_of(const unroller *self, int f, int vector, int number) 
         return place < 0 || place >= length_of(self, source) ? identity_of(self, source)
                                                              : vector_of(self, source, place);
     }
-    const int shift = floor_div(offset, stride), phase = (int)offset - shift * stride;
+    const int shift = (int)tpi_floor_div(offset, stride), phase = (int)offset - shift * stride;
     const int first = first_place(self, f, vector) + shift, length = length_of(self, source);
     if (stride == 1 && first == 0 && length_of(self, f) <= length)
         return vector_of(self, source, 0);
     if (stride == 1 && first >= length - self->lanes) return over_end(self, source, first);
-    const int lower = floor_div(first, self->lanes), lanes = first - lower * self->lanes;
+    const int lower = (int)tpi_floor_div(first, self->lanes), lanes = first - lower * self->lanes;
     const tpi_ir_value low = aligned(self, source, stride, phase, lower);
     if (lanes == 0) return low;
     return tpi_ir_slide(&self->emitter->ir, low, aligned(self, source, stride, phase, lower + 1),
@@ -185,8 +181,8 @@ static void pass_on_due(const unroller *self, int f) {
         if (is_along_row) {
             const int64_t stride = func->window.stride;
             const int last = first_place(self, f, due - 1) +
-                             floor_div(func->window.offsets[i], stride) + self->lanes - 1;
-            needed = (floor_div(last, self->lanes) + 1) * stride;
+                             (int)tpi_floor_div(func->window.offsets[i], stride) + self->lanes - 1;
+            needed = (tpi_floor_div(last, self->lanes) + 1) * stride;
         }
         row *source = &self->rows[func->arguments[i]];
         source->due =
