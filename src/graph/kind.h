@@ -115,6 +115,10 @@ typedef struct {
      * two then share a stage even if fusion is off. */
     bool (*finishes_operand)(const tpi_node *node, const tpi_node *operand);
 
+    /* Optional: whether any box of its result needs whole planes of its operands. Tiles then cut no
+     * plane, since each part would repeat all of the work. */
+    bool (*needs_whole_planes)(const tpi_node *node);
+
     /* Builds the gradient of an operand, with that operand's dims; an elementwise kind gives the
      * result's dims. If NULL, tp_gradients refuses to go through the node. */
     tp_value (*gradient)(const tpi_backprop *of, int which);

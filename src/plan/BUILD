@@ -14,7 +14,7 @@ tp_library(
         "//src/kernels:target",
         "//src/kernels/codegen",
         "//src/kernels/lower",
-        "//src/kernels/map",
+        "//src/kernels/fixed",
         "//src/kernels/pipeline",
         "//src/layout",
         "//src/sched",

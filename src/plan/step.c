@@ -1,6 +1,6 @@
 #include "src/plan/step.h"
 
-#include "src/kernels/map/map.h"
+#include "src/kernels/fixed/reorder.h"
 #include "src/layout/cost.h"
 
 void tpi_step_prepare(tpi_step *step, const tpi_nodes *nodes, tpi_target target) {
@@ -47,7 +47,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
                             .cache = step->cache};
     for (int i = 0; i < TPI_OPERANDS; i++) call.operands[i] = view_of(views, step->operands[i]);
     lowering->run(&call);
-    if (lowering->zeroes_padding && lowering->zeroes_padding(&step->kernel)) return;
+    if (lowering->zeroes_padding) return;
     /* Padding is zeroed in scratch too: pools read whole blocks, and a stale NaN would send them
      * down a slow path. */
     tpi_zero_padding(step->target, call.result, box);

@@ -1,6 +1,6 @@
 #include "src/plan/tile.h"
 
-#include "src/kernels/map/map.h"
+#include "src/kernels/fixed/reorder.h"
 #include "src/plan/step.h"
 
 typedef struct {

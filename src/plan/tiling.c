@@ -81,7 +81,12 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
             tiling.dims[axis] = tpi_min(tiling.dims[axis], slot->tensor.dims[axis]);
     }
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        if (!step->node->kind->has_window || step->node->tensor.layout != TP_NSPC) continue;
+        const tpi_node_kind *kind = step->node->kind;
+        if (kind->needs_whole_planes && kind->needs_whole_planes(step->node)) {
+            for (int axis = TPI_D; axis < TPI_AXES; axis++)
+                tiling.granules[axis] = tiling.dims[axis];
+        }
+        if (!kind->has_window || step->node->tensor.layout != TP_NSPC) continue;
         int64_t size = tpi_min(tpi_type_bytes(stage->slots[step->operands[0]].tensor.type), 4);
         tiling.granules[TPI_C] = tpi_max(tiling.granules[TPI_C], TPI_CACHE_LINE / size);
     }

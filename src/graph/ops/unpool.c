@@ -3,10 +3,13 @@
 #include "src/graph/pooling.h"
 
 /* A flat index may point anywhere in its plane. */
+static bool needs_whole_planes(const tpi_node *node) {
+    return node->op.pool.format != TP_INDEX_WINDOW;
+}
+
 static tpi_box bounds(const tpi_node *node, const tpi_tensor *operand, const tpi_box *result) {
-    return node->op.pool.format == TP_INDEX_WINDOW
-               ? tpi_window_output_bounds(node, operand, result)
-               : tpi_whole_along(TPI_D, TPI_W, operand, *result);
+    return needs_whole_planes(node) ? tpi_whole_along(TPI_D, TPI_W, operand, *result)
+                                    : tpi_window_output_bounds(node, operand, result);
 }
 
 static tp_value gradient(const tpi_backprop *of, int which) {
@@ -22,6 +25,7 @@ const tpi_node_kind tpi_node_unpool = {
     .is_channelwise = true,
     .has_window = true,
     .add_to_key = tpi_key_of_windows_and_format,
+    .needs_whole_planes = needs_whole_planes,
     .gradient = gradient,
     .name = "unpool",
 };

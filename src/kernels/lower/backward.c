@@ -1,17 +1,22 @@
 /* The lowerings of backward pools, unpool, and the kinds that only gradients have. */
+#include "src/kernels/fixed/indices.h"
+#include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/lower.h"
-#include "src/kernels/map/parts.h"
 #include "src/kernels/repair/repair.h"
 
-static tpi_kernel choose(const tpi_kernel_request *request, bool unpool) {
-    const tpi_backward_request backward = {.op = &request->op->pool,
-                                           .unpool = unpool,
-                                           .values = request->source->type,
-                                           .result = request->result->type,
-                                           .layout = request->layout,
-                                           .channels = request->result->dims[TPI_C]};
-    const tpi_backward_kernel kernel = tpi_backward_choose(&backward, request->target);
-    return (tpi_kernel){kernel.target, tpi_backward_kernel_name(&kernel), .backward = kernel};
+static bool scatters(const tpi_backward_kernel *kernel) { return kernel->is_unpool || kernel->op->kind == TP_POOL_MAX; }
+
+static tpi_kernel choose(const tpi_kernel_request *request, bool is_unpool) {
+    tpi_backward_kernel kernel = {.op = &request->op->pool,
+                                  .is_unpool = is_unpool,
+                                  .values = request->source->type,
+                                  .result = request->result->type,
+                                  .layout = request->layout,
+                                  .channels = request->result->dims[TPI_C],
+                                  .target = request->target};
+    (scatters(&kernel) ? tpi_scatter_prepare : tpi_spread_prepare)(&kernel);
+    return (tpi_kernel){kernel.target, scatters(&kernel) ? "scatter" : "spread",
+                        .backward = kernel};
 }
 
 static tpi_kernel choose_backward(const tpi_kernel_request *request) {
@@ -30,18 +35,19 @@ static double unpool_cycles(const tpi_kernel_request *request) {
 
 static int64_t workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                          const int64_t extents[TPI_AXES], bool at_worst) {
-    (void)op, (void)layout;
-    return tpi_backward_workspace(&kernel->backward, extents, at_worst);
-}
-
-static bool zeroes_padding(const tpi_kernel *kernel) {
-    return tpi_backward_zeroes_padding(&kernel->backward);
+    (void)op, (void)layout, (void)at_worst;
+    const tpi_backward_kernel *own = &kernel->backward;
+    return (scatters(own) ? tpi_scatter_workspace : tpi_spread_workspace)(own, extents);
 }
 
 static void run(const tpi_kernel_call *call) {
-    const tpi_backward_views views = {call->operands[0], call->operands[1], call->result,
-                                      call->cache.nontemporal};
-    tpi_backward_run(&call->kernel->backward, &views, call->box, call->workspace);
+    const tpi_backward_kernel *kernel = &call->kernel->backward;
+    const tpi_view *values = call->operands[0], *indices = call->operands[1];
+    if (scatters(kernel)) {
+        tpi_scatter_run(kernel, call->result, values, indices, call->box, call->workspace);
+    } else {
+        tpi_spread_run(kernel, call->result, values, call->box, call->workspace);
+    }
 }
 
 const tpi_lowering tpi_lowering_backward = {
@@ -49,7 +55,6 @@ const tpi_lowering tpi_lowering_backward = {
     .choose = choose_backward,
     .cycles = backward_cycles,
     .workspace = workspace,
-    .zeroes_padding = zeroes_padding,
 };
 
 /* Unpool moves bits, so its values must have the result's type. */
@@ -63,7 +68,6 @@ const tpi_lowering tpi_lowering_unpool = {
     .cycles = unpool_cycles,
     .legalize_types = legalize_unpool,
     .workspace = workspace,
-    .zeroes_padding = zeroes_padding,
 };
 
 static void run_pick(const tpi_kernel_call *call) {

@@ -1,8 +1,8 @@
 /* The lowerings of the kinds that only hold or move elements. */
 #include <math.h>
 
+#include "src/kernels/fixed/parts.h"
 #include "src/kernels/lower/lower.h"
-#include "src/kernels/map/parts.h"
 
 static const int64_t corner[TPI_AXES];
 
@@ -41,11 +41,6 @@ static void run_concat(const tpi_kernel_call *call) {
     tpi_zero_padding(call->target, call->result, &in_whole);
 }
 
-static bool always(const tpi_kernel *kernel) {
-    (void)kernel;
-    return true;
-}
-
 static int define_concat(tpi_funcs *funcs, const tpi_definition *node) {
     (void)funcs;
     return node->operands[0];
@@ -68,4 +63,4 @@ const tpi_lowering tpi_lowering_concat = {.define = define_concat,
                                           .run = run_concat,
                                           .method = "reorder",
                                           .is_vectorized = true,
-                                          .zeroes_padding = always};
+                                          .zeroes_padding = true};

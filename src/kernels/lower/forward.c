@@ -1,8 +1,8 @@
 /* The lowerings of forward pools and their indices. */
-#include "src/kernels/backward/flatten.h"
+#include "src/kernels/fixed/indices.h"
+#include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/lower/window.h"
-#include "src/kernels/map/map.h"
 #include "src/kernels/repair/repair.h"
 
 static tpi_pool_request pool_request(const tpi_kernel_request *request) {

@@ -4,7 +4,7 @@
 #define TILEPOOL_KERNELS_LOWER_LOWER_H
 
 #include "src/base/kinds.h"
-#include "src/kernels/backward/backward.h"
+#include "src/kernels/fixed/backward.h"
 #include "src/kernels/pipeline/func.h"
 #include "src/kernels/pool/pool.h"
 
@@ -83,7 +83,7 @@ typedef struct {
     int64_t (*workspace)(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                          const int64_t extents[TPI_AXES], bool at_worst);
     /* Whether `run` zeroes the padding of a blocked result. If not, the planner does. */
-    bool (*zeroes_padding)(const tpi_kernel *kernel);
+    bool zeroes_padding;
 } tpi_lowering;
 
 #define TPI_DECLARE_LOWERING(name) extern const tpi_lowering tpi_lowering_##name;

@@ -23,7 +23,7 @@ tp_library(
         "//src/kernels/interp",
         "//src/kernels/ir",
         "//src/kernels/lower:elements",
-        "//src/kernels/map",
+        "//src/kernels/fixed",
     ],
     alwayslink = True,
 )

@@ -2,8 +2,8 @@
  * due, where they lie in their rings, and which row stands in for one outside the tensor. */
 #include <string.h>
 
+#include "src/kernels/fixed/reorder.h"
 #include "src/kernels/fp_flags.h"
-#include "src/kernels/map/map.h"
 #include "src/kernels/pipeline/bounds.h"
 
 typedef struct {

@@ -9,7 +9,7 @@ tp_library(
     deps = [
         "//src/base",
         "//src/kernels:fp_flags",
-        "//src/kernels/map",
+        "//src/kernels/fixed",
         "//src/kernels/pool",
     ],
     alwayslink = True,

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "src/kernels/fixed/parts.h"
 #include "src/kernels/fp_flags.h"
-#include "src/kernels/map/parts.h"
 
 /* Views are f32 or bf16, whose bits are the high half of an f32's. */
 static float load(const tpi_view *view, const int64_t at[TPI_AXES]) {

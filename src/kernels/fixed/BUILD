@@ -1,0 +1,46 @@
+load("//src/kernels:targets.bzl", "kernel_library")
+load("//tools/bazel:defs.bzl", "tp_library")
+
+tp_library(
+    name = "tables",
+    hdrs = [
+        "backward.h",
+        "backward_table.h",
+        "copy_tables.h",
+        "nest.h",
+    ],
+    textual_hdrs = glob(["vector/*.h"]),
+    deps = [
+        "//src/base",
+        "//src/kernels:target",
+    ],
+)
+
+kernel_library(
+    name = "vector",
+    srcs = glob(["vector/*.c"]),
+    deps = [":tables"],
+)
+
+tp_library(
+    name = "fixed",
+    srcs = glob(["*.c"]) + ["patch.h"],
+    hdrs = [
+        "backward.h",
+        "indices.h",
+        "parts.h",
+        "reorder.h",
+    ],
+    visibility = [
+        "//src/kernels:__subpackages__",
+        "//src/plan:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":tables",
+        ":vector",
+        "//src/base",
+        "//src/kernels:target",
+    ],
+    alwayslink = True,
+)

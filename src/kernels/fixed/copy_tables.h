@@ -1,0 +1,40 @@
+/* The kernels that each target builds from vector/, and that the code beside this file drives. */
+#ifndef TILEPOOL_KERNELS_FIXED_COPY_TABLES_H
+#define TILEPOOL_KERNELS_FIXED_COPY_TABLES_H
+
+#include "src/base/op.h"
+#include "tables/types.h"
+
+/* Rows of elements in two places. Strides are in bytes. */
+typedef struct {
+    int64_t size; /* of an element */
+    int64_t columns, rows;
+    int64_t to_column, to_row;
+    int64_t from_column, from_row;
+} tpi_plane;
+
+typedef void (*tpi_copy_kernel)(char *to, const char *from, const tpi_plane *plane);
+
+typedef struct {
+    tpi_copy_kernel rows;         /* both sides' rows are dense */
+    tpi_copy_kernel fill;         /* `to` has dense rows, and from_column is 0 */
+    tpi_copy_kernel strided;      /* any plane */
+    tpi_copy_kernel stream;       /* as `rows`, with whole cache lines stored past the caches */
+    void (*finish_streams)(void); /* before another thread may read them */
+    /* Zeroes all but the first `kept` bytes of each block. A block's bytes are a power of 2. */
+    void (*trim_blocks)(char *at, int64_t bytes, int64_t block, int64_t kept);
+} tpi_copy_table;
+
+/* `to` has dense rows, and `from` dense columns. */
+typedef struct {
+    tpi_copy_kernel unpack; /* a row fills a vector */
+    tpi_copy_kernel pack;   /* a column does */
+} tpi_transpose_table;
+
+typedef struct {
+    /* Adds each term to its sum. n is a multiple of TPI_MAX_LANES. */
+    void (*accumulate)(double *sums, const float *terms, int64_t n);
+    bool (*all_finite)(const float *values, int64_t n);
+} tpi_floats_table;
+
+#endif

@@ -1,0 +1,37 @@
+/* How indices number the elements, and the scalar kernels that decode them. */
+#ifndef TILEPOOL_KERNELS_FIXED_INDICES_H
+#define TILEPOOL_KERNELS_FIXED_INDICES_H
+
+#include "src/base/op.h"
+
+/* An index in the op's format is plane * (n * C + c) + the sum of unit * digit over the axes. A
+ * digit is a tap's number or a coordinate, and is below its radix. */
+typedef struct {
+    int64_t radix[TPI_SPATIAL], unit[TPI_SPATIAL];
+    int64_t count; /* the product of the radices */
+    int64_t plane;
+} tpi_numbering;
+
+tpi_numbering tpi_numbering_of(const tpi_pool_op *op);
+
+/* Moves `at` from an index's own place to the element of the source that it names. Returns false if
+ * it names none. The source has this many channels. */
+bool tpi_follow_index(const tpi_pool_op *op, const tpi_numbering *numbering, int64_t channels,
+                      int64_t index, int64_t at[TPI_AXES]);
+
+static inline int64_t tpi_index_at(const tpi_view *indices, const int64_t at[TPI_AXES]) {
+    const void *index = tpi_view_at(indices, at);
+    if (indices->tensor.type == TP_U8) return *(const uint8_t *)index;
+    return indices->tensor.type == TP_S32 ? *(const int32_t *)index : *(const int64_t *)index;
+}
+
+/* Takes the element of `source` that each index names, or 0 where it names none. */
+void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view *source,
+                  const tpi_view *indices, const tpi_box *box);
+
+/* Turns window indices into flat ones. Both views walk as `layout`. The window indices are a
+ * pool's own, and so in range. */
+void tpi_flatten_run(const tpi_pool_op *op, tp_layout layout, const tpi_view *flat,
+                     const tpi_view *window, const tpi_box *box);
+
+#endif

@@ -1,0 +1,98 @@
+#include "src/kernels/fixed/parts.h"
+
+#include <string.h>
+
+#include "src/base/alloc.h"
+#include "src/kernels/fixed/copy_tables.h"
+#include "src/kernels/fixed/nest.h"
+
+#define DECLARE(name, isa, lanes) extern const tpi_floats_table tpi_floats_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_floats_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_floats_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
+/* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
+ * lies within one, and the view takes its lanes for plain channels. */
+static tpi_view moved_view(const tpi_view *view, const int64_t origin[TPI_AXES], const tpi_box *box,
+                           bool in_one_block) {
+    int64_t corner[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++) corner[axis] = origin[axis] + box->begin[axis];
+    tpi_view moved = {tpi_view_at(view, corner), *box, view->tensor};
+    if (in_one_block && moved.tensor.block > 1) {
+        moved.tensor.block = 1;
+        moved.tensor.strides[TPI_C] = tpi_type_bytes(moved.tensor.type);
+    }
+    return moved;
+}
+
+static int64_t left_in_block(const tpi_view *view, int64_t channel) {
+    const int64_t block = view->tensor.block;
+    return block == 1 ? INT64_MAX : block - (channel & (block - 1));
+}
+
+void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
+                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
+                      bool bypasses) {
+    const int64_t first = box->begin[TPI_C], end = box->end[TPI_C];
+    const bool shifted = ((first | to[TPI_C]) & (result->tensor.block - 1)) ||
+                         ((first | from[TPI_C]) & (source->tensor.block - 1));
+    for (tpi_box run = *box; run.begin[TPI_C] < end; run.begin[TPI_C] = run.end[TPI_C]) {
+        const int64_t channel = run.begin[TPI_C];
+        const int64_t lanes = tpi_min(left_in_block(result, to[TPI_C] + channel),
+                                      left_in_block(source, from[TPI_C] + channel));
+        run.end[TPI_C] = shifted ? channel + tpi_min(lanes, end - channel) : end;
+        const tpi_view there = moved_view(result, to, &run, shifted);
+        const tpi_view here = moved_view(source, from, &run, shifted);
+        (bypasses ? tpi_stream_run : tpi_reorder_run)(target, &there, &here, &run);
+    }
+}
+
+/* Lays one term of a sum out densely, and returns its floats, in whole vectors. */
+static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
+    term->type = TP_F32;
+    term->layout = extents[TPI_C] == 1 ? TP_NCSP : layout;
+    term->block = tpi_layout_block(term->layout);
+    return tpi_round_up(tpi_tensor_pack(term, extents) / (int64_t)sizeof(float), TPI_MAX_LANES);
+}
+
+int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES]) {
+    return tpi_mul_saturated(pack_term(layout, extents, &(tpi_tensor){0}),
+                             sizeof(double) + sizeof(float));
+}
+
+void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
+                 const tpi_view *source, int axis, const tpi_box *box, void *workspace) {
+    int64_t extents[TPI_AXES], origin[TPI_AXES] = {0};
+    for (int i = 0; i < TPI_AXES; i++) extents[i] = tpi_box_extent(box, i);
+    tpi_view staged = {.held = *box, .tensor = result->tensor};
+    const int64_t count = pack_term(layout, extents, &staged.tensor);
+    double *sums = workspace;
+    float *floats = (float *)(sums + count);
+    staged.data = (char *)floats;
+    memset(workspace, 0, (size_t)count * (sizeof *sums + sizeof *floats));
+    for (; origin[axis] < source->tensor.dims[axis]; origin[axis]++) {
+        const tpi_view term = moved_view(source, origin, box, axis == TPI_C);
+        tpi_reorder_run(target, &staged, &term, box);
+        tables[target]->accumulate(sums, floats, count);
+    }
+    for (int64_t i = 0; i < count; i++) floats[i] = (float)sums[i];
+    tpi_reorder_run(target, result, &staged, box);
+}
+
+bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
+    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
+        tpi_nest nest;
+        channel = tpi_nest_start(&nest, &view, 1, box, channel);
+        const tpi_loop columns = nest.loops[0], rows = nest.loops[1];
+        const int64_t run = columns.strides[0] == sizeof(float) ? columns.count : 1;
+        do {
+            for (int64_t y = 0; y < rows.count; y++) {
+                for (int64_t x = 0; x < columns.count; x += run) {
+                    const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
+                    if (!tables[target]->all_finite((const float *)at, run)) return false;
+                }
+            }
+        } while (tpi_nest_advance(&nest));
+    }
+    return true;
+}

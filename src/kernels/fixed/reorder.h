@@ -1,0 +1,24 @@
+/* Copies over one box, on views of any layout and strides. Nothing outside
+ * the box is written, and a box is never empty. */
+#ifndef TILEPOOL_KERNELS_FIXED_REORDER_H
+#define TILEPOOL_KERNELS_FIXED_REORDER_H
+
+#include "src/base/op.h"
+#include "src/kernels/target.h"
+
+/* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
+void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                     const tpi_box *box);
+
+/* The same, into far memory. */
+void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *source,
+                    const tpi_box *box);
+
+/* Makes the thread's nontemporal stores visible to others. */
+void tpi_finish_streams(tpi_target target);
+
+/* Zeroes the padding beside the box, if the view is blocked and the box ends at its last channel.
+ */
+void tpi_zero_padding(tpi_target target, const tpi_view *result, const tpi_box *box);
+
+#endif
