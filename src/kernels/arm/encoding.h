@@ -45,6 +45,7 @@
     X(ld1r, 0x4d40c000, RD, RN, F(10, 2))                                                          \
     X(ins, 0x6e000400, RD, RN, F(16, 5))                                                           \
     X(ext, 0x6e000000, RD, RN, RM, F(11, 4))                                                       \
+    X(tbl, 0x4e000000, RD, RN, RM)                                                                 \
     X(uzp1_4s, 0x4e801800, RD, RN, RM)                                                             \
     X(uzp2_4s, 0x4e805800, RD, RN, RM)                                                             \
     X(uxtl_8h, 0x2f08a400, RD, RN)                                                                 \
@@ -65,6 +66,7 @@
     X(shl_4s, 0x4f205400, RD, RN, F(16, 5))                                                        \
     X(ushr_4s, 0x6f200400, RD, RN, F(16, 5))                                                       \
     X(sshr_4s, 0x4f200400, RD, RN, F(16, 5))                                                       \
+    X(sshr_8h, 0x4f100400, RD, RN, F(16, 4))                                                       \
     X(add_16b, 0x4e208400, RD, RN, RM)                                                             \
     X(add_8h, 0x4e608400, RD, RN, RM)                                                              \
     X(add_4s, 0x4ea08400, RD, RN, RM)                                                              \
@@ -134,6 +136,7 @@
     X(uzp1_s, 0x05a06800, RD, RN, RM)                                                              \
     X(uzp2_s, 0x05a06c00, RD, RN, RM)                                                              \
     X(ext, 0x05200000, RD, RN, F(10, 3), F(16, 5))                                                 \
+    X(tbl_b, 0x05203000, RD, RN, RM)                                                               \
     X(uunpk_d, 0x05f23800, RD, RN, F(16, 1))                                                       \
     X(and, 0x04203000, RD, RN, RM)                                                                 \
     X(orr, 0x04603000, RD, RN, RM)                                                                 \
@@ -141,6 +144,7 @@
     X(lsl_s, 0x04609c00, RD, RN, F(16, 5))                                                         \
     X(lsr_s, 0x04609400, RD, RN, F(16, 5))                                                         \
     X(asr_s, 0x04609000, RD, RN, F(16, 5))                                                         \
+    X(asr_h, 0x04309000, RD, RN, F(16, 4))                                                         \
     X(add_b, 0x04200000, RD, RN, RM)                                                               \
     X(add_h, 0x04600000, RD, RN, RM)                                                               \
     X(add_s, 0x04a00000, RD, RN, RM)                                                               \

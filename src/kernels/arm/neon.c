@@ -172,7 +172,8 @@ static const tpi_arm_opcode direct[TPI_IR_OPS] = {
     [TPI_IR_max_s8] = NEON_smax_16b,      [TPI_IR_max_u8] = NEON_umax_16b,
     [TPI_IR_even_i32] = NEON_uzp1_4s,     [TPI_IR_odd_i32] = NEON_uzp2_4s,
     [TPI_IR_add_f64] = NEON_fadd_2d,      [TPI_IR_sub_f64] = NEON_fsub_2d,
-    [TPI_IR_mul_f64] = NEON_fmul_2d,      [TPI_IR_div_f64] = NEON_fdiv_2d};
+    [TPI_IR_mul_f64] = NEON_fmul_2d,      [TPI_IR_div_f64] = NEON_fdiv_2d,
+    [TPI_IR_lookup_i8] = NEON_tbl};
 
 static void multiply_add(tpi_assembly *code, tpi_arm_opcode opcode, int result, int a, int b,
                          int c) {
@@ -195,7 +196,9 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_shl_i32: EMIT(code, NEON_shl_4s, result, a, immediate); break;
     case TPI_IR_shr_u32: EMIT(code, NEON_ushr_4s, result, a, 32 - immediate); break;
     case TPI_IR_shr_s32: EMIT(code, NEON_sshr_4s, result, a, 32 - immediate); break;
+    case TPI_IR_shr_s16: EMIT(code, NEON_sshr_8h, result, a, 16 - immediate); break;
     case TPI_IR_slide_i32: EMIT(code, NEON_ext, result, a, b, 4 * immediate); break;
+    case TPI_IR_slide_i8: EMIT(code, NEON_ext, result, a, b, immediate); break;
     case TPI_IR_round_to_f16:
         EMIT(code, NEON_fcvtn_4h, result, a);
         EMIT(code, NEON_fcvtl_4s, result, result);

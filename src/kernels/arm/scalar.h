@@ -23,7 +23,11 @@ enum { KEPT_INDICES = 8 };
 
 /* These are the members of a tpi_backend that do not depend on the vector extension. */
 #define TPI_ARM_BACKEND(bytes)                                                                     \
-    .features = {.vector_bytes = (bytes), .has_fma = true, .has_f16 = true, .has_maximum = true},  \
+    .features = {.vector_bytes = (bytes),                                                          \
+                 .group_bytes = (bytes),                                                           \
+                 .has_fma = true,                                                                  \
+                 .has_f16 = true,                                                                  \
+                 .has_maximum = true},                                                             \
     .general_registers = ALLOCATED_GENERAL, .saved_vector = SAVED_VECTORS,                         \
     .saved_general = SAVED_GENERAL, .call_register = 0, .leave = tpi_arm_leave,                    \
     .scalar = tpi_arm_scalar, .jump = tpi_arm_jump, .set_target = tpi_arm_set_target,              \

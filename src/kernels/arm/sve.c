@@ -225,6 +225,7 @@ static const struct {
                             [TPI_IR_max_s32] = {DESTRUCTIVE, SVE_smax_s, SVE_smax_s},
                             [TPI_IR_min_s32] = {DESTRUCTIVE, SVE_smin_s, SVE_smin_s},
                             [TPI_IR_add_i16] = {CONSTRUCTIVE, .first = SVE_add_h},
+                            [TPI_IR_shr_s16] = {SHIFT_RIGHT, .first = SVE_asr_h},
                             [TPI_IR_max_s16] = {DESTRUCTIVE, SVE_smax_h, SVE_smax_h},
                             [TPI_IR_add_i8] = {CONSTRUCTIVE, .first = SVE_add_b},
                             [TPI_IR_max_s8] = {DESTRUCTIVE, SVE_smax_b, SVE_smax_b},
@@ -233,6 +234,8 @@ static const struct {
                             [TPI_IR_even_i32] = {CONSTRUCTIVE, .first = SVE_uzp1_s},
                             [TPI_IR_odd_i32] = {CONSTRUCTIVE, .first = SVE_uzp2_s},
                             [TPI_IR_slide_i32] = {SLIDE, .first = SVE_ext},
+                            [TPI_IR_slide_i8] = {SLIDE, .first = SVE_ext},
+                            [TPI_IR_lookup_i8] = {CONSTRUCTIVE, .first = SVE_tbl_b},
                             [TPI_IR_add_f64] = {CONSTRUCTIVE, .first = SVE_fadd_d},
                             [TPI_IR_sub_f64] = {CONSTRUCTIVE, .first = SVE_fsub_d},
                             [TPI_IR_mul_f64] = {CONSTRUCTIVE, .first = SVE_fmul_d},
@@ -264,13 +267,14 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
         unary(code, second, result, result);
         break;
     case SHIFT_LEFT: EMIT(code, first, result, a, immediate); break;
-    case SHIFT_RIGHT: EMIT(code, first, result, a, 32 - immediate); break;
+    case SHIFT_RIGHT: EMIT(code, first, result, a, -immediate); break; /* modulo a lane's bits */
     case SLIDE: {
         /* It overwrites a, and the prefix may not name b. */
         const int upper = result == b && result != a ? V_TEMPORARY : b;
         if (upper != b) EMIT(code, SVE_orr, upper, b, b);
         prefix(code, result, a);
-        EMIT(code, first, result, upper, 4 * immediate % 8, 4 * immediate / 8);
+        const int bytes = in->op == TPI_IR_slide_i8 ? immediate : 4 * immediate;
+        EMIT(code, first, result, upper, bytes % 8, bytes / 8);
         break;
     }
     case WIDEN:

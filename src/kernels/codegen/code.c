@@ -66,6 +66,10 @@ static size_t step_bytes(const tpi_program *program) {
     return (size_t)program->cursor_count * sizeof *program->steps;
 }
 
+static size_t vector_bytes(const tpi_program *program) {
+    return (size_t)program->vector_count * sizeof *program->vectors;
+}
+
 static uint64_t mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ hash >> 32;
@@ -80,6 +84,11 @@ static uint64_t hash_program(uint64_t hash, const tpi_program *program) {
 #pragma GCC unroll 8
         for (size_t k = 0; k < TPI_COUNT(hashes); k++) hashes[k] = mix(hashes[k], words[k]);
     }
+    for (size_t at = 0; at < vector_bytes(program); at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)program->vectors + at, sizeof word);
+        hash = mix(hash, word);
+    }
     for (size_t k = 0; k < TPI_COUNT(hashes); k++) hash = mix(hash, hashes[k]);
     for (int c = 0; c < program->cursor_count; c++) hash = mix(hash, (uint64_t)program->steps[c]);
     return mix(hash, (uint64_t)program->width);
@@ -92,7 +101,9 @@ static bool same_bytes(const void *a, const void *b, size_t bytes) {
 /* Generated code does not depend on `column_elements`. */
 static bool same_program(const tpi_program *a, const tpi_program *b) {
     return a->instruction_count == b->instruction_count && a->cursor_count == b->cursor_count &&
-           a->width == b->width && same_bytes(a->steps, b->steps, step_bytes(a)) &&
+           a->width == b->width && a->vector_count == b->vector_count &&
+           same_bytes(a->vectors, b->vectors, vector_bytes(a)) &&
+           same_bytes(a->steps, b->steps, step_bytes(a)) &&
            same_bytes(a->instructions, b->instructions, instruction_bytes(a));
 }
 
@@ -115,7 +126,8 @@ static tpi_code *allocate_code(const code_key *key) {
     const size_t count = (size_t)key->count;
     size_t bytes = sizeof(tpi_code) + count * (sizeof(tpi_function) + sizeof(tpi_program));
     for (size_t p = 0; p < count; p++)
-        bytes += instruction_bytes(&key->programs[p]) + step_bytes(&key->programs[p]);
+        bytes += instruction_bytes(&key->programs[p]) + step_bytes(&key->programs[p]) +
+                 vector_bytes(&key->programs[p]);
     tpi_code *code = tpi_alloc(1, bytes);
     if (!code) return NULL;
     char *end = (char *)(code->functions + count);
@@ -123,8 +135,10 @@ static tpi_code *allocate_code(const code_key *key) {
     for (size_t p = 0; p < count; p++)
         copies[p].instructions =
             append(&end, copies[p].instructions, instruction_bytes(&copies[p]));
-    for (size_t p = 0; p < count; p++)
+    for (size_t p = 0; p < count; p++) {
         copies[p].steps = append(&end, copies[p].steps, step_bytes(&copies[p]));
+        copies[p].vectors = append(&end, copies[p].vectors, vector_bytes(&copies[p]));
+    }
     code->key = (code_key){key->target, copies, key->count, key->hash};
     code->refcount = 1;
     code->block_bytes = bytes;

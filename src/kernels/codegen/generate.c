@@ -29,7 +29,7 @@ typedef enum { CALL_BLOCK, ROW_BLOCK, BODY, INTERLEAVED_BODY, BLOCKS } block;
 typedef struct {
     int32_t next_use;                     /* in the current block, or NEVER */
     int32_t later_uses[TPI_IR_ARGUMENTS]; /* each argument's next use after this instruction */
-    int32_t slot;                         /* in the pool for a constant, else in scratch; or NONE */
+    int32_t slot;                         /* in scratch, or NONE; a constant's offset in the pool */
     int reg;
     uint8_t block;
     bool is_rematerialized; /* it is loaded where it is used, and never spilled */
@@ -79,6 +79,10 @@ static const tpi_ir_instruction *instruction_of(const generator *g, tpi_ir_value
 
 static int arity(const tpi_ir_instruction *in) { return tpi_ir_ops[in->op].arguments; }
 
+static bool is_constant(const tpi_ir_instruction *in) {
+    return tpi_ir_is_constant((tpi_ir_op)in->op);
+}
+
 static bool is_repeated_argument(const tpi_ir_instruction *in, int k) {
     for (int earlier = 0; earlier < k; earlier++) {
         if (in->arguments[earlier] == in->arguments[k]) return true;
@@ -94,7 +98,7 @@ static bool has_all_lanes(const generator *g, const tpi_ir_access *access) {
 
 /* Other reads may take several instructions, and are cheaper to spill. */
 static bool is_one_load(const generator *g, const tpi_ir_instruction *in) {
-    return in->op == TPI_IR_constant || (in->op == TPI_IR_load && has_all_lanes(g, &in->access)) ||
+    return is_constant(in) || (in->op == TPI_IR_load && has_all_lanes(g, &in->access)) ||
            (in->op == TPI_IR_broadcast && in->access.element == TPI_IR_I32);
 }
 
@@ -210,7 +214,7 @@ static void assign_vectors(generator *g, uint32_t all) {
 }
 
 static int cursor_of(const generator *g, const tpi_ir_instruction *in) {
-    return in->op == TPI_IR_constant ? g->program->cursor_count : in->access.cursor;
+    return is_constant(in) ? g->program->cursor_count : in->access.cursor;
 }
 
 /* A cursor with no register costs a load for each run of accesses, so runs are its weight. */
@@ -310,8 +314,7 @@ static tpi_address cursor_address(generator *g, int cursor, int32_t offset) {
 static tpi_address value_address(generator *g, tpi_ir_value value) {
     const tpi_ir_instruction *in = instruction_of(g, value);
     const int32_t slot = g->values[value].slot;
-    if (in->op == TPI_IR_constant)
-        return cursor_address(g, cursor_of(g, in), slot * g->backend->constant_bytes);
+    if (is_constant(in)) return cursor_address(g, cursor_of(g, in), slot);
     if (g->values[value].is_rematerialized)
         return cursor_address(g, in->access.cursor, in->access.offset);
     const int64_t offset =
@@ -343,7 +346,7 @@ static void fill(generator *g, tpi_ir_value value) {
     const int reg = g->values[value].reg;
     if (in->op == TPI_IR_constant) {
         g->backend->load_constant(g->code, reg, value_address(g, value));
-    } else if (g->values[value].is_rematerialized) {
+    } else if (g->values[value].is_rematerialized && in->op != TPI_IR_vector) {
         g->backend->access(g->code, (tpi_ir_op)in->op, &in->access, reg, value_address(g, value));
     } else {
         access_slot(g, TPI_IR_load, value);
@@ -391,7 +394,7 @@ static void release_if_dead(generator *g, value_state *value) {
 
 static bool can_be_memory_argument(const generator *g, tpi_ir_value value) {
     const tpi_ir_instruction *in = instruction_of(g, value);
-    if (!g->values[value].is_rematerialized) return true;
+    if (!g->values[value].is_rematerialized || in->op == TPI_IR_vector) return true;
     if (in->op == TPI_IR_constant)
         return g->backend->constant_bytes == g->backend->features.vector_bytes;
     return in->op == TPI_IR_load && !g->backend->needs_aligned_arguments &&
@@ -447,7 +450,10 @@ static int choose_result(generator *g, tpi_ir_value i, const tpi_vector_op *op, 
     const int overwritten[] = {arity(in) > 2 ? arity(in) - 1 : 0, 0, 1};
     const bool overwrites_either =
         tpi_ir_ops[in->op].commutes && !(arity(in) == 3 && g->backend->fma_overwrites_only_addend);
-    const int choices = overwrites_either ? 3 : arity(in) > 0;
+    /* A lookup2 overwrites its indices or its first table. */
+    const int choices = overwrites_either                                ? 3
+                        : arity(in) == 3 && !tpi_ir_ops[in->op].commutes ? 2
+                                                                         : arity(in) > 0;
     for (int n = 0; n < choices; n++) {
         const int reg = op->arguments[overwritten[n]];
         if (reg != TPI_NO_REGISTER && g->vacant & bit(reg)) return reg;
@@ -689,17 +695,23 @@ static void pad(tpi_assembly *code, int64_t alignment) {
     tpi_assembly_put(code, zeros, -code->size & (alignment - 1));
 }
 
-static void emit_pool(generator *g) {
-    pad(g->code, max(g->backend->constant_bytes, ENTRY_ALIGNMENT));
-    g->pool = g->code->size;
-    int32_t count = 0;
+static void emit_constants(generator *g, tpi_ir_op op, int bytes) {
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
-        const tpi_ir_instruction *in = instruction_of(g, i);
-        if (in->op != TPI_IR_constant) continue;
-        g->values[i].slot = count++;
-        for (int at = 0; at < g->backend->constant_bytes; at += (int)sizeof in->immediate)
-            tpi_assembly_put(g->code, &in->immediate, sizeof in->immediate);
+        if (instruction_of(g, i)->op != (int32_t)op) continue;
+        const tpi_ir_vector_bytes constant = tpi_ir_bytes_of(g->program, i);
+        pad(g->code, bytes);
+        g->values[i].slot = (int32_t)(g->code->size - g->pool);
+        tpi_assembly_put(g->code, &constant, bytes);
     }
+}
+
+/* Short offsets count in units of what is loaded, so the smaller constants come first. */
+static void emit_pool(generator *g) {
+    const int vector_bytes = g->backend->features.vector_bytes;
+    pad(g->code, vector_bytes);
+    g->pool = g->code->size;
+    emit_constants(g, TPI_IR_constant, g->backend->constant_bytes);
+    emit_constants(g, TPI_IR_vector, vector_bytes);
     pad(g->code, ENTRY_ALIGNMENT);
 }
 

@@ -30,7 +30,8 @@ enum {
 
 /* The form of a move or a binary op says where its operand is. TPI_REVERSED is added if the
  * accumulator holds the last argument of an op that does not commute. The form of a load, a
- * broadcast or a store is its element, and that of a conversion to f64 is its half. */
+ * broadcast or a store is its element, and that of a conversion to f64 is its half. That of a
+ * lookup2 is the number of the argument in the accumulator. */
 enum { TPI_IN_SLOT, TPI_IN_CONSTANT, TPI_IN_MEMORY, TPI_REVERSED, TPI_FORMS = 2 * TPI_REVERSED };
 _Static_assert((int)TPI_IR_ELEMENTS <= TPI_FORMS, "an element is a form");
 
@@ -44,7 +45,7 @@ typedef struct {
 typedef struct {
     int32_t opcode;
     union {
-        tpi_bytecode_operand operands[2]; /* a slide has its lanes for the second's offset */
+        tpi_bytecode_operand operands[2]; /* an immediate is in the second's offset */
         tpi_ir_access access;
         int32_t shift;
     };
@@ -64,9 +65,9 @@ struct tpi_bytecode {
     const tpi_bytecode_instruction *code[2];
     const int32_t *steps;
     int cursor_count, constant_count, width, column_elements;
-    int64_t scratch_offset; /* in a call */
-    int64_t tables_offset;  /* in scratch */
-    uint64_t constants[];
+    int64_t scratch_offset;             /* in a call */
+    int64_t tables_offset;              /* in scratch */
+    _Alignas(int64_t) char constants[]; /* whole vectors */
 };
 
 #endif

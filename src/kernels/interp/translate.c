@@ -33,6 +33,14 @@ typedef struct {
 
 static int argument_count(const tpi_ir_instruction *in) { return tpi_ir_ops[in->op].arguments; }
 
+static bool is_constant(const tpi_ir_instruction *in) {
+    return tpi_ir_is_constant((tpi_ir_op)in->op);
+}
+
+static bool is_binary_with_immediate(const tpi_ir_instruction *in) {
+    return argument_count(in) == 2 && in->immediate;
+}
+
 static tpi_ir_value deepest_unscheduled_argument(const translator *t, tpi_ir_value value) {
     const tpi_ir_instruction *in = &t->instructions[value];
     tpi_ir_value deepest = NO_VALUE;
@@ -52,9 +60,9 @@ static void append_to_order(translator *t, tpi_ir_value value) {
         argument->uses++;
         argument->needs_scratch |= in->op == TPI_IR_select
                                        ? k >= 2
-                                       : argument_count(in) == 3 || in->op == TPI_IR_slide_i32;
+                                       : argument_count(in) == 3 || is_binary_with_immediate(in);
     }
-    if (in->op == TPI_IR_constant)
+    if (is_constant(in))
         t->values[value].offset = (TPI_CHUNK + t->constant_count++) * t->vector_bytes;
     t->values[value].is_scheduled = true;
     t->order[t->scheduled++] = value;
@@ -100,7 +108,7 @@ static int form_of_access(const tpi_ir_access *access) {
  * the program changes. */
 static int form_of_operand(const translator *t, tpi_ir_value value) {
     const tpi_ir_instruction *in = &t->instructions[value];
-    if (in->op == TPI_IR_constant) return TPI_IN_CONSTANT;
+    if (is_constant(in)) return TPI_IN_CONSTANT;
     const bool is_plain = in->op == TPI_IR_load && has_all_lanes(t, &in->access) &&
                           form_of_access(&in->access) == TPI_IR_I32;
     return is_plain && !t->values[value].needs_scratch ? TPI_IN_MEMORY : TPI_IN_SLOT;
@@ -112,8 +120,8 @@ static tpi_bytecode_instruction *emit(translator *t, int op, int form) {
 }
 
 static tpi_bytecode_operand in_scratch(const translator *t, tpi_ir_value value) {
-    const bool is_constant = t->instructions[value].op == TPI_IR_constant;
-    return (tpi_bytecode_operand){t->values[value].offset, is_constant ? 0 : t->vector_bytes};
+    return (tpi_bytecode_operand){t->values[value].offset,
+                                  is_constant(&t->instructions[value]) ? 0 : t->vector_bytes};
 }
 
 static void emit_with_operand(translator *t, int op, bool is_reversed, tpi_ir_value operand) {
@@ -204,9 +212,9 @@ static void translate_arithmetic(translator *t, const tpi_ir_instruction *in) {
         emit_with_operand(t, TPI_BC_compare + in->condition, is_reversed, other);
         emit_with_pair(t, TPI_BC_blend, 0, arguments[2], arguments[3]);
     } else if (count == 3) {
-        emit_with_pair(t, in->op, held == 2 ? TPI_REVERSED : 0, other,
-                       arguments[held == 2 ? 1 : 2]);
-    } else if (in->op == TPI_IR_slide_i32) {
+        const int form = !tpi_ir_ops[in->op].commutes ? held : held == 2 ? TPI_REVERSED : 0;
+        emit_with_pair(t, in->op, form, other, arguments[held == 2 ? 1 : 2]);
+    } else if (is_binary_with_immediate(in)) {
         tpi_bytecode_instruction *out = emit(t, in->op, held ? TPI_REVERSED : 0);
         out->operands[0] = in_scratch(t, other);
         out->operands[1].offset = (int32_t)in->immediate;
@@ -254,13 +262,14 @@ static tpi_bytecode *assemble(translator *t, tpi_target target, const tpi_progra
     const int32_t clipped_slots_end = translate(t, true);
     const int32_t end = slots_end > clipped_slots_end ? slots_end : clipped_slots_end;
 
-    const size_t length = (size_t)(t->next - code);
+    const size_t length = (size_t)(t->next - code), vector_bytes = (size_t)t->vector_bytes;
+    const size_t constant_bytes = (size_t)t->constant_count * vector_bytes;
     tpi_bytecode *bytecode =
-        tpi_alloc(1, sizeof *bytecode + (size_t)t->constant_count * sizeof(uint64_t) +
-                         length * sizeof *code + (size_t)program->cursor_count * sizeof(int32_t));
+        tpi_alloc(1, sizeof *bytecode + constant_bytes + length * sizeof *code +
+                         (size_t)program->cursor_count * sizeof(int32_t));
     if (!bytecode) return NULL;
     tpi_bytecode_instruction *copy =
-        memcpy(bytecode->constants + t->constant_count, code, length * sizeof *code);
+        memcpy(bytecode->constants + constant_bytes, code, length * sizeof *code);
     int32_t *steps = (int32_t *)(copy + length);
     *bytecode = (tpi_bytecode){
         .run = interpreters[target],
@@ -274,9 +283,10 @@ static tpi_bytecode *assemble(translator *t, tpi_target target, const tpi_progra
     };
     for (int i = 0; i < program->cursor_count; i++) steps[i] = program->steps[i];
     for (int i = 0; i < t->scheduled; i++) {
-        const tpi_ir_instruction *in = &t->instructions[t->order[i]];
-        if (in->op == TPI_IR_constant)
-            bytecode->constants[bytecode->constant_count++] = in->immediate;
+        if (!is_constant(&t->instructions[t->order[i]])) continue;
+        const tpi_ir_vector_bytes constant = tpi_ir_bytes_of(program, t->order[i]);
+        memcpy(bytecode->constants + (size_t)bytecode->constant_count++ * vector_bytes, &constant,
+               vector_bytes);
     }
     return bytecode;
 }

@@ -39,17 +39,31 @@ int32_t tpi_ir_cursor(tpi_ir_builder *ir, int32_t step) {
     return program->cursor_count++;
 }
 
-/* Gives the entry of the table that holds an equal instruction, or else the free one for it. */
+static uint64_t hash_of(const void *bytes, size_t size) {
+    uint64_t hash = 0, word;
+    for (size_t at = 0; at < size; at += sizeof word) {
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        hash = (hash ^ hash >> 29 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return hash >> 32;
+}
+
+/* Gives the entry of the table that holds an equal instruction, or else the free one for it. A
+ * vector is known by its bytes. */
 static tpi_ir_value *find(const tpi_ir_builder *ir, const tpi_ir_instruction *wanted) {
-    uint64_t words[sizeof *wanted / sizeof(uint64_t)], hash = 0;
-    memcpy(words, wanted, sizeof words);
-    for (size_t i = 0; i < TPI_COUNT(words); i++)
-        hash = (hash ^ hash >> 29 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    for (uint64_t at = hash >> 32;; at++) {
+    const tpi_ir_vector_bytes *vectors = ir->program.vectors;
+    const bool is_vector = wanted->op == TPI_IR_vector;
+    for (uint64_t at = is_vector ? hash_of(&vectors[wanted->immediate], sizeof *vectors)
+                                 : hash_of(wanted, sizeof *wanted);
+         ; at++) {
         tpi_ir_value *entry = &ir->table[at & (2 * (uint64_t)ir->instruction_capacity - 1)];
         if (*entry == NO_VALUE) return entry;
-        const void *held = &ir->program.instructions[*entry];
-        if (!memcmp(held, words, sizeof words)) return entry;
+        const tpi_ir_instruction *held = &ir->program.instructions[*entry];
+        if (held->op != wanted->op) continue;
+        if (is_vector
+                ? !memcmp(&vectors[held->immediate], &vectors[wanted->immediate], sizeof *vectors)
+                : !memcmp((const void *)held, (const void *)wanted, sizeof *wanted))
+            return entry;
     }
 }
 
@@ -158,6 +172,31 @@ static tpi_ir_value intern(tpi_ir_builder *ir, tpi_ir_instruction instruction) {
         program->instructions[*entry] = instruction;
     }
     return *entry;
+}
+
+tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes) {
+    tpi_program *program = &ir->program;
+    const size_t size = (size_t)ir->features.vector_bytes;
+    uint64_t bits;
+    memcpy(&bits, bytes, sizeof bits);
+    if (!memcmp(bytes, (const char *)bytes + sizeof bits, size - sizeof bits))
+        return tpi_ir_bits(ir, bits);
+    if (program->vector_count == ir->vector_capacity) {
+        const int capacity = 2 * ir->vector_capacity + 8;
+        tpi_ir_vector_bytes *vectors = tpi_grow(program->vectors, (size_t)program->vector_count,
+                                                (size_t)capacity, sizeof *vectors);
+        ir->has_failed |= !vectors;
+        if (!vectors) return 0;
+        program->vectors = vectors, ir->vector_capacity = capacity;
+    }
+    /* The bytes stay in the table only if they are new. */
+    const int number = program->vector_count, known = program->instruction_count;
+    program->vectors[number] = (tpi_ir_vector_bytes){{0}};
+    memcpy(&program->vectors[number], bytes, size);
+    const tpi_ir_value value =
+        intern(ir, (tpi_ir_instruction){TPI_IR_vector, .immediate = (uint64_t)number});
+    program->vector_count += program->instruction_count > known;
+    return value;
 }
 
 /* Gives a value that the instruction equals, or else NO_VALUE. It may rewrite the instruction. */

@@ -13,7 +13,7 @@
 typedef struct {
     tpi_ir_features features;
     tpi_program program;
-    int instruction_capacity, cursor_capacity;
+    int instruction_capacity, cursor_capacity, vector_capacity;
     tpi_ir_value *table; /* finds equal instructions; it has twice their capacity */
     bool has_failed;
 } tpi_ir_builder;
@@ -33,6 +33,17 @@ static inline tpi_ir_value tpi_ir_bits(tpi_ir_builder *ir, uint64_t bits) {
 static inline tpi_ir_value tpi_ir_i32(tpi_ir_builder *ir, int32_t number) {
     return tpi_ir_bits(ir, (uint32_t)number * UINT64_C(0x100000001));
 }
+
+/* A constant of features.vector_bytes bytes. */
+tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes);
+
+enum { TPI_IR_ANY_LANE = -1, TPI_IR_ZERO_LANE = -2 };
+
+/* A vector has L lanes of 1, 2 or 4 bytes. Lane i of the result is lane lanes[i] % L of
+ * sources[lanes[i] / L], or zero, or anything. There are up to 64 sources, which may repeat or be
+ * unused. Shuffles share more of their work if their sources are in the order of memory. */
+tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_value *sources,
+                            const int16_t *lanes);
 
 tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float x);
 tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double x);

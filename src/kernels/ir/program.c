@@ -11,15 +11,29 @@ tpi_ir_features tpi_ir_features_of(tpi_target target) {
     const tp_isa isa = tpi_target_isa(target);
     const bool is_arm = isa == TP_ISA_NEON || isa == TP_ISA_SVE;
     const bool is_modern = is_arm || isa == TP_ISA_AVX2 || isa == TP_ISA_AVX512;
-    return (tpi_ir_features){.vector_bytes = 4 * (int)tpi_target_lanes(target),
+    const int vector_bytes = 4 * (int)tpi_target_lanes(target);
+    return (tpi_ir_features){.vector_bytes = vector_bytes,
+                             .group_bytes = isa == TP_ISA_SVE ? vector_bytes : 16,
                              .has_fma = is_modern,
                              .has_f16 = is_modern,
-                             .has_maximum = is_arm};
+                             .has_maximum = is_arm,
+                             .has_blend = isa == TP_ISA_SSE42 || isa == TP_ISA_AVX2,
+                             .has_lookup2 = isa == TP_ISA_AVX512};
+}
+
+tpi_ir_vector_bytes tpi_ir_bytes_of(const tpi_program *program, tpi_ir_value value) {
+    const tpi_ir_instruction *in = &program->instructions[value];
+    if (in->op == TPI_IR_vector) return program->vectors[in->immediate];
+    tpi_ir_vector_bytes vector;
+    for (size_t at = 0; at < sizeof vector; at += sizeof in->immediate)
+        memcpy(vector.bytes + at, &in->immediate, sizeof in->immediate);
+    return vector;
 }
 
 void tpi_program_free(tpi_program *program) {
     tpi_free(program->instructions);
     tpi_free(program->steps);
+    tpi_free(program->vectors);
     *program = (tpi_program){0};
 }
 
@@ -37,6 +51,15 @@ static void print_constant(uint64_t bits, tpi_text *text) {
     if (isnormal(f32) || isinf(f32)) tpi_text_put(text, " (%g)", f32);
 }
 
+/* Words in hexadecimal, from the first to the last that is not 0. */
+static void print_vector(const tpi_ir_vector_bytes *vector, tpi_text *text) {
+    uint32_t words[TPI_MAX_LANES];
+    memcpy(words, vector, sizeof words);
+    int count = TPI_MAX_LANES;
+    while (count > 1 && !words[count - 1]) count--;
+    for (int i = 0; i < count; i++) tpi_text_put(text, " %" PRIx32, words[i]);
+}
+
 static void print_access(const tpi_ir_instruction *in, tpi_text *text) {
     static const char *const elements[] = {
         [TPI_IR_U8] = "u8",   [TPI_IR_S8] = "s8",   [TPI_IR_U16] = "u16",
@@ -49,7 +72,8 @@ static void print_access(const tpi_ir_instruction *in, tpi_text *text) {
     tpi_text_put(text, "]%s", access->is_nontemporal ? " nontemporal" : "");
 }
 
-static void print_instruction(const tpi_ir_instruction *in, tpi_text *text) {
+static void print_instruction(const tpi_program *program, const tpi_ir_instruction *in,
+                              tpi_text *text) {
     static const char *const conditions[] = {
         [TPI_IF_GT_F32] = "gt_f32", [TPI_IF_GE_F32] = "ge_f32",
         [TPI_IF_EQ_F32] = "eq_f32", [TPI_IF_UNORDERED_F32] = "unordered_f32",
@@ -62,6 +86,8 @@ static void print_instruction(const tpi_ir_instruction *in, tpi_text *text) {
         print_access(in, text);
     } else if (in->op == TPI_IR_constant) {
         print_constant(in->immediate, text);
+    } else if (in->op == TPI_IR_vector) {
+        print_vector(&program->vectors[in->immediate], text);
     } else if (in->immediate) {
         tpi_text_put(text, " %d", (int)in->immediate);
     }
@@ -72,6 +98,6 @@ void tpi_program_print(const tpi_program *program, const char *new_line, tpi_tex
         const tpi_ir_instruction *in = &program->instructions[i];
         tpi_text_put(text, "%s", new_line);
         if (tpi_ir_has_value((tpi_ir_op)in->op)) tpi_text_put(text, "v%d = ", i);
-        print_instruction(in, text);
+        print_instruction(program, in, text);
     }
 }

@@ -23,9 +23,11 @@
 #include "src/kernels/target.h"
 
 /* X(name, arguments, whether the first two commute). The arguments are called a, b, c and d. Floats
- * round to nearest even, and the payload and sign of a NaN that an op makes are unspecified. */
+ * round to nearest even, and the payload and sign of a NaN that an op makes are unspecified. A
+ * lookup's indices are within its table. */
 #define TPI_FOR_EACH_IR_OP(X)                                                                      \
     X(constant, 0, false)  /* `immediate` in every 64 bits */                                      \
+    X(vector, 0, false)    /* the constant `vectors[immediate]` of the program */                  \
     X(load, 0, false)      /* `lanes` elements, extended to `lane_bytes`; other lanes are 0 */     \
     X(broadcast, 0, false) /* one element, extended to 32 bits, in every lane */                   \
     X(store, 1, false)     /* the first `lanes` lanes, each of which fits the element */           \
@@ -56,6 +58,7 @@
     X(max_s32, 2, true)                                                                            \
     X(min_s32, 2, true)                                                                            \
     X(add_i16, 2, true)                                                                            \
+    X(shr_s16, 1, false) /* by `immediate`, from 1 to 15 */                                        \
     X(max_s16, 2, true)                                                                            \
     X(add_i8, 2, true)                                                                             \
     X(max_s8, 2, true)                                                                             \
@@ -63,7 +66,13 @@
     X(select, 4, false)   /* `condition` of a and b ? c : d, in lanes of 32 bits */                \
     X(even_i32, 2, false) /* lanes 0, 2, 4 and so on of a, then those of b */                      \
     X(odd_i32, 2, false)                                                                           \
-    X(slide_i32, 2, false) /* a's lanes from `immediate` on, which is not 0, then b's */           \
+    X(slide_i32, 2, false)   /* a's lanes from `immediate` on, which is not 0, then b's */         \
+    X(slide_i8, 2, false)    /* likewise, within each group */                                     \
+    X(blend_i32, 2, false)   /* b where `immediate`, not 0, has the lane's bit; needs has_blend */ \
+    X(lookup_i8, 2, false)   /* a[b] within each group, or 0 where b is -128 */                    \
+    X(lookup_i32, 2, false)  /* a[b]; needs vectors of several groups */                           \
+    X(lookup2_i32, 3, false) /* lane c of a's lanes and then b's; needs has_lookup2 */             \
+    X(lookup2_i16, 3, false)                                                                       \
     X(add_f64, 2, true)                                                                            \
     X(sub_f64, 2, false)                                                                           \
     X(mul_f64, 2, true)                                                                            \
@@ -129,6 +138,12 @@ typedef struct {
     tpi_ir_value arguments[TPI_IR_ARGUMENTS];
 } tpi_ir_instruction;
 
+enum { TPI_IR_MAX_VECTOR_BYTES = 4 * TPI_MAX_LANES };
+
+typedef struct {
+    uint8_t bytes[TPI_IR_MAX_VECTOR_BYTES]; /* those past the target's vector are 0 */
+} tpi_ir_vector_bytes;
+
 typedef struct {
     tpi_ir_instruction *instructions;
     int32_t *steps; /* of each cursor, in bytes for each column; none is negative */
@@ -138,6 +153,8 @@ typedef struct {
      * each lane for which first + lane >= counts[0] * column_elements, unless it is
      * TPI_IR_UNCLIPPED. */
     int column_elements;
+    int vector_count;
+    tpi_ir_vector_bytes *vectors;
 } tpi_program;
 
 typedef struct {
@@ -165,7 +182,8 @@ static inline int64_t tpi_program_scratch_offset(const tpi_program *program) {
 /* What a target's programs may use. Its back end and its interpreter both have these. */
 typedef struct {
     int vector_bytes;
-    bool has_fma, has_f16, has_maximum;
+    int group_bytes; /* of the parts of a vector that slide_i8 and lookup_i8 stay within */
+    bool has_fma, has_f16, has_maximum, has_blend, has_lookup2;
 } tpi_ir_features;
 
 tpi_ir_features tpi_ir_features_of(tpi_target target);
@@ -177,6 +195,10 @@ typedef struct {
 } tpi_ir_op_info;
 
 extern const tpi_ir_op_info tpi_ir_ops[TPI_IR_OPS];
+
+static inline bool tpi_ir_is_constant(tpi_ir_op op) {
+    return op == TPI_IR_constant || op == TPI_IR_vector;
+}
 
 static inline bool tpi_ir_has_access(tpi_ir_op op) {
     return op == TPI_IR_load || op == TPI_IR_broadcast || op == TPI_IR_store ||
@@ -192,6 +214,9 @@ static inline int tpi_ir_element_bytes(tpi_ir_element element) {
                                     [TPI_IR_S16] = 2, [TPI_IR_F16] = 2, [TPI_IR_I32] = 4};
     return bytes[element];
 }
+
+/* The value is a constant of either kind. */
+tpi_ir_vector_bytes tpi_ir_bytes_of(const tpi_program *program, tpi_ir_value value);
 
 void tpi_program_free(tpi_program *program);
 

@@ -81,6 +81,7 @@
     X(pslld, 66, 0F, 0x72, WHOLE, IB | DIGIT(6))                                                   \
     X(psrld, 66, 0F, 0x72, WHOLE, IB | DIGIT(2))                                                   \
     X(psrad, 66, 0F, 0x72, WHOLE, IB | DIGIT(4))                                                   \
+    X(psraw, 66, 0F, 0x71, WHOLE, IB | DIGIT(4))                                                   \
     X(paddd, 66, 0F, 0xfe, WHOLE, 0)                                                               \
     X(psubd, 66, 0F, 0xfa, WHOLE, 0)                                                               \
     X(pmulld, 66, 0F38, 0x40, WHOLE, 0)                                                            \
@@ -97,6 +98,8 @@
     X(blendvps, 66, 0F38, 0x14, WHOLE, 0)                                                          \
     X(vblendvps, 66, 0F3A, 0x4a, WHOLE, IB)                                                        \
     X(blendmps, 66, 0F38, 0x65, WHOLE, 0)                                                          \
+    X(blendps, 66, 0F3A, 0x0c, WHOLE, IB)                                                          \
+    X(pshufb, 66, 0F38, 0x00, WHOLE, 0)                                                            \
     X(pshufd, 66, 0F, 0x70, WHOLE, IB)                                                             \
     X(shufps, 00, 0F, 0xc6, WHOLE, IB)                                                             \
     X(movlhps, 00, 0F, 0x16, WHOLE, 0)                                                             \
@@ -104,7 +107,11 @@
     X(alignd, 66, 0F3A, 0x03, WHOLE, IB)                                                           \
     X(perm2f128, 66, 0F3A, 0x06, WHOLE, IB)                                                        \
     X(permpd, 66, 0F3A, 0x01, WHOLE, IB | W1)                                                      \
+    X(permps, 66, 0F38, 0x16, WHOLE, 0)                                                            \
     X(permt2ps, 66, 0F38, 0x7f, WHOLE, 0)                                                          \
+    X(permi2ps, 66, 0F38, 0x77, WHOLE, 0)                                                          \
+    X(permt2w, 66, 0F38, 0x7d, WHOLE, W1)                                                          \
+    X(permi2w, 66, 0F38, 0x75, WHOLE, W1)                                                          \
     X(insertf128, 66, 0F3A, 0x18, HALF, IB)                                                        \
     X(extractf128, 66, 0F3A, 0x19, HALF, IB)                                                       \
     X(insertf32x8, 66, 0F3A, 0x1a, HALF, IB)                                                       \

@@ -251,7 +251,8 @@ static void binary(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_o
     const int a = op->arguments[0], b = op->arguments[1];
     const bool swaps = tpi_ir_ops[op->instruction->op].commutes && b != TPI_X86_MEMORY &&
                        (a == TPI_X86_MEMORY || b == op->result);
-    BINARY(code, opcode, vector_bytes(code), op->result, swaps ? b : a, swaps ? a : b, op->address);
+    BINARY(code, opcode, vector_bytes(code), op->result, swaps ? b : a, swaps ? a : b, op->address,
+           (int)op->instruction->immediate);
 }
 
 static void shift(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
@@ -340,6 +341,25 @@ static void slide(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op
     }
 }
 
+/* For an instruction that takes its two sources in the other order than the op. */
+static void reversed(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
+    BINARY(code, opcode, vector_bytes(code), op->result, op->arguments[1], op->arguments[0],
+           op->address, (int)op->instruction->immediate);
+}
+
+/* The opcode overwrites the first table, and the one that follows it overwrites the indices. */
+static void look_up_in_pair(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
+    const int a = op->arguments[0], b = op->arguments[1], indices = op->arguments[2];
+    const bool is_in_indices = op->result == indices;
+    const tpi_x86_instruction permute = {.opcode = opcode + is_in_indices,
+                                         TPI_ZMM,
+                                         op->result,
+                                         is_in_indices ? a : indices,
+                                         b,
+                                         op->address};
+    emit_destructive(code, permute, is_in_indices ? indices : a);
+}
+
 /* Sets AVX-512's mask, or else the temporary. SSE has no "greater" for floats, so their operands
  * are swapped. */
 static void compare(tpi_assembly *code, const tpi_vector_op *op) {
@@ -423,6 +443,7 @@ static const struct {
     [TPI_IR_max_s32] = {binary, TPI_X86_pmaxsd},
     [TPI_IR_min_s32] = {binary, TPI_X86_pminsd},
     [TPI_IR_add_i16] = {binary, TPI_X86_paddw},
+    [TPI_IR_shr_s16] = {shift, TPI_X86_psraw},
     [TPI_IR_max_s16] = {binary, TPI_X86_pmaxsw},
     [TPI_IR_add_i8] = {binary, TPI_X86_paddb},
     [TPI_IR_max_s8] = {binary, TPI_X86_pmaxsb},
@@ -431,6 +452,12 @@ static const struct {
     [TPI_IR_even_i32] = {deinterleave, TPI_X86_shufps},
     [TPI_IR_odd_i32] = {deinterleave, TPI_X86_shufps},
     [TPI_IR_slide_i32] = {slide, TPI_X86_palignr},
+    [TPI_IR_slide_i8] = {reversed, TPI_X86_palignr},
+    [TPI_IR_blend_i32] = {binary, TPI_X86_blendps},
+    [TPI_IR_lookup_i8] = {binary, TPI_X86_pshufb},
+    [TPI_IR_lookup_i32] = {reversed, TPI_X86_permps},
+    [TPI_IR_lookup2_i32] = {look_up_in_pair, TPI_X86_permt2ps},
+    [TPI_IR_lookup2_i16] = {look_up_in_pair, TPI_X86_permt2w},
     [TPI_IR_add_f64] = {binary, TPI_X86_addpd},
     [TPI_IR_sub_f64] = {binary, TPI_X86_subpd},
     [TPI_IR_mul_f64] = {binary, TPI_X86_mulpd},
@@ -448,8 +475,9 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
 static unsigned memory_arguments(tpi_ir_op op) {
     enum { A = 1, B = 2, C = 4 };
     selector *const select = selections[op].select;
-    if (select == binary || select == deinterleave) return tpi_ir_ops[op].commutes ? A | B : B;
-    return select == fused ? A | B | C : select == unary ? A : 0;
+    if (select == binary || select == deinterleave || select == look_up_in_pair)
+        return tpi_ir_ops[op].commutes ? A | B : B;
+    return select == fused ? A | B | C : select == unary || select == reversed ? A : 0;
 }
 
 /* ---- What AVX-512 sets up on entry ---- */
@@ -499,7 +527,7 @@ static void enter_avx512(tpi_assembly *code, uint32_t vectors, uint32_t generals
     .compute = compute
 
 const tpi_backend tpi_backend_sse42 = {
-    .features = {.vector_bytes = TPI_XMM},
+    .features = {.vector_bytes = TPI_XMM, .group_bytes = TPI_XMM, .has_blend = true},
     .vector_registers = 0xfffe,
     .constant_bytes = TPI_XMM,
     .needs_aligned_arguments = true,
@@ -508,7 +536,11 @@ const tpi_backend tpi_backend_sse42 = {
 };
 
 const tpi_backend tpi_backend_avx2 = {
-    .features = {.vector_bytes = TPI_YMM, .has_fma = true, .has_f16 = true},
+    .features = {.vector_bytes = TPI_YMM,
+                 .group_bytes = TPI_XMM,
+                 .has_fma = true,
+                 .has_f16 = true,
+                 .has_blend = true},
     .vector_registers = 0xfffe,
     .constant_bytes = TPI_YMM,
     .enter = tpi_x86_enter,
@@ -516,7 +548,11 @@ const tpi_backend tpi_backend_avx2 = {
 };
 
 const tpi_backend tpi_backend_avx512 = {
-    .features = {.vector_bytes = TPI_ZMM, .has_fma = true, .has_f16 = true},
+    .features = {.vector_bytes = TPI_ZMM,
+                 .group_bytes = TPI_XMM,
+                 .has_fma = true,
+                 .has_f16 = true,
+                 .has_lookup2 = true},
     .vector_registers = 0xfffffffe,
     .constant_bytes = 8,
     .prepare = prepare_avx512,

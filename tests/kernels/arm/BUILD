@@ -15,6 +15,7 @@ tp_test(
     linkopts = ["-Wl,--wrap=tpi_arm_encode,--wrap=tpi_arm_emit"],
     deps = [
         "//src/kernels/arm",
+        "//tests/kernels/ir:ops",
         "//tests/kernels/simd:targets",
         "//tests/support",
         "//tests/support:disassembly",

@@ -4,6 +4,7 @@
 
 #include "src/kernels/arm/encoding.h"
 #include "tests/kernels/arm/cases.h"
+#include "tests/kernels/ir/ops.h"
 #include "tests/kernels/simd/targets.h"
 
 static bool has_seen[TPI_ARM_OPCODES];
@@ -49,8 +50,6 @@ Test(arm, back_ends_have_the_features_of_their_targets) {
         if (isa != TP_ISA_NEON && isa != TP_ISA_SVE) continue;
         const tpi_ir_features needs = tpi_ir_features_of(target);
         const tpi_ir_features has = backends[needs.vector_bytes / 32]->features;
-        cr_expect(has.vector_bytes == needs.vector_bytes && has.has_fma == needs.has_fma &&
-                      has.has_f16 == needs.has_f16 && has.has_maximum == needs.has_maximum,
-                  "on %s", tpi_target_name(target));
+        cr_expect(same_features(has, needs), "on %s", tpi_target_name(target));
     }
 }

@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/kernels/arm/cases.h"
+#include "tests/kernels/ir/ops.h"
 
 enum { ELSE, IN_A = 1, IN_B = 2, IN_C = 4, IN_D = 8 };
 
@@ -67,6 +68,7 @@ static const op_case neon_cases[] = {
     CASE(shl_i32, ELSE, "shl $r.4s, $a.4s, #$i"),
     CASE(shr_u32, ELSE, "ushr $r.4s, $a.4s, #$i"),
     CASE(shr_s32, ELSE, "sshr $r.4s, $a.4s, #$i"),
+    CASE(shr_s16, ELSE, "sshr $r.8h, $a.8h, #$i"),
     THREE(add_i32, "add", "4s"),
     THREE(sub_i32, "sub", "4s"),
     THREE(mul_i32, "mul", "4s"),
@@ -80,6 +82,8 @@ static const op_case neon_cases[] = {
     THREE(even_i32, "uzp1", "4s"),
     THREE(odd_i32, "uzp2", "4s"),
     CASE(slide_i32, ELSE, "ext $r.16b, $a.16b, $b.16b, #$j"),
+    CASE(slide_i8, ELSE, "ext $r.16b, $a.16b, $b.16b, #$i"),
+    CASE(lookup_i8, ELSE, "tbl $r.16b, {$a.16b}, $b.16b"),
     THREE(add_f64, "fadd", "2d"),
     THREE(sub_f64, "fsub", "2d"),
     THREE(mul_f64, "fmul", "2d"),
@@ -113,6 +117,7 @@ static const op_case sve_cases[] = {
     CASE(shl_i32, ELSE, "lsl $r.s, $a.s, #$i"),
     CASE(shr_u32, ELSE, "lsr $r.s, $a.s, #$i"),
     CASE(shr_s32, ELSE, "asr $r.s, $a.s, #$i"),
+    CASE(shr_s16, ELSE, "asr $r.h, $a.h, #$i"),
     THREE(add_i32, "add", "s"),
     THREE(sub_i32, "sub", "s"),
     SVE_DESTRUCTIVE(mul_i32, "mul", "mul", "s"),
@@ -128,6 +133,10 @@ static const op_case sve_cases[] = {
     CASE(slide_i32, IN_A, "ext $r.b, $r.b, $b.b, #$j"),
     CASE(slide_i32, IN_B, "orr z31.d, $b.d, $b.d; movprfx $r, $a; ext $r.b, $r.b, z31.b, #$j"),
     CASE(slide_i32, ELSE, "movprfx $r, $a; ext $r.b, $r.b, $b.b, #$j"),
+    CASE(slide_i8, IN_A, "ext $r.b, $r.b, $b.b, #$i"),
+    CASE(slide_i8, IN_B, "orr z31.d, $b.d, $b.d; movprfx $r, $a; ext $r.b, $r.b, z31.b, #$i"),
+    CASE(slide_i8, ELSE, "movprfx $r, $a; ext $r.b, $r.b, $b.b, #$i"),
+    CASE(lookup_i8, ELSE, "tbl $r.b, {$a.b}, $b.b"),
     THREE(add_f64, "fadd", "d"),
     THREE(sub_f64, "fsub", "d"),
     THREE(mul_f64, "fmul", "d"),
@@ -282,17 +291,11 @@ void list_ops(listing *out) {
     list_bounds(out, TPI_IR_max_f32, "fmax"), list_bounds(out, TPI_IR_min_f32, "fmin");
     if (!is_sve(out)) list_neon_repeated_selects(out);
     for (int32_t op = 0; op < TPI_IR_OPS; op++) {
-        if (op == TPI_IR_constant || tpi_ir_has_access((tpi_ir_op)op)) continue;
-        const bool is_shift = op == TPI_IR_shl_i32 || op == TPI_IR_shr_u32 || op == TPI_IR_shr_s32;
-        const bool is_widening = op == TPI_IR_f32_to_f64 || op == TPI_IR_s32_to_f64;
-        const bool slides = op == TPI_IR_slide_i32;
-        const uint64_t lanes = (uint64_t)out->code.backend->features.vector_bytes / 4;
-        for (uint64_t i = is_shift || slides; i <= (is_shift ? 31U
-                                                    : slides ? lanes - 1
-                                                             : is_widening);
-             i++) {
+        if (!is_computed((tpi_ir_op)op, out->code.backend->features)) continue;
+        const immediates range = immediates_of((tpi_ir_op)op, out->code.backend->features);
+        for (int i = range.first; i <= range.last; i++) {
             for (int32_t c = 0; c < (op == TPI_IR_select ? TPI_IR_CONDITIONS : 1); c++)
-                list_instruction(out, (tpi_ir_instruction){op, c, .immediate = i});
+                list_instruction(out, (tpi_ir_instruction){op, c, .immediate = (uint64_t)i});
         }
     }
 }

@@ -106,7 +106,7 @@ static tpi_program program_storing(uint32_t number, storing *parts) {
     parts->instructions[1].op = TPI_IR_store;
     parts->instructions[1].access = one;
     parts->step = 4;
-    return (tpi_program){parts->instructions, &parts->step, 2, 1, 1, 1};
+    return (tpi_program){parts->instructions, &parts->step, 2, 1, .width = 1};
 }
 
 static tp_status acquire_storing(uint32_t number, tpi_code **code) {
@@ -341,7 +341,7 @@ static tpi_program long_chain(void) {
         all[i] = (tpi_ir_instruction){TPI_IR_sqrt_f32, .arguments = {i - 1}};
     one.cursor = 1;
     all[COUNT - 1].op = TPI_IR_store, all[COUNT - 1].access = one;
-    return (tpi_program){all, steps, COUNT, 2, 1, 1};
+    return (tpi_program){all, steps, COUNT, 2, .width = 1};
 }
 
 Test(code_cache, each_failure_of_the_heap_is_out_of_memory) {

@@ -111,7 +111,7 @@ static tpi_program many_stores(int count, int32_t *step) {
         instructions[i].access = (tpi_ir_access){
             .offset = 1000001 + 3 * i, .element = TPI_IR_U8, .lane_bytes = 4, .lanes = 3};
     }
-    return (tpi_program){instructions, step, count, 1, 1, 1};
+    return (tpi_program){instructions, step, count, 1, .width = 1};
 }
 
 Test(generated, a_program_too_long_for_its_jumps_has_no_code) {

@@ -6,6 +6,12 @@ package(
 )
 
 tp_library(
+    name = "ops",
+    hdrs = ["ops.h"],
+    deps = ["//src/kernels/ir"],
+)
+
+tp_library(
     name = "runner",
     srcs = [
         "runner.c",
@@ -27,6 +33,7 @@ tp_library(
     ],
     hdrs = ["random_program.h"],
     deps = [
+        ":ops",
         ":runner",
         "//src/base",
         "//src/kernels/ir",
@@ -41,6 +48,7 @@ tp_library(
         srcs = [source],
         deps = [
             ":random_programs",
+            "//src/kernels/codegen",
             "//tests/kernels/simd:targets",
             "//tests/support",
         ],

@@ -11,7 +11,7 @@ static void check_interpreter(scenario *s, bool has_short_rows) {
         tpi_program program = random_program(&s->random, features);
         tpi_bytecode *bytecode = NULL;
         cr_assert_eq(tpi_bytecode_create(target, &program, &bytecode), TP_OK);
-        const evaluation plain = {&program, features.vector_bytes};
+        const evaluation plain = {&program, features};
         const buffer_fault fault = compare_on_random_call(
             &s->random, &program, has_short_rows, scalar_runner(&plain), bytecode_runner(bytecode));
         cr_assert(!fault.text[0], "seed %" PRIu64 ", %s: %s", s->seed, tpi_target_name(target),

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/kernels/ir/ops.h"
+
 enum { MAX_CURSORS = 40, MAX_INSTRUCTIONS = 4096, MAX_DRAWS = 250 };
+enum { MAX_VECTORS = TPI_IR_ARGUMENTS * MAX_DRAWS };
 
 /* What is unspecified in a value: nothing, or the bits of its NaNs of one type. */
 typedef enum { EXACT, LOOSE_F32, LOOSE_F64 } looseness;
@@ -178,7 +181,19 @@ static void draw_store(draft *d, int cursor, tpi_ir_value x) {
     append(d, (tpi_ir_instruction){TPI_IR_store, .access = access, .arguments = {x}}, EXACT);
 }
 
+/* Each lane is below `limit`, or now and then a byte is -128. */
+static tpi_ir_value draw_vector(draft *d, int lane_bytes, int limit) {
+    const int number = d->program.vector_count++;
+    const tpi_ir_value value =
+        append(d, (tpi_ir_instruction){TPI_IR_vector, .immediate = (uint64_t)number}, EXACT);
+    for (int at = 0; at < d->features.vector_bytes; at += lane_bytes)
+        d->program.vectors[number].bytes[at] =
+            (uint8_t)(lane_bytes == 1 && chance(d, 10) ? 0x80 : between(d, 0, limit - 1));
+    return value;
+}
+
 static tpi_ir_value draw_constant(draft *d) {
+    if (!d->is_lanewise && chance(d, 15)) return draw_vector(d, 1, 256);
     if (d->is_lanewise || chance(d, 80)) return bits_32(d, random_lane(d->source));
     const double x = random_real(d->source, -100, 100);
     uint64_t bits;
@@ -216,20 +231,27 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_f64_to_s32:
     case TPI_IR_even_i32:
     case TPI_IR_slide_i32:
+    case TPI_IR_slide_i8:
+    case TPI_IR_blend_i32:
+    case TPI_IR_lookup_i8:
+    case TPI_IR_lookup_i32:
+    case TPI_IR_lookup2_i32:
+    case TPI_IR_lookup2_i16:
     case TPI_IR_odd_i32: return (op_traits){EXACT, EXACT, true};
     default: return (op_traits){EXACT, EXACT, false};
     }
 }
 
 static bool is_drawn(const draft *d, tpi_ir_op op) {
-    if (!tpi_ir_ops[op].arguments || op == TPI_IR_store) return false;
-    if (op == TPI_IR_fma_f32 || op == TPI_IR_fnma_f32) return d->features.has_fma;
-    if (op == TPI_IR_maximum_f32) return d->features.has_maximum;
-    if (op == TPI_IR_round_to_f16) return d->features.has_f16;
-    return !(d->is_lanewise && traits_of(op).crosses_lanes);
+    return is_computed(op, d->features) && !(d->is_lanewise && traits_of(op).crosses_lanes);
 }
 
 static tpi_ir_value draw_argument(draft *d, const tpi_ir_instruction *in, int which) {
+    const int bytes = d->features.vector_bytes;
+    if (in->op == TPI_IR_lookup_i8 && which == 1) return draw_vector(d, 1, d->features.group_bytes);
+    if (in->op == TPI_IR_lookup_i32 && which == 1) return draw_vector(d, 4, bytes / 4);
+    if (in->op == TPI_IR_lookup2_i32 && which == 2) return draw_vector(d, 4, bytes / 2);
+    if (in->op == TPI_IR_lookup2_i16 && which == 2) return draw_vector(d, 2, bytes);
     if (in->op == TPI_IR_f32_to_s32) {
         const tpi_ir_value x = convertible(d);
         return chance(d, 30) ? unary(d, TPI_IR_round_f32, x, 0) : x;
@@ -251,12 +273,8 @@ static tpi_ir_value draw_arithmetic(draft *d) {
     } while (!is_drawn(d, op));
     tpi_ir_instruction in = {.op = (int32_t)op};
     if (op == TPI_IR_select) in.condition = between(d, 0, TPI_IR_CONDITIONS - 1);
-    if (op == TPI_IR_shl_i32 || op == TPI_IR_shr_u32 || op == TPI_IR_shr_s32)
-        in.immediate = (uint64_t)between(d, 1, 31);
-    if (op == TPI_IR_slide_i32)
-        in.immediate = (uint64_t)between(d, 1, d->features.vector_bytes / 4 - 1);
-    if (op == TPI_IR_f32_to_f64 || op == TPI_IR_s32_to_f64)
-        in.immediate = (uint64_t)between(d, 0, 1);
+    const immediates range = immediates_of(op, d->features);
+    in.immediate = (uint64_t)between(d, range.first, range.last);
     for (int k = 0; k < tpi_ir_ops[op].arguments; k++) in.arguments[k] = draw_argument(d, &in, k);
     return append(d, in, traits_of(op).gives);
 }
@@ -308,6 +326,7 @@ tpi_program random_program(random_source *source, tpi_ir_features features) {
     d->source = source, d->features = features;
     d->program.instructions = allocate(MAX_INSTRUCTIONS, sizeof *d->program.instructions);
     d->program.steps = allocate(MAX_CURSORS, sizeof *d->program.steps);
+    d->program.vectors = allocate(MAX_VECTORS, sizeof *d->program.vectors);
     d->is_lanewise = chance(d, 35);
     d->reach = RANDOM_PICK(source, int, 2, 6, MAX_DRAWS);
     draw_cursors(d);

@@ -18,7 +18,7 @@ program_runner bytecode_runner(const tpi_bytecode *bytecode);
 /* A plain scalar reading of program.h. It takes short rows too. */
 typedef struct {
     const tpi_program *program;
-    int vector_bytes;
+    tpi_ir_features features;
 } evaluation;
 
 program_runner scalar_runner(const evaluation *of);

@@ -6,6 +6,7 @@
 typedef union {
     uint8_t u8[4 * TPI_MAX_LANES];
     int8_t s8[4 * TPI_MAX_LANES];
+    uint16_t u16[2 * TPI_MAX_LANES];
     int16_t s16[2 * TPI_MAX_LANES];
     uint32_t u32[TPI_MAX_LANES];
     int32_t s32[TPI_MAX_LANES];
@@ -44,12 +45,15 @@ static bool holds(tpi_ir_condition condition, const vector *a, const vector *b, 
 #define LARGER(field) a->field[i] > b->field[i] ? a->field[i] : b->field[i]
 #define SMALLER(field) a->field[i] < b->field[i] ? a->field[i] : b->field[i]
 
-static void compute(const tpi_ir_instruction *in, const vector *values, int bytes, vector *y) {
+static void compute(const evaluation *of, const tpi_ir_instruction *in, const vector *values,
+                    vector *y) {
+    const int bytes = of->features.vector_bytes, group = of->features.group_bytes;
     const vector *a = &values[in->arguments[0]], *b = &values[in->arguments[1]],
                  *c = &values[in->arguments[2]], *d = &values[in->arguments[3]];
     const int half = bytes / 8, n = (int)in->immediate;
     switch ((tpi_ir_op)in->op) {
         EACH(constant, u64, in->immediate);
+        EACH(vector, u8, of->program->vectors[n].bytes[i]);
         EACH(add_f32, f32, a->f32[i] + b->f32[i]);
         EACH(sub_f32, f32, a->f32[i] - b->f32[i]);
         EACH(mul_f32, f32, a->f32[i] * b->f32[i]);
@@ -76,6 +80,7 @@ static void compute(const tpi_ir_instruction *in, const vector *values, int byte
         EACH(max_s32, s32, LARGER(s32));
         EACH(min_s32, s32, SMALLER(s32));
         EACH(add_i16, s16, (int16_t)(a->s16[i] + b->s16[i]));
+        EACH(shr_s16, s16, (int16_t)(a->s16[i] >> n));
         EACH(max_s16, s16, LARGER(s16));
         EACH(add_i8, u8, (uint8_t)(a->u8[i] + b->u8[i]));
         EACH(max_s8, s8, LARGER(s8));
@@ -84,6 +89,12 @@ static void compute(const tpi_ir_instruction *in, const vector *values, int byte
         EACH(even_i32, u32, (i < half ? a : b)->u32[i % half * 2]);
         EACH(odd_i32, u32, (i < half ? a : b)->u32[i % half * 2 + 1]);
         EACH(slide_i32, u32, (i + n < 2 * half ? a : b)->u32[(i + n) % (2 * half)]);
+        EACH(slide_i8, u8, i % group + n < group ? a->u8[i + n] : b->u8[i + n - group]);
+        EACH(blend_i32, u32, (n >> i & 1 ? b : a)->u32[i]);
+        EACH(lookup_i8, u8, b->s8[i] == INT8_MIN ? 0 : a->u8[i - i % group + b->u8[i]]);
+        EACH(lookup_i32, u32, a->u32[b->u32[i]]);
+        EACH(lookup2_i32, u32, (c->s32[i] < 2 * half ? a : b)->u32[c->s32[i] % (2 * half)]);
+        EACH(lookup2_i16, u16, (c->u16[i] < 4 * half ? a : b)->u16[c->u16[i] % (4 * half)]);
         EACH(add_f64, f64, a->f64[i] + b->f64[i]);
         EACH(sub_f64, f64, a->f64[i] - b->f64[i]);
         EACH(mul_f64, f64, a->f64[i] * b->f64[i]);
@@ -141,7 +152,7 @@ static void iterate(const evaluation *of, tpi_program_call *call, int64_t plane,
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         if (!tpi_ir_has_access((tpi_ir_op)in->op)) {
-            compute(in, values, of->vector_bytes, &values[i]);
+            compute(of, in, values, &values[i]);
         } else if (in->op != TPI_IR_prefetch) {
             const tpi_cursor *cursor = &call->cursors[in->access.cursor];
             const int64_t offset = plane * cursor->strides[1] + row * cursor->strides[0] +

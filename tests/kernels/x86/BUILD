@@ -10,6 +10,7 @@ tp_test(
     linkopts = ["-Wl,--wrap=tpi_x86_encode"],
     deps = [
         "//src/kernels/x86",
+        "//tests/kernels/ir:ops",
         "//tests/kernels/simd:targets",
         "//tests/support",
         "//tests/support:disassembly",

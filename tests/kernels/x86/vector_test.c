@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "src/kernels/x86/encode.h"
+#include "tests/kernels/ir/ops.h"
 #include "tests/kernels/simd/targets.h"
 #include "tests/kernels/x86/listing.h"
 #include "tests/support/random.h"
@@ -41,13 +42,15 @@ static const struct {
     BINARY(addpd), BINARY(subpd), BINARY(mulpd), BINARY(divpd),
     BINARY(andps), BINARY(andnps), BINARY(orps), BINARY(xorps),
     ROW(pslld, "Vw Mw I1"), ROW(psrld, "Vw Mw I1"), ROW(psrad, "Vw Mw I1"),
+    ROW(psraw, "Vw Mw I1"),
     BINARY(paddd), BINARY(psubd), BINARY(pmulld), BINARY(pmaxsd), BINARY(pminsd), BINARY(paddw),
     BINARY(pmaxsw), BINARY(paddb), BINARY(pmaxsb), BINARY(pmaxub),
     ROW(cmpps, "Rc Vw Mw"), ROW(pcmpgtd, "Rc Vw Mw"), ROW(pcmpeqd, "Rc Vw Mw"),
     ROW(blendvps, "Rw Mw Sw"), AS(vblendvps, "blendvps", "Rw Vw Mw Sw"), BINARY(blendmps),
     ROW(pshufd, "Rw Mw I1"), ROW(shufps, "Rw Vw Mw I1"), BINARY(movlhps),
     ROW(palignr, "Rw Vw Mw I1"), ROW(alignd, "Rw Vw Mw I1"), ROW(perm2f128, "Rw Vw Mw I1"),
-    ROW(permpd, "Rw Mw I1"), BINARY(permt2ps),
+    ROW(permpd, "Rw Mw I1"), BINARY(permps), BINARY(pshufb), ROW(blendps, "Rw Vw Mw I1"),
+    BINARY(permt2ps), BINARY(permi2ps), BINARY(permt2w), BINARY(permi2w),
     ROW(insertf128, "Rw Vw Mh I1"), ROW(extractf128, "Mh Rw I1"),
     ROW(insertf32x8, "Rw Vw Mh I1"), ROW(extractf32x8, "Mh Rw I1"),
     ROW(kxnorq, "Rk Vk Mk"), ROW(kshiftrq, "Rk Mk I1"),
@@ -200,12 +203,6 @@ static void select_selects(const tpi_backend *backend) {
     }
 }
 
-static bool is_available(tpi_ir_op op, tpi_ir_features features) {
-    if (op == TPI_IR_fma_f32 || op == TPI_IR_fnma_f32) return features.has_fma;
-    if (op == TPI_IR_round_to_f16) return features.has_f16;
-    return op != TPI_IR_maximum_f32 || features.has_maximum;
-}
-
 static void select_everything(const tpi_backend *backend) {
     backend->load_constant(&selected.code, 9, somewhere);
     for (tpi_ir_element element = 0; element < TPI_IR_ELEMENTS; element++) {
@@ -213,12 +210,10 @@ static void select_everything(const tpi_backend *backend) {
             select_accesses(backend, element, 11);
     }
     for (tpi_ir_op op = 0; op < TPI_IR_OPS; op++) {
-        if (op == TPI_IR_constant || tpi_ir_has_access(op) || !is_available(op, backend->features))
-            continue;
-        const bool slides = op == TPI_IR_slide_i32;
-        const uint64_t end = slides ? (uint64_t)backend->features.vector_bytes / 4 : 2;
-        for (uint64_t immediate = slides; immediate < end; immediate++) {
-            const tpi_ir_instruction in = {(int32_t)op, .immediate = immediate};
+        if (!is_computed(op, backend->features)) continue;
+        const immediates range = immediates_of(op, backend->features);
+        for (int immediate = range.first; immediate <= range.last; immediate++) {
+            const tpi_ir_instruction in = {(int32_t)op, .immediate = (uint64_t)immediate};
             select_op(backend, (tpi_vector_op){.instruction = &in});
         }
     }
@@ -244,10 +239,8 @@ Test(x86_vector, back_ends_have_the_features_of_their_targets) {
     FOR_EACH_TARGET(target) {
         const tp_isa isa = tpi_target_isa(target);
         if (isa > TP_ISA_AVX512 || !backends[isa]) continue;
-        const tpi_ir_features has = backends[isa]->features, needs = tpi_ir_features_of(target);
-        cr_expect(has.vector_bytes == needs.vector_bytes && has.has_fma == needs.has_fma &&
-                      has.has_f16 == needs.has_f16 && has.has_maximum == needs.has_maximum,
-                  "on %s", tpi_target_name(target));
+        cr_expect(same_features(backends[isa]->features, tpi_ir_features_of(target)), "on %s",
+                  tpi_target_name(target));
     }
 }
 

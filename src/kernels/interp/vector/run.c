@@ -4,7 +4,7 @@
 
 typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
 
 /* A double for each lane of 32 bits. */
@@ -89,6 +89,39 @@ INLINE vf permute(vf a, vf b, vi lanes) {
 #else
     return __builtin_shuffle(a, b, lanes);
 #endif
+}
+
+#if defined(__aarch64__)
+enum { GROUP_BYTES = VECTOR_BYTES };
+#else
+enum { GROUP_BYTES = 16 };
+#endif
+
+/* Any negative index gives 0. */
+INLINE vu8 look_up_bytes(vf table, vu8 indices) {
+#if VECTOR_BYTES == 64 && defined(__AVX512BW__)
+    return (vu8)_mm512_shuffle_epi8((__m512i)table, (__m512i)indices);
+#elif VECTOR_BYTES == 32 && defined(__AVX2__)
+    return (vu8)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
+#elif defined(__x86_64__) && !defined(IS_OUTCLASSED)
+    return (vu8)_mm_shuffle_epi8((__m128i)table, (__m128i)indices);
+#elif defined(HAS_LOOSE_MAX) && VECTOR_BYTES == 16
+    return vqtbl1q_u8((uint8x16_t)table, indices);
+#elif VECTOR_BYTES > 16
+    return svtbl_u8((vu8)table, indices);
+#else
+    vu8 found;
+    for (int i = 0; i < GROUP_BYTES; i++)
+        found[i] = indices[i] < GROUP_BYTES ? ((vu8)table)[indices[i]] : 0;
+    return found;
+#endif
+}
+
+/* The indices that slide each group by this many bytes, with 0 for those from outside it. */
+INLINE vu8 sliding(int bytes) {
+    const vu8 places = (vu8)(vi_iota() * 0x04040404 + 0x03020100) & (GROUP_BYTES - 1);
+    const vu8 indices = places + (uint8_t)bytes;
+    return indices | (vu8)(indices >= GROUP_BYTES);
 }
 
 /* The iterations of a chunk access base + offsets[i]. */
@@ -178,11 +211,21 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
          APPLY(expression, x = accumulator[i], y = *(const vf *)first, z = *(const vf *)second);   \
          first += in->operands[0].stride; second += in->operands[1].stride)
 
-#define SLIDE(form, expression)                                                                    \
-    CASE(TPI_IR_slide_i32, form, const char *other = SCRATCH(0);                                   \
-         const vi lanes = vi_iota() + in->operands[1].offset,                                      \
-         APPLY(expression, x = accumulator[i], y = *(const vf *)other);                            \
+/* `setup` derives what it can from the immediate, n. */
+// NOLINTBEGIN(bugprone-macro-parentheses): these are declarations
+#define IMMEDIATE_FORM(op, form, held, operand, setup, expression)                                 \
+    CASE(op, form, const char *other = SCRATCH(0); const int n = in->operands[1].offset;           \
+         setup, APPLY(expression, held = accumulator[i], operand = *(const vf *)other);            \
          other += in->operands[0].stride)
+// NOLINTEND(bugprone-macro-parentheses)
+#define WITH_IMMEDIATE(op, setup, expression)                                                      \
+    IMMEDIATE_FORM(op, 0, x, y, setup, expression)                                                 \
+    IMMEDIATE_FORM(op, TPI_REVERSED, y, x, setup, expression)
+
+#define LOOKUP2(op, function)                                                                      \
+    TERNARY(op, 0, function((__m512i)x, (__m512i)z, (__m512i)y))                                   \
+    TERNARY(op, 1, function((__m512i)y, (__m512i)z, (__m512i)x))                                   \
+    TERNARY(op, 2, function((__m512i)y, (__m512i)x, (__m512i)z))
 
 #define ACCESSES(element)                                                                          \
     CASE(TPI_IR_load, element, ADDRESSES,                                                          \
@@ -248,6 +291,7 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             COMMUTATIVE(TPI_IR_max_s32, vi_max((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_min_s32, vi_min((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_add_i16, (vu16)x + (vu16)y)
+            SHIFT(TPI_IR_shr_s16, (vs16)x >> n)
             COMMUTATIVE(TPI_IR_max_s16, max_s16((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_add_i8, (vu8)x + (vu8)y)
             COMMUTATIVE(TPI_IR_max_s8, max_s8((vi)x, (vi)y))
@@ -261,8 +305,21 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             TERNARY(TPI_BC_blend, 0, blend(x, y, z))
             BINARY(TPI_IR_even_i32, vf_even(x, y))
             BINARY(TPI_IR_odd_i32, vf_odd(x, y))
-            SLIDE(0, permute(x, y, lanes))
-            SLIDE(TPI_REVERSED, permute(y, x, lanes))
+            WITH_IMMEDIATE(TPI_IR_slide_i32, const vi lanes = vi_iota() + n, permute(x, y, lanes))
+            WITH_IMMEDIATE(TPI_IR_slide_i8, const vu8 low = sliding(n);
+                           const vu8 high = sliding(n - GROUP_BYTES),
+                           look_up_bytes(x, low) | look_up_bytes(y, high))
+            BINARY(TPI_IR_lookup_i8, look_up_bytes(x, (vu8)y))
+#if defined(__x86_64__) && VECTOR_BYTES > 16
+            BINARY(TPI_IR_lookup_i32, vf_permute(x, (vi)y))
+#endif
+#if defined(__x86_64__) && VECTOR_BYTES == 64
+            LOOKUP2(TPI_IR_lookup2_i32, _mm512_permutex2var_epi32)
+            LOOKUP2(TPI_IR_lookup2_i16, _mm512_permutex2var_epi16)
+#elif defined(__x86_64__)
+            WITH_IMMEDIATE(TPI_IR_blend_i32, const vi chosen = -(n >> vi_iota() & 1),
+                           blend((vf)chosen, y, x))
+#endif
             COMMUTATIVE(TPI_IR_add_f64, (vd)x + (vd)y)
             BINARY(TPI_IR_sub_f64, (vd)x - (vd)y)
             COMMUTATIVE(TPI_IR_mul_f64, (vd)x * (vd)y)
@@ -352,7 +409,7 @@ void TARGET_SYMBOL(tpi_interpret)(const tpi_bytecode *bytecode, tpi_program_call
     char *scratch = (char *)call + bytecode->scratch_offset;
     vf *constants = (vf *)scratch + TPI_CHUNK;
     for (int i = 0; i < bytecode->constant_count; i++)
-        constants[i] = (vf)(bytecode->constants[i] + (vu64){0});
+        constants[i] = vf_load(bytecode->constants + (size_t)i * sizeof(vf));
     tpi_offset_table *tables = (tpi_offset_table *)(scratch + bytecode->tables_offset);
     const int table_count = share_tables(bytecode, call, tables);
     const int64_t counts[] = {call->counts[0], call->counts[1], call->counts[2]};
