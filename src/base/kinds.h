@@ -14,6 +14,7 @@
     X(map)          /* as tpi_map_kind lists them */                                               \
     X(reorder)      /* value */                                                                    \
     X(slice)        /* value */                                                                    \
+    X(pad)          /* value */                                                                    \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
     X(pool)         /* source */                                                                   \
@@ -52,7 +53,7 @@ typedef union {
     tpi_map_op map;
     tpi_pool_op pool; /* of every kind that has windows or indices */
     tpi_chunked_op chunked;
-    int64_t origin[TPI_AXES]; /* of a slice in its operand, or of a part in its concat */
+    int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat or pad */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     tpi_purpose purpose;
     float constant;

@@ -4,6 +4,7 @@
 
 #include "src/base/alloc.h"
 #include "src/graph/ops/ops.h"
+#include "src/graph/pieces.h"
 #include "src/graph/saved.h"
 
 /* A node's gradient is summed in pairs, so that its error stays small however many readers it has.
@@ -15,7 +16,10 @@ typedef struct {
 
 typedef struct {
     int terms, top; /* the count of its gradient's terms so far, and the top of their stack */
-    bool varies;    /* it depends on one of the chosen inputs */
+    /* These lead from a value through those of its views whose gradients wait to be joined. The
+     * list ends at node 0, which is no view. */
+    int views, next_view;
+    bool varies; /* it depends on one of the chosen inputs */
 } node_facts;
 
 typedef struct {
@@ -24,6 +28,7 @@ typedef struct {
     node_facts *facts;
     partial_sum *sums; /* from index 1 on */
     int sum_count;
+    tpi_piece *pieces; /* room for all views of one value */
 } walk;
 
 static bool passes_gradient(const tpi_node *node, int which) {
@@ -74,10 +79,23 @@ static tp_value add_slice(const tpi_backprop *of, tp_value value, const int64_t 
     return tpi_backprop_finish(of, status, node);
 }
 
+static tp_value sum_along(const tpi_backprop *of, tp_value terms, int axis, tpi_tensor *shape,
+                          const tpi_tensor *operand) {
+    if (shape->dims[axis] == operand->dims[axis]) return terms;
+    shape->dims[axis] = 1;
+    return add_node(of, TPI_KIND_sum, terms, (tp_value){0}, shape, &(tpi_op){.axis = axis});
+}
+
 /* Sums over the axes along which an operand was broadcast: within each plane first, then over the
- * channels, then over the images. No order depends on tiles. */
+ * channels, then over the images. Those go first if they are many, and each has a vector of terms
+ * at most. No order depends on tiles. */
 static tp_value unbroadcast(const tpi_backprop *of, tp_value gradient, tpi_tensor operand) {
+    enum { MAX_FEW_TERMS = 16 };
     tpi_tensor shape = of->node->tensor;
+    int64_t terms = 1;
+    for (int axis = TPI_C; axis < TPI_AXES; axis++) terms *= shape.dims[axis] / operand.dims[axis];
+    if (terms <= MAX_FEW_TERMS && terms < shape.dims[TPI_N])
+        gradient = sum_along(of, gradient, TPI_N, &shape, &operand);
     tp_pooling sum = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .divisor = 1};
     bool spatial = false;
     for (int i = 0; i < shape.rank - 2; i++) {
@@ -87,13 +105,8 @@ static tp_value unbroadcast(const tpi_backprop *of, tp_value gradient, tpi_tenso
         shape.dims[axis] = operand.dims[axis];
     }
     if (spatial) gradient = tp_pool(of->graph, gradient, &sum);
-    for (int axis = TPI_C; axis >= TPI_N; axis--) {
-        if (shape.dims[axis] == operand.dims[axis]) continue;
-        shape.dims[axis] = 1;
-        gradient =
-            add_node(of, TPI_KIND_sum, gradient, (tp_value){0}, &shape, &(tpi_op){.axis = axis});
-    }
-    return gradient;
+    gradient = sum_along(of, gradient, TPI_C, &shape, &operand);
+    return sum_along(of, gradient, TPI_N, &shape, &operand);
 }
 
 static tp_value operand_gradient(const tpi_backprop *of, int which) {
@@ -121,8 +134,42 @@ static void accumulate(walk *self, int node, tp_value gradient) {
     facts->top = self->sum_count;
 }
 
+static tpi_piece piece_of(const walk *self, int view) {
+    const tpi_node *node = &self->of.forward->nodes.at[view];
+    tpi_piece piece = {.value = self->sums[self->facts[view].top].value};
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        piece.box.begin[axis] = node->op.origin[axis];
+        piece.box.end[axis] = node->op.origin[axis] + node->tensor.dims[axis];
+    }
+    return piece;
+}
+
+static void accumulate_pieces(walk *self, int node, int count) {
+    const tpi_tensor whole = tensor_of(self, node);
+    const int layers = tpi_join_pieces(&self->of, &whole, self->pieces, count);
+    for (int i = 0; i < layers; i++) accumulate(self, node, self->pieces[i].value);
+}
+
+/* Views of over half a value, as in a stencil, overlap each other. Their gradients are added as
+ * they come, so that each shares a stage with what computes it. Smaller ones wait to be joined. */
+static void propagate_view(walk *self, int view, const tpi_node *node) {
+    const int operand = node->operands[0];
+    const tpi_tensor *whole = tpi_graph_tensor(self->of.forward, operand);
+    if (tpi_tensor_elements(&node->tensor) > tpi_tensor_elements(whole) / 2) {
+        self->pieces[0] = piece_of(self, view);
+        accumulate_pieces(self, operand, 1);
+    } else {
+        self->facts[view].next_view = self->facts[operand].views;
+        self->facts[operand].views = view;
+    }
+}
+
 /* Sums a node's terms, once all are there. Gives no value if there are none. */
-static tp_value gradient_of(const walk *self, int node) {
+static tp_value gradient_of(walk *self, int node) {
+    int pieces = 0;
+    for (int *view = &self->facts[node].views; *view; *view = self->facts[*view].next_view)
+        self->pieces[pieces++] = piece_of(self, *view);
+    if (pieces > 0) accumulate_pieces(self, node, pieces);
     partial_sum *top = &self->sums[self->facts[node].top];
     for (node_facts rest = {.top = top->below}; rest.top;)
         top->value = pop_and_add(self, &rest, top->value);
@@ -139,8 +186,12 @@ static void propagate(walk *self, int n) {
     self->of.index = n;
     self->of.gradient = gradient;
     for (int i = 0; i < TPI_OPERANDS; i++) {
-        if (passes_gradient(&node, i) && self->facts[node.operands[i]].varies)
+        if (!passes_gradient(&node, i) || !self->facts[node.operands[i]].varies) continue;
+        if (tpi_node_is(&node, TPI_ROLE_VIEW)) {
+            propagate_view(self, n, &node);
+        } else {
             accumulate(self, node.operands[i], operand_gradient(&self->of, i));
+        }
     }
     self->of.node = NULL;
 }
@@ -235,7 +286,8 @@ static tp_status extend(walk *self, const tp_gradient_request *request, tp_value
     const size_t nodes = (size_t)self->of.forward->nodes.count;
     self->facts = tpi_alloc(nodes, sizeof *self->facts);
     self->sums = tpi_alloc(1 + TPI_OPERANDS * nodes + request->output_count, sizeof *self->sums);
-    if (!self->facts || !self->sums) return TP_OUT_OF_MEMORY;
+    self->pieces = tpi_alloc(nodes, sizeof *self->pieces);
+    if (!self->facts || !self->sums || !self->pieces) return TP_OUT_OF_MEMORY;
     TPI_TRY(prepare(self, request));
     TPI_TRY(tpi_saved_tensors_init(&self->saved));
     differentiate(self, request, gradients);
@@ -258,6 +310,7 @@ tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_v
     tpi_saved_tensors_free(&self.saved);
     tpi_free(self.facts);
     tpi_free(self.sums);
+    tpi_free(self.pieces);
     if (status == TP_OK) return TP_OK;
     for (size_t i = 0; i < count; i++) gradients[i] = (tp_value){0};
     if (backward->status == TP_OK) (void)tpi_backprop_finish(&self.of, status, TPI_NONE);

@@ -120,7 +120,8 @@ typedef struct {
     bool (*needs_whole_planes)(const tpi_node *node);
 
     /* Builds the gradient of an operand, with that operand's dims; an elementwise kind gives the
-     * result's dims. If NULL, tp_gradients refuses to go through the node. */
+     * result's dims. A view needs none. Otherwise, if NULL, tp_gradients refuses to go through the
+     * node. */
     tp_value (*gradient)(const tpi_backprop *of, int which);
     /* Optional: whether this node's derivative is 0 everywhere, so that none need be built. */
     bool (*has_zero_derivative)(const tpi_node *node);

@@ -19,7 +19,7 @@ enum {
     /* A pool of a stored value stays whole if it can have this many tiles. Their threads use up the
      * memory's bandwidth, and the pool's own kernels are faster. */
     AMPLE_TILES = 8,
-    /* A sum over N is split from here on, since its own kernel has a cost for each image. */
+    /* A sum over N is split from here on, so that small images fill vectors and threads. */
     MIN_IMAGES = 1 << 10
 };
 _Static_assert(CHUNK_BYTES <= UINT16_MAX, "a chunk's lengths have 16 bits");

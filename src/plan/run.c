@@ -2,14 +2,10 @@
 #include <inttypes.h>
 
 #include "src/base/alloc.h"
-#include "src/base/overlap.h"
 #include "src/base/status.h"
 #include "src/plan/query.h"
 #include "src/plan/run_pool.h"
 #include "src/sched/stream.h"
-
-/* A run with no arena and at most this many ports keeps its state on the stack. */
-enum { STACK_PORTS = 16 };
 
 /* Marks a port that has no binding yet: NULL is the address of an empty tensor. */
 static char unbound;
@@ -42,24 +38,13 @@ static tp_status bind_one(const tp_plan *plan, const tp_binding *binding, char *
     return check_buffer(&plan->ports[port], binding);
 }
 
-static bool ranges_meet(const char *a, int64_t a_bytes, const char *b, int64_t b_bytes) {
-    const uintptr_t apart = (uintptr_t)a - (uintptr_t)b;
-    return a_bytes && b_bytes && (apart < (uintptr_t)b_bytes || -apart < (uintptr_t)a_bytes);
-}
-
-static tp_status check_overlap(const tp_plan *plan, char *const *ports, int output) {
-    const tpi_port *a = &plan->ports[output];
-    for (int other = 0; other < plan->port_count; other++) {
-        const tpi_port *b = &plan->ports[other];
-        if (b->output && other <= output) continue;
-        if (ranges_meet(ports[output], a->bytes, ports[other], b->bytes) &&
-            tpi_views_overlap(&a->tensor, ports[output], &b->tensor, ports[other])) {
-            return TPI_INVALID("bindings: the data of the output (node %d) overlaps that of the %s "
-                               "(node %d)",
-                               a->number, role_of(b), b->number);
-        }
-    }
-    return TP_OK;
+static tp_status check_overlap(const tp_plan *plan, char *const *ports, tpi_port_key *keys) {
+    const tpi_alias alias = tpi_find_alias(plan->ports, ports, plan->port_count, keys);
+    if (alias.output == plan->port_count) return TP_OK;
+    const tpi_port *other = &plan->ports[alias.other];
+    return TPI_INVALID(
+        "bindings: the data of the output (node %d) overlaps that of the %s (node %d)",
+        plan->ports[alias.output].number, role_of(other), other->number);
 }
 
 /* What a run was given. */
@@ -91,8 +76,8 @@ static tp_status find_workspace(request *run) {
 static tp_status check_workspace(const request *run, char *const *ports) {
     const tp_plan *plan = run->plan;
     for (const tpi_port *port = plan->ports; port != plan->ports + plan->port_count; port++) {
-        if (!ranges_meet(run->workspace->data, plan->workspace_bytes, ports[port - plan->ports],
-                         port->bytes))
+        if (!tpi_ranges_meet(run->workspace->data, plan->workspace_bytes, ports[port - plan->ports],
+                             port->bytes))
             continue;
         return TPI_INVALID("bindings: the data of the workspace overlaps that of the %s (node %d)",
                            role_of(port), port->number);
@@ -100,7 +85,7 @@ static tp_status check_workspace(const request *run, char *const *ports) {
     return TP_OK;
 }
 
-static tp_status bind_ports(const request *run, char **ports) {
+static tp_status bind_ports(const request *run, char **ports, tpi_port_key *keys) {
     const tp_plan *plan = run->plan;
     for (int port = 0; port < plan->port_count; port++) ports[port] = &unbound;
     for (size_t i = 0; i < run->count; i++) {
@@ -116,9 +101,7 @@ static tp_status bind_ports(const request *run, char **ports) {
             "bindings: the binding of the %s (node %d) is missing; count is %zu of %d",
             role_of(&plan->ports[port]), plan->ports[port].number, run->count, plan->port_count);
     }
-    for (int port = 0; port < plan->port_count; port++) {
-        if (plan->ports[port].output) TPI_TRY(check_overlap(plan, ports, port));
-    }
+    TPI_TRY(check_overlap(plan, ports, keys));
     return run->workspace ? check_workspace(run, ports) : TP_OK;
 }
 
@@ -135,7 +118,8 @@ static tp_status bind(const request *run, tpi_memory *memory, tpi_job *job) {
         memory->arena = lent + (-(uintptr_t)lent & (TPI_CACHE_LINE - 1));
         job->lent_scratch = memory->arena + plan->arena_bytes;
     }
-    return bind_ports(run, memory->ports);
+    const bool has_keys = plan->port_count > TPI_FEW_PORTS;
+    return bind_ports(run, memory->ports, has_keys ? tpi_run_pool_keys(memory) : NULL);
 }
 
 static tp_status run_in(const request *run, tpi_memory *memory) {
@@ -148,8 +132,9 @@ tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) 
     if (!plan) return TPI_INVALID("tp_run: plan is NULL");
     request run = {plan, bindings, count, NULL};
     TPI_TRY(find_workspace(&run));
-    if ((plan->arena_bytes == 0 || run.workspace) && plan->port_count <= STACK_PORTS) {
-        char *ports[STACK_PORTS];
+    /* A run with no arena and few ports keeps its state on the stack. */
+    if ((plan->arena_bytes == 0 || run.workspace) && plan->port_count <= TPI_FEW_PORTS) {
+        char *ports[TPI_FEW_PORTS];
         return run_in(&run, &(tpi_memory){.ports = ports});
     }
     tpi_memory *memory;

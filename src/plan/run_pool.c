@@ -10,7 +10,7 @@ typedef struct run_state {
     tpi_memory memory; /* first, so that either pointer gives the other */
     tpi_arena *arena;
     struct run_state *next_idle, *next;
-    char *ports[];
+    char *ports[]; /* as many keys follow */
 } run_state;
 
 /* The scheduler's client lock guards the pool, and the device's pointer to it. */
@@ -84,7 +84,8 @@ static run_state *take(const tp_plan *plan, const tp_stream *stream, bool with_a
     tpi_run_pool *pool = plan->run_pool;
     const int bits = class_of_ports(plan);
     if (!pool->idle[bits]) {
-        run_state *made = tpi_alloc(1, sizeof *made + (sizeof made->ports[0] << bits));
+        const size_t port_bytes = sizeof(char *) + sizeof(tpi_port_key);
+        run_state *made = tpi_alloc(1, sizeof *made + (port_bytes << bits));
         if (!made) return NULL;
         made->next = pool->states;
         pool->states = pool->idle[bits] = made;
@@ -109,6 +110,10 @@ tp_status tpi_run_pool_take(const tp_plan *plan, const tp_stream *stream, bool w
     if (!taken) return TP_OUT_OF_MEMORY;
     *memory = &taken->memory;
     return TP_OK;
+}
+
+tpi_port_key *tpi_run_pool_keys(const tpi_memory *memory) {
+    return (tpi_port_key *)(memory->ports + ((size_t)1 << class_of_ports(memory->plan)));
 }
 
 void tpi_run_pool_begin(void *memory) {

@@ -4,6 +4,7 @@
 #ifndef TILEPOOL_PLAN_RUN_POOL_H
 #define TILEPOOL_PLAN_RUN_POOL_H
 
+#include "src/plan/aliasing.h"
 #include "src/plan/tile.h"
 
 /* Gives a finished plan its device's pool, which the device's first plan creates. */
@@ -19,5 +20,8 @@ tp_status tpi_run_pool_take(const tp_plan *plan, const tp_stream *stream, bool w
                             tpi_memory **memory);
 void tpi_run_pool_begin(void *memory);
 void tpi_run_pool_release(tpi_memory *memory);
+
+/* Gives the room that was reserved for tpi_find_alias. */
+tpi_port_key *tpi_run_pool_keys(const tpi_memory *memory);
 
 #endif

@@ -235,6 +235,18 @@ Test(accuracy, of_the_gradient_of_a_value_with_many_readers) {
     EXPECT_NEARLY(gradient(y, x), (double)0.1F * READERS);
 }
 
+Test(accuracy, of_the_gradient_of_a_value_with_many_slices) {
+    enum { SLICES = 3000 };
+    const tp_value x = FLOATS(1, 1, 1);
+    tp_value y = {0};
+    for (int i = 0; i < SLICES; i++) {
+        const tp_value term =
+            tp_eltwise(graph, tp_slice(graph, x, 2, i % 3, i % 3 + 1), TP_LINEAR, 0.1F, 0);
+        y = i ? tp_binary(graph, y, term, TP_ADD) : term;
+    }
+    EXPECT_NEARLY(gradient(y, x), (double)0.1F * SLICES / 3);
+}
+
 static tp_value dequantized(tp_value q, tp_value zero_point) {
     static const float one = 1;
     const tp_value scale = input((tp_tensor){.rank = 3, .dims = {1, 1, 1}}, &one);

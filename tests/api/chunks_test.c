@@ -220,11 +220,9 @@ static tp_plan *compile(tp_graph *graph, tp_device *device, size_t tile_bytes) {
     return plan;
 }
 
-/* Gives the gradient of an operand that broadcasts over the images of `terms`. */
-static tp_value sum_over_images(tp_graph *graph, tp_value terms, tp_tensor shape,
-                                tp_value *operand) {
-    shape.dims[0] = 1;
-    *operand = tp_input(graph, &shape);
+/* Gives the gradient of an operand of this shape, which broadcasts over `terms`. */
+static tp_value sum_of(tp_graph *graph, tp_value terms, const tp_tensor *shape, tp_value *operand) {
+    *operand = tp_input(graph, shape);
     const tp_value y = tp_binary(graph, terms, *operand, TP_ADD);
     const tp_gradient_request request = {.outputs = &y,
                                          .output_gradients = &terms,
@@ -236,48 +234,42 @@ static tp_value sum_over_images(tp_graph *graph, tp_value terms, tp_tensor shape
     return sum;
 }
 
-static ref_array expected_sums(const ref_array *terms, const tp_tensor *image) {
-    ref_array sums = ref_array_create(image, TP_F32, TP_F32);
-    const int64_t elements = ref_count(image);
-    for (int64_t i = 0; i < elements; i++) {
+static ref_array expected_sums(const ref_array *terms, const tp_tensor *kept) {
+    ref_array sums = ref_array_create(kept, TP_F32, TP_F32);
+    const int64_t *dims = terms->shape.dims, pixels = dims[2] * dims[3];
+    for (int64_t i = 0; i < ref_count(kept); i++) {
+        const int64_t image = i / pixels / kept->dims[1], channel = i / pixels % kept->dims[1];
         ref_sum sum = {0};
-        for (int64_t n = 0; n < terms->shape.dims[0]; n++)
-            ref_sum_add(&sum, terms->at[n * elements + i]);
+        for (int64_t n = image; n <= image + dims[0] - kept->dims[0]; n++) {
+            for (int64_t c = channel; c <= channel + dims[1] - kept->dims[1]; c++)
+                ref_sum_add(&sum, terms->at[(n * dims[1] + c) * pixels + i % pixels]);
+        }
         sums.at[i] =
             ref_round_range(ref_sum_divided(sum, 1, 1, false), TP_F32, TP_OVERFLOW_SPECIAL);
     }
     return sums;
 }
 
-static void images(scenario *s) {
+static void check_sums(scenario *s, tp_tensor shape, tp_tensor kept, bool in_chunks) {
     random_source *random = &s->random;
-    tp_tensor shape = {
-        .type = TP_F32,
-        .layout = draw_dense_layout(random),
-        .rank = 4,
-        .dims = {random_int(random, 1024, 7000), RANDOM_PICK(random, int64_t, 1, 3, 4, 8, 19),
-                 random_int(random, 1, 2), RANDOM_PICK(random, int64_t, 1, 1, 2, 5)}};
-    if (random_percent(random, 10)) shape.dims[0] = 1025, shape.dims[3] = 1100 / shape.dims[1];
     const int input =
         add_input(s, shape, RANDOM_PICK(random, data_kind, DATA_RANDOM, DATA_FLAT, DATA_OFFSET));
     plant_special_values(s, input);
-    tp_tensor image = shape;
-    image.dims[0] = 1;
-    ref_array expected = expected_sums(&s->values[input], &image);
-    buffer terms = buffer_create(&shape, AGAINST_END), unread = buffer_create(&image, AGAINST_END);
-    buffer sums[] = {buffer_create(&image, AGAINST_END), buffer_create(&image, AGAINST_END)};
+    ref_array expected = expected_sums(&s->values[input], &kept);
+    buffer terms = buffer_create(&shape, AGAINST_END), unread = buffer_create(&kept, AGAINST_END);
+    buffer sums[] = {buffer_create(&kept, AGAINST_END), buffer_create(&kept, AGAINST_END)};
     buffer_write(&terms, &s->values[input]);
 
     tp_graph *graph = create_graph();
     tp_value x = tp_input(graph, &shape), operand;
-    const tp_value y = tp_output(graph, sum_over_images(graph, x, shape, &operand), &image);
+    const tp_value y = tp_output(graph, sum_of(graph, x, &kept, &operand), &kept);
     for (size_t i = 0; i < COUNT_OF(sums); i++) {
         tp_plan *plan = compile(graph, test_device(), i);
         const tp_binding bindings[] = {
             {.value = x, .data = terms.data, .bytes = terms.bytes},
             {.value = operand, .data = unread.data, .bytes = unread.bytes},
             {.value = y, .data = sums[i].data, .bytes = sums[i].bytes}};
-        cr_assert(has_chunks(plan), "%s", text);
+        cr_assert_eq(has_chunks(plan), in_chunks, "%s", text);
         cr_assert_eq(tp_run(plan, bindings, COUNT_OF(bindings)), TP_OK, "%s", tp_last_error());
         tp_plan_destroy(plan);
     }
@@ -290,7 +282,39 @@ static void images(scenario *s) {
     buffer_destroy(&sums[0]), buffer_destroy(&sums[1]);
 }
 
+static void images(scenario *s) {
+    random_source *random = &s->random;
+    tp_tensor shape = {
+        .type = TP_F32,
+        .layout = draw_dense_layout(random),
+        .rank = 4,
+        .dims = {random_int(random, 1024, 7000), RANDOM_PICK(random, int64_t, 1, 3, 4, 8, 19),
+                 random_int(random, 1, 2), RANDOM_PICK(random, int64_t, 1, 1, 2, 5)}};
+    if (random_percent(random, 10)) shape.dims[0] = 1025, shape.dims[3] = 1100 / shape.dims[1];
+    tp_tensor image = shape;
+    image.dims[0] = 1;
+    check_sums(s, shape, image, true);
+}
+
 Test(chunks, sums_over_images) { for_each_seed(60, images); }
+
+/* Sums that are too short for chunks, over the images, the channels or both. Their terms are dense
+ * in some tiles and gathered in others, which may not change a bit. */
+static void short_sums(scenario *s) {
+    random_source *random = &s->random;
+    tp_tensor shape = {.type = TP_F32, .layout = draw_dense_layout(random), .rank = 4};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = RANDOM_PICK(random, int64_t, 1, 2, 3, 9, axis == 3 ? 40 : 17);
+    if (ref_count(&shape) < 200)
+        shape.dims[random_int(random, 0, 1)] = random_int(random, 90, 1000);
+    tp_tensor kept = shape;
+    const int64_t summed = random_int(random, 1, 3);
+    for (int axis = 0; axis < 2; axis++)
+        if (summed >> axis & 1) kept.dims[axis] = 1;
+    check_sums(s, shape, kept, false);
+}
+
+Test(chunks, sums_that_stay_whole) { for_each_seed(300, short_sums); }
 
 /* The source, of so many f32 elements, is read once, by many tiles, and is kept nowhere. */
 static void expect_shared_out(tp_graph *graph, int64_t elements) {
@@ -356,11 +380,19 @@ Test(chunks, the_mean_of_a_map_of_sliding_windows_keeps_no_map) {
 }
 
 Test(chunks, a_sum_over_many_images_has_many_tiles) {
-    const tp_tensor shape = {.rank = 3, .dims = {2000000, 4, 1}};
-    tp_graph *graph = create_graph();
-    tp_value operand;
-    tp_output(graph, sum_over_images(graph, tp_input(graph, &shape), shape, &operand), NULL);
-    expect_shared_out(graph, ref_count(&shape));
+    static const int64_t dims[][2][3] = {{{2000000, 4, 1}, {1, 4, 1}},
+                                         {{2000000, 4, 1}, {1, 1, 1}},
+                                         {{500000, 4, 4}, {1, 4, 1}},
+                                         {{500000, 4, 4}, {1, 1, 4}}};
+    for (size_t i = 0; i < COUNT_OF(dims); i++) {
+        tp_tensor shape = {.rank = 3}, kept = shape;
+        memcpy(shape.dims, dims[i][0], sizeof dims[i][0]);
+        memcpy(kept.dims, dims[i][1], sizeof dims[i][1]);
+        tp_graph *graph = create_graph();
+        tp_value operand;
+        tp_output(graph, sum_of(graph, tp_input(graph, &shape), &kept, &operand), NULL);
+        expect_shared_out(graph, ref_count(&shape));
+    }
 }
 
 Test(chunks, small_planes_and_many_planes_of_an_input_stay_whole) {

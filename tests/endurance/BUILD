@@ -51,12 +51,22 @@ tp_binary(
     deps = [":large_graphs"],
 )
 
+tp_binary(
+    name = "many_parts",
+    testonly = True,
+    srcs = ["many_parts.c"],
+    deps = ["//:tilepool"],
+)
+
 # Valgrind cannot run a sanitizer's program.
 tp_test(
     name = "scaling_test",
     timeout = "long",
     srcs = ["scaling_test.c"],
-    data = [":compile_large"],
+    data = [
+        ":compile_large",
+        ":many_parts",
+    ],
     tags = [
         "no-coverage",
         "no-sanitizers",

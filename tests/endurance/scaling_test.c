@@ -1,4 +1,4 @@
-/* What compiling costs as graphs and windows grow: in code, and in instructions. */
+/* What compiling and running cost as graphs and windows grow: in code, and in instructions. */
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,14 +78,14 @@ Test(scaling, the_code_of_a_vast_window_is_bounded) {
     }
 }
 
-/* Callgrind counts the instructions of tp_compile, which no load on the machine changes. */
-static double instructions_to_compile(large_shape shape, int nodes) {
+/* Callgrind counts the instructions of one call, which no load on the machine changes. */
+static double instructions_of(const char *call, const char *program, const char *shape, int nodes) {
     static const char label[] = "Collected : ";
     char line[512];
     (void)snprintf(line, sizeof line,
                    "valgrind --tool=callgrind --callgrind-out-file=/dev/null "
-                   "--toggle-collect=tp_compile tests/endurance/compile_large %s %d 2>&1",
-                   large_shape_name(shape), nodes);
+                   "--toggle-collect=%s tests/endurance/%s %s %d 2>&1",
+                   call, program, shape, nodes);
     FILE *output = popen(line, "r"); // NOLINT(cert-env33-c): the command is this test's own
     cr_assert_not_null(output);
     double instructions = 0;
@@ -97,12 +97,34 @@ static double instructions_to_compile(large_shape shape, int nodes) {
     return instructions;
 }
 
+static void expect_linear(const char *call, const char *program, const char *shape, int nodes) {
+    const double few = instructions_of(call, program, shape, nodes / 10);
+    const double many = instructions_of(call, program, shape, nodes);
+    cr_expect_lt(many, 13 * few, "%s of %s: %.0f, then %.0f", call, shape, few, many);
+}
+
 Test(scaling, ten_times_the_nodes_take_about_ten_times_the_instructions) {
     if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     const int nodes = scaled(NODES) > NODES / 4 ? scaled(NODES) : NODES / 4;
-    for (large_shape shape = 0; shape < LARGE_SHAPES; shape++) {
-        const double few = instructions_to_compile(shape, nodes / 10);
-        const double many = instructions_to_compile(shape, nodes);
-        cr_expect_lt(many, 13 * few, "%s: %.0f, then %.0f", large_shape_name(shape), few, many);
+    for (large_shape shape = 0; shape < LARGE_SHAPES; shape++)
+        expect_linear("tp_compile", "compile_large", large_shape_name(shape), nodes);
+}
+
+Test(scaling, a_sum_takes_few_instructions_for_each_small_term) {
+    enum { TERMS = 1000, MAX_TERM_INSTRUCTIONS = 40 };
+    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
+    static const char *const sums[] = {"images", "channels"};
+    for (int i = 0; i < 2; i++) {
+        const double more = instructions_of("tp_run", "many_parts", sums[i], TERMS) -
+                            instructions_of("tp_run", "many_parts", sums[i], TERMS / 2);
+        cr_expect_lt(more, MAX_TERM_INSTRUCTIONS * TERMS / 2.0, "%s: %.0f", sums[i], more);
     }
+}
+
+Test(scaling, ten_times_the_slices_or_outputs_take_about_ten_times_the_instructions) {
+    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
+    expect_linear("tp_compile", "many_parts", "gradient", NODES / 4);
+    expect_linear("tp_run", "many_parts", "gradient", NODES / 4);
+    expect_linear("tp_run", "many_parts", "outputs", NODES / 4);
+    expect_linear("tp_run", "many_parts", "interleaved", NODES / 4);
 }

@@ -10,6 +10,7 @@ load("//tools/bazel:defs.bzl", "tp_test")
         "//tests/support:cases",
     ],
 ) for name in [
+    "aliasing_test",
     "explain_test",
     "scratch_test",
     "tiles_test",

@@ -53,6 +53,12 @@ bool tpi_ends_concat(const tpi_nodes *nodes, const tpi_node *node);
 /* `layout` is the one that an output of the slice gets by default. */
 tp_status tpi_add_slice(tp_graph *graph, int *value, const tpi_box *box, tp_layout layout);
 
+/* pad.c */
+
+/* *value is f32, and has like's images. Adds nothing if it has all of like's dims. */
+tp_status tpi_add_pad(tp_graph *graph, int *value, const int64_t origin[TPI_AXES],
+                      const tpi_tensor *like);
+
 /* pool.c */
 
 /* Checks a caller's pool, and gives its source's node, its op and the type of its result. */

@@ -16,28 +16,6 @@ static tpi_box bounds(const tpi_node *slice, const tpi_tensor *operand, const tp
                                                              : tpi_align_channels(operand, box);
 }
 
-/* The gradient gets zeros where the slice cut something off. */
-static tp_value gradient(const tpi_backprop *of, int which) {
-    const tpi_tensor operand = tpi_backprop_operand(of, which);
-    tpi_tensor shape = of->node->tensor;
-    tp_value padded = of->gradient;
-    for (int axis = shape.rank - 1; axis >= 0; axis--) {
-        const int along = tpi_inner_axis(shape.rank, axis);
-        const int64_t before = of->node->op.origin[along];
-        const int64_t after = operand.dims[along] - before - shape.dims[along];
-        tp_value parts[3];
-        size_t count = 0;
-        shape.dims[along] = before;
-        if (before) parts[count++] = tpi_f32_constant(of->graph, shape, 0);
-        parts[count++] = padded;
-        shape.dims[along] = after;
-        if (after) parts[count++] = tpi_f32_constant(of->graph, shape, 0);
-        shape.dims[along] = operand.dims[along];
-        if (count > 1) padded = tp_concat(of->graph, parts, count, axis);
-    }
-    return padded;
-}
-
 const tpi_node_kind tpi_node_slice = {
     .id = TPI_KIND_slice,
     .role = TPI_ROLE_VIEW,
@@ -45,7 +23,6 @@ const tpi_node_kind tpi_node_slice = {
     .is_channelwise = true,
     .drops_channels = true,
     .add_to_key = tpi_key_of_origin,
-    .gradient = gradient,
     .name = "copy a slice",
 };
 

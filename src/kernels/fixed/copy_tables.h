@@ -32,8 +32,6 @@ typedef struct {
 } tpi_transpose_table;
 
 typedef struct {
-    /* Adds each term to its sum. n is a multiple of TPI_MAX_LANES. */
-    void (*accumulate)(double *sums, const float *terms, int64_t n);
     bool (*all_finite)(const float *values, int64_t n);
 } tpi_floats_table;
 

@@ -1,8 +1,5 @@
 #include "src/kernels/fixed/parts.h"
 
-#include <string.h>
-
-#include "src/base/alloc.h"
 #include "src/kernels/fixed/copy_tables.h"
 #include "src/kernels/fixed/nest.h"
 
@@ -45,38 +42,6 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
         const tpi_view here = moved_view(source, from, &run, shifted);
         (bypasses ? tpi_stream_run : tpi_reorder_run)(target, &there, &here, &run);
     }
-}
-
-/* Lays one term of a sum out densely, and returns its floats, in whole vectors. */
-static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
-    term->type = TP_F32;
-    term->layout = extents[TPI_C] == 1 ? TP_NCSP : layout;
-    term->block = tpi_layout_block(term->layout);
-    return tpi_round_up(tpi_tensor_pack(term, extents) / (int64_t)sizeof(float), TPI_MAX_LANES);
-}
-
-int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES]) {
-    return tpi_mul_saturated(pack_term(layout, extents, &(tpi_tensor){0}),
-                             sizeof(double) + sizeof(float));
-}
-
-void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
-                 const tpi_view *source, int axis, const tpi_box *box, void *workspace) {
-    int64_t extents[TPI_AXES], origin[TPI_AXES] = {0};
-    for (int i = 0; i < TPI_AXES; i++) extents[i] = tpi_box_extent(box, i);
-    tpi_view staged = {.held = *box, .tensor = result->tensor};
-    const int64_t count = pack_term(layout, extents, &staged.tensor);
-    double *sums = workspace;
-    float *floats = (float *)(sums + count);
-    staged.data = (char *)floats;
-    memset(workspace, 0, (size_t)count * (sizeof *sums + sizeof *floats));
-    for (; origin[axis] < source->tensor.dims[axis]; origin[axis]++) {
-        const tpi_view term = moved_view(source, origin, box, axis == TPI_C);
-        tpi_reorder_run(target, &staged, &term, box);
-        tables[target]->accumulate(sums, floats, count);
-    }
-    for (int64_t i = 0; i < count; i++) floats[i] = (float)sums[i];
-    tpi_reorder_run(target, result, &staged, box);
 }
 
 bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {

@@ -1,9 +1,9 @@
 /* The lowerings of maps and sums. */
 #include <string.h>
 
-#include "src/kernels/fixed/parts.h"
 #include "src/kernels/lower/elements.h"
 #include "src/kernels/lower/lower.h"
+#include "src/kernels/reduce/sum.h"
 
 static int define_map(tpi_funcs *funcs, const tpi_definition *node) {
     tpi_func map = {TPI_FUNC_MAP, node->result->type,
@@ -30,18 +30,18 @@ static void run_sum(const tpi_kernel_call *call) {
                 call->box, call->workspace);
 }
 
-/* Unless planes are dense, a sum over channels takes its terms one element at a time. */
+/* Unless planes are dense, a sum over channels transposes its terms first. */
 static double sum_cycles(const tpi_kernel_request *request) {
     const double vectors =
         tpi_vector_count(request->source, tpi_layout_block(request->layout), request->target);
-    const bool is_scalar = request->op->axis == TPI_C && request->layout != TP_NCSP;
-    return is_scalar ? vectors * (double)tpi_target_lanes(request->target) : vectors;
+    const bool transposes = request->op->axis == TPI_C && request->layout != TP_NCSP;
+    return transposes ? 2 * vectors : vectors;
 }
 
 static int64_t sum_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                              const int64_t extents[TPI_AXES], bool at_worst) {
-    (void)kernel, (void)op, (void)at_worst;
-    return tpi_sum_workspace(layout, extents);
+    (void)kernel, (void)op;
+    return tpi_sum_workspace(layout, extents, at_worst);
 }
 
 const tpi_lowering tpi_lowering_sum = {

@@ -15,8 +15,14 @@ kernel_library(
 
 tp_library(
     name = "reduce",
-    srcs = ["reduce.c"],
-    hdrs = ["reduce.h"],
+    srcs = [
+        "reduce.c",
+        "sum.c",
+    ],
+    hdrs = [
+        "reduce.h",
+        "sum.h",
+    ],
     linkopts = ["-lm"],
     visibility = ["//src/kernels/lower:__pkg__"],
     deps = [
@@ -25,6 +31,7 @@ tp_library(
         "//src/base",
         "//src/base:kinds",
         "//src/kernels:target",
+        "//src/kernels/fixed",
     ],
     alwayslink = True,
 )

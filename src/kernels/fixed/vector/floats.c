@@ -1,11 +1,6 @@
 /* Loops over dense runs of f32. */
 #include "src/kernels/fixed/copy_tables.h"
 #include "src/kernels/lanes.h"
-#include "src/kernels/wide.h"
-
-static void accumulate(double *sums, const float *terms, int64_t n) {
-    for (int64_t i = 0; i < n; i += LANES) add_to_doubles(sums + i, vf_load(terms + i));
-}
 
 static bool all_finite(const float *values, int64_t n) {
     vi largest = (vi)vf_abs((vf)load_bytes(values + n - n % LANES, 4 * (n % LANES)));
@@ -14,4 +9,4 @@ static bool all_finite(const float *values, int64_t n) {
     return !mask_any(vi_gt(largest, (vi)vf_splat(FLT_MAX)));
 }
 
-const tpi_floats_table TARGET_SYMBOL(tpi_floats_table) = {accumulate, all_finite};
+const tpi_floats_table TARGET_SYMBOL(tpi_floats_table) = {all_finite};

@@ -1,0 +1,82 @@
+/* A term is the box at one place along the axis, and is one segment. Terms that are not dense in
+ * memory are gathered first, in whole trees, so the order of a sum is the same either way. */
+#include "src/kernels/reduce/sum.h"
+
+#include <string.h>
+
+#include "src/kernels/fixed/reorder.h"
+#include "src/kernels/reduce/table.h"
+
+/* Small terms are gathered up to this many elements at a time. */
+enum { GATHERED_ELEMENTS = 4096 };
+
+#define DECLARE(name, isa, lanes) extern const tpi_reduce_table tpi_reduce_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_reduce_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_reduce_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
+/* Lays one term out densely, and returns its elements. */
+static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
+    term->type = TP_F32;
+    term->layout = extents[TPI_C] == 1 ? TP_NCSP : layout;
+    term->block = tpi_layout_block(term->layout);
+    return tpi_tensor_pack(term, extents) / (int64_t)sizeof(float);
+}
+
+/* The workspace holds the totals, and then the gathered terms. */
+int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES], bool at_worst) {
+    const int64_t length = pack_term(layout, extents, &(tpi_tensor){0});
+    if (!at_worst) return tpi_mul_saturated(length, sizeof(double) + sizeof(float));
+    const int64_t gathered = tpi_max(tpi_mul_saturated(length, TPI_TREE), GATHERED_ELEMENTS);
+    return tpi_add_saturated(tpi_mul_saturated(length + TPI_MAX_LANES, sizeof(double)),
+                             tpi_mul_saturated(gathered, sizeof(float)));
+}
+
+static bool has_dense_terms(const tpi_tensor *source, const tpi_tensor *term, const tpi_box *box) {
+    bool dense = source->block == term->block;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        const int64_t step = axis == TPI_C ? term->block : 1;
+        dense &= tpi_box_extent(box, axis) <= step || source->strides[axis] == term->strides[axis];
+    }
+    return dense;
+}
+
+static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, int64_t length,
+                         const tpi_view *source, int axis) {
+    const int64_t terms = source->tensor.dims[axis], step = length * (int64_t)sizeof(float);
+    const int64_t at_once = tpi_max(GATHERED_ELEMENTS / length / TPI_TREE, 1) * TPI_TREE;
+    gathered.tensor.dims[axis] = terms;
+    gathered.tensor.strides[axis] = step;
+    /* No copy writes the padding of a block. */
+    if (gathered.tensor.block > 1)
+        memset(gathered.data, 0, (size_t)(tpi_min(at_once, terms) * step));
+    for (int64_t first = 0; first < terms; first += at_once) {
+        const int64_t count = tpi_min(at_once, terms - first);
+        gathered.held.begin[axis] = first, gathered.held.end[axis] = first + count;
+        tpi_reorder_run(target, &gathered, source, &gathered.held);
+        tables[target]->sum[TP_F32](totals, &(tpi_segments){gathered.data, count, step, length},
+                                    TP_NAN_PROPAGATE);
+    }
+}
+
+void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
+                 const tpi_view *source, int axis, const tpi_box *box, void *workspace) {
+    int64_t extents[TPI_AXES];
+    for (int i = 0; i < TPI_AXES; i++) extents[i] = tpi_box_extent(box, i);
+    tpi_view term = {.held = *box, .tensor = result->tensor};
+    const int64_t length = pack_term(layout, extents, &term.tensor);
+    double *totals = memset(workspace, 0, (size_t)(length + TPI_MAX_LANES) * sizeof *totals);
+    float *floats = (float *)(totals + length + TPI_MAX_LANES);
+    term.data = (char *)floats;
+    if (has_dense_terms(&source->tensor, &term.tensor, box)) {
+        const tpi_segments all = {tpi_view_at(source, box->begin), source->tensor.dims[axis],
+                                  source->tensor.strides[axis], length};
+        tables[target]->sum[TP_F32](totals, &all, TP_NAN_PROPAGATE);
+    } else {
+        sum_gathered(target, totals, term, length, source, axis);
+    }
+    /* The inner loop's fixed count lets compilers vectorize it. */
+    for (int64_t at = 0; at < length; at += TPI_MAX_LANES)
+        for (int i = 0; i < TPI_MAX_LANES; i++) floats[at + i] = (float)totals[at + i];
+    tpi_reorder_run(target, result, &term, box);
+}
