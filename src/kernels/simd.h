@@ -72,6 +72,17 @@ INLINE vf vf_held(vf x) {
     return x;
 }
 
+/* Gives a NaN if either is one. */
+INLINE vf vf_max_or_nan(vf a, vf b) {
+#ifdef HAS_LOOSE_MAX
+    return vf_loose_max(a, b);
+#elif defined(HAS_LANE_MASKS)
+    return (vf)((vi)vf_max(a, b) | vf_is_nan(a));
+#else
+    return vf_select(vf_is_nan(a), a, vf_max(a, b));
+#endif
+}
+
 /* Keeps a NaN. */
 INLINE vf vf_clamp(vf x, vf low, vf high) { return vf_min(high, vf_max(low, x)); }
 

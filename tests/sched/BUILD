@@ -100,7 +100,6 @@ tp_test(
 tp_test(
     name = "cpu_test",
     srcs = ["cpu_test.c"],
-    linkopts = ["-Wl,--wrap=tpi_band_parts"],
     deps = [
         "//src/plan",
         "//tests/support",

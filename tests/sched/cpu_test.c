@@ -1,9 +1,7 @@
 /* Plans for CPUs that are only described, so that every machine takes every path to memory. */
 #include <criterion/criterion.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
-#include "src/kernels/pool/call.h"
 #include "src/plan/plan.h"
 #include "tests/support/draw.h"
 #include "tests/support/suite.h"
@@ -20,20 +18,6 @@ enum {
 
 static const unsigned quirk_sets[] = {0, TPI_QUIRK_FAST_LAST_CACHE, TPI_QUIRK_WEAK_PREFETCHER,
                                       TPI_QUIRK_SLOW_SCATTERED_READS, ALL_QUIRKS};
-
-static atomic_int shortened_bands;
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-int64_t __real_tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call,
-                              int64_t items);
-
-int64_t __wrap_tpi_band_parts(const tpi_pool_entry *entry, const tpi_pool_call *call,
-                              int64_t items) {
-    const int64_t parts = __real_tpi_band_parts(entry, call, items);
-    shortened_bands += parts > 1;
-    return parts;
-}
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
 static tp_device *device_on_machine(const char *machine) {
     cr_assert_eq(setenv("HWLOC_SYNTHETIC", machine, 1), 0);
@@ -100,7 +84,7 @@ Test(cpu, each_quirk_moves_only_its_own_rule) {
     tp_device_destroy(device);
 }
 
-static int nontemporal_steps, prefetching_folds;
+static int nontemporal_steps;
 
 /* Every stage exceeds a last cache of one byte. */
 static void check_from_memory(scenario *s, unsigned quirks) {
@@ -115,46 +99,12 @@ static void check_from_memory(scenario *s, unsigned quirks) {
             for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
                  step++) {
                 nontemporal_steps += step->cache.nontemporal;
-                prefetching_folds += step->node->kind->id == TPI_KIND_pool && !step->in_pipeline &&
-                                     step->kernel.pool.fast->method == TPI_POOL_FOLDS &&
-                                     (step->cache.read_quirks & TPI_QUIRK_WEAK_PREFETCHER);
             }
         }
         trial_run(t);
         trial_verify(t);
         trial_close(t);
     }
-}
-
-static void check_pool(tp_tensor shape, tp_pooling pooling, unsigned quirks) {
-    scenario *s = scenario_create(1);
-    const int output = add_output(s, add_pool(s, add_any_input(s, shape), pooling));
-    s->nodes[output].tensor.layout = shape.layout;
-    s->options.layout_policy = TP_POLICY_AS_GIVEN;
-    check_from_memory(s, quirks);
-    scenario_destroy(s);
-}
-
-/* Pixels of half a cache line, of one, and of several each have a prefetch distance. */
-Test(cpu, folds_match_the_reference_with_a_weak_prefetcher) {
-    const tp_tensor shapes[] = {{.rank = 4, .dims = {2, 16, 20, 40}, .layout = TP_BLOCKED8},
-                                {.rank = 4, .dims = {2, 32, 20, 40}, .layout = TP_BLOCKED16},
-                                {.rank = 4, .dims = {2, 64, 20, 40}, .layout = TP_NSPC}};
-    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        prefetching_folds = nontemporal_steps = 0;
-        check_pool(shapes[i], (tp_pooling){.kernel = {2, 2}, .stride = {2, 2}}, ALL_QUIRKS);
-        check_pool(shapes[i], (tp_pooling){.kernel = {2, 4}, .stride = {1, 3}}, ALL_QUIRKS);
-        cr_expect(prefetching_folds > 0 && nontemporal_steps > 0, "shape %zu", i);
-    }
-}
-
-Test(cpu, bands_are_short_only_where_scattered_reads_are_slow) {
-    const tp_tensor shape = {.rank = 5, .dims = {1, 2, 6, 40, 64}, .layout = TP_NCSP};
-    const tp_pooling pooling = {.kernel = {2, 2, 2}, .stride = {2, 2, 2}};
-    check_pool(shape, pooling, ALL_QUIRKS & ~TPI_QUIRK_SLOW_SCATTERED_READS);
-    cr_expect_eq(shortened_bands, 0);
-    check_pool(shape, pooling, TPI_QUIRK_SLOW_SCATTERED_READS);
-    cr_expect_gt(shortened_bands, 0);
 }
 
 static void check_drawn_graph(scenario *s) {

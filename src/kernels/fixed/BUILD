@@ -8,6 +8,7 @@ tp_library(
         "backward_table.h",
         "copy_tables.h",
         "nest.h",
+        "reduce_batch.h",
     ],
     textual_hdrs = glob(["vector/*.h"]),
     deps = [
@@ -28,9 +29,13 @@ tp_library(
     hdrs = [
         "backward.h",
         "indices.h",
+        "lp_repair.h",
         "parts.h",
+        "reduce.h",
         "reorder.h",
+        "sum.h",
     ],
+    linkopts = ["-lm"],
     visibility = [
         "//src/kernels:__subpackages__",
         "//src/plan:__pkg__",
@@ -40,6 +45,8 @@ tp_library(
         ":tables",
         ":vector",
         "//src/base",
+        "//src/base:kinds",
+        "//src/kernels:fp_flags",
         "//src/kernels:target",
     ],
     alwayslink = True,

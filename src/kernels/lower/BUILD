@@ -48,9 +48,6 @@ tp_library(
         "//src/kernels:target",
         "//src/kernels/fixed",
         "//src/kernels/pipeline",
-        "//src/kernels/pool",
-        "//src/kernels/reduce",
-        "//src/kernels/repair",
     ],
     alwayslink = True,
 )

@@ -2,7 +2,7 @@
 #include "src/kernels/fixed/indices.h"
 #include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/lower.h"
-#include "src/kernels/repair/repair.h"
+#include "src/kernels/fixed/lp_repair.h"
 
 static bool scatters(const tpi_backward_kernel *kernel) { return kernel->is_unpool || kernel->op->kind == TP_POOL_MAX; }
 

@@ -1,10 +1,10 @@
 /* The lowerings of the two halves of a long reduction. */
+#include "src/kernels/fixed/reduce.h"
 #include "src/kernels/lower/lower.h"
-#include "src/kernels/reduce/reduce.h"
 
 static void run_partials(const tpi_kernel_call *call) {
-    tpi_partials_run(call->target, &call->op->chunked, call->result, call->operands[0], call->box,
-                     call->workspace);
+    tpi_reduce_chunks(call->target, &call->op->chunked, call->result, call->operands[0], call->box,
+                      call->workspace);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the lowering fixes the signature. */
@@ -17,7 +17,7 @@ static void legalize_partials(const tpi_kernel_request *request, tp_type *source
 static int64_t partials_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                                   const int64_t extents[TPI_AXES], bool at_worst) {
     (void)kernel, (void)op, (void)layout, (void)extents;
-    return at_worst ? tpi_partials_workspace() : 0;
+    return at_worst ? tpi_reduce_workspace() : 0;
 }
 
 const tpi_lowering tpi_lowering_partials = {
@@ -29,7 +29,7 @@ const tpi_lowering tpi_lowering_partials = {
 };
 
 static void run_combine(const tpi_kernel_call *call) {
-    tpi_combine_run(&call->op->chunked, call->result, call->operands[0], call->box);
+    tpi_combine_chunks(&call->op->chunked, call->result, call->operands[0], call->box);
 }
 
 /* A maximum of integers stays exact until it is converted, and so does their rounded average. */

@@ -1,9 +1,9 @@
 /* The lowerings of maps and sums. */
 #include <string.h>
 
+#include "src/kernels/fixed/sum.h"
 #include "src/kernels/lower/elements.h"
 #include "src/kernels/lower/lower.h"
-#include "src/kernels/reduce/sum.h"
 
 static int define_map(tpi_funcs *funcs, const tpi_definition *node) {
     tpi_func map = {TPI_FUNC_MAP, node->result->type,

@@ -1,57 +1,45 @@
 /* The lowerings of forward pools and their indices. */
 #include "src/kernels/fixed/indices.h"
+#include "src/kernels/fixed/lp_repair.h"
+#include "src/kernels/fixed/reduce.h"
 #include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/lower/window.h"
-#include "src/kernels/repair/repair.h"
 
-static tpi_pool_request pool_request(const tpi_kernel_request *request) {
-    return (tpi_pool_request){.op = &request->op->pool,
-                              .source = request->source->type,
-                              .result = request->result->type,
-                              .indices = request->has_indices,
-                              .layout = request->layout,
-                              .channels = request->result->dims[TPI_C]};
-}
-
+/* A result has the source's type or f32. A maximum is found before it is converted, and the exact
+ * average of integers goes through s32. */
 static void legalize_pool(const tpi_kernel_request *request, tp_type *source, tp_type *result) {
-    tpi_pool_request pool = pool_request(request);
-    tpi_pool_settle_types(&pool);
-    *source = pool.source;
-    *result = pool.result;
-}
-
-static tpi_kernel choose_pool(const tpi_kernel_request *request) {
-    const tpi_pool_request pool = pool_request(request);
-    const tpi_pool_kernel kernel = tpi_pool_choose(&pool, request->target);
-    return (tpi_kernel){kernel.target, tpi_pool_kernel_name(&kernel), .pool = kernel};
+    const tpi_pool_op *op = &request->op->pool;
+    if (tpi_type_is_f8(*source)) *source = TP_F32;
+    if (*result == *source || *result == TP_F32) return;
+    const bool is_exact =
+        tpi_type_is_integer(*result) && tpi_needs_exact_division(op, *source, *result);
+    *result = op->kind == TP_POOL_MAX ? *source : is_exact ? TP_S32 : TP_F32;
 }
 
 static double pool_cycles(const tpi_kernel_request *request) {
-    return (double)request->result->dims[TPI_N] * choose_pool(request).pool.cycles;
+    return tpi_reduce_pool_cycles(request->target, &request->op->pool, request->layout,
+                                  request->source, request->has_indices);
 }
 
+/* Most pools touch little of it. */
 static int64_t pool_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                               const int64_t extents[TPI_AXES], bool at_worst) {
-    (void)layout;
-    return tpi_pool_workspace(&kernel->pool, &op->pool, extents, at_worst);
+    (void)kernel, (void)op, (void)layout, (void)extents;
+    return at_worst ? tpi_reduce_workspace() : 0;
 }
 
 static void run_pool(const tpi_kernel_call *call) {
-    const tpi_pool_views views = {call->operands[0],
-                                  call->result,
-                                  call->indices,
-                                  .streams = call->cache.exceeds_l2,
-                                  .bypasses = call->cache.nontemporal,
-                                  .read_quirks = call->cache.read_quirks};
-    tpi_pool_and_repair(&call->kernel->pool, &call->op->pool, &views, call->box, call->workspace);
+    tpi_reduce_pool(call->target, &call->op->pool, call->layout, call->result, call->indices,
+                    call->operands[0], call->box, call->workspace);
 }
 
 const tpi_lowering tpi_lowering_pool = {
     .define = tpi_define_pool,
     .pipeline_cycles = tpi_pool_pipeline_cycles,
     .run = run_pool,
-    .choose = choose_pool,
+    .method = "a window at a time",
+    .is_vectorized = true,
     .cycles = pool_cycles,
     .legalize_types = legalize_pool,
     .workspace = pool_workspace,

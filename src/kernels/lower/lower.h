@@ -6,7 +6,6 @@
 #include "src/base/kinds.h"
 #include "src/kernels/fixed/backward.h"
 #include "src/kernels/pipeline/func.h"
-#include "src/kernels/pool/pool.h"
 
 /* A node as its lowering sees it while a plan is compiled. */
 typedef struct {
@@ -22,10 +21,7 @@ typedef struct {
 typedef struct {
     tpi_target target;
     const char *method; /* for the explanation */
-    union {
-        tpi_pool_kernel pool;
-        tpi_backward_kernel backward;
-    };
+    tpi_backward_kernel backward;
 } tpi_kernel;
 
 /* How a kernel should treat the caches. The hints change speed, and never bits. */

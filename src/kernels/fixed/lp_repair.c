@@ -1,31 +1,16 @@
-#include "src/kernels/repair/repair.h"
+#include "src/kernels/fixed/lp_repair.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "src/kernels/fixed/parts.h"
-#include "src/kernels/fp_flags.h"
 
-/* Views are f32 or bf16, whose bits are the high half of an f32's. */
 static float load(const tpi_view *view, const int64_t at[TPI_AXES]) {
-    const void *from = tpi_view_at(view, at);
-    if (view->tensor.type == TP_F32) return *(const float *)from;
-    const uint32_t bits = (uint32_t) * (const uint16_t *)from << 16;
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
+    return *(const float *)tpi_view_at(view, at);
 }
 
 static void store(const tpi_view *view, const int64_t at[TPI_AXES], float x) {
-    void *to = tpi_view_at(view, at);
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    if (view->tensor.type == TP_F32) {
-        *(float *)to = x;
-    } else {
-        *(uint16_t *)to =
-            (uint16_t)((isnan(x) ? 0x7fc00000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-    }
+    *(float *)tpi_view_at(view, at) = x;
 }
 
 /* The places of a box, a step apart along each axis, in row-major order. */
@@ -70,33 +55,6 @@ static walk each_tap(const tpi_window *window, const int64_t output[TPI_AXES]) {
     walk taps = each_place(&box);
     for (int i = 0; i < TPI_SPATIAL; i++) taps.steps[TPI_D + i] = window->axes[i].dilation;
     return taps;
-}
-
-static float average(const tpi_pool_op *op, const tpi_view *source, const int64_t at[TPI_AXES]) {
-    double sum = 0, divisor = 1;
-    for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap))
-        sum += load(source, tap.at);
-    for (int i = 0; i < TPI_SPATIAL; i++) divisor *= (double)tpi_pool_divisor(op, i, at[TPI_D + i]);
-    return (float)(sum / divisor);
-}
-
-static void repair_averages(tpi_target target, const tpi_pool_op *op, const tpi_pool_views *views,
-                            const tpi_box *box) {
-    if (views->result->tensor.type == TP_F32 && tpi_all_finite(target, views->result, box)) return;
-    for (walk place = each_place(box); !place.done; advance(&place)) {
-        if (!isfinite(load(views->result, place.at)))
-            store(views->result, place.at, average(op, views->source, place.at));
-    }
-}
-
-void tpi_pool_and_repair(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
-                         const tpi_pool_views *views, const tpi_box *box, void *workspace) {
-    const tp_type type = views->source->tensor.type;
-    const bool may_overflow = op->kind != TP_POOL_MAX && (type == TP_F32 || type == TP_BF16);
-    if (may_overflow) (void)tpi_take_fp_flag(FE_OVERFLOW);
-    tpi_pool_run(kernel, op, views, box, workspace);
-    if (may_overflow && tpi_take_fp_flag(FE_OVERFLOW))
-        repair_averages(kernel->target, op, views, box);
 }
 
 /* Over the largest magnitude, no power overflows, and the largest is 1. */

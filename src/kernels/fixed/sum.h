@@ -1,6 +1,6 @@
 /* The sum of an f32 value along N or C, over one box. */
-#ifndef TILEPOOL_KERNELS_REDUCE_SUM_H
-#define TILEPOOL_KERNELS_REDUCE_SUM_H
+#ifndef TILEPOOL_KERNELS_FIXED_SUM_H
+#define TILEPOOL_KERNELS_FIXED_SUM_H
 
 #include "src/base/tensor.h"
 #include "src/kernels/target.h"

@@ -1,19 +1,14 @@
-/* A term is the box at one place along the axis, and is one segment. Terms that are not dense in
- * memory are gathered first, in whole trees, so the order of a sum is the same either way. */
-#include "src/kernels/reduce/sum.h"
+/* A term is the box at one place along the axis. Terms that are not dense in memory are gathered
+ * first, a multiple of TPI_TERMS at a time, so the order of a sum is the same either way. */
+#include "src/kernels/fixed/sum.h"
 
 #include <string.h>
 
+#include "src/kernels/fixed/reduce_batch.h"
 #include "src/kernels/fixed/reorder.h"
-#include "src/kernels/reduce/table.h"
 
 /* Small terms are gathered up to this many elements at a time. */
 enum { GATHERED_ELEMENTS = 4096 };
-
-#define DECLARE(name, isa, lanes) extern const tpi_reduce_table tpi_reduce_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_reduce_table_##name,
-TPI_EACH_TARGET(DECLARE)
-static const tpi_reduce_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
 
 /* Lays one term out densely, and returns its elements. */
 static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
@@ -27,7 +22,7 @@ static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_
 int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES], bool at_worst) {
     const int64_t length = pack_term(layout, extents, &(tpi_tensor){0});
     if (!at_worst) return tpi_mul_saturated(length, sizeof(double) + sizeof(float));
-    const int64_t gathered = tpi_max(tpi_mul_saturated(length, TPI_TREE), GATHERED_ELEMENTS);
+    const int64_t gathered = tpi_max(tpi_mul_saturated(length, TPI_TERMS), GATHERED_ELEMENTS);
     return tpi_add_saturated(tpi_mul_saturated(length + TPI_MAX_LANES, sizeof(double)),
                              tpi_mul_saturated(gathered, sizeof(float)));
 }
@@ -44,7 +39,7 @@ static bool has_dense_terms(const tpi_tensor *source, const tpi_tensor *term, co
 static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, int64_t length,
                          const tpi_view *source, int axis) {
     const int64_t terms = source->tensor.dims[axis], step = length * (int64_t)sizeof(float);
-    const int64_t at_once = tpi_max(GATHERED_ELEMENTS / length / TPI_TREE, 1) * TPI_TREE;
+    const int64_t at_once = tpi_max(GATHERED_ELEMENTS / length / TPI_TERMS, 1) * TPI_TERMS;
     gathered.tensor.dims[axis] = terms;
     gathered.tensor.strides[axis] = step;
     /* No copy writes the padding of a block. */
@@ -54,8 +49,7 @@ static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, i
         const int64_t count = tpi_min(at_once, terms - first);
         gathered.held.begin[axis] = first, gathered.held.end[axis] = first + count;
         tpi_reorder_run(target, &gathered, source, &gathered.held);
-        tables[target]->sum[TP_F32](totals, &(tpi_segments){gathered.data, count, step, length},
-                                    TP_NAN_PROPAGATE);
+        tpi_reduce_tables[target]->add_terms(totals, gathered.data, count, step, length);
     }
 }
 
@@ -69,9 +63,9 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     float *floats = (float *)(totals + length + TPI_MAX_LANES);
     term.data = (char *)floats;
     if (has_dense_terms(&source->tensor, &term.tensor, box)) {
-        const tpi_segments all = {tpi_view_at(source, box->begin), source->tensor.dims[axis],
-                                  source->tensor.strides[axis], length};
-        tables[target]->sum[TP_F32](totals, &all, TP_NAN_PROPAGATE);
+        tpi_reduce_tables[target]->add_terms(totals, tpi_view_at(source, box->begin),
+                                             source->tensor.dims[axis],
+                                             source->tensor.strides[axis], length);
     } else {
         sum_gathered(target, totals, term, length, source, axis);
     }

@@ -1,15 +1,12 @@
-/* Recomputes, one at a time and in f64, the results that left f32's range on their way. The vector
- * kernels leave an infinity or a NaN in each such place, and all other results keep their bits. */
-#ifndef TILEPOOL_KERNELS_REPAIR_REPAIR_H
-#define TILEPOOL_KERNELS_REPAIR_REPAIR_H
+/* Recomputes, one at a time and in f64, the results of an Lp pool and of its derivatives that left
+ * f32's range on their way. Each such place holds an infinity or a NaN, and all others are kept. */
+#ifndef TILEPOOL_KERNELS_FIXED_LP_REPAIR_H
+#define TILEPOOL_KERNELS_FIXED_LP_REPAIR_H
 
-#include "src/kernels/pool/pool.h"
+#include "src/base/op.h"
+#include "src/kernels/target.h"
 
-/* As tpi_pool_run, and repairs the averages whose sums overflowed. */
-void tpi_pool_and_repair(const tpi_pool_kernel *kernel, const tpi_pool_op *op,
-                         const tpi_pool_views *views, const tpi_box *box, void *workspace);
-
-/* The views of these three are f32, in any layouts. */
+/* The views are f32, in any layouts. */
 void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
                    const tpi_view *source, const tpi_box *box);
 
