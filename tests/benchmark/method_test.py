@@ -8,6 +8,7 @@ import unittest
 sys.path.insert(0, "tools/benchmark")
 
 import cells
+import cliffs
 import page
 import report
 from timer import Entrant, Timing, race, shortlist
@@ -48,6 +49,11 @@ class Method(unittest.TestCase):
         timings = race([entrant("tilepool", [2]), *peers], 3, 0)
         self.assertEqual(timings["onednn"], Timing(3, 1.5, "disturbed"))
 
+    def test_a_slow_side_far_behind_takes_one_turn(self):
+        sides = [entrant("tilepool", [0.01]), entrant("pytorch", [0.2]), entrant("onednn", [0.06])]
+        self.assertEqual(race(sides, 5, 0)["pytorch"].ratio, 20)
+        self.assertEqual([len(each.times) for each in sides], [5, 1, 3])
+
 
 class Reports(unittest.TestCase):
     def test_means_are_geometric_and_skip_a_side_that_did_not_run(self):
@@ -74,6 +80,21 @@ class Reports(unittest.TestCase):
         summary = rows(report.family_table(results, ["core"]))
         self.assertEqual(summary[0], ["core", "12", "2.00", "2.00"])
 
+    def test_the_families_of_each_trait_come_worst_first(self):
+        wide = result("b", shape="max 1x16x8x8 3x3 2x2 0x0", onednn=8, release=0.5)
+        results = [result("a", onednn=2, release=8), wide]
+        summary = rows(report.family_table(results, ["stride"], ["window"]))
+        self.assertEqual(
+            [row[0] for row in summary], ["window k3", "stride s2", "window k2", "All"]
+        )
+        self.assertEqual(summary[1][1:], ["2", "4.00", "2.00", "2.00", "0.50"])
+
+    def test_a_cliff_is_set_over_its_twin_with_the_memory_of_both(self):
+        cliff = result("a", "1000+0", twin=0.1)
+        cliff.timings["tilepool"] = Timing(1e-6, 1, "2000+3000")
+        self.assertEqual(rows(report.cliff_table([cliff]))[0][2:], ["10.00", "5", "1"])
+        self.assertEqual(cliff.losses(), [])
+
     def test_a_loss_needs_a_rerun_that_confirms_it(self):
         results = [result(name, onednn=0.8, floor=0.1) for name in ("kept", "noise")]
         results[0].rerun, results[1].rerun = result("", onednn=0.9), result("", onednn=0.95)
@@ -99,13 +120,21 @@ class Cells(unittest.TestCase):
         stem = cells.graph_cell("stem", "ncsp")
         self.assertEqual([side for side, twin in cells.TWINS.items() if twin(stem)], ["bare_pool"])
 
+    def test_each_cliff_has_a_name_of_its_own_and_differs_from_its_twin(self):
+        found = list(cliffs.all_cells())
+        self.assertEqual(len({each.name for each in found}), len(found))
+        for each in found:
+            twin = cells.twin_command(each, "twin")
+            self.assertNotEqual(twin, each.command)
+            self.assertEqual(bool(twin), "twin" in each.sides)
+
     def test_each_compile_is_timed_with_and_without_cached_code(self):
         found = cells.compile_cells({"pool": "max 1x1x8 2 2 0"}, ["ssim"])
         layer = "1 1 0 0 3 1 1 8 2 2 0 0 1"
         expected = {}
         for state, number in [("uncached", 1), ("cached", 2)]:
-            expected[f"pool, {state}"] = f"layer {number} {layer} 0 0"
-            expected[f"pool + relu, {state}"] = f"layer {number} {layer} 0 1"
+            expected[f"pool, {state}"] = f"layer {number} {layer} 0 0 0 0"
+            expected[f"pool + relu, {state}"] = f"layer {number} {layer} 0 1 0 0"
             expected[f"ssim, {state}"] = f"graph {number} 1 ssim"
         self.assertEqual({each.name: each.command for each in found}, expected)
 

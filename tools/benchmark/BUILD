@@ -9,6 +9,7 @@ tp_library(
     name = "differential",
     srcs = [
         "buffer.c",
+        "cliff_graphs.c",
         "onednn.c",
         "oracle.c",
         "problem.c",
@@ -29,6 +30,7 @@ tp_binary(
     srcs = [
         "floor.c",
         "recipes.c",
+        "special.c",
         "timer.c",
     ],
     copts = ["-fopenmp"],
@@ -46,6 +48,9 @@ tp_binary(
 [tp_binary(
     name = name,
     srcs = glob(["*.h"]) + [
+        "buffer.c",
+        "cliff_graphs.c",
+        "problem.c",
         "tilepool.c",
         "//tools/graphs:sources",
     ],

@@ -11,6 +11,8 @@ KINDS = dict(max=0, avg_include=1, avg_exclude=2)
 DIRECTIONS = dict(fwd=0, train=1, bwd=2)
 TYPES = dict(f32=1, bf16=2, f16=3, f8_e4m3=4, f8_e5m2=5, s32=6, s8=7, u8=8)
 LAYOUTS = dict(ncsp=1, nspc=2, blocked8=3, blocked16=4)
+FORMS = dict(plain=0, flat=1, unpool=2, each_image=3)
+DATA = dict(clean=0, nans=1, infinities=2, edge=3, spare_nans=4)
 COMPILING = dict(uncached=1, cached=2)
 
 SSIM_C1, SSIM_C2 = 1e-4, 9e-4  # as in tools/graphs
@@ -63,11 +65,14 @@ class Layer:
     direction: str = "fwd"
     bias: bool = False  # for each channel, after the pool
     relu: bool = False  # after that
+    form: str = "plain"
+    data: str = "clean"
 
     def command(self, compiling: int = 0) -> str:
         enums = LAYOUTS[self.layout], TYPES[self.type], DIRECTIONS[self.direction], KINDS[self.kind]
         window = self.kernel + self.stride + self.pad + self.end_pad + self.dilation
         numbers = [compiling, *enums, len(self.dims), *self.dims, *window, self.bias, self.relu]
+        numbers += FORMS[self.form], DATA[self.data]
         return " ".join(["layer", *(f"{number:d}" for number in numbers)])
 
     def makes_sense(self) -> bool:
@@ -84,6 +89,8 @@ class Cell:
     traits: dict[str, str] = field(default_factory=dict)  # by which a report groups cells
     layer: Layer | None = None
     graph: str = ""  # the name of a graph that is run
+    twin: "Cell | None" = None  # easier work, which tilepool does as the side `twin`
+    sides: tuple[str, ...] | None = None  # the only ones, besides the release, that it takes
 
 
 def parse_shape(text: str) -> Layer:
@@ -106,14 +113,17 @@ def parse_shape(text: str) -> Layer:
 
 def layer_cell(name: str, layer: Layer) -> Cell:
     is_core = layer.dims[1] >= 16 and max(layer.dilation) == 1
+    plane = math.prod(layer.dims[2:]) ** (1 / max(len(layer.kernel), 2))  # a line as a square
     traits = {
         "type": layer.type,
         "direction": layer.direction,
         "layout": layer.layout,
         "kind": layer.kind,
-        "axes": f"{len(layer.kernel)}D",
+        "rank": f"{len(layer.kernel)}D",
         "window": f"k{layer.kernel[-1]}",
         "stride": f"s{layer.stride[-1]}",
+        "plane": "under 16" if plane < 15.5 else "under 64" if plane < 63.5 else "64 and over",
+        "batch": "small" if math.prod(layer.dims) <= 1 << 22 else "large",
         "channels": f"c{layer.dims[1]}",
         "core": "core" if is_core else "other",
     }
@@ -134,6 +144,19 @@ def compile_cells(layers: dict[str, str], graphs: list[str]) -> Iterator[Cell]:
             yield Cell(f"{name} + relu, {state}", replace(layer, relu=True).command(number))
         for name in graphs:
             yield Cell(f"{name}, {state}", f"graph {number} {LAYOUTS['ncsp']} {name}")
+
+
+GRID_TRAITS = [
+    "direction",
+    "kind",
+    "layout",
+    "window",
+    "stride",
+    "plane",
+    "channels",
+    "rank",
+    "batch",
+]
 
 
 def grid_shapes(seed: int) -> Iterator[str]:
@@ -172,6 +195,15 @@ TWINS: dict[str, Callable[[Cell], Layer | None]] = {
     "batch_x10": _batch_x10,
     "bare_pool": _bare_pool,
 }
+
+
+def twin_command(cell: Cell, side: str) -> str:
+    """Empty unless the side is a twin that the cell has."""
+    if side == "twin":
+        return cell.twin.command if cell.twin else ""
+    layer = TWINS[side](cell) if side in TWINS else None
+    return layer.command() if layer else ""
+
 
 LAUNCHES = [
     Cell(f"{way}, {tasks}", f"launch 0 {batch} {seconds}")

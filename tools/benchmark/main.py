@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import cells
+import cliffs
 import page
 import report
 from cells import Cell
@@ -20,6 +21,7 @@ from timer import PYTHON_SIDES, Entrant, Timer, race, shortlist
 SUITES = {  # with their default sides
     "layers": "onednn,floor",
     "grid": "onednn",
+    "cliffs": "onednn,pytorch,floor,twin",
     "graphs": "onednn,by_hand,unfused,floor",
     "launches": "pthreadpool,openmp",
     "compile": "",
@@ -36,14 +38,14 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--page", action="store_true", help="rewrite the tables and chart of docs/performance.md")
     add("--release", nargs="?", const="0.1.0", metavar="COMMIT", help="a side; alone by default")
     add("--sides", metavar="LIST", help="those to time beside tilepool; '' for none")
-    add("--only", metavar="LIST", default="*", help="layers, graphs, models, or core_graphs")
+    add("--only", metavar="LIST", default="*", help="layers, graphs, models, cliffs, core_graphs")
     add("--shape", help="your own layer: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'")
     add("--type", metavar="LIST", default="f32", help=", ".join(cells.TYPES))
     add("--direction", metavar="LIST", default="*", help=", ".join(cells.DIRECTIONS))
     add("--layout", metavar="LIST", default="ncsp,nspc,blocked16", help=", ".join(cells.LAYOUTS))
     add("--count", type=int, default=100, help="the cells to draw from the grid")
     add("--seed", type=int, default=1, help="of that sample")
-    add("--by", default="type,direction,layout", help="the traits that make a family of layers")
+    add("--by", help="the traits that make a family of layers; a slash starts another grouping")
     add("--rounds", type=int, default=21)
     add("--turn", type=float, default=3, metavar="MS", help="the length of a turn")
     add("--threads", type=int, default=0, help="default: all that the process may use")
@@ -79,6 +81,11 @@ def layer_cells(name: str, shape: str, options: argparse.Namespace) -> list[Cell
 
 
 def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[Cell]:
+    if suite == "cliffs":
+        every = list(cliffs.all_cells())
+        chosen = choose(options.only, dict.fromkeys(each.traits["cliff"] for each in every))
+        yield from (each for each in every if each.traits["cliff"] in chosen)
+        return
     only = options.only.replace("core_graphs", ",".join(cells.CORE_GRAPHS))
     names = choose(only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
     layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
@@ -107,10 +114,11 @@ def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
     if "model" in cell.traits:
         return shortlist(importlib.import_module("models").entrants(cell, len(timer.cpus)))
     timer.ask("clear")
+    sides = [side for side in sides if cell.sides is None or side in (*cell.sides, "release")]
     twins = []
-    for side in filter(cells.TWINS.get, sides):
-        if twin := cells.TWINS[side](cell):
-            timer.ask(twin.command())
+    for side in sides:
+        if command := cells.twin_command(cell, side):
+            timer.ask(command)
             twins += [replace(each, side=side) for each in shortlist(timer.open("tilepool"))]
     timer.ask(cell.command)
     entrants = timer.open("tilepool")
@@ -137,10 +145,15 @@ def measure(cell: Cell, sides: list[str], options: argparse.Namespace, timer: Ti
 
 
 def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Result]:
-    known = [*timer.sides[2:], *cells.TWINS, *PYTHON_SIDES]  # after tilepool and the release
-    default = "" if options.release else SUITES[suite]
+    known = [
+        *timer.sides[2:],
+        *cells.TWINS,
+        "twin",
+        *PYTHON_SIDES,
+    ]  # after tilepool and the release
+    default = "" if options.release and suite != "cliffs" else SUITES[suite]
     sides = choose(default if options.sides is None else options.sides, known)
-    sides += ["release"] if options.release else []
+    sides += ["release"] if options.release or suite == "cliffs" else []
     results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
     for each in results:  # a rerun comes long after whatever disturbed the first run
         each.rerun = measure(each.cell, each.losses(), options, timer) if each.losses() else None
@@ -157,9 +170,13 @@ def main() -> None:
     if not any(suites.values()):
         raise SystemExit("bench: no cell fits these options")
     for suite, results in filter(lambda item: item[1], suites.items()):
-        print(f"## {suite}\n\n{report.cell_table(results)}")
+        table = report.cliff_table if suite == "cliffs" else report.cell_table
+        print(f"## {suite}\n\n{table(results)}")
         if suite in ("layers", "grid"):
-            print(report.family_table(results, choose(options.by, results[0].cell.traits)))
+            usual = "/".join(cells.GRID_TRAITS) if suite == "grid" else "type,direction,layout"
+            groupings = (options.by or usual).split("/")
+            traits = results[0].cell.traits
+            print(report.family_table(results, *(choose(each, traits) for each in groupings)))
         elif suite == "graphs":
             print(report.family_table(results, ["core"]))
         print(report.loss_table(results))

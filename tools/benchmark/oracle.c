@@ -96,7 +96,7 @@ static bool output_agrees(oracle *self, const buffer *got, int output) {
     for (size_t i = 0, count = buffer_elements(got); i < count; i++) {
         double value = buffer_value(got, i);
         double expected = buffer_value(wanted, i);
-        if (value == expected) continue;
+        if (value == expected || (self->has_nans && isnan(value) && isnan(expected))) continue;
         bool is_padding = buffer_is_padding(got, i);
         /* oneDNN need not write the padding of its workspace. */
         if (is_padding

@@ -8,6 +8,7 @@ typedef struct {
     operands results;  /* outputs alone; destroy with operands_destroy */
     double tolerance;  /* absolute, before a result is rounded to its type */
     double peer_slack; /* more for a peer, which may sum narrow gradients in their own type */
+    bool has_nans;     /* otherwise a NaN agrees with nothing */
     char verdict[160]; /* the last disagreement */
 } oracle;
 

@@ -4,15 +4,23 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
 import report
+from cells import GRID_TRAITS
 from report import Result
 from timer import PYTHON_SIDES, ROOT, Timer
 
 BLOCK = re.compile(r"<!-- (\w+): ?(.*?) -->\n.*?<!-- end -->", re.S)
+TABLES: dict[str, Callable[[list[Result]], str]] = {
+    "cells": report.cell_table,
+    "cliffs": report.cliff_table,
+    "families": lambda results: report.family_table(results, *([each] for each in GRID_TRAITS)),
+    "losses": report.loss_table,
+}
 
 
 def machine(timer: Timer) -> str:
@@ -46,7 +54,9 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
 
     def block(found: re.Match[str]) -> str:
         command = [*shlex.split(found[2]), *more]
+        start = time.monotonic()
         results = run(command) if found[2] else measured
+        print(f"bench: {found[2]} took {time.monotonic() - start:.0f} s", file=sys.stderr)
         caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
         caption += f", on {machine(timer)}"
         for side, package in PYTHON_SIDES.items():
@@ -55,8 +65,8 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
             rows = headline(results)
             draw(rows)
             table = report.table(rows[0], rows[1:])
-        elif found[1] in ("cells", "losses"):
-            table = (report.cell_table if found[1] == "cells" else report.loss_table)(results)
+        elif found[1] in TABLES:
+            table = TABLES[found[1]](results)
         else:
             table = report.family_table(results, found[1].split("_")[1:])
         measured.extend(results if found[2] else [])

@@ -45,11 +45,25 @@ def has_op(layer: Layer) -> bool:
     return is_float and max(layer.dilation) == 1 and (len(plane) < 3 or fits)
 
 
+def call_seconds() -> float:
+    one = torch.ones(1, 1, 1, 1)
+    return peers.median_time(partial(OPS.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
+
+
+def batch_sum(timer: Timer) -> Entrant:
+    data = peers.operands(timer)
+    x, y = tensor(data.inputs[0]), tensor(data.outputs[0])
+    run = partial(awake, lambda: torch.sum(x, 0, keepdim=True, out=y).mul_(2**-10))
+    return peers.entrant(("pytorch", "sum"), timer, data, run, call_seconds())
+
+
 def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
     layer = cell.layer
+    torch.set_num_threads(len(timer.cpus))
+    if cell.graph.startswith("batch_sum"):
+        return [batch_sum(timer)]
     if not layer or not has_op(layer):
         return []
-    torch.set_num_threads(len(timer.cpus))
     data = peers.operands(timer)
     x, y = tensor(data.inputs[0]), tensor(data.outputs[0])
     row, axes, is_backward = len(layer.dims) == 3, x.dim() - 2, layer.direction == "bwd"
@@ -69,6 +83,8 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
         outputs = (out, indices) if layer.kind == "max" else out
         pool = partial(getattr(OPS, name), x, *window, *rest, out=outputs)
     runs: dict[str, peers.Run] = {name: pool if out is y else lambda: y.copy_(pool())}
+    if layer.form == "unpool":
+        runs = {"max_unpool2d": partial(OPS.max_unpool2d, x, indices, layer.dims[2:], out=y)}
     if layer.direction == "fwd" and "f" in layer.type:
         if layer.kind == "max" and row and layer.layout == "ncsp":
             line = layer.kernel, layer.stride, layer.pad, layer.dilation
@@ -83,8 +99,7 @@ def entrants(cell: Cell, timer: Timer) -> list[Entrant]:
             flat = indices.numpy().reshape(data.outputs[1].shape)
             data.outputs[1][...] = peers.window_indices(layer, flat)
 
-    one = torch.ones(1, 1, 1, 1)
-    call = peers.median_time(partial(OPS.avg_pool2d, one, [1, 1], out=one.clone()), 1e-3)
+    call = call_seconds()
     return [
         peers.entrant(("pytorch", op), timer, data, partial(awake, run), call, partial(collect, op))
         for op, run in runs.items()

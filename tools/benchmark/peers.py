@@ -14,7 +14,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from cells import Layer
-from timer import WARM_UP, Entrant, Timer
+from timer import LONG_RUN, WARM_UP, Entrant, Timer
 
 Array = np.ndarray[Any, Any]
 Run = Callable[[], object]
@@ -117,8 +117,8 @@ def entrant(
 
     def turn(seconds: float) -> float:
         with awake() as run, pinned(timer.cpus):
-            median_time(run, WARM_UP)
-            whole = median_time(run, seconds)
+            first = median_time(run, WARM_UP)
+            whole = first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
         return max(whole - call_seconds, whole / 2)
 
     return Entrant(*name, check, turn)

@@ -23,6 +23,20 @@ tp_tensor problem_result(const problem *self) {
     return result;
 }
 
+int64_t flat_index(const problem *self, size_t element, int64_t tap) {
+    const tp_pooling *pooling = &self->pooling;
+    const tp_tensor result = problem_result(self);
+    int64_t pixel = (int64_t)element / channel_block(&result), place = 0, step = 1;
+    for (int axis = result.rank - 3; axis >= 0; axis--) {
+        const int64_t origin = pixel % result.dims[axis + 2] * pooling->stride[axis];
+        const int64_t offset = tap % pooling->kernel[axis] * pooling->dilation[axis];
+        place += (origin + offset - pooling->pad_begin[axis]) * step;
+        pixel /= result.dims[axis + 2], tap /= pooling->kernel[axis];
+        step *= self->src.dims[axis + 2];
+    }
+    return place;
+}
+
 static void add_input(operands *self, const tp_tensor *tensor) {
     buffer *input = &self->inputs[self->input_count++];
     *input = buffer_create(tensor);

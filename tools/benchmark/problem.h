@@ -64,12 +64,17 @@ typedef struct {
     tp_binary_op binary; /* its second operand is f32 */
 } post_op;
 
+/* Other ways for tilepool to get the same results. Flat indices and unpool, which stands for the
+ * backward of a max whose windows do not overlap, need NCSP or NSPC and at most 255 taps. */
+typedef enum form { PLAIN, FLAT_INDICES, UNPOOL, OUTPUT_FOR_EACH_IMAGE } form;
+
 typedef struct {
     enum direction direction;
     tp_tensor src;      /* the forward's; every other tensor follows its type and layout */
     tp_pooling pooling; /* padded windows, with no stride or dilation left to its default */
     post_op post_ops[MAX_POST_OPS];
     int post_op_count;
+    enum form form;
 } problem;
 
 /* Forward:  source, the binary post-ops' operands -> result
@@ -99,6 +104,9 @@ typedef struct runner {
 int64_t window_span(const tp_pooling *pooling, int axis);
 int64_t problem_taps(const problem *self);
 tp_tensor problem_result(const problem *self);
+
+/* The place in its plane of a tap in the window of the result's element. */
+int64_t flat_index(const problem *self, size_t element, int64_t tap);
 
 /* Backward's indices are left unset: see fill_indices. */
 operands operands_create(const problem *job);

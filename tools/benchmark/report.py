@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from cells import TWINS, Cell
 from timer import Timing
 
-OTHER_WORK = {"floor", "interpreted", *TWINS}  # these sides do not compete with tilepool
+OTHER_WORK = {"floor", "interpreted", "twin", *TWINS}  # these sides do not compete with tilepool
 # These do a part of tilepool's work, so the figure is tilepool's time over theirs.
-HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool"}
+HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool", "twin": "over its twin"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 
 
@@ -63,6 +63,25 @@ def cell_table(results: list[Result]) -> str:
     return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides)], rows)
 
 
+def kilobytes(timing: Timing | None) -> str:
+    """Of a worker's scratch and the arena together, which tilepool gives as its kernel."""
+    return f"{sum(map(int, timing.kernel.split('+'))) / 1e3:.0f}" if timing else ""
+
+
+def cliff_table(results: list[Result]) -> str:
+    """The cells are too unlike to have a mean."""
+    sides = sides_of(results)
+    own = ["tilepool", *(side for side in ("twin", "release") if side in sides)]
+    rows = [
+        [each.cell.name, number(each.timings["tilepool"].seconds * 1e6)]
+        + [number(each.figure(side)) for side in sides]
+        + [kilobytes(each.timings.get(side)) for side in own]
+        for each in results
+    ]
+    memory = (f"{side}, KB" for side in own)
+    return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides), *memory], rows)
+
+
 def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = {}
     for each in results:
@@ -71,10 +90,22 @@ def families(results: list[Result], traits: Sequence[str]) -> dict[str, list[Res
     return groups
 
 
-def family_table(results: list[Result], traits: Sequence[str]) -> str:
-    """Each family's geometric mean, and the figure that is worst for tilepool."""
+def family_table(results: list[Result], *groupings: Sequence[str]) -> str:
+    """Each family's geometric mean, and the figure that is worst for tilepool. The families whose
+    means are worst come first."""
     sides, rows = sides_of(results), []
-    for name, members in [*sorted(families(results, traits).items()), ("All", results)]:
+
+    def worst_mean(family: tuple[str, list[Result]]) -> tuple[float, str]:
+        name, members = family
+        ratios = [[e.timings[side].ratio for e in members if side in e.timings] for side in sides]
+        return min(map(mean, filter(None, ratios)), default=math.inf), name
+
+    named = [
+        (f"{' '.join(traits)} {name}" if len(groupings) > 1 else name, members)
+        for traits in groupings
+        for name, members in families(results, traits).items()
+    ]
+    for name, members in [*sorted(named, key=worst_mean), ("All", results)]:
         rows.append([name, str(len(members))])
         for side in sides:
             figures = [each.figure(side) for each in members if side in each.timings] or [math.nan]

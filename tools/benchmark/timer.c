@@ -3,6 +3,7 @@
  * timer.py drives it, and `commands` below lists what it takes. */
 #include "tools/benchmark/onednn.h"
 #include "tools/benchmark/oracle.h"
+#include "tools/benchmark/special.h"
 #include "tools/benchmark/workload.h"
 
 #include <dlfcn.h>
@@ -181,11 +182,15 @@ static void add_layer(void) {
     const post_op relu = {ELTWISE, dnnl_eltwise_relu, .eltwise = TP_RELU};
     if (number() != 0) job->post_ops[job->post_op_count++] = bias;
     if (number() != 0) job->post_ops[job->post_op_count++] = relu;
+    job->form = (form)number();
+    const special_data special = (special_data)number();
     work->data = operands_create(job);
     if (work->compiling) return;
+    if (special) plant_stand_ins(special, &work->data.inputs[0]);
     start_team();
     if (!fill_indices(job, &work->data) || !oracle_create(&expected, job, &work->data, ORACLE_FAST))
         errx(EXIT_FAILURE, "oneDNN gives nothing to compare with");
+    if (special) reveal_special_values(special, &expected, &work->data.inputs[0]);
 }
 
 static buffer buffer_for(const model *source, tp_value value) {
@@ -281,13 +286,16 @@ static double time_run(runner *self) {
 }
 
 static void take_turn(void) {
+    enum { LONG_RUN = 20 };    /* as in timer.py */
     static double times[1024]; /* of the latest runs */
     runner *self = named_entrant()->runner;
     const double warm_up = number(), duration = number();
     if (self->wake) self->wake(self);
-    for (double end = now() + warm_up; now() < end;) time_run(self);
-    size_t count = 0;
-    for (double end = now() + duration; !count || now() < end;)
+    times[0] = 0;
+    for (double end = now() + warm_up; now() < end;) times[0] = time_run(self);
+    const bool is_long = times[0] > LONG_RUN * warm_up;
+    size_t count = is_long;
+    for (double end = now() + duration; !is_long && (!count || now() < end);)
         times[count++ % COUNT(times)] = time_run(self);
     if (self->rest) self->rest(self);
     const double calls = work->kind == LAUNCH ? LAUNCHES_PER_RUN : 1;
@@ -331,7 +339,7 @@ static const struct {
     void (*obey)(void);
 } commands[] = {
     /* COMPILING LAYOUT TYPE DIRECTION KIND RANK DIMS KERNEL STRIDE PAD END_PAD DILATION BIAS RELU
-     */
+     * FORM DATA */
     {"layer", add_layer},
     {"graph", add_graph},        /* COMPILING LAYOUT NAME */
     {"launch", add_launch},      /* 0 LAUNCHES_A_WAIT TASK_SECONDS */

@@ -13,6 +13,7 @@ from typing import IO, cast
 ROOT = Path(__file__).resolve().parents[2]
 TIMER = f"{ROOT}/bazel-bin/tools/benchmark/timer"
 WARM_UP = 2e-3  # seconds: long enough to wake the threads and to fill the caches
+LONG_RUN = 20  # a run of this many warm-ups gains nothing from one, so the first is timed
 # Each of these sides has a module peer_NAME, which times this package.
 PYTHON_SIDES = dict(pytorch="torch", onnxruntime="onnxruntime", halide="halide", inductor="torch")
 PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", *PYTHON_SIDES}
@@ -95,6 +96,7 @@ def race(entrants: list[Entrant], rounds: int, seconds: float) -> dict[str, Timi
     for number in range(rounds):
         for each in running[:: -1 if number % 2 else 1]:
             each.times.append(each.turn(seconds))
+        running = [each for each in running if min(each.times) < max(0.05, 10 * min(own))]
         if number >= 2:  # more turns would not help a slower variant, or a slow side far behind
             patience = max(0.01, 3 * min(own))
             running = [each for each in _within(1.25, running) if min(each.times) < patience]

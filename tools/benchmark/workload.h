@@ -16,8 +16,11 @@ typedef struct {
 void tilepool_require(tp_status status);
 
 /* NULL where the library answers TP_UNSUPPORTED. */
-runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *data);
+runner *tilepool_open(const tilepool_setup *setup, const problem *job, const operands *given);
 model named_model(const char *name, tp_layout layout);
+
+/* Adds nothing unless the name is one of cliff_graphs.c, with a colon and a size after it. */
+void add_cliff_graph(model *self, const char *name);
 
 enum { LAUNCHES_PER_RUN = 64 }; /* reading the clock costs a good part of one launch */
 
@@ -28,7 +31,7 @@ typedef struct {
     enum { LAYER, GRAPH, LAUNCH } kind;
     enum compiling compiling;
     problem job;         /* of a graph, src.layout alone */
-    char graph[32];      /* its name */
+    char graph[48];      /* its name */
     int launches_a_wait; /* on a stream; 0: tp_run_kernel */
     double task_seconds; /* of a launch, which has one task for each thread */
     operands data;
