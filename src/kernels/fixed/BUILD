@@ -5,7 +5,7 @@ tp_library(
     name = "tables",
     hdrs = [
         "backward.h",
-        "backward_table.h",
+        "backward_tables.h",
         "copy_tables.h",
         "nest.h",
         "reduce_batch.h",

@@ -17,7 +17,7 @@ typedef struct {
     int64_t channels;
     tpi_target target;
 
-    /* Preparing sets these, and may lower the target. */
+    /* Preparing sets these. */
     tpi_sum_type sum;
     int64_t patch[TPI_AXES]; /* the most of a box that is computed at a time */
     double cycles;           /* an estimate for one image on one core */
@@ -26,8 +26,10 @@ typedef struct {
 void tpi_scatter_prepare(tpi_backward_kernel *kernel);
 void tpi_spread_prepare(tpi_backward_kernel *kernel);
 
-/* The bytes for a box with at most these extents, saturated. */
-int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES]);
+/* The bytes for a box with at most these extents, saturated. Unless `at_worst`, scatter leaves out
+ * its batch, which is the same for any box. */
+int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
+                              bool at_worst);
 int64_t tpi_spread_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES]);
 
 /* In a blocked layout the box starts at a block, and the padding of its last one is overwritten.

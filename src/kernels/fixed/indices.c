@@ -124,3 +124,16 @@ void tpi_flatten_run(const tpi_pool_op *op, tp_layout layout, const tpi_view *fl
                     flatten_row(&f, (int64_t[]){n, c, d, h, begin[TPI_W]}, end[TPI_W],
                                 tpi_min(group, end[TPI_C] - c), layout == TP_NCSP);
 }
+
+double tpi_flatten_cycles(const tpi_pool_op *op, tp_layout layout, const int64_t dims[TPI_AXES]) {
+    const double per_row = 30, per_run = 6,
+                 per_index = tpi_window_index_type(&op->window) == TP_U8 ? 1 : 20;
+    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
+    const int64_t groups =
+        layout == TP_NSPC ? 1 : tpi_ceil_div(dims[TPI_C], tpi_layout_block(layout));
+    const int64_t runs =
+        dims[TPI_W] - (layout == TP_NCSP ? width->inner_end - width->inner_begin : 0);
+    const double row = (double)groups * (per_row + per_run * (double)runs) +
+                       per_index * (double)dims[TPI_C] * (double)dims[TPI_W];
+    return (double)dims[TPI_N] * (double)dims[TPI_D] * (double)dims[TPI_H] * row;
+}

@@ -34,4 +34,7 @@ void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view 
 void tpi_flatten_run(const tpi_pool_op *op, tp_layout layout, const tpi_view *flat,
                      const tpi_view *window, const tpi_box *box);
 
+/* Estimates its cycles on one core, for indices with these dims. */
+double tpi_flatten_cycles(const tpi_pool_op *op, tp_layout layout, const int64_t dims[TPI_AXES]);
+
 #endif

@@ -4,48 +4,20 @@
 
 #include "src/base/alloc.h"
 
-enum { OVERLAPS_IN_PATCH = 8, MAX_PATCH_LANES = 1024 };
-
-#define DECLARE(name, isa, lanes) extern const tpi_backward_table tpi_backward_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_backward_table_##name,
-TPI_EACH_TARGET(DECLARE)
-
-const tpi_backward_table *tpi_backward_table_of(tpi_target target) {
-    static const tpi_backward_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
-    return tables[target];
-}
-
-tpi_shape tpi_shape_of_extents(tp_layout layout, const int64_t extents[TPI_AXES]) {
-    tpi_shape shape = {.lanes = layout == TP_NSPC ? extents[TPI_C] : tpi_layout_block(layout)};
-    memcpy(shape.counts, extents, sizeof shape.counts);
-    shape.counts[TPI_C] = layout == TP_NSPC ? 1 : tpi_ceil_div(extents[TPI_C], shape.lanes);
-    return shape;
-}
-
-tpi_shape tpi_shape_of(tp_layout layout, const tpi_box *box) {
-    int64_t extents[TPI_AXES];
-    for (int axis = 0; axis < TPI_AXES; axis++) extents[axis] = tpi_box_extent(box, axis);
-    return tpi_shape_of_extents(layout, extents);
-}
+enum {
+    OVERLAPS_IN_PATCH = 8,
+    MIN_PATCH_ROW = 4096,
+    MIN_PATCH_LANES = 64,
+    MAX_PATCH_LANES = 1024,
+    MAX_BYTES_FOR_LONG_RUNS =
+        1 << 20 /* beyond this, fewer lanes that stay in the cache are faster */
+};
 
 int64_t tpi_shape_elements(const tpi_shape *shape) {
     int64_t elements = shape->lanes;
     for (int axis = 0; axis < TPI_AXES; axis++)
         elements = tpi_mul_saturated(elements, shape->counts[axis]);
     return elements;
-}
-
-tpi_array tpi_array_in_view(const tpi_view *view, const tpi_box *box) {
-    tpi_array array = {tpi_view_at(view, box->begin), tpi_type_bytes(view->tensor.type), {0}};
-    memcpy(array.strides, view->tensor.strides, sizeof array.strides);
-    return array;
-}
-
-tpi_array tpi_dense_array(void *data, int64_t size, const tpi_shape *shape) {
-    tpi_array array = {data, size, {[TPI_W] = size * shape->lanes}};
-    for (int axis = TPI_W; axis > 0; axis--)
-        array.strides[axis - 1] = array.strides[axis] * shape->counts[axis];
-    return array;
 }
 
 tpi_nest tpi_nest_of_arrays(const tpi_array *to, const tpi_array *from, const tpi_shape *shape) {
@@ -78,17 +50,6 @@ void tpi_clear_array(const tpi_array *array, const tpi_shape *shape) {
     } while (tpi_nest_advance(&nest));
 }
 
-void tpi_load_box(const tpi_backward_kernel *kernel, int32_t *to, const tpi_view *view,
-                  const tpi_box *box, tp_type type, int64_t base) {
-    const tpi_shape shape = tpi_shape_of(kernel->layout, box);
-    const tpi_array dense = tpi_dense_array(to, sizeof *to, &shape);
-    const tpi_array from = tpi_array_in_view(view, box);
-    tpi_nest nest = tpi_nest_of_arrays(&dense, &from, &shape);
-    do {
-        tpi_backward_table_of(kernel->target)->load(&nest, type, base);
-    } while (tpi_nest_advance(&nest));
-}
-
 int64_t tpi_reserve(int64_t *bytes, int64_t count, int64_t size) {
     const int64_t offset = *bytes;
     const int64_t own = tpi_mul_saturated(tpi_add_saturated(count, TPI_MAX_LANES), size);
@@ -100,24 +61,36 @@ static int64_t channel_granule(tp_layout layout) {
     return layout == TP_NSPC ? TPI_MAX_LANES : tpi_layout_block(layout);
 }
 
-void tpi_choose_patch(tpi_backward_kernel *kernel, int64_t budget,
-                      int64_t (*bytes)(const tpi_backward_kernel *, const int64_t[TPI_AXES])) {
-    const bool channels_last = kernel->layout == TP_NSPC;
-    const int64_t granule = channel_granule(kernel->layout);
+static int64_t max_channels(const tpi_backward_kernel *kernel) {
+    const int64_t all = tpi_round_up(tpi_max(kernel->channels, 1), channel_granule(kernel->layout));
+    return kernel->layout == TP_NSPC ? tpi_min(all, MAX_PATCH_LANES) : all;
+}
+
+void tpi_start_patch(tpi_backward_kernel *kernel) {
     int64_t *patch = kernel->patch;
-    int64_t limits[TPI_AXES] = {INT32_MAX, tpi_round_up(tpi_max(kernel->channels, 1), granule)};
-    if (channels_last) limits[TPI_C] = tpi_min(limits[TPI_C], MAX_PATCH_LANES);
     patch[TPI_N] = 1;
-    patch[TPI_C] = granule;
+    patch[TPI_C] = kernel->layout == TP_NSPC ? tpi_min(max_channels(kernel), MIN_PATCH_LANES)
+                                             : tpi_layout_block(kernel->layout);
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &kernel->op->window.axes[i];
         const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
-        const int64_t overlap = axis->out > 1 ? tpi_max(span - axis->stride, 0) : 0;
-        limits[TPI_D + i] = axis->in;
-        patch[TPI_D + i] = tpi_clamp(tpi_mul_saturated(overlap, OVERLAPS_IN_PATCH), 1, axis->in);
+        /* A cut goes through a window even if none overlap. */
+        const int64_t overlap = tpi_max(axis->out > 1 ? span - axis->stride : 0, span > 1 ? 2 : 0);
+        const int64_t least = i == TPI_WIDTH ? MIN_PATCH_ROW / patch[TPI_C] : 1;
+        patch[TPI_D + i] =
+            tpi_clamp(tpi_mul_saturated(overlap, OVERLAPS_IN_PATCH), least, axis->in);
     }
+}
+
+void tpi_grow_patch(tpi_backward_kernel *kernel, int64_t budget,
+                    int64_t (*bytes)(const tpi_backward_kernel *, const int64_t[TPI_AXES])) {
+    const tpi_axis *axes = kernel->op->window.axes;
+    const int64_t limits[] = {INT32_MAX, max_channels(kernel), axes[0].in, axes[1].in, axes[2].in};
+    int64_t *patch = kernel->patch;
+    while (patch[TPI_C] >= 2 * TPI_MAX_LANES && bytes(kernel, patch) > MAX_BYTES_FOR_LONG_RUNS)
+        patch[TPI_C] = tpi_round_up(patch[TPI_C] / 2, TPI_MAX_LANES);
     for (int i = 0; i < TPI_AXES; i++) {
-        const int axis = tpi_fastest_first(channels_last)[i];
+        const int axis = tpi_fastest_first(kernel->layout == TP_NSPC)[i];
         while (patch[axis] < limits[axis] && bytes(kernel, patch) <= budget / 2)
             patch[axis] = tpi_min(tpi_mul_saturated(patch[axis], 2), limits[axis]);
     }

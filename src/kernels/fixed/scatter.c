@@ -1,33 +1,51 @@
-/* Any max backward, and unpool. A patch is zeroed, and the values that may reach it come a batch
- * at a time, in row-major order. Vectors turn their indices into places, and a scalar loop adds or
- * stores each value there. So the cost for each value does not depend on the window. */
+/* Any max backward, and unpool. The values that may reach a patch come a batch at a time, in
+ * row-major order. Vectors turn their indices into places, and a scalar loop adds or stores each
+ * value there, so its cost does not depend on the window. Sums that are wider than the result live
+ * in a ring of rows, which slides down the patch with the windows. */
 #include <string.h>
 
 #include "src/kernels/fixed/indices.h"
 #include "src/kernels/fixed/patch.h"
 
 enum {
-    BATCH = 1024,
+    BATCH = 2048,
     PATCH_BYTES = 64 << 10,
+
+    MIN_RING_ROWS = 4,
+    RINGS_IN_PATCH = 64,
     /* Vectors count in 32 bits, and estimate their quotients in f32. */
     MAX_VECTOR_NUMBER = 1 << 30,
-    MAX_VECTOR_DIGIT = 1 << 21
+    MAX_SMALL_NUMBER = 1 << 20
 };
 
+#define DECLARE(name, isa, lanes) extern const tpi_scatter_table tpi_scatter_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_scatter_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_scatter_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
 typedef struct {
-    int32_t values[BATCH + TPI_MAX_LANES], indices[BATCH + TPI_MAX_LANES];
+    char values[(BATCH + TPI_MAX_LANES) * sizeof(double)];
+    int32_t indices[BATCH + TPI_MAX_LANES];
     int32_t places[BATCH + TPI_MAX_LANES], windows[TPI_SPATIAL][2][BATCH + TPI_MAX_LANES];
+
     char sums[];
 } scatter_scratch;
 
 typedef struct {
     const tpi_backward_kernel *kernel;
-    const tpi_backward_table *table;
+    const tpi_scatter_table *table;
     const tpi_view *values, *indices;
     tpi_numbering numbering;
     scatter_scratch *scratch;
     const tpi_box *patch;
-    tpi_array sums; /* of the patch */
+    tpi_shape shape; /* of the patch */
+    tpi_array result, sums;
+    int64_t sums_bytes; /* in scratch, the places for misses come after these */
+    /* Along the sliding axis, rows are zeroed just before a window reaches them, and stored once
+     * all have passed. These count from the patch's first row. */
+    int axis;
+    int64_t zeroed, stored;
+    int64_t row_mask; /* folds a row into the ring of sums */
 } scatter;
 
 static bool has_no_windows(const tpi_backward_kernel *kernel) {
@@ -36,6 +54,14 @@ static bool has_no_windows(const tpi_backward_kernel *kernel) {
 
 static bool sums_in_result(const tpi_backward_kernel *kernel) {
     return kernel->sum == TPI_SUM_NONE || (kernel->sum == TPI_SUM_F32 && kernel->result == TP_F32);
+}
+
+/* The outermost spatial axis with several inputs or outputs. */
+static int sliding_axis(const tpi_backward_kernel *kernel) {
+    int spatial = 0;
+    const tpi_axis *axes = kernel->op->window.axes;
+    while (spatial < TPI_WIDTH && axes[spatial].in == 1 && axes[spatial].out == 1) spatial++;
+    return TPI_D + spatial;
 }
 
 static tpi_sum_type sum_type(const tpi_backward_kernel *kernel) {
@@ -61,33 +87,55 @@ static double estimate_cycles(const tpi_backward_kernel *kernel, const tpi_shape
     const int64_t vector = tpi_target_lanes(kernel->target), lanes = image->lanes;
     const bool queues =
         lanes == 1 && kernel->sum != TPI_SUM_NONE && width->kernel / 2 > width->stride;
-    const double vectors = lanes == 1 ? (double)tpi_ceil_div(width->out, vector)
-                                      : (double)width->out * (double)tpi_ceil_div(lanes, vector);
-    const double row = (double)width->out * (double)lanes * (queues ? 3 : 1.3) + vectors * 10;
+    const double value = queues ? 4.5 : kernel->sum == TPI_SUM_F64 ? 2 : 1.4;
+    const double vectors = lanes <= vector / 2
+                               ? (double)tpi_ceil_div(width->out, vector / tpi_max(lanes, 1))
+                               : (double)width->out * (double)tpi_ceil_div(lanes, vector);
+    const double row = 8 + (double)width->out * (double)lanes * value + vectors * 10;
     const double rows = (double)axes[TPI_DEPTH].out * (double)axes[TPI_HEIGHT].out;
     return (double)image->counts[TPI_C] * rows * row +
            (double)tpi_shape_elements(image) / (double)vector * (sums_in_result(kernel) ? 1.5 : 5);
 }
 
+/* A ring holds a window, and its rows are a power of 2. Windows may be too long for one. */
+static bool is_ring(const tpi_backward_kernel *kernel, int64_t rows) {
+    const tpi_axis *axis = &kernel->op->window.axes[sliding_axis(kernel) - TPI_D];
+    return !(rows & (rows - 1)) && rows >= tpi_axis_max_inputs(axis, 1);
+}
+
+/* Along the sliding axis, the kernel's patch gives the rows of the ring if there is one. */
 void tpi_scatter_prepare(tpi_backward_kernel *kernel) {
     const tpi_axis *axes = kernel->op->window.axes;
     const int64_t dims[] = {1, kernel->channels, axes[0].in, axes[1].in, axes[2].in};
     const tpi_shape image = tpi_shape_of_extents(kernel->layout, dims);
-    if (image.lanes > 1) kernel->target = tpi_target_fitting(kernel->target, image.lanes);
     kernel->sum = sum_type(kernel);
-    tpi_choose_patch(kernel, PATCH_BYTES, patch_bytes);
-    if (has_no_windows(kernel)) memcpy(&kernel->patch[TPI_D], &dims[TPI_D], 3 * sizeof *dims);
     kernel->cycles = estimate_cycles(kernel, &image);
+    tpi_start_patch(kernel);
+    int64_t *rows = &kernel->patch[sliding_axis(kernel)], ring = 1;
+    while (ring <= *rows / 2 && (ring < MIN_RING_ROWS || !is_ring(kernel, ring))) ring *= 2;
+    if (is_ring(kernel, ring)) *rows = ring;
+    if (has_no_windows(kernel)) memcpy(&kernel->patch[TPI_D], &dims[TPI_D], 3 * sizeof *dims);
+    tpi_grow_patch(kernel, PATCH_BYTES, patch_bytes);
 }
 
-int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES]) {
-    int64_t patch[TPI_AXES], bytes = sizeof(scatter_scratch);
+int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
+                              bool at_worst) {
+    int64_t patch[TPI_AXES], bytes = at_worst ? sizeof(scatter_scratch) : 0;
     for (int axis = 0; axis < TPI_AXES; axis++)
         patch[axis] = tpi_min(extents[axis], kernel->patch[axis]);
     const tpi_shape shape = tpi_shape_of_extents(kernel->layout, patch);
     if (!sums_in_result(kernel))
         tpi_reserve(&bytes, tpi_shape_elements(&shape), tpi_sum_bytes(kernel->sum));
     return bytes;
+}
+
+static void load_batch(const scatter *self, const tpi_array *to, const tpi_view *view,
+                       const tpi_box *batch, const tpi_shape *shape, tp_type type, int64_t base) {
+    const tpi_array from = tpi_array_in_view(view, batch);
+    tpi_nest nest = tpi_nest_of_arrays(to, &from, shape);
+    do {
+        self->table->load(&nest, type, base);
+    } while (tpi_nest_advance(&nest));
 }
 
 /* Without a sum, values are loaded as a type of their size whose bits survive. */
@@ -97,30 +145,39 @@ static tp_type loaded_type(const tpi_backward_kernel *kernel) {
     return size == 2 ? TP_BF16 : TP_U8;
 }
 
-static inline float float_at(const int32_t *bits) {
-    float number;
-    memcpy(&number, bits, sizeof number);
-    return number;
+static int64_t value_bytes(const tpi_backward_kernel *kernel) {
+    return kernel->sum == TPI_SUM_F64 ? 8 : 4;
 }
 
 #define FOR_EACH_PLACE(type, update)                                                               \
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) {                                  \
-        if (__builtin_expect(places[i] >= 0, 1)) ((type *)sums)[places[i]] update;                 \
-    }
+    _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; i++)((type *)sums)[places[i]] update
 
-static void deliver(const scatter *self, void *sums, const int32_t *places, const int32_t *values,
+static void deliver(const scatter *self, void *sums, const int32_t *places, const void *values,
                     int64_t count) {
+    const uint32_t *bits = values;
     switch (self->kernel->sum) {
-    case TPI_SUM_F32: FOR_EACH_PLACE(float, += float_at(&values[i])) return;
-    case TPI_SUM_F64: FOR_EACH_PLACE(double, += float_at(&values[i])) return;
-    case TPI_SUM_S64: FOR_EACH_PLACE(int64_t, += values[i]) return;
+    case TPI_SUM_F32: FOR_EACH_PLACE(float, += ((const float *)values)[i]); return;
+    case TPI_SUM_F64: FOR_EACH_PLACE(double, += ((const double *)values)[i]); return;
+    case TPI_SUM_S64: FOR_EACH_PLACE(int64_t, += ((const int32_t *)values)[i]); return;
     case TPI_SUM_NONE: break;
     }
     switch (self->sums.size) {
-    case 1: FOR_EACH_PLACE(uint8_t, = (uint8_t)values[i]) return;
-    case 2: FOR_EACH_PLACE(uint16_t, = (uint16_t)((uint32_t)values[i] >> 16)) return;
-    default: FOR_EACH_PLACE(int32_t, = values[i]) return;
+    case 1: FOR_EACH_PLACE(uint8_t, = (uint8_t)bits[i]); return;
+    case 2: FOR_EACH_PLACE(uint16_t, = (uint16_t)(bits[i] >> 16)); return;
+    default: FOR_EACH_PLACE(uint32_t, = bits[i]); return;
     }
+}
+
+/* The result has no spare places for the values that miss it. A branch would be a coin toss. */
+static int64_t drop_misses(int32_t *places, uint32_t *values, int64_t count) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int32_t place = places[i];
+        places[kept] = place;
+        memmove(&values[kept], &values[i], sizeof *values);
+        kept += place >= 0;
+    }
+    return kept;
 }
 
 static int64_t span_of(const tpi_axis *axis, int64_t output) {
@@ -143,7 +200,8 @@ static char *locate_one(const scatter *self, const int64_t at[TPI_AXES], char *p
         if (x < self->patch->begin[axis] || x >= self->patch->end[axis]) return NULL;
         if (!self->kernel->is_unpool && (x < origin || x - origin >= span_of(along, at[axis])))
             return NULL;
-        plane += (x - self->patch->begin[axis]) * self->sums.strides[axis];
+        plane += ((x - self->patch->begin[axis]) & (axis == self->axis ? self->row_mask : -1)) *
+                 self->sums.strides[axis];
     }
     return plane;
 }
@@ -164,41 +222,53 @@ static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi
             self->sums.data + group_offset(self, at, shape->lanes) + lane * self->sums.size;
         at[TPI_C] += lane;
         char *sum = at[TPI_C] < batch->end[TPI_C] ? locate_one(self, at, plane) : NULL;
-        if (sum) deliver(self, sum, &(int32_t){0}, &self->scratch->values[i], 1);
+        if (sum)
+            deliver(self, sum, &(int32_t){0}, self->scratch->values + i * value_bytes(self->kernel),
+                    1);
     }
 }
 
 /* Sets what is the same for all batches of a patch. Returns false if vectors cannot locate it. */
-static bool start_locator(const scatter *self, const tpi_shape *shape, tpi_locator *locator) {
+static bool start_locator(const scatter *self, tpi_locator *locator) {
     const tpi_pool_op *op = self->kernel->op;
     const tpi_numbering *numbering = &self->numbering;
-    const int64_t image_unit = numbering->plane * self->kernel->channels;
-    *locator = (tpi_locator){.is_flat = op->format != TP_INDEX_WINDOW,
-                             .is_reversed = op->format == TP_INDEX_TENSOR_REVERSED,
-                             .image_unit = (uint32_t)image_unit,
-                             .channel_unit = (uint32_t)numbering->plane};
-    locator->is_deep = locator->is_reversed || numbering->radix[TPI_DEPTH] > 1;
-    int64_t last_place = shape->lanes;
+    const int64_t *counts = self->shape.counts,
+                  image_unit = numbering->plane * self->kernel->channels;
+    int64_t strides[TPI_AXES], places = self->shape.lanes;
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        const int64_t stride =
-            self->sums.strides[axis] >> __builtin_ctzll((uint64_t)self->sums.size);
-        locator->strides[axis] = (uint32_t)stride;
-        last_place += (shape->counts[axis] - 1) * stride;
+        strides[axis] = self->sums.strides[axis] >> __builtin_ctzll((uint64_t)self->sums.size);
+        places += (counts[axis] - 1) * strides[axis];
     }
-    const double indices = (double)(shape->counts[TPI_N] - 1) * (double)image_unit +
-                           (double)(shape->counts[TPI_C] * shape->lanes) * (double)numbering->plane;
+    const bool is_flat = op->format != TP_INDEX_WINDOW,
+               is_reversed = op->format == TP_INDEX_TENSOR_REVERSED;
+    *locator = (tpi_locator){.is_flat = is_flat,
+                             .is_reversed = is_reversed,
+                             .is_simple = !is_reversed && numbering->radix[TPI_DEPTH] == 1 &&
+                                          (is_flat || numbering->count < MAX_SMALL_NUMBER),
+                             .count = (uint32_t)numbering->count,
+                             .image_unit = (uint32_t)image_unit,
+                             .channel_unit = (uint32_t)numbering->plane,
+                             .image_stride = (uint32_t)strides[TPI_N],
+                             .group_stride = (uint32_t)strides[TPI_C]};
+    const double indices = (double)(counts[TPI_N] - 1) * (double)image_unit +
+                           (double)(counts[TPI_C] * self->shape.lanes) * (double)numbering->plane;
     bool fits =
-        indices < MAX_VECTOR_NUMBER && tpi_max(numbering->count, last_place) < MAX_VECTOR_NUMBER;
+        indices < MAX_VECTOR_NUMBER && tpi_max(numbering->count, places) < MAX_VECTOR_NUMBER;
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &op->window.axes[i];
-        const int64_t extent = shape->counts[TPI_D + i];
         locator->digits[i] =
-            (tpi_digit){self->scratch->windows[i][0], self->scratch->windows[i][1],
-                        (uint32_t)numbering->unit[i],
-                        locator->is_flat ? 1 : (uint32_t)axis->dilation, (uint32_t)extent};
-        const bool is_lowest = i == (locator->is_reversed ? TPI_DEPTH : TPI_WIDTH);
+            (tpi_digit){.origins = self->scratch->windows[i][0],
+                        .lasts = self->scratch->windows[i][1],
+                        .last = (int32_t)(counts[TPI_D + i] - 1),
+                        .unit = (uint32_t)numbering->unit[i],
+                        .reciprocal = 1 / (float)numbering->unit[i],
+                        .dilation = (uint32_t)axis->dilation,
+                        .mask = TPI_D + i == self->axis ? (uint32_t)self->row_mask : UINT32_MAX,
+                        .stride = (uint32_t)strides[TPI_D + i]};
+        locator->is_simple &= is_flat || axis->dilation == 1;
+        const bool is_lowest = i == (is_reversed ? TPI_DEPTH : TPI_WIDTH);
         fits &= (axis->kernel - 1) * axis->dilation < MAX_VECTOR_NUMBER &&
-                (is_lowest || (locator->is_flat ? extent : axis->kernel) < MAX_VECTOR_DIGIT);
+                (is_lowest || (is_flat ? counts[TPI_D + i] : axis->kernel) < MAX_SMALL_NUMBER);
     }
     return fits;
 }
@@ -209,22 +279,21 @@ static void tabulate_windows(const scatter *self, const tpi_box *batch, int spat
     const int64_t first = batch->begin[TPI_D + spatial],
                   begin = self->patch->begin[TPI_D + spatial];
     const int64_t count = tpi_box_extent(batch, TPI_D + spatial);
-    if (has_no_windows(self->kernel)) {
-        self->table->ramp(digit->origins, count, 0, 0);
-        self->table->ramp(digit->lengths, count, digit->extent, 0);
-    } else if (axis->adaptive) {
+    const bool is_anywhere = has_no_windows(self->kernel);
+    if (axis->adaptive && !is_anywhere) {
         for (int64_t o = 0; o < count; o++) {
             const tpi_taps taps = tpi_axis_taps(axis, first + o);
             digit->origins[o] = (int32_t)(taps.first - begin);
-            digit->lengths[o] = (int32_t)taps.count;
+            digit->lasts[o] = (int32_t)(taps.first - begin + taps.count - 1);
         }
-    } else {
-        const bool counts_taps = self->kernel->op->format == TP_INDEX_WINDOW;
-        self->table->ramp(digit->origins, count, (uint32_t)(tpi_axis_origin(axis, first) - begin),
-                          (uint32_t)axis->stride);
-        self->table->ramp(digit->lengths, count,
-                          (uint32_t)(counts_taps ? axis->kernel : span_of(axis, first)), 0);
+        return;
     }
+
+    const int64_t origin = is_anywhere ? 0 : tpi_axis_origin(axis, first) - begin;
+    const int64_t last = is_anywhere ? digit->last : origin + span_of(axis, first) - 1;
+    const uint32_t step = is_anywhere ? 0 : (uint32_t)axis->stride;
+    self->table->ramp(digit->origins, count, (uint32_t)origin, step);
+    self->table->ramp(digit->lasts, count, (uint32_t)last, step);
 }
 
 /* Flat indices are loaded as distances from the patch's corner in the batch's first plane. */
@@ -236,14 +305,60 @@ static void send_by_vector(const scatter *self, const tpi_box *batch, tpi_locato
         if (locator->is_flat) base += self->patch->begin[TPI_D + i] * self->numbering.unit[i];
         tabulate_windows(self, batch, i, &locator->digits[i]);
     }
-    tpi_load_box(self->kernel, scratch->indices, self->indices, batch, self->indices->tensor.type,
-                 base);
-    self->table->locate(locator, scratch->indices, scratch->places);
-    deliver(self, self->sums.data + group_offset(self, batch->begin, locator->shape.lanes),
-            scratch->places, scratch->values, tpi_shape_elements(&locator->shape));
+    const tpi_array indices = tpi_dense_array(scratch->indices, 4, &locator->shape);
+    load_batch(self, &indices, self->indices, batch, &locator->shape, self->indices->tensor.type,
+               base);
+    const int64_t offset = group_offset(self, batch->begin, locator->shape.lanes);
+    const bool has_spare_places = !sums_in_result(self->kernel);
+    locator->nowhere =
+        has_spare_places ? (int32_t)((self->sums_bytes - offset) / self->sums.size) : INT32_MIN;
+    int64_t count = tpi_shape_elements(&locator->shape);
+    if (self->table->locate(locator, scratch->indices, scratch->places) && !has_spare_places)
+        count = drop_misses(scratch->places, (uint32_t *)scratch->values, count);
+    deliver(self, self->sums.data + offset, scratch->places, scratch->values, count);
 }
 
-static void send_values(const scatter *self, const tpi_shape *patch_shape) {
+static void store_rows(const scatter *self, const tpi_array *sums, const tpi_shape *shape) {
+    tpi_array to = self->result;
+    to.data += self->stored * to.strides[self->axis];
+    tpi_nest nest = tpi_nest_of_arrays(&to, sums, shape);
+    do {
+        self->table->store(&nest, self->kernel->sum, self->kernel->result);
+    } while (tpi_nest_advance(&nest));
+}
+
+/* Stores the rows before `begin`, and zeroes those before `end`. */
+static void slide_to(scatter *self, int64_t begin, int64_t end) {
+    const int64_t ring = self->row_mask < 0 ? INT64_MAX : self->row_mask + 1;
+    tpi_shape shape = self->shape;
+    while (self->stored < begin || self->zeroed < end) {
+        const bool stores = self->stored < tpi_min(begin, self->zeroed);
+        int64_t *row = stores ? &self->stored : &self->zeroed;
+        const int64_t rows = (stores ? tpi_min(begin, self->zeroed) : end) - *row;
+        const int64_t folded = *row & self->row_mask;
+        const int64_t room = ring - tpi_max(folded, *row - self->stored);
+        tpi_array sums = self->sums;
+        sums.data += folded * sums.strides[self->axis];
+        shape.counts[self->axis] = tpi_min(rows, room);
+        if (!stores) tpi_clear_array(&sums, &shape);
+        if (stores && !sums_in_result(self->kernel)) store_rows(self, &sums, &shape);
+        *row += shape.counts[self->axis];
+    }
+}
+
+static void slide_to_batch(scatter *self, const tpi_box *batch) {
+    const tpi_axis *axis = &self->kernel->op->window.axes[self->axis - TPI_D];
+    const int64_t begin = self->patch->begin[self->axis], end = self->patch->end[self->axis];
+    if (has_no_windows(self->kernel)) {
+        slide_to(self, 0, end - begin);
+        return;
+    }
+    const int64_t last = batch->end[self->axis] - 1;
+    slide_to(self, tpi_clamp(tpi_axis_origin(axis, batch->begin[self->axis]), begin, end) - begin,
+             tpi_clamp(tpi_axis_origin(axis, last) + span_of(axis, last), begin, end) - begin);
+}
+
+static void send_values(scatter *self) {
     const tpi_backward_kernel *kernel = self->kernel;
     tpi_box outputs = tpi_window_outputs(&kernel->op->window, self->patch);
     for (int axis = TPI_D; has_no_windows(kernel) && axis < TPI_AXES; axis++) {
@@ -257,13 +372,21 @@ static void send_values(const scatter *self, const tpi_shape *patch_shape) {
         limits[axis] = room * (axis == TPI_C ? all.lanes : 1);
         room = tpi_max(room / all.counts[axis], 1);
     }
+    const tpi_axis *sliding = &kernel->op->window.axes[self->axis - TPI_D];
+    limits[self->axis] = tpi_min(limits[self->axis], all.counts[self->axis]);
+    while (self->row_mask >= 0 &&
+           tpi_axis_max_inputs(sliding, limits[self->axis]) > self->row_mask + 1)
+        limits[self->axis] /= 2;
     tpi_locator locator;
-    const bool by_vector = start_locator(self, patch_shape, &locator);
+    const bool by_vector = start_locator(self, &locator);
     tpi_box_cutter batches = tpi_first_part(kernel->layout, &outputs, limits);
     do {
         const tpi_box *batch = &batches.part;
+        slide_to_batch(self, batch);
         locator.shape = tpi_shape_of(kernel->layout, batch);
-        tpi_load_box(kernel, self->scratch->values, self->values, batch, loaded_type(kernel), 0);
+        const tpi_array values =
+            tpi_dense_array(self->scratch->values, value_bytes(kernel), &locator.shape);
+        load_batch(self, &values, self->values, batch, &locator.shape, loaded_type(kernel), 0);
         if (by_vector) {
             send_by_vector(self, batch, &locator);
         } else {
@@ -275,26 +398,34 @@ static void send_values(const scatter *self, const tpi_shape *patch_shape) {
 void tpi_scatter_run(const tpi_backward_kernel *kernel, const tpi_view *result,
                      const tpi_view *values, const tpi_view *indices, const tpi_box *box,
                      void *workspace) {
-    tpi_box_cutter patches = tpi_first_part(kernel->layout, box, kernel->patch);
+    const int axis = sliding_axis(kernel);
+    const int64_t ring = kernel->patch[axis];
+    int64_t limits[TPI_AXES];
+    memcpy(limits, kernel->patch, sizeof limits);
+    if (is_ring(kernel, ring)) limits[axis] = tpi_mul_saturated(ring, RINGS_IN_PATCH);
+    tpi_box_cutter patches = tpi_first_part(kernel->layout, box, limits);
     scatter self = {.kernel = kernel,
-                    .table = tpi_backward_table_of(kernel->target),
+                    .table = tables[kernel->target],
                     .values = values,
                     .indices = indices,
                     .numbering = tpi_numbering_of(kernel->op),
                     .scratch = workspace,
-                    .patch = &patches.part};
+                    .patch = &patches.part,
+                    .axis = axis};
     do {
-        const tpi_shape shape = tpi_shape_of(kernel->layout, self.patch);
-        const tpi_array to = tpi_array_in_view(result, self.patch);
-        self.sums = sums_in_result(kernel)
-                        ? to
-                        : tpi_dense_array(self.scratch->sums, tpi_sum_bytes(kernel->sum), &shape);
-        tpi_clear_array(&self.sums, &shape);
-        send_values(&self, &shape);
-        if (sums_in_result(kernel)) continue;
-        tpi_nest nest = tpi_nest_of_arrays(&to, &self.sums, &shape);
-        do {
-            self.table->store(&nest, kernel->sum, kernel->result);
-        } while (tpi_nest_advance(&nest));
+        self.shape = tpi_shape_of(kernel->layout, self.patch);
+        self.sums = self.result = tpi_array_in_view(result, self.patch);
+        const int64_t rows = self.shape.counts[axis];
+        self.row_mask = rows > ring && !sums_in_result(kernel) ? ring - 1 : -1;
+        self.zeroed = self.stored = 0;
+        if (!sums_in_result(kernel)) {
+            tpi_shape folded = self.shape;
+            folded.counts[axis] = tpi_min(rows, ring);
+            self.sums = tpi_dense_array(self.scratch->sums, tpi_sum_bytes(kernel->sum), &folded);
+            self.sums_bytes = tpi_shape_elements(&folded) * self.sums.size;
+            memset(self.sums.data + self.sums_bytes, 0, (size_t)(TPI_MAX_LANES * self.sums.size));
+        }
+        send_values(&self);
+        slide_to(&self, rows, rows);
     } while (tpi_next_part(&patches));
 }

@@ -13,38 +13,44 @@
 
 #include "src/kernels/fixed/patch.h"
 
-enum { SCRATCH_BYTES = 64 << 10, MAX_UNSCANNED_TERMS = 6 };
+/* A scan adds in f64 and rounds once, so a pass makes fewer than MAX_UNSCANNED_TERMS errors. */
+enum { SCRATCH_BYTES = 256 << 10, MAX_UNSCANNED_TERMS = 8 };
+_Static_assert(TPI_SPATIAL *MAX_UNSCANNED_TERMS <= TPI_MAX_ADDITIONS, "sums keep their bound");
 
-/* Offsets in the workspace. Each pass reads one of the buffers and writes the other. */
+#define DECLARE(name, isa, lanes) extern const tpi_spread_table tpi_spread_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_spread_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_spread_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
+/* Offsets in the workspace. Each step reads one of the buffers and writes the other. */
 typedef struct {
     int64_t segments[TPI_SPATIAL], divisors, buffers[2], bytes;
 } spread_offsets;
 
 typedef struct {
     const tpi_backward_kernel *kernel;
-    const tpi_backward_table *table;
-    const tpi_view *result, *values;
+    const tpi_spread_table *table;
+    const tpi_view *values;
     char *buffers[2];
     /* These are the same for a patch of any plane. */
     tpi_axis_pass passes[TPI_SPATIAL];
-    double *divisors;
-    bool has_one_divisor;
+    tpi_segment *segments[TPI_SPATIAL];
+    tpi_divisors divisors;
 } spread;
 
 static int64_t period_of(const tpi_axis *axis) {
     return axis->dilation == 1 ? 1 : axis->dilation / tpi_gcd(axis->dilation, axis->stride);
 }
 
-/* The most windows that hold one input. For evenly spaced ones this ignores the ends of the axis,
- * and away from those an input lies in at most one window fewer. */
+/* The most windows that hold one input, if the axis had no ends. Away from those, an input lies in
+ * at most one window fewer. */
 static int64_t max_terms(const tpi_axis *axis) {
     if (axis->adaptive || axis->out == 1) return tpi_axis_max_outputs(axis, 1);
     return tpi_ceil_div(axis->kernel, axis->stride / tpi_gcd(axis->dilation, axis->stride));
 }
 
-/* An adaptive window that overlaps many others holds at most two inputs, so it gains nothing. */
 static bool is_scanned(const tpi_axis *axis) {
-    return !axis->adaptive && tpi_min(max_terms(axis), axis->out) > MAX_UNSCANNED_TERMS;
+    return axis->out > MAX_UNSCANNED_TERMS && max_terms(axis) > MAX_UNSCANNED_TERMS;
 }
 
 /* Lists the axes that need a pass, and returns their number. The last pass is the largest, so it
@@ -76,14 +82,15 @@ static spread_offsets lay_out(const tpi_backward_kernel *kernel, const int64_t e
     }
     at.divisors = tpi_reserve(&at.bytes, pixels, sizeof(double));
     int order[TPI_SPATIAL];
-    int64_t sums = 0;
-    for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
-        const int64_t copies = is_scanned(&axes[order[i]]) ? 2 : 1;
-        sums = tpi_max(sums, tpi_mul_saturated(tpi_shape_elements(&shape), copies));
+    int64_t sums[2] = {0, 0};
+    for (int i = 0, buffer = 0, count = order_passes(kernel, order); i < count; i++) {
+        for (int copies = 1; copies <= 1 + is_scanned(&axes[order[i]]); copies++, buffer ^= 1)
+            sums[buffer] =
+                tpi_max(sums[buffer], tpi_mul_saturated(tpi_shape_elements(&shape), copies));
         shape.counts[TPI_D + order[i]] = extents[TPI_D + order[i]];
     }
     for (int i = 0; i < 2; i++)
-        at.buffers[i] = tpi_reserve(&at.bytes, sums, tpi_sum_bytes(kernel->sum));
+        at.buffers[i] = tpi_reserve(&at.bytes, sums[i], tpi_sum_bytes(kernel->sum));
     return at;
 }
 
@@ -103,43 +110,42 @@ int64_t tpi_spread_workspace(const tpi_backward_kernel *kernel, const int64_t ex
     return lay_out_box(kernel, extents).bytes;
 }
 
+static double pass_cycles(const tpi_backward_kernel *kernel, const tpi_shape *shape, int spatial) {
+    const tpi_axis *axis = &kernel->op->window.axes[spatial];
+    const double in = (double)axis->in, out = (double)axis->out;
+    const double lanes =
+        (double)tpi_target_lanes(kernel->target) * 4 / (double)tpi_sum_bytes(kernel->sum);
+    double run = (double)shape->lanes, lines = 1;
+    for (int i = 0; i < TPI_D + spatial; i++) lines *= (double)shape->counts[i];
+    for (int i = TPI_D + spatial + 1; i < TPI_AXES; i++) run *= (double)shape->counts[i];
+    const bool has_whole_strides = !axis->adaptive && axis->kernel % axis->stride == 0;
+    const double segments = axis->dilation > 1 ? in : fmin(in, has_whole_strides ? out : 2 * out);
+    const double terms = is_scanned(axis) ? 2 : fmin((double)max_terms(axis), out);
+    const double vectors = ceil(run / lanes), stores = run == 1 ? in / lanes : in * vectors;
+    const double scan = is_scanned(axis) ? 10 * out * vectors : 0;
+    return 10 * segments +
+           lines * (scan + segments * (4 + vectors * (0.5 + terms / 2)) + 1.5 * stores);
+}
+
 static double estimate_cycles(const tpi_backward_kernel *kernel) {
     const tpi_axis *axes = kernel->op->window.axes;
-    const int64_t dims[] = {1, tpi_max(kernel->channels, 1), axes[0].out, axes[1].out, axes[2].out};
+    const int64_t dims[] = {1, kernel->channels, axes[0].out, axes[1].out, axes[2].out};
     tpi_shape shape = tpi_shape_of_extents(kernel->layout, dims);
-    const double vector = (double)tpi_target_lanes(kernel->target);
-    const double width = (double)tpi_sum_bytes(kernel->sum) / 4;
-    double cycles = 6 * width * (double)tpi_shape_elements(&shape) / vector;
+    const double division = kernel->sum == TPI_SUM_F32 ? 5 : 20;
+    double cycles =
+        division * (double)tpi_shape_elements(&shape) / (double)tpi_target_lanes(kernel->target);
     int order[TPI_SPATIAL];
     for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
-        const tpi_axis *axis = &axes[order[i]];
-        const double in = (double)axis->in, out = (double)axis->out;
-        double run = (double)shape.lanes, lines = 1;
-        for (int other = 0; other < TPI_AXES; other++) {
-            if (other != TPI_D + order[i])
-                *(other < TPI_D + order[i] ? &lines : &run) *= (double)shape.counts[other];
-        }
-        const bool has_whole_strides = !axis->adaptive && axis->kernel % axis->stride == 0;
-        const double segments =
-            axis->dilation > 1 ? in : fmin(in, has_whole_strides ? out : 2 * out);
-        const double terms = is_scanned(axis) ? 8 : fmin((double)max_terms(axis), out);
-        const double vectors = ceil(run / vector), stores = run == 1 ? in / vector : in * vectors;
-        cycles += lines * (segments * (2 + vectors * (1 + terms * width / 2)) + stores * 1.5) +
-                  segments * 8;
-        shape.counts[TPI_D + order[i]] = axis->in;
+        cycles += pass_cycles(kernel, &shape, order[i]);
+        shape.counts[TPI_D + order[i]] = axes[order[i]].in;
     }
     return cycles;
 }
 
 void tpi_spread_prepare(tpi_backward_kernel *kernel) {
-    int64_t additions = 0;
-    for (int i = 0; i < TPI_SPATIAL; i++) {
-        const tpi_axis *axis = &kernel->op->window.axes[i];
-        additions += tpi_min(max_terms(axis), axis->out) - 1;
-    }
-    kernel->sum = additions > TPI_MAX_ADDITIONS ? TPI_SUM_F64 : TPI_SUM_F32;
-    if (kernel->result == TP_S32) kernel->sum = TPI_SUM_S64;
-    tpi_choose_patch(kernel, SCRATCH_BYTES, patch_bytes);
+    kernel->sum = kernel->result == TP_S32 ? TPI_SUM_S64 : TPI_SUM_F32;
+    tpi_start_patch(kernel);
+    tpi_grow_patch(kernel, SCRATCH_BYTES, patch_bytes);
     kernel->cycles = estimate_cycles(kernel);
 }
 
@@ -171,7 +177,7 @@ static int64_t window_start(const tpi_axis *axis, int64_t output) {
     return output < axis->out ? tpi_axis_origin(axis, output) : INT64_MAX;
 }
 
-static int64_t window_end(const tpi_axis *axis, int64_t output) {
+static inline int64_t window_end(const tpi_axis *axis, int64_t output) {
     if (output >= axis->out) return INT64_MAX;
     return axis->adaptive ? tpi_ceil_div((output + 1) * axis->in, axis->out)
                           : tpi_axis_origin(axis, output) + (axis->kernel - 1) * axis->dilation + 1;
@@ -196,63 +202,96 @@ static void find_segments(const tpi_axis *axis, int64_t begin, tpi_segment *segm
     pass->segments_end = segment;
 }
 
-static void tabulate_divisors(spread *self, const tpi_box *outputs) {
-    const tpi_pool_op *op = self->kernel->op;
-    double *divisors = self->divisors;
-    int64_t count = 1;
-    divisors[0] = 1;
-    self->has_one_divisor = true;
-    for (int i = TPI_WIDTH; i >= 0; count *= tpi_box_extent(outputs, TPI_D + i--)) {
-        const int64_t first = outputs->begin[TPI_D + i], usual = tpi_pool_divisor(op, i, first);
-        for (int64_t o = tpi_box_extent(outputs, TPI_D + i) - 1; o >= 0; o--) {
-            const int64_t factor = tpi_pool_divisor(op, i, first + o);
-            self->has_one_divisor &= factor == usual;
-            for (int64_t j = 0; j < count; j++)
-                divisors[o * count + j] = divisors[j] * (double)factor;
+static bool has_one_divisor(const tpi_pool_op *op, const tpi_box *outputs) {
+    bool has_one = true;
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &op->window.axes[i];
+        const int64_t begin = outputs->begin[TPI_D + i], end = outputs->end[TPI_D + i];
+        if (begin >= axis->inner_begin && end <= axis->inner_end) continue;
+        for (int64_t o = begin + 1; has_one && o < end; o++)
+            has_one = tpi_pool_divisor(op, i, o) == tpi_pool_divisor(op, i, begin);
+    }
+    return has_one;
+}
+
+static void tabulate_divisors(const tpi_pool_op *op, const tpi_box *outputs,
+                              tpi_divisors *divisors) {
+    const bool has_one = has_one_divisor(op, outputs);
+    double *at = divisors->at;
+    int64_t pixels = 1;
+    at[0] = 1;
+    for (int i = TPI_WIDTH; i >= 0; i--) {
+        const int64_t count = has_one ? 1 : tpi_box_extent(outputs, TPI_D + i);
+        for (int64_t o = count - 1; o >= 0; o--) {
+            const double factor = (double)tpi_pool_divisor(op, i, outputs->begin[TPI_D + i] + o);
+            for (int64_t p = 0; p < pixels; p++) at[o * pixels + p] = at[p] * factor;
         }
+        pixels *= count;
     }
+    divisors->pixels = pixels;
 }
 
-/* Spreads the sums in buffer 0 along an axis, into the patch of the result if one is given. */
-static void run_pass(spread *self, int spatial, tpi_shape *shape, const tpi_box *patch) {
-    tpi_axis_pass *pass = &self->passes[spatial];
-    const int axis = TPI_D + spatial;
-    const int64_t size = tpi_sum_bytes(pass->sum);
-    for (bool scans = pass->block > 0, is_done = false; !is_done; is_done = !scans, scans = false) {
-        const tpi_array from = tpi_dense_array(self->buffers[0], size, shape);
-        shape->counts[axis] = scans ? 2 * pass->outputs : pass->inputs;
-        const tpi_array to = patch && !scans ? tpi_array_in_view(self->result, patch)
-                                             : tpi_dense_array(self->buffers[1], size, shape);
-        tpi_shape across = *shape;
-        across.counts[axis] = 1;
-        pass->to_step = to.strides[axis];
-        pass->from_step = from.strides[axis];
-        const tp_type type = patch ? self->kernel->result : size == 4 ? TP_F32 : TP_S64;
-        tpi_nest nest = tpi_nest_of_arrays(&to, &from, &across);
-        do {
-            scans ? self->table->scan(&nest, pass) : self->table->sum_segments(&nest, pass, type);
-        } while (tpi_nest_advance(&nest));
-        self->buffers[0] = self->buffers[1];
-        self->buffers[1] = from.data;
+static void plan_passes(spread *self, const tpi_box *patch, const tpi_box *outputs) {
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const tpi_axis *axis = &self->kernel->op->window.axes[i];
+        self->passes[i] = (tpi_axis_pass){.sum = self->kernel->sum,
+                                          .inputs = tpi_box_extent(patch, TPI_D + i),
+                                          .outputs = tpi_box_extent(outputs, TPI_D + i),
+                                          .period = period_of(axis),
+                                          .block = is_scanned(axis) ? max_terms(axis) : 0,
+                                          .first = outputs->begin[TPI_D + i]};
+        find_segments(axis, patch->begin[TPI_D + i], self->segments[i], &self->passes[i]);
     }
+    tabulate_divisors(self->kernel->op, outputs, &self->divisors);
 }
 
-static void spread_patch(spread *self, const tpi_box *patch, const tpi_box *outputs) {
+/* The sums of a patch, on their way from the outputs' shape to the inputs'. */
+typedef struct {
+    char *data, *spare;
+    tpi_shape shape;
+} partial_sums;
+
+/* Starts a step that leaves `count` sums along an axis, in `result` or else in the spare buffer. */
+static tpi_nest start_step(partial_sums *sums, int axis, int64_t count, const tpi_array *result,
+                           tpi_axis_pass *pass) {
+    const tpi_array from = tpi_dense_array(sums->data, tpi_sum_bytes(pass->sum), &sums->shape);
+    sums->shape.counts[axis] = count;
+    const tpi_array to = result ? *result : tpi_dense_array(sums->spare, from.size, &sums->shape);
+    sums->data = sums->spare;
+    sums->spare = from.data;
+    pass->to_step = to.strides[axis];
+    pass->from_step = from.strides[axis];
+    tpi_shape across = sums->shape;
+    across.counts[axis] = 1;
+    return tpi_nest_of_arrays(&to, &from, &across);
+}
+
+static void spread_patch(spread *self, const tpi_array *result, const tpi_box *outputs) {
     const tpi_backward_kernel *kernel = self->kernel;
-    tpi_shape shape = tpi_shape_of(kernel->layout, outputs);
-    const int64_t elements = tpi_shape_elements(&shape),
-                  groups = shape.counts[TPI_N] * shape.counts[TPI_C];
-    int32_t *values = (int32_t *)self->buffers[1];
-    tpi_load_box(kernel, values, self->values, outputs, kernel->values, 0);
-    if (self->has_one_divisor) {
-        self->table->divide(kernel->sum, self->buffers[0], values, self->divisors, 1, 1, elements);
-    } else {
-        self->table->divide(kernel->sum, self->buffers[0], values, self->divisors, groups,
-                            elements / (groups * shape.lanes), shape.lanes);
-    }
+    partial_sums sums = {self->buffers[0], self->buffers[1], tpi_shape_of(kernel->layout, outputs)};
+    const tpi_array shares = tpi_dense_array(sums.data, tpi_sum_bytes(kernel->sum), &sums.shape);
+    const tpi_array values = tpi_array_in_view(self->values, outputs);
+    self->divisors.lanes = sums.shape.lanes;
+    tpi_nest nest = tpi_nest_of_arrays(&shares, &values, &sums.shape);
+    do {
+        self->table->divide(&nest, kernel->values, &self->divisors);
+    } while (tpi_nest_advance(&nest));
     int order[TPI_SPATIAL];
-    for (int i = 0, count = order_passes(kernel, order); i < count; i++)
-        run_pass(self, order[i], &shape, i == count - 1 ? patch : NULL);
+    for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
+        tpi_axis_pass *pass = &self->passes[order[i]];
+        if (pass->block) {
+            nest = start_step(&sums, TPI_D + order[i], 2 * pass->outputs, NULL, pass);
+            do {
+                self->table->scan(&nest, pass);
+            } while (tpi_nest_advance(&nest));
+        }
+        const bool is_last = i == count - 1;
+        const tp_type kept = kernel->sum == TPI_SUM_F32 ? TP_F32 : TP_S64;
+        nest = start_step(&sums, TPI_D + order[i], pass->inputs, is_last ? result : NULL, pass);
+        do {
+            self->table->sum_segments(&nest, pass, is_last ? kernel->result : kept);
+        } while (tpi_nest_advance(&nest));
+    }
 }
 
 void tpi_spread_run(const tpi_backward_kernel *kernel, const tpi_view *result,
@@ -261,34 +300,23 @@ void tpi_spread_run(const tpi_backward_kernel *kernel, const tpi_view *result,
     const tpi_box *patch = &patches.part;
     const spread_offsets at = lay_out_box(kernel, patches.steps);
     char *memory = workspace;
-    spread self = {kernel,
-                   tpi_backward_table_of(kernel->target),
-                   result,
-                   values,
-                   {memory + at.buffers[0], memory + at.buffers[1]},
-                   .divisors = (double *)(memory + at.divisors)};
+    spread self = {.kernel = kernel,
+                   .table = tables[kernel->target],
+                   .values = values,
+                   .buffers = {memory + at.buffers[0], memory + at.buffers[1]},
+                   .divisors.at = (double *)(memory + at.divisors)};
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        self.segments[i] = (tpi_segment *)(memory + at.segments[i]);
     do {
         const tpi_box outputs = tpi_window_outputs(&kernel->op->window, patch);
+        const tpi_array to = tpi_array_in_view(result, patch);
         if (tpi_box_is_empty(&outputs)) {
             const tpi_shape shape = tpi_shape_of(kernel->layout, patch);
-            const tpi_array zeros = tpi_array_in_view(result, patch);
-            tpi_clear_array(&zeros, &shape);
+            tpi_clear_array(&to, &shape);
             continue;
         }
-        const bool has_moved =
-            patch->begin[TPI_N] == box->begin[TPI_N] && patch->begin[TPI_C] == box->begin[TPI_C];
-        for (int i = 0; has_moved && i < TPI_SPATIAL; i++) {
-            const tpi_axis *axis = &kernel->op->window.axes[i];
-            self.passes[i] = (tpi_axis_pass){.sum = kernel->sum,
-                                             .inputs = tpi_box_extent(patch, TPI_D + i),
-                                             .outputs = tpi_box_extent(&outputs, TPI_D + i),
-                                             .period = period_of(axis),
-                                             .block = is_scanned(axis) ? max_terms(axis) : 0,
-                                             .first = outputs.begin[TPI_D + i]};
-            find_segments(axis, patch->begin[TPI_D + i], (tpi_segment *)(memory + at.segments[i]),
-                          &self.passes[i]);
-        }
-        if (has_moved) tabulate_divisors(&self, &outputs);
-        spread_patch(&self, patch, &outputs);
+        if (patch->begin[TPI_N] == box->begin[TPI_N] && patch->begin[TPI_C] == box->begin[TPI_C])
+            plan_passes(&self, patch, &outputs);
+        spread_patch(&self, &to, &outputs);
     } while (tpi_next_part(&patches));
 }

@@ -35,9 +35,9 @@ static double unpool_cycles(const tpi_kernel_request *request) {
 
 static int64_t workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                          const int64_t extents[TPI_AXES], bool at_worst) {
-    (void)op, (void)layout, (void)at_worst;
+    (void)op, (void)layout;
     const tpi_backward_kernel *own = &kernel->backward;
-    return (scatters(own) ? tpi_scatter_workspace : tpi_spread_workspace)(own, extents);
+    return scatters(own) ? tpi_scatter_workspace(own, extents, at_worst) : tpi_spread_workspace(own, extents);
 }
 
 static void run(const tpi_kernel_call *call) {

@@ -52,7 +52,12 @@ static void run_flat_indices(const tpi_kernel_call *call) {
     tpi_flatten_run(&call->op->pool, call->layout, call->result, call->operands[0], call->box);
 }
 
-const tpi_lowering tpi_lowering_flat_indices = {.run = run_flat_indices, .method = "flatten"};
+static double flat_indices_cycles(const tpi_kernel_request *request) {
+    return tpi_flatten_cycles(&request->op->pool, request->layout, request->result->dims);
+}
+
+const tpi_lowering tpi_lowering_flat_indices = {
+    .run = run_flat_indices, .method = "flatten", .cycles = flat_indices_cycles};
 
 static void run_lp(const tpi_kernel_call *call) {
     tpi_reorder_run(call->target, call->result, call->operands[TPI_LP_FAST], call->box);

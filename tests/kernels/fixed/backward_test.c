@@ -2,7 +2,11 @@
  */
 #include <criterion/criterion.h>
 
+#include <stdlib.h>
+
+#include "tests/reference/window.h"
 #include "tests/support/draw.h"
+#include "tests/support/explanation.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -17,7 +21,7 @@ static void add_round_trip(scenario *s, tp_tensor shape, tp_pooling pooling,
     add_output(s, add_backward(s, grad, max ? pool + 1 : REF_NONE, format, shape, pooling));
 }
 
-Test(extremes, a_plane_with_more_places_than_floats_can_locate) {
+Test(backward, a_plane_with_more_places_than_floats_divide_exactly) {
     const tp_tensor shape = {.type = TP_F32, .rank = 4, .dims = {1, 1, 1449, 1451}};
     const tp_pooling pooling = {.kernel = {2, 3}, .stride = {40, 33}, .dilation = {2, 1}};
     scenario *s = scenario_create(1);
@@ -27,10 +31,10 @@ Test(extremes, a_plane_with_more_places_than_floats_can_locate) {
     scenario_destroy(s);
 }
 
-Test(extremes, windows_that_lie_almost_wholly_in_padding) {
+Test(backward, windows_that_lie_almost_wholly_in_padding) {
     const tp_tensor shape = {.type = TP_F32, .layout = TP_NSPC, .rank = 4, .dims = {2, 3, 4, 5}};
-    /* Either side of the most taps that floats can locate, and far more. */
-    for (const int64_t *side = (int64_t[]){1448, 1449, 40000, 0}; *side; side++) {
+    /* Either side of the most taps whose digits floats find exactly, and more than vectors take. */
+    for (const int64_t *side = (int64_t[]){1023, 1024, 40000, 0}; *side; side++) {
         for (tp_pool_kind kind = TP_POOL_MAX; kind < TP_POOL_LP; kind++) {
             scenario *s = scenario_create(1);
             add_round_trip(s, shape,
@@ -45,7 +49,7 @@ Test(extremes, windows_that_lie_almost_wholly_in_padding) {
     }
 }
 
-Test(extremes, vast_strides_and_dilations) {
+Test(backward, vast_strides_and_dilations) {
     const int64_t vast = 1LL << 60;
     const tp_pooling poolings[] = {
         {.kernel = {2}, .dilation = {vast}, .pad_begin = {vast}, .pad_end = {1}},
@@ -66,8 +70,8 @@ Test(extremes, vast_strides_and_dilations) {
     }
 }
 
-/* Planes and pixels too large for one band of a gather. */
-static void many_bands(scenario *s) {
+/* Planes and pixels too large for one patch. */
+static void many_patches(scenario *s) {
     random_source *random = &s->random;
     tp_tensor shape = {.type = (tp_type)random_int(random, TP_F32, TP_F16), .rank = 4, .dims = {1}};
     shape.dims[1] = RANDOM_PICK(random, int64_t, 1, 20, 700);
@@ -81,7 +85,7 @@ static void many_bands(scenario *s) {
     check_on_every_isa(s);
 }
 
-Test(extremes, many_bands) { for_each_seed(24, many_bands); }
+Test(backward, many_patches) { for_each_seed(24, many_patches); }
 
 static void other_tiles(scenario *s) {
     const tp_tensor shape =
@@ -105,4 +109,50 @@ static void other_tiles(scenario *s) {
     trial_close(t);
 }
 
-Test(extremes, tiles_do_not_change_the_bits) { for_each_seed(600, other_tiles); }
+Test(backward, tiles_do_not_change_the_bits) { for_each_seed(600, other_tiles); }
+
+/* A plan that reverses a pool of `src`, with flat indices if it is a max. */
+static tp_plan *compile_reversal(const tp_tensor *src, const tp_pooling *pooling, bool is_unpool) {
+    ref_geometry geometry;
+    cr_assert(ref_geometry_of(src, pooling, &geometry));
+    tp_tensor pooled = with_type(geometry.result, src->type);
+    tp_graph *graph = create_graph();
+    const tp_value values = tp_input(graph, &pooled);
+    pooled.type = TP_S64;
+    const bool is_max = pooling->kind == TP_POOL_MAX;
+    const tp_value indices = is_max ? tp_input(graph, &pooled) : (tp_value){0};
+    const tp_index_format format = is_max ? TP_INDEX_PLANE : TP_INDEX_WINDOW;
+    tp_output(
+        graph,
+        (is_unpool ? tp_unpool : tp_pool_backward)(graph, values, indices, format, src, pooling),
+        NULL);
+    tp_plan *plan;
+    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK, "%s", tp_last_error());
+    tp_graph_destroy(graph);
+    return plan;
+}
+
+Test(backward, no_tile_cuts_a_plane_of_an_unpool_with_flat_indices) {
+    const tp_tensor src = {.type = TP_F32, .rank = 4, .dims = {1, 2, 2048, 2048}};
+    tp_plan *plan = compile_reversal(&src, &(tp_pooling){.kernel = {2, 2}, .stride = {2, 2}}, true);
+    char *text = explanation_of(plan, TP_EXPLAIN_TEXT);
+    cr_expect_eq(count_mentions(text, "grid 1x2x1x1 "), 1, "%s", text);
+    free(text);
+    tp_plan_destroy(plan);
+}
+
+Test(backward, scratch_does_not_grow_with_a_row) {
+    const tp_tensor src = {.type = TP_BF16, .rank = 3, .dims = {1, 1, 1 << 30}};
+    const tp_pooling poolings[] = {{.kernel = {400}, .stride = {160}},
+                                   {.kernel = {1025}},
+                                   {.window_rule = TP_WINDOW_ADAPTIVE, .output_size = {3}}};
+    for (size_t i = 0; i < 2 * COUNT_OF(poolings); i++) {
+        tp_pooling pooling = poolings[i / 2];
+        pooling.kind = i % 2 ? TP_POOL_MAX : TP_POOL_AVG_EXCLUDE_PAD;
+        tp_plan *plan = compile_reversal(&src, &pooling, false);
+        tp_plan_info info;
+        cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+        cr_expect_lt(info.scratch_bytes, 4 << 20, "pooling %zu", i);
+        tp_plan_destroy(plan);
+    }
+}

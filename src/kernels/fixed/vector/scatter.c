@@ -1,0 +1,215 @@
+/* The vector loops of scatter. */
+#include "src/kernels/fixed/vector/sums.h"
+
+INLINE vi load_vector(tp_type type, const char *from, int64_t n, uint64_t base) {
+    if (type == TP_U8) return load_ints(type, from, n);
+    if (type != TP_S64) return (vi)load_floats(type, from, n);
+    const vi low = load_bytes(from, tpi_min(8 * n, VECTOR_BYTES));
+    const vi high = n > LANES / 2 ? load_bytes(from + VECTOR_BYTES, 8 * n - VECTOR_BYTES) : low;
+    const elements distances = {(vi)((half_bits)low - base), (vi)((half_bits)high - base)};
+    return vi_select(vi_eq(high_words(distances), vi_splat(0)), low_words(distances), vi_splat(-1));
+}
+
+INLINE void store_loaded(char *to, vi x, bool as_f64) {
+    if (as_f64) {
+        const wide doubles = WIDEN((vf)x);
+        f64_total halves;
+        memcpy(&halves, &doubles, sizeof halves);
+        total_store((double *)to, halves);
+    } else {
+        vf_store(to, (vf)x);
+    }
+}
+
+INLINE void load_as(tp_type type, const tpi_nest *nest, uint64_t base) {
+    const int64_t run = nest->loops[0].count, size = tpi_type_bytes(type),
+                  to_size = nest->loops[0].strides[0];
+    const bool as_f64 = tpi_type_is_float(type) && to_size == 8;
+    const tpi_loop rows = nest->loops[1];
+    char *to = nest->at[0];
+    const char *from = nest->at[1];
+    for (int64_t row = 0; row < rows.count; row++, to += rows.strides[0], from += rows.strides[1]) {
+        int64_t i = 0;
+        for (; i + LANES <= run; i += LANES) {
+            store_loaded(to + to_size * i, load_vector(type, from + i * size, LANES, base), as_f64);
+        }
+        if (i < run)
+            store_loaded(to + to_size * i, load_vector(type, from + i * size, run - i, base),
+                         as_f64);
+    }
+}
+
+static void load(const tpi_nest *nest, tp_type type, int64_t base) {
+    if (type == TP_S64) {
+        load_as(TP_S64, nest, (uint64_t)base);
+    } else if (tpi_type_bytes(type) == 2) {
+        type == TP_F16 ? load_as(TP_F16, nest, 0) : load_as(TP_BF16, nest, 0);
+    } else {
+        type == TP_U8 ? load_as(TP_U8, nest, 0) : load_as(TP_F32, nest, 0);
+    }
+}
+
+INLINE void store_vector(tpi_sum_type sum, tp_type type, char *to, const char *from, int64_t i,
+                         int64_t n) {
+    const elements x = convert_sums(sum, type, load_sums(sum, from + i * tpi_sum_bytes(sum)));
+    store_elements(to + i * tpi_type_bytes(type), x, tpi_type_bytes(type), n);
+}
+
+INLINE void store_as(tp_type type, tpi_sum_type sum, const tpi_nest *nest) {
+    const int64_t run = nest->loops[0].count;
+    const tpi_loop rows = nest->loops[1];
+    char *to = nest->at[0];
+    const char *from = nest->at[1];
+    for (int64_t row = 0; row < rows.count; row++, to += rows.strides[0], from += rows.strides[1]) {
+        int64_t i = 0;
+        for (; i + LANES <= run; i += LANES) store_vector(sum, type, to, from, i, LANES);
+        if (i < run) store_vector(sum, type, to, from, i, run - i);
+    }
+}
+
+static void store(const tpi_nest *nest, tpi_sum_type sum, tp_type type) {
+    switch (sum) {
+    case TPI_SUM_F32: WITH_FLOAT(store_as, type, TPI_SUM_F32, nest); break;
+    case TPI_SUM_F64: WITH_FLOAT(store_as, type, TPI_SUM_F64, nest); break;
+    case TPI_SUM_S64: store_as(TP_S32, TPI_SUM_S64, nest); break;
+    case TPI_SUM_NONE: break;
+    }
+}
+
+static void ramp(int32_t *to, int64_t count, uint32_t first, uint32_t step) {
+    vu x = first + (vu)vi_iota() * step;
+    for (int64_t i = 0; i < count; i += LANES, x += LANES * step) vf_store(to + i, (vf)x);
+}
+
+/* Removes the highest digit of a number, and returns it. The estimate is right if the number is
+ * small, and else at most one too large. A wild number may give any digits, but they still add up
+ * to it, so they cannot all be in range. */
+INLINE vu take_digit(bool is_small, vu *number, uint32_t unit, float reciprocal) {
+    const vf bias = vf_splat(is_small ? (reciprocal - 1) / 2 : 0);
+    const vu estimate =
+        (vu)vf_to_int(vf_mul_add(vf_from_int((vi)*number), vf_splat(reciprocal), bias));
+    const vu rest = *number - estimate * unit, borrow = is_small ? (vu){0} : (vu)((vi)rest >> 31);
+    *number = rest + (borrow & unit);
+    return estimate + borrow;
+}
+
+/* Each lane's window along an axis: where it starts, and its first and last place in the patch. */
+typedef struct {
+    vu origin, first, last;
+} windows;
+
+INLINE windows load_windows(const tpi_digit *axis, int64_t output, bool is_splat, vi pixels) {
+    const vi origin = is_splat ? vi_splat(axis->origins[output])
+                               : (vi)vf_permute(vf_load(axis->origins + output), pixels);
+    const vi last = is_splat ? vi_splat(axis->lasts[output])
+                             : (vi)vf_permute(vf_load(axis->lasts + output), pixels);
+    return (windows){(vu)origin, (vu)vi_max(origin, (vi){0}),
+                     (vu)vi_min(last, vi_splat(axis->last))};
+}
+
+/* A place so far. A lane of `misses` is negative once one of its digits is out of range. */
+typedef struct {
+    vu place, misses;
+} location;
+
+/* What is constant in each copy of the loop. */
+typedef struct {
+    bool is_flat, is_simple;
+    bool has_wide_pixels; /* a vector holds part of one pixel, and not several whole ones */
+} variant;
+
+INLINE location add_digit(variant v, const tpi_digit *axis, windows in, vu digit, location at) {
+    const vu x = v.is_flat ? digit : in.origin + (v.is_simple ? digit : digit * axis->dilation);
+    return (location){at.place + (x & axis->mask) * axis->stride,
+                      at.misses | (x - in.first) | (in.last - x)};
+}
+
+INLINE location add_digits(variant v, const tpi_locator *l, const windows in[TPI_SPATIAL],
+                           vu number, location at) {
+    const tpi_digit *axes = l->digits, *top = &axes[l->is_reversed ? TPI_WIDTH : TPI_DEPTH];
+    vu highest = {0};
+    if (!v.is_simple) {
+        /* A wild tap times the dilation could wrap around into the window. */
+        if (!v.is_flat) at.misses |= number | (l->count - 1 - number);
+        highest = take_digit(false, &number, top->unit, top->reciprocal);
+    }
+    const vu middle = take_digit(v.is_simple && !v.is_flat, &number, axes[TPI_HEIGHT].unit,
+                                 axes[TPI_HEIGHT].reciprocal);
+    const bool is_reversed = v.is_flat && !v.is_simple && l->is_reversed;
+    if (!v.is_simple)
+        at = add_digit(v, &axes[TPI_DEPTH], in[TPI_DEPTH], is_reversed ? number : highest, at);
+    at = add_digit(v, &axes[TPI_HEIGHT], in[TPI_HEIGHT], middle, at);
+    return add_digit(v, &axes[TPI_WIDTH], in[TPI_WIDTH], is_reversed ? highest : number, at);
+}
+
+INLINE bool locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
+                      int32_t *places) {
+    const tpi_locator l = *locator;
+    const int64_t *counts = l.shape.counts, lanes = l.shape.lanes, row = counts[TPI_W] * lanes;
+    /* A run is a pixel or a row, and each turn of its loop takes `step` indices of it. */
+    const int64_t pixels = v.has_wide_pixels ? 1 : LANES / lanes;
+    const int64_t run = v.has_wide_pixels ? lanes : row,
+                  step = v.has_wide_pixels ? LANES : pixels * lanes;
+    const vi zero = {0}, iota = vi_iota();
+    const vi pixel = v.has_wide_pixels
+                         ? zero
+                         : vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)lanes - 0.5F),
+                                  vi_splat((int32_t)pixels - 1));
+    const vi is_used = iota - (int32_t)step;
+    vi misses = zero;
+    windows in[TPI_SPATIAL];
+    for (uint32_t n = 0; n < counts[TPI_N]; n++) {
+        for (uint32_t g = 0; g < counts[TPI_C]; g++) {
+            const vu lane = (vu)(iota - pixel * (int32_t)lanes);
+            const vu first = n * l.image_unit + (g * (uint32_t)lanes + lane) * l.channel_unit;
+            const location plane = {lane + (n * l.image_stride + g * l.group_stride), (vu)zero};
+            for (int64_t d = 0; d < counts[TPI_D]; d++) {
+                in[TPI_DEPTH] = load_windows(&l.digits[TPI_DEPTH], d, true, zero);
+                const location slice =
+                    v.is_simple ? add_digit(v, &l.digits[TPI_DEPTH], in[TPI_DEPTH], (vu)zero, plane)
+                                : plane;
+                for (int64_t y = 0; y < counts[TPI_H]; y++) {
+                    in[TPI_HEIGHT] = load_windows(&l.digits[TPI_HEIGHT], y, true, zero);
+                    for (int64_t x = 0; x < counts[TPI_W]; indices += run, places += run) {
+                        if (v.has_wide_pixels)
+                            in[TPI_WIDTH] = load_windows(&l.digits[TPI_WIDTH], x++, true, zero);
+                        location start = slice;
+                        vu base = first;
+                        for (int64_t i = 0; i < run; i += step) {
+                            if (!v.has_wide_pixels)
+                                in[TPI_WIDTH] = load_windows(&l.digits[TPI_WIDTH], x, false, pixel),
+                                x += pixels;
+                            const vu index = (vu)vf_load(indices + i);
+                            const location at =
+                                add_digits(v, &l, in, v.is_flat ? index - base : index, start);
+                            vf_store(places + i, vf_select(vi_gt(zero, (vi)at.misses),
+                                                           (vf)(iota + l.nowhere), (vf)at.place));
+                            misses |= (vi)at.misses &
+                                      (run - i >= step ? is_used : iota - (int32_t)(run - i));
+                            if (v.has_wide_pixels)
+                                start.place += LANES, base += LANES * l.channel_unit;
+                        }
+                    }
+                }
+            }
+        }
+    }
+    return mask_any(vi_gt(zero, misses));
+}
+
+INLINE bool locate_in_format(bool is_flat, const tpi_locator *l, const int32_t *indices,
+                             int32_t *places) {
+    if (l->shape.lanes > LANES / 2) {
+        return l->is_simple ? locate_as((variant){is_flat, true, true}, l, indices, places)
+                            : locate_as((variant){is_flat, false, true}, l, indices, places);
+    }
+    return l->is_simple ? locate_as((variant){is_flat, true, false}, l, indices, places)
+                        : locate_as((variant){is_flat, false, false}, l, indices, places);
+}
+
+static bool locate(const tpi_locator *locator, const int32_t *indices, int32_t *places) {
+    return locator->is_flat ? locate_in_format(true, locator, indices, places)
+                            : locate_in_format(false, locator, indices, places);
+}
+
+const tpi_scatter_table TARGET_SYMBOL(tpi_scatter_table) = {load, store, ramp, locate};

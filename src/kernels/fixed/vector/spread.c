@@ -1,0 +1,222 @@
+/* The vector loops of spread. Its sums are f32 or s64. */
+#include "src/kernels/fixed/vector/sums.h"
+
+INLINE tpi_sum_type sum_for(tp_type type) {
+    return tpi_type_is_float(type) ? TPI_SUM_F32 : TPI_SUM_S64;
+}
+
+INLINE elements load_term(tpi_sum_type sum, bool splats, const char *from) {
+    if (!splats) return load_sums(sum, from);
+    uint64_t bits = 0;
+    memcpy(&bits, from, (size_t)tpi_sum_bytes(sum));
+    const vi all = sum == TPI_SUM_F32 ? vi_splat((int32_t)bits) : (vi)(bits + (half_bits){0});
+    return (elements){all, all};
+}
+
+INLINE elements add_sums(tpi_sum_type sum, elements a, elements b) {
+    if (sum == TPI_SUM_F32) return (elements){(vi)((vf)a.low + (vf)b.low), a.high};
+    return (elements){(vi)((half_bits)a.low + (half_bits)b.low),
+                      (vi)((half_bits)a.high + (half_bits)b.high)};
+}
+
+/* A double holds the quotient of an s32 closely enough for it to truncate to the right integer. */
+INLINE void divide_vector(tp_type type, char *to, const char *from, int64_t n, f64_total divisors) {
+    if (type != TP_S32) {
+        vf_store(to, load_floats(type, from, n) / total_rounded(divisors));
+        return;
+    }
+    wide by;
+    memcpy(&by, &divisors, sizeof by);
+    const vi shares = CONVERT_INTS(WIDEN_INTS(load_ints(type, from, n)) / by, vi),
+             signs = shares >> 31;
+    vf_store(to, vf_zip_low((vf)shares, (vf)signs));
+    vf_store(to + VECTOR_BYTES, vf_zip_high((vf)shares, (vf)signs));
+}
+
+/* Divides `count` elements of a run that has `left`, by one divisor or by one each. */
+INLINE void divide_piece(tp_type type, bool shares_divisor, char *to, const char *from,
+                         int64_t count, int64_t left, const double *divisors) {
+    const int64_t size = tpi_type_bytes(type), sum_size = tpi_sum_bytes(sum_for(type));
+    const half_wide shared = *divisors - (half_wide){0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        const f64_total by =
+            shares_divisor ? (f64_total){shared, shared} : total_load(divisors + i);
+        left - i >= LANES ? divide_vector(type, to + i * sum_size, from + i * size, LANES, by)
+                          : divide_vector(type, to + i * sum_size, from + i * size, left - i, by);
+    }
+}
+
+INLINE void divide_as(tp_type type, const tpi_nest *nest, tpi_divisors *divisors) {
+    const tpi_loop run = nest->loops[0], rows = nest->loops[1];
+    const int64_t pixels = divisors->pixels, lanes = pixels == 1 ? run.count : divisors->lanes;
+    int64_t pixel = divisors->next;
+    for (int64_t row = 0; row < rows.count; row++) {
+        for (int64_t i = 0, count; i < run.count; i += count) {
+            char *to = nest->at[0] + row * rows.strides[0] + i * run.strides[0];
+            const char *from = nest->at[1] + row * rows.strides[1] + i * run.strides[1];
+            count = lanes > 1 ? lanes : tpi_min(pixels - pixel, run.count - i);
+            lanes > 1
+                ? divide_piece(type, true, to, from, count, run.count - i, divisors->at + pixel)
+                : divide_piece(type, false, to, from, count, run.count - i, divisors->at + pixel);
+            pixel += lanes > 1 ? 1 : count;
+            if (pixel == pixels) pixel = 0;
+        }
+    }
+    divisors->next = pixel;
+}
+
+static void divide(const tpi_nest *nest, tp_type type, tpi_divisors *divisors) {
+    type == TP_S32 ? divide_as(TP_S32, nest, divisors)
+                   : WITH_FLOAT(divide_as, type, nest, divisors);
+}
+
+/* Adds a term to a running total, which is of doubles for floats, and stores n lanes of that. */
+INLINE void accumulate(tpi_sum_type sum, elements *total, char *to, const char *from, int64_t n) {
+    if (sum == TPI_SUM_S64) {
+        *total = add_sums(sum, *total, load_sums(sum, from));
+        store_elements(to, *total, 8, n);
+        return;
+    }
+    const f64_total next =
+        total_plus((f64_total){(half_wide)total->low, (half_wide)total->high}, vf_load(from));
+    *total = (elements){(vi)next.low, (vi)next.high};
+    store_floats(TP_F32, to, total_rounded(next), n, false);
+}
+
+/* Scans n lanes of the outputs from `first` on that are whole periods apart. Blocks are counted
+ * from the axis's first output, so that no patch changes a sum's order. */
+INLINE void scan_lanes(tpi_sum_type sum, const tpi_axis_pass *pass, char *suffixes,
+                       const char *from, int64_t first, int64_t n) {
+    const int64_t period = tpi_min(pass->period, pass->outputs), step = period * pass->from_step;
+    const int64_t terms = tpi_ceil_div(pass->outputs - first, period);
+    char *prefixes = suffixes + pass->outputs * pass->from_step;
+    int64_t at = first * pass->from_step;
+    int64_t count = pass->block - (pass->first + first) / pass->period % pass->block;
+    for (int64_t left = terms; left > 0; left -= count, count = pass->block) {
+        count = tpi_min(count, left);
+        elements prefix = {{0}, {0}}, suffix = prefix;
+        for (int64_t i = 0, back = at + (count - 1) * step; i < count;
+             i++, at += step, back -= step) {
+            accumulate(sum, &prefix, prefixes + at, from + at, n);
+            accumulate(sum, &suffix, suffixes + back, from + back, n);
+        }
+    }
+}
+
+INLINE void scan_as(tpi_sum_type sum, const tpi_nest *nest, const tpi_axis_pass *pass) {
+    const int64_t run = nest->loops[0].count, size = tpi_sum_bytes(sum);
+    const tpi_loop rows = nest->loops[1];
+    for (int64_t row = 0; row < rows.count; row++) {
+        for (int64_t first = 0; first < tpi_min(pass->period, pass->outputs); first++) {
+            for (int64_t i = 0; i < run; i += LANES) {
+                char *to = nest->at[0] + row * rows.strides[0] + i * size;
+                const char *from = nest->at[1] + row * rows.strides[1] + i * size;
+                run - i == 1 ? scan_lanes(sum, pass, to, from, first, 1)
+                             : scan_lanes(sum, pass, to, from, first, tpi_min(run - i, LANES));
+            }
+        }
+    }
+}
+
+static void scan(const tpi_nest *nest, const tpi_axis_pass *pass) {
+    pass->sum == TPI_SUM_F32 ? scan_as(TPI_SUM_F32, nest, pass) : scan_as(TPI_SUM_S64, nest, pass);
+}
+
+/* Sums a few neighbouring vectors of a segment's terms, or splats of their first elements. */
+INLINE void sum_terms(tpi_sum_type sum, tp_type type, bool splats, int vectors, elements *totals,
+                      const char *from, int64_t step, int64_t count) {
+    const int64_t next = LANES * tpi_sum_bytes(sum);
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        totals[v] = count == 0 ? (elements){{0}, {0}} : load_term(sum, splats, from + v * next);
+    for (int64_t i = 1; i < count; i++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            totals[v] =
+                add_sums(sum, totals[v], load_term(sum, splats, from + i * step + v * next));
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++) totals[v] = convert_sums(sum, type, totals[v]);
+}
+
+/* What one input along the axis has of a dense run. */
+typedef enum { ONE_ELEMENT, PART_OF_A_VECTOR, SOME_VECTORS, MANY_VECTORS } run_length;
+enum { UNROLL = 4 };
+
+/* A store may run on into the inputs after it, which are written later, but not past `end`. */
+INLINE void store_ahead(char *to, const char *end, elements x, int64_t size, int64_t n) {
+    if (end - to >= LANES * size) {
+        store_elements(to, x, size, LANES);
+    } else {
+        store_elements(to, x, size, n);
+    }
+}
+
+INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tpi_nest *nest,
+                     const tpi_axis_pass *pass) {
+    const int64_t run = nest->loops[0].count, size = tpi_type_bytes(type);
+    const int64_t to_step = pass->to_step, from_step = pass->from_step,
+                  line = pass->inputs * to_step;
+    const tpi_loop rows = nest->loops[1];
+    const tpi_segment *first = pass->segments, *last = pass->segments_end;
+    for (int64_t row = 0; row < rows.count; row++) {
+        char *to = nest->at[0] + row * rows.strides[0];
+        const char *from = nest->at[1] + row * rows.strides[1];
+        const char *end = to_step != run * size
+                              ? to
+                              : to + (rows.strides[0] == line ? rows.count - row : 1) * line;
+        for (const tpi_segment *segment = first; segment != last; segment++) {
+            const char *terms = from + segment->first * from_step;
+            const int64_t step = segment->step * from_step, count = segment->count,
+                          repeats = segment->repeats;
+            elements x[UNROLL];
+            if (length == ONE_ELEMENT) {
+                sum_terms(sum, type, true, 1, x, terms, step, count);
+                for (int64_t r = 0; r < repeats; r += LANES)
+                    store_ahead(to + r * size, end, *x, size, tpi_min(repeats - r, LANES));
+            } else if (length == PART_OF_A_VECTOR) {
+                sum_terms(sum, type, false, 1, x, terms, step, count);
+                for (int64_t r = 0; r < repeats; r++)
+                    store_ahead(to + r * to_step, end, *x, size, run);
+            } else {
+                const int vectors = length == MANY_VECTORS ? UNROLL : 1;
+                for (int64_t next = 0; next < run; next += vectors * LANES) {
+                    const int64_t i = tpi_min(next, run - vectors * LANES);
+                    sum_terms(sum, type, false, vectors, x, terms + i * tpi_sum_bytes(sum), step,
+                              count);
+                    for (int64_t r = 0; r < repeats; r++) {
+                        UNROLLED
+                        for (int v = 0; v < vectors; v++)
+                            store_elements(to + r * to_step + (i + v * LANES) * size, x[v], size,
+                                           LANES);
+                    }
+                }
+            }
+            to += repeats * to_step;
+        }
+    }
+}
+
+INLINE void sum_segments_as(tp_type type, const tpi_nest *nest, const tpi_axis_pass *pass) {
+    const tpi_sum_type sum = sum_for(type);
+    const int64_t run = nest->loops[0].count;
+    if (run >= UNROLL * LANES && sum != TPI_SUM_S64) {
+        sum_runs(sum, type, MANY_VECTORS, nest, pass);
+    } else if (run >= LANES) {
+        sum_runs(sum, type, SOME_VECTORS, nest, pass);
+    } else if (run == 1 && pass->to_step == tpi_type_bytes(type)) {
+        sum_runs(sum, type, ONE_ELEMENT, nest, pass);
+    } else {
+        sum_runs(sum, type, PART_OF_A_VECTOR, nest, pass);
+    }
+}
+
+static void sum_segments(const tpi_nest *nest, const tpi_axis_pass *pass, tp_type type) {
+    if (tpi_type_is_float(type)) {
+        WITH_FLOAT(sum_segments_as, type, nest, pass);
+    } else {
+        type == TP_S64 ? sum_segments_as(TP_S64, nest, pass) : sum_segments_as(TP_S32, nest, pass);
+    }
+}
+
+const tpi_spread_table TARGET_SYMBOL(tpi_spread_table) = {divide, scan, sum_segments};
