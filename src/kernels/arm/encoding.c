@@ -13,6 +13,7 @@ typedef struct {
 #define PD F(0, 4)
 #define PG F(10, 3)
 #define UPPER_HALF F(30, 1)
+#define IS_64_BITS F(22, 1) /* and else the lanes have 32 */
 /* These are a base, an offset or an index, and whether that is an unsigned, scaled offset. */
 #define ADDRESS RN, F(10, 12), F(24, 1)
 /* These are a base, an offset or an index, and the addressing mode. */

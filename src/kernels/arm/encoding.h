@@ -46,8 +46,8 @@
     X(ins, 0x6e000400, RD, RN, F(16, 5))                                                           \
     X(ext, 0x6e000000, RD, RN, RM, F(11, 4))                                                       \
     X(tbl, 0x4e000000, RD, RN, RM)                                                                 \
-    X(uzp1_4s, 0x4e801800, RD, RN, RM)                                                             \
-    X(uzp2_4s, 0x4e805800, RD, RN, RM)                                                             \
+    X(uzp1, 0x4e801800, RD, RN, RM, IS_64_BITS)                                                    \
+    X(uzp2, 0x4e805800, RD, RN, RM, IS_64_BITS)                                                    \
     X(uxtl_8h, 0x2f08a400, RD, RN)                                                                 \
     X(uxtl_4s, 0x2f10a400, RD, RN)                                                                 \
     X(sxtl_8h, 0x0f08a400, RD, RN)                                                                 \
@@ -133,8 +133,8 @@
     X(ld1rd_d, 0x85c0e000, RD, RN, F(16, 6))                                                       \
     X(movprfx, 0x0420bc00, RD, RN)                                                                 \
     X(sel_s, 0x05a0c000, RD, RN, RM, F(10, 4))                                                     \
-    X(uzp1_s, 0x05a06800, RD, RN, RM)                                                              \
-    X(uzp2_s, 0x05a06c00, RD, RN, RM)                                                              \
+    X(uzp1, 0x05a06800, RD, RN, RM, IS_64_BITS)                                                    \
+    X(uzp2, 0x05a06c00, RD, RN, RM, IS_64_BITS)                                                    \
     X(ext, 0x05200000, RD, RN, F(10, 3), F(16, 5))                                                 \
     X(tbl_b, 0x05203000, RD, RN, RM)                                                               \
     X(uunpk_d, 0x05f23800, RD, RN, F(16, 1))                                                       \

@@ -170,7 +170,7 @@ static const tpi_arm_opcode direct[TPI_IR_OPS] = {
     [TPI_IR_min_s32] = NEON_smin_4s,      [TPI_IR_add_i16] = NEON_add_8h,
     [TPI_IR_max_s16] = NEON_smax_8h,      [TPI_IR_add_i8] = NEON_add_16b,
     [TPI_IR_max_s8] = NEON_smax_16b,      [TPI_IR_max_u8] = NEON_umax_16b,
-    [TPI_IR_even_i32] = NEON_uzp1_4s,     [TPI_IR_odd_i32] = NEON_uzp2_4s,
+    [TPI_IR_even_i32] = NEON_uzp1,        [TPI_IR_odd_i32] = NEON_uzp2,
     [TPI_IR_add_f64] = NEON_fadd_2d,      [TPI_IR_sub_f64] = NEON_fsub_2d,
     [TPI_IR_mul_f64] = NEON_fmul_2d,      [TPI_IR_div_f64] = NEON_fdiv_2d,
     [TPI_IR_lookup_i8] = NEON_tbl};
@@ -199,6 +199,8 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_shr_s16: EMIT(code, NEON_sshr_8h, result, a, 16 - immediate); break;
     case TPI_IR_slide_i32: EMIT(code, NEON_ext, result, a, b, 4 * immediate); break;
     case TPI_IR_slide_i8: EMIT(code, NEON_ext, result, a, b, immediate); break;
+    case TPI_IR_even_runs: EMIT(code, NEON_uzp1, result, a, b, immediate == 8); break;
+    case TPI_IR_odd_runs: EMIT(code, NEON_uzp2, result, a, b, immediate == 8); break;
     case TPI_IR_round_to_f16:
         EMIT(code, NEON_fcvtn_4h, result, a);
         EMIT(code, NEON_fcvtl_4s, result, result);
@@ -218,7 +220,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_f64_to_s32:
         EMIT(code, NEON_fcvtzs_2d, V_TEMPORARY, a);
         EMIT(code, NEON_fcvtzs_2d, result, b);
-        EMIT(code, NEON_uzp1_4s, result, V_TEMPORARY, result);
+        EMIT(code, NEON_uzp1, result, V_TEMPORARY, result);
         break;
     default: EMIT(code, direct[in->op], result, a, b);
     }

@@ -188,6 +188,7 @@ typedef enum {
     TWO_UNARY,    /* result = second(first(a)) */
     SHIFT_LEFT,
     SHIFT_RIGHT,
+    UNZIP,
     SLIDE,
     WIDEN,  /* first converts the even lanes of 32 bits */
     NARROW, /* first converts into the even lanes of 32 bits */
@@ -231,8 +232,10 @@ static const struct {
                             [TPI_IR_max_s8] = {DESTRUCTIVE, SVE_smax_b, SVE_smax_b},
                             [TPI_IR_max_u8] = {DESTRUCTIVE, SVE_umax_b, SVE_umax_b},
                             [TPI_IR_select] = {.form = SELECT},
-                            [TPI_IR_even_i32] = {CONSTRUCTIVE, .first = SVE_uzp1_s},
-                            [TPI_IR_odd_i32] = {CONSTRUCTIVE, .first = SVE_uzp2_s},
+                            [TPI_IR_even_i32] = {CONSTRUCTIVE, .first = SVE_uzp1},
+                            [TPI_IR_odd_i32] = {CONSTRUCTIVE, .first = SVE_uzp2},
+                            [TPI_IR_even_runs] = {UNZIP, .first = SVE_uzp1},
+                            [TPI_IR_odd_runs] = {UNZIP, .first = SVE_uzp2},
                             [TPI_IR_slide_i32] = {SLIDE, .first = SVE_ext},
                             [TPI_IR_slide_i8] = {SLIDE, .first = SVE_ext},
                             [TPI_IR_lookup_i8] = {CONSTRUCTIVE, .first = SVE_tbl_b},
@@ -268,6 +271,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
         break;
     case SHIFT_LEFT: EMIT(code, first, result, a, immediate); break;
     case SHIFT_RIGHT: EMIT(code, first, result, a, -immediate); break; /* modulo a lane's bits */
+    case UNZIP: EMIT(code, first, result, a, b, immediate == 8); break;
     case SLIDE: {
         /* It overwrites a, and the prefix may not name b. */
         const int upper = result == b && result != a ? V_TEMPORARY : b;
@@ -284,7 +288,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case NARROW:
         unary(code, first, V_TEMPORARY, a);
         unary(code, first, result, b);
-        EMIT(code, SVE_uzp1_s, result, V_TEMPORARY, result);
+        EMIT(code, SVE_uzp1, result, V_TEMPORARY, result);
         break;
     case MAX: extreme(code, op, first, a, b); break;
     case MIN: extreme(code, op, first, b, a); break;

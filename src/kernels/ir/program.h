@@ -66,6 +66,10 @@
     X(select, 4, false)   /* `condition` of a and b ? c : d, in lanes of 32 bits */                \
     X(even_i32, 2, false) /* lanes 0, 2, 4 and so on of a, then those of b */                      \
     X(odd_i32, 2, false)                                                                           \
+    /* The even runs of `immediate` bytes of a, then those of b. Runs of 4 or 8 bytes stay within  \
+     * their group. They may be of 16 if a vector is two groups. Not where has_lookup2. */         \
+    X(even_runs, 2, false)                                                                         \
+    X(odd_runs, 2, false)                                                                          \
     X(slide_i32, 2, false)   /* a's lanes from `immediate` on, which is not 0, then b's */         \
     X(slide_i8, 2, false)    /* likewise, within each group */                                     \
     X(blend_i32, 2, false)   /* b where `immediate`, not 0, has the lane's bit; needs has_blend */ \

@@ -27,10 +27,10 @@ typedef struct {
 
 typedef struct {
     tpi_ir_builder *ir;
-    tpi_ir_value *sources;
     const fill *fill; /* NULL if no lane is FILL */
     uint64_t used;    /* the set of sources that a lane comes from */
     int lane_bytes, length;
+    tpi_ir_value sources[MAX_SOURCES];
     int16_t from[MAX_BYTES]; /* MAX_BYTES * source + the offset in bytes, or ANY or FILL */
 } shuffle;
 
@@ -276,23 +276,39 @@ static tpi_ir_value move_wide_lanes(const shuffle *s) {
 /* Where the byte at this offset goes, if its run is kept and each second run is dropped. */
 static int unzipped(int offset, int run) { return (offset >> 1 & -run) | (offset & (run - 1)); }
 
-/* The even or the odd runs of a, then those of b. */
+/* The bytes within which an unzip works. Wide lanes may stay in their groups, since one lookup at
+ * the end puts them in order. */
+static int span_of(const shuffle *s, int run) {
+    const tpi_ir_features *features = &s->ir->features;
+    const bool stays =
+        !features->has_lookup2 && s->lane_bytes == WORD && run < features->group_bytes;
+    return stays ? features->group_bytes : features->vector_bytes;
+}
+
+/* The even or the odd runs of a, then those of b, within each span. */
 static tpi_ir_value unzip(const shuffle *s, tpi_ir_value a, tpi_ir_value b, int run, bool is_odd) {
+    static const int32_t across_groups[] = {0, 1, 4, 5, 2, 3, 6, 7};
     tpi_ir_builder *ir = s->ir;
-    const int vector_bytes = ir->features.vector_bytes;
-    uint8_t indices[MAX_BYTES] = {0};
+    const int vector_bytes = ir->features.vector_bytes, group = ir->features.group_bytes;
+    uint8_t indices[MAX_BYTES];
     if (run == 1 || (run == 2 && !ir->features.has_lookup2)) {
         /* Each 8 bytes become a word of even runs and a word of odd ones. */
-        for (int at = 0; at < vector_bytes; at++)
-            indices[(at & ~7) + (at & run ? WORD : 0) + unzipped(at & 7, run)] =
-                (uint8_t)(at & (ir->features.group_bytes - 1));
+        const uint64_t first = run == 1 ? 0x0705030106040200 : 0x0706030205040100;
+        for (int at = 0; at < MAX_BYTES; at += 8) {
+            const uint64_t eight = first + (uint64_t)(at & (group - 1)) * 0x0101010101010101;
+            memcpy(indices + at, &eight, sizeof eight);
+        }
         const tpi_ir_value order = tpi_ir_vector(ir, indices);
         a = tpi_ir_binary(ir, TPI_IR_lookup_i8, a, order);
         b = tpi_ir_binary(ir, TPI_IR_lookup_i8, b, order);
         run = WORD;
     }
-    if (!ir->features.has_lookup2)
-        return tpi_ir_binary(ir, is_odd ? TPI_IR_odd_i32 : TPI_IR_even_i32, a, b);
+    if (!ir->features.has_lookup2) {
+        const tpi_ir_value runs =
+            with_immediate(s, is_odd ? TPI_IR_odd_runs : TPI_IR_even_runs, a, b, run);
+        if (run == group || span_of(s, run) == group) return runs;
+        return tpi_ir_binary(ir, TPI_IR_lookup_i32, runs, tpi_ir_vector(ir, across_groups));
+    }
     const int shift = run < WORD ? 1 : 2;
     memset(indices, 0, sizeof indices);
     for (int at = 0; at < vector_bytes; at += 1 << shift)
@@ -308,9 +324,12 @@ static int choose_run(const shuffle *s, uint64_t offsets, bool *is_odd) {
         uint64_t odd;
     } runs[] = {{4, 0xf0f0f0f0f0f0f0f0},  {8, 0xff00ff00ff00ff00}, {16, 0xffff0000ffff0000},
                 {32, 0xffffffff00000000}, {2, 0xcccccccccccccccc}, {1, 0xaaaaaaaaaaaaaaaa}};
+    const tpi_ir_features *features = &s->ir->features;
+    const int longest =
+        features->group_bytes < features->vector_bytes ? features->vector_bytes / 2 : 8;
     for (size_t r = 0; r < TPI_COUNT(runs); r++) {
         const int bytes = runs[r].bytes;
-        if (bytes < s->lane_bytes || (bytes > WORD && !s->ir->features.has_lookup2)) continue;
+        if (bytes < s->lane_bytes || bytes > longest) continue;
         *is_odd = offsets & runs[r].odd;
         if (!*is_odd || !(offsets & ~runs[r].odd)) return bytes;
     }
@@ -325,39 +344,58 @@ static bool unzip_sources(shuffle *s) {
     const int count = __builtin_popcountll(s->used);
     if (has_wide_lanes(s) && (s->ir->features.has_lookup2 ? count == 2 : !collide)) return false;
     if (count % 2) {
-        /* A tap that is off the stride's grid takes a few lanes from one more source. */
+        /* A tap that is off the stride's grid takes a few lanes from one more source. In a tie,
+         * the one that could slide in is left out. */
         const int first = first_of(paired), last = 63 - __builtin_clzll(paired);
-        paired ^= bit(
-            __builtin_popcountll(needs[first]) < __builtin_popcountll(needs[last]) ? first : last);
+        const bool slides_in = needs[first] >> (s->ir->features.vector_bytes - s->lane_bytes);
+        const int surplus = __builtin_popcountll(needs[first]) - __builtin_popcountll(needs[last]);
+        paired ^= bit(surplus < slides_in ? first : last);
     }
     for (uint64_t left = paired; left; left &= left - 1) offsets |= needs[first_of(left)];
     bool is_odd = false;
     const int run = choose_run(s, offsets, &is_odd);
     if (!run) return false;
 
+    const int span = span_of(s, run);
     int16_t starts[MAX_SOURCES]; /* of what is left of each source */
     for (uint64_t left = paired; left; left &= left - 1) {
         const int a = first_of(left), b = first_of(left &= left - 1);
         s->sources[a] = unzip(s, s->sources[a], s->sources[b], run, is_odd);
         starts[a] = (int16_t)(a * MAX_BYTES);
-        starts[b] = (int16_t)(starts[a] + s->ir->features.vector_bytes / 2);
+        starts[b] = (int16_t)(starts[a] + span / 2);
         seconds |= bit(b);
     }
     for (int i = 0; i < s->length; i++) {
         const int from = s->from[i];
         if (comes_from(from, paired))
-            s->from[i] = (int16_t)(starts[source_of(from)] + unzipped(offset_of(from), run));
+            s->from[i] = (int16_t)(starts[source_of(from)] + (offset_of(from) & -span) +
+                                   unzipped(from & (span - 1), run));
     }
     s->used ^= seconds;
     return true;
 }
 
+/* Gives the result if it comes cheaply after any unzips, and else NO_VALUE. */
+static tpi_ir_value reduce(shuffle *s) {
+    tpi_ir_value result = find_cheap(s);
+    while (result == NO_VALUE && unzip_sources(s)) result = find_cheap(s);
+    return result;
+}
+
 /* ---- Narrow lanes across groups ---- */
 
-enum { GROUP = 16, GROUP_WORDS = GROUP / WORD, MAX_ROUNDS = GROUP / GROUP_WORDS };
+enum { GROUP = 16, GROUP_WORDS = GROUP / WORD, MAX_GROUPS = MAX_BYTES / GROUP, MAX_ROUNDS = 8 };
 
-/* Lists the words that some lanes come from, in order. Returns their number. */
-static int list_words(const int16_t *from, int lanes, int16_t words[GROUP]) {
+/* The words that a group of the result takes bytes from, in order. */
+typedef struct {
+    int16_t words[GROUP];
+    int count;
+    int groups;    /* that they are in */
+    bool is_dense; /* no group between those is left out */
+} word_list;
+
+static void list_words(const shuffle *s, const int16_t *from, int lanes, word_list *list) {
+    int16_t *words = list->words;
     int count = 0;
     for (int i = 0; i < lanes; i++) {
         if (from[i] < 0) continue;
@@ -368,59 +406,86 @@ static int list_words(const int16_t *from, int lanes, int16_t words[GROUP]) {
         for (int k = count++; k > at; k--) words[k] = words[k - 1];
         words[at] = word;
     }
-    return count;
+    list->count = count, list->groups = count > 0, list->is_dense = true;
+    for (int w = 1; w < count; w++) {
+        if ((words[w] ^ words[w - 1]) < GROUP) continue;
+        list->groups++;
+        list->is_dense &=
+            ((words[w] - words[w - 1] - 1) & (s->ir->features.vector_bytes - 1)) < GROUP;
+    }
+}
+
+/* The taps of a stride need the same groups but other words. So they share rounds that move whole
+ * groups, and that is worth a few more rounds. */
+static int count_rounds(const word_list *lists, int count) {
+    int fewest = 0, whole = 0;
+    bool is_dense = true;
+    for (int g = 0; g < count; g++) {
+        while (fewest * GROUP_WORDS < lists[g].count) fewest++;
+        if (lists[g].groups > whole) whole = lists[g].groups;
+        is_dense &= lists[g].is_dense;
+    }
+    return is_dense && whole < 2 * fewest ? whole : fewest;
 }
 
 /* Gives each word a slot, which counts GROUP_WORDS for each round. A word keeps its place in its
  * group if it can, and so do whole groups, since that may leave a round nothing to move. */
-static void assign_slots(const int16_t *words, int count, int rounds, uint8_t *slots) {
-    int groups = 0, taken = 0;
-    for (int w = 0; w < count; w++) groups += w == 0 || (words[w] ^ words[w - 1]) >= GROUP;
-    for (int w = 0, round = -1; w < count; w++) {
-        round +=
-            groups > rounds ? w % GROUP_WORDS == 0 : w == 0 || (words[w] ^ words[w - 1]) >= GROUP;
+static void assign_slots(const word_list *list, int rounds, uint8_t *slots) {
+    const int16_t *words = list->words;
+    uint64_t taken = 0;
+    for (int w = 0, round = -1; w < list->count; w++) {
+        round += list->groups > rounds ? w % GROUP_WORDS == 0
+                                       : w == 0 || (words[w] ^ words[w - 1]) >= GROUP;
         int place = words[w] / WORD % GROUP_WORDS;
-        while (taken >> (round * GROUP_WORDS + place) & 1) place = (place + 1) % GROUP_WORDS;
+        while (taken & bit(round * GROUP_WORDS + place)) place = (place + 1) % GROUP_WORDS;
         slots[w] = (uint8_t)(round * GROUP_WORDS + place);
-        taken |= 1 << slots[w];
+        taken |= bit(slots[w]);
     }
 }
 
-static tpi_ir_value by_rounds(const shuffle *s) {
+static tpi_ir_value gather_words(shuffle s, const int16_t *from) {
+    s.fill = NULL, s.used = 0, s.lane_bytes = WORD, s.length = s.ir->features.vector_bytes / WORD;
+    for (int i = 0; i < s.length; i++) {
+        s.from[i] = from[i];
+        if (from[i] >= 0) s.used |= bit(source_of(from[i]));
+    }
+    const tpi_ir_value result = reduce(&s);
+    return result == NO_VALUE ? move_wide_lanes(&s) : result;
+}
+
+/* The rounds' words become the sources of the shuffle, in which no lane then leaves its group. */
+static void gather_rounds(shuffle *s) {
     const int groups = s->ir->features.vector_bytes / GROUP, lanes = GROUP / s->lane_bytes;
-    int16_t words[MAX_BYTES / GROUP][GROUP];
-    int counts[MAX_BYTES / GROUP], rounds = 0;
+    word_list lists[MAX_GROUPS];
+    for (int g = 0; g < groups; g++)
+        list_words(s, &s->from[(ptrdiff_t)g * lanes], lanes, &lists[g]);
+    const int rounds = count_rounds(lists, groups);
+    int16_t from[MAX_ROUNDS][MAX_BYTES / WORD];
+    memset(from, ANY, sizeof from);
     for (int g = 0; g < groups; g++) {
-        counts[g] = list_words(&s->from[(ptrdiff_t)g * lanes], lanes, words[g]);
-        while (rounds * GROUP_WORDS < counts[g]) rounds++;
-    }
-    /* Each round's result is a source of the last shuffle, in which no lane leaves its group. */
-    tpi_ir_value gathered[MAX_ROUNDS];
-    shuffle gathers[MAX_ROUNDS], last = *s;
-    for (int r = 0; r < rounds; r++) {
-        gathers[r] = (shuffle){s->ir, s->sources, .lane_bytes = WORD, groups * GROUP_WORDS};
-        memset(gathers[r].from, ANY, sizeof gathers[r].from);
-    }
-    for (int g = 0; g < groups; g++) {
+        const int16_t *words = lists[g].words;
         uint8_t slots[GROUP] = {0};
-        assign_slots(words[g], counts[g], rounds, slots);
+        assign_slots(&lists[g], rounds, slots);
+        const bool is_whole = lists[g].is_dense && lists[g].groups <= rounds;
+        for (int w = 0; w < lists[g].count; w++) {
+            int16_t *group = &from[slots[w] / GROUP_WORDS][(ptrdiff_t)g * GROUP_WORDS];
+            group[slots[w] % GROUP_WORDS] = words[w];
+            for (int k = 0; is_whole && k < GROUP_WORDS; k++)
+                group[k] = (int16_t)((words[w] & -GROUP) + k * WORD);
+        }
         for (int i = g * lanes, w = 0; i < (g + 1) * lanes; i++) {
             if (s->from[i] < 0) continue;
-            while (words[g][w] > s->from[i]) w--;
-            while (words[g][w] + WORD <= s->from[i]) w++;
+            while (words[w] > s->from[i]) w--;
+            while (words[w] + WORD <= s->from[i]) w++;
             const int round = slots[w] / GROUP_WORDS;
             const int place = g * GROUP_WORDS + slots[w] % GROUP_WORDS;
-            gathers[round].from[place] = words[g][w];
-            gathers[round].used |= bit(source_of(words[g][w]));
-            last.from[i] = (int16_t)(round * MAX_BYTES + place * WORD + s->from[i] % WORD);
+            s->from[i] = (int16_t)(round * MAX_BYTES + place * WORD + (s->from[i] & (WORD - 1)));
         }
     }
-    for (int r = 0; r < rounds; r++) {
-        gathered[r] = find_cheap(&gathers[r]);
-        if (gathered[r] == NO_VALUE) gathered[r] = move_wide_lanes(&gathers[r]);
-    }
-    last.sources = gathered, last.used = bit(rounds) - 1;
-    return by_byte_lookups(&last);
+    tpi_ir_value gathered[MAX_ROUNDS];
+    for (int r = 0; r < rounds; r++) gathered[r] = gather_words(*s, from[r]);
+    for (int r = 0; r < rounds; r++) s->sources[r] = gathered[r];
+    s->used = bit(rounds) - 1;
 }
 
 /* ---- The entry ---- */
@@ -470,16 +535,13 @@ static void read_lanes(shuffle *s, fill *known, const tpi_ir_value *sources, con
 tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_value *sources,
                             const int16_t *lanes) {
     if (ir->has_failed) return 0;
-    tpi_ir_value values[MAX_SOURCES];
     fill known = {.is_zero = true, .lane_bytes = lane_bytes};
-    shuffle s = {ir, values, .lane_bytes = lane_bytes, ir->features.vector_bytes / lane_bytes};
+    shuffle s = {ir, .lane_bytes = lane_bytes, ir->features.vector_bytes / lane_bytes};
     read_lanes(&s, &known, sources, lanes);
     if (!s.used) return s.fill ? fill_value(&s) : tpi_ir_bits(ir, 0);
-    do {
-        const tpi_ir_value cheap = find_cheap(&s);
-        if (cheap != NO_VALUE) return cheap;
-    } while (unzip_sources(&s));
+    const tpi_ir_value result = reduce(&s);
+    if (result != NO_VALUE) return result;
     if (has_wide_lanes(&s)) return move_wide_lanes(&s);
-    return ir->features.group_bytes < ir->features.vector_bytes ? by_rounds(&s)
-                                                                : by_byte_lookups(&s);
+    if (ir->features.group_bytes < ir->features.vector_bytes) gather_rounds(&s);
+    return by_byte_lookups(&s);
 }

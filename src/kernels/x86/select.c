@@ -323,6 +323,15 @@ static void deinterleave(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_ve
         EMIT(code, TPI_X86_permpd, bytes, op->result, .rm = op->result, .immediate = 0xd8);
 }
 
+static void unzip(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
+    static const uint8_t choices[][2] = {
+        [4] = {0x88, 0xdd}, [8] = {0x44, 0xee}, [16] = {0x20, 0x31}};
+    const uint64_t run = op->instruction->immediate;
+    BINARY(code, run == TPI_XMM ? TPI_X86_perm2f128 : opcode, vector_bytes(code), op->result,
+           op->arguments[0], op->arguments[1], op->address,
+           choices[run][op->instruction->op == TPI_IR_odd_runs]);
+}
+
 /* The first source is the upper vector. AVX2 slides within halves, so it first joins a's upper half
  * to b's lower one. */
 static void slide(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
@@ -451,6 +460,8 @@ static const struct {
     [TPI_IR_select] = {select_lanes, TPI_X86_blendvps},
     [TPI_IR_even_i32] = {deinterleave, TPI_X86_shufps},
     [TPI_IR_odd_i32] = {deinterleave, TPI_X86_shufps},
+    [TPI_IR_even_runs] = {unzip, TPI_X86_shufps},
+    [TPI_IR_odd_runs] = {unzip, TPI_X86_shufps},
     [TPI_IR_slide_i32] = {slide, TPI_X86_palignr},
     [TPI_IR_slide_i8] = {reversed, TPI_X86_palignr},
     [TPI_IR_blend_i32] = {binary, TPI_X86_blendps},
@@ -475,7 +486,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
 static unsigned memory_arguments(tpi_ir_op op) {
     enum { A = 1, B = 2, C = 4 };
     selector *const select = selections[op].select;
-    if (select == binary || select == deinterleave || select == look_up_in_pair)
+    if (select == binary || select == deinterleave || select == unzip || select == look_up_in_pair)
         return tpi_ir_ops[op].commutes ? A | B : B;
     return select == fused ? A | B | C : select == unary || select == reversed ? A : 0;
 }

@@ -46,7 +46,8 @@ typedef struct {
                    "movprfx $r, $b; " name " $r.s, p0/m, $b.d; uzp1 $r.s, z31.s, $r.s")
 /* clang-format on */
 
-/* $h and $l are the suffix and the lanes of the half that the immediate chooses. */
+/* $h and $l are the suffix and the lanes of the half that the immediate chooses, and $u is
+ * the lanes of its runs. */
 static const op_case neon_cases[] = {
     THREE(add_f32, "fadd", "4s"),
     THREE(sub_f32, "fsub", "4s"),
@@ -81,6 +82,8 @@ static const op_case neon_cases[] = {
     THREE(max_u8, "umax", "16b"),
     THREE(even_i32, "uzp1", "4s"),
     THREE(odd_i32, "uzp2", "4s"),
+    THREE(even_runs, "uzp1", "$u"),
+    THREE(odd_runs, "uzp2", "$u"),
     CASE(slide_i32, ELSE, "ext $r.16b, $a.16b, $b.16b, #$j"),
     CASE(slide_i8, ELSE, "ext $r.16b, $a.16b, $b.16b, #$i"),
     CASE(lookup_i8, ELSE, "tbl $r.16b, {$a.16b}, $b.16b"),
@@ -130,6 +133,8 @@ static const op_case sve_cases[] = {
     SVE_DESTRUCTIVE(max_u8, "umax", "umax", "b"),
     THREE(even_i32, "uzp1", "s"),
     THREE(odd_i32, "uzp2", "s"),
+    THREE(even_runs, "uzp1", "$u"),
+    THREE(odd_runs, "uzp2", "$u"),
     CASE(slide_i32, IN_A, "ext $r.b, $r.b, $b.b, #$j"),
     CASE(slide_i32, IN_B, "orr z31.d, $b.d, $b.d; movprfx $r, $a; ext $r.b, $r.b, z31.b, #$j"),
     CASE(slide_i32, ELSE, "movprfx $r, $a; ext $r.b, $r.b, $b.b, #$j"),
@@ -159,6 +164,7 @@ static void compute(listing *out, const tpi_vector_op *op) {
     define(out, 'j', "%d", 4 * immediate);
     define(out, 'h', "%s",
            (const char *[][2]){{"", "2"}, {"lo", "hi"}}[is_sve(out)][immediate & 1]);
+    define(out, 'u', "%s", &(immediate == 8 ? "2d" : "4s")[is_sve(out)]);
     define(out, 'l', "%s", immediate ? "4s" : "2s");
 }
 
@@ -293,7 +299,7 @@ void list_ops(listing *out) {
     for (int32_t op = 0; op < TPI_IR_OPS; op++) {
         if (!is_computed((tpi_ir_op)op, out->code.backend->features)) continue;
         const immediates range = immediates_of((tpi_ir_op)op, out->code.backend->features);
-        for (int i = range.first; i <= range.last; i++) {
+        for (int i = range.first; i <= range.last; i = next_immediate((tpi_ir_op)op, i)) {
             for (int32_t c = 0; c < (op == TPI_IR_select ? TPI_IR_CONDITIONS : 1); c++)
                 list_instruction(out, (tpi_ir_instruction){op, c, .immediate = (uint64_t)i});
         }

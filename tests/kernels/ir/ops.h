@@ -13,6 +13,8 @@ static inline bool is_computed(tpi_ir_op op, tpi_ir_features features) {
     case TPI_IR_maximum_f32: return features.has_maximum;
     case TPI_IR_blend_i32: return features.has_blend;
     case TPI_IR_lookup_i32: return features.group_bytes < features.vector_bytes;
+    case TPI_IR_even_runs:
+    case TPI_IR_odd_runs: return !features.has_lookup2;
     case TPI_IR_lookup2_i32:
     case TPI_IR_lookup2_i16: return features.has_lookup2;
     default: return !tpi_ir_is_constant(op) && !tpi_ir_has_access(op);
@@ -32,11 +34,18 @@ static inline immediates immediates_of(tpi_ir_op op, tpi_ir_features features) {
     case TPI_IR_slide_i32: return (immediates){1, features.vector_bytes / 4 - 1};
     case TPI_IR_slide_i8: return (immediates){1, features.group_bytes - 1};
     case TPI_IR_blend_i32: return (immediates){1, (1 << features.vector_bytes / 4) - 1};
+    case TPI_IR_even_runs:
+    case TPI_IR_odd_runs:
+        return (immediates){4, features.vector_bytes == 2 * features.group_bytes ? 16 : 8};
     case TPI_IR_select:
     case TPI_IR_f32_to_f64:
     case TPI_IR_s32_to_f64: return (immediates){0, 1};
     default: return (immediates){0, 0};
     }
+}
+
+static inline int next_immediate(tpi_ir_op op, int immediate) {
+    return op == TPI_IR_even_runs || op == TPI_IR_odd_runs ? 2 * immediate : immediate + 1;
 }
 
 static inline bool same_features(tpi_ir_features a, tpi_ir_features b) {

@@ -7,7 +7,6 @@
 #include "tests/kernels/ir/ops.h"
 
 enum { MAX_CURSORS = 40, MAX_INSTRUCTIONS = 4096, MAX_DRAWS = 250 };
-enum { MAX_VECTORS = TPI_IR_ARGUMENTS * MAX_DRAWS };
 
 /* What is unspecified in a value: nothing, or the bits of its NaNs of one type. */
 typedef enum { EXACT, LOOSE_F32, LOOSE_F64 } looseness;
@@ -45,6 +44,12 @@ static tpi_ir_value bits_64(draft *d, uint64_t bits) {
     return append(d, (tpi_ir_instruction){TPI_IR_constant, .immediate = bits}, EXACT);
 }
 
+/* Its bytes are those that follow the program's vectors. */
+static tpi_ir_value next_vector(draft *d) {
+    const uint64_t number = (uint64_t)d->program.vector_count++;
+    return append(d, (tpi_ir_instruction){TPI_IR_vector, .immediate = number}, EXACT);
+}
+
 static tpi_ir_value bits_32(draft *d, uint32_t bits) {
     return bits_64(d, bits * UINT64_C(0x100000001));
 }
@@ -79,20 +84,19 @@ uint32_t random_lane(random_source *source) {
 /* Replaces a value's NaNs by fixed bits, and keeps all else. */
 static tpi_ir_value made_exact(draft *d, tpi_ir_value x) {
     if (d->loose[x] == EXACT) return x;
-    tpi_ir_value probe = x;
-    if (d->loose[x] == LOOSE_F64) {
-        /* Both halves of a double are lined up with its rounding to f32, which is NaN where it is.
-         */
-        const tpi_ir_value rounded = binary(d, TPI_IR_f64_to_f32, x, x);
-        const tpi_ir_value halves[] = {binary(d, TPI_IR_even_i32, x, x),
-                                       binary(d, TPI_IR_odd_i32, x, x)};
-        const tpi_ir_value rotated = unary(d, TPI_IR_shl_i32, halves[0], 1);
-        x = binary(d, TPI_IR_xor_bits, binary(d, TPI_IR_xor_bits, halves[0], rotated), halves[1]);
-        probe = rounded;
-    }
     const tpi_ir_value fixed = bits_32(d, bits_of(1.25F));
-    const tpi_ir_instruction select = {TPI_IR_select, TPI_IF_UNORDERED_F32,
-                                       .arguments = {probe, probe, fixed, x}};
+    tpi_ir_instruction select = {TPI_IR_select, TPI_IF_UNORDERED_F32,
+                                 .arguments = {x, x, fixed, x}};
+    if (d->loose[x] == LOOSE_F64) {
+        /* An op makes quiet NaNs, which the upper half of a double tells from all else. */
+        uint8_t *upper_halves = d->program.vectors[d->program.vector_count].bytes;
+        for (int at = 0; at < d->features.vector_bytes; at++)
+            upper_halves[at] = (uint8_t)(at % d->features.group_bytes | 4);
+        const tpi_ir_value upper = binary(d, TPI_IR_lookup_i8, x, next_vector(d));
+        select.condition = TPI_IF_EQ_I32;
+        select.arguments[0] = bits_32(d, 0x7ff80000);
+        select.arguments[1] = binary(d, TPI_IR_and_bits, upper, select.arguments[0]);
+    }
     return append(d, select, EXACT);
 }
 
@@ -183,13 +187,10 @@ static void draw_store(draft *d, int cursor, tpi_ir_value x) {
 
 /* Each lane is below `limit`, or now and then a byte is -128. */
 static tpi_ir_value draw_vector(draft *d, int lane_bytes, int limit) {
-    const int number = d->program.vector_count++;
-    const tpi_ir_value value =
-        append(d, (tpi_ir_instruction){TPI_IR_vector, .immediate = (uint64_t)number}, EXACT);
     for (int at = 0; at < d->features.vector_bytes; at += lane_bytes)
-        d->program.vectors[number].bytes[at] =
+        d->program.vectors[d->program.vector_count].bytes[at] =
             (uint8_t)(lane_bytes == 1 && chance(d, 10) ? 0x80 : between(d, 0, limit - 1));
-    return value;
+    return next_vector(d);
 }
 
 static tpi_ir_value draw_constant(draft *d) {
@@ -230,6 +231,8 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_s32_to_f64:
     case TPI_IR_f64_to_s32:
     case TPI_IR_even_i32:
+    case TPI_IR_even_runs:
+    case TPI_IR_odd_runs:
     case TPI_IR_slide_i32:
     case TPI_IR_slide_i8:
     case TPI_IR_blend_i32:
@@ -274,7 +277,10 @@ static tpi_ir_value draw_arithmetic(draft *d) {
     tpi_ir_instruction in = {.op = (int32_t)op};
     if (op == TPI_IR_select) in.condition = between(d, 0, TPI_IR_CONDITIONS - 1);
     const immediates range = immediates_of(op, d->features);
-    in.immediate = (uint64_t)between(d, range.first, range.last);
+    int immediate = range.first;
+    for (const int least = between(d, range.first, range.last); immediate < least;)
+        immediate = next_immediate(op, immediate);
+    in.immediate = (uint64_t)immediate;
     for (int k = 0; k < tpi_ir_ops[op].arguments; k++) in.arguments[k] = draw_argument(d, &in, k);
     return append(d, in, traits_of(op).gives);
 }
@@ -326,7 +332,7 @@ tpi_program random_program(random_source *source, tpi_ir_features features) {
     d->source = source, d->features = features;
     d->program.instructions = allocate(MAX_INSTRUCTIONS, sizeof *d->program.instructions);
     d->program.steps = allocate(MAX_CURSORS, sizeof *d->program.steps);
-    d->program.vectors = allocate(MAX_VECTORS, sizeof *d->program.vectors);
+    d->program.vectors = allocate(MAX_INSTRUCTIONS, sizeof *d->program.vectors);
     d->is_lanewise = chance(d, 35);
     d->reach = RANDOM_PICK(source, int, 2, 6, MAX_DRAWS);
     draw_cursors(d);

@@ -38,6 +38,12 @@ static bool holds(tpi_ir_condition condition, const vector *a, const vector *b, 
     }
 }
 
+static uint8_t unzipped(const vector *a, const vector *b, int i, int run, int span, int parity) {
+    const int place = i % (span / 2);
+    return (i % span < span / 2 ? a : b)
+        ->u8[i - i % span + (place / run * 2 + parity) * run + place % run];
+}
+
 #define EACH(op, field, expression)                                                                \
     case TPI_IR_##op:                                                                              \
         for (int i = 0; i < bytes / (int)sizeof *y->field; i++) y->field[i] = expression;          \
@@ -88,6 +94,8 @@ static void compute(const evaluation *of, const tpi_ir_instruction *in, const ve
         EACH(select, u32, (holds((tpi_ir_condition)in->condition, a, b, i) ? c : d)->u32[i]);
         EACH(even_i32, u32, (i < half ? a : b)->u32[i % half * 2]);
         EACH(odd_i32, u32, (i < half ? a : b)->u32[i % half * 2 + 1]);
+        EACH(even_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 0));
+        EACH(odd_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 1));
         EACH(slide_i32, u32, (i + n < 2 * half ? a : b)->u32[(i + n) % (2 * half)]);
         EACH(slide_i8, u8, i % group + n < group ? a->u8[i + n] : b->u8[i + n - group]);
         EACH(blend_i32, u32, (n >> i & 1 ? b : a)->u32[i]);

@@ -159,3 +159,112 @@ static void check_targets(scenario *s) {
 }
 
 Test(shuffle, moves_the_lanes_that_it_is_told_to) { for_each_seed(1000, check_targets); }
+
+/* Features are all that a builder knows, so every host counts for every target. */
+static const tpi_ir_features counted[] = {{32, 16, .has_blend = true},
+                                          {64, 16, .has_lookup2 = true},
+                                          {16, 16, .has_blend = true},
+                                          {16, 16, .has_blend = false},
+                                          {64, 64, .has_blend = false}};
+
+static int count_instructions(tpi_ir_builder *ir) {
+    tpi_program program = finish(ir);
+    const bool slides_in_two = ir->features.vector_bytes == 32;
+    int count = 0;
+    for (int i = 0; i < program.instruction_count; i++) {
+        const tpi_ir_instruction *in = &program.instructions[i];
+        count += tpi_ir_ops[in->op].arguments > 1;
+        count += slides_in_two && in->op == TPI_IR_slide_i32 && in->immediate != 4;
+    }
+    tpi_program_free(&program);
+    return count;
+}
+
+enum { NO_EDGE = 1, REPEATED_EDGE = 0 };
+
+/* Neighbouring taps of a stride, or neighbouring results of a zip or a repeat. `edge` stands for
+ * the lanes before the second source, at which a stride's row begins. */
+typedef struct {
+    int lane_bytes;
+    pattern first;
+    int results, edge;
+    int instructions[COUNT_OF(counted)]; /* on AVX2, AVX-512, SSE, NEON and SVE */
+} budget;
+
+static int count_for(const budget *b, tpi_ir_features features) {
+    const int length = features.vector_bytes / b->lane_bytes;
+    tpi_ir_value sources[SOURCES];
+    tpi_ir_builder ir = begin(features, sources);
+    pattern p = b->first;
+    if (p.kind == STRIDE) p.start += length;
+    for (int n = 0; n < b->results; n++, p.start += p.kind == STRIDE ? p.pixel : length) {
+        int16_t lanes[MAX_BYTES];
+        for (int i = 0; i < length; i++) {
+            const int lane = lane_of(p, length, i);
+            const bool is_outside = p.kind == STRIDE && lane < length && b->edge != NO_EDGE;
+            lanes[i] = (int16_t)(!is_outside ? lane : b->edge == REPEATED_EDGE ? length : b->edge);
+        }
+        tpi_ir_store(&ir, vector_at(&ir, 1, n), tpi_ir_shuffle(&ir, b->lane_bytes, sources, lanes));
+    }
+    return count_instructions(&ir);
+}
+
+Test(shuffle, takes_few_instructions_for_the_patterns_of_pools) {
+    static const budget budgets[] = {
+        {1, {STRIDE, 1, 1, 0}, 1, NO_EDGE, {0, 0, 0, 0, 0}},
+        {4, {STRIDE, 1, 1, -1}, 1, NO_EDGE, {2, 1, 1, 1, 1}},
+        {4, {STRIDE, 1, 1, -1}, 1, TPI_IR_ZERO_LANE, {2, 1, 1, 1, 1}},
+        {4, {STRIDE, 1, 1, -1}, 1, TPI_IR_ANY_LANE, {1, 1, 1, 1, 1}},
+        {4, {STRIDE, 1, 1, -2}, 1, REPEATED_EDGE, {1, 1, 1, 1, 1}},
+        {2, {STRIDE, 1, 1, 1}, 1, NO_EDGE, {2, 1, 1, 1, 1}},
+        {1, {STRIDE, 1, 1, 4}, 1, NO_EDGE, {2, 1, 1, 1, 1}},
+        {1, {STRIDE, 1, 1, -1}, 1, TPI_IR_ZERO_LANE, {2, 2, 1, 1, 1}},
+        {1, {STRIDE, 1, 1, -1}, 1, REPEATED_EDGE, {4, 4, 1, 1, 1}},
+        {4, {STRIDE, 2, 1, 0}, 2, NO_EDGE, {4, 2, 2, 2, 2}},
+        {4, {STRIDE, 2, 1, -1}, 3, NO_EDGE, {6, 3, 3, 3, 3}},
+        {4, {STRIDE, 2, 1, 0}, 3, NO_EDGE, {6, 3, 3, 3, 3}},
+        {4, {STRIDE, 3, 1, 0}, 3, NO_EDGE, {9, 6, 9, 15, 15}},
+        {4, {STRIDE, 4, 1, 0}, 4, NO_EDGE, {12, 8, 8, 8, 8}},
+        {4, {STRIDE, 8, 1, 0}, 8, NO_EDGE, {24, 24, 16, 16, 24}},
+        {4, {STRIDE, 2, 2, 0}, 2, NO_EDGE, {4, 2, 2, 2, 2}},
+        {4, {STRIDE, 2, 3, 0}, 2, NO_EDGE, {7, 3, 6, 7, 8}},
+        {4, {STRIDE, 2, 4, 0}, 2, NO_EDGE, {2, 2, 0, 0, 6}},
+        {2, {STRIDE, 2, 1, -1}, 3, NO_EDGE, {8, 3, 5, 5, 5}},
+        {2, {STRIDE, 3, 1, 0}, 3, NO_EDGE, {18, 6, 15, 15, 15}},
+        {1, {STRIDE, 2, 1, -1}, 3, TPI_IR_ZERO_LANE, {8, 6, 5, 5, 5}},
+        {1, {STRIDE, 3, 1, 0}, 3, NO_EDGE, {18, 21, 15, 15, 15}},
+        {1, {STRIDE, 4, 1, 0}, 4, NO_EDGE, {24, 12, 16, 16, 16}},
+        {1, {STRIDE, 5, 1, 0}, 5, NO_EDGE, {50, 60, 45, 45, 45}},
+        {1, {STRIDE, 2, 4, 0}, 2, NO_EDGE, {4, 2, 2, 2, 2}},
+        {4, {ZIP, 2, 1, 0}, 2, NO_EDGE, {4, 2, 4, 4, 6}},
+        {4, {ZIP, 3, 1, 0}, 3, NO_EDGE, {13, 6, 11, 13, 15}},
+        {4, {ZIP, 4, 1, 0}, 4, NO_EDGE, {12, 8, 8, 8, 28}},
+        {2, {ZIP, 2, 1, 0}, 2, NO_EDGE, {6, 2, 4, 4, 6}},
+        {1, {ZIP, 2, 1, 0}, 2, NO_EDGE, {6, 6, 4, 4, 6}},
+        {4, {REPEAT, 3, 1, 0}, 3, NO_EDGE, {3, 3, 3, 3, 3}},
+        {2, {REPEAT, 2, 1, 0}, 2, NO_EDGE, {4, 2, 2, 2, 2}},
+        {1, {REPEAT, 4, 1, 0}, 4, NO_EDGE, {6, 8, 4, 4, 4}},
+    };
+    for (size_t b = 0; b < COUNT_OF(budgets); b++) {
+        for (size_t f = 0; f < COUNT_OF(counted); f++) {
+            const int count = count_for(&budgets[b], counted[f]);
+            cr_expect_leq(count, budgets[b].instructions[f], "row %zu, column %zu takes %d", b, f,
+                          count);
+        }
+    }
+}
+
+Test(shuffle, of_constants_is_a_constant) {
+    static const int32_t counting[] = {0, 1, 2, 3}, mixed[] = {3, 7, 0, 1};
+    tpi_ir_builder ir = {.features = counted[2]};
+    const tpi_ir_value sources[] = {tpi_ir_vector(&ir, counting), tpi_ir_i32(&ir, 7)};
+    cr_expect_eq(tpi_ir_vector(&ir, counting), sources[0]);
+    cr_expect_eq(tpi_ir_vector(&ir, (int32_t[]){7, 7, 7, 7}), sources[1]);
+    cr_expect_eq(tpi_ir_shuffle(&ir, 4, sources, (int16_t[]){3, 4, TPI_IR_ZERO_LANE, 1}),
+                 tpi_ir_vector(&ir, mixed));
+    cr_expect_eq(tpi_ir_shuffle(&ir, 4, sources, (int16_t[]){5, TPI_IR_ANY_LANE, 4, 4}),
+                 sources[1]);
+    tpi_program program = finish(&ir);
+    cr_expect_eq(program.vector_count, 2);
+    tpi_program_free(&program);
+}

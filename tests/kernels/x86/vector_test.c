@@ -212,7 +212,8 @@ static void select_everything(const tpi_backend *backend) {
     for (tpi_ir_op op = 0; op < TPI_IR_OPS; op++) {
         if (!is_computed(op, backend->features)) continue;
         const immediates range = immediates_of(op, backend->features);
-        for (int immediate = range.first; immediate <= range.last; immediate++) {
+        for (int immediate = range.first; immediate <= range.last;
+             immediate = next_immediate(op, immediate)) {
             const tpi_ir_instruction in = {(int32_t)op, .immediate = (uint64_t)immediate};
             select_op(backend, (tpi_vector_op){.instruction = &in});
         }

@@ -80,12 +80,12 @@ INLINE vf blend(vf truths, vf a, vf b) {
 #endif
 }
 
-/* A load of two stored vectors would wait for all earlier stores, so GCC's shuffle is much faster.
- */
+/* Each of `lanes` counts a's lanes and then b's. Clang has no shuffle by a variable. */
 INLINE vf permute(vf a, vf b, vi lanes) {
 #ifdef __clang__
     const vf both[] = {a, b};
-    return vf_load((const float *)both + lanes[0]);
+    for (int i = 0; i < LANES; i++) a[i] = both[lanes[i] / LANES][lanes[i] % LANES];
+    return a;
 #else
     return __builtin_shuffle(a, b, lanes);
 #endif
@@ -122,6 +122,13 @@ INLINE vu8 sliding(int bytes) {
     const vu8 places = (vu8)(vi_iota() * 0x04040404 + 0x03020100) & (GROUP_BYTES - 1);
     const vu8 indices = places + (uint8_t)bytes;
     return indices | (vu8)(indices >= GROUP_BYTES);
+}
+
+/* The lanes of even_runs or odd_runs, for `permute`. */
+INLINE vi unzipping(int run_bytes, bool is_odd) {
+    const int run = run_bytes / 4, span = run_bytes < GROUP_BYTES ? GROUP_BYTES / 4 : LANES;
+    const vi place = vi_iota() & (span / 2 - 1), is_in_b = (vi_iota() & span / 2) != 0;
+    return (vi_iota() & -span) + place + (place & -run) + (is_odd ? run : 0) + (is_in_b & LANES);
 }
 
 /* The iterations of a chunk access base + offsets[i]. */
@@ -316,7 +323,13 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
 #if defined(__x86_64__) && VECTOR_BYTES == 64
             LOOKUP2(TPI_IR_lookup2_i32, _mm512_permutex2var_epi32)
             LOOKUP2(TPI_IR_lookup2_i16, _mm512_permutex2var_epi16)
-#elif defined(__x86_64__)
+#else
+            WITH_IMMEDIATE(TPI_IR_even_runs, const vi lanes = unzipping(n, false),
+                           permute(x, y, lanes))
+            WITH_IMMEDIATE(TPI_IR_odd_runs, const vi lanes = unzipping(n, true),
+                           permute(x, y, lanes))
+#endif
+#if defined(__x86_64__) && VECTOR_BYTES < 64
             WITH_IMMEDIATE(TPI_IR_blend_i32, const vi chosen = -(n >> vi_iota() & 1),
                            blend((vf)chosen, y, x))
 #endif
