@@ -35,6 +35,8 @@ check_workspace() (
     } >BUILD
     {
         echo "startup --output_base=$PWD.output"
+        # So brief a server would spend half its time in Java's optimizing compiler.
+        echo 'startup --host_jvm_args=-XX:TieredStopAtLevel=1'
         echo 'common --experimental_repository_disable_download'
         echo 'build --copt=-ffast-math'
         share_compiled_objects

@@ -40,6 +40,21 @@ need_build_packages() {
     need_debian bazel-bootstrap libhwloc-dev libnuma-dev "$@"
 }
 
+# create_conda_prefix DIRECTORY SPEC...: scripts that run side by side take turns.
+create_conda_prefix() (
+    local prefix=$1
+    shift
+    mkdir -p "$tilepool_cache" && exec 9>"$tilepool_cache/conda.lock" && flock 9 || exit
+    [[ ! -e $prefix/.complete ]] || exit 0
+    command -v micromamba >/dev/null ||
+        fail "install micromamba, which is needed to get $* from conda-forge"
+    echo "${0##*/}: installing $* into $prefix" >&2
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+        --channel conda-forge "$@" </dev/null >&2 || fail "could not install $*"
+    touch "$prefix/.complete"
+)
+
 # conda_prefix NAME SPEC...: prints the directory of an environment that holds these conda-forge
 # packages, and makes it the first time. Use as: prefix=$(conda_prefix onednn 'onednn=3.13')
 conda_prefix() {
@@ -47,14 +62,6 @@ conda_prefix() {
     shift
     digest=$(cksum <<<"$*")
     local prefix=$tilepool_cache/$name-${digest%% *}
-    if [[ ! -e $prefix/.complete ]]; then
-        command -v micromamba >/dev/null ||
-            fail "install micromamba, which is needed to get $* from conda-forge"
-        echo "${0##*/}: installing $* into $prefix" >&2
-        rm -rf "$prefix"
-        micromamba create --quiet --yes --prefix "$prefix" --override-channels \
-            --channel conda-forge "$@" </dev/null >&2 || fail "could not install $*"
-        touch "$prefix/.complete"
-    fi
+    [[ -e $prefix/.complete ]] || create_conda_prefix "$prefix" "$@" || exit
     echo "$prefix"
 }
