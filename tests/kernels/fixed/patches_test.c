@@ -101,9 +101,11 @@ static void run_in_pieces(random_source *random, tpi_backward_kernel kernel, con
 }
 
 static void check_kernel(trial *t, const reversal *r, tp_layout layout, bool is_unpool) {
-    tpi_view views[3];
-    for (size_t i = 0; i < t->count; i++) views[i] = view_of(&t->buffers[i]);
-    const tpi_view *result = &views[t->count - 1];
+    tpi_view views[3] = {0}, *result = views;
+    for (size_t i = 0; i < t->count; i++) {
+        views[i] = view_of(&t->buffers[i]);
+        result = &views[i];
+    }
     if (tpi_box_is_empty(&result->held)) return;
     tpi_pool_op op;
     cr_assert_eq(tpi_pooling_import(&r->pooling, &result->tensor, &op), TP_OK);

@@ -58,10 +58,12 @@ static void draw_lanes(random_source *source, int length, int16_t *lanes) {
     const int begin = random_percent(source, 30) ? (int)random_int(source, 1, 3) : 0;
     const int end = random_percent(source, 30) ? (int)random_int(source, begin, length) : length;
     const int outside = RANDOM_PICK(source, int, TPI_IR_ANY_LANE, TPI_IR_ZERO_LANE, 0, reach - 1);
-    for (int i = 0; i < length; i++) {
-        int lane = lane_of(p, length, i);
-        if (p.kind == SCATTER)
-            lane = i % p.pixel ? (lanes[i - 1] + 1) % reach : (int)random_int(source, 0, reach - 1);
+    for (int i = 0, lane = 0; i < length; i++) {
+        if (p.kind == SCATTER) {
+            lane = i % p.pixel ? (lane + 1) % reach : (int)random_int(source, 0, reach - 1);
+        } else {
+            lane = lane_of(p, length, i);
+        }
         lanes[i] = (int16_t)lane;
     }
     for (int i = 0; i < length; i++) {
@@ -102,7 +104,7 @@ static tpi_program draw_program(random_source *source, tpi_ir_features features,
     memset(e->expected, -1, sizeof e->expected);
     for (int n = 0; n < SHUFFLES; n++) {
         const int size = RANDOM_PICK(source, int, 1, 2, 4), length = features.vector_bytes / size;
-        int16_t lanes[MAX_BYTES];
+        int16_t lanes[MAX_BYTES] = {0};
         draw_lanes(source, length, lanes);
         tpi_ir_store(&ir, vector_at(&ir, 1, n), tpi_ir_shuffle(&ir, size, sources, lanes));
         for (int at = 0; at < features.vector_bytes; at++) {
