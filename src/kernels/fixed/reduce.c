@@ -10,30 +10,26 @@
 #include "src/kernels/fixed/reduce_batch.h"
 #include "src/kernels/fp_flags.h"
 
-#define DECLARE(name, isa, lanes) extern const tpi_reduce_table tpi_reduce_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_reduce_table_##name,
-TPI_EACH_TARGET(DECLARE)
-const tpi_reduce_table *const tpi_reduce_tables[] = {TPI_EACH_TARGET(ADDRESS)};
-
 enum {
-    MAX_RANGES = 256, /* along one axis of a batch */
     /* Up to here a sum of bytes is exact in f32, and f32 tells its quotient from a tie. */
     MAX_F32_BYTE_TAPS = 65535,
     MAX_S32_BYTE_TAPS = 1 << 23,
-    /* The taps in a piece of wide pixels. Each is a sequence of reads for prefetchers to follow. */
-    MAX_WIDE_TAPS = 16,
+    /* A piece of wide pixels is read a site at a time, so it should fit L1. Each tap of a large
+     * pixel is a sequence of reads, of which prefetchers follow only so many. */
+    WIDE_PIECE_BYTES = 16 << 10,
+    MIN_WIDE_TAPS = 16,
+    /* Up to here a window's vectors are not worth merging, unless they hold many pixels. */
+    MAX_SMALL_TAPS = 16,
+    /* Up to here the steps of a window are too few to pay for unrolling its rows. */
+    MAX_ROLLED_STEPS = 64,
+    /* The steps of what unrolling leaves of a row. */
+    LEFTOVER_STEPS = TPI_UNROLL + 2,
     /* The additions that merge the unrolled vectors and the rest of their rows. */
-    MERGE_ADDITIONS = 3,
+    MERGE_ADDITIONS = 4,
     NO_AXIS = -1
 };
 
-typedef struct {
-    tpi_totals totals;
-    int32_t results[TPI_MAX_TOTALS]; /* on their way to a view that is not dense */
-    tpi_tap_range ranges[TPI_SPATIAL][MAX_RANGES];
-} reduce_workspace;
-
-int64_t tpi_reduce_workspace(void) { return sizeof(reduce_workspace); }
+int64_t tpi_reduce_workspace(void) { return sizeof(tpi_batch_memory); }
 
 /* Boxes count C in blocks here. */
 typedef struct {
@@ -42,7 +38,6 @@ typedef struct {
     const tpi_view *source, *result, *indices;
     const tpi_box *box; /* the caller's, which counts channels */
     const tpi_reduce_table *table;
-    reduce_workspace *memory;
     int64_t block, size;
     const int *order;      /* the axes, fastest first */
     int pixel_axes;        /* the first so many are kept, and make up a pixel */
@@ -108,25 +103,57 @@ static void choose_axes(reduction *self, bool is_narrow) {
         self->axes[i] = axis >= TPI_D || i == TPI_COLUMNS ? axis : NO_AXIS;
 }
 
-static void choose_pieces(reduction *self, int64_t additions, int64_t steps) {
+/* A sum has two chains of additions, so the steps of a row count in pairs. */
+static int64_t row_steps(int64_t columns, int64_t step) {
+    return tpi_round_up(columns / step, 2) + (columns % step ? 2 : 0);
+}
+
+/* Unrolling costs a merge and a second sweep, so it is for long rows, or to keep elements packed.
+ */
+static void choose_narrow_pieces(reduction *self, int64_t rows, int64_t columns, int64_t steps) {
+    tpi_batch *batch = &self->batch;
+    batch->piece_columns = tpi_min(columns, steps * TPI_UNROLL * batch->vector_pixels);
+    const int64_t unrolled = batch->piece_columns / (TPI_UNROLL * batch->vector_pixels);
+    const int64_t rolled = row_steps(batch->piece_columns, batch->vector_pixels);
+    const bool is_long = rolled * rows > tpi_min(steps, MAX_ROLLED_STEPS);
+    batch->unrolls_rows = unrolled > 0 && (is_long || (self->size < 4 && unrolled > 1));
+    const int64_t each =
+        batch->unrolls_rows ? tpi_max(row_steps(unrolled, 1), LEFTOVER_STEPS) : rolled;
+    batch->piece_rows = tpi_max(tpi_min(rows, steps / each), 1);
+}
+
+static int64_t count_pieces(const reduction *self) {
+    const int64_t columns = max_taps(self, self->axes[TPI_COLUMNS]) * self->joined;
+    return max_taps(self, self->axes[TPI_SLICES]) *
+           tpi_ceil_div(max_taps(self, self->axes[TPI_ROWS]), self->batch.piece_rows) *
+           tpi_ceil_div(columns, self->batch.piece_columns);
+}
+
+/* No loop over a piece takes more than `steps`, which is even. */
+static void choose_pieces(reduction *self, int64_t pixel, int64_t additions, int64_t steps) {
     tpi_batch *batch = &self->batch;
     const int64_t rows = max_taps(self, self->axes[TPI_ROWS]);
     const int64_t columns = max_taps(self, self->axes[TPI_COLUMNS]) * self->joined;
     if (batch->vector_pixels > 0) {
-        batch->piece_columns = tpi_min(columns, steps * TPI_UNROLL * batch->vector_pixels);
-        const int64_t vectors =
-            batch->piece_columns >> __builtin_ctzll((uint64_t)batch->vector_pixels);
-        batch->piece_rows =
-            steps / tpi_max(vectors / TPI_UNROLL, tpi_clamp(vectors, 1, TPI_UNROLL - 1));
-        return;
+        choose_narrow_pieces(self, rows, columns, steps);
+    } else {
+        const int64_t taps = tpi_max(WIDE_PIECE_BYTES / (pixel * self->size), MIN_WIDE_TAPS);
+        batch->piece_columns = tpi_min(columns, tpi_min(taps, steps));
+        const int64_t fitting =
+            tpi_min(taps / batch->piece_columns, steps / row_steps(batch->piece_columns, 1));
+        batch->piece_rows = tpi_max(tpi_min(rows, fitting), 1);
     }
-    const int64_t taps = tpi_min(additions + 1, MAX_WIDE_TAPS);
-    batch->piece_columns = tpi_min(columns, taps);
-    batch->piece_rows = tpi_min(rows, taps / batch->piece_columns);
-    const int64_t pieces = max_taps(self, self->axes[TPI_SLICES]) *
-                           tpi_ceil_div(rows, batch->piece_rows) *
-                           tpi_ceil_div(columns, batch->piece_columns);
-    batch->sums_in_f64 = batch->piece_rows * batch->piece_columns + pieces - 2 > additions;
+    const int64_t pieces = count_pieces(self);
+    const int64_t chain = batch->piece_rows * tpi_ceil_div(batch->piece_columns, 2) + pieces - 1;
+    batch->sums_in_f64 = batch->reduction == TPI_SUM_FLOATS && pieces > 1 &&
+                         (batch->vector_pixels > 0 || chain > additions);
+}
+
+/* Chunks are summed as accurately as a global pool, whatever their op. */
+static int64_t max_additions(const reduction *self) {
+    const int asked = self->op->max_additions;
+    if (self->batch.reduction != TPI_SUM_FLOATS || (!asked && !self->chunks)) return TPI_MAX_STEPS;
+    return asked ? asked : TPI_MAX_ADDITIONS;
 }
 
 static tpi_reduction choose_reduction(const reduction *self, tp_type type, bool has_indices) {
@@ -144,21 +171,21 @@ static int64_t choose_method(reduction *self, tpi_target target, tp_layout layou
     tpi_batch *batch = &self->batch;
     self->block = tpi_layout_block(layout), self->size = tpi_type_bytes(source->type);
     self->order = tpi_fastest_first(layout == TP_NSPC);
-    batch->type = source->type;
+    batch->target = target, batch->type = source->type;
     batch->reduction = choose_reduction(self, source->type, has_indices);
     const int64_t lanes = tpi_target_lanes(target), pixel = choose_pixel(self, source->dims, lanes);
     int shift = 0;
     while (pixel <= lanes >> (shift + 1)) shift++;
-    const bool rounds = batch->reduction == TPI_SUM_FLOATS;
-    const int64_t allowed = rounds && self->op->max_additions ? self->op->max_additions : INT32_MAX;
-    const int64_t additions = tpi_min(allowed, TPI_MAX_ADDITIONS);
-    const int64_t steps = rounds ? tpi_min(additions + 1 - shift - MERGE_ADDITIONS, TPI_MAX_STEPS)
-                                 : TPI_MAX_STEPS * (4 / self->size);
-    const bool is_narrow = pixel <= lanes && steps >= TPI_UNROLL - 1 &&
+    const int64_t additions = max_additions(self),
+                  narrow_steps = 2 * (additions - shift - MERGE_ADDITIONS);
+    const bool is_worth_merging =
+        pixel <= 2 || self->op->window.taps > MAX_SMALL_TAPS || self->chunks;
+    const bool is_narrow = pixel <= lanes && is_worth_merging && narrow_steps >= LEFTOVER_STEPS &&
                            dilation_of(self, self->order[self->pixel_axes]) == 1;
     batch->vector_pixels = is_narrow ? (int64_t)1 << shift : 0;
     choose_axes(self, is_narrow);
-    choose_pieces(self, additions, steps);
+    choose_pieces(self, pixel, additions,
+                  tpi_min(is_narrow ? narrow_steps : 2 * additions, TPI_MAX_STEPS));
     return pixel;
 }
 
@@ -180,7 +207,6 @@ static void describe_source(reduction *self) {
     batch->source_end = tpi_view_at(source, last) + self->size;
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const int axis = self->axes[i];
-        batch->ranges[i] = self->memory->ranges[i];
         batch->joined_counts[i] = INT64_MAX;
         if (axis == NO_AXIS) continue;
         batch->steps[i] = strides[axis] * dilation_of(self, axis);
@@ -212,7 +238,7 @@ static void list_ranges(reduction *self, int i, const tpi_box *part) {
     const int64_t count = axis == NO_AXIS ? 1 : tpi_box_extent(part, axis);
     const bool counts_taps = self->op->kind != TP_POOL_MAX && !given && !self->chunks;
     const uint32_t tap_step = inner_taps(self, axis);
-    tpi_tap_range *ranges = self->memory->ranges[i];
+    tpi_tap_range *ranges = self->batch.memory->ranges[i];
     self->batch.range_counts[i] = count;
     for (int64_t k = 0; k < count; k++) {
         ranges[k] = (tpi_tap_range){.count = 1, .divisor = given && i == TPI_SLICES ? given : 1};
@@ -234,26 +260,42 @@ static void list_ranges(reduction *self, int i, const tpi_box *part) {
 static bool has_one_divisor(const tpi_batch *batch) {
     for (int i = TPI_ROWS; i <= TPI_COLUMNS; i++) {
         for (int64_t k = 1; k < batch->range_counts[i]; k++) {
-            if (batch->ranges[i][k].divisor != batch->ranges[i]->divisor) return false;
+            if (batch->memory->ranges[i][k].divisor != batch->memory->ranges[i]->divisor)
+                return false;
         }
     }
     return true;
 }
 
+/* Sites of several vectors keep narrow elements packed, and need less of a list. */
+static int64_t site_elements(const tpi_batch *batch, int64_t pixel) {
+    const int64_t lanes = tpi_target_lanes(batch->target), unrolled = TPI_UNROLL * lanes;
+    const int64_t size = tpi_type_bytes(batch->type);
+    if (size == 4) return pixel % unrolled == 0 || pixel > 4 * unrolled ? unrolled : lanes;
+    return pixel <= lanes ? lanes : size == 2 && pixel <= 2 * lanes ? 2 * lanes : unrolled;
+}
+
 /* Gives the extents of a batch: as much of the box as fits, from its fastest axis on. The axes of a
  * pixel must be dense in the source, and those of the planes evenly spaced. */
-static void choose_extents(const reduction *self, const tpi_box *box, int64_t extents[TPI_AXES]) {
+static void choose_extents(reduction *self, const tpi_box *box, int64_t extents[TPI_AXES]) {
     const int64_t *strides = self->source->tensor.strides;
+    const tpi_batch *batch = &self->batch;
+    const int64_t room = tpi_min(TPI_MAX_TOTALS >> batch->sums_in_f64,
+                                 TPI_MAX_SITES * tpi_target_lanes(batch->target));
     int64_t totals = self->block, next_stride = self->block * self->size;
     bool is_whole = true;
     for (int i = 0; i < TPI_AXES; i++) {
         const int axis = self->order[i];
         const bool in_pixel = i < self->pixel_axes;
         const bool has_ranges = !in_pixel && (axis >= TPI_D || !is_kept(self, axis));
-        if (i == self->pixel_axes) is_whole = true, next_stride = -1;
-        int64_t limit = TPI_MAX_TOTALS / totals;
+        if (i == self->pixel_axes) {
+            is_whole = true, next_stride = -1;
+            self->batch.site_elements = site_elements(batch, totals);
+            totals = tpi_round_up(totals, batch->site_elements);
+        }
+        int64_t limit = room / totals;
         if (has_ranges) {
-            limit = axis == self->axes[TPI_SLICES] ? 1 : tpi_min(limit, MAX_RANGES);
+            limit = axis == self->axes[TPI_SLICES] ? 1 : tpi_min(limit, TPI_MAX_RANGES);
         } else if (!is_whole || (next_stride >= 0 && strides[axis] != next_stride)) {
             limit = 1;
         }
@@ -268,12 +310,13 @@ static void choose_extents(const reduction *self, const tpi_box *box, int64_t ex
     }
 }
 
-/* Aims the batch at a part of the box, and gives the count of its totals. */
-static int64_t aim_batch(reduction *self, const tpi_box *part, const tpi_box *previous) {
+/* Aims the batch at a part of the box. What the previous part listed is kept where it still holds.
+ */
+static void aim_batch(reduction *self, const tpi_box *part, const tpi_box *previous) {
     tpi_batch *batch = &self->batch;
     const tpi_view *source = self->source;
     const int64_t old_pixel = batch->pixel, old_planes = batch->planes;
-    int64_t corner[TPI_AXES], windows = 1;
+    int64_t corner[TPI_AXES];
     bool has_moved = false;
     batch->pixel = self->block, batch->planes = 1;
     for (int i = 0; i < TPI_AXES; i++) {
@@ -291,22 +334,23 @@ static int64_t aim_batch(reduction *self, const tpi_box *part, const tpi_box *pr
     }
     batch->source = tpi_view_at(source, corner);
     batch->has_gaps =
-        batch->joined_counts[0] != INT64_MAX ||
-        (batch->steps[TPI_COLUMNS] != batch->pixel * self->size && batch->piece_columns > 1);
+        batch->vector_pixels > 0 &&
+        (batch->joined_counts[0] != INT64_MAX ||
+         (batch->steps[TPI_COLUMNS] != batch->pixel * self->size && batch->piece_columns > 1));
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const int axis = self->axes[i];
         if (!previous || (axis != NO_AXIS && part->begin[axis] != previous->begin[axis])) {
             list_ranges(self, i, part);
             has_moved = true;
         }
-        windows *= batch->range_counts[i];
     }
-    if (self->op->kind != TP_POOL_MAX && !self->chunks &&
-        (has_moved || batch->pixel != old_pixel || batch->planes > old_planes)) {
+    if (!has_moved && batch->pixel == old_pixel && batch->planes == old_planes) return;
+    batch->pitch = tpi_round_up(batch->pixel, batch->site_elements);
+    tpi_list_sites(batch);
+    if (self->op->kind != TP_POOL_MAX && !self->chunks) {
         batch->shares_divisor = has_one_divisor(batch);
         self->table->spread_divisors(batch);
     }
-    return batch->planes * windows * batch->pixel;
 }
 
 static char *block_at(const reduction *self, const tpi_view *view, const int64_t at[TPI_AXES]) {
@@ -316,17 +360,20 @@ static char *block_at(const reduction *self, const tpi_view *view, const int64_t
 
 /* Stores the batch's results or indices. A view that is not dense takes them a run at a time. */
 static void store_totals(const reduction *self, const tpi_view *view, const tpi_box *part,
-                         tpi_reduction of, int64_t count) {
+                         tpi_reduction of) {
+    const int64_t count = tpi_batch_windows(&self->batch) * self->batch.pixel;
     const tp_type type = view->tensor.type;
     int64_t run = self->block * tpi_type_bytes(type), at[TPI_AXES];
+    tpi_batch_memory *memory = self->batch.memory;
     int dense = 0;
     for (; dense < TPI_AXES; dense++) {
         const int64_t extent = tpi_box_extent(part, self->order[dense]);
         if (extent > 1 && view->tensor.strides[self->order[dense]] != run) break;
         run *= extent;
     }
-    char *to =
-        dense == TPI_AXES ? block_at(self, view, part->begin) : (char *)self->memory->results;
+    char *to = dense == TPI_AXES
+                   ? block_at(self, view, part->begin)
+                   : (char *)(view == self->indices ? memory->extras : memory->values);
     if (view == self->indices) {
         self->table->store_indices(&self->batch, count, type, to);
     } else {
@@ -341,7 +388,7 @@ static void store_totals(const reduction *self, const tpi_view *view, const tpi_
 }
 
 static int64_t integer_total(const tpi_batch *batch, int64_t i) {
-    const tpi_totals *totals = batch->totals;
+    const tpi_batch_memory *totals = batch->memory;
     if (batch->reduction != TPI_SUM_WIDE) return totals->values[i];
     return (int64_t)((uint64_t)(uint32_t)totals->extras[i] << 32 | (uint32_t)totals->values[i]);
 }
@@ -369,13 +416,14 @@ static int32_t exact_average(int64_t sum, int64_t divisor, tp_type type) {
 }
 
 static void divide_exactly(const tpi_batch *batch, tp_type type) {
-    const tpi_tap_range *rows = batch->ranges[TPI_ROWS], *columns = batch->ranges[TPI_COLUMNS];
+    const tpi_tap_range *rows = batch->memory->ranges[TPI_ROWS],
+                        *columns = batch->memory->ranges[TPI_COLUMNS];
     const int64_t height = batch->range_counts[TPI_ROWS];
     for (int64_t y = 0, i = 0; y < batch->planes * height; y++) {
-        const int64_t outer = batch->ranges[TPI_SLICES]->divisor * rows[y % height].divisor;
+        const int64_t outer = batch->memory->ranges[TPI_SLICES]->divisor * rows[y % height].divisor;
         for (int64_t x = 0; x < batch->range_counts[TPI_COLUMNS]; x++) {
             for (const int64_t end = i + batch->pixel; i < end; i++) {
-                batch->totals->values[i] =
+                batch->memory->values[i] =
                     exact_average(integer_total(batch, i), outer * columns[x].divisor, type);
             }
         }
@@ -411,7 +459,7 @@ static void finish_total(const reduction *self, const int64_t at[TPI_AXES], int6
                          bool has_overflowed) {
     const tpi_batch *batch = &self->batch;
     float x;
-    memcpy(&x, &batch->totals->values[i], sizeof x);
+    memcpy(&x, &batch->memory->values[i], sizeof x);
     const bool is_redone = batch->reduction == TPI_SUM_FLOATS &&
                            (isfinite(x) ? self->chunks && fabsf(x) > max_partial : has_overflowed);
     double total = is_redone ? sum_in_f64(self, at) : x;
@@ -423,8 +471,8 @@ static void finish_total(const reduction *self, const int64_t at[TPI_AXES], int6
         for (int k = 0; k < TPI_SPATIAL; k++)
             divisor *= tpi_pool_divisor(self->op, k, at[TPI_D + k]);
         x = (float)(total / (double)divisor);
-        memcpy(&batch->totals->values[i], &x, sizeof x);
-        batch->totals->divisors[i] = 1;
+        memcpy(&batch->memory->values[i], &x, sizeof x);
+        batch->memory->divisors[i] = 1;
     }
 }
 
@@ -441,11 +489,11 @@ static void finish_each_total(const reduction *self, const tpi_box *part, bool h
 }
 
 /* Returns whether the divisors are still those of the batch's windows. */
-static bool reduce_batch(reduction *self, const tpi_box *part, int64_t count) {
+static bool reduce_batch(reduction *self, const tpi_box *part) {
     tpi_batch *batch = &self->batch;
     const tp_type type = self->result->tensor.type;
     tpi_reduction of = batch->reduction;
-    self->table->reduce(batch);
+    tpi_reduce_batch(batch);
     const bool has_overflowed = of == TPI_SUM_FLOATS && tpi_take_fp_flag(FE_OVERFLOW);
     if (has_overflowed && !self->chunks) {
         batch->shares_divisor = false;
@@ -457,15 +505,18 @@ static bool reduce_batch(reduction *self, const tpi_box *part, int64_t count) {
         divide_exactly(batch, type);
         of = type == TP_F32 ? TPI_MAX_FLOATS : TPI_MAX_INTS; /* which are stored as they are */
     }
-    store_totals(self, self->result, part, of, count);
-    if (self->indices) store_totals(self, self->indices, part, of, count);
+    store_totals(self, self->result, part, of);
+    if (self->indices) store_totals(self, self->indices, part, of);
     return !has_overflowed;
 }
+
+/* Batches that differ only in their planes have the same sites, and the next rows the same columns.
+ */
+static const int batch_order[TPI_AXES] = {TPI_C, TPI_N, TPI_H, TPI_D, TPI_W};
 
 static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
     choose_method(self, target, layout, &self->source->tensor, self->indices != NULL);
     self->table = tpi_reduce_tables[target];
-    self->batch.totals = &self->memory->totals;
     self->batch.lowest = self->op->lowest;
     self->batch.propagates_nan = self->op->nan == TP_NAN_PROPAGATE;
     describe_source(self);
@@ -482,43 +533,64 @@ static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
             part.begin[axis] = box.begin[axis] + cell[axis] * extents[axis];
             part.end[axis] = tpi_min(part.begin[axis] + extents[axis], box.end[axis]);
         }
-        is_aimed = reduce_batch(self, &part, aim_batch(self, &part, is_aimed ? &previous : NULL));
+        aim_batch(self, &part, is_aimed ? &previous : NULL);
+        is_aimed = reduce_batch(self, &part);
         previous = part;
-    } while (tpi_box_advance(&grid, cell, self->order, 0));
+    } while (tpi_box_advance(&grid, cell, batch_order, 0));
 }
 
 void tpi_reduce_pool(tpi_target target, const tpi_pool_op *op, tp_layout layout,
                      const tpi_view *result, const tpi_view *indices, const tpi_view *source,
                      const tpi_box *box, void *workspace) {
-    reduction self = {op, NULL, source, result, indices, box, .memory = workspace};
+    reduction self = {op, NULL, source, result, indices, box, .batch.memory = workspace};
     reduce_box(&self, target, layout);
 }
 
 void tpi_reduce_chunks(tpi_target target, const tpi_chunked_op *op, const tpi_view *partials,
                        const tpi_view *source, const tpi_box *box, void *workspace) {
     const tpi_tensor *tensor = &source->tensor;
-    reduction self = {&op->pool, op, source, partials, NULL, box, .memory = workspace};
+    reduction self = {&op->pool, op, source, partials, NULL, box, .batch.memory = workspace};
     reduce_box(&self, target,
                tensor->block > 1                      ? tensor->layout
                : tpi_tensor_walks_as(tensor, TP_NSPC) ? TP_NSPC
                                                       : TP_NCSP);
 }
 
+/* These were fitted to random pools with AVX2. Those of a tap, a row and a piece are for each
+ * vector, and a piece's include its share of listing sites and storing results. */
+static const double tap_cycles = 0.75, argmax_tap_cycles = 1.8, packed_byte_share = 0.32;
+static const double row_cycles = 0.7, merge_cycles = 6;
+static const double piece_cycles = 9, argmax_piece_cycles = 6, unrolled_piece_cycles = 20;
+static const double call_cycles = 1500, range_cycles = 25;
+
+static double window_cycles(const reduction *self, int64_t pixel, bool has_indices) {
+    const tpi_batch *batch = &self->batch;
+    const int64_t lanes = tpi_target_lanes(batch->target), pixels = batch->vector_pixels;
+    const int64_t site = site_elements(batch, pixel);
+    const bool is_unrolled = pixels ? batch->unrolls_rows : site > lanes;
+    const double tap = (has_indices ? argmax_tap_cycles : tap_cycles) *
+                       (is_unrolled && self->size == 1 ? packed_byte_share : 1);
+    const double piece = piece_cycles + (has_indices ? argmax_piece_cycles : 0) +
+                         (pixels && is_unrolled ? unrolled_piece_cycles : 0);
+    const int64_t rows =
+        max_taps(self, self->axes[TPI_SLICES]) * max_taps(self, self->axes[TPI_ROWS]);
+    const int64_t loads =
+        tpi_ceil_div(max_taps(self, self->axes[TPI_COLUMNS]) * self->joined, tpi_max(pixels, 1));
+    const double vector = (double)rows * ((double)loads * tap + (is_unrolled ? 0 : row_cycles)) +
+                          (double)count_pieces(self) * piece;
+    const double merges = pixels && pixels < lanes ? __builtin_ctzll((uint64_t)pixels) : 0;
+    return vector * (double)tpi_round_up(pixel, site) / (double)lanes + merges * merge_cycles;
+}
+
 double tpi_reduce_pool_cycles(tpi_target target, const tpi_pool_op *op, tp_layout layout,
                               const tpi_tensor *source, bool has_indices) {
     reduction self = {.op = op};
     if (tpi_tensor_elements(source) == 0) return 0;
-    const double pixel = (double)choose_method(&self, target, layout, source, has_indices);
-    const double lanes = (double)tpi_target_lanes(target),
-                 pixels = (double)self.batch.vector_pixels;
-    const double rows = (double)max_taps(&self, self.axes[TPI_SLICES]) *
-                        (double)max_taps(&self, self.axes[TPI_ROWS]);
-    const double columns = (double)max_taps(&self, self.axes[TPI_COLUMNS]) * (double)self.joined;
-    const double tap = has_indices ? 1.8 : 1, vectors = ceil(pixel / lanes);
+    const int64_t pixel = choose_method(&self, target, layout, source, has_indices);
     double results =
         (double)source->dims[TPI_N] * (double)tpi_round_up(source->dims[TPI_C], self.block);
     for (int i = 0; i < TPI_SPATIAL; i++) results *= (double)op->window.axes[i].out;
-    const double window = pixels > 0 ? (rows * ceil(columns / pixels) + 12) * tap
-                                     : (rows * columns * 0.7 * tap + 4) * vectors + 20;
-    return results / pixel * window;
+    const double ranges = (double)window_axis(&self, self.axes[TPI_COLUMNS])->out;
+    return call_cycles + ranges * range_cycles +
+           results / (double)pixel * window_cycles(&self, pixel, has_indices);
 }

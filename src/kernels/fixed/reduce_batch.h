@@ -1,14 +1,15 @@
-/* What reduce.c hands to the vector code in vector/reduce.c: a batch of windows, to be reduced to a
- * dense array of totals.
+/* A batch of windows, which is reduced to a dense array of totals.
  *
  * A pixel is a run of elements that lie side by side and have totals of their own, such as the
- * channels in NSPC. One that is wider than a vector is reduced a vector at a time. Narrower ones go
- * several to a vector, along a row of the window, and that vector's pixels are merged at the end:
+ * channels in NSPC. A wide one is reduced a vector at a time. Narrow ones go several to a vector,
+ * along a row of the window, and that vector's pixels are merged at the end:
  *
  *     row       | a b c a b c . . | a b c a b c . . | a b c . . . . . |    8 lanes, 3 channels
  *     vector      a b c a b c
  *     totals      a b c
  *
+ * A site is a place whose totals are reduced together: a window of narrow pixels, or a few vectors
+ * of a wide pixel. The sites of windows of one shape share their loops, four vectors at a time.
  * A large window is cut into pieces, which bound the f32 additions that a tap passes through. */
 #ifndef TILEPOOL_KERNELS_FIXED_REDUCE_BATCH_H
 #define TILEPOOL_KERNELS_FIXED_REDUCE_BATCH_H
@@ -31,11 +32,13 @@ typedef enum {
 } tpi_reduction;
 
 enum {
-    TPI_MAX_TOTALS = 2048, /* in a batch */
-    TPI_TERMS = 8,         /* add_terms adds so many in f32 at a time */
-    TPI_UNROLL = 4,        /* the vectors that are reduced side by side */
-    /* The most steps that each takes over a piece of narrow pixels, for elements of 4 bytes. */
-    TPI_MAX_STEPS = 20
+    TPI_MAX_TOTALS = 4096, /* in a batch, before their pixels are merged; half as many in f64 */
+    TPI_MAX_SITES = 512,
+    TPI_MAX_RANGES = 256, /* along one axis of a batch */
+    TPI_UNROLL = 4,       /* the vectors that are reduced side by side */
+    /* The most steps over a piece. The sum of so many bytes fits 16 bits, and their tags fit 8. */
+    TPI_MAX_STEPS = 128,
+    TPI_TERMS = 8 /* add_terms adds so many in f32 at a time */
 };
 
 /* The axes of a window. */
@@ -47,20 +50,34 @@ typedef struct {
     int64_t count;
     int64_t divisor;    /* this axis's factor */
     uint32_t first_tap; /* this axis's term in the number of the first */
+    /* The ranges with one count and first tap form a list. The last has 0 for its next. */
+    uint8_t next;
+    bool is_head;
 } tpi_tap_range;
+
+typedef struct {
+    int64_t offset;  /* of its first tap, in bytes */
+    int32_t total;   /* where its totals begin */
+    int32_t element; /* where it begins in its pixel */
+} tpi_site;
 
 /* Vectors are stored whole, so each array has room for one more. */
 typedef struct {
     _Alignas(64) int32_t values[TPI_MAX_TOTALS + TPI_MAX_LANES];
-    int32_t extras[TPI_MAX_TOTALS + TPI_MAX_LANES];
+    union {
+        int32_t extras[TPI_MAX_TOTALS + TPI_MAX_LANES];
+        double sums[TPI_MAX_TOTALS / 2];
+    };
     float divisors[TPI_MAX_TOTALS + TPI_MAX_LANES];
-    double sums[TPI_MAX_TOTALS + TPI_MAX_LANES];         /* of one window's pieces */
-    int32_t unmerged[2 * TPI_MAX_LANES * TPI_MAX_LANES]; /* a vector for each of some windows */
-    int32_t bounce[(TPI_UNROLL + 2) * TPI_MAX_STEPS * TPI_MAX_LANES]; /* a dense copy of a piece */
-} tpi_totals;
+    tpi_site sites[TPI_MAX_SITES];
+    tpi_tap_range ranges[TPI_SPATIAL][TPI_MAX_RANGES];
+    /* A dense copy of a piece, and room for the loads that run past it. */
+    int32_t bounce[TPI_UNROLL * (TPI_MAX_STEPS + 1) * TPI_MAX_LANES];
+} tpi_batch_memory;
 
 /* Its totals are in the order of planes, rows, columns and a pixel's elements. */
 typedef struct {
+    tpi_target target;
     tpi_reduction reduction;
     tp_type type;
     float lowest;
@@ -68,27 +85,56 @@ typedef struct {
     const char *source;
     const char *source_end; /* a load may run on past its taps, up to here */
     int64_t planes, plane_step;
-    const tpi_tap_range *ranges[TPI_SPATIAL];
     int64_t range_counts[TPI_SPATIAL]; /* that of slices is 1 */
     int64_t steps[TPI_SPATIAL];        /* from one tap to the next, in bytes */
     uint32_t tap_steps[TPI_SPATIAL];   /* the same, in their numbers */
     int64_t pixel;                     /* in elements */
-    int64_t vector_pixels;             /* a power of 2, or 0 for a vector at a time */
+    int64_t pitch;                     /* the totals that a window has until they are merged */
+    int64_t vector_pixels;             /* a power of 2, or 0 if pixels are wide */
+    int64_t site_elements;             /* one vector, TPI_UNROLL of them, or two of 16 bits */
     int64_t piece_rows, piece_columns;
-    bool sums_in_f64; /* the pieces of wide pixels; those of narrow ones always are */
+    bool unrolls_rows; /* narrow pixels go TPI_UNROLL vectors at a time, as far as those reach */
+    bool sums_in_f64;
     /* A row of narrow pixels may join whole rows and slices of the source. If it has gaps, these
      * give the place of each pixel, innermost first. */
     bool has_gaps;
     int64_t joined_counts[TPI_SPATIAL], joined_steps[TPI_SPATIAL];
     bool shares_divisor; /* every total has the first vector of divisors */
-    tpi_totals *totals;
+    int64_t max_offset;  /* of a site */
+    tpi_batch_memory *memory;
 } tpi_batch;
 
+static inline int64_t tpi_batch_windows(const tpi_batch *batch) {
+    return batch->planes * batch->range_counts[TPI_ROWS] * batch->range_counts[TPI_COLUMNS];
+}
+
+/* Lists the batch's sites. They serve for as long as only its source moves. */
+void tpi_list_sites(tpi_batch *batch);
+
+void tpi_reduce_batch(const tpi_batch *batch);
+
+/* Rows of taps, each of which is a vector, or TPI_UNROLL of them. */
 typedef struct {
-    void (*reduce)(const tpi_batch *batch);
+    const char *from; /* the sites' offsets count from here */
+    int64_t rows, row_step, columns, column_step;
+    int64_t rest; /* the narrow pixels that end each row of single vectors, after its columns */
+    int64_t repeats, repeat_step; /* pieces of this shape that follow each other */
+    uint32_t first_tap, tap_row_step, tap_column_step, tap_repeat_step;
+    bool is_first; /* the totals hold nothing yet */
+} tpi_piece;
+
+typedef void tpi_piece_kernel(const tpi_batch *batch, const tpi_piece *piece, const tpi_site *sites,
+                              int64_t count);
+
+typedef struct {
+    /* For sites of one vector, and for those of several. */
+    tpi_piece_kernel *kernels[TPI_REDUCTIONS][TPI_TYPES][2];
+    /* Merges each window's pixels, and moves its totals together. */
+    void (*compact)(const tpi_batch *batch);
     /* Gives each total its divisor. */
     void (*spread_divisors)(const tpi_batch *batch);
-    /* Makes results of the first `count` totals, which are of this reduction. */
+    /* Makes results of the first `count` totals, which are of this reduction. They may go to the
+     * values' own memory, and indices to that of the extras. */
     void (*store)(const tpi_batch *batch, tpi_reduction reduction, int64_t count, tp_type type,
                   char *to);
     void (*store_indices)(const tpi_batch *batch, int64_t count, tp_type type, char *to);

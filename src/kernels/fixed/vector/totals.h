@@ -21,12 +21,15 @@ typedef struct {
     vf lowest; /* as a total's value */
 } reducer;
 
-/* Rows of taps, each of which is a vector or several. Steps are in bytes. */
+/* Where TPI_UNROLL vectors lie that are reduced side by side. */
 typedef struct {
-    const char *from;
-    int64_t rows, row_step, columns, column_step;
-    uint32_t first_tap, tap_row_step, tap_column_step;
-} piece;
+    const char *from[TPI_UNROLL];
+    /* The second follows the first after `stride` elements, and the fourth the third. Unless they
+     * have 16 bits, all four follow each other. */
+    bool are_adjacent;
+    int64_t stride;
+    vmask in_rest; /* the lanes that count in the vector that ends a row */
+} vectors;
 
 INLINE bool is_sum(tpi_reduction r) {
     return r == TPI_SUM_FLOATS || r == TPI_SUM_BYTES || r == TPI_SUM_WIDE;
@@ -63,165 +66,247 @@ INLINE total merge(tpi_reduction reduction, total a, total b) {
     return a;
 }
 
-/* A total in the making. Its value skips NaNs, so that the NaN rule costs nothing until the end. */
+/* The totals of a piece in the making. A float maximum skips NaNs, so that the NaN rule costs
+ * nothing until the end. */
 typedef struct {
-    total total;
-    vf squares;  /* of a max: infinity plus the taps' squares, which is NaN only if one is */
-    vi last_nan; /* of an argmax: its tap, or -1 */
-} accumulator;
+    total totals[TPI_UNROLL];
+    vf nan_checks[TPI_UNROLL]; /* each is NaN if a tap was */
+    vf odd_sums[TPI_UNROLL];   /* floats sum every other column here, which halves their chains */
+} accumulators;
 
-INLINE accumulator accumulate(reducer r, accumulator a, const char *from, vi tap) {
-    const bool is_integer = tpi_type_is_integer(r.type) || r.reduction == TPI_SUM_WIDE;
-    const vf x =
-        vf_held(is_integer ? (vf)load_ints(r.type, from, LANES) : load_floats(r.type, from, LANES));
-    const vf best = a.total.value;
-    if (r.reduction == TPI_MAX_FLOATS) {
-        a.total.value = vf_max(x, best);
-        a.squares = HAS_FMA ? vf_mul_add(x, x, a.squares) : a.squares + vf_abs(x);
-    } else if (r.reduction == TPI_ARGMAX_FLOATS) {
-        a.total = (total){vf_max(x, best), vi_select(vf_gt(x, best), tap, a.total.extra)};
-        a.last_nan = vi_select(vf_is_nan(x), tap, a.last_nan);
-    } else if (r.reduction == TPI_ARGMAX_INTS) {
-        a.total = (total){(vf)vi_max((vi)x, (vi)best),
-                          vi_select(vi_gt((vi)x, (vi)best), tap, a.total.extra)};
-    } else {
-        a.total = merge(r.reduction, a.total, (total){x, (vi)x >> 31});
-    }
-    return a;
-}
+/* An unrolled step takes elements of 8 or 16 bits as they lie, with no shuffle to widen them. */
+typedef enum {
+    WIDENED,
+    /* The totals are of even and of odd elements, each in lanes of twice its width. */
+    SPLIT,
+    /* The totals are maxima in lanes of the elements' own width. */
+    PACKED
+} packing;
 
-/* Each lane's taps lay `offset` beyond those that the accumulator was told. */
-INLINE total total_of(reducer r, accumulator a, vi offset) {
-    total t = {a.total.value, (vi)((vu)a.total.extra + (vu)offset)};
-    if (!is_argmax(r.reduction)) t.extra = a.total.extra;
-    if (!r.propagates_nan) return t;
-    if (r.reduction == TPI_MAX_FLOATS) t.value = vf_min(t.value, a.squares);
-    if (r.reduction != TPI_ARGMAX_FLOATS) return t;
-    const total nan = {vf_splat(INFINITY), (vi) ~((vu)a.last_nan + (vu)offset)};
-    return select_total(vi_gt(a.last_nan, vi_splat(-1)), nan, t);
-}
+typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
 
-/* Narrow elements are reduced in 8 or 16 bits where that is exact, and widened at the end. */
-typedef int16_t halves __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint16_t unsigned_halves __attribute__((vector_size(VECTOR_BYTES)));
-
-INLINE bool stays_narrow(reducer r) {
-    return !has_extra(r.reduction) && r.type != TP_F32 && r.type != TP_S32 &&
-           !(r.reduction == TPI_SUM_FLOATS && r.type == TP_F16);
+INLINE packing packing_of(reducer r, vectors v) {
+    if (!v.are_adjacent || tpi_type_bytes(r.type) == 4 || r.reduction == TPI_SUM_WIDE)
+        return WIDENED;
+    if (r.reduction == TPI_MAX_FLOATS || r.reduction == TPI_MAX_INTS) return PACKED;
+    return r.type == TP_F16 ? WIDENED : SPLIT;
 }
 
 /* Turns the bits of 16-bit floats into integers of the same order, and back. */
-INLINE unsigned_halves flip_negatives(halves x) {
-    return (unsigned_halves)(x ^ ((x >> 15) & INT16_MAX));
-}
+INLINE vu16 flip_negatives(vu16 x) { return x ^ ((vu16)((vs16)x >> 15) & INT16_MAX); }
 
-/* The NaNs are then at both ends. This turns them all to the top, or else to the bottom. */
+/* The NaNs are then at both ends. Adding this brings them all to the top, or else to the bottom. */
 INLINE uint16_t nan_rotation(reducer r) {
     const int nans = r.type == TP_BF16 ? 0x7f : 0x3ff;
     return (uint16_t)(r.propagates_nan ? -nans : nans);
 }
 
-INLINE vi key_of(reducer r, vi x) { return (vi)(flip_negatives((halves)x) + nan_rotation(r)); }
-
-INLINE void start_narrow(reducer r, vi narrow[TPI_UNROLL]) {
-    vi start = vi_splat(r.reduction == TPI_MAX_INTS && r.type == TP_S8 ? (int32_t)0x80808080 : 0);
-    if (r.reduction == TPI_MAX_FLOATS) {
-        const vu infinity = (vu)vi_splat((int32_t)(r.type == TP_BF16 ? 0xff80ff80 : 0xfc00fc00));
-        start = key_of(r, (vi)(infinity - (r.propagates_nan ? 0 : 0x10001)));
+INLINE total first_total(reducer r, packing how, uint32_t first_tap) {
+    total t = identity(r, first_tap);
+    if (how == PACKED && r.reduction == TPI_MAX_FLOATS) {
+        const int lowest = (r.type == TP_BF16 ? 0xff80 : 0xfc00) - !r.propagates_nan;
+        t.value = (vf)(flip_negatives((vu16){0} + (uint16_t)lowest) + nan_rotation(r));
+    } else if (how != WIDENED && tpi_type_bytes(r.type) == 1 && !is_sum(r.reduction)) {
+        t.value = (vf)((vu16){0} + (uint16_t)(how == SPLIT      ? 0x8000
+                                              : r.type == TP_S8 ? 0x8080
+                                                                : 0));
     }
-    UNROLLED
-    for (int i = 0; i < TPI_UNROLL; i++) narrow[i] = start;
+    return t;
 }
 
-/* A sum takes even and odd elements apart, with no shuffle. One of bytes leaves the odd ones in the
- * even ones' sums, and makes s8 unsigned. */
-INLINE void accumulate_narrow(reducer r, vi narrow[TPI_UNROLL], const char *from) {
+/* A sum of bytes makes them unsigned, and leaves the odd ones in the even ones' totals. An argmax
+ * makes them signed, and puts a tag below each that falls from tap to tap. */
+INLINE void accumulate_bytes(reducer r, total totals[], vi x, vi tag) {
+    const vi a = (vi)totals[0].value, b = (vi)totals[1].value;
+    const bool flips = r.type == (is_sum(r.reduction) ? TP_S8 : TP_U8);
+    const vu16 pairs = (vu16)x ^ (uint16_t)(flips ? 0x8080 : 0);
+    if (r.reduction == TPI_MAX_INTS) {
+        totals[0].value = (vf)(r.type == TP_S8 ? max_s8(a, x) : max_u8(a, x));
+    } else if (r.reduction == TPI_SUM_BYTES) {
+        totals[0].value = (vf)((vu16)a + pairs), totals[1].value = (vf)((vu16)b + (pairs >> 8));
+    } else {
+        totals[0].value = (vf)max_s16(a, (vi)(pairs << 8) | tag);
+        totals[1].value = (vf)max_s16(b, (vi)(pairs & 0xff00) | tag);
+    }
+}
+
+INLINE vf load_widened(tp_type type, const char *from) {
+    return tpi_type_is_integer(type) ? (vf)load_ints(type, from, LANES)
+                                     : load_floats(type, from, LANES);
+}
+
+INLINE vf load_part(reducer r, vectors v, int64_t at, int64_t part) {
+    const packing how = packing_of(r, v);
+    if (how == WIDENED) return load_widened(r.type, v.from[part] + at);
+    if (how == PACKED) return vf_load(v.from[2 * part] + at);
+    const vu pairs = (vu)vf_load(v.from[part & 2] + at);
+    return (vf)(part % 2 ? pairs & 0xffff0000 : pairs << 16);
+}
+
+/* Takes the tap where it wins. Taps only grow, and more ports take a maximum than a blend. */
+INLINE vi later_tap(vmask wins, vi tap, vi earlier) {
+#ifdef HAS_LANE_MASKS
+    return vi_max(wins & tap, earlier);
+#else
+    return vi_select(wins, tap, earlier);
+#endif
+}
+
+INLINE void accumulate(reducer r, accumulators *all, vectors v, int64_t at, vi tap, bool is_rest) {
+    const packing how = packing_of(r, v);
+    if (how != WIDENED && tpi_type_bytes(r.type) == 1) {
+        accumulate_bytes(r, all->totals, (vi)vf_held(vf_load(v.from[0] + at)), tap);
+        return;
+    }
+    vf previous = vf_splat(0);
+    const int64_t parts = how == PACKED ? 2 : TPI_UNROLL;
     UNROLLED
-    for (int64_t i = 0; i < tpi_type_bytes(r.type); i++) {
-        const vi x = (vi)vf_held(vf_load(from + i * VECTOR_BYTES));
-        if (r.reduction == TPI_MAX_INTS) {
-            narrow[0] = r.type == TP_S8 ? max_s8(narrow[0], x) : max_u8(narrow[0], x);
+    for (int64_t i = 0; i < parts; i++) {
+        total *t = &all->totals[i];
+        vf x = is_sum(r.reduction) ? load_part(r, v, at, i) : vf_held(load_part(r, v, at, i));
+        if (is_rest) x = vf_select(v.in_rest, x, identity(r, 0).value);
+        if (how == PACKED) {
+            t->value = (vf)max_s16((vi)t->value, (vi)(flip_negatives((vu16)x) + nan_rotation(r)));
         } else if (r.reduction == TPI_MAX_FLOATS) {
-            narrow[i] = max_s16(narrow[i], key_of(r, x));
-        } else if (r.reduction == TPI_SUM_BYTES) {
-            const unsigned_halves pairs =
-                (unsigned_halves)x ^ (uint16_t)(r.type == TP_S8 ? 0x8080 : 0);
-            narrow[0] = (vi)((unsigned_halves)narrow[0] + pairs);
-            narrow[1] = (vi)((unsigned_halves)narrow[1] + (pairs >> 8));
+            vf *check = &all->nan_checks[i];
+            t->value = vf_max(x, t->value);
+            *check = HAS_FMA ? vf_mul_add(x, x, *check) : *check + vf_abs(x);
+        } else if (r.reduction == TPI_ARGMAX_FLOATS) {
+            *t = (total){vf_max(x, t->value), later_tap(vf_gt(x, t->value), tap, t->extra)};
+            /* A false alarm only costs time here, so two vectors share a plain sum. */
+            if (i % 2) all->nan_checks[i / 2] += x + previous;
+            previous = x;
+        } else if (r.reduction == TPI_ARGMAX_INTS) {
+            const vi best = (vi)t->value;
+            *t = (total){(vf)vi_max((vi)x, best), later_tap(vi_gt((vi)x, best), tap, t->extra)};
         } else {
-            narrow[2 * i] = (vi)((vf)narrow[2 * i] + (vf)((vu)x << 16));
-            narrow[2 * i + 1] = (vi)((vf)narrow[2 * i + 1] + (vf)(x & -0x10000));
+            *t = merge(r.reduction, *t, (total){x, (vi)x >> 31});
         }
     }
 }
 
-INLINE void zip(vf pair[2], vi even, vi odd) {
-    pair[0] = vf_zip_low((vf)even, (vf)odd), pair[1] = vf_zip_high((vf)even, (vf)odd);
-}
-
-/* Each of the totals begins `stride` elements after the one before. */
-INLINE void widen_narrow(reducer r, vi narrow[TPI_UNROLL], int64_t taps, int64_t stride,
-                         total totals[TPI_UNROLL]) {
-    vf ordered[TPI_UNROLL];
-    if (r.reduction == TPI_SUM_FLOATS) {
-        zip(ordered, narrow[0], narrow[1]), zip(ordered + 2, narrow[2], narrow[3]);
-    } else if (r.reduction == TPI_SUM_BYTES) {
-        const vu odd = (vu)narrow[1];
-        const vu even = (vu)((unsigned_halves)narrow[0] - ((unsigned_halves)odd << 8));
-        zip(ordered, (vi)((even & 0xffff) | odd << 16), (vi)(even >> 16 | (odd & 0xffff0000)));
-    } else if (r.reduction == TPI_MAX_FLOATS) {
-        UNROLLED
-        for (int i = 0; i < 2; i++)
-            ordered[i] = (vf)flip_negatives((halves)((unsigned_halves)narrow[i] - nan_rotation(r)));
-    } else {
-        ordered[0] = (vf)narrow[0];
+/* With `marks_nans`, it gives a finished argmax the tap of each NaN. */
+INLINE void visit(reducer r, accumulators *all, vectors v, int64_t at, vi tap, bool marks_nans,
+                  bool is_rest) {
+    if (!marks_nans) {
+        accumulate(r, all, v, at, tap, is_rest);
+        return;
     }
     UNROLLED
     for (int64_t i = 0; i < TPI_UNROLL; i++) {
-        const int64_t size = tpi_type_bytes(r.type) << is_sum(r.reduction);
-        const char *from = (const char *)ordered + i * stride * size;
-        if (r.reduction == TPI_SUM_BYTES) {
-            const int32_t bias = r.type == TP_S8 ? (int32_t)taps * INT8_MIN : 0;
-            totals[i].value = (vf)(widen_u16(load_bytes(from, 2 * (int64_t)LANES)) + bias);
-        } else if (r.reduction == TPI_MAX_INTS) {
-            totals[i].value = (vf)load_ints(r.type, from, LANES);
-        } else {
-            totals[i].value = load_floats(is_sum(r.reduction) ? TP_F32 : r.type, from, LANES);
-        }
-        totals[i].extra = vi_splat(0);
+        const vmask is_nan = vf_is_nan(load_widened(r.type, v.from[i] + at));
+        all->totals[i].extra =
+            vi_select(is_rest ? mask_and(is_nan, v.in_rest) : is_nan, ~tap, all->totals[i].extra);
     }
 }
 
-/* Reduces `count` vectors side by side, each `stride` elements and `tap_stride` taps after the one
- * before. `tap_offsets` tells each lane's tap from the first lane's. */
-INLINE void reduce_piece(reducer r, piece p, int count, int64_t stride, int32_t tap_stride,
-                         vi tap_offsets, total totals[]) {
-    const bool is_narrow = count == TPI_UNROLL && stays_narrow(r);
-    accumulator all[TPI_UNROLL];
-    vi narrow[TPI_UNROLL];
-    start_narrow(r, narrow);
-    UNROLLED
-    for (int i = 0; i < TPI_UNROLL; i++)
-        all[i] = (accumulator){identity(r, p.first_tap), vf_splat(INFINITY), vi_splat(-1)};
-    vu row_tap = (vu)vi_splat((int32_t)p.first_tap);
-    int64_t row = 0, rows = p.rows;
+INLINE void walk_piece(reducer r, accumulators *all, tpi_piece p, vectors v, vu first_tap,
+                       vu row_step, vu column_step, bool marks_nans) {
+    const bool sums_floats = r.reduction == TPI_SUM_FLOATS;
+    /* A step over packed bytes is so short that the loop itself would show. */
+    const bool takes_pairs =
+        sums_floats || (packing_of(r, v) != WIDENED && tpi_type_bytes(r.type) == 1);
+    int64_t row = 0;
     do {
-        vu tap = row_tap;
-        int64_t at = row, columns = p.columns;
-        do {
-            if (is_narrow) accumulate_narrow(r, narrow, p.from + at);
+        vu tap = first_tap;
+        int64_t at = row, left = p.columns;
+        for (; takes_pairs && left >= 2; left -= 2, at += 2 * p.column_step) {
+            accumulate(r, all, v, at, (vi)tap, false);
+            if (!sums_floats)
+                accumulate(r, all, v, at + p.column_step, (vi)(tap + column_step), false);
             UNROLLED
-            for (int i = 0; i < count; i++) {
-                const char *from = p.from + at + i * stride * tpi_type_bytes(r.type);
-                if (!is_narrow) all[i] = accumulate(r, all[i], from, (vi)tap);
-            }
-            at += p.column_step, tap += p.tap_column_step;
-        } while (--columns > 0);
-        row += p.row_step, row_tap += p.tap_row_step;
-    } while (--rows > 0);
+            for (int i = 0; i < TPI_UNROLL * sums_floats; i++)
+                all->odd_sums[i] += load_part(r, v, at + p.column_step, i);
+            tap += 2 * column_step;
+        }
+        for (; left > 0; left--, at += p.column_step, tap += column_step)
+            visit(r, all, v, at, (vi)tap, marks_nans, false);
+        if (!v.are_adjacent && p.rest) visit(r, all, v, at, (vi)tap, marks_nans, true);
+        row += p.row_step, first_tap += row_step;
+    } while (--p.rows > 0);
     UNROLLED
-    for (int i = 0; i < count; i++) totals[i] = total_of(r, all[i], tap_offsets + i * tap_stride);
-    if (is_narrow) widen_narrow(r, narrow, p.rows * p.columns, stride, totals);
+    for (int i = 0; i < TPI_UNROLL * sums_floats; i++) all->totals[i].value += all->odd_sums[i];
+}
+
+INLINE void zip(vf pair[2], vf even, vf odd) {
+    pair[0] = vf_zip_low(even, odd), pair[1] = vf_zip_high(even, odd);
+}
+
+/* Gives each element its own lane. Bytes were loaded as one vector, and 16 bits as two. */
+INLINE void unpack(reducer r, packing how, total totals[TPI_UNROLL], int64_t stride) {
+    const int64_t size = tpi_type_bytes(r.type) << (how == SPLIT);
+    vf values[TPI_UNROLL] = {totals[0].value}, extras[TPI_UNROLL];
+    if (how == SPLIT && size == 2) {
+        const vu odd = (vu)totals[1].value;
+        const vu even = (vu)((vu16)values[0] - (is_sum(r.reduction) ? (vu16)odd << 8 : (vu16){0}));
+        zip(values, (vf)((even & 0xffff) | odd << 16), (vf)(even >> 16 | (odd & 0xffff0000)));
+    }
+    UNROLLED
+    for (int64_t i = 0; i < 2; i++) {
+        if (how == PACKED && size == 2)
+            values[i] = (vf)flip_negatives((vu16)totals[i].value - nan_rotation(r));
+        if (size < 4) continue;
+        zip(values + 2 * i, totals[2 * i].value, totals[2 * i + 1].value);
+        zip(extras + 2 * i, (vf)totals[2 * i].extra, (vf)totals[2 * i + 1].extra);
+    }
+    UNROLLED
+    for (int64_t i = 0; i < TPI_UNROLL; i++) {
+        const int64_t at =
+            tpi_type_bytes(r.type) == 2 ? (i & 2) * LANES + i % 2 * stride : i * stride;
+        const char *from = (const char *)values + at * size;
+        totals[i].value = how == PACKED ? load_widened(r.type, from)
+                          : size == 2   ? (vf)widen_u16(load_bytes(from, 2 * (int64_t)LANES))
+                                        : vf_load(from);
+        if (size == 4 && is_argmax(r.reduction))
+            totals[i].extra = (vi)vf_load((const float *)extras + at);
+    }
+}
+
+INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNROLL]) {
+    const packing how = packing_of(r, v);
+    const bool is_tagged = how == SPLIT && r.reduction == TPI_ARGMAX_INTS;
+    const vu first_tap = p.first_tap + (vu){0}, row_step = p.tap_row_step + (vu){0};
+    const vu column_step = p.tap_column_step + (vu){0}, tag_step = (vu){0} - 0x10001;
+    /* A tag has the row above the column, and counts down. */
+    const int column_bits = 63 - __builtin_clzll((uint64_t)(2 * p.columns - 1));
+    accumulators all;
+    UNROLLED
+    for (int i = 0; i < TPI_UNROLL; i++) {
+        all.totals[i] = first_total(r, how, p.first_tap);
+        all.nan_checks[i] = vf_splat(r.reduction == TPI_MAX_FLOATS ? INFINITY : 0);
+        all.odd_sums[i] = vf_splat(0);
+    }
+    walk_piece(r, &all, p, v, is_tagged ? (vu){0} + 0xff00ff : first_tap,
+               is_tagged ? tag_step << column_bits : row_step, is_tagged ? tag_step : column_step,
+               false);
+    if (how != WIDENED) unpack(r, how, all.totals, v.stride);
+    const vf *checks = all.nan_checks;
+    const bool has_nans = r.reduction == TPI_ARGMAX_FLOATS && r.propagates_nan &&
+                          mask_any(vf_unordered(checks[0], checks[1]));
+    if (__builtin_expect(has_nans, 0)) {
+        walk_piece(r, &all, p, v, first_tap, row_step, column_step, true);
+        UNROLLED
+        for (int i = 0; i < TPI_UNROLL; i++) {
+            total *t = &all.totals[i];
+            t->value = vf_select(vi_gt(vi_splat(0), t->extra), vf_splat(INFINITY), t->value);
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < TPI_UNROLL; i++) {
+        total t = all.totals[i];
+        const vu bits = (vu)t.value, tag = ~bits & 0xff;
+        if (is_tagged) {
+            t.value = (vf)(r.type == TP_U8 ? (vi)(bits >> 8 ^ 0x80) : (vi)(bits << 16) >> 24);
+            t.extra = (vi)(first_tap + (tag >> column_bits) * row_step +
+                           (tag & ((1U << column_bits) - 1)) * column_step);
+        } else if (how == SPLIT && r.type == TP_S8) {
+            t.value = (vf)((vi)bits + (int32_t)(p.rows * p.columns) * INT8_MIN);
+        } else if (how == WIDENED && r.reduction == TPI_MAX_FLOATS && r.propagates_nan) {
+            t.value = vf_min(t.value, checks[i]);
+        }
+        totals[i] = t;
+    }
 }
 
 #endif
