@@ -4,7 +4,6 @@ tp_library(
     name = "simd",
     textual_hdrs = glob(["simd/*.h"]) + [
         "lanes.h",
-        "shortcuts.h",
         "simd.h",
         "streaming.h",
         "wide.h",

@@ -2,15 +2,10 @@
 
 enum { TYPICAL_L2_BYTES = 512 << 10, TYPICAL_LAST_LEVEL_BYTES = 8 << 20 };
 
-tpi_caches tpi_caches_or_typical(tpi_caches measured, int threads) {
-    tpi_caches caches = measured;
-    if (!measured.last_level_bytes)
-        caches.last_level_bytes = measured.l2_bytes ? measured.l2_bytes : TYPICAL_LAST_LEVEL_BYTES;
-    if (!measured.l2_bytes) {
-        caches.l2_bytes_per_thread = TYPICAL_L2_BYTES;
-        caches.l2_bytes = (size_t)threads * TYPICAL_L2_BYTES;
-    }
-    return caches;
+tpi_caches tpi_caches_or_typical(tpi_caches measured) {
+    if (!measured.l2_bytes_per_thread) measured.l2_bytes_per_thread = TYPICAL_L2_BYTES;
+    if (!measured.last_level_bytes) measured.last_level_bytes = TYPICAL_LAST_LEVEL_BYTES;
+    return measured;
 }
 
 #if defined(__x86_64__)
@@ -56,19 +51,11 @@ static tp_isa best_isa(void) {
 }
 
 static uint8_t vendor_quirks(void) {
-    enum {
-        ZEN = TPI_QUIRK_FAST_LAST_CACHE | TPI_QUIRK_WEAK_PREFETCHER | TPI_QUIRK_SLOW_SCATTERED_READS
-    };
-    static const struct {
-        const char *name;
-        uint8_t quirks;
-    } vendors[] = {{"AuthenticAMD", ZEN}, {"HygonGenuine", ZEN}};
     const cpuid_leaf leaf = cpuid(0);
     const unsigned name[] = {leaf.ebx, leaf.edx, leaf.ecx};
-    for (size_t i = 0; i < sizeof vendors / sizeof *vendors; i++) {
-        if (memcmp(name, vendors[i].name, sizeof name) == 0) return vendors[i].quirks;
-    }
-    return 0;
+    const bool is_zen = memcmp(name, "AuthenticAMD", sizeof name) == 0 ||
+                        memcmp(name, "HygonGenuine", sizeof name) == 0;
+    return is_zen ? TPI_QUIRK_FAST_LAST_CACHE : 0;
 }
 
 /* CPUID traps to a hypervisor, so its answers are kept. Threads that race store the same ones. */

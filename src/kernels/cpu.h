@@ -9,17 +9,12 @@
 typedef enum {
     /* A core reaches its last cache much faster than memory, so a result is worth keeping there for
      * longer. That is not so on servers whose cores all share one cache over a mesh. */
-    TPI_QUIRK_FAST_LAST_CACHE = 1 << 0,
-    /* The hardware prefetchers fall behind on reads from memory, even on sequential ones. */
-    TPI_QUIRK_WEAK_PREFETCHER = 1 << 1,
-    /* Memory delivers lines at half its speed when they are read far out of order. */
-    TPI_QUIRK_SLOW_SCATTERED_READS = 1 << 2
+    TPI_QUIRK_FAST_LAST_CACHE = 1 << 0
 } tpi_quirk;
 
 /* The caches of a device's threads. A cache that several of them share counts once. */
 typedef struct {
     size_t l2_bytes_per_thread; /* the smallest share that any thread has */
-    size_t l2_bytes;            /* of all threads together */
     size_t last_level_bytes;    /* of all threads together */
 } tpi_caches;
 
@@ -34,6 +29,6 @@ typedef struct {
 tpi_cpu tpi_cpu_detect(void);
 
 /* Puts typical sizes in place of zeros, since some virtual machines report no caches. */
-tpi_caches tpi_caches_or_typical(tpi_caches measured, int threads);
+tpi_caches tpi_caches_or_typical(tpi_caches measured);
 
 #endif

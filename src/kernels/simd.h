@@ -14,21 +14,13 @@
  *   vi_max, vi_min, max_s16, max_s8, max_u8     the last three on narrow elements
  *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
- *   vwatch, watch_start, watch_pair, watch_saw_nan
- *                                               remembers whether any vector shown held a NaN
- *   MAX_RAISES_INVALID                          defined if vf_loose_max of a NaN raises that flag
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
- *   load_masked(x, p, m, size)                  if HAS_MASKED_LOAD is defined: LANES elements,
- *                                               x's, with memory untouched, where m is false
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
  *   widen_s8_to_16                              if HAS_HALVES is defined: the first 2 * LANES bytes
- *   vbytes, first_lanes_of_bytes, bytes_min,    if HAS_BYTE_MASKS is defined: LANES bytes, which
- *   bytes_eq(among, a, b)                       are compared without being widened
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
  *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
- *   vf_slide(a, b)                              a's first lane, then b without its last
  *   vf_permute(a, i)                            a[i]
  *   vf_transpose(rows)                          LANES vectors, in place
  *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes

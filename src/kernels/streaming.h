@@ -8,9 +8,23 @@
 #include "src/kernels/simd.h"
 
 #ifdef __x86_64__
-#include "src/kernels/simd/x86_streams.h"
+#include <immintrin.h>
+
+/* The address is a multiple of the vector's size. */
+INLINE void stream_vector(void *to, vf x) {
+#if VECTOR_BYTES == 64
+    _mm512_stream_ps(to, x);
+#elif VECTOR_BYTES == 32
+    _mm256_stream_ps(to, x);
 #else
-INLINE void stream_bytes(void *to, vi x, int64_t n) { store_bytes(to, x, n); }
+    _mm_stream_ps(to, x);
+#endif
+}
+
+/* It comes before another thread may read what was streamed. */
+INLINE void stream_fence(void) { _mm_sfence(); }
+#else
+INLINE void stream_vector(void *to, vf x) { vf_store(to, x); }
 INLINE void stream_fence(void) {}
 #endif
 
@@ -21,7 +35,7 @@ INLINE void stream_run(char *to, const char *from, int64_t bytes) {
     for (; i + TPI_CACHE_LINE <= bytes; i += TPI_CACHE_LINE) {
         UNROLLED
         for (int part = 0; part < TPI_CACHE_LINE; part += VECTOR_BYTES) {
-            stream_bytes(to + i + part, (vi)vf_load(from + i + part), VECTOR_BYTES);
+            stream_vector(to + i + part, vf_load(from + i + part));
         }
     }
     if (i < bytes) memcpy(to + i, from + i, (size_t)(bytes - i));

@@ -6,12 +6,10 @@
 #include "src/kernels/simd.h"
 
 typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
-typedef uint64_t wide_bits __attribute__((vector_size(2 * VECTOR_BYTES)));
 
 /* Macros, since no calling convention passes a vector wider than a register. */
 #define WIDEN(x) __builtin_convertvector(x, wide)
 #define WIDEN_INTS(x) CONVERT_INTS(x, wide)
-#define NARROW(x) __builtin_convertvector(x, vf)
 
 /* A wide that lives across the turns of a loop. Compilers would keep a wide itself in memory. */
 typedef double half_wide __attribute__((vector_size(VECTOR_BYTES)));
@@ -29,7 +27,7 @@ INLINE f64_total total_plus(f64_total total, vf x) {
 INLINE vf total_rounded(f64_total total) {
     wide whole;
     memcpy(&whole, &total, sizeof whole);
-    return NARROW(whole);
+    return __builtin_convertvector(whole, vf);
 }
 
 typedef double unaligned_half __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));

@@ -28,33 +28,23 @@ static double stored_bytes(const tpi_stage *stage) {
     return bytes;
 }
 
-/* Only the first step that reads a value finds it in memory. */
-static bool reads_memory(const tpi_stage *stage, const tpi_step *step) {
-    const tpi_slot *source = &stage->slots[step->operands[0]];
-    return !tpi_slot_is_computed(source) && source->first_step == step - stage->steps;
-}
-
 void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const tpi_cpu *cpu = &plan->device->cpu;
     const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
     /* The quirks describe the real caches, and not the one that tile_bytes implies. */
     const unsigned quirks = plan->options.tile_bytes ? 0 : cpu->quirks;
     const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
-    const bool exceeds_l2 = bytes > (double)cpu->caches.l2_bytes || share > 1;
     const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         slot->is_prefetched = tpi_slot_in_memory(slot) && share > prefetch_share &&
                               (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;
     }
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
-        const bool is_stored = reads_memory(stage, step);
         tpi_slot *result = &stage->slots[step->result];
-        step->cache.exceeds_l2 = exceeds_l2 && (is_stored || result->sink);
-        step->cache.read_quirks = share > 1 && is_stored ? quirks : 0;
         result->nontemporal = is_nontemporal && result->sink;
         /* What is read again, or what a transpose would scatter, is made in scratch first. */
         result->always_spills |=
             result->nontemporal && (result->reads > 0 || step->node->kind->scatters_stores);
-        step->cache.nontemporal = result->nontemporal && !result->always_spills;
+        step->nontemporal = result->nontemporal && !result->always_spills;
     }
 }

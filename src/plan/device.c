@@ -36,11 +36,11 @@ static void unlock_code(void *device) { tpi_scheduler_unlock_client(tpi_schedule
 
 static tpi_cpu describe_cpu(const tpi_topology *topology) {
     const tpi_cache_level l2 = tpi_topology_cache(topology, 2);
+    const size_t l3_bytes = tpi_topology_cache(topology, 3).total_bytes;
     const tpi_caches measured = {.l2_bytes_per_thread = l2.bytes_per_thread,
-                                 .l2_bytes = l2.total_bytes,
-                                 .last_level_bytes = tpi_topology_cache(topology, 3).total_bytes};
+                                 .last_level_bytes = l3_bytes ? l3_bytes : l2.total_bytes};
     tpi_cpu cpu = tpi_cpu_detect();
-    cpu.caches = tpi_caches_or_typical(measured, topology->threads);
+    cpu.caches = tpi_caches_or_typical(measured);
     return cpu;
 }
 

@@ -79,7 +79,7 @@ typedef struct {
     const tpi_lowering *lowering; /* NULL until tpi_step_prepare sets it and the next two */
     tpi_target target;
     tpi_kernel kernel;
-    tpi_cache_hints cache;
+    bool nontemporal; /* its kernel stores the result past the caches */
 } tpi_step;
 
 /* Cuts each axis of each sink into parts of whole granules, as even as can be. The last part takes

@@ -44,7 +44,7 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
                             .indices = view_of(views, step->indices),
                             .box = box,
                             .workspace = workspace,
-                            .cache = step->cache};
+                            .nontemporal = step->nontemporal};
     for (int i = 0; i < TPI_OPERANDS; i++) call.operands[i] = view_of(views, step->operands[i]);
     lowering->run(&call);
     if (lowering->zeroes_padding) return;

@@ -200,7 +200,7 @@ Test(tiles, a_small_stage_stays_in_caches_of_unknown_size) {
     tp_plan *plan = NULL;
     cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
     cr_assert_eq(plan->device->info.l2_bytes, 0);
-    cr_expect(!plan->steps->cache.nontemporal && !plan->steps->cache.exceeds_l2);
+    cr_expect(!plan->steps->nontemporal && !plan->slots[plan->steps->result].is_prefetched);
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
 }

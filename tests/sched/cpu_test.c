@@ -9,15 +9,7 @@
 
 TestSuite(cpu, .timeout = 280);
 
-enum {
-    KIB = 1 << 10,
-    MIB = 1 << 20,
-    ALL_QUIRKS =
-        TPI_QUIRK_FAST_LAST_CACHE | TPI_QUIRK_WEAK_PREFETCHER | TPI_QUIRK_SLOW_SCATTERED_READS
-};
-
-static const unsigned quirk_sets[] = {0, TPI_QUIRK_FAST_LAST_CACHE, TPI_QUIRK_WEAK_PREFETCHER,
-                                      TPI_QUIRK_SLOW_SCATTERED_READS, ALL_QUIRKS};
+enum { KIB = 1 << 10, MIB = 1 << 20 };
 
 static tp_device *device_on_machine(const char *machine) {
     cr_assert_eq(setenv("HWLOC_SYNTHETIC", machine, 1), 0);
@@ -28,25 +20,21 @@ static void expect_caches(const char *machine, tpi_caches expected) {
     tp_device *device = device_on_machine(machine);
     const tpi_caches found = device->cpu.caches;
     cr_expect(found.l2_bytes_per_thread == expected.l2_bytes_per_thread &&
-                  found.l2_bytes == expected.l2_bytes &&
                   found.last_level_bytes == expected.last_level_bytes,
-              "%s: %zu, %zu and %zu", machine, found.l2_bytes_per_thread, found.l2_bytes,
-              found.last_level_bytes);
+              "%s: %zu and %zu", machine, found.l2_bytes_per_thread, found.last_level_bytes);
     tp_device_destroy(device);
 }
 
 Test(cpu, a_device_has_the_caches_of_its_threads_or_typical_ones) {
     const size_t mib = MIB;
-    expect_caches("l3:1(size=8388608) l2:4(size=1048576) pu:1",
-                  (tpi_caches){mib, 4 * mib, 8 * mib});
-    expect_caches("l3:2(size=8388608) l2:2(size=1048576) pu:2",
-                  (tpi_caches){mib / 2, 4 * mib, 16 * mib});
-    expect_caches("l2:2(size=4194304) pu:4", (tpi_caches){mib, 8 * mib, 8 * mib});
-    expect_caches("pu:4", (tpi_caches){mib / 2, 2 * mib, 8 * mib});
+    expect_caches("l3:1(size=8388608) l2:4(size=1048576) pu:1", (tpi_caches){mib, 8 * mib});
+    expect_caches("l3:2(size=8388608) l2:2(size=1048576) pu:2", (tpi_caches){mib / 2, 16 * mib});
+    expect_caches("l2:2(size=4194304) pu:4", (tpi_caches){mib, 8 * mib});
+    expect_caches("pu:4", (tpi_caches){mib / 2, 8 * mib});
 }
 
 /* The stage reads and writes that many MiB in all. */
-static tpi_cache_hints hints_for(tp_device *device, int64_t mib) {
+static bool is_nontemporal(tp_device *device, int64_t mib) {
     tp_graph *graph = create_graph();
     const tp_value src = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {mib, 2, 256, 256}});
     const tp_pooling pooling = {.kernel = {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
@@ -54,8 +42,7 @@ static tpi_cache_hints hints_for(tp_device *device, int64_t mib) {
     tp_plan *plan = NULL;
     cr_assert_eq(tp_compile(device, graph, NULL, &plan), TP_OK, "%s", tp_last_error());
     cr_assert(plan->stage_count == 1 && plan->stages->step_count == 1);
-    const tpi_step *step = plan->stages->steps;
-    const tpi_cache_hints chosen = step->cache;
+    const bool chosen = plan->stages->steps->nontemporal;
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
     return chosen;
@@ -65,32 +52,27 @@ Test(cpu, a_stage_is_compared_with_every_l3_of_its_threads) {
     tp_device *one = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
     tp_device *four = device_on_machine("l3:4(size=20971520) l2:1(size=1048576) pu:1");
     one->cpu.quirks = four->cpu.quirks = 0;
-    cr_expect(!hints_for(one, 4).exceeds_l2 && hints_for(one, 5).exceeds_l2);
-    cr_expect(!hints_for(one, 5).nontemporal && hints_for(one, 6).nontemporal);
-    cr_expect(!hints_for(four, 20).nontemporal && hints_for(four, 21).nontemporal);
+    cr_expect(!is_nontemporal(one, 5) && is_nontemporal(one, 6));
+    cr_expect(!is_nontemporal(four, 20) && is_nontemporal(four, 21));
     tp_device_destroy(one);
     tp_device_destroy(four);
 }
 
-Test(cpu, each_quirk_moves_only_its_own_rule) {
+Test(cpu, a_fast_last_cache_keeps_larger_results) {
     tp_device *device = device_on_machine("l3:1(size=20971520) l2:4(size=1048576) pu:1");
-    for (size_t i = 0; i < sizeof quirk_sets / sizeof *quirk_sets; i++) {
-        const unsigned quirks = device->cpu.quirks = quirk_sets[i];
-        cr_expect_eq(hints_for(device, 11).nontemporal, !(quirks & TPI_QUIRK_FAST_LAST_CACHE));
-        cr_expect(hints_for(device, 13).nontemporal);
-        cr_expect_eq(hints_for(device, 20).read_quirks, 0);
-        cr_expect_eq(hints_for(device, 21).read_quirks, quirks);
-    }
+    device->cpu.quirks = 0;
+    cr_expect(is_nontemporal(device, 11));
+    device->cpu.quirks = TPI_QUIRK_FAST_LAST_CACHE;
+    cr_expect(!is_nontemporal(device, 11) && is_nontemporal(device, 13));
     tp_device_destroy(device);
 }
 
 static int nontemporal_steps;
 
 /* Every stage exceeds a last cache of one byte. */
-static void check_from_memory(scenario *s, unsigned quirks) {
+static void check_from_memory(scenario *s) {
     tp_device *device = test_device();
-    device->cpu.quirks = quirks;
-    device->cpu.caches = (tpi_caches){(size_t)256 * KIB, 1, 1};
+    device->cpu.caches = (tpi_caches){(size_t)256 * KIB, 1};
     for (int i = 0; i < test_isas()->count; i++) {
         s->options.max_isa = test_isas()->at[i];
         trial *t = trial_open(s, device);
@@ -98,7 +80,7 @@ static void check_from_memory(scenario *s, unsigned quirks) {
             const tpi_stage *stage = &t->plan->stages[k];
             for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count;
                  step++) {
-                nontemporal_steps += step->cache.nontemporal;
+                nontemporal_steps += step->nontemporal;
             }
         }
         trial_run(t);
@@ -112,10 +94,10 @@ static void check_drawn_graph(scenario *s) {
     if (random_percent(&s->random, 40)) value = add_drawn_post_op(s, value);
     add_output(s, value);
     draw_layouts(s, draw_dense_layout(&s->random));
-    check_from_memory(s, quirk_sets[random_int(&s->random, 0, 4)]);
+    check_from_memory(s);
 }
 
-Test(cpu, drawn_graphs_match_the_reference_under_any_quirks) {
+Test(cpu, drawn_graphs_match_the_reference_out_of_cache) {
     for_each_seed(600, check_drawn_graph);
     cr_expect_gt(nontemporal_steps, 0);
 }

@@ -12,8 +12,8 @@ const tpi_lowering tpi_lowering_input = {.run = NULL};
 const tpi_lowering tpi_lowering_constant = {.run = NULL};
 
 static void run_copy(const tpi_kernel_call *call) {
-    (call->cache.nontemporal ? tpi_stream_run : tpi_reorder_run)(call->target, call->result,
-                                                                 call->operands[0], call->box);
+    (call->nontemporal ? tpi_stream_run : tpi_reorder_run)(call->target, call->result,
+                                                           call->operands[0], call->box);
 }
 
 const tpi_lowering tpi_lowering_output = {
@@ -61,7 +61,7 @@ const tpi_lowering tpi_lowering_pad = {.run = run_pad, .method = "reorder", .is_
 static void run_concat(const tpi_kernel_call *call) {
     const int64_t *origin = call->op->origin;
     tpi_copy_between(call->target, call->result, origin, call->operands[0], corner, call->box,
-                     call->cache.nontemporal);
+                     call->nontemporal);
     tpi_box in_whole = *call->box;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         in_whole.begin[axis] += origin[axis];

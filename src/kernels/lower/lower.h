@@ -24,13 +24,6 @@ typedef struct {
     tpi_backward_kernel backward;
 } tpi_kernel;
 
-/* How a kernel should treat the caches. The hints change speed, and never bits. */
-typedef struct {
-    bool exceeds_l2;      /* the source or the result outgrows the cores' own caches */
-    unsigned read_quirks; /* the CPU quirks that apply, if the source is read from memory */
-    bool nontemporal;     /* the result should be stored past the caches */
-} tpi_cache_hints;
-
 /* One box of one node. Views are NULL where absent, and count in their whole tensor's coordinates.
  */
 typedef struct {
@@ -41,7 +34,7 @@ typedef struct {
     const tpi_view *result, *indices, *operands[TPI_OPERANDS];
     const tpi_box *box; /* never empty; in a blocked layout it starts at a block */
     void *workspace;    /* aligned to a cache line */
-    tpi_cache_hints cache;
+    bool nontemporal;   /* the result should be stored past the caches */
 } tpi_kernel_call;
 
 /* A node as its lowering sees it while a pipeline is defined. */

@@ -14,7 +14,6 @@ INLINE bool mask_any(vmask mask) { return _mm256_movemask_ps((vf)mask) != 0; }
 INLINE vmask vf_unordered(vf a, vf b) { return (vmask)_mm256_cmp_ps(a, b, _CMP_UNORD_Q); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return _mm256_blendv_ps(b, a, (vf)mask); }
 
-#define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm256_max_epi32((__m256i)a, (__m256i)b); }
@@ -78,10 +77,6 @@ INLINE vf vf_zip_high(vf a, vf b) {
 }
 
 INLINE vf vf_permute(vf a, vi i) { return _mm256_permutevar8x32_ps(a, (__m256i)i); }
-
-INLINE vf vf_slide(vf a, vf b) {
-    return _mm256_blend_ps(vf_permute(b, (vi){0, 0, 1, 2, 3, 4, 5, 6}), a, 0x01);
-}
 
 INLINE void vf_transpose(vf rows[LANES]) {
     vf pairs[LANES], quads[LANES];

@@ -2,8 +2,6 @@
 #define VECTOR_BYTES 64
 #define HAS_FMA 1
 #define IN_REGISTER "+v"
-#define HAS_MASKED_LOAD
-#define SHORTCUTS_HEADER "src/kernels/simd/avx512_shortcuts.h"
 
 #include <immintrin.h>
 
@@ -24,17 +22,6 @@ INLINE vmask vi_gt(vi a, vi b) { return _mm512_cmpgt_epi32_mask((__m512i)a, (__m
 INLINE vmask vi_eq(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return _mm512_mask_blend_ps(mask, b, a); }
 
-/* The lanes that have been ordered so far. A separate AND keeps the compares' latency out of the
- * chain from one watch to the next. */
-typedef vmask vwatch;
-
-INLINE vwatch watch_start(void) { return UINT16_MAX; }
-INLINE bool watch_saw_nan(vwatch watch) { return watch != UINT16_MAX; }
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) {
-    return mask_and(watch, _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q));
-}
-
-#define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm512_max_epi32((__m512i)a, (__m512i)b); }
@@ -63,12 +50,6 @@ INLINE vi load_bytes(const void *from, int64_t n) {
     return (vi)_mm512_maskz_loadu_epi8(first_bytes(n), from);
 }
 
-INLINE vi load_masked(vi others, const void *from, vmask mask, int64_t size) {
-    if (size == 4) return (vi)_mm512_mask_loadu_ps((vf)others, mask, from);
-    return size == 2 ? from_low_half(_mm256_mask_loadu_epi16(low_half(others), mask, from))
-                     : from_low_quarter(_mm_mask_loadu_epi8(low_quarter(others), mask, from));
-}
-
 INLINE void store_bytes(void *to, vi x, int64_t n) {
     if (__builtin_constant_p(n) && n == 64) {
         vf_store(to, (vf)x);
@@ -92,14 +73,6 @@ INLINE vi narrow_f16(vf x) { return from_low_half(_mm512_cvtps_ph(x, NEAREST_EVE
 #define HAS_HALVES
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm512_cvtepi8_epi16(low_half(x)); }
 
-#define HAS_BYTE_MASKS
-typedef uint8_t vbytes __attribute__((vector_size(LANES)));
-INLINE vbytes first_lanes_of_bytes(vi x) { return (vbytes)low_quarter(x); }
-INLINE vbytes bytes_min(vbytes a, vbytes b) { return (vbytes)_mm_min_epu8((__m128i)a, (__m128i)b); }
-INLINE vmask bytes_eq(vmask among, vbytes a, vbytes b) {
-    return _mm_mask_cmpeq_epi8_mask(among, (__m128i)a, (__m128i)b);
-}
-
 /* Lanes of a count from 0, and those of b from LANES. */
 INLINE vf pick_lanes(vf a, vf b, vi i) { return _mm512_permutex2var_ps(a, (__m512i)i, b); }
 INLINE vi zip_lanes(void) { return (vi_iota() >> 1) + (vi_iota() & 1) * LANES; }
@@ -108,11 +81,6 @@ INLINE vf vf_even(vf a, vf b) { return pick_lanes(a, b, vi_iota() * 2); }
 INLINE vf vf_odd(vf a, vf b) { return pick_lanes(a, b, vi_iota() * 2 + 1); }
 INLINE vf vf_zip_low(vf a, vf b) { return pick_lanes(a, b, zip_lanes()); }
 INLINE vf vf_zip_high(vf a, vf b) { return pick_lanes(a, b, zip_lanes() + LANES / 2); }
-
-INLINE vf vf_slide(vf a, vf b) {
-    return pick_lanes(a, b, (vi){0, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30});
-}
-
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }
 
 /* A masked move pays for the cache lines of its whole width, so these are narrow. */

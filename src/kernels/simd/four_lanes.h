@@ -14,7 +14,6 @@ INLINE vf vf_even(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 2, 4, 6)
 INLINE vf vf_odd(vf a, vf b) { return __builtin_shufflevector(a, b, 1, 3, 5, 7); }
 INLINE vf vf_zip_low(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); }
 INLINE vf vf_zip_high(vf a, vf b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); }
-INLINE vf vf_slide(vf a, vf b) { return __builtin_shufflevector(a, b, 0, 4, 5, 6); }
 
 INLINE vi load_quads(const char *from, int64_t stride, int64_t n) {
     (void)stride;

@@ -15,16 +15,4 @@ INLINE vmask vf_eq(vf a, vf b) { return a == b; }
 INLINE vmask vi_gt(vi a, vi b) { return a > b; }
 INLINE vmask vi_eq(vi a, vi b) { return a == b; }
 
-/* The target gives these two. */
-INLINE bool mask_any(vmask mask);
-INLINE vmask vf_unordered(vf a, vf b);
-
-#ifndef HAS_OWN_WATCH
-typedef vmask vwatch;
-
-INLINE vwatch watch_start(void) { return vi_splat(0); }
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return watch | vf_unordered(a, b); }
-INLINE bool watch_saw_nan(vwatch watch) { return mask_any(watch); }
-#endif
-
 #endif

@@ -2,7 +2,6 @@
 #define VECTOR_BYTES 16
 #define HAS_FMA 1
 #define HAS_LOOSE_MAX
-#define HAS_OWN_WATCH
 #define CONVERTIBLE_INT int64_t
 
 #include <arm_neon.h>
@@ -17,12 +16,6 @@ INLINE vf vf_select(vmask mask, vf a, vf b) { return vbslq_f32((vu)mask, a, b); 
 
 /* FMAX gives a NaN if either operand is one. */
 INLINE vf vf_loose_max(vf a, vf b) { return vmaxq_f32(a, b); }
-
-typedef vf vwatch;
-
-INLINE vwatch watch_start(void) { return vf_splat(0); }
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return vmaxq_f32(watch, vmaxq_f32(a, b)); }
-INLINE bool watch_saw_nan(vwatch watch) { return __builtin_isnan(vmaxvq_f32(watch)); }
 
 INLINE vf vf_max(vf a, vf b) { return vf_select(a > b, a, b); }
 INLINE vf vf_min(vf a, vf b) { return vf_select(a < b, a, b); }

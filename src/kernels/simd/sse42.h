@@ -12,7 +12,6 @@ INLINE bool mask_any(vmask mask) { return _mm_movemask_ps((vf)mask) != 0; }
 INLINE vmask vf_unordered(vf a, vf b) { return (vmask)_mm_cmpunord_ps(a, b); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return _mm_blendv_ps(b, a, (vf)mask); }
 
-#define MAX_RAISES_INVALID
 INLINE vf vf_max(vf a, vf b) { return _mm_max_ps(a, b); }
 INLINE vf vf_min(vf a, vf b) { return _mm_min_ps(a, b); }
 INLINE vi vi_max(vi a, vi b) { return (vi)_mm_max_epi32((__m128i)a, (__m128i)b); }

@@ -2,7 +2,6 @@
  * Nothing here needs SVE2. See simd.h. */
 #define HAS_FMA 1
 #define HAS_LOOSE_MAX
-#define HAS_MASKED_LOAD
 
 #include <arm_sve.h>
 
@@ -30,12 +29,6 @@ INLINE vmask vf_unordered(vf a, vf b) { return svcmpuo_f32(ALL, a, b); }
 INLINE vmask vi_gt(vi a, vi b) { return svcmpgt_s32(ALL, a, b); }
 INLINE vmask vi_eq(vi a, vi b) { return svcmpeq_s32(ALL, a, b); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return svsel_f32(mask, a, b); }
-
-typedef vmask vwatch;
-
-INLINE vwatch watch_start(void) { return svpfalse_b(); }
-INLINE vwatch watch_pair(vwatch watch, vf a, vf b) { return mask_or(watch, vf_unordered(a, b)); }
-INLINE bool watch_saw_nan(vwatch watch) { return mask_any(watch); }
 
 INLINE vf vf_loose_max(vf a, vf b) { return svmax_f32_x(ALL, a, b); }
 INLINE vf vf_max(vf a, vf b) { return vf_select(vf_gt(a, b), a, b); }
@@ -65,15 +58,6 @@ INLINE void store_bytes(void *to, vi x, int64_t n) {
     }
 }
 
-/* A predicate has a bit for each byte, so narrower elements take it unzipped. */
-INLINE vi load_masked(vi others, const void *from, vmask mask, int64_t size) {
-    if (size == 4) return svsel_s32(mask, svld1_s32(mask, from), others);
-    svbool_t halves = svuzp1_b16(mask, svpfalse_b());
-    if (size == 2) return BITS(svsel(halves, svld1_u16(halves, from), AS(u16, others)));
-    svbool_t bytes = svuzp1_b8(halves, svpfalse_b());
-    return BITS(svsel(bytes, svld1_u8(bytes, from), AS(u8, others)));
-}
-
 INLINE vi widen_u8(vi x) { return BITS(svunpklo(svunpklo(AS(u8, x)))); }
 INLINE vi widen_s8(vi x) { return svunpklo(svunpklo(AS(s8, x))); }
 INLINE vi widen_u16(vi x) { return BITS(svunpklo(AS(u16, x))); }
@@ -90,7 +74,6 @@ INLINE vf vf_even(vf a, vf b) { return svuzp1_f32(a, b); }
 INLINE vf vf_odd(vf a, vf b) { return svuzp2_f32(a, b); }
 INLINE vf vf_zip_low(vf a, vf b) { return svzip1_f32(a, b); }
 INLINE vf vf_zip_high(vf a, vf b) { return svzip2_f32(a, b); }
-INLINE vf vf_slide(vf a, vf b) { return svsplice_f32(svptrue_pat_b32(SV_VL1), a, b); }
 INLINE vf vf_permute(vf a, vi i) { return svtbl_f32(a, (vu)i); }
 
 enum { QUADS = VECTOR_BYTES / 16 };

@@ -59,19 +59,6 @@ static void check_masks(vf a, vf b) {
     EACH_LANE(((vi)vf_select(greater, a, b))[i] == ((vi)(a[i] > b[i] ? a : b))[i]);
 }
 
-static void check_watch(void) {
-    vf clean = vf_splat(INFINITY);
-    vwatch calm = watch_pair(watch_start(), clean, -clean);
-    require(!watch_saw_nan(calm), "a watch without NaN", 0);
-    for (int i = 0; i < LANES; i++) {
-        vf dirty = clean;
-        dirty[i] = NAN;
-        require(watch_saw_nan(watch_pair(watch_pair(calm, dirty, clean), clean, clean)), "watch",
-                i);
-        require(watch_saw_nan(watch_pair(calm, clean, dirty)), "watch", i);
-    }
-}
-
 static void check_floats(vf a, vf b, vf c) {
     EACH_LANE(same(vf_splat(a[0])[i], a[0]));
     EACH_LANE(same(vf_max(a, b)[i], a[i] > b[i] ? a[i] : b[i]));
@@ -109,7 +96,6 @@ static void check_shuffles(vector a, vector b) {
     EACH_LANE(((vi)vf_odd(a.f, b.f))[i] == both[2 * i + 1]);
     EACH_LANE(((vi)vf_zip_low(a.f, b.f))[i] == both[i % 2 * LANES + i / 2]);
     EACH_LANE(((vi)vf_zip_high(a.f, b.f))[i] == both[i % 2 * LANES + (LANES + i) / 2]);
-    EACH_LANE(((vi)vf_slide(a.f, b.f))[i] == both[i ? LANES + i - 1 : 0]);
     vi lanes = b.i & (LANES - 1);
     EACH_LANE(((vi)vf_permute(a.f, lanes))[i] == a.i[lanes[i]]);
 }
@@ -154,18 +140,6 @@ INLINE void check_bytes(random_source *source, vector x, int n) {
     require_no_stray_write(&b, garbage);
 }
 
-#ifdef HAS_MASKED_LOAD
-/* Only the first n lanes have memory. */
-static void check_masked_load(random_source *source, vector others, int n, int size) {
-    buffer b = guarded(source, TP_U8, (int64_t)n * size);
-    for (size_t i = 0; i < b.bytes; i++) b.data[i] = (uint8_t)random_bits(source);
-    vmask mask = mask_and(vi_gt(vi_splat(n), vi_iota()), vi_gt(draw_vector(source).i, vi_splat(0)));
-    vector loaded = of_ints(load_masked(others.i, b.data, mask, size));
-    EACH(LANES * size, loaded.u8[i] == (holds(mask, i / size) ? b.data[i] : others.u8[i]));
-    buffer_destroy(&b);
-}
-#endif
-
 static void check_quads(random_source *source, int n, int stride) {
     buffer b = guarded(source, TP_U8, (VECTOR_BYTES / 16 - 1) * stride + n);
     for (size_t i = 0; i < b.bytes; i++) b.data[i] = (uint8_t)random_bits(source);
@@ -197,7 +171,6 @@ static void check_type(random_source *source, vf x, tp_type type, int n, tp_over
 void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     vector a = draw_vector(source), b = draw_vector(source);
     check_masks(a.f, b.f);
-    check_watch();
     check_floats(a.f, b.f, draw_vector(source).f);
     check_integers(a, b);
     check_shuffles(a, b);
@@ -208,9 +181,6 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     check_bytes(source, a, VECTOR_BYTES);
     check_bytes(source, a, VECTOR_BYTES / 2);
     check_bytes(source, a, VECTOR_BYTES / 4);
-#ifdef HAS_MASKED_LOAD
-    check_masked_load(source, a, (int)random_int(source, 1, LANES), 1 << random_int(source, 0, 2));
-#endif
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
     FOR_EACH_ARITHMETIC_TYPE (type) {
