@@ -8,7 +8,7 @@
  *     results           0               1
  *
  * A partial is an f64, in a tensor of type s64. That holds any maximum, and the sum of a chunk of
- * integers, exactly. */
+ * integers, exactly. For a pool with indices it is a tpi_winner. */
 #ifndef TILEPOOL_BASE_CHUNKS_H
 #define TILEPOOL_BASE_CHUNKS_H
 
@@ -17,9 +17,15 @@
 typedef struct {
     tpi_pool_op pool; /* its windows have no dilation, and each has a real tap */
     int64_t images;   /* in a window: all for a sum over N, and else 1 */
-    bool of_integers;
+    bool of_integers, has_indices;
     uint16_t lengths[TPI_AXES]; /* of a chunk; narrow, since every node has room for this op */
 } tpi_chunked_op;
+
+/* Of equal values the least tap wins. */
+typedef struct {
+    int32_t value; /* an integer, or the bits of an f32. A NaN is infinity */
+    int32_t tap; /* its number in the window; the complement for a NaN, and the largest for none */
+} tpi_winner;
 
 /* Gives the most real taps that a window has along an axis. */
 static inline int64_t tpi_window_length(const tpi_chunked_op *op, int axis) {
@@ -43,7 +49,8 @@ static inline tpi_taps tpi_chunk_taps(const tpi_chunked_op *op, int axis, int64_
                                 ? (tpi_taps){output * op->images, op->images, 0}
                                 : tpi_axis_taps(&op->pool.window.axes[axis - TPI_D], output);
     return (tpi_taps){window.first + tpi_min(before, window.count - 1),
-                      tpi_clamp(window.count - before, 0, op->lengths[axis]), 0};
+                      tpi_clamp(window.count - before, 0, op->lengths[axis]),
+                      window.skipped + before};
 }
 
 #endif

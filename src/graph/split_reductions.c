@@ -64,9 +64,9 @@ static bool find_reduction(const tpi_nodes *nodes, int n, tpi_chunked_op *op) {
     *op = (tpi_chunked_op){.images = 1, .of_integers = tpi_type_is_integer(source->type)};
     if (node->kind == &tpi_node_pool) {
         op->pool = node->op.pool;
-        return !tpi_has_indices(nodes, n) && is_long_pool(op, source) &&
-               (tpi_node_is(producer, TPI_ROLE_COMPUTED) ||
-                !has_ample_tiles(source, &node->tensor));
+        op->has_indices = tpi_has_indices(nodes, n);
+        return is_long_pool(op, source) && (tpi_node_is(producer, TPI_ROLE_COMPUTED) ||
+                                            !has_ample_tiles(source, &node->tensor));
     }
     op->images = source->dims[TPI_N];
     op->pool = (tpi_pool_op){.kind = TP_POOL_AVG_EXCLUDE_PAD, .divisor = 1, .window.taps = 1};

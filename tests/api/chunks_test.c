@@ -87,7 +87,7 @@ static void plant_special_values(scenario *s, int input) {
 }
 
 /* Returns whether the pool must go in chunks. */
-static bool add_long_pool(scenario *s, tp_pool_kind kind) {
+static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
     random_source *random = &s->random;
     tp_tensor shape = {.type = random_percent(random, 40) ? TP_F32 : draw_type(random),
                        .layout = draw_dense_layout(random),
@@ -117,7 +117,12 @@ static bool add_long_pool(scenario *s, tp_pool_kind kind) {
         sliding.kernel[random_int(random, 0, shape.rank - 3)] = 2;
         value = add_pool(s, value, sliding);
     }
-    const int output = add_output(s, add_pool(s, value, pooling));
+    const tp_index_format format =
+        RANDOM_PICK(random, tp_index_format, TP_INDEX_WINDOW, TP_INDEX_PLANE);
+    const int pool = has_indices ? add_pool_with_indices(s, value, pooling, format)
+                                 : add_pool(s, value, pooling);
+    if (has_indices) add_output(s, pool + 1);
+    const int output = add_output(s, pool);
     const int64_t groups = (shape.dims[1] - 1) / joint_channels(&shape) + 1;
     const int64_t windows = ref_count(&s->values[output].shape) / shape.dims[1] * groups;
     s->views = random_percent(random, 50);
@@ -147,14 +152,15 @@ static void check_in_chunks(scenario *s, bool must_split) {
     tp_device_destroy(others);
 }
 
-#define PROPERTY(name, kind, cases)                                                                \
-    static void name(scenario *s) { check_in_chunks(s, add_long_pool(s, kind)); }                  \
+#define PROPERTY(name, kind, has_indices, cases)                                                   \
+    static void name(scenario *s) { check_in_chunks(s, add_long_pool(s, kind, has_indices)); }     \
     Test(chunks, name) { for_each_seed(cases, name); }
 
-PROPERTY(maxima, TP_POOL_MAX, 60)
-PROPERTY(averages, TP_POOL_AVG_EXCLUDE_PAD, 50)
-PROPERTY(averages_that_count_pads, TP_POOL_AVG_INCLUDE_PAD, 25)
-PROPERTY(norms, TP_POOL_LP, 10)
+PROPERTY(maxima, TP_POOL_MAX, false, 60)
+PROPERTY(maxima_with_indices, TP_POOL_MAX, true, 60)
+PROPERTY(averages, TP_POOL_AVG_EXCLUDE_PAD, false, 50)
+PROPERTY(averages_that_count_pads, TP_POOL_AVG_INCLUDE_PAD, false, 25)
+PROPERTY(norms, TP_POOL_LP, false, 10)
 
 static const tp_pooling GLOBAL_AVERAGE = {.kind = TP_POOL_AVG_EXCLUDE_PAD,
                                           .window_rule = TP_WINDOW_GLOBAL};
@@ -211,6 +217,30 @@ Test(chunks, integer_averages_round_half_to_even) {
     expect_average(TP_S8, 600000, (double[]){-128, -127}, -128);
     /* This sum is past 2^53. */
     expect_average(TP_S32, 4400001, (double[]){INT32_MAX, INT32_MAX - 1}, INT32_MAX);
+}
+
+/* The first and last windows are short, so they end with empty chunks. */
+Test(chunks, of_equal_taps_the_first_real_one_wins) {
+    static const double fills[] = {-INFINITY, NAN, INFINITY};
+    for (size_t i = 0; i < 2 * COUNT_OF(fills); i++) {
+        scenario *s = scenario_create(1);
+        const int row =
+            add_input(s, (tp_tensor){TP_F32, .rank = 3, .dims = {1, 1, 200000}}, DATA_FLAT);
+        fill_cycle(&s->values[row], &fills[i / 2], 1);
+        const tp_pooling pooling = {.kernel = {140000},
+                                    .stride = {140000},
+                                    .pad_begin = {100000},
+                                    .pad_end = {120000},
+                                    .nan = i % 2 ? TP_NAN_IGNORE : TP_NAN_PROPAGATE};
+        const int pool = add_pool_with_indices(s, row, pooling, TP_INDEX_WINDOW);
+        add_output(s, pool), add_output(s, pool + 1);
+        trial *t = trial_open(s, test_device());
+        trial_require(t, has_chunks(t->plan), "the reduction has no chunks");
+        trial_run(t);
+        trial_verify(t);
+        trial_close(t);
+        scenario_destroy(s);
+    }
 }
 
 static tp_plan *compile(tp_graph *graph, tp_device *device, size_t tile_bytes) {
@@ -342,15 +372,22 @@ Test(chunks, one_large_image_has_many_tiles_and_fuses_with_its_producer) {
                  {{.layout = TP_BLOCKED16, .rank = 5, .dims = {1, 16, 100, 100, 100}}, 1}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const tp_tensor *shape = &cases[i].shape;
-        for (int variant = 0; variant < 4; variant++) {
-            tp_pooling pooling = {.kind = variant & 1 ? TP_POOL_MAX : TP_POOL_AVG_EXCLUDE_PAD,
+        for (int variant = 0; variant < 6; variant++) {
+            tp_pooling pooling = {.kind = variant % 3 ? TP_POOL_MAX : TP_POOL_AVG_EXCLUDE_PAD,
                                   .window_rule = TP_WINDOW_ADAPTIVE};
             for (int axis = 2; axis < shape->rank; axis++)
                 pooling.output_size[axis - 2] = cases[i].bins;
             tp_graph *graph = create_graph();
             tp_value x = tp_input(graph, shape);
-            if (variant & 2) x = tp_eltwise(graph, x, TP_RELU, 0, 0);
-            tp_output(graph, tp_pool(graph, x, &pooling), NULL);
+            if (variant >= 3) x = tp_eltwise(graph, x, TP_RELU, 0, 0);
+            tp_value indices;
+            if (variant % 3 == 2) {
+                x = tp_pool_with_indices(graph, x, &pooling, TP_INDEX_WINDOW, &indices);
+                tp_output(graph, indices, NULL);
+            } else {
+                x = tp_pool(graph, x, &pooling);
+            }
+            tp_output(graph, x, NULL);
             expect_shared_out(graph, ref_count(shape));
         }
     }

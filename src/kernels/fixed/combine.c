@@ -9,12 +9,23 @@
 typedef struct {
     double real;
     uint64_t integer;
+    int32_t tap; /* as a winner has it */
 } window_total;
+
+static void take_winner(const tpi_chunked_op *op, const char *partial, window_total *total) {
+    tpi_winner winner;
+    float real;
+    memcpy(&winner, partial, sizeof winner);
+    memcpy(&real, &winner.value, sizeof real);
+    const double x = op->of_integers ? (double)winner.value : real;
+    if (x > total->real || (x == total->real && winner.tap < total->tap))
+        total->real = x, total->tap = winner.tap;
+}
 
 static window_total combine_window(const tpi_chunked_op *op, const tpi_view *partials,
                                    const int64_t counts[TPI_AXES], const int64_t output[TPI_AXES]) {
     const bool is_max = op->pool.kind == TP_POOL_MAX;
-    window_total total = {is_max ? -INFINITY : 0, 0};
+    window_total total = {is_max ? -INFINITY : 0, 0, INT32_MAX};
     tpi_box rows;
     int64_t at[TPI_AXES];
     int along = TPI_N;
@@ -28,8 +39,11 @@ static window_total combine_window(const tpi_chunked_op *op, const tpi_view *par
         const char *row = tpi_view_at(partials, at);
         for (int64_t i = 0; i < counts[along]; i++) {
             double x;
-            memcpy(&x, row + i * partials->tensor.strides[along], sizeof x);
-            if (is_max) {
+            const char *partial = row + i * partials->tensor.strides[along];
+            memcpy(&x, partial, sizeof x);
+            if (op->has_indices) {
+                take_winner(op, partial, &total);
+            } else if (is_max) {
                 if (x > total.real || isnan(x)) total.real = x;
             } else if (op->of_integers) {
                 total.integer += (uint64_t)(int64_t)x;
@@ -38,11 +52,12 @@ static window_total combine_window(const tpi_chunked_op *op, const tpi_view *par
             }
         }
     } while (tpi_box_advance(&rows, at, tpi_fastest_first(false), 0));
+    if (total.tap < 0) total.real = NAN, total.tap = ~total.tap;
     return total;
 }
 
-void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const tpi_view *partials,
-                        const tpi_box *box) {
+void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const tpi_view *indices,
+                        const tpi_view *partials, const tpi_box *box) {
     const bool is_max = op->pool.kind == TP_POOL_MAX;
     int64_t at[TPI_AXES], counts[TPI_AXES];
     memcpy(at, box->begin, sizeof at);
@@ -52,6 +67,8 @@ void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const 
         int64_t divisor = 1;
         for (int i = 0; !is_max && i < TPI_SPATIAL; i++)
             divisor *= tpi_pool_divisor(&op->pool, i, at[TPI_D + i]);
+        /* A long window has too many taps for indices of u8. */
+        if (indices) *(int32_t *)tpi_view_at(indices, at) = total.tap;
         void *to = tpi_view_at(result, at);
         if (result->tensor.type == TP_S32) {
             const int64_t whole = is_max ? (int64_t)total.real

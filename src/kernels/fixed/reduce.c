@@ -454,10 +454,22 @@ static double sum_in_f64(const reduction *self, const int64_t output[TPI_AXES]) 
 /* The rounding of a larger partial could carry its window's sum out of f32's range. */
 static const float max_partial = 0x1p64F;
 
+static void store_winner(const reduction *self, const int64_t at[TPI_AXES], int64_t i) {
+    tpi_winner winner = {self->batch.memory->values[i], self->batch.memory->extras[i]};
+    for (int axis = TPI_D; winner.tap == 0 && axis < TPI_AXES; axis++) {
+        if (taps_at(self, axis, at[axis]).count == 0) winner.tap = INT32_MAX;
+    }
+    memcpy(tpi_view_at(self->result, at), &winner, sizeof winner);
+}
+
 /* Stores a partial, or puts the average of an overflowed sum in its place, over a divisor of 1. */
 static void finish_total(const reduction *self, const int64_t at[TPI_AXES], int64_t i,
                          bool has_overflowed) {
     const tpi_batch *batch = &self->batch;
+    if (self->chunks && self->chunks->has_indices) {
+        store_winner(self, at, i);
+        return;
+    }
     float x;
     memcpy(&x, &batch->memory->values[i], sizeof x);
     const bool is_redone = batch->reduction == TPI_SUM_FLOATS &&
@@ -515,7 +527,8 @@ static bool reduce_batch(reduction *self, const tpi_box *part) {
 static const int batch_order[TPI_AXES] = {TPI_C, TPI_N, TPI_H, TPI_D, TPI_W};
 
 static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
-    choose_method(self, target, layout, &self->source->tensor, self->indices != NULL);
+    choose_method(self, target, layout, &self->source->tensor,
+                  self->chunks ? self->chunks->has_indices : self->indices != NULL);
     self->table = tpi_reduce_tables[target];
     self->batch.lowest = self->op->lowest;
     self->batch.propagates_nan = self->op->nan == TP_NAN_PROPAGATE;

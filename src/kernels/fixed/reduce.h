@@ -26,8 +26,8 @@ double tpi_reduce_pool_cycles(tpi_target target, const tpi_pool_op *op, tp_layou
 void tpi_reduce_chunks(tpi_target target, const tpi_chunked_op *op, const tpi_view *partials,
                        const tpi_view *source, const tpi_box *box, void *workspace);
 
-/* The result is f32, or s32 if the source was of integers. */
-void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const tpi_view *partials,
-                        const tpi_box *box);
+/* The result is f32, or s32 if the source was of integers. `indices` may be NULL. */
+void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const tpi_view *indices,
+                        const tpi_view *partials, const tpi_box *box);
 
 #endif

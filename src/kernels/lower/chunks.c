@@ -29,7 +29,8 @@ const tpi_lowering tpi_lowering_partials = {
 };
 
 static void run_combine(const tpi_kernel_call *call) {
-    tpi_combine_chunks(&call->op->chunked, call->result, call->operands[0], call->box);
+    tpi_combine_chunks(&call->op->chunked, call->result, call->indices, call->operands[0],
+                       call->box);
 }
 
 /* A maximum of integers stays exact until it is converted, and so does their rounded average. */

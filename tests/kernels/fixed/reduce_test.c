@@ -58,7 +58,8 @@ static void run(const pool_case *c, tpi_target target, const part parts[], int m
         tpi_box *box = &boxes[random_int(random, 0, count - 1)];
         const int axis = (int)random_int(random, 0, TPI_W);
         const int64_t block = axis == TPI_C ? tpi_layout_block(c->layout) : 1;
-        const int64_t at = random_int(random, box->begin[axis], box->end[axis] - 1) / block * block;
+        const int64_t before = tpi_box_extent(box, axis) * random_int(random, 0, 99) / 100;
+        const int64_t at = box->begin[axis] + before / block * block;
         if (at == box->begin[axis]) continue;
         boxes[count] = *box;
         box->end[axis] = boxes[count++].begin[axis] = at;
