@@ -31,15 +31,24 @@ typedef struct {
     bool is_reversed; /* the depth's digit is the lowest */
     bool is_simple;   /* neither the depth nor dilation counts, and a tap's number is small */
     uint32_t count;   /* of a window's taps */
-    uint32_t image_unit, channel_unit;   /* what these add to an index */
-    uint32_t image_stride, group_stride; /* and to a place */
-    int32_t nowhere;                     /* the first of the TPI_MAX_LANES places that misses get */
+    uint32_t image_unit, channel_unit;                /* what these add to an index */
+    uint32_t image_stride, group_stride, lane_stride; /* and to a place */
+    int32_t nowhere; /* the first of the TPI_MAX_LANES places that misses get */
 } tpi_locator;
+
+typedef struct {
+    bool has_misses;  /* some index lies outside its window or the patch */
+    int64_t furthest; /* the largest place, if the indices are flat */
+} tpi_located;
 
 /* `repeats` neighbours along an axis, which are each the sum of `count` terms `step` apart. */
 typedef struct {
     int64_t first, step, count, repeats;
+    bool slides; /* each neighbour's terms lie one further on, and else they are the same */
 } tpi_segment;
+
+/* A scan adds this many terms in f32 before it carries them into f64. */
+enum { TPI_TERMS_PER_CARRY = 7 };
 
 /* Work along one axis, for each run of a nest's plane. Its steps are in bytes. */
 typedef struct {
@@ -60,16 +69,14 @@ typedef struct {
 
 /* In both tables, a function that takes a nest runs its plane, from view 1 to view 0. */
 typedef struct {
-    /* Widens elements to 32 bits, or floats to f64 if the nest has room for those. An s64 becomes
-     * its distance from `base`, or -1 if that is far. */
+    /* Widens elements to 32 bits. An s64 becomes its distance from `base`, or -1 if that is far. */
     void (*load)(const tpi_nest *nest, tp_type type, int64_t base);
     /* Rounds or saturates sums to a type. */
     void (*store)(const tpi_nest *nest, tpi_sum_type sum, tp_type type);
     /* Writes first, first + step, and so on. */
     void (*ramp)(int32_t *to, int64_t count, uint32_t first, uint32_t step);
-    /* Gives the place that each index names, and returns whether any missed its window or the
-     * patch. */
-    bool (*locate)(const tpi_locator *locator, const int32_t *indices, int32_t *places);
+    /* Gives the place that each index names. */
+    tpi_located (*locate)(const tpi_locator *locator, const int32_t *indices, int32_t *places);
 } tpi_scatter_table;
 
 typedef struct {

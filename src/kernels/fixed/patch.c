@@ -62,7 +62,8 @@ static int64_t channel_granule(tp_layout layout) {
 }
 
 static int64_t max_channels(const tpi_backward_kernel *kernel) {
-    const int64_t all = tpi_round_up(tpi_max(kernel->channels, 1), channel_granule(kernel->layout));
+    const int64_t all =
+        tpi_round_up(tpi_max(kernel->channels, 1), tpi_layout_block(kernel->layout));
     return kernel->layout == TP_NSPC ? tpi_min(all, MAX_PATCH_LANES) : all;
 }
 

@@ -2,6 +2,7 @@
  * row-major order. Vectors turn their indices into places, and a scalar loop adds or stores each
  * value there, so its cost does not depend on the window. Sums that are wider than the result live
  * in a ring of rows, which slides down the patch with the windows. */
+#include <math.h>
 #include <string.h>
 
 #include "src/kernels/fixed/indices.h"
@@ -9,8 +10,8 @@
 
 enum {
     BATCH = 2048,
-    PATCH_BYTES = 64 << 10,
-
+    PATCH_BYTES = 256 << 10,
+    SUMS_BYTES = 64 << 10, /* of a patch whose sums are in scratch */
     MIN_RING_ROWS = 4,
     RINGS_IN_PATCH = 64,
     /* Vectors count in 32 bits, and estimate their quotients in f32. */
@@ -24,10 +25,9 @@ TPI_EACH_TARGET(DECLARE)
 static const tpi_scatter_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
 
 typedef struct {
-    char values[(BATCH + TPI_MAX_LANES) * sizeof(double)];
+    char values[(BATCH + TPI_MAX_LANES) * sizeof(float)];
     int32_t indices[BATCH + TPI_MAX_LANES];
     int32_t places[BATCH + TPI_MAX_LANES], windows[TPI_SPATIAL][2][BATCH + TPI_MAX_LANES];
-
     char sums[];
 } scatter_scratch;
 
@@ -81,20 +81,28 @@ static int64_t patch_bytes(const tpi_backward_kernel *kernel, const int64_t exte
                                                              : tpi_sum_bytes(kernel->sum));
 }
 
-/* Neighbouring windows often share their maximum, and with one lane their additions then queue. */
+/* The figures are fitted to timings in cache. Neighbouring windows often share their maximum, and
+ * with one lane their additions then queue. */
 static double estimate_cycles(const tpi_backward_kernel *kernel, const tpi_shape *image) {
     const tpi_axis *axes = kernel->op->window.axes, *width = &axes[TPI_WIDTH];
     const int64_t vector = tpi_target_lanes(kernel->target), lanes = image->lanes;
-    const bool queues =
-        lanes == 1 && kernel->sum != TPI_SUM_NONE && width->kernel / 2 > width->stride;
-    const double value = queues ? 4.5 : kernel->sum == TPI_SUM_F64 ? 2 : 1.4;
+    const bool queues = lanes == 1 && kernel->sum != TPI_SUM_NONE && width->out > 1;
+    const double k = (double)width->kernel, s = (double)width->stride;
+    const double shared = queues && k > s ? (k - s) / (k + s) : 0;
+    const double locating = 17 + (axes[TPI_DEPTH].kernel > 1 ? 11 : 0) +
+                            (kernel->op->format != TP_INDEX_WINDOW ? 6 : 0);
     const double vectors = lanes <= vector / 2
                                ? (double)tpi_ceil_div(width->out, vector / tpi_max(lanes, 1))
                                : (double)width->out * (double)tpi_ceil_div(lanes, vector);
-    const double row = 8 + (double)width->out * (double)lanes * value + vectors * 10;
     const double rows = (double)axes[TPI_DEPTH].out * (double)axes[TPI_HEIGHT].out;
-    return (double)image->counts[TPI_C] * rows * row +
-           (double)tpi_shape_elements(image) / (double)vector * (sums_in_result(kernel) ? 1.5 : 5);
+    const double values = rows * (double)width->out * (double)lanes;
+    const double plane =
+        values * (1.85 + 5 * pow(shared, 4)) +
+        (values == 1 ? locating / (double)vector : rows * (13 + vectors * locating));
+    const double input = sums_in_result(kernel) ? 0.4 * (double)tpi_type_bytes(kernel->result)
+                                                : 0.5 * (double)tpi_sum_bytes(kernel->sum) + 3.3;
+    return (double)image->counts[TPI_C] * plane +
+           (double)tpi_shape_elements(image) / (double)vector * input;
 }
 
 /* A ring holds a window, and its rows are a power of 2. Windows may be too long for one. */
@@ -114,8 +122,8 @@ void tpi_scatter_prepare(tpi_backward_kernel *kernel) {
     int64_t *rows = &kernel->patch[sliding_axis(kernel)], ring = 1;
     while (ring <= *rows / 2 && (ring < MIN_RING_ROWS || !is_ring(kernel, ring))) ring *= 2;
     if (is_ring(kernel, ring)) *rows = ring;
+    tpi_grow_patch(kernel, sums_in_result(kernel) ? PATCH_BYTES : SUMS_BYTES, patch_bytes);
     if (has_no_windows(kernel)) memcpy(&kernel->patch[TPI_D], &dims[TPI_D], 3 * sizeof *dims);
-    tpi_grow_patch(kernel, PATCH_BYTES, patch_bytes);
 }
 
 int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES],
@@ -129,13 +137,19 @@ int64_t tpi_scatter_workspace(const tpi_backward_kernel *kernel, const int64_t e
     return bytes;
 }
 
-static void load_batch(const scatter *self, const tpi_array *to, const tpi_view *view,
-                       const tpi_box *batch, const tpi_shape *shape, tp_type type, int64_t base) {
-    const tpi_array from = tpi_array_in_view(view, batch);
-    tpi_nest nest = tpi_nest_of_arrays(to, &from, shape);
+/* Gives a batch as dense words of 32 bits: in `spare`, or where it lies if that may be read. */
+static const char *load_batch(const scatter *self, void *spare, const tpi_view *view,
+                              const tpi_box *batch, const tpi_shape *shape, tp_type type,
+                              int64_t base) {
+    const tpi_array from = tpi_array_in_view(view, batch), to = tpi_dense_array(spare, 4, shape);
+    tpi_nest nest = tpi_nest_of_arrays(&to, &from, shape);
+    /* Indices are read a whole vector at a time, and so past their end. */
+    if (spare == self->scratch->values && from.size == 4 && nest.loops[1].count == 1)
+        return from.data;
     do {
         self->table->load(&nest, type, base);
     } while (tpi_nest_advance(&nest));
+    return spare;
 }
 
 /* Without a sum, values are loaded as a type of their size whose bits survive. */
@@ -145,19 +159,18 @@ static tp_type loaded_type(const tpi_backward_kernel *kernel) {
     return size == 2 ? TP_BF16 : TP_U8;
 }
 
-static int64_t value_bytes(const tpi_backward_kernel *kernel) {
-    return kernel->sum == TPI_SUM_F64 ? 8 : 4;
-}
-
 #define FOR_EACH_PLACE(type, update)                                                               \
-    _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; i++)((type *)sums)[places[i]] update
+    _Pragma("GCC unroll 8") for (int64_t i = 0; i < count;                                         \
+                                 i++) if (!has_misses ||                                           \
+                                          places[i] >= 0)((type *)sums)[places[i]] update
 
-static void deliver(const scatter *self, void *sums, const int32_t *places, const void *values,
-                    int64_t count) {
+static inline __attribute__((always_inline)) void deliver_as(bool has_misses, const scatter *self,
+                                                             void *sums, const int32_t *places,
+                                                             const void *values, int64_t count) {
     const uint32_t *bits = values;
     switch (self->kernel->sum) {
     case TPI_SUM_F32: FOR_EACH_PLACE(float, += ((const float *)values)[i]); return;
-    case TPI_SUM_F64: FOR_EACH_PLACE(double, += ((const double *)values)[i]); return;
+    case TPI_SUM_F64: FOR_EACH_PLACE(double, += ((const float *)values)[i]); return;
     case TPI_SUM_S64: FOR_EACH_PLACE(int64_t, += ((const int32_t *)values)[i]); return;
     case TPI_SUM_NONE: break;
     }
@@ -168,16 +181,11 @@ static void deliver(const scatter *self, void *sums, const int32_t *places, cons
     }
 }
 
-/* The result has no spare places for the values that miss it. A branch would be a coin toss. */
-static int64_t drop_misses(int32_t *places, uint32_t *values, int64_t count) {
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const int32_t place = places[i];
-        places[kept] = place;
-        memmove(&values[kept], &values[i], sizeof *values);
-        kept += place >= 0;
-    }
-    return kept;
+/* The result has no spare places for the values that miss it, so theirs are negative. */
+static void deliver(const scatter *self, bool has_misses, void *sums, const int32_t *places,
+                    const void *values, int64_t count) {
+    has_misses ? deliver_as(true, self, sums, places, values, count)
+               : deliver_as(false, self, sums, places, values, count);
 }
 
 static int64_t span_of(const tpi_axis *axis, int64_t output) {
@@ -212,7 +220,8 @@ static int64_t group_offset(const scatter *self, const int64_t at[TPI_AXES], int
            (at[TPI_C] - self->patch->begin[TPI_C]) / lanes * self->sums.strides[TPI_C];
 }
 
-static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi_shape *shape) {
+static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi_shape *shape,
+                            const char *values) {
     for (int64_t i = 0, count = tpi_shape_elements(shape); i < count; i++) {
         int64_t at[TPI_AXES], lane = i % shape->lanes, rest = i / shape->lanes;
         for (int axis = TPI_W; axis >= 0; rest /= shape->counts[axis--])
@@ -222,9 +231,7 @@ static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi
             self->sums.data + group_offset(self, at, shape->lanes) + lane * self->sums.size;
         at[TPI_C] += lane;
         char *sum = at[TPI_C] < batch->end[TPI_C] ? locate_one(self, at, plane) : NULL;
-        if (sum)
-            deliver(self, sum, &(int32_t){0}, self->scratch->values + i * value_bytes(self->kernel),
-                    1);
+        if (sum) deliver(self, false, sum, &(int32_t){0}, values + 4 * i, 1);
     }
 }
 
@@ -249,7 +256,8 @@ static bool start_locator(const scatter *self, tpi_locator *locator) {
                              .image_unit = (uint32_t)image_unit,
                              .channel_unit = (uint32_t)numbering->plane,
                              .image_stride = (uint32_t)strides[TPI_N],
-                             .group_stride = (uint32_t)strides[TPI_C]};
+                             .group_stride = (uint32_t)strides[TPI_C],
+                             .lane_stride = 1};
     const double indices = (double)(counts[TPI_N] - 1) * (double)image_unit +
                            (double)(counts[TPI_C] * self->shape.lanes) * (double)numbering->plane;
     bool fits =
@@ -288,34 +296,11 @@ static void tabulate_windows(const scatter *self, const tpi_box *batch, int spat
         }
         return;
     }
-
     const int64_t origin = is_anywhere ? 0 : tpi_axis_origin(axis, first) - begin;
     const int64_t last = is_anywhere ? digit->last : origin + span_of(axis, first) - 1;
     const uint32_t step = is_anywhere ? 0 : (uint32_t)axis->stride;
     self->table->ramp(digit->origins, count, (uint32_t)origin, step);
     self->table->ramp(digit->lasts, count, (uint32_t)last, step);
-}
-
-/* Flat indices are loaded as distances from the patch's corner in the batch's first plane. */
-static void send_by_vector(const scatter *self, const tpi_box *batch, tpi_locator *locator) {
-    scatter_scratch *scratch = self->scratch;
-    int64_t base = (batch->begin[TPI_N] * self->kernel->channels + batch->begin[TPI_C]) *
-                   self->numbering.plane;
-    for (int i = 0; i < TPI_SPATIAL; i++) {
-        if (locator->is_flat) base += self->patch->begin[TPI_D + i] * self->numbering.unit[i];
-        tabulate_windows(self, batch, i, &locator->digits[i]);
-    }
-    const tpi_array indices = tpi_dense_array(scratch->indices, 4, &locator->shape);
-    load_batch(self, &indices, self->indices, batch, &locator->shape, self->indices->tensor.type,
-               base);
-    const int64_t offset = group_offset(self, batch->begin, locator->shape.lanes);
-    const bool has_spare_places = !sums_in_result(self->kernel);
-    locator->nowhere =
-        has_spare_places ? (int32_t)((self->sums_bytes - offset) / self->sums.size) : INT32_MIN;
-    int64_t count = tpi_shape_elements(&locator->shape);
-    if (self->table->locate(locator, scratch->indices, scratch->places) && !has_spare_places)
-        count = drop_misses(scratch->places, (uint32_t *)scratch->values, count);
-    deliver(self, self->sums.data + offset, scratch->places, scratch->values, count);
 }
 
 static void store_rows(const scatter *self, const tpi_array *sums, const tpi_shape *shape) {
@@ -349,13 +334,55 @@ static void slide_to(scatter *self, int64_t begin, int64_t end) {
 static void slide_to_batch(scatter *self, const tpi_box *batch) {
     const tpi_axis *axis = &self->kernel->op->window.axes[self->axis - TPI_D];
     const int64_t begin = self->patch->begin[self->axis], end = self->patch->end[self->axis];
-    if (has_no_windows(self->kernel)) {
-        slide_to(self, 0, end - begin);
-        return;
-    }
     const int64_t last = batch->end[self->axis] - 1;
     slide_to(self, tpi_clamp(tpi_axis_origin(axis, batch->begin[self->axis]), begin, end) - begin,
              tpi_clamp(tpi_axis_origin(axis, last) + span_of(axis, last), begin, end) - begin);
+}
+
+/* Planes of one value would leave a vector's other lanes empty, so they take their place. */
+static void turn_planes_into_lanes(tpi_locator *locator) {
+    int64_t *counts = locator->shape.counts;
+    if (locator->shape.lanes * counts[TPI_D] * counts[TPI_H] * counts[TPI_W] > 1) return;
+    if (counts[TPI_C] == 1) {
+        locator->group_stride = locator->image_stride;
+        locator->channel_unit = locator->image_unit;
+    }
+    locator->shape.lanes = counts[TPI_C];
+    locator->lane_stride = locator->group_stride;
+    if (locator->image_stride == counts[TPI_C] * locator->group_stride &&
+        locator->image_unit == counts[TPI_C] * locator->channel_unit) {
+        locator->shape.lanes *= counts[TPI_N];
+        counts[TPI_N] = 1;
+    }
+    counts[TPI_C] = 1;
+}
+
+/* Flat indices are loaded as distances from the patch's corner in the batch's first plane. */
+static void send_by_vector(scatter *self, const tpi_box *batch, tpi_locator *locator,
+                           const char *values) {
+    scatter_scratch *scratch = self->scratch;
+    int64_t base = (batch->begin[TPI_N] * self->kernel->channels + batch->begin[TPI_C]) *
+                   self->numbering.plane;
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        if (locator->is_flat) base += self->patch->begin[TPI_D + i] * self->numbering.unit[i];
+        tabulate_windows(self, batch, i, &locator->digits[i]);
+    }
+    load_batch(self, scratch->indices, self->indices, batch, &locator->shape,
+               self->indices->tensor.type, base);
+    const int64_t offset = group_offset(self, batch->begin, locator->shape.lanes);
+    const bool has_spare_places = !sums_in_result(self->kernel);
+    locator->nowhere =
+        has_spare_places ? (int32_t)((self->sums_bytes - offset) / self->sums.size) : INT32_MIN;
+    tpi_locator turned = *locator;
+    turn_planes_into_lanes(&turned);
+    const tpi_located found = self->table->locate(&turned, scratch->indices, scratch->places);
+    if (has_no_windows(self->kernel)) {
+        /* Such indices mostly ascend, so their rows are still in the cache from being zeroed. */
+        const int64_t row = tpi_max(locator->digits[self->axis - TPI_D].stride, 1);
+        slide_to(self, 0, tpi_min(found.furthest / row + 1, self->shape.counts[self->axis]));
+    }
+    deliver(self, found.has_misses && !has_spare_places, self->sums.data + offset, scratch->places,
+            values, tpi_shape_elements(&locator->shape));
 }
 
 static void send_values(scatter *self) {
@@ -382,15 +409,18 @@ static void send_values(scatter *self) {
     tpi_box_cutter batches = tpi_first_part(kernel->layout, &outputs, limits);
     do {
         const tpi_box *batch = &batches.part;
-        slide_to_batch(self, batch);
+        if (!has_no_windows(kernel)) {
+            slide_to_batch(self, batch);
+        } else if (!by_vector) {
+            slide_to(self, 0, self->shape.counts[self->axis]);
+        }
         locator.shape = tpi_shape_of(kernel->layout, batch);
-        const tpi_array values =
-            tpi_dense_array(self->scratch->values, value_bytes(kernel), &locator.shape);
-        load_batch(self, &values, self->values, batch, &locator.shape, loaded_type(kernel), 0);
+        const char *values = load_batch(self, self->scratch->values, self->values, batch,
+                                        &locator.shape, loaded_type(kernel), 0);
         if (by_vector) {
-            send_by_vector(self, batch, &locator);
+            send_by_vector(self, batch, &locator, values);
         } else {
-            send_one_by_one(self, batch, &locator.shape);
+            send_one_by_one(self, batch, &locator.shape, values);
         }
     } while (tpi_next_part(&batches));
 }
@@ -425,6 +455,9 @@ void tpi_scatter_run(const tpi_backward_kernel *kernel, const tpi_view *result,
             self.sums_bytes = tpi_shape_elements(&folded) * self.sums.size;
             memset(self.sums.data + self.sums_bytes, 0, (size_t)(TPI_MAX_LANES * self.sums.size));
         }
+        /* Several planes are small, and one memset takes them all. */
+        if (self.shape.counts[TPI_N] * self.shape.counts[TPI_C] > 1 && self.row_mask < 0)
+            slide_to(&self, 0, rows);
         send_values(&self);
         slide_to(&self, rows, rows);
     } while (tpi_next_part(&patches));

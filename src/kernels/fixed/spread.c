@@ -7,15 +7,19 @@
  *                            c c c c c
  *     segments  |  a  |a+b|b|b+c|  c  |
  *
- * Where many windows overlap, a block scan (van Herk) makes each sum from two partial ones. */
+ * Where many windows overlap, a block scan (van Herk) makes each sum from two partial ones. At
+ * stride 1 each input has other windows than its neighbour, so a segment's terms slide with it. */
 #include <math.h>
 #include <string.h>
 
 #include "src/kernels/fixed/patch.h"
 
-/* A scan adds in f64 and rounds once, so a pass makes fewer than MAX_UNSCANNED_TERMS errors. */
 enum { SCRATCH_BYTES = 256 << 10, MAX_UNSCANNED_TERMS = 8 };
-_Static_assert(TPI_SPATIAL *MAX_UNSCANNED_TERMS <= TPI_MAX_ADDITIONS, "sums keep their bound");
+
+/* A scan also rounds what it carries, adds that, and joins two blocks. */
+_Static_assert(MAX_UNSCANNED_TERMS - 1 <= TPI_TERMS_PER_CARRY + 2 &&
+                   (TPI_TERMS_PER_CARRY + 2) * TPI_SPATIAL <= TPI_MAX_ADDITIONS,
+               "sums keep their bound");
 
 #define DECLARE(name, isa, lanes) extern const tpi_spread_table tpi_spread_table_##name;
 #define ADDRESS(name, isa, lanes) &tpi_spread_table_##name,
@@ -46,7 +50,8 @@ static int64_t period_of(const tpi_axis *axis) {
  * at most one window fewer. */
 static int64_t max_terms(const tpi_axis *axis) {
     if (axis->adaptive || axis->out == 1) return tpi_axis_max_outputs(axis, 1);
-    return tpi_ceil_div(axis->kernel, axis->stride / tpi_gcd(axis->dilation, axis->stride));
+    return tpi_ceil_div(axis->kernel,
+                        tpi_max(axis->stride / tpi_gcd(axis->dilation, axis->stride), 1));
 }
 
 static bool is_scanned(const tpi_axis *axis) {
@@ -110,30 +115,51 @@ int64_t tpi_spread_workspace(const tpi_backward_kernel *kernel, const int64_t ex
     return lay_out_box(kernel, extents).bytes;
 }
 
+static bool may_slide(const tpi_axis *axis) {
+    return !axis->adaptive && axis->stride == 1 && axis->dilation == 1;
+}
+
+static double vectors_of(const tpi_backward_kernel *kernel, double sums) {
+    return sums * (double)tpi_sum_bytes(kernel->sum) / 4 / (double)tpi_target_lanes(kernel->target);
+}
+
+/* The figures are fitted to timings in cache. All lines of a box share the search for segments. */
 static double pass_cycles(const tpi_backward_kernel *kernel, const tpi_shape *shape, int spatial) {
     const tpi_axis *axis = &kernel->op->window.axes[spatial];
     const double in = (double)axis->in, out = (double)axis->out;
-    const double lanes =
-        (double)tpi_target_lanes(kernel->target) * 4 / (double)tpi_sum_bytes(kernel->sum);
     double run = (double)shape->lanes, lines = 1;
     for (int i = 0; i < TPI_D + spatial; i++) lines *= (double)shape->counts[i];
     for (int i = TPI_D + spatial + 1; i < TPI_AXES; i++) run *= (double)shape->counts[i];
     const bool has_whole_strides = !axis->adaptive && axis->kernel % axis->stride == 0;
-    const double segments = axis->dilation > 1 ? in : fmin(in, has_whole_strides ? out : 2 * out);
+    const double slid = may_slide(axis) ? fmax(fmin(out - (double)axis->kernel + 1, in), 0) : 0;
+    /* Windows that start or end in padding make no cut there. */
+    const double uncut = floor((double)axis->pad_begin / (double)axis->stride);
+    const double cuts = fmax(out - uncut, 1) * (has_whole_strides && slid == 0 ? 1 : 2);
+    const double segments = axis->dilation > 1 ? in : fmin(in - slid, cuts);
     const double terms = is_scanned(axis) ? 2 : fmin((double)max_terms(axis), out);
-    const double vectors = ceil(run / lanes), stores = run == 1 ? in / lanes : in * vectors;
-    const double scan = is_scanned(axis) ? 10 * out * vectors : 0;
-    return 10 * segments +
-           lines * (scan + segments * (4 + vectors * (0.5 + terms / 2)) + 1.5 * stores);
+    const double dense = vectors_of(kernel, run), vectors = run == 1 ? dense : ceil(dense);
+    const double slides = slid == 0 ? 0 : is_scanned(axis) ? 2 * slid / (double)axis->kernel : 1;
+    const double line = segments * (8 + ceil(dense) * (0.7 + 0.4 * terms)) + (in - slid) * vectors +
+                        37 * slides + slid * dense * (1 + 0.7 * terms) +
+                        (is_scanned(axis) ? 7.5 * out * ceil(dense) : 0);
+    return lines * line + 30 * segments * fmin(lines * in * run * 4 / SCRATCH_BYTES, 1);
 }
 
 static double estimate_cycles(const tpi_backward_kernel *kernel) {
     const tpi_axis *axes = kernel->op->window.axes;
     const int64_t dims[] = {1, kernel->channels, axes[0].out, axes[1].out, axes[2].out};
     tpi_shape shape = tpi_shape_of_extents(kernel->layout, dims);
-    const double division = kernel->sum == TPI_SUM_F32 ? 5 : 20;
-    double cycles =
-        division * (double)tpi_shape_elements(&shape) / (double)tpi_target_lanes(kernel->target);
+    const double shares = (double)tpi_shape_elements(&shape);
+    double cycles = 4.5 * vectors_of(kernel, shares);
+    bool is_global = true;
+    double vectors = shares * (double)tpi_type_bytes(kernel->result) / 4 /
+                     (double)tpi_target_lanes(kernel->target);
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        is_global &= axes[i].out == 1 && tpi_axis_taps(&axes[i], 0).count == axes[i].in;
+        vectors *= (double)axes[i].in;
+    }
+    if (is_global)
+        return cycles + (shape.lanes > 1 ? 40 : 5) * (double)shape.counts[TPI_C] + 1.5 * vectors;
     int order[TPI_SPATIAL];
     for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
         cycles += pass_cycles(kernel, &shape, order[i]);
@@ -149,13 +175,14 @@ void tpi_spread_prepare(tpi_backward_kernel *kernel) {
     kernel->cycles = estimate_cycles(kernel);
 }
 
-/* Of the outputs from `first` up to `end`, whose spans hold x, finds those with a tap there. */
+/* Of the outputs from `first` up to `started`, whose spans hold x, finds those with a tap there. */
 static tpi_segment dilated_segment(const tpi_axis *axis, int64_t period, int64_t x, int64_t first,
-                                   int64_t end) {
-    while (first < end) {
+                                   int64_t started) {
+    while (first < started) {
         const int64_t past_tap = (x - tpi_axis_origin(axis, first)) % axis->dilation;
-        if (past_tap == 0) return (tpi_segment){first, period, (end - 1 - first) / period + 1, 1};
-        first += tpi_min(tpi_ceil_div(past_tap, axis->stride), end - first);
+        if (past_tap == 0)
+            return (tpi_segment){first, period, (started - 1 - first) / period + 1, 1, false};
+        first += tpi_min(tpi_ceil_div(past_tap, axis->stride), started - first);
     }
     return (tpi_segment){.repeats = 1};
 }
@@ -168,6 +195,8 @@ static void use_scan(const tpi_axis_pass *pass, tpi_segment *segment) {
     const int64_t skipped = (pass->period == 1 ? output : output / pass->period) % pass->block;
     const int64_t to_prefix = pass->outputs + (segment->count - 1) * pass->period;
     if (skipped == 0) segment->first += to_prefix;
+    if (segment->slides)
+        segment->repeats = skipped ? tpi_min(segment->repeats, pass->block - skipped) : 1;
     segment->step = to_prefix;
     segment->count = segment->count > pass->block - skipped ? 2 : 1;
 }
@@ -193,11 +222,19 @@ static void find_segments(const tpi_axis *axis, int64_t begin, tpi_segment *segm
         while (next_end <= x) next_end = window_end(axis, ++ended);
         while (next_start <= x) next_start = window_start(axis, ++started);
         const int64_t repeats = tpi_min(tpi_min(next_start, next_end), end) - x;
-        *segment = axis->dilation == 1 ? (tpi_segment){ended, 1, started - ended, repeats}
+        *segment = axis->dilation == 1 ? (tpi_segment){ended, 1, started - ended, repeats, false}
                                        : dilated_segment(axis, pass->period, x, ended, started);
+        if (may_slide(axis) && segment->count == axis->kernel) {
+            segment->repeats = tpi_min(axis->out - started + 1, end - x);
+            segment->slides = true;
+        }
         segment->first = segment->count ? segment->first - pass->first : 0;
         if (segment->count <= 1) segment->step = 0;
         if (pass->block) use_scan(pass, segment);
+        if (segment->slides) {
+            next_end = window_end(axis, ended += segment->repeats - 1);
+            next_start = window_start(axis, started += segment->repeats - 1);
+        }
     }
     pass->segments_end = segment;
 }
@@ -207,9 +244,10 @@ static bool has_one_divisor(const tpi_pool_op *op, const tpi_box *outputs) {
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &op->window.axes[i];
         const int64_t begin = outputs->begin[TPI_D + i], end = outputs->end[TPI_D + i];
-        if (begin >= axis->inner_begin && end <= axis->inner_end) continue;
-        for (int64_t o = begin + 1; has_one && o < end; o++)
+        for (int64_t o = begin + 1; has_one && o < end; o++) {
             has_one = tpi_pool_divisor(op, i, o) == tpi_pool_divisor(op, i, begin);
+            if (o >= axis->inner_begin) o = tpi_max(o, axis->inner_end - 1);
+        }
     }
     return has_one;
 }
@@ -222,8 +260,12 @@ static void tabulate_divisors(const tpi_pool_op *op, const tpi_box *outputs,
     at[0] = 1;
     for (int i = TPI_WIDTH; i >= 0; i--) {
         const int64_t count = has_one ? 1 : tpi_box_extent(outputs, TPI_D + i);
+        const tpi_axis *axis = &op->window.axes[i];
+        double factor = 0;
         for (int64_t o = count - 1; o >= 0; o--) {
-            const double factor = (double)tpi_pool_divisor(op, i, outputs->begin[TPI_D + i] + o);
+            const int64_t output = outputs->begin[TPI_D + i] + o;
+            if (o == count - 1 || output < axis->inner_begin || output + 1 >= axis->inner_end)
+                factor = (double)tpi_pool_divisor(op, i, output);
             for (int64_t p = 0; p < pixels; p++) at[o * pixels + p] = at[p] * factor;
         }
         pixels *= count;
@@ -266,6 +308,35 @@ static tpi_nest start_step(partial_sums *sums, int axis, int64_t count, const tp
     return tpi_nest_of_arrays(&to, &from, &across);
 }
 
+static void sum_segments(const spread *self, tpi_nest nest, const tpi_axis_pass *pass,
+                         tp_type type) {
+    do {
+        self->table->sum_segments(&nest, pass, type);
+    } while (tpi_nest_advance(&nest));
+}
+
+/* If each plane is dense and lies in one window, as in a global pool, fills it as one long row. */
+static bool fill_planes(const spread *self, partial_sums *sums, const tpi_array *result) {
+    tpi_segment all = {.count = 1, .repeats = 1};
+    for (int i = TPI_WIDTH; i >= 0; i--) {
+        const tpi_axis_pass *pass = &self->passes[i];
+        const bool is_dense =
+            pass->inputs == 1 || result->strides[TPI_D + i] == all.repeats * result->strides[TPI_W];
+        if (!is_dense || pass->outputs > 1 || pass->segments->count != 1 ||
+            pass->segments->repeats < pass->inputs)
+            return false;
+        all.repeats *= pass->inputs;
+    }
+    tpi_axis_pass row = {.sum = self->kernel->sum,
+                         .inputs = all.repeats,
+                         .outputs = 1,
+                         .segments = &all,
+                         .segments_end = &all + 1};
+    sum_segments(self, start_step(sums, TPI_W, row.inputs, result, &row), &row,
+                 self->kernel->result);
+    return true;
+}
+
 static void spread_patch(spread *self, const tpi_array *result, const tpi_box *outputs) {
     const tpi_backward_kernel *kernel = self->kernel;
     partial_sums sums = {self->buffers[0], self->buffers[1], tpi_shape_of(kernel->layout, outputs)};
@@ -276,6 +347,7 @@ static void spread_patch(spread *self, const tpi_array *result, const tpi_box *o
     do {
         self->table->divide(&nest, kernel->values, &self->divisors);
     } while (tpi_nest_advance(&nest));
+    if (fill_planes(self, &sums, result)) return;
     int order[TPI_SPATIAL];
     for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
         tpi_axis_pass *pass = &self->passes[order[i]];
@@ -288,9 +360,7 @@ static void spread_patch(spread *self, const tpi_array *result, const tpi_box *o
         const bool is_last = i == count - 1;
         const tp_type kept = kernel->sum == TPI_SUM_F32 ? TP_F32 : TP_S64;
         nest = start_step(&sums, TPI_D + order[i], pass->inputs, is_last ? result : NULL, pass);
-        do {
-            self->table->sum_segments(&nest, pass, is_last ? kernel->result : kept);
-        } while (tpi_nest_advance(&nest));
+        sum_segments(self, nest, pass, is_last ? kernel->result : kept);
     }
 }
 

@@ -70,23 +70,6 @@ Test(backward, vast_strides_and_dilations) {
     }
 }
 
-/* Planes and pixels too large for one patch. */
-static void many_patches(scenario *s) {
-    random_source *random = &s->random;
-    tp_tensor shape = {.type = (tp_type)random_int(random, TP_F32, TP_F16), .rank = 4, .dims = {1}};
-    shape.dims[1] = RANDOM_PICK(random, int64_t, 1, 20, 700);
-    shape.dims[2] = random_int(random, 9, 30);
-    shape.dims[3] = 9 + random_int(random, 100000, 150000) / (shape.dims[1] * shape.dims[2]);
-    tp_pooling pooling = draw_pooling(random, &shape, WINDOWS_SMALL);
-    add_round_trip(s, shape, pooling, TP_INDEX_WINDOW);
-    for (int n = 0; n < s->count; n++)
-        s->nodes[n].tensor.layout = shape.dims[1] > 1 ? TP_NSPC : TP_NCSP;
-    s->options.tile_bytes = 1 << 30;
-    check_on_every_isa(s);
-}
-
-Test(backward, many_patches) { for_each_seed(24, many_patches); }
-
 static void other_tiles(scenario *s) {
     const tp_tensor shape =
         draw_typed_shape(&s->random, (tp_type)random_int(&s->random, TP_F32, TP_F16));

@@ -12,6 +12,13 @@
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
+static void finish_redrawing(random_source *random, reversal *r, tp_pool_kind kind) {
+    set_kind(random, &r->pooling, kind);
+    ref_geometry geometry;
+    cr_assert(ref_geometry_of(&r->src, &r->pooling, &geometry));
+    r->result = with_type(geometry.result, r->result.type);
+}
+
 /* One long axis, with many windows that may overlap, or with uneven adaptive ones. */
 static void draw_long_windows(scenario *s, reversal *r) {
     random_source *random = &s->random;
@@ -39,10 +46,30 @@ static void draw_long_windows(scenario *s, reversal *r) {
     }
     if (kind != TP_POOL_MAX && random_percent(random, 30))
         r->pooling.divisor = random_int(random, 1, 3);
-    set_kind(random, &r->pooling, kind);
-    ref_geometry geometry;
-    cr_assert(ref_geometry_of(&r->src, &r->pooling, &geometry));
-    r->result = with_type(geometry.result, r->result.type);
+    finish_redrawing(random, r, kind);
+}
+
+/* Planes, pixels or batches too large for one patch, under small windows or a few large ones. */
+static void draw_many_patches(scenario *s, reversal *r) {
+    random_source *random = &s->random;
+    r->src = (tp_tensor){.type = r->src.type, .rank = 4};
+    int64_t *dims = r->src.dims;
+    dims[1] = RANDOM_PICK(random, int64_t, 1, 3, 20, 300, 1100);
+    dims[2] = random_int(random, 1, 9);
+    const int64_t rest = random_int(random, 40000, 80000) / (dims[1] * dims[2]);
+    dims[3] = random_percent(random, 60) ? rest : random_int(random, 1, 9);
+    dims[0] = tpi_ceil_div(rest, dims[3]);
+    const tp_pool_kind kind = r->pooling.kind;
+    if (random_percent(random, 40)) {
+        r->pooling = draw_pooling(random, &r->src, WINDOWS_SMALL);
+    } else if (random_percent(random, 50)) {
+        r->pooling = (tp_pooling){.window_rule = TP_WINDOW_GLOBAL};
+    } else {
+        r->pooling =
+            (tp_pooling){.window_rule = TP_WINDOW_ADAPTIVE,
+                         .output_size = {random_int(random, 1, 3), random_int(random, 1, 7)}};
+    }
+    finish_redrawing(random, r, kind);
 }
 
 static tpi_view view_of(const buffer *b) {
@@ -131,7 +158,11 @@ static void check_kernel(trial *t, const reversal *r, tp_layout layout, bool is_
 static void check_drawn(scenario *s, tp_pool_kind kind, bool is_unpool) {
     random_source *random = &s->random;
     reversal r = draw_reversal(s, kind);
-    if (random_percent(random, 60)) draw_long_windows(s, &r);
+    if (random_percent(random, 8)) {
+        draw_many_patches(s, &r);
+    } else if (random_percent(random, 60)) {
+        draw_long_windows(s, &r);
+    }
     if (is_unpool) r.src.type = r.result.type = draw_type(random);
     const int values =
         random_percent(random, 25) ? add_input(s, r.result, DATA_FLAT) : add_any_input(s, r.result);

@@ -10,32 +10,16 @@ INLINE vi load_vector(tp_type type, const char *from, int64_t n, uint64_t base) 
     return vi_select(vi_eq(high_words(distances), vi_splat(0)), low_words(distances), vi_splat(-1));
 }
 
-INLINE void store_loaded(char *to, vi x, bool as_f64) {
-    if (as_f64) {
-        const wide doubles = WIDEN((vf)x);
-        f64_total halves;
-        memcpy(&halves, &doubles, sizeof halves);
-        total_store((double *)to, halves);
-    } else {
-        vf_store(to, (vf)x);
-    }
-}
-
 INLINE void load_as(tp_type type, const tpi_nest *nest, uint64_t base) {
-    const int64_t run = nest->loops[0].count, size = tpi_type_bytes(type),
-                  to_size = nest->loops[0].strides[0];
-    const bool as_f64 = tpi_type_is_float(type) && to_size == 8;
+    const int64_t run = nest->loops[0].count, size = tpi_type_bytes(type);
     const tpi_loop rows = nest->loops[1];
     char *to = nest->at[0];
     const char *from = nest->at[1];
     for (int64_t row = 0; row < rows.count; row++, to += rows.strides[0], from += rows.strides[1]) {
         int64_t i = 0;
-        for (; i + LANES <= run; i += LANES) {
-            store_loaded(to + to_size * i, load_vector(type, from + i * size, LANES, base), as_f64);
-        }
-        if (i < run)
-            store_loaded(to + to_size * i, load_vector(type, from + i * size, run - i, base),
-                         as_f64);
+        for (; i + LANES <= run; i += LANES)
+            vf_store(to + 4 * i, (vf)load_vector(type, from + i * size, LANES, base));
+        if (i < run) vf_store(to + 4 * i, (vf)load_vector(type, from + i * size, run - i, base));
     }
 }
 
@@ -49,9 +33,14 @@ static void load(const tpi_nest *nest, tp_type type, int64_t base) {
     }
 }
 
+typedef double unaligned_wide __attribute__((vector_size(sizeof(wide)), aligned(sizeof(double))));
+
 INLINE void store_vector(tpi_sum_type sum, tp_type type, char *to, const char *from, int64_t i,
                          int64_t n) {
-    const elements x = convert_sums(sum, type, load_sums(sum, from + i * tpi_sum_bytes(sum)));
+    from += i * tpi_sum_bytes(sum);
+    elements x = load_sums(sum, from);
+    if (sum == TPI_SUM_F64) x.low = (vi) __builtin_convertvector(*(const unaligned_wide *)from, vf);
+    x = convert_sums(sum, type, x);
     store_elements(to + i * tpi_type_bytes(type), x, tpi_type_bytes(type), n);
 }
 
@@ -142,8 +131,8 @@ INLINE location add_digits(variant v, const tpi_locator *l, const windows in[TPI
     return add_digit(v, &axes[TPI_WIDTH], in[TPI_WIDTH], is_reversed ? highest : number, at);
 }
 
-INLINE bool locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
-                      int32_t *places) {
+INLINE tpi_located locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
+                             int32_t *places) {
     const tpi_locator l = *locator;
     const int64_t *counts = l.shape.counts, lanes = l.shape.lanes, row = counts[TPI_W] * lanes;
     /* A run is a pixel or a row, and each turn of its loop takes `step` indices of it. */
@@ -155,14 +144,15 @@ INLINE bool locate_as(variant v, const tpi_locator *locator, const int32_t *indi
                          ? zero
                          : vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)lanes - 0.5F),
                                   vi_splat((int32_t)pixels - 1));
-    const vi is_used = iota - (int32_t)step;
-    vi misses = zero;
+    const vi is_used = (iota - (int32_t)step) >> 31;
+    vi misses = zero, furthest = zero;
     windows in[TPI_SPATIAL];
     for (uint32_t n = 0; n < counts[TPI_N]; n++) {
         for (uint32_t g = 0; g < counts[TPI_C]; g++) {
             const vu lane = (vu)(iota - pixel * (int32_t)lanes);
             const vu first = n * l.image_unit + (g * (uint32_t)lanes + lane) * l.channel_unit;
-            const location plane = {lane + (n * l.image_stride + g * l.group_stride), (vu)zero};
+            const location plane = {
+                lane * l.lane_stride + (n * l.image_stride + g * l.group_stride), (vu)zero};
             for (int64_t d = 0; d < counts[TPI_D]; d++) {
                 in[TPI_DEPTH] = load_windows(&l.digits[TPI_DEPTH], d, true, zero);
                 const location slice =
@@ -182,23 +172,30 @@ INLINE bool locate_as(variant v, const tpi_locator *locator, const int32_t *indi
                             const vu index = (vu)vf_load(indices + i);
                             const location at =
                                 add_digits(v, &l, in, v.is_flat ? index - base : index, start);
-                            vf_store(places + i, vf_select(vi_gt(zero, (vi)at.misses),
-                                                           (vf)(iota + l.nowhere), (vf)at.place));
-                            misses |= (vi)at.misses &
-                                      (run - i >= step ? is_used : iota - (int32_t)(run - i));
+                            const vi place = vi_select(vi_gt(zero, (vi)at.misses), iota + l.nowhere,
+                                                       (vi)at.place);
+                            const vi used =
+                                run - i >= step ? is_used : (iota - (int32_t)(run - i)) >> 31;
+                            vf_store(places + i, (vf)place);
+                            misses |= (vi)at.misses & used;
+                            if (v.is_flat) furthest = vi_max(furthest, place & used);
                             if (v.has_wide_pixels)
-                                start.place += LANES, base += LANES * l.channel_unit;
+                                start.place += LANES * l.lane_stride,
+                                    base += LANES * l.channel_unit;
                         }
                     }
                 }
             }
         }
     }
-    return mask_any(vi_gt(zero, misses));
+    tpi_located found = {.has_misses = mask_any(vi_gt(zero, misses))};
+    for (int i = 0; v.is_flat && i < LANES; i++)
+        found.furthest = tpi_max(found.furthest, furthest[i]);
+    return found;
 }
 
-INLINE bool locate_in_format(bool is_flat, const tpi_locator *l, const int32_t *indices,
-                             int32_t *places) {
+INLINE tpi_located locate_in_format(bool is_flat, const tpi_locator *l, const int32_t *indices,
+                                    int32_t *places) {
     if (l->shape.lanes > LANES / 2) {
         return l->is_simple ? locate_as((variant){is_flat, true, true}, l, indices, places)
                             : locate_as((variant){is_flat, false, true}, l, indices, places);
@@ -207,7 +204,7 @@ INLINE bool locate_in_format(bool is_flat, const tpi_locator *l, const int32_t *
                         : locate_as((variant){is_flat, false, false}, l, indices, places);
 }
 
-static bool locate(const tpi_locator *locator, const int32_t *indices, int32_t *places) {
+static tpi_located locate(const tpi_locator *locator, const int32_t *indices, int32_t *places) {
     return locator->is_flat ? locate_in_format(true, locator, indices, places)
                             : locate_in_format(false, locator, indices, places);
 }

@@ -20,9 +20,13 @@ INLINE elements add_sums(tpi_sum_type sum, elements a, elements b) {
 }
 
 /* A double holds the quotient of an s32 closely enough for it to truncate to the right integer. */
-INLINE void divide_vector(tp_type type, char *to, const char *from, int64_t n, f64_total divisors) {
+INLINE void divide_vector(tp_type type, bool shares_divisor, char *to, const char *from, int64_t n,
+                          const double *at) {
+    const half_wide shared = *at - (half_wide){0};
+    const f64_total divisors = shares_divisor ? (f64_total){shared, shared} : total_load(at);
     if (type != TP_S32) {
-        vf_store(to, load_floats(type, from, n) / total_rounded(divisors));
+        vf_store(to, load_floats(type, from, n) /
+                         (shares_divisor ? vf_splat((float)*at) : total_rounded(divisors)));
         return;
     }
     wide by;
@@ -37,12 +41,12 @@ INLINE void divide_vector(tp_type type, char *to, const char *from, int64_t n, f
 INLINE void divide_piece(tp_type type, bool shares_divisor, char *to, const char *from,
                          int64_t count, int64_t left, const double *divisors) {
     const int64_t size = tpi_type_bytes(type), sum_size = tpi_sum_bytes(sum_for(type));
-    const half_wide shared = *divisors - (half_wide){0};
+    const double shared = *divisors;
     for (int64_t i = 0; i < count; i += LANES) {
-        const f64_total by =
-            shares_divisor ? (f64_total){shared, shared} : total_load(divisors + i);
-        left - i >= LANES ? divide_vector(type, to + i * sum_size, from + i * size, LANES, by)
-                          : divide_vector(type, to + i * sum_size, from + i * size, left - i, by);
+        const double *by = shares_divisor ? &shared : divisors + i;
+        left - i >= LANES
+            ? divide_vector(type, shares_divisor, to + i * sum_size, from + i * size, LANES, by)
+            : divide_vector(type, shares_divisor, to + i * sum_size, from + i * size, left - i, by);
     }
 }
 
@@ -70,17 +74,25 @@ static void divide(const tpi_nest *nest, tp_type type, tpi_divisors *divisors) {
                    : WITH_FLOAT(divide_as, type, nest, divisors);
 }
 
-/* Adds a term to a running total, which is of doubles for floats, and stores n lanes of that. */
-INLINE void accumulate(tpi_sum_type sum, elements *total, char *to, const char *from, int64_t n) {
-    if (sum == TPI_SUM_S64) {
-        *total = add_sums(sum, *total, load_sums(sum, from));
-        store_elements(to, *total, 8, n);
-        return;
-    }
-    const f64_total next =
-        total_plus((f64_total){(half_wide)total->low, (half_wide)total->high}, vf_load(from));
-    *total = (elements){(vi)next.low, (vi)next.high};
-    store_floats(TP_F32, to, total_rounded(next), n, false);
+/* A running total. Floats gather a few terms in f32, and then carry those into f64. */
+typedef struct {
+    elements recent;
+    f64_total carried;
+    vf rounded; /* what is carried */
+} running_total;
+
+/* Adds a term, and stores n lanes of the total. */
+INLINE void accumulate(tpi_sum_type sum, running_total *total, char *to, const char *from,
+                       int64_t n) {
+    elements x = total->recent = add_sums(sum, total->recent, load_sums(sum, from));
+    if (sum == TPI_SUM_F32) x.low = (vi)((vf)x.low + total->rounded);
+    store_elements(to, x, tpi_sum_bytes(sum), n);
+}
+
+INLINE void carry(running_total *total) {
+    total->carried = total_plus(total->carried, (vf)total->recent.low);
+    total->rounded = total_rounded(total->carried);
+    total->recent.low = vi_splat(0);
 }
 
 /* Scans n lanes of the outputs from `first` on that are whole periods apart. Blocks are counted
@@ -94,11 +106,14 @@ INLINE void scan_lanes(tpi_sum_type sum, const tpi_axis_pass *pass, char *suffix
     int64_t count = pass->block - (pass->first + first) / pass->period % pass->block;
     for (int64_t left = terms; left > 0; left -= count, count = pass->block) {
         count = tpi_min(count, left);
-        elements prefix = {{0}, {0}}, suffix = prefix;
-        for (int64_t i = 0, back = at + (count - 1) * step; i < count;
-             i++, at += step, back -= step) {
-            accumulate(sum, &prefix, prefixes + at, from + at, n);
-            accumulate(sum, &suffix, suffixes + back, from + back, n);
+        running_total prefix = {0}, suffix = {0};
+        for (int64_t i = 0, back = at + (count - 1) * step; i < count;) {
+            if (sum == TPI_SUM_F32 && i > 0) carry(&prefix), carry(&suffix);
+            for (const int64_t end = tpi_min(i + TPI_TERMS_PER_CARRY, count); i < end;
+                 i++, at += step, back -= step) {
+                accumulate(sum, &prefix, prefixes + at, from + at, n);
+                accumulate(sum, &suffix, suffixes + back, from + back, n);
+            }
         }
     }
 }
@@ -111,8 +126,9 @@ INLINE void scan_as(tpi_sum_type sum, const tpi_nest *nest, const tpi_axis_pass 
             for (int64_t i = 0; i < run; i += LANES) {
                 char *to = nest->at[0] + row * rows.strides[0] + i * size;
                 const char *from = nest->at[1] + row * rows.strides[1] + i * size;
-                run - i == 1 ? scan_lanes(sum, pass, to, from, first, 1)
-                             : scan_lanes(sum, pass, to, from, first, tpi_min(run - i, LANES));
+                run - i >= LANES ? scan_lanes(sum, pass, to, from, first, LANES)
+                : run - i == 1   ? scan_lanes(sum, pass, to, from, first, 1)
+                                 : scan_lanes(sum, pass, to, from, first, run - i);
             }
         }
     }
@@ -141,7 +157,7 @@ INLINE void sum_terms(tpi_sum_type sum, tp_type type, bool splats, int vectors, 
 
 /* What one input along the axis has of a dense run. */
 typedef enum { ONE_ELEMENT, PART_OF_A_VECTOR, SOME_VECTORS, MANY_VECTORS } run_length;
-enum { UNROLL = 4 };
+enum { UNROLL = 4, MIN_COPIED_BYTES = 256, MAX_COPIED_BYTES = 4096 };
 
 /* A store may run on into the inputs after it, which are written later, but not past `end`. */
 INLINE void store_ahead(char *to, const char *end, elements x, int64_t size, int64_t n) {
@@ -152,6 +168,105 @@ INLINE void store_ahead(char *to, const char *end, elements x, int64_t size, int
     }
 }
 
+/* Fills `bytes` with a splat of elements. A short store may run on, but not past `end`. */
+INLINE void fill(tp_type type, char *to, const char *end, vi x, int64_t bytes) {
+    const vi splat = tpi_type_bytes(type) == 2 ? vi_splat(x[0]) : x;
+    if (bytes < VECTOR_BYTES) {
+        store_bytes(to, splat, end - to >= VECTOR_BYTES ? VECTOR_BYTES : bytes);
+        return;
+    }
+    char *last = to + bytes - VECTOR_BYTES;
+    for (; to < last; to += VECTOR_BYTES) vf_store(to, (vf)splat);
+    vf_store(last, (vf)splat);
+}
+
+/* Where the runs are dense, those of a sliding segment make one long run. */
+INLINE void slide_as(tp_type type, const tpi_axis_pass *pass, const tpi_segment *segment, char *to,
+                     const char *terms, int64_t run) {
+    const tpi_sum_type sum = sum_for(type);
+    const int64_t size = tpi_type_bytes(type), sum_size = tpi_sum_bytes(sum);
+    const int64_t step = segment->step * pass->from_step, count = segment->count;
+    const bool is_dense = pass->to_step == run * size && pass->from_step == run * sum_size;
+    if (is_dense) run *= segment->repeats;
+    for (int64_t left = is_dense ? 1 : segment->repeats; left > 0;
+         left--, to += pass->to_step, terms += pass->from_step) {
+        elements x[UNROLL];
+        int64_t i = 0;
+        for (; sum == TPI_SUM_F32 && i + UNROLL * LANES <= run; i += UNROLL * LANES) {
+            sum_terms(sum, type, false, UNROLL, x, terms + i * sum_size, step, count);
+            UNROLLED
+            for (int v = 0; v < UNROLL; v++)
+                store_elements(to + (i + v * LANES) * size, x[v], size, LANES);
+        }
+        for (; i < run; i += LANES) {
+            sum_terms(sum, type, false, 1, x, terms + i * sum_size, step, count);
+            store_elements(to + i * size, *x, size, tpi_min(run - i, LANES));
+        }
+    }
+}
+
+/* Calls a function with the type of a pass's result as a constant for its first argument. */
+#define WITH_RESULT(function, type, ...)                                                           \
+    ((type) == TP_S64   ? function(TP_S64, __VA_ARGS__)                                            \
+     : (type) == TP_S32 ? function(TP_S32, __VA_ARGS__)                                            \
+                        : WITH_FLOAT(function, type, __VA_ARGS__))
+
+static __attribute__((noinline)) void slide(tp_type type, const tpi_axis_pass *pass,
+                                            const tpi_segment *segment, char *to, const char *terms,
+                                            int64_t run) {
+    WITH_RESULT(slide_as, type, pass, segment, to, terms, run);
+}
+
+/* Makes the rest of many repeats from the first few. Stores then go through memory in order. */
+static __attribute__((noinline)) void copy_on(char *to, int64_t step, int64_t bytes, int64_t few,
+                                              int64_t repeats) {
+    for (int64_t r = few; r < repeats; r += few) {
+        if (step == bytes && r * bytes <= MAX_COPIED_BYTES) few = r;
+        memcpy(to + r * step, to, (size_t)(tpi_min(few, repeats - r) * bytes));
+    }
+}
+
+/* Each row repeats one term. Planes of a few vectors have no time for the loop over segments. */
+INLINE void fill_rows(tpi_sum_type sum, tp_type type, const tpi_nest *nest, int64_t bytes) {
+    const tpi_loop rows = nest->loops[1];
+    char *to = nest->at[0];
+    const char *from = nest->at[1], *end = to + rows.count * bytes;
+    for (int64_t row = 0; row < rows.count; row++, to += rows.strides[0], from += rows.strides[1]) {
+        const elements x = convert_sums(sum, type, load_term(sum, true, from));
+        fill(type, to, rows.strides[0] == bytes ? end : to, x.low, bytes);
+    }
+}
+
+/* Where the sums of a segment go. */
+typedef struct {
+    char *to;
+    const char *end;
+    int64_t step, length, repeats;
+} repeated_run;
+
+INLINE void sum_run(tp_type type, run_length length, repeated_run run, const char *terms,
+                    int64_t step, int64_t count) {
+    const tpi_sum_type sum = sum_for(type);
+    const int64_t size = tpi_type_bytes(type);
+    elements x[UNROLL];
+    if (length == PART_OF_A_VECTOR) {
+        sum_terms(sum, type, false, 1, x, terms, step, count);
+        for (int64_t r = 0; r < run.repeats; r++)
+            store_ahead(run.to + r * run.step, run.end, *x, size, run.length);
+        return;
+    }
+    const int vectors = length == MANY_VECTORS ? UNROLL : 1;
+    for (int64_t next = 0; next < run.length; next += vectors * LANES) {
+        const int64_t i = tpi_min(next, run.length - vectors * LANES);
+        sum_terms(sum, type, false, vectors, x, terms + i * tpi_sum_bytes(sum), step, count);
+        for (int64_t r = 0; r < run.repeats; r++) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                store_elements(run.to + r * run.step + (i + v * LANES) * size, x[v], size, LANES);
+        }
+    }
+}
+
 INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tpi_nest *nest,
                      const tpi_axis_pass *pass) {
     const int64_t run = nest->loops[0].count, size = tpi_type_bytes(type);
@@ -159,6 +274,9 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
                   line = pass->inputs * to_step;
     const tpi_loop rows = nest->loops[1];
     const tpi_segment *first = pass->segments, *last = pass->segments_end;
+    const int64_t copied = run * size >= MIN_COPIED_BYTES ? 1
+                           : to_step == run * size        ? MIN_COPIED_BYTES / to_step
+                                                          : INT64_MAX;
     for (int64_t row = 0; row < rows.count; row++) {
         char *to = nest->at[0] + row * rows.strides[0];
         const char *from = nest->at[1] + row * rows.strides[1];
@@ -169,28 +287,17 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
             const char *terms = from + segment->first * from_step;
             const int64_t step = segment->step * from_step, count = segment->count,
                           repeats = segment->repeats;
-            elements x[UNROLL];
-            if (length == ONE_ELEMENT) {
-                sum_terms(sum, type, true, 1, x, terms, step, count);
-                for (int64_t r = 0; r < repeats; r += LANES)
-                    store_ahead(to + r * size, end, *x, size, tpi_min(repeats - r, LANES));
-            } else if (length == PART_OF_A_VECTOR) {
-                sum_terms(sum, type, false, 1, x, terms, step, count);
-                for (int64_t r = 0; r < repeats; r++)
-                    store_ahead(to + r * to_step, end, *x, size, run);
+            if (segment->slides) {
+                slide(type, pass, segment, to, terms, run);
+            } else if (length == ONE_ELEMENT) {
+                elements x;
+                sum_terms(sum, type, true, 1, &x, terms, step, count);
+                fill(type, to, end, x.low, repeats * size);
             } else {
-                const int vectors = length == MANY_VECTORS ? UNROLL : 1;
-                for (int64_t next = 0; next < run; next += vectors * LANES) {
-                    const int64_t i = tpi_min(next, run - vectors * LANES);
-                    sum_terms(sum, type, false, vectors, x, terms + i * tpi_sum_bytes(sum), step,
-                              count);
-                    for (int64_t r = 0; r < repeats; r++) {
-                        UNROLLED
-                        for (int v = 0; v < vectors; v++)
-                            store_elements(to + r * to_step + (i + v * LANES) * size, x[v], size,
-                                           LANES);
-                    }
-                }
+                const int64_t direct = repeats / 4 >= copied ? copied : repeats;
+                sum_run(type, length, (repeated_run){to, end, to_step, run, direct}, terms, step,
+                        count);
+                if (direct < repeats) copy_on(to, to_step, run * size, direct, repeats);
             }
             to += repeats * to_step;
         }
@@ -205,18 +312,17 @@ INLINE void sum_segments_as(tp_type type, const tpi_nest *nest, const tpi_axis_p
     } else if (run >= LANES) {
         sum_runs(sum, type, SOME_VECTORS, nest, pass);
     } else if (run == 1 && pass->to_step == tpi_type_bytes(type)) {
-        sum_runs(sum, type, ONE_ELEMENT, nest, pass);
+        const tpi_segment *only = pass->segments;
+        pass->outputs == 1 && only->count == 1 && only->repeats == pass->inputs
+            ? fill_rows(sum, type, nest, pass->inputs * pass->to_step)
+            : sum_runs(sum, type, ONE_ELEMENT, nest, pass);
     } else {
         sum_runs(sum, type, PART_OF_A_VECTOR, nest, pass);
     }
 }
 
 static void sum_segments(const tpi_nest *nest, const tpi_axis_pass *pass, tp_type type) {
-    if (tpi_type_is_float(type)) {
-        WITH_FLOAT(sum_segments_as, type, nest, pass);
-    } else {
-        type == TP_S64 ? sum_segments_as(TP_S64, nest, pass) : sum_segments_as(TP_S32, nest, pass);
-    }
+    WITH_RESULT(sum_segments_as, type, nest, pass);
 }
 
 const tpi_spread_table TARGET_SYMBOL(tpi_spread_table) = {divide, scan, sum_segments};
