@@ -131,66 +131,82 @@ INLINE location add_digits(variant v, const tpi_locator *l, const windows in[TPI
     return add_digit(v, &axes[TPI_WIDTH], in[TPI_WIDTH], is_reversed ? highest : number, at);
 }
 
-INLINE tpi_located locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
-                             int32_t *places) {
-    const tpi_locator l = *locator;
-    const int64_t *counts = l.shape.counts, lanes = l.shape.lanes, row = counts[TPI_W] * lanes;
-    /* A run is a pixel or a row, and each turn of its loop takes `step` indices of it. */
-    const int64_t pixels = v.has_wide_pixels ? 1 : LANES / lanes;
-    const int64_t run = v.has_wide_pixels ? lanes : row,
-                  step = v.has_wide_pixels ? LANES : pixels * lanes;
-    const vi zero = {0}, iota = vi_iota();
-    const vi pixel = v.has_wide_pixels
-                         ? zero
-                         : vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)lanes - 0.5F),
-                                  vi_splat((int32_t)pixels - 1));
-    const vi is_used = (iota - (int32_t)step) >> 31;
-    vi misses = zero, furthest = zero;
+/* A run is a pixel or a row, and each turn of its loop takes `step` indices of it. */
+typedef struct {
+    const int32_t *indices;
+    int32_t *places;
+    int64_t run, step, pixels;
+    vi pixel, is_used; /* of each lane in a turn */
+    vi misses, furthest;
+} cursor;
+
+/* A flat index counts from `base`. */
+INLINE void locate_run(variant v, const tpi_locator *l, cursor *c, windows in[TPI_SPATIAL],
+                       location start, vu base) {
+    const vi iota = vi_iota();
+    for (int64_t i = 0, x = 0; i < c->run; i += c->step, x += c->pixels) {
+        if (!v.has_wide_pixels)
+            in[TPI_WIDTH] = load_windows(&l->digits[TPI_WIDTH], x, false, c->pixel);
+        const vu index = (vu)vf_load(c->indices + i);
+        const location at = add_digits(v, l, in, v.is_flat ? index - base : index, start);
+        const vi place = vi_select(vi_gt((vi){0}, (vi)at.misses), iota + l->nowhere, (vi)at.place);
+        const vi used = c->run - i >= c->step ? c->is_used : (iota - (int32_t)(c->run - i)) >> 31;
+        vf_store(c->places + i, (vf)place);
+        c->misses |= (vi)at.misses & used;
+        if (v.is_flat) c->furthest = vi_max(c->furthest, place & used);
+        if (v.has_wide_pixels)
+            start.place += LANES * l->lane_stride, base += LANES * l->channel_unit;
+    }
+    c->indices += c->run;
+    c->places += c->run;
+}
+
+INLINE void locate_plane(variant v, const tpi_locator *l, cursor *c, location plane, vu base) {
+    const int64_t *counts = l->shape.counts, runs = v.has_wide_pixels ? counts[TPI_W] : 1;
     windows in[TPI_SPATIAL];
-    for (uint32_t n = 0; n < counts[TPI_N]; n++) {
-        for (uint32_t g = 0; g < counts[TPI_C]; g++) {
-            const vu lane = (vu)(iota - pixel * (int32_t)lanes);
-            const vu first = n * l.image_unit + (g * (uint32_t)lanes + lane) * l.channel_unit;
-            const location plane = {
-                lane * l.lane_stride + (n * l.image_stride + g * l.group_stride), (vu)zero};
-            for (int64_t d = 0; d < counts[TPI_D]; d++) {
-                in[TPI_DEPTH] = load_windows(&l.digits[TPI_DEPTH], d, true, zero);
-                const location slice =
-                    v.is_simple ? add_digit(v, &l.digits[TPI_DEPTH], in[TPI_DEPTH], (vu)zero, plane)
-                                : plane;
-                for (int64_t y = 0; y < counts[TPI_H]; y++) {
-                    in[TPI_HEIGHT] = load_windows(&l.digits[TPI_HEIGHT], y, true, zero);
-                    for (int64_t x = 0; x < counts[TPI_W]; indices += run, places += run) {
-                        if (v.has_wide_pixels)
-                            in[TPI_WIDTH] = load_windows(&l.digits[TPI_WIDTH], x++, true, zero);
-                        location start = slice;
-                        vu base = first;
-                        for (int64_t i = 0; i < run; i += step) {
-                            if (!v.has_wide_pixels)
-                                in[TPI_WIDTH] = load_windows(&l.digits[TPI_WIDTH], x, false, pixel),
-                                x += pixels;
-                            const vu index = (vu)vf_load(indices + i);
-                            const location at =
-                                add_digits(v, &l, in, v.is_flat ? index - base : index, start);
-                            const vi place = vi_select(vi_gt(zero, (vi)at.misses), iota + l.nowhere,
-                                                       (vi)at.place);
-                            const vi used =
-                                run - i >= step ? is_used : (iota - (int32_t)(run - i)) >> 31;
-                            vf_store(places + i, (vf)place);
-                            misses |= (vi)at.misses & used;
-                            if (v.is_flat) furthest = vi_max(furthest, place & used);
-                            if (v.has_wide_pixels)
-                                start.place += LANES * l.lane_stride,
-                                    base += LANES * l.channel_unit;
-                        }
-                    }
-                }
+    for (int64_t d = 0; d < counts[TPI_D]; d++) {
+        in[TPI_DEPTH] = load_windows(&l->digits[TPI_DEPTH], d, true, c->pixel);
+        const location slice =
+            v.is_simple ? add_digit(v, &l->digits[TPI_DEPTH], in[TPI_DEPTH], (vu){0}, plane)
+                        : plane;
+        for (int64_t y = 0; y < counts[TPI_H]; y++) {
+            in[TPI_HEIGHT] = load_windows(&l->digits[TPI_HEIGHT], y, true, c->pixel);
+            for (int64_t x = 0; x < runs; x++) {
+                if (v.has_wide_pixels)
+                    in[TPI_WIDTH] = load_windows(&l->digits[TPI_WIDTH], x, true, c->pixel);
+                locate_run(v, l, c, in, slice, base);
             }
         }
     }
-    tpi_located found = {.has_misses = mask_any(vi_gt(zero, misses))};
+}
+
+INLINE tpi_located locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
+                             int32_t *places) {
+    const tpi_locator l = *locator;
+    const int64_t *counts = l.shape.counts, lanes = l.shape.lanes;
+    const vi iota = vi_iota();
+    cursor c = {.indices = indices, .run = lanes, .step = LANES, .pixels = 1};
+    c.places = places;
+    if (!v.has_wide_pixels) {
+        c.run *= counts[TPI_W];
+        c.pixels = LANES / lanes;
+        c.step = c.pixels * lanes;
+        c.pixel = vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)lanes - 0.5F),
+                         vi_splat((int32_t)c.pixels - 1));
+    }
+    c.is_used = (iota - (int32_t)c.step) >> 31;
+    const vu lane = (vu)(iota - c.pixel * (int32_t)lanes);
+    for (uint32_t n = 0; n < counts[TPI_N]; n++) {
+        for (uint32_t g = 0; g < counts[TPI_C]; g++) {
+            const location plane = {
+                lane * l.lane_stride + (n * l.image_stride + g * l.group_stride), {0}};
+            locate_plane(v, &l, &c, plane,
+                         n * l.image_unit + (g * (uint32_t)lanes + lane) * l.channel_unit);
+        }
+    }
+    tpi_located found = {.has_misses = mask_any(vi_gt((vi){0}, c.misses))};
     for (int i = 0; v.is_flat && i < LANES; i++)
-        found.furthest = tpi_max(found.furthest, furthest[i]);
+        found.furthest = tpi_max(found.furthest, c.furthest[i]);
     return found;
 }
 
