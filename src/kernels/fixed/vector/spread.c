@@ -217,6 +217,13 @@ static __attribute__((noinline)) void slide(tp_type type, const tpi_axis_pass *p
     WITH_RESULT(slide_as, type, pass, segment, to, terms, run);
 }
 
+/* Gives how many repeats of a run are worth copying from. A run of one whole vector is stored in
+ * order as it is. */
+static int64_t repeats_to_copy(int64_t run, int64_t size, int64_t step) {
+    if (run * size >= MIN_COPIED_BYTES) return 1;
+    return step == run * size && !(run == LANES && size == 4) ? MIN_COPIED_BYTES / step : INT64_MAX;
+}
+
 /* Makes the rest of many repeats from the first few. Stores then go through memory in order. */
 static __attribute__((noinline)) void copy_on(char *to, int64_t step, int64_t bytes, int64_t few,
                                               int64_t repeats) {
@@ -274,9 +281,7 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
                   line = pass->inputs * to_step;
     const tpi_loop rows = nest->loops[1];
     const tpi_segment *first = pass->segments, *last = pass->segments_end;
-    const int64_t copied = run * size >= MIN_COPIED_BYTES ? 1
-                           : to_step == run * size        ? MIN_COPIED_BYTES / to_step
-                                                          : INT64_MAX;
+    const int64_t copied = repeats_to_copy(run, size, to_step);
     for (int64_t row = 0; row < rows.count; row++) {
         char *to = nest->at[0] + row * rows.strides[0];
         const char *from = nest->at[1] + row * rows.strides[1];
