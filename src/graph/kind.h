@@ -97,6 +97,9 @@ typedef struct {
     bool is_elementwise;
     /* It slides op.pool's window over operand 0, so the layout policy applies to it. */
     bool has_window;
+    /* Its result, and not operand 0, is what the window slides over, so the places of the result
+     * fall into phases of the window's period. */
+    bool has_phases;
     /* It copies the bits of operand 0 to any strides. */
     bool is_copy;
     /* Its stores are scattered, so they cannot go straight past the caches. */

@@ -100,7 +100,7 @@ static double own_cycles(const chooser *pass, int n, tp_layout layout) {
     const tpi_node_cost cost = tpi_cost_of_node(pass->nodes, n, layout, pass->target);
     if (pass->facts[n].has_neighbour && cost.in_pipeline < INFINITY)
         return fmin(cost.apart, cost.in_pipeline);
-    return tpi_takes_own_pipeline(&cost) ? cost.in_pipeline : cost.alone;
+    return fmin(cost.in_pipeline, cost.alone);
 }
 
 static void find_own_costs(const chooser *pass, int n) {

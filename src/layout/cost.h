@@ -29,12 +29,6 @@ typedef struct {
     double apart; /* alone, with the trips through the cache that a pipeline would save */
 } tpi_node_cost;
 
-/* A node with no other to share a pipeline with takes one only for a clear gain, since that is
- * slower to compile. */
-static inline bool tpi_takes_own_pipeline(const tpi_node_cost *cost) {
-    return cost->in_pipeline < 0.8 * cost->alone;
-}
-
 /* Node n has an operand. */
 tpi_node_cost tpi_cost_of_node(const tpi_nodes *nodes, int n, tp_layout layout, tpi_target target);
 

@@ -49,23 +49,33 @@ static int operand_func(const definer *self, tpi_funcs *funcs, const tpi_step *s
     return self->funcs[s];
 }
 
+static void add_output(const definer *self, tpi_funcs *funcs, int s, int first_own) {
+    if (s == TPI_NONE || self->stage->slots[s].storage.space == TPI_IN_PIPELINE) return;
+    tpi_func output = memory_func(self, TPI_FUNC_OUTPUT, s);
+    /* A step may pass on its operand's func, whose other readers its slot knows nothing of. */
+    output.memory.holds_all_needed &= self->funcs[s] >= first_own;
+    output.arguments[output.argument_count++] =
+        tpi_pipeline_zeroes_padding(&self->stage->slots[s])
+            ? tpi_func_zero_padding(funcs, &output, self->funcs[s])
+            : self->funcs[s];
+    (void)tpi_func_add(funcs, &output);
+}
+
 static void define(const void *context, tpi_funcs *funcs) {
     const definer *self = context;
     for (int s = 0; s < self->stage->slot_count; s++) self->funcs[s] = TPI_NONE;
     for (const tpi_step *step = self->first; step != self->end; step++) {
         const tpi_slot *result = &self->stage->slots[step->result];
-        tpi_definition node = {&step->node->op, &result->tensor, result->extents, {0}};
+        tpi_definition node = {&step->node->op, &result->tensor, result->extents,
+                               .indices =
+                                   step->indices == TPI_NONE ? NULL : &self->funcs[step->indices]};
         for (int i = 0; i < TPI_OPERANDS && step->operands[i] != TPI_NONE; i++)
             node.operands[i] = operand_func(self, funcs, step, step->operands[i]);
         if (funcs->has_failed) return;
         const int first_own = funcs->count;
         self->funcs[step->result] = step->lowering->define(funcs, &node);
-        if (result->storage.space == TPI_IN_PIPELINE) continue;
-        tpi_func output = memory_func(self, TPI_FUNC_OUTPUT, step->result);
-        /* A step may pass on its operand's func, whose other readers its slot knows nothing of. */
-        output.memory.holds_all_needed &= self->funcs[step->result] >= first_own;
-        output.arguments[output.argument_count++] = self->funcs[step->result];
-        (void)tpi_func_add(funcs, &output);
+        add_output(self, funcs, step->result, first_own);
+        add_output(self, funcs, step->indices, first_own);
     }
 }
 

@@ -44,9 +44,11 @@ static double runs_of(const tpi_slot *slot, const int64_t extents[TPI_AXES]) {
 
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
-/* Whether one pipeline alone reads or writes its memory, and so is soon done with each row. */
+/* Whether one pipeline or kernel alone reads or writes its memory, and so is soon done with each
+ * row. */
 static bool streams(const tpi_stage *stage, const tpi_slot *slot) {
-    if (!slot->meets_pipeline || !tpi_slot_in_memory(slot)) return false;
+    if (!(slot->meets_pipeline || stage->step_count == 1) || !tpi_slot_in_memory(slot))
+        return false;
     if (slot->sink) return slot->reads == 0;
     int step = slot->last_step;
     while (step > slot->first_step && stage->steps[step].joins_previous) step--;
@@ -105,8 +107,11 @@ static double ring_bytes(const survey *self, const tpi_step *step) {
     const int64_t *extents = self->usage[step->operands[0]].extents;
     const tpi_axis *axes = step->node->op.pool.window.axes;
     int64_t spans[TPI_SPATIAL];
-    for (int i = 0; i < TPI_SPATIAL; i++)
-        spans[i] = tpi_min(tpi_axis_max_inputs(&axes[i], 1), extents[TPI_D + i]);
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        const int64_t span = (step->node->kind->has_phases ? tpi_axis_max_outputs
+                                                           : tpi_axis_max_inputs)(&axes[i], 1);
+        spans[i] = tpi_min(span, extents[TPI_D + i]);
+    }
     const double pixels =
         spans[TPI_DEPTH] > 1
             ? (double)spans[TPI_DEPTH] * (double)extents[TPI_H] * (double)extents[TPI_W]
@@ -154,7 +159,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
     double traffic = 0, work = 0, scratch = 0, rings = 0, tiles = 1;
-    bool has_pipeline = false;
+    bool has_streams = stage->step_count == 1;
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         tpi_slot_usage *usage = &self.usage[s];
@@ -168,7 +173,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     }
     for (int s = 0; s < stage->step_count; s++) {
         work += step_cycles(&self, &stage->steps[s]);
-        has_pipeline |= stage->steps[s].in_pipeline;
+        has_streams |= stage->steps[s].in_pipeline;
         rings += ring_bytes(&self, &stage->steps[s]);
     }
     work += tpi_cache_cycles(scratch);
@@ -176,7 +181,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
         tiles *= (double)tiling->dims[axis] / (double)tpi_box_extent(&tile.box, axis);
     const int64_t bytes = tile_bytes(&self, true);
     const int64_t reused =
-        has_pipeline ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
+        has_streams ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
     return (tpi_footprint){bytes, reused, saturated(scratch), (traffic + work) * tiles};
 }
 

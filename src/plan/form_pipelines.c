@@ -27,20 +27,6 @@ static bool reads(const tpi_step *step, int slot) {
     return found && slot != TPI_NONE;
 }
 
-/* The steps before this one have chosen. One after it counts as a neighbour if it could join. */
-static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
-    const tpi_node_cost *cost = &value_of(plan, step)->cost;
-    if (cost->in_pipeline == INFINITY || tpi_step_converts(stage, step)) return false;
-    if (!step->node->kind->has_window || tpi_takes_own_pipeline(cost)) return true;
-    bool has_neighbour = false;
-    for (const tpi_step *other = stage->steps; other != stage->steps + stage->step_count; other++) {
-        has_neighbour |= other < step ? other->in_pipeline && other->result == step->operands[0]
-                                      : reads(other, step->result) &&
-                                            value_of(plan, other)->cost.in_pipeline < INFINITY;
-    }
-    return has_neighbour && cost->in_pipeline <= cost->apart;
-}
-
 static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_step *end) {
     for (; first != end; first++) {
         if (reads(step, first->result) || reads(step, first->indices)) return true;
@@ -48,10 +34,35 @@ static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_ste
     return false;
 }
 
+/* The steps before this one have chosen. One after it counts as a neighbour if it could join. */
+static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step) {
+    const tpi_node_cost *cost = &value_of(plan, step)->cost;
+    if (cost->in_pipeline == INFINITY || tpi_step_converts(stage, step)) return false;
+    if (!step->node->kind->has_window || cost->in_pipeline < cost->alone) return true;
+    bool has_neighbour = false;
+    for (const tpi_step *other = stage->steps; other != stage->steps + stage->step_count; other++) {
+        has_neighbour |= other < step ? other->in_pipeline && reads_any(step, other, other + 1)
+                                      : reads_any(other, step, step + 1) &&
+                                            value_of(plan, other)->cost.in_pipeline < INFINITY;
+    }
+    return has_neighbour && cost->in_pipeline <= cost->apart;
+}
+
 /* The dims over which it reads whole operands. */
 static const tpi_tensor *domain_of(const tpi_stage *stage, const tpi_step *step) {
     return step->node->kind->has_window ? &stage->slots[step->operands[0]].tensor
                                         : result_of(stage, step);
+}
+
+/* A loop has a pass for each phase of the least common multiple of its periods. */
+static bool periods_agree(const tpi_node *a, const tpi_node *b) {
+    bool agree = true;
+    for (int i = 0; a->kind->has_phases && b->kind->has_phases && i < TPI_SPATIAL; i++) {
+        const int64_t first = tpi_axis_period(&a->op.pool.window.axes[i]);
+        const int64_t second = tpi_axis_period(&b->op.pool.window.axes[i]);
+        agree &= first == second || first == 1 || second == 1;
+    }
+    return agree;
 }
 
 /* All steps of a pipeline have one layout, N and C, and none broadcasts another's result. Their
@@ -68,7 +79,8 @@ static bool may_join(const tp_plan *plan, const tpi_stage *stage, const tpi_step
         const bool has_window = step->node->kind->has_window || member->node->kind->has_window;
         const bool reads_in_place = tpi_same_dims(domain, result_of(stage, member));
         if (!tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) ||
-            (!reads_in_place && reads(step, member->result)))
+            (!reads_in_place && reads_any(step, member, member + 1)) ||
+            !periods_agree(step->node, member->node))
             return false;
         is_related |= reads_in_place || tpi_same_dims(domain, domain_of(stage, member));
     }
@@ -127,7 +139,7 @@ void tpi_form_pipelines(const tp_plan *plan, tpi_stage *stage) {
         const tpi_node_cost *cost = &value_of(plan, step)->cost;
         if (!step->joins_previous) first = step;
         if (step == first && tpi_step_ends_run(stage, step))
-            step->in_pipeline = tpi_takes_own_pipeline(cost);
+            step->in_pipeline = cost->in_pipeline < cost->alone;
         step->cycles = step->in_pipeline ? cost->in_pipeline : cost->alone;
         record_reads(stage, first, step);
         if (step->in_pipeline && tpi_node_is(step->node, TPI_ROLE_PART)) {

@@ -157,13 +157,22 @@ static inline bool tpi_step_ends_run(const tpi_stage *stage, const tpi_step *ste
     return step + 1 == stage->steps + stage->step_count || !step[1].joins_previous;
 }
 
+static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {
+    return slot->storage.space == TPI_IN_SCRATCH || slot->spills;
+}
+
+/* Whether a pipeline that computes it also zeroes its spare channels, which saves a pass over them.
+ * That would widen the lanes of narrower types. */
+static inline bool tpi_pipeline_zeroes_padding(const tpi_slot *slot) {
+    const tpi_tensor *tensor = &slot->tensor;
+    return tensor->dims[TPI_C] % tensor->block != 0 &&
+           tensor->dims[TPI_C] <= INT32_MAX - tensor->block && tpi_type_bytes(tensor->type) >= 4 &&
+           (tpi_slot_in_scratch(slot) || slot->storage.tensor.block == tensor->block);
+}
+
 /* A pipeline stores a tile's own box of a sink, and keeps the halo that it alone needs. */
 static inline bool tpi_slot_may_spill(const tpi_slot *slot) {
     return slot->sink && (slot->reads > 0 || !slot->meets_pipeline);
-}
-
-static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {
-    return slot->storage.space == TPI_IN_SCRATCH || slot->spills;
 }
 
 #endif

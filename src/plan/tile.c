@@ -68,9 +68,12 @@ static void store(const tile_run *self, const tpi_step *step, int s) {
 static void run_pipeline(const tile_run *self, const tpi_step *step, void *workspace) {
     tpi_pipeline_run(step->pipeline, self->views, self->boxes, workspace);
     for (;; step--) {
-        const int s = step->result;
-        if (self->stage->slots[s].storage.space != TPI_IN_PIPELINE) {
-            tpi_zero_padding(step->target, &self->views[s], &self->boxes[s]);
+        const int results[] = {step->result, step->indices};
+        for (int i = 0; i < 2 && results[i] != TPI_NONE; i++) {
+            const int s = results[i];
+            if (self->stage->slots[s].storage.space == TPI_IN_PIPELINE) continue;
+            if (!tpi_pipeline_zeroes_padding(&self->stage->slots[s]))
+                tpi_zero_padding(step->target, &self->views[s], &self->boxes[s]);
             store(self, step, s);
         }
         if (!step->joins_previous) return;

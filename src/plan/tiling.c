@@ -207,6 +207,7 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
     if (asked) {
         (void)cut_to(&self, limit, INT64_MAX);
     } else {
+        if (at_once) self.max_cycles = self.now.cycles * fitting_growth;
         cut_to_fit(&self, tpi_max(4 * limit, LAST_CACHE_SHARE));
     }
     self.max_cycles = self.now.cycles * fitting_growth;

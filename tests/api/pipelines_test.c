@@ -107,7 +107,11 @@ static void check_everywhere(scenario *s) {
 static void sliding(scenario *s) { add_sliding_graph(s), check_everywhere(s); }
 static void quantized(scenario *s) { add_quantized_averages(s), check_everywhere(s); }
 static void overflowing(scenario *s) { add_overflowing_sums(s), check_everywhere(s); }
+static void indexed(scenario *s) { add_graph_with_indices(s), check_everywhere(s); }
+static void backward(scenario *s) { add_backward_graph(s), check_everywhere(s); }
 
+Test(pipelines, maxima_with_indices) { for_each_seed(150, indexed); }
+Test(pipelines, backward_pools_and_maps) { for_each_seed(200, backward); }
 Test(pipelines, sliding_pools_and_maps) { for_each_seed(200, sliding); }
 Test(pipelines, averages_of_dequantized_bytes) { for_each_seed(100, quantized); }
 Test(pipelines, sums_that_overflow) { for_each_seed(80, overflowing); }
@@ -195,11 +199,12 @@ Test(pipelines, outputs_may_advance_at_rates_that_do_not_agree) {
 static const struct {
     const char *words;
     int least;
-} features[] = {{"rings of", 400},       {"strips of", 30},     {"bands of 1 along H", 150},
-                {"along D", 30},         {"along C", 30},       {"along N", 80},
-                {"in table", 100},       {"or zeros", 150},     {"or the nearest tap", 100},
-                {"staged operand", 100}, {"staged result", 40}, {"even_i32", 20},
-                {"unrolled rows", 50},   {"slide_i32", 20}};
+} features[] = {{"rings of", 400},         {"strips of", 30},       {"bands of 1 along H", 150},
+                {"along D", 30},           {"along C", 30},         {"along N", 80},
+                {"in table", 100},         {"or zeros", 150},       {"or the nearest tap", 100},
+                {"staged operand", 100},   {"staged result", 40},   {"even_", 20},
+                {"unrolled rows", 50},     {"slide_i32", 20},       {"unrolled planes", 10},
+                {"pool backward of", 100}, {"flatten indices", 50}, {"min_s32", 50}};
 
 Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
     enum { GRAPHS = 250 };

@@ -1,8 +1,10 @@
 /* Strided views, in and out. */
 #include <criterion/criterion.h>
+#include <sys/mman.h>
 
 #include "tests/support/draw.h"
 #include "tests/support/refusal.h"
+#include "tests/support/require.h"
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
@@ -131,4 +133,30 @@ Test(views, an_output_that_overlaps_itself_is_refused) {
         tp_output(graph, tp_input(graph, &shape), &view);
         EXPECT_INVALID(compile_and_destroy(graph, NULL), "strides");
     }
+}
+
+/* The view spans over 2 GiB, of which only a few pages are ever written. */
+Test(views, the_taps_of_a_window_may_lie_gigabytes_apart) {
+    enum { CHANNELS = 16, PITCH = 16384, DILATION = 33000, WINDOWS = 64 };
+    const tp_tensor view = {
+        TP_F32, TP_STRIDED, 3, {1, CHANNELS, DILATION + WINDOWS}, .strides = {0, 1, PITCH}};
+    const size_t bytes = tp_tensor_bytes(&view);
+    float *x = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    cr_assert_neq(x, MAP_FAILED);
+    for (int64_t w = 0; w < WINDOWS; w++) x[(DILATION + w) * PITCH] = (float)w;
+    tp_graph *graph = create_graph();
+    const tp_value input = tp_input(graph, &view);
+    const tp_value output = tp_output(
+        graph, tp_pool(graph, input, &(tp_pooling){.kernel = {2}, .dilation = {DILATION}}),
+        &(tp_tensor){.layout = TP_NSPC});
+    tp_plan *plan = NULL;
+    float y[WINDOWS][CHANNELS];
+    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    REQUIRE_OK(tp_run(
+        plan, (tp_binding[]){{input, x, .bytes = bytes}, {output, y, .bytes = sizeof y}}, 2));
+    for (int w = 0; w < WINDOWS; w++) cr_expect_eq(y[w][0], (float)w);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+    munmap(x, bytes);
 }

@@ -5,6 +5,7 @@
 #include "src/plan/device.h"
 #include "tests/faults/fault.h"
 #include "tests/support/draw.h"
+#include "tests/support/draw_pipeline.h"
 #include "tests/support/refusal.h"
 #include "tests/support/require.h"
 #include "tests/support/suite.h"
@@ -66,6 +67,27 @@ static void sweep(scenario *s) {
 
 Test(compile, every_refused_allocation_gives_a_status_and_leaks_nothing, .init = use_faulty_heap) {
     for_each_seed(60, sweep);
+}
+
+static void sweep_pipeline(scenario *s) {
+    job work = {s, false, test_device()};
+    add_pipeline_graph(s);
+    draw_pipeline_variant(s, draw_dense_layout(&s->random));
+    cr_assert_gt(for_each_fault(FAULT_HEAP, compile, &work), 20);
+}
+
+/* One program evaluates all of these, and its frames outgrow their first block. */
+static void sweep_unrolled_chain(scenario *s) {
+    job work = {s, false, test_device()};
+    int value = add_input(s, (tp_tensor){TP_F32, .rank = 4, .dims = {1, 1, 7, 7}}, DATA_RANDOM);
+    for (int i = 0; i < 5; i++) value = add_pool(s, value, (tp_pooling){.kernel = {2, 2}});
+    add_output(s, value);
+    cr_assert_gt(for_each_fault(FAULT_HEAP, compile, &work), 20);
+}
+
+Test(compile, so_does_one_in_a_pipeline_of_windows, .init = use_faulty_heap) {
+    for_each_seed(20, sweep_pipeline);
+    for_each_seed(1, sweep_unrolled_chain);
 }
 
 Test(allocator, cannot_change_under_an_object) {

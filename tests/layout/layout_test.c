@@ -119,7 +119,9 @@ Test(layout, a_conversion_moves_to_where_the_value_is_smallest) {
 }
 
 Test(layout, auto_converts_once_around_a_chain_that_gains) {
-    output(wide_pool(tp_eltwise(graph, wide_pool(input(TP_NCSP, 9)), TP_TANH, 0, 0)), TP_NCSP);
+    const tp_tensor one_of_16 = {.layout = TP_BLOCKED16, .rank = 4, .dims = {2, 1, 64, 64}};
+    output(wide_pool(tp_eltwise(graph, wide_pool(tp_input(graph, &one_of_16)), TP_TANH, 0, 0)),
+           TP_BLOCKED16);
     tpi_nodes nodes = {0};
     cr_assert_eq(tpi_lay_out(&graph->nodes, TP_POLICY_AUTO, TPI_TARGETS - 1, &nodes), TP_OK);
     cr_assert_eq(nodes.count, 7);

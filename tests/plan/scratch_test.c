@@ -92,3 +92,40 @@ Test(scratch, holds_a_pool) { for_each_seed(1000, pool); }
 Test(scratch, holds_a_narrow_plane) { for_each_seed(100, narrow_plane); }
 Test(scratch, holds_a_backward_pool) { for_each_seed(1000, backward); }
 Test(scratch, holds_a_tangle) { for_each_seed(300, tangle); }
+
+/* Gives the scratch for a pool of an f32 tensor, or for its backward. */
+static size_t scratch_for(tp_tensor src, tp_pooling pooling, bool is_backward) {
+    tp_graph *forward = create_graph(), *backward = create_graph();
+    const tp_value pooled = tp_pool(forward, tp_input(forward, &src), &pooling);
+    tp_tensor grad;
+    REQUIRE_OK(tp_describe(forward, pooled, &grad));
+    tp_output(forward, pooled, NULL);
+    tp_output(backward,
+              tp_pool_backward(backward, tp_input(backward, &grad), (tp_value){0}, TP_INDEX_WINDOW,
+                               &src, &pooling),
+              NULL);
+    tp_device *device = create_device(1);
+    tp_plan *plan = NULL;
+    tp_plan_info info = {0};
+    REQUIRE_OK(tp_compile(device, is_backward ? backward : forward, NULL, &plan));
+    REQUIRE_OK(tp_plan_query(plan, &info));
+    tp_plan_destroy(plan);
+    tp_device_destroy(device);
+    tp_graph_destroy(forward);
+    tp_graph_destroy(backward);
+    return info.scratch_bytes;
+}
+
+Test(scratch, does_not_grow_with_the_padding) {
+    enum { FAR = 1 << 20, MAX_BYTES = 4 << 20 };
+    const tp_pool_kind kind = TP_POOL_AVG_INCLUDE_PAD;
+    const tp_tensor plane = {.rank = 4, .dims = {1, 1, 256, 256}};
+    const tp_pooling tall = {kind, {2 * FAR + 1, 1}, .pad_begin = {FAR}, .pad_end = {FAR}};
+    const tp_pooling sparse = {
+        kind, {3, 3}, .dilation = {1, FAR}, .pad_begin = {1, FAR}, .pad_end = {1, FAR}};
+    const tp_tensor row = {.rank = 3, .dims = {1, 1, INT64_C(100) * FAR}};
+    cr_expect_leq(scratch_for(plane, tall, false), MAX_BYTES);
+    cr_expect_leq(scratch_for(plane, sparse, true), MAX_BYTES);
+    cr_expect_leq(scratch_for(row, (tp_pooling){kind, {3}, .pad_end = {-row.dims[2] / 2}}, true),
+                  MAX_BYTES);
+}

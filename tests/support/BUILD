@@ -12,7 +12,6 @@ tp_library(
         "buffer.c",
         "data.c",
         "draw_graph.c",
-        "draw_pipeline.c",
         "draw_window.c",
         "hard_cases.c",
         "scenario.c",
@@ -22,7 +21,6 @@ tp_library(
         "buffer.h",
         "data.h",
         "draw.h",
-        "draw_pipeline.h",
         "enums.h",
         "hard_cases.h",
         "random.h",
@@ -40,6 +38,7 @@ tp_library(
     name = "trials",
     srcs = [
         "build.c",
+        "draw_pipeline.c",
         "explanation.c",
         "long_sum.c",
         "numbered_plan.c",
@@ -49,6 +48,7 @@ tp_library(
         "trial.c",
     ],
     hdrs = [
+        "draw_pipeline.h",
         "explanation.h",
         "long_sum.h",
         "numbered_plan.h",

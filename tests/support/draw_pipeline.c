@@ -5,6 +5,7 @@
 #include "tests/reference/window.h"
 #include "tests/support/draw.h"
 #include "tests/support/enums.h"
+#include "tests/support/reversal.h"
 
 /* These keep a case to a few milliseconds of the reference's time. */
 enum { MAX_ELEMENTS = 16000, MAX_TAPS = 600000 };
@@ -102,7 +103,9 @@ static bool same_dims(tp_tensor a, tp_tensor b) {
 static int draw_peer(scenario *s, int value) {
     for (int tries = 0; tries < 8; tries++) {
         const int other = (int)random_int(&s->random, 0, s->count - 1);
-        if (other != value && same_dims(shape_of(s, other), shape_of(s, value))) return other;
+        const tp_tensor shape = shape_of(s, other);
+        if (other != value && shape.type != TP_S64 && same_dims(shape, shape_of(s, value)))
+            return other;
     }
     return value;
 }
@@ -256,9 +259,80 @@ void add_overflowing_sums(scenario *s) {
     grow(s, value, random_int(source, 0, 2));
 }
 
+/* The reference knows indices only of exact values, so these maps round nothing. */
+static int add_exact_map(scenario *s, int value) {
+    return add_eltwise(s, value, RANDOM_PICK(&s->random, tp_eltwise_op, TP_RELU, TP_ABS), 0, 0);
+}
+
+void add_graph_with_indices(scenario *s) {
+    random_source *source = &s->random;
+    const tp_tensor shape =
+        draw_rows(source, random_percent(source, 60) ? TP_F32 : draw_type(source));
+    int value = add_any_input(s, shape);
+    if (random_percent(source, 30)) value = add_exact_map(s, value);
+    const tp_pooling pooling = draw_window(source, &shape, random_percent(source, 30), TP_POOL_MAX);
+    const tp_index_format format = draw_format(s);
+    const int pool = add_pool_with_indices(s, value, pooling, format);
+    const bool has_backward = random_percent(source, 30);
+    if (!has_backward || random_percent(source, 50)) add_output(s, pool + 1);
+    if (has_backward) {
+        const int grad = random_percent(source, 50)
+                             ? add_any_input(s, with_type(shape_of(s, pool), TP_F32))
+                             : add_convert(s, add_eltwise(s, pool, TP_CLIP, -9, 9), TP_F32, 0);
+        add_output(s, add_backward(s, grad, pool + 1, format, with_type(shape, TP_F32), pooling));
+    }
+    if (random_percent(source, 85)) grow(s, pool, random_int(source, 0, 2));
+}
+
+/* Most kernels are short, since a maximum compares each tap. */
+static reversal draw_backward(scenario *s, tp_tensor src) {
+    random_source *source = &s->random;
+    const tp_pool_kind kind = random_percent(source, 50) ? TP_POOL_MAX : draw_average(source);
+    reversal r = {src, .format = kind == TP_POOL_MAX ? draw_format(s) : TP_INDEX_WINDOW};
+    ref_geometry geometry;
+    do {
+        r.pooling = draw_window(source, &src, random_percent(source, 25), kind);
+        r.pooling.nan = TP_NAN_PROPAGATE;
+        (void)ref_geometry_of(&src, &r.pooling, &geometry);
+    } while (kind == TP_POOL_MAX && ref_window_taps(&geometry) > 25 && random_percent(source, 80));
+    r.result = with_type(geometry.result, src.type);
+    return r;
+}
+
+static int add_reversal(scenario *s, const reversal *r, int grad) {
+    const int indices = r->pooling.kind == TP_POOL_MAX
+                            ? add_wild_indices(s, r, RANDOM_PICK(&s->random, int, 0, 0, 30))
+                            : REF_NONE;
+    return add_backward(s, grad, indices, r->format, r->src, r->pooling);
+}
+
+void add_backward_graph(scenario *s) {
+    random_source *source = &s->random;
+    const tp_type type =
+        RANDOM_PICK(source, tp_type, TP_F32, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32);
+    const reversal last = draw_backward(s, draw_rows(source, type));
+    int value;
+    if (random_percent(source, 25)) {
+        const reversal first = draw_backward(s, last.result);
+        value = add_reversal(s, &first, add_any_input(s, first.result));
+    } else {
+        value = add_any_input(s, last.result);
+    }
+    if (random_percent(source, 30)) value = add_exact_map(s, value);
+    if (random_percent(source, 10)) add_output(s, value);
+    value = add_reversal(s, &last, value);
+    if (random_percent(source, 20)) {
+        const reversal sibling = draw_backward(s, last.src);
+        value = add_binary(s, value, add_reversal(s, &sibling, add_any_input(s, sibling.result)),
+                           TP_ADD);
+    }
+    grow(s, value, random_int(source, 0, 2));
+}
+
 void add_pipeline_graph(scenario *s) {
-    static void (*const adders[])(scenario *) = {add_sliding_graph, add_sliding_graph,
-                                                 add_quantized_averages, add_overflowing_sums};
+    static void (*const adders[])(scenario *) = {add_sliding_graph,      add_sliding_graph,
+                                                 add_quantized_averages, add_overflowing_sums,
+                                                 add_graph_with_indices, add_backward_graph};
     adders[random_bits(&s->random) % COUNT_OF(adders)](s);
 }
 

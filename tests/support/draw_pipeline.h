@@ -15,7 +15,13 @@ void add_quantized_averages(scenario *s);
 /* Averages whose sums leave f32's range, and the nodes that read them. */
 void add_overflowing_sums(scenario *s);
 
-/* One of those three. */
+/* A max pool with indices in any format, and perhaps the backward pool that reads them. */
+void add_graph_with_indices(scenario *s);
+
+/* Backward pools in a chain or side by side, with maps and forward pools around them. */
+void add_backward_graph(scenario *s);
+
+/* One of those. */
 void add_pipeline_graph(scenario *s);
 
 /* Draws layouts, and options that keep fusion on and often make the rings small. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* No target unrolls rows this long, so the plan has a ring. */
+/* No target unrolls planes this large, so the plan has a ring between its two pools. */
 enum { HEIGHT = 4, WIDTH = 272 };
 
 numbered_plan compile_numbered(tp_device *device, const tp_compile_options *options, int number) {
@@ -10,8 +10,9 @@ numbered_plan compile_numbered(tp_device *device, const tp_compile_options *opti
     tp_graph *graph = NULL;
     if (tp_graph_create(&graph)) return numbered;
     numbered.input = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, 1, HEIGHT, WIDTH}});
-    const tp_value pool = tp_pool(graph, tp_eltwise(graph, numbered.input, TP_ABS, 0, 0),
-                                  &(tp_pooling){.kernel = {2, 2}, .pad_begin = {1, 1}});
+    const tp_value first = tp_pool(graph, tp_eltwise(graph, numbered.input, TP_ABS, 0, 0),
+                                   &(tp_pooling){.kernel = {2, 1}, .pad_begin = {1}});
+    const tp_value pool = tp_pool(graph, first, &(tp_pooling){.kernel = {2, 1}, .pad_begin = {1}});
     numbered.output = tp_output(graph, tp_eltwise(graph, pool, TP_LINEAR, 1, (float)number), NULL);
     (void)tp_compile(device, graph, options, &numbered.plan);
     tp_graph_destroy(graph);
@@ -30,7 +31,7 @@ bool runs_right(const numbered_plan *numbered) {
     bool is_right = tp_run(numbered->plan, bindings, 2) == TP_OK;
     for (int h = 0; h < HEIGHT; h++) {
         for (int w = 0; w < WIDTH; w++)
-            is_right &= y[h][w] == (float)(magnitude_at(h - !!h, w - !!w) + numbered->number);
+            is_right &= y[h][w] == (float)(magnitude_at(h < 2 ? 0 : h - 2, w) + numbered->number);
     }
     return is_right;
 }

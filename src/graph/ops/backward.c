@@ -11,16 +11,29 @@ static tp_value gradient(const tpi_backprop *of, int which) {
     return of->add(of, TPI_KIND_pick, of->gradient, indices, &pooled, op);
 }
 
+/* Row programs compute all phases of a stride together. */
+static tpi_box bounds(const tpi_node *node, const tpi_tensor *operand, const tpi_box *result) {
+    tpi_box periods = *result;
+    for (int along = TPI_D; along < TPI_AXES; along++) {
+        const tpi_axis *axis = &node->op.pool.window.axes[along - TPI_D];
+        if (axis->adaptive || axis->stride > TPI_MAX_PERIOD) continue;
+        periods.begin[along] -= periods.begin[along] % axis->stride;
+        periods.end[along] = tpi_round_up(periods.end[along], axis->stride);
+    }
+    return tpi_window_output_bounds(node, operand, &periods);
+}
+
 static void put_name(const tpi_printer *out) {
     tpi_text_put(out->text, "%s pool backward", tpi_pool_kind_name(out->node->op.pool.kind));
 }
 
 const tpi_node_kind tpi_node_backward = {
     .id = TPI_KIND_backward,
-    .operands = {{.bounds = tpi_window_output_bounds, .layout = TPI_SAME_LAYOUT},
-                 {tpi_window_output_bounds, TPI_SAME_LAYOUT, .stops_gradient = true}},
+    .operands = {{.bounds = bounds, .layout = TPI_SAME_LAYOUT},
+                 {bounds, TPI_SAME_LAYOUT, .stops_gradient = true}},
     .is_channelwise = true,
     .has_window = true,
+    .has_phases = true,
     .add_to_key = tpi_key_of_windows_and_format,
     .gradient = gradient,
     .name = "pool backward",

@@ -66,7 +66,6 @@
     X(shl_4s, 0x4f205400, RD, RN, F(16, 5))                                                        \
     X(ushr_4s, 0x6f200400, RD, RN, F(16, 5))                                                       \
     X(sshr_4s, 0x4f200400, RD, RN, F(16, 5))                                                       \
-    X(sshr_8h, 0x4f100400, RD, RN, F(16, 4))                                                       \
     X(add_16b, 0x4e208400, RD, RN, RM)                                                             \
     X(add_8h, 0x4e608400, RD, RN, RM)                                                              \
     X(add_4s, 0x4ea08400, RD, RN, RM)                                                              \
@@ -144,7 +143,6 @@
     X(lsl_s, 0x04609c00, RD, RN, F(16, 5))                                                         \
     X(lsr_s, 0x04609400, RD, RN, F(16, 5))                                                         \
     X(asr_s, 0x04609000, RD, RN, F(16, 5))                                                         \
-    X(asr_h, 0x04309000, RD, RN, F(16, 4))                                                         \
     X(add_b, 0x04200000, RD, RN, RM)                                                               \
     X(add_h, 0x04600000, RD, RN, RM)                                                               \
     X(add_s, 0x04a00000, RD, RN, RM)                                                               \

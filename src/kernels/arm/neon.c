@@ -170,7 +170,6 @@ static const tpi_arm_opcode direct[TPI_IR_OPS] = {
     [TPI_IR_min_s32] = NEON_smin_4s,      [TPI_IR_add_i16] = NEON_add_8h,
     [TPI_IR_max_s16] = NEON_smax_8h,      [TPI_IR_add_i8] = NEON_add_16b,
     [TPI_IR_max_s8] = NEON_smax_16b,      [TPI_IR_max_u8] = NEON_umax_16b,
-    [TPI_IR_even_i32] = NEON_uzp1,        [TPI_IR_odd_i32] = NEON_uzp2,
     [TPI_IR_add_f64] = NEON_fadd_2d,      [TPI_IR_sub_f64] = NEON_fsub_2d,
     [TPI_IR_mul_f64] = NEON_fmul_2d,      [TPI_IR_div_f64] = NEON_fdiv_2d,
     [TPI_IR_lookup_i8] = NEON_tbl};
@@ -196,7 +195,6 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_shl_i32: EMIT(code, NEON_shl_4s, result, a, immediate); break;
     case TPI_IR_shr_u32: EMIT(code, NEON_ushr_4s, result, a, 32 - immediate); break;
     case TPI_IR_shr_s32: EMIT(code, NEON_sshr_4s, result, a, 32 - immediate); break;
-    case TPI_IR_shr_s16: EMIT(code, NEON_sshr_8h, result, a, 16 - immediate); break;
     case TPI_IR_slide_i32: EMIT(code, NEON_ext, result, a, b, 4 * immediate); break;
     case TPI_IR_slide_i8: EMIT(code, NEON_ext, result, a, b, immediate); break;
     case TPI_IR_even_runs: EMIT(code, NEON_uzp1, result, a, b, immediate == 8); break;

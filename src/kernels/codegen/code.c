@@ -98,7 +98,6 @@ static bool same_bytes(const void *a, const void *b, size_t bytes) {
     return bytes == 0 || memcmp(a, b, bytes) == 0;
 }
 
-/* Generated code does not depend on `column_elements`. */
 static bool same_program(const tpi_program *a, const tpi_program *b) {
     return a->instruction_count == b->instruction_count && a->cursor_count == b->cursor_count &&
            a->width == b->width && a->vector_count == b->vector_count &&

@@ -30,6 +30,7 @@ typedef struct {
     int32_t next_use;                     /* in the current block, or NEVER */
     int32_t later_uses[TPI_IR_ARGUMENTS]; /* each argument's next use after this instruction */
     int32_t slot;                         /* in scratch, or NONE; a constant's offset in the pool */
+    tpi_ir_value next, previous;          /* in its block, or NONE */
     int reg;
     uint8_t block;
     bool is_rematerialized; /* it is loaded where it is used, and never spilled */
@@ -52,6 +53,7 @@ typedef struct {
     int interleaved_iterations;
     tpi_ir_value first_interleaved; /* of the program's instructions */
     value_state *values;
+    tpi_ir_value first[BLOCKS], last[BLOCKS]; /* of each block, or NONE */
     cursor_state *cursors; /* the constant pool is one more, after the program's */
     int32_t *weights;      /* of the values or the cursors that compete for registers */
     int64_t pool;          /* its place in the code */
@@ -103,6 +105,7 @@ static bool is_one_load(const generator *g, const tpi_ir_instruction *in) {
 }
 
 static void assign_blocks(generator *g) {
+    for (int b = 0; b < BLOCKS; b++) g->first[b] = g->last[b] = NONE;
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
         const tpi_ir_instruction *in = instruction_of(g, i);
         int home = i >= g->first_interleaved              ? INTERLEAVED_BODY
@@ -118,17 +121,20 @@ static void assign_blocks(generator *g) {
         }
         g->values[i] = (value_state){.next_use = NEVER,
                                      .slot = NONE,
+                                     .next = NONE,
+                                     .previous = g->last[home],
                                      .reg = TPI_NO_REGISTER,
                                      .block = (uint8_t)home,
                                      .is_rematerialized = is_one_load(g, in)};
+        *(g->last[home] == NONE ? &g->first[home] : &g->values[g->last[home]].next) = i;
+        g->last[home] = i;
         g->has_nontemporal |= in->op == TPI_IR_store && in->access.is_nontemporal;
     }
 }
 
 /* A forward pass that follows `later_uses` leaves each `next_use` at NEVER again. */
 static void find_next_uses(generator *g, block which) {
-    for (tpi_ir_value i = g->program->instruction_count - 1; i >= 0; i--) {
-        if (g->values[i].block != which) continue;
+    for (tpi_ir_value i = g->last[which]; i != NONE; i = g->values[i].previous) {
         const tpi_ir_instruction *in = instruction_of(g, i);
         for (int k = 0; k < arity(in); k++)
             g->values[i].later_uses[k] = g->values[in->arguments[k]].next_use;
@@ -146,9 +152,9 @@ static pressure measure_body(generator *g) {
     int live = 0;
     const block body = g->interleaved_iterations > 1 ? INTERLEAVED_BODY : BODY;
     find_next_uses(g, body);
-    for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
+    for (tpi_ir_value i = g->first[body]; i != NONE; i = g->values[i].next) {
         value_state *value = &g->values[i];
-        if (value->block != body || value->is_rematerialized) continue;
+        if (value->is_rematerialized) continue;
         const tpi_ir_instruction *in = instruction_of(g, i);
         int hoisted = 0, dying = 0;
         for (int k = 0; k < arity(in); k++) {
@@ -502,9 +508,8 @@ static void emit_block(generator *g, block which) {
     g->cursor_in_temporary = NONE;
     g->last_select = NULL;
     find_next_uses(g, which);
-    for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
+    for (tpi_ir_value i = g->first[which]; i != NONE; i = g->values[i].next) {
         const value_state *value = &g->values[i];
-        if (value->block != which) continue;
         if (!value->is_rematerialized) {
             emit_instruction(g, i);
         } else if (value->is_resident) {
@@ -680,9 +685,9 @@ static void emit_function(generator *g) {
         emit_loops(g, has_bumped);
         g->is_nontemporal = false;
         aim(g, to_temporal, g->code->size);
-        for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
+        for (tpi_ir_value i = g->first[ROW_BLOCK]; i != NONE; i = g->values[i].next) {
             value_state *value = &g->values[i];
-            if (value->block != ROW_BLOCK || value->slot == NONE) continue;
+            if (value->slot == NONE) continue;
             g->free_slots[g->free_slot_count++] = value->slot;
             value->slot = NONE;
         }
@@ -696,7 +701,7 @@ static void pad(tpi_assembly *code, int64_t alignment) {
 }
 
 static void emit_constants(generator *g, tpi_ir_op op, int bytes) {
-    for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
+    for (tpi_ir_value i = g->first[CALL_BLOCK]; i != NONE; i = g->values[i].next) {
         if (instruction_of(g, i)->op != (int32_t)op) continue;
         const tpi_ir_vector_bytes constant = tpi_ir_bytes_of(g->program, i);
         pad(g->code, bytes);

@@ -15,16 +15,21 @@
 
 enum { TPI_CHUNK = 8, TPI_BATCH = 16 * TPI_CHUNK };
 
-/* The bytecode has these ops besides the IR's. A select becomes a comparison and a blend. */
+/* The bytecode has these ops besides the IR's. A select whose comparison reads the accumulator
+ * takes two: that comparison, and a blend or a bitwise op. */
 enum {
     TPI_BC_compare = TPI_IR_OPS, /* plus a tpi_ir_condition; all ones where that holds */
-    TPI_BC_blend = TPI_BC_compare + TPI_IR_CONDITIONS,
-    TPI_BC_move,           /* into the accumulator */
-    TPI_BC_spill,          /* out of it */
-    TPI_BC_widen_to_16,    /* a load; its form is the element */
-    TPI_BC_load_part,      /* of any lanes, clipped */
-    TPI_BC_broadcast_part, /* clipped */
-    TPI_BC_store_part,     /* of any lanes, clipped */
+    /* Likewise. The accumulator holds a select's third argument, or if reversed its last. */
+    TPI_BC_select = TPI_BC_compare + TPI_IR_CONDITIONS,
+    TPI_BC_blend = TPI_BC_select + TPI_IR_CONDITIONS,
+    TPI_BC_mark_unordered, /* sets all bits where either operand is NaN; both have its form */
+    TPI_BC_even_runs,      /* plus the bytes of a run, over 8 */
+    TPI_BC_odd_runs = TPI_BC_even_runs + 3,
+    TPI_BC_move = TPI_BC_odd_runs + 3, /* into the accumulator */
+    TPI_BC_spill,                      /* out of it */
+    TPI_BC_widen_to_16,                /* a load; its form is the element */
+    TPI_BC_load_part,                  /* of some lanes */
+    TPI_BC_store_part,                 /* of some lanes */
     TPI_BC_end
 };
 
@@ -43,10 +48,13 @@ typedef struct {
 } tpi_bytecode_operand;
 
 typedef struct {
-    int32_t opcode;
     union {
-        tpi_bytecode_operand operands[2]; /* an immediate is in the second's offset */
-        tpi_ir_access access;
+        int32_t opcode;
+        const void *handler; /* once the code is linked */
+    };
+    union {
+        tpi_bytecode_operand operands[3]; /* an immediate is in the second's offset */
+        tpi_ir_access accesses[2];
         int32_t shift;
     };
 } tpi_bytecode_instruction;
@@ -57,14 +65,15 @@ typedef struct {
     int64_t step, strides[2];
 } tpi_offset_table;
 
+/* Replaces each opcode by the address of its handler. */
+typedef void tpi_linker(tpi_bytecode_instruction *code);
 typedef void tpi_interpreter(const tpi_bytecode *bytecode, tpi_program_call *call);
 
 struct tpi_bytecode {
     tpi_interpreter *run;
-    /* The second serves rows of fewer than `width` columns, and clips its accesses. */
-    const tpi_bytecode_instruction *code[2];
+    const tpi_bytecode_instruction *code;
     const int32_t *steps;
-    int cursor_count, constant_count, width, column_elements;
+    int cursor_count, constant_count, width;
     int64_t scratch_offset;             /* in a call */
     int64_t tables_offset;              /* in scratch */
     _Alignas(int64_t) char constants[]; /* whole vectors */

@@ -39,13 +39,16 @@ int32_t tpi_ir_cursor(tpi_ir_builder *ir, int32_t step) {
     return program->cursor_count++;
 }
 
-static uint64_t hash_of(const void *bytes, size_t size) {
-    uint64_t hash = 0, word;
-    for (size_t at = 0; at < size; at += sizeof word) {
+/* Each word has a factor of its own, so that the multiplies overlap. */
+static inline uint64_t hash_of(const void *bytes, size_t size) {
+    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t sum = 0, factor = golden, word;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size; at += sizeof word, factor *= golden) {
         memcpy(&word, (const char *)bytes + at, sizeof word);
-        hash = (hash ^ hash >> 29 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        sum += word * factor;
     }
-    return hash >> 32;
+    return (sum ^ sum >> 32) * golden >> 32;
 }
 
 /* Gives the entry of the table that holds an equal instruction, or else the free one for it. A
@@ -110,8 +113,6 @@ static bool fold(tpi_ir_op op, number a, number b, number *result) {
     case TPI_IR_and_bits: result->u32 = a.u32 & b.u32; return true;
     case TPI_IR_or_bits: result->u32 = a.u32 | b.u32; return true;
     case TPI_IR_xor_bits: result->u32 = a.u32 ^ b.u32; return true;
-    case TPI_IR_even_i32:
-    case TPI_IR_odd_i32:
     case TPI_IR_slide_i32: *result = a; return a.u32 == b.u32;
     default: return false;
     }
@@ -158,20 +159,21 @@ static void order_arguments(const tpi_ir_builder *ir, tpi_ir_instruction *in) {
         in->arguments[0] = b, in->arguments[1] = a;
 }
 
-static tpi_ir_instruction constant_of(number x) {
-    return (tpi_ir_instruction){TPI_IR_constant, .immediate = x.u32 * UINT64_C(0x100000001)};
-}
-
-static tpi_ir_value intern(tpi_ir_builder *ir, tpi_ir_instruction instruction) {
+static tpi_ir_value intern(tpi_ir_builder *ir, const tpi_ir_instruction *instruction) {
     tpi_program *program = &ir->program;
     if (program->instruction_count == ir->instruction_capacity && !grow(ir)) ir->has_failed = true;
     if (ir->has_failed) return 0;
-    tpi_ir_value *entry = find(ir, &instruction);
+    tpi_ir_value *entry = find(ir, instruction);
     if (*entry == NO_VALUE) {
         *entry = program->instruction_count++;
-        program->instructions[*entry] = instruction;
+        program->instructions[*entry] = *instruction;
     }
     return *entry;
+}
+
+static tpi_ir_value constant_of(tpi_ir_builder *ir, number x) {
+    return intern(
+        ir, &(tpi_ir_instruction){TPI_IR_constant, .immediate = x.u32 * UINT64_C(0x100000001)});
 }
 
 tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes) {
@@ -194,9 +196,24 @@ tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes) {
     program->vectors[number] = (tpi_ir_vector_bytes){{0}};
     memcpy(&program->vectors[number], bytes, size);
     const tpi_ir_value value =
-        intern(ir, (tpi_ir_instruction){TPI_IR_vector, .immediate = (uint64_t)number});
+        intern(ir, &(tpi_ir_instruction){TPI_IR_vector, .immediate = (uint64_t)number});
     program->vector_count += program->instruction_count > known;
     return value;
+}
+
+/* A shift to the left need not wait for the mask or the shift that took a field out of its lane. */
+static void shorten_left_shift(tpi_ir_builder *ir, tpi_ir_instruction *in) {
+    const tpi_ir_instruction source = *argument(ir, in, 0);
+    const uint32_t kept = UINT32_MAX << in->immediate;
+    number mask;
+    if (source.op == TPI_IR_shr_u32 && source.immediate == in->immediate) {
+        *in = (tpi_ir_instruction){
+            TPI_IR_and_bits,
+            .arguments = {source.arguments[0], constant_of(ir, (number){.u32 = kept})}};
+    } else if (source.op == TPI_IR_and_bits && is_number(ir, &source, 1, &mask) &&
+               mask.u32 << in->immediate == kept) {
+        in->arguments[0] = source.arguments[0];
+    }
 }
 
 /* Gives a value that the instruction equals, or else NO_VALUE. It may rewrite the instruction. */
@@ -204,6 +221,7 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     const tpi_ir_op_info *info = &tpi_ir_ops[in->op];
     if (info->arguments == 0) return NO_VALUE;
     if (info->commutes) order_arguments(ir, in);
+    if (in->op == TPI_IR_shl_i32) shorten_left_shift(ir, in);
     const tpi_ir_instruction *source = argument(ir, in, 0);
     if (source->op == in->op && is_idempotent((tpi_ir_op)in->op)) return in->arguments[0];
     const bool rounds_anyway = (in->op == TPI_IR_f32_to_s32 && source->op == TPI_IR_round_f32) ||
@@ -217,12 +235,12 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     if (in->op == TPI_IR_select && (in->arguments[2] == in->arguments[3] || (knows_a && knows_b)))
         return in->arguments[holds((tpi_ir_condition)in->condition, a, b) ? 2 : 3];
     if (knows_a && knows_b && fold((tpi_ir_op)in->op, a, b, &result))
-        return intern(ir, constant_of(result));
+        return constant_of(ir, result);
     if (!knows_b) return NO_VALUE;
     if (in->op == TPI_IR_div_f32 && (b.u32 & 0x7fffff) == 0 && isnormal(b.f32)) {
         /* The reciprocal of a power of 2 is exact. */
         b.f32 = 1 / b.f32;
-        in->op = TPI_IR_mul_f32, in->arguments[1] = intern(ir, constant_of(b));
+        in->op = TPI_IR_mul_f32, in->arguments[1] = constant_of(ir, b);
     }
     return is_identity((tpi_ir_op)in->op, b) ? in->arguments[0] : NO_VALUE;
 }
@@ -230,19 +248,24 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
 tpi_ir_value tpi_ir_add(tpi_ir_builder *ir, tpi_ir_instruction instruction) {
     if (ir->has_failed) return 0;
     const tpi_ir_value simpler = simplify(ir, &instruction);
-    return simpler == NO_VALUE ? intern(ir, instruction) : simpler;
+    return simpler == NO_VALUE ? intern(ir, &instruction) : simpler;
 }
 
 /* `numbers` has room for each instruction. */
 static void drop_dead_instructions(tpi_program *program, tpi_ir_value *numbers) {
     tpi_ir_instruction *all = program->instructions;
     const int count = program->instruction_count;
-    for (int i = 0; i < count; i++)
-        numbers[i] = tpi_ir_has_value((tpi_ir_op)all[i].op) ? NO_VALUE : 0;
+    bool has_dead = false;
+    memset(numbers, NO_VALUE, (size_t)count * sizeof *numbers);
     for (int i = count - 1; i >= 0; i--) {
-        for (int k = 0; numbers[i] != NO_VALUE && k < tpi_ir_ops[all[i].op].arguments; k++)
-            numbers[all[i].arguments[k]] = 0;
+        if (numbers[i] == NO_VALUE && tpi_ir_has_value((tpi_ir_op)all[i].op)) {
+            has_dead = true;
+            continue;
+        }
+        numbers[i] = 0;
+        for (int k = tpi_ir_ops[all[i].op].arguments; k--;) numbers[all[i].arguments[k]] = 0;
     }
+    if (!has_dead) return;
     program->instruction_count = 0;
     for (int i = 0; i < count; i++) {
         if (numbers[i] == NO_VALUE) continue;
@@ -253,13 +276,13 @@ static void drop_dead_instructions(tpi_program *program, tpi_ir_value *numbers) 
     }
 }
 
-tp_status tpi_ir_finish(tpi_ir_builder *ir, int width, int column_elements, tpi_program *program) {
+tp_status tpi_ir_finish(tpi_ir_builder *ir, int width, tpi_program *program) {
     const bool has_failed = ir->has_failed;
     *program = ir->program;
-    program->width = width, program->column_elements = column_elements;
+    program->width = width;
     if (has_failed) {
         tpi_program_free(program);
-    } else {
+    } else if (program->instruction_count) {
         drop_dead_instructions(program, ir->table);
     }
     tpi_free(ir->table);

@@ -24,7 +24,7 @@ int32_t tpi_ir_cursor(tpi_ir_builder *ir, int32_t step);
 tpi_ir_value tpi_ir_add(tpi_ir_builder *ir, tpi_ir_instruction instruction);
 
 /* Hands over the program, and leaves the builder as new. */
-tp_status tpi_ir_finish(tpi_ir_builder *ir, int width, int column_elements, tpi_program *program);
+tp_status tpi_ir_finish(tpi_ir_builder *ir, int width, tpi_program *program);
 
 static inline tpi_ir_value tpi_ir_bits(tpi_ir_builder *ir, uint64_t bits) {
     return tpi_ir_add(ir, (tpi_ir_instruction){TPI_IR_constant, .immediate = bits});

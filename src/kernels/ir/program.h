@@ -58,14 +58,11 @@
     X(max_s32, 2, true)                                                                            \
     X(min_s32, 2, true)                                                                            \
     X(add_i16, 2, true)                                                                            \
-    X(shr_s16, 1, false) /* by `immediate`, from 1 to 15 */                                        \
     X(max_s16, 2, true)                                                                            \
     X(add_i8, 2, true)                                                                             \
     X(max_s8, 2, true)                                                                             \
     X(max_u8, 2, true)                                                                             \
-    X(select, 4, false)   /* `condition` of a and b ? c : d, in lanes of 32 bits */                \
-    X(even_i32, 2, false) /* lanes 0, 2, 4 and so on of a, then those of b */                      \
-    X(odd_i32, 2, false)                                                                           \
+    X(select, 4, false) /* `condition` of a and b ? c : d, in lanes of 32 bits */                  \
     /* The even runs of `immediate` bytes of a, then those of b. Runs of 4 or 8 bytes stay within  \
      * their group. They may be of 16 if a vector is two groups. Not where has_lookup2. */         \
     X(even_runs, 2, false)                                                                         \
@@ -112,7 +109,7 @@ typedef enum {
     TPI_IR_ELEMENTS
 } tpi_ir_element;
 
-enum { TPI_IR_ARGUMENTS = 4, TPI_IR_UNCLIPPED = -1 };
+enum { TPI_IR_ARGUMENTS = 4 };
 
 /* Offsets and steps are smaller than this in magnitude, and so is `width` times a step. */
 enum { TPI_IR_MAX_OFFSET = 1 << 28 };
@@ -122,9 +119,6 @@ typedef int32_t tpi_ir_value;
 
 typedef struct {
     int32_t cursor, offset;
-    /* The number of lane 0's element among those of one iteration, or TPI_IR_UNCLIPPED. See
-     * tpi_program's `column_elements`. */
-    int32_t first;
     uint8_t element;     /* a tpi_ir_element */
     uint8_t lane_bytes;  /* 1, 2 or 4 */
     uint8_t lanes;       /* from 1 to all that a vector has */
@@ -138,6 +132,7 @@ typedef struct {
     union {
         uint64_t immediate;
         tpi_ir_access access;
+        uint64_t words[2]; /* leaves the union no padding */
     };
     tpi_ir_value arguments[TPI_IR_ARGUMENTS];
 } tpi_ir_instruction;
@@ -153,10 +148,6 @@ typedef struct {
     int32_t *steps; /* of each cursor, in bytes for each column; none is negative */
     int instruction_count, cursor_count;
     int width; /* the columns of one iteration */
-    /* The interpreter alone takes rows of fewer than `width` columns. An access then leaves out
-     * each lane for which first + lane >= counts[0] * column_elements, unless it is
-     * TPI_IR_UNCLIPPED. */
-    int column_elements;
     int vector_count;
     tpi_ir_vector_bytes *vectors;
 } tpi_program;
@@ -170,7 +161,7 @@ typedef struct {
 /* One run of a program, which may overwrite all of it. It is aligned to a cache line, and the
  * program's scratch follows it at tpi_program_scratch_offset. */
 typedef struct {
-    int64_t counts[3]; /* each is positive */
+    int64_t counts[3]; /* each is positive, and the first is at least the program's width */
     /* If not 0, each nontemporal store is aligned to its size, and the caller fences them. */
     int64_t is_nontemporal;
     int64_t spare[4]; /* for the program's own use */

@@ -1,9 +1,13 @@
 load("//tools/bazel:defs.bzl", "tp_library")
 
+ELEMENT_HEADERS = [
+    "convert.h",
+    "elements.h",
+    "formulas.h",
+]
+
 ELEMENT_SOURCES = [
     "convert.c",
-    "convert.h",
-    "formulas.h",
     "map.c",
     "transcendental.c",
     "transcendental.h",
@@ -12,7 +16,7 @@ ELEMENT_SOURCES = [
 tp_library(
     name = "elements",
     srcs = ELEMENT_SOURCES,
-    hdrs = ["elements.h"],
+    hdrs = ELEMENT_HEADERS,
     # Inlined, each call of the builder fills in a whole instruction, and the code is four times as large.
     copts = ["-Os"],
     visibility = [
@@ -34,7 +38,7 @@ tp_library(
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ELEMENT_SOURCES + ["elements.h"],
+        exclude = ELEMENT_SOURCES + ELEMENT_HEADERS,
     ),
     visibility = [
         "//src/layout:__pkg__",

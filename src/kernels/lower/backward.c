@@ -1,10 +1,12 @@
 /* The lowerings of backward pools, unpool, and the kinds that only gradients have. */
 #include "src/kernels/fixed/indices.h"
-#include "src/kernels/fixed/reorder.h"
-#include "src/kernels/lower/lower.h"
 #include "src/kernels/fixed/lp_repair.h"
+#include "src/kernels/fixed/reorder.h"
+#include "src/kernels/lower/window.h"
 
-static bool scatters(const tpi_backward_kernel *kernel) { return kernel->is_unpool || kernel->op->kind == TP_POOL_MAX; }
+static bool scatters(const tpi_backward_kernel *kernel) {
+    return kernel->is_unpool || kernel->op->kind == TP_POOL_MAX;
+}
 
 static tpi_kernel choose(const tpi_kernel_request *request, bool is_unpool) {
     tpi_backward_kernel kernel = {.op = &request->op->pool,
@@ -37,7 +39,8 @@ static int64_t workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout l
                          const int64_t extents[TPI_AXES], bool at_worst) {
     (void)op, (void)layout;
     const tpi_backward_kernel *own = &kernel->backward;
-    return scatters(own) ? tpi_scatter_workspace(own, extents, at_worst) : tpi_spread_workspace(own, extents);
+    return scatters(own) ? tpi_scatter_workspace(own, extents, at_worst)
+                         : tpi_spread_workspace(own, extents);
 }
 
 static void run(const tpi_kernel_call *call) {
@@ -51,6 +54,8 @@ static void run(const tpi_kernel_call *call) {
 }
 
 const tpi_lowering tpi_lowering_backward = {
+    .define = tpi_define_backward,
+    .pipeline_cycles = tpi_backward_pipeline_cycles,
     .run = run,
     .choose = choose_backward,
     .cycles = backward_cycles,

@@ -52,13 +52,6 @@ static vec encode(tpi_ir_builder *ir, vec x, tp_type type, bool saturates) {
     return OR(bits, SHR(XOR(x, ABS(x)), 31 - format.sign_bit));
 }
 
-static vec from_bf16(tpi_ir_builder *ir, vec bits) {
-    const tpi_ir_instruction *shift = made_by(ir, TPI_IR_shr_u32, bits);
-    if (!shift || shift->immediate != 16) return SHL(bits, 16);
-    const vec unshifted = {shift->arguments[0]};
-    return AND(unshifted, ~0xffff);
-}
-
 /* By integer arithmetic, since AVX-512's own conversion flushes denormals. */
 static vec to_bf16(tpi_ir_builder *ir, vec x) {
     const vec rounded = IADD(IADD(x, 0x7fff), AND(SHR(x, 16), 1));
@@ -79,7 +72,7 @@ tpi_ir_value tpi_lower_to_f32(tpi_ir_builder *ir, tpi_elements x) {
     const vec lanes = {x.value};
     if (tpi_has_f32_lanes(&ir->features, x.type)) return x.value;
     if (tpi_type_is_integer(x.type)) return TO_F32(lanes).value;
-    return (x.type == TP_BF16 ? from_bf16(ir, lanes) : decode(ir, lanes, x.type)).value;
+    return (x.type == TP_BF16 ? SHL(lanes, 16) : decode(ir, lanes, x.type)).value;
 }
 
 static vec from_f32(tpi_ir_builder *ir, vec x, tp_type type, tp_overflow overflow) {

@@ -56,8 +56,11 @@ static double flat_indices_cycles(const tpi_kernel_request *request) {
     return tpi_flatten_cycles(&request->op->pool, request->layout, request->result->dims);
 }
 
-const tpi_lowering tpi_lowering_flat_indices = {
-    .run = run_flat_indices, .method = "flatten", .cycles = flat_indices_cycles};
+const tpi_lowering tpi_lowering_flat_indices = {.define = tpi_define_flat_indices,
+                                                .pipeline_cycles = tpi_flat_indices_pipeline_cycles,
+                                                .run = run_flat_indices,
+                                                .method = "flatten",
+                                                .cycles = flat_indices_cycles};
 
 static void run_lp(const tpi_kernel_call *call) {
     tpi_reorder_run(call->target, call->result, call->operands[TPI_LP_FAST], call->box);

@@ -43,6 +43,7 @@ typedef struct {
     const tpi_tensor *result;
     const int64_t *extents;     /* the most that one tile needs of the result */
     int operands[TPI_OPERANDS]; /* funcs */
+    int *indices;               /* takes the func of its second result, or is NULL if it has none */
 } tpi_definition;
 
 /* A kind runs in a pipeline, for which it needs the first two fields, or on a kernel of its own,

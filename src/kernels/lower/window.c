@@ -1,6 +1,5 @@
-/* A window is reduced one axis at a time: D, then H, then W. A short kernel takes every tap. A
- * longer one is built from levels, each of which reduces three places of the level below. For 11
- * taps:
+/* Reduces windows along one axis. A short kernel takes every tap. A longer one is built from
+ * levels, each of which reduces three places of the level below. For 11 taps:
  *
  *     level 0   x x x x x x x x x x x
  *     level 1   [---] [---] [---]          a sum takes these three and the last two taps
@@ -9,29 +8,22 @@
  * Nothing is subtracted, so a NaN or a huge value stays in its own windows. */
 #include "src/kernels/lower/window.h"
 
-#include <float.h>
-#include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
-#include "src/kernels/lower/elements.h"
+#include "src/kernels/lower/formulas.h"
 
-enum { RADIX = 3, MAX_LEVELS = 4 };
+enum { RADIX = 3, MAX_LEVELS = 14, TYPICAL_L2_BYTES = 1 << 20 };
 
 enum {
     MAX_STRIDE = 64,
-    MAX_SPAN_BYTES = 1 << 26, /* of a window along W, whose taps are offsets in a program */
-    /* Up to here a sum of bytes, less their zero point, is exact in f32, and a product of
-     * reciprocals is near enough for the quotient. */
-    MAX_SUMMED_TAPS = 1 << 15
+    /* Levels and margins have places for the padding too, so there may be few where no window has
+     * a real tap, and not many more in all than the source has. */
+    MAX_EMPTY_PLACES = 256,
+    MAX_PADDING_RATIO = 4,
+    MAX_SPAN = 1 << 23 /* in elements along W, where taps are offsets in a program */
 };
 
 static const int64_t max_dim = INT64_C(1) << 40;
-
-/* In cycles for each vector. A tap along W straddles cache lines, unless a pixel is whole vectors.
- */
-static const double aligned_tap = 0.7, straddling_tap = 1.1, tap_in_register = 0.4,
-                    store_cycles = 1.5;
-static const double shuffle_cycles = 0.5, row_cycles = 3, quotient_cycles = 1.5;
 
 static int64_t size_of_level(int level) {
     int64_t size = 1;
@@ -39,390 +31,231 @@ static int64_t size_of_level(int level) {
     return size;
 }
 
-/* Counts what a window takes from its top level and those below. */
-static int64_t pieces_of(const tpi_axis *axis, int levels, bool is_sum) {
-    const int64_t size = size_of_level(levels);
-    if (!is_sum) return tpi_ceil_div(axis->kernel, size);
-    int64_t pieces = axis->kernel / size;
-    for (int64_t rest = axis->kernel % size; rest; rest /= RADIX) pieces += rest % RADIX;
-    return pieces;
-}
-
-/* Counts the elements that lie side by side at each place. */
-static int64_t pixel_of(tp_layout layout, const tpi_tensor *tensor) {
-    return layout == TP_NSPC ? tensor->dims[TPI_C] : tpi_layout_block(layout);
-}
-
-/* A level is computed at every place, whatever the stride, and is stored. Rows of wide pixels then
- * go through L2, which takes as long as many taps. Gives a negative number if the kernel is too
- * long. */
-static int levels_of(const tpi_axis *axis, bool is_sum, int64_t pixel) {
-    const int64_t level_taps = RADIX + (pixel < TPI_MAX_LANES ? 2 : 8);
-    int best = -1;
-    int64_t least = INT64_MAX;
-    for (int levels = 0; levels <= MAX_LEVELS && size_of_level(levels) <= axis->kernel; levels++) {
-        const int64_t pieces = pieces_of(axis, levels, is_sum);
-        const int64_t taps = pieces + levels * level_taps * axis->stride;
-        if (pieces <= TPI_MAX_TAPS && taps < least) least = taps, best = levels;
-    }
-    return best;
-}
-
 static int64_t span_of(const tpi_axis *axis, int64_t taps) {
     return (taps - 1) * axis->dilation + 1;
 }
 
-static bool is_even(const tpi_pool_op *op, int spatial) {
-    const int64_t last = op->window.axes[spatial].out - 1, kernel = op->window.axes[spatial].kernel;
-    return op->divisor || last == 0 ||
-           (tpi_pool_divisor(op, spatial, 0) == kernel &&
-            tpi_pool_divisor(op, spatial, last) == kernel);
+/* Counts what a window takes from its top level and those below. */
+static int64_t pieces_of(const tpi_slide *slide, int levels) {
+    const int64_t size = size_of_level(levels), kernel = slide->axis.kernel;
+    if (!slide->is_sum) return tpi_ceil_div(kernel, size);
+    int64_t pieces = kernel / size;
+    for (int64_t rest = kernel % size; rest; rest /= RADIX) pieces += rest % RADIX;
+    return pieces;
 }
 
-static bool has_funcs(const tpi_kernel_request *request) {
-    const tpi_pool_op *op = &request->op->pool;
-    const tp_type source = request->source->type;
-    const bool is_sum = op->kind != TP_POOL_MAX;
-    if (request->has_indices || tpi_window_may_be_empty(&op->window)) return false;
-    const int64_t pixel = pixel_of(request->layout, request->result);
-    int64_t additions = 0;
-    for (const tpi_axis *axis = op->window.axes; axis != op->window.axes + TPI_SPATIAL; axis++) {
-        if (axis->adaptive || axis->stride > MAX_STRIDE || axis->in > max_dim) return false;
-        const int levels = levels_of(axis, is_sum, pixel);
-        if (levels < 0 || span_of(axis, axis->kernel) > MAX_SPAN_BYTES) return false;
-        const int64_t pieces = pieces_of(axis, levels, is_sum);
-        additions += tpi_min(pieces - 1, (pieces + 1) / 2) + levels * (RADIX - 1);
+/* A level is computed at every place, whatever the stride, and is stored. Rows of wide pixels then
+ * go through L2, which takes as long as many taps. */
+static int64_t level_taps(const tpi_slide *slide) {
+    return RADIX + (slide->pixel < TPI_MAX_LANES ? 2 : 4);
+}
+
+/* Gives a negative number if the kernel is too long. */
+static int levels_of(const tpi_slide *slide) {
+    const tpi_axis *axis = &slide->axis;
+    int best = -1;
+    int64_t least = INT64_MAX;
+    for (int levels = 0; levels <= MAX_LEVELS && size_of_level(levels) <= axis->kernel; levels++) {
+        const int64_t pieces = pieces_of(slide, levels);
+        const int64_t taps = pieces + levels * level_taps(slide) * axis->stride;
+        const bool fits = tpi_ceil_div(axis->kernel, size_of_level(levels)) <= TPI_MAX_TAPS;
+        if (fits && taps < least) least = taps, best = levels;
     }
-    if (is_sum && tpi_max(op->window.taps, op->divisor) > MAX_SUMMED_TAPS) return false;
-    if (is_sum && tpi_type_is_integer(source) &&
-        (source == TP_S32 || request->result->type == TP_S32))
+    return best;
+}
+
+bool tpi_slide_fits(const tpi_slide *slide) {
+    const tpi_axis *axis = &slide->axis;
+    if (axis->adaptive || axis->stride > MAX_STRIDE || tpi_max(axis->in, axis->out) > max_dim ||
+        span_of(axis, axis->kernel) > MAX_SPAN || llabs(axis->pad_begin) > MAX_SPAN)
         return false;
-    if (op->max_additions && !tpi_type_is_integer(source) && additions > op->max_additions)
-        return false;
-    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
-    return tpi_mul_saturated(span_of(width, width->kernel), pixel) <= MAX_SPAN_BYTES / 8;
+    const int64_t span = span_of(axis, axis->kernel);
+    const int64_t padding =
+        tpi_max(axis->pad_begin, tpi_axis_origin(axis, axis->out - 1) + span - axis->in);
+    if (padding > tpi_min(span, MAX_PADDING_RATIO * axis->in) + MAX_EMPTY_PLACES) return false;
+    const int64_t reach =
+        tpi_max(span, llabs(axis->pad_begin)) + TPI_MAX_LANES * (axis->stride - 1);
+    return levels_of(slide) >= 0 &&
+           (slide->along != TPI_W || tpi_mul_saturated(reach, slide->pixel) <= MAX_SPAN);
 }
 
-/* How the rows of a pool fill vectors. */
-typedef struct {
-    double input, output; /* the vectors of a row before the window along W, and after it */
-    double tap;           /* the cycles for a vector of one tap along W */
-    bool is_unrolled;
-} row_shape;
-
-static row_shape shape_of_rows(const tpi_kernel_request *request) {
-    const tpi_pool_op *op = &request->op->pool;
-    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
-    const bool is_sum = op->kind != TP_POOL_MAX;
-    const bool are_bytes = !is_sum && tpi_type_bytes(request->source->type) == 1;
-    const int64_t pixel = pixel_of(request->layout, request->result),
-                  words = tpi_target_lanes(request->target);
-    const double lanes = (double)words * (are_bytes ? 4 : 1), out = (double)width->out;
-    row_shape rows = {ceil((double)width->in * (double)pixel / lanes),
-                      out * ceil((double)pixel / lanes),
-                      pixel % words ? straddling_tap : aligned_tap, false};
-    if (pixel == 1 && !tpi_stride_is_shuffled(width->stride)) {
-        rows.tap = aligned_tap;
-        return rows;
-    }
-    rows.is_unrolled = !are_bytes && !tpi_axis_is_kept(width) &&
-                       (pixel == 1 ? rows.input <= TPI_MAX_ROW_VECTORS
-                                   : pixel >= words && pixel <= TPI_MAX_ROW_CHANNELS &&
-                                         width->in <= TPI_MAX_ROW_PIXELS);
-    if (rows.is_unrolled) rows.tap = tap_in_register;
-    if (pixel == 1 && width->stride > 1) {
-        rows.output = ceil(out / (double)words);
-        rows.tap += shuffle_cycles * (double)(width->stride - 1);
-    } else if (width->stride == 1 && (!is_sum || is_even(op, TPI_WIDTH) || pixel < words)) {
-        rows.output = ceil(out * (double)pixel / lanes);
-    }
-    return rows;
+bool tpi_slide_has_border(const tpi_slide *slide) {
+    const tpi_axis *axis = &slide->axis;
+    return axis->pad_begin > 0 ||
+           tpi_axis_origin(axis, axis->out - 1) + span_of(axis, axis->kernel) > axis->in;
 }
 
-/* Estimates a vector's way to f32, or back. A maximum of integers needs none. */
-static double conversion_cycles(const tpi_pool_op *op, tp_type from, tp_type to) {
-    if (op->kind == TP_POOL_MAX && (tpi_type_is_integer(from) || tpi_type_is_integer(to))) return 0;
-    return tpi_map_instructions(&(tpi_map_op){.kind = TPI_MAP_CONVERT}, to, &from) / 2.0;
+int64_t tpi_slide_additions(const tpi_slide *slide) {
+    const int levels = levels_of(slide);
+    const int64_t pieces = pieces_of(slide, levels);
+    return tpi_min(pieces - 1, (pieces + 1) / 2) + levels * (RADIX - 1);
 }
 
-double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
-    if (!has_funcs(request)) return INFINITY;
-    const tpi_pool_op *op = &request->op->pool;
-    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
-    const bool is_sum = op->kind != TP_POOL_MAX;
-    const int64_t *dims = request->source->dims;
-    const int64_t pixel = pixel_of(request->layout, request->result);
-    const row_shape row = shape_of_rows(request);
-    const double stored_row = row.input * store_cycles + row_cycles;
-    double rows = (double)dims[TPI_N] * (double)tpi_ceil_div(dims[TPI_C], pixel) *
-                  (double)dims[TPI_D] * (double)dims[TPI_H];
-    const tpi_axis *height = &op->window.axes[TPI_HEIGHT];
-    const double reads = fmin((double)height->kernel / (double)height->stride, RADIX);
-    const double widening =
-        rows * row.input * reads * conversion_cycles(op, request->source->type, TP_F32);
-    double cycles = 0;
-    for (const tpi_axis *axis = op->window.axes; axis != width; axis++) {
-        if (tpi_axis_is_kept(axis)) continue;
-        const int levels = levels_of(axis, is_sum, pixel);
-        cycles += rows * levels * (row.input * RADIX * aligned_tap + stored_row);
-        rows *= (double)axis->out / (double)axis->in;
-        cycles +=
-            rows * (row.input * (double)pieces_of(axis, levels, is_sum) * aligned_tap + stored_row);
-    }
-    cycles = fmax(cycles, rows * stored_row) + widening +
-             rows * row.output * conversion_cycles(op, TP_F32, request->result->type);
-    if (tpi_axis_is_kept(width)) return cycles;
-
-    /* An unrolled row is not stored before its last window. */
-    const int levels = levels_of(width, is_sum, pixel);
-    const double tap_cycles = (double)pieces_of(width, levels, is_sum) * row.tap;
-    cycles += rows * (levels * row.input * RADIX * row.tap +
-                      row.output * (tap_cycles + store_cycles + is_sum * quotient_cycles));
-    return cycles + rows * (row.is_unrolled ? -stored_row : levels * stored_row + row_cycles);
+/* Where a vector has several places of a row, a strided tap gathers them from as many vectors. */
+double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, double tap) {
+    if (tpi_slide_changes_nothing(slide)) return 0;
+    const tpi_axis *axis = &slide->axis;
+    const int levels = levels_of(slide);
+    const int64_t places = slide->along == TPI_W ? tpi_ceil_div(lanes, slide->pixel) : 1;
+    const double shuffles = places > 1 ? 0.5 * (double)tpi_min(tpi_axis_period(axis), places) : 0;
+    const double results = vectors * (double)axis->out / (double)axis->in;
+    const double ring_bytes =
+        4.0 * levels * (double)span_of(axis, axis->kernel) * (double)slide->pixel;
+    const double level = (RADIX + 2) * (ring_bytes > TYPICAL_L2_BYTES ? 3 : 1);
+    return tap *
+           (vectors * levels * level + results * (double)pieces_of(slide, levels) * (1 + shuffles));
 }
 
-typedef struct {
-    tpi_funcs *funcs;
-    const tpi_pool_op *op;
-    const int64_t *extents; /* of the result */
-    int first;              /* the first func that is this pool's own */
-    int64_t pixel;
-} definer;
+/* ---- Funcs ---- */
 
-static const tpi_func *func_at(const definer *self, int f) { return &self->funcs->at[f]; }
-
-static uint32_t identity_of(tpi_reduction reduction, tp_type type) {
-    if (reduction == TPI_REDUCE_SUM || type == TP_U8) return 0;
+static uint32_t identity_of(const tpi_slide *slide, tp_type type) {
+    if (slide->is_sum || type == TP_U8) return 0;
     return type == TP_F32 ? 0xff800000 : type == TP_S32 ? 0x80000000 : 0x80;
 }
 
-/* Starts a window with no taps, which is like x but along one axis. */
-static tpi_func window_over(const definer *self, int x, tpi_reduction reduction, int spatial) {
-    const tpi_func *source = func_at(self, x);
-    const bool widens = reduction == TPI_REDUCE_SUM && source->type != TP_F32;
-    tpi_func window = {TPI_FUNC_WINDOW, widens ? TP_S32 : source->type,
-                       .window = {reduction, TPI_D + spatial, .stride = 1,
-                                  .dilation = self->op->window.axes[spatial].dilation}};
+/* Starts a window with no taps, which is like x but along one axis. It is to reduce that many of
+ * the source's places. */
+static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int x, int64_t size) {
+    const tpi_func *source = &funcs->at[x];
+    const tpi_reduction reduction = slide->is_sum ? TPI_REDUCE_SUM : TPI_REDUCE_MAX;
+    tpi_func window = {TPI_FUNC_WINDOW, slide->bytes_summed ? TP_S32 : source->type,
+                       slide->bytes_summed && slide->bytes_summed * size <= INT16_MAX / UINT8_MAX,
+                       .window = {reduction, slide->along, .has_no_nan = slide->has_no_nan,
+                                  .stride = slide->axis.stride, .dilation = slide->axis.dilation}};
     memcpy(window.dims, source->dims, sizeof window.dims);
     memcpy(window.extents, source->extents, sizeof window.extents);
+    window.dims[slide->along] = slide->axis.out;
+    window.extents[slide->along] = tpi_min(slide->extent, slide->axis.out);
     return window;
 }
 
-static void add_tap(const definer *self, tpi_func *window, int argument, int64_t offset) {
-    tpi_func *source = &self->funcs->at[argument];
-    if (window->window.axis == TPI_W)
-        source->margin = identity_of(window->window.reduction, source->type);
-    if (window->type == TP_S32 && window->window.reduction == TPI_REDUCE_SUM)
-        window->window.bytes_summed += source->type == TP_S32 ? source->window.bytes_summed : 1;
-    window->window.offsets[window->argument_count] = offset;
+static void add_tap(tpi_func *window, int argument, int64_t offset) {
+    window->window.offsets[window->window.tap_count++] = offset;
     window->arguments[window->argument_count++] = argument;
+}
+
+/* Adds the window, and the one that finds its positions among those of `below`. */
+static tpi_reduced add_window(tpi_funcs *funcs, const tpi_slide *slide, tpi_func window,
+                              tpi_reduced below) {
+    const int taps = window.window.tap_count;
+    for (int tap = 0; slide->along == TPI_W && tap < taps; tap++) {
+        tpi_func *source = &funcs->at[window.arguments[tap]];
+        if (tpi_tap_may_be_outside(funcs, &window, tap))
+            source->margin = identity_of(slide, source->type);
+    }
+    tpi_reduced reduced = {tpi_func_add(funcs, &window), -1, false};
+    if (below.positions < 0) return reduced;
+    window.type = TP_S32;
+    window.window.reduction = below.is_ordered ? TPI_REDUCE_ORDERED_ARGMAX : TPI_REDUCE_ARGMAX;
+    for (int tap = 0; tap < taps; tap++)
+        window.arguments[window.argument_count++] = below.positions;
+    reduced.positions = tpi_func_add(funcs, &window);
+    return reduced;
 }
 
 /* A level's place 0 starts this far before the source's, at the first that has a real tap. */
 static int64_t shift_of(const tpi_axis *axis, int level) {
-    return tpi_min(axis->pad_begin, span_of(axis, size_of_level(level)) - 1);
+    return tpi_clamp(axis->pad_begin, 0, span_of(axis, size_of_level(level)) - 1);
 }
 
-static int add_level(const definer *self, int below, tpi_reduction reduction, int spatial,
-                     int level) {
-    const tpi_axis *axis = &self->op->window.axes[spatial];
+static tpi_reduced add_level(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced below,
+                             int level) {
+    const tpi_axis *axis = &slide->axis;
     const int64_t size = size_of_level(level), shift = shift_of(axis, level);
     const int64_t reach = span_of(axis, axis->kernel - size + 1);
-    const int along = TPI_D + spatial;
-    tpi_func window = window_over(self, below, reduction, spatial);
-    window.dims[along] = tpi_min(axis->in, tpi_axis_origin(axis, axis->out - 1) + reach) + shift;
-    window.extents[along] =
-        tpi_min((self->extents[along] - 1) * axis->stride + reach, window.dims[along]);
+    const int64_t end = tpi_min(axis->in, tpi_axis_origin(axis, axis->out - 1) + reach);
+    tpi_func window = window_over(funcs, slide, below.values, size);
+    window.window.stride = 1;
+    window.dims[slide->along] = tpi_max(end + shift, 1);
+    window.extents[slide->along] =
+        tpi_min((slide->extent - 1) * axis->stride + reach, window.dims[slide->along]);
     for (int i = 0; i < RADIX; i++)
-        add_tap(self, &window, below,
+        add_tap(&window, below.values,
                 i * size / RADIX * axis->dilation + shift_of(axis, level - 1) - shift);
-    return tpi_func_add(self->funcs, &window);
+    return add_window(funcs, slide, window, below);
 }
 
-static int reduce_along(const definer *self, int x, tpi_reduction reduction, int spatial) {
-    const tpi_axis *axis = &self->op->window.axes[spatial];
-    const bool is_sum = reduction == TPI_REDUCE_SUM;
-    const int top = levels_of(axis, is_sum, self->pixel);
-    /* A func has one margin, so no other pool may share it. */
-    if (spatial == TPI_WIDTH && x < self->first)
-        x = tpi_func_convert(self->funcs, x, func_at(self, x)->type);
-    int levels[MAX_LEVELS + 1] = {x};
+static int plus(tpi_funcs *funcs, int a, int b) {
+    if (a < 0) return b;
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, funcs->at[b].type,
+                                                .argument_count = 2, .arguments = {a, b},
+                                                .map = {TPI_MAP_BINARY, .binary = TP_ADD}});
+}
+
+tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
+    const tpi_axis *axis = &slide->axis;
+    if (tpi_slide_changes_nothing(slide)) return x;
+    /* A func has one margin, so no other node may share it. */
+    if (slide->along == TPI_W && x.values < slide->first_own && tpi_slide_has_border(slide))
+        x.values = tpi_func_convert(funcs, x.values, funcs->at[x.values].type);
+    const int top = levels_of(slide);
+    tpi_reduced levels[MAX_LEVELS + 1] = {x};
     for (int level = 1; level <= top; level++)
-        levels[level] = add_level(self, levels[level - 1], reduction, spatial, level);
-    tpi_func window = window_over(self, x, reduction, spatial);
-    window.window.stride = axis->stride;
-    window.dims[TPI_D + spatial] = axis->out;
-    window.extents[TPI_D + spatial] = self->extents[TPI_D + spatial];
-    int level = top;
+        levels[level] = add_level(funcs, slide, levels[level - 1], level);
+    tpi_func window = window_over(funcs, slide, x.values, axis->kernel);
+    int level = top, earlier = -1;
     for (int64_t tap = 0; tap < axis->kernel; tap += size_of_level(level)) {
-        while (is_sum && tap + size_of_level(level) > axis->kernel) level--;
+        /* A long sum has more pieces than one func takes. */
+        if (window.window.tap_count == TPI_MAX_TAPS) {
+            earlier = plus(funcs, earlier, add_window(funcs, slide, window, x).values);
+            window.window.tap_count = window.argument_count = 0;
+        }
+        while (slide->is_sum && tap + size_of_level(level) > axis->kernel) level--;
         tap = tpi_min(tap, axis->kernel - size_of_level(level));
-        add_tap(self, &window, levels[level],
+        add_tap(&window, levels[level].values,
                 tap * axis->dilation - axis->pad_begin + shift_of(axis, level));
     }
-    return tpi_func_add(self->funcs, &window);
+    tpi_reduced reduced = add_window(funcs, slide, window, levels[top]);
+    reduced.values = plus(funcs, earlier, reduced.values);
+    return reduced;
 }
 
-static int reduce(const definer *self, int x, tpi_reduction reduction) {
-    for (int spatial = 0; spatial < TPI_SPATIAL; spatial++) {
-        const tpi_axis *axis = &self->op->window.axes[spatial];
-        if (!tpi_axis_is_kept(axis) || axis->out != axis->in)
-            x = reduce_along(self, x, reduction, spatial);
-    }
-    return x;
+int tpi_sum_along(tpi_funcs *funcs, const tpi_slide *slide, const int *sources) {
+    if (tpi_slide_changes_nothing(slide)) return sources[0];
+    tpi_func window = window_over(funcs, slide, sources[0], slide->axis.kernel);
+    for (int tap = 0; tap < slide->axis.kernel; tap++)
+        add_tap(&window, sources[tap], tap * slide->axis.dilation - slide->axis.pad_begin);
+    return add_window(funcs, slide, window, (tpi_reduced){.positions = -1}).values;
 }
 
-static int as_f32(const definer *self, int x) {
-    return func_at(self, x)->type == TP_F32 ? x : tpi_func_convert(self->funcs, x, TP_F32);
+static tpi_ir_value build_half(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
+    return (func->formula.numbers[0] ? SAR((vec){x[0]}, 16) : AND((vec){x[0]}, UINT16_MAX)).value;
 }
 
-static bool is_never_nan(const definer *self, int x) {
-    const tpi_func *func = func_at(self, x);
-    if (func->kind == TPI_FUNC_WINDOW) return func->window.reduction == TPI_REDUCE_MAX_OF_NUMBERS;
-    return func->kind == TPI_FUNC_MAP && func->map.kind == TPI_MAP_BINARY &&
-           tpi_binary_info_of(func->map.binary)->is_comparison;
+int tpi_half_of_s32(tpi_funcs *funcs, int x, bool is_high) {
+    const tpi_formula half = {build_half, .instructions = 1, .keeps_zeros = true,
+                              .numbers = {is_high}};
+    return tpi_func_formula(funcs, TP_S32, half, x, -1, -1);
 }
 
-static int maximum(const definer *self, int x) {
-    if (tpi_type_is_integer(func_at(self, x)->type)) return reduce(self, x, TPI_REDUCE_MAX);
-    x = as_f32(self, x);
-    if (self->op->nan == TP_NAN_PROPAGATE)
-        return reduce(self, x, is_never_nan(self, x) ? TPI_REDUCE_MAX_OF_NUMBERS : TPI_REDUCE_MAX);
-    const int lowest = tpi_func_constant(self->funcs, self->op->lowest);
-    const int counts = tpi_func_binary(self->funcs, x, TP_GT, lowest);
-    return reduce(self, tpi_func_select(self->funcs, counts, x, lowest), TPI_REDUCE_MAX_OF_NUMBERS);
-}
+/* ---- Tables ---- */
 
 static bool is_constant(const tpi_pool_op *op, tpi_table_kind kind, int spatial) {
     const tpi_axis *axis = &op->window.axes[spatial];
-    if (kind != TPI_TABLE_OF_TAPS) return is_even(op, spatial);
-    return axis->out == 1 || axis->inner_end - axis->inner_begin == axis->out;
+    if (axis->out == 1) return true;
+    if (kind == TPI_TABLE_OF_TAPS) return axis->inner_end - axis->inner_begin == axis->out;
+    return op->divisor || (tpi_pool_divisor(op, spatial, 0) == axis->kernel &&
+                           tpi_pool_divisor(op, spatial, axis->out - 1) == axis->kernel);
 }
 
-/* Multiplies `factor`, unless it is negative, by the tables of all axes. The outer axes come first,
- * so that their product is taken once a row. */
-static int product_of_tables(const definer *self, tpi_table_kind kind, int factor) {
+/* The outer axes come first, so that their product is taken once a row. */
+int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kind kind,
+                          const int64_t *extents, int factor) {
     const tpi_table_kind whole = kind == TPI_TABLE_OF_RECIPROCALS ? TPI_TABLE_OF_DIVISORS : kind;
     float constant = 1;
-    for (int spatial = 0; spatial < TPI_SPATIAL; spatial++) {
-        if (is_constant(self->op, kind, spatial))
-            constant *= tpi_table_entry(&(tpi_func_table){whole, self->op, TPI_D + spatial}, 0);
-    }
-    int product = tpi_func_constant(self->funcs, kind == whole ? constant : 1 / constant);
-    if (factor >= 0) product = tpi_func_binary(self->funcs, factor, TP_MUL, product);
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        if (is_constant(self->op, kind, axis - TPI_D)) continue;
-        tpi_func table = {TPI_FUNC_TABLE, TP_F32, .dims = {1, 1, 1, 1, 1},
-                          .extents = {1, 1, 1, 1, 1}, .table = {kind, self->op, axis}};
-        table.dims[axis] = self->op->window.axes[axis - TPI_D].out;
-        table.extents[axis] = self->extents[axis];
-        product = tpi_func_binary(self->funcs, product, TP_MUL, tpi_func_add(self->funcs, &table));
+        const uint32_t bits = tpi_table_entry(&(tpi_func_table){whole, axis, .op = op}, 0);
+        float entry;
+        memcpy(&entry, &bits, sizeof entry);
+        if (is_constant(op, kind, axis - TPI_D)) constant *= entry;
+    }
+    int product = tpi_func_constant(funcs, kind == whole ? constant : 1 / constant);
+    if (factor >= 0) product = tpi_func_binary(funcs, factor, TP_MUL, product);
+    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
+        if (is_constant(op, kind, axis - TPI_D)) continue;
+        const int table = tpi_func_table_of(funcs, (tpi_func_table){kind, axis, .op = op},
+                                            op->window.axes[axis - TPI_D].out, extents[axis]);
+        product = tpi_func_binary(funcs, product, TP_MUL, table);
     }
     return product;
-}
-
-static int divide(const definer *self, int sum, bool is_finite) {
-    const int divisor = product_of_tables(self, TPI_TABLE_OF_DIVISORS, -1);
-    const int reciprocal = product_of_tables(self, TPI_TABLE_OF_RECIPROCALS, -1);
-    int exponent;
-    if (func_at(self, divisor)->kind == TPI_FUNC_CONSTANT &&
-        frexpf(func_at(self, divisor)->constant, &exponent) == 0.5F)
-        return tpi_func_binary(self->funcs, sum, TP_MUL, reciprocal);
-    return tpi_func_pointwise(self->funcs,
-                              (tpi_func){TPI_FUNC_QUOTIENT, TP_F32, .argument_count = 3,
-                                         .arguments = {sum, divisor, reciprocal},
-                                         .sum_is_finite = is_finite});
-}
-
-static int times(const definer *self, int x, float factor) {
-    return tpi_func_binary(self->funcs, x, TP_MUL, tpi_func_constant(self->funcs, factor));
-}
-
-/* A select takes any number but 0 for true, and x - x is NaN unless x is finite. */
-static int if_finite(const definer *self, int x, int then, int otherwise) {
-    return tpi_func_select(self->funcs, tpi_func_binary(self->funcs, x, TP_SUB, x), otherwise,
-                           then);
-}
-
-/* An Lp pool mends its own sums. */
-static int average_of_floats(const definer *self, int x) {
-    const bool may_overflow = func_at(self, x)->type != TP_F16 && self->op->p == 0;
-    x = as_f32(self, x);
-    const int fast = divide(self, reduce(self, x, TPI_REDUCE_SUM), false);
-    self->funcs->may_overflow |= may_overflow;
-    if (!may_overflow || !self->funcs->avoids_overflow) return fast;
-    const float scale = 2 * MAX_SUMMED_TAPS, limit = FLT_MAX / scale;
-    int small = divide(self, reduce(self, times(self, x, 1 / scale), TPI_REDUCE_SUM), false);
-    /* A mean is within its taps' range, but for its rounding. */
-    if (!self->op->divisor || self->op->divisor >= self->op->window.taps)
-        small = if_finite(self, small, tpi_func_eltwise(self->funcs, small, TP_CLIP, -limit, limit),
-                          small);
-    return if_finite(self, fast, fast, times(self, small, scale));
-}
-
-static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->type == TP_S8; }
-
-/* Whether it is the op of a tensor with its own dims, and of one that is the same at each place. */
-static bool applies_parameter(const definer *self, const tpi_func *func, tp_binary_op op) {
-    if (func->kind != TPI_FUNC_MAP || func->type != TP_F32 || func->map.kind != TPI_MAP_BINARY ||
-        func->map.binary != op)
-        return false;
-    return !tpi_has_places(func_at(self, func->arguments[1])) &&
-           !memcmp(func_at(self, func->arguments[0])->dims, func->dims, sizeof func->dims);
-}
-
-/* The funcs of (bytes - zero_point) * scale. */
-typedef struct {
-    int bytes, scale;
-    int zero_point; /* negative if there is none */
-} dequantized;
-
-static bool is_dequantized(const definer *self, int x, dequantized *parts) {
-    const tpi_func *func = func_at(self, x);
-    if (!tpi_has_places(func) || !applies_parameter(self, func, TP_MUL)) return false;
-    *parts = (dequantized){.scale = func->arguments[1], .zero_point = -1};
-    func = func_at(self, func->arguments[0]);
-    if (applies_parameter(self, func, TP_SUB) && is_byte(func_at(self, func->arguments[1]))) {
-        parts->zero_point = func->arguments[1];
-        func = func_at(self, func->arguments[0]);
-    }
-    if (func->kind != TPI_FUNC_MAP || func->map.kind != TPI_MAP_CONVERT || func->type != TP_F32)
-        return false;
-    parts->bytes = func->arguments[0];
-    return is_byte(func_at(self, parts->bytes));
-}
-
-/* Sums the integers, and scales once. Where one tap alone might leave f32's range, the scale
- * becomes NaN by way of an overflow, and the taps are scaled one by one after all. */
-static int average_of_dequantized(const definer *self, int x, dequantized parts) {
-    enum { LARGEST_DIFFERENCE = 512 };
-    tpi_funcs *funcs = self->funcs;
-    int sum = as_f32(self, reduce(self, parts.bytes, TPI_REDUCE_SUM));
-    if (parts.zero_point >= 0)
-        sum = tpi_func_binary(funcs, sum, TP_SUB,
-                              product_of_tables(self, TPI_TABLE_OF_TAPS, parts.zero_point));
-    const int largest = times(
-        self, tpi_func_eltwise(funcs, parts.scale, TP_CLIP, -FLT_MAX, FLT_MAX), LARGEST_DIFFERENCE);
-    const int scale = tpi_func_binary(funcs, parts.scale, TP_SUB,
-                                      tpi_func_binary(funcs, largest, TP_SUB, largest));
-    const int fast = divide(self, tpi_func_binary(funcs, sum, TP_MUL, scale), true);
-    funcs->may_overflow = true;
-    return funcs->avoids_overflow ? if_finite(self, fast, fast, average_of_floats(self, x)) : fast;
-}
-
-static int average(const definer *self, int x) {
-    dequantized parts;
-    if (is_byte(func_at(self, x)))
-        return divide(self, as_f32(self, reduce(self, x, TPI_REDUCE_SUM)), true);
-    return is_dequantized(self, x, &parts) ? average_of_dequantized(self, x, parts)
-                                           : average_of_floats(self, x);
-}
-
-int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node) {
-    const definer self = {funcs, &node->op->pool, node->extents, funcs->count,
-                          pixel_of(node->result->layout, node->result)};
-    const int x = node->operands[0];
-    const int result = self.op->kind == TP_POOL_MAX ? maximum(&self, x) : average(&self, x);
-    const tp_type type = node->result->type;
-    return funcs->at[result].type == type ? result : tpi_func_convert(funcs, result, type);
 }

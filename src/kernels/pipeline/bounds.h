@@ -4,19 +4,23 @@
 
 #include "src/kernels/pipeline/schedule.h"
 
-/* Places are clamped to this magnitude, which is far beyond any pool's dims. */
-#define TPI_FAR_PLACE (INT64_C(1) << 52)
-
 /* Gives the first place that a demand needs along an axis for the loop's places from `begin` on,
  * and the end of what it needs for those before `end`. */
+static inline int64_t tpi_scale_place(const tpi_reach *reach, int64_t place) {
+    place = tpi_clamp(place, -TPI_FAR_PLACE, TPI_FAR_PLACE);
+    return (reach->divisor == 1 ? place : tpi_floor_div(place, reach->divisor)) * reach->stride;
+}
+
 static inline int64_t tpi_demand_begin(const tpi_demand *demand, int axis, int64_t begin) {
-    if (demand->axis != axis) return begin;
-    return tpi_clamp(begin, -TPI_FAR_PLACE, TPI_FAR_PLACE) * demand->stride + demand->low;
+    if (axis < TPI_D) return begin;
+    const tpi_reach *reach = &demand->along[axis - TPI_D];
+    return tpi_scale_place(reach, begin) + reach->low;
 }
 
 static inline int64_t tpi_demand_end(const tpi_demand *demand, int axis, int64_t end) {
-    if (demand->axis != axis) return end;
-    return (tpi_clamp(end, -TPI_FAR_PLACE, TPI_FAR_PLACE) - 1) * demand->stride + demand->high + 1;
+    if (axis < TPI_D) return end;
+    const tpi_reach *reach = &demand->along[axis - TPI_D];
+    return tpi_scale_place(reach, end - 1) + reach->high + 1;
 }
 
 /* Counts a box's channels in blocks. */
@@ -26,6 +30,9 @@ static inline tpi_box tpi_box_in_blocks(const tpi_pipeline *pipeline, tpi_box bo
     box.end[TPI_C] = ((box.end[TPI_C] - 1) >> shift) + 1;
     return box;
 }
+
+/* Sets each region's `common` box. `states` has room for each region. */
+void tpi_find_common_boxes(tpi_pipeline *pipeline, tpi_region_state *states);
 
 /* Given the outputs' boxes, finds those of all other regions. */
 void tpi_infer_boxes(const tpi_pipeline *pipeline, tpi_region_state *states);

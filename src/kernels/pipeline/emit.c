@@ -1,439 +1,452 @@
-/* Gives the instructions of one loop's row program, a vector at a time. */
-#include <math.h>
+/* Gives the instructions of a row program. Each vector that it stores is evaluated depth first, and
+ * each vector of each func just once, so neighbouring windows share what they have in common. */
 #include <string.h>
 
 #include "src/base/status.h"
 #include "src/kernels/pipeline/emitter.h"
 
-/* Far memory is fetched this far ahead of its loads. */
-enum { PREFETCH_BYTES = 4096 };
+/* A vector that is being evaluated. It waits for its argument `next`. */
+typedef struct {
+    int func, next;
+    site at;
+    accumulator state;
+} task;
 
-static void list_instances(emitter *self) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    for (int f = 0; f < pipeline->funcs.count; f++) {
-        if (placement_of(self, f)->loop == self->index)
-            self->instances[self->instance_count++] = (instance){f, TPI_NO_INDEX};
-        for (int u = placement_of(self, f)->first_use; u != TPI_NO_INDEX;
-             u = pipeline->uses[u].next) {
-            if (pipeline->uses[u].demand.loop == self->index)
-                self->instances[self->instance_count++] = (instance){f, pipeline->uses[u].window};
+/* The value of a func's vector, or the frame of one of its arguments. */
+typedef struct {
+    int32_t func; /* counts from 1, so a free entry has 0 */
+    int32_t frame;
+    int32_t first; /* -1 for argument 0, and so on */
+    int32_t result;
+} memo_entry;
+
+typedef struct {
+    emitter *emitter;
+    task *tasks; /* each waits for a func before its own, so there is room for all funcs */
+    int depth;
+    memo_entry *memo;
+    int memo_count, memo_capacity;
+} evaluator;
+
+/* ---- The memo ---- */
+
+static memo_entry *find(const evaluator *self, int f, site at) {
+    const uint64_t key = (uint64_t)f << 42 ^ (uint64_t)at.frame << 24 ^ (uint32_t)at.first;
+    for (uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;; hash++) {
+        memo_entry *entry = &self->memo[hash & ((uint64_t)self->memo_capacity - 1)];
+        if (!entry->func ||
+            (entry->func == f + 1 && entry->frame == at.frame && entry->first == at.first))
+            return entry;
+    }
+}
+
+static int32_t remember(evaluator *self, int f, site at, int32_t result) {
+    if (2 * self->memo_count >= self->memo_capacity) {
+        evaluator grown = {.memo_capacity = 4 * self->memo_capacity};
+        grown.memo = tpi_alloc((size_t)grown.memo_capacity, sizeof *grown.memo);
+        self->emitter->ir.has_failed |= !grown.memo;
+        if (!grown.memo) return result;
+        for (const memo_entry *old = self->memo; old != self->memo + self->memo_capacity; old++) {
+            if (old->func) *find(&grown, old->func - 1, (site){old->frame, old->first}) = *old;
+        }
+        tpi_free(self->memo);
+        self->memo = grown.memo, self->memo_capacity = grown.memo_capacity;
+    }
+    *find(self, f, at) = (memo_entry){f + 1, at.frame, at.first, result};
+    self->memo_count++;
+    return result;
+}
+
+/* ---- Frames ---- */
+
+static int add_frame(emitter *self, const frame *wanted) {
+    for (int i = 0; i < self->frame_count; i++) {
+        if (!memcmp(&self->frames[i].box, &wanted->box, sizeof wanted->box) &&
+            !memcmp(self->frames[i].along + TPI_D, wanted->along + TPI_D,
+                    TPI_SPATIAL * sizeof *wanted->along))
+            return i;
+    }
+    if (self->frame_count == self->frame_capacity) {
+        const int capacity = 2 * self->frame_capacity + 8;
+        frame *grown =
+            tpi_grow(self->frames, (size_t)self->frame_count, (size_t)capacity, sizeof *grown);
+        self->ir.has_failed |= !grown;
+        if (!grown) return 0;
+        self->frames = grown, self->frame_capacity = capacity;
+    }
+    self->frames[self->frame_count] = *wanted;
+    return self->frame_count++;
+}
+
+/* Whether the program knows which places it has along an axis, and so which taps are outside. */
+static bool knows_places(const emitter *self, int axis) {
+    return axis >= self->pipeline->unrolled_axis && (axis != TPI_W || self->has_edge);
+}
+
+static void move_to_cursor_tap(const emitter *self, const tpi_func *window, int which, frame *in) {
+    const int axis = window->window.axis, tap = which % window->window.tap_count;
+    tpi_axis_rule *rule = &in->along[axis];
+    rule->offset += window->window.offsets[tap];
+    if (!tpi_tap_may_be_outside(&self->pipeline->funcs, window, tap)) return;
+    rule->border =
+        window->window.reduction == TPI_REDUCE_SUM ? TPI_BORDER_ZEROS : TPI_BORDER_NEAREST_TAP;
+    rule->dim = self->funcs[window->arguments[tap]].dims[axis];
+    rule->dilation = window->window.dilation;
+}
+
+/* The box becomes the hull of all taps that read the same func. */
+static void move_to_taps(const emitter *self, const tpi_func *window, int which, frame *in) {
+    const int axis = window->window.axis,
+              source = window->arguments[which % window->window.tap_count];
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    for (int tap = 0; tap < window->window.tap_count; tap++) {
+        if (window->arguments[tap] != source) continue;
+        low = tpi_min(low, window->window.offsets[tap] * self->scale);
+        high = tpi_max(high, window->window.offsets[tap] * self->scale);
+    }
+    int64_t *begin = &in->box.begin[axis], *end = &in->box.end[axis];
+    const int64_t origin = in->along[axis].offset, dim = self->funcs[source].dims[axis];
+    const bool has_all_windows = origin == 0 && *begin == 0 && *end == window->dims[axis];
+    *begin = *begin * window->window.stride + low;
+    *end = (*end - 1) * window->window.stride + high + 1;
+    if (!knows_places(self, axis)) return;
+    /* With the few places that no window reads, a frame's rows are as dense as those in memory. */
+    const bool is_whole =
+        tpi_is_whole(self->pipeline, axis) && has_all_windows && dim - *end < MAX_LANES;
+    *begin = is_whole ? 0 : tpi_clamp(*begin, -origin, dim - origin);
+    *end = is_whole ? dim : tpi_clamp(*end, -origin, dim - origin);
+}
+
+/* Gives the frame in which a window or an interleave needs one of its arguments. */
+static int frame_of_argument(evaluator *self, int f, int own, int which) {
+    const memo_entry *known = find(self, f, (site){own, -1 - which});
+    if (known->func) return known->result;
+    emitter *emit = self->emitter;
+    const tpi_func *func = &emit->funcs[f];
+    const int axis = func->window.axis;
+    frame in = emit->frames[own];
+    if (func->kind == TPI_FUNC_WINDOW) {
+        in.along[axis].stride *= func->window.stride, in.along[axis].offset *= func->window.stride;
+        (has_cursor_taps(emit, axis) ? move_to_cursor_tap : move_to_taps)(emit, func, which, &in);
+    } else {
+        const int phases = func->argument_count;
+        in.along[axis].stride /= phases, in.along[axis].offset /= phases;
+        if (!has_cursor_taps(emit, axis)) {
+            in.box.begin[axis] /= phases;
+            in.box.end[axis] = tpi_ceil_div(in.box.end[axis], phases);
         }
     }
+    return remember(self, f, (site){own, -1 - which}, add_frame(emit, &in));
 }
 
-/* Whether a vector's lanes have elements of their own in this buffer. */
-static bool is_vector(const emitter *self, const tpi_func_buffer *buffer) {
-    if (self->walk == BY_ROWS)
-        return self->funcs[buffer->func].dims[TPI_W] > 1 && buffer->strides[TPI_W] != 0;
-    if (self->pixel > 1 || self->walk == BY_CHANNELS) return buffer->has_channels;
-    return self->extents[self->column_axis] > 1 && buffer->strides[self->column_axis] != 0;
-}
-
-static int64_t step_of(const emitter *self, int f, int window) {
-    const tpi_func_buffer *buffer = buffer_of(self, f);
-    const int64_t stride = stride_along_w(self, window);
-    if (self->walk == BY_ROWS && self->column_axis != TPI_NO_AXIS) {
-        const bool is_strided =
-            window != TPI_NO_INDEX && self->funcs[window].window.axis == self->column_axis;
-        return buffer->strides[self->column_axis] *
-               (is_strided ? self->funcs[window].window.stride : 1);
+/* Gives the first element of the vector that holds this one. Vectors are aligned to the row, but
+ * those at the frame's ends stay within it, and overlap their neighbours. */
+static int vector_holding(const emitter *self, const frame *in, int element) {
+    const int count = lanes_in(self, in);
+    if (self->is_by_pixels) {
+        const int channel = element % self->pixel;
+        return element - channel + (int)tpi_min(channel & -self->lanes, self->pixel - count);
     }
-    if (self->walk == BY_PIXELS) return buffer->strides[self->column_axis] * stride;
-    if (!is_vector(self, buffer)) return 0;
-    return tpi_func_bytes(&self->funcs[f]) *
-           (self->pixel == 1 && self->walk == BY_ELEMENTS ? stride : 1);
+    const int total = elements_from(self, in, TPI_N);
+    const bool is_one_row = total == elements_from(self, in, TPI_W);
+    const int before = is_one_row ? (int)in->box.begin[TPI_W] * self->pixel : 0;
+    return (int)tpi_clamp(((element + before) & -self->lanes) - before, 0, total - count);
 }
 
-/* Whether it does so in each row that is itself whole lines. */
-static bool stores_whole_lines(const emitter *self, int f) {
-    const int64_t bytes = self->pixel * tpi_func_bytes(&self->funcs[f]);
-    const int64_t step = step_of(self, f, TPI_NO_INDEX);
-    if (self->walk == BY_ROWS)
-        return (self->funcs[f].dims[TPI_W] * bytes | step) % TPI_CACHE_LINE == 0;
-    if (self->is_unrolled && buffer_of(self, f)->strides[TPI_W] % TPI_CACHE_LINE) return false;
-    return self->elements % self->lanes == 0 &&
-           (self->walk != BY_PIXELS || step == bytes || (step | bytes) % TPI_CACHE_LINE == 0);
-}
+/* ---- Values ---- */
 
-static tpi_cursor_rule rule_for(const emitter *self, int f, tap at) {
-    const tpi_func *func = &self->funcs[f];
-    tpi_cursor_rule rule = {.buffer = placement_of(self, f)->buffer,
-                            .axis = TPI_NO_AXIS,
-                            .stride = 1,
-                            .dim = INT64_MAX};
-    rule.is_nontemporal = func->kind == TPI_FUNC_OUTPUT && func->memory.is_nontemporal &&
-                          buffer_of(self, f)->kind == TPI_BUFFER_VIEW &&
-                          stores_whole_lines(self, f);
-    if (at.window == TPI_NO_INDEX) return rule;
-    const tpi_func *reader = &self->funcs[at.window];
-    const tpi_func_window *window = &reader->window;
-    rule.stride = window->stride;
-    if (window->axis != TPI_W) {
-        rule.offset = window->offsets[at.number];
-        if (tpi_tap_may_be_outside(&self->pipeline->funcs, reader, at.number)) {
-            rule.border =
-                window->reduction == TPI_REDUCE_SUM ? TPI_BORDER_ZEROS : TPI_BORDER_NEAREST_TAP;
-            rule.dim = self->funcs[reader->arguments[at.number]].dims[window->axis];
-            rule.dilation = window->dilation;
-        }
+/* Gives the place along an axis of each of a vector's lanes, and the element at place 0 of the same
+ * line in another frame. The two frames differ along that axis alone. */
+static void find_places(const emitter *self, site at, const frame *other, int axis, int *places,
+                        int *lines) {
+    const frame *in = &self->frames[at.frame];
+    const int inner = elements_from(self, in, axis + 1),
+              length = (int)tpi_box_extent(&in->box, axis);
+    const int other_length = (int)tpi_box_extent(&other->box, axis);
+    int rest = at.first % inner, place = at.first / inner % length,
+        outer = at.first / inner / length;
+    for (int lane = 0, count = self->is_by_pixels ? 1 : lanes_in(self, in); lane < count; lane++) {
+        places[lane] = (int)in->box.begin[axis] + place;
+        lines[lane] = (outer * other_length - (int)other->box.begin[axis]) * inner + rest;
+        if (++rest < inner) continue;
+        rest = 0;
+        if (++place == length) place = 0, outer++;
     }
-    if (rule.stride > 1 || rule.offset != 0 || rule.border) rule.axis = window->axis;
-    /* Any row will do for an operand that is the same in all. */
-    if (rule.border != TPI_BORDER_ZEROS && buffer_of(self, f)->strides[rule.axis] == 0)
-        return (tpi_cursor_rule){
-            .buffer = rule.buffer, .axis = TPI_NO_AXIS, .stride = 1, .dim = INT64_MAX};
-    return rule;
 }
 
-static bool same_rule(const tpi_cursor_rule *a, const tpi_cursor_rule *b) {
-    return a->buffer == b->buffer && a->axis == b->axis && a->border == b->border &&
-           a->stride == b->stride && a->offset == b->offset && a->dim == b->dim &&
-           a->dilation == b->dilation;
+/* The lanes after the first `count` repeat the last of those. */
+static tpi_ir_value vector_of(emitter *self, uint32_t *words, int count) {
+    for (int lane = count; lane < self->lanes; lane++) words[lane] = words[count - 1];
+    return tpi_ir_vector(&self->ir, words);
 }
 
-/* Gives the bytes that a call may read through a cursor on the row of zeros. */
-static int64_t zeros_for(const emitter *self, int f, const tpi_cursor_rule *rule, int64_t step) {
-    const tpi_func_buffer *buffer = buffer_of(self, f);
-    const int axis = self->walk == BY_CHANNELS ? TPI_C : self->column_axis;
-    const int64_t places = axis == TPI_NO_AXIS || axis == rule->axis ? 0 : self->extents[axis];
-    const int64_t columns = tpi_mul_saturated(places, self->loop->columns_per_place);
-    const int64_t unrolled =
-        self->is_unrolled ? self->funcs[f].dims[TPI_W] * buffer->strides[TPI_W] : 0;
-    return tpi_add_saturated(tpi_mul_saturated(columns, step),
-                             (buffer->func_count - 1) * buffer->func_bytes + unrolled +
-                                 TPI_MAX_UNROLLED_VECTORS * TPI_CACHE_LINE);
-}
-
-static int32_t cursor_for(emitter *self, int f, tap at) {
-    const tpi_cursor_rule rule = rule_for(self, f, at);
-    for (int32_t c = 0; c < self->ir.program.cursor_count; c++) {
-        if (same_rule(&self->loop->cursors[c], &rule)) return c;
+/* Between a row's edges, all of a pool's windows are whole. */
+static tpi_ir_value table_value(emitter *self, int f, site at) {
+    const tpi_func_table *table = &self->funcs[f].table;
+    const frame *in = &self->frames[at.frame];
+    if (knows_places(self, table->axis)) {
+        int places[MAX_LANES], lines[MAX_LANES];
+        uint32_t entries[MAX_LANES] = {0};
+        const int count = self->is_by_pixels ? 1 : lanes_in(self, in);
+        find_places(self, at, in, table->axis, places, lines);
+        for (int lane = 0; lane < count; lane++)
+            entries[lane] = tpi_table_entry(table, in->along[table->axis].offset + places[lane]);
+        return vector_of(self, entries, count);
     }
-    const int64_t step = step_of(self, f, at.window);
-    const int32_t cursor = tpi_ir_cursor(&self->ir, (int32_t)step);
-    self->loop->cursors[cursor] = rule;
-    self->loop->has_nontemporal |= rule.is_nontemporal;
-    if (rule.border == TPI_BORDER_ZEROS)
-        self->pipeline->zeros_bytes =
-            tpi_max(self->pipeline->zeros_bytes, zeros_for(self, f, &rule, step));
-    return cursor;
+    if (!table->op || table->axis < self->pipeline->unrolled_axis)
+        return tpi_emit_load(self, f, at);
+    return tpi_ir_i32(
+        &self->ir, (int32_t)tpi_table_entry(table, table->op->window.axes[TPI_WIDTH].inner_begin));
 }
 
-/* Describes the present vector of a func that has a buffer. */
-static tpi_ir_access access_to(emitter *self, int f, tap at) {
-    const tpi_func *func = &self->funcs[f];
-    const tpi_func_buffer *buffer = buffer_of(self, f);
-    int64_t offset = placement_of(self, f)->position * buffer->func_bytes;
-    if (at.window != TPI_NO_INDEX && self->funcs[at.window].window.axis == TPI_W)
-        offset += self->funcs[at.window].window.offsets[at.number] * buffer->strides[TPI_W];
-    offset += self->place * buffer->strides[TPI_W];
-    if (is_vector(self, buffer)) offset += self->first * tpi_func_bytes(func);
-    const tpi_ir_element element =
-        tpi_is_short_sum(func) ? TPI_IR_S16 : tpi_element_of(&self->ir.features, func->type);
-    return (tpi_ir_access){.cursor = cursor_for(self, f, at),
-                           .offset = (int32_t)offset,
-                           .first = step_of(self, f, at.window) ? self->first : TPI_IR_UNCLIPPED,
-                           .element = (uint8_t)element,
-                           .lane_bytes = (uint8_t)self->lane_bytes,
-                           .lanes = (uint8_t)self->count};
-}
-
-tpi_ir_value tpi_deinterleave(tpi_ir_builder *ir, tpi_ir_value *vectors, int stride,
-                              int64_t phase) {
-    for (int bit = 1; bit < stride; bit *= 2) {
-        const tpi_ir_op op = phase & bit ? TPI_IR_odd_i32 : TPI_IR_even_i32;
-        for (int i = 0; i < stride; i += 2 * bit)
-            vectors[i] = tpi_ir_binary(ir, op, vectors[i], vectors[i + bit]);
+/* Gives a vector's value if it is at hand. If not, it becomes the next task. */
+static bool need(evaluator *self, int f, site at, tpi_ir_value *value) {
+    emitter *emit = self->emitter;
+    const tpi_func *func = &emit->funcs[f];
+    if (func->kind == TPI_FUNC_CONSTANT) {
+        *value = tpi_ir_f32(&emit->ir, func->constant);
+        return true;
     }
-    return vectors[0];
-}
-
-/* Loads every `stride`th element, for a stride of 2, 4 or 8. `phase` is the first
- * element's column. Loads start at multiples of the stride, so neighbouring taps share them. */
-static tpi_ir_value load_strided(emitter *self, tpi_ir_access access, int stride, int64_t phase) {
-    const int size = tpi_ir_element_bytes(access.element), elements = access.lanes * stride;
-    tpi_ir_value vectors[TPI_MAX_STRIDE_ALONG_ROW] = {0};
-    access.first = TPI_IR_UNCLIPPED;
-    access.offset -= (int32_t)(phase & (stride - 1)) * size;
-    for (int i = 0; i < stride; i++, access.offset += self->lanes * size) {
-        const int left = elements - i * self->lanes;
-        access.lanes = (uint8_t)tpi_clamp(left, 0, self->lanes);
-        vectors[i] = left > 0 ? tpi_ir_read(&self->ir, TPI_IR_load, access) : vectors[i - 1];
-    }
-    return tpi_deinterleave(&self->ir, vectors, stride, phase);
-}
-
-/* Of the taps that read a far buffer, those that are the first to meet their rows fetch ahead. */
-static bool meets_rows_first(const emitter *self, int f, tap at) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    if (placement_of(self, f)->loop != TPI_NO_INDEX)
-        return placement_of(self, f)->loop == self->index;
-    for (int u = placement_of(self, f)->first_use; u != TPI_NO_INDEX; u = pipeline->uses[u].next) {
-        const tpi_demand *demand = &pipeline->uses[u].demand;
-        if (demand->loop > self->index) return false;
-        if (demand->loop < self->index || pipeline->uses[u].window == TPI_NO_INDEX) continue;
-        if (at.window == TPI_NO_INDEX ||
-            self->funcs[at.window].window.offsets[at.number] <= demand->high - demand->stride)
-            return false;
+    const memo_entry *known = find(self, f, at);
+    if (known->func) {
+        *value = known->result;
+    } else if (!is_evaluated(emit, f)) {
+        *value = remember(
+            self, f, at, (func->kind == TPI_FUNC_TABLE ? table_value : tpi_emit_load)(emit, f, at));
+    } else {
+        task *next = &self->tasks[self->depth++];
+        next->func = f, next->next = 0, next->at = at;
+        return false;
     }
     return true;
 }
 
-/* Of a row's vectors, one for each cache line fetches ahead. */
-static bool is_prefetched(const emitter *self, const tpi_func_buffer *buffer) {
-    const tpi_func *func = &self->funcs[buffer->func];
-    return buffer->kind == TPI_BUFFER_VIEW && func->memory.is_prefetched &&
-           tpi_round_up(self->first, self->lanes) * tpi_func_bytes(func) % TPI_CACHE_LINE == 0;
-}
+/* For each lane, a func and one of its elements in a frame. */
+typedef struct {
+    int frame, count;
+    int funcs[MAX_LANES], elements[MAX_LANES]; /* an element of -1 stands for a zero */
+} gather;
 
-static void prefetch_at(emitter *self, tpi_ir_access access, int64_t ahead) {
-    if (access.first == TPI_IR_UNCLIPPED || ahead >= TPI_IR_MAX_OFFSET / 2) return;
-    (void)tpi_ir_read(&self->ir, TPI_IR_prefetch,
-                      (tpi_ir_access){access.cursor, access.offset + (int32_t)ahead, .first = 0});
-}
-
-/* Where a tile's rows have gaps between them, what comes next is the same part of a later row. */
-static void prefetch(emitter *self, int f, tap at, tpi_ir_access access) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    const tpi_func_buffer *buffer = buffer_of(self, f);
-    const int64_t size = tpi_func_bytes(&self->funcs[f]);
-    if (!is_prefetched(self, buffer) || !meets_rows_first(self, f, at)) return;
-    int64_t ahead = PREFETCH_BYTES;
-    const bool cuts_pixels = self->walk == BY_CHANNELS && pipeline->options.is_cut[TPI_C];
-    const bool cuts_rows = pipeline->options.is_cut[TPI_W] || pipeline->strip < INT64_MAX;
-    if (cuts_pixels || (cuts_rows && buffer->strides[TPI_H])) {
-        const int axis = cuts_pixels ? TPI_W : TPI_H;
-        const tpi_cursor_rule *rule = &self->loop->cursors[access.cursor];
-        const int64_t run = tpi_mul_saturated(
-            cuts_pixels ? self->pixel : tpi_mul_saturated(self->extents[TPI_W], self->pixel), size);
-        ahead =
-            tpi_mul_saturated(buffer->strides[axis],
-                              tpi_ceil_div(ahead, run) * (rule->axis == axis ? rule->stride : 1));
-    }
-    prefetch_at(self, access, ahead);
-}
-
-/* Gives how many rows an earlier loop reads of an input ahead of this loop's own, or 0 unless the
- * two go through rows and columns at one rate. */
-static int64_t lead_of(const emitter *self, int f) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    const int64_t *rates = pipeline->regions[self->index].rates;
-    int64_t lead = 0;
-    for (int u = placement_of(self, f)->first_use; u != TPI_NO_INDEX; u = pipeline->uses[u].next) {
-        const tpi_demand *demand = &pipeline->uses[u].demand;
-        const tpi_region *reader = &pipeline->regions[demand->loop];
-        if (demand->loop > self->index && demand->axis == TPI_H && demand->stride == 1 &&
-            reader->rates[TPI_H] == rates[TPI_H] && reader->rates[TPI_W] == rates[TPI_W])
-            lead = tpi_max(lead, demand->high + pipeline->band);
-    }
-    return lead;
-}
-
-/* Memory would be idle while the last loop works on its rings, so that loop fetches the next band.
- */
-static void prefetch_next_band(emitter *self) {
-    const tpi_pipeline *pipeline = self->pipeline;
-    if (self->index != 0 || pipeline->streaming_axis != TPI_H) return;
-    for (const tpi_func_buffer *buffer = pipeline->buffers;
-         buffer != pipeline->buffers + pipeline->buffer_count; buffer++) {
-        const tpi_func *func = &self->funcs[buffer->func];
-        if (func->kind != TPI_FUNC_INPUT || !is_prefetched(self, buffer) ||
-            buffer->strides[TPI_W] > TPI_MAX_UNROLLED_PITCH)
+/* Picks vectors that hold the elements, and gives their count. They are aligned, so that other taps
+ * share them, or else each begins at the lowest element that is left. */
+static int cover(const emitter *self, const gather *wanted, bool is_aligned, int *funcs,
+                 int *firsts, int16_t *lanes) {
+    const frame *in = &self->frames[wanted->frame];
+    const int length = lanes_in(self, in), last = elements_from(self, in, TPI_N) - length;
+    int count = 0;
+    for (int i = 0; i < self->lanes; i++)
+        lanes[i] =
+            i < wanted->count && wanted->elements[i] < 0 ? TPI_IR_ZERO_LANE : TPI_IR_ANY_LANE;
+    for (int lane = 0; lane < wanted->count;) {
+        if (lanes[lane] != TPI_IR_ANY_LANE) {
+            lane++;
             continue;
-        const int64_t ahead =
-            tpi_mul_saturated(lead_of(self, buffer->func), buffer->strides[TPI_H]);
-        if (ahead > 0) prefetch_at(self, access_to(self, buffer->func, own_place), ahead);
+        }
+        int low = INT32_MAX, high = 0;
+        for (int i = lane; i < wanted->count; i++) {
+            if (lanes[i] != TPI_IR_ANY_LANE || wanted->funcs[i] != wanted->funcs[lane]) continue;
+            if (wanted->elements[i] < low) low = wanted->elements[i];
+            if (wanted->elements[i] > high) high = wanted->elements[i];
+        }
+        int first = is_aligned ? vector_holding(self, in, high) : (int)tpi_min(low, last);
+        if (first > low) first = vector_holding(self, in, low);
+        for (int i = lane; i < wanted->count; i++) {
+            const int offset = wanted->elements[i] - first;
+            if (lanes[i] == TPI_IR_ANY_LANE && wanted->funcs[i] == wanted->funcs[lane] &&
+                offset < length)
+                lanes[i] = (int16_t)(count * self->lanes + offset);
+        }
+        funcs[count] = wanted->funcs[lane], firsts[count++] = first;
     }
+    return count;
 }
 
-tpi_elements tpi_emit_value(emitter *self, int f, tap at) {
-    const tpi_func *func = &self->funcs[f];
-    if (is_evaluated(self, f)) return self->values[f];
-    if (func->kind == TPI_FUNC_CONSTANT)
-        return (tpi_elements){tpi_ir_f32(&self->ir, func->constant), TP_F32};
-    tpi_ir_access access = access_to(self, f, at);
-    const int64_t stride = stride_along_w(self, at.window);
-    tpi_elements loaded = {.type = func->type};
-    if (!is_vector(self, buffer_of(self, f))) {
-        access.first = TPI_IR_UNCLIPPED, access.lanes = 1;
-        loaded.value = tpi_ir_read(&self->ir, TPI_IR_broadcast, access);
-    } else if (stride > 1 && self->walk == BY_ELEMENTS && self->pixel == 1) {
-        loaded.value = load_strided(self, access, (int)stride,
-                                    self->funcs[at.window].window.offsets[at.number]);
-    } else {
-        prefetch(self, f, at, access);
-        loaded.value = tpi_ir_read(&self->ir, TPI_IR_load, access);
+/* A load may start anywhere, which pays if fewer are needed then. */
+static bool need_all(evaluator *self, const gather *wanted, tpi_ir_value *value) {
+    emitter *emit = self->emitter;
+    if (emit->is_by_pixels) {
+        if (wanted->elements[0] >= 0)
+            return need(self, wanted->funcs[0], (site){wanted->frame, wanted->elements[0]}, value);
+        *value = tpi_ir_i32(&emit->ir, 0);
+        return true;
     }
-    return loaded;
+    int funcs[MAX_LANES], firsts[MAX_LANES];
+    int16_t lanes[MAX_LANES];
+    int count = cover(emit, wanted, true, funcs, firsts, lanes);
+    bool are_loads = count > 1;
+    for (int i = 0; i < count; i++) are_loads &= !is_evaluated(emit, funcs[i]);
+    if (are_loads && cover(emit, wanted, false, funcs, firsts, lanes) >= count) {
+        (void)cover(emit, wanted, true, funcs, firsts, lanes);
+    } else if (are_loads) {
+        count = cover(emit, wanted, false, funcs, firsts, lanes);
+    }
+    tpi_ir_value sources[MAX_LANES];
+    for (int i = 0; i < count; i++) {
+        if (!need(self, funcs[i], (site){wanted->frame, firsts[i]}, &sources[i])) return false;
+    }
+    *value = tpi_ir_shuffle(&emit->ir, emit->lane_bytes, sources, lanes);
+    return true;
 }
 
-/* The remainder mends the reciprocal's error, in less time than a division takes. An infinite sum
- * has a NaN for its remainder, which the max drops. */
-static tpi_ir_value quotient(tpi_ir_builder *ir, tpi_ir_value sum, tpi_ir_value divisor,
-                             tpi_ir_value reciprocal, bool is_finite) {
-    if (!ir->features.has_fma) return tpi_ir_binary(ir, TPI_IR_div_f32, sum, divisor);
-    const tpi_ir_value guess = tpi_ir_binary(ir, TPI_IR_mul_f32, sum, reciprocal);
-    tpi_ir_value remainder = tpi_ir_ternary(ir, TPI_IR_fnma_f32, guess, divisor, sum);
-    if (!is_finite)
-        remainder = tpi_ir_binary(ir, TPI_IR_max_f32, remainder, tpi_ir_f32(ir, -FLT_MAX));
-    return tpi_ir_ternary(ir, TPI_IR_fma_f32, remainder, reciprocal, guess);
+static bool is_inside(const frame *in, int axis, int64_t place) {
+    return place >= in->box.begin[axis] && place < in->box.end[axis];
 }
 
-void tpi_emit_pointwise(emitter *self, int f, tap at) {
-    const tpi_func *func = &self->funcs[f];
-    tpi_elements arguments[TPI_MAP_OPERANDS] = {{0}};
+/* Gives the tap that stands in for one of a maximum's, which may be outside. */
+static int nearest_tap(const tpi_func_window *window, const frame *source, int64_t start, int tap) {
+    const int direction = start + window->offsets[tap] < source->box.begin[window->axis] ? 1 : -1;
+    while (!is_inside(source, window->axis, start + window->offsets[tap]) && tap + direction >= 0 &&
+           tap + direction < window->tap_count)
+        tap += direction;
+    return tap;
+}
+
+static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
+    emitter *emit = self->emitter;
+    const tpi_func *func = &emit->funcs[reader->func];
+    const tpi_func_window *window = &func->window;
+    const int which = reader->next, axis = window->axis, source = func->arguments[which];
+    gather wanted;
+    wanted.frame = frame_of_argument(self, reader->func, reader->at.frame, which);
+    if (emit->ir.has_failed) return false;
+    if (has_cursor_taps(emit, axis))
+        return need(self, source, (site){wanted.frame, reader->at.first}, value);
+    const frame *in = &emit->frames[wanted.frame];
+    const int inner = elements_from(emit, in, axis + 1);
+    int places[MAX_LANES], taps[MAX_LANES] = {0};
+    wanted.count = emit->is_by_pixels ? 1 : lanes_in(emit, &emit->frames[reader->at.frame]);
+    find_places(emit, reader->at, in, axis, places, wanted.elements);
+    for (int lane = 0, own = which % window->tap_count; lane < wanted.count; lane++) {
+        const int64_t start = places[lane] * window->stride;
+        const bool may_move = window->reduction != TPI_REDUCE_SUM && knows_places(emit, axis);
+        taps[lane] = may_move ? nearest_tap(window, in, start, own) : own;
+        const int64_t place = start + window->offsets[taps[lane]] * emit->scale;
+        wanted.funcs[lane] = source;
+        wanted.elements[lane] =
+            is_inside(in, axis, place) ? wanted.elements[lane] + (int)place * inner : -1;
+    }
+    if (which >= window->tap_count && axis == TPI_W) {
+        uint32_t numbers[MAX_LANES] = {0};
+        const int64_t base =
+            window->reduction == TPI_REDUCE_ORDERED_ARGMAX ? TPI_FIRST_POSITION : 0;
+        for (int lane = 0; lane < wanted.count; lane++)
+            numbers[lane] = (uint32_t)(base + (window->offsets[taps[lane]] - window->offsets[0]) /
+                                                  window->dilation);
+        reader->state.numbers[which - window->tap_count] = vector_of(emit, numbers, wanted.count);
+    }
+    return need_all(self, &wanted, value);
+}
+
+/* Along an axis that is not unrolled, each pass has one phase. */
+static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value) {
+    emitter *emit = self->emitter;
+    const tpi_func *func = &emit->funcs[reader->func];
+    const int axis = func->window.axis, phases = func->argument_count;
+    gather wanted;
+    wanted.frame = frame_of_argument(self, reader->func, reader->at.frame, 0);
+    if (emit->ir.has_failed) return false;
+    const frame *own = &emit->frames[reader->at.frame], *in = &emit->frames[wanted.frame];
+    if (has_cursor_taps(emit, axis))
+        return need(self, func->arguments[own->along[axis].offset % phases],
+                    (site){wanted.frame, reader->at.first}, value);
+    int places[MAX_LANES];
+    const int inner = elements_from(emit, in, axis + 1);
+    wanted.count = emit->is_by_pixels ? 1 : lanes_in(emit, own);
+    find_places(emit, reader->at, in, axis, places, wanted.elements);
+    for (int lane = 0; lane < wanted.count; lane++) {
+        wanted.funcs[lane] = func->arguments[places[lane] % phases];
+        wanted.elements[lane] = emit->funcs[wanted.funcs[lane]].kind == TPI_FUNC_CONSTANT
+                                    ? -1
+                                    : wanted.elements[lane] + places[lane] / phases * inner;
+    }
+    return need_all(self, &wanted, value);
+}
+
+static tpi_ir_value pointwise(emitter *self, const tpi_func *func, const tpi_ir_value *arguments) {
+    if (func->kind == TPI_FUNC_OUTPUT) return arguments[0];
+    if (func->kind == TPI_FUNC_FORMULA) return func->formula.build(&self->ir, func, arguments);
+    tpi_elements operands[TPI_MAP_OPERANDS] = {{0}};
     for (int i = 0; i < func->argument_count; i++)
-        arguments[i] = tpi_emit_value(self, func->arguments[i], at);
-    tpi_elements result = arguments[0];
-    if (func->kind == TPI_FUNC_MAP) {
-        result = tpi_lower_map(&self->ir, &func->map, func->type, arguments, self->lane_bytes);
-    } else if (func->kind == TPI_FUNC_QUOTIENT) {
-        result.value = quotient(&self->ir, arguments[0].value, arguments[1].value,
-                                arguments[2].value, func->sum_is_finite);
-    }
-    self->values[f] = result;
+        operands[i] = (tpi_elements){arguments[i], self->funcs[func->arguments[i]].type};
+    return tpi_lower_map(&self->ir, &func->map, func->type, operands, self->lane_bytes).value;
 }
 
-static tpi_ir_op combiner_of(const emitter *self, const tpi_func *window) {
-    const tpi_reduction reduction = window->window.reduction;
-    if (window->type == TP_F32) {
-        return reduction == TPI_REDUCE_SUM     ? TPI_IR_add_f32
-               : self->ir.features.has_maximum ? TPI_IR_maximum_f32
-                                               : TPI_IR_max_f32;
-    }
-    if (reduction == TPI_REDUCE_SUM) return self->lane_bytes == 2 ? TPI_IR_add_i16 : TPI_IR_add_i32;
-    return self->lane_bytes == 4   ? TPI_IR_max_s32
-           : window->type == TP_S8 ? TPI_IR_max_s8
-                                   : TPI_IR_max_u8;
-}
-
-/* A sum of pairs has half the roundings in a row, and half the latency. */
-static void add_in_pairs(tpi_ir_builder *ir, accumulator *state, int number, bool is_last,
-                         tpi_ir_value term) {
-    if (number % 2 == 0 && !is_last) {
-        state->pending = term;
-        return;
-    }
-    if (number % 2) term = tpi_ir_binary(ir, TPI_IR_add_f32, state->pending, term);
-    state->total = number < 2 ? term : tpi_ir_binary(ir, TPI_IR_add_f32, state->total, term);
-}
-
-/* max_f32 passes on a NaN in its second argument alone. So later taps go in pairs, and one
- * comparison looks for a NaN in the total and in the first of the pair. */
-static void max_in_pairs(tpi_ir_builder *ir, accumulator *state, int number, bool is_last,
-                         tpi_ir_value term) {
-    if (number % 2 && !is_last) {
-        state->pending = term;
-        return;
-    }
-    const tpi_ir_value total = state->total, other = number % 2 ? total : state->pending;
-    const tpi_ir_value both = number % 2 ? total : tpi_ir_binary(ir, TPI_IR_max_f32, total, other);
-    state->total = tpi_ir_select(ir, TPI_IF_UNORDERED_F32, total, other, tpi_ir_i32(ir, -1),
-                                 tpi_ir_binary(ir, TPI_IR_max_f32, both, term));
-}
-
-void tpi_accumulate(emitter *self, tap at, tpi_ir_value term) {
-    const tpi_func *window = &self->funcs[at.window];
-    accumulator *state = &self->accumulators[at.window];
-    const tpi_ir_op op = combiner_of(self, window);
-    const bool is_last = at.number + 1 == window->argument_count;
-    if (op == TPI_IR_add_f32) {
-        add_in_pairs(&self->ir, state, at.number, is_last, term);
-    } else if (at.number == 0) {
-        state->total = term;
-    } else if (op == TPI_IR_max_f32 && window->window.reduction == TPI_REDUCE_MAX) {
-        max_in_pairs(&self->ir, state, at.number, is_last, term);
-    } else {
-        state->total = tpi_ir_binary(&self->ir, op, state->total, term);
-    }
-}
-
-void tpi_emit_tap(emitter *self, tap at) {
-    const int argument = self->funcs[at.window].arguments[at.number];
-    for (int i = 0; is_evaluated(self, argument) && i < self->instance_count; i++) {
-        const instance *inlined = &self->instances[i];
-        if (inlined->window == at.window && is_evaluated(self, inlined->func))
-            tpi_emit_pointwise(self, inlined->func, at);
-    }
-    tpi_accumulate(self, at, tpi_emit_value(self, argument, at).value);
-}
-
-void tpi_emit_store(emitter *self, int f) {
-    tpi_ir_access access = access_to(self, f, own_place);
-    access.is_nontemporal = rule_for(self, f, own_place).is_nontemporal;
-    if (!access.is_nontemporal) prefetch(self, f, own_place, access);
-    tpi_ir_store(&self->ir, access, self->values[f].value);
-}
-
-static bool is_own_window(const emitter *self, int f) {
-    return self->funcs[f].kind == TPI_FUNC_WINDOW && is_evaluated(self, f);
-}
-
-/* Sibling windows take their taps in turn, so that a load that they share is soon dead. */
-static void emit_vector(emitter *self) {
-    const instance *end = self->instances + self->instance_count;
-    for (int number = 0, taken = 1; taken > 0; number++) {
-        taken = 0;
-        for (const instance *at = self->instances; at != end; at++) {
-            if (!is_own_window(self, at->func) || number >= self->funcs[at->func].argument_count)
-                continue;
-            tpi_emit_tap(self, (tap){at->func, number});
-            taken++;
+/* Goes on with a task, and says whether that is done. If not, it has begun another. */
+static bool resume(evaluator *self, task *now) {
+    const tpi_func *func = &self->emitter->funcs[now->func];
+    accumulator *state = &now->state;
+    if (func->kind == TPI_FUNC_INTERLEAVE) return need_phases(self, now, &state->total);
+    for (; now->next < func->argument_count; now->next++) {
+        tpi_ir_value *argument = &state->arguments[now->next];
+        if (func->kind != TPI_FUNC_WINDOW) {
+            if (!need(self, func->arguments[now->next], now->at, argument)) return false;
+            continue;
         }
+        if (!need_tap(self, now, argument)) return false;
+        tpi_accumulate(self->emitter, func, now->next, state);
     }
-    for (const instance *at = self->instances; at != end; at++) {
-        const int f = at->func;
-        if (at->window != TPI_NO_INDEX || !is_evaluated(self, f)) continue;
-        if (is_own_window(self, f)) {
-            self->values[f] = (tpi_elements){self->accumulators[f].total, self->funcs[f].type};
-        } else {
-            tpi_emit_pointwise(self, f, own_place);
+    if (func->kind != TPI_FUNC_WINDOW)
+        state->total = pointwise(self->emitter, func, state->arguments);
+    return true;
+}
+
+static tpi_ir_value evaluate(evaluator *self, int f, site at) {
+    tpi_ir_value value = 0;
+    (void)need(self, f, at, &value);
+    while (self->depth > 0 && !self->emitter->ir.has_failed) {
+        task *now = &self->tasks[self->depth - 1];
+        if (!resume(self, now)) continue;
+        value = remember(self, now->func, now->at, now->state.total);
+        self->depth--;
+    }
+    return value;
+}
+
+static void emit_stores(evaluator *self) {
+    emitter *emit = self->emitter;
+    const int total = elements_from(emit, emit->frames, TPI_N),
+              count = lanes_in(emit, emit->frames);
+    for (int done = 0; done < total && !emit->ir.has_failed;) {
+        const site at = {0, vector_holding(emit, emit->frames, done)};
+        for (int f = 0; f < emit->pipeline->funcs.count && !emit->ir.has_failed; f++) {
+            if (!is_stored_here(emit, f)) continue;
+            tpi_ir_value values[MAX_PACKING];
+            for (int i = 0; i < emit->packing; i++)
+                values[i] = evaluate(self, f, (site){0, at.first + i * count});
+            tpi_emit_store(emit, f, at, values);
         }
-        if (buffer_of(self, f)) tpi_emit_store(self, f);
+        tpi_prefetch_next_band(emit, at);
+        done = at.first + emit->packing * count;
     }
 }
 
-static tp_status emit(emitter *self, const tpi_box *first) {
-    list_instances(self);
-    size_t cursors = (size_t)self->pipeline->buffer_count;
-    for (const instance *at = self->instances; at != self->instances + self->instance_count; at++) {
-        if (!buffer_of(self, at->func)) continue;
-        cursors += at->window == TPI_NO_INDEX ? 1 : (size_t)self->funcs[at->window].argument_count;
+tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program) {
+    enum { MIN_MEMO = 128 };
+    tpi_pipeline *pipeline = self->pipeline;
+    if (pipeline->program_count == pipeline->program_capacity) {
+        const int capacity = 2 * pipeline->program_capacity + 4;
+        tpi_program *grown = tpi_grow(pipeline->programs, (size_t)pipeline->program_count,
+                                      (size_t)capacity, sizeof *grown);
+        if (!grown) return TP_OUT_OF_MEMORY;
+        pipeline->programs = grown, pipeline->program_capacity = capacity;
     }
-    self->loop->cursors = tpi_alloc(cursors, sizeof *self->loop->cursors);
-    if (!self->loop->cursors) return TP_OUT_OF_MEMORY;
-    const int width = tpi_choose_walk(self, first);
-    const int column_elements = self->walk == BY_PIXELS ? (int)self->pixel : 1;
-    self->elements = width * column_elements;
-    self->count = (int)tpi_min(self->elements, self->lanes);
-    if (self->is_unrolled) self->ir.has_failed |= tpi_emit_row(self) != TP_OK;
-    /* A pixel's last vector overlaps the one before it. */
-    for (int next = 0; !self->is_unrolled && next < self->elements; next += self->lanes) {
-        self->first = (int)tpi_min(next, self->elements - self->count);
-        emit_vector(self);
-        prefetch_next_band(self);
+    frame own = {.box = *box};
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        /* A pass that has one place of each period points to that period. */
+        const int64_t phase = self->pass->phases[axis] - (axis == TPI_W ? box->begin[axis] : 0);
+        own.along[axis] = (tpi_axis_rule){.stride = self->pass->periods[axis], .offset = phase};
     }
-    TPI_TRY(
-        tpi_ir_finish(&self->ir, width, column_elements, &self->pipeline->programs[self->index]));
-    tpi_list_walked_axes(self);
+    self->width = width, self->frame_count = 0;
+    (void)add_frame(self, &own);
+    for (int c = 0; c < self->pass->cursor_count; c++)
+        (void)tpi_ir_cursor(&self->ir, self->pass->cursors[c].step);
+    evaluator state = {self, tpi_alloc((size_t)pipeline->funcs.count, sizeof(task)),
+                       .memo = tpi_alloc(MIN_MEMO, sizeof(memo_entry)), .memo_capacity = MIN_MEMO};
+    self->ir.has_failed |= !state.tasks || !state.memo;
+    if (!self->ir.has_failed) emit_stores(&state);
+    tpi_free(state.tasks);
+    tpi_free(state.memo);
+    TPI_TRY(tpi_ir_finish(&self->ir, width, &pipeline->programs[pipeline->program_count]));
+    *program = pipeline->program_count++;
     return TP_OK;
-}
-
-tp_status tpi_emit_program(tpi_pipeline *pipeline, int loop, const tpi_box *first) {
-    const size_t funcs = (size_t)pipeline->funcs.count;
-    emitter self = {.pipeline = pipeline,
-                    .funcs = pipeline->funcs.at,
-                    .index = loop,
-                    .loop = &pipeline->loops[loop],
-                    .extents = pipeline->regions[loop].extents,
-                    .ir = {.features = tpi_ir_features_of(pipeline->options.target)},
-                    .instances = tpi_alloc(funcs + (size_t)pipeline->use_count, sizeof(instance)),
-                    .values = tpi_alloc(funcs, sizeof(tpi_elements)),
-                    .accumulators = tpi_alloc(funcs, sizeof(accumulator))};
-    const bool allocated = self.instances && self.values && self.accumulators;
-    const tp_status status = allocated ? emit(&self, first) : TP_OUT_OF_MEMORY;
-    tpi_free(self.instances);
-    tpi_free(self.values);
-    tpi_free(self.accumulators);
-    return status;
 }

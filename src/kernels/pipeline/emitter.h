@@ -1,99 +1,111 @@
-/* The state in which one loop's row program is built. walk.c decides how it goes through memory,
- * emit.c gives the instructions for one vector, and unroll.c those for a whole row. */
+/* The state in which one row program is built. passes.c decides what an iteration covers, emit.c
+ * evaluates the funcs there, reductions.c combines a window's taps, and access.c reaches memory.
+ *
+ * An iteration covers a box of each func, whose elements are numbered in the order of memory. A
+ * vector holds consecutive elements of that box. So it may be part of a pixel, of a row, or of
+ * several small planes, and a tap is a shuffle that is known when the program is built:
+ *
+ *     source   0 1 2 3 | 4 5 6 7 | 8 9 a b        two rows of 6, in vectors of 4
+ *     tap -1   0 1 3 6 | . .                      stride 2; a maximum repeats its nearest tap
+ *     result   0 1 2 3 | 4 5                      two rows of 3
+ *
+ * Along an axis that is not unrolled, a tap is another cursor instead. */
 #ifndef TILEPOOL_KERNELS_PIPELINE_EMITTER_H
 #define TILEPOOL_KERNELS_PIPELINE_EMITTER_H
 
 #include "src/kernels/lower/elements.h"
 #include "src/kernels/pipeline/schedule.h"
 
-/* A row is a run of dense elements in any layout, and a tap along W is a constant offset into it.
- * The program's columns are the first of these that all of its buffers allow. */
-typedef enum {
-    BY_ROWS,     /* A column is a whole short row, which is unrolled. */
-    BY_ELEMENTS, /* All buffers are dense along the row, or have one number for all of it. */
-    /* A pixel is a few vectors, which are unrolled. It may have a stride, and an operand may have a
-     * number for each channel, or one for each pixel. */
-    BY_PIXELS,
-    BY_CHANNELS /* Any other pixel is a row of its own. A short row of them is unrolled. */
-} walk;
+enum { MAX_PACKING = 2, MAX_LANES = 4 * TPI_MAX_LANES };
 
-/* The sum or the maximum of a window's taps so far. */
+/* Where the funcs that share it are evaluated. Along an unrolled axis and along W, its box counts
+ * places from where its rule points. Along any other it counts steps of the pass. */
 typedef struct {
-    tpi_ir_value total, pending;
-} accumulator;
+    tpi_axis_rule along[TPI_AXES];
+    tpi_box box;
+} frame;
 
-/* A func that the loop evaluates or loads at the taps of `window`, or else at its own place. */
+/* One vector, by its frame and its first element. */
 typedef struct {
-    int func, window;
-} instance;
+    int frame, first;
+} site;
 
 typedef struct {
     tpi_pipeline *pipeline;
     const tpi_func *funcs;
-    int index;
-    tpi_row_loop *loop;
-    const int64_t *extents; /* of the loop's region */
-    tpi_ir_builder ir;
-
-    instance *instances; /* in the order of their funcs */
-    int instance_count;
-    tpi_elements *values; /* of each func, where it was last evaluated */
-    accumulator *accumulators;
-
-    walk walk;
-    int column_axis;
-    int64_t pixel; /* its elements */
+    int loop;
     int lane_bytes, lanes;
-    int elements;     /* of one iteration */
-    int first, count; /* those that the present vector has */
-    bool is_unrolled; /* the program has a whole row along W */
-    int place;        /* of the present pixel, if that is a row of pixels */
+
+    /* These are set for each pass. */
+    tpi_pass *pass;
+    int cursor_capacity;
+    int column_axis;   /* the innermost of the pass's, or TPI_NO_AXIS */
+    int pixel;         /* the elements that an iteration has of each place */
+    bool is_by_pixels; /* no vector has elements of two places */
+    /* This many vectors of a pixel share each load and store. A lane has that many narrow elements
+     * side by side, one of each vector, so none has to cross lanes. Channels never meet, so it does
+     * not matter which lane has which. */
+    int packing;
+    /* If the columns are single elements, their axis counts those, and a place has this many. */
+    int64_t scale;
+    bool has_edge; /* the program is for known places of a row, and minds its ends */
+
+    tpi_ir_builder ir;
+    int width;
+    frame *frames; /* the first is the loop's own */
+    int frame_count, frame_capacity;
 } emitter;
 
-/* One tap of a window, or with TPI_NO_INDEX the loop's own place. */
-typedef struct {
-    int window, number;
-} tap;
-
-static const tap own_place = {TPI_NO_INDEX, 0};
-
-static inline const tpi_placement *placement_of(const emitter *self, int f) {
-    return &self->pipeline->placements[f];
-}
-
 static inline const tpi_func_buffer *buffer_of(const emitter *self, int f) {
-    const int buffer = placement_of(self, f)->buffer;
+    const int buffer = self->pipeline->placements[f].buffer;
     return buffer == TPI_NO_INDEX ? NULL : &self->pipeline->buffers[buffer];
 }
 
+static inline bool is_stored_here(const emitter *self, int f) {
+    return self->pipeline->placements[f].loop == self->loop;
+}
+
 static inline bool is_evaluated(const emitter *self, int f) {
-    return self->funcs[f].kind != TPI_FUNC_CONSTANT &&
-           (!buffer_of(self, f) || placement_of(self, f)->loop == self->index);
+    return self->funcs[f].argument_count > 0 && (!buffer_of(self, f) || is_stored_here(self, f));
 }
 
-static inline int64_t stride_along_w(const emitter *self, int window) {
-    const bool is_along_w = window != TPI_NO_INDEX && self->funcs[window].window.axis == TPI_W;
-    return is_along_w ? self->funcs[window].window.stride : 1;
+static inline bool has_cursor_taps(const emitter *self, int axis) {
+    return axis != TPI_W && axis < self->pipeline->unrolled_axis;
 }
 
-/* Returns the columns of one iteration. `first` is the loop's region in the first tile. */
-int tpi_choose_walk(emitter *self, const tpi_box *first);
+/* Counts a frame's elements along the axes from this one inward. */
+static inline int elements_from(const emitter *self, const frame *in, int axis) {
+    int64_t count = self->pixel;
+    for (; axis < TPI_AXES; axis++) count *= tpi_box_extent(&in->box, axis);
+    return (int)count;
+}
 
-/* Gathers what a run needs to aim the finished program's cursors. */
-void tpi_list_walked_axes(const emitter *self);
+/* Counts the elements in each of a frame's vectors. */
+static inline int lanes_in(const emitter *self, const frame *in) {
+    return (int)tpi_min(self->is_by_pixels ? self->pixel : elements_from(self, in, TPI_N),
+                        self->lanes);
+}
 
-/* These work on the present vector. The first loads a func, unless the loop evaluates it. */
-tpi_elements tpi_emit_value(emitter *self, int f, tap at);
-void tpi_emit_pointwise(emitter *self, int f, tap at);
-void tpi_emit_tap(emitter *self, tap at);
-void tpi_emit_store(emitter *self, int f);
+/* Builds a program for that box of the pass's own frame, and gives its number. */
+tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program);
 
-/* Adds a term to a window's total. Taps come in their order. */
-void tpi_accumulate(emitter *self, tap at, tpi_ir_value term);
+/* The func has a buffer. */
+tpi_ir_value tpi_emit_load(emitter *self, int f, site at);
+/* Stores the `packing` vectors from `at` on. */
+void tpi_emit_store(emitter *self, int f, site at, const tpi_ir_value *values);
 
-/* Gives every `stride`th lane from `phase` on of that many vectors, which it overwrites. */
-tpi_ir_value tpi_deinterleave(tpi_ir_builder *ir, tpi_ir_value *vectors, int stride, int64_t phase);
+/* Fetches the part of the next band's inputs that goes with one of the loop's own vectors. */
+void tpi_prefetch_next_band(emitter *self, site at);
 
-tp_status tpi_emit_row(emitter *self);
+/* What a window has made of its taps so far. */
+typedef struct {
+    tpi_ir_value total;
+    tpi_ir_value arguments[TPI_MAX_ARGUMENTS];
+    tpi_ir_value numbers[TPI_MAX_TAPS]; /* along W, the position of each tap of an argmax */
+} accumulator;
+
+/* Takes in arguments[which]. They come in their order, and the last leaves the result in `total`.
+ */
+void tpi_accumulate(emitter *self, const tpi_func *window, int which, accumulator *state);
 
 #endif

@@ -1,5 +1,7 @@
 #include "src/kernels/pipeline/func.h"
 
+#include <string.h>
+
 #include "src/base/alloc.h"
 #include "src/kernels/lower/elements.h"
 
@@ -36,16 +38,70 @@ int tpi_func_pointwise(tpi_funcs *funcs, tpi_func func) {
     return tpi_func_add(funcs, &func);
 }
 
-int tpi_map_func_instructions(const tpi_funcs *funcs, const tpi_func *map) {
-    tp_type types[TPI_MAP_OPERANDS] = {0};
-    for (int i = 0; i < map->argument_count; i++) types[i] = funcs->at[map->arguments[i]].type;
-    return tpi_map_instructions(&map->map, map->type, types);
+int tpi_func_table_of(tpi_funcs *funcs, tpi_func_table table, int64_t dim, int64_t extent) {
+    tpi_func func = {TPI_FUNC_TABLE, table.kind == TPI_TABLE_OF_POSITIONS ? TP_S32 : TP_F32,
+                     .dims = {1, 1, 1, 1, 1}, .extents = {1, 1, 1, 1, 1}, .table = table};
+    func.dims[table.axis] = dim, func.extents[table.axis] = tpi_min(extent, dim);
+    return tpi_func_add(funcs, &func);
 }
 
-float tpi_table_entry(const tpi_func_table *table, int64_t place) {
+static tpi_ir_value build_padded(tpi_ir_builder *ir, const tpi_func *func,
+                                 const tpi_ir_value *arguments) {
+    return tpi_ir_select(ir, TPI_IF_GT_S32, tpi_ir_i32(ir, func->formula.numbers[0]), arguments[1],
+                         arguments[0], tpi_ir_i32(ir, 0));
+}
+
+int tpi_func_zero_padding(tpi_funcs *funcs, const tpi_func *output, int x) {
+    const tpi_func_table channels = {TPI_TABLE_OF_POSITIONS, TPI_C, .stride = 1, .divisor = 1,
+                                     .unit = 1};
+    const int64_t count = output->dims[TPI_C];
+    tpi_func padded = {
+        TPI_FUNC_FORMULA, output->type, .argument_count = 2,
+        .arguments = {x, tpi_func_table_of(funcs, channels, count, output->extents[TPI_C])},
+        .formula = {build_padded, .instructions = 1, .numbers = {(int32_t)count}}};
+    memcpy(padded.dims, output->dims, sizeof padded.dims);
+    memcpy(padded.extents, output->extents, sizeof padded.extents);
+    return tpi_func_add(funcs, &padded);
+}
+
+bool tpi_has_border(const tpi_funcs *funcs, const tpi_func *func) {
+    bool found = false;
+    for (int tap = 0; func->kind == TPI_FUNC_WINDOW && tap < func->window.tap_count; tap++)
+        found |= tpi_tap_may_be_outside(funcs, func, tap);
+    return found;
+}
+
+int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func) {
+    tp_type types[TPI_MAP_OPERANDS] = {0};
+    switch (func->kind) {
+    case TPI_FUNC_MAP:
+        for (int i = 0; i < func->argument_count; i++)
+            types[i] = funcs->at[func->arguments[i]].type;
+        return tpi_map_instructions(&func->map, func->type, types);
+    case TPI_FUNC_FORMULA: return func->formula.instructions;
+    case TPI_FUNC_WINDOW: return 2 * func->argument_count;
+    case TPI_FUNC_INTERLEAVE: return func->argument_count - 1;
+    case TPI_FUNC_OUTPUT: return 1;
+    case TPI_FUNC_INPUT:
+    case TPI_FUNC_CONSTANT:
+    case TPI_FUNC_TABLE: break;
+    }
+    return 0;
+}
+
+uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place) {
+    if (table->kind == TPI_TABLE_OF_POSITIONS) {
+        const int64_t cell = place * table->stride + table->offset;
+        return (uint32_t)(table->divisor == 1 ? cell : tpi_floor_div(cell, table->divisor)) *
+                   (uint32_t)table->unit +
+               (uint32_t)table->base;
+    }
     const int spatial = table->axis - TPI_D;
-    if (table->kind == TPI_TABLE_OF_TAPS)
-        return (float)tpi_axis_taps(&table->op->window.axes[spatial], place).count;
-    const float divisor = (float)tpi_pool_divisor(table->op, spatial, place);
-    return table->kind == TPI_TABLE_OF_DIVISORS ? divisor : 1 / divisor;
+    float entry = (float)(table->kind == TPI_TABLE_OF_TAPS
+                              ? tpi_axis_taps(&table->op->window.axes[spatial], place).count
+                              : tpi_pool_divisor(table->op, spatial, place));
+    if (table->kind == TPI_TABLE_OF_RECIPROCALS) entry = 1 / entry;
+    uint32_t bits;
+    memcpy(&bits, &entry, sizeof bits);
+    return bits;
 }

@@ -6,30 +6,19 @@
 #define TILEPOOL_KERNELS_PIPELINE_FUNC_H
 
 #include "src/base/op.h"
+#include "src/kernels/ir/builder.h"
 
-enum { TPI_MAX_TAPS = 16 };
-
-enum { TPI_MAX_STRIDE_ALONG_ROW = 8 };
-
-/* Where a pixel has one element, a window with any other stride along W takes one place at a time.
- */
-static inline bool tpi_stride_is_shuffled(int64_t stride) {
-    return stride <= TPI_MAX_STRIDE_ALONG_ROW && (stride & (stride - 1)) == 0;
-}
-
-/* A row is unrolled if it has at most this many vectors, or this many pixels of whole vectors. A
- * program goes over a row of pixels once for each vector of them, so wider ones would defeat the
- * prefetchers. */
-enum { TPI_MAX_ROW_VECTORS = 16, TPI_MAX_ROW_PIXELS = 32, TPI_MAX_ROW_CHANNELS = 64 };
+enum { TPI_MAX_TAPS = 16, TPI_MAX_ARGUMENTS = 2 * TPI_MAX_TAPS };
 
 typedef enum {
-    TPI_FUNC_INPUT,
+    TPI_FUNC_INPUT, /* an s64 is read as an s32, or as -1 if it is no u32 */
     TPI_FUNC_CONSTANT,
-    TPI_FUNC_TABLE,    /* a number for each window of a pool along one axis */
-    TPI_FUNC_MAP,      /* its arguments broadcast */
-    TPI_FUNC_QUOTIENT, /* of a sum, a whole divisor, and that divisor's reciprocal */
-    TPI_FUNC_WINDOW,   /* reduces one tap of each argument */
-    TPI_FUNC_OUTPUT,
+    TPI_FUNC_TABLE,      /* a number for each place along one axis */
+    TPI_FUNC_MAP,        /* an elementwise node; its arguments broadcast */
+    TPI_FUNC_FORMULA,    /* like a map, but a lowering gives its instructions */
+    TPI_FUNC_WINDOW,     /* reduces its taps along one axis */
+    TPI_FUNC_INTERLEAVE, /* of n arguments: place x is place x / n of argument x % n */
+    TPI_FUNC_OUTPUT,     /* an s64 is stored from an s32 that is not negative */
 } tpi_func_kind;
 
 /* Memory that outlives a run of the pipeline. */
@@ -45,48 +34,75 @@ typedef struct {
     tpi_box first_box;     /* in the first tile. Along an axis that is not cut, all tiles have it */
 } tpi_func_memory;
 
+/* A position numbers a tap, so that those of a window ascend in row-major order. It lies from -2^29
+ * up to -2^28, so a tap that does not compete for the least can have a 0, which is the cheapest to
+ * select. That of a NaN is mirrored to far below those, so the least of several is that of the last
+ * NaN, if there is one. */
+enum { TPI_FIRST_POSITION = -(1 << 29), TPI_POSITION_MIRROR = TPI_FIRST_POSITION / 2 * 5 };
+
 typedef enum {
     TPI_REDUCE_SUM, /* of f32, whose taps are first added in pairs, or of integers as s32 */
     TPI_REDUCE_MAX, /* of f32 or of integers; a NaN wins */
-    TPI_REDUCE_MAX_OF_NUMBERS, /* of f32, none of which is NaN */
+    /* These two have a second argument for each tap, its position, and give that of the maximum.
+     * Along W, positions count from each window's first tap. */
+    TPI_REDUCE_ARGMAX,
+    TPI_REDUCE_ORDERED_ARGMAX, /* the positions ascend, and none is mirrored */
 } tpi_reduction;
 
 /* Place x takes tap i from place x * stride + offsets[i] of argument i. A tap outside its argument
- * counts for nothing, and a maximum has at least one inside. */
+ * counts for nothing. The taps of a maximum have one argument, and at least one is inside it. */
 typedef struct {
     tpi_reduction reduction;
     int axis; /* TPI_D, TPI_H or TPI_W */
+    int tap_count;
+    bool has_no_nan;
     int64_t stride;
-    int64_t
-        dilation; /* a maximum may take a tap in place of one that is some dilations further out */
+    /* A maximum may take a tap in place of one that is some dilations further out. */
+    int64_t dilation;
     int64_t offsets[TPI_MAX_TAPS];
-    int64_t bytes_summed; /* by a sum of integers, with the sums that it takes; else 0 */
 } tpi_func_window;
 
-typedef enum { TPI_TABLE_OF_DIVISORS, TPI_TABLE_OF_RECIPROCALS, TPI_TABLE_OF_TAPS } tpi_table_kind;
+/* The first three are f32, and have a number for each window of a pool. The last is an s32. */
+typedef enum {
+    TPI_TABLE_OF_DIVISORS,
+    TPI_TABLE_OF_RECIPROCALS,
+    TPI_TABLE_OF_TAPS,
+    TPI_TABLE_OF_POSITIONS /* floor((x * stride + offset) / divisor) * unit + base, which wraps */
+} tpi_table_kind;
 
 typedef struct {
     tpi_table_kind kind;
-    const tpi_pool_op *op; /* outlives the pipeline */
     int axis;
+    const tpi_pool_op *op; /* outlives the pipeline */
+    int64_t stride, offset, divisor, unit, base;
 } tpi_func_table;
 
+typedef struct tpi_func tpi_func;
+
 typedef struct {
+    tpi_ir_value (*build)(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *arguments);
+    int instructions;   /* an estimate */
+    bool keeps_zeros;   /* it is 0 where its first argument is, if the others are finite */
+    int32_t numbers[4]; /* for `build` */
+} tpi_formula;
+
+struct tpi_func {
     tpi_func_kind kind;
     tp_type type;
+    bool is_short; /* an s32 that fits an s16, and is stored as one */
     int64_t dims[TPI_AXES];
     int64_t extents[TPI_AXES]; /* the most that one tile needs */
-    int argument_count, arguments[TPI_MAX_TAPS];
+    int argument_count, arguments[TPI_MAX_ARGUMENTS];
     uint32_t margin; /* the element that windows along W find past the ends of its rows */
     union {
         tpi_func_memory memory;
-        float constant;
+        float constant; /* of type s32, it is 0 */
         tpi_func_table table;
         tpi_map_op map;
-        bool sum_is_finite; /* of a quotient, unless it is NaN */
-        tpi_func_window window;
+        tpi_formula formula;
+        tpi_func_window window; /* an interleave has its axis here */
     };
-} tpi_func;
+};
 
 typedef struct {
     tpi_func *at;
@@ -104,13 +120,31 @@ int tpi_func_add(tpi_funcs *funcs, const tpi_func *func);
 
 int tpi_func_constant(tpi_funcs *funcs, float number);
 
-/* Adds a map or a quotient, whose dims are those that its arguments broadcast to. */
+/* Adds a map or a formula, whose dims are those that its own and its arguments' broadcast to. */
 int tpi_func_pointwise(tpi_funcs *funcs, tpi_func func);
+
+/* Adds a formula of up to three arguments. Those that it lacks are negative. */
+static inline int tpi_func_formula(tpi_funcs *funcs, tp_type type, tpi_formula formula, int a,
+                                   int b, int c) {
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_FORMULA, type,
+                                                .argument_count = 1 + (b >= 0) + (c >= 0),
+                                                .arguments = {a, b, c}, .formula = formula});
+}
+
+int tpi_func_table_of(tpi_funcs *funcs, tpi_func_table table, int64_t dim, int64_t extent);
+
+/* Gives x, but 0 in the spare channels of the output's last block. Its channels count within s32.
+ */
+int tpi_func_zero_padding(tpi_funcs *funcs, const tpi_func *output, int x);
 
 static inline int tpi_func_convert(tpi_funcs *funcs, int x, tp_type type) {
     return tpi_func_pointwise(funcs,
                               (tpi_func){TPI_FUNC_MAP, type, .argument_count = 1, .arguments = {x},
                                          .map = {.kind = TPI_MAP_CONVERT}});
+}
+
+static inline int tpi_func_as(tpi_funcs *funcs, int x, tp_type type) {
+    return funcs->at[x].type == type ? x : tpi_func_convert(funcs, x, type);
 }
 
 /* These three give an f32. */
@@ -133,22 +167,26 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
                                                 .map = {.kind = TPI_MAP_SELECT}});
 }
 
-/* Such a sum fits an s16, and is stored as one. */
-static inline bool tpi_is_short_sum(const tpi_func *func) {
-    return func->kind == TPI_FUNC_WINDOW && func->window.bytes_summed > 0 &&
-           func->window.bytes_summed <= INT16_MAX / UINT8_MAX;
-}
-
 static inline int64_t tpi_func_bytes(const tpi_func *func) {
-    return tpi_is_short_sum(func) ? 2 : tpi_type_bytes(func->type);
+    return func->is_short ? 2 : tpi_type_bytes(func->type);
 }
 
 static inline bool tpi_has_places(const tpi_func *func) {
     return func->dims[TPI_D] > 1 || func->dims[TPI_H] > 1 || func->dims[TPI_W] > 1;
 }
 
-static inline bool tpi_is_window_along_row(const tpi_func *func) {
-    return func->kind == TPI_FUNC_WINDOW && func->window.axis == TPI_W;
+static inline bool tpi_is_computed(const tpi_func *func) {
+    return func->argument_count > 0 && func->kind != TPI_FUNC_OUTPUT;
+}
+
+/* Whether it reads its arguments at other places than its own. */
+static inline bool tpi_has_axis(const tpi_func *func) {
+    return func->kind == TPI_FUNC_WINDOW || func->kind == TPI_FUNC_INTERLEAVE;
+}
+
+/* Gives the offset of the tap at which a window reads that argument. */
+static inline int64_t tpi_offset_of(const tpi_func *window, int argument) {
+    return window->window.offsets[argument % window->window.tap_count];
 }
 
 /* Whether that tap of a window lies outside its argument at some place. */
@@ -159,9 +197,22 @@ static inline bool tpi_tap_may_be_outside(const tpi_funcs *funcs, const tpi_func
                              funcs->at[window->arguments[tap]].dims[axis];
 }
 
-/* Estimates the instructions of a map func by itself. */
-int tpi_map_func_instructions(const tpi_funcs *funcs, const tpi_func *map);
+/* Whether it is a window with such a tap. */
+bool tpi_has_border(const tpi_funcs *funcs, const tpi_func *func);
 
-float tpi_table_entry(const tpi_func_table *table, int64_t place);
+/* Estimates the instructions for one vector of a func by itself. */
+int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func);
+
+/* Gives the bits of an entry. */
+uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place);
+
+/* Makes a select whose condition holds only after some max or ordered comparison of the pipeline
+ * has met a NaN. A program's optimistic twin leaves it out. */
+static inline tpi_ir_value tpi_nan_check(tpi_ir_builder *ir, tpi_ir_condition condition,
+                                         tpi_ir_value a, tpi_ir_value b, tpi_ir_value if_true,
+                                         tpi_ir_value if_false) {
+    return tpi_ir_add(ir, (tpi_ir_instruction){TPI_IR_select, (int32_t)condition, .immediate = 1,
+                                               .arguments = {a, b, if_true, if_false}});
+}
 
 #endif

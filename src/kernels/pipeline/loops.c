@@ -9,16 +9,17 @@
 /* A func is stored if computing it again takes more instructions than this. */
 static const double store_instructions = 2;
 
-typedef struct {
-    double instructions; /* with all that could be inlined into it */
-    bool has_window;     /* among those */
-    bool broadcasts;     /* it has smaller dims than the loops that use it, so it stays inlined */
-} func_facts;
+/* A window along D is inlined at the taps of one along H if they have at most this many taps
+ * between them, since each takes a cursor. */
+enum { MAX_NESTED_TAPS = 9, MAX_NESTED_INSTRUCTIONS = 20 };
 
-static bool is_computed(const tpi_func *func) {
-    return func->kind == TPI_FUNC_MAP || func->kind == TPI_FUNC_QUOTIENT ||
-           func->kind == TPI_FUNC_WINDOW;
-}
+/* Each counts all that could be inlined into a func, back to the nearest windows. */
+typedef struct {
+    double instructions;
+    unsigned window_axes;
+    int taps;        /* the most of any of those windows, or the phases of an interleave */
+    bool broadcasts; /* it has smaller dims than the loops that use it, so it stays inlined */
+} func_facts;
 
 static bool same_dims(const tpi_func *a, const tpi_func *b) {
     return !memcmp(a->dims, b->dims, sizeof a->dims);
@@ -26,38 +27,52 @@ static bool same_dims(const tpi_func *a, const tpi_func *b) {
 
 static func_facts facts_of(const tpi_funcs *funcs, const tpi_func *func,
                            const func_facts *earlier) {
-    if (func->kind == TPI_FUNC_WINDOW)
-        return (func_facts){2.0 * func->argument_count, .has_window = true};
-    func_facts facts = {func->kind == TPI_FUNC_QUOTIENT ? 4 : 0, .has_window = false};
-    for (int i = 0; i < func->argument_count; i++) {
-        const int argument = func->arguments[i];
-        if (!same_dims(&funcs->at[argument], func)) continue;
-        facts.instructions += earlier[argument].instructions;
-        facts.has_window |= earlier[argument].has_window;
+    func_facts facts = {tpi_func_instructions(funcs, func), .taps = 0};
+    if (tpi_has_axis(func)) {
+        facts.window_axes = 1U << func->window.axis;
+        facts.taps = func->kind == TPI_FUNC_WINDOW ? func->window.tap_count : func->argument_count;
     }
-    if (func->kind == TPI_FUNC_MAP) facts.instructions += tpi_map_func_instructions(funcs, func);
+    for (int i = 0; func->kind != TPI_FUNC_WINDOW && i < func->argument_count; i++) {
+        const func_facts *argument = &earlier[func->arguments[i]];
+        const bool is_in_place = same_dims(&funcs->at[func->arguments[i]], func);
+        if (!is_in_place && !tpi_has_axis(func)) continue;
+        facts.instructions += argument->instructions;
+        facts.window_axes |= argument->window_axes;
+        facts.taps = (int)tpi_max(facts.taps, argument->taps);
+    }
     return facts;
 }
 
 static bool same_mapping(const tpi_demand *a, const tpi_demand *b) {
-    return a->loop == b->loop && a->axis == b->axis && a->stride == b->stride;
+    bool same = a->loop == b->loop;
+    for (int i = 0; i < TPI_SPATIAL; i++)
+        same &=
+            a->along[i].divisor == b->along[i].divisor && a->along[i].stride == b->along[i].stride;
+    return same;
 }
 
 static bool same_demand(const tpi_demand *a, const tpi_demand *b) {
-    return same_mapping(a, b) && a->low == b->low && a->high == b->high;
+    return a->loop == b->loop && !memcmp(a->along, b->along, sizeof a->along) &&
+           a->first_column == b->first_column && a->end_column == b->end_column;
 }
 
 static void widen(tpi_demand *demand, const tpi_demand *other) {
-    demand->low = tpi_min(demand->low, other->low);
-    demand->high = tpi_max(demand->high, other->high);
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        demand->along[i].low = tpi_min(demand->along[i].low, other->along[i].low);
+        demand->along[i].high = tpi_max(demand->along[i].high, other->along[i].high);
+    }
+    demand->first_column = tpi_min(demand->first_column, other->first_column);
+    demand->end_column = tpi_max(demand->end_column, other->end_column);
 }
 
 /* There are never more demands than uses, so the two arrays grow together. */
 static tp_status add_use(tpi_pipeline *self, int func, tpi_use use) {
     int *first = &self->placements[func].first_use;
     for (int u = *first; u != TPI_NO_INDEX; u = self->uses[u].next) {
-        if (self->uses[u].demand.loop != use.demand.loop || self->uses[u].window != use.window)
+        if (!same_mapping(&self->uses[u].demand, &use.demand) ||
+            memcmp(self->uses[u].windows, use.windows, sizeof use.windows) != 0)
             continue;
+        self->uses[u].needs_zeros |= use.needs_zeros;
         widen(&self->uses[u].demand, &use.demand);
         return TP_OK;
     }
@@ -77,10 +92,12 @@ static tp_status add_use(tpi_pipeline *self, int func, tpi_use use) {
     return TP_OK;
 }
 
-/* Whether all arguments have the func's dims, and it is 0 where they all are. A row of zeros in
- * their place then stands for one of its own. */
+/* Whether it is 0 where its arguments are, or a formula where its first is. A row of zeros in their
+ * place then stands for one of its own. */
 static bool keeps_zeros(const tpi_funcs *funcs, const tpi_func *func) {
-    if (func->kind != TPI_FUNC_MAP) return false;
+    if (tpi_has_axis(func)) return func->window.reduction == TPI_REDUCE_SUM;
+    if (func->kind == TPI_FUNC_FORMULA)
+        return func->formula.keeps_zeros && same_dims(&funcs->at[func->arguments[0]], func);
     for (int i = 0; i < func->argument_count; i++) {
         const tpi_func *argument = &funcs->at[func->arguments[i]];
         if (argument->kind == TPI_FUNC_CONSTANT || !same_dims(argument, func)) return false;
@@ -95,13 +112,6 @@ static bool keeps_zeros(const tpi_funcs *funcs, const tpi_func *func) {
     return op->kind == TPI_MAP_CONVERT;
 }
 
-static bool reads_zeros(const tpi_funcs *funcs, const tpi_func *window) {
-    bool is_outside = false;
-    for (int tap = 0; tap < window->argument_count; tap++)
-        is_outside |= tpi_tap_may_be_outside(funcs, window, tap);
-    return is_outside && window->window.reduction == TPI_REDUCE_SUM;
-}
-
 static bool is_repeated(const tpi_pipeline *self, const tpi_use *use) {
     for (int u = use->next; u != TPI_NO_INDEX; u = self->uses[u].next) {
         if (same_demand(&self->uses[u].demand, &use->demand)) return true;
@@ -109,24 +119,54 @@ static bool is_repeated(const tpi_pipeline *self, const tpi_use *use) {
     return false;
 }
 
-/* A loop evaluates maps at the taps of windows along D or H, and never a window there. Along W,
- * taps are offsets into a ring, which has margins. */
+static bool may_nest(const func_facts *facts, const tpi_use *use) {
+    return facts->window_axes == 1U << TPI_D && use->windows[TPI_DEPTH] == TPI_NO_INDEX &&
+           facts->instructions <= MAX_NESTED_INSTRUCTIONS;
+}
+
+/* A window that is not unrolled reads a buffer along W, and evaluates maps at its taps along D and
+ * H. An interleave must have its loop's own phases. */
+static bool must_be_stored(const tpi_pipeline *self, const tpi_func *func, const func_facts *facts,
+                           const tpi_use *use) {
+    if (func->kind == TPI_FUNC_INTERLEAVE) {
+        const tpi_reach reach = tpi_reach_along(&use->demand, func->window.axis);
+        if (reach.divisor != 1 || reach.stride != 1 || reach.low != 0 || reach.high != 0)
+            return true;
+    }
+    const bool is_at_taps =
+        use->windows[TPI_DEPTH] != TPI_NO_INDEX || use->windows[TPI_HEIGHT] != TPI_NO_INDEX;
+    return use->windows[TPI_WIDTH] != TPI_NO_INDEX ||
+           (use->needs_zeros && !keeps_zeros(&self->funcs, func)) ||
+           (is_at_taps && facts->window_axes && !may_nest(facts, use));
+}
+
+static double evaluations_of(const tpi_pipeline *self, const tpi_use *use) {
+    double evaluations = use->taps;
+    for (int i = 0; i < TPI_SPATIAL; i++) {
+        if (use->windows[i] != TPI_NO_INDEX)
+            evaluations /= (double)self->funcs.at[use->windows[i]].window.stride;
+    }
+    return evaluations;
+}
+
+/* The uses of a window in one loop share its instructions, unless it is nested. */
 static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) {
-    const tpi_func *func = &self->funcs.at[f];
     if (facts->broadcasts) return false;
     double evaluations = 0;
+    int loop = TPI_NO_INDEX, nested_taps = 0;
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
         const tpi_use *use = &self->uses[u];
-        double each = 1;
-        if (use->window != TPI_NO_INDEX) {
-            const tpi_func *window = &self->funcs.at[use->window];
-            if (facts->has_window || window->window.axis == TPI_W ||
-                (reads_zeros(&self->funcs, window) && !keeps_zeros(&self->funcs, func)))
-                return true;
-            each = (double)window->argument_count / (double)window->window.stride;
+        if (must_be_stored(self, &self->funcs.at[f], facts, use)) return true;
+        if (facts->window_axes) {
+            evaluations += use->demand.loop != loop;
+            if (use->windows[TPI_HEIGHT] != TPI_NO_INDEX)
+                nested_taps += facts->taps * use->taps * (int)use->demand.along[TPI_HEIGHT].divisor;
+        } else if (!is_repeated(self, use)) {
+            evaluations += evaluations_of(self, use);
         }
-        if (!is_repeated(self, use)) evaluations += each;
+        loop = use->demand.loop;
     }
+    if (nested_taps > MAX_NESTED_TAPS) return true;
     /* One of its instructions is free, since a load would take its place. */
     return fmax(evaluations - 1, 0) * (facts->instructions - 1) > store_instructions;
 }
@@ -189,18 +229,49 @@ static int loop_for(tpi_pipeline *self, int f) {
     return keep_region(self, &region);
 }
 
+static void limit_columns(const tpi_func *func, int argument, tpi_demand *demand) {
+    const int64_t first = tpi_max(demand->first_column, 0);
+    const int64_t last = tpi_min(demand->end_column, func->dims[TPI_W]) - 1;
+    if (func->kind == TPI_FUNC_INTERLEAVE) {
+        demand->first_column = first / func->argument_count;
+        demand->end_column = last / func->argument_count + 1;
+    } else {
+        demand->first_column = first * func->window.stride + tpi_offset_of(func, argument);
+        demand->end_column = last * func->window.stride + tpi_offset_of(func, argument) + 1;
+    }
+}
+
+static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use use) {
+    const tpi_func *func = &self->funcs.at[f];
+    const int axis = func->window.axis;
+    tpi_reach *reach = &use.demand.along[axis - TPI_D];
+    if (axis == TPI_W && self->unrolled_axis == TPI_W && !self->has_whole_rows)
+        limit_columns(func, argument, &use.demand);
+    if (func->kind == TPI_FUNC_INTERLEAVE) {
+        reach->divisor = func->argument_count;
+        return use;
+    }
+    const int64_t stride = func->window.stride, offset = tpi_offset_of(func, argument);
+    *reach = (tpi_reach){reach->divisor, reach->stride * stride, reach->low * stride + offset,
+                         reach->high * stride + offset};
+    if (axis >= self->unrolled_axis) return use;
+    use.windows[axis - TPI_D] = f;
+    int taps = 0;
+    for (int i = 0; i < func->argument_count; i++)
+        taps += func->arguments[i] == func->arguments[argument];
+    use.taps *= taps;
+    use.needs_zeros |= func->window.reduction == TPI_REDUCE_SUM && axis != TPI_W &&
+                       tpi_tap_may_be_outside(&self->funcs, func, argument);
+    return use;
+}
+
 /* The func is evaluated at `use`, so its arguments are needed there, or at its taps. */
 static tp_status pass_on(tpi_pipeline *self, int f, tpi_use use) {
     const tpi_func *func = &self->funcs.at[f];
     for (int i = 0; i < func->argument_count; i++) {
-        if (func->kind == TPI_FUNC_WINDOW &&
-            !(self->unrolls_rows && tpi_is_window_along_row(func))) {
-            const tpi_func_window *window = &func->window;
-            use.window = f;
-            use.demand = (tpi_demand){use.demand.loop, window->axis, window->stride,
-                                      window->offsets[i], window->offsets[i]};
-        }
-        TPI_TRY(add_use(self, func->arguments[i], use));
+        use.needs_zeros &= i == 0 || func->kind != TPI_FUNC_FORMULA;
+        TPI_TRY(add_use(self, func->arguments[i],
+                        tpi_has_axis(func) ? use_at_tap(self, f, i, use) : use));
     }
     return TP_OK;
 }
@@ -213,8 +284,9 @@ static bool is_read_back(const tpi_pipeline *self, const tpi_func *output,
     const int64_t pixel =
         tpi_type_bytes(output->type) * (self->is_nspc ? output->extents[TPI_C] : self->block);
     return output->memory.holds_all_needed && output->memory.tensor.strides[TPI_W] == pixel &&
-           !output->memory.is_nontemporal && is_computed(&self->funcs.at[f]) &&
-           self->placements[f].output == TPI_NO_INDEX && is_stored(self, f, &facts[f]);
+           !output->memory.is_nontemporal && output->type != TP_S64 &&
+           tpi_is_computed(&self->funcs.at[f]) && self->placements[f].output == TPI_NO_INDEX &&
+           is_stored(self, f, &facts[f]);
 }
 
 static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
@@ -225,15 +297,19 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
         self->placements[func->arguments[0]].output = f;
         return TP_OK;
     }
-    if (!is_output && (!is_computed(func) || placement->first_use == TPI_NO_INDEX)) return TP_OK;
-    for (int i = 0; func->kind != TPI_FUNC_WINDOW && i < func->argument_count; i++) {
+    if (!is_output && (!tpi_is_computed(func) || placement->first_use == TPI_NO_INDEX))
+        return TP_OK;
+    for (int i = 0; !tpi_has_axis(func) && i < func->argument_count; i++) {
         facts[func->arguments[i]].broadcasts |=
             facts[f].broadcasts || !same_dims(&self->funcs.at[func->arguments[i]], func);
     }
     if (is_output || is_stored(self, f, &facts[f])) {
         placement->loop = loop_for(self, f);
+        const tpi_reach own = {.divisor = 1, .stride = 1};
         return pass_on(self, f,
-                       (tpi_use){{placement->loop, TPI_N, .stride = 1}, .window = TPI_NO_INDEX});
+                       (tpi_use){{placement->loop, {own, own, own}, -TPI_FAR_PLACE, TPI_FAR_PLACE},
+                                 .windows = {TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX},
+                                 .taps = 1});
     }
     for (int u = placement->first_use; u != TPI_NO_INDEX; u = self->uses[u].next)
         TPI_TRY(pass_on(self, f, self->uses[u]));
@@ -247,7 +323,7 @@ tp_status tpi_form_loops(tpi_pipeline *pipeline) {
     for (int f = 0; f < funcs->count; f++) {
         pipeline->placements[f] =
             (tpi_placement){TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX, 0, TPI_NO_INDEX};
-        if (is_computed(&funcs->at[f])) facts[f] = facts_of(funcs, &funcs->at[f], facts);
+        if (tpi_is_computed(&funcs->at[f])) facts[f] = facts_of(funcs, &funcs->at[f], facts);
     }
     tp_status status = TP_OK;
     for (int f = funcs->count - 1; f >= 0 && status == TP_OK; f--)

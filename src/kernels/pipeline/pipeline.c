@@ -1,67 +1,71 @@
 /* From funcs to a pipeline that can run, one phase after another. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "src/base/status.h"
 #include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
 
-static tp_status emit_programs(tpi_pipeline *self, tpi_region_state *states) {
-    for (int r = 0; r < self->loop_count; r++) {
-        if (self->regions[r].is_output)
-            states[r].box = tpi_box_in_blocks(self, tpi_region_func(self, r)->memory.first_box);
-    }
-    tpi_infer_boxes(self, states);
-    for (int index = 0; index < self->loop_count; index++)
-        TPI_TRY(tpi_emit_program(self, index, &states[index].box));
-    return TP_OK;
-}
-
-/* Returns the scratch that the code needs in `bytes`. */
+/* The twins follow the programs. Returns the scratch that the code needs in `bytes`. */
 static tp_status generate(tpi_pipeline *self, int64_t *bytes) {
     const tpi_pipeline_options *options = &self->options;
+    const int own = self->program_count;
+    tpi_program *all = tpi_alloc(2 * (size_t)own, sizeof *all);
+    if (!all) return TP_OUT_OF_MEMORY;
+    memcpy(all, self->programs, (size_t)own * sizeof *all);
     tp_status status = TP_OK;
-    int count = self->loop_count;
-    for (int index = 0; index < self->loop_count && status == TP_OK; index++) {
-        if (tpi_has_nan_checks(&self->programs[index]) && tpi_invalid_flag_works())
-            status = tpi_drop_nan_checks(&self->programs[index], &self->programs[count++]);
+    int count = own;
+    const bool has_twins =
+        !tpi_ir_features_of(options->target).has_maximum && tpi_invalid_flag_works();
+    for (int p = 0; has_twins && p < own && status == TP_OK; p++) {
+        status = tpi_drop_nan_checks(&all[p], &all[count]);
+        count += all[count].instructions != NULL;
     }
     if (status == TP_OK)
-        status =
-            tpi_code_acquire(options->cache, options->target, self->programs, count, &self->code);
-    for (int index = 0, twin = self->loop_count; self->code && index < self->loop_count; index++) {
-        self->loops[index].entry = tpi_code_entry_of(self->code, index);
-        if (twin < count && self->programs[twin].steps == self->programs[index].steps)
-            self->loops[index].optimistic = tpi_code_entry_of(self->code, twin++);
+        status = tpi_code_acquire(options->cache, options->target, all, count, &self->code);
+    for (int p = 0, twin = own; self->code && p < own; p++) {
+        self->executables[p].entry = tpi_code_entry_of(self->code, p);
+        if (twin < count && all[twin].steps == all[p].steps)
+            self->executables[p].optimistic = tpi_code_entry_of(self->code, twin++);
     }
-    self->is_optimistic = self->code && count > self->loop_count;
-    for (int index = 0; index < count; index++) {
-        if (self->code) *bytes = tpi_max(*bytes, tpi_code_scratch_bytes(self->code, index));
-        if (index >= self->loop_count) tpi_free(self->programs[index].instructions);
+    self->is_optimistic = self->code && count > own;
+    for (int p = 0; p < count; p++) {
+        if (self->code) *bytes = tpi_max(*bytes, tpi_code_scratch_bytes(self->code, p));
+        if (p >= own) tpi_free(all[p].instructions);
     }
+    tpi_free(all);
     return status;
 }
 
-/* Generated code takes no row that is shorter than an iteration, so those go to the interpreter. */
+/* Gives the offset of some more workspace, which starts a cache line. */
+static int64_t reserve(tpi_pipeline *self, int64_t bytes) {
+    const int64_t offset = tpi_round_up(self->workspace_bytes, TPI_CACHE_LINE);
+    self->workspace_bytes = tpi_add_saturated(offset, bytes);
+    return offset;
+}
+
 static tp_status make_executable(tpi_pipeline *self) {
-    int64_t scratch = 0, call_bytes = 0;
-    int cursors = 0;
+    int64_t scratch = 0, cursors = 0, most_cursors = 0;
+    self->executables = tpi_alloc((size_t)self->program_count, sizeof *self->executables);
+    if (!self->executables) return TP_OUT_OF_MEMORY;
     if (self->options.cache) TPI_TRY(generate(self, &scratch));
-    for (int index = 0; index < self->loop_count; index++) {
-        tpi_row_loop *loop = &self->loops[index];
-        const tpi_program *program = &self->programs[index];
-        loop->first_cursor = cursors;
-        cursors += loop->cursor_count * loop->walked_count;
-        call_bytes = tpi_max(call_bytes, tpi_program_scratch_offset(program));
-        if (loop->entry && program->width == 1) continue;
-        TPI_TRY(tpi_bytecode_create(self->options.target, program, &loop->bytecode));
-        scratch = tpi_max(scratch, tpi_bytecode_scratch_bytes(loop->bytecode));
+    for (int p = 0; !self->code && p < self->program_count; p++) {
+        tpi_bytecode **bytecode = &self->executables[p].bytecode;
+        TPI_TRY(tpi_bytecode_create(self->options.target, &self->programs[p], bytecode));
+        scratch = tpi_max(scratch, tpi_bytecode_scratch_bytes(*bytecode));
     }
-    self->cursors_offset =
-        tpi_round_up(tpi_add_saturated(self->zeros_offset, self->zeros_bytes), TPI_CACHE_LINE);
-    self->call_offset =
-        tpi_round_up(tpi_add_saturated(self->cursors_offset, cursors * (int64_t)sizeof(tpi_cursor)),
-                     TPI_CACHE_LINE);
-    self->workspace_bytes = tpi_add_saturated(self->call_offset, call_bytes + scratch);
+    for (tpi_pass *pass = self->passes; pass != self->passes + self->pass_count; pass++) {
+        pass->first_cursor = (int)cursors;
+        cursors += (int64_t)pass->cursor_count * pass->walked_count;
+        most_cursors = tpi_max(most_cursors, pass->cursor_count);
+    }
+    self->zeros_before = tpi_round_up(self->zeros_before, TPI_CACHE_LINE);
+    self->zeros_offset = reserve(self, tpi_add_saturated(self->zeros_before, self->zeros_after));
+    self->passes_offset = reserve(self, self->pass_count * (int64_t)sizeof(tpi_pass_state));
+    self->cursors_offset = reserve(self, cursors * (int64_t)sizeof(tpi_cursor));
+    self->call_offset = reserve(
+        self,
+        tpi_program_scratch_offset(&(tpi_program){.cursor_count = (int)most_cursors}) + scratch);
     return TP_OK;
 }
 
@@ -107,16 +111,11 @@ static tp_status build(tpi_pipeline *self) {
     self->is_nspc = self->options.layout == TP_NSPC && self->funcs.at[funcs - 1].dims[TPI_C] > 1;
     tpi_choose_unrolling(self);
     TPI_TRY(tpi_form_loops(self));
-    self->loops = tpi_alloc((size_t)self->loop_count, sizeof *self->loops);
-    self->programs = tpi_alloc(2 * (size_t)self->loop_count, sizeof *self->programs);
     tpi_region_state *states = tpi_alloc(funcs, sizeof *states);
-    tp_status status = TP_OUT_OF_MEMORY;
-    if (self->loops && self->programs && states) {
-        tpi_fold_storage(self, states);
-        status = emit_programs(self, states);
-    }
+    if (!states) return TP_OUT_OF_MEMORY;
+    tpi_fold_storage(self, states);
     tpi_free(states);
-    TPI_TRY(status);
+    for (int loop = self->loop_count - 1; loop >= 0; loop--) TPI_TRY(tpi_form_passes(self, loop));
     TPI_TRY(make_executable(self));
     return drop_inlined_funcs(self);
 }
@@ -147,15 +146,18 @@ tp_status tpi_pipeline_create(tpi_algorithm *define, const void *context,
 static void destroy(tpi_pipeline *pipeline) {
     if (!pipeline) return;
     tpi_code_release(pipeline->options.cache, pipeline->code);
-    for (int index = 0; pipeline->loops && pipeline->programs && index < pipeline->loop_count;
-         index++) {
-        tpi_free(pipeline->loops[index].cursors);
-        tpi_free(pipeline->loops[index].bytecode);
-        tpi_program_free(&pipeline->programs[index]);
+    for (int p = 0; p < pipeline->pass_count; p++) {
+        if (pipeline->passes[p].part != TPI_LAST_PERIOD) tpi_free(pipeline->passes[p].cursors);
     }
-    void *const blocks[] = {pipeline->funcs.at, pipeline->placements, pipeline->uses,
-                            pipeline->demands,  pipeline->regions,    pipeline->loops,
-                            pipeline->programs, pipeline->buffers,    pipeline};
+    for (int p = 0; p < pipeline->program_count; p++) {
+        if (pipeline->executables) tpi_free(pipeline->executables[p].bytecode);
+        tpi_program_free(&pipeline->programs[p]);
+    }
+    void *const blocks[] = {pipeline->funcs.at, pipeline->placements,
+                            pipeline->uses,     pipeline->demands,
+                            pipeline->regions,  pipeline->passes,
+                            pipeline->programs, pipeline->executables,
+                            pipeline->buffers,  pipeline};
     for (size_t i = 0; i < TPI_COUNT(blocks); i++) tpi_free(blocks[i]);
 }
 
@@ -172,10 +174,12 @@ int64_t tpi_pipeline_workspace_bytes(const tpi_pipeline *pipeline) {
 static const char axis_names[] = "NCDHW";
 
 void tpi_pipeline_describe(const tpi_pipeline *pipeline, tpi_text *text) {
-    tpi_text_put(text, "%d row program%s, %s for %s", pipeline->loop_count,
-                 pipeline->loop_count == 1 ? "" : "s", pipeline->code ? "generated" : "interpreted",
+    tpi_text_put(text, "%d row program%s, %s for %s", pipeline->program_count,
+                 pipeline->program_count == 1 ? "" : "s",
+                 pipeline->code ? "generated" : "interpreted",
                  tpi_target_name(pipeline->options.target));
-    if (pipeline->unrolls_rows) tpi_text_put(text, ", unrolled rows");
+    if (pipeline->unrolled_axis != TPI_NO_AXIS)
+        tpi_text_put(text, ", unrolled %s", pipeline->unrolled_axis == TPI_W ? "rows" : "planes");
     double bytes = 0;
     for (const tpi_func_buffer *ring = pipeline->buffers;
          ring != pipeline->buffers + pipeline->buffer_count; ring++) {
@@ -201,22 +205,33 @@ static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *ru
                                                           : "operand";
     tpi_text_put(text, "%s%s %d", buffer->kind == TPI_BUFFER_STAGED ? "staged " : "", name,
                  rule->buffer);
-    if (rule->axis == TPI_NO_AXIS) return;
-    tpi_text_put(text, " at %" PRId64 "*%c%+" PRId64 "%s", rule->stride, axis_names[rule->axis],
-                 rule->offset, borders[rule->border]);
+    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
+        const tpi_axis_rule *along = &rule->along[axis];
+        if (along->stride == 1 && along->offset == 0 && !along->border) continue;
+        tpi_text_put(text, " at %" PRId64 "*%c%+" PRId64 "%s", along->stride, axis_names[axis],
+                     along->offset, borders[along->border]);
+    }
+}
+
+static void print_program(const tpi_pipeline *pipeline, const tpi_pass *pass, int number,
+                          const char *new_line, const char *indented, tpi_text *text) {
+    const tpi_program *program = &pipeline->programs[number];
+    tpi_text_put(text, "%sprogram %d: %d column%s an iteration", new_line, number, program->width,
+                 program->width == 1 ? "" : "s");
+    for (int c = 0; c < program->cursor_count; c++) {
+        tpi_text_put(text, "%sc%d: step %d in ", indented, c, program->steps[c]);
+        print_cursor(pipeline, &pass->cursors[c], text);
+    }
+    tpi_program_print(program, indented, text);
 }
 
 void tpi_pipeline_print(const tpi_pipeline *pipeline, const char *new_line, const char *indented,
                         tpi_text *text) {
-    for (int index = pipeline->loop_count - 1; index >= 0; index--) {
-        const tpi_program *program = &pipeline->programs[index];
-        tpi_text_put(text, "%sprogram %d: %d column%s an iteration", new_line,
-                     pipeline->loop_count - 1 - index, program->width,
-                     program->width == 1 ? "" : "s");
-        for (int c = 0; c < program->cursor_count; c++) {
-            tpi_text_put(text, "%sc%d: step %d in ", indented, c, program->steps[c]);
-            print_cursor(pipeline, &pipeline->loops[index].cursors[c], text);
-        }
-        tpi_program_print(program, indented, text);
+    for (const tpi_pass *pass = pipeline->passes; pass != pipeline->passes + pipeline->pass_count;
+         pass++) {
+        if (pass->part == TPI_LAST_PERIOD) continue;
+        print_program(pipeline, pass, pass->program, new_line, indented, text);
+        if (pass->narrow_program != pass->program)
+            print_program(pipeline, pass, pass->narrow_program, new_line, indented, text);
     }
 }

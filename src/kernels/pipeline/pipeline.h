@@ -30,7 +30,7 @@ int64_t tpi_pipeline_workspace_bytes(const tpi_pipeline *pipeline);
 
 /* Stores each output's box, and may overwrite the padding of its last block. Both arrays have an
  * entry for each slot. No output shares memory with an input. */
-void tpi_pipeline_run(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
+void tpi_pipeline_run(tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
                       void *workspace);
 
 /* Says how it runs, in one line. */

@@ -13,6 +13,7 @@ typedef struct {
     char *workspace;
     tpi_region_state *regions;
     tpi_buffer_state *buffers;
+    tpi_pass_state *passes;
     tpi_cursor *cursors;
     tpi_program_call *call;
     bool *is_optimistic; /* until a NaN shows in the tile */
@@ -30,7 +31,7 @@ static char *pointer_to(uintptr_t address) {
 }
 
 /* Moves a tap that is outside the tensor to the nearest of its window's that is inside. */
-static int64_t nearest_tap(const tpi_cursor_rule *rule, int64_t place) {
+static int64_t nearest_tap(const tpi_axis_rule *rule, int64_t place) {
     if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
     return place < 0 ? place + tpi_round_up(-place, rule->dilation)
                      : place - tpi_round_up(place - rule->dim + 1, rule->dilation);
@@ -38,7 +39,7 @@ static int64_t nearest_tap(const tpi_cursor_rule *rule, int64_t place) {
 
 /* A cursor's `spare` says that it points to the row of zeros, where it stays. */
 static tpi_cursor on_zeros(const runner *self) {
-    char *zeros = self->workspace + self->pipeline->zeros_offset;
+    char *zeros = self->workspace + self->pipeline->zeros_offset + self->pipeline->zeros_before;
     return (tpi_cursor){zeros, .spare = zeros};
 }
 
@@ -53,7 +54,7 @@ static int64_t wrap(int64_t *lap, int64_t capacity, int64_t place, int64_t rate,
 
 /* Shortens a call to where a tap stays inside the tensor, or outside it. Says whether it is inside.
  */
-static bool limit_to_border(const tpi_row_loop *loop, const tpi_cursor_rule *rule, int64_t place,
+static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t place,
                             int64_t *length) {
     if ((uint64_t)place < (uint64_t)rule->dim) {
         limit(length, rule->dim - place, rule->stride);
@@ -61,28 +62,28 @@ static bool limit_to_border(const tpi_row_loop *loop, const tpi_cursor_rule *rul
     }
     if (place < 0) limit(length, -place, rule->stride);
     /* The program's own step would move the cursor, and so would the nearest of dilated taps. */
-    if (loop->column_axes >> rule->axis & 1 ||
-        (rule->border == TPI_BORDER_NEAREST_TAP && rule->dilation > 1))
-        *length = 1;
+    if (is_column || (rule->border == TPI_BORDER_NEAREST_TAP && rule->dilation > 1)) *length = 1;
     return false;
 }
 
-/* Moves a loop's cursors from place 0 of one axis to `at`. Returns how many of the next `length`
- * places their strides hold for. */
-static inline int64_t advance(const runner *self, const tpi_row_loop *loop, int axis, int64_t at,
+/* Moves a pass's cursors from place 0 of one axis to its step `at`. Returns how many of the next
+ * `length` steps their strides hold for. */
+static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis, int64_t at,
                               int64_t length, const tpi_cursor *from, tpi_cursor *to) {
     const bool wraps = axis == self->pipeline->streaming_axis;
-    const bool is_row = axis == loop->row_axis, is_plane = axis == loop->plane_axis;
-    for (const tpi_cursor_rule *rule = loop->cursors, *end = rule + loop->cursor_count; rule != end;
+    const bool is_row = axis == pass->row_axis, is_plane = axis == pass->plane_axis;
+    const bool is_column = pass->column_axes >> axis & 1;
+    for (const tpi_cursor_rule *rule = pass->cursors, *end = rule + pass->cursor_count; rule != end;
          rule++, from++, to++) {
-        int64_t place = at, rate = 1, pitch = from->spare ? 0 : rule->pitches[axis];
-        if (rule->axis == axis) place = at * rule->stride + rule->offset, rate = rule->stride;
-        if (rule->axis == axis && !limit_to_border(loop, rule, place, &length)) {
-            if (rule->border == TPI_BORDER_ZEROS) {
+        const tpi_axis_rule *along = &rule->along[axis];
+        int64_t rate = along->stride, place = at * rate + along->offset;
+        const int64_t pitch = from->spare ? 0 : rule->pitches[axis];
+        if (along->border && !limit_to_border(along, is_column, place, &length)) {
+            if (along->border == TPI_BORDER_ZEROS) {
                 *to = on_zeros(self);
                 continue;
             }
-            place = nearest_tap(rule, place), rate = 0;
+            place = nearest_tap(along, place), rate = 0;
         }
         if (wraps && rule->capacity && pitch)
             place = wrap(&self->buffers[rule->buffer].lap, rule->capacity, place, rate, &length);
@@ -95,14 +96,12 @@ static inline int64_t advance(const runner *self, const tpi_row_loop *loop, int 
 }
 
 /* Such stores pay only if they fill whole cache lines. */
-static bool may_be_nontemporal(const tpi_row_loop *loop, const tpi_program *program,
-                               const tpi_program_call *call) {
+static bool may_be_nontemporal(const tpi_pass *pass, const tpi_program_call *call) {
     uint64_t bits = 0;
-    for (int c = 0; c < program->cursor_count; c++) {
-        if (!loop->cursors[c].is_nontemporal) continue;
+    for (int c = 0; c < pass->cursor_count; c++) {
+        if (!pass->cursors[c].is_nontemporal) continue;
         const tpi_cursor *cursor = &call->cursors[c];
-        const int64_t step = program->steps[c];
-        bits |= (uintptr_t)cursor->at | (uint64_t)(call->counts[0] * step);
+        bits |= (uintptr_t)cursor->at | (uint64_t)(call->counts[0] * pass->cursors[c].step);
         for (int i = 0; i < 2; i++)
             bits |= call->counts[i + 1] > 1 ? (uint64_t)cursor->strides[i] : 0;
     }
@@ -113,77 +112,114 @@ static bool is_outer(const tpi_pipeline *pipeline, int axis) {
     return axis < pipeline->streaming_axis && !(axis == TPI_C && pipeline->is_nspc);
 }
 
-/* Aims a loop's cursors along all axes but its walked ones, for the places `at` of the outer axes.
+/* Gives the first of a pass's steps that starts at this place or after it. */
+static int64_t step_from(const tpi_pass *pass, int axis, int64_t place) {
+    const int64_t period = pass->periods[axis], rest = place - pass->phases[axis];
+    return period == 1 ? rest : tpi_ceil_div(rest, period);
+}
+
+static tpi_box steps_in(const tpi_pass *pass, tpi_box box) {
+    tpi_box steps;
+    if (pass->part != TPI_FIXED_STEPS) {
+        box.begin[TPI_W] = tpi_max(box.begin[TPI_W], pass->inner_begin);
+        box.end[TPI_W] = tpi_min(box.end[TPI_W], pass->inner_end);
+    }
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        steps.begin[axis] = step_from(pass, axis, box.begin[axis]);
+        steps.end[axis] = step_from(pass, axis, box.end[axis]);
+    }
+    int64_t *begin = &steps.begin[TPI_W], *end = &steps.end[TPI_W];
+    if (pass->part == TPI_FIXED_STEPS) {
+        const int64_t place = pass->phases[TPI_W];
+        *begin = 0,
+        *end = place >= box.begin[TPI_W] && place < box.end[TPI_W] ? pass->fixed_steps : 0;
+    } else if (pass->periods[TPI_W] > 1) {
+        const int64_t first = tpi_ceil_div(box.begin[TPI_W], pass->periods[TPI_W]);
+        const int64_t last = tpi_max(box.end[TPI_W] / pass->periods[TPI_W], first);
+        if (pass->part == TPI_WHOLE_PERIODS) *begin = first, *end = last;
+        if (pass->part == TPI_FIRST_PERIOD) *end = tpi_min(*end, first);
+        if (pass->part == TPI_LAST_PERIOD) *begin = tpi_max(*begin, last);
+    }
+    return steps;
+}
+
+/* Aims a pass's cursors along all axes but its walked ones, for the places `at` of the outer axes.
  */
 static void begin_stream(const runner *self, int index, const int64_t *at) {
     const tpi_pipeline *pipeline = self->pipeline;
-    const tpi_row_loop *loop = &pipeline->loops[index];
-    tpi_region_state *region = &self->regions[index];
-    const tpi_box *box = &region->box;
-    bool has_work = !tpi_box_is_empty(box);
+    const tpi_pass *pass = &pipeline->passes[index];
+    tpi_pass_state *state = &self->passes[index];
+    const tpi_box *steps = &state->steps;
+    state->has_work = !tpi_box_is_empty(steps);
     for (int axis = 0; axis < pipeline->streaming_axis; axis++)
-        has_work &= !is_outer(pipeline, axis) ||
-                    (at[axis] >= box->begin[axis] && at[axis] < box->end[axis]);
-    region->done = box->begin[pipeline->streaming_axis];
-    region->has_work = has_work;
-    if (!has_work) return;
-    tpi_cursor *cursors = self->cursors + loop->first_cursor;
-    for (int c = 0; c < loop->cursor_count; c++)
-        cursors[c] = (tpi_cursor){.at = pointer_to(self->buffers[loop->cursors[c].buffer].origin)};
-    region->lengths[TPI_NO_AXIS] = 1;
+        state->has_work &= !is_outer(pipeline, axis) ||
+                           (at[axis] >= steps->begin[axis] && at[axis] < steps->end[axis]);
+    if (!state->has_work) return;
+    tpi_cursor *cursors = self->cursors + pass->first_cursor;
+    for (int c = 0; c < pass->cursor_count; c++)
+        cursors[c] = (tpi_cursor){.at = pointer_to(self->buffers[pass->cursors[c].buffer].origin)};
+    state->lengths[TPI_NO_AXIS] = 1;
     for (int axis = 0, walked = 0; axis < TPI_AXES; axis++) {
-        if (walked < loop->walked_count && loop->walked_axes[walked] == axis) {
+        if (walked < pass->walked_count && pass->walked_axes[walked] == axis) {
             walked++;
             continue;
         }
-        const int64_t place = is_outer(pipeline, axis) ? at[axis] : box->begin[axis];
-        region->lengths[axis] = tpi_box_extent(box, axis);
-        if (place != 0 || loop->aimed_axes >> axis & 1)
-            (void)advance(self, loop, axis, place, 1, cursors, cursors);
+        const int64_t step = is_outer(pipeline, axis) ? at[axis] : steps->begin[axis];
+        state->lengths[axis] = tpi_box_extent(steps, axis);
+        if (step != 0 || pass->aimed_axes >> axis & 1)
+            (void)advance(self, pass, axis, step, 1, cursors, cursors);
     }
 }
 
-static void call_program(const runner *self, int index, const int64_t *lengths) {
-    const tpi_row_loop *loop = &self->pipeline->loops[index];
-    const tpi_program *program = &self->pipeline->programs[index];
+static void call_program(const runner *self, const tpi_pass *pass, const int64_t *lengths) {
     tpi_program_call *call = self->call;
-    int64_t columns = loop->columns_per_place;
-    for (unsigned axes = loop->column_axes; axes; axes &= axes - 1)
+    int64_t columns = pass->columns_per_step;
+    for (unsigned axes = pass->column_axes; axes; axes &= axes - 1)
         columns *= lengths[__builtin_ctz(axes)];
     call->counts[0] = columns;
-    call->counts[1] = lengths[loop->row_axis];
-    call->counts[2] = lengths[loop->plane_axis];
-    call->is_nontemporal = loop->has_nontemporal && may_be_nontemporal(loop, program, call);
-    if (loop->entry && columns >= program->width) {
-        (loop->optimistic && *self->is_optimistic ? loop->optimistic : loop->entry)(call);
+    call->counts[1] = lengths[pass->row_axis];
+    call->counts[2] = lengths[pass->plane_axis];
+    call->is_nontemporal = pass->has_nontemporal && may_be_nontemporal(pass, call);
+    const bool is_narrow = columns < self->pipeline->programs[pass->program].width;
+    const tpi_executable *code =
+        &self->pipeline->executables[is_narrow ? pass->narrow_program : pass->program];
+    if (code->entry) {
+        (code->optimistic && *self->is_optimistic ? code->optimistic : code->entry)(call);
     } else {
-        tpi_bytecode_run(loop->bytecode, call);
+        tpi_bytecode_run(code->bytecode, call);
     }
 }
 
-/* Runs a loop from where it has come to along the streaming axis, up to `end`. Each walked axis
- * keeps its own cursors, so that only those within it are aimed again. */
-static void run_loop(const runner *self, int index, int64_t end) {
-    const tpi_row_loop *loop = &self->pipeline->loops[index];
-    tpi_region_state *region = &self->regions[index];
-    const int last = loop->walked_count - 1, *axes = loop->walked_axes;
-    tpi_cursor *const cursors = self->cursors + loop->first_cursor;
+/* Runs a pass between two places of the streaming axis. Each walked axis keeps its own cursors, so
+ * that only those within it are aimed again. */
+static void run_pass(const runner *self, int index, int64_t begin, int64_t end) {
+    const tpi_pass *pass = &self->pipeline->passes[index];
+    tpi_pass_state *state = &self->passes[index];
+    const int last = pass->walked_count - 1, *axes = pass->walked_axes;
+    tpi_cursor *const cursors = self->cursors + pass->first_cursor;
     int64_t at[TPI_AXES], ends[TPI_AXES];
-    at[0] = region->done, ends[0] = end;
+    at[0] = step_from(pass, axes[0], begin), ends[0] = step_from(pass, axes[0], end);
+    if (!state->has_work || at[0] == ends[0]) return;
     for (int i = 1; i <= last; i++)
-        at[i] = region->box.begin[axes[i]], ends[i] = region->box.end[axes[i]];
+        at[i] = state->steps.begin[axes[i]], ends[i] = state->steps.end[axes[i]];
     for (int i = 0; i >= 0;) {
         for (; i <= last; i++) {
-            const tpi_cursor *from = cursors + (ptrdiff_t)i * loop->cursor_count;
+            const tpi_cursor *from = cursors + (ptrdiff_t)i * pass->cursor_count;
             tpi_cursor *to =
-                i == last ? self->call->cursors : cursors + (ptrdiff_t)(i + 1) * loop->cursor_count;
-            const int64_t length = loop->spanned_axes >> axes[i] & 1 ? ends[i] - at[i] : 1;
-            region->lengths[axes[i]] = advance(self, loop, axes[i], at[i], length, from, to);
+                i == last ? self->call->cursors : cursors + (ptrdiff_t)(i + 1) * pass->cursor_count;
+            const int64_t length = pass->spanned_axes >> axes[i] & 1 ? ends[i] - at[i] : 1;
+            state->lengths[axes[i]] = advance(self, pass, axes[i], at[i], length, from, to);
         }
-        call_program(self, index, region->lengths);
-        for (i = last; i >= 0 && (at[i] += region->lengths[axes[i]]) == ends[i]; i--)
-            at[i] = region->box.begin[axes[i]];
+        call_program(self, pass, state->lengths);
+        for (i = last; i >= 0 && (at[i] += state->lengths[axes[i]]) == ends[i]; i--)
+            at[i] = state->steps.begin[axes[i]];
     }
+}
+
+static void run_loop(const runner *self, int loop, int64_t end) {
+    const tpi_region *region = &self->pipeline->regions[loop];
+    for (int p = region->first_pass; p < region->first_pass + region->pass_count; p++)
+        run_pass(self, p, self->regions[loop].done, end);
 }
 
 /* Runs each loop up to what is due at `time`. Says whether anything was. */
@@ -201,10 +237,8 @@ static bool run_band(const runner *self, int64_t time) {
         tpi_region_state *region = &self->regions[index];
         const int64_t end = tpi_min(region->box.end[along], region->due);
         if (end <= region->done) continue;
-        /* A ring of which only the margins are read has no columns, but must turn all the same. */
-        if (region->has_work) run_loop(self, index, end);
-        if (region->has_work && pipeline->loops[index].optimistic && *self->is_optimistic &&
-            tpi_take_fp_flag(FE_INVALID)) {
+        run_loop(self, index, end);
+        if (*self->is_optimistic && tpi_take_fp_flag(FE_INVALID)) {
             *self->is_optimistic = false;
             tpi_finish_streams(pipeline->options.target);
             run_loop(self, index, end);
@@ -274,7 +308,9 @@ static void fill(char *to, int64_t bytes, int64_t size, uint32_t element) {
         memset(to, (int)(element & UINT8_MAX), (size_t)bytes);
         return;
     }
-    for (int64_t i = 0; i < bytes; i += size) memcpy(to + i, &element, sizeof element);
+    const uint16_t half = (uint16_t)element;
+    for (int64_t i = 0; size == 2 && i < bytes; i += 2) memcpy(to + i, &half, sizeof half);
+    for (int64_t i = 0; size == 4 && i < bytes; i += 4) memcpy(to + i, &element, sizeof element);
 }
 
 /* No program stores to a margin, so it lasts for the whole strip. */
@@ -294,16 +330,21 @@ static void fill_margins(const runner *self, int f) {
     }
 }
 
+/* The whole windows of a pool have equal entries. */
 static void fill_table(const runner *self, const tpi_func_buffer *buffer) {
     const tpi_func_table *table = &self->pipeline->funcs.at[buffer->func].table;
-    const tpi_axis *windows = &table->op->window.axes[table->axis - TPI_D];
     const tpi_box *box = &self->regions[buffer->region].box;
-    float *to = (float *)(self->workspace + buffer->offset);
-    for (int64_t place = box->begin[table->axis], end; place < box->end[table->axis]; place = end) {
-        const bool is_inner = place >= windows->inner_begin && place < windows->inner_end;
-        end = is_inner ? tpi_min(windows->inner_end, box->end[table->axis]) : place + 1;
-        const float entry = tpi_table_entry(table, place);
-        for (const float *last = to + (end - place) * buffer->copies; to != last; to++) *to = entry;
+    const int64_t block = table->axis == TPI_C ? self->pipeline->block : 1;
+    const int64_t last = box->end[table->axis] * block;
+    const tpi_axis *windows = table->op ? &table->op->window.axes[table->axis - TPI_D] : NULL;
+    uint32_t *to = (uint32_t *)(self->workspace + buffer->offset);
+    for (int64_t place = box->begin[table->axis] * block, end; place < last; place = end) {
+        uint32_t entry = tpi_table_entry(table, place), step = 0;
+        end = place + 1;
+        if (windows && place >= windows->inner_begin && place < windows->inner_end)
+            end = tpi_min(windows->inner_end, last);
+        if (table->divisor == 1) end = last, step = (uint32_t)table->stride * (uint32_t)table->unit;
+        for (const uint32_t *past = to + (end - place); to != past; entry += step) *to++ = entry;
     }
 }
 
@@ -316,9 +357,14 @@ static void prepare_strip(const runner *self) {
         if (buffer->kind == TPI_BUFFER_RING) box.begin[pipeline->streaming_axis] = 0;
         self->buffers[b].origin =
             origin_of(self->workspace + buffer->offset, box.begin, buffer->strides);
-        if (buffer->kind == TPI_BUFFER_TABLE) fill_table(self, buffer);
+        if (buffer->kind == TPI_BUFFER_TABLE && buffer->has_cursor) fill_table(self, buffer);
     }
-    for (int f = 0; f < pipeline->funcs.count; f++) {
+    for (int loop = 0; loop < pipeline->loop_count; loop++) {
+        const tpi_region *region = &pipeline->regions[loop];
+        for (int p = region->first_pass; p < region->first_pass + region->pass_count; p++)
+            self->passes[p].steps = steps_in(&pipeline->passes[p], self->regions[loop].box);
+    }
+    for (int f = 0; pipeline->unrolled_axis == TPI_NO_AXIS && f < pipeline->funcs.count; f++) {
         const int buffer = pipeline->placements[f].buffer;
         if (buffer != TPI_NO_INDEX && pipeline->buffers[buffer].kind == TPI_BUFFER_RING)
             fill_margins(self, f);
@@ -333,7 +379,9 @@ static void run_strip(const runner *self, const tpi_box *times) {
     int64_t at[TPI_AXES];
     memcpy(at, times->begin, sizeof at);
     for (int axis = 0; axis >= 0;) {
-        for (int r = 0; r < pipeline->loop_count; r++) begin_stream(self, r, at);
+        for (int p = 0; p < pipeline->pass_count; p++) begin_stream(self, p, at);
+        for (int r = 0; r < pipeline->loop_count; r++)
+            self->regions[r].done = self->regions[r].box.begin[along];
         for (int b = 0; b < pipeline->buffer_count; b++) {
             if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
                 self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
@@ -373,7 +421,6 @@ static void stage_input(const runner *self, const tpi_func_buffer *buffer) {
     if (tpi_box_is_empty(&box)) return;
     box.begin[TPI_C] *= pipeline->block;
     box.end[TPI_C] = tpi_min(box.end[TPI_C] * pipeline->block, func->dims[TPI_C]);
-    box.end[TPI_W] *= buffer->copies;
     const tpi_view staged = staged_view(self, buffer, &box);
     tpi_reorder_run(pipeline->options.target, &staged, &self->views[func->memory.slot], &box);
     tpi_zero_padding(pipeline->options.target, &staged, &box);
@@ -409,21 +456,24 @@ static void close_memory(const runner *self, const tpi_func_buffer *buffer) {
     }
 }
 
-static void run_tile(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
+static void run_tile(tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
                      void *workspace) {
     tpi_region_state *regions = workspace;
-    bool is_optimistic = pipeline->is_optimistic;
-    if (is_optimistic) (void)tpi_take_fp_flag(FE_INVALID);
+    const bool expects_nan = atomic_load_explicit(&pipeline->met_nan, memory_order_relaxed);
+    bool is_optimistic = pipeline->is_optimistic && !expects_nan;
+    if (pipeline->is_optimistic) (void)tpi_take_fp_flag(FE_INVALID);
     const runner self = {pipeline,
                          views,
                          boxes,
                          workspace,
                          regions,
                          (tpi_buffer_state *)(regions + pipeline->region_count),
+                         (tpi_pass_state *)((char *)workspace + pipeline->passes_offset),
                          (tpi_cursor *)((char *)workspace + pipeline->cursors_offset),
                          (tpi_program_call *)((char *)workspace + pipeline->call_offset),
                          &is_optimistic};
-    memset(self.workspace + pipeline->zeros_offset, 0, (size_t)pipeline->zeros_bytes);
+    memset(self.workspace + pipeline->zeros_offset, 0,
+           (size_t)(pipeline->zeros_before + pipeline->zeros_after));
     select_columns(&self, 0, INT64_MAX);
     for (int b = 0; b < pipeline->buffer_count; b++) open_memory(&self, b);
     const tpi_box times = times_of_outputs(&self);
@@ -435,9 +485,11 @@ static void run_tile(const tpi_pipeline *pipeline, const tpi_view *views, const 
         run_strip(&self, &times);
     }
     for (int b = 0; b < pipeline->buffer_count; b++) close_memory(&self, &pipeline->buffers[b]);
+    if (pipeline->is_optimistic && (expects_nan ? !tpi_take_fp_flag(FE_INVALID) : !is_optimistic))
+        atomic_store_explicit(&pipeline->met_nan, !expects_nan, memory_order_relaxed);
 }
 
-void tpi_pipeline_run(const tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
+void tpi_pipeline_run(tpi_pipeline *pipeline, const tpi_view *views, const tpi_box *boxes,
                       void *workspace) {
     if (pipeline->after_overflow) (void)tpi_take_fp_flag(FE_OVERFLOW);
     run_tile(pipeline, views, boxes, workspace);

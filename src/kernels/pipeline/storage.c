@@ -6,11 +6,9 @@
 #include "src/kernels/pipeline/bounds.h"
 
 enum {
-    MIN_STRIP_BYTES = 2048,     /* prefetchers do badly on shorter runs of memory */
-    MIN_STRIP_PER_HALO = 8,     /* so that strips repeat little work */
-    MAX_SHARED_BYTES = 1 << 20, /* of a func's row, if others follow it at a constant offset */
-    /* A strided load reads whole vectors, of which it drops some lanes. */
-    RING_SLACK_BYTES = TPI_MAX_STRIDE_ALONG_ROW * TPI_MAX_LANES * 4
+    MIN_STRIP_BYTES = 2048,    /* prefetchers do badly on shorter runs of memory */
+    MIN_STRIP_PER_HALO = 8,    /* so that strips repeat little work */
+    MAX_SHARED_BYTES = 1 << 20 /* of a func's row, if others follow it at a constant offset */
 };
 
 static int64_t size_of(const tpi_pipeline *self, const tpi_func_buffer *buffer) {
@@ -23,6 +21,11 @@ static void set_extents(const tpi_pipeline *self, tpi_region *region) {
     region->extents[TPI_C] = tpi_ceil_div(region->extents[TPI_C], self->block);
 }
 
+static int64_t scaled_rate(int64_t rate, const tpi_demand *demand, int axis) {
+    const tpi_reach reach = tpi_reach_along(demand, axis);
+    return tpi_mul_saturated(rate, reach.stride) / reach.divisor;
+}
+
 /* Outputs advance together, each by as many places as its windows' strides leave it. */
 static void set_output_rates(tpi_pipeline *self, int axis) {
     int64_t coarsest = 1;
@@ -30,7 +33,7 @@ static void set_output_rates(tpi_pipeline *self, int axis) {
     for (int r = 0; r < self->loop_count; r++) self->regions[r].rates[axis] = 1;
     for (const tpi_use *use = self->uses; use != self->uses + self->use_count; use++) {
         int64_t *rate = &self->regions[use->demand.loop].rates[axis];
-        if (use->demand.axis == axis) *rate = tpi_max(*rate, use->demand.stride);
+        *rate = tpi_max(*rate, scaled_rate(1, &use->demand, axis));
     }
     for (int r = self->loop_count - 1; r >= 0; r--) {
         const tpi_region *region = &self->regions[r];
@@ -38,12 +41,20 @@ static void set_output_rates(tpi_pipeline *self, int axis) {
         for (int d = 0; d < region->demand_count; d++) {
             const tpi_demand *demand = &self->demands[region->first_demand + d];
             int64_t *rate = &self->regions[demand->loop].rates[axis];
-            *rate = tpi_max(*rate, tpi_mul_saturated(region->rates[axis],
-                                                     demand->axis == axis ? demand->stride : 1));
+            *rate = tpi_max(*rate, scaled_rate(region->rates[axis], demand, axis));
         }
     }
     for (int r = 0; r < self->loop_count; r++)
         self->regions[r].rates[axis] = coarsest / self->regions[r].rates[axis];
+}
+
+/* Makes the unit of time so much longer that a reader goes through whole periods of its interleave.
+ */
+static void fit_periods(tpi_pipeline *self, const tpi_demand *demand, int axis) {
+    const int64_t period = tpi_reach_along(demand, axis).divisor;
+    const int64_t factor = period / tpi_gcd(self->regions[demand->loop].rates[axis], period);
+    for (int r = 0; factor > 1 && r < self->region_count; r++)
+        self->regions[r].rates[axis] = tpi_mul_saturated(self->regions[r].rates[axis], factor);
 }
 
 /* Any other region advances as its readers ask. Readers with strides of 2 and 3 do not agree. */
@@ -55,8 +66,8 @@ static void set_rates(tpi_pipeline *self, int axis) {
         for (int d = 0; d < region->demand_count; d++) {
             const tpi_demand *demand = &self->demands[region->first_demand + d];
             const tpi_region *reader = &self->regions[demand->loop];
-            const int64_t rate =
-                tpi_mul_saturated(reader->rates[axis], demand->axis == axis ? demand->stride : 1);
+            fit_periods(self, demand, axis);
+            const int64_t rate = scaled_rate(reader->rates[axis], demand, axis);
             if (d == 0 && !region->is_output) region->rates[axis] = rate;
             region->is_steady[axis] &=
                 reader->is_steady[axis] && rate == region->rates[axis] && rate < TPI_FAR_PLACE;
@@ -104,27 +115,29 @@ static void find_spans(tpi_pipeline *self, int axis, int64_t step, tpi_region_st
 static void find_margins(const tpi_pipeline *self, int r, int64_t *before, int64_t *after) {
     const tpi_region *region = &self->regions[r];
     *before = *after = 0;
-    for (int d = 0; d < region->demand_count; d++) {
+    for (int d = 0; self->unrolled_axis == TPI_NO_AXIS && d < region->demand_count; d++) {
         const tpi_demand *demand = &self->demands[region->first_demand + d];
-        if (demand->axis != TPI_W) continue;
         const int64_t end =
             tpi_demand_end(demand, TPI_W, tpi_region_func(self, demand->loop)->dims[TPI_W]);
-        *before = tpi_max(*before, -demand->low);
+        *before = tpi_max(*before, -demand->along[TPI_WIDTH].low);
         *after = tpi_max(*after, end - tpi_region_func(self, r)->dims[TPI_W]);
     }
 }
 
-/* Each row starts a cache line, and its left margin ends the row before. So do pixels of many
- * vectors. Returns the ring's bytes, and leaves its offset counting from their start. */
+/* Each row starts a cache line, unless planes are unrolled, and its left margin ends the row
+ * before. So do pixels of many vectors. Returns the ring's bytes, and leaves its offset counting
+ * from their start. */
 static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
     const tpi_region *region = &self->regions[ring->region];
     const int64_t size = size_of(self, ring), elements = tpi_pixel_elements(self, region);
     int64_t pixel = tpi_mul_saturated(elements, size), before, after;
-    if (elements > TPI_MAX_UNROLLED_VECTORS * TPI_MAX_LANES)
+    if (elements > TPI_MAX_PIXEL_VECTORS * TPI_MAX_LANES && pixel % TPI_CACHE_LINE)
         pixel = tpi_round_up(pixel, TPI_CACHE_LINE);
     find_margins(self, ring->region, &before, &after);
     const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
-    ring->func_bytes = tpi_round_up(tpi_mul_saturated(columns, pixel), TPI_CACHE_LINE);
+    ring->func_bytes = tpi_mul_saturated(columns, pixel);
+    if (self->unrolled_axis >= TPI_W)
+        ring->func_bytes = tpi_round_up(ring->func_bytes, TPI_CACHE_LINE);
     ring->offset = tpi_round_up(tpi_mul_saturated(before, pixel), TPI_CACHE_LINE);
     ring->strides[TPI_W] = pixel;
     ring->rows = 1;
@@ -177,8 +190,9 @@ static int64_t reread_bytes(const tpi_pipeline *self) {
         int64_t rows = 0;
         for (int u = self->placements[buffer->func].first_use; u != TPI_NO_INDEX;
              u = self->uses[u].next) {
-            const tpi_demand *demand = &self->uses[u].demand;
-            if (demand->axis == TPI_H) rows = tpi_max(rows, demand->high - demand->low + 1);
+            const tpi_reach *reach = &self->uses[u].demand.along[TPI_HEIGHT];
+            if (self->uses[u].windows[TPI_HEIGHT] != TPI_NO_INDEX)
+                rows = tpi_max(rows, reach->high - reach->low + 1);
         }
         const int64_t pixel = self->is_nspc ? func->extents[TPI_C] : self->block;
         bytes +=
@@ -210,12 +224,14 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
                   states);
 }
 
-/* A ring of rows cannot serve a window along D. */
+/* A ring of rows cannot serve a window along D, and an unrolled axis is taken at once. */
 static int innermost_streaming_axis(const tpi_pipeline *self) {
-    for (int d = 0; d < self->demand_count; d++) {
-        if (self->demands[d].axis == TPI_D) return TPI_D;
+    int axis = (int)tpi_min(self->unrolled_axis - 1, TPI_H);
+    for (int f = 0; f < self->funcs.count; f++) {
+        if (tpi_has_axis(&self->funcs.at[f]) && self->funcs.at[f].window.axis == TPI_D)
+            axis = (int)tpi_min(axis, TPI_D);
     }
-    return TPI_H;
+    return axis == TPI_C && self->is_nspc ? TPI_N : axis;
 }
 
 /* Estimates the bytes that a typical loop stores for one step of time along an axis. */
@@ -235,15 +251,15 @@ static double bytes_per_step(const tpi_pipeline *self, int axis) {
     return all / self->loop_count;
 }
 
-static bool has_taps(const tpi_pipeline *self) {
+static bool has_kind(const tpi_pipeline *self, tpi_func_kind kind) {
     bool found = false;
-    for (int u = 0; u < self->use_count; u++) found |= self->uses[u].window != TPI_NO_INDEX;
+    for (int f = 0; f < self->funcs.count; f++) found |= self->funcs.at[f].kind == kind;
     return found;
 }
 
 /* An output that is read back holds no strip's halo. */
 static bool may_cut_strips(const tpi_pipeline *self) {
-    bool may = !self->unrolls_rows;
+    bool may = !self->has_whole_rows;
     for (int r = 0; r < self->loop_count; r++)
         may &= !self->regions[r].is_output || self->regions[r].demand_count == 0;
     return may;
@@ -255,7 +271,7 @@ static bool may_cut_strips(const tpi_pipeline *self) {
 static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
     const int64_t budget = self->options.ring_bytes;
     const int innermost = innermost_streaming_axis(self);
-    const bool is_one_pass = self->loop_count == 1 && !has_taps(self);
+    const bool is_one_pass = self->loop_count == 1 && !has_kind(self, TPI_FUNC_WINDOW);
     int axis = TPI_N;
     while (!is_one_pass && axis < innermost && bytes_per_step(self, axis) > (double)budget / 2)
         axis += axis == TPI_N && self->is_nspc ? 2 : 1;
@@ -264,11 +280,10 @@ static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
             tpi_add_saturated(try_band(self, axis, 1, states), reread_bytes(self));
         if (working_set > budget) cut_strips(self, working_set, states);
     }
-    /* Borders within a band take calls of their own. */
-    const double ample = (double)budget / (axis < TPI_H ? 1 : 2);
-    const int64_t band = is_one_pass || (self->loop_count == 1 && axis == TPI_H)
-                             ? end_of_time(self, axis)
-                             : tpi_max((int64_t)(ample / bytes_per_step(self, axis)), 1);
+    /* Borders within a band take calls of their own, and a lone loop keeps nothing for another. */
+    const double ample = (double)budget * (axis < TPI_H ? 2 : 1) * (self->loop_count == 1 ? 4 : 1);
+    const int64_t band = is_one_pass ? end_of_time(self, axis)
+                                     : tpi_max((int64_t)(ample / bytes_per_step(self, axis)), 1);
     (void)try_band(self, axis, band, states);
     find_spans(self, axis, 0, states);
     for (int b = 0; b < self->buffer_count; b++) {
@@ -277,37 +292,39 @@ static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
     }
 }
 
+/* Counts the places of a row that an iteration may be from its cursor, unless that is unrolled. */
+static int64_t reach_of(const tpi_pipeline *self, int f) {
+    int64_t places = 0;
+    for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
+        const tpi_reach *reach = &self->uses[u].demand.along[TPI_WIDTH];
+        places = tpi_max(places,
+                         tpi_max(-reach->low, reach->high) + TPI_MAX_LANES * (reach->stride - 1));
+    }
+    return places;
+}
+
 /* Whether programs can load or store the func where it lies. */
-static bool is_walkable(const tpi_pipeline *self, const tpi_func *func) {
+static bool is_walkable(const tpi_pipeline *self, const tpi_func *func, int64_t reach) {
     const tpi_tensor *tensor = &func->memory.tensor;
     const int64_t size = tpi_func_bytes(func);
     const bool has_pixels = self->is_nspc || self->block > 1;
     const bool has_one_channel = func->dims[TPI_C] == 1;
-    if (has_pixels && has_one_channel && func->kind == TPI_FUNC_INPUT)
-        return self->is_nspc || tensor->strides[TPI_W] / TPI_MAX_PIXEL_SPREAD <= self->block * size;
+    if (func->dims[TPI_W] > 1 &&
+        (tensor->strides[TPI_W] > TPI_MAX_PITCH ||
+         tpi_mul_saturated(reach, tensor->strides[TPI_W]) > TPI_IR_MAX_OFFSET / 2) &&
+        tensor->strides[TPI_W] / 2 > func->dims[TPI_C] * size)
+        return false;
+    if (has_pixels && has_one_channel && func->kind == TPI_FUNC_INPUT) return true;
     if (tensor->block != self->block && !(has_one_channel && !has_pixels)) return false;
     const int inner = self->is_nspc ? TPI_C : TPI_W;
     return self->block > 1 || func->dims[inner] == 1 || tensor->strides[inner] == size ||
            tensor->strides[inner] == 0;
 }
 
-/* Gives the pixels that fill whole vectors, if all tiles have the same small pixel; else 1. */
-static int64_t period_of(const tpi_pipeline *self) {
-    const bool varies = self->is_nspc && self->options.is_cut[TPI_C];
-    const int64_t elements = tpi_pixel_elements(self, &self->regions[0]);
-    return varies || elements == 1
-               ? 1
-               : tpi_pixel_period(elements, tpi_target_lanes(self->options.target));
-}
-
-/* An operand with one number for each channel is repeated, so that a vector may span pixels. */
 static void add_memory(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
     const tpi_func *func = &self->funcs.at[buffer->func];
-    const bool is_per_channel = func->kind == TPI_FUNC_INPUT && func->dims[TPI_C] > 1 &&
-                                !tpi_has_places(func) && tpi_has_places(tpi_region_func(self, 0));
-    if (is_per_channel) buffer->copies = period_of(self);
     tpi_tensor tensor = func->memory.tensor;
-    if (buffer->copies > 1 || !is_walkable(self, func)) {
+    if (!is_walkable(self, func, reach_of(self, f))) {
         buffer->kind = TPI_BUFFER_STAGED;
         buffer->region =
             func->kind == TPI_FUNC_OUTPUT ? self->placements[f].loop : tpi_add_region(self, f);
@@ -321,15 +338,12 @@ static void add_memory(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
                                      func->dims[TPI_C] == tpi_region_func(self, 0)->dims[TPI_C];
 }
 
-/* Where a vector spans pixels, a table along W has its entry in each channel. */
 static void add_table(tpi_pipeline *self, int f, tpi_func_buffer *buffer) {
     const int axis = self->funcs.at[f].table.axis;
     buffer->kind = TPI_BUFFER_TABLE;
     buffer->region = tpi_add_region(self, f);
-    buffer->has_channels = axis == TPI_W && period_of(self) > 1;
-    if (buffer->has_channels)
-        buffer->copies = self->is_nspc ? tpi_region_func(self, 0)->dims[TPI_C] : self->block;
-    buffer->strides[axis] = buffer->copies * (int64_t)sizeof(float);
+    buffer->has_channels = axis == TPI_C && (self->is_nspc || self->block > 1);
+    buffer->strides[axis] = (axis == TPI_C ? self->block : 1) * (int64_t)sizeof(uint32_t);
 }
 
 static bool joins_ring(tpi_pipeline *self, int f) {
@@ -339,7 +353,8 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     int64_t before, after;
     find_margins(self, placement->loop, &before, &after);
     const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
-    if (tpi_mul_saturated(columns, tpi_pixel_elements(self, region)) > MAX_SHARED_BYTES / 4)
+    if (self->unrolled_axis < TPI_W ||
+        tpi_mul_saturated(columns, tpi_pixel_elements(self, region)) > MAX_SHARED_BYTES / 4)
         return false;
     for (int b = 0; b < self->buffer_count; b++) {
         tpi_func_buffer *ring = &self->buffers[b];
@@ -358,7 +373,7 @@ static void add_buffer(tpi_pipeline *self, int f) {
     const bool is_loaded =
         placement->first_use != TPI_NO_INDEX && (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_TABLE);
     if (!is_loaded && placement->loop == TPI_NO_INDEX) return;
-    tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .copies = 1, .func_count = 1};
+    tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
     if (kind == TPI_FUNC_TABLE) {
         add_table(self, f, &buffer);
     } else if (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_OUTPUT) {
@@ -399,9 +414,8 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
     for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis);
     pipeline->strip = INT64_MAX;
     fold_rings(pipeline, states);
+    tpi_find_common_boxes(pipeline, states);
 
-    /* The state comes first. It is also slack for strided loads, which may start before their ring.
-     */
     int64_t end = pipeline->region_count * (int64_t)sizeof(tpi_region_state) +
                   pipeline->buffer_count * (int64_t)sizeof(tpi_buffer_state);
     for (int b = 0; b < pipeline->buffer_count; b++) {
@@ -410,5 +424,5 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
         buffer->offset = tpi_add_saturated(buffer->offset, begin);
         end = tpi_add_saturated(begin, bytes);
     }
-    pipeline->zeros_offset = tpi_round_up(tpi_add_saturated(end, RING_SLACK_BYTES), TPI_CACHE_LINE);
+    pipeline->workspace_bytes = end;
 }

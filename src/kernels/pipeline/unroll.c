@@ -1,218 +1,179 @@
-/* A short row is unrolled, so a window along it needs no ring. In one channel, its taps slide over
- * the source's vectors in registers, and past the row's ends over a vector of its identity. A row
- * of 10 in vectors of 4, of which the last overlaps:
- *
- *     identity | 0 1 2 3 | 4 5 6 7 | 8 9 identity
- *                              | 6 7 8 9 |
- *
- * A row of wide pixels has a vector for each pixel, so its taps need no slides. In both, the taps
- * and their order are those of any other row, and so are the bits. */
-#include "src/base/status.h"
-#include "src/kernels/pipeline/emitter.h"
+/* Decides along which axes a pipeline's windows take their taps from registers. That saves the ring
+ * between two windows, and fills the vectors of small planes, but makes the programs longer. The
+ * taps and their order are the same either way, and so are the bits. */
+#include <math.h>
 
-/* This bounds the code, and the time to generate it. */
-enum { MAX_INSTRUCTIONS = 1536 };
+#include "src/kernels/pipeline/schedule.h"
 
-/* Pixels with wider gaps are as slow as wider pixels. */
-enum { MAX_PIXEL_PITCH = TPI_MAX_ROW_CHANNELS * sizeof(float) };
+enum {
+    MAX_INSTRUCTIONS = 4000,   /* of a long row's middle and edges together */
+    MAX_HALO_INSTRUCTIONS = 64 /* that an iteration repeats, for each vector of a pixel */
+};
 
-static int instructions_of(const tpi_funcs *funcs, const tpi_func *func) {
-    return func->kind == TPI_FUNC_MAP ? tpi_map_func_instructions(funcs, func)
-                                      : 2 * func->argument_count;
+/* A plane is unrolled up to this many vectors. Strides make long shuffles across its rows. */
+enum { PLANE_OF_PIXELS = 96, PLANE_OF_ROWS = 32, PLANE_OF_STRIDED_ROWS = 8 };
+
+/* No iteration takes more places of a row. */
+enum { MAX_PLACES = 512 };
+
+/* A program's offsets go this far at most within an unrolled plane. */
+enum { MAX_PLANE_BYTES = 1 << 24 };
+
+typedef struct {
+    const tpi_pipeline *pipeline;
+    const tpi_func *first, *end;
+    double pixel, lanes; /* in one iteration */
+    bool is_wide;        /* a loop goes over the channels of a pixel */
+} survey;
+
+static bool is_memory(const tpi_func *func) {
+    return func->kind == TPI_FUNC_INPUT || func->kind == TPI_FUNC_OUTPUT;
 }
 
-/* Maxima of bytes do better in their own lanes, which cannot slide. */
-static bool can_unroll(const tpi_func *func, int64_t pixel, int64_t lanes) {
-    const int64_t length = func->dims[TPI_W];
-    if (length > (pixel == 1 ? TPI_MAX_ROW_VECTORS * lanes : TPI_MAX_ROW_PIXELS)) return false;
-    if (tpi_is_window_along_row(func))
-        return tpi_type_bytes(func->type) > 1 &&
-               (pixel > 1 || tpi_stride_is_shuffled(func->window.stride));
-    if (func->kind != TPI_FUNC_INPUT && func->kind != TPI_FUNC_OUTPUT) return true;
-    const int64_t held = func->kind == TPI_FUNC_INPUT
-                             ? func->extents[TPI_W]
-                             : tpi_box_extent(&func->memory.first_box, TPI_W);
-    return held == length && (length == 1 || func->memory.tensor.strides[TPI_W] <= MAX_PIXEL_PITCH);
+/* Whether each tile has all of each input and output along an axis. */
+static bool holds_whole(const survey *self, int axis) {
+    bool holds = !self->pipeline->options.is_cut[axis];
+    for (const tpi_func *func = self->first; func != self->end; func++) {
+        if (!is_memory(func) || func->dims[axis] == 1) continue;
+        const int64_t held = func->kind == TPI_FUNC_INPUT
+                                 ? func->extents[axis]
+                                 : tpi_box_extent(&func->memory.first_box, axis);
+        holds &= held == func->dims[axis] &&
+                 (axis == TPI_W || func->memory.tensor.strides[axis] < MAX_PLANE_BYTES / held);
+    }
+    return holds;
+}
+
+static double places_from(const tpi_func *func, int axis) {
+    double places = 1;
+    for (; axis < TPI_AXES; axis++) places *= (double)func->dims[axis];
+    return places;
+}
+
+/* Estimates the instructions for a share of each func's places along the axes from this one inward,
+ * and some more places. It counts the funcs before `end`. */
+static double instructions_for(const survey *self, const tpi_func *end, int axis, double share,
+                               double more) {
+    double instructions = 0;
+    for (const tpi_func *func = self->first; func != end; func++) {
+        const double all = places_from(func, axis), places = fmin(all, all * share + more);
+        const bool is_shuffled =
+            func->kind == TPI_FUNC_WINDOW && func->window.axis >= axis && self->pixel < self->lanes;
+        instructions += ceil(places * self->pixel / self->lanes) *
+                        tpi_func_instructions(&self->pipeline->funcs, func) *
+                        (is_shuffled ? (double)(func->window.stride + 1) / 2 : 1);
+    }
+    return instructions;
+}
+
+/* Planes pay where rows would leave most of a vector empty, or are hardly longer than their edges.
+ */
+static bool unrolls_planes(const survey *self, int axis) {
+    double most = 0, shortest = INFINITY, fewest = INFINITY;
+    bool has_window = false, is_strided = false;
+    for (const tpi_func *func = self->first; func != self->end; func++) {
+        has_window |= tpi_has_axis(func) && func->window.axis == axis;
+        is_strided |= func->kind == TPI_FUNC_WINDOW && func->window.stride > 1;
+        most = fmax(most, places_from(func, axis) * self->pixel / self->lanes);
+        if (func->kind != TPI_FUNC_OUTPUT) continue;
+        shortest = fmin(shortest, places_from(func, axis + 1) * self->pixel / self->lanes);
+        fewest = fmin(fewest, places_from(func, axis) * self->pixel / self->lanes);
+    }
+    const double limit = self->pixel >= self->lanes      ? PLANE_OF_PIXELS
+                         : is_strided && shortest > 0.25 ? PLANE_OF_STRIDED_ROWS
+                                                         : PLANE_OF_ROWS;
+    /* An iteration takes several planes if one does not fill a vector, and they share some work. */
+    const double planes = fmax(1 / fewest, 1);
+    return has_window && !self->is_wide && most <= limit && holds_whole(self, axis) &&
+           instructions_for(self, self->end, axis, 1, 0) * sqrt(planes) <=
+               TPI_MAX_WHOLE_INSTRUCTIONS;
+}
+
+/* What the windows along W add up to, in places. */
+typedef struct {
+    double halo;  /* that neighbouring iterations both need */
+    double edges; /* of the results, which have a tap outside */
+    double shortest;
+    double stride, reach;    /* as if all were in one chain */
+    double taps, outer_taps; /* the most of one window along W, and along H */
+    int sources;             /* the funcs that they read are among this many first ones */
+    bool slides_narrow_lanes;
+} row_windows;
+
+static void add_row_window(const survey *self, const tpi_func *func, row_windows *rows) {
+    const tpi_func_window *window = &func->window;
+    const int64_t first = window->offsets[0], last = window->offsets[window->tap_count - 1];
+    const int64_t dim = self->first[func->arguments[0]].dims[TPI_W];
+    const int64_t past = (func->dims[TPI_W] - 1) * window->stride + last + 1 - dim;
+    const bool rereads = func->arguments[0] == func->arguments[window->tap_count > 1];
+    rows->slides_narrow_lanes |= tpi_func_bytes(func) * (int64_t)self->pixel % 4 != 0 &&
+                                 window->stride == 1 && window->tap_count > 1 &&
+                                 (double)dim * self->pixel > 2 * self->lanes;
+    rows->sources = (int)tpi_max(rows->sources, func->arguments[func->argument_count - 1] + 1);
+    if (func->argument_count > window->tap_count) return;
+    rows->reach += rows->stride * (double)tpi_max(-first, last);
+    rows->stride *= (double)window->stride;
+    if (rereads) rows->halo += (double)tpi_max(last - first + 1 - window->stride, 0);
+    if (rereads)
+        rows->taps = fmax(rows->taps, (double)(last - first) / (double)window->dilation + 1);
+    rows->edges += (double)(tpi_max(-first, 0) + tpi_max(past, 0)) / (double)window->stride;
+}
+
+/* A long row is unrolled some places at a time, so each iteration evaluates a halo again. Narrow
+ * lanes do better with a ring where they would slide, since a load may start at any byte. */
+static bool unrolls_rows(const survey *self, bool is_whole) {
+    row_windows rows = {.shortest = INFINITY, .outer_taps = 1, .stride = 1};
+    double pitch = 4 * self->pixel;
+    for (const tpi_func *func = self->first; func != self->end; func++) {
+        if (is_memory(func) && func->dims[TPI_W] > 1)
+            pitch = fmax(pitch, (double)func->memory.tensor.strides[TPI_W]);
+        if (func->kind == TPI_FUNC_WINDOW && func->window.axis == TPI_H)
+            rows.outer_taps = fmax(rows.outer_taps, func->window.tap_count);
+        if (!tpi_has_axis(func) || func->window.axis != TPI_W) continue;
+        rows.shortest = fmin(rows.shortest, (double)func->dims[TPI_W]);
+        if (func->kind == TPI_FUNC_WINDOW) add_row_window(self, func, &rows);
+    }
+    if (rows.shortest == INFINITY || rows.slides_narrow_lanes || pitch > TPI_MAX_PITCH)
+        return false;
+    if ((rows.reach + MAX_PLACES * rows.stride) * pitch > TPI_IR_MAX_OFFSET / 2.0) return false;
+    if (self->is_wide && rows.taps * rows.outer_taps > tpi_max_streams(self->pipeline))
+        return false;
+    const double unit = ceil(self->lanes / self->pixel);
+    const double vectors = ceil(self->pixel / self->lanes);
+    if (is_whole && !self->is_wide &&
+        rows.shortest * self->pixel <= TPI_MAX_ROW_VECTORS * self->lanes &&
+        instructions_for(self, self->end, TPI_W, 1, 0) <= TPI_MAX_WHOLE_INSTRUCTIONS)
+        return true;
+    /* Where tiles cut the rows, each place of an edge has a program. */
+    const double places = unit + (is_whole ? fmax(rows.edges, 2 * unit) : rows.edges * unit);
+    const double again = instructions_for(self, self->first + rows.sources, TPI_W, 0, rows.halo);
+    return again <= MAX_HALO_INSTRUCTIONS * vectors &&
+           instructions_for(self, self->end, TPI_W, places / rows.shortest, rows.halo) <=
+               MAX_INSTRUCTIONS;
 }
 
 void tpi_choose_unrolling(tpi_pipeline *pipeline) {
     tpi_funcs *funcs = &pipeline->funcs;
     const int64_t lanes = tpi_target_lanes(pipeline->options.target);
-    const int64_t pixel =
+    const int64_t channels =
         pipeline->is_nspc ? funcs->at[funcs->count - 1].extents[TPI_C] : pipeline->block;
-    const bool has_pixels = pipeline->is_nspc || pipeline->block > 1;
-    if ((has_pixels && (pixel < lanes || pixel > TPI_MAX_ROW_CHANNELS)) ||
-        pipeline->options.is_cut[TPI_W] || funcs->avoids_overflow)
-        return;
-    int64_t instructions = 0;
-    bool has_window = false;
-    for (const tpi_func *func = funcs->at; func != funcs->at + funcs->count; func++) {
-        if (!can_unroll(func, pixel, lanes)) return;
-        instructions +=
-            tpi_ceil_div(func->dims[TPI_W], has_pixels ? 1 : lanes) * instructions_of(funcs, func);
-        has_window |= tpi_is_window_along_row(func);
-    }
-    pipeline->unrolls_rows = has_window && instructions <= MAX_INSTRUCTIONS;
-    for (int f = 0; pipeline->unrolls_rows && f < funcs->count; f++)
-        funcs->at[f].extents[TPI_W] = funcs->at[f].dims[TPI_W];
-}
-
-/* The vectors of a func that the loop evaluates. */
-typedef struct {
-    int done, due;
-    tpi_ir_value vectors[TPI_MAX_ROW_PIXELS];
-} row;
-
-typedef struct {
-    emitter *emitter;
-    row *rows; /* one for each func */
-    int lanes; /* the places in a vector */
-} unroller;
-
-static int length_of(const unroller *self, int f) {
-    return (int)self->emitter->funcs[f].dims[TPI_W];
-}
-
-static int vector_count(const unroller *self, int f) {
-    return (length_of(self, f) + self->lanes - 1) / self->lanes;
-}
-
-static int first_place(const unroller *self, int f, int vector) {
-    return (int)tpi_clamp(length_of(self, f) - self->lanes, 0, (int64_t)vector * self->lanes);
-}
-
-static void go_to(const unroller *self, int f, int vector) {
-    if (self->lanes == 1) {
-        self->emitter->place = vector;
-        return;
-    }
-    self->emitter->first = first_place(self, f, vector);
-    self->emitter->count = (int)tpi_min(length_of(self, f), self->lanes);
-}
-
-/* A func of one place broadcasts. */
-static tpi_ir_value vector_of(const unroller *self, int f, int vector) {
-    if (is_evaluated(self->emitter, f))
-        return self->rows[f].vectors[length_of(self, f) == 1 ? 0 : vector];
-    go_to(self, f, vector);
-    return tpi_emit_value(self->emitter, f, own_place).value;
-}
-
-static tpi_ir_value identity_of(const unroller *self, int f) {
-    return tpi_ir_i32(&self->emitter->ir, (int32_t)self->emitter->funcs[f].margin);
-}
-
-/* Gives a vector of places from `first` on, where the row ends within it or before it. */
-static tpi_ir_value over_end(const unroller *self, int f, int first) {
-    tpi_ir_builder *ir = &self->emitter->ir;
-    const int length = length_of(self, f);
-    if (first >= length) return identity_of(self, f);
-    tpi_ir_value last = vector_of(self, f, vector_count(self, f) - 1);
-    if (length < self->lanes) last = tpi_ir_slide(ir, identity_of(self, f), last, length);
-    return tpi_ir_slide(ir, last, identity_of(self, f), first - (length - self->lanes));
-}
-
-/* Gives places phase, phase + stride and so on, from the `vector`th vector of those. */
-static tpi_ir_value aligned(const unroller *self, int f, int stride, int phase, int vector) {
-    tpi_ir_value sources[TPI_MAX_STRIDE_ALONG_ROW] = {0};
-    for (int i = 0, source = vector * stride; i < stride; i++, source++) {
-        sources[i] = source < 0 ? identity_of(self, f)
-                     : (source + 1) * self->lanes <= length_of(self, f)
-                         ? vector_of(self, f, source)
-                         : over_end(self, f, source * self->lanes);
-    }
-    return tpi_deinterleave(&self->emitter->ir, sources, stride, phase);
-}
-
-static tpi_ir_value tap_of(const unroller *self, int f, int vector, int number) {
-    const tpi_func *window = &self->emitter->funcs[f];
-    const int source = window->arguments[number], stride = (int)window->window.stride;
-    const int64_t offset = window->window.offsets[number];
-    if (self->lanes == 1) {
-        const int place = vector * stride + (int)offset;
-        return place < 0 || place >= length_of(self, source) ? identity_of(self, source)
-                                                             : vector_of(self, source, place);
-    }
-    const int shift = (int)tpi_floor_div(offset, stride), phase = (int)offset - shift * stride;
-    const int first = first_place(self, f, vector) + shift, length = length_of(self, source);
-    if (stride == 1 && first == 0 && length_of(self, f) <= length)
-        return vector_of(self, source, 0);
-    if (stride == 1 && first >= length - self->lanes) return over_end(self, source, first);
-    const int lower = (int)tpi_floor_div(first, self->lanes), lanes = first - lower * self->lanes;
-    const tpi_ir_value low = aligned(self, source, stride, phase, lower);
-    if (lanes == 0) return low;
-    return tpi_ir_slide(&self->emitter->ir, low, aligned(self, source, stride, phase, lower + 1),
-                        lanes);
-}
-
-static void emit_vector(const unroller *self, int f, int vector) {
-    emitter *emit = self->emitter;
-    const tpi_func *func = &emit->funcs[f];
-    go_to(self, f, vector);
-    for (int i = 0; i < func->argument_count; i++) {
-        const int argument = func->arguments[i];
-        if (tpi_is_window_along_row(func)) {
-            tpi_accumulate(emit, (tap){f, i}, tap_of(self, f, vector, i));
-        } else if (func->kind == TPI_FUNC_WINDOW) {
-            tpi_emit_tap(emit, (tap){f, i});
-        } else if (is_evaluated(emit, argument)) {
-            emit->values[argument] =
-                (tpi_elements){vector_of(self, argument, vector), emit->funcs[argument].type};
+    const survey self = {pipeline,
+                         funcs->at,
+                         funcs->at + funcs->count,
+                         (double)(channels > TPI_MAX_PIXEL_VECTORS * lanes ? lanes : channels),
+                         (double)lanes,
+                         channels > TPI_MAX_PIXEL_VECTORS * lanes};
+    const bool is_whole = holds_whole(&self, TPI_W);
+    pipeline->unrolled_axis = TPI_NO_AXIS;
+    if (funcs->avoids_overflow) return;
+    if (unrolls_rows(&self, is_whole)) pipeline->unrolled_axis = TPI_W;
+    if (is_whole && unrolls_planes(&self, TPI_H)) pipeline->unrolled_axis = TPI_H;
+    if (is_whole && holds_whole(&self, TPI_H) && unrolls_planes(&self, TPI_D))
+        pipeline->unrolled_axis = TPI_D;
+    pipeline->has_whole_rows = is_whole && pipeline->unrolled_axis != TPI_NO_AXIS;
+    for (tpi_func *func = funcs->at; func != self.end; func++) {
+        for (int axis = TPI_D; axis < TPI_AXES; axis++) {
+            if (tpi_is_whole(pipeline, axis)) func->extents[axis] = func->dims[axis];
         }
     }
-    go_to(self, f, vector);
-    if (func->kind == TPI_FUNC_WINDOW) {
-        emit->values[f] = (tpi_elements){emit->accumulators[f].total, func->type};
-    } else {
-        tpi_emit_pointwise(emit, f, own_place);
-    }
-    self->rows[f].vectors[vector] = emit->values[f].value;
-    if (buffer_of(emit, f)) tpi_emit_store(emit, f);
-}
-
-/* A window along another axis evaluates its arguments by itself. */
-static void pass_on_due(const unroller *self, int f) {
-    const tpi_func *func = &self->emitter->funcs[f];
-    const bool is_along_row = tpi_is_window_along_row(func);
-    const int due = self->rows[f].due;
-    if (due == 0 || (func->kind == TPI_FUNC_WINDOW && !is_along_row)) return;
-    for (int i = 0; i < func->argument_count; i++) {
-        int64_t needed = due;
-        if (is_along_row) {
-            const int64_t stride = func->window.stride;
-            const int last = first_place(self, f, due - 1) +
-                             (int)tpi_floor_div(func->window.offsets[i], stride) + self->lanes - 1;
-            needed = (tpi_floor_div(last, self->lanes) + 1) * stride;
-        }
-        row *source = &self->rows[func->arguments[i]];
-        source->due =
-            (int)tpi_max(source->due, tpi_min(needed, vector_count(self, func->arguments[i])));
-    }
-}
-
-static bool is_own(const emitter *self, const instance *at) {
-    return at->window == TPI_NO_INDEX && is_evaluated(self, at->func);
-}
-
-/* Each func keeps just ahead of its readers, so that few vectors are live at once. */
-tp_status tpi_emit_row(emitter *self) {
-    const unroller rows = {self, tpi_alloc((size_t)self->pipeline->funcs.count, sizeof(row)),
-                           self->walk == BY_ROWS ? self->lanes : 1};
-    if (!rows.rows) return TP_OUT_OF_MEMORY;
-    const instance *first = self->instances, *end = first + self->instance_count;
-    for (int time = 1; time <= tpi_ceil_div(self->extents[TPI_W], rows.lanes); time++) {
-        for (const instance *at = end; at-- != first;) {
-            if (!is_own(self, at)) continue;
-            if (buffer_of(self, at->func))
-                rows.rows[at->func].due = (int)tpi_max(rows.rows[at->func].due, time);
-            pass_on_due(&rows, at->func);
-        }
-        for (const instance *at = first; at != end; at++) {
-            row *own = &rows.rows[at->func];
-            while (is_own(self, at) && own->done < own->due)
-                emit_vector(&rows, at->func, own->done++);
-        }
-    }
-    tpi_free(rows.rows);
-    return TP_OK;
 }

@@ -81,7 +81,6 @@
     X(pslld, 66, 0F, 0x72, WHOLE, IB | DIGIT(6))                                                   \
     X(psrld, 66, 0F, 0x72, WHOLE, IB | DIGIT(2))                                                   \
     X(psrad, 66, 0F, 0x72, WHOLE, IB | DIGIT(4))                                                   \
-    X(psraw, 66, 0F, 0x71, WHOLE, IB | DIGIT(4))                                                   \
     X(paddd, 66, 0F, 0xfe, WHOLE, 0)                                                               \
     X(psubd, 66, 0F, 0xfa, WHOLE, 0)                                                               \
     X(pmulld, 66, 0F38, 0x40, WHOLE, 0)                                                            \
@@ -106,7 +105,6 @@
     X(palignr, 66, 0F3A, 0x0f, WHOLE, IB)                                                          \
     X(alignd, 66, 0F3A, 0x03, WHOLE, IB)                                                           \
     X(perm2f128, 66, 0F3A, 0x06, WHOLE, IB)                                                        \
-    X(permpd, 66, 0F3A, 0x01, WHOLE, IB | W1)                                                      \
     X(permps, 66, 0F38, 0x16, WHOLE, 0)                                                            \
     X(permt2ps, 66, 0F38, 0x7f, WHOLE, 0)                                                          \
     X(permi2ps, 66, 0F38, 0x77, WHOLE, 0)                                                          \

@@ -3,14 +3,13 @@
 #include "src/kernels/x86/encode.h"
 
 /* SSE's blend reads its mask from register 0, so that is the one temporary. */
-enum { TEMPORARY = 0, EVEN_INDICES = 30, ODD_INDICES = 31 };
+enum { TEMPORARY = 0 };
 
 /* AVX-512's opmask registers. Those from FIRST_KEPT_MASK on are set once, on entry. */
 enum { CONDITION_MASK = 1, TEMPORARY_MASK = 2, FIRST_KEPT_MASK = 3, MASKS = 8 };
 
 /* The words of tpi_assembly's `state`. Each kept mask has its number of lanes at its own index. */
-enum { HOLDS_CONDITION, INDEX_REGISTERS, INDEX_PLACE };
-_Static_assert((int)INDEX_PLACE < (int)FIRST_KEPT_MASK, "the words are distinct");
+enum { HOLDS_CONDITION };
 
 enum { NEAREST_EVEN = 0, NO_INEXACT = 8 };
 
@@ -304,25 +303,6 @@ static void from_f64(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector
     insert_upper_half(code, op->result, upper);
 }
 
-static void deinterleave(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
-    const int bytes = vector_bytes(code), a = op->arguments[0], b = op->arguments[1];
-    const bool is_odd = op->instruction->op == TPI_IR_odd_i32;
-    if (is_avx512(code)) {
-        const tpi_x86_instruction permute = {.opcode = TPI_X86_permt2ps,
-                                             bytes,
-                                             op->result,
-                                             is_odd ? ODD_INDICES : EVEN_INDICES,
-                                             b,
-                                             op->address};
-        emit_destructive(code, permute, a);
-        return;
-    }
-    BINARY(code, opcode, bytes, op->result, a, b, op->address, is_odd ? 0xdd : 0x88);
-    /* The shuffle stays within halves, which leaves the middle quarters swapped. */
-    if (bytes == TPI_YMM)
-        EMIT(code, TPI_X86_permpd, bytes, op->result, .rm = op->result, .immediate = 0xd8);
-}
-
 static void unzip(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
     static const uint8_t choices[][2] = {
         [4] = {0x88, 0xdd}, [8] = {0x44, 0xee}, [16] = {0x20, 0x31}};
@@ -452,14 +432,11 @@ static const struct {
     [TPI_IR_max_s32] = {binary, TPI_X86_pmaxsd},
     [TPI_IR_min_s32] = {binary, TPI_X86_pminsd},
     [TPI_IR_add_i16] = {binary, TPI_X86_paddw},
-    [TPI_IR_shr_s16] = {shift, TPI_X86_psraw},
     [TPI_IR_max_s16] = {binary, TPI_X86_pmaxsw},
     [TPI_IR_add_i8] = {binary, TPI_X86_paddb},
     [TPI_IR_max_s8] = {binary, TPI_X86_pmaxsb},
     [TPI_IR_max_u8] = {binary, TPI_X86_pmaxub},
     [TPI_IR_select] = {select_lanes, TPI_X86_blendvps},
-    [TPI_IR_even_i32] = {deinterleave, TPI_X86_shufps},
-    [TPI_IR_odd_i32] = {deinterleave, TPI_X86_shufps},
     [TPI_IR_even_runs] = {unzip, TPI_X86_shufps},
     [TPI_IR_odd_runs] = {unzip, TPI_X86_shufps},
     [TPI_IR_slide_i32] = {slide, TPI_X86_palignr},
@@ -486,7 +463,7 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
 static unsigned memory_arguments(tpi_ir_op op) {
     enum { A = 1, B = 2, C = 4 };
     selector *const select = selections[op].select;
-    if (select == binary || select == deinterleave || select == unzip || select == look_up_in_pair)
+    if (select == binary || select == unzip || select == look_up_in_pair)
         return tpi_ir_ops[op].commutes ? A | B : B;
     return select == fused ? A | B | C : select == unary || select == reversed ? A : 0;
 }
@@ -500,33 +477,18 @@ static void keep_mask(tpi_assembly *code, int lanes) {
 }
 
 static uint32_t prepare_avx512(tpi_assembly *code, const tpi_program *program) {
-    static const uint8_t indices[2][16] = {
-        {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30},
-        {1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31}};
-    uint32_t kept = 0;
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
-        if (in->op == TPI_IR_even_i32) kept |= UINT32_C(1) << EVEN_INDICES;
-        if (in->op == TPI_IR_odd_i32) kept |= UINT32_C(1) << ODD_INDICES;
         if ((in->op == TPI_IR_load || in->op == TPI_IR_store) && needs_mask(&in->access))
             keep_mask(code, in->access.lanes);
     }
-    code->state[INDEX_REGISTERS] = kept;
-    code->state[INDEX_PLACE] = code->size;
-    if (kept) tpi_assembly_put(code, indices, sizeof indices);
-    return kept;
+    return 0;
 }
 
 static void enter_avx512(tpi_assembly *code, uint32_t vectors, uint32_t generals) {
     tpi_x86_enter(code, vectors, generals);
     for (int mask = FIRST_KEPT_MASK; mask < MASKS && code->state[mask]; mask++)
         set_mask(code, mask, (int)code->state[mask]);
-    if (code->state[INDEX_REGISTERS]) tpi_x86_address_of(code, TPI_RAX, code->state[INDEX_PLACE]);
-    for (int reg = EVEN_INDICES; reg <= ODD_INDICES; reg++) {
-        const tpi_address at = {TPI_RAX, TPI_NO_REGISTER, 1, 16 * (reg - EVEN_INDICES)};
-        if (code->state[INDEX_REGISTERS] >> reg & 1)
-            EMIT(code, TPI_X86_pmovzxbd, TPI_ZMM, reg, 0, TPI_X86_MEMORY, at);
-    }
 }
 
 #define COMMON_FIELDS                                                                              \

@@ -29,7 +29,7 @@ static tpi_program vast_program(tpi_ir_features features) {
     access.cursor = INPUTS, access.offset = 1 << 20, access.is_nontemporal = true;
     tpi_ir_store(&ir, access, sum);
     tpi_program program;
-    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, 1, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, &program), TP_OK);
     return program;
 }
 
@@ -53,7 +53,7 @@ static void try_target(tpi_code_cache *cache, tpi_target target) {
     random_source source = {.state = 1};
     for (int call = 0; call < 6; call++) {
         const buffer_fault fault =
-            compare_on_random_call(&source, &program, false, bytecode_runner(bytecode), generated);
+            compare_on_random_call(&source, &program, bytecode_runner(bytecode), generated);
         cr_assert_not(fault.text[0], "on %s, %s", tpi_target_name(target), fault.text);
     }
     tpi_free(bytecode);

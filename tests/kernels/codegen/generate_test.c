@@ -85,7 +85,7 @@ static const char *letters(int vector_registers, int nth) {
     tpi_assembly code = {.backend = &backend};
     tpi_program program;
     tpi_function function;
-    cr_assert_eq(tpi_ir_finish(ir, 4, 1, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(ir, 4, &program), TP_OK);
     cr_assert_eq(tpi_generate(&code, &program, &function), TP_OK);
     put(&code, '\0');
     const char *start = (const char *)code.bytes + function.entry, *end = strchr(start, '|');
@@ -98,7 +98,7 @@ static const char *letters(int vector_registers, int nth) {
 }
 
 static tpi_ir_access at(int32_t cursor, int32_t offset) {
-    return (tpi_ir_access){cursor, offset, TPI_IR_UNCLIPPED, TPI_IR_I32, 4, 4, false};
+    return (tpi_ir_access){cursor, offset, TPI_IR_I32, 4, 4, false};
 }
 
 static tpi_ir_value load(int32_t cursor, int32_t offset) {
@@ -207,7 +207,7 @@ Test(generator, a_long_chain_is_interleaved_and_a_short_one_is_not) {
 static int interleaved_iterations(int registers) {
     tpi_program program;
     tpi_interleaving interleaving;
-    cr_assert_eq(tpi_ir_finish(ir, 4, 1, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(ir, 4, &program), TP_OK);
     cr_assert_eq(tpi_interleave(&program, registers, &interleaving), TP_OK);
     tpi_free(interleaving.instructions);
     tpi_program_free(&program);
@@ -251,7 +251,7 @@ static int64_t size_under_pressure(const tpi_backend *backend, int count) {
     tpi_assembly code = {.backend = backend};
     tpi_program program;
     tpi_function function;
-    cr_assert_eq(tpi_ir_finish(ir, 4, 1, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(ir, 4, &program), TP_OK);
     cr_assert_eq(tpi_generate(&code, &program, &function), TP_OK);
     cr_expect_leq(function.scratch_bytes, count * backend->features.vector_bytes);
     tpi_free(code.bytes);

@@ -34,7 +34,7 @@ static void compare(random_source *source, tpi_target target, const tpi_program 
         .run = run_entry, .context = &entry, .scratch_bytes = tpi_code_scratch_bytes(code, number)};
     for (int call = 0; call < 2; call++) {
         const buffer_fault fault =
-            compare_on_random_call(source, program, false, bytecode_runner(bytecode), generated);
+            compare_on_random_call(source, program, bytecode_runner(bytecode), generated);
         if (fault.text[0]) {
             cr_assert_fail("TILEPOOL_TEST_SEED=%" PRIu64 " on %s, program %d: %s", seed,
                            tpi_target_name(target), number, fault.text);

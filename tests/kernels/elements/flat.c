@@ -78,7 +78,7 @@ static tpi_program build(tpi_target target, flat_formula formula, const buffer *
     const tpi_ir_access access = dense_access(&ir, type, formula.lane_bytes);
     tpi_ir_store(&ir, access, result.value);
     tpi_program program;
-    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, 1, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, &program), TP_OK);
     return program;
 }
 

@@ -5,7 +5,7 @@
 #include "tests/kernels/simd/targets.h"
 #include "tests/support/suite.h"
 
-static void check_interpreter(scenario *s, bool has_short_rows) {
+static void check_interpreter(scenario *s) {
     FOR_EACH_TARGET(target) {
         const tpi_ir_features features = tpi_ir_features_of(target);
         tpi_program program = random_program(&s->random, features);
@@ -13,7 +13,7 @@ static void check_interpreter(scenario *s, bool has_short_rows) {
         cr_assert_eq(tpi_bytecode_create(target, &program, &bytecode), TP_OK);
         const evaluation plain = {&program, features};
         const buffer_fault fault = compare_on_random_call(
-            &s->random, &program, has_short_rows, scalar_runner(&plain), bytecode_runner(bytecode));
+            &s->random, &program, scalar_runner(&plain), bytecode_runner(bytecode));
         cr_assert(!fault.text[0], "seed %" PRIu64 ", %s: %s", s->seed, tpi_target_name(target),
                   fault.text);
         tpi_free(bytecode);
@@ -21,8 +21,4 @@ static void check_interpreter(scenario *s, bool has_short_rows) {
     }
 }
 
-static void check_whole_rows(scenario *s) { check_interpreter(s, false); }
-static void check_short_rows(scenario *s) { check_interpreter(s, true); }
-
-Test(interp, computes_what_the_ir_defines) { for_each_seed(500, check_whole_rows); }
-Test(interp, clips_short_rows) { for_each_seed(300, check_short_rows); }
+Test(interp, computes_what_the_ir_defines) { for_each_seed(500, check_interpreter); }

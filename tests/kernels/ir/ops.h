@@ -30,7 +30,6 @@ static inline immediates immediates_of(tpi_ir_op op, tpi_ir_features features) {
     case TPI_IR_shl_i32:
     case TPI_IR_shr_u32:
     case TPI_IR_shr_s32: return (immediates){1, 31};
-    case TPI_IR_shr_s16: return (immediates){1, 15};
     case TPI_IR_slide_i32: return (immediates){1, features.vector_bytes / 4 - 1};
     case TPI_IR_slide_i8: return (immediates){1, features.group_bytes - 1};
     case TPI_IR_blend_i32: return (immediates){1, (1 << features.vector_bytes / 4) - 1};

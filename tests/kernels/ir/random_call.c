@@ -13,23 +13,16 @@ typedef struct {
     int64_t alignment; /* that its nontemporal stores need, or 1 */
 } extent;
 
-static int64_t lanes_touched(const tpi_ir_instruction *in, const tpi_program *program,
-                             int64_t columns) {
-    const int64_t lanes = in->op == TPI_IR_broadcast ? 1 : in->access.lanes;
-    if (columns >= program->width || in->access.first == TPI_IR_UNCLIPPED) return lanes;
-    return tpi_min(lanes, columns * program->column_elements - in->access.first);
-}
-
 static extent extent_of(const tpi_program *program, int cursor, int64_t columns) {
     extent e = {INT64_MAX, INT64_MIN, false, 1};
-    const int64_t last = tpi_max(columns - program->width, 0) * program->steps[cursor];
+    const int64_t last = (columns - program->width) * program->steps[cursor];
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         const tpi_ir_access *access = &in->access;
         if (!tpi_ir_has_access((tpi_ir_op)in->op) || in->op == TPI_IR_prefetch) continue;
         const int64_t size = tpi_ir_element_bytes(access->element);
-        const int64_t lanes = lanes_touched(in, program, columns);
-        if (access->cursor != cursor || lanes <= 0) continue;
+        const int64_t lanes = in->op == TPI_IR_broadcast ? 1 : access->lanes;
+        if (access->cursor != cursor) continue;
         e.begin = tpi_min(e.begin, access->offset);
         e.end = tpi_max(e.end, last + access->offset + lanes * size);
         e.is_stored |= in->op == TPI_IR_store;
@@ -38,12 +31,11 @@ static extent extent_of(const tpi_program *program, int cursor, int64_t columns)
     return e.begin < e.end ? e : (extent){.alignment = 1};
 }
 
-static tpi_program_call draw_header(random_source *source, int64_t width, bool has_short_rows) {
+static tpi_program_call draw_header(random_source *source, int64_t width) {
     tpi_program_call header = {.is_nontemporal = random_percent(source, 50)};
     const int64_t vectors = random_int(source, 1, RANDOM_PICK(source, int, 2, 4, 12, 40));
     header.counts[0] = vectors * width;
     if (random_percent(source, 60)) header.counts[0] += random_int(source, 0, width - 1);
-    if (has_short_rows && width > 1) header.counts[0] = random_int(source, 1, width - 1);
     for (int level = 1; level < 3; level++)
         header.counts[level] = random_percent(source, 40) ? 1 : random_int(source, 2, 4);
     if (random_percent(source, 3)) header.counts[1] = 1 + 150 / vectors;
@@ -102,10 +94,9 @@ static buffer_fault first_difference(const cursor_memory *memory, int cursor, co
 }
 
 buffer_fault compare_on_random_call(random_source *source, const tpi_program *program,
-                                    bool has_short_rows, program_runner expected,
-                                    program_runner actual) {
+                                    program_runner expected, program_runner actual) {
     const int count = program->cursor_count;
-    tpi_program_call header = draw_header(source, program->width, has_short_rows);
+    tpi_program_call header = draw_header(source, program->width);
     cursor_memory *memory = ref_allocate(count, sizeof *memory);
     tpi_cursor *cursors[] = {ref_allocate(count, sizeof(tpi_cursor)),
                              ref_allocate(count, sizeof(tpi_cursor))};

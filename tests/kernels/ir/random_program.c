@@ -133,10 +133,7 @@ static tpi_ir_access draw_access(draft *d, tpi_ir_op op, int cursor) {
         lane_bytes = size == 1 && op == TPI_IR_load ? between(d, 1, 2) : size;
     const int all = d->features.vector_bytes / lane_bytes;
     const int lanes = d->is_lanewise ? d->program.width : chance(d, 70) ? all : between(d, 1, all);
-    const int elements = d->program.width * d->program.column_elements;
-    const int first = chance(d, 20) ? TPI_IR_UNCLIPPED : between(d, 0, elements - 1);
-    return (tpi_ir_access){cursor, .first = d->is_lanewise ? 0 : first, .element = (uint8_t)element,
-                           .lane_bytes = (uint8_t)lane_bytes,
+    return (tpi_ir_access){cursor, .element = (uint8_t)element, .lane_bytes = (uint8_t)lane_bytes,
                            .lanes = (uint8_t)(op == TPI_IR_broadcast ? 1 : lanes)};
 }
 
@@ -155,8 +152,7 @@ static tpi_ir_value draw_read(draft *d) {
 
 static void draw_prefetch(draft *d) {
     const int32_t offset = RANDOM_PICK(d->source, int32_t, 64, 4099, -100, TPI_IR_MAX_OFFSET - 1);
-    const tpi_ir_access access = {between(d, 0, d->program.cursor_count - 1), offset,
-                                  .first = TPI_IR_UNCLIPPED};
+    const tpi_ir_access access = {between(d, 0, d->program.cursor_count - 1), .offset = offset};
     append(d, (tpi_ir_instruction){TPI_IR_prefetch, .access = access}, EXACT);
 }
 
@@ -230,7 +226,6 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_f64_to_f32: return (op_traits){LOOSE_F64, LOOSE_F32, true};
     case TPI_IR_s32_to_f64:
     case TPI_IR_f64_to_s32:
-    case TPI_IR_even_i32:
     case TPI_IR_even_runs:
     case TPI_IR_odd_runs:
     case TPI_IR_slide_i32:
@@ -239,8 +234,7 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_lookup_i8:
     case TPI_IR_lookup_i32:
     case TPI_IR_lookup2_i32:
-    case TPI_IR_lookup2_i16:
-    case TPI_IR_odd_i32: return (op_traits){EXACT, EXACT, true};
+    case TPI_IR_lookup2_i16: return (op_traits){EXACT, EXACT, true};
     default: return (op_traits){EXACT, EXACT, false};
     }
 }
@@ -269,7 +263,20 @@ static tpi_ir_value draw_argument(draft *d, const tpi_ir_instruction *in, int wh
     return argument(d, compares_floats ? LOOSE_F32 : traits_of((tpi_ir_op)in->op).takes);
 }
 
+/* The interpreter has an op for a select that marks an op's result where its arguments are NaN. */
+static tpi_ir_value draw_nan_check(draft *d) {
+    tpi_ir_value pair[2];
+    for (int k = 0; k < 2; k++)
+        pair[k] = made_exact(d, d->inputs && chance(d, 70) ? draw_read(d) : any_value(d));
+    const tpi_ir_value ones = bits_32(d, UINT32_MAX);
+    const tpi_ir_value result = binary(d, TPI_IR_sub_i32, pair[0], pair[1]);
+    const tpi_ir_instruction select = {TPI_IR_select, TPI_IF_UNORDERED_F32,
+                                       .arguments = {pair[0], pair[1], ones, result}};
+    return append(d, select, EXACT);
+}
+
 static tpi_ir_value draw_arithmetic(draft *d) {
+    if (chance(d, 3)) return draw_nan_check(d);
     tpi_ir_op op;
     do {
         op = chance(d, 10) ? TPI_IR_select : (tpi_ir_op)between(d, 0, TPI_IR_OPS - 1);
@@ -292,7 +299,6 @@ static void draw_cursors(draft *d) {
     const int outputs = between(d, 1, (program->cursor_count + 2) / 3);
     d->inputs = program->cursor_count - outputs;
     program->width = chance(d, 70) ? lanes : between(d, 1, d->is_lanewise ? lanes : 4 * lanes);
-    program->column_elements = d->is_lanewise ? 1 : RANDOM_PICK(d->source, int, 1, 1, 3, 8);
     for (int c = 0; c < program->cursor_count; c++) {
         d->elements[c] = (uint8_t)draw_element(d);
         program->steps[c] = d->is_lanewise

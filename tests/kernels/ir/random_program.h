@@ -14,11 +14,9 @@ uint32_t random_lane(random_source *source);
 /* The caller frees it with tpi_program_free. */
 tpi_program random_program(random_source *source, tpi_ir_features features);
 
-/* Runs both on one call, with each cursor's memory against a guard page. Rows are shorter than the
- * program's width if `has_short_rows` and the width allows. Says where the memories first differ.
- */
+/* Runs both on one call, with each cursor's memory against a guard page. Says where the memories
+ * first differ. */
 buffer_fault compare_on_random_call(random_source *source, const tpi_program *program,
-                                    bool has_short_rows, program_runner expected,
-                                    program_runner actual);
+                                    program_runner expected, program_runner actual);
 
 #endif

@@ -86,14 +86,11 @@ static void compute(const evaluation *of, const tpi_ir_instruction *in, const ve
         EACH(max_s32, s32, LARGER(s32));
         EACH(min_s32, s32, SMALLER(s32));
         EACH(add_i16, s16, (int16_t)(a->s16[i] + b->s16[i]));
-        EACH(shr_s16, s16, (int16_t)(a->s16[i] >> n));
         EACH(max_s16, s16, LARGER(s16));
         EACH(add_i8, u8, (uint8_t)(a->u8[i] + b->u8[i]));
         EACH(max_s8, s8, LARGER(s8));
         EACH(max_u8, u8, LARGER(u8));
         EACH(select, u32, (holds((tpi_ir_condition)in->condition, a, b, i) ? c : d)->u32[i]);
-        EACH(even_i32, u32, (i < half ? a : b)->u32[i % half * 2]);
-        EACH(odd_i32, u32, (i < half ? a : b)->u32[i % half * 2 + 1]);
         EACH(even_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 0));
         EACH(odd_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 1));
         EACH(slide_i32, u32, (i + n < 2 * half ? a : b)->u32[(i + n) % (2 * half)]);
@@ -128,14 +125,12 @@ static uint32_t read_element(tpi_ir_element element, const char *from) {
     return element == TPI_IR_S16 ? (uint32_t)x.s16[0] : x.u32[0];
 }
 
-static void access_memory(const tpi_ir_instruction *in, char *at, int64_t elements, vector *values,
-                          vector *y) {
+static void access_memory(const tpi_ir_instruction *in, char *at, vector *values, vector *y) {
     const tpi_ir_access *access = &in->access;
     const vector *stored = &values[in->arguments[0]];
     const int size = tpi_ir_element_bytes(access->element);
     *y = (vector){.u32 = {0}};
     for (int64_t lane = 0; lane < (in->op == TPI_IR_broadcast ? 1 : access->lanes); lane++) {
-        if (access->first != TPI_IR_UNCLIPPED && access->first + lane >= elements) return;
         if (in->op == TPI_IR_broadcast) {
             for (int i = 0; i < TPI_MAX_LANES; i++) y->u32[i] = read_element(access->element, at);
         } else if (in->op == TPI_IR_load) {
@@ -155,8 +150,6 @@ static void iterate(const evaluation *of, tpi_program_call *call, int64_t plane,
                     int64_t column) {
     const tpi_program *program = of->program;
     vector *values = (vector *)((char *)call + tpi_program_scratch_offset(program));
-    const int64_t elements =
-        call->counts[0] < program->width ? call->counts[0] * program->column_elements : INT64_MAX;
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         if (!tpi_ir_has_access((tpi_ir_op)in->op)) {
@@ -165,7 +158,7 @@ static void iterate(const evaluation *of, tpi_program_call *call, int64_t plane,
             const tpi_cursor *cursor = &call->cursors[in->access.cursor];
             const int64_t offset = plane * cursor->strides[1] + row * cursor->strides[0] +
                                    column * program->steps[in->access.cursor] + in->access.offset;
-            access_memory(in, cursor->at + offset, elements, values, &values[i]);
+            access_memory(in, cursor->at + offset, values, &values[i]);
         }
     }
 }
@@ -173,7 +166,7 @@ static void iterate(const evaluation *of, tpi_program_call *call, int64_t plane,
 static void evaluate(const void *context, tpi_program_call *call) {
     const evaluation *of = context;
     const int64_t width = of->program->width, columns = call->counts[0];
-    const int64_t last = columns > width ? columns - width : 0;
+    const int64_t last = columns - width;
     for (int64_t plane = 0; plane < call->counts[2]; plane++) {
         for (int64_t row = 0; row < call->counts[1]; row++) {
             for (int64_t column = 0; column < columns; column += width)

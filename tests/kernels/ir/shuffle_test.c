@@ -27,7 +27,7 @@ static tpi_ir_builder begin(tpi_ir_features features, tpi_ir_value sources[SOURC
 
 static tpi_program finish(tpi_ir_builder *ir) {
     tpi_program program;
-    if (tpi_ir_finish(ir, 1, 1, &program) != TP_OK) cr_assert_fail("out of memory");
+    if (tpi_ir_finish(ir, 1, &program) != TP_OK) cr_assert_fail("out of memory");
     return program;
 }
 

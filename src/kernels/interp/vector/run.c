@@ -4,7 +4,6 @@
 
 typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
 
 /* A double for each lane of 32 bits. */
@@ -80,6 +79,8 @@ INLINE vf blend(vf truths, vf a, vf b) {
 #endif
 }
 
+INLINE vf mark_unordered(vf x, vf a, vf b) { return (vf)((vi)x | (vi)truth(vf_unordered(a, b))); }
+
 /* Each of `lanes` counts a's lanes and then b's. Clang has no shuffle by a variable. */
 INLINE vf permute(vf a, vf b, vi lanes) {
 #ifdef __clang__
@@ -90,6 +91,9 @@ INLINE vf permute(vf a, vf b, vi lanes) {
     return __builtin_shuffle(a, b, lanes);
 #endif
 }
+
+/* A slide blends and then rotates, since most targets permute one vector faster than two. */
+INLINE vf rotate(vf x, vi lanes) { return permute(x, x, lanes); }
 
 #if defined(__aarch64__)
 enum { GROUP_BYTES = VECTOR_BYTES };
@@ -124,12 +128,14 @@ INLINE vu8 sliding(int bytes) {
     return indices | (vu8)(indices >= GROUP_BYTES);
 }
 
+#if !defined(__x86_64__) || VECTOR_BYTES < 64
 /* The lanes of even_runs or odd_runs, for `permute`. */
 INLINE vi unzipping(int run_bytes, bool is_odd) {
     const int run = run_bytes / 4, span = run_bytes < GROUP_BYTES ? GROUP_BYTES / 4 : LANES;
     const vi place = vi_iota() & (span / 2 - 1), is_in_b = (vi_iota() & span / 2) != 0;
     return (vi_iota() & -span) + place + (place & -run) + (is_odd ? run : 0) + (is_in_b & LANES);
 }
+#endif
 
 /* The iterations of a chunk access base + offsets[i]. */
 typedef struct {
@@ -144,52 +150,53 @@ INLINE addresses addresses_of(const tpi_program_call *call, const tpi_ir_access 
     return (addresses){cursor->at + access->offset, table->offsets + iteration};
 }
 
-/* `elements` is the number that a row has. */
-INLINE int64_t lanes_within(const tpi_ir_access *access, int64_t lanes, int64_t elements) {
-    if (access->first == TPI_IR_UNCLIPPED || access->first + lanes <= elements) return lanes;
-    return access->first < elements ? elements - access->first : 0;
+/* GCC would add the offset first, in an instruction of its own, if it saw that load. */
+INLINE char *address(addresses of, int64_t i) {
+    int64_t offset = of.offsets[i];
+    __asm__("" : "+r"(offset));
+    return of.base + offset;
 }
 
 /* Accesses of some lanes take much code, so they are loops, and go through the bounce buffer. */
-static __attribute__((noinline)) void load_part(vf *to, addresses from, const tpi_ir_access *access,
-                                                int64_t elements) {
+static __attribute__((noinline)) void load_part(vf *to, addresses from,
+                                                const tpi_ir_access *access) {
     const tpi_ir_element element = access->element;
     const int size = tpi_ir_element_bytes(element);
-    const int64_t bytes = size * lanes_within(access, access->lanes, elements);
+    const int64_t bytes = (int64_t)size * access->lanes;
     for (int i = 0; i < TPI_CHUNK; i++) to[i] = (vf)load_bytes(from.base + from.offsets[i], bytes);
     for (int i = 0; size < access->lane_bytes && i < TPI_CHUNK; i++)
         to[i] =
             access->lane_bytes == 2 ? widen_to_16(element, (vi)to[i]) : widen(element, (vi)to[i]);
 }
 
-static __attribute__((noinline)) void
-broadcast_part(vf *to, addresses from, const tpi_ir_access *access, int64_t elements) {
-    const bool is_within = lanes_within(access, 1, elements);
-    for (int i = 0; i < TPI_CHUNK; i++)
-        to[i] = is_within ? broadcast(access->element, from.base + from.offsets[i]) : vf_splat(0);
-}
-
 static __attribute__((noinline)) void store_part(const vf *from, addresses to,
-                                                 const tpi_ir_access *access, int64_t elements) {
+                                                 const tpi_ir_access *access) {
     const int size = tpi_ir_element_bytes(access->element);
     const tpi_ir_element element = size < access->lane_bytes ? access->element : TPI_IR_I32;
-    const int64_t bytes = size * lanes_within(access, access->lanes, elements);
+    const int64_t bytes = (int64_t)size * access->lanes;
     for (int i = 0; i < TPI_CHUNK; i++)
         store_bytes(to.base + to.offsets[i], narrow(element, from[i]), bytes);
 }
 
-/* These are the cases of `execute`. In their expressions x is the accumulator's vector, and y and z
- * are the operands'. */
-#define CASE(op, form, setup, statement)                                                           \
+/* These are the cases of `execute`. The switch only links. Each handler jumps straight to the next,
+ * which takes one branch where a switch takes three. */
+#define HANDLER(op, form, ...)                                                                     \
     case TPI_OPCODE(op, form): {                                                                   \
-        setup;                                                                                     \
-        FOR_CHUNK(i) { statement; }                                                                \
+        __label__ handler;                                                                         \
+        unlinked->handler = &&handler;                                                             \
         break;                                                                                     \
+    handler : { __VA_ARGS__; }                                                                     \
+        goto * (++in)->handler;                                                                    \
     }
 
+/* In the expressions x is the accumulator's vector, and y and z are the operands'. */
+#define CASE(op, form, setup, statement)                                                           \
+    HANDLER(                                                                                       \
+        op, form, setup; FOR_CHUNK(i) { statement; })
+
 #define SCRATCH(k) (scratch + in->operands[k].offset)
-#define ADDRESSES const addresses at = addresses_of(call, &in->access, iteration)
-#define ADDRESS (at.base + at.offsets[i])
+#define ADDRESSES const addresses at = addresses_of(call, in->accesses, iteration)
+#define ADDRESS address(at, i)
 #define APPLY(expression, ...)                                                                     \
     const vf __VA_ARGS__;                                                                          \
     accumulator[i] = (vf)(expression)
@@ -218,6 +225,15 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
          APPLY(expression, x = accumulator[i], y = *(const vf *)first, z = *(const vf *)second);   \
          first += in->operands[0].stride; second += in->operands[1].stride)
 
+#define OPERAND(k) (*(const vf *)(SCRATCH(k) + i * in->operands[k].stride))
+#define SELECT(condition, form, mask, if_true, if_false)                                           \
+    CASE(TPI_BC_select + (condition), form, ,                                                      \
+         APPLY(vf_select(mask, if_true, if_false), x = OPERAND(0), y = OPERAND(1)))
+#define CONDITION(forms, condition, mask)                                                          \
+    SELECT(condition, 0, mask, accumulator[i], OPERAND(2))                                         \
+    SELECT(condition, TPI_REVERSED, mask, OPERAND(2), accumulator[i])                              \
+    forms(TPI_BC_compare + (condition), truth(mask))
+
 /* `setup` derives what it can from the immediate, n. */
 // NOLINTBEGIN(bugprone-macro-parentheses): these are declarations
 #define IMMEDIATE_FORM(op, form, held, operand, setup, expression)                                 \
@@ -228,6 +244,10 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
 #define WITH_IMMEDIATE(op, setup, expression)                                                      \
     IMMEDIATE_FORM(op, 0, x, y, setup, expression)                                                 \
     IMMEDIATE_FORM(op, TPI_REVERSED, y, x, setup, expression)
+
+#define UNZIPS(bytes)                                                                              \
+    BINARY(TPI_BC_even_runs + (bytes) / 8, permute(x, y, unzipping(bytes, false)))                 \
+    BINARY(TPI_BC_odd_runs + (bytes) / 8, permute(x, y, unzipping(bytes, true)))
 
 #define LOOKUP2(op, function)                                                                      \
     TERNARY(op, 0, function((__m512i)x, (__m512i)z, (__m512i)y))                                   \
@@ -246,26 +266,30 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
     CASE(TPI_BC_widen_to_16, element, ADDRESSES,                                                   \
          accumulator[i] = widen_to_16(element, load_bytes(ADDRESS, VECTOR_BYTES / 2)))
 
-/* The accumulator is loaded after the call, so that no register has to outlive it. */
-#define PART(op, function)                                                                         \
-    CASE(op, 0,                                                                                    \
-         function(bounce, addresses_of(call, &in->access, iteration), &in->access, elements),      \
-         accumulator[i] = bounce[i])
-
 #define HALF(whole, half) ((f64_pair){whole}).halves[half]
 #define WHOLE(low, high) ((f64_pair){.halves = {(vd)(low), (vd)(high)}}).whole
 
-/* Runs the first `iterations` of the offset tables, in whole chunks. */
+/* A copy of `execute` would have handlers at other addresses. */
+#ifdef __clang__
+#define NOT_COPIED __attribute__((noinline))
+#else
+#define NOT_COPIED __attribute__((noinline, noclone))
+#endif
+
+/* Links `unlinked`, or if that is NULL runs the first `iterations` of the offset tables, in whole
+ * chunks. */
 // NOLINTNEXTLINE(readability-function-size): the accumulator stays in registers only within one
-static void execute(const tpi_bytecode_instruction *code, const tpi_program_call *call,
-                    char *scratch, int64_t iterations, int64_t elements) {
+static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
+                               const tpi_bytecode_instruction *code, const tpi_program_call *call,
+                               char *scratch, int64_t iterations) {
     enum { L2_LOCALITY = 2 };
     vf accumulator[TPI_CHUNK], *const bounce = (vf *)scratch;
     FOR_CHUNK(i) accumulator[i] = vf_splat(0);
     int64_t iteration = 0;
-    for (const tpi_bytecode_instruction *next = code;;) {
-        const tpi_bytecode_instruction *in = next++;
-        switch (in->opcode) {
+    const tpi_bytecode_instruction *in = code;
+    if (!unlinked) goto * in->handler;
+    for (;; unlinked++) {
+        switch (unlinked->opcode) {
             COMMUTATIVE(TPI_BC_move, ((void)x, y))
             CASE(TPI_BC_spill, TPI_IN_SLOT, vf *slot = (vf *)SCRATCH(0), slot[i] = accumulator[i])
             CASE(TPI_IR_prefetch, 0, ADDRESSES, __builtin_prefetch(ADDRESS, 0, L2_LOCALITY))
@@ -298,21 +322,25 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             COMMUTATIVE(TPI_IR_max_s32, vi_max((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_min_s32, vi_min((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_add_i16, (vu16)x + (vu16)y)
-            SHIFT(TPI_IR_shr_s16, (vs16)x >> n)
             COMMUTATIVE(TPI_IR_max_s16, max_s16((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_add_i8, (vu8)x + (vu8)y)
             COMMUTATIVE(TPI_IR_max_s8, max_s8((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_max_u8, max_u8((vi)x, (vi)y))
-            BINARY(TPI_BC_compare + TPI_IF_GT_F32, truth(vf_gt(x, y)))
-            BINARY(TPI_BC_compare + TPI_IF_GE_F32, truth(vf_ge(x, y)))
-            COMMUTATIVE(TPI_BC_compare + TPI_IF_EQ_F32, truth(vf_eq(x, y)))
-            COMMUTATIVE(TPI_BC_compare + TPI_IF_UNORDERED_F32, truth(vf_unordered(x, y)))
-            BINARY(TPI_BC_compare + TPI_IF_GT_S32, truth(vi_gt((vi)x, (vi)y)))
-            COMMUTATIVE(TPI_BC_compare + TPI_IF_EQ_I32, truth(vi_eq((vi)x, (vi)y)))
+            CONDITION(BINARY, TPI_IF_GT_F32, vf_gt(x, y))
+            CONDITION(BINARY, TPI_IF_GE_F32, vf_ge(x, y))
+            CONDITION(COMMUTATIVE, TPI_IF_EQ_F32, vf_eq(x, y))
+            CONDITION(COMMUTATIVE, TPI_IF_UNORDERED_F32, vf_unordered(x, y))
+            CONDITION(BINARY, TPI_IF_GT_S32, vi_gt((vi)x, (vi)y))
+            CONDITION(COMMUTATIVE, TPI_IF_EQ_I32, vi_eq((vi)x, (vi)y))
             TERNARY(TPI_BC_blend, 0, blend(x, y, z))
-            BINARY(TPI_IR_even_i32, vf_even(x, y))
-            BINARY(TPI_IR_odd_i32, vf_odd(x, y))
-            WITH_IMMEDIATE(TPI_IR_slide_i32, const vi lanes = vi_iota() + n, permute(x, y, lanes))
+            TERNARY(TPI_BC_mark_unordered, TPI_IN_SLOT, mark_unordered(x, y, z))
+            CASE(TPI_BC_mark_unordered, TPI_IN_MEMORY, ADDRESSES;
+                 const addresses other = addresses_of(call, &in->accesses[1], iteration),
+                 accumulator[i] =
+                     mark_unordered(accumulator[i], vf_load(ADDRESS), vf_load(address(other, i))))
+            WITH_IMMEDIATE(TPI_IR_slide_i32, const vi lanes = (vi_iota() + n) & (LANES - 1);
+                           const vf is_passed = (vf)(vi_iota() < n),
+                           rotate(blend(is_passed, y, x), lanes))
             WITH_IMMEDIATE(TPI_IR_slide_i8, const vu8 low = sliding(n);
                            const vu8 high = sliding(n - GROUP_BYTES),
                            look_up_bytes(x, low) | look_up_bytes(y, high))
@@ -324,10 +352,11 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
             LOOKUP2(TPI_IR_lookup2_i32, _mm512_permutex2var_epi32)
             LOOKUP2(TPI_IR_lookup2_i16, _mm512_permutex2var_epi16)
 #else
-            WITH_IMMEDIATE(TPI_IR_even_runs, const vi lanes = unzipping(n, false),
-                           permute(x, y, lanes))
-            WITH_IMMEDIATE(TPI_IR_odd_runs, const vi lanes = unzipping(n, true),
-                           permute(x, y, lanes))
+            UNZIPS(4)
+            UNZIPS(8)
+#endif
+#if defined(__x86_64__) && VECTOR_BYTES == 32
+            UNZIPS(16)
 #endif
 #if defined(__x86_64__) && VECTOR_BYTES < 64
             WITH_IMMEDIATE(TPI_IR_blend_i32, const vi chosen = -(n >> vi_iota() & 1),
@@ -355,22 +384,23 @@ static void execute(const tpi_bytecode_instruction *code, const tpi_program_call
 #ifdef HAS_LOOSE_MAX /* It is Arm's FMAX, which is what the op means. */
             COMMUTATIVE(TPI_IR_maximum_f32, vf_loose_max(x, y))
 #endif
-            PART(TPI_BC_load_part, load_part)
-            PART(TPI_BC_broadcast_part, broadcast_part)
-        case TPI_OPCODE(TPI_BC_store_part, 0):
-            FOR_CHUNK(i) bounce[i] = accumulator[i];
-            store_part(bounce, addresses_of(call, &in->access, iteration), &in->access, elements);
-            FOR_CHUNK(i) accumulator[i] = bounce[i];
-            break;
-        case TPI_OPCODE(TPI_BC_end, 0):
-            iteration += TPI_CHUNK;
-            if (iteration >= iterations) return;
-            next = code;
-            break;
+            /* The accumulator is loaded after the call, so that no register has to outlive it. */
+            CASE(TPI_BC_load_part, 0,
+                 load_part(bounce, addresses_of(call, in->accesses, iteration), in->accesses),
+                 accumulator[i] = bounce[i])
+            CASE(TPI_BC_store_part, 0, FOR_CHUNK(i) bounce[i] = accumulator[i];
+                 store_part(bounce, addresses_of(call, in->accesses, iteration), in->accesses),
+                 accumulator[i] = bounce[i])
+        case TPI_OPCODE(TPI_BC_end, 0): unlinked->handler = &&end; return;
         default: __builtin_unreachable();
         }
     }
+end:
+    iteration += TPI_CHUNK, in = code;
+    if (iteration < iterations) goto * in->handler;
 }
+
+void TARGET_SYMBOL(tpi_link)(tpi_bytecode_instruction *code) { execute(code, NULL, NULL, NULL, 0); }
 
 /* Gives each cursor, in its spare field, a table that moves as it does. Returns their number. */
 static int share_tables(const tpi_bytecode *bytecode, tpi_program_call *call,
@@ -402,7 +432,7 @@ typedef struct {
  * last one repeats to the end of its chunk, and so stores the same bytes again. */
 static int64_t fill_table(tpi_offset_table *table, const int64_t counts[3], int64_t width,
                           position *at) {
-    const int64_t last = counts[0] > width ? counts[0] - width : 0, step = table->step;
+    const int64_t last = counts[0] - width, step = table->step;
     int64_t *offsets = table->offsets, filled = 0;
     while (filled < TPI_BATCH && at->plane < counts[2]) {
         const int64_t origin = at->plane * table->strides[1] + at->row * table->strides[0];
@@ -426,8 +456,6 @@ void TARGET_SYMBOL(tpi_interpret)(const tpi_bytecode *bytecode, tpi_program_call
     tpi_offset_table *tables = (tpi_offset_table *)(scratch + bytecode->tables_offset);
     const int table_count = share_tables(bytecode, call, tables);
     const int64_t counts[] = {call->counts[0], call->counts[1], call->counts[2]};
-    const bool clips = counts[0] < bytecode->width;
-    const int64_t elements = clips ? counts[0] * bytecode->column_elements : INT64_MAX;
     for (position at = {0}; table_count && at.plane < counts[2];) {
         const position first = at;
         int64_t iterations = 0;
@@ -435,6 +463,6 @@ void TARGET_SYMBOL(tpi_interpret)(const tpi_bytecode *bytecode, tpi_program_call
             at = first;
             iterations = fill_table(&tables[t], counts, bytecode->width, &at);
         }
-        execute(bytecode->code[clips], call, scratch, iterations, elements);
+        execute(NULL, bytecode->code, call, scratch, iterations);
     }
 }

@@ -1,0 +1,287 @@
+/* A forward pool as funcs. Its window is reduced one axis at a time: D, then H, then W. */
+#include "src/kernels/fixed/reduce.h"
+#include "src/kernels/lower/convert.h"
+#include "src/kernels/lower/window.h"
+
+enum {
+    /* Up to here a sum of bytes, less their zero point, is exact in f32, a sum of halves of s32 is
+     * within s32, and a product of reciprocals is near enough for the quotient. */
+    MAX_SHORT_SUM = 1 << 15,
+    /* Under this divisor, a double tells every quotient within s32 from a tie. */
+    MAX_EXACT_DIVISOR = 1 << 20,
+    MAX_SUMMED_TAPS = 1 << 30
+};
+
+static int64_t largest_divisor(const tpi_pool_op *op) {
+    return tpi_max(op->window.taps, op->divisor);
+}
+
+static bool has_funcs(const tpi_kernel_request *request) {
+    const tpi_pool_op *op = &request->op->pool;
+    const tp_type source = request->source->type;
+    if (tpi_window_may_be_empty(&op->window)) return false;
+    int64_t additions = 0;
+    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
+        const tpi_slide slide =
+            tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        if (!tpi_slide_fits(&slide)) return false;
+        additions += tpi_slide_additions(&slide);
+    }
+    if (op->kind == TP_POOL_MAX) return !request->has_indices || tpi_positions_fit(&op->window);
+    if (tpi_type_is_integer(source))
+        return largest_divisor(op) <= (source == TP_S32 ? MAX_SHORT_SUM : MAX_EXACT_DIVISOR);
+    return largest_divisor(op) <= MAX_SUMMED_TAPS &&
+           (!op->max_additions || additions <= op->max_additions);
+}
+
+static double conversion_cycles(tp_type from, tp_type to) {
+    return tpi_map_instructions(&(tpi_map_op){.kind = TPI_MAP_CONVERT}, to, &from) / 3.0;
+}
+
+double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
+    if (!has_funcs(request)) return INFINITY;
+    const tpi_pool_op *op = &request->op->pool;
+    const tp_type source = request->source->type;
+    const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
+    const bool is_narrow = tpi_type_bytes(source) == 1 && !request->has_indices;
+    const int64_t lanes = tpi_target_lanes(request->target) * (!is_narrow ? 1 : is_sum ? 2 : 4);
+    const double tap = request->has_indices ? 1.5 : is_sum && source == TP_S32 ? 1.2 : 0.6;
+    double vectors = tpi_vectors_in(request->source, request->layout, lanes);
+    /* Places of a row that no window has are not reduced along the other axes. */
+    const tpi_axis *width = &op->window.axes[TPI_WIDTH];
+    const double used = fmin((double)width->out * (double)width->kernel / (double)width->in, 1);
+    double cycles = is_integer ? 0 : vectors * conversion_cycles(source, TP_F32);
+    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
+        const tpi_slide slide =
+            tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        cycles += tpi_slide_cycles(&slide, vectors, lanes, tap) * (axis == TPI_W ? 1 : used);
+        vectors *= (double)slide.axis.out / (double)slide.axis.in;
+    }
+    const double quotient = tpi_needs_exact_division(op, source, request->result->type)
+                                ? 12
+                                : 1.5 + conversion_cycles(TP_F32, request->result->type);
+    return cycles + vectors * (1 + request->has_indices + (is_sum ? quotient : 0));
+}
+
+typedef struct {
+    tpi_funcs *funcs;
+    const tpi_definition *node;
+    const tpi_pool_op *op;
+    tpi_slide like; /* has what all axes share */
+} definer;
+
+static const tpi_func *func_at(const definer *self, int f) { return &self->funcs->at[f]; }
+
+static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->type == TP_S8; }
+
+static int reduce(const definer *self, int x) {
+    tpi_slide slide = self->like;
+    slide.bytes_summed = slide.is_sum && is_byte(func_at(self, x));
+    for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
+        slide.axis = self->op->window.axes[slide.along - TPI_D];
+        slide.extent = self->node->extents[slide.along];
+        x = tpi_reduce_along(self->funcs, &slide, (tpi_reduced){x, -1, false}).values;
+        slide.bytes_summed *= slide.axis.kernel;
+    }
+    return x;
+}
+
+/* ---- Maxima ---- */
+
+static bool is_never_nan(const definer *self, int x) {
+    const tpi_func *func = func_at(self, x);
+    if (func->kind == TPI_FUNC_WINDOW) return func->window.has_no_nan;
+    return func->kind == TPI_FUNC_MAP && func->map.kind == TPI_MAP_BINARY &&
+           tpi_binary_info_of(func->map.binary)->is_comparison;
+}
+
+static tpi_ir_value build_exact(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
+    return tpi_lower_from_exact_f32(ir, (vec){x[0]}, func->type);
+}
+
+static int maximum(definer *self, int x) {
+    tpi_funcs *funcs = self->funcs;
+    const tp_type type = func_at(self, x)->type;
+    if (!tpi_type_is_integer(type)) x = tpi_func_as(funcs, x, TP_F32);
+    if (!tpi_type_is_integer(type) && self->op->nan == TP_NAN_IGNORE) {
+        const int lowest = tpi_func_constant(funcs, self->op->lowest);
+        x = tpi_func_select(funcs, tpi_func_binary(funcs, x, TP_GT, lowest), x, lowest);
+    }
+    self->like.has_no_nan = self->op->nan == TP_NAN_IGNORE || is_never_nan(self, x);
+    if (self->node->indices) {
+        const tpi_reduced winners = tpi_define_argmax(funcs, self->node, &self->like, x);
+        x = winners.values, *self->node->indices = winners.positions;
+    } else {
+        x = reduce(self, x);
+    }
+    /* A maximum is one of its taps, so it needs no rounding. */
+    if (type != self->node->result->type || type == func_at(self, x)->type) return x;
+    return tpi_func_formula(funcs, type, (tpi_formula){build_exact, .instructions = 1}, x, -1, -1);
+}
+
+/* ---- Averages ---- */
+
+static int tables(const definer *self, tpi_table_kind kind, int factor) {
+    return tpi_product_of_tables(self->funcs, self->op, kind, self->node->extents, factor);
+}
+
+/* One step of Newton's method from the product with the reciprocal rounds as a division does. The
+ * remainder of an infinite sum is NaN, which the maximum hides, unless numbers[0] rules that out.
+ */
+static tpi_ir_value build_quotient(tpi_ir_builder *ir, const tpi_func *func,
+                                   const tpi_ir_value *arguments) {
+    const vec sum = {arguments[0]}, divisor = {arguments[1]}, reciprocal = {arguments[2]};
+    if (!ir->features.has_fma) return DIV(sum, divisor).value;
+    const vec guess = MUL(sum, reciprocal);
+    vec remainder = MUL_SUB(guess, divisor, sum);
+    if (!func->formula.numbers[0]) remainder = OP2(max_f32, remainder, -FLT_MAX);
+    return MUL_ADD(remainder, reciprocal, guess).value;
+}
+
+static int divide(const definer *self, int sum, bool is_finite) {
+    const int divisor = tables(self, TPI_TABLE_OF_DIVISORS, -1);
+    int exponent;
+    if (largest_divisor(self->op) > MAX_SHORT_SUM ||
+        (func_at(self, divisor)->kind == TPI_FUNC_CONSTANT &&
+         frexpf(func_at(self, divisor)->constant, &exponent) == 0.5F))
+        return tpi_func_binary(self->funcs, sum, TP_DIV, divisor);
+    const tpi_formula quotient = {build_quotient, .instructions = 4, .numbers = {is_finite}};
+    return tpi_func_formula(self->funcs, TP_F32, quotient, sum, divisor,
+                            tables(self, TPI_TABLE_OF_RECIPROCALS, -1));
+}
+
+static int times(const definer *self, int x, float factor) {
+    return tpi_func_binary(self->funcs, x, TP_MUL, tpi_func_constant(self->funcs, factor));
+}
+
+/* A select takes any number but 0 for true, and x - x is NaN unless x is finite. */
+static int if_finite(const definer *self, int x, int then, int otherwise) {
+    return tpi_func_select(self->funcs, tpi_func_binary(self->funcs, x, TP_SUB, x), otherwise,
+                           then);
+}
+
+/* An Lp pool mends its own sums. */
+static int average_of_floats(const definer *self, int x) {
+    const bool may_overflow = func_at(self, x)->type != TP_F16 && self->op->p == 0;
+    x = tpi_func_as(self->funcs, x, TP_F32);
+    const int fast = divide(self, reduce(self, x), false);
+    self->funcs->may_overflow |= may_overflow;
+    if (!may_overflow || !self->funcs->avoids_overflow) return fast;
+    const float scale =
+        2 * (self->op->window.taps > MAX_SHORT_SUM ? MAX_SUMMED_TAPS * 1.0F : MAX_SHORT_SUM);
+    const float limit = FLT_MAX / scale;
+    int small = divide(self, reduce(self, times(self, x, 1 / scale)), false);
+    /* A mean is within its taps' range, but for its rounding. */
+    if (!self->op->divisor || self->op->divisor >= self->op->window.taps)
+        small = if_finite(self, small, tpi_func_eltwise(self->funcs, small, TP_CLIP, -limit, limit),
+                          small);
+    return if_finite(self, fast, fast, times(self, small, scale));
+}
+
+/* Whether it is the op of a tensor with its own dims, and of one that is the same at each place. */
+static bool applies_parameter(const definer *self, const tpi_func *func, tp_binary_op op) {
+    if (func->kind != TPI_FUNC_MAP || func->type != TP_F32 || func->map.kind != TPI_MAP_BINARY ||
+        func->map.binary != op)
+        return false;
+    return !tpi_has_places(func_at(self, func->arguments[1])) &&
+           !memcmp(func_at(self, func->arguments[0])->dims, func->dims, sizeof func->dims);
+}
+
+/* The funcs of (bytes - zero_point) * scale. */
+typedef struct {
+    int bytes, scale;
+    int zero_point; /* negative if there is none */
+} dequantized;
+
+static bool is_dequantized(const definer *self, int x, dequantized *parts) {
+    const tpi_func *func = func_at(self, x);
+    if (!tpi_has_places(func) || !applies_parameter(self, func, TP_MUL)) return false;
+    *parts = (dequantized){.scale = func->arguments[1], .zero_point = -1};
+    func = func_at(self, func->arguments[0]);
+    if (applies_parameter(self, func, TP_SUB) && is_byte(func_at(self, func->arguments[1]))) {
+        parts->zero_point = func->arguments[1];
+        func = func_at(self, func->arguments[0]);
+    }
+    if (func->kind != TPI_FUNC_MAP || func->map.kind != TPI_MAP_CONVERT || func->type != TP_F32)
+        return false;
+    parts->bytes = func->arguments[0];
+    return is_byte(func_at(self, parts->bytes));
+}
+
+/* Sums the integers, and scales once. Where one tap alone might leave f32's range, the scale
+ * becomes NaN by way of an overflow, and the taps are scaled one by one after all. */
+static int average_of_dequantized(const definer *self, int x, dequantized parts) {
+    enum { LARGEST_DIFFERENCE = 512 };
+    tpi_funcs *funcs = self->funcs;
+    int sum = tpi_func_as(funcs, reduce(self, parts.bytes), TP_F32);
+    if (parts.zero_point >= 0)
+        sum =
+            tpi_func_binary(funcs, sum, TP_SUB, tables(self, TPI_TABLE_OF_TAPS, parts.zero_point));
+    const int largest = times(
+        self, tpi_func_eltwise(funcs, parts.scale, TP_CLIP, -FLT_MAX, FLT_MAX), LARGEST_DIFFERENCE);
+    const int scale = tpi_func_binary(funcs, parts.scale, TP_SUB,
+                                      tpi_func_binary(funcs, largest, TP_SUB, largest));
+    const int fast = divide(self, tpi_func_binary(funcs, sum, TP_MUL, scale), true);
+    funcs->may_overflow = true;
+    return funcs->avoids_overflow ? if_finite(self, fast, fast, average_of_floats(self, x)) : fast;
+}
+
+/* Its arguments are the divisor, a sum, and perhaps a sum that counts 2^16 times. The quotient can
+ * leave s32 only if numbers[0] says so. */
+static tpi_ir_value build_exact_quotient(tpi_ir_builder *ir, const tpi_func *func,
+                                         const tpi_ir_value *arguments) {
+    const double rounder = 0x1.8p52;
+    wide sum = WIDEN_INTS((vec){arguments[1]});
+    if (func->argument_count > 2)
+        sum = WADD(sum, WMUL(WIDEN_INTS((vec){arguments[2]}), WIDE(1 << 16)));
+    const wide quotient = WDIV(sum, WIDEN((vec){arguments[0]}));
+    if (func->type == TP_F32) return NARROW(quotient).value;
+    const wide whole = WSUB(WADD(quotient, WIDE(rounder)), WIDE(rounder));
+    vec result = join_halves(ir, TPI_IR_f64_to_s32, whole);
+    if (!func->formula.numbers[0]) return result.value;
+    result = IF(GT_F32, NARROW(WSUB(whole, WIDE(INT32_MAX))), 0.0F, INT32_MAX, result);
+    return IF(GT_F32, 0.0F, NARROW(WSUB(whole, WIDE(INT32_MIN))), INT32_MIN, result).value;
+}
+
+static int exact_average(const definer *self, int x) {
+    tpi_funcs *funcs = self->funcs;
+    const bool has_halves = !is_byte(func_at(self, x));
+    const int low = reduce(self, has_halves ? tpi_half_of_s32(funcs, x, false) : x);
+    const int high = has_halves ? reduce(self, tpi_half_of_s32(funcs, x, true)) : -1;
+    const tpi_formula quotient = {build_exact_quotient, .instructions = 20,
+                                  .numbers = {self->op->divisor != 0}};
+    return tpi_func_formula(funcs, self->node->result->type == TP_F32 ? TP_F32 : TP_S32, quotient,
+                            tables(self, TPI_TABLE_OF_DIVISORS, -1), low, high);
+}
+
+static tpi_ir_value build_rounded(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
+    (void)func;
+    return tpi_ir_unary(ir, TPI_IR_f32_to_s32, x[0]);
+}
+
+static int average(const definer *self, int x) {
+    dequantized parts;
+    if (tpi_needs_exact_division(self->op, func_at(self, x)->type, self->node->result->type))
+        return exact_average(self, x);
+    if (is_byte(func_at(self, x))) {
+        const tp_type type = func_at(self, x)->type;
+        const int mean = divide(self, tpi_func_as(self->funcs, reduce(self, x), TP_F32), true);
+        /* A mean is within its taps' range, so it needs no saturation. */
+        if (self->op->divisor || type != self->node->result->type) return mean;
+        return tpi_func_formula(self->funcs, type, (tpi_formula){build_rounded, .instructions = 1},
+                                mean, -1, -1);
+    }
+    return largest_divisor(self->op) <= MAX_SHORT_SUM && is_dequantized(self, x, &parts)
+               ? average_of_dequantized(self, x, parts)
+               : average_of_floats(self, x);
+}
+
+int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node) {
+    const tpi_pool_op *op = &node->op->pool;
+    definer self = {funcs, node, op,
+                    tpi_slide_of(op, TPI_D, tpi_pixel_of(node->result->layout, node->result))};
+    self.like.first_own = funcs->count;
+    const int x = node->operands[0];
+    return tpi_func_as(funcs, op->kind == TP_POOL_MAX ? maximum(&self, x) : average(&self, x),
+                       node->result->type);
+}
