@@ -99,9 +99,40 @@ static tpi_ir_value build_exact(tpi_ir_builder *ir, const tpi_func *func, const 
     return tpi_lower_from_exact_f32(ir, (vec){x[0]}, func->type);
 }
 
+/* As for the keys of f8, flipping a negative's magnitude orders the bits, and lowering them wraps
+ * the negative NaNs round to the top. Each half of a lane is a key of its own. */
+static tpi_ir_value build_key(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
+    enum { NEGATIVE_NANS = 127, BOTH = 0x10001 };
+    vec bits = {x[0]};
+    if (!func->is_short) bits = OP2(add_i16, bits, NEGATIVE_NANS * BOTH);
+    const vec signs = AND(bits, ~(INT16_MAX * BOTH));
+    bits = XOR(bits, ISUB(signs, SHR(signs, 15)));
+    return (func->is_short ? OP2(add_i16, bits, ~((NEGATIVE_NANS - 1) * BOTH)) : bits).value;
+}
+
+/* Keys fill twice the lanes and have no NaNs, which pays for making them if many taps read each. */
+static bool takes_keys(const definer *self, tp_type type) {
+    enum { MIN_KEY_READS = 8 };
+    double reads = 0;
+    for (const tpi_axis *axis = self->op->window.axes; axis != self->op->window.axes + TPI_SPATIAL;
+         axis++)
+        reads += (double)(axis->kernel - 1) / (double)axis->stride;
+    return type == TP_BF16 && self->node->result->type == type && !self->node->indices &&
+           self->op->nan == TP_NAN_PROPAGATE && reads >= MIN_KEY_READS;
+}
+
+static int maximum_of_keys(const definer *self, int x) {
+    const tpi_formula key = {build_key, .instructions = 5, .is_narrow = true};
+    x = tpi_func_pointwise(self->funcs,
+                           (tpi_func){TPI_FUNC_FORMULA, TP_S32, .is_short = true,
+                                      .argument_count = 1, .arguments = {x}, .formula = key});
+    return tpi_func_formula(self->funcs, TP_BF16, key, reduce(self, x), -1, -1);
+}
+
 static int maximum(definer *self, int x) {
     tpi_funcs *funcs = self->funcs;
     const tp_type type = func_at(self, x)->type;
+    if (takes_keys(self, type)) return maximum_of_keys(self, x);
     if (!tpi_type_is_integer(type)) x = tpi_func_as(funcs, x, TP_F32);
     if (!tpi_type_is_integer(type) && self->op->nan == TP_NAN_IGNORE) {
         const int lowest = tpi_func_constant(funcs, self->op->lowest);

@@ -94,7 +94,10 @@ double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
     const int64_t period = tpi_axis_period(&op->window.axes[TPI_WIDTH]);
     const double shuffles = (op->kind == TP_POOL_MAX ? 0.4 : 0.1) *
                             (double)(tpi_min(period, tpi_ceil_div(lanes, pixel)) - 1);
-    return (cycles + vectors * (1 + shuffles)) * (request->source->type == TP_S32 ? 3 : 1);
+    const double narrowing =
+        tpi_type_bytes(request->result->type) < 4 ? 1 + tpi_window_slides(&op->window) : 0;
+    return (cycles + vectors * (1 + shuffles + narrowing)) *
+           (request->source->type == TP_S32 ? 3 : 1);
 }
 
 typedef struct {
@@ -195,8 +198,9 @@ static tpi_ir_value build_joined(tpi_ir_builder *ir, const tpi_func *func,
 int tpi_define_backward(tpi_funcs *funcs, const tpi_definition *node) {
     const definer self = {funcs, node, &node->op->pool};
     const tp_type type = node->result->type == TP_S32 ? TP_S32 : TP_F32;
-    int shares = tpi_func_as(funcs, node->operands[0], type), indices = node->operands[1];
+    int shares = node->operands[0], indices = node->operands[1];
     if (self.op->kind != TP_POOL_MAX) {
+        shares = tpi_func_as(funcs, shares, type);
         int64_t extents[TPI_AXES];
         memcpy(extents, funcs->at[shares].extents, sizeof extents);
         const tpi_table_kind kind =
@@ -208,8 +212,12 @@ int tpi_define_backward(tpi_funcs *funcs, const tpi_definition *node) {
     } else if (self.op->format != TP_INDEX_WINDOW) {
         indices = tpi_relative_indices(funcs, self.op, indices);
     }
-    if (type == TP_F32 || !tpi_window_slides(&self.op->window))
-        return tpi_func_as(funcs, spread(&self, shares, indices), node->result->type);
+    /* Where windows do not overlap nothing is added, so each share can be rounded just once. */
+    if (!tpi_window_slides(&self.op->window))
+        return spread(&self, tpi_func_as(funcs, shares, node->result->type), indices);
+    if (type == TP_F32)
+        return tpi_func_as(funcs, spread(&self, tpi_func_as(funcs, shares, type), indices),
+                           node->result->type);
     const int low = spread(&self, tpi_half_of_s32(funcs, shares, false), indices);
     const int high = spread(&self, tpi_half_of_s32(funcs, shares, true), indices);
     return tpi_func_formula(funcs, TP_S32, (tpi_formula){build_joined, .instructions = 9}, low,

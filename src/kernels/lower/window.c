@@ -108,9 +108,9 @@ double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, d
 
 /* ---- Funcs ---- */
 
-static uint32_t identity_of(const tpi_slide *slide, tp_type type) {
-    if (slide->is_sum || type == TP_U8) return 0;
-    return type == TP_F32 ? 0xff800000 : type == TP_S32 ? 0x80000000 : 0x80;
+static uint32_t identity_of(const tpi_slide *slide, const tpi_func *source) {
+    if (slide->is_sum || source->type == TP_U8) return 0;
+    return source->type == TP_F32 ? 0xff800000 : UINT32_C(1) << (8 * tpi_func_bytes(source) - 1);
 }
 
 /* Starts a window with no taps, which is like x but along one axis. It is to reduce that many of
@@ -119,7 +119,8 @@ static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int 
     const tpi_func *source = &funcs->at[x];
     const tpi_reduction reduction = slide->is_sum ? TPI_REDUCE_SUM : TPI_REDUCE_MAX;
     tpi_func window = {TPI_FUNC_WINDOW, slide->bytes_summed ? TP_S32 : source->type,
-                       slide->bytes_summed && slide->bytes_summed * size <= INT16_MAX / UINT8_MAX,
+                       slide->bytes_summed ? slide->bytes_summed * size <= INT16_MAX / UINT8_MAX
+                                           : source->is_short,
                        .window = {reduction, slide->along, .has_no_nan = slide->has_no_nan,
                                   .stride = slide->axis.stride, .dilation = slide->axis.dilation}};
     memcpy(window.dims, source->dims, sizeof window.dims);
@@ -141,7 +142,7 @@ static tpi_reduced add_window(tpi_funcs *funcs, const tpi_slide *slide, tpi_func
     for (int tap = 0; slide->along == TPI_W && tap < taps; tap++) {
         tpi_func *source = &funcs->at[window.arguments[tap]];
         if (tpi_tap_may_be_outside(funcs, &window, tap))
-            source->margin = identity_of(slide, source->type);
+            source->margin = identity_of(slide, source);
     }
     tpi_reduced reduced = {tpi_func_add(funcs, &window), -1, false};
     if (below.positions < 0) return reduced;

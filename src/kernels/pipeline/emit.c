@@ -364,7 +364,14 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
 
 static tpi_ir_value pointwise(emitter *self, const tpi_func *func, const tpi_ir_value *arguments) {
     if (func->kind == TPI_FUNC_OUTPUT) return arguments[0];
-    if (func->kind == TPI_FUNC_FORMULA) return func->formula.build(&self->ir, func, arguments);
+    if (func->kind == TPI_FUNC_FORMULA) {
+        const tpi_ir_value value = func->formula.build(&self->ir, func, arguments);
+        if (!func->formula.is_narrow || self->lane_bytes == 2) return value;
+        /* A wider lane extends its lower half. */
+        return tpi_ir_with_immediate(&self->ir, func->is_short ? TPI_IR_shr_s32 : TPI_IR_shr_u32,
+                                     tpi_ir_with_immediate(&self->ir, TPI_IR_shl_i32, value, 16),
+                                     16);
+    }
     tpi_elements operands[TPI_MAP_OPERANDS] = {{0}};
     for (int i = 0; i < func->argument_count; i++)
         operands[i] = (tpi_elements){arguments[i], self->funcs[func->arguments[i]].type};

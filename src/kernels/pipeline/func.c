@@ -89,6 +89,24 @@ int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func) {
     return 0;
 }
 
+int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
+    const int bytes = (int)tpi_func_bytes(func);
+    const bool is_integer = tpi_type_is_integer(func->type);
+    switch (func->kind) {
+    case TPI_FUNC_MAP:
+        if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map);
+        return is_integer && funcs->at[func->arguments[0]].type == func->type ? bytes : 4;
+    case TPI_FUNC_FORMULA: return func->formula.is_narrow ? 2 : 4;
+    case TPI_FUNC_WINDOW: return is_integer ? bytes : 4;
+    case TPI_FUNC_OUTPUT: return func->type == TP_F16 || bytes > 4 ? 4 : bytes;
+    case TPI_FUNC_INPUT:
+    case TPI_FUNC_CONSTANT:
+    case TPI_FUNC_TABLE:
+    case TPI_FUNC_INTERLEAVE: break;
+    }
+    return 4;
+}
+
 uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place) {
     if (table->kind == TPI_TABLE_OF_POSITIONS) {
         const int64_t cell = place * table->stride + table->offset;

@@ -83,6 +83,7 @@ typedef struct {
     tpi_ir_value (*build)(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *arguments);
     int instructions;   /* an estimate */
     bool keeps_zeros;   /* it is 0 where its first argument is, if the others are finite */
+    bool is_narrow;     /* it is from 16 bits to 16 bits, and works on each half of a lane alike */
     int32_t numbers[4]; /* for `build` */
 } tpi_formula;
 
@@ -202,6 +203,9 @@ bool tpi_has_border(const tpi_funcs *funcs, const tpi_func *func);
 
 /* Estimates the instructions for one vector of a func by itself. */
 int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func);
+
+/* Gives the narrowest lanes in which it can be evaluated. */
+int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func);
 
 /* Gives the bits of an entry. */
 uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place);

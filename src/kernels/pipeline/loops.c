@@ -18,6 +18,7 @@ typedef struct {
     double instructions;
     unsigned window_axes;
     int taps;        /* the most of any of those windows, or the phases of an interleave */
+    bool is_widened; /* it is a window in narrow lanes, and a reader needs wide ones */
     bool broadcasts; /* it has smaller dims than the loops that use it, so it stays inlined */
 } func_facts;
 
@@ -152,6 +153,7 @@ static double evaluations_of(const tpi_pipeline *self, const tpi_use *use) {
 /* The uses of a window in one loop share its instructions, unless it is nested. */
 static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) {
     if (facts->broadcasts) return false;
+    if (facts->is_widened) return true;
     double evaluations = 0;
     int loop = TPI_NO_INDEX, nested_taps = 0;
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
@@ -289,6 +291,13 @@ static bool is_read_back(const tpi_pipeline *self, const tpi_func *output,
            is_stored(self, f, &facts[f]);
 }
 
+/* A loop has one width of lanes, so a window of several taps keeps narrow ones in a loop of its
+ * own. */
+static bool widens(const tpi_funcs *funcs, const tpi_func *reader, const tpi_func *window) {
+    return window->kind == TPI_FUNC_WINDOW && window->window.tap_count > 2 &&
+           tpi_func_lane_bytes(funcs, window) < 4 && tpi_func_lane_bytes(funcs, reader) == 4;
+}
+
 static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
     const tpi_func *func = &self->funcs.at[f];
     tpi_placement *placement = &self->placements[f];
@@ -300,6 +309,8 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
     if (!is_output && (!tpi_is_computed(func) || placement->first_use == TPI_NO_INDEX))
         return TP_OK;
     for (int i = 0; !tpi_has_axis(func) && i < func->argument_count; i++) {
+        facts[func->arguments[i]].is_widened |=
+            widens(&self->funcs, func, &self->funcs.at[func->arguments[i]]);
         facts[func->arguments[i]].broadcasts |=
             facts[f].broadcasts || !same_dims(&self->funcs.at[func->arguments[i]], func);
     }

@@ -41,24 +41,6 @@ typedef struct {
 
 /* ---- What the loop evaluates ---- */
 
-static int lane_bytes_for(const emitter *self, const tpi_func *func) {
-    const int bytes = (int)tpi_func_bytes(func);
-    const bool is_integer = tpi_type_is_integer(func->type);
-    switch (func->kind) {
-    case TPI_FUNC_MAP:
-        if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map);
-        return is_integer && self->funcs[func->arguments[0]].type == func->type ? bytes : 4;
-    case TPI_FUNC_WINDOW: return is_integer ? bytes : 4;
-    case TPI_FUNC_OUTPUT: return func->type == TP_F16 || bytes > 4 ? 4 : bytes;
-    case TPI_FUNC_FORMULA:
-    case TPI_FUNC_INPUT:
-    case TPI_FUNC_CONSTANT:
-    case TPI_FUNC_TABLE:
-    case TPI_FUNC_INTERLEAVE: break;
-    }
-    return 4;
-}
-
 /* Keeps the loop's inner places to those at which a func has none but its own. */
 static void keep_within(planner *self, const tpi_reach *reach, int64_t begin, int64_t end) {
     self->inner_begin = tpi_max(self->inner_begin,
@@ -96,7 +78,7 @@ static void survey_use(planner *self, int f, const tpi_reach *reach, int taps) {
             self->streams += taps * (double)reach->stride / (double)reach->divisor;
         return;
     }
-    const int bytes = lane_bytes_for(emit, func);
+    const int bytes = tpi_func_lane_bytes(&emit->pipeline->funcs, func);
     emit->lane_bytes = emit->lane_bytes == 0 || emit->lane_bytes == bytes ? bytes : 4;
     self->instructions += tpi_func_instructions(&emit->pipeline->funcs, func) * taps *
                           (double)reach->stride / (double)reach->divisor;

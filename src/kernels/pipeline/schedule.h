@@ -254,6 +254,14 @@ static inline int64_t tpi_strip_granule(const tpi_pipeline *pipeline) {
     return pipeline->is_nspc || pipeline->block > 1 ? 1 : TPI_MAX_LANES;
 }
 
+/* Whether a ring's rows follow each other with no gap, so that a vector may have several. */
+static inline bool tpi_has_dense_rows(const tpi_pipeline *pipeline, const tpi_region *region) {
+    const int64_t elements =
+        tpi_mul_saturated(region->extents[TPI_W], tpi_pixel_elements(pipeline, region));
+    return pipeline->unrolled_axis < TPI_W ||
+           (pipeline->has_whole_rows && elements < 4 * TPI_MAX_LANES);
+}
+
 /* Describes a staged copy, and returns its bytes. */
 static inline int64_t tpi_staged_tensor(const tpi_pipeline *pipeline, const tpi_func_buffer *buffer,
                                         tpi_tensor *tensor) {

@@ -124,7 +124,7 @@ static void find_margins(const tpi_pipeline *self, int r, int64_t *before, int64
     }
 }
 
-/* Each row starts a cache line, unless planes are unrolled, and its left margin ends the row
+/* Each row starts a cache line, unless the rows are dense, and its left margin ends the row
  * before. So do pixels of many vectors. Returns the ring's bytes, and leaves its offset counting
  * from their start. */
 static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
@@ -136,7 +136,7 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
     find_margins(self, ring->region, &before, &after);
     const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
     ring->func_bytes = tpi_mul_saturated(columns, pixel);
-    if (self->unrolled_axis >= TPI_W)
+    if (!tpi_has_dense_rows(self, region))
         ring->func_bytes = tpi_round_up(ring->func_bytes, TPI_CACHE_LINE);
     ring->offset = tpi_round_up(tpi_mul_saturated(before, pixel), TPI_CACHE_LINE);
     ring->strides[TPI_W] = pixel;
@@ -353,7 +353,7 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     int64_t before, after;
     find_margins(self, placement->loop, &before, &after);
     const int64_t columns = tpi_add_saturated(region->extents[TPI_W], before + after);
-    if (self->unrolled_axis < TPI_W ||
+    if (tpi_has_dense_rows(self, region) ||
         tpi_mul_saturated(columns, tpi_pixel_elements(self, region)) > MAX_SHARED_BYTES / 4)
         return false;
     for (int b = 0; b < self->buffer_count; b++) {

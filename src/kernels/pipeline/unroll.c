@@ -97,7 +97,6 @@ typedef struct {
     double stride, reach;    /* as if all were in one chain */
     double taps, outer_taps; /* the most of one window along W, and along H */
     int sources;             /* the funcs that they read are among this many first ones */
-    bool slides_narrow_lanes;
 } row_windows;
 
 static void add_row_window(const survey *self, const tpi_func *func, row_windows *rows) {
@@ -106,10 +105,8 @@ static void add_row_window(const survey *self, const tpi_func *func, row_windows
     const int64_t dim = self->first[func->arguments[0]].dims[TPI_W];
     const int64_t past = (func->dims[TPI_W] - 1) * window->stride + last + 1 - dim;
     const bool rereads = func->arguments[0] == func->arguments[window->tap_count > 1];
-    rows->slides_narrow_lanes |= tpi_func_bytes(func) * (int64_t)self->pixel % 4 != 0 &&
-                                 window->stride == 1 && window->tap_count > 1 &&
-                                 (double)dim * self->pixel > 2 * self->lanes;
-    rows->sources = (int)tpi_max(rows->sources, func->arguments[func->argument_count - 1] + 1);
+    for (int i = 0; i < func->argument_count; i++)
+        rows->sources = (int)tpi_max(rows->sources, func->arguments[i] + 1);
     if (func->argument_count > window->tap_count) return;
     rows->reach += rows->stride * (double)tpi_max(-first, last);
     rows->stride *= (double)window->stride;
@@ -119,8 +116,7 @@ static void add_row_window(const survey *self, const tpi_func *func, row_windows
     rows->edges += (double)(tpi_max(-first, 0) + tpi_max(past, 0)) / (double)window->stride;
 }
 
-/* A long row is unrolled some places at a time, so each iteration evaluates a halo again. Narrow
- * lanes do better with a ring where they would slide, since a load may start at any byte. */
+/* A long row is unrolled some places at a time, so each iteration evaluates a halo again. */
 static bool unrolls_rows(const survey *self, bool is_whole) {
     row_windows rows = {.shortest = INFINITY, .outer_taps = 1, .stride = 1};
     double pitch = 4 * self->pixel;
@@ -133,8 +129,7 @@ static bool unrolls_rows(const survey *self, bool is_whole) {
         rows.shortest = fmin(rows.shortest, (double)func->dims[TPI_W]);
         if (func->kind == TPI_FUNC_WINDOW) add_row_window(self, func, &rows);
     }
-    if (rows.shortest == INFINITY || rows.slides_narrow_lanes || pitch > TPI_MAX_PITCH)
-        return false;
+    if (rows.shortest == INFINITY || pitch > TPI_MAX_PITCH) return false;
     if ((rows.reach + MAX_PLACES * rows.stride) * pitch > TPI_IR_MAX_OFFSET / 2.0) return false;
     if (self->is_wide && rows.taps * rows.outer_taps > tpi_max_streams(self->pipeline))
         return false;
