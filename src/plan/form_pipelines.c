@@ -27,11 +27,13 @@ static bool reads(const tpi_step *step, int slot) {
     return found && slot != TPI_NONE;
 }
 
+static bool feeds(const tpi_step *producer, const tpi_step *reader) {
+    return reads(reader, producer->result) || reads(reader, producer->indices);
+}
+
 static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_step *end) {
-    for (; first != end; first++) {
-        if (reads(step, first->result) || reads(step, first->indices)) return true;
-    }
-    return false;
+    while (first != end && !feeds(first, step)) first++;
+    return first != end;
 }
 
 /* The steps before this one have chosen. One after it counts as a neighbour if it could join. */
@@ -41,9 +43,9 @@ static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tp
     if (!step->node->kind->has_window || cost->in_pipeline < cost->alone) return true;
     bool has_neighbour = false;
     for (const tpi_step *other = stage->steps; other != stage->steps + stage->step_count; other++) {
-        has_neighbour |= other < step ? other->in_pipeline && reads_any(step, other, other + 1)
-                                      : reads_any(other, step, step + 1) &&
-                                            value_of(plan, other)->cost.in_pipeline < INFINITY;
+        has_neighbour |=
+            other < step ? other->in_pipeline && feeds(other, step)
+                         : feeds(step, other) && value_of(plan, other)->cost.in_pipeline < INFINITY;
     }
     return has_neighbour && cost->in_pipeline <= cost->apart;
 }
@@ -79,8 +81,7 @@ static bool may_join(const tp_plan *plan, const tpi_stage *stage, const tpi_step
         const bool has_window = step->node->kind->has_window || member->node->kind->has_window;
         const bool reads_in_place = tpi_same_dims(domain, result_of(stage, member));
         if (!tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) ||
-            (!reads_in_place && reads_any(step, member, member + 1)) ||
-            !periods_agree(step->node, member->node))
+            (!reads_in_place && feeds(member, step)) || !periods_agree(step->node, member->node))
             return false;
         is_related |= reads_in_place || tpi_same_dims(domain, domain_of(stage, member));
     }

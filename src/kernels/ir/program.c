@@ -88,7 +88,7 @@ static void print_instruction(const tpi_program *program, const tpi_ir_instructi
         print_constant(in->immediate, text);
     } else if (in->op == TPI_IR_vector) {
         print_vector(&program->vectors[in->immediate], text);
-    } else if (in->immediate) {
+    } else if (in->immediate && in->op != TPI_IR_select) {
         tpi_text_put(text, " %d", (int)in->immediate);
     }
 }

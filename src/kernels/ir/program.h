@@ -62,7 +62,9 @@
     X(add_i8, 2, true)                                                                             \
     X(max_s8, 2, true)                                                                             \
     X(max_u8, 2, true)                                                                             \
-    X(select, 4, false) /* `condition` of a and b ? c : d, in lanes of 32 bits */                  \
+    /* `condition` of a and b ? c : d, in lanes of 32 bits. `immediate` is its maker's own mark.   \
+     */                                                                                            \
+    X(select, 4, false)                                                                            \
     /* The even runs of `immediate` bytes of a, then those of b. Runs of 4 or 8 bytes stay within  \
      * their group. They may be of 16 if a vector is two groups. Not where has_lookup2. */         \
     X(even_runs, 2, false)                                                                         \

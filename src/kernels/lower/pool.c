@@ -199,7 +199,7 @@ static int average_of_floats(const definer *self, int x) {
     self->funcs->may_overflow |= may_overflow;
     if (!may_overflow || !self->funcs->avoids_overflow) return fast;
     const float scale =
-        2 * (self->op->window.taps > MAX_SHORT_SUM ? MAX_SUMMED_TAPS * 1.0F : MAX_SHORT_SUM);
+        2 * (float)(self->op->window.taps > MAX_SHORT_SUM ? MAX_SUMMED_TAPS : MAX_SHORT_SUM);
     const float limit = FLT_MAX / scale;
     int small = divide(self, reduce(self, times(self, x, 1 / scale)), false);
     /* A mean is within its taps' range, but for its rounding. */

@@ -42,6 +42,23 @@ static phase phase_of(const tpi_pool_op *op, int along, int64_t pixel, int64_t n
     return own;
 }
 
+/* Counts the most additions that a share passes through along an axis, or gives a negative number
+ * if programs cannot take its phases. */
+static int64_t additions_along(const tpi_pool_op *op, int along, int64_t pixel) {
+    const tpi_slide forward = tpi_slide_of(op, along, pixel);
+    const int64_t period = tpi_axis_period(&forward.axis);
+    if (period > TPI_MAX_PERIOD || !tpi_slide_fits(&forward)) return -1;
+    const bool is_max = op->kind == TP_POOL_MAX;
+    int64_t most = 0;
+    for (int64_t number = 0; number < period; number++) {
+        const tpi_slide slide = phase_of(op, along, pixel, number).slide;
+        if (slide.axis.kernel == 0) continue;
+        if (!tpi_slide_fits(&slide) || (is_max && slide.axis.kernel > TPI_MAX_TAPS)) return -1;
+        most = tpi_max(most, is_max ? slide.axis.kernel / 2 + 1 : tpi_slide_additions(&slide));
+    }
+    return most;
+}
+
 static bool has_funcs(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const bool is_max = op->kind == TP_POOL_MAX;
@@ -51,19 +68,10 @@ static bool has_funcs(const tpi_kernel_request *request) {
     const int64_t pixel = tpi_pixel_of(request->layout, request->result);
     int64_t additions = 0, phases = 1;
     for (int along = TPI_D; along < TPI_AXES; along++) {
-        const tpi_slide forward = tpi_slide_of(op, along, pixel);
-        const int64_t period = tpi_axis_period(&forward.axis);
-        if (period > TPI_MAX_PERIOD || !tpi_slide_fits(&forward)) return false;
-        int64_t most = 0;
-        for (int64_t number = 0; number < period; number++) {
-            const tpi_slide slide = phase_of(op, along, pixel, number).slide;
-            if (slide.axis.kernel == 0) continue;
-            if (!tpi_slide_fits(&slide) || (is_max && slide.axis.kernel > TPI_MAX_TAPS))
-                return false;
-            most = tpi_max(most, is_max ? slide.axis.kernel / 2 + 1 : tpi_slide_additions(&slide));
-        }
-        additions += most;
-        if (along != TPI_W) phases *= period;
+        const int64_t own = additions_along(op, along, pixel);
+        if (own < 0) return false;
+        additions += own;
+        if (along != TPI_W) phases *= tpi_axis_period(&op->window.axes[along - TPI_D]);
     }
     if (request->source->type == TP_S32)
         return phases <= MAX_OUTER_PHASES && tpi_max(op->window.taps, op->divisor) <= INT16_MAX;

@@ -156,22 +156,25 @@ static int vector_holding(const emitter *self, const frame *in, int element) {
 /* ---- Values ---- */
 
 /* Gives the place along an axis of each of a vector's lanes, and the element at place 0 of the same
- * line in another frame. The two frames differ along that axis alone. */
-static void find_places(const emitter *self, site at, const frame *other, int axis, int *places,
-                        int *lines) {
+ * line in another frame. The two frames differ along that axis alone. Returns the lanes that count:
+ * all of a pixel's go as the first. */
+static int find_places(const emitter *self, site at, const frame *other, int axis, int *places,
+                       int *lines) {
     const frame *in = &self->frames[at.frame];
     const int inner = elements_from(self, in, axis + 1),
               length = (int)tpi_box_extent(&in->box, axis);
     const int other_length = (int)tpi_box_extent(&other->box, axis);
     int rest = at.first % inner, place = at.first / inner % length,
         outer = at.first / inner / length;
-    for (int lane = 0, count = self->is_by_pixels ? 1 : lanes_in(self, in); lane < count; lane++) {
+    const int count = self->is_by_pixels ? 1 : (int)tpi_max(lanes_in(self, in), 1);
+    for (int lane = 0; lane < count; lane++) {
         places[lane] = (int)in->box.begin[axis] + place;
         lines[lane] = (outer * other_length - (int)other->box.begin[axis]) * inner + rest;
         if (++rest < inner) continue;
         rest = 0;
         if (++place == length) place = 0, outer++;
     }
+    return count;
 }
 
 /* The lanes after the first `count` repeat the last of those. */
@@ -187,8 +190,7 @@ static tpi_ir_value table_value(emitter *self, int f, site at) {
     if (knows_places(self, table->axis)) {
         int places[MAX_LANES], lines[MAX_LANES];
         uint32_t entries[MAX_LANES] = {0};
-        const int count = self->is_by_pixels ? 1 : lanes_in(self, in);
-        find_places(self, at, in, table->axis, places, lines);
+        const int count = find_places(self, at, in, table->axis, places, lines);
         for (int lane = 0; lane < count; lane++)
             entries[lane] = tpi_table_entry(table, in->along[table->axis].offset + places[lane]);
         return vector_of(self, entries, count);
@@ -227,36 +229,41 @@ typedef struct {
     int funcs[MAX_LANES], elements[MAX_LANES]; /* an element of -1 stands for a zero */
 } gather;
 
-/* Picks vectors that hold the elements, and gives their count. They are aligned, so that other taps
- * share them, or else each begins at the lowest element that is left. */
+/* Gives a vector for that lane's func, which holds the lowest of the elements that have none yet.
+ * It is aligned, so that other taps share it, or else begins at that element. */
+static int next_vector(const emitter *self, const gather *wanted, const int16_t *lanes, int lane,
+                       bool is_aligned) {
+    const frame *in = &self->frames[wanted->frame];
+    int low = INT32_MAX, high = 0;
+    for (int i = lane; i < wanted->count; i++) {
+        if (lanes[i] != TPI_IR_ANY_LANE || wanted->funcs[i] != wanted->funcs[lane]) continue;
+        if (wanted->elements[i] < low) low = wanted->elements[i];
+        if (wanted->elements[i] > high) high = wanted->elements[i];
+    }
+    if (!is_aligned) return (int)tpi_min(low, elements_from(self, in, TPI_N) - lanes_in(self, in));
+    const int first = vector_holding(self, in, high);
+    return first > low ? vector_holding(self, in, low) : first;
+}
+
+/* Picks vectors that hold the elements, and gives their count. */
 static int cover(const emitter *self, const gather *wanted, bool is_aligned, int *funcs,
                  int *firsts, int16_t *lanes) {
-    const frame *in = &self->frames[wanted->frame];
-    const int length = lanes_in(self, in), last = elements_from(self, in, TPI_N) - length;
+    const int length = lanes_in(self, &self->frames[wanted->frame]);
     int count = 0;
     for (int i = 0; i < self->lanes; i++)
         lanes[i] =
             i < wanted->count && wanted->elements[i] < 0 ? TPI_IR_ZERO_LANE : TPI_IR_ANY_LANE;
-    for (int lane = 0; lane < wanted->count;) {
-        if (lanes[lane] != TPI_IR_ANY_LANE) {
-            lane++;
-            continue;
+    for (int lane = 0; lane < wanted->count; lane++) {
+        while (lanes[lane] == TPI_IR_ANY_LANE) {
+            const int first = next_vector(self, wanted, lanes, lane, is_aligned);
+            for (int i = lane; i < wanted->count; i++) {
+                const int offset = wanted->elements[i] - first;
+                if (lanes[i] == TPI_IR_ANY_LANE && wanted->funcs[i] == wanted->funcs[lane] &&
+                    offset < length)
+                    lanes[i] = (int16_t)(count * self->lanes + offset);
+            }
+            funcs[count] = wanted->funcs[lane], firsts[count++] = first;
         }
-        int low = INT32_MAX, high = 0;
-        for (int i = lane; i < wanted->count; i++) {
-            if (lanes[i] != TPI_IR_ANY_LANE || wanted->funcs[i] != wanted->funcs[lane]) continue;
-            if (wanted->elements[i] < low) low = wanted->elements[i];
-            if (wanted->elements[i] > high) high = wanted->elements[i];
-        }
-        int first = is_aligned ? vector_holding(self, in, high) : (int)tpi_min(low, last);
-        if (first > low) first = vector_holding(self, in, low);
-        for (int i = lane; i < wanted->count; i++) {
-            const int offset = wanted->elements[i] - first;
-            if (lanes[i] == TPI_IR_ANY_LANE && wanted->funcs[i] == wanted->funcs[lane] &&
-                offset < length)
-                lanes[i] = (int16_t)(count * self->lanes + offset);
-        }
-        funcs[count] = wanted->funcs[lane], firsts[count++] = first;
     }
     return count;
 }
@@ -306,7 +313,7 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
     const tpi_func *func = &emit->funcs[reader->func];
     const tpi_func_window *window = &func->window;
     const int which = reader->next, axis = window->axis, source = func->arguments[which];
-    gather wanted;
+    gather wanted = {0};
     wanted.frame = frame_of_argument(self, reader->func, reader->at.frame, which);
     if (emit->ir.has_failed) return false;
     if (has_cursor_taps(emit, axis))
@@ -314,8 +321,7 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
     const frame *in = &emit->frames[wanted.frame];
     const int inner = elements_from(emit, in, axis + 1);
     int places[MAX_LANES], taps[MAX_LANES] = {0};
-    wanted.count = emit->is_by_pixels ? 1 : lanes_in(emit, &emit->frames[reader->at.frame]);
-    find_places(emit, reader->at, in, axis, places, wanted.elements);
+    wanted.count = find_places(emit, reader->at, in, axis, places, wanted.elements);
     for (int lane = 0, own = which % window->tap_count; lane < wanted.count; lane++) {
         const int64_t start = places[lane] * window->stride;
         const bool may_move = window->reduction != TPI_REDUCE_SUM && knows_places(emit, axis);
@@ -342,7 +348,7 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[reader->func];
     const int axis = func->window.axis, phases = func->argument_count;
-    gather wanted;
+    gather wanted = {0};
     wanted.frame = frame_of_argument(self, reader->func, reader->at.frame, 0);
     if (emit->ir.has_failed) return false;
     const frame *own = &emit->frames[reader->at.frame], *in = &emit->frames[wanted.frame];
@@ -351,8 +357,7 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
                     (site){wanted.frame, reader->at.first}, value);
     int places[MAX_LANES];
     const int inner = elements_from(emit, in, axis + 1);
-    wanted.count = emit->is_by_pixels ? 1 : lanes_in(emit, own);
-    find_places(emit, reader->at, in, axis, places, wanted.elements);
+    wanted.count = find_places(emit, reader->at, in, axis, places, wanted.elements);
     for (int lane = 0; lane < wanted.count; lane++) {
         wanted.funcs[lane] = func->arguments[places[lane] % phases];
         wanted.elements[lane] = emit->funcs[wanted.funcs[lane]].kind == TPI_FUNC_CONSTANT

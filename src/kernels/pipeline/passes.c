@@ -150,12 +150,13 @@ static bool is_near(const planner *self, int axis) {
 }
 
 /* Gives the next axis outward that has several steps in some call, or TPI_NO_AXIS. */
-static int next_axis(const planner *self, int axis) {
+static int next_axis(const planner *self, int inner) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
-    if (axis == TPI_NO_AXIS) return axis;
-    for (axis = (int)tpi_min(axis, pipeline->unrolled_axis) - 1; axis >= pipeline->streaming_axis;
-         axis--) {
-        if (self->region->extents[axis] > 1 && !(axis == TPI_C && pipeline->is_nspc)) return axis;
+    for (int axis = TPI_H; axis >= TPI_N && inner != TPI_NO_AXIS; axis--) {
+        const bool is_free =
+            axis < inner && axis < pipeline->unrolled_axis && axis >= pipeline->streaming_axis;
+        if (is_free && self->region->extents[axis] > 1 && !(axis == TPI_C && pipeline->is_nspc))
+            return axis;
     }
     return TPI_NO_AXIS;
 }
@@ -201,7 +202,7 @@ static void set_axes(planner *self, unsigned column_axes, int row_axis) {
     pass->row_axis = row_axis, pass->plane_axis = next_axis(self, row_axis);
     pass->aimed_axes = 1U << pass->row_axis | 1U << pass->plane_axis;
     pass->spanned_axes = column_axes | pass->aimed_axes | (unsigned)pipeline->is_nspc << TPI_C |
-                         ~0U << tpi_min(pipeline->unrolled_axis, TPI_W);
+                         ~0U << tpi_clamp(pipeline->unrolled_axis, TPI_D, TPI_W);
 }
 
 /* Gathers what a run needs to aim the finished programs' cursors. */
