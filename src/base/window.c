@@ -182,7 +182,7 @@ bool tpi_window_may_be_empty(const tpi_window *window) {
     return false;
 }
 
-bool tpi_window_slides(const tpi_window *window) {
+bool tpi_windows_overlap(const tpi_window *window) {
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &window->axes[i];
         if (!axis->adaptive && axis->out > 1 && axis->stride < span_of(axis)) return true;

@@ -35,7 +35,7 @@ tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tp
 bool tpi_window_may_be_empty(const tpi_window *window);
 
 /* Whether windows have a given size, and overlap along some axis. */
-bool tpi_window_slides(const tpi_window *window);
+bool tpi_windows_overlap(const tpi_window *window);
 
 /* The inputs that the outputs of a box read, and the outputs that may read a box of inputs. Either
  * may be empty. N and C carry over. */

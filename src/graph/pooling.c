@@ -66,7 +66,7 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
                         .divisor = lp ? 1 : pooling->divisor,
                         .p = lp && pooling->p == 0 ? 2 : pooling->p};
     TPI_TRY(tpi_window_import(pooling, src, &op->window));
-    if (op->kind != TP_POOL_MAX && !tpi_window_slides(&op->window))
+    if (op->kind != TP_POOL_MAX && !tpi_windows_overlap(&op->window))
         op->max_additions = TPI_MAX_ADDITIONS;
     if (op->window.taps <= TP_MAX_WINDOW_TAPS) return TP_OK;
     return TPI_FAIL(TP_UNSUPPORTED,

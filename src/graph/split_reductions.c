@@ -37,7 +37,7 @@ static bool is_long_pool(const tpi_chunked_op *op, const tpi_tensor *source) {
         if (op->pool.window.axes[i].dilation > 1) return false;
         bytes *= tpi_window_length(op, TPI_D + i);
     }
-    return bytes >= MIN_TILE_BYTES && !tpi_window_slides(&op->pool.window) &&
+    return bytes >= MIN_TILE_BYTES && !tpi_windows_overlap(&op->pool.window) &&
            !tpi_window_may_be_empty(&op->pool.window);
 }
 

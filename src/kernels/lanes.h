@@ -1,10 +1,9 @@
-/* Each element type as a way to load and store n <= LANES elements, one to a 32-bit lane. With a
- * constant type and n these fold to a few instructions. */
+/* Each element type but f8 as a way to load and store n <= LANES elements, one to a 32-bit lane.
+ * With a constant type and n these fold to a few instructions. */
 #ifndef TILEPOOL_KERNELS_LANES_H
 #define TILEPOOL_KERNELS_LANES_H
 
 #include "src/kernels/simd.h"
-#include "src/kernels/simd/minifloat.h"
 #include "tables/types.h"
 
 /* s32, s8 or u8. */
@@ -28,8 +27,6 @@ INLINE vf load_floats(tp_type type, const void *from, int64_t n) {
     case TP_F32: return (vf)load_bytes(from, 4 * n);
     case TP_BF16: return (vf)((vu)widen_u16(load_bytes(from, 2 * n)) << 16);
     case TP_F16: return widen_f16(load_bytes(from, 2 * n));
-    case TP_F8_E4M3: return minifloat_decode(load_ints(TP_U8, from, n), MINIFLOAT_E4M3);
-    case TP_F8_E5M2: return minifloat_decode(load_ints(TP_U8, from, n), MINIFLOAT_E5M2);
     default: return vf_from_int(load_ints(type, from, n));
     }
 }
@@ -50,14 +47,12 @@ INLINE vi round_to_ints(tp_type type, vf x) {
     return vi_select(vf_ge(x, vf_splat(0x1p31F)), vi_splat(INT32_MAX), within);
 }
 
-/* Rounds to the type. `saturate` matters to f8 alone. */
-INLINE void store_floats(tp_type type, void *to, vf x, int64_t n, bool saturate) {
+/* Rounds to the type. */
+INLINE void store_floats(tp_type type, void *to, vf x, int64_t n) {
     switch (type) {
     case TP_F32: store_bytes(to, (vi)x, 4 * n); break;
     case TP_BF16: store_bytes(to, narrow_16(round_to_bf16(x)), 2 * n); break;
     case TP_F16: store_bytes(to, narrow_f16(x), 2 * n); break;
-    case TP_F8_E4M3: store_ints(TP_U8, to, minifloat_encode(x, MINIFLOAT_E4M3, saturate), n); break;
-    case TP_F8_E5M2: store_ints(TP_U8, to, minifloat_encode(x, MINIFLOAT_E5M2, saturate), n); break;
     default: store_ints(type, to, round_to_ints(type, x), n); break;
     }
 }

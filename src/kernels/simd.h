@@ -1,5 +1,5 @@
-/* The vector vocabulary in which every kernel is written. A kernel's source is compiled once for
- * each target, with TPI_TARGET and TPI_SIMD_HEADER naming it (see targets.bzl).
+/* The vector vocabulary of the interpreter and the prebuilt kernels. A kernel's source is compiled
+ * once for each target, with TPI_TARGET and TPI_SIMD_HEADER naming it (see targets.bzl).
  *
  * vf, vi and vu are GNU vectors of LANES floats, int32_t and uint32_t: use C's operators on them,
  * and casts to reinterpret. Each simd/<target>.h gives what the operators lack:
@@ -13,7 +13,7 @@
  *                                               may give either zero, and anything for a NaN
  *   vi_max, vi_min, max_s16, max_s8, max_u8     the last three on narrow elements
  *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
- *   vf_mul_add(a, b, c)                         fused if HAS_FMA: for polynomials alone
+ *   vf_mul_add(a, b, c)                         fused if HAS_FMA, so either rounding must do
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
@@ -36,7 +36,7 @@
 #define TPI_JOIN_EXPANDED(a, b) a##_##b
 #define TPI_JOIN(a, b) TPI_JOIN_EXPANDED(a, b)
 
-/* TARGET_SYMBOL(tpi_map_kernels) is tpi_map_kernels_avx2. */
+/* TARGET_SYMBOL(tpi_copy_table) is tpi_copy_table_avx2. */
 #define TARGET_SYMBOL(name) TPI_JOIN(name, TPI_TARGET)
 
 INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, (vf)b); }

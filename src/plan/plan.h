@@ -162,7 +162,7 @@ static inline bool tpi_slot_in_scratch(const tpi_slot *slot) {
 }
 
 /* Whether a pipeline that computes it also zeroes its spare channels, which saves a pass over them.
- * That would widen the lanes of narrower types. */
+ * Types of under 4 bytes keep that pass, since a select needs lanes of 32 bits. */
 static inline bool tpi_pipeline_zeroes_padding(const tpi_slot *slot) {
     const tpi_tensor *tensor = &slot->tensor;
     return tensor->dims[TPI_C] % tensor->block != 0 &&

@@ -50,7 +50,7 @@ static int64_t tiles_per_image(const tpi_tiling *tiling) {
            tiling->parts[TPI_W];
 }
 
-/* Tiles hold whole blocks, and share no cache line of a pixel. */
+/* Tiles hold whole blocks, and share no cache line of a pixel. Pipelines count on both. */
 static void add_granules(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_memory) {
     const bool pixels =
         tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;

@@ -287,3 +287,16 @@ Test(accuracy, an_average_skips_nans_if_asked) {
     const tp_value x = FLOATS(1, NAN, 3, 5, NAN, NAN);
     EXPECT_EXACTLY(gradient(pool(x, SKIPPING(.kind = real)), x), 1, 0, 0.5, 0.5, 0, 0);
 }
+
+/* The product of two rounded thirds is too large in every window, which a sum over a plane shows.
+ */
+Test(accuracy, the_share_of_a_whole_window_has_one_reciprocal) {
+    static const float one_hot[8][8] = {[3][3] = 1};
+    const tp_tensor plane = {TP_F32, .rank = 4, .dims = {1, 1, 8, 8}};
+    const tp_pooling window = {
+        TP_POOL_AVG_EXCLUDE_PAD, {3, 3}, .pad_begin = {1, 1}, .pad_end = {1, 1}};
+    const tp_value grad = input(plane, one_hot);
+    const tp_value shares =
+        tp_pool_backward(graph, grad, (tp_value){0}, TP_INDEX_WINDOW, &plane, &window);
+    EXPECT_EXACTLY(pool(shares, (tp_pooling){.window_rule = TP_WINDOW_GLOBAL}), 1.0F / 9);
+}

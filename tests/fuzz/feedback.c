@@ -1,5 +1,5 @@
-/* Gives libFuzzer the coverage of code from GCC, whose hooks are not Clang's. Clang takes many
- * minutes and gigabytes to compile one vector kernel under the sanitizers. */
+/* Gives libFuzzer the coverage of code from GCC, whose hooks are not Clang's. Clang takes about a
+ * minute to compile one vector kernel under the sanitizers. */
 #include <stdint.h>
 
 enum { COUNTERS = 1 << 16 };

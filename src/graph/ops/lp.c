@@ -40,7 +40,7 @@ static int count_passes(const tpi_window *window, int additions) {
         kernels += window->axes[i].kernel;
         axes += window->axes[i].kernel > 1;
     }
-    return tpi_window_slides(window) && kernels > additions && axes > 1 ? axes : 1;
+    return tpi_windows_overlap(window) && kernels > additions && axes > 1 ? axes : 1;
 }
 
 static tp_status add_sums(tp_graph *graph, int *value, tpi_pool_op sum, int passes) {

@@ -156,7 +156,7 @@ static int64_t max_additions(const reduction *self) {
     return asked ? asked : TPI_MAX_ADDITIONS;
 }
 
-static tpi_reduction choose_reduction(const reduction *self, tp_type type, bool has_indices) {
+static tpi_total_kind choose_reduction(const reduction *self, tp_type type, bool has_indices) {
     const bool is_integer = tpi_type_is_integer(type);
     if (has_indices) return is_integer ? TPI_ARGMAX_INTS : TPI_ARGMAX_FLOATS;
     if (self->op->kind == TP_POOL_MAX) return is_integer ? TPI_MAX_INTS : TPI_MAX_FLOATS;
@@ -360,7 +360,7 @@ static char *block_at(const reduction *self, const tpi_view *view, const int64_t
 
 /* Stores the batch's results or indices. A view that is not dense takes them a run at a time. */
 static void store_totals(const reduction *self, const tpi_view *view, const tpi_box *part,
-                         tpi_reduction of) {
+                         tpi_total_kind of) {
     const int64_t count = tpi_batch_windows(&self->batch) * self->batch.pixel;
     const tp_type type = view->tensor.type;
     int64_t run = self->block * tpi_type_bytes(type), at[TPI_AXES];
@@ -504,7 +504,7 @@ static void finish_each_total(const reduction *self, const tpi_box *part, bool h
 static bool reduce_batch(reduction *self, const tpi_box *part) {
     tpi_batch *batch = &self->batch;
     const tp_type type = self->result->tensor.type;
-    tpi_reduction of = batch->reduction;
+    tpi_total_kind of = batch->reduction;
     tpi_reduce_batch(batch);
     const bool has_overflowed = of == TPI_SUM_FLOATS && tpi_take_fp_flag(FE_OVERFLOW);
     if (has_overflowed && !self->chunks) {

@@ -29,7 +29,7 @@ typedef enum {
     TPI_ARGMAX_FLOATS,
     TPI_ARGMAX_INTS,
     TPI_REDUCTIONS
-} tpi_reduction;
+} tpi_total_kind;
 
 enum {
     TPI_MAX_TOTALS = 4096, /* in a batch, before their pixels are merged; half as many in f64 */
@@ -78,7 +78,7 @@ typedef struct {
 /* Its totals are in the order of planes, rows, columns and a pixel's elements. */
 typedef struct {
     tpi_target target;
-    tpi_reduction reduction;
+    tpi_total_kind reduction;
     tp_type type;
     float lowest;
     bool propagates_nan;
@@ -135,7 +135,7 @@ typedef struct {
     void (*spread_divisors)(const tpi_batch *batch);
     /* Makes results of the first `count` totals, which are of this reduction. They may go to the
      * values' own memory, and indices to that of the extras. */
-    void (*store)(const tpi_batch *batch, tpi_reduction reduction, int64_t count, tp_type type,
+    void (*store)(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                   char *to);
     void (*store_indices)(const tpi_batch *batch, int64_t count, tp_type type, char *to);
     /* Adds `count` runs of f32, `step` bytes apart, to a sum for each of their elements. It may add

@@ -55,7 +55,8 @@ static tpi_ir_value build_zero(tpi_ir_builder *ir, const tpi_func *func, const t
 static tpi_ir_value build_moved(tpi_ir_builder *ir, const tpi_func *func,
                                 const tpi_ir_value *arguments) {
     const vec position = {arguments[0]}, step = {arguments[1]}, moved = IADD(position, step);
-    if (!func->formula.numbers[0]) return moved.value;
+    const bool may_be_nan = func->formula.numbers[0];
+    if (!may_be_nan) return moved.value;
     return tpi_nan_check(ir, TPI_IF_GT_S32, VALUE((int)TPI_FIRST_POSITION), position.value,
                          ISUB(position, step).value, moved.value);
 }
@@ -186,7 +187,7 @@ double tpi_flat_indices_pipeline_cycles(const tpi_kernel_request *request) {
     return 5 * tpi_vectors_in(request->result, request->layout, tpi_target_lanes(request->target));
 }
 
-/* Gives index / numbers[0] * numbers[1], plus any second argument. */
+/* Gives index / divisor * factor, plus any second argument. */
 static tpi_ir_value build_digits(tpi_ir_builder *ir, const tpi_func *func,
                                  const tpi_ir_value *arguments) {
     const int32_t divisor = func->formula.numbers[0], factor = func->formula.numbers[1];

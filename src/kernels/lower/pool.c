@@ -6,7 +6,7 @@
 enum {
     /* Up to here a sum of bytes, less their zero point, is exact in f32, a sum of halves of s32 is
      * within s32, and a product of reciprocals is near enough for the quotient. */
-    MAX_SHORT_SUM = 1 << 15,
+    MAX_F32_TAPS = 1 << 15,
     /* Under this divisor, a double tells every quotient within s32 from a tie. */
     MAX_EXACT_DIVISOR = 1 << 20,
     MAX_SUMMED_TAPS = 1 << 30
@@ -29,7 +29,7 @@ static bool has_funcs(const tpi_kernel_request *request) {
     }
     if (op->kind == TP_POOL_MAX) return !request->has_indices || tpi_positions_fit(&op->window);
     if (tpi_type_is_integer(source))
-        return largest_divisor(op) <= (source == TP_S32 ? MAX_SHORT_SUM : MAX_EXACT_DIVISOR);
+        return largest_divisor(op) <= (source == TP_S32 ? MAX_F32_TAPS : MAX_EXACT_DIVISOR);
     return largest_divisor(op) <= MAX_SUMMED_TAPS &&
            (!op->max_additions || additions <= op->max_additions);
 }
@@ -43,8 +43,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
-    const bool is_narrow = tpi_type_bytes(source) == 1 && !request->has_indices;
-    const int64_t lanes = tpi_target_lanes(request->target) * (!is_narrow ? 1 : is_sum ? 2 : 4);
+    const bool is_bytes = tpi_type_bytes(source) == 1 && !request->has_indices;
+    const int64_t lanes = tpi_target_lanes(request->target) * (!is_bytes ? 1 : is_sum ? 2 : 4);
     const double tap = request->has_indices ? 1.5 : is_sum && source == TP_S32 ? 1.2 : 0.6;
     double vectors = tpi_vectors_in(request->source, request->layout, lanes);
     /* Places of a row that no window has are not reduced along the other axes. */
@@ -100,14 +100,16 @@ static tpi_ir_value build_exact(tpi_ir_builder *ir, const tpi_func *func, const 
 }
 
 /* As for the keys of f8, flipping a negative's magnitude orders the bits, and lowering them wraps
- * the negative NaNs round to the top. Each half of a lane is a key of its own. */
+ * the negative NaNs round to the top. Each half of a lane is a key of its own. An s16 func
+ * makes keys, and a bf16 one turns them back. */
 static tpi_ir_value build_key(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
     enum { NEGATIVE_NANS = 127, BOTH = 0x10001 };
     vec bits = {x[0]};
-    if (!func->is_short) bits = OP2(add_i16, bits, NEGATIVE_NANS * BOTH);
+    if (!func->is_s16) bits = OP2(add_i16, bits, NEGATIVE_NANS * BOTH);
     const vec signs = AND(bits, ~(INT16_MAX * BOTH));
     bits = XOR(bits, ISUB(signs, SHR(signs, 15)));
-    return (func->is_short ? OP2(add_i16, bits, ~((NEGATIVE_NANS - 1) * BOTH)) : bits).value;
+    const int minus_nans = ~((NEGATIVE_NANS - 1) * BOTH);
+    return (func->is_s16 ? OP2(add_i16, bits, minus_nans) : bits).value;
 }
 
 /* Keys fill twice the lanes and have no NaNs, which pays for making them if many taps read each. */
@@ -122,10 +124,10 @@ static bool takes_keys(const definer *self, tp_type type) {
 }
 
 static int maximum_of_keys(const definer *self, int x) {
-    const tpi_formula key = {build_key, .instructions = 5, .is_narrow = true};
+    const tpi_formula key = {build_key, .instructions = 5, .has_16_bit_lanes = true};
     x = tpi_func_pointwise(self->funcs,
-                           (tpi_func){TPI_FUNC_FORMULA, TP_S32, .is_short = true,
-                                      .argument_count = 1, .arguments = {x}, .formula = key});
+                           (tpi_func){TPI_FUNC_FORMULA, TP_S32, .is_s16 = true, .argument_count = 1,
+                                      .arguments = {x}, .formula = key});
     return tpi_func_formula(self->funcs, TP_BF16, key, reduce(self, x), -1, -1);
 }
 
@@ -157,7 +159,7 @@ static int tables(const definer *self, tpi_table_kind kind, int factor) {
 }
 
 /* One step of Newton's method from the product with the reciprocal rounds as a division does. The
- * remainder of an infinite sum is NaN, which the maximum hides, unless numbers[0] rules that out.
+ * remainder of an infinite sum is NaN, which the maximum hides.
  */
 static tpi_ir_value build_quotient(tpi_ir_builder *ir, const tpi_func *func,
                                    const tpi_ir_value *arguments) {
@@ -165,14 +167,15 @@ static tpi_ir_value build_quotient(tpi_ir_builder *ir, const tpi_func *func,
     if (!ir->features.has_fma) return DIV(sum, divisor).value;
     const vec guess = MUL(sum, reciprocal);
     vec remainder = MUL_SUB(guess, divisor, sum);
-    if (!func->formula.numbers[0]) remainder = OP2(max_f32, remainder, -FLT_MAX);
+    const bool is_finite = func->formula.numbers[0];
+    if (!is_finite) remainder = OP2(max_f32, remainder, -FLT_MAX);
     return MUL_ADD(remainder, reciprocal, guess).value;
 }
 
 static int divide(const definer *self, int sum, bool is_finite) {
     const int divisor = tables(self, TPI_TABLE_OF_DIVISORS, -1);
     int exponent;
-    if (largest_divisor(self->op) > MAX_SHORT_SUM ||
+    if (largest_divisor(self->op) > MAX_F32_TAPS ||
         (func_at(self, divisor)->kind == TPI_FUNC_CONSTANT &&
          frexpf(func_at(self, divisor)->constant, &exponent) == 0.5F))
         return tpi_func_binary(self->funcs, sum, TP_DIV, divisor);
@@ -199,7 +202,7 @@ static int average_of_floats(const definer *self, int x) {
     self->funcs->may_overflow |= may_overflow;
     if (!may_overflow || !self->funcs->avoids_overflow) return fast;
     const float scale =
-        2 * (float)(self->op->window.taps > MAX_SHORT_SUM ? MAX_SUMMED_TAPS : MAX_SHORT_SUM);
+        2 * (float)(self->op->window.taps > MAX_F32_TAPS ? MAX_SUMMED_TAPS : MAX_F32_TAPS);
     const float limit = FLT_MAX / scale;
     int small = divide(self, reduce(self, times(self, x, 1 / scale)), false);
     /* A mean is within its taps' range, but for its rounding. */
@@ -257,8 +260,7 @@ static int average_of_dequantized(const definer *self, int x, dequantized parts)
     return funcs->avoids_overflow ? if_finite(self, fast, fast, average_of_floats(self, x)) : fast;
 }
 
-/* Its arguments are the divisor, a sum, and perhaps a sum that counts 2^16 times. The quotient can
- * leave s32 only if numbers[0] says so. */
+/* Its arguments are the divisor, a sum, and perhaps a sum that counts 2^16 times. */
 static tpi_ir_value build_exact_quotient(tpi_ir_builder *ir, const tpi_func *func,
                                          const tpi_ir_value *arguments) {
     const double rounder = 0x1.8p52;
@@ -269,7 +271,8 @@ static tpi_ir_value build_exact_quotient(tpi_ir_builder *ir, const tpi_func *fun
     if (func->type == TP_F32) return NARROW(quotient).value;
     const wide whole = WSUB(WADD(quotient, WIDE(rounder)), WIDE(rounder));
     vec result = join_halves(ir, TPI_IR_f64_to_s32, whole);
-    if (!func->formula.numbers[0]) return result.value;
+    const bool may_saturate = func->formula.numbers[0];
+    if (!may_saturate) return result.value;
     result = IF(GT_F32, NARROW(WSUB(whole, WIDE(INT32_MAX))), 0.0F, INT32_MAX, result);
     return IF(GT_F32, 0.0F, NARROW(WSUB(whole, WIDE(INT32_MIN))), INT32_MIN, result).value;
 }
@@ -302,7 +305,7 @@ static int average(const definer *self, int x) {
         return tpi_func_formula(self->funcs, type, (tpi_formula){build_rounded, .instructions = 1},
                                 mean, -1, -1);
     }
-    return largest_divisor(self->op) <= MAX_SHORT_SUM && is_dequantized(self, x, &parts)
+    return largest_divisor(self->op) <= MAX_F32_TAPS && is_dequantized(self, x, &parts)
                ? average_of_dequantized(self, x, parts)
                : average_of_floats(self, x);
 }

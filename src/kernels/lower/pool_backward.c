@@ -75,8 +75,8 @@ static bool has_funcs(const tpi_kernel_request *request) {
     }
     if (request->source->type == TP_S32)
         return phases <= MAX_OUTER_PHASES && tpi_max(op->window.taps, op->divisor) <= INT16_MAX;
-    /* A share of three tables has one more rounding than a quotient. */
-    return phases <= MAX_OUTER_PHASES && additions < TPI_MAX_ADDITIONS;
+    /* A share of three tables has three more roundings than a quotient. */
+    return phases <= MAX_OUTER_PHASES && additions + (is_max ? 0 : 3) <= TPI_MAX_ADDITIONS;
 }
 
 double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
@@ -103,7 +103,7 @@ double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
     const double shuffles = (op->kind == TP_POOL_MAX ? 0.4 : 0.1) *
                             (double)(tpi_min(period, tpi_ceil_div(lanes, pixel)) - 1);
     const double narrowing =
-        tpi_type_bytes(request->result->type) < 4 ? 1 + tpi_window_slides(&op->window) : 0;
+        tpi_type_bytes(request->result->type) < 4 ? 1 + tpi_windows_overlap(&op->window) : 0;
     return (cycles + vectors * (1 + shuffles + narrowing)) *
            (request->source->type == TP_S32 ? 3 : 1);
 }
@@ -126,7 +126,7 @@ static int sum_phase(const definer *self, const phase *own, const int *terms, in
     return tpi_sum_along(self->funcs, slide, sources);
 }
 
-static int spread_along(const definer *self, int along, const int *terms, int64_t pitch) {
+static int gather_along(const definer *self, int along, const int *terms, int64_t pitch) {
     const tpi_tensor *result = self->node->result;
     const int64_t period = tpi_axis_period(&self->op->window.axes[along - TPI_D]);
     const int64_t extent = self->node->extents[along];
@@ -167,9 +167,9 @@ static int32_t name_of(const tpi_pool_op *op, int64_t tap) {
     return (int32_t)distance;
 }
 
-/* The windows set the margins of their sources. Those are this node's own funcs: the shares of an
- * average, or a maximum's terms. */
-static int spread(const definer *self, int shares, int indices) {
+/* A window along W sets its source's margin, so each source here is one of this node's own funcs.
+ */
+static int gather(const definer *self, int shares, int indices) {
     const bool is_max = self->op->kind == TP_POOL_MAX;
     int terms[MAX_COMPARED_TAPS] = {shares};
     int64_t count = is_max ? self->op->window.taps : 1;
@@ -181,7 +181,7 @@ static int spread(const definer *self, int shares, int indices) {
     }
     for (int along = TPI_D; along < TPI_AXES; along++) {
         if (is_max) count /= self->op->window.axes[along - TPI_D].kernel;
-        for (int64_t i = 0; i < count; i++) terms[i] = spread_along(self, along, terms + i, count);
+        for (int64_t i = 0; i < count; i++) terms[i] = gather_along(self, along, terms + i, count);
     }
     return terms[0];
 }
@@ -211,8 +211,7 @@ int tpi_define_backward(tpi_funcs *funcs, const tpi_definition *node) {
         shares = tpi_func_as(funcs, shares, type);
         int64_t extents[TPI_AXES];
         memcpy(extents, funcs->at[shares].extents, sizeof extents);
-        const tpi_table_kind kind =
-            type == TP_F32 ? TPI_TABLE_OF_RECIPROCALS : TPI_TABLE_OF_DIVISORS;
+        const tpi_table_kind kind = type == TP_F32 ? TPI_TABLE_OF_RATIOS : TPI_TABLE_OF_DIVISORS;
         const tpi_formula share = {build_share, .instructions = type == TP_F32 ? 1 : 16,
                                    .keeps_zeros = type == TP_F32};
         shares = tpi_func_formula(funcs, type, share, shares,
@@ -221,13 +220,13 @@ int tpi_define_backward(tpi_funcs *funcs, const tpi_definition *node) {
         indices = tpi_relative_indices(funcs, self.op, indices);
     }
     /* Where windows do not overlap nothing is added, so each share can be rounded just once. */
-    if (!tpi_window_slides(&self.op->window))
-        return spread(&self, tpi_func_as(funcs, shares, node->result->type), indices);
+    if (!tpi_windows_overlap(&self.op->window))
+        return gather(&self, tpi_func_as(funcs, shares, node->result->type), indices);
     if (type == TP_F32)
-        return tpi_func_as(funcs, spread(&self, tpi_func_as(funcs, shares, type), indices),
+        return tpi_func_as(funcs, gather(&self, tpi_func_as(funcs, shares, type), indices),
                            node->result->type);
-    const int low = spread(&self, tpi_half_of_s32(funcs, shares, false), indices);
-    const int high = spread(&self, tpi_half_of_s32(funcs, shares, true), indices);
+    const int low = gather(&self, tpi_half_of_s32(funcs, shares, false), indices);
+    const int high = gather(&self, tpi_half_of_s32(funcs, shares, true), indices);
     return tpi_func_formula(funcs, TP_S32, (tpi_formula){build_joined, .instructions = 9}, low,
                             high, -1);
 }

@@ -120,7 +120,7 @@ static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int 
     const tpi_reduction reduction = slide->is_sum ? TPI_REDUCE_SUM : TPI_REDUCE_MAX;
     tpi_func window = {TPI_FUNC_WINDOW, slide->bytes_summed ? TP_S32 : source->type,
                        slide->bytes_summed ? slide->bytes_summed * size <= INT16_MAX / UINT8_MAX
-                                           : source->is_short,
+                                           : source->is_s16,
                        .window = {reduction, slide->along, .has_no_nan = slide->has_no_nan,
                                   .stride = slide->axis.stride, .dilation = slide->axis.dilation}};
     memcpy(window.dims, source->dims, sizeof window.dims);
@@ -242,13 +242,17 @@ static bool is_constant(const tpi_pool_op *op, tpi_table_kind kind, int spatial)
 /* The outer axes come first, so that their product is taken once a row. */
 int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kind kind,
                           const int64_t *extents, int factor) {
-    const tpi_table_kind whole = kind == TPI_TABLE_OF_RECIPROCALS ? TPI_TABLE_OF_DIVISORS : kind;
+    const tpi_table_kind whole = kind == TPI_TABLE_OF_TAPS ? kind : TPI_TABLE_OF_DIVISORS;
     float constant = 1;
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
         const uint32_t bits = tpi_table_entry(&(tpi_func_table){whole, axis, .op = op}, 0);
         float entry;
         memcpy(&entry, &bits, sizeof entry);
-        if (is_constant(op, kind, axis - TPI_D)) constant *= entry;
+        if (is_constant(op, kind, axis - TPI_D)) {
+            constant *= entry;
+        } else if (kind == TPI_TABLE_OF_RATIOS) {
+            constant *= (float)op->window.axes[axis - TPI_D].kernel;
+        }
     }
     int product = tpi_func_constant(funcs, kind == whole ? constant : 1 / constant);
     if (factor >= 0) product = tpi_func_binary(funcs, factor, TP_MUL, product);

@@ -43,7 +43,8 @@ int tpi_sum_along(tpi_funcs *funcs, const tpi_slide *slide, const int *sources);
 /* Gives the low 16 bits of an s32, or the rest. Up to 2^15 of either add up within s32. */
 int tpi_half_of_s32(tpi_funcs *funcs, int x, bool is_high);
 
-/* Multiplies the func `factor`, unless that is negative, by a pool's tables for all axes. */
+/* Multiplies the func `factor`, unless that is negative, by a pool's tables for all axes. Ratios
+ * give the reciprocal of the divisor, rounded just once for a whole window. */
 int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kind kind,
                           const int64_t *extents, int factor);
 

@@ -3,8 +3,8 @@
 
 #include "src/kernels/pipeline/emitter.h"
 
-/* Far memory is fetched this far ahead of its loads. A loop over channels reads several pixels side
- * by side, each of which fetches ahead. */
+/* Uncached memory is fetched this far ahead of its loads. A loop over channels reads several pixels
+ * side by side, each of which fetches ahead. */
 enum { PREFETCH_BYTES = 4096, PREFETCH_BYTES_BY_CHANNELS = 1024 };
 
 /* ---- Cursors ---- */
@@ -69,8 +69,8 @@ static void extend_zeros(const emitter *self, const tpi_cursor_rule *rule, int64
 
 /* ---- Prefetches ---- */
 
-/* Of the taps that read a far buffer, those that are the first to meet their rows fetch ahead. Says
- * in `skips` whether the cursor passes over rows that its pass does not touch. */
+/* Of the taps that read an uncached buffer, those that are the first to meet their rows fetch
+ * ahead. Says in `skips` whether the cursor passes over rows that its pass does not touch. */
 static bool meets_rows_first(const emitter *self, int f, const tpi_cursor_rule *rule, bool *skips) {
     const tpi_pipeline *pipeline = self->pipeline;
     *skips = rule->along[TPI_H].stride > 1;
@@ -142,13 +142,13 @@ static int64_t pitch_in(const emitter *self, int f, const frame *in, int axis) {
     return has_cursor_taps(self, axis) ? tpi_mul_saturated(pitch, in->along[axis].stride) : pitch;
 }
 
-static bool map_lanes(emitter *self, int f, site at, lane_map *map) {
+static bool map_lanes(emitter *self, int f, vector_id at, lane_map *map) {
     const tpi_func *func = &self->funcs[f];
     const tpi_func_buffer *buffer = buffer_of(self, f);
     const frame *in = &self->frames[at.frame];
     const int32_t cursor = cursor_for(self, f, in);
     if (self->ir.has_failed) return false;
-    const tpi_ir_element element = func->is_short ? TPI_IR_S16
+    const tpi_ir_element element = func->is_s16 ? TPI_IR_S16
                                    : func->type == TP_S64
                                        ? TPI_IR_I32
                                        : tpi_element_of(&self->ir.features, func->type);
@@ -272,7 +272,7 @@ static void store_packed(emitter *self, int f, const lane_map *map, const tpi_ir
     tpi_ir_store(ir, access, all);
 }
 
-tpi_ir_value tpi_emit_load(emitter *self, int f, site at) {
+tpi_ir_value tpi_emit_load(emitter *self, int f, vector_id at) {
     tpi_ir_builder *ir = &self->ir;
     const bool is_packed = self->packing > 1 && buffer_of(self, f)->has_channels;
     const int part = is_packed ? at.first / self->lanes % self->packing : 0;
@@ -317,7 +317,7 @@ static bool stores_whole_lines(const emitter *self, int f, int64_t step) {
            (self->is_by_pixels ? self->pixel : run / size) % self->lanes == 0;
 }
 
-void tpi_emit_store(emitter *self, int f, site at, const tpi_ir_value *values) {
+void tpi_emit_store(emitter *self, int f, vector_id at, const tpi_ir_value *values) {
     const tpi_func *func = &self->funcs[f];
     lane_map map;
     if (!map_lanes(self, f, at, &map)) return;
@@ -369,7 +369,7 @@ static int64_t lead_of(const emitter *self, int f) {
 
 /* Memory would be idle while the last loop works on its rings, so that loop fetches the next band.
  */
-void tpi_prefetch_next_band(emitter *self, site at) {
+void tpi_prefetch_next_band(emitter *self, vector_id at) {
     const tpi_pipeline *pipeline = self->pipeline;
     if (self->loop != 0 || pipeline->streaming_axis != TPI_H) return;
     for (const tpi_func_buffer *buffer = pipeline->buffers;

@@ -8,7 +8,7 @@
 /* A vector that is being evaluated. It waits for its argument `next`. */
 typedef struct {
     int func, next;
-    site at;
+    vector_id at;
     accumulator state;
 } task;
 
@@ -30,7 +30,7 @@ typedef struct {
 
 /* ---- The memo ---- */
 
-static memo_entry *find(const evaluator *self, int f, site at) {
+static memo_entry *find(const evaluator *self, int f, vector_id at) {
     const uint64_t key = (uint64_t)f << 42 ^ (uint64_t)at.frame << 24 ^ (uint32_t)at.first;
     for (uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;; hash++) {
         memo_entry *entry = &self->memo[hash & ((uint64_t)self->memo_capacity - 1)];
@@ -40,14 +40,14 @@ static memo_entry *find(const evaluator *self, int f, site at) {
     }
 }
 
-static int32_t remember(evaluator *self, int f, site at, int32_t result) {
+static int32_t remember(evaluator *self, int f, vector_id at, int32_t result) {
     if (2 * self->memo_count >= self->memo_capacity) {
         evaluator grown = {.memo_capacity = 4 * self->memo_capacity};
         grown.memo = tpi_alloc((size_t)grown.memo_capacity, sizeof *grown.memo);
         self->emitter->ir.has_failed |= !grown.memo;
         if (!grown.memo) return result;
         for (const memo_entry *old = self->memo; old != self->memo + self->memo_capacity; old++) {
-            if (old->func) *find(&grown, old->func - 1, (site){old->frame, old->first}) = *old;
+            if (old->func) *find(&grown, old->func - 1, (vector_id){old->frame, old->first}) = *old;
         }
         tpi_free(self->memo);
         self->memo = grown.memo, self->memo_capacity = grown.memo_capacity;
@@ -119,7 +119,7 @@ static void move_to_taps(const emitter *self, const tpi_func *window, int which,
 
 /* Gives the frame in which a window or an interleave needs one of its arguments. */
 static int frame_of_argument(evaluator *self, int f, int own, int which) {
-    const memo_entry *known = find(self, f, (site){own, -1 - which});
+    const memo_entry *known = find(self, f, (vector_id){own, -1 - which});
     if (known->func) return known->result;
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[f];
@@ -136,7 +136,7 @@ static int frame_of_argument(evaluator *self, int f, int own, int which) {
             in.box.end[axis] = tpi_ceil_div(in.box.end[axis], phases);
         }
     }
-    return remember(self, f, (site){own, -1 - which}, add_frame(emit, &in));
+    return remember(self, f, (vector_id){own, -1 - which}, add_frame(emit, &in));
 }
 
 /* Gives the first element of the vector that holds this one. Vectors are aligned to the row, but
@@ -158,7 +158,7 @@ static int vector_holding(const emitter *self, const frame *in, int element) {
 /* Gives the place along an axis of each of a vector's lanes, and the element at place 0 of the same
  * line in another frame. The two frames differ along that axis alone. Returns the lanes that count:
  * all of a pixel's go as the first. */
-static int find_places(const emitter *self, site at, const frame *other, int axis, int *places,
+static int find_places(const emitter *self, vector_id at, const frame *other, int axis, int *places,
                        int *lines) {
     const frame *in = &self->frames[at.frame];
     const int inner = elements_from(self, in, axis + 1),
@@ -184,7 +184,7 @@ static tpi_ir_value vector_of(emitter *self, uint32_t *words, int count) {
 }
 
 /* Between a row's edges, all of a pool's windows are whole. */
-static tpi_ir_value table_value(emitter *self, int f, site at) {
+static tpi_ir_value table_value(emitter *self, int f, vector_id at) {
     const tpi_func_table *table = &self->funcs[f].table;
     const frame *in = &self->frames[at.frame];
     if (knows_places(self, table->axis)) {
@@ -202,7 +202,7 @@ static tpi_ir_value table_value(emitter *self, int f, site at) {
 }
 
 /* Gives a vector's value if it is at hand. If not, it becomes the next task. */
-static bool need(evaluator *self, int f, site at, tpi_ir_value *value) {
+static bool need(evaluator *self, int f, vector_id at, tpi_ir_value *value) {
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[f];
     if (func->kind == TPI_FUNC_CONSTANT) {
@@ -273,7 +273,8 @@ static bool need_all(evaluator *self, const gather *wanted, tpi_ir_value *value)
     emitter *emit = self->emitter;
     if (emit->is_by_pixels) {
         if (wanted->elements[0] >= 0)
-            return need(self, wanted->funcs[0], (site){wanted->frame, wanted->elements[0]}, value);
+            return need(self, wanted->funcs[0], (vector_id){wanted->frame, wanted->elements[0]},
+                        value);
         *value = tpi_ir_i32(&emit->ir, 0);
         return true;
     }
@@ -289,7 +290,7 @@ static bool need_all(evaluator *self, const gather *wanted, tpi_ir_value *value)
     }
     tpi_ir_value sources[MAX_LANES];
     for (int i = 0; i < count; i++) {
-        if (!need(self, funcs[i], (site){wanted->frame, firsts[i]}, &sources[i])) return false;
+        if (!need(self, funcs[i], (vector_id){wanted->frame, firsts[i]}, &sources[i])) return false;
     }
     *value = tpi_ir_shuffle(&emit->ir, emit->lane_bytes, sources, lanes);
     return true;
@@ -317,7 +318,7 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
     wanted.frame = frame_of_argument(self, reader->func, reader->at.frame, which);
     if (emit->ir.has_failed) return false;
     if (has_cursor_taps(emit, axis))
-        return need(self, source, (site){wanted.frame, reader->at.first}, value);
+        return need(self, source, (vector_id){wanted.frame, reader->at.first}, value);
     const frame *in = &emit->frames[wanted.frame];
     const int inner = elements_from(emit, in, axis + 1);
     int places[MAX_LANES], taps[MAX_LANES] = {0};
@@ -354,7 +355,7 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
     const frame *own = &emit->frames[reader->at.frame], *in = &emit->frames[wanted.frame];
     if (has_cursor_taps(emit, axis))
         return need(self, func->arguments[own->along[axis].offset % phases],
-                    (site){wanted.frame, reader->at.first}, value);
+                    (vector_id){wanted.frame, reader->at.first}, value);
     int places[MAX_LANES];
     const int inner = elements_from(emit, in, axis + 1);
     wanted.count = find_places(emit, reader->at, in, axis, places, wanted.elements);
@@ -371,9 +372,9 @@ static tpi_ir_value pointwise(emitter *self, const tpi_func *func, const tpi_ir_
     if (func->kind == TPI_FUNC_OUTPUT) return arguments[0];
     if (func->kind == TPI_FUNC_FORMULA) {
         const tpi_ir_value value = func->formula.build(&self->ir, func, arguments);
-        if (!func->formula.is_narrow || self->lane_bytes == 2) return value;
+        if (!func->formula.has_16_bit_lanes || self->lane_bytes == 2) return value;
         /* A wider lane extends its lower half. */
-        return tpi_ir_with_immediate(&self->ir, func->is_short ? TPI_IR_shr_s32 : TPI_IR_shr_u32,
+        return tpi_ir_with_immediate(&self->ir, func->is_s16 ? TPI_IR_shr_s32 : TPI_IR_shr_u32,
                                      tpi_ir_with_immediate(&self->ir, TPI_IR_shl_i32, value, 16),
                                      16);
     }
@@ -402,7 +403,7 @@ static bool resume(evaluator *self, task *now) {
     return true;
 }
 
-static tpi_ir_value evaluate(evaluator *self, int f, site at) {
+static tpi_ir_value evaluate(evaluator *self, int f, vector_id at) {
     tpi_ir_value value = 0;
     (void)need(self, f, at, &value);
     while (self->depth > 0 && !self->emitter->ir.has_failed) {
@@ -419,12 +420,12 @@ static void emit_stores(evaluator *self) {
     const int total = elements_from(emit, emit->frames, TPI_N),
               count = lanes_in(emit, emit->frames);
     for (int done = 0; done < total && !emit->ir.has_failed;) {
-        const site at = {0, vector_holding(emit, emit->frames, done)};
+        const vector_id at = {0, vector_holding(emit, emit->frames, done)};
         for (int f = 0; f < emit->pipeline->funcs.count && !emit->ir.has_failed; f++) {
             if (!is_stored_here(emit, f)) continue;
             tpi_ir_value values[MAX_PACKING];
             for (int i = 0; i < emit->packing; i++)
-                values[i] = evaluate(self, f, (site){0, at.first + i * count});
+                values[i] = evaluate(self, f, (vector_id){0, at.first + i * count});
             tpi_emit_store(emit, f, at, values);
         }
         tpi_prefetch_next_band(emit, at);

@@ -28,7 +28,7 @@ typedef struct {
 /* One vector, by its frame and its first element. */
 typedef struct {
     int frame, first;
-} site;
+} vector_id;
 
 typedef struct {
     tpi_pipeline *pipeline;
@@ -90,12 +90,12 @@ static inline int lanes_in(const emitter *self, const frame *in) {
 tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program);
 
 /* The func has a buffer. */
-tpi_ir_value tpi_emit_load(emitter *self, int f, site at);
+tpi_ir_value tpi_emit_load(emitter *self, int f, vector_id at);
 /* Stores the `packing` vectors from `at` on. */
-void tpi_emit_store(emitter *self, int f, site at, const tpi_ir_value *values);
+void tpi_emit_store(emitter *self, int f, vector_id at, const tpi_ir_value *values);
 
 /* Fetches the part of the next band's inputs that goes with one of the loop's own vectors. */
-void tpi_prefetch_next_band(emitter *self, site at);
+void tpi_prefetch_next_band(emitter *self, vector_id at);
 
 /* What a window has made of its taps so far. */
 typedef struct {

@@ -64,13 +64,6 @@ int tpi_func_zero_padding(tpi_funcs *funcs, const tpi_func *output, int x) {
     return tpi_func_add(funcs, &padded);
 }
 
-bool tpi_has_border(const tpi_funcs *funcs, const tpi_func *func) {
-    bool found = false;
-    for (int tap = 0; func->kind == TPI_FUNC_WINDOW && tap < func->window.tap_count; tap++)
-        found |= tpi_tap_may_be_outside(funcs, func, tap);
-    return found;
-}
-
 int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func) {
     tp_type types[TPI_MAP_OPERANDS] = {0};
     switch (func->kind) {
@@ -96,7 +89,7 @@ int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
     case TPI_FUNC_MAP:
         if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map);
         return is_integer && funcs->at[func->arguments[0]].type == func->type ? bytes : 4;
-    case TPI_FUNC_FORMULA: return func->formula.is_narrow ? 2 : 4;
+    case TPI_FUNC_FORMULA: return func->formula.has_16_bit_lanes ? 2 : 4;
     case TPI_FUNC_WINDOW: return is_integer ? bytes : 4;
     case TPI_FUNC_OUTPUT: return func->type == TP_F16 || bytes > 4 ? 4 : bytes;
     case TPI_FUNC_INPUT:
@@ -119,6 +112,8 @@ uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place) {
                               ? tpi_axis_taps(&table->op->window.axes[spatial], place).count
                               : tpi_pool_divisor(table->op, spatial, place));
     if (table->kind == TPI_TABLE_OF_RECIPROCALS) entry = 1 / entry;
+    if (table->kind == TPI_TABLE_OF_RATIOS)
+        entry = (float)table->op->window.axes[spatial].kernel / entry;
     uint32_t bits;
     memcpy(&bits, &entry, sizeof bits);
     return bits;

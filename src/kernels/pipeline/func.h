@@ -62,10 +62,11 @@ typedef struct {
     int64_t offsets[TPI_MAX_TAPS];
 } tpi_func_window;
 
-/* The first three are f32, and have a number for each window of a pool. The last is an s32. */
+/* The first four are f32, and have a number for each window of a pool. The last is an s32. */
 typedef enum {
     TPI_TABLE_OF_DIVISORS,
     TPI_TABLE_OF_RECIPROCALS,
+    TPI_TABLE_OF_RATIOS, /* of the kernel to the divisor, so 1 for a whole window */
     TPI_TABLE_OF_TAPS,
     TPI_TABLE_OF_POSITIONS /* floor((x * stride + offset) / divisor) * unit + base, which wraps */
 } tpi_table_kind;
@@ -81,16 +82,17 @@ typedef struct tpi_func tpi_func;
 
 typedef struct {
     tpi_ir_value (*build)(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *arguments);
-    int instructions;   /* an estimate */
-    bool keeps_zeros;   /* it is 0 where its first argument is, if the others are finite */
-    bool is_narrow;     /* it is from 16 bits to 16 bits, and works on each half of a lane alike */
-    int32_t numbers[4]; /* for `build` */
+    int instructions;      /* an estimate */
+    bool keeps_zeros;      /* it is 0 where its first argument is, if the others are finite */
+    bool has_16_bit_lanes; /* it is from 16 bits to 16 bits, and works on each half of a lane alike
+                            */
+    int32_t numbers[2];    /* for `build` */
 } tpi_formula;
 
 struct tpi_func {
     tpi_func_kind kind;
     tp_type type;
-    bool is_short; /* an s32 that fits an s16, and is stored as one */
+    bool is_s16; /* an s32 that fits an s16, and is stored as one */
     int64_t dims[TPI_AXES];
     int64_t extents[TPI_AXES]; /* the most that one tile needs */
     int argument_count, arguments[TPI_MAX_ARGUMENTS];
@@ -169,7 +171,7 @@ static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b)
 }
 
 static inline int64_t tpi_func_bytes(const tpi_func *func) {
-    return func->is_short ? 2 : tpi_type_bytes(func->type);
+    return func->is_s16 ? 2 : tpi_type_bytes(func->type);
 }
 
 static inline bool tpi_has_places(const tpi_func *func) {
@@ -197,9 +199,6 @@ static inline bool tpi_tap_may_be_outside(const tpi_funcs *funcs, const tpi_func
     return offset < 0 || (window->dims[axis] - 1) * window->window.stride + offset >=
                              funcs->at[window->arguments[tap]].dims[axis];
 }
-
-/* Whether it is a window with such a tap. */
-bool tpi_has_border(const tpi_funcs *funcs, const tpi_func *func);
 
 /* Estimates the instructions for one vector of a func by itself. */
 int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func);

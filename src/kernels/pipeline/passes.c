@@ -32,7 +32,7 @@ typedef struct {
     int64_t channels;
     bool loops_channels;
     double instructions; /* for one vector */
-    double streams;      /* the pixels that it loads for each place, apart from its halo */
+    double loads;        /* the pixels that it loads for each place, apart from its halo */
     int64_t halo;        /* the places of a row that two iterations would both evaluate */
     /* The places of a row that need no edge. */
     int64_t inner_begin, inner_end;
@@ -75,7 +75,7 @@ static void survey_use(planner *self, int f, const tpi_reach *reach, int taps) {
     }
     if (!is_evaluated(emit, f)) {
         if (buffer_of(emit, f) && buffer_of(emit, f)->has_channels)
-            self->streams += taps * (double)reach->stride / (double)reach->divisor;
+            self->loads += taps * (double)reach->stride / (double)reach->divisor;
         return;
     }
     const int bytes = tpi_func_lane_bytes(&emit->pipeline->funcs, func);
@@ -373,8 +373,8 @@ static int64_t places_at_once(const planner *self, int64_t length) {
     const double wanted = PLACES_PER_HALO * (double)tpi_ceil_div(self->halo, unit);
     double allowed = MAX_BODY_INSTRUCTIONS / (vectors_of(self, unit) * self->instructions);
     if (self->loops_channels)
-        allowed =
-            fmin(allowed, tpi_max_streams(self->emitter.pipeline) / (self->streams * (double)unit));
+        allowed = fmin(allowed, tpi_max_parallel_loads(self->emitter.pipeline) /
+                                    (self->loads * (double)unit));
     const int64_t most = unit * (int64_t)fmax(fmin(wanted, allowed), 1);
     const int64_t even = tpi_round_up(tpi_ceil_div(length, tpi_ceil_div(length, most)), unit);
     return tpi_max(tpi_min(even, length - length % period), period);
@@ -411,7 +411,7 @@ static bool is_short_row(const planner *self, int64_t length) {
     if (pipeline->unrolled_axis != TPI_W || !(self->tap_axes >> TPI_W & 1)) return false;
     const double vectors = vectors_of(self, length);
     if (self->loops_channels &&
-        (self->halo <= 0 || self->streams * (double)length > tpi_max_streams(pipeline)))
+        (self->halo <= 0 || self->loads * (double)length > tpi_max_parallel_loads(pipeline)))
         return false;
     return vectors <= TPI_MAX_ROW_VECTORS &&
            vectors * self->instructions <= TPI_MAX_WHOLE_INSTRUCTIONS;
@@ -452,14 +452,15 @@ static bool has_half_lanes(const planner *self) {
 static void choose_pixel(planner *self) {
     emitter *emit = &self->emitter;
     const tpi_pipeline *pipeline = emit->pipeline;
-    /* Far memory is best met in its own order, even if that spills some registers. */
-    bool is_far = false;
+    /* Uncached memory is best met in its own order, even if that spills some registers. */
+    bool is_nontemporal = false;
     for (int f = 0; f < pipeline->funcs.count; f++)
-        is_far |= emit->funcs[f].kind == TPI_FUNC_OUTPUT && emit->funcs[f].memory.is_nontemporal;
+        is_nontemporal |=
+            emit->funcs[f].kind == TPI_FUNC_OUTPUT && emit->funcs[f].memory.is_nontemporal;
     self->loops_channels =
         pipeline->is_nspc &&
         (!tpi_is_common(pipeline, TPI_C) ||
-         self->channels > (is_far ? 2 : 1) * TPI_MAX_PIXEL_VECTORS * emit->lanes ||
+         self->channels > (is_nontemporal ? 2 : 1) * TPI_MAX_PIXEL_VECTORS * emit->lanes ||
          (self->region->extents[TPI_W] > 1 && !is_near(self, TPI_W)));
     const bool has_pairs = self->loops_channels ? self->channels >= 2 * emit->lanes
                                                 : self->channels % (2 * emit->lanes) == 0;

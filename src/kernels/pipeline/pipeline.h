@@ -10,8 +10,10 @@ typedef struct tpi_pipeline tpi_pipeline;
 
 typedef struct {
     tpi_target target;
-    tp_layout layout;      /* the dense layout that it works in */
-    bool is_cut[TPI_AXES]; /* tiles differ along this axis */
+    tp_layout layout; /* the dense layout that it works in */
+    /* Tiles differ along these axes. In NSPC, each has at least a cache line of each pixel, or all
+     * of it, since a loop over channels has no program for less. */
+    bool is_cut[TPI_AXES];
     int64_t ring_bytes;    /* what its rings should fit in */
     tpi_code_cache *cache; /* NULL to interpret */
 } tpi_pipeline_options;

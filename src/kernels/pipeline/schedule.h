@@ -209,7 +209,7 @@ typedef struct {
     int64_t lap;      /* the place that a ring's first row holds now */
 } tpi_buffer_state;
 
-/* These are the phases of tpi_pipeline_create, in their order. */
+/* These are the parts of tpi_pipeline_create, in their order. */
 void tpi_choose_unrolling(tpi_pipeline *pipeline);
 
 /* Decides what is inlined, and forms the loops and their regions. */
@@ -278,7 +278,7 @@ enum { TPI_MAX_PITCH = 64 << 10 };
 
 /* Counts the pixels that an iteration may read side by side, a vector of each. A pitch with a large
  * power of 2 puts them all in a few sets of a typical L1. */
-static inline double tpi_max_streams(const tpi_pipeline *pipeline) {
+static inline double tpi_max_parallel_loads(const tpi_pipeline *pipeline) {
     enum { WAYS = 8, WAY_BYTES = 4096, MAX_STREAMS = 48 };
     const tpi_func *first = pipeline->funcs.at;
     while (first->kind != TPI_FUNC_OUTPUT) first++;

@@ -131,7 +131,7 @@ static bool unrolls_rows(const survey *self, bool is_whole) {
     }
     if (rows.shortest == INFINITY || pitch > TPI_MAX_PITCH) return false;
     if ((rows.reach + MAX_PLACES * rows.stride) * pitch > TPI_IR_MAX_OFFSET / 2.0) return false;
-    if (self->is_wide && rows.taps * rows.outer_taps > tpi_max_streams(self->pipeline))
+    if (self->is_wide && rows.taps * rows.outer_taps > tpi_max_parallel_loads(self->pipeline))
         return false;
     const double unit = ceil(self->lanes / self->pixel);
     const double vectors = ceil(self->pixel / self->lanes);

@@ -157,12 +157,12 @@ static void check_quad_stores(random_source *source, vector x, int n, int stride
     require_no_stray_write(&b, garbage);
 }
 
-static void check_type(random_source *source, vf x, tp_type type, int n, tp_overflow overflow) {
+static void check_type(random_source *source, vf x, tp_type type, int n) {
     buffer b = guarded(source, type, n);
     int garbage = b.data[0];
     int64_t size = tpi_type_bytes(type);
-    store_floats(type, b.data, x, n, overflow == TP_OVERFLOW_SATURATE);
-    EACH(n, same(ref_load(type, b.data + i * size), ref_round(x[i], type, overflow)));
+    store_floats(type, b.data, x, n);
+    EACH(n, same(ref_load(type, b.data + i * size), ref_round(x[i], type, TP_OVERFLOW_SPECIAL)));
     memcpy(b.data, of_floats(x).u8, b.bytes);
     EACH(n, same(load_floats(type, b.data, n)[i], (float)ref_load(type, b.data + i * size)));
     require_no_stray_write(&b, garbage);
@@ -184,7 +184,6 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
     FOR_EACH_ARITHMETIC_TYPE (type) {
-        check_type(source, a.f, type, (int)random_int(source, 1, LANES),
-                   RANDOM_PICK(source, tp_overflow, TP_OVERFLOW_SPECIAL, TP_OVERFLOW_SATURATE));
+        if (!tpi_type_is_f8(type)) check_type(source, a.f, type, (int)random_int(source, 1, LANES));
     }
 }

@@ -2,25 +2,25 @@
 #include "src/kernels/fixed/vector/totals.h"
 #include "src/kernels/wide.h"
 
-INLINE reducer reducer_of(const tpi_batch *batch, tpi_reduction reduction, tp_type type) {
+INLINE reducer reducer_of(const tpi_batch *batch, tpi_total_kind reduction, tp_type type) {
     const bool of_floats = reduction == TPI_MAX_FLOATS || reduction == TPI_ARGMAX_FLOATS;
     const vf lowest = vf_splat(batch->lowest);
     return (reducer){reduction, type, batch->propagates_nan,
                      of_floats || is_sum(reduction) ? lowest : (vf)vf_to_int(lowest)};
 }
 
-INLINE total load_total(tpi_reduction reduction, const tpi_batch_memory *totals, int64_t at) {
+INLINE total load_total(tpi_total_kind reduction, const tpi_batch_memory *totals, int64_t at) {
     return (total){vf_load(totals->values + at),
                    has_extra(reduction) ? (vi)vf_load(totals->extras + at) : vi_splat(0)};
 }
 
-INLINE void store_total(tpi_reduction reduction, tpi_batch_memory *totals, int64_t at, total t) {
+INLINE void store_total(tpi_total_kind reduction, tpi_batch_memory *totals, int64_t at, total t) {
     vf_store(totals->values + at, t.value);
     if (has_extra(reduction)) vf_store(totals->extras + at, (vf)t.extra);
 }
 
 /* All are loaded before any is stored, so two of them may be the same site's. */
-INLINE void add_to_sites(tpi_reduction reduction, tpi_batch_memory *memory, bool is_first,
+INLINE void add_to_sites(tpi_total_kind reduction, tpi_batch_memory *memory, bool is_first,
                          bool in_f64, const int64_t at[], total totals[], int count) {
     if (reduction == TPI_SUM_FLOATS && in_f64) {
         f64_total sums[TPI_UNROLL];
@@ -46,7 +46,7 @@ INLINE vi pixels_of_lanes(const tpi_batch *batch) {
 }
 
 /* Each lane's tap lies so many after the one that its total has. */
-INLINE total move_taps(tpi_reduction reduction, total t, vi taps) {
+INLINE total move_taps(tpi_total_kind reduction, total t, vi taps) {
     const vi sign = reduction == TPI_ARGMAX_FLOATS ? t.extra >> 31 : vi_splat(0);
     if (is_argmax(reduction)) t.extra = (vi)((vu)t.extra + (vu)((taps ^ sign) - sign));
     return t;
@@ -85,7 +85,7 @@ INLINE void reduce_scattered(reducer r, const tpi_batch *batch, tpi_piece p, con
 }
 
 /* Merges the unrolled vectors of narrow pixels into one. */
-INLINE total merge_unrolled(tpi_reduction reduction, total totals[TPI_UNROLL], int64_t pixels) {
+INLINE total merge_unrolled(tpi_total_kind reduction, total totals[TPI_UNROLL], int64_t pixels) {
     UNROLLED
     for (int i = 1; i < TPI_UNROLL; i++)
         totals[i] = move_taps(reduction, totals[i], vi_splat(i * (int32_t)pixels));
@@ -151,14 +151,14 @@ INLINE void reduce_adjacent(reducer r, const tpi_batch *batch, tpi_piece p, cons
 #define KERNELS(NAME, TYPE) KERNEL(scattered, NAME, TYPE) KERNEL(adjacent, NAME, TYPE)
 EACH_KERNEL(KERNELS)
 
-INLINE total merge_neighbours(tpi_reduction reduction, total a, total b) {
+INLINE total merge_neighbours(tpi_total_kind reduction, total a, total b) {
     return merge(reduction,
                  (total){vf_even(a.value, b.value), (vi)vf_even((vf)a.extra, (vf)b.extra)},
                  (total){vf_odd(a.value, b.value), (vi)vf_odd((vf)a.extra, (vf)b.extra)});
 }
 
 /* Merges the lanes of each of LANES vectors, and gives those totals side by side. */
-INLINE total merge_lanes(tpi_reduction reduction, const tpi_batch_memory *memory, int64_t at) {
+INLINE total merge_lanes(tpi_total_kind reduction, const tpi_batch_memory *memory, int64_t at) {
     total level[LANES / 2];
     UNROLLED
     for (int64_t i = 0; i < LANES / 2; i++) {
@@ -174,7 +174,7 @@ INLINE total merge_lanes(tpi_reduction reduction, const tpi_batch_memory *memory
     return level[0];
 }
 
-INLINE void compact_as(tpi_reduction reduction, const tpi_batch *batch) {
+INLINE void compact_as(tpi_total_kind reduction, const tpi_batch *batch) {
     tpi_batch_memory *memory = batch->memory;
     const int64_t pixel = batch->pixel, pitch = batch->pitch, pixels = batch->vector_pixels;
     const int64_t windows = tpi_batch_windows(batch);
@@ -232,7 +232,7 @@ static void spread_divisors(const tpi_batch *batch) {
         memcpy(to, divisors, (size_t)plane * sizeof *to);
 }
 
-INLINE void store_results(const tpi_batch_memory *totals, tpi_reduction reduction, int64_t at,
+INLINE void store_results(const tpi_batch_memory *totals, tpi_total_kind reduction, int64_t at,
                           const float *divisors, tp_type type, char *to, int64_t n) {
     const total t = load_total(reduction, totals, at);
     const bool is_integer = reduction == TPI_MAX_INTS || reduction == TPI_ARGMAX_INTS;
@@ -244,11 +244,11 @@ INLINE void store_results(const tpi_batch_memory *totals, tpi_reduction reductio
     } else if (type == TP_BF16 && !is_sum(reduction)) {
         store_bytes(to, narrow_16((vi)((vu)x >> 16)), 2 * n);
     } else {
-        store_floats(type, to, x, n, false);
+        store_floats(type, to, x, n);
     }
 }
 
-INLINE void store_as(const tpi_batch *batch, tpi_reduction reduction, int64_t count, tp_type type,
+INLINE void store_as(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                      char *to) {
     const tpi_batch_memory *totals = batch->memory;
     const int64_t size = tpi_type_bytes(type), varies = batch->shares_divisor ? 0 : -1;
@@ -263,7 +263,7 @@ INLINE void store_as(const tpi_batch *batch, tpi_reduction reduction, int64_t co
     store_bytes(to + at * size, (vi)vf_load(last), (count - at) * size);
 }
 
-static void store(const tpi_batch *batch, tpi_reduction reduction, int64_t count, tp_type type,
+static void store(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                   char *to) {
 #define STORE(NAME, TYPE)                                                                          \
     if (TPI_##NAME != TPI_SUM_WIDE && reduction == TPI_##NAME && type == TP_##TYPE)                \

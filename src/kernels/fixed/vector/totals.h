@@ -15,7 +15,7 @@ typedef struct {
 
 /* What the inner loops need of a batch, by value, since their stores may alias it. */
 typedef struct {
-    tpi_reduction reduction;
+    tpi_total_kind reduction;
     tp_type type;
     bool propagates_nan;
     vf lowest; /* as a total's value */
@@ -31,11 +31,11 @@ typedef struct {
     vmask in_rest; /* the lanes that count in the vector that ends a row */
 } vectors;
 
-INLINE bool is_sum(tpi_reduction r) {
+INLINE bool is_sum(tpi_total_kind r) {
     return r == TPI_SUM_FLOATS || r == TPI_SUM_BYTES || r == TPI_SUM_WIDE;
 }
-INLINE bool is_argmax(tpi_reduction r) { return r == TPI_ARGMAX_FLOATS || r == TPI_ARGMAX_INTS; }
-INLINE bool has_extra(tpi_reduction r) { return is_argmax(r) || r == TPI_SUM_WIDE; }
+INLINE bool is_argmax(tpi_total_kind r) { return r == TPI_ARGMAX_FLOATS || r == TPI_ARGMAX_INTS; }
+INLINE bool has_extra(tpi_total_kind r) { return is_argmax(r) || r == TPI_SUM_WIDE; }
 
 INLINE total identity(reducer r, uint32_t first_tap) {
     if (is_sum(r.reduction)) return (total){vf_splat(0), vi_splat(0)};
@@ -46,7 +46,7 @@ INLINE total select_total(vmask mask, total a, total b) {
     return (total){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};
 }
 
-INLINE total merge(tpi_reduction reduction, total a, total b) {
+INLINE total merge(tpi_total_kind reduction, total a, total b) {
     const vi x = (vi)a.value, y = (vi)b.value;
     const vu sum = (vu)x + (vu)y;
     const vmask is_earlier = vi_gt(a.extra, b.extra);
