@@ -44,10 +44,18 @@ static double runs_of(const tpi_slot *slot, const int64_t extents[TPI_AXES]) {
 
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
-/* Whether one pipeline or kernel alone reads or writes its memory, and so is soon done with each
+/* A stage that only unpools whole planes reuses nothing, and could shrink only by cutting pixels.
+ */
+static bool is_lone_scatter(const tpi_stage *stage) {
+    const tpi_node *node = stage->steps->node;
+    return stage->step_count == 1 && node->kind->needs_whole_planes &&
+           node->kind->needs_whole_planes(node);
+}
+
+/* Whether one pipeline or scatter alone reads or writes its memory, and so is soon done with each
  * row. */
 static bool streams(const tpi_stage *stage, const tpi_slot *slot) {
-    if (!(slot->meets_pipeline || stage->step_count == 1) || !tpi_slot_in_memory(slot))
+    if (!(slot->meets_pipeline || is_lone_scatter(stage)) || !tpi_slot_in_memory(slot))
         return false;
     if (slot->sink) return slot->reads == 0;
     int step = slot->last_step;
@@ -159,7 +167,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
     double traffic = 0, work = 0, scratch = 0, rings = 0, tiles = 1;
-    bool has_streams = stage->step_count == 1;
+    bool has_streams = is_lone_scatter(stage);
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         tpi_slot_usage *usage = &self.usage[s];
