@@ -23,25 +23,53 @@ static void random_views(scenario *s) {
 Test(views, permuted_and_with_gaps) { for_each_seed(600, random_views); }
 
 /* Any strides will do for an input, 0 too: its values are what its buffer then holds. */
-static void overlapping_input(scenario *s) {
-    tp_tensor view = draw_shape(&s->random);
-    tp_pooling pooling = draw_pooling(&s->random, &view, WINDOWS_ANY);
+static int add_overlapping_input(scenario *s, tp_tensor view) {
     view.layout = TP_STRIDED;
     for (int axis = 0; axis < view.rank; axis++)
-        view.strides[axis] = RANDOM_PICK(&s->random, int64_t, 0, 0, 1, 1, 2, 7);
+        view.strides[axis] = RANDOM_PICK(&s->random, int64_t, 0, 0, 1, 1, 1, 2, 2, 3, 4, 7);
     int src = add_any_input(s, view);
     buffer b = buffer_create(&view, AGAINST_END);
     buffer_write(&b, &s->values[src]);
     ref_array_destroy(&s->values[src]);
     s->values[src] = buffer_read(&b);
     buffer_destroy(&b);
-    int out = add_output(s, add_pool(s, src, pooling));
+    return src;
+}
+
+static void check_output(scenario *s, int value) {
+    int out = add_output(s, value);
     s->nodes[out].tensor.layout = draw_dense_layout(&s->random);
     draw_options(s);
     check_on_every_isa(s);
 }
 
+static void overlapping_input(scenario *s) {
+    tp_tensor shape = draw_shape(&s->random);
+    tp_pooling pooling = draw_pooling(&s->random, &shape, WINDOWS_ANY);
+    check_output(s, add_pool(s, add_overlapping_input(s, shape), pooling));
+}
+
 Test(views, inputs_that_repeat_elements) { for_each_seed(150, overlapping_input); }
+
+/* One vector then holds several rows, whose elements may lie side by side in any order. */
+static void tiny_planes(scenario *s) {
+    random_source *source = &s->random;
+    tp_tensor shape = {random_percent(source, 60) ? TP_F32 : TP_BF16,
+                       .rank = (int)random_int(source, 3, 5)};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] =
+            random_int(source, 1, axis == 1 ? RANDOM_PICK(source, int64_t, 1, 3, 20) : 4);
+    tp_pooling pooling = draw_pooling(source, &shape, WINDOWS_SMALL);
+    int value = add_pool(s, add_overlapping_input(s, shape), pooling);
+    if (pooling.kind != TP_POOL_MAX) {
+        add_output(s, value);
+        const int grad = add_overlapping_input(s, shape_of(s, value));
+        value = add_backward(s, grad, REF_NONE, TP_INDEX_WINDOW, shape, pooling);
+    }
+    check_output(s, add_binary(s, value, add_overlapping_input(s, shape_of(s, value)), TP_ADD));
+}
+
+Test(views, tiny_planes_with_any_strides) { for_each_seed(1000, tiny_planes); }
 
 static tp_tensor as_view(tp_tensor shape, const int64_t *strides) {
     shape.layout = TP_STRIDED;

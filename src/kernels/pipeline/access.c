@@ -209,7 +209,7 @@ static tpi_ir_access next_run(const emitter *self, const lane_map *map, const in
 static tpi_ir_value gather(emitter *self, int f, const lane_map *map, int first) {
     const int32_t *offsets = map->offsets + first;
     const int count = (int)tpi_min(map->count - first, self->lanes);
-    tpi_ir_value sources[MAX_LANES];
+    tpi_ir_value sources[MAX_LANES] = {0};
     int16_t lanes[MAX_LANES];
     memset(lanes, TPI_IR_ANY_LANE, sizeof lanes);
     for (int i = 0, source = 0; i < count; source++) {
@@ -221,9 +221,11 @@ static tpi_ir_value gather(emitter *self, int f, const lane_map *map, int first)
         if (is_only && run.lanes == 1 && count > 1 && self->lane_bytes == 4)
             return tpi_ir_read(&self->ir, TPI_IR_broadcast, run);
         sources[source] = tpi_ir_read(&self->ir, TPI_IR_load, run);
-        if (is_only && run.lanes == count) return sources[0];
     }
-    return tpi_ir_shuffle(&self->ir, self->lane_bytes, sources, lanes);
+    int in_place = 0;
+    while (in_place < count && lanes[in_place] == in_place) in_place++;
+    return in_place == count ? sources[0]
+                             : tpi_ir_shuffle(&self->ir, self->lane_bytes, sources, lanes);
 }
 
 static tpi_ir_access packed_access(const emitter *self, const lane_map *map) {
