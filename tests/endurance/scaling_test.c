@@ -1,5 +1,6 @@
 /* What compiling and running cost as graphs and windows grow: in code, and in instructions. */
 #include <criterion/criterion.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -78,36 +79,42 @@ Test(scaling, the_code_of_a_vast_window_is_bounded) {
     }
 }
 
-/* Callgrind counts the instructions of one call, which no load on the machine changes. */
+/* Valgrind counts instructions, which no load on the machine changes. Callgrind counts those of one
+ * call. With no call, Cachegrind counts those of the whole program in a fifth of the time. */
 static double instructions_of(const char *call, const char *program, const char *shape, int nodes) {
-    static const char label[] = "Collected : ";
+    const char *label = call ? "Collected : " : "I   refs: ";
     char line[512];
-    (void)snprintf(line, sizeof line,
-                   "valgrind --tool=callgrind --callgrind-out-file=/dev/null "
-                   "--toggle-collect=%s tests/endurance/%s %s %d 2>&1",
-                   call, program, shape, nodes);
+    (void)snprintf(line, sizeof line, "valgrind %s%s tests/endurance/%s %s %d 2>&1",
+                   call ? "--tool=callgrind --callgrind-out-file=/dev/null --toggle-collect="
+                        : "--tool=cachegrind --cachegrind-out-file=/dev/null --cache-sim=no",
+                   call ? call : "", program, shape, nodes);
     FILE *output = popen(line, "r"); // NOLINT(cert-env33-c): the command is this test's own
     cr_assert_not_null(output);
     double instructions = 0;
     while (fgets(line, sizeof line, output)) {
         const char *found = strstr(line, label);
-        if (found) instructions = strtod(found + strlen(label), NULL);
+        for (const char *digit = found ? found + strlen(label) : ""; *digit; digit++) {
+            if (isdigit((unsigned char)*digit)) instructions = 10 * instructions + (*digit - '0');
+        }
     }
     cr_assert(pclose(output) == 0 && instructions > nodes, "Valgrind failed: %s", line);
     return instructions;
 }
 
+/* A whole program's start and end are taken off, so that they hide no growth. */
 static void expect_linear(const char *call, const char *program, const char *shape, int nodes) {
-    const double few = instructions_of(call, program, shape, nodes / 10);
-    const double many = instructions_of(call, program, shape, nodes);
-    cr_expect_lt(many, 13 * few, "%s of %s: %.0f, then %.0f", call, shape, few, many);
+    const double start = call ? 0 : instructions_of(call, program, shape, 4);
+    const double few = instructions_of(call, program, shape, nodes / 10) - start;
+    const double many = instructions_of(call, program, shape, nodes) - start;
+    cr_expect_lt(many, 13 * few, "%s of %s: %.0f, then %.0f", call ? call : program, shape, few,
+                 many);
 }
 
 Test(scaling, ten_times_the_nodes_take_about_ten_times_the_instructions) {
     if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     const int nodes = scaled(NODES) > NODES / 4 ? scaled(NODES) : NODES / 4;
     for (large_shape shape = 0; shape < LARGE_SHAPES; shape++)
-        expect_linear("tp_compile", "compile_large", large_shape_name(shape), nodes);
+        expect_linear(NULL, "compile_large", large_shape_name(shape), nodes);
 }
 
 Test(scaling, a_sum_takes_few_instructions_for_each_small_term) {
