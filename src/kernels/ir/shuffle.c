@@ -96,6 +96,7 @@ static bool has_wide_lanes(const shuffle *s) {
 /* Equal lanes make a plain constant, which other shuffles share. */
 static tpi_ir_value fill_value(const shuffle *s) {
     const fill *known = s->fill;
+    if (!known) return tpi_ir_bits(s->ir, 0);
     if (!known->lane) return tpi_ir_vector(s->ir, known->bytes);
     uint64_t bits = 0;
     for (int i = 0; i < 8; i++) bits |= (uint64_t)known->lane[i & (known->lane_bytes - 1)] << 8 * i;
@@ -178,7 +179,7 @@ static int find_slide(const shuffle *s, int sides[2]) {
     for (int i = 0, at = bytes; i < s->length; i++, at += s->lane_bytes) {
         const int from = s->from[i];
         if (from == ANY) continue;
-        if (from == FILL ? !s->fill->lane : (from ^ at) & (vector_bytes - 1)) return -1;
+        if (from == FILL ? !s->fill || !s->fill->lane : (from ^ at) & (vector_bytes - 1)) return -1;
         int *side = &sides[at >= vector_bytes];
         const int source = from == FILL ? FILL : source_of(from);
         if (*side != ANY && *side != source) return -1;
@@ -456,7 +457,7 @@ static tpi_ir_value gather_words(shuffle s, const int16_t *from) {
 /* The rounds' words become the sources of the shuffle, in which no lane then leaves its group. */
 static void gather_rounds(shuffle *s) {
     const int groups = s->ir->features.vector_bytes / GROUP, lanes = GROUP / s->lane_bytes;
-    word_list lists[MAX_GROUPS];
+    word_list lists[MAX_GROUPS] = {0};
     for (int g = 0; g < groups; g++)
         list_words(s, &s->from[(ptrdiff_t)g * lanes], lanes, &lists[g]);
     const int rounds = count_rounds(lists, groups);
@@ -538,7 +539,7 @@ tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_val
     fill known = {.is_zero = true, .lane_bytes = lane_bytes};
     shuffle s = {ir, .lane_bytes = lane_bytes, ir->features.vector_bytes / lane_bytes};
     read_lanes(&s, &known, sources, lanes);
-    if (!s.used) return s.fill ? fill_value(&s) : tpi_ir_bits(ir, 0);
+    if (!s.used) return fill_value(&s);
     const tpi_ir_value result = reduce(&s);
     if (result != NO_VALUE) return result;
     if (has_wide_lanes(&s)) return move_wide_lanes(&s);

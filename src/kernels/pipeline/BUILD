@@ -20,10 +20,10 @@ tp_library(
         "//src/base",
         "//src/kernels:fp_flags",
         "//src/kernels/codegen",
+        "//src/kernels/fixed",
         "//src/kernels/interp",
         "//src/kernels/ir",
         "//src/kernels/lower:elements",
-        "//src/kernels/fixed",
     ],
     alwayslink = True,
 )

@@ -163,7 +163,7 @@ INLINE void locate_run(variant v, const tpi_locator *l, cursor *c, windows in[TP
 
 INLINE void locate_plane(variant v, const tpi_locator *l, cursor *c, location plane, vu base) {
     const int64_t *counts = l->shape.counts, runs = v.has_wide_pixels ? counts[TPI_W] : 1;
-    windows in[TPI_SPATIAL];
+    windows in[TPI_SPATIAL] = {0};
     for (int64_t d = 0; d < counts[TPI_D]; d++) {
         in[TPI_DEPTH] = load_windows(&l->digits[TPI_DEPTH], d, true, c->pixel);
         const location slice =
