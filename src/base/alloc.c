@@ -67,6 +67,14 @@ void *tpi_grow(void *block, size_t kept, size_t count, size_t size) {
     return grown;
 }
 
+void *tpi_make_room(void *block, int count, int *capacity, size_t size) {
+    if (count < *capacity) return block;
+    const int larger = 2 * *capacity + 4;
+    void *grown = tpi_grow(block, (size_t)count, (size_t)larger, size);
+    if (grown) *capacity = larger;
+    return grown;
+}
+
 void tpi_free(void *block) {
     if (!block) return;
     if (host.release) {

@@ -16,6 +16,10 @@ void *tpi_alloc_aligned(size_t bytes);
  * On failure the block stays. */
 void *tpi_grow(void *block, size_t kept, size_t count, size_t size);
 
+/* Returns a block with room for an item after the first `count`: this one, or a larger one that
+ * they moved to. On failure the block and its capacity stay. */
+void *tpi_make_room(void *block, int count, int *capacity, size_t size);
+
 void tpi_free(void *block);
 
 #endif

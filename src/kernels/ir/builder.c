@@ -27,14 +27,11 @@ tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double x) {
 
 int32_t tpi_ir_cursor(tpi_ir_builder *ir, int32_t step) {
     tpi_program *program = &ir->program;
-    if (program->cursor_count == ir->cursor_capacity) {
-        const int capacity = 2 * ir->cursor_capacity + 16;
-        int32_t *steps = tpi_grow(program->steps, (size_t)program->cursor_count, (size_t)capacity,
-                                  sizeof *steps);
-        ir->has_failed |= !steps;
-        if (!steps) return 0;
-        program->steps = steps, ir->cursor_capacity = capacity;
-    }
+    int32_t *steps =
+        tpi_make_room(program->steps, program->cursor_count, &ir->cursor_capacity, sizeof *steps);
+    ir->has_failed |= !steps;
+    if (!steps) return 0;
+    program->steps = steps;
     program->steps[program->cursor_count] = step;
     return program->cursor_count++;
 }
@@ -183,14 +180,11 @@ tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes) {
     memcpy(&bits, bytes, sizeof bits);
     if (!memcmp(bytes, (const char *)bytes + sizeof bits, size - sizeof bits))
         return tpi_ir_bits(ir, bits);
-    if (program->vector_count == ir->vector_capacity) {
-        const int capacity = 2 * ir->vector_capacity + 8;
-        tpi_ir_vector_bytes *vectors = tpi_grow(program->vectors, (size_t)program->vector_count,
-                                                (size_t)capacity, sizeof *vectors);
-        ir->has_failed |= !vectors;
-        if (!vectors) return 0;
-        program->vectors = vectors, ir->vector_capacity = capacity;
-    }
+    tpi_ir_vector_bytes *vectors = tpi_make_room(program->vectors, program->vector_count,
+                                                 &ir->vector_capacity, sizeof *vectors);
+    ir->has_failed |= !vectors;
+    if (!vectors) return 0;
+    program->vectors = vectors;
     /* The bytes stay in the table only if they are new. */
     const int number = program->vector_count, known = program->instruction_count;
     program->vectors[number] = (tpi_ir_vector_bytes){{0}};

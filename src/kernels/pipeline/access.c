@@ -33,14 +33,11 @@ static int32_t cursor_for(emitter *self, int f, const frame *in) {
             !memcmp(known->along + TPI_D, rule.along + TPI_D, TPI_SPATIAL * sizeof *rule.along))
             return c;
     }
-    if (pass->cursor_count == self->cursor_capacity) {
-        const int capacity = 2 * self->cursor_capacity + 4;
-        tpi_cursor_rule *grown =
-            tpi_grow(pass->cursors, (size_t)pass->cursor_count, (size_t)capacity, sizeof *grown);
-        self->ir.has_failed |= !grown;
-        if (!grown) return TPI_NO_INDEX;
-        pass->cursors = grown, self->cursor_capacity = capacity;
-    }
+    tpi_cursor_rule *cursors =
+        tpi_make_room(pass->cursors, pass->cursor_count, &self->cursor_capacity, sizeof *cursors);
+    self->ir.has_failed |= !cursors;
+    if (!cursors) return TPI_NO_INDEX;
+    pass->cursors = cursors;
     rule.step = (int32_t)step_of(self, f, &rule);
     buffer->has_cursor = true;
     pass->cursors[pass->cursor_count++] = rule;

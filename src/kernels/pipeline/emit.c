@@ -66,14 +66,11 @@ static int add_frame(emitter *self, const frame *wanted) {
                     TPI_SPATIAL * sizeof *wanted->along))
             return i;
     }
-    if (self->frame_count == self->frame_capacity) {
-        const int capacity = 2 * self->frame_capacity + 8;
-        frame *grown =
-            tpi_grow(self->frames, (size_t)self->frame_count, (size_t)capacity, sizeof *grown);
-        self->ir.has_failed |= !grown;
-        if (!grown) return 0;
-        self->frames = grown, self->frame_capacity = capacity;
-    }
+    frame *frames =
+        tpi_make_room(self->frames, self->frame_count, &self->frame_capacity, sizeof *frames);
+    self->ir.has_failed |= !frames;
+    if (!frames) return 0;
+    self->frames = frames;
     self->frames[self->frame_count] = *wanted;
     return self->frame_count++;
 }
@@ -436,13 +433,10 @@ static void emit_stores(evaluator *self) {
 tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program) {
     enum { MIN_MEMO = 128 };
     tpi_pipeline *pipeline = self->pipeline;
-    if (pipeline->program_count == pipeline->program_capacity) {
-        const int capacity = 2 * pipeline->program_capacity + 4;
-        tpi_program *grown = tpi_grow(pipeline->programs, (size_t)pipeline->program_count,
-                                      (size_t)capacity, sizeof *grown);
-        if (!grown) return TP_OUT_OF_MEMORY;
-        pipeline->programs = grown, pipeline->program_capacity = capacity;
-    }
+    tpi_program *programs = tpi_make_room(pipeline->programs, pipeline->program_count,
+                                          &pipeline->program_capacity, sizeof *programs);
+    if (!programs) return TP_OUT_OF_MEMORY;
+    pipeline->programs = programs;
     frame own = {.box = *box};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         /* A pass that has one place of each period points to that period. */

@@ -6,14 +6,11 @@
 #include "src/kernels/lower/elements.h"
 
 int tpi_func_add(tpi_funcs *funcs, const tpi_func *func) {
-    if (funcs->count == funcs->capacity && !funcs->has_failed) {
-        const int capacity = 2 * funcs->capacity + 16;
-        tpi_func *grown =
-            tpi_grow(funcs->at, (size_t)funcs->count, (size_t)capacity, sizeof *grown);
-        if (grown) funcs->at = grown, funcs->capacity = capacity;
-        funcs->has_failed = !grown;
-    }
     if (funcs->has_failed) return 0;
+    tpi_func *at = tpi_make_room(funcs->at, funcs->count, &funcs->capacity, sizeof *at);
+    funcs->has_failed |= !at;
+    if (!at) return 0;
+    funcs->at = at;
     funcs->at[funcs->count] = *func;
     return funcs->count++;
 }

@@ -174,13 +174,10 @@ static int64_t length_along(const planner *self, int axis) {
 
 static tp_status begin_pass(planner *self, tpi_row_part part, int64_t phase, int64_t steps) {
     tpi_pipeline *pipeline = self->emitter.pipeline;
-    if (pipeline->pass_count == pipeline->pass_capacity) {
-        const int capacity = 2 * pipeline->pass_capacity + 4;
-        tpi_pass *grown = tpi_grow(pipeline->passes, (size_t)pipeline->pass_count, (size_t)capacity,
-                                   sizeof *grown);
-        if (!grown) return TP_OUT_OF_MEMORY;
-        pipeline->passes = grown, pipeline->pass_capacity = capacity;
-    }
+    tpi_pass *passes = tpi_make_room(pipeline->passes, pipeline->pass_count,
+                                     &pipeline->pass_capacity, sizeof *passes);
+    if (!passes) return TP_OUT_OF_MEMORY;
+    pipeline->passes = passes;
     tpi_pass *pass = self->emitter.pass = &pipeline->passes[pipeline->pass_count++];
     *pass = (tpi_pass){.part = part,
                        .fixed_steps = steps,
