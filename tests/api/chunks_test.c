@@ -165,6 +165,14 @@ PROPERTY(norms, TP_POOL_LP, false, 10)
 static const tp_pooling GLOBAL_AVERAGE = {.kind = TP_POOL_AVG_EXCLUDE_PAD,
                                           .window_rule = TP_WINDOW_GLOBAL};
 
+static void verify_with_chunks(scenario *s) {
+    trial *t = trial_open(s, test_device());
+    trial_require(t, has_chunks(t->plan), "the reduction has no chunks");
+    trial_run(t);
+    trial_verify(t);
+    trial_close(t);
+}
+
 /* Averages one row that repeats these values, and expects exactly this result. */
 static void expect_cycle(tp_pooling pooling, tp_type type, int64_t length, const double *cycle,
                          int64_t period, double expected) {
@@ -176,11 +184,7 @@ static void expect_cycle(tp_pooling pooling, tp_type type, int64_t length, const
     s->values[output].at[0] = ref_exactly(expected);
     for (int i = 0; i < test_isas()->count; i++) {
         s->options.max_isa = test_isas()->at[i];
-        trial *t = trial_open(s, test_device());
-        trial_require(t, has_chunks(t->plan), "the reduction has no chunks");
-        trial_run(t);
-        trial_verify(t);
-        trial_close(t);
+        verify_with_chunks(s);
     }
     scenario_destroy(s);
 }
@@ -234,11 +238,7 @@ Test(chunks, of_equal_taps_the_first_real_one_wins) {
                                     .nan = i % 2 ? TP_NAN_IGNORE : TP_NAN_PROPAGATE};
         const int pool = add_pool_with_indices(s, row, pooling, TP_INDEX_WINDOW);
         add_output(s, pool), add_output(s, pool + 1);
-        trial *t = trial_open(s, test_device());
-        trial_require(t, has_chunks(t->plan), "the reduction has no chunks");
-        trial_run(t);
-        trial_verify(t);
-        trial_close(t);
+        verify_with_chunks(s);
         scenario_destroy(s);
     }
 }
