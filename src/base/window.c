@@ -4,8 +4,6 @@
 
 #include "src/base/status.h"
 
-static int64_t span_of(const tpi_axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
-
 static tp_status at_least(const char *field, int index, int64_t value, int64_t min) {
     if (value >= min) return TP_OK;
     return TPI_INVALID("%s[%d] is %" PRId64 "; it must be at least %" PRId64, field, index, value,
@@ -74,7 +72,7 @@ static tp_status place_padded(const tp_pooling *pooling, int i, tpi_axis *axis) 
     int64_t last_start, padded, room;
     if (!tpi_add(axis->in, axis->pad_begin, &last_start) ||
         !tpi_add(last_start, pooling->pad_end[i], &padded) ||
-        !tpi_add(padded, -span_of(axis), &room)) {
+        !tpi_add(padded, -tpi_axis_span(axis), &room)) {
         return TPI_INVALID("pad_begin[%d] and pad_end[%d] overflow: the padded size must fit int64",
                            i, i);
     }
@@ -84,16 +82,17 @@ static tp_status place_padded(const tp_pooling *pooling, int i, tpi_axis *axis) 
     if (axis->out < 1) {
         return TPI_INVALID("spatial axis %d has no output: kernel[%d] spans %" PRId64
                            ", and the padded input only %" PRId64,
-                           i, i, span_of(axis), padded);
+                           i, i, tpi_axis_span(axis), padded);
     }
     int64_t reach;
-    if (tpi_mul(steps, axis->stride, &reach) && tpi_add(reach, span_of(axis), &reach)) return TP_OK;
+    if (tpi_mul(steps, axis->stride, &reach) && tpi_add(reach, tpi_axis_span(axis), &reach))
+        return TP_OK;
     return TPI_INVALID("kernel[%d] and stride[%d] overflow: the last window must fit int64", i, i);
 }
 
 static void place_same(bool pads_end_more, tpi_axis *axis) {
     axis->out = tpi_ceil_div(axis->in, axis->stride);
-    int64_t total = tpi_max(0, (axis->out - 1) * axis->stride - axis->in + span_of(axis));
+    int64_t total = tpi_max(0, (axis->out - 1) * axis->stride - axis->in + tpi_axis_span(axis));
     axis->pad_begin = pads_end_more ? total / 2 : total - total / 2;
     axis->pad_end = total - axis->pad_begin;
 }
@@ -146,7 +145,7 @@ static void canonicalize(tpi_axis *axis) {
     if (axis->kernel == 1) axis->dilation = 1;
     if (axis->out == 1) axis->stride = 1;
     if (axis->adaptive) return;
-    int64_t last = tpi_floor_div(axis->in + axis->pad_begin - span_of(axis), axis->stride);
+    int64_t last = tpi_floor_div(axis->in + axis->pad_begin - tpi_axis_span(axis), axis->stride);
     axis->inner_begin = tpi_min(tpi_ceil_div(axis->pad_begin, axis->stride), axis->out);
     axis->inner_end = tpi_clamp(last + 1, axis->inner_begin, axis->out);
 }
@@ -185,7 +184,7 @@ bool tpi_window_may_be_empty(const tpi_window *window) {
 bool tpi_windows_overlap(const tpi_window *window) {
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &window->axes[i];
-        if (!axis->adaptive && axis->out > 1 && axis->stride < span_of(axis)) return true;
+        if (!axis->adaptive && axis->out > 1 && axis->stride < tpi_axis_span(axis)) return true;
     }
     return false;
 }
@@ -195,7 +194,7 @@ tpi_box tpi_window_inputs(const tpi_window *window, const tpi_box *outputs) {
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &window->axes[i];
         int64_t last = outputs->end[TPI_D + i] - 1;
-        int64_t reach = axis->adaptive ? tpi_axis_taps(axis, last).count : span_of(axis);
+        int64_t reach = axis->adaptive ? tpi_axis_taps(axis, last).count : tpi_axis_span(axis);
         int64_t begin = tpi_axis_origin(axis, outputs->begin[TPI_D + i]);
         inputs.begin[TPI_D + i] = tpi_clamp(begin, 0, axis->in);
         inputs.end[TPI_D + i] = tpi_clamp(tpi_axis_origin(axis, last) + reach, 0, axis->in);
@@ -212,7 +211,7 @@ tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs) {
             begin = begin * axis->out / axis->in;
             end = tpi_ceil_div(end * axis->out, axis->in);
         } else {
-            begin = tpi_ceil_div(begin + axis->pad_begin - (span_of(axis) - 1), axis->stride);
+            begin = tpi_ceil_div(begin + axis->pad_begin - (tpi_axis_span(axis) - 1), axis->stride);
             end = tpi_ceil_div(end + axis->pad_begin, axis->stride);
         }
         outputs.begin[TPI_D + i] = tpi_clamp(begin, 0, axis->out);
@@ -223,12 +222,12 @@ tpi_box tpi_window_outputs(const tpi_window *window, const tpi_box *inputs) {
 
 int64_t tpi_axis_max_inputs(const tpi_axis *axis, int64_t outputs) {
     int64_t reach = axis->adaptive ? tpi_ceil_div(outputs * axis->in, axis->out) + 1
-                                   : (outputs - 1) * axis->stride + span_of(axis);
+                                   : (outputs - 1) * axis->stride + tpi_axis_span(axis);
     return tpi_min(reach, axis->in);
 }
 
 int64_t tpi_axis_max_outputs(const tpi_axis *axis, int64_t inputs) {
     int64_t reach = axis->adaptive ? tpi_ceil_div(inputs * axis->out, axis->in) + 1
-                                   : tpi_ceil_div(inputs + (span_of(axis) - 1), axis->stride);
+                                   : tpi_ceil_div(inputs + (tpi_axis_span(axis) - 1), axis->stride);
     return tpi_min(reach, axis->out);
 }

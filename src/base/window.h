@@ -52,12 +52,17 @@ static inline bool tpi_axis_is_kept(const tpi_axis *axis) {
            axis->inner_end - axis->inner_begin == axis->out;
 }
 
+/* Counts the places from a window's first tap to its last. */
+static inline int64_t tpi_axis_span(const tpi_axis *axis) {
+    return (axis->kernel - 1) * axis->dilation + 1;
+}
+
 /* A backward pool with a longer period is no row program. */
 enum { TPI_MAX_PERIOD = 16 };
 
 /* The places of the source repeat their taps with this period, unless the axis is adaptive. */
 static inline int64_t tpi_axis_period(const tpi_axis *axis) {
-    return axis->out == 1 ? (axis->kernel - 1) * axis->dilation + 1 : axis->stride;
+    return axis->out == 1 ? tpi_axis_span(axis) : axis->stride;
 }
 
 /* The place of tap 0, which is negative in padding. */

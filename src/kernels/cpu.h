@@ -12,6 +12,10 @@ typedef enum {
     TPI_QUIRK_FAST_LAST_CACHE = 1 << 0
 } tpi_quirk;
 
+/* Costs are estimated for this cache, so that fusion and the order of a sum are the same on all
+ * machines of one ISA. */
+enum { TPI_TYPICAL_L2_BYTES = 1280 << 10 };
+
 /* The caches of a device's threads. A cache that several of them share counts once. */
 typedef struct {
     size_t l2_bytes_per_thread; /* the smallest share that any thread has */

@@ -60,8 +60,8 @@ static void store(const tile_run *self, const tpi_step *step, int s) {
     const tpi_box own = tpi_own_box(&self->stage->tiling, &self->tile, slot);
     tpi_view whole;
     view_whole(slot, self->memory, &whole);
-    (slot->nontemporal ? tpi_stream_run : tpi_reorder_run)(step->target, &whole, &self->views[s],
-                                                           &own);
+    (slot->nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(step->target, &whole,
+                                                                    &self->views[s], &own);
     tpi_zero_padding(step->target, &whole, &own);
 }
 

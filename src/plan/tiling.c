@@ -17,9 +17,7 @@ enum {
     RINGS_IN_L2 = 4,              /* what streams through the cache takes the rest */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of one axis, since compiling visits each */
-    /* Fusion estimates its costs for this machine. */
-    TYPICAL_L2_BYTES = 1280 << 10,
-    TYPICAL_THREADS = 4
+    TYPICAL_THREADS = 4  /* for which fusion estimates its costs */
 };
 
 /* The cuts to one budget are free if together they cost at most this much, and so is any one cut
@@ -182,16 +180,16 @@ double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
         if (slot->sink && slot->tensor.dims[TPI_N] != batch) return INFINITY;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
-    cut_to_fit(&self, TYPICAL_L2_BYTES);
+    cut_to_fit(&self, TPI_TYPICAL_L2_BYTES);
     double cost = self.now.cycles;
     const double tiles = (double)tiles_per_image(&self.tiling);
     /* What overflows the cache goes to memory and back, and takes room there for each worker. */
-    if (self.now.reused_bytes > TYPICAL_L2_BYTES)
+    if (self.now.reused_bytes > TPI_TYPICAL_L2_BYTES)
         cost += tpi_memory_cycles(3 * tiles * (double)self.now.scratch_bytes, 0);
     double max_tiles = (double)batch;
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         max_tiles *= (double)max_parts(&self.tiling, axis);
-    const double wanted = fmin(TYPICAL_THREADS, (double)all_bytes / TYPICAL_L2_BYTES);
+    const double wanted = fmin(TYPICAL_THREADS, (double)all_bytes / TPI_TYPICAL_L2_BYTES);
     return cost * (double)batch * fmax(1, wanted / max_tiles);
 }
 

@@ -116,6 +116,31 @@ Test(pipelines, sliding_pools_and_maps) { for_each_seed(200, sliding); }
 Test(pipelines, averages_of_dequantized_bytes) { for_each_seed(100, quantized); }
 Test(pipelines, sums_that_overflow) { for_each_seed(80, overflowing); }
 
+/* One axis has a window that is decimated several times over. */
+static void long_window(scenario *s) {
+    random_source *source = &s->random;
+    const int spatial = RANDOM_PICK(source, int, 1, 1, 2, 2, 3);
+    const int along = (int)random_int(source, 0, spatial - 1);
+    tp_tensor shape = {random_percent(source, 50) ? TP_F32 : draw_type(source), .rank = 2 + spatial,
+                       .dims = {1, RANDOM_PICK(source, int64_t, 1, 1, 3, 8, 35)}};
+    tp_pooling pooling = {.ceil_mode = random_percent(source, 25)};
+    for (int i = 0; i < spatial; i++) pooling.kernel[i] = 1, shape.dims[2 + i] = 2;
+    const int64_t kernel = pooling.kernel[along] =
+        random_int(source, 20, 20 + 1500 / (spatial * (1 + shape.dims[1] / 2)));
+    shape.dims[2 + along] = kernel + random_int(source, 0, 200);
+    pooling.stride[along] = RANDOM_PICK(source, int64_t, 1, 1, 1, 2, 3, 4, 10);
+    pooling.pad_begin[along] = RANDOM_PICK(source, int64_t, 0, 5, kernel / 2, kernel - 8);
+    pooling.pad_end[along] = RANDOM_PICK(source, int64_t, 0, 5, kernel / 2, kernel - 8);
+    set_kind(source, &pooling,
+             RANDOM_PICK(source, tp_pool_kind, TP_POOL_MAX, TP_POOL_AVG_EXCLUDE_PAD));
+    int x = add_any_input(s, shape);
+    if (random_percent(source, 40)) x = add_eltwise(s, x, TP_ABS, 0, 0);
+    add_output(s, add_pool(s, x, pooling));
+    check_everywhere(s);
+}
+
+Test(pipelines, long_windows) { for_each_seed(80, long_window); }
+
 /* All taps of the top level lie in the padding, so no loop stores to its ring. */
 static void level_in_the_padding(scenario *s) {
     const int x = add_input(s, (tp_tensor){TP_F32, .rank = 3, .dims = {1, 64, 2}}, DATA_RANDOM);

@@ -11,7 +11,7 @@
 #include "tests/support/require.h"
 #include "tilepool.h"
 
-enum { CHANNELS = 16, WIDTH = 4096, ELEMENTS = CHANNELS * WIDTH, LAUNCHES = 70, TILES = 8 };
+enum { CHANNELS = 16, WIDTH = 512, ELEMENTS = CHANNELS * WIDTH, LAUNCHES = 70, TILES = 8 };
 
 typedef struct {
     bool retries;
@@ -62,10 +62,11 @@ static tp_status build(life *l) {
 }
 
 static tp_status compile(life *l) {
-    const tp_compile_options options = {.no_fusion = true, .tile_bytes = 20000};
+    const tp_compile_options fused = {.tile_bytes = 2500};
+    const tp_compile_options options = {.no_fusion = true, .tile_bytes = fused.tile_bytes};
     const tp_status status =
         l->plans[0] ? TP_OK : tp_compile(l->device, l->forward, &options, &l->plans[0]);
-    return status ? status : tp_compile(l->device, l->backward, NULL, &l->plans[1]);
+    return status ? status : tp_compile(l->device, l->backward, &fused, &l->plans[1]);
 }
 
 static tp_status make_buffers(life *l) {
@@ -144,7 +145,7 @@ static tp_status launch_backward(life *l) {
 }
 
 static int count_tile(void *context, const tp_tile *tile) {
-    memset(tile->scratch, 1, 1 << 20);
+    for (int page = 1; page <= 256; page++) ((char *)tile->scratch)[page * 4096 - 1] = 1;
     ((life *)context)->tiles++;
     return 0;
 }

@@ -129,3 +129,16 @@ Test(scratch, does_not_grow_with_the_padding) {
     cr_expect_leq(scratch_for(row, (tp_pooling){kind, {3}, .pad_end = {-row.dims[2] / 2}}, true),
                   MAX_BYTES);
 }
+
+/* A tile's outputs need two windows of the row. Scratch with a copy of those for each level would
+ * grow faster than the window. */
+Test(scratch, of_a_long_window_is_a_few_times_its_length) {
+    for (int64_t kernel = 10000; kernel <= 1000000; kernel *= 10) {
+        const tp_tensor row = {.rank = 3, .dims = {1, 1, 2 * kernel}};
+        const size_t bytes = (size_t)row.dims[2] * sizeof(float);
+        cr_expect_leq(scratch_for(row, (tp_pooling){.kernel = {kernel}}, false), 2 * bytes);
+        /* An average has room for a second sum, in case the first overflows. */
+        const tp_pooling mean = {TP_POOL_AVG_INCLUDE_PAD, .kernel = {kernel}};
+        cr_expect_leq(scratch_for(row, mean, false), 6 * bytes);
+    }
+}

@@ -57,16 +57,6 @@ typedef struct {
     uint64_t taps[UINT8_MAX + 1]; /* for u8 indices: from a window's origin to each tap */
 } flattener;
 
-static uint64_t tap_distance(const flattener *f, int64_t number) {
-    uint64_t distance = 0;
-    for (int i = TPI_WIDTH; i >= 0; i--) {
-        const tpi_axis *axis = &f->axes[i];
-        distance += (uint64_t)(number % axis->kernel * axis->dilation) * (uint64_t)f->flat.unit[i];
-        number /= axis->kernel;
-    }
-    return distance;
-}
-
 static uint64_t origin_of(const flattener *f, int spatial, int64_t output) {
     return (uint64_t)tpi_axis_origin(&f->axes[spatial], output) * (uint64_t)f->flat.unit[spatial];
 }
@@ -80,7 +70,7 @@ static inline void flatten_run(const flattener *f, uint64_t *restrict to, const 
             to[i] = origin + f->taps[((const uint8_t *)from)[i]];
     } else {
         for (int64_t i = 0; i < count; i++, origin += step)
-            to[i] = origin + tap_distance(f, ((const int32_t *)from)[i]);
+            to[i] = origin + tpi_tap_distance(f->axes, &f->flat, ((const int32_t *)from)[i]);
     }
 }
 
@@ -114,7 +104,7 @@ void tpi_flatten_run(const tpi_pool_op *op, tp_layout layout, const tpi_view *fl
                      const tpi_view *window, const tpi_box *box) {
     flattener f = {op->window.axes, tpi_numbering_of(op), flat, window, {0}};
     for (int64_t i = 0; window->tensor.type == TP_U8 && i < op->window.taps; i++)
-        f.taps[i] = tap_distance(&f, i);
+        f.taps[i] = tpi_tap_distance(f.axes, &f.flat, i);
     const int64_t group = layout == TP_NSPC ? tpi_box_extent(box, TPI_C) : tpi_layout_block(layout);
     const int64_t *begin = box->begin, *end = box->end;
     for (int64_t n = begin[TPI_N]; n < end[TPI_N]; n++)

@@ -14,6 +14,17 @@ typedef struct {
 
 tpi_numbering tpi_numbering_of(const tpi_pool_op *op);
 
+/* Gives the flat distance of a window's tap from its tap 0. It may wrap. */
+static inline uint64_t tpi_tap_distance(const tpi_axis *axes, const tpi_numbering *flat,
+                                        int64_t tap) {
+    uint64_t distance = 0;
+    for (int i = TPI_WIDTH; i >= 0; i--) {
+        distance += (uint64_t)(tap % axes[i].kernel * axes[i].dilation) * (uint64_t)flat->unit[i];
+        tap /= axes[i].kernel;
+    }
+    return distance;
+}
+
 /* Moves `at` from an index's own place to the element of the source that it names. Returns false if
  * it names none. The source has this many channels. */
 bool tpi_follow_index(const tpi_pool_op *op, const tpi_numbering *numbering, int64_t channels,

@@ -40,7 +40,7 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
         run.end[TPI_C] = shifted ? channel + tpi_min(lanes, end - channel) : end;
         const tpi_view there = moved_view(result, to, &run, shifted);
         const tpi_view here = moved_view(source, from, &run, shifted);
-        (bypasses ? tpi_stream_run : tpi_reorder_run)(target, &there, &here, &run);
+        (bypasses ? tpi_reorder_nontemporal : tpi_reorder_run)(target, &there, &here, &run);
     }
 }
 

@@ -61,7 +61,7 @@ static tpi_copy_kernel prepare_stream(tpi_target target, tpi_plane *plane) {
     return streams ? tables[target]->stream : copy;
 }
 
-void tpi_finish_streams(tpi_target target) { tables[target]->finish_streams(); }
+void tpi_fence_nontemporal(tpi_target target) { tables[target]->fence_nontemporal(); }
 
 static void copy_box(tpi_target target, const tpi_view *result, const tpi_view *source,
                      const tpi_box *box, bool bypasses) {
@@ -89,10 +89,10 @@ void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *
     copy_box(target, result, source, box, false);
 }
 
-void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *source,
-                    const tpi_box *box) {
+void tpi_reorder_nontemporal(tpi_target target, const tpi_view *result, const tpi_view *source,
+                             const tpi_box *box) {
     copy_box(target, result, source, box, true);
-    tpi_finish_streams(target);
+    tpi_fence_nontemporal(target);
 }
 
 /* It rewrites the real channels too, so the box must hold all of the last block's. */

@@ -11,11 +11,11 @@ void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *
                      const tpi_box *box);
 
 /* The same, into far memory. */
-void tpi_stream_run(tpi_target target, const tpi_view *result, const tpi_view *source,
-                    const tpi_box *box);
+void tpi_reorder_nontemporal(tpi_target target, const tpi_view *result, const tpi_view *source,
+                             const tpi_box *box);
 
 /* Makes the thread's nontemporal stores visible to others. */
-void tpi_finish_streams(tpi_target target);
+void tpi_fence_nontemporal(tpi_target target);
 
 /* Zeroes the padding beside the box, if the view is blocked and the box ends at its last channel.
  */

@@ -12,8 +12,8 @@ const tpi_lowering tpi_lowering_input = {.run = NULL};
 const tpi_lowering tpi_lowering_constant = {.run = NULL};
 
 static void run_copy(const tpi_kernel_call *call) {
-    (call->nontemporal ? tpi_stream_run : tpi_reorder_run)(call->target, call->result,
-                                                           call->operands[0], call->box);
+    (call->nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(call->target, call->result,
+                                                                    call->operands[0], call->box);
 }
 
 const tpi_lowering tpi_lowering_output = {

@@ -44,7 +44,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
     const bool is_bytes = tpi_type_bytes(source) == 1 && !request->has_indices;
-    const int64_t lanes = tpi_target_lanes(request->target) * (!is_bytes ? 1 : is_sum ? 2 : 4);
+    const int lane_bytes = !is_bytes ? 4 : is_sum ? 2 : 1;
+    const int64_t lanes = tpi_target_lanes(request->target) * 4 / lane_bytes;
     const double tap = request->has_indices ? 1.5 : is_sum && source == TP_S32 ? 1.2 : 0.6;
     double vectors = tpi_vectors_in(request->source, request->layout, lanes);
     /* Places of a row that no window has are not reduced along the other axes. */
@@ -52,8 +53,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const double used = fmin((double)width->out * (double)width->kernel / (double)width->in, 1);
     double cycles = is_integer ? 0 : vectors * conversion_cycles(source, TP_F32);
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        const tpi_slide slide =
-            tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        tpi_slide slide = tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        slide.lane_bytes = lane_bytes, slide.has_positions = request->has_indices;
         cycles += tpi_slide_cycles(&slide, vectors, lanes, tap) * (axis == TPI_W ? 1 : used);
         vectors *= (double)slide.axis.out / (double)slide.axis.in;
     }
@@ -77,6 +78,7 @@ static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->
 static int reduce(const definer *self, int x) {
     tpi_slide slide = self->like;
     slide.bytes_summed = slide.is_sum && is_byte(func_at(self, x));
+    slide.lane_bytes = slide.bytes_summed ? 2 : (int)tpi_func_bytes(func_at(self, x));
     for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
         slide.axis = self->op->window.axes[slide.along - TPI_D];
         slide.extent = self->node->extents[slide.along];
@@ -90,7 +92,7 @@ static int reduce(const definer *self, int x) {
 
 static bool is_never_nan(const definer *self, int x) {
     const tpi_func *func = func_at(self, x);
-    if (func->kind == TPI_FUNC_WINDOW) return func->window.has_no_nan;
+    if (tpi_reduces(func)) return func->window.has_no_nan;
     return func->kind == TPI_FUNC_MAP && func->map.kind == TPI_MAP_BINARY &&
            tpi_binary_info_of(func->map.binary)->is_comparison;
 }
@@ -314,7 +316,7 @@ int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node) {
     const tpi_pool_op *op = &node->op->pool;
     definer self = {funcs, node, op,
                     tpi_slide_of(op, TPI_D, tpi_pixel_of(node->result->layout, node->result))};
-    self.like.first_own = funcs->count;
+    self.like.first_own = funcs->count, self.like.has_positions = node->indices;
     const int x = node->operands[0];
     return tpi_func_as(funcs, op->kind == TP_POOL_MAX ? maximum(&self, x) : average(&self, x),
                        node->result->type);

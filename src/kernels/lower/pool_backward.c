@@ -30,7 +30,8 @@ static phase phase_of(const tpi_pool_op *op, int along, int64_t pixel, int64_t n
                    .dilation = axis->dilation / common},
                   along,
                   .is_sum = true,
-                  .pixel = pixel},
+                  .pixel = pixel,
+                  .lane_bytes = 4},
                  .tap_step = period / common};
     for (int64_t tap = axis->kernel - 1; tap >= tpi_max(axis->kernel - own.tap_step, 0); tap--) {
         const int64_t distance = tap * axis->dilation - axis->pad_begin - number;
@@ -131,7 +132,8 @@ static int gather_along(const definer *self, int along, const int *terms, int64_
     const int64_t period = tpi_axis_period(&self->op->window.axes[along - TPI_D]);
     const int64_t extent = self->node->extents[along];
     const tpi_func *like = &self->funcs->at[terms[0]];
-    tpi_func phases = {TPI_FUNC_INTERLEAVE, like->type, .window.axis = along};
+    tpi_func phases = {TPI_FUNC_INTERLEAVE, like->type,
+                       .window = {.axis = along, .divisor = (int)period}};
     memcpy(phases.dims, like->dims, sizeof phases.dims);
     memcpy(phases.extents, like->extents, sizeof phases.extents);
     phases.dims[along] = result->dims[along], phases.extents[along] = extent;
@@ -158,13 +160,7 @@ static tpi_ir_value build_if_named(tpi_ir_builder *ir, const tpi_func *func,
 static int32_t name_of(const tpi_pool_op *op, int64_t tap) {
     if (op->format == TP_INDEX_WINDOW) return (int32_t)tap;
     const tpi_numbering flat = tpi_numbering_of(op);
-    uint32_t distance = 0;
-    for (int i = TPI_WIDTH; i >= 0; i--) {
-        const tpi_axis *axis = &op->window.axes[i];
-        distance += (uint32_t)(tap % axis->kernel * axis->dilation) * (uint32_t)flat.unit[i];
-        tap /= axis->kernel;
-    }
-    return (int32_t)distance;
+    return (int32_t)tpi_tap_distance(op->window.axes, &flat, tap);
 }
 
 /* A window along W sets its source's margin, so each source here is one of this node's own funcs.

@@ -1,18 +1,30 @@
-/* Reduces windows along one axis. A short kernel takes every tap. A longer one is built from
- * levels, each of which reduces three places of the level below. For 11 taps:
+/* Reduces windows along one axis, in whichever of three ways takes the fewest taps. None subtracts,
+ * so a NaN or a huge value stays in its own windows.
+ *
+ * A short kernel takes every tap. A longer one is built from levels, each of which reduces three
+ * places of the level below. For 11 taps:
  *
  *     level 0   x x x x x x x x x x x
  *     level 1   [---] [---] [---]          a sum takes these three and the last two taps
  *                               [---]      a maximum takes this one for those two
  *
- * Nothing is subtracted, so a NaN or a huge value stays in its own windows. */
+ * Each level has all of the source's places. Decimation reduces segments that do not overlap, so
+ * its work and storage for each place are bounded, whatever the kernel. Neighbouring windows share
+ * a core of whole segments, as in van Herk's method, and each adds a head and a tail of its own:
+ *
+ *     segments        [---] [---] [---]
+ *     phase 0     h h [--core---] t t              The cores are windows over the segments,
+ *     phase 1       h [--core---] t t t            and are reduced in any of the three ways.
+ *     phase 2         [--core---] t t t t
+ */
 #include "src/kernels/lower/window.h"
 
 #include <stdlib.h>
 
+#include "src/kernels/cpu.h"
 #include "src/kernels/lower/formulas.h"
 
-enum { RADIX = 3, MAX_LEVELS = 14, TYPICAL_L2_BYTES = 1 << 20 };
+enum { RADIX = 3, MAX_LEVELS = 14, MAX_SEGMENT = 8 };
 
 enum {
     MAX_STRIDE = 64,
@@ -24,6 +36,8 @@ enum {
 };
 
 static const int64_t max_dim = INT64_C(1) << 40;
+
+/* ---- Levels ---- */
 
 static int64_t size_of_level(int level) {
     int64_t size = 1;
@@ -44,32 +58,124 @@ static int64_t pieces_of(const tpi_slide *slide, int levels) {
     return pieces;
 }
 
-/* A level is computed at every place, whatever the stride, and is stored. Rows of wide pixels then
- * go through L2, which takes as long as many taps. */
-static int64_t level_taps(const tpi_slide *slide) {
-    return RADIX + (slide->pixel < TPI_MAX_LANES ? 2 : 4);
+/* What is stored in rows of wide pixels goes through L2, which takes as long as many taps. */
+static double store_taps(const tpi_slide *slide) { return slide->pixel < TPI_MAX_LANES ? 2 : 4; }
+
+/* Gives the places that the windows read, for each window. With few windows, that is far more than
+ * their stride. */
+static double places_per_window(const tpi_axis *axis) {
+    const int64_t places = tpi_min(axis->in, (axis->out - 1) * axis->stride + tpi_axis_span(axis));
+    return fmax((double)places / (double)axis->out, (double)axis->stride);
+}
+
+/* Counts the taps for each window. A level is computed at every place, whatever the stride. */
+static double taps_with_levels(const tpi_slide *slide, int levels) {
+    return (double)pieces_of(slide, levels) +
+           levels * (RADIX + store_taps(slide)) * places_per_window(&slide->axis);
 }
 
 /* Gives a negative number if the kernel is too long. */
 static int levels_of(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
     int best = -1;
-    int64_t least = INT64_MAX;
+    double least = INFINITY;
     for (int levels = 0; levels <= MAX_LEVELS && size_of_level(levels) <= axis->kernel; levels++) {
-        const int64_t pieces = pieces_of(slide, levels);
-        const int64_t taps = pieces + levels * level_taps(slide) * axis->stride;
+        const double taps = taps_with_levels(slide, levels);
         const bool fits = tpi_ceil_div(axis->kernel, size_of_level(levels)) <= TPI_MAX_TAPS;
         if (fits && taps < least) least = taps, best = levels;
     }
     return best;
 }
 
+/* ---- Decimation ---- */
+
+typedef struct {
+    int64_t segment; /* its places, or 0 for no decimation */
+    int64_t phases;  /* the windows that share a core */
+    int64_t first;   /* the place at which segment 0 begins */
+    int64_t edges;   /* the taps of a head and a tail together */
+    tpi_slide cores; /* over the segments */
+    double taps;     /* for each window, apart from those of the cores */
+} decimation;
+
+/* Whether one vector has several places, and so several phases. */
+static bool has_mixed_phases(const tpi_slide *slide) {
+    return slide->along == TPI_W && slide->pixel * slide->lane_bytes < 32;
+}
+
+static double taps_around_cores(const tpi_slide *slide, const decimation *parts) {
+    const double stride = (double)slide->axis.stride, segment = (double)parts->segment;
+    const double phases = (double)parts->phases, edges = (double)parts->edges;
+    const double segments = places_per_window(&slide->axis) * (1 + store_taps(slide) / segment);
+    const double cores = phases > 1 ? 1 + store_taps(slide) / phases : 0;
+    /* Along D and H each phase has a pass of its own, whose calls are short. */
+    if (!has_mixed_phases(slide))
+        return segments + cores + edges + (slide->along != TPI_W && phases > 1 ? 3 : 0);
+    /* A vector of mixed phases takes the longest head and the longest tail, and blends them. */
+    const double longest = edges + (phases - 1) * stride;
+    return segments + stride * segment / 2 + cores + longest * (stride + 1) / 2 + 3 * (phases - 1);
+}
+
+/* Segments that no window has a real tap of are left out, and the cores take them for padding. */
+static decimation decimate_by(const tpi_slide *slide, int64_t segment) {
+    const tpi_axis *axis = &slide->axis;
+    const int64_t phases = tpi_max(segment / axis->stride, 1), head = (phases - 1) * axis->stride;
+    const int64_t begin = head - axis->pad_begin, skipped = tpi_max(-begin, 0) / segment;
+    decimation parts = {segment, phases, begin + skipped * segment, .cores = *slide};
+    tpi_axis *cores = &parts.cores.axis;
+    *cores = (tpi_axis){.out = tpi_ceil_div(axis->out, phases),
+                        .kernel = (axis->kernel - head) / segment,
+                        .stride = tpi_max(axis->stride / segment, 1),
+                        .dilation = 1,
+                        .pad_begin = skipped};
+    const int64_t last = tpi_axis_origin(cores, cores->out - 1);
+    cores->in = tpi_min(tpi_ceil_div(axis->in - parts.first, segment), last + cores->kernel);
+    parts.cores.extent = tpi_ceil_div(slide->extent - 1, phases) + 1;
+    parts.cores.bytes_summed *= segment;
+    parts.edges = axis->kernel - cores->kernel * segment;
+    parts.taps = taps_around_cores(slide, &parts);
+    const bool has_empty_core = skipped >= cores->kernel || last >= cores->in;
+    if (cores->kernel < 2 || cores->in < 1 || parts.edges > TPI_MAX_TAPS ||
+        (has_empty_core && !slide->is_sum))
+        parts.segment = 0;
+    return parts;
+}
+
+/* A short axis is mostly unrolled whole, and its levels then stay in registers. Shuffles across
+ * phases are cheap only for powers of 2. */
+static bool suits(const tpi_slide *slide, int64_t segment) {
+    enum { MIN_PLACES = 32 };
+    const int64_t stride = slide->axis.stride;
+    const bool shuffles_well = !has_mixed_phases(slide) || (segment & (segment - 1)) == 0;
+    if (segment <= stride) return stride % segment == 0 && (shuffles_well || segment == stride);
+    return segment % stride == 0 && shuffles_well && slide->axis.in >= MIN_PLACES;
+}
+
+static decimation decimation_of(const tpi_slide *slide) {
+    const tpi_axis *axis = &slide->axis;
+    decimation best = {0};
+    if (axis->kernel <= 2 * RADIX || axis->dilation > 1 || slide->has_positions) return best;
+    double least = taps_with_levels(slide, levels_of(slide));
+    for (int64_t segment = 2; segment <= MAX_SEGMENT; segment++) {
+        if (!suits(slide, segment)) continue;
+        const decimation parts = decimate_by(slide, segment);
+        if (!parts.segment) continue;
+        const double taps = parts.taps + taps_with_levels(&parts.cores, levels_of(&parts.cores)) /
+                                             (double)parts.phases;
+        if (taps < least) least = taps, best = parts;
+    }
+    return best;
+}
+
+/* ---- Estimates ---- */
+
 bool tpi_slide_fits(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
     if (axis->adaptive || axis->stride > MAX_STRIDE || tpi_max(axis->in, axis->out) > max_dim ||
-        span_of(axis, axis->kernel) > MAX_SPAN || llabs(axis->pad_begin) > MAX_SPAN)
+        llabs(axis->pad_begin) > MAX_SPAN)
         return false;
-    const int64_t span = span_of(axis, axis->kernel);
+    const int64_t span = tpi_axis_span(axis);
+    if (span > MAX_SPAN) return false;
     const int64_t padding =
         tpi_max(axis->pad_begin, tpi_axis_origin(axis, axis->out - 1) + span - axis->in);
     if (padding > tpi_min(span, MAX_PADDING_RATIO * axis->in) + MAX_EMPTY_PLACES) return false;
@@ -82,36 +188,49 @@ bool tpi_slide_fits(const tpi_slide *slide) {
 bool tpi_slide_has_border(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
     return axis->pad_begin > 0 ||
-           tpi_axis_origin(axis, axis->out - 1) + span_of(axis, axis->kernel) > axis->in;
+           tpi_axis_origin(axis, axis->out - 1) + tpi_axis_span(axis) > axis->in;
 }
 
+static int64_t additions_in_pairs(int64_t taps) { return tpi_min(taps - 1, (taps + 1) / 2); }
+
+/* A tap goes through the segments of some decimations, and then into an edge or the levels. */
 int64_t tpi_slide_additions(const tpi_slide *slide) {
-    const int levels = levels_of(slide);
-    const int64_t pieces = pieces_of(slide, levels);
-    return tpi_min(pieces - 1, (pieces + 1) / 2) + levels * (RADIX - 1);
+    tpi_slide inner = *slide;
+    int64_t outer = 0, most = 0;
+    for (decimation parts; (parts = decimation_of(&inner)).segment; inner = parts.cores) {
+        most = tpi_max(most, outer + additions_in_pairs(parts.edges) + 2);
+        outer += additions_in_pairs(parts.segment) + 1;
+    }
+    const int levels = levels_of(&inner);
+    return tpi_max(most,
+                   outer + additions_in_pairs(pieces_of(&inner, levels)) + levels * (RADIX - 1));
 }
 
 /* Where a vector has several places of a row, a strided tap gathers them from as many vectors. */
-double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, double tap) {
-    if (tpi_slide_changes_nothing(slide)) return 0;
+static double taps_of_levels(const tpi_slide *slide, double vectors, int64_t lanes) {
     const tpi_axis *axis = &slide->axis;
     const int levels = levels_of(slide);
     const int64_t places = slide->along == TPI_W ? tpi_ceil_div(lanes, slide->pixel) : 1;
     const double shuffles = places > 1 ? 0.5 * (double)tpi_min(tpi_axis_period(axis), places) : 0;
     const double results = vectors * (double)axis->out / (double)axis->in;
-    const double ring_bytes =
-        4.0 * levels * (double)span_of(axis, axis->kernel) * (double)slide->pixel;
-    const double level = (RADIX + 2) * (ring_bytes > TYPICAL_L2_BYTES ? 3 : 1);
-    return tap *
-           (vectors * levels * level + results * (double)pieces_of(slide, levels) * (1 + shuffles));
+    const double ring_bytes = 4.0 * levels * (double)tpi_axis_span(axis) * (double)slide->pixel;
+    const double level = (RADIX + 2) * (ring_bytes > TPI_TYPICAL_L2_BYTES ? 3 : 1);
+    return vectors * levels * level + results * (double)pieces_of(slide, levels) * (1 + shuffles);
+}
+
+double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, double tap) {
+    if (tpi_slide_changes_nothing(slide)) return 0;
+    tpi_slide inner = *slide;
+    double taps = 0;
+    for (decimation parts; (parts = decimation_of(&inner)).segment; inner = parts.cores) {
+        vectors /= (double)inner.axis.in;
+        taps += vectors * (double)inner.axis.out * parts.taps;
+        vectors *= (double)parts.cores.axis.in;
+    }
+    return tap * (taps + taps_of_levels(&inner, vectors, lanes));
 }
 
 /* ---- Funcs ---- */
-
-static uint32_t identity_of(const tpi_slide *slide, const tpi_func *source) {
-    if (slide->is_sum || source->type == TP_U8) return 0;
-    return source->type == TP_F32 ? 0xff800000 : UINT32_C(1) << (8 * tpi_func_bytes(source) - 1);
-}
 
 /* Starts a window with no taps, which is like x but along one axis. It is to reduce that many of
  * the source's places. */
@@ -142,7 +261,7 @@ static tpi_reduced add_window(tpi_funcs *funcs, const tpi_slide *slide, tpi_func
     for (int tap = 0; slide->along == TPI_W && tap < taps; tap++) {
         tpi_func *source = &funcs->at[window.arguments[tap]];
         if (tpi_tap_may_be_outside(funcs, &window, tap))
-            source->margin = identity_of(slide, source);
+            source->margin = slide->is_sum ? 0 : tpi_least_of(source);
     }
     tpi_reduced reduced = {tpi_func_add(funcs, &window), -1, false};
     if (below.positions < 0) return reduced;
@@ -183,12 +302,8 @@ static int plus(tpi_funcs *funcs, int a, int b) {
                                                 .map = {TPI_MAP_BINARY, .binary = TP_ADD}});
 }
 
-tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
+static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
     const tpi_axis *axis = &slide->axis;
-    if (tpi_slide_changes_nothing(slide)) return x;
-    /* A func has one margin, so no other node may share it. */
-    if (slide->along == TPI_W && x.values < slide->first_own && tpi_slide_has_border(slide))
-        x.values = tpi_func_convert(funcs, x.values, funcs->at[x.values].type);
     const int top = levels_of(slide);
     tpi_reduced levels[MAX_LEVELS + 1] = {x};
     for (int level = 1; level <= top; level++)
@@ -211,6 +326,76 @@ tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduc
     return reduced;
 }
 
+/* Adds a window of consecutive taps, with the slide's stride and dims. */
+static int add_run(tpi_funcs *funcs, const tpi_slide *slide, int x, int64_t first, int64_t taps) {
+    tpi_func window = window_over(funcs, slide, x, taps);
+    for (int64_t tap = 0; tap < taps; tap++) add_tap(&window, x, first + tap);
+    return add_window(funcs, slide, window, (tpi_reduced){.positions = -1}).values;
+}
+
+static int add_segments(tpi_funcs *funcs, const tpi_slide *slide, const decimation *parts, int x) {
+    const tpi_axis *cores = &parts->cores.axis;
+    tpi_slide segments = *slide;
+    segments.axis.stride = parts->segment, segments.axis.out = cores->in;
+    segments.extent = (parts->cores.extent - 1) * cores->stride + cores->kernel;
+    return add_run(funcs, &segments, x, parts->first, parts->segment);
+}
+
+/* Starts an interleave or a merge that is like the slide's whole windows. */
+static tpi_func like_windows(const tpi_funcs *funcs, const tpi_slide *slide, int x,
+                             tpi_func_kind kind) {
+    tpi_func func = window_over(funcs, slide, x, slide->axis.kernel);
+    func.kind = kind, func.window.stride = func.window.divisor = 1;
+    return func;
+}
+
+static int add_interleave(tpi_funcs *funcs, const tpi_func *phases) {
+    return phases->argument_count == 1 ? phases->arguments[0] : tpi_func_add(funcs, phases);
+}
+
+/* Heads and tails are defined at every place, and not just at those of their phase. So the bounds
+ * of their source are exactly those of the whole windows, wherever a tile begins. */
+static int add_edges(tpi_funcs *funcs, const tpi_slide *slide, const decimation *parts, int x,
+                     int cores) {
+    const tpi_axis *axis = &slide->axis;
+    tpi_func merge = like_windows(funcs, slide, x, TPI_FUNC_MERGE);
+    tpi_func heads = like_windows(funcs, slide, x, TPI_FUNC_INTERLEAVE), tails = heads;
+    tpi_func repeated = heads;
+    repeated.window.divisor = (int)parts->phases;
+    while (repeated.argument_count < parts->phases)
+        repeated.arguments[repeated.argument_count++] = cores;
+    cores = add_interleave(funcs, &repeated);
+    if (parts->edges == 0) return cores;
+    const int nothing = slide->is_sum ? tpi_func_constant(funcs, 0) : cores;
+    for (int64_t head = (parts->phases - 1) * axis->stride; head >= 0; head -= axis->stride) {
+        const int64_t tail = parts->edges - head;
+        heads.arguments[heads.argument_count++] =
+            head ? add_run(funcs, slide, x, -axis->pad_begin, head) : nothing;
+        tails.arguments[tails.argument_count++] =
+            tail ? add_run(funcs, slide, x, axis->kernel - tail - axis->pad_begin, tail) : nothing;
+    }
+    /* A sum adds its core last, since that has the most roundings behind it. A maximum keeps the
+     * order of its taps, so that the same one of two equal zeros wins however borders are run. */
+    if (parts->phases > 1) add_tap(&merge, add_interleave(funcs, &heads), 0);
+    if (!slide->is_sum) add_tap(&merge, cores, 0);
+    add_tap(&merge, add_interleave(funcs, &tails), 0);
+    if (slide->is_sum) add_tap(&merge, cores, 0);
+    return tpi_func_add(funcs, &merge);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each call at least halves the kernel
+tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
+    if (tpi_slide_changes_nothing(slide)) return x;
+    /* A func has one margin, so no other node may share it. */
+    if (slide->along == TPI_W && x.values < slide->first_own && tpi_slide_has_border(slide))
+        x.values = tpi_func_convert(funcs, x.values, funcs->at[x.values].type);
+    const decimation parts = decimation_of(slide);
+    if (!parts.segment) return reduce_by_levels(funcs, slide, x);
+    const tpi_reduced segments = {add_segments(funcs, slide, &parts, x.values), -1, false};
+    const int cores = tpi_reduce_along(funcs, &parts.cores, segments).values;
+    return (tpi_reduced){add_edges(funcs, slide, &parts, x.values, cores), -1, false};
+}
+
 int tpi_sum_along(tpi_funcs *funcs, const tpi_slide *slide, const int *sources) {
     if (tpi_slide_changes_nothing(slide)) return sources[0];
     tpi_func window = window_over(funcs, slide, sources[0], slide->axis.kernel);
@@ -227,40 +412,4 @@ int tpi_half_of_s32(tpi_funcs *funcs, int x, bool is_high) {
     const tpi_formula half = {build_half, .instructions = 1, .keeps_zeros = true,
                               .numbers = {is_high}};
     return tpi_func_formula(funcs, TP_S32, half, x, -1, -1);
-}
-
-/* ---- Tables ---- */
-
-static bool is_constant(const tpi_pool_op *op, tpi_table_kind kind, int spatial) {
-    const tpi_axis *axis = &op->window.axes[spatial];
-    if (axis->out == 1) return true;
-    if (kind == TPI_TABLE_OF_TAPS) return axis->inner_end - axis->inner_begin == axis->out;
-    return op->divisor || (tpi_pool_divisor(op, spatial, 0) == axis->kernel &&
-                           tpi_pool_divisor(op, spatial, axis->out - 1) == axis->kernel);
-}
-
-/* The outer axes come first, so that their product is taken once a row. */
-int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kind kind,
-                          const int64_t *extents, int factor) {
-    const tpi_table_kind whole = kind == TPI_TABLE_OF_TAPS ? kind : TPI_TABLE_OF_DIVISORS;
-    float constant = 1;
-    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        const uint32_t bits = tpi_table_entry(&(tpi_func_table){whole, axis, .op = op}, 0);
-        float entry;
-        memcpy(&entry, &bits, sizeof entry);
-        if (is_constant(op, kind, axis - TPI_D)) {
-            constant *= entry;
-        } else if (kind == TPI_TABLE_OF_RATIOS) {
-            constant *= (float)op->window.axes[axis - TPI_D].kernel;
-        }
-    }
-    int product = tpi_func_constant(funcs, kind == whole ? constant : 1 / constant);
-    if (factor >= 0) product = tpi_func_binary(funcs, factor, TP_MUL, product);
-    for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        if (is_constant(op, kind, axis - TPI_D)) continue;
-        const int table = tpi_func_table_of(funcs, (tpi_func_table){kind, axis, .op = op},
-                                            op->window.axes[axis - TPI_D].out, extents[axis]);
-        product = tpi_func_binary(funcs, product, TP_MUL, table);
-    }
-    return product;
 }

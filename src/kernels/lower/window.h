@@ -10,10 +10,11 @@
 typedef struct {
     tpi_axis axis;
     int along; /* TPI_D, TPI_H or TPI_W */
-    bool is_sum, has_no_nan;
+    bool is_sum, has_no_nan, has_positions;
     int64_t pixel;        /* the elements that lie side by side at each place */
     int64_t extent;       /* the most places of the result that one tile needs */
     int64_t bytes_summed; /* by each place of the source, or 0 unless it is of bytes */
+    int lane_bytes;       /* of an element, while it is reduced */
     int first_own;        /* the funcs before this one may have readers in other nodes */
 } tpi_slide;
 
@@ -64,7 +65,7 @@ static inline double tpi_vectors_in(const tpi_tensor *tensor, tp_layout layout, 
 /* Describes a pool's own windows along one axis. */
 static inline tpi_slide tpi_slide_of(const tpi_pool_op *op, int along, int64_t pixel) {
     return (tpi_slide){op->window.axes[along - TPI_D], along, op->kind != TP_POOL_MAX,
-                       .pixel = pixel};
+                       .pixel = pixel, .lane_bytes = 4};
 }
 
 static inline bool tpi_slide_changes_nothing(const tpi_slide *slide) {

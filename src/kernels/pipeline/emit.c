@@ -126,11 +126,11 @@ static int frame_of_argument(evaluator *self, int f, int own, int which) {
         in.along[axis].stride *= func->window.stride, in.along[axis].offset *= func->window.stride;
         (has_cursor_taps(emit, axis) ? move_to_cursor_tap : move_to_taps)(emit, func, which, &in);
     } else {
-        const int phases = func->argument_count;
-        in.along[axis].stride /= phases, in.along[axis].offset /= phases;
+        const int divisor = func->window.divisor;
+        in.along[axis].stride /= divisor, in.along[axis].offset /= divisor;
         if (!has_cursor_taps(emit, axis)) {
-            in.box.begin[axis] /= phases;
-            in.box.end[axis] = tpi_ceil_div(in.box.end[axis], phases);
+            in.box.begin[axis] /= divisor;
+            in.box.end[axis] = tpi_ceil_div(in.box.end[axis], divisor);
         }
     }
     return remember(self, f, (vector_id){own, -1 - which}, add_frame(emit, &in));
@@ -306,6 +306,21 @@ static int nearest_tap(const tpi_func_window *window, const frame *source, int64
     return tap;
 }
 
+/* Puts a maximum's least value in the lanes that have no tap inside, which hold zeros. */
+static tpi_ir_value with_least(emitter *self, const tpi_func *window, const gather *wanted,
+                               tpi_ir_value value) {
+    const uint32_t least = tpi_least_of(window);
+    tpi_ir_vector_bytes fill = {{0}};
+    bool is_needed = false;
+    for (int lane = 0; lane < self->lanes; lane++) {
+        if (wanted->elements[tpi_min(lane, wanted->count - 1)] >= 0) continue;
+        memcpy(fill.bytes + (ptrdiff_t)lane * self->lane_bytes, &least, (size_t)self->lane_bytes);
+        is_needed = true;
+    }
+    if (!is_needed) return value;
+    return tpi_ir_binary(&self->ir, TPI_IR_or_bits, value, tpi_ir_vector(&self->ir, fill.bytes));
+}
+
 static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[reader->func];
@@ -338,7 +353,9 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
                                                   window->dilation);
         reader->state.numbers[which - window->tap_count] = vector_of(emit, numbers, wanted.count);
     }
-    return need_all(self, &wanted, value);
+    if (!need_all(self, &wanted, value)) return false;
+    if (window->reduction == TPI_REDUCE_MAX) *value = with_least(emit, func, &wanted, *value);
+    return true;
 }
 
 /* Along an axis that is not unrolled, each pass has one phase. */
@@ -358,9 +375,8 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
     wanted.count = find_places(emit, reader->at, in, axis, places, wanted.elements);
     for (int lane = 0; lane < wanted.count; lane++) {
         wanted.funcs[lane] = func->arguments[places[lane] % phases];
-        wanted.elements[lane] = emit->funcs[wanted.funcs[lane]].kind == TPI_FUNC_CONSTANT
-                                    ? -1
-                                    : wanted.elements[lane] + places[lane] / phases * inner;
+        wanted.elements[lane] += places[lane] / func->window.divisor * inner;
+        if (emit->funcs[wanted.funcs[lane]].kind == TPI_FUNC_CONSTANT) wanted.elements[lane] = -1;
     }
     return need_all(self, &wanted, value);
 }
@@ -388,15 +404,13 @@ static bool resume(evaluator *self, task *now) {
     if (func->kind == TPI_FUNC_INTERLEAVE) return need_phases(self, now, &state->total);
     for (; now->next < func->argument_count; now->next++) {
         tpi_ir_value *argument = &state->arguments[now->next];
-        if (func->kind != TPI_FUNC_WINDOW) {
-            if (!need(self, func->arguments[now->next], now->at, argument)) return false;
-            continue;
-        }
-        if (!need_tap(self, now, argument)) return false;
-        tpi_accumulate(self->emitter, func, now->next, state);
+        if (!(func->kind == TPI_FUNC_WINDOW
+                  ? need_tap(self, now, argument)
+                  : need(self, func->arguments[now->next], now->at, argument)))
+            return false;
+        if (tpi_reduces(func)) tpi_accumulate(self->emitter, func, now->next, state);
     }
-    if (func->kind != TPI_FUNC_WINDOW)
-        state->total = pointwise(self->emitter, func, state->arguments);
+    if (!tpi_reduces(func)) state->total = pointwise(self->emitter, func, state->arguments);
     return true;
 }
 

@@ -70,6 +70,7 @@ int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func) {
         return tpi_map_instructions(&func->map, func->type, types);
     case TPI_FUNC_FORMULA: return func->formula.instructions;
     case TPI_FUNC_WINDOW: return 2 * func->argument_count;
+    case TPI_FUNC_MERGE:
     case TPI_FUNC_INTERLEAVE: return func->argument_count - 1;
     case TPI_FUNC_OUTPUT: return 1;
     case TPI_FUNC_INPUT:
@@ -87,12 +88,13 @@ int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
         if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map);
         return is_integer && funcs->at[func->arguments[0]].type == func->type ? bytes : 4;
     case TPI_FUNC_FORMULA: return func->formula.has_16_bit_lanes ? 2 : 4;
-    case TPI_FUNC_WINDOW: return is_integer ? bytes : 4;
+    case TPI_FUNC_WINDOW:
+    case TPI_FUNC_MERGE:
+    case TPI_FUNC_INTERLEAVE: return is_integer ? bytes : 4;
     case TPI_FUNC_OUTPUT: return func->type == TP_F16 || bytes > 4 ? 4 : bytes;
     case TPI_FUNC_INPUT:
     case TPI_FUNC_CONSTANT:
-    case TPI_FUNC_TABLE:
-    case TPI_FUNC_INTERLEAVE: break;
+    case TPI_FUNC_TABLE: break;
     }
     return 4;
 }

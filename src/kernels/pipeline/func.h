@@ -17,7 +17,8 @@ typedef enum {
     TPI_FUNC_MAP,        /* an elementwise node; its arguments broadcast */
     TPI_FUNC_FORMULA,    /* like a map, but a lowering gives its instructions */
     TPI_FUNC_WINDOW,     /* reduces its taps along one axis */
-    TPI_FUNC_INTERLEAVE, /* of n arguments: place x is place x / n of argument x % n */
+    TPI_FUNC_MERGE,      /* reduces its arguments, as if they were the taps of a window */
+    TPI_FUNC_INTERLEAVE, /* of n arguments: place x is place x / divisor of argument x % n */
     TPI_FUNC_OUTPUT,     /* an s64 is stored from an s32 that is not negative */
 } tpi_func_kind;
 
@@ -50,7 +51,8 @@ typedef enum {
 } tpi_reduction;
 
 /* Place x takes tap i from place x * stride + offsets[i] of argument i. A tap outside its argument
- * counts for nothing. The taps of a maximum have one argument, and at least one is inside it. */
+ * counts for nothing. The taps of a maximum have one argument. If all are outside it, the result is
+ * its nearest place or the least value, and must go into a maximum that has that place. */
 typedef struct {
     tpi_reduction reduction;
     int axis; /* TPI_D, TPI_H or TPI_W */
@@ -60,6 +62,7 @@ typedef struct {
     /* A maximum may take a tap in place of one that is some dilations further out. */
     int64_t dilation;
     int64_t offsets[TPI_MAX_TAPS];
+    int divisor; /* of an interleave: its count of arguments, or 1 */
 } tpi_func_window;
 
 /* The first four are f32, and have a number for each window of a pool. The last is an s32. */
@@ -103,7 +106,7 @@ struct tpi_func {
         tpi_func_table table;
         tpi_map_op map;
         tpi_formula formula;
-        tpi_func_window window; /* an interleave has its axis here */
+        tpi_func_window window; /* of a merge and an interleave too */
     };
 };
 
@@ -185,6 +188,16 @@ static inline bool tpi_is_computed(const tpi_func *func) {
 /* Whether it reads its arguments at other places than its own. */
 static inline bool tpi_has_axis(const tpi_func *func) {
     return func->kind == TPI_FUNC_WINDOW || func->kind == TPI_FUNC_INTERLEAVE;
+}
+
+static inline bool tpi_reduces(const tpi_func *func) {
+    return func->kind == TPI_FUNC_WINDOW || func->kind == TPI_FUNC_MERGE;
+}
+
+/* Gives the least value of a func's type, extended to 32 bits. */
+static inline uint32_t tpi_least_of(const tpi_func *func) {
+    if (func->type == TP_F32) return 0xff800000;
+    return func->type == TP_U8 ? 0 : UINT32_MAX << (8 * tpi_func_bytes(func) - 1);
 }
 
 /* Gives the offset of the tap at which a window reads that argument. */

@@ -19,6 +19,7 @@ typedef struct {
     unsigned window_axes;
     int taps;        /* the most of any of those windows, or the phases of an interleave */
     bool is_widened; /* it is a window in narrow lanes, and a reader needs wide ones */
+    bool is_shared;  /* it is a window that several passes of one loop would each evaluate */
     bool broadcasts; /* it has smaller dims than the loops that use it, so it stays inlined */
 } func_facts;
 
@@ -74,6 +75,7 @@ static tp_status add_use(tpi_pipeline *self, int func, tpi_use use) {
             memcmp(self->uses[u].windows, use.windows, sizeof use.windows) != 0)
             continue;
         self->uses[u].needs_zeros |= use.needs_zeros;
+        self->uses[u].needs_margin |= use.needs_margin;
         widen(&self->uses[u].demand, &use.demand);
         return TP_OK;
     }
@@ -96,7 +98,7 @@ static tp_status add_use(tpi_pipeline *self, int func, tpi_use use) {
 /* Whether it is 0 where its arguments are, or a formula where its first is. A row of zeros in their
  * place then stands for one of its own. */
 static bool keeps_zeros(const tpi_funcs *funcs, const tpi_func *func) {
-    if (tpi_has_axis(func)) return func->window.reduction == TPI_REDUCE_SUM;
+    if (tpi_has_axis(func) || tpi_reduces(func)) return func->window.reduction == TPI_REDUCE_SUM;
     if (func->kind == TPI_FUNC_FORMULA)
         return func->formula.keeps_zeros && same_dims(&funcs->at[func->arguments[0]], func);
     for (int i = 0; i < func->argument_count; i++) {
@@ -125,18 +127,21 @@ static bool may_nest(const func_facts *facts, const tpi_use *use) {
            facts->instructions <= MAX_NESTED_INSTRUCTIONS;
 }
 
-/* A window that is not unrolled reads a buffer along W, and evaluates maps at its taps along D and
- * H. An interleave must have its loop's own phases. */
+/* A window that is not unrolled evaluates maps at its taps, but along W only the cheapest, and
+ * none that needs a margin. An interleave must have its loop's own phases, and so must a merge of
+ * interleaves. */
 static bool must_be_stored(const tpi_pipeline *self, const tpi_func *func, const func_facts *facts,
                            const tpi_use *use) {
-    if (func->kind == TPI_FUNC_INTERLEAVE) {
+    const tpi_func *merged = &self->funcs.at[func->arguments[0]];
+    if ((func->kind == TPI_FUNC_MERGE ? merged : func)->kind == TPI_FUNC_INTERLEAVE) {
         const tpi_reach reach = tpi_reach_along(&use->demand, func->window.axis);
         if (reach.divisor != 1 || reach.stride != 1 || reach.low != 0 || reach.high != 0)
             return true;
     }
     const bool is_at_taps =
         use->windows[TPI_DEPTH] != TPI_NO_INDEX || use->windows[TPI_HEIGHT] != TPI_NO_INDEX;
-    return use->windows[TPI_WIDTH] != TPI_NO_INDEX ||
+    return (use->windows[TPI_WIDTH] != TPI_NO_INDEX &&
+            (use->needs_margin || facts->window_axes || facts->instructions > 1)) ||
            (use->needs_zeros && !keeps_zeros(&self->funcs, func)) ||
            (is_at_taps && facts->window_axes && !may_nest(facts, use));
 }
@@ -153,7 +158,7 @@ static double evaluations_of(const tpi_pipeline *self, const tpi_use *use) {
 /* The uses of a window in one loop share its instructions, unless it is nested. */
 static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) {
     if (facts->broadcasts) return false;
-    if (facts->is_widened) return true;
+    if (facts->is_widened || facts->is_shared) return true;
     double evaluations = 0;
     int loop = TPI_NO_INDEX, nested_taps = 0;
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
@@ -235,8 +240,8 @@ static void limit_columns(const tpi_func *func, int argument, tpi_demand *demand
     const int64_t first = tpi_max(demand->first_column, 0);
     const int64_t last = tpi_min(demand->end_column, func->dims[TPI_W]) - 1;
     if (func->kind == TPI_FUNC_INTERLEAVE) {
-        demand->first_column = first / func->argument_count;
-        demand->end_column = last / func->argument_count + 1;
+        demand->first_column = first / func->window.divisor;
+        demand->end_column = last / func->window.divisor + 1;
     } else {
         demand->first_column = first * func->window.stride + tpi_offset_of(func, argument);
         demand->end_column = last * func->window.stride + tpi_offset_of(func, argument) + 1;
@@ -250,7 +255,7 @@ static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use
     if (axis == TPI_W && self->unrolled_axis == TPI_W && !self->has_whole_rows)
         limit_columns(func, argument, &use.demand);
     if (func->kind == TPI_FUNC_INTERLEAVE) {
-        reach->divisor = func->argument_count;
+        reach->divisor = func->window.divisor;
         return use;
     }
     const int64_t stride = func->window.stride, offset = tpi_offset_of(func, argument);
@@ -262,8 +267,9 @@ static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use
     for (int i = 0; i < func->argument_count; i++)
         taps += func->arguments[i] == func->arguments[argument];
     use.taps *= taps;
-    use.needs_zeros |= func->window.reduction == TPI_REDUCE_SUM && axis != TPI_W &&
-                       tpi_tap_may_be_outside(&self->funcs, func, argument);
+    const bool may_be_outside = tpi_tap_may_be_outside(&self->funcs, func, argument);
+    use.needs_zeros |= may_be_outside && axis != TPI_W && func->window.reduction == TPI_REDUCE_SUM;
+    use.needs_margin |= may_be_outside && axis == TPI_W;
     return use;
 }
 
@@ -294,8 +300,13 @@ static bool is_read_back(const tpi_pipeline *self, const tpi_func *output,
 /* A loop has one width of lanes, so a window of several taps keeps narrow ones in a loop of its
  * own. */
 static bool widens(const tpi_funcs *funcs, const tpi_func *reader, const tpi_func *window) {
-    return window->kind == TPI_FUNC_WINDOW && window->window.tap_count > 2 &&
+    return tpi_reduces(window) && window->window.tap_count > 2 &&
            tpi_func_lane_bytes(funcs, window) < 4 && tpi_func_lane_bytes(funcs, reader) == 4;
+}
+
+static bool has_pass_for_each_phase(const tpi_pipeline *self, const tpi_func *func) {
+    return func->kind == TPI_FUNC_INTERLEAVE && func->window.axis != TPI_W &&
+           func->window.axis < self->unrolled_axis;
 }
 
 static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
@@ -313,6 +324,12 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
             widens(&self->funcs, func, &self->funcs.at[func->arguments[i]]);
         facts[func->arguments[i]].broadcasts |=
             facts[f].broadcasts || !same_dims(&self->funcs.at[func->arguments[i]], func);
+    }
+    for (int i = 1; has_pass_for_each_phase(self, func) && i < func->argument_count; i++) {
+        const int argument = func->arguments[i];
+        facts[argument].is_shared |= argument == func->arguments[i - 1] &&
+                                     func->window.divisor > 1 && facts[argument].window_axes &&
+                                     facts[argument].taps > 2;
     }
     if (is_output || is_stored(self, f, &facts[f])) {
         placement->loop = loop_for(self, f);

@@ -240,7 +240,7 @@ static bool run_band(const runner *self, int64_t time) {
         run_loop(self, index, end);
         if (*self->is_optimistic && tpi_take_fp_flag(FE_INVALID)) {
             *self->is_optimistic = false;
-            tpi_finish_streams(pipeline->options.target);
+            tpi_fence_nontemporal(pipeline->options.target);
             run_loop(self, index, end);
         }
         region->done = end;
@@ -449,10 +449,10 @@ static void close_memory(const runner *self, const tpi_func_buffer *buffer) {
     const tpi_box *box = &self->boxes[func->memory.slot];
     if (buffer->kind == TPI_BUFFER_STAGED) {
         const tpi_view staged = staged_view(self, buffer, box);
-        (func->memory.is_nontemporal ? tpi_stream_run : tpi_reorder_run)(target, view, &staged,
-                                                                         box);
+        (func->memory.is_nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(target, view,
+                                                                                  &staged, box);
     } else if (func->memory.is_nontemporal) {
-        tpi_finish_streams(target);
+        tpi_fence_nontemporal(target);
     }
 }
 

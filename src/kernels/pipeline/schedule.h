@@ -51,9 +51,10 @@ typedef struct {
     tpi_demand demand;
     /* Along each axis that is not unrolled, the window at whose taps that is, or TPI_NO_INDEX. */
     int windows[TPI_SPATIAL];
-    int taps;         /* at which it is evaluated for one place of its loop */
-    bool needs_zeros; /* it must be 0 where its loads read the row of zeros */
-    int next;         /* of the same func, or TPI_NO_INDEX */
+    int taps;          /* at which it is evaluated for one place of its loop */
+    bool needs_zeros;  /* it must be 0 where its loads read the row of zeros */
+    bool needs_margin; /* a tap along W lies outside it */
+    int next;          /* of the same func, or TPI_NO_INDEX */
 } tpi_use;
 
 /* The box of some funcs that a tile needs: an output's box, or else the hull of some demands. */

@@ -99,6 +99,24 @@ typedef struct {
     int sources;             /* the funcs that they read are among this many first ones */
 } row_windows;
 
+/* Gives the places that a window along W shares with the next. */
+static int64_t overlap_of(const tpi_func *func) {
+    const tpi_func_window *window = &func->window;
+    return tpi_max(window->offsets[window->tap_count - 1] - window->offsets[0] + 1 - window->stride,
+                   0);
+}
+
+/* The heads and tails of one window follow each other, and read the same places. */
+static int64_t new_halo_of(const tpi_func *func) {
+    int64_t halo = overlap_of(func);
+    for (const tpi_func *other = func - 1;
+         other->kind == TPI_FUNC_WINDOW && other->window.axis == TPI_W &&
+         other->arguments[0] == func->arguments[0];
+         other--)
+        halo = tpi_min(halo, tpi_max(overlap_of(func) - overlap_of(other), 0));
+    return halo;
+}
+
 static void add_row_window(const survey *self, const tpi_func *func, row_windows *rows) {
     const tpi_func_window *window = &func->window;
     const int64_t first = window->offsets[0], last = window->offsets[window->tap_count - 1];
@@ -110,7 +128,7 @@ static void add_row_window(const survey *self, const tpi_func *func, row_windows
     if (func->argument_count > window->tap_count) return;
     rows->reach += rows->stride * (double)tpi_max(-first, last);
     rows->stride *= (double)window->stride;
-    if (rereads) rows->halo += (double)tpi_max(last - first + 1 - window->stride, 0);
+    if (rereads) rows->halo += (double)new_halo_of(func);
     if (rereads)
         rows->taps = fmax(rows->taps, (double)(last - first) / (double)window->dilation + 1);
     rows->edges += (double)(tpi_max(-first, 0) + tpi_max(past, 0)) / (double)window->stride;

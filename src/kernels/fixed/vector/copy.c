@@ -88,7 +88,7 @@ static void stream_rows(char *to, const char *from, const tpi_plane *plane) {
                    plane->columns * plane->size);
 }
 
-static void finish_streams(void) { stream_fence(); }
+static void fence_nontemporal(void) { stream_fence(); }
 
 /* Whole vectors are several times faster than a partial store for each block. */
 static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
@@ -104,5 +104,5 @@ static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
     }
 }
 
-const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows,   fill_rows,      copy_strided,
-                                                      stream_rows, finish_streams, trim_blocks};
+const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows,   fill_rows,         copy_strided,
+                                                      stream_rows, fence_nontemporal, trim_blocks};
