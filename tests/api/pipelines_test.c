@@ -231,6 +231,11 @@ static const struct {
                 {"unrolled rows", 50},     {"slide_i32", 20},       {"unrolled planes", 10},
                 {"pool backward of", 100}, {"flatten indices", 50}, {"min_s32", 50}};
 
+/* AVX-512 takes a strided tap with one lookup in two vectors. */
+static const char *words_on(tp_isa isa, const char *words) {
+    return isa == TP_ISA_AVX512 && !strcmp(words, "even_") ? "lookup2_" : words;
+}
+
 Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
     enum { GRAPHS = 250 };
     const tp_isa isa = test_isas()->at[test_isas()->count - 1];
@@ -245,7 +250,7 @@ Test(pipelines, the_draw_reaches_rings_strips_and_levels) {
             trial_compile(&t, teams[0]);
             char *text = explanation_of(t.plan, TP_EXPLAIN_PROGRAMS);
             for (size_t i = 0; i < COUNT_OF(features); i++)
-                found[i] += strstr(text, features[i].words) != NULL;
+                found[i] += strstr(text, words_on(isa, features[i].words)) != NULL;
             with_code += strstr(text, runs_as) != NULL;
             with_levels += count_pools(text).with_levels > 0;
             with_only_pipelines += has_only_pipelines(&t);

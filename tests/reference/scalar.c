@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     size_t bytes;
@@ -25,9 +26,20 @@ bool ref_has_infinity(tp_type type) { return !ref_is_integer(type) && type != TP
 double ref_lowest(tp_type type) { return TYPES[type].lowest; }
 double ref_highest(tp_type type) { return TYPES[type].highest; }
 
+/* Every element of every suite passes through these two, and libm's take several times as long. */
+static double power_of_2(int exponent) {
+    const uint64_t bits = (uint64_t)(exponent + DBL_MAX_EXP - 1) << (DBL_MANT_DIG - 1);
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
 /* Denormals share the exponent of the smallest normal number. */
 static int exponent_of(double x, const type_facts *facts) {
-    return fabs(x) < ldexp(1, facts->min_exponent) ? facts->min_exponent : ilogb(x);
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    const int exponent = (int)(bits << 1 >> DBL_MANT_DIG) - (DBL_MAX_EXP - 1);
+    return exponent < facts->min_exponent ? facts->min_exponent : exponent;
 }
 
 static double round_to_integer(double x, const type_facts *facts) {
@@ -41,7 +53,7 @@ double ref_round(double x, tp_type type, tp_overflow overflow) {
     if (type == TP_F32) return (float)x;
     if (ref_is_integer(type)) return round_to_integer(x, facts);
     if (isfinite(x)) {
-        double spacing = ldexp(1, exponent_of(x, facts) - facts->fraction_bits);
+        double spacing = power_of_2(exponent_of(x, facts) - facts->fraction_bits);
         x = rint(x / spacing) * spacing;
     }
     if (isnan(x) || fabs(x) <= facts->highest) return x;
@@ -61,10 +73,10 @@ static double decode_magnitude(tp_type type, unsigned bits) {
     if (ref_has_infinity(type) && bits >= infinity_bits(type))
         return bits == infinity_bits(type) ? INFINITY : NAN;
     unsigned one = 1U << facts->fraction_bits;
-    int field = (int)(bits / one);
+    int field = (int)(bits >> facts->fraction_bits);
     int denormal_scale = facts->min_exponent - facts->fraction_bits;
-    if (field == 0) return ldexp(bits, denormal_scale);
-    return ldexp(one + bits % one, denormal_scale + field - 1);
+    if (field == 0) return bits * power_of_2(denormal_scale);
+    return (one + (bits & (one - 1))) * power_of_2(denormal_scale + field - 1);
 }
 
 static double decode_narrow(tp_type type, unsigned bits) {
@@ -78,7 +90,7 @@ static unsigned encode_narrow(tp_type type, double x) {
     if (isnan(x)) return sign | (sign_bit(type) - 1);
     if (isinf(x)) return sign | infinity_bits(type);
     int exponent = exponent_of(x, facts);
-    unsigned significand = (unsigned)ldexp(fabs(x), facts->fraction_bits - exponent);
+    unsigned significand = (unsigned)(fabs(x) * power_of_2(facts->fraction_bits - exponent));
     unsigned binades = (unsigned)(exponent - facts->min_exponent);
     return sign | ((binades << facts->fraction_bits) + significand);
 }

@@ -73,17 +73,14 @@ static bool walk_next_plane(walk *w) {
     return true;
 }
 
-static double poison(tp_type type, int64_t which) {
-    const double poisons[] = {NAN, ref_highest(type), -INFINITY, NAN, 77};
-    return ref_round(poisons[which % 5], type, TP_OVERFLOW_SPECIAL);
-}
-
 void buffer_write(buffer *b, const ref_array *values) {
     tp_type type = b->tensor.type;
+    double poisons[] = {NAN, ref_highest(type), -INFINITY, NAN, 77};
+    for (int i = 0; i < 5; i++) poisons[i] = ref_round(poisons[i], type, TP_OVERFLOW_SPECIAL);
     for (walk w = walk_begin(b); walk_next_plane(&w);)
         for (int64_t place = 0; place < w.plane_size; place++)
             ref_store(type, w.plane + w.place_offsets[place],
-                      w.first < 0 ? poison(type, w.c + place) : values->at[w.first + place].low);
+                      w.first < 0 ? poisons[(w.c + place) % 5] : values->at[w.first + place].low);
 }
 
 ref_array buffer_read(const buffer *b) {
@@ -95,6 +92,13 @@ ref_array buffer_read(const buffer *b) {
     return values;
 }
 
+/* A memset of a size that the compiler does not know would be a call for each element. */
+static void spoil(unsigned char *element, size_t bytes) {
+    element[0] = element[bytes - 1] = GARBAGE;
+    if (bytes == 4) memset(element, GARBAGE, 4);
+    if (bytes == 8) memset(element, GARBAGE, 8);
+}
+
 buffer_fault buffer_consume(buffer *b, const ref_array *expected) {
     buffer_fault fault = {{0}};
     for (walk w = walk_begin(b); walk_next_plane(&w);) {
@@ -102,7 +106,7 @@ buffer_fault buffer_consume(buffer *b, const ref_array *expected) {
             unsigned char *element = w.plane + w.place_offsets[place];
             ref_range want = w.first < 0 ? ref_exactly(0) : expected->at[w.first + place];
             double got = ref_load(b->tensor.type, element);
-            memset(element, GARBAGE, w.element_bytes);
+            spoil(element, w.element_bytes);
             if (ref_admits(want, got) || fault.text[0]) continue;
             (void)snprintf(fault.text, sizeof fault.text,
                            "n %" PRId64 ", %s %" PRId64 ", place %" PRId64
