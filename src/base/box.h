@@ -34,4 +34,14 @@ static inline bool tpi_box_is_empty(const tpi_box *box) {
     return empty;
 }
 
+/* Moves to the next place of a box, along the axes from order[first] on, if there is one. */
+static inline bool tpi_box_advance(const tpi_box *box, int64_t at[TPI_AXES], const int *order,
+                                   int first) {
+    for (int i = first; i < TPI_AXES; i++) {
+        if (++at[order[i]] < box->end[order[i]]) return true;
+        at[order[i]] = box->begin[order[i]];
+    }
+    return false;
+}
+
 #endif

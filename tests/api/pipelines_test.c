@@ -141,6 +141,33 @@ static void long_window(scenario *s) {
 
 Test(pipelines, long_windows) { for_each_seed(80, long_window); }
 
+/* The gradient's period does not divide the windows', so they cannot all share a loop. */
+static void different_periods(scenario *s) {
+    random_source *source = &s->random;
+    const int along = (int)random_int(source, 0, 1);
+    tp_tensor shape = {TP_F32, .rank = 4, .dims = {1, RANDOM_PICK(source, int64_t, 1, 16), 3, 3}};
+    const int64_t period = RANDOM_PICK(source, int64_t, 2, 3, 5, 6),
+                  windows = random_int(source, 20, 40);
+    tp_pooling strided = {TP_POOL_AVG_INCLUDE_PAD, {1, 1}, .stride = {1, 1}};
+    strided.kernel[along] = strided.stride[along] = period;
+    shape.dims[2 + along] = windows;
+    const int gradient = add_any_input(s, shape);
+    shape.dims[2 + along] *= period;
+    const int x = add_any_input(s, shape);
+    int sum = add_backward(s, gradient, REF_NONE, TP_INDEX_WINDOW, shape, strided);
+    for (int i = 0; i < 3; i++) {
+        tp_pooling window = {.kernel = {1, 1}, .window_rule = TP_WINDOW_SAME_UPPER};
+        window.kernel[along] = random_int(source, 9, 80);
+        const int pool = add_pool(s, x, window);
+        if (random_percent(source, 30)) add_output(s, pool);
+        sum = add_binary(s, sum, pool, TP_ADD);
+    }
+    add_output(s, sum);
+    check_everywhere(s);
+}
+
+Test(pipelines, interleaves_of_different_periods) { for_each_seed(30, different_periods); }
+
 /* All taps of the top level lie in the padding, so no loop stores to its ring. */
 static void level_in_the_padding(scenario *s) {
     const int x = add_input(s, (tp_tensor){TP_F32, .rank = 3, .dims = {1, 64, 2}}, DATA_RANDOM);

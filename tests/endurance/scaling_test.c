@@ -79,6 +79,38 @@ Test(scaling, the_code_of_a_vast_window_is_bounded) {
     }
 }
 
+/* Windows of many lengths are decimated, and gradients have their strides for periods. A loop over
+ * all their phases at once would have a program for each combination. */
+Test(scaling, the_code_of_windows_with_different_periods_is_bounded) {
+    enum { MAX_CODE_BYTES = 1 << 20, SIDE = 4000 };
+    static const int64_t kernels[] = {9, 17, 25, 97, 151};
+    for (int variant = 0; variant < 2 * 3; variant++) {
+        const tp_tensor volume = {TP_F32, variant % 2 ? TP_BLOCKED16 : TP_NCSP, .rank = 5,
+                                  .dims = {1, 16, SIDE, SIDE, SIDE}};
+        tp_graph *graph = create_graph();
+        const tp_value x = tp_input(graph, &volume);
+        tp_pooling strided = {TP_POOL_AVG_INCLUDE_PAD, {1, 1, 1}, .stride = {1, 1, 1}};
+        tp_tensor gradient = volume;
+        strided.kernel[variant / 2] = strided.stride[variant / 2] = 13;
+        gradient.dims[2 + variant / 2] = SIDE / 13;
+        tp_value sum = tp_pool_backward(graph, tp_input(graph, &gradient), (tp_value){0},
+                                        TP_INDEX_WINDOW, &volume, &strided);
+        for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+            tp_pooling window = {.kernel = {1, 1, 1}, .window_rule = TP_WINDOW_SAME_UPPER};
+            window.kernel[(variant / 2 + (int)i % 2) % 3] = kernels[i];
+            sum = tp_binary(graph, sum, tp_pool(graph, x, &window), TP_ADD);
+        }
+        tp_output(graph, sum, NULL);
+        const int64_t before = code_requests_so_far().bytes;
+        tp_plan *plan = NULL;
+        REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+        const int64_t bytes = code_requests_so_far().bytes - before;
+        cr_expect_leq(bytes, MAX_CODE_BYTES, "variant %d: %ld bytes", variant, bytes);
+        tp_plan_destroy(plan);
+        tp_graph_destroy(graph);
+    }
+}
+
 /* Valgrind counts instructions, which no load on the machine changes. Callgrind counts those of one
  * call. With no call, Cachegrind counts those of the whole program in a fifth of the time. */
 static double instructions_of(const char *call, const char *program, const char *shape, int nodes) {

@@ -19,7 +19,7 @@ typedef struct {
     tpi_copy_kernel rows;            /* both sides' rows are dense */
     tpi_copy_kernel fill;            /* `to` has dense rows, and from_column is 0 */
     tpi_copy_kernel strided;         /* any plane */
-    tpi_copy_kernel stream;          /* as `rows`, with whole cache lines stored past the caches */
+    tpi_copy_kernel nontemporal;     /* as `rows`, with whole cache lines stored past the caches */
     void (*fence_nontemporal)(void); /* before another thread may read them */
     /* Zeroes all but the first `kept` bytes of each block. A block's bytes are a power of 2. */
     void (*trim_blocks)(char *at, int64_t bytes, int64_t block, int64_t kept);

@@ -36,17 +36,15 @@ bool tpi_follow_index(const tpi_pool_op *op, const tpi_numbering *numbering, int
 void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view *source,
                   const tpi_view *indices, const tpi_box *box) {
     const tpi_numbering numbering = tpi_numbering_of(op);
-    tpi_box rest = *box;
-    int64_t *at = rest.begin;
-    for (int axis = 0; axis >= 0;) {
-        tpi_box named = rest;
+    tpi_box next = *box;
+    int64_t *at = next.begin;
+    do {
+        tpi_box named = next;
         const bool is_found = tpi_follow_index(op, &numbering, source->tensor.dims[TPI_C],
                                                tpi_index_at(indices, at), named.begin);
         *(float *)tpi_view_at(result, at) =
             is_found ? *(const float *)tpi_view_at(source, named.begin) : 0;
-        for (axis = TPI_W; axis >= 0 && ++at[axis] == box->end[axis]; axis--)
-            at[axis] = box->begin[axis];
-    }
+    } while (tpi_box_advance(box, at, tpi_fastest_first(false), 0));
 }
 
 /* Sums wrap, since a window may start far out in padding. */

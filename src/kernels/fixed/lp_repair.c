@@ -3,7 +3,31 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/kernels/fixed/parts.h"
+#include "src/kernels/fixed/copy_tables.h"
+#include "src/kernels/fixed/nest.h"
+
+#define DECLARE(name, isa, lanes) extern const tpi_floats_table tpi_floats_table_##name;
+#define ADDRESS(name, isa, lanes) &tpi_floats_table_##name,
+TPI_EACH_TARGET(DECLARE)
+static const tpi_floats_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+
+static bool all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
+    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
+        tpi_nest nest;
+        channel = tpi_nest_start(&nest, &view, 1, box, channel);
+        const tpi_loop columns = nest.loops[0], rows = nest.loops[1];
+        const int64_t run = columns.strides[0] == sizeof(float) ? columns.count : 1;
+        do {
+            for (int64_t y = 0; y < rows.count; y++) {
+                for (int64_t x = 0; x < columns.count; x += run) {
+                    const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
+                    if (!tables[target]->all_finite((const float *)at, run)) return false;
+                }
+            }
+        } while (tpi_nest_advance(&nest));
+    }
+    return true;
+}
 
 static float load(const tpi_view *view, const int64_t at[TPI_AXES]) {
     return *(const float *)tpi_view_at(view, at);
@@ -74,7 +98,7 @@ static float norm(const tpi_pool_op *op, const tpi_view *source, const int64_t a
 
 void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
                    const tpi_view *source, const tpi_box *box) {
-    if (tpi_all_finite(target, norms, box)) return;
+    if (all_finite(target, norms, box)) return;
     for (walk place = each_place(box); !place.done; advance(&place)) {
         if (isinf(load(norms, place.at))) store(norms, place.at, norm(op, source, place.at));
     }
@@ -98,7 +122,7 @@ static double slope(const tpi_pool_op *op, double x, double norm) {
 void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
                             const tpi_view *source, const tpi_view *norms, const tpi_view *gradient,
                             const tpi_box *box) {
-    if (tpi_all_finite(target, result, box)) return;
+    if (all_finite(target, result, box)) return;
     for (walk place = each_place(box); !place.done; advance(&place)) {
         if (isfinite(load(result, place.at))) continue;
         const double x = load(source, place.at);
@@ -115,7 +139,7 @@ void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_
 void tpi_repair_lp_tangent(tpi_target target, const tpi_pool_op *op, const tpi_view *result,
                            const tpi_view *source, const tpi_view *norms, const tpi_view *tangent,
                            const tpi_box *box) {
-    if (tpi_all_finite(target, result, box)) return;
+    if (all_finite(target, result, box)) return;
     for (walk place = each_place(box); !place.done; advance(&place)) {
         if (isfinite(load(result, place.at))) continue;
         const double y = load(norms, place.at);

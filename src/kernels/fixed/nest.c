@@ -1,4 +1,4 @@
-/* This runs for every tile. So it is inlined for the usual counts of views, and builds each loop in
+/* This runs for every tile. So it is inlined for one view and for two, and builds each loop in
  * registers. */
 #include "src/kernels/fixed/nest.h"
 

@@ -1,13 +1,5 @@
 #include "src/kernels/fixed/parts.h"
 
-#include "src/kernels/fixed/copy_tables.h"
-#include "src/kernels/fixed/nest.h"
-
-#define DECLARE(name, isa, lanes) extern const tpi_floats_table tpi_floats_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_floats_table_##name,
-TPI_EACH_TARGET(DECLARE)
-static const tpi_floats_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
-
 /* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
  * lies within one, and the view takes its lanes for plain channels. */
 static tpi_view moved_view(const tpi_view *view, const int64_t origin[TPI_AXES], const tpi_box *box,
@@ -29,7 +21,7 @@ static int64_t left_in_block(const tpi_view *view, int64_t channel) {
 
 void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
                       const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
-                      bool bypasses) {
+                      bool is_nontemporal) {
     const int64_t first = box->begin[TPI_C], end = box->end[TPI_C];
     const bool shifted = ((first | to[TPI_C]) & (result->tensor.block - 1)) ||
                          ((first | from[TPI_C]) & (source->tensor.block - 1));
@@ -40,24 +32,6 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
         run.end[TPI_C] = shifted ? channel + tpi_min(lanes, end - channel) : end;
         const tpi_view there = moved_view(result, to, &run, shifted);
         const tpi_view here = moved_view(source, from, &run, shifted);
-        (bypasses ? tpi_reorder_nontemporal : tpi_reorder_run)(target, &there, &here, &run);
+        (is_nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(target, &there, &here, &run);
     }
-}
-
-bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
-    for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
-        tpi_nest nest;
-        channel = tpi_nest_start(&nest, &view, 1, box, channel);
-        const tpi_loop columns = nest.loops[0], rows = nest.loops[1];
-        const int64_t run = columns.strides[0] == sizeof(float) ? columns.count : 1;
-        do {
-            for (int64_t y = 0; y < rows.count; y++) {
-                for (int64_t x = 0; x < columns.count; x += run) {
-                    const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
-                    if (!tables[target]->all_finite((const float *)at, run)) return false;
-                }
-            }
-        } while (tpi_nest_advance(&nest));
-    }
-    return true;
 }

@@ -8,9 +8,6 @@
  * may lie anywhere within their blocks. */
 void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
                       const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
-                      bool bypasses);
-
-/* Whether a box of an f32 view holds no infinity and no NaN. */
-bool tpi_all_finite(tpi_target target, const tpi_view *view, const tpi_box *box);
+                      bool is_nontemporal);
 
 #endif

@@ -74,7 +74,7 @@ void tpi_start_patch(tpi_backward_kernel *kernel) {
                                              : tpi_layout_block(kernel->layout);
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &kernel->op->window.axes[i];
-        const int64_t span = (axis->kernel - 1) * axis->dilation + 1;
+        const int64_t span = tpi_axis_span(axis);
         /* A cut goes through a window even if none overlap. */
         const int64_t overlap = tpi_max(axis->out > 1 ? span - axis->stride : 0, span > 1 ? 2 : 0);
         const int64_t least = i == TPI_WIDTH ? MIN_PATCH_ROW / patch[TPI_C] : 1;

@@ -145,16 +145,6 @@ typedef struct {
 
 extern const tpi_reduce_table *const tpi_reduce_tables[TPI_TARGETS];
 
-/* Moves to the next place of a box, along the axes from order[first] on, if there is one. */
-static inline bool tpi_box_advance(const tpi_box *box, int64_t at[TPI_AXES], const int *order,
-                                   int first) {
-    for (int i = first; i < TPI_AXES; i++) {
-        if (++at[order[i]] < box->end[order[i]]) return true;
-        at[order[i]] = box->begin[order[i]];
-    }
-    return false;
-}
-
 /* Rounds half to even. */
 static inline int64_t tpi_rounded_quotient(int64_t sum, int64_t divisor) {
     const int64_t below = sum % divisor < 0 ? sum % divisor + divisor : sum % divisor;

@@ -6,7 +6,7 @@
 /* Lines this far apart share a set of L1, which keeps at least this many of them. */
 enum { SET_PERIOD = 4096, WAYS = 8 };
 /* A shorter row may be mostly ragged ends. */
-enum { LEAST_STREAM_BYTES = 256 };
+enum { MIN_NONTEMPORAL_BYTES = 256 };
 
 #define DECLARE(name, isa, lanes)                                                                  \
     extern const tpi_copy_table tpi_copy_table_##name;                                             \
@@ -54,17 +54,17 @@ static tpi_copy_kernel prepare_copy(tpi_target target, tpi_plane *plane) {
 }
 
 /* The same, past the caches where the plane allows. */
-static tpi_copy_kernel prepare_stream(tpi_target target, tpi_plane *plane) {
+static tpi_copy_kernel prepare_nontemporal(tpi_target target, tpi_plane *plane) {
     const tpi_copy_kernel copy = prepare_copy(target, plane);
-    const bool streams =
-        copy == tables[target]->rows && plane->columns * plane->size >= LEAST_STREAM_BYTES;
-    return streams ? tables[target]->stream : copy;
+    const bool suits =
+        copy == tables[target]->rows && plane->columns * plane->size >= MIN_NONTEMPORAL_BYTES;
+    return suits ? tables[target]->nontemporal : copy;
 }
 
 void tpi_fence_nontemporal(tpi_target target) { tables[target]->fence_nontemporal(); }
 
 static void copy_box(tpi_target target, const tpi_view *result, const tpi_view *source,
-                     const tpi_box *box, bool bypasses) {
+                     const tpi_box *box, bool is_nontemporal) {
     const tpi_view *views[] = {result, source};
     for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
         tpi_nest nest;
@@ -77,7 +77,8 @@ static void copy_box(tpi_target target, const tpi_view *result, const tpi_view *
                            .to_row = rows->strides[0],
                            .from_column = columns->strides[1],
                            .from_row = rows->strides[1]};
-        tpi_copy_kernel copy = (bypasses ? prepare_stream : prepare_copy)(target, &plane);
+        tpi_copy_kernel copy =
+            (is_nontemporal ? prepare_nontemporal : prepare_copy)(target, &plane);
         do {
             copy(nest.at[0], nest.at[1], &plane);
         } while (tpi_nest_advance(&nest));

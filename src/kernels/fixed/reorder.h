@@ -10,7 +10,7 @@
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
                      const tpi_box *box);
 
-/* The same, into far memory. */
+/* The same, with nontemporal stores. */
 void tpi_reorder_nontemporal(tpi_target target, const tpi_view *result, const tpi_view *source,
                              const tpi_box *box);
 

@@ -189,8 +189,7 @@ static void deliver(const scatter *self, bool has_misses, void *sums, const int3
 }
 
 static int64_t span_of(const tpi_axis *axis, int64_t output) {
-    return axis->adaptive ? tpi_axis_taps(axis, output).count
-                          : (axis->kernel - 1) * axis->dilation + 1;
+    return axis->adaptive ? tpi_axis_taps(axis, output).count : tpi_axis_span(axis);
 }
 
 /* The sum that the index at `at` names, or NULL. A gradient's flat index must lie within its

@@ -209,7 +209,7 @@ static int64_t window_start(const tpi_axis *axis, int64_t output) {
 static inline int64_t window_end(const tpi_axis *axis, int64_t output) {
     if (output >= axis->out) return INT64_MAX;
     return axis->adaptive ? tpi_ceil_div((output + 1) * axis->in, axis->out)
-                          : tpi_axis_origin(axis, output) + (axis->kernel - 1) * axis->dilation + 1;
+                          : tpi_axis_origin(axis, output) + tpi_axis_span(axis);
 }
 
 static void find_segments(const tpi_axis *axis, int64_t begin, tpi_segment *segment,

@@ -12,10 +12,11 @@
  * its work and storage for each place are bounded, whatever the kernel. Neighbouring windows share
  * a core of whole segments, as in van Herk's method, and each adds a head and a tail of its own:
  *
- *     segments        [---] [---] [---]
- *     phase 0     h h [--core---] t t              The cores are windows over the segments,
- *     phase 1       h [--core---] t t t            and are reduced in any of the three ways.
- *     phase 2         [--core---] t t t t
+ *     segments          [-----] [-----] [-----]
+ *     phase 0     h h h [--------core---------] t          The cores are windows over the
+ *     phase 1       h h [--------core---------] t t        segments, and are reduced in any
+ *     phase 2         h [--------core---------] t t t      of the three ways.
+ *     phase 3           [--------core---------] t t t t
  */
 #include "src/kernels/lower/window.h"
 
@@ -132,6 +133,7 @@ static decimation decimate_by(const tpi_slide *slide, int64_t segment) {
     cores->in = tpi_min(tpi_ceil_div(axis->in - parts.first, segment), last + cores->kernel);
     parts.cores.extent = tpi_ceil_div(slide->extent - 1, phases) + 1;
     parts.cores.bytes_summed *= segment;
+    parts.cores.sharers = tpi_max(slide->sharers, 1) * phases;
     parts.edges = axis->kernel - cores->kernel * segment;
     parts.taps = taps_around_cores(slide, &parts);
     const bool has_empty_core = skipped >= cores->kernel || last >= cores->in;
@@ -141,21 +143,26 @@ static decimation decimate_by(const tpi_slide *slide, int64_t segment) {
     return parts;
 }
 
-/* A short axis is mostly unrolled whole, and its levels then stay in registers. Shuffles across
- * phases are cheap only for powers of 2. */
+static bool is_power_of_2(int64_t n) { return (n & (n - 1)) == 0; }
+
+/* Counts of phases are powers of 2, so that those of several windows divide each other. Shuffles
+ * across segments are cheap for those too. A short axis is mostly unrolled whole, and its levels
+ * then stay in registers. */
 static bool suits(const tpi_slide *slide, int64_t segment) {
     enum { MIN_PLACES = 32 };
     const int64_t stride = slide->axis.stride;
-    const bool shuffles_well = !has_mixed_phases(slide) || (segment & (segment - 1)) == 0;
-    if (segment <= stride) return stride % segment == 0 && (shuffles_well || segment == stride);
-    return segment % stride == 0 && shuffles_well && slide->axis.in >= MIN_PLACES;
+    if (has_mixed_phases(slide) && segment != stride && !is_power_of_2(segment)) return false;
+    if (segment <= stride) return stride % segment == 0;
+    return segment % stride == 0 && is_power_of_2(segment / stride) && slide->axis.in >= MIN_PLACES;
 }
 
 static decimation decimation_of(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
     decimation best = {0};
     if (axis->kernel <= 2 * RADIX || axis->dilation > 1 || slide->has_positions) return best;
-    double least = taps_with_levels(slide, levels_of(slide));
+    /* Each phase adds code, which is not worth it for cores that are a small part of the work. */
+    const double min_gain = (double)slide->sharers / 2;
+    double least = taps_with_levels(slide, levels_of(slide)) - min_gain;
     for (int64_t segment = 2; segment <= MAX_SEGMENT; segment++) {
         if (!suits(slide, segment)) continue;
         const decimation parts = decimate_by(slide, segment);

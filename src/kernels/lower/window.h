@@ -14,6 +14,7 @@ typedef struct {
     int64_t pixel;        /* the elements that lie side by side at each place */
     int64_t extent;       /* the most places of the result that one tile needs */
     int64_t bytes_summed; /* by each place of the source, or 0 unless it is of bytes */
+    int64_t sharers;      /* of a core of longer windows, how many of those share it; else 0 */
     int lane_bytes;       /* of an element, while it is reduced */
     int first_own;        /* the funcs before this one may have readers in other nodes */
 } tpi_slide;

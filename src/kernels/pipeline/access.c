@@ -361,7 +361,8 @@ static int64_t lead_of(const emitter *self, int f) {
         if (use->demand.loop > self->loop && use->windows[TPI_HEIGHT] != TPI_NO_INDEX &&
             rows->stride == 1 && rows->divisor == 1 && reader->rates[TPI_H] == rates[TPI_H] &&
             reader->rates[TPI_W] == rates[TPI_W])
-            lead = tpi_max(lead, rows->high + pipeline->band);
+            lead = tpi_max(lead, rows->high + tpi_min(pipeline->band, TPI_IR_MAX_OFFSET) *
+                                                  tpi_min(rates[TPI_H], TPI_IR_MAX_OFFSET));
     }
     return lead;
 }

@@ -297,7 +297,7 @@ static bool is_inside(const frame *in, int axis, int64_t place) {
     return place >= in->box.begin[axis] && place < in->box.end[axis];
 }
 
-/* Gives the tap that stands in for one of a maximum's, which may be outside. */
+/* Gives the nearest of a maximum's taps that is inside, or else any. */
 static int nearest_tap(const tpi_func_window *window, const frame *source, int64_t start, int tap) {
     const int direction = start + window->offsets[tap] < source->box.begin[window->axis] ? 1 : -1;
     while (!is_inside(source, window->axis, start + window->offsets[tap]) && tap + direction >= 0 &&

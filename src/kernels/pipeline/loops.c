@@ -13,6 +13,9 @@ static const double store_instructions = 2;
  * between them, since each takes a cursor. */
 enum { MAX_NESTED_TAPS = 9, MAX_NESTED_INSTRUCTIONS = 20 };
 
+/* A loop has a pass for each phase along D and H. */
+enum { MAX_PASSES = 32 };
+
 /* Each counts all that could be inlined into a func, back to the nearest windows. */
 typedef struct {
     double instructions;
@@ -115,6 +118,27 @@ static bool keeps_zeros(const tpi_funcs *funcs, const tpi_func *func) {
     return op->kind == TPI_MAP_CONVERT;
 }
 
+/* Gives the interleave whose phases a func has, or NULL. A merge has those of its arguments. */
+static const tpi_func *interleave_of(const tpi_pipeline *self, const tpi_func *func) {
+    if (func->kind == TPI_FUNC_MERGE) func = &self->funcs.at[func->arguments[0]];
+    return func->kind == TPI_FUNC_INTERLEAVE ? func : NULL;
+}
+
+/* A loop's period is a multiple of each of its interleaves', so they must divide each other. */
+static bool has_room_for_phases(const tpi_region *loop, const tpi_func *interleave) {
+    if (!interleave) return true;
+    const int axis = interleave->window.axis;
+    const int64_t own = interleave->argument_count, period = loop->periods[axis];
+    const int64_t passes = loop->periods[TPI_D] * loop->periods[TPI_H] / period * own;
+    return period % own == 0 || (own % period == 0 && (axis == TPI_W || passes <= MAX_PASSES));
+}
+
+static void add_phases(tpi_region *loop, const tpi_func *interleave) {
+    if (!interleave) return;
+    int64_t *period = &loop->periods[interleave->window.axis];
+    *period *= interleave->argument_count / tpi_gcd(*period, interleave->argument_count);
+}
+
 static bool is_repeated(const tpi_pipeline *self, const tpi_use *use) {
     for (int u = use->next; u != TPI_NO_INDEX; u = self->uses[u].next) {
         if (same_demand(&self->uses[u].demand, &use->demand)) return true;
@@ -132,10 +156,11 @@ static bool may_nest(const func_facts *facts, const tpi_use *use) {
  * interleaves. */
 static bool must_be_stored(const tpi_pipeline *self, const tpi_func *func, const func_facts *facts,
                            const tpi_use *use) {
-    const tpi_func *merged = &self->funcs.at[func->arguments[0]];
-    if ((func->kind == TPI_FUNC_MERGE ? merged : func)->kind == TPI_FUNC_INTERLEAVE) {
+    const tpi_func *interleave = interleave_of(self, func);
+    if (interleave) {
         const tpi_reach reach = tpi_reach_along(&use->demand, func->window.axis);
-        if (reach.divisor != 1 || reach.stride != 1 || reach.low != 0 || reach.high != 0)
+        if (reach.divisor != 1 || reach.stride != 1 || reach.low != 0 || reach.high != 0 ||
+            !has_room_for_phases(&self->regions[use->demand.loop], interleave))
             return true;
     }
     const bool is_at_taps =
@@ -180,7 +205,7 @@ static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) 
 
 /* Puts the func's demands after those of the regions so far, and returns a region with them. */
 static tpi_region draft_region(tpi_pipeline *self, int f) {
-    tpi_region region = {.func = f, .first_demand = self->demand_count};
+    tpi_region region = {.func = f, .first_demand = self->demand_count, .periods = {1, 1, 1, 1, 1}};
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
         tpi_demand *demands = self->demands + region.first_demand;
         int d = 0;
@@ -230,7 +255,9 @@ static int loop_for(tpi_pipeline *self, int f) {
     if (self->placements[f].output != TPI_NO_INDEX) region.func = self->placements[f].output;
     region.is_output = self->funcs.at[region.func].kind == TPI_FUNC_OUTPUT;
     for (int loop = 0; loop < self->loop_count; loop++) {
-        if (same_region(self, &self->regions[loop], &region)) return loop;
+        if (same_region(self, &self->regions[loop], &region) &&
+            has_room_for_phases(&self->regions[loop], interleave_of(self, &self->funcs.at[f])))
+            return loop;
     }
     self->loop_count++;
     return keep_region(self, &region);
@@ -333,14 +360,17 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
     }
     if (is_output || is_stored(self, f, &facts[f])) {
         placement->loop = loop_for(self, f);
+        add_phases(&self->regions[placement->loop], interleave_of(self, func));
         const tpi_reach own = {.divisor = 1, .stride = 1};
         return pass_on(self, f,
                        (tpi_use){{placement->loop, {own, own, own}, -TPI_FAR_PLACE, TPI_FAR_PLACE},
                                  .windows = {TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX},
                                  .taps = 1});
     }
-    for (int u = placement->first_use; u != TPI_NO_INDEX; u = self->uses[u].next)
+    for (int u = placement->first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
+        add_phases(&self->regions[self->uses[u].demand.loop], interleave_of(self, func));
         TPI_TRY(pass_on(self, f, self->uses[u]));
+    }
     return TP_OK;
 }
 

@@ -28,7 +28,7 @@ typedef struct {
     emitter emitter;
     const tpi_region *region;
     tpi_box common; /* the region's, within the tensor */
-    int64_t periods[TPI_AXES], phases[TPI_AXES];
+    int64_t phases[TPI_AXES];
     int64_t channels;
     bool loops_channels;
     double instructions; /* for one vector */
@@ -54,9 +54,6 @@ static void survey_window(planner *self, const tpi_func *func, const tpi_reach *
     const int axis = window->axis;
     self->tap_axes |= 1U << axis;
     if (func->kind == TPI_FUNC_INTERLEAVE || window->stride > 1) self->strided_axes |= 1U << axis;
-    if (func->kind == TPI_FUNC_INTERLEAVE)
-        self->periods[axis] *=
-            func->argument_count / tpi_gcd(self->periods[axis], func->argument_count);
     for (int tap = 0; tap < window->tap_count && axis == TPI_W; tap++) {
         const int64_t dim = self->emitter.funcs[func->arguments[tap]].dims[TPI_W];
         if (self->emitter.pipeline->unrolled_axis <= TPI_W)
@@ -184,7 +181,7 @@ static tp_status begin_pass(planner *self, tpi_row_part part, int64_t phase, int
                        .columns_per_step = 1,
                        .inner_begin = self->inner_begin,
                        .inner_end = self->inner_end};
-    memcpy(pass->periods, self->periods, sizeof pass->periods);
+    memcpy(pass->periods, self->region->periods, sizeof pass->periods);
     memcpy(pass->phases, self->phases, sizeof pass->phases);
     pass->phases[TPI_W] = phase;
     self->emitter.cursor_capacity = 0, self->emitter.has_edge = false;
@@ -293,7 +290,7 @@ static double vectors_of(const planner *self, int64_t places) {
 /* Gives how many rows or planes, of that many places each, fill an iteration's vectors best. */
 static int64_t rows_at_once(const planner *self, int axis, int64_t places) {
     const emitter *emit = &self->emitter;
-    if (emit->is_by_pixels || self->periods[axis] > 1 ||
+    if (emit->is_by_pixels || self->region->periods[axis] > 1 ||
         !is_dense(self, axis, places * emit->pixel, false) ||
         (self->strided_axes >> axis & 1 && places * emit->pixel * MIN_STRIDED_ROWS > emit->lanes))
         return 1;
@@ -333,7 +330,7 @@ static tp_status finish_one_step(planner *self, int64_t begin, int64_t end) {
 
 static tp_status add_edge(planner *self, int64_t begin, int64_t end) {
     if (begin >= end) return TP_OK;
-    const int64_t before = begin % self->periods[TPI_W];
+    const int64_t before = begin % self->region->periods[TPI_W];
     TPI_TRY(begin_pass(self, TPI_FIXED_STEPS, begin, 1));
     self->emitter.has_edge = true;
     return finish_one_step(self, before, before + end - begin);
@@ -341,7 +338,7 @@ static tp_status add_edge(planner *self, int64_t begin, int64_t end) {
 
 /* An iteration takes that many places, which are whole periods. A call has at least `least`. */
 static tp_status finish_middle(planner *self, int64_t places, int64_t least) {
-    const int64_t period = self->periods[TPI_W];
+    const int64_t period = self->region->periods[TPI_W];
     if (self->loops_channels) {
         self->emitter.pass->periods[TPI_W] = places;
         set_axes(self, 1U << TPI_C, TPI_W);
@@ -360,13 +357,13 @@ static int64_t vector_period(const planner *self) {
                            : emit->pixel / common <= TPI_MAX_PIXEL_VECTORS
                                ? emit->lanes / common
                                : (TPI_MAX_PIXEL_VECTORS - 1) * emit->lanes / emit->pixel;
-    return tpi_max(places, 1) * self->periods[TPI_W];
+    return tpi_max(places, 1) * self->region->periods[TPI_W];
 }
 
 /* Gives the places of an iteration in the middle of a row, where that has this length. It is long
  * enough that its halo hardly shows, as far as its instructions allow. */
 static int64_t places_at_once(const planner *self, int64_t length) {
-    const int64_t unit = vector_period(self), period = self->periods[TPI_W];
+    const int64_t unit = vector_period(self), period = self->region->periods[TPI_W];
     const double wanted = PLACES_PER_HALO * (double)tpi_ceil_div(self->halo, unit);
     double allowed = MAX_BODY_INSTRUCTIONS / (vectors_of(self, unit) * self->instructions);
     if (self->loops_channels)
@@ -379,7 +376,7 @@ static int64_t places_at_once(const planner *self, int64_t length) {
 
 /* A tile may end anywhere, so each place of an edge or of a broken period has a pass. */
 static tp_status add_cut_rows(planner *self) {
-    const int64_t period = self->periods[TPI_W], dim = self->common.end[TPI_W];
+    const int64_t period = self->region->periods[TPI_W], dim = self->common.end[TPI_W];
     self->inner_begin = tpi_min(self->inner_begin, dim);
     self->inner_end = tpi_clamp(self->inner_end, self->inner_begin, dim);
     for (int64_t place = 0; place < self->inner_begin; place++)
@@ -417,7 +414,7 @@ static bool is_short_row(const planner *self, int64_t length) {
 /* The edges fill their vectors, which also keeps the middle aligned. */
 static tp_status add_rows(planner *self) {
     const int64_t begin = self->common.begin[TPI_W], end = self->common.end[TPI_W];
-    const int64_t period = self->periods[TPI_W], unit = vector_period(self);
+    const int64_t period = self->region->periods[TPI_W], unit = vector_period(self);
     const int64_t first = self->inner_begin > begin ? tpi_round_up(self->inner_begin, unit)
                                                     : tpi_round_up(begin, period);
     int64_t last = tpi_min(self->inner_end, end);
@@ -494,7 +491,6 @@ tp_status tpi_form_passes(tpi_pipeline *pipeline, int loop) {
     planner self = {{pipeline, pipeline->funcs.at, loop,
                      .ir = {.features = tpi_ir_features_of(pipeline->options.target)}},
                     region,
-                    .periods = {1, 1, 1, 1, 1},
                     .inner_end = INT64_MAX};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         const int64_t dim = tpi_region_func(pipeline, loop)->dims[axis];
@@ -506,8 +502,8 @@ tp_status tpi_form_passes(tpi_pipeline *pipeline, int loop) {
     self.emitter.lanes = self.emitter.ir.features.vector_bytes / self.emitter.lane_bytes;
     self.channels = pipeline->is_nspc ? length_along(&self, TPI_C) : pipeline->block;
     region->first_pass = pipeline->pass_count;
-    const int64_t depths = has_cursor_taps(&self.emitter, TPI_D) ? self.periods[TPI_D] : 1;
-    const int64_t heights = has_cursor_taps(&self.emitter, TPI_H) ? self.periods[TPI_H] : 1;
+    const int64_t depths = has_cursor_taps(&self.emitter, TPI_D) ? region->periods[TPI_D] : 1;
+    const int64_t heights = has_cursor_taps(&self.emitter, TPI_H) ? region->periods[TPI_H] : 1;
     tp_status status = TP_OK;
     for (int64_t phase = 0; phase < depths * heights && status == TP_OK; phase++) {
         self.phases[TPI_D] = phase / heights, self.phases[TPI_H] = phase % heights;

@@ -30,7 +30,7 @@ static char *pointer_to(uintptr_t address) {
     return (char *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Moves a tap that is outside the tensor to the nearest of its window's that is inside. */
+/* Moves a tap that is outside the tensor inward, by whole dilations, until it is inside. */
 static int64_t nearest_tap(const tpi_axis_rule *rule, int64_t place) {
     if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
     return place < 0 ? place + tpi_round_up(-place, rule->dilation)

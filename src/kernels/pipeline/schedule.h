@@ -10,6 +10,9 @@
  * band at a time. A ring holds one band and what later bands still need of it. It has all of the
  * axes within the streaming axis, and one place of each axis outside it.
  *
+ * Along each axis, a unit of time is the fewest places of the coarsest output in which every
+ * interleave goes through whole periods.
+ *
  * A loop goes over its part of a band in one or more passes, each with a row program of its own.
  * One pass takes a row's middle and others its edges, and an interleave has one for each phase. */
 #ifndef TILEPOOL_KERNELS_PIPELINE_SCHEDULE_H
@@ -63,10 +66,11 @@ typedef struct {
     bool is_output;
     int first_demand, demand_count;
     int64_t extents[TPI_AXES]; /* the most that one strip needs */
-    int64_t rates[TPI_AXES];   /* its places for each place of the coarsest output */
+    int64_t rates[TPI_AXES];   /* its places for each unit of time */
     bool is_steady[TPI_AXES];  /* all of its readers, and theirs, agree on that rate */
     int64_t span;              /* while storage is folded: the places that it must hold at once */
     tpi_box common;            /* what all strips need, along the axes where they are alike */
+    int64_t periods[TPI_AXES]; /* of the interleaves that its loop evaluates */
     int first_pass, pass_count;
 } tpi_region;
 
@@ -175,7 +179,7 @@ struct tpi_pipeline {
     int unrolled_axis;
     bool has_whole_rows; /* in each region, and they are unrolled */
     int streaming_axis;  /* N, C, D or H */
-    int64_t band, strip; /* in places of the coarsest output */
+    int64_t band, strip; /* in units of time */
 
     /* The workspace holds a run's state, then the buffers, a row of zeros, the passes with their
      * cursors, and the call. */

@@ -202,12 +202,13 @@ static int64_t reread_bytes(const tpi_pipeline *self) {
 }
 
 static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state *states) {
-    int64_t columns = 1, halo = 0, column_bytes = 1;
+    int64_t columns = 1, halo = 0, column_bytes = 1, rate = INT64_MAX;
     find_spans(self, TPI_W, 0, states);
     for (int r = 0; r < self->loop_count; r++) {
         const tpi_region *region = &self->regions[r];
         halo = tpi_max(halo, tpi_min(self->regions[r].span, region->extents[TPI_W]));
         if (!region->is_output) continue;
+        rate = tpi_min(rate, region->rates[TPI_W]);
         columns = tpi_max(columns, tpi_ceil_div(region->extents[TPI_W], region->rates[TPI_W]));
         column_bytes =
             tpi_max(column_bytes, tpi_mul_saturated(tpi_pixel_elements(self, region), 4));
@@ -218,7 +219,7 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
                 tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
     const int64_t strips =
         tpi_min(tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)),
-                columns / tpi_max(least, 1));
+                columns / tpi_ceil_div(least, rate));
     if (strips > 1 && columns < TPI_FAR_PLACE)
         set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
                   states);
