@@ -145,15 +145,15 @@ static decimation decimate_by(const tpi_slide *slide, int64_t segment) {
 
 static bool is_power_of_2(int64_t n) { return (n & (n - 1)) == 0; }
 
-/* Counts of phases are powers of 2, so that those of several windows divide each other. Shuffles
- * across segments are cheap for those too. A short axis is mostly unrolled whole, and its levels
+/* There are 1, 2 or 4 phases, so that the periods of several windows divide each other. Shuffles
+ * across segments are cheap for powers of 2. A short axis is mostly unrolled whole, and its levels
  * then stay in registers. */
 static bool suits(const tpi_slide *slide, int64_t segment) {
     enum { MIN_PLACES = 32 };
     const int64_t stride = slide->axis.stride;
     if (has_mixed_phases(slide) && segment != stride && !is_power_of_2(segment)) return false;
     if (segment <= stride) return stride % segment == 0;
-    return segment % stride == 0 && is_power_of_2(segment / stride) && slide->axis.in >= MIN_PLACES;
+    return (segment == 2 * stride || segment == 4 * stride) && slide->axis.in >= MIN_PLACES;
 }
 
 static decimation decimation_of(const tpi_slide *slide) {
@@ -161,8 +161,7 @@ static decimation decimation_of(const tpi_slide *slide) {
     decimation best = {0};
     if (axis->kernel <= 2 * RADIX || axis->dilation > 1 || slide->has_positions) return best;
     /* Each phase adds code, which is not worth it for cores that are a small part of the work. */
-    const double min_gain = (double)slide->sharers / 2;
-    double least = taps_with_levels(slide, levels_of(slide)) - min_gain;
+    double least = taps_with_levels(slide, levels_of(slide)) - (double)slide->sharers;
     for (int64_t segment = 2; segment <= MAX_SEGMENT; segment++) {
         if (!suits(slide, segment)) continue;
         const decimation parts = decimate_by(slide, segment);

@@ -6,6 +6,14 @@
 #include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
 
+/* A program for the few places that a cut leaves of a row is not worth a twin. */
+static bool takes_remainders(const tpi_pipeline *self, int program) {
+    const tpi_pass *pass = self->passes;
+    while (pass->narrow_program < program) pass++;
+    return pass->part == TPI_FIRST_PERIOD ||
+           (program != pass->program && pass->column_axes >> TPI_W & 1);
+}
+
 /* The twins follow the programs. Returns the scratch that the code needs in `bytes`. */
 static tp_status generate(tpi_pipeline *self, int64_t *bytes) {
     const tpi_pipeline_options *options = &self->options;
@@ -18,6 +26,7 @@ static tp_status generate(tpi_pipeline *self, int64_t *bytes) {
     const bool has_twins =
         !tpi_ir_features_of(options->target).has_maximum && tpi_invalid_flag_works();
     for (int p = 0; has_twins && p < own && status == TP_OK; p++) {
+        if (takes_remainders(self, p)) continue;
         status = tpi_drop_nan_checks(&all[p], &all[count]);
         count += all[count].instructions != NULL;
     }
