@@ -1,12 +1,10 @@
-load("//tools/bazel:defs.bzl", "tp_test")
+load("//tools/bazel:defs.bzl", "tp_library", "tp_test")
 
-tp_test(
-    name = "faults_test",
-    timeout = "long",  # under ThreadSanitizer
-    srcs = glob([
-        "*.c",
-        "*.h",
-    ]),
+tp_library(
+    name = "fault",
+    testonly = True,
+    srcs = ["fault.c"],
+    hdrs = ["fault.h"],
     linkopts = ["-Wl,--wrap=" + call for call in [
         "get_mempolicy",
         "madvise",
@@ -16,11 +14,29 @@ tp_test(
         "munmap",
         "pthread_create",
     ]],
-    tags = ["threads"],
     deps = [
         "//:tilepool",
-        "//src/plan",
         "//tests/support",
         "//tests/support:census",
     ],
+    alwayslink = True,
+)
+
+tp_test(
+    name = "compile_test",
+    srcs = ["compile_test.c"],
+    deps = [
+        ":fault",
+        "//src/plan",
+    ],
+)
+
+tp_test(
+    name = "life_test",
+    srcs = [
+        "life_test.c",
+        "placement_test.c",
+    ],
+    tags = ["threads"],
+    deps = [":fault"],
 )

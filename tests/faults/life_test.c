@@ -13,6 +13,9 @@
 
 enum { CHANNELS = 16, WIDTH = 512, ELEMENTS = CHANNELS * WIDTH, LAUNCHES = 70, TILES = 8 };
 
+/* This is more than the plans need, so the workers' scratch must grow. */
+enum { SCRATCH_BYTES = 64 << 10 };
+
 typedef struct {
     bool retries;
     tp_device *device;
@@ -145,14 +148,19 @@ static tp_status launch_backward(life *l) {
 }
 
 static int count_tile(void *context, const tp_tile *tile) {
-    for (int page = 1; page <= 256; page++) ((char *)tile->scratch)[page * 4096 - 1] = 1;
+    memset(tile->scratch, 1, SCRATCH_BYTES);
     ((life *)context)->tiles++;
     return 0;
 }
 
 static tp_status launch_kernel(life *l) {
-    return tp_launch_kernel(l->streams[1],
-                            &(tp_kernel){count_tile, l, 1, {TILES}, .scratch_bytes = 1 << 20});
+    for (int i = 0; i < 2; i++) {
+        tp_plan_info info = {0};
+        REQUIRE_OK(tp_plan_query(l->plans[i], &info));
+        cr_assert_lt(info.scratch_bytes, SCRATCH_BYTES / 2, "%zu", info.scratch_bytes);
+    }
+    return tp_launch_kernel(
+        l->streams[1], &(tp_kernel){count_tile, l, 1, {TILES}, .scratch_bytes = SCRATCH_BYTES});
 }
 
 /* What was accepted must end well, whatever is refused later. */
