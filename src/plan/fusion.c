@@ -71,7 +71,7 @@ static bool may_rise_into(const grouper *self, const tpi_membership *lower,
 }
 
 static void merge(const grouper *self, const proposal *groups, int level, double cost) {
-    int members[TPI_MAX_STAGE_NODES + 1];
+    int members[TPI_MAX_STAGE_NODES + 1] = {0};
     const int count = list_members(self, *groups, members);
     int readers[1 + TPI_OPERANDS];
     for (int i = 0; i < groups->count; i++) readers[i] = self->at[groups->leaders[i]].reader;

@@ -219,7 +219,7 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
                 tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
     const int64_t strips =
         tpi_min(tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)),
-                columns / tpi_ceil_div(least, rate));
+                columns / tpi_max(tpi_ceil_div(least, rate), 1));
     if (strips > 1 && columns < TPI_FAR_PLACE)
         set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
                   states);
