@@ -137,11 +137,12 @@ static bool live(void (*life)(void *), void *context, int first, int last) {
     return fault_has_struck();
 }
 
-int for_each_fault(fault_kind kind, void (*life)(void *), void *context) {
+int for_some_faults(fault_kind kind, void (*life)(void *), void *context, int first, int step) {
     armed = kind;
     live(life, context, 0, 0);
     const int made = requests;
     /* Threads may change the count from one life to the next. */
-    for (int n = 1; live(life, context, n, n) || n < made; n++) live(life, context, n, INT32_MAX);
+    for (int n = first; live(life, context, n, n) || n < made; n += step)
+        live(life, context, n, INT32_MAX);
     return made;
 }

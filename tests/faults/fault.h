@@ -20,10 +20,15 @@ long heap_blocks(void);
 /* Stops refusing, as when the host has made room. */
 void mend_fault(void);
 
+/* As below, for every `step`th request from the `first`, which counts from 1. */
+int for_some_faults(fault_kind kind, void (*life)(void *), void *context, int first, int step);
+
 /* Calls `life` with each of its requests of that kind refused in turn: alone, and with all after
  * it. Each time, it must give back all memory and threads. Returns the requests that an unharmed
  * life made. */
-int for_each_fault(fault_kind kind, void (*life)(void *), void *context);
+static inline int for_each_fault(fault_kind kind, void (*life)(void *), void *context) {
+    return for_some_faults(kind, life, context, 1, 1);
+}
 
 /* Whether a request has been refused in this life. */
 bool fault_has_struck(void);

@@ -9,6 +9,7 @@
 #include "tests/faults/fault.h"
 #include "tests/support/random.h"
 #include "tests/support/require.h"
+#include "tests/support/suite.h"
 #include "tilepool.h"
 
 enum { CHANNELS = 16, WIDTH = 512, ELEMENTS = CHANNELS * WIDTH, LAUNCHES = 70, TILES = 8 };
@@ -213,13 +214,18 @@ static void live(void *retries) {
 
 /* With several nodes, scratch is mapped and placed, and tiles look for their pages. */
 static void sweep(fault_kind kind, int least_requests, bool may_fail) {
+    /* Under a sanitizer, the four sweeps share the many requests for heap between them. */
+    const int step = kind == FAULT_HEAP && scaled(100) < 100 ? 4 : 1;
     for (int nodes = 1; nodes <= 2; nodes++) {
         if (nodes == 2) {
             setenv("HWLOC_SYNTHETIC", "node:2 core:1 pu:1", 1);
             setenv("HWLOC_THISSYSTEM", "1", 1);
         }
-        for (int retries = 0; retries < 2; retries++)
-            cr_expect_geq(for_each_fault(kind, live, &(bool){retries}), least_requests);
+        for (int retries = 0; retries < 2; retries++) {
+            const int first = step == 1 ? 1 : 2 * nodes + retries - 1;
+            cr_expect_geq(for_some_faults(kind, live, &(bool){retries}, first, step),
+                          least_requests);
+        }
     }
     cr_expect_eq(failed_steps > 0, may_fail);
 }

@@ -294,7 +294,8 @@ static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use
     for (int i = 0; i < func->argument_count; i++)
         taps += func->arguments[i] == func->arguments[argument];
     use.taps *= taps;
-    const bool may_be_outside = tpi_tap_may_be_outside(&self->funcs, func, argument);
+    const bool may_be_outside =
+        tpi_tap_may_be_outside(&self->funcs, func, argument % func->window.tap_count);
     use.needs_zeros |= may_be_outside && axis != TPI_W && func->window.reduction == TPI_REDUCE_SUM;
     use.needs_margin |= may_be_outside && axis == TPI_W;
     return use;
