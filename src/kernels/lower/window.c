@@ -111,7 +111,7 @@ static double taps_around_cores(const tpi_slide *slide, const decimation *parts)
     const double cores = phases > 1 ? 1 + store_taps(slide) / phases : 0;
     /* Along D and H each phase has a pass of its own, whose calls are short. */
     if (!has_mixed_phases(slide))
-        return segments + cores + edges + (slide->along != TPI_W && phases > 1 ? 3 : 0);
+        return segments + cores + edges + (slide->along != TPI_W && phases > 1 ? 4 : 0);
     /* A vector of mixed phases takes the longest head and the longest tail, and blends them. */
     const double longest = edges + (phases - 1) * stride;
     return segments + stride * segment / 2 + cores + longest * (stride + 1) / 2 + 3 * (phases - 1);
