@@ -166,6 +166,8 @@ typedef enum TP_ENUM_BASE {
     TP_POOL_AVG_INCLUDE_PAD, /* the mean, in which pads count as zeros */
     TP_POOL_AVG_EXCLUDE_PAD, /* the mean of the taps that lie in the input */
     TP_POOL_LP,              /* (sum |x|^p)^(1/p) */
+    TP_POOL_MIN,             /* the smallest tap; all that is said of a max holds, mirrored */
+    TP_POOL_SUM,             /* an average with a divisor of 1, which takes no other */
 } tp_pool_kind;
 
 /* Under TP_NAN_IGNORE, a window of only NaNs gives NaN in an average. In a max it gives the lowest
@@ -205,8 +207,10 @@ typedef struct {
     tp_window_rule window_rule;
     int64_t output_size[TP_MAX_SPATIAL];
     int64_t divisor; /* averages only: divide by this, not by a count of taps */
-    float p;         /* TP_POOL_LP only: positive and finite; default 2 */
-    uint64_t reserved[8];
+    float p; /* TP_POOL_LP only: positive; default 2. Infinity gives the largest magnitude */
+    /* Averages of floats under TP_NAN_IGNORE: a window that counts fewer taps gives NaN. */
+    int64_t min_count;
+    uint64_t reserved[7];
 } tp_pooling;
 
 /* Ops that name no alpha or beta ignore them. A 0 is 0 unless the op says otherwise: the usual
@@ -269,9 +273,9 @@ TP_API tp_value tp_input(tp_graph *graph, const tp_tensor *tensor);
 /* Fails if no window fits an axis, or if a field is set that the kind or the rule does not read. */
 TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling);
 
-/* A max pool that also gives the place of each maximum. Indices that nothing uses cost nothing.
- * TP_UNSUPPORTED if the window has more taps than s32 counts. On a failure, *indices is set to no
- * value. */
+/* A max or min pool that also gives the place of each result. Indices that nothing uses cost
+ * nothing. TP_UNSUPPORTED if the window has more taps than s32 counts. On a failure, *indices is
+ * set to no value. */
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
 

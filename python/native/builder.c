@@ -24,13 +24,14 @@ static int to_pooling(PyObject *object, void *pooling) {
     tp_pooling *to = pooling;
     *to = (tp_pooling){0};
     int ceil_mode;
-    long long divisor;
-    if (!PyArg_ParseTuple(object, "iO&O&O&O&O&piiiO&Lf", &to->kind, to_spatial, to->kernel,
+    long long divisor, min_count;
+    if (!PyArg_ParseTuple(object, "iO&O&O&O&O&piiiO&LfL", &to->kind, to_spatial, to->kernel,
                           to_spatial, to->stride, to_spatial, to->dilation, to_spatial,
                           to->pad_begin, to_spatial, to->pad_end, &ceil_mode, &to->nan, &to->type,
-                          &to->window_rule, to_spatial, to->output_size, &divisor, &to->p))
+                          &to->window_rule, to_spatial, to->output_size, &divisor, &to->p,
+                          &min_count))
         return false;
-    to->ceil_mode = ceil_mode, to->divisor = divisor;
+    to->ceil_mode = ceil_mode, to->divisor = divisor, to->min_count = min_count;
     return true;
 }
 

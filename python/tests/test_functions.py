@@ -104,3 +104,32 @@ def test_the_cache_is_used_and_bounded():
     for kernel in range(1, 300):
         assert tilepool.max_pool(row, kernel)[0, 0, 0] == row[0, 0, :kernel].max()
     assert tilepool.cached_plans() == 256
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.int32, np.int8, np.uint8])
+def test_min_pool(dtype):
+    x = random((2, 5, 9, 11), dtype)
+    expected = pool(np.nanmin, x, 3, 2, 1)
+    assert_array_equal(tilepool.min_pool(x, 3, 2, 1).astype(np.float64), expected)
+    minima, places = tilepool.min_pool(x, 3, 2, 1, return_indices=True)
+    named = np.take_along_axis(x.reshape(2, 5, -1), places.reshape(2, 5, -1), 2)
+    assert minima.dtype == dtype
+    assert_array_equal(named.reshape(minima.shape).astype(np.float64), expected)
+
+
+def test_sum_pool():
+    assert_allclose(tilepool.sum_pool(X, 3, 2, 1), pool(np.nansum, X, 3, 2, 1), atol=1e-5)
+    bright = np.full((1, 1, 4), 200, np.uint8)
+    assert_array_equal(tilepool.sum_pool(bright, 2), [[[255, 255]]])
+    wide = tilepool.fuse(lambda x: x.pool(tilepool.Pooling("sum", 2, dtype=np.int32)))
+    assert_array_equal(wide(bright), [[[400, 400]]])
+
+
+def test_an_infinite_p_gives_the_largest_magnitude():
+    assert_array_equal(tilepool.lp_pool(X, np.inf, 3, 2, 1), max_pool(abs(X), 3, 2, 1))
+
+
+def test_too_few_numbers_give_nan():
+    pooling = tilepool.Pooling("avg", 3, 1, ignore_nan=True, min_count=2)
+    x = np.array([[[1, 3, np.nan, np.nan, 5, 7]]], np.float32)
+    assert_array_equal(tilepool.fuse(lambda v: v.pool(pooling))(x), [[[2, np.nan, np.nan, 6]]])

@@ -313,7 +313,7 @@ IMAGE = placeholder(X.shape)
         (lambda: IMAGE.pool(Pooling("avg", 2, divisor=0)), InvalidArgumentError, "divisor"),
         (lambda: IMAGE.lp_pool(1e-60, 2), InvalidArgumentError, "p, as a float32, must not be 0"),
         (lambda: IMAGE.lp_pool("2", 2), TypeError, "not str"),
-        (lambda: IMAGE.pool(Pooling("min", 2)), InvalidArgumentError, "kind"),
+        (lambda: IMAGE.pool(Pooling("median", 2)), InvalidArgumentError, "kind"),
         (lambda: IMAGE.pool(Pooling("max", 2, output_size=2)), InvalidArgumentError, "kernel"),
         (lambda: IMAGE + placeholder([6, 10, 12]).max_pool(1), UnsupportedError, "3 axes"),
         (lambda: tilepool.concat([IMAGE], 4), InvalidArgumentError, "axis 4"),

@@ -13,6 +13,8 @@ from ._functions import (
     lp_pool,
     max_pool,
     max_unpool,
+    min_pool,
+    sum_pool,
 )
 from ._fuse import fuse
 from ._graph import concat, constant, gradients, placeholder, placeholder_like, where
@@ -44,7 +46,9 @@ __all__ = [
     "lp_pool",
     "max_pool",
     "max_unpool",
+    "min_pool",
     "placeholder",
     "placeholder_like",
+    "sum_pool",
     "where",
 ]

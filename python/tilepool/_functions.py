@@ -18,6 +18,10 @@ def _max_pool_with_indices(x: Value, *windows: Any) -> tuple[Value, Value]:
     return x.pool_with_indices(Pooling("max", *windows))
 
 
+def _min_pool_with_indices(x: Value, *windows: Any) -> tuple[Value, Value]:
+    return x.pool_with_indices(Pooling("min", *windows))
+
+
 def _adaptive_max_pool_with_indices(x: Value, output_size: Sizes) -> tuple[Value, Value]:
     return x.pool_with_indices(Pooling("max", output_size=output_size))
 
@@ -37,6 +41,38 @@ def max_pool(
     """With `return_indices`, a pair: the maxima, and their int64 places in their planes."""
     build = _max_pool_with_indices if return_indices else Value.max_pool
     return call(build, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
+
+
+def min_pool(
+    x: Array,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    *,
+    return_indices: bool = False,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """With `return_indices`, a pair: the minima, and their int64 places in their planes."""
+    build = _min_pool_with_indices if return_indices else Value.min_pool
+    return call(build, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
+
+
+def sum_pool(
+    x: Array,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """The result has the dtype of `x`, so integers saturate. `Pooling` can ask for a wider one."""
+    return call(Value.sum_pool, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
 
 
 def avg_pool(
@@ -67,7 +103,7 @@ def lp_pool(
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    """The p-norm of each window."""
+    """The p-norm of each window. An infinite p gives the largest magnitude."""
     return call(Value.lp_pool, (x,), (p, kernel, stride, padding, dilation, ceil_mode), out, device)
 
 

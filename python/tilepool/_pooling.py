@@ -28,7 +28,7 @@ Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["same", "same
 IndexFormat: TypeAlias = Literal["window", "plane", "tensor", "tensor_reversed"]
 
 Fields: TypeAlias = tuple[
-    int, Shape, Shape, Shape, Shape, Shape, bool, int, int, int, Shape, int, float
+    int, Shape, Shape, Shape, Shape, Shape, bool, int, int, int, Shape, int, float, int
 ]
 """Those of tp_pooling, in their order."""
 
@@ -36,7 +36,7 @@ DILATION_FIELD: Final = 3
 TYPE_FIELD: Final = 8
 
 _INDEX_FORMATS = {name: ENUMERATORS[f"TP_INDEX_{name.upper()}"] for name in get_args(IndexFormat)}
-_MAX, _LP = ENUMERATORS["TP_POOL_MAX"], ENUMERATORS["TP_POOL_LP"]
+_KINDS = {name: ENUMERATORS[f"TP_POOL_{name.upper()}"] for name in ("max", "min", "sum", "lp")}
 _AVG_INCLUDE_PAD = ENUMERATORS["TP_POOL_AVG_INCLUDE_PAD"]
 _AVG_EXCLUDE_PAD = ENUMERATORS["TP_POOL_AVG_EXCLUDE_PAD"]
 _PADDED, _GLOBAL = ENUMERATORS["TP_WINDOW_PADDED"], ENUMERATORS["TP_WINDOW_GLOBAL"]
@@ -84,10 +84,11 @@ class Pooling:
     """A pool's settings, with PyTorch's defaults: the stride is the kernel.
 
     With `output_size` in place of a kernel the windows are adaptive; with neither, there is one
-    over the whole plane. `dtype` is the result's. `ignore_nan` is for a max or an average.
+    over the whole plane. `dtype` is the result's. `ignore_nan` is for any kind but "lp".
+    With it, an average or a sum of fewer than `min_count` numbers is NaN.
     """
 
-    kind: Literal["max", "avg", "lp"]
+    kind: Literal["max", "min", "avg", "sum", "lp"]
     kernel: Sizes | None = None
     stride: Sizes | None = None
     padding: Padding = 0
@@ -100,12 +101,13 @@ class Pooling:
     p: float | None = None
     ignore_nan: bool = False
     dtype: DTypeLike | None = None
+    min_count: int | None = None
 
     def _describe(self, ndim: int) -> Fields:
         windows = self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode
         type_ = 0 if self.dtype is None else int(type_of(self.dtype))
         rest = self.output_size, self.count_include_pad, self.divisor, self.p, self.ignore_nan
-        return describe(ndim, self.kind, *windows, *rest, type_)
+        return describe(ndim, self.kind, *windows, *rest, type_, self.min_count)
 
 
 def _fields(
@@ -122,18 +124,18 @@ def _fields(
     p: float | None = None,
     ignore_nan: bool = False,
     type_: int = 0,
+    min_count: int | None = None,
 ) -> Fields:
     """The library refuses the fields that do not go together."""
     if ndim < 3:
         raise InvalidArgumentError(f"a pool needs N, C and 1 to 3 more axes, not {ndim} in all")
     power = None if p is None else ctypes.c_float(p).value
-    if 0 in (divisor, power):  # the library would take 0 for its default
-        raise InvalidArgumentError(
-            f"{'p, as a float32,' if power == 0 else 'divisor'} must not be 0"
-        )
+    for name, number in ("p, as a float32,", power), ("divisor", divisor), ("min_count", min_count):
+        if number == 0:  # the library would take 0 for its default
+            raise InvalidArgumentError(f"{name} must not be 0")
     axes = ndim - 2
     average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
-    kind_number = _choice("kind", kind, {"max": _MAX, "avg": average, "lp": _LP})
+    kind_number = _choice("kind", kind, _KINDS | {"avg": average})
     taps = () if kernel is None else _sizes("kernel", kernel, axes)
     steps = taps if stride is None else _sizes("stride", stride, axes)
     gaps = () if dilation == 1 else _sizes("dilation", dilation, axes)
@@ -159,6 +161,7 @@ def _fields(
         sizes,
         operator.index(divisor or 0),
         power or 0.0,
+        operator.index(min_count or 0),
     )
 
 

@@ -232,6 +232,26 @@ class Value:
     ) -> Value:
         return self._pool("max", kernel, stride, padding, dilation, ceil_mode)
 
+    def min_pool(
+        self,
+        kernel: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+    ) -> Value:
+        return self._pool("min", kernel, stride, padding, dilation, ceil_mode)
+
+    def sum_pool(
+        self,
+        kernel: Sizes,
+        stride: Sizes | None = None,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+    ) -> Value:
+        return self._pool("sum", kernel, stride, padding, dilation, ceil_mode)
+
     def avg_pool(
         self,
         kernel: Sizes,

@@ -11,6 +11,9 @@ typedef enum {
     TPI_MAP_BINARY,  /* a, b */
     TPI_MAP_SELECT,  /* a, b, condition */
     TPI_MAP_REKEY,   /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
+    /* One operand, in reversed order: a float's negation or an integer's complement. A min pool is
+     * a max pool between two of these. */
+    TPI_MAP_MIRROR,
     /* The two ends of an Lp pool, with p in alpha. See src/graph/ops/lp.c. */
     TPI_MAP_LP_POWER, /* one operand: |x|^p, which is 0 only where x is */
     TPI_MAP_LP_ROOT   /* one operand: x^(1/p), or infinity where 0 < x < beta */
@@ -34,6 +37,7 @@ static inline int tpi_map_operands(const tpi_map_op *op) {
     case TPI_MAP_CONVERT:
     case TPI_MAP_ELTWISE:
     case TPI_MAP_REKEY:
+    case TPI_MAP_MIRROR:
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: break;
     }
@@ -49,9 +53,10 @@ enum { TPI_MIN_ADDITIONS = 3 };
 
 /* A pool, forward or backward. */
 typedef struct {
-    tp_pool_kind kind; /* never TP_POOL_LP, which is built from other nodes */
+    tp_pool_kind kind; /* a max or an average, from which the other kinds are built */
     tp_nan_rule nan;   /* of a max. An average that skips NaNs is built from other nodes */
-    /* Max: what a window gives if no tap counts. Minus infinity, or its source type's lowest. */
+    /* Max: what a window gives if no tap counts. Minus infinity, its source type's lowest, or 0
+     * for the magnitudes of an Lp pool. */
     float lowest;
     int64_t divisor; /* averages: 0 to count taps */
     /* Forward averages: the most f32 additions that a tap may pass through, or 0 for any number. */

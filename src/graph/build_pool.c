@@ -62,7 +62,8 @@ static tp_value count_numbers(tp_graph *graph, tp_value x, tp_value is_number,
 /* An f32 average that skips NaNs is the sum of the taps that are numbers, over their count. Both
  * are pooled over one power of 2, which is exact, cancels in the quotient, and keeps the sum within
  * f32's range. */
-static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op *op) {
+static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op *op,
+                                 int64_t min_count) {
     const tpi_tensor source = *tpi_graph_tensor(graph, *value);
     const int64_t taps = op->window.taps,
                   plane = source.dims[TPI_D] * source.dims[TPI_H] * source.dims[TPI_W];
@@ -72,27 +73,60 @@ static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op 
                         "pads and skips NaNs takes %d",
                         taps, MAX_COUNT);
     }
+    if (min_count > MAX_COUNT)
+        return TPI_FAIL(TP_UNSUPPORTED, "min_count is %" PRId64 ", past %d", min_count, MAX_COUNT);
     tpi_pool_op sum = *op;
     for (sum.divisor = 1; sum.divisor < tpi_min(taps, plane);) sum.divisor *= 2;
     const tp_value x = tpi_graph_value(graph, *value), is_number = tp_binary(graph, x, x, TP_EQ);
     const tp_value numbers = tp_select(graph, is_number, x, tpi_scalar(graph, source.rank, 0));
     const tp_value total = pooled(graph, numbers, op->divisor ? op : &sum);
-    const tp_value count = count_numbers(graph, x, is_number, &sum, source.rank);
-    const tp_value mean = op->divisor
-                              ? tp_select(graph, count, total, tpi_scalar(graph, source.rank, NAN))
-                              : tp_binary(graph, total, count, TP_DIV);
-    return tpi_built_node(graph, mean, value);
+    const tp_value count = min_count && !counts_pads(op)
+                               ? pooled(graph, is_number, &sum)
+                               : count_numbers(graph, x, is_number, &sum, source.rank);
+    const tp_value mean = op->divisor ? total : tp_binary(graph, total, count, TP_DIV);
+    if (!op->divisor && !min_count) return tpi_built_node(graph, mean, value);
+    const tp_value least = tpi_scalar(graph, source.rank, (float)min_count / (float)sum.divisor);
+    const tp_value is_enough = min_count ? tp_binary(graph, count, least, TP_GE) : count;
+    return tpi_built_node(
+        graph, tp_select(graph, is_enough, mean, tpi_scalar(graph, source.rank, NAN)), value);
+}
+
+static tp_status mirror(tp_graph *graph, int *value) {
+    return tpi_add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_MIRROR},
+                         tpi_graph_tensor(graph, *value)->type);
+}
+
+/* Adds the window indices too, unless `indices` is NULL. */
+static tp_status add_extreme(tp_graph *graph, int *value, tp_pool_kind kind, const tpi_pool_op *op,
+                             tp_type type, int *indices) {
+    const bool is_min = kind == TP_POOL_MIN;
+    if (is_min) TPI_TRY(mirror(graph, value));
+    TPI_TRY(tpi_add_pool(graph, value, op, is_min ? tpi_graph_tensor(graph, *value)->type : type));
+    if (indices) {
+        *indices = *value;
+        TPI_TRY(tpi_add_indices(graph, indices, op));
+    }
+    if (is_min) TPI_TRY(mirror(graph, value));
+    return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
+}
+
+static tp_status add_norm(tp_graph *graph, int *value, const tpi_pool_op *op) {
+    if (op->kind != TP_POOL_MAX) return tpi_add_lp(graph, value, op);
+    TPI_TRY(tpi_add_eltwise(graph, value, TP_ABS, 0, 0));
+    return tpi_add_pool(graph, value, op, TP_F32);
 }
 
 static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value) {
     tpi_pool_op op;
     tp_type type;
     TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
-    const bool skips_nan = pooling->nan == TP_NAN_IGNORE && pooling->kind != TP_POOL_MAX &&
-                           !tpi_type_is_integer(tpi_graph_tensor(graph, *value)->type);
+    if (tpi_is_extreme(pooling->kind))
+        return add_extreme(graph, value, pooling->kind, &op, type, NULL);
+    const bool skips_nan = tpi_sums_numbers(pooling, tpi_graph_tensor(graph, *value)->type);
     if (pooling->kind != TP_POOL_LP && !skips_nan) return tpi_add_pool(graph, value, &op, type);
     TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
-    TPI_TRY((skips_nan ? add_nan_average : tpi_add_lp)(graph, value, &op));
+    TPI_TRY(skips_nan ? add_nan_average(graph, value, &op, pooling->min_count)
+                      : add_norm(graph, value, &op));
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 
@@ -109,10 +143,10 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     tpi_pool_op op;
     tp_type type, index_type;
     TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
+    TPI_TRY(tpi_check_has_indices(pooling));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
-    TPI_TRY(tpi_add_pool(graph, value, &op, type));
-    int index = *value;
-    TPI_TRY(tpi_add_indices(graph, &index, &op));
+    int index = TPI_NONE;
+    TPI_TRY(add_extreme(graph, value, pooling->kind, &op, type, &index));
     if (format != TP_INDEX_WINDOW) TPI_TRY(tpi_add_flat_indices(graph, &index, &op, index_type));
     *indices = tpi_graph_value(graph, index);
     return TP_OK;

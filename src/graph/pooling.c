@@ -10,6 +10,8 @@ const char *tpi_pool_kind_name(tp_pool_kind kind) {
     case TP_POOL_AVG_INCLUDE_PAD: return "avg_include_pad";
     case TP_POOL_AVG_EXCLUDE_PAD: return "avg_exclude_pad";
     case TP_POOL_LP: return "lp";
+    case TP_POOL_MIN: return "min";
+    case TP_POOL_SUM: return "sum";
     }
     return NULL;
 }
@@ -32,7 +34,7 @@ static bool is_index_format(tp_index_format format) {
     return false;
 }
 
-static tp_status check_fields(const tp_pooling *pooling) {
+static tp_status check_fields(const tp_pooling *pooling, tp_type src) {
     if (!pooling) return TPI_INVALID("pooling is NULL");
     TPI_TRY(tpi_check_reserved("pooling", pooling->reserved, TPI_COUNT(pooling->reserved)));
     if (!tpi_pool_kind_name(pooling->kind)) {
@@ -42,29 +44,42 @@ static tp_status check_fields(const tp_pooling *pooling) {
         return TPI_INVALID("nan %d is not a tp_nan_rule", (int)pooling->nan);
     }
     if (pooling->kind == TP_POOL_LP && pooling->nan != TP_NAN_PROPAGATE)
-        return TPI_INVALID("nan is TP_NAN_IGNORE; only maxima and averages skip NaNs");
-    bool average = pooling->kind != TP_POOL_MAX && pooling->kind != TP_POOL_LP;
-    if (pooling->divisor < 0 || (pooling->divisor != 0 && !average)) {
+        return TPI_INVALID("nan is TP_NAN_IGNORE; an Lp pool does not skip NaNs");
+    const bool is_average =
+        pooling->kind == TP_POOL_AVG_INCLUDE_PAD || pooling->kind == TP_POOL_AVG_EXCLUDE_PAD;
+    if (pooling->divisor < 0 || (pooling->divisor != 0 && !is_average)) {
         return TPI_INVALID("divisor is %" PRId64 "; only averages take one, and it is positive",
                            pooling->divisor);
     }
-    if (pooling->p != 0 &&
-        !(pooling->kind == TP_POOL_LP && pooling->p > 0 && isfinite(pooling->p))) {
-        return TPI_INVALID("p is %g; only TP_POOL_LP takes one, and it is positive and finite",
-                           pooling->p);
+    if (pooling->p != 0 && !(pooling->kind == TP_POOL_LP && pooling->p > 0))
+        return TPI_INVALID("p is %g; only TP_POOL_LP takes one, and it is positive", pooling->p);
+    if (pooling->min_count < 0 || (pooling->min_count != 0 && !tpi_sums_numbers(pooling, src))) {
+        return TPI_INVALID("min_count is %" PRId64 "; only averages and sums of floats that skip "
+                           "NaNs take one, and it is positive",
+                           pooling->min_count);
     }
     return TP_OK;
 }
 
+static tpi_pool_op inner_pool(const tp_pooling *pooling, tp_type source) {
+    const bool is_finite = pooling->nan == TP_NAN_IGNORE || !tpi_type_has_infinity(source);
+    const float lowest = is_finite ? tpi_type_lowest(source) : -INFINITY;
+    switch (pooling->kind) {
+    case TP_POOL_MAX:
+    case TP_POOL_MIN: return (tpi_pool_op){TP_POOL_MAX, pooling->nan, .lowest = lowest};
+    case TP_POOL_AVG_INCLUDE_PAD:
+    case TP_POOL_AVG_EXCLUDE_PAD: return (tpi_pool_op){pooling->kind, .divisor = pooling->divisor};
+    case TP_POOL_SUM: return (tpi_pool_op){TP_POOL_AVG_EXCLUDE_PAD, .divisor = 1};
+    case TP_POOL_LP: break;
+    }
+    if (isinf(pooling->p)) return (tpi_pool_op){TP_POOL_MAX, .lowest = 0};
+    return (tpi_pool_op){TP_POOL_AVG_EXCLUDE_PAD, .divisor = 1,
+                         .p = pooling->p != 0 ? pooling->p : 2};
+}
+
 tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_pool_op *op) {
-    TPI_TRY(check_fields(pooling));
-    bool lp = pooling->kind == TP_POOL_LP;
-    bool finite = pooling->nan == TP_NAN_IGNORE || !tpi_type_has_infinity(src->type);
-    *op = (tpi_pool_op){.kind = lp ? TP_POOL_AVG_EXCLUDE_PAD : pooling->kind,
-                        .nan = pooling->kind == TP_POOL_MAX ? pooling->nan : TP_NAN_PROPAGATE,
-                        .lowest = finite ? tpi_type_lowest(src->type) : -INFINITY,
-                        .divisor = lp ? 1 : pooling->divisor,
-                        .p = lp && pooling->p == 0 ? 2 : pooling->p};
+    TPI_TRY(check_fields(pooling, src->type));
+    *op = inner_pool(pooling, src->type);
     TPI_TRY(tpi_window_import(pooling, src, &op->window));
     if (op->kind != TP_POOL_MAX && !tpi_windows_overlap(&op->window))
         op->max_additions = TPI_MAX_ADDITIONS;
@@ -74,11 +89,15 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
                     op->window.taps, TP_MAX_WINDOW_TAPS);
 }
 
+tp_status tpi_check_has_indices(const tp_pooling *pooling) {
+    if (tpi_is_extreme(pooling->kind)) return TP_OK;
+    return TPI_INVALID("only kind TP_POOL_MAX or TP_POOL_MIN has indices");
+}
+
 tp_status tpi_pooling_index(tpi_pool_op *op, tp_index_format format, tp_type *type) {
     if (!is_index_format(format)) {
         return TPI_INVALID("format %d is not a tp_index_format", (int)format);
     }
-    if (op->kind != TP_POOL_MAX) return TPI_INVALID("only kind TP_POOL_MAX has indices");
     if (op->window.taps > INT32_MAX) {
         return TPI_FAIL(TP_UNSUPPORTED, "the kernel has %" PRId64 " taps; indices count to %d",
                         op->window.taps, INT32_MAX);

@@ -4,10 +4,23 @@
 
 #include "src/graph/graph.h"
 
-/* Checks a caller's pooling against its source. An Lp pool comes back as the sum inside it. */
+/* Checks a caller's pooling against its source. It comes back as the max or the average inside it.
+ */
 tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_pool_op *op);
 
-/* Records the format in the op, and gives the type that its indices have. */
+static inline bool tpi_is_extreme(tp_pool_kind kind) {
+    return kind == TP_POOL_MAX || kind == TP_POOL_MIN;
+}
+
+/* Whether it is an average or a sum that has NaNs to skip. */
+static inline bool tpi_sums_numbers(const tp_pooling *pooling, tp_type src) {
+    return pooling->nan == TP_NAN_IGNORE && !tpi_is_extreme(pooling->kind) &&
+           !tpi_type_is_integer(src);
+}
+
+tp_status tpi_check_has_indices(const tp_pooling *pooling);
+
+/* Records the format in a max, and gives the type that its indices have. */
 tp_status tpi_pooling_index(tpi_pool_op *op, tp_index_format format, tp_type *type);
 
 /* An axis of this size along which each window is its own cell. */

@@ -66,14 +66,14 @@ Test(bad_graph, poolings) {
     EXPECT_INVALID(POOL(.kernel = {2}, .dilation = {-1}), "dilation");
     EXPECT_INVALID(POOL(.kernel = {2}, .pad_begin = {-1}), "pad_begin");
     EXPECT_INVALID(POOL(.kernel = {2}, .pad_end = {-7}), "axis");
-    EXPECT_INVALID(POOL(.kernel = {2}, .kind = TP_POOL_LP + 1), "kind");
+    EXPECT_INVALID(POOL(.kernel = {2}, .kind = TP_POOL_SUM + 1), "kind");
     EXPECT_INVALID(POOL(.kernel = {2}, .nan = TP_NAN_IGNORE + 1), "nan");
     EXPECT_INVALID(POOL(.kernel = {2}, .type = (tp_type)TPI_TYPES), "type");
     EXPECT_INVALID(POOL(.kernel = {2}, .window_rule = TP_WINDOW_ADAPTIVE + 1), "window_rule");
     EXPECT_INVALID(POOL(.kernel = {2}, .output_size = {4}), "output_size");
     EXPECT_INVALID(POOL(.kernel = {2}, .divisor = 2), "divisor");
     EXPECT_INVALID(POOL(.kernel = {2}, .p = 2), "p");
-    EXPECT_INVALID(POOL(.kernel = {2}, .reserved[7] = 1), "reserved");
+    EXPECT_INVALID(POOL(.kernel = {2}, .reserved[6] = 1), "reserved");
 }
 
 Test(bad_graph, outputs) {

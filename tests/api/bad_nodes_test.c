@@ -57,7 +57,12 @@ Test(bad_nodes, sizes_divisors_and_powers) {
                    "output_size|dims");
     EXPECT_INVALID(POOL(.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {2}, .divisor = -1), "divisor");
     EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = -1), "p");
-    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = INFINITY), "p");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = -INFINITY), "p");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_SUM, .kernel = {2}, .divisor = 2), "divisor");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_SUM, .kernel = {2}, .min_count = 2), "min_count");
+    EXPECT_INVALID(POOL(.kernel = {2}, .nan = TP_NAN_IGNORE, .min_count = 2), "min_count");
+    EXPECT_INVALID(POOL(.kind = TP_POOL_SUM, .kernel = {2}, .nan = TP_NAN_IGNORE, .min_count = -1),
+                   "min_count");
     EXPECT_INVALID(POOL(.kind = TP_POOL_LP, .kernel = {2}, .p = NAN), "p");
 }
 
@@ -68,6 +73,8 @@ static tp_status compile_indices(const tp_pooling *pooling, tp_index_format form
 }
 
 Test(bad_nodes, indices) {
+    EXPECT_INVALID(compile_indices(&(tp_pooling){TP_POOL_LP, {2}, .p = INFINITY}, 0),
+                   "TP_POOL_MAX");
     tp_pooling vast = {.kernel = {1LL << 32}, .pad_end = {(1LL << 32) - 8}};
     EXPECT_INVALID(compile_indices(&AVERAGE, TP_INDEX_PLANE), "kind");
     EXPECT_INVALID(compile_indices(&MAX, TP_INDEX_TENSOR_REVERSED + 1), "format");

@@ -72,6 +72,15 @@ static tp_value pool(tp_pool_kind kind) {
 Test(kinks, of_pools) {
     EXPECT_GRADIENT(pool(TP_POOL_MAX), (1, 1, 2, NAN), (1, 0, 0, 1));
     EXPECT_GRADIENT(pool(TP_POOL_LP), (0, 0, 0, -2), (0, 0, 0, -1));
+    EXPECT_GRADIENT(pool(TP_POOL_MIN), (1, 1, 2, NAN), (1, 0, 0, 1));
+    EXPECT_GRADIENT(pool(TP_POOL_MIN), (1, -1, 2, 3), (0, 1, 1, 0));
+    EXPECT_GRADIENT(pool(TP_POOL_SUM), (1, -1, 2, 3), (1, 1, 1, 1));
+    tp_pooling pairs = {TP_POOL_LP, {2}, {2}, .p = INFINITY};
+    tp_value source = start();
+    EXPECT_GRADIENT(tp_pool(graph, source, &pairs), (-3, 3, 1, 2), (-1, 0, 0, 1));
+    pairs = (tp_pooling){TP_POOL_AVG_EXCLUDE_PAD, {2}, {2}, .nan = TP_NAN_IGNORE, .min_count = 2};
+    source = start();
+    EXPECT_GRADIENT(tp_pool(graph, source, &pairs), (NAN, 3, 1, 2), (0, 0, 0.5F, 0.5F));
 }
 
 static tp_value through(tp_type type) {

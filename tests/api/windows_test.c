@@ -1,4 +1,5 @@
-/* SAME, global and adaptive windows, given divisors, Lp, and averages that skip NaNs. */
+/* SAME, global and adaptive windows, given divisors, minima, sums, Lp, and averages that skip NaNs.
+ */
 #include <criterion/criterion.h>
 
 #include "tests/support/draw.h"
@@ -24,19 +25,64 @@ static void vast(scenario *s) {
 
 Test(windows, vast_on_a_small_tensor) { for_each_seed(400, vast); }
 
+static tp_pooling draw_of_kind(scenario *s, const tp_tensor *shape, tp_pool_kind kind) {
+    tp_pooling pooling = random_percent(&s->random, 30)
+                             ? draw_any_rule(&s->random, shape)
+                             : draw_pooling(&s->random, shape, WINDOWS_ANY);
+    set_kind(&s->random, &pooling, kind);
+    return pooling;
+}
+
+/* Some have indices and a backward pool, and some are the first half of an opening. */
+static void minima(scenario *s) {
+    const tp_tensor shape = draw_typed_shape(&s->random, draw_type(&s->random));
+    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_MIN);
+    if (random_percent(&s->random, 20)) pooling.type = draw_type(&s->random);
+    const int src = add_any_input(s, shape);
+    const tp_index_format format = draw_format(s);
+    const bool has_indices = random_percent(&s->random, 40);
+    int pool =
+        has_indices ? add_pool_with_indices(s, src, pooling, format) : add_pool(s, src, pooling);
+    const tp_tensor pooled = shape_of(s, pool);
+    if (has_indices) {
+        add_output(s, pool + 1);
+        const int grad = add_any_input(s, with_type(pooled, TP_F32));
+        add_output(s, add_backward(s, grad, pool + 1, format, with_type(shape, TP_F32), pooling));
+    } else if (random_percent(&s->random, 40)) {
+        pool =
+            add_pool(s, pool,
+                     draw_of_kind(s, &pooled,
+                                  RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN)));
+    }
+    add_output(s, pool);
+    check_variants(s);
+}
+
+Test(windows, minima) { for_each_seed(300, minima); }
+
+static void sums(scenario *s) {
+    const tp_tensor shape = draw_typed_shape(&s->random, draw_type(&s->random));
+    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_SUM);
+    if (random_percent(&s->random, 50)) pooling.type = ref_is_integer(shape.type) ? TP_S32 : TP_F32;
+    const int pool = add_pool(s, add_any_input(s, shape), pooling);
+    add_output(s, pool);
+    const int grad = add_any_input(s, with_type(shape_of(s, pool), TP_F32));
+    add_output(s, add_backward(s, grad, REF_NONE, 0, with_type(shape, TP_F32), pooling));
+    check_variants(s);
+}
+
+Test(windows, sums) { for_each_seed(100, sums); }
+
 static void lp(scenario *s) {
     tp_tensor shape = draw_typed_shape(
         &s->random, RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16));
-    tp_pooling pooling = random_percent(&s->random, 30)
-                             ? draw_any_rule(&s->random, &shape)
-                             : draw_pooling(&s->random, &shape, WINDOWS_ANY);
-    set_kind(&s->random, &pooling, TP_POOL_LP);
-    pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F, 20);
+    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_LP);
+    pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F, 20, INFINITY);
     add_output(s, add_pool(s, add_any_input(s, shape), pooling));
     check_variants(s);
 }
 
-Test(windows, lp) { for_each_seed(150, lp); }
+Test(windows, lp) { for_each_seed(170, lp); }
 
 static void skipping_nans(scenario *s) {
     const tp_tensor shape = draw_typed_shape(
@@ -44,9 +90,12 @@ static void skipping_nans(scenario *s) {
     tp_pooling pooling = random_percent(&s->random, 40)
                              ? draw_any_rule(&s->random, &shape)
                              : draw_pooling(&s->random, &shape, WINDOWS_ANY);
-    pooling.kind =
-        RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
+    set_kind(&s->random, &pooling,
+             RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD,
+                         TP_POOL_SUM));
     pooling.nan = TP_NAN_IGNORE;
+    if (!ref_is_integer(shape.type))
+        pooling.min_count = RANDOM_PICK(&s->random, int64_t, 0, 0, 0, 0, 1, 2, 3, 7);
     const int src = add_any_input(s, shape), percent = RANDOM_PICK(&s->random, int, 2, 30, 90);
     for (int64_t i = 0; !ref_is_integer(shape.type) && i < ref_count(&shape); i++)
         if (random_percent(&s->random, percent)) s->values[src].at[i] = ref_exactly(NAN);
@@ -54,7 +103,7 @@ static void skipping_nans(scenario *s) {
     check_variants(s);
 }
 
-Test(windows, averages_that_skip_nans) { for_each_seed(200, skipping_nans); }
+Test(windows, averages_that_skip_nans) { for_each_seed(400, skipping_nans); }
 
 /* Planes large enough to be reduced in parts. */
 static void large_planes(scenario *s) {

@@ -65,6 +65,17 @@ class Windows(CommandTest):
         self.close(self.pool(x, "--kind lp --kernel 3"), sum_pool(x**2, 3) ** 0.5)
         self.close(self.pool(x, "--kind lp --p 3 --kernel 3"), sum_pool(abs(x) ** 3, 3) ** (1 / 3))
 
+    def test_min_sum_and_an_infinite_p(self):
+        x = np.array([[[1, -4, 2, np.nan, 3, 5]]], np.float32)
+        pairs = "--kernel 2 --stride 2"
+        for flags, expected in {
+            "--kind min --nan ignore": [-4, 2, 3],
+            "--kind sum --nan ignore": [-3, 2, 8],
+            "--kind sum --nan ignore --min-count 2": [-3, np.nan, 8],
+            "--kind lp --p inf": [4, np.nan, 5],
+        }.items():
+            np.testing.assert_array_equal(self.pool(x, f"{flags} {pairs}"), [[expected]])
+
 
 class Ops(CommandTest):
     def test_eltwise(self):

@@ -79,7 +79,7 @@ static void take_pads(script *from, tp_pooling *pooling, int i) {
 }
 
 tp_pooling take_pooling(script *from, int rank) {
-    tp_pooling pooling = {.kind = (tp_pool_kind)take_choice(from, TP_POOL_LP + 1)};
+    tp_pooling pooling = {.kind = (tp_pool_kind)take_choice(from, TP_POOL_SUM + 1)};
     const uint8_t flags = take_byte(from);
     if (flags & 1) pooling.window_rule = (tp_window_rule)take_choice(from, TP_WINDOW_ADAPTIVE + 1);
     if (flags & 2) pooling.nan = (tp_nan_rule)take_choice(from, 2);
@@ -88,6 +88,7 @@ tp_pooling take_pooling(script *from, int rank) {
     if (flags & 8 && (all || pooling.kind == TP_POOL_LP)) pooling.p = take_float(from);
     if (flags & 8 && (all || pooling.kind != TP_POOL_MAX) && !(pooling.p > 0))
         pooling.divisor = take_number(from, 0, 9);
+    if (flags & 8 && pooling.nan == TP_NAN_IGNORE) pooling.min_count = take_number(from, 0, 3);
     pooling.ceil_mode = padded && flags & 16;
     pooling.reserved[0] = flags == UINT8_MAX;
     for (int i = 0; i < TP_MAX_SPATIAL && i + 2 < rank; i++) {

@@ -21,31 +21,36 @@ static ref_range tap_value(const reduction *r, int64_t t) {
     return r->values[r->window.taps[t].place];
 }
 
-static double max_start(const reduction *r) {
+static bool beats(const reduction *r, double a, double b) {
+    return r->pooling->kind == TP_POOL_MIN ? a < b : a > b;
+}
+
+static double extreme_start(const reduction *r) {
     tp_type type = r->src->shape.type;
     bool infinite = r->pooling->nan == TP_NAN_PROPAGATE && ref_has_infinity(type);
+    if (r->pooling->kind == TP_POOL_MIN) return infinite ? INFINITY : ref_highest(type);
     return infinite ? -INFINITY : ref_lowest(type);
 }
 
-static ref_range reduce_max(const reduction *r) {
-    ref_range best = ref_exactly(max_start(r));
+static ref_range reduce_extreme(const reduction *r) {
+    ref_range best = ref_exactly(extreme_start(r));
     for (int64_t t = 0; t < r->window.count; t++) {
         ref_range x = tap_value(r, t);
         if (ref_is_anything(x) || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) return x;
-        best.low = x.low > best.low ? x.low : best.low;
-        best.high = x.high > best.high ? x.high : best.high;
+        best.low = beats(r, x.low, best.low) ? x.low : best.low;
+        best.high = beats(r, x.high, best.high) ? x.high : best.high;
     }
     return ref_either_zero(best);
 }
 
 static ref_range reduce_to_index(const reduction *r) {
     if (r->window.count == 0) return ref_exactly(r->format == TP_INDEX_WINDOW ? 0 : -1);
-    double best = max_start(r);
+    double best = extreme_start(r);
     ref_tap winner = r->window.taps[0];
     for (int64_t t = 0; t < r->window.count; t++) {
         ref_range x = tap_value(r, t);
         if (!ref_is_exact(x)) return ref_anything();
-        if (x.low > best || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) {
+        if (beats(r, x.low, best) || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) {
             best = x.low;
             winner = r->window.taps[t];
         }
@@ -70,8 +75,9 @@ static ref_range average_numbers(const reduction *r) {
         if (!isnan(tap_value(r, t).low)) ref_sum_add(&sum, tap_value(r, t));
     const int64_t nans = r->window.count - (int64_t)sum.terms;
     const int64_t count = (counts_pads ? r->window.declared : r->window.count) - nans;
-    if (nans > 0 && count == 0) return ref_exactly(NAN);
-    if (r->pooling->divisor) return ref_sum_divided(sum, (double)r->pooling->divisor, 1, r->slides);
+    if ((nans > 0 && count == 0) || count < r->pooling->min_count) return ref_exactly(NAN);
+    if (r->pooling->divisor || r->pooling->kind == TP_POOL_SUM)
+        return ref_sum_divided(sum, (double)r->window.divisor, 1, r->slides);
     const double scale = 2 * fmin((double)r->taps, (double)ref_plane_size(&r->src->shape));
     return ref_sum_divided(sum, (double)count, 1 + scale / (double)count, r->slides);
 }
@@ -100,7 +106,7 @@ static double lp_bound(const reduction *r, double side) {
     double largest = 0, sum = 0;
     for (int64_t t = 0; t < r->window.count; t++)
         largest = fmax(largest, magnitude(tap_value(r, t), side));
-    if (largest == 0 || isinf(largest)) return largest;
+    if (largest == 0 || isinf(largest) || isinf(p)) return largest;
     for (int64_t t = 0; t < r->window.count; t++)
         sum += pow(magnitude(tap_value(r, t), side) / largest, p);
     return largest * pow(sum, 1 / p) * (1 + side * REF_SUM_BOUND);
@@ -148,7 +154,8 @@ static ref_array reduce_windows(reduction r, ref_range (*reduce)(const reduction
 ref_array ref_pool(const ref_array *src, const tp_pooling *pooling) {
     reduction r = {.src = src, .pooling = pooling};
     r.result_type = pooling->type ? pooling->type : src->shape.type;
-    if (pooling->kind == TP_POOL_MAX) return reduce_windows(r, reduce_max);
+    if (pooling->kind == TP_POOL_MAX || pooling->kind == TP_POOL_MIN)
+        return reduce_windows(r, reduce_extreme);
     return reduce_windows(r, pooling->kind == TP_POOL_LP ? reduce_lp : reduce_average);
 }
 

@@ -123,7 +123,7 @@ ref_window ref_window_at(const ref_geometry *geometry, const tp_pooling *pooling
     }
     ref_window window = {.taps = ref_allocate(real, sizeof(ref_tap)),
                          .declared = declared,
-                         .divisor = pooling->divisor};
+                         .divisor = pooling->kind == TP_POOL_SUM ? 1 : pooling->divisor};
     if (!window.divisor)
         window.divisor = pooling->kind == TP_POOL_AVG_INCLUDE_PAD ? declared : real;
     for (int64_t d = along[0].begin; d < along[0].end; d++)

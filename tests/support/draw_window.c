@@ -105,9 +105,9 @@ static bool is_affordable(const tp_tensor *src, const tp_pooling *pooling) {
 
 void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind) {
     pooling->kind = kind;
-    pooling->nan =
-        kind == TP_POOL_MAX && random_percent(source, 30) ? TP_NAN_IGNORE : TP_NAN_PROPAGATE;
-    if (kind == TP_POOL_MAX || kind == TP_POOL_LP) pooling->divisor = 0;
+    const bool is_extreme = kind == TP_POOL_MAX || kind == TP_POOL_MIN;
+    pooling->nan = is_extreme && random_percent(source, 30) ? TP_NAN_IGNORE : TP_NAN_PROPAGATE;
+    if (kind != TP_POOL_AVG_INCLUDE_PAD && kind != TP_POOL_AVG_EXCLUDE_PAD) pooling->divisor = 0;
 }
 
 tp_pooling draw_pooling(random_source *source, const tp_tensor *src, window_family family) {

@@ -27,7 +27,8 @@ static const struct {
     [REF_OUTPUT] = {"output", 1},
 };
 
-static const char *const KINDS[] = {"max", "avg_include_pad", "avg_exclude_pad", "lp"};
+static const char *const KINDS[] = {"max", "avg_include_pad", "avg_exclude_pad", "lp", "min",
+                                    "sum"};
 static const char *const WINDOWS[] = {"padded", "same_upper", "same_lower", "global", "adaptive"};
 static const char *const FORMATS[] = {"window", "plane", "tensor", "tensor_reversed"};
 static const char *const POLICIES[] = {"auto", "blocked8", "blocked16", "as_given"};
@@ -48,6 +49,7 @@ static void print_pooling(FILE *file, const tp_pooling *pooling, int axes) {
     if (pooling->ceil_mode) PRINT(" ceil_mode");
     if (pooling->nan) PRINT(" nan_ignore");
     if (pooling->divisor) PRINT(" divisor %" PRId64, pooling->divisor);
+    if (pooling->min_count) PRINT(" min_count %" PRId64, pooling->min_count);
     if (pooling->p != 0) PRINT(" p %.9g", pooling->p);
 }
 

@@ -85,6 +85,7 @@ static void add_window(const tangle *t, int a) {
     tp_pooling pooling = draw_window(t, &shape);
     if (t->style == TANGLE_SMOOTH && random_percent(t->random, 15))
         set_kind(t->random, &pooling, TP_POOL_LP);
+    if (pooling.kind == TP_POOL_MAX && random_percent(t->random, 25)) pooling.kind = TP_POOL_MIN;
     if (t->style == TANGLE_ANYTHING && random_percent(t->random, 20))
         pooling.type = draw_any_type(t);
     add_pool(t->s, a, pooling);

@@ -73,6 +73,7 @@ static tp_value add_pool(const builder *b, tp_value src) {
         .type = (tp_type)flags->pool_type,
         .window_rule = (tp_window_rule)flags->window,
         .divisor = flags->divisor,
+        .min_count = flags->min_count,
         .p = flags->p,
     };
     int spatial = b->work->input.rank - 2;

@@ -25,6 +25,8 @@ static const choice layouts[] = {
 };
 static const choice kinds[] = {
     {"max", TP_POOL_MAX},
+    {"min", TP_POOL_MIN},
+    {"sum", TP_POOL_SUM},
     {"avg-include-pad", TP_POOL_AVG_INCLUDE_PAD},
     {"avg-exclude-pad", TP_POOL_AVG_EXCLUDE_PAD},
     {"lp", TP_POOL_LP},
@@ -101,10 +103,12 @@ static const flag flags[] = {
     {"ceil", "round the number of windows up", GROUP_POOL, SWITCH, AT(ceil_mode)},
     {"window", "rule", GROUP_POOL, CHOICE, AT(window), windows},
     {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .least = 1},
-    {"nan", "rule of a max or an average", GROUP_POOL, CHOICE, AT(nan), nan_rules},
+    {"nan", "rule of any kind but lp", GROUP_POOL, CHOICE, AT(nan), nan_rules},
     {"divisor", "of an average, in place of its count of taps", GROUP_POOL, INTEGER, AT(divisor),
      .least = 1, .most = INT64_MAX},
-    {"p", "the power of --kind lp (default 2)", GROUP_POOL, POSITIVE, AT(p)},
+    {"min-count", "of numbers in a window of an average or a sum, with --nan ignore", GROUP_POOL,
+     INTEGER, AT(min_count), .least = 1, .most = INT64_MAX},
+    {"p", "the power of --kind lp, up to inf (default 2)", GROUP_POOL, POSITIVE, AT(p)},
     {"pool-type", "of the pool's result and the ops after it (default: the input's)", GROUP_POOL,
      CHOICE, AT(pool_type), types},
     {"post", "an op to apply after the pool; repeat for a chain", GROUP_GRAPH, POST_OP,

@@ -38,7 +38,7 @@ typedef struct {
     axis_list kernel, stride, dilation, pad_begin, pad_end, output_size;
     bool ceil_mode;
     int window, nan, pool_type;
-    int64_t divisor;
+    int64_t divisor, min_count;
     float p;
 
     int kind;

@@ -65,13 +65,13 @@ static tp_status add_backward(tp_graph *graph, tp_value grad, tp_value indices,
     TPI_TRY(tpi_pooling_import(pooling, &node.tensor, &node.op.pool));
     if (pooling->kind == TP_POOL_LP)
         return TPI_FAIL(TP_UNSUPPORTED, "kind TP_POOL_LP has no backward pool");
-    if (pooling->kind != TP_POOL_MAX && pooling->nan == TP_NAN_IGNORE && given->type != TP_S32) {
+    if (tpi_sums_numbers(pooling, given->type)) {
         return TPI_FAIL(TP_UNSUPPORTED, "nan is TP_NAN_IGNORE, and the gradient of such an average "
                                         "needs its source: use tp_gradients");
     }
     const tpi_tensor pooled = tpi_pooled_shape(&node.tensor, &node.op.pool.window);
     TPI_TRY(tpi_check_dims("grad", given, "the pool of src", &pooled));
-    if (pooling->kind == TP_POOL_MAX) {
+    if (tpi_is_extreme(pooling->kind)) {
         TPI_TRY(tpi_import_indices(graph, indices, format, "grad", &node));
     } else if (indices.id != 0) {
         return TPI_INVALID("indices is a value; the backward of an average takes none");

@@ -51,8 +51,10 @@ static tp_status add_unpool(tp_graph *graph, tp_value values, tp_value indices,
     tpi_node node = tpi_node_make(&tpi_node_unpool, *value, given);
     TPI_TRY(tpi_import_unpooled(dst, "dst", given, &node.tensor));
     node.op.pool = windowless(given, &node.tensor);
-    if (format == TP_INDEX_WINDOW)
+    if (format == TP_INDEX_WINDOW) {
         TPI_TRY(tpi_pooling_import(pooling, &node.tensor, &node.op.pool));
+        TPI_TRY(tpi_check_has_indices(pooling));
+    }
     const tpi_tensor pooled = tpi_pooled_shape(&node.tensor, &node.op.pool.window);
     TPI_TRY(tpi_check_dims("values", given, "dst", &pooled));
     TPI_TRY(tpi_import_indices(graph, indices, format, "values", &node));

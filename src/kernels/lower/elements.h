@@ -28,7 +28,7 @@ tpi_elements tpi_lower_map(tpi_ir_builder *ir, const tpi_map_op *op, tp_type typ
                            const tpi_elements *operands, int lane_bytes);
 
 /* The narrowest lanes in which the op can be computed. */
-int tpi_map_lane_bytes(const tpi_map_op *op);
+int tpi_map_lane_bytes(const tpi_map_op *op, tp_type type);
 
 /* Estimates, without building them, the instructions that tpi_lower_map adds. */
 int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *operands);

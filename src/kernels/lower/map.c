@@ -278,16 +278,32 @@ static tpi_ir_value lower_arithmetic(tpi_ir_builder *ir, const tpi_map_op *op, t
                               : tpi_lower_from_f32(ir, y.value, type, op->overflow).value;
 }
 
+/* A lane extends a signed integer's sign, and has zeros above any other element. */
+static tpi_ir_value mirror(tpi_ir_builder *ir, tpi_elements x, int lane_bytes) {
+    const int bits =
+        tpi_has_f32_lanes(&ir->features, x.type) ? 32 : 8 * (int)tpi_type_bytes(x.type);
+    uint32_t flipped = !tpi_type_is_integer(x.type)  ? UINT32_C(1) << (bits - 1)
+                       : tpi_type_lowest(x.type) < 0 ? UINT32_MAX
+                                                     : UINT32_MAX >> (32 - bits);
+    for (int width = 8 * lane_bytes; width < 32; width *= 2) flipped |= flipped << width;
+    return XOR((vec){x.value}, (int)flipped).value;
+}
+
 tpi_elements tpi_lower_map(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
                            const tpi_elements *operands, int lane_bytes) {
     if (op->kind == TPI_MAP_CONVERT)
         return (tpi_elements){tpi_lower_convert(ir, operands[0], type, op->overflow), type};
     if (op->kind == TPI_MAP_REKEY)
         return (tpi_elements){tpi_lower_rekey(ir, operands[0], type, lane_bytes), type};
+    if (op->kind == TPI_MAP_MIRROR)
+        return (tpi_elements){mirror(ir, operands[0], lane_bytes), type};
     return (tpi_elements){lower_arithmetic(ir, op, type, operands), type};
 }
 
-int tpi_map_lane_bytes(const tpi_map_op *op) { return op->kind == TPI_MAP_REKEY ? 1 : 4; }
+int tpi_map_lane_bytes(const tpi_map_op *op, tp_type type) {
+    if (op->kind == TPI_MAP_MIRROR && type != TP_F16) return (int)tpi_type_bytes(type);
+    return op->kind == TPI_MAP_REKEY ? 1 : 4;
+}
 
 /* The estimates are for a target with FMA and f16, and leave out constants. */
 enum { POWER_INSTRUCTIONS = 79 };
@@ -328,6 +344,7 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
         if (tpi_type_bytes(a) == 1 && type == TP_BF16) return before + 1;
         return before + after + (a == TP_S32 && type == TP_BF16 ? 7 : 0);
     case TPI_MAP_REKEY: return 5;
+    case TPI_MAP_MIRROR: return 1;
     case TPI_MAP_SELECT: break;
     case TPI_MAP_ELTWISE: own = eltwise_instructions(op, route.is_s32); break;
     case TPI_MAP_BINARY: own = binary_instructions(op->binary, route.is_s32 && a == TP_S32); break;

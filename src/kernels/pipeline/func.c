@@ -85,7 +85,7 @@ int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
     const bool is_integer = tpi_type_is_integer(func->type);
     switch (func->kind) {
     case TPI_FUNC_MAP:
-        if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map);
+        if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map, func->type);
         return is_integer && funcs->at[func->arguments[0]].type == func->type ? bytes : 4;
     case TPI_FUNC_FORMULA: return func->formula.has_16_bit_lanes ? 2 : 4;
     case TPI_FUNC_WINDOW:
