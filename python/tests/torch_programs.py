@@ -104,7 +104,10 @@ def distributed(rendezvous, rank):
     of_first_rank = weights.clone()
     dist.broadcast(of_first_rank, 0)
     assert torch.equal(weights, of_first_rank)
-    dist.destroy_process_group()
+    dist.barrier()
+    # Gloo's threads outlive their group, and one that takes the GIL while Python finalizes aborts
+    # the process. The other programs check an ordinary exit.
+    os._exit(0)
 
 
 if __name__ == "__main__":
