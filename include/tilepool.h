@@ -107,6 +107,8 @@ TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
 
 /* ---- Tensors ---- */
 
+/* u32, s64 and u64 take the ops that are exact: minima, maxima, comparisons, logical ops,
+ * TP_SUB_WRAP, selects, copies and conversions. Any other op refuses them. */
 typedef enum TP_ENUM_BASE {
     TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
     TP_F32,           /* IEEE binary32 */
@@ -117,7 +119,13 @@ typedef enum TP_ENUM_BASE {
     TP_S32,           /* int32_t */
     TP_S8,            /* int8_t */
     TP_U8,            /* uint8_t */
-    TP_S64,           /* int64_t, for flat indices only: no arithmetic */
+    TP_S64,           /* int64_t, the type of flat indices */
+    TP_U16,           /* uint16_t */
+    TP_S16,           /* int16_t */
+    TP_F64,           /* IEEE binary64, which no op computes through f32 */
+    TP_BOOL,          /* a byte that is 0 or 1 */
+    TP_U32,           /* uint32_t */
+    TP_U64,           /* uint64_t */
 } tp_type;
 
 typedef enum TP_ENUM_BASE {
@@ -131,13 +139,14 @@ typedef enum TP_ENUM_BASE {
 } tp_layout;
 
 /* Blocked layouts round C up to the block. The padding of an input may hold anything; that of an
- * output is written as zero. Buffers need only their element's alignment. */
+ * output is written as zero. Buffers need only their element's alignment. A buffer starts at its
+ * lowest address, so under a negative stride element 0 lies within it. */
 typedef struct {
     tp_type type;
     tp_layout layout;
     int rank;                     /* 3 to 5 */
     int64_t dims[TP_MAX_RANK];    /* always N, C, then spatial, whatever the layout */
-    int64_t strides[TP_MAX_RANK]; /* TP_STRIDED only; not negative; ignored where a dim is 1 */
+    int64_t strides[TP_MAX_RANK]; /* TP_STRIDED only; ignored where a dim is 1 */
     uint64_t reserved[4];
 } tp_tensor;
 
@@ -193,6 +202,20 @@ typedef enum TP_ENUM_BASE {
     TP_WINDOW_ADAPTIVE,   /* reads output_size; window indices count in the largest window */
 } tp_window_rule;
 
+/* What lies before the cells a b c d, and likewise after them. These are NumPy's names. A pattern
+ * repeats as far as its pad goes. */
+typedef enum TP_ENUM_BASE {
+    TP_BORDER_NONE = 0,  /* nothing: a max skips its pads, and a sum takes them for zeros */
+    TP_BORDER_CONSTANT,  /* k k k */
+    TP_BORDER_EDGE,      /* a a a */
+    TP_BORDER_REFLECT,   /* d c b, which SciPy's ndimage calls mirror */
+    TP_BORDER_SYMMETRIC, /* c b a, which SciPy's ndimage calls reflect */
+    TP_BORDER_WRAP,      /* b c d */
+} tp_border;
+
+/* NumPy's name ("symmetric"), or NULL for a value outside the enum. */
+TP_API const char *tp_border_name(tp_border border);
+
 /* Each array has an entry for each spatial axis, outermost first. Those past rank - 2 must be 0. */
 typedef struct {
     tp_pool_kind kind;
@@ -210,8 +233,22 @@ typedef struct {
     float p; /* TP_POOL_LP only: positive; default 2. Infinity gives the largest magnitude */
     /* Averages of floats under TP_NAN_IGNORE: a window that counts fewer taps gives NaN. */
     int64_t min_count;
-    uint64_t reserved[7];
+    tp_border border;    /* fills the pads, whose cells are then taps like any other */
+    double border_value; /* TP_BORDER_CONSTANT only: k, which is converted to the source's type */
+    /* A max or a min: a byte for each tap of the kernel, in row-major order. Only the taps whose
+     * byte is not 0 count, and one must. Default: all. */
+    const uint8_t *footprint;
+    uint64_t reserved[4];
 } tp_pooling;
+
+/* Its arrays are as those of tp_pooling. No pad is negative. */
+typedef struct {
+    int64_t pad_begin[TP_MAX_SPATIAL];
+    int64_t pad_end[TP_MAX_SPATIAL];
+    tp_border border[TP_MAX_SPATIAL]; /* default: zeros */
+    double border_value;              /* of the axes with TP_BORDER_CONSTANT */
+    uint64_t reserved[8];
+} tp_padding;
 
 /* Ops that name no alpha or beta ignore them. A 0 is 0 unless the op says otherwise: the usual
  * TP_ELU needs alpha 1. */
@@ -236,10 +273,11 @@ typedef enum TP_ENUM_BASE {
     TP_HARDSIGMOID, /* alpha * x + beta, clipped to [0, 1]; both 0 means 1/6 and 1/2 */
     TP_HARDSWISH,   /* x * hardsigmoid(x), with the same alpha and beta */
     TP_ROUND,       /* to the nearest integer, half to even */
+    TP_NOT,         /* 1 where x is 0, else 0 */
 } tp_eltwise_op;
 
-/* Comparisons give 1 or 0. The numbers are apart from tp_eltwise_op's, so that an op of the wrong
- * kind is refused. */
+/* Comparisons and logical ops give 1 or 0. The latter take all but 0 for true, NaN too. The numbers
+ * are apart from tp_eltwise_op's, so that an op of the wrong kind is refused. */
 typedef enum TP_ENUM_BASE {
     TP_ADD = 256, /* a + b */
     TP_SUB,       /* a - b */
@@ -253,6 +291,10 @@ typedef enum TP_ENUM_BASE {
     TP_LE,        /* a <= b */
     TP_GT,        /* a > b */
     TP_GE,        /* a >= b */
+    TP_AND,       /* both are true */
+    TP_OR,        /* either is true */
+    TP_XOR,       /* just one is true */
+    TP_SUB_WRAP,  /* a - b for two integers of one type, which wraps as in NumPy */
 } tp_binary_op;
 
 /* What a value too large for an f8 type becomes. Integers always saturate; bf16 and f16 never. */
@@ -278,6 +320,27 @@ TP_API tp_value tp_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling
  * set to no value. */
 TP_API tp_value tp_pool_with_indices(tp_graph *graph, tp_value src, const tp_pooling *pooling,
                                      tp_index_format format, tp_value *indices);
+
+/* A weighted window: the sum of its taps times `weights`, which are floats with src's rank. Their
+ * dims are 1, then 1 or src's channels, then the kernel. `window` (or NULL) gives the stride,
+ * dilation, pads, border and type. Its kernel is zero or must match, and its kind must be zero. */
+TP_API tp_value tp_correlate(tp_graph *graph, tp_value src, tp_value weights,
+                             const tp_pooling *window);
+
+/* Extends the spatial axes. A window that reads the result pads a few rows at a time. */
+TP_API tp_value tp_pad(tp_graph *graph, tp_value src, const tp_padding *padding);
+
+typedef enum TP_ENUM_BASE {
+    TP_REDUCE_SUM = 0,
+    TP_REDUCE_MEAN,
+    TP_REDUCE_MAX,
+    TP_REDUCE_MIN,
+} tp_reduction;
+
+/* Reduces each axis that has its bit in `axes` to a size of 1: bit 0 is N, and bit 1 is C. It
+ * rounds and treats NaNs as a pool does. `type` is the result's; default: src's. */
+TP_API tp_value tp_reduce(tp_graph *graph, tp_value src, tp_reduction reduction, unsigned axes,
+                          tp_type type);
 
 /* The gradient of a source with src's dims and type (default: grad's). The forward's own
  * descriptors will do: src's layout and strides, and pooling->type, are ignored. Indices have the
@@ -325,6 +388,13 @@ TP_API tp_value tp_concat(tp_graph *graph, const tp_value *parts, size_t count, 
  * src's own memory. Only N and C may be left empty. */
 TP_API tp_value tp_slice(tp_graph *graph, tp_value src, int axis, int64_t begin, int64_t end);
 
+/* Axis i of the result is axis order[i] of src. `order` has an entry for each axis. */
+TP_API tp_value tp_permute(tp_graph *graph, tp_value src, const int *order);
+
+/* The same elements in row-major order, whatever src's layout, with `rank` other dims. Like a
+ * permute, it is a view where strides can express it, and else a copy. */
+TP_API tp_value tp_reshape(tp_graph *graph, tp_value src, int rank, const int64_t *dims);
+
 /* Copies a UTF-8 name for the value, up to its first 255 bytes, for explanations and traces to
  * show. Returns the value. */
 TP_API tp_value tp_name(tp_graph *graph, tp_value value, const char *name);
@@ -337,6 +407,22 @@ TP_API tp_value tp_output(tp_graph *graph, tp_value value, const tp_tensor *as);
 /* The tensor of any value; for an input or an output, with its layout. For no value, it returns the
  * graph's first error. */
 TP_API tp_status tp_describe(const tp_graph *graph, tp_value value, tp_tensor *tensor);
+
+/* How a value depends on an input, along each axis of that input. Place i of the value needs the
+ * places from i * stride - before to i * stride + after. So the graph gives the same results for a
+ * part of the input that starts at a multiple of the stride, but within the halo of a cut. */
+typedef struct {
+    int64_t before[TP_MAX_RANK], after[TP_MAX_RANK]; /* neither is negative */
+    int64_t stride[TP_MAX_RANK];
+    int axis[TP_MAX_RANK]; /* the value's, to which those places belong */
+    /* The axis cannot be cut, as under a reduction, and its other entries are 0. */
+    bool is_whole[TP_MAX_RANK];
+    bool wraps[TP_MAX_RANK]; /* the halo at each end of the axis lies at the other end */
+    uint64_t reserved[8];
+} tp_halo_info;
+
+/* For no value, it returns the graph's first error. */
+TP_API tp_status tp_halo(const tp_graph *graph, tp_value value, tp_value input, tp_halo_info *halo);
 
 /* ---- Gradients ---- */
 
@@ -356,10 +442,11 @@ typedef struct {
 } tp_gradient_request;
 
 /* Adds the nodes that compute each input's gradient, and puts input_count values of the graph that
- * takes them in `gradients`. Each is f32 with its input's dims and layout; tp_output can store it
- * as another type. It is zero where nothing flows, as through integers, comparisons and rounding. A
- * plain tp_pool will do: its indices are added as needed. With a separate backward graph, `graph`
- * may gain outputs, so compile it afterwards: see tp_saved_values.
+ * takes them in `gradients`. Each has its input's dims and layout, and is f32, or f64 for an f64
+ * input; tp_output can store it as another type. It is zero where nothing flows, as through
+ * integers, comparisons and rounding. A plain tp_pool will do: its indices are added as needed.
+ * With a separate backward graph, `graph` may gain outputs, so compile it afterwards: see
+ * tp_saved_values.
  *
  * It needs both graphs to itself. A failure gives no values and, as that of any builder call, stays
  * in both graphs. TP_UNSUPPORTED for a second gradient through flat indices. */
@@ -582,7 +669,7 @@ TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t 
  * `dl_tensor` points to a DLTensor, such as the member of that name in a DLManagedTensor or a
  * DLManagedTensorVersioned. It stays yours, and no data is copied. Its axes count as N, C and then
  * spatial, with 1s put before them to make up the rank. TP_UNSUPPORTED for memory that is not the
- * host's, a type that tp_type lacks, or a negative stride. */
+ * host's, or a type that tp_type lacks. */
 
 /* The layout is TP_NCSP or TP_NSPC if the strides are those, and else TP_STRIDED. A `rank` of 0
  * means the DLTensor's own, or 3 if that is less. */

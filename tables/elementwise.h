@@ -38,6 +38,7 @@ static const tpi_eltwise_info tpi_eltwise_ops[] = {
     [TP_HARDSIGMOID] = {"hardsigmoid", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
     [TP_HARDSWISH] = {"hardswish", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
     [TP_ROUND] = {.name = "round"},
+    [TP_NOT] = {.name = "not"},
 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the columns
@@ -61,6 +62,10 @@ static const tpi_binary_info tpi_binary_ops[] = {
     {TP_LE, "le", .is_comparison = true},
     {TP_GT, "gt", .is_comparison = true},
     {TP_GE, "ge", .is_comparison = true},
+    {TP_AND, "and", .is_commutative = true, .is_comparison = true},
+    {TP_OR, "or", .is_commutative = true, .is_comparison = true},
+    {TP_XOR, "xor", .is_commutative = true, .is_comparison = true},
+    {TP_SUB_WRAP, "sub_wrap", .is_commutative = false},
 };
 
 enum {

@@ -9,7 +9,7 @@
 
 /* DLPack's DLDataTypeCode. */
 enum { TPI_DL_INT = 0, TPI_DL_UINT = 1, TPI_DL_FLOAT = 2, TPI_DL_BFLOAT = 4 };
-enum { TPI_DL_E4M3FN = 10, TPI_DL_E5M2 = 12 };
+enum { TPI_DL_BOOL = 6, TPI_DL_E4M3FN = 10, TPI_DL_E5M2 = 12 };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the columns
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     uint8_t bytes;
     uint8_t mantissa_bits; /* without the hidden bit; 0 for an integer */
     bool has_infinity;
-    float lowest; /* finite value */
+    double lowest; /* finite value */
     uint8_t dlpack_code;
     char dtype[16];   /* its name in NumPy, or in ml_dtypes */
     char npy_code[4]; /* without the byte order; empty if a .npy file cannot hold the type */
@@ -35,6 +35,12 @@ static const tpi_type_info tpi_types[] = {
     [TP_S8]        = {"s8",      1,  0, false, -128,         TPI_DL_INT,    "int8",          "i1"},
     [TP_U8]        = {"u8",      1,  0, false, 0,            TPI_DL_UINT,   "uint8",         "u1"},
     [TP_S64]       = {"s64",     8,  0, false, -0x1p63F,     TPI_DL_INT,    "int64",         "i8"},
+    [TP_U16]       = {"u16",     2,  0, false, 0,            TPI_DL_UINT,   "uint16",        "u2"},
+    [TP_S16]       = {"s16",     2,  0, false, -32768,       TPI_DL_INT,    "int16",         "i2"},
+    [TP_F64]       = {"f64",     8, 52, true,  -DBL_MAX,     TPI_DL_FLOAT,  "float64",       "f8"},
+    [TP_BOOL]      = {"bool",    1,  0, false, 0,            TPI_DL_BOOL,   "bool",          "b1"},
+    [TP_U32]       = {"u32",     4,  0, false, 0,            TPI_DL_UINT,   "uint32",        "u4"},
+    [TP_U64]       = {"u64",     8,  0, false, 0,            TPI_DL_UINT,   "uint64",        "u8"},
 };
 /* clang-format on */
 
@@ -50,7 +56,7 @@ static inline const tpi_type_info *tpi_type_info_of(tp_type type) {
 }
 
 static inline int64_t tpi_type_bytes(tp_type type) { return tpi_type_info_of(type)->bytes; }
-static inline float tpi_type_lowest(tp_type type) { return tpi_type_info_of(type)->lowest; }
+static inline double tpi_type_lowest(tp_type type) { return tpi_type_info_of(type)->lowest; }
 static inline bool tpi_type_has_infinity(tp_type type) {
     return tpi_type_info_of(type)->has_infinity;
 }

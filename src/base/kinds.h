@@ -14,6 +14,8 @@
     X(map)          /* as tpi_map_kind lists them */                                               \
     X(reorder)      /* value */                                                                    \
     X(slice)        /* value */                                                                    \
+    X(permute)      /* value */                                                                    \
+    X(reshape)      /* value */                                                                    \
     X(pad)          /* value */                                                                    \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
@@ -55,6 +57,7 @@ typedef union {
     tpi_chunked_op chunked;
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat or pad */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
+    int order[TPI_AXES];      /* of a permute: the operand's axis for each of the result's */
     tpi_purpose purpose;
     float constant;
 } tpi_op;

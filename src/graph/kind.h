@@ -146,10 +146,10 @@ static inline void tpi_key_add(tpi_key *key, int64_t word) {
     key->count++;
 }
 
-static inline void tpi_key_add_float(tpi_key *key, float number) {
+static inline void tpi_key_add_float(tpi_key *key, double number) {
     const union {
-        float number;
-        int32_t bits;
+        double number;
+        int64_t bits;
     } word = {number};
     tpi_key_add(key, word.bits);
 }

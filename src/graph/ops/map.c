@@ -291,6 +291,7 @@ static tp_value eltwise_gradient(backprop of) {
     case TP_MISH: return scaled(of, mish_slope(of, operand(of, 0)));
     case TP_HARDSIGMOID: return hardsigmoid_gradient(of, operand(of, 0));
     case TP_HARDSWISH: return scaled(of, hardswish_slope(of, operand(of, 0)));
+    case TP_NOT:
     case TP_ROUND: break; /* has_zero_derivative keeps it from here */
     }
     return no_gradient(of);
@@ -325,6 +326,10 @@ static tp_value binary_gradient(backprop of, int which) {
     case TP_LT:
     case TP_LE:
     case TP_GT:
+    case TP_AND:
+    case TP_OR:
+    case TP_XOR:
+    case TP_SUB_WRAP:
     case TP_GE: break; /* has_zero_derivative keeps them from here */
     }
     return no_gradient(of);
@@ -356,8 +361,8 @@ static tp_value gradient(backprop of, int which) {
 static bool has_zero_derivative(const tpi_node *node) {
     const tpi_map_op *op = &node->op.map;
     if (op->kind == TPI_MAP_BINARY) return tpi_binary_info_of(op->binary)->is_comparison;
-    return op->kind == TPI_MAP_ELTWISE &&
-           (op->eltwise == TP_ROUND || (op->eltwise == TP_POW && op->alpha == 0));
+    return op->kind == TPI_MAP_ELTWISE && (op->eltwise == TP_ROUND || op->eltwise == TP_NOT ||
+                                           (op->eltwise == TP_POW && op->alpha == 0));
 }
 
 static void add_to_key(const tpi_node *node, tpi_key *key) {

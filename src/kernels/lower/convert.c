@@ -60,7 +60,7 @@ static vec to_bf16(tpi_ir_builder *ir, vec x) {
 
 /* Half to even, saturating; NaN gives 0. max_f32 turns a NaN into its second operand. */
 static vec to_integer(tpi_ir_builder *ir, vec x, tp_type type) {
-    const float low = tpi_type_lowest(type);
+    const float low = (float)tpi_type_lowest(type);
     vec bounded = OP2(max_f32, x, low);
     if (type != TP_S32) bounded = IMIN(bounded, low + UINT8_MAX);
     vec whole = OP1(f32_to_s32, bounded);

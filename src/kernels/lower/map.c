@@ -67,6 +67,7 @@ static vec eltwise_f32(tpi_ir_builder *ir, const tpi_map_op *op, vec x) {
     case TP_HARDSIGMOID: return hardsigmoid(ir, x, op);
     case TP_HARDSWISH: return hardswish(ir, x, op);
     case TP_ROUND: return OP1(round_f32, x);
+    case TP_NOT: return IF(EQ_F32, x, 0, 1.0F, 0);
     }
     __builtin_unreachable();
 }
@@ -112,6 +113,10 @@ static vec binary_f32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, vec one
     case TP_LE: return IF(GE_F32, b, a, one, 0);
     case TP_GT: return IF(GT_F32, a, b, one, 0);
     case TP_GE: return IF(GE_F32, a, b, one, 0);
+    case TP_AND: return IF(EQ_F32, a, 0, 0, IF(EQ_F32, b, 0, 0, one));
+    case TP_OR: return IF(EQ_F32, a, 0, IF(EQ_F32, b, 0, 0, one), one);
+    case TP_XOR: return XOR(IF(EQ_F32, a, 0, 0, one), IF(EQ_F32, b, 0, 0, one));
+    case TP_SUB_WRAP: return SUB(a, b);
     }
     __builtin_unreachable();
 }
@@ -197,6 +202,10 @@ static vec binary_s32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, bool ar
     case TP_LE: return IF(GT_S32, a, b, 0, one);
     case TP_GT: return IF(GT_S32, a, b, one, 0);
     case TP_GE: return IF(GT_S32, b, a, 0, one);
+    case TP_AND: return IF(EQ_I32, a, 0, 0, IF(EQ_I32, b, 0, 0, one));
+    case TP_OR: return IF(EQ_I32, a, 0, IF(EQ_I32, b, 0, 0, one), one);
+    case TP_XOR: return XOR(IF(EQ_I32, a, 0, 0, one), IF(EQ_I32, b, 0, 0, one));
+    case TP_SUB_WRAP: return ISUB(a, b);
     }
     __builtin_unreachable();
 }

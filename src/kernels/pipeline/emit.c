@@ -85,8 +85,7 @@ static void move_to_cursor_tap(const emitter *self, const tpi_func *window, int 
     tpi_axis_rule *rule = &in->along[axis];
     rule->offset += window->window.offsets[tap];
     if (!tpi_tap_may_be_outside(&self->pipeline->funcs, window, tap)) return;
-    rule->border =
-        window->window.reduction == TPI_REDUCE_SUM ? TPI_BORDER_ZEROS : TPI_BORDER_NEAREST_TAP;
+    rule->border = window->window.reduction == TPI_REDUCE_SUM ? TPI_TO_ZEROS : TPI_TO_NEAREST_TAP;
     rule->dim = self->funcs[window->arguments[tap]].dims[axis];
     rule->dilation = window->window.dilation;
 }

@@ -206,7 +206,7 @@ static void list_walked_axes(const planner *self, tpi_pass *pass) {
         bool takes_calls = !(pass->spanned_axes >> axis & 1);
         for (int c = 0; c < pass->cursor_count; c++) {
             const tpi_axis_rule *rule = &pass->cursors[c].along[axis];
-            takes_calls |= rule->border != TPI_BORDER_NONE;
+            takes_calls |= rule->border != TPI_NEVER_OUTSIDE;
             pass->aimed_axes |= (unsigned)(rule->border || rule->offset) << axis;
         }
         if (axis == pipeline->streaming_axis ||

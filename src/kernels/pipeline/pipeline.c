@@ -203,9 +203,9 @@ void tpi_pipeline_describe(const tpi_pipeline *pipeline, tpi_text *text) {
 
 static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *rule,
                          tpi_text *text) {
-    static const char *const borders[] = {[TPI_BORDER_NONE] = "",
-                                          [TPI_BORDER_ZEROS] = " (or zeros)",
-                                          [TPI_BORDER_NEAREST_TAP] = " (or the nearest tap)"};
+    static const char *const borders[] = {[TPI_NEVER_OUTSIDE] = "",
+                                          [TPI_TO_ZEROS] = " (or zeros)",
+                                          [TPI_TO_NEAREST_TAP] = " (or the nearest tap)"};
     const tpi_func_buffer *buffer = &pipeline->buffers[rule->buffer];
     const bool is_output = pipeline->funcs.at[buffer->func].kind == TPI_FUNC_OUTPUT;
     const char *name = buffer->kind == TPI_BUFFER_RING    ? "ring"

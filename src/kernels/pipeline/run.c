@@ -62,7 +62,7 @@ static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t p
     }
     if (place < 0) limit(length, -place, rule->stride);
     /* The program's own step would move the cursor, and so would the nearest of dilated taps. */
-    if (is_column || (rule->border == TPI_BORDER_NEAREST_TAP && rule->dilation > 1)) *length = 1;
+    if (is_column || (rule->border == TPI_TO_NEAREST_TAP && rule->dilation > 1)) *length = 1;
     return false;
 }
 
@@ -79,7 +79,7 @@ static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis
         int64_t rate = along->stride, place = at * rate + along->offset;
         const int64_t pitch = from->spare ? 0 : rule->pitches[axis];
         if (along->border && !limit_to_border(along, is_column, place, &length)) {
-            if (along->border == TPI_BORDER_ZEROS) {
+            if (along->border == TPI_TO_ZEROS) {
                 *to = on_zeros(self);
                 continue;
             }

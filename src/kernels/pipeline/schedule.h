@@ -75,13 +75,13 @@ typedef struct {
 } tpi_region;
 
 /* What a cursor points to where its tap lies outside the tensor. */
-typedef enum { TPI_BORDER_NONE, TPI_BORDER_ZEROS, TPI_BORDER_NEAREST_TAP } tpi_border;
+typedef enum { TPI_NEVER_OUTSIDE, TPI_TO_ZEROS, TPI_TO_NEAREST_TAP } tpi_redirection;
 
 /* Where a pass is at step q along an axis, a cursor is at place q * stride + offset. It has no
  * padding, so equal rules have equal bytes. */
 typedef struct {
     int64_t stride, offset;
-    int64_t border;        /* a tpi_border */
+    int64_t border;        /* a tpi_redirection */
     int64_t dim, dilation; /* for the border */
 } tpi_axis_rule;
 

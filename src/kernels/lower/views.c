@@ -1,0 +1,4 @@
+#include "src/kernels/lower/lower.h"
+
+const tpi_lowering tpi_lowering_permute = {.run = NULL};
+const tpi_lowering tpi_lowering_reshape = {.run = NULL};
