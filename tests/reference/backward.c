@@ -12,12 +12,13 @@ typedef struct {
     int64_t plane;
     ref_range value;
     ref_range index;
-    ref_sum *sums; /* of the plane */
+    ref_sum *sums;     /* of the plane */
+    ref_range *stored; /* all that an unpool has stored */
 } scatter;
 
 /* The place that the index names, or -1. */
 static int64_t target_of(const scatter *s) {
-    int64_t index = (int64_t)s->index.low;
+    int64_t index = (int64_t)fmin(s->index.low, 0x1p62);
     if (s->format != TP_INDEX_WINDOW) return ref_flat_place(s->src, s->format, s->plane, index);
     for (int64_t t = 0; t < s->window.count; t++)
         if (s->window.taps[t].number == index) return s->window.taps[t].place;
@@ -39,13 +40,13 @@ static void add_at_index(const scatter *s) {
 
 static void store_at_index(const scatter *s) {
     int64_t place = target_of(s);
-    if (place >= 0) s->sums[place] = (ref_sum){.low = s->value.low, .high = s->value.high};
+    if (place >= 0) s->stored[s->plane * ref_plane_size(s->src) + place] = s->value;
 }
 
 static void add_shares(const scatter *s) {
     double divisor = (double)s->window.divisor;
-    ref_range share = {s->value.low / divisor, s->value.high / divisor};
-    if (s->src->type == TP_S32) share = (ref_range){trunc(share.low), trunc(share.high)};
+    ref_range share = ref_span(s->value.low / divisor, s->value.high / divisor);
+    if (s->src->type == TP_S32) share = ref_span(trunc(share.low), trunc(share.high));
     for (int64_t t = 0; t < s->window.count; t++)
         ref_sum_add(&s->sums[s->window.taps[t].place], share);
 }
@@ -75,15 +76,10 @@ static ref_sum *scatter_all(scatter s, const ref_array *values, const ref_array 
     return sums;
 }
 
-static void round_sums(ref_array *result, ref_sum *sums, bool exact) {
-    for (int64_t i = 0; i < ref_count(&result->shape); i++) {
-        ref_range total = exact ? ref_between(sums[i].low, sums[i].high)
-                          : sums[i].magnitude >= FLT_MAX
-                              ? ref_anything()
-                              : ref_sum_divided(sums[i], 1, sums[i].terms, false);
-        result->at[i] = ref_round_range(total, result->shape.type, TP_OVERFLOW_SPECIAL);
-    }
-    free(sums);
+static ref_range total_of(ref_sum sum, tp_type grad, tp_type result) {
+    if (result == TP_S32) return ref_between(sum.low, sum.high);
+    if (ref_precision(grad, result) == TP_F64) return ref_sum_divided_f64(sum, 1, sum.terms);
+    return sum.magnitude >= FLT_MAX ? ref_anything() : ref_sum_divided(sum, 1, sum.terms, false);
 }
 
 ref_array ref_pool_backward(const ref_array *grad, const ref_array *indices, tp_index_format format,
@@ -91,15 +87,24 @@ ref_array ref_pool_backward(const ref_array *grad, const ref_array *indices, tp_
     ref_array result = ref_array_create(src, src->type, grad->shape.type);
     scatter s = {.src = &result.shape, .format = format};
     ref_sum *sums = scatter_all(s, grad, indices, pooling, indices ? add_at_index : add_shares);
-    round_sums(&result, sums, result.shape.type == TP_S32);
+    const tp_type type = result.shape.type;
+    for (int64_t i = 0; i < ref_count(src); i++)
+        result.at[i] =
+            ref_round_range(total_of(sums[i], grad->shape.type, type), type, TP_OVERFLOW_SPECIAL);
+    free(sums);
     return result;
 }
 
 ref_array ref_unpool(const ref_array *values, const ref_array *indices, tp_index_format format,
                      const tp_tensor *dst, const tp_pooling *pooling) {
     ref_array result = ref_array_create(dst, dst->type, values->shape.type);
-    scatter s = {.src = &result.shape, .format = format};
+    scatter s = {.src = &result.shape, .format = format, .stored = result.at};
     if (format != TP_INDEX_WINDOW) pooling = NULL;
-    round_sums(&result, scatter_all(s, values, indices, pooling, store_at_index), true);
+    ref_sum *sums = scatter_all(s, values, indices, pooling, store_at_index);
+    for (int64_t i = 0; i < ref_count(dst); i++) {
+        const ref_range stored = sums[i].unknown ? ref_anything() : result.at[i];
+        result.at[i] = ref_round_range(stored, result.shape.type, TP_OVERFLOW_SPECIAL);
+    }
+    free(sums);
     return result;
 }

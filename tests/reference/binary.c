@@ -19,6 +19,10 @@ static ref_range apply(tp_binary_op op, double a, double b) {
     case TP_LE: return ref_exactly(a <= b);
     case TP_GT: return ref_exactly(a > b);
     case TP_GE: return ref_exactly(a >= b);
+    case TP_AND: return ref_exactly(a != 0 && b != 0);
+    case TP_OR: return ref_exactly(a != 0 || b != 0);
+    case TP_XOR: return ref_exactly((a != 0) != (b != 0));
+    case TP_SUB_WRAP: break;
     }
     return ref_exactly(NAN);
 }
@@ -29,7 +33,7 @@ static ref_range exactly(tp_binary_op op, ref_range a, ref_range b) {
     if (op == TP_DIV && ref_admits(b, 0.0) && ref_admits(b, -0.0)) return ref_anything();
     bool may_meet = a.low <= b.high && b.low <= a.high;
     if ((op == TP_EQ || op == TP_NE) && may_meet && !(ref_is_exact(a) && ref_is_exact(b)))
-        return (ref_range){0, 1};
+        return ref_span(0, 1);
     return ref_hull(ref_hull(apply(op, a.low, b.low), apply(op, a.low, b.high)),
                     ref_hull(apply(op, a.high, b.low), apply(op, a.high, b.high)));
 }
@@ -41,7 +45,39 @@ static ref_range in_f32(tp_binary_op op, ref_range a, ref_range b) {
 
 static ref_range in_s32(tp_binary_op op, ref_range a, ref_range b) {
     ref_range y = exactly(op, a, b);
-    return (ref_range){trunc(y.low), trunc(y.high)};
+    return ref_span(trunc(y.low), trunc(y.high));
+}
+
+static ref_range wrapped_difference(ref_range a, ref_range b, tp_type type) {
+    if (!ref_is_exact(a) || !ref_is_exact(b)) return ref_anything();
+    const ref_integer period = (ref_integer)1 << (type == TP_BOOL ? 1 : 8 * ref_type_bytes(type));
+    const ref_integer lowest = (ref_integer)ref_lowest(type);
+    return ref_from_integer(((ref_to_integer(a) - ref_to_integer(b) - lowest) & (period - 1)) +
+                            lowest);
+}
+
+/* A max, a min or a comparison of integers. Their rests decide where their doubles tie. */
+static ref_range in_64_bits(tp_binary_op op, ref_range a, ref_range b) {
+    const bool picks = op == TP_MAX || op == TP_MIN;
+    if (!ref_is_exact(a) || !ref_is_exact(b)) {
+        const bool may_tie = a.low <= b.high && b.low <= a.high;
+        if (picks) return ref_hull(a, b);
+        return may_tie ? ref_span(0, 1) : exactly(op, a, b);
+    }
+    const ref_integer x = ref_to_integer(a), y = ref_to_integer(b);
+    if (picks) return (x > y) == (op == TP_MAX) ? a : b;
+    return apply(op, (x > y) - (x < y), 0);
+}
+
+static ref_range combine(tp_binary_op op, ref_range x, tp_type a, ref_range y, tp_type b) {
+    const bool are_integers = ref_is_integer(a) && ref_is_integer(b);
+    if (op == TP_SUB_WRAP) return wrapped_difference(x, y, a);
+    if (op == TP_AND || op == TP_OR || op == TP_XOR) return exactly(op, ref_truth(x), ref_truth(y));
+    if (are_integers && (ref_is_long(a) || ref_is_long(b))) return in_64_bits(op, x, y);
+    if (ref_precision(a, b) == TP_F64 || ref_is_long(a) || ref_is_long(b))
+        return exactly(op, rounded(x, TP_F64), rounded(y, TP_F64));
+    const bool is_s32 = a == TP_S32 && (op == TP_DIV ? b == TP_S32 : are_integers);
+    return is_s32 ? in_s32(op, x, y) : in_f32(op, x, y);
 }
 
 /* Where an s32 meets a float, the semantics leave open whether it first rounds to f32. */
@@ -53,12 +89,10 @@ ref_array ref_binary(const ref_array *a, const ref_array *b, tp_binary_op op) {
     tp_tensor shape = a->shape;
     ref_broadcast_shape(&shape, &b->shape);
     ref_array result = ref_array_create(&shape, shape.type, shape.type);
-    bool exact = a->shape.type == TP_S32 &&
-                 (op == TP_DIV ? b->shape.type == TP_S32 : ref_is_integer(b->shape.type));
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         ref_range x = ref_broadcast_at(a, &shape, i);
         ref_range y = ref_broadcast_at(b, &shape, i);
-        result.at[i] = rounded(exact ? in_s32(op, x, y) : in_f32(op, x, y), shape.type);
+        result.at[i] = rounded(combine(op, x, a->shape.type, y, b->shape.type), shape.type);
     }
     return result;
 }
@@ -77,7 +111,7 @@ ref_array ref_select(const ref_array *condition, const ref_array *a, const ref_a
         ref_range x = choose(ref_broadcast_at(condition, &shape, i), ref_broadcast_at(a, &shape, i),
                              ref_broadcast_at(b, &shape, i));
         if (!ref_is_integer(a->shape.type) || !ref_is_integer(b->shape.type))
-            x = ref_hull(x, rounded(x, TP_F32));
+            x = ref_hull(x, rounded(x, ref_precision(a->shape.type, b->shape.type)));
         result.at[i] = rounded(x, shape.type);
     }
     return result;
@@ -96,7 +130,7 @@ ref_array ref_quantize(const ref_array *src, const ref_array *scale, const ref_a
     ref_array result = ref_array_create(&src->shape, type, type);
     for (int64_t i = 0; i < ref_count(&src->shape); i++) {
         ref_range q = in_f32(TP_DIV, src->at[i], ref_broadcast_at(scale, &src->shape, i));
-        if (ref_is_integer(type)) q = (ref_range){rint(q.low), rint(q.high)};
+        if (ref_is_integer(type)) q = ref_span(rint(q.low), rint(q.high));
         if (zero_point) {
             q = either_way(TP_ADD, q, ref_broadcast_at(zero_point, &src->shape, i));
             q = ref_hull(q, rounded(q, TP_F32));
@@ -114,7 +148,7 @@ static ref_range difference(const ref_array *src, const ref_array *zero_point, i
     if ((a != TP_S32 && b != TP_S32) || (ref_is_integer(a) && ref_is_integer(b))) return exact;
     if (!isfinite(exact.low) || !isfinite(exact.high)) return exact;
     const double error = (fmax(fabs(exact.low), fabs(exact.high)) + 512) * 0x1p-24;
-    return (ref_range){exact.low - error, exact.high + error};
+    return ref_span(exact.low - error, exact.high + error);
 }
 
 ref_array ref_dequantize(const ref_array *src, const ref_array *scale,

@@ -11,6 +11,7 @@ typedef struct {
 } function;
 
 static double f32(double x) { return (float)x; }
+static double rounded(const function *f, double x) { return f->type == TP_F64 ? x : f32(x); }
 static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 static double softplus(double x) { return x > 0 ? x + log1p(exp(-x)) : log1p(exp(x)); }
 
@@ -24,25 +25,27 @@ static double relu(double x, double slope) {
     return slope == 0 ? 0 : slope * x;
 }
 
-static ref_range nearly(double x) {
+static ref_range nearly(const function *f, double x) {
     if (!isfinite(x)) return ref_exactly(x);
-    double ulp = x == 0 ? 0 : ldexp(2 * REF_F32_ROUNDOFF, ilogb(x));
-    double error = ALLOWED_ULPS * fmax(ulp, REF_F32_TINIEST);
-    return (ref_range){x - error, x + error};
+    const bool is_f64 = f->type == TP_F64;
+    double ulp = x == 0 ? 0 : ldexp(2 * (is_f64 ? REF_F64_ROUNDOFF : REF_F32_ROUNDOFF), ilogb(x));
+    double error = ALLOWED_ULPS * fmax(ulp, is_f64 ? REF_F64_TINIEST : REF_F32_TINIEST);
+    return ref_span(x - error, x + error);
 }
 
 /* An infinity times a gate of 0 is NaN by the formula and 0 in the limit; neither is promised. */
-static ref_range gated(double x, double gate) {
-    return isinf(x) && gate == 0 ? ref_anything() : nearly(x * gate);
+static ref_range gated(const function *f, double x, double gate) {
+    return isinf(x) && gate == 0 ? ref_anything() : nearly(f, x * gate);
 }
 
 /* The line cancels near its root, so it may be rounded as TP_LINEAR does or not at all. */
 static ref_range hard_gated(const function *f, double x, double factor) {
-    return ref_hull(gated(factor, clip(f->alpha * x + f->beta, 0, 1)),
-                    gated(factor, clip(f32(f32(f->alpha * x) + f->beta), 0, 1)));
+    return ref_hull(gated(f, factor, clip(f->alpha * x + f->beta, 0, 1)),
+                    gated(f, factor, clip(rounded(f, rounded(f, f->alpha * x) + f->beta), 0, 1)));
 }
 
 static bool skips_f32(const function *f) {
+    if (f->type == TP_F64) return true;
     return f->type == TP_S32 && (f->op == TP_RELU || f->op == TP_CLIP || f->op == TP_ABS ||
                                  f->op == TP_SQUARE || f->op == TP_ROUND);
 }
@@ -51,23 +54,24 @@ static ref_range apply(const function *f, double x) {
     if (!skips_f32(f)) x = f32(x);
     switch (f->op) {
     case TP_RELU: return ref_either_zero(ref_exactly(relu(x, f->alpha)));
-    case TP_LINEAR: return ref_either_zero(ref_exactly(f32(f->alpha * x) + f->beta));
+    case TP_LINEAR: return ref_either_zero(ref_exactly(rounded(f, f->alpha * x) + f->beta));
     case TP_CLIP: return ref_either_zero(ref_exactly(clip(x, f->alpha, f->beta)));
     case TP_ABS: return ref_exactly(fabs(x));
     case TP_SQUARE: return ref_exactly(x * x);
     case TP_SQRT: return ref_exactly(sqrt(x));
     case TP_ROUND: return ref_exactly(rint(x));
-    case TP_TANH: return nearly(tanh(x));
-    case TP_SIGMOID: return nearly(sigmoid(x));
-    case TP_EXP: return nearly(exp(x));
-    case TP_LOG: return nearly(log(x));
-    case TP_POW: return nearly(pow(x, f->alpha));
-    case TP_ELU: return x > 0 ? ref_exactly(x) : nearly(f->alpha * expm1(x));
-    case TP_SOFTPLUS: return nearly(softplus(x));
-    case TP_GELU_ERF: return gated(x, erfc(-x / sqrt(2)) / 2);
-    case TP_GELU_TANH: return gated(x, sigmoid(sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)));
-    case TP_SWISH: return gated(x, sigmoid(f->alpha * x));
-    case TP_MISH: return gated(x, tanh(softplus(x)));
+    case TP_TANH: return nearly(f, tanh(x));
+    case TP_SIGMOID: return nearly(f, sigmoid(x));
+    case TP_EXP: return nearly(f, exp(x));
+    case TP_LOG: return nearly(f, log(x));
+    case TP_POW: return nearly(f, pow(x, f->alpha));
+    case TP_ELU: return x > 0 ? ref_exactly(x) : nearly(f, f->alpha * expm1(x));
+    case TP_SOFTPLUS: return nearly(f, softplus(x));
+    case TP_GELU_ERF: return gated(f, x, erfc(-x / sqrt(2)) / 2);
+    case TP_GELU_TANH: return gated(f, x, sigmoid(sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)));
+    case TP_SWISH: return gated(f, x, sigmoid(f->alpha * x));
+    case TP_MISH: return gated(f, x, tanh(softplus(x)));
+    case TP_NOT: return ref_exactly(x == 0);
     case TP_HARDSIGMOID: return hard_gated(f, x, 1);
     case TP_HARDSWISH: return hard_gated(f, x, x);
     }
@@ -88,6 +92,7 @@ static double turning_point(const function *f) {
 
 static ref_range apply_to_range(const function *f, ref_range x) {
     if (ref_is_anything(x)) return x;
+    if (f->op == TP_NOT) return ref_span(1 - ref_truth(x).high, 1 - ref_truth(x).low);
     ref_range y = apply(f, x.low);
     const double others[] = {x.high, -0.0, 0.0, turning_point(f)};
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)

@@ -25,33 +25,50 @@ static bool beats(const reduction *r, double a, double b) {
     return r->pooling->kind == TP_POOL_MIN ? a < b : a > b;
 }
 
-static double extreme_start(const reduction *r) {
+/* Of two exact values. */
+static bool beats_exactly(const reduction *r, ref_range a, ref_range b) {
+    return beats(r, a.low, b.low) || (a.low == b.low && beats(r, a.rest, b.rest));
+}
+
+static bool is_in_f64(const reduction *r) {
+    return ref_precision(r->src->shape.type, r->result_type) == TP_F64;
+}
+
+static ref_range extreme_start(const reduction *r) {
     tp_type type = r->src->shape.type;
     bool infinite = r->pooling->nan == TP_NAN_PROPAGATE && ref_has_infinity(type);
-    if (r->pooling->kind == TP_POOL_MIN) return infinite ? INFINITY : ref_highest(type);
-    return infinite ? -INFINITY : ref_lowest(type);
+    const double start = r->pooling->kind == TP_POOL_MIN
+                             ? (infinite ? INFINITY : ref_highest(type))
+                             : (infinite ? -INFINITY : ref_lowest(type));
+    return type == TP_S64 || type == TP_U64
+               ? ref_round_64_bits(ref_exactly(start), type, TP_OVERFLOW_SPECIAL)
+               : ref_exactly(start);
 }
 
 static ref_range reduce_extreme(const reduction *r) {
-    ref_range best = ref_exactly(extreme_start(r));
+    ref_range best = extreme_start(r);
     for (int64_t t = 0; t < r->window.count; t++) {
         ref_range x = tap_value(r, t);
         if (ref_is_anything(x) || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) return x;
-        best.low = beats(r, x.low, best.low) ? x.low : best.low;
-        best.high = beats(r, x.high, best.high) ? x.high : best.high;
+        if (ref_is_exact(x) && ref_is_exact(best) && (x.rest != 0 || best.rest != 0)) {
+            if (beats_exactly(r, x, best)) best = x;
+            continue;
+        }
+        best = ref_span(beats(r, x.low, best.low) ? x.low : best.low,
+                        beats(r, x.high, best.high) ? x.high : best.high);
     }
     return ref_either_zero(best);
 }
 
 static ref_range reduce_to_index(const reduction *r) {
     if (r->window.count == 0) return ref_exactly(r->format == TP_INDEX_WINDOW ? 0 : -1);
-    double best = extreme_start(r);
+    ref_range best = extreme_start(r);
     ref_tap winner = r->window.taps[0];
     for (int64_t t = 0; t < r->window.count; t++) {
         ref_range x = tap_value(r, t);
         if (!ref_is_exact(x)) return ref_anything();
-        if (beats(r, x.low, best) || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) {
-            best = x.low;
+        if (beats_exactly(r, x, best) || (isnan(x.low) && r->pooling->nan == TP_NAN_PROPAGATE)) {
+            best = x;
             winner = r->window.taps[t];
         }
     }
@@ -67,6 +84,11 @@ static double divide_half_even(double sum, int64_t divisor) {
     return copysign((double)quotient, sum);
 }
 
+static ref_range divided(const reduction *r, ref_sum sum, double divisor, double underflows) {
+    return is_in_f64(r) ? ref_sum_divided_f64(sum, divisor, underflows)
+                        : ref_sum_divided(sum, divisor, underflows, r->slides);
+}
+
 /* The sum is scaled down by up to twice the window's taps, which may cost denormals their bits. */
 static ref_range average_numbers(const reduction *r) {
     const bool counts_pads = r->pooling->kind == TP_POOL_AVG_INCLUDE_PAD;
@@ -77,9 +99,9 @@ static ref_range average_numbers(const reduction *r) {
     const int64_t count = (counts_pads ? r->window.declared : r->window.count) - nans;
     if ((nans > 0 && count == 0) || count < r->pooling->min_count) return ref_exactly(NAN);
     if (r->pooling->divisor || r->pooling->kind == TP_POOL_SUM)
-        return ref_sum_divided(sum, (double)r->window.divisor, 1, r->slides);
+        return divided(r, sum, (double)r->window.divisor, 1);
     const double scale = 2 * fmin((double)r->taps, (double)ref_plane_size(&r->src->shape));
-    return ref_sum_divided(sum, (double)count, 1 + scale / (double)count, r->slides);
+    return divided(r, sum, (double)count, 1 + scale / (double)count);
 }
 
 static ref_range reduce_average(const reduction *r) {
@@ -89,9 +111,9 @@ static ref_range reduce_average(const reduction *r) {
     for (int64_t t = 0; t < r->window.count; t++) ref_sum_add(&sum, tap_value(r, t));
     int64_t divisor = r->window.divisor;
     bool integers = ref_is_integer(r->src->shape.type) && ref_is_integer(r->result_type);
-    if (!integers || sum.terms == 0) return ref_sum_divided(sum, (double)divisor, 1, r->slides);
+    if (!integers || sum.terms == 0) return divided(r, sum, (double)divisor, 1);
     if (!isfinite(sum.low)) return ref_anything();
-    return (ref_range){divide_half_even(sum.low, divisor), divide_half_even(sum.high, divisor)};
+    return ref_span(divide_half_even(sum.low, divisor), divide_half_even(sum.high, divisor));
 }
 
 /* `side` is -1 for the least magnitude that the range admits, and 1 for the greatest. */
@@ -109,7 +131,9 @@ static double lp_bound(const reduction *r, double side) {
     if (largest == 0 || isinf(largest) || isinf(p)) return largest;
     for (int64_t t = 0; t < r->window.count; t++)
         sum += pow(magnitude(tap_value(r, t), side) / largest, p);
-    return largest * pow(sum, 1 / p) * (1 + side * REF_SUM_BOUND);
+    const double bound =
+        is_in_f64(r) ? 2 * ((double)r->window.count + 8) * REF_F64_ROUNDOFF : REF_SUM_BOUND;
+    return largest * pow(sum, 1 / p) * (1 + side * bound);
 }
 
 static ref_range reduce_lp(const reduction *r) {
@@ -118,7 +142,8 @@ static ref_range reduce_lp(const reduction *r) {
         if (ref_is_anything(x) || isnan(x.low)) return x;
     }
     const ref_range norm = ref_between(lp_bound(r, -1), lp_bound(r, 1));
-    return ref_either_zero(ref_round_range(norm, TP_F32, TP_OVERFLOW_SPECIAL));
+    return ref_either_zero(is_in_f64(r) ? norm
+                                        : ref_round_range(norm, TP_F32, TP_OVERFLOW_SPECIAL));
 }
 
 static bool slides(const ref_geometry *geometry) {

@@ -13,16 +13,27 @@ typedef struct {
 } type_facts;
 
 static const type_facts TYPES[] = {
-    [TP_F32] = {4, -FLT_MAX, FLT_MAX, 23, -126},  [TP_BF16] = {2, -0x1.fep127, 0x1.fep127, 7, -126},
-    [TP_F16] = {2, -65504, 65504, 10, -14},       [TP_F8_E4M3] = {1, -448, 448, 3, -6},
-    [TP_F8_E5M2] = {1, -57344, 57344, 2, -14},    [TP_S32] = {4, INT32_MIN, INT32_MAX, 0, 0},
-    [TP_S8] = {1, INT8_MIN, INT8_MAX, 0, 0},      [TP_U8] = {1, 0, UINT8_MAX, 0, 0},
-    [TP_S64] = {8, -0x1p63, 0x1p63 - 1024, 0, 0},
+    [TP_F32] = {4, -FLT_MAX, FLT_MAX, 23, -126},
+    [TP_BF16] = {2, -0x1.fep127, 0x1.fep127, 7, -126},
+    [TP_F16] = {2, -65504, 65504, 10, -14},
+    [TP_F8_E4M3] = {1, -448, 448, 3, -6},
+    [TP_F8_E5M2] = {1, -57344, 57344, 2, -14},
+    [TP_S32] = {4, INT32_MIN, INT32_MAX, 0, 0},
+    [TP_S8] = {1, INT8_MIN, INT8_MAX, 0, 0},
+    [TP_U8] = {1, 0, UINT8_MAX, 0, 0},
+    [TP_S64] = {8, -0x1p63, 0x1p63, 0, 0},
+    [TP_U16] = {2, 0, UINT16_MAX, 0, 0},
+    [TP_S16] = {2, INT16_MIN, INT16_MAX, 0, 0},
+    [TP_F64] = {8, -DBL_MAX, DBL_MAX, 52, -1022},
+    [TP_BOOL] = {1, 0, 1, 0, 0},
+    [TP_U32] = {4, 0, UINT32_MAX, 0, 0},
+    [TP_U64] = {8, 0, 0x1p64, 0, 0},
 };
 
 size_t ref_type_bytes(tp_type type) { return TYPES[type].bytes; }
 bool ref_is_integer(tp_type type) { return TYPES[type].fraction_bits == 0; }
 bool ref_has_infinity(tp_type type) { return !ref_is_integer(type) && type != TP_F8_E4M3; }
+bool ref_is_long(tp_type type) { return type == TP_U32 || type == TP_S64 || type == TP_U64; }
 double ref_lowest(tp_type type) { return TYPES[type].lowest; }
 double ref_highest(tp_type type) { return TYPES[type].highest; }
 
@@ -51,6 +62,8 @@ static double round_to_integer(double x, const type_facts *facts) {
 double ref_round(double x, tp_type type, tp_overflow overflow) {
     const type_facts *facts = &TYPES[type];
     if (type == TP_F32) return (float)x;
+    if (type == TP_F64) return x;
+    if (type == TP_BOOL) return x != 0;
     if (ref_is_integer(type)) return round_to_integer(x, facts);
     if (isfinite(x)) {
         double spacing = power_of_2(exponent_of(x, facts) - facts->fraction_bits);
@@ -100,8 +113,14 @@ double ref_load(tp_type type, const void *element) {
     case TP_F32: return *(const float *)element;
     case TP_S32: return *(const int32_t *)element;
     case TP_S8: return *(const int8_t *)element;
+    case TP_BOOL:
     case TP_U8: return *(const uint8_t *)element;
     case TP_S64: return (double)*(const int64_t *)element;
+    case TP_U16: return *(const uint16_t *)element;
+    case TP_S16: return *(const int16_t *)element;
+    case TP_F64: return *(const double *)element;
+    case TP_U32: return *(const uint32_t *)element;
+    case TP_U64: return (double)*(const uint64_t *)element;
     case TP_BF16:
     case TP_F16: return decode_narrow(type, *(const uint16_t *)element);
     default: return decode_narrow(type, *(const uint8_t *)element);
@@ -113,8 +132,14 @@ void ref_store(tp_type type, void *element, double x) {
     case TP_F32: *(float *)element = (float)x; break;
     case TP_S32: *(int32_t *)element = (int32_t)x; break;
     case TP_S8: *(int8_t *)element = (int8_t)x; break;
+    case TP_BOOL:
     case TP_U8: *(uint8_t *)element = (uint8_t)x; break;
-    case TP_S64: *(int64_t *)element = (int64_t)x; break;
+    case TP_S64: *(int64_t *)element = x == 0x1p63 ? INT64_MAX : (int64_t)x; break;
+    case TP_U16: *(uint16_t *)element = (uint16_t)x; break;
+    case TP_S16: *(int16_t *)element = (int16_t)x; break;
+    case TP_F64: *(double *)element = x; break;
+    case TP_U32: *(uint32_t *)element = (uint32_t)x; break;
+    case TP_U64: *(uint64_t *)element = x == 0x1p64 ? UINT64_MAX : (uint64_t)x; break;
     case TP_BF16:
     case TP_F16: *(uint16_t *)element = (uint16_t)encode_narrow(type, x); break;
     default: *(uint8_t *)element = (uint8_t)encode_narrow(type, x); break;

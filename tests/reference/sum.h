@@ -1,4 +1,4 @@
-/* A sum of floats, and the error that accumulating it in f32 may add. */
+/* A sum of floats, and the error that accumulating it in f32 or f64 may add. */
 #ifndef TESTS_REFERENCE_SUM_H
 #define TESTS_REFERENCE_SUM_H
 
@@ -9,6 +9,8 @@
 #define REF_F32_ROUNDOFF 0x1p-24
 #define REF_F32_TINIEST 0x1p-149
 #define REF_SUM_BOUND 2e-6
+#define REF_F64_ROUNDOFF 0x1p-53
+#define REF_F64_TINIEST 0x1p-1074
 
 typedef struct {
     double low;
@@ -37,6 +39,16 @@ static inline ref_range ref_sum_divided(ref_sum sum, double divisor, double unde
     const double in_turn = (sum.terms + 2) * REF_F32_ROUNDOFF;
     double error = (slides ? in_turn : fmin(in_turn, REF_SUM_BOUND)) * sum.magnitude / divisor;
     if (sum.magnitude > 0) error += underflows * REF_F32_TINIEST;
+    return ref_either_zero(ref_between(sum.low / divisor - error, sum.high / divisor + error));
+}
+
+/* The same in f64, where any sum may be taken in turn, and so is this one. Nothing is promised if
+ * the magnitudes overflow. */
+static inline ref_range ref_sum_divided_f64(ref_sum sum, double divisor, double underflows) {
+    if (sum.terms == 0) return ref_either_zero(ref_exactly(0));
+    if (sum.unknown || sum.magnitude > DBL_MAX / 2) return ref_anything();
+    double error = 2 * (sum.terms + 2) * REF_F64_ROUNDOFF * (sum.magnitude / divisor);
+    if (sum.magnitude > 0) error += 2 * underflows * REF_F64_TINIEST;
     return ref_either_zero(ref_between(sum.low / divisor - error, sum.high / divisor + error));
 }
 

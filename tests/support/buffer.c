@@ -79,8 +79,9 @@ void buffer_write(buffer *b, const ref_array *values) {
     for (int i = 0; i < 5; i++) poisons[i] = ref_round(poisons[i], type, TP_OVERFLOW_SPECIAL);
     for (walk w = walk_begin(b); walk_next_plane(&w);)
         for (int64_t place = 0; place < w.plane_size; place++)
-            ref_store(type, w.plane + w.place_offsets[place],
-                      w.first < 0 ? poisons[(w.c + place) % 5] : values->at[w.first + place].low);
+            ref_store_exactly(type, w.plane + w.place_offsets[place],
+                              w.first < 0 ? ref_exactly(poisons[(w.c + place) % 5])
+                                          : values->at[w.first + place]);
 }
 
 ref_array buffer_read(const buffer *b) {
@@ -88,7 +89,7 @@ ref_array buffer_read(const buffer *b) {
     for (walk w = walk_begin(b); walk_next_plane(&w);)
         for (int64_t place = 0; w.first >= 0 && place < w.plane_size; place++)
             values.at[w.first + place] =
-                ref_exactly(ref_load(b->tensor.type, w.plane + w.place_offsets[place]));
+                ref_load_exactly(b->tensor.type, w.plane + w.place_offsets[place]);
     return values;
 }
 
@@ -105,14 +106,14 @@ buffer_fault buffer_consume(buffer *b, const ref_array *expected) {
         for (int64_t place = 0; place < w.plane_size; place++) {
             unsigned char *element = w.plane + w.place_offsets[place];
             ref_range want = w.first < 0 ? ref_exactly(0) : expected->at[w.first + place];
-            double got = ref_load(b->tensor.type, element);
+            const ref_range got = ref_load_exactly(b->tensor.type, element);
             spoil(element, w.element_bytes);
-            if (ref_admits(want, got) || fault.text[0]) continue;
+            if (ref_admits_exactly(want, got) || fault.text[0]) continue;
             (void)snprintf(fault.text, sizeof fault.text,
                            "n %" PRId64 ", %s %" PRId64 ", place %" PRId64
-                           " holds %.10g, outside [%.10g, %.10g]",
-                           w.n, w.first < 0 ? "padded channel" : "channel", w.c, place, got,
-                           want.low, want.high);
+                           " holds %.17g%+g, outside [%.17g, %.17g]%+g",
+                           w.n, w.first < 0 ? "padded channel" : "channel", w.c, place, got.low,
+                           got.rest, want.low, want.high, want.rest);
         }
     }
     return fault;

@@ -9,6 +9,7 @@ data_kind draw_data_kind(random_source *source) {
 
 static double smallest_positive(tp_type type) {
     switch (type) {
+    case TP_F64: return 0x1p-1074;
     case TP_F32: return 0x1p-149;
     case TP_BF16: return 0x1p-133;
     case TP_F16: return 0x1p-24;
@@ -26,6 +27,10 @@ static double draw_special(random_source *source, tp_type type) {
 }
 
 static double draw_value(random_source *source, tp_type type, data_kind kind) {
+    if (type == TP_BOOL)
+        return kind != DATA_NEGATIVE && random_percent(source, kind == DATA_TINY     ? 5
+                                                               : kind == DATA_OFFSET ? 95
+                                                                                     : 50);
     double high = ref_is_integer(type) ? ref_highest(type) : 4;
     double low = ref_is_integer(type) ? ref_lowest(type) : -4;
     switch (kind) {
@@ -39,7 +44,19 @@ static double draw_value(random_source *source, tp_type type, data_kind kind) {
 }
 
 static void set_value(ref_array *array, int64_t index, double x) {
-    array->at[index] = ref_exactly(ref_round(x, array->shape.type, TP_OVERFLOW_SPECIAL));
+    array->at[index] = ref_round_range(ref_exactly(x), array->shape.type, TP_OVERFLOW_SPECIAL);
+}
+
+/* Gives 64-bit integers the low bits that a double lacks. DATA_OFFSET differs in those alone. */
+static void draw_low_bits(random_source *source, ref_array *array, int64_t count, data_kind kind) {
+    const ref_range first = array->at[0];
+    for (int64_t i = 0; i < count; i++) {
+        const ref_range x = kind == DATA_OFFSET ? first : array->at[i];
+        if (fabs(x.low) < 0x1p53) continue;
+        array->at[i] =
+            ref_round_range(ref_from_integer(ref_to_integer(x) + random_int(source, -999, 999)),
+                            array->shape.type, TP_OVERFLOW_SPECIAL);
+    }
 }
 
 /* A lone special value finds a fast path that overlooks it; a flood of one fills whole windows. */
@@ -58,6 +75,8 @@ void fill_data(random_source *source, ref_array *array, data_kind kind) {
     random_source unscripted = {.state = source->state};
     for (int64_t i = 0; i < count; i++)
         set_value(array, i, draw_value(&unscripted, array->shape.type, kind));
+    if (count > 0 && (array->shape.type == TP_S64 || array->shape.type == TP_U64))
+        draw_low_bits(&unscripted, array, count, kind);
     for (int64_t i = 1; kind == DATA_FLAT && i < count; i++) array->at[i] = array->at[0];
     if (kind == DATA_SPRINKLED && count > 0) sprinkle(&unscripted, array, count);
     source->state = unscripted.state;

@@ -51,7 +51,7 @@ int add_drawn_post_op(scenario *s, int src) {
         return add_drawn_eltwise(
             s, src, (tp_eltwise_op)random_int(source, 0, usual ? TP_CLIP : TPI_ELTWISE_OPS - 1));
     int other = add_any_input(s, draw_broadcast(source, shape_of(s, src)));
-    tp_binary_op op = (tp_binary_op)random_int(source, TP_ADD, usual ? TP_MUL : TP_GE);
+    tp_binary_op op = (tp_binary_op)random_int(source, TP_ADD, usual ? TP_MUL : TP_XOR);
     return random_percent(source, 65) ? add_binary(s, src, other, op)
                                       : add_binary(s, other, src, op);
 }

@@ -131,7 +131,7 @@ uint64_t trial_digest(const trial *t) {
             double x = isnan(values.at[k].low) ? NAN : values.at[k].low;
             uint64_t bits = 0;
             if (x != 0) memcpy(&bits, &x, sizeof bits);
-            digest.state = random_bits(&digest) ^ bits;
+            digest.state = random_bits(&digest) ^ bits ^ (uint64_t)(int64_t)values.at[k].rest;
         }
         ref_array_destroy(&values);
     }
