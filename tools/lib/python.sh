@@ -6,7 +6,8 @@
 # benchmark import, and mypy. They are from conda-forge, whose PyTorch brings no CUDA.
 need_python() {
     python=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
-        hatchling ml_dtypes pip pytest timm)/bin/python
+        dask-core distributed hatchling matplotlib-base ml_dtypes pip pytest scikit-image scipy \
+        threadpoolctl timm zarr)/bin/python
 }
 
 # need_oldest_torch: sets `python` to one with the oldest PyTorch that pyproject.toml allows.
