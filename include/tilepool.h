@@ -66,6 +66,7 @@ extern "C" {
 #define TP_MAX_NODES (1 << 18)
 #define TP_MAX_TENSOR_BYTES (INT64_C(1) << 48) /* of any value's elements, and of a view's span */
 #define TP_MAX_WINDOW_TAPS (INT64_C(1) << 48)  /* those in padding included */
+#define TP_MAX_FOOTPRINT_RUNS 4096 /* of taps that count, along a footprint's outermost axis */
 
 typedef enum TP_ENUM_BASE {
     TP_OK = 0,           /* success */

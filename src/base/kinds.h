@@ -4,6 +4,7 @@
 #ifndef TILEPOOL_BASE_KINDS_H
 #define TILEPOOL_BASE_KINDS_H
 
+#include "src/base/border.h"
 #include "src/base/chunks.h"
 
 /* Each comment lists the operands. */
@@ -17,9 +18,12 @@
     X(permute)      /* value */                                                                    \
     X(reshape)      /* value */                                                                    \
     X(pad)          /* value */                                                                    \
+    X(fold)         /* the gradient of a pad */                                                    \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
     X(pool)         /* source */                                                                   \
+    X(footprint)    /* source */                                                                   \
+    X(correlate)    /* source, weights */                                                          \
     X(partials)     /* source: it reduces each chunk of a long window */                           \
     X(combine)      /* partials */                                                                 \
     X(indices)      /* pool */                                                                     \
@@ -50,12 +54,19 @@ typedef enum {
     TPI_FOR_OUTPUT,
 } tpi_purpose;
 
+typedef struct {
+    tpi_pool_op pool; /* for its window alone */
+    bool is_flipped;  /* the last weight goes with the first tap */
+} tpi_correlation_op;
+
 /* A node's attributes. Its kind says which member holds them. */
 typedef union {
     tpi_map_op map;
     tpi_pool_op pool; /* of every kind that has windows or indices */
     tpi_chunked_op chunked;
-    int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat or pad */
+    tpi_correlation_op correlation;
+    tpi_pad_op pad;
+    int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     int order[TPI_AXES];      /* of a permute: the operand's axis for each of the result's */
     tpi_purpose purpose;

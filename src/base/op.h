@@ -63,6 +63,7 @@ typedef struct {
     int max_additions;
     float p; /* of the Lp pool whose sum this is, or 0 */
     tp_index_format format;
+    const struct tpi_mask *mask; /* of a footprint; else NULL */
     tpi_window window;
 } tpi_pool_op;
 

@@ -150,6 +150,12 @@ static void canonicalize(tpi_axis *axis) {
     axis->inner_end = tpi_clamp(last + 1, axis->inner_begin, axis->out);
 }
 
+void tpi_axis_absorb_pads(tpi_axis *axis, int64_t after) {
+    axis->in = tpi_add_saturated(axis->in, tpi_add_saturated(axis->pad_begin, after));
+    axis->pad_begin = axis->pad_end = 0;
+    canonicalize(axis);
+}
+
 tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_window *window) {
     if (!is_window_rule(pooling->window_rule))
         return TPI_INVALID("window_rule %d is not a tp_window_rule", (int)pooling->window_rule);

@@ -31,6 +31,9 @@ typedef struct {
 /* Checks the geometry of `pooling` against a source. */
 tp_status tpi_window_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_window *window);
 
+/* Makes the pads before the source, and that many places after it, a part of the source. */
+void tpi_axis_absorb_pads(tpi_axis *axis, int64_t after);
+
 /* Whether some window may have no real tap. False is certain; true errs on the safe side. */
 bool tpi_window_may_be_empty(const tpi_window *window);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "src/graph/borders.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
@@ -101,7 +102,8 @@ static tp_status add_extreme(tp_graph *graph, int *value, tp_pool_kind kind, con
                              tp_type type, int *indices) {
     const bool is_min = kind == TP_POOL_MIN;
     if (is_min) TPI_TRY(mirror(graph, value));
-    TPI_TRY(tpi_add_pool(graph, value, op, is_min ? tpi_graph_tensor(graph, *value)->type : type));
+    TPI_TRY(tpi_add_pool(graph, value, op,
+                         is_min || op->mask ? tpi_graph_tensor(graph, *value)->type : type));
     if (indices) {
         *indices = *value;
         TPI_TRY(tpi_add_indices(graph, indices, op));
@@ -119,7 +121,7 @@ static tp_status add_norm(tp_graph *graph, int *value, const tpi_pool_op *op) {
 static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value) {
     tpi_pool_op op;
     tp_type type;
-    TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
+    TPI_TRY(tpi_begin_pool(graph, src, pooling, NULL, value, &op, &type));
     if (tpi_is_extreme(pooling->kind))
         return add_extreme(graph, value, pooling->kind, &op, type, NULL);
     const bool skips_nan = tpi_sums_numbers(pooling, tpi_graph_tensor(graph, *value)->type);
@@ -142,7 +144,7 @@ static tp_status add_pool_with_indices(tp_graph *graph, tp_value src, const tp_p
     if (!indices) return TPI_INVALID("indices is NULL");
     tpi_pool_op op;
     tp_type type, index_type;
-    TPI_TRY(tpi_check_pool(graph, src, pooling, value, &op, &type));
+    TPI_TRY(tpi_begin_pool(graph, src, pooling, &format, value, &op, &type));
     TPI_TRY(tpi_check_has_indices(pooling));
     TPI_TRY(tpi_pooling_index(&op, format, &index_type));
     int index = TPI_NONE;

@@ -23,6 +23,7 @@ void tp_graph_destroy(tp_graph *graph) {
     if (!graph) return;
     tpi_nodes_free(&graph->nodes);
     tpi_names_free(&graph->names);
+    tpi_masks_release(graph->masks);
     tpi_free(graph->saved);
     tpi_free(graph);
 }

@@ -2,6 +2,7 @@
 #ifndef TILEPOOL_GRAPH_GRAPH_H
 #define TILEPOOL_GRAPH_GRAPH_H
 
+#include "src/base/mask.h"
 #include "src/base/status.h"
 #include "src/graph/names.h"
 #include "src/graph/node.h"
@@ -10,6 +11,7 @@ struct tp_graph {
     uint64_t serial; /* unique in the process: it ties values to their graph */
     tpi_nodes nodes;
     tpi_names names;
+    tpi_mask *masks;
     tp_saved_value *saved; /* the values that it takes from a forward graph */
     size_t saved_count;
     tp_status status; /* the first error */

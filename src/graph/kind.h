@@ -122,6 +122,10 @@ typedef struct {
      * plane, since each part would repeat all of the work. */
     bool (*needs_whole_planes)(const tpi_node *node);
 
+    /* Optional: whether one end of an axis needs the other. It then starts a later stage, since a
+     * tile at that end would compute all of its operand. */
+    bool (*wraps)(const tpi_node *node);
+
     /* Builds the gradient of an operand, with that operand's dims; an elementwise kind gives the
      * result's dims. A view needs none. Otherwise, if NULL, tp_gradients refuses to go through the
      * node. */

@@ -45,6 +45,10 @@ static tp_status check_fields(const tp_pooling *pooling, tp_type src) {
     }
     if (pooling->kind == TP_POOL_LP && pooling->nan != TP_NAN_PROPAGATE)
         return TPI_INVALID("nan is TP_NAN_IGNORE; an Lp pool does not skip NaNs");
+    if (pooling->border || pooling->border_value != 0 || pooling->footprint) {
+        return TPI_FAIL(TP_UNSUPPORTED, "only a forward pool takes a border or a footprint; "
+                                        "tp_gradients gives its gradient");
+    }
     const bool is_average =
         pooling->kind == TP_POOL_AVG_INCLUDE_PAD || pooling->kind == TP_POOL_AVG_EXCLUDE_PAD;
     if (pooling->divisor < 0 || (pooling->divisor != 0 && !is_average)) {

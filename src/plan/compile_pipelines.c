@@ -35,10 +35,11 @@ static tpi_func memory_func(const definer *self, tpi_func_kind kind, int s) {
     return func;
 }
 
-/* A window needs its source's dims, which a constant func has not. */
+/* A window or a pad needs its source's dims, which a constant func has not. */
 static int operand_func(const definer *self, tpi_funcs *funcs, const tpi_step *step, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
-    if (slot->storage.space == TPI_IN_PLAN && !step->node->kind->has_window)
+    if (slot->storage.space == TPI_IN_PLAN &&
+        (step->node->kind->is_elementwise || step->node->kind->is_copy))
         return tpi_func_constant(funcs, self->plan->nodes.at[slot->storage.owner].op.constant);
     if (self->funcs[s] == TPI_NONE) {
         tpi_func input = memory_func(self, TPI_FUNC_INPUT, s);

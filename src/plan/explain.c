@@ -15,6 +15,7 @@ static const char *boundary_reason(const tp_plan *plan, int node) {
     case TPI_FUSION_IS_OFF: return "fusion is off";
     case TPI_WHOLE_CONCAT: return "a concat is whole only once all of its parts are written";
     case TPI_ACROSS_IMAGES: return "its reader takes other images than its own";
+    case TPI_AROUND_AXIS: return "a border that wraps reads the far end of its axis";
     case TPI_ACROSS_CHUNKS: return "the chunks of a window are shared between tiles";
     case TPI_STAGE_IS_FULL: return "the stage has as many nodes as one may";
     case TPI_COSTS_MORE:

@@ -131,6 +131,8 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
         operand.barrier = TPI_WHOLE_CONCAT;
     } else if (producer->kind->gives_partials) {
         operand.barrier = TPI_ACROSS_CHUNKS;
+    } else if (node->kind->wraps && node->kind->wraps(node)) {
+        operand.barrier = TPI_AROUND_AXIS;
     } else if (self->plan->options.no_fusion &&
                !(operand.same_place && finishes_operand(nodes, node))) {
         operand.barrier = TPI_FUSION_IS_OFF;

@@ -3,6 +3,7 @@
 #ifndef TILEPOOL_PLAN_PLAN_H
 #define TILEPOOL_PLAN_PLAN_H
 
+#include "src/base/mask.h"
 #include "src/graph/names.h"
 #include "src/graph/node.h"
 #include "src/kernels/pipeline/pipeline.h"
@@ -24,6 +25,7 @@ typedef enum {
     TPI_WHOLE_CONCAT,
     TPI_ACROSS_IMAGES,
     TPI_ACROSS_CHUNKS,
+    TPI_AROUND_AXIS,
     TPI_STAGE_IS_FULL,
     TPI_COSTS_MORE,
     TPI_MUST_WAIT
@@ -124,6 +126,7 @@ struct tp_plan {
     tpi_target target;
     tpi_nodes nodes;
     tpi_names names;
+    tpi_mask *masks;
     tpi_value *values; /* one for each node */
     tpi_port *ports;   /* by ascending number */
     int port_count;

@@ -55,7 +55,7 @@ tp_status tpi_add_slice(tp_graph *graph, int *value, const tpi_box *box, tp_layo
 
 /* pad.c */
 
-/* *value is f32, and has like's images. Adds nothing if it has all of like's dims. */
+/* Pads with zeros. *value has like's images. Adds nothing if it has all of like's dims. */
 tp_status tpi_add_pad(tp_graph *graph, int *value, const int64_t origin[TPI_AXES],
                       const tpi_tensor *like);
 

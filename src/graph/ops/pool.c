@@ -19,7 +19,7 @@ tp_status tpi_check_pool(const tp_graph *graph, tp_value src, const tp_pooling *
 
 tp_status tpi_add_pool(tp_graph *graph, int *value, const tpi_pool_op *op, tp_type type) {
     tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
-    tpi_node node = tpi_node_make(&tpi_node_pool, *value, &shape);
+    tpi_node node = tpi_node_make(op->mask ? &tpi_node_footprint : &tpi_node_pool, *value, &shape);
     node.op.pool = *op;
     TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));
     return tpi_graph_add(graph, &node, value);

@@ -7,6 +7,7 @@ tp_library(
         "backward.h",
         "backward_tables.h",
         "copy_tables.h",
+        "correlate.h",
         "nest.h",
         "reduce_batch.h",
     ],
@@ -28,8 +29,10 @@ tp_library(
     srcs = glob(["*.c"]) + ["patch.h"],
     hdrs = [
         "backward.h",
+        "correlate.h",
         "indices.h",
         "lp_repair.h",
+        "pad.h",
         "parts.h",
         "reduce.h",
         "reorder.h",

@@ -1,4 +1,4 @@
-/* Work on one box whose operand lies elsewhere: concats, slices and pads. */
+/* Work on one box whose operand lies elsewhere: concats and slices. */
 #ifndef TILEPOOL_KERNELS_FIXED_PARTS_H
 #define TILEPOOL_KERNELS_FIXED_PARTS_H
 

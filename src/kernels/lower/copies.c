@@ -1,6 +1,5 @@
 /* The lowerings of the kinds that only hold or move elements. */
 #include <math.h>
-#include <string.h>
 
 #include "src/kernels/fixed/parts.h"
 #include "src/kernels/lower/lower.h"
@@ -28,34 +27,6 @@ static void run_slice(const tpi_kernel_call *call) {
 
 const tpi_lowering tpi_lowering_slice = {
     .run = run_slice, .method = "reorder", .is_vectorized = true};
-
-static void fill_with_zeros(const tpi_kernel_call *call, const tpi_box *box) {
-    static const float zero;
-    tpi_view zeros = {(char *)&zero, *box, {TP_F32, TP_STRIDED, .block = 1}};
-    memcpy(zeros.tensor.dims, call->result->tensor.dims, sizeof zeros.tensor.dims);
-    if (!tpi_box_is_empty(box))
-        tpi_copy_between(call->target, call->result, corner, &zeros, corner, box, false);
-}
-
-/* Each axis trims the zeros off both ends of the box, until the operand's part is left. */
-static void run_pad(const tpi_kernel_call *call) {
-    const tpi_view *source = call->operands[0];
-    const int64_t *origin = call->op->origin;
-    tpi_box rest = *call->box, part;
-    for (int axis = 0; axis < TPI_AXES; axis++) {
-        const int64_t begin = origin[axis], end = begin + source->tensor.dims[axis];
-        tpi_box before = rest, after = rest;
-        before.end[axis] = rest.begin[axis] = tpi_clamp(begin, rest.begin[axis], rest.end[axis]);
-        after.begin[axis] = rest.end[axis] = tpi_clamp(end, rest.begin[axis], rest.end[axis]);
-        fill_with_zeros(call, &before);
-        fill_with_zeros(call, &after);
-        part.begin[axis] = rest.begin[axis] - begin, part.end[axis] = rest.end[axis] - begin;
-    }
-    if (!tpi_box_is_empty(&part))
-        tpi_copy_between(call->target, call->result, origin, source, corner, &part, false);
-}
-
-const tpi_lowering tpi_lowering_pad = {.run = run_pad, .method = "reorder", .is_vectorized = true};
 
 /* The box counts from the part's origin, and the result is the whole concat. */
 static void run_concat(const tpi_kernel_call *call) {

@@ -1,6 +1,7 @@
 /* A forward pool as funcs. Its window is reduced one axis at a time: D, then H, then W. */
 #include "src/kernels/fixed/reduce.h"
 #include "src/kernels/lower/convert.h"
+#include "src/kernels/lower/taps.h"
 #include "src/kernels/lower/window.h"
 
 enum {
@@ -76,6 +77,8 @@ static const tpi_func *func_at(const definer *self, int f) { return &self->funcs
 static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->type == TP_S8; }
 
 static int reduce(const definer *self, int x) {
+    if (self->op->mask)
+        return tpi_reduce_footprint(self->funcs, self->node, x, self->like.has_no_nan);
     tpi_slide slide = self->like;
     slide.bytes_summed = slide.is_sum && is_byte(func_at(self, x));
     slide.lane_bytes = slide.bytes_summed ? 2 : (int)tpi_func_bytes(func_at(self, x));

@@ -403,6 +403,8 @@ static bool resume(evaluator *self, task *now) {
     if (func->kind == TPI_FUNC_INTERLEAVE) return need_phases(self, now, &state->total);
     for (; now->next < func->argument_count; now->next++) {
         tpi_ir_value *argument = &state->arguments[now->next];
+        if (func->kind == TPI_FUNC_WINDOW && func->window.weights)
+            (void)need(self, func->window.weights + now->next, now->at, &state->numbers[now->next]);
         if (!(func->kind == TPI_FUNC_WINDOW
                   ? need_tap(self, now, argument)
                   : need(self, func->arguments[now->next], now->at, argument)))

@@ -101,7 +101,8 @@ void tpi_prefetch_next_band(emitter *self, vector_id at);
 typedef struct {
     tpi_ir_value total;
     tpi_ir_value arguments[TPI_MAX_ARGUMENTS];
-    tpi_ir_value numbers[TPI_MAX_TAPS]; /* along W, the position of each tap of an argmax */
+    tpi_ir_value
+        numbers[TPI_MAX_TAPS]; /* each tap's weight, or its position in an argmax along W */
 } accumulator;
 
 /* Takes in arguments[which]. They come in their order, and the last leaves the result in `total`.

@@ -5,6 +5,7 @@
 #ifndef TILEPOOL_KERNELS_PIPELINE_FUNC_H
 #define TILEPOOL_KERNELS_PIPELINE_FUNC_H
 
+#include "src/base/border.h"
 #include "src/base/op.h"
 #include "src/kernels/ir/builder.h"
 
@@ -27,6 +28,11 @@ typedef struct {
     int slot;           /* where a run finds its view and, for an output, its box */
     tpi_tensor tensor;  /* with the strides of that view */
     bool is_prefetched; /* no cache is likely to hold it */
+    /* An input may be its view with this border around it. It then has the padded dims. */
+    const tpi_pad_op *pad;
+    /* Or it may be the one place of its view that lies at this offset, in bytes. */
+    bool is_weight;
+    int64_t offset;
     /* The rest is for outputs. */
     bool is_nontemporal;
     bool has_own_box; /* outputs that say so, and have equal dims, have equal boxes in any tile */
@@ -51,8 +57,9 @@ typedef enum {
 } tpi_reduction;
 
 /* Place x takes tap i from place x * stride + offsets[i] of argument i. A tap outside its argument
- * counts for nothing. The taps of a maximum have one argument. If all are outside it, the result is
- * its nearest place or the least value, and must go into a maximum that has that place. */
+ * counts for nothing. If some can be outside, the taps of a maximum have one argument. If all are,
+ * the result is its nearest place or the least value, and must go into a maximum that has that
+ * place. */
 typedef struct {
     tpi_reduction reduction;
     int axis; /* TPI_D, TPI_H or TPI_W */
@@ -63,6 +70,7 @@ typedef struct {
     int64_t dilation;
     int64_t offsets[TPI_MAX_TAPS];
     int divisor; /* of an interleave: its count of arguments, or 1 */
+    int weights; /* if not 0, a sum takes tap i times func weights + i, which is an input */
 } tpi_func_window;
 
 /* The first four are f32, and have a number for each window of a pool. The last is an s32. */
@@ -183,6 +191,10 @@ static inline bool tpi_has_places(const tpi_func *func) {
 
 static inline bool tpi_is_computed(const tpi_func *func) {
     return func->argument_count > 0 && func->kind != TPI_FUNC_OUTPUT;
+}
+
+static inline bool tpi_is_padded(const tpi_func *func) {
+    return func->kind == TPI_FUNC_INPUT && func->memory.pad;
 }
 
 /* Whether it reads its arguments at other places than its own. */

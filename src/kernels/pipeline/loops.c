@@ -101,7 +101,8 @@ static tp_status add_use(tpi_pipeline *self, int func, tpi_use use) {
 /* Whether it is 0 where its arguments are, or a formula where its first is. A row of zeros in their
  * place then stands for one of its own. */
 static bool keeps_zeros(const tpi_funcs *funcs, const tpi_func *func) {
-    if (tpi_has_axis(func) || tpi_reduces(func)) return func->window.reduction == TPI_REDUCE_SUM;
+    if (tpi_has_axis(func) || tpi_reduces(func))
+        return func->window.reduction == TPI_REDUCE_SUM && !func->window.weights;
     if (func->kind == TPI_FUNC_FORMULA)
         return func->formula.keeps_zeros && same_dims(&funcs->at[func->arguments[0]], func);
     for (int i = 0; i < func->argument_count; i++) {
@@ -238,7 +239,7 @@ static bool same_output_box(const tpi_pipeline *self, const tpi_func_memory *a,
 static bool same_region(const tpi_pipeline *self, const tpi_region *a, const tpi_region *b) {
     const tpi_func *first = &self->funcs.at[a->func], *second = &self->funcs.at[b->func];
     if (a->is_output != b->is_output || a->demand_count != b->demand_count ||
-        !same_dims(first, second))
+        !same_dims(first, second) || tpi_is_padded(first) || tpi_is_padded(second))
         return false;
     if (a->is_output && !same_output_box(self, &first->memory, &second->memory)) return false;
     int shared = 0;
@@ -305,6 +306,8 @@ static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use
 static tp_status pass_on(tpi_pipeline *self, int f, tpi_use use) {
     const tpi_func *func = &self->funcs.at[f];
     for (int i = 0; i < func->argument_count; i++) {
+        if (func->kind == TPI_FUNC_WINDOW && func->window.weights)
+            TPI_TRY(add_use(self, func->window.weights + i, use));
         use.needs_zeros &= i == 0 || func->kind != TPI_FUNC_FORMULA;
         TPI_TRY(add_use(self, func->arguments[i],
                         tpi_has_axis(func) ? use_at_tap(self, f, i, use) : use));
@@ -345,6 +348,8 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
         self->placements[func->arguments[0]].output = f;
         return TP_OK;
     }
+    if (tpi_is_padded(func) && placement->first_use != TPI_NO_INDEX)
+        placement->loop = loop_for(self, f);
     if (!is_output && (!tpi_is_computed(func) || placement->first_use == TPI_NO_INDEX))
         return TP_OK;
     for (int i = 0; !tpi_has_axis(func) && i < func->argument_count; i++) {

@@ -124,7 +124,9 @@ static tp_status build(tpi_pipeline *self) {
     if (!states) return TP_OUT_OF_MEMORY;
     tpi_fold_storage(self, states);
     tpi_free(states);
-    for (int loop = self->loop_count - 1; loop >= 0; loop--) TPI_TRY(tpi_form_passes(self, loop));
+    for (int loop = self->loop_count - 1; loop >= 0; loop--) {
+        if (!tpi_is_padded(tpi_region_func(self, loop))) TPI_TRY(tpi_form_passes(self, loop));
+    }
     TPI_TRY(make_executable(self));
     return drop_inlined_funcs(self);
 }

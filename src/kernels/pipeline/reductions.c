@@ -9,6 +9,16 @@ static void add_in_pairs(tpi_ir_builder *ir, accumulator *state, int tap, bool i
     state->total = tap < 2 ? term : tpi_ir_binary(ir, TPI_IR_add_f32, state->total, term);
 }
 
+static void add_product(tpi_ir_builder *ir, accumulator *state, int tap) {
+    const tpi_ir_value x = state->arguments[tap], weight = state->numbers[tap];
+    if (tap > 0 && ir->features.has_fma) {
+        state->total = tpi_ir_ternary(ir, TPI_IR_fma_f32, x, weight, state->total);
+        return;
+    }
+    const tpi_ir_value product = tpi_ir_binary(ir, TPI_IR_mul_f32, x, weight);
+    state->total = tap == 0 ? product : tpi_ir_binary(ir, TPI_IR_add_f32, state->total, product);
+}
+
 /* max_f32 passes on a NaN in its second argument alone. So later taps go in pairs, and one
  * comparison looks for a NaN in the total and in the first of the pair. */
 static void max_in_pairs(tpi_ir_builder *ir, accumulator *state, int tap, bool is_last) {
@@ -39,7 +49,9 @@ static bool may_meet_nan(const emitter *self, const tpi_func *window) {
 static void add_tap(emitter *self, const tpi_func *window, int tap, accumulator *state) {
     const tpi_ir_op op = combiner_of(self, window);
     const bool is_last = tap + 1 == window->window.tap_count;
-    if (op == TPI_IR_add_f32) {
+    if (window->window.weights) {
+        add_product(&self->ir, state, tap);
+    } else if (op == TPI_IR_add_f32) {
         add_in_pairs(&self->ir, state, tap, is_last);
     } else if (tap == 0) {
         state->total = state->arguments[0];

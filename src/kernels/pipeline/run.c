@@ -2,6 +2,7 @@
  * due, where they lie in their rings, and which row stands in for one outside the tensor. */
 #include <string.h>
 
+#include "src/kernels/fixed/pad.h"
 #include "src/kernels/fixed/reorder.h"
 #include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
@@ -222,8 +223,44 @@ static void run_loop(const runner *self, int loop, int64_t end) {
         run_pass(self, p, self->regions[loop].done, end);
 }
 
+/* Counts a region's channels one by one again. */
+static tpi_box box_in_channels(const tpi_pipeline *pipeline, const tpi_func *func, tpi_box box) {
+    box.begin[TPI_C] *= pipeline->block;
+    box.end[TPI_C] = tpi_min(box.end[TPI_C] * pipeline->block, func->dims[TPI_C]);
+    return box;
+}
+
+/* Fills the ring of a padded input up to `end`, at the places `at` of the outer axes. */
+static void pad_rows(const runner *self, int loop, const int64_t *at, int64_t end) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const tpi_func *func = tpi_region_func(pipeline, loop);
+    const int b = pipeline->placements[pipeline->regions[loop].func].buffer;
+    const int along = pipeline->streaming_axis;
+    const tpi_func_buffer *ring = &pipeline->buffers[b];
+    tpi_box box = self->regions[loop].box;
+    for (int axis = 0; axis < along; axis++) {
+        if (!is_outer(pipeline, axis)) continue;
+        box.begin[axis] = tpi_max(box.begin[axis], at[axis]);
+        box.end[axis] = tpi_min(box.end[axis], at[axis] + 1);
+    }
+    if (tpi_box_is_empty(&box)) return;
+    tpi_view rows = {.tensor = {func->type, .block = pipeline->block}};
+    memcpy(rows.tensor.dims, func->dims, sizeof func->dims);
+    memcpy(rows.tensor.strides, ring->strides, sizeof rows.tensor.strides);
+    for (int64_t place = self->regions[loop].done, length; place < end; place += length) {
+        length = end - place;
+        const int64_t row = wrap(&self->buffers[b].lap, ring->capacity, place, 1, &length);
+        box.begin[along] = place, box.end[along] = place + length;
+        rows.data = self->workspace + ring->offset + row * ring->strides[along];
+        rows.held = box_in_channels(pipeline, func, box);
+        tpi_pad_run(pipeline->options.target, func->memory.pad, &rows,
+                    &self->views[func->memory.slot], &rows.held);
+        tpi_zero_padding(pipeline->options.target, &rows, &rows.held);
+    }
+}
+
 /* Runs each loop up to what is due at `time`. Says whether anything was. */
-static bool run_band(const runner *self, int64_t time) {
+static bool run_band(const runner *self, const int64_t *at, int64_t time) {
     const tpi_pipeline *pipeline = self->pipeline;
     const int along = pipeline->streaming_axis;
     bool was_due = false;
@@ -237,6 +274,7 @@ static bool run_band(const runner *self, int64_t time) {
         tpi_region_state *region = &self->regions[index];
         const int64_t end = tpi_min(region->box.end[along], region->due);
         if (end <= region->done) continue;
+        if (tpi_is_padded(tpi_region_func(pipeline, index))) pad_rows(self, index, at, end);
         run_loop(self, index, end);
         if (*self->is_optimistic && tpi_take_fp_flag(FE_INVALID)) {
             *self->is_optimistic = false;
@@ -286,11 +324,11 @@ static int64_t start_of_time(const runner *self, int64_t time) {
 }
 
 /* Outputs whose rates are rounded drift apart, so a tile may have a long time between them. */
-static void run_stream(const runner *self, int64_t time, int64_t end) {
+static void run_stream(const runner *self, const int64_t *at, int64_t time, int64_t end) {
     const int64_t band = self->pipeline->band;
     while (time < end) {
         time += band;
-        if (run_band(self, time)) continue;
+        if (run_band(self, at, time)) continue;
         for (int64_t step = band; time + step < end && !is_anything_due(self, time + step);
              step *= 2)
             time += step;
@@ -386,7 +424,7 @@ static void run_strip(const runner *self, const tpi_box *times) {
             if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
                 self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
         }
-        run_stream(self, start, times->end[along]);
+        run_stream(self, at, start, times->end[along]);
         for (axis = along - 1; axis >= 0; axis--) {
             if (is_outer(pipeline, axis) && ++at[axis] < times->end[axis]) break;
             at[axis] = times->begin[axis];
@@ -417,10 +455,8 @@ static tpi_view staged_view(const runner *self, const tpi_func_buffer *buffer, c
 static void stage_input(const runner *self, const tpi_func_buffer *buffer) {
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_func *func = &pipeline->funcs.at[buffer->func];
-    tpi_box box = self->regions[buffer->region].box;
-    if (tpi_box_is_empty(&box)) return;
-    box.begin[TPI_C] *= pipeline->block;
-    box.end[TPI_C] = tpi_min(box.end[TPI_C] * pipeline->block, func->dims[TPI_C]);
+    if (tpi_box_is_empty(&self->regions[buffer->region].box)) return;
+    const tpi_box box = box_in_channels(pipeline, func, self->regions[buffer->region].box);
     const tpi_view staged = staged_view(self, buffer, &box);
     tpi_reorder_run(pipeline->options.target, &staged, &self->views[func->memory.slot], &box);
     tpi_zero_padding(pipeline->options.target, &staged, &box);

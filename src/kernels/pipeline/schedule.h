@@ -14,7 +14,8 @@
  * interleave goes through whole periods.
  *
  * A loop goes over its part of a band in one or more passes, each with a row program of its own.
- * One pass takes a row's middle and others its edges, and an interleave has one for each phase. */
+ * One pass takes a row's middle and others its edges, and an interleave has one for each phase. The
+ * loop of a padded input has no pass: the run copies its rows. */
 #ifndef TILEPOOL_KERNELS_PIPELINE_SCHEDULE_H
 #define TILEPOOL_KERNELS_PIPELINE_SCHEDULE_H
 
@@ -150,11 +151,11 @@ typedef struct {
 
 /* What scheduling finds out about a func. */
 typedef struct {
-    int first_use; /* TPI_NO_INDEX if nothing needs it */
-    int loop;      /* that stores it, or TPI_NO_INDEX */
-    int buffer;    /* TPI_NO_INDEX if it is inlined */
-    int position;  /* among its ring's funcs */
-    int output;    /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
+    int first_use;    /* TPI_NO_INDEX if nothing needs it */
+    int loop;         /* that stores it, or TPI_NO_INDEX */
+    int buffer;       /* TPI_NO_INDEX if it is inlined */
+    int64_t position; /* among its ring's funcs, or of a weight's bytes in its view */
+    int output;       /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
 } tpi_placement;
 
 struct tpi_pipeline {

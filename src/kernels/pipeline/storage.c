@@ -186,7 +186,8 @@ static int64_t reread_bytes(const tpi_pipeline *self) {
     for (const tpi_func_buffer *buffer = self->buffers;
          buffer != self->buffers + self->buffer_count; buffer++) {
         const tpi_func *func = &self->funcs.at[buffer->func];
-        if (func->kind != TPI_FUNC_INPUT || buffer->strides[TPI_H] == 0) continue;
+        if (func->kind != TPI_FUNC_INPUT || tpi_is_padded(func) || buffer->strides[TPI_H] == 0)
+            continue;
         int64_t rows = 0;
         for (int u = self->placements[buffer->func].first_use; u != TPI_NO_INDEX;
              u = self->uses[u].next) {
@@ -368,6 +369,20 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     return false;
 }
 
+/* The weights of one view share its cursor. */
+static bool joins_weights(tpi_pipeline *self, int f) {
+    const tpi_func *func = &self->funcs.at[f];
+    for (int b = 0; b < self->buffer_count; b++) {
+        const tpi_func *first = &self->funcs.at[self->buffers[b].func];
+        if (first->kind != TPI_FUNC_INPUT || !first->memory.is_weight ||
+            first->memory.slot != func->memory.slot)
+            continue;
+        self->placements[f].buffer = b;
+        return true;
+    }
+    return false;
+}
+
 static void add_buffer(tpi_pipeline *self, int f) {
     const tpi_func_kind kind = self->funcs.at[f].kind;
     tpi_placement *placement = &self->placements[f];
@@ -377,7 +392,12 @@ static void add_buffer(tpi_pipeline *self, int f) {
     tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
     if (kind == TPI_FUNC_TABLE) {
         add_table(self, f, &buffer);
-    } else if (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_OUTPUT) {
+    } else if (kind == TPI_FUNC_INPUT && self->funcs.at[f].memory.is_weight) {
+        placement->position = self->funcs.at[f].memory.offset, buffer.func_bytes = 1;
+        if (joins_weights(self, f)) return;
+        add_memory(self, f, &buffer);
+    } else if ((kind == TPI_FUNC_INPUT && !tpi_is_padded(&self->funcs.at[f])) ||
+               kind == TPI_FUNC_OUTPUT) {
         add_memory(self, f, &buffer);
     } else if (placement->output != TPI_NO_INDEX) {
         buffer.func = placement->output;
