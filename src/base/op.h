@@ -57,7 +57,7 @@ typedef struct {
     tp_nan_rule nan;   /* of a max. An average that skips NaNs is built from other nodes */
     /* Max: what a window gives if no tap counts. Minus infinity, its source type's lowest, or 0
      * for the magnitudes of an Lp pool. */
-    float lowest;
+    double lowest;
     int64_t divisor; /* averages: 0 to count taps */
     /* Forward averages: the most f32 additions that a tap may pass through, or 0 for any number. */
     int max_additions;

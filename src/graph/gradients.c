@@ -1,5 +1,5 @@
 /* Reverse-mode differentiation: walks a graph from its last node to its first, and asks each node's
- * kind for the gradients of its operands. Gradients are f32. */
+ * kind for the gradients of its operands. Gradients are f32, but for those of f64 values. */
 #include <stdio.h>
 
 #include "src/base/alloc.h"
@@ -42,6 +42,22 @@ static tpi_tensor tensor_of(const walk *self, int forward) {
     return *tpi_graph_tensor(self->of.forward, forward);
 }
 
+static tp_type gradient_type(const tpi_tensor *tensor) {
+    return tensor->type == TP_F64 ? TP_F64 : TP_F32;
+}
+
+static tp_type working_type(const walk *self, const tpi_node *node) {
+    for (int i = 0; i < TPI_OPERANDS; i++) {
+        if (node->operands[i] != TPI_NONE && tensor_of(self, node->operands[i]).type == TP_F64)
+            return TP_F64;
+    }
+    return gradient_type(&node->tensor);
+}
+
+static tp_value as_type(const tpi_backprop *of, tp_value value, tp_type type) {
+    return tp_convert(of->graph, value, type, TP_OVERFLOW_SPECIAL);
+}
+
 static int node_of(const tpi_backprop *of, tp_value value) {
     return tpi_value_number(of->graph->serial, value);
 }
@@ -60,8 +76,9 @@ static tp_value add_node(const tpi_backprop *of, tpi_kind_id kind, tp_value firs
     if (second.id) node.operands[1] = node_of(of, second);
     node.op = *op;
     int index = TPI_NONE;
-    tp_layout layout = tpi_result_layout(tpi_graph_tensor(of->graph, node.operands[0]));
-    tp_status status = tpi_tensor_dense(like, TP_F32, layout, &node.tensor);
+    const tpi_tensor *source = tpi_graph_tensor(of->graph, node.operands[0]);
+    tp_status status =
+        tpi_tensor_dense(like, source->type, tpi_result_layout(source), &node.tensor);
     if (status == TP_OK) status = tpi_graph_add(of->graph, &node, &index);
     return tpi_backprop_finish(of, status, index);
 }
@@ -115,9 +132,10 @@ static tp_value operand_gradient(const tpi_backprop *of, int which) {
         const tp_status status = TPI_FAIL(TP_UNSUPPORTED, "%s has no gradient", kind->name);
         return tpi_backprop_finish(of, status, TPI_NONE);
     }
+    const tpi_tensor operand = tpi_backprop_operand(of, which);
     const tp_value gradient = kind->gradient(of, which);
-    return kind->is_elementwise ? unbroadcast(of, gradient, tpi_backprop_operand(of, which))
-                                : gradient;
+    return as_type(of, kind->is_elementwise ? unbroadcast(of, gradient, operand) : gradient,
+                   gradient_type(&operand));
 }
 
 static tp_value pop_and_add(const walk *self, node_facts *facts, tp_value gradient) {
@@ -184,7 +202,8 @@ static void propagate(walk *self, int n) {
     if (!gradient.id || tpi_tensor_elements(&node.tensor) == 0) return;
     self->of.node = &node;
     self->of.index = n;
-    self->of.gradient = gradient;
+    self->of.type = working_type(self, &node);
+    self->of.gradient = as_type(&self->of, gradient, self->of.type);
     for (int i = 0; i < TPI_OPERANDS; i++) {
         if (!passes_gradient(&node, i) || !self->facts[node.operands[i]].varies) continue;
         if (tpi_node_is(&node, TPI_ROLE_VIEW)) {
@@ -254,10 +273,11 @@ static void differentiate(walk *self, const tp_gradient_request *request, tp_val
     const int count = self->of.forward->nodes.count;
     for (size_t i = 0; i < request->output_count; i++) {
         const int output = checked_node(self, request->outputs[i]);
+        const tpi_tensor like = tensor_of(self, output);
         const tp_value seed =
             is_seeded(request, i)
-                ? tp_convert(graph, request->output_gradients[i], TP_F32, TP_OVERFLOW_SPECIAL)
-                : tpi_f32_constant(graph, tensor_of(self, output), 1);
+                ? as_type(&self->of, request->output_gradients[i], gradient_type(&like))
+                : tpi_gradient_constant(graph, &like, 1);
         accumulate(self, output, seed);
     }
     for (int n = count - 1; n >= 0 && tpi_backprop_ok(&self->of); n--) propagate(self, n);
@@ -265,7 +285,7 @@ static void differentiate(walk *self, const tp_gradient_request *request, tp_val
         const int input = checked_node(self, request->inputs[i]);
         const tpi_tensor like = tensor_of(self, input);
         tp_value sum = gradient_of(self, input);
-        if (!sum.id) sum = tpi_f32_constant(graph, like, 0);
+        if (!sum.id) sum = tpi_gradient_constant(graph, &like, 0);
         /* A slice that cuts nothing gives the gradient the input's layout. */
         gradients[i] = add_slice(&self->of, sum, (int64_t[TPI_AXES]){0}, &like);
     }

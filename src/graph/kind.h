@@ -57,17 +57,20 @@ typedef struct {
 } tpi_key;
 
 /* What tp_gradients hands to a kind. The gradients of some kinds are made of each other, so they
- * build those nodes through here, and their files need not know each other. All gradients are f32.
- * As with any builder call, a failure stays in the graph and gives no value. */
+ * build those nodes through here, and their files need not know each other. As with any builder
+ * call, a failure stays in the graph and gives no value. */
 typedef struct tpi_backprop tpi_backprop;
 struct tpi_backprop {
     tp_graph *forward, *graph; /* the second takes the new nodes; they may be one graph */
     const tpi_node *node;      /* a copy of node `index` of the forward graph */
     int index;
     tp_value gradient; /* of the node's result */
+    /* The type of that gradient, and of those that the kind builds: f64 if the node or an operand
+     * is f64, and else f32. */
+    tp_type type;
     /* Gives the value of a forward node, saving it if there are two graphs. */
     tp_value (*saved)(const tpi_backprop *of, int index);
-    /* Adds an f32 node with like's dims, on one or two operands. */
+    /* Adds a node with like's dims and the type of `first`, on one or two operands. */
     tp_value (*add)(const tpi_backprop *of, tpi_kind_id kind, tp_value first, tp_value second,
                     const tpi_tensor *like, const tpi_op *op);
     /* Adds a slice of `value` with like's dims and layout. */

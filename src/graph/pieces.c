@@ -87,7 +87,7 @@ static tp_value concat(const joiner *self, const interval *layer, int count) {
     for (int i = 0; i <= count; i++) {
         gap.dims[axis] =
             (i < count ? layer[i].begin : self->whole->dims[axis]) - (i ? layer[i - 1].end : 0);
-        if (gap.dims[axis] > 0) self->parts[parts++] = tpi_f32_constant(graph, gap, 0);
+        if (gap.dims[axis] > 0) self->parts[parts++] = tpi_gradient_constant(graph, &gap, 0);
         if (i < count) self->parts[parts++] = layer[i].piece.value;
     }
     if (parts == 1) return self->parts[0];

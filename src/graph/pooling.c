@@ -67,7 +67,7 @@ static tp_status check_fields(const tp_pooling *pooling, tp_type src) {
 
 static tpi_pool_op inner_pool(const tp_pooling *pooling, tp_type source) {
     const bool is_finite = pooling->nan == TP_NAN_IGNORE || !tpi_type_has_infinity(source);
-    const float lowest = is_finite ? (float)tpi_type_lowest(source) : -INFINITY;
+    const double lowest = is_finite ? tpi_type_lowest(source) : -INFINITY;
     switch (pooling->kind) {
     case TP_POOL_MAX:
     case TP_POOL_MIN: return (tpi_pool_op){TP_POOL_MAX, pooling->nan, .lowest = lowest};

@@ -26,7 +26,7 @@ static tp_status append_pool_of_keys(tpi_node *node, tpi_nodes *to, int *moved) 
     const tp_type wanted = node->tensor.type;
     TPI_TRY(convert_source(node, TP_S8, to));
     to->at[node->operands[0]].op.map.kind = TPI_MAP_REKEY;
-    node->op.pool.lowest = (float)tpi_type_lowest(TP_S8);
+    node->op.pool.lowest = tpi_type_lowest(TP_S8);
     TPI_TRY(tpi_tensor_dense(&node->tensor, TP_S8, node->tensor.layout, &node->tensor));
     TPI_TRY(tpi_nodes_append(to, node, moved));
     TPI_TRY(tpi_nodes_convert(to, *moved, wanted, moved));

@@ -16,6 +16,9 @@ tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number);
 tp_value tpi_f32_constant(tp_graph *graph, tpi_tensor like, float number);
 tp_value tpi_scalar(tp_graph *graph, int rank, float number);
 
+/* The same in the type of like's gradient. An f64 one is the conversion of a constant. */
+tp_value tpi_gradient_constant(tp_graph *graph, const tpi_tensor *like, float number);
+
 /* input.c */
 
 /* Checks the tensor of an input or an output. TP_LAYOUT_ANY counts as NCSP until the layout pass.
@@ -35,8 +38,8 @@ tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow
 /* Appends a conversion for a pass. It keeps the number of its operand. */
 tp_status tpi_nodes_convert(tpi_nodes *nodes, int value, tp_type type, int *index);
 
-/* Gives a gradient the f32 value of an operand of its node, or of the node's result. Only the
- * values that a gradient asks for are saved from the forward pass. */
+/* Gives a gradient the value of an operand of its node, or of the node's result, in its type. Only
+ * the values that a gradient asks for are saved from the forward pass. */
 tp_value tpi_forward_operand(const tpi_backprop *of, int which);
 tp_value tpi_forward_result(const tpi_backprop *of);
 

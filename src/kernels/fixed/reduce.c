@@ -530,7 +530,7 @@ static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
     choose_method(self, target, layout, &self->source->tensor,
                   self->chunks ? self->chunks->has_indices : self->indices != NULL);
     self->table = tpi_reduce_tables[target];
-    self->batch.lowest = self->op->lowest;
+    self->batch.lowest = (float)self->op->lowest;
     self->batch.propagates_nan = self->op->nan == TP_NAN_PROPAGATE;
     describe_source(self);
     tpi_box box = *self->box, grid = {{0}, {0}}, part, previous;

@@ -142,7 +142,7 @@ static int maximum(definer *self, int x) {
     if (takes_keys(self, type)) return maximum_of_keys(self, x);
     if (!tpi_type_is_integer(type)) x = tpi_func_as(funcs, x, TP_F32);
     if (!tpi_type_is_integer(type) && self->op->nan == TP_NAN_IGNORE) {
-        const int lowest = tpi_func_constant(funcs, self->op->lowest);
+        const int lowest = tpi_func_constant(funcs, (float)self->op->lowest);
         x = tpi_func_select(funcs, tpi_func_binary(funcs, x, TP_GT, lowest), x, lowest);
     }
     self->like.has_no_nan = self->op->nan == TP_NAN_IGNORE || is_never_nan(self, x);
