@@ -76,11 +76,34 @@
     X(smax_8h, 0x4e606400, RD, RN, RM)                                                             \
     X(smax_4s, 0x4ea06400, RD, RN, RM)                                                             \
     X(smin_4s, 0x4ea06c00, RD, RN, RM)                                                             \
+    X(sub_8h, 0x6e608400, RD, RN, RM)                                                              \
+    X(umax_8h, 0x6e606400, RD, RN, RM)                                                             \
+    X(smin_8h, 0x4e606c00, RD, RN, RM)                                                             \
+    X(umin_8h, 0x6e606c00, RD, RN, RM)                                                             \
+    X(sqadd_8h, 0x4e600c00, RD, RN, RM)                                                            \
+    X(uqadd_8h, 0x6e600c00, RD, RN, RM)                                                            \
+    X(sqsub_8h, 0x4e602c00, RD, RN, RM)                                                            \
+    X(uqsub_8h, 0x6e602c00, RD, RN, RM)                                                            \
+    X(sub_16b, 0x6e208400, RD, RN, RM)                                                             \
+    X(smin_16b, 0x4e206c00, RD, RN, RM)                                                            \
+    X(umin_16b, 0x6e206c00, RD, RN, RM)                                                            \
+    X(sqadd_16b, 0x4e200c00, RD, RN, RM)                                                           \
+    X(uqadd_16b, 0x6e200c00, RD, RN, RM)                                                           \
+    X(sqsub_16b, 0x4e202c00, RD, RN, RM)                                                           \
+    X(uqsub_16b, 0x6e202c00, RD, RN, RM)                                                           \
+    X(umull_4s, 0x2e60c000, RD, RN, RM, UPPER_HALF)                                                \
+    X(uzp2_8h, 0x4e405800, RD, RN, RM)                                                             \
+    X(sub_2d, 0x6ee08400, RD, RN, RM)                                                              \
+    X(cmgt_2d, 0x4ee03400, RD, RN, RM)                                                             \
+    X(cmeq_2d, 0x6ee08c00, RD, RN, RM)                                                             \
     X(cmgt_4s, 0x4ea03400, RD, RN, RM)                                                             \
     X(cmeq_4s, 0x6ea08c00, RD, RN, RM)                                                             \
     X(fcmgt_4s, 0x6ea0e400, RD, RN, RM)                                                            \
     X(fcmge_4s, 0x6e20e400, RD, RN, RM)                                                            \
     X(fcmeq_4s, 0x4e20e400, RD, RN, RM)                                                            \
+    X(fcmgt_2d, 0x6ee0e400, RD, RN, RM)                                                            \
+    X(fcmge_2d, 0x6e60e400, RD, RN, RM)                                                            \
+    X(fcmeq_2d, 0x4e60e400, RD, RN, RM)                                                            \
     X(fadd_4s, 0x4e20d400, RD, RN, RM)                                                             \
     X(fadd_2d, 0x4e60d400, RD, RN, RM)                                                             \
     X(fsub_4s, 0x4ea0d400, RD, RN, RM)                                                             \
@@ -95,6 +118,10 @@
     X(fmin_4s, 0x4ea0f400, RD, RN, RM)                                                             \
     X(fsqrt_4s, 0x6ea1f800, RD, RN)                                                                \
     X(frintn_4s, 0x4e218800, RD, RN)                                                               \
+    X(fmla_2d, 0x4e60cc00, RD, RN, RM)                                                             \
+    X(fmax_2d, 0x4e60f400, RD, RN, RM)                                                             \
+    X(fsqrt_2d, 0x6ee1f800, RD, RN)                                                                \
+    X(frintn_2d, 0x4e618800, RD, RN)                                                               \
     X(scvtf_4s, 0x4e21d800, RD, RN)                                                                \
     X(scvtf_2d, 0x4e61d800, RD, RN)                                                                \
     X(fcvtns_4s, 0x4e21a800, RD, RN)                                                               \
@@ -120,6 +147,7 @@
     X(ld1sh_s, 0xa5200000, RD, PG, SVE_ADDRESS)                                                    \
     X(ld1w_s, 0xa5400000, RD, PG, SVE_ADDRESS)                                                     \
     X(st1b_b, 0xe4000000, RD, PG, SVE_ADDRESS)                                                     \
+    X(st1b_h, 0xe4200000, RD, PG, SVE_ADDRESS)                                                     \
     X(st1b_s, 0xe4400000, RD, PG, SVE_ADDRESS)                                                     \
     X(st1h_h, 0xe4a00000, RD, PG, SVE_ADDRESS)                                                     \
     X(st1h_s, 0xe4c00000, RD, PG, SVE_ADDRESS)                                                     \
@@ -132,6 +160,7 @@
     X(ld1rd_d, 0x85c0e000, RD, RN, F(16, 6))                                                       \
     X(movprfx, 0x0420bc00, RD, RN)                                                                 \
     X(sel_s, 0x05a0c000, RD, RN, RM, F(10, 4))                                                     \
+    X(sel_d, 0x05e0c000, RD, RN, RM, F(10, 4))                                                     \
     X(uzp1, 0x05a06800, RD, RN, RM, IS_64_BITS)                                                    \
     X(uzp2, 0x05a06c00, RD, RN, RM, IS_64_BITS)                                                    \
     X(ext, 0x05200000, RD, RN, F(10, 3), F(16, 5))                                                 \
@@ -153,12 +182,35 @@
     X(smax_h, 0x04480000, RD, RN)                                                                  \
     X(smax_s, 0x04880000, RD, RN)                                                                  \
     X(smin_s, 0x048a0000, RD, RN)                                                                  \
+    X(sub_h, 0x04600400, RD, RN, RM)                                                               \
+    X(umax_h, 0x04490000, RD, RN)                                                                  \
+    X(smin_h, 0x044a0000, RD, RN)                                                                  \
+    X(umin_h, 0x044b0000, RD, RN)                                                                  \
+    X(sqadd_h, 0x04601000, RD, RN, RM)                                                             \
+    X(uqadd_h, 0x04601400, RD, RN, RM)                                                             \
+    X(sqsub_h, 0x04601800, RD, RN, RM)                                                             \
+    X(uqsub_h, 0x04601c00, RD, RN, RM)                                                             \
+    X(sub_b, 0x04200400, RD, RN, RM)                                                               \
+    X(smin_b, 0x040a0000, RD, RN)                                                                  \
+    X(umin_b, 0x040b0000, RD, RN)                                                                  \
+    X(sqadd_b, 0x04201000, RD, RN, RM)                                                             \
+    X(uqadd_b, 0x04201400, RD, RN, RM)                                                             \
+    X(sqsub_b, 0x04201800, RD, RN, RM)                                                             \
+    X(uqsub_b, 0x04201c00, RD, RN, RM)                                                             \
+    X(umulh_h, 0x04530000, RD, RN)                                                                 \
+    X(sub_d, 0x04e00400, RD, RN, RM)                                                               \
     X(cmpgt_s, 0x24808010, PD, RN, RM)                                                             \
     X(cmpeq_s, 0x2480a000, PD, RN, RM)                                                             \
     X(fcmgt_s, 0x65804010, PD, RN, RM)                                                             \
     X(fcmge_s, 0x65804000, PD, RN, RM)                                                             \
     X(fcmeq_s, 0x65806000, PD, RN, RM)                                                             \
     X(fcmuo_s, 0x6580c000, PD, RN, RM)                                                             \
+    X(cmpgt_d, 0x24c08010, PD, RN, RM)                                                             \
+    X(cmpeq_d, 0x24c0a000, PD, RN, RM)                                                             \
+    X(fcmgt_d, 0x65c04010, PD, RN, RM)                                                             \
+    X(fcmge_d, 0x65c04000, PD, RN, RM)                                                             \
+    X(fcmeq_d, 0x65c06000, PD, RN, RM)                                                             \
+    X(fcmuo_d, 0x65c0c000, PD, RN, RM)                                                             \
     X(fadd_s, 0x65800000, RD, RN, RM)                                                              \
     X(fadd_d, 0x65c00000, RD, RN, RM)                                                              \
     X(fsub_s, 0x65800400, RD, RN, RM)                                                              \
@@ -177,6 +229,11 @@
     X(fmin_s, 0x65878000, RD, RN)                                                                  \
     X(fsqrt_s, 0x658da000, RD, RN)                                                                 \
     X(frintn_s, 0x6580a000, RD, RN)                                                                \
+    X(fmla_d, 0x65e00000, RD, RN, RM)                                                              \
+    X(fmad_d, 0x65e08000, RD, RN, RM)                                                              \
+    X(fmax_d, 0x65c68000, RD, RN)                                                                  \
+    X(fsqrt_d, 0x65cda000, RD, RN)                                                                 \
+    X(frintn_d, 0x65c0a000, RD, RN)                                                                \
     X(scvtf_s_s, 0x6594a000, RD, RN)                                                               \
     X(scvtf_d_s, 0x65d0a000, RD, RN)                                                               \
     X(fcvtzs_s_s, 0x659ca000, RD, RN)                                                              \

@@ -50,8 +50,9 @@ static void extend(tpi_assembly *code, int vector, tpi_ir_element element, int l
 static int narrow(tpi_assembly *code, int vector, tpi_ir_element element, int lane_bytes) {
     const int bytes = tpi_ir_element_bytes(element);
     if (bytes == lane_bytes) return vector;
-    EMIT(code, element == TPI_IR_F16 ? NEON_fcvtn_4h : NEON_xtn_4h, V_TEMPORARY, vector);
-    if (bytes == 1) EMIT(code, NEON_xtn_8b, V_TEMPORARY, V_TEMPORARY);
+    if (lane_bytes == 4)
+        EMIT(code, element == TPI_IR_F16 ? NEON_fcvtn_4h : NEON_xtn_4h, V_TEMPORARY, vector);
+    if (bytes == 1) EMIT(code, NEON_xtn_8b, V_TEMPORARY, lane_bytes == 4 ? V_TEMPORARY : vector);
     return V_TEMPORARY;
 }
 
@@ -99,9 +100,12 @@ static void compare(tpi_assembly *code, tpi_ir_condition condition, int mask, in
     static const tpi_arm_opcode opcodes[TPI_IR_CONDITIONS] = {
         [TPI_IF_GT_F32] = NEON_fcmgt_4s, [TPI_IF_GE_F32] = NEON_fcmge_4s,
         [TPI_IF_EQ_F32] = NEON_fcmeq_4s, [TPI_IF_UNORDERED_F32] = NEON_fcmeq_4s,
-        [TPI_IF_GT_S32] = NEON_cmgt_4s,  [TPI_IF_EQ_I32] = NEON_cmeq_4s};
-    if (condition == TPI_IF_UNORDERED_F32 && a != b) {
-        EMIT(code, NEON_fmax_4s, mask, a, b);
+        [TPI_IF_GT_S32] = NEON_cmgt_4s,  [TPI_IF_EQ_I32] = NEON_cmeq_4s,
+        [TPI_IF_GT_F64] = NEON_fcmgt_2d, [TPI_IF_GE_F64] = NEON_fcmge_2d,
+        [TPI_IF_EQ_F64] = NEON_fcmeq_2d, [TPI_IF_UNORDERED_F64] = NEON_fcmeq_2d,
+        [TPI_IF_GT_S64] = NEON_cmgt_2d,  [TPI_IF_EQ_I64] = NEON_cmeq_2d};
+    if (tpi_ir_is_unordered(condition) && a != b) {
+        EMIT(code, tpi_ir_compares_64_bits(condition) ? NEON_fmax_2d : NEON_fmax_4s, mask, a, b);
         a = b = mask;
     }
     EMIT(code, opcodes[condition], mask, a, b);
@@ -134,7 +138,7 @@ static void blend(tpi_assembly *code, const tpi_vector_op *op, int mask, int yes
 /* A blend overwrites one of its inputs, so the mask goes to the result unless an arm is there. */
 static void select_lanes(tpi_assembly *code, const tpi_vector_op *op) {
     const tpi_ir_condition condition = (tpi_ir_condition)op->instruction->condition;
-    const int yes = condition == TPI_IF_UNORDERED_F32 ? 3 : 2, no = yes ^ 1;
+    const int yes = tpi_ir_is_unordered(condition) ? 3 : 2, no = yes ^ 1;
     const bool is_mask = is_constant(op, yes, UINT64_MAX) && is_constant(op, no, 0);
     const bool is_in_arm = op->result == op->arguments[yes] || op->result == op->arguments[no];
     const int mask = is_in_arm && !is_mask ? V_MASK : op->result;
@@ -146,15 +150,20 @@ static void select_lanes(tpi_assembly *code, const tpi_vector_op *op) {
 }
 
 /* The result is the first argument where `greater` is over `lesser`, and else the second. */
+static void choose(tpi_assembly *code, const tpi_vector_op *op, tpi_ir_condition is_over,
+                   int greater, int lesser) {
+    const int mask = op->result == greater || op->result == lesser ? V_TEMPORARY : op->result;
+    compare(code, is_over, mask, greater, lesser);
+    blend(code, op, mask, 0, 1);
+}
+
 static void extreme(tpi_assembly *code, const tpi_vector_op *op, tpi_arm_opcode plain, int greater,
                     int lesser) {
     if (tpi_arm_has_plain_bound(op)) {
         EMIT(code, plain, op->result, op->arguments[0], op->arguments[1]);
-        return;
+    } else {
+        choose(code, op, TPI_IF_GT_F32, greater, lesser);
     }
-    const int mask = op->result == greater || op->result == lesser ? V_TEMPORARY : op->result;
-    compare(code, TPI_IF_GT_F32, mask, greater, lesser);
-    blend(code, op, mask, 0, 1);
 }
 
 /* These ops are one instruction, on the same operands. */
@@ -172,7 +181,16 @@ static const tpi_arm_opcode direct[TPI_IR_OPS] = {
     [TPI_IR_max_s8] = NEON_smax_16b,      [TPI_IR_max_u8] = NEON_umax_16b,
     [TPI_IR_add_f64] = NEON_fadd_2d,      [TPI_IR_sub_f64] = NEON_fsub_2d,
     [TPI_IR_mul_f64] = NEON_fmul_2d,      [TPI_IR_div_f64] = NEON_fdiv_2d,
-    [TPI_IR_lookup_i8] = NEON_tbl};
+    [TPI_IR_sub_i16] = NEON_sub_8h,       [TPI_IR_max_u16] = NEON_umax_8h,
+    [TPI_IR_min_s16] = NEON_smin_8h,      [TPI_IR_min_u16] = NEON_umin_8h,
+    [TPI_IR_add_sat_s16] = NEON_sqadd_8h, [TPI_IR_add_sat_u16] = NEON_uqadd_8h,
+    [TPI_IR_sub_sat_s16] = NEON_sqsub_8h, [TPI_IR_sub_sat_u16] = NEON_uqsub_8h,
+    [TPI_IR_sub_i8] = NEON_sub_16b,       [TPI_IR_min_s8] = NEON_smin_16b,
+    [TPI_IR_min_u8] = NEON_umin_16b,      [TPI_IR_add_sat_s8] = NEON_sqadd_16b,
+    [TPI_IR_add_sat_u8] = NEON_uqadd_16b, [TPI_IR_sub_sat_s8] = NEON_sqsub_16b,
+    [TPI_IR_sub_sat_u8] = NEON_uqsub_16b, [TPI_IR_sub_i64] = NEON_sub_2d,
+    [TPI_IR_maximum_f64] = NEON_fmax_2d,  [TPI_IR_sqrt_f64] = NEON_fsqrt_2d,
+    [TPI_IR_round_f64] = NEON_frintn_2d,  [TPI_IR_lookup_i8] = NEON_tbl};
 
 static void multiply_add(tpi_assembly *code, tpi_arm_opcode opcode, int result, int a, int b,
                          int c) {
@@ -191,6 +209,14 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
     case TPI_IR_fnma_f32: multiply_add(code, NEON_fmls_4s, result, a, b, c); break;
     case TPI_IR_max_f32: extreme(code, op, NEON_fmax_4s, a, b); break;
     case TPI_IR_min_f32: extreme(code, op, NEON_fmin_4s, b, a); break;
+    case TPI_IR_fma_f64: multiply_add(code, NEON_fmla_2d, result, a, b, c); break;
+    case TPI_IR_max_f64: choose(code, op, TPI_IF_GT_F64, a, b); break;
+    case TPI_IR_min_f64: choose(code, op, TPI_IF_GT_F64, b, a); break;
+    case TPI_IR_mul_high_u16:
+        EMIT(code, NEON_umull_4s, V_TEMPORARY, a, b, 0);
+        EMIT(code, NEON_umull_4s, result, a, b, 1);
+        EMIT(code, NEON_uzp2_8h, result, V_TEMPORARY, result);
+        break;
     case TPI_IR_select: select_lanes(code, op); break;
     case TPI_IR_shl_i32: EMIT(code, NEON_shl_4s, result, a, immediate); break;
     case TPI_IR_shr_u32: EMIT(code, NEON_ushr_4s, result, a, 32 - immediate); break;

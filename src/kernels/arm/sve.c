@@ -87,10 +87,10 @@ static const struct {
     tpi_arm_opcode loads[3], stores[3], broadcast;
 } accesses[TPI_IR_ELEMENTS] = {
     [TPI_IR_U8] = {{SVE_ld1b_b, SVE_ld1b_h, SVE_ld1b_s},
-                   {SVE_st1b_b, [2] = SVE_st1b_s},
+                   {SVE_st1b_b, SVE_st1b_h, SVE_st1b_s},
                    SVE_ld1rb_s},
     [TPI_IR_S8] = {{SVE_ld1b_b, SVE_ld1sb_h, SVE_ld1sb_s},
-                   {SVE_st1b_b, [2] = SVE_st1b_s},
+                   {SVE_st1b_b, SVE_st1b_h, SVE_st1b_s},
                    SVE_ld1rsb_s},
     [TPI_IR_U16] = {{[1] = SVE_ld1h_h, SVE_ld1h_s}, {[1] = SVE_st1h_h, SVE_st1h_s}, SVE_ld1rh_s},
     [TPI_IR_S16] = {{[1] = SVE_ld1h_h, SVE_ld1sh_s}, {[1] = SVE_st1h_h, SVE_st1h_s}, SVE_ld1rsh_s},
@@ -157,7 +157,10 @@ static void load_constant(tpi_assembly *code, int result, tpi_address from) {
 static const tpi_arm_opcode compares[TPI_IR_CONDITIONS] = {
     [TPI_IF_GT_F32] = SVE_fcmgt_s, [TPI_IF_GE_F32] = SVE_fcmge_s,
     [TPI_IF_EQ_F32] = SVE_fcmeq_s, [TPI_IF_UNORDERED_F32] = SVE_fcmuo_s,
-    [TPI_IF_GT_S32] = SVE_cmpgt_s, [TPI_IF_EQ_I32] = SVE_cmpeq_s};
+    [TPI_IF_GT_S32] = SVE_cmpgt_s, [TPI_IF_EQ_I32] = SVE_cmpeq_s,
+    [TPI_IF_GT_F64] = SVE_fcmgt_d, [TPI_IF_GE_F64] = SVE_fcmge_d,
+    [TPI_IF_EQ_F64] = SVE_fcmeq_d, [TPI_IF_UNORDERED_F64] = SVE_fcmuo_d,
+    [TPI_IF_GT_S64] = SVE_cmpgt_d, [TPI_IF_EQ_I64] = SVE_cmpeq_d};
 
 /* `reversed` takes its operands in the other order. */
 static void destructive(tpi_assembly *code, tpi_arm_opcode opcode, tpi_arm_opcode reversed,
@@ -194,6 +197,8 @@ typedef enum {
     NARROW, /* first converts into the even lanes of 32 bits */
     MAX,
     MIN,
+    CHOICE,          /* first(a, b) ? a : b */
+    REVERSED_CHOICE, /* first(b, a) ? a : b */
     SELECT
 } form;
 
@@ -230,6 +235,23 @@ static const struct {
                             [TPI_IR_add_i8] = {CONSTRUCTIVE, .first = SVE_add_b},
                             [TPI_IR_max_s8] = {DESTRUCTIVE, SVE_smax_b, SVE_smax_b},
                             [TPI_IR_max_u8] = {DESTRUCTIVE, SVE_umax_b, SVE_umax_b},
+                            [TPI_IR_sub_i16] = {CONSTRUCTIVE, .first = SVE_sub_h},
+                            [TPI_IR_max_u16] = {DESTRUCTIVE, SVE_umax_h, SVE_umax_h},
+                            [TPI_IR_min_s16] = {DESTRUCTIVE, SVE_smin_h, SVE_smin_h},
+                            [TPI_IR_min_u16] = {DESTRUCTIVE, SVE_umin_h, SVE_umin_h},
+                            [TPI_IR_add_sat_s16] = {CONSTRUCTIVE, .first = SVE_sqadd_h},
+                            [TPI_IR_add_sat_u16] = {CONSTRUCTIVE, .first = SVE_uqadd_h},
+                            [TPI_IR_sub_sat_s16] = {CONSTRUCTIVE, .first = SVE_sqsub_h},
+                            [TPI_IR_sub_sat_u16] = {CONSTRUCTIVE, .first = SVE_uqsub_h},
+                            [TPI_IR_sub_i8] = {CONSTRUCTIVE, .first = SVE_sub_b},
+                            [TPI_IR_min_s8] = {DESTRUCTIVE, SVE_smin_b, SVE_smin_b},
+                            [TPI_IR_min_u8] = {DESTRUCTIVE, SVE_umin_b, SVE_umin_b},
+                            [TPI_IR_add_sat_s8] = {CONSTRUCTIVE, .first = SVE_sqadd_b},
+                            [TPI_IR_add_sat_u8] = {CONSTRUCTIVE, .first = SVE_uqadd_b},
+                            [TPI_IR_sub_sat_s8] = {CONSTRUCTIVE, .first = SVE_sqsub_b},
+                            [TPI_IR_sub_sat_u8] = {CONSTRUCTIVE, .first = SVE_uqsub_b},
+                            [TPI_IR_mul_high_u16] = {DESTRUCTIVE, SVE_umulh_h, SVE_umulh_h},
+                            [TPI_IR_sub_i64] = {CONSTRUCTIVE, .first = SVE_sub_d},
                             [TPI_IR_select] = {.form = SELECT},
                             [TPI_IR_even_runs] = {UNZIP, .first = SVE_uzp1},
                             [TPI_IR_odd_runs] = {UNZIP, .first = SVE_uzp2},
@@ -240,6 +262,12 @@ static const struct {
                             [TPI_IR_sub_f64] = {CONSTRUCTIVE, .first = SVE_fsub_d},
                             [TPI_IR_mul_f64] = {CONSTRUCTIVE, .first = SVE_fmul_d},
                             [TPI_IR_div_f64] = {DESTRUCTIVE, SVE_fdiv_d, SVE_fdivr_d},
+                            [TPI_IR_fma_f64] = {MULTIPLY_ADD, SVE_fmla_d, SVE_fmad_d},
+                            [TPI_IR_max_f64] = {CHOICE, .first = SVE_fcmgt_d},
+                            [TPI_IR_min_f64] = {REVERSED_CHOICE, .first = SVE_fcmgt_d},
+                            [TPI_IR_maximum_f64] = {DESTRUCTIVE, SVE_fmax_d, SVE_fmax_d},
+                            [TPI_IR_sqrt_f64] = {UNARY, .first = SVE_fsqrt_d},
+                            [TPI_IR_round_f64] = {UNARY, .first = SVE_frintn_d},
                             [TPI_IR_f32_to_f64] = {WIDEN, .first = SVE_fcvt_d_s},
                             [TPI_IR_s32_to_f64] = {WIDEN, .first = SVE_scvtf_d_s},
                             [TPI_IR_f64_to_f32] = {NARROW, .first = SVE_fcvt_s_d},
@@ -289,9 +317,17 @@ static void compute(tpi_assembly *code, const tpi_vector_op *op) {
         break;
     case MAX: extreme(code, op, first, a, b); break;
     case MIN: extreme(code, op, first, b, a); break;
+    case CHOICE:
+    case REVERSED_CHOICE: {
+        const bool is_reversed = selections[in->op].form == REVERSED_CHOICE;
+        EMIT(code, first, P_TEMPORARY, op->arguments[is_reversed], op->arguments[!is_reversed]);
+        EMIT(code, SVE_sel_d, result, a, b, P_TEMPORARY);
+        break;
+    }
     case SELECT:
         if (!op->repeats_condition) EMIT(code, compares[in->condition], P_MASK, a, b);
-        EMIT(code, SVE_sel_s, result, c, op->arguments[3], P_MASK);
+        EMIT(code, tpi_ir_compares_64_bits(in->condition) ? SVE_sel_d : SVE_sel_s, result, c,
+             op->arguments[3], P_MASK);
         break;
     }
 }

@@ -28,6 +28,7 @@ enum {
     TPI_BC_move = TPI_BC_odd_runs + 3, /* into the accumulator */
     TPI_BC_spill,                      /* out of it */
     TPI_BC_widen_to_16,                /* a load; its form is the element */
+    TPI_BC_narrow_from_16,             /* a store of bytes */
     TPI_BC_load_part,                  /* of some lanes */
     TPI_BC_store_part,                 /* of some lanes */
     TPI_BC_end

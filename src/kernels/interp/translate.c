@@ -193,7 +193,10 @@ static void translate_read(translator *t, const tpi_ir_instruction *in) {
 static void translate_store(translator *t, const tpi_ir_instruction *in) {
     use_in_accumulator(t, in->arguments[0]);
     if (has_all_lanes(t, &in->access)) {
-        emit(t, TPI_IR_store, form_of_access(&in->access))->accesses[0] = in->access;
+        const int form = form_of_access(&in->access);
+        const bool has_halves = in->access.lane_bytes == 2 && form != TPI_IR_I32;
+        emit(t, has_halves ? TPI_BC_narrow_from_16 : TPI_IR_store, has_halves ? 0 : form)
+            ->accesses[0] = in->access;
     } else {
         emit(t, TPI_BC_store_part, 0)->accesses[0] = in->access;
     }
@@ -214,8 +217,9 @@ static tpi_bytecode_instruction *emit_with_pair(translator *t, int op, int form,
 }
 
 static bool is_symmetric(tpi_ir_condition condition) {
-    return condition == TPI_IF_EQ_F32 || condition == TPI_IF_UNORDERED_F32 ||
-           condition == TPI_IF_EQ_I32;
+    return condition == TPI_IF_EQ_F32 || condition == TPI_IF_EQ_F64 ||
+           tpi_ir_is_unordered(condition) || condition == TPI_IF_EQ_I32 ||
+           condition == TPI_IF_EQ_I64;
 }
 
 /* The check that follows a maximum leaves that in the accumulator. */

@@ -15,6 +15,7 @@ typedef union {
     float f32;
     uint32_t u32;
     int32_t s32;
+    int64_t s64;
 } number;
 
 tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float x) {
@@ -122,7 +123,13 @@ static bool holds(tpi_ir_condition condition, number a, number b) {
     case TPI_IF_EQ_F32: return a.f32 == b.f32;
     case TPI_IF_UNORDERED_F32: return isunordered(a.f32, b.f32);
     case TPI_IF_GT_S32: return a.s32 > b.s32;
+    case TPI_IF_GT_F64: return a.f64 > b.f64;
+    case TPI_IF_GE_F64: return a.f64 >= b.f64;
+    case TPI_IF_EQ_F64: return a.f64 == b.f64;
+    case TPI_IF_UNORDERED_F64: return isunordered(a.f64, b.f64);
+    case TPI_IF_GT_S64: return a.s64 > b.s64;
     case TPI_IF_EQ_I32:
+    case TPI_IF_EQ_I64:
     case TPI_IR_CONDITIONS: break;
     }
     return a.u32 == b.u32;
@@ -137,6 +144,7 @@ static bool is_identity(tpi_ir_op op, number b) {
     case TPI_IR_sub_f32:
     case TPI_IR_or_bits:
     case TPI_IR_xor_bits:
+    case TPI_IR_add_i16:
     case TPI_IR_add_i32:
     case TPI_IR_sub_i32: return b.u32 == 0;
     default: return false;
@@ -210,6 +218,18 @@ static void shorten_left_shift(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     }
 }
 
+static tpi_ir_value f64_of(tpi_ir_builder *ir, double x) {
+    return intern(ir, &(tpi_ir_instruction){TPI_IR_constant, .immediate = (number){.f64 = x}.bits});
+}
+
+/* Multiplies or divides by a constant. The reciprocal of a power of 2 is exact. */
+static tpi_ir_value simplify_f64_factor(tpi_ir_builder *ir, tpi_ir_instruction *in, number b) {
+    if (b.f64 == 1) return in->arguments[0];
+    if (in->op == TPI_IR_div_f64 && b.bits << 12 == 0 && isnormal(b.f64))
+        in->op = TPI_IR_mul_f64, in->arguments[1] = f64_of(ir, 1 / b.f64);
+    return NO_VALUE;
+}
+
 /* Gives a value that the instruction equals, or else NO_VALUE. It may rewrite the instruction. */
 static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     const tpi_ir_op_info *info = &tpi_ir_ops[in->op];
@@ -230,6 +250,10 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
         return in->arguments[holds((tpi_ir_condition)in->condition, a, b) ? 2 : 3];
     if (knows_a && knows_b && fold((tpi_ir_op)in->op, a, b, &result))
         return constant_of(ir, result);
+    if (knows_a && in->op == TPI_IR_f32_to_f64) return f64_of(ir, a.f32);
+    if ((in->op == TPI_IR_mul_f64 || in->op == TPI_IR_div_f64) &&
+        argument(ir, in, 1)->op == TPI_IR_constant)
+        return simplify_f64_factor(ir, in, b);
     if (!knows_b) return NO_VALUE;
     if (in->op == TPI_IR_div_f32 && (b.u32 & 0x7fffff) == 0 && isnormal(b.f32)) {
         /* The reciprocal of a power of 2 is exact. */

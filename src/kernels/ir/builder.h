@@ -39,11 +39,27 @@ tpi_ir_value tpi_ir_vector(tpi_ir_builder *ir, const void *bytes);
 
 enum { TPI_IR_ANY_LANE = -1, TPI_IR_ZERO_LANE = -2 };
 
-/* A vector has L lanes of 1, 2 or 4 bytes. Lane i of the result is lane lanes[i] % L of
+/* A vector has L lanes of 1, 2, 4 or 8 bytes. Lane i of the result is lane lanes[i] % L of
  * sources[lanes[i] / L], or zero, or anything. There are up to 64 sources, which may repeat or be
  * unused. Shuffles share more of their work if their sources are in the order of memory. */
 tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_value *sources,
                             const int16_t *lanes);
+
+/* In lanes of 8 bytes, a narrower value lies in both halves, so that ops and selects of either
+ * width serve it. The first of these repeats each of a vector's first words, and the second undoes
+ * that. */
+tpi_ir_value tpi_ir_repeat_words(tpi_ir_builder *ir, tpi_ir_value words);
+tpi_ir_value tpi_ir_pack_words(tpi_ir_builder *ir, tpi_ir_value repeated);
+
+/* Fills the halves of each lane of 8 bytes: with 0 for its lower half, 1 for its upper one, or
+ * TPI_IR_ZERO_LANE. */
+tpi_ir_value tpi_ir_pick_words(tpi_ir_builder *ir, tpi_ir_value x, int lower, int upper);
+
+/* A constant with the low bytes of `bits` in each lane. */
+static inline tpi_ir_value tpi_ir_splat(tpi_ir_builder *ir, uint64_t bits, int lane_bytes) {
+    const uint64_t mask = UINT64_MAX >> (64 - 8 * lane_bytes);
+    return tpi_ir_bits(ir, (bits & mask) * (UINT64_MAX / mask));
+}
 
 tpi_ir_value tpi_ir_f32(tpi_ir_builder *ir, float x);
 tpi_ir_value tpi_ir_f64(tpi_ir_builder *ir, double x);

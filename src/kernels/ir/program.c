@@ -77,7 +77,10 @@ static void print_instruction(const tpi_program *program, const tpi_ir_instructi
     static const char *const conditions[] = {
         [TPI_IF_GT_F32] = "gt_f32", [TPI_IF_GE_F32] = "ge_f32",
         [TPI_IF_EQ_F32] = "eq_f32", [TPI_IF_UNORDERED_F32] = "unordered_f32",
-        [TPI_IF_GT_S32] = "gt_s32", [TPI_IF_EQ_I32] = "eq_i32"};
+        [TPI_IF_GT_S32] = "gt_s32", [TPI_IF_EQ_I32] = "eq_i32",
+        [TPI_IF_GT_F64] = "gt_f64", [TPI_IF_GE_F64] = "ge_f64",
+        [TPI_IF_EQ_F64] = "eq_f64", [TPI_IF_UNORDERED_F64] = "unordered_f64",
+        [TPI_IF_GT_S64] = "gt_s64", [TPI_IF_EQ_I64] = "eq_i64"};
     tpi_text_put(text, "%s", tpi_ir_ops[in->op].name);
     if (in->op == TPI_IR_select) tpi_text_put(text, " %s", conditions[in->condition]);
     for (int k = 0; k < tpi_ir_ops[in->op].arguments; k++)

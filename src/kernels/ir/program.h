@@ -52,18 +52,34 @@
     X(shl_i32, 1, false) /* by `immediate`, from 1 to 31 */                                        \
     X(shr_u32, 1, false)                                                                           \
     X(shr_s32, 1, false)                                                                           \
-    X(add_i32, 2, true) /* integers wrap */                                                        \
+    X(add_i32, 2, true) /* integers wrap, but in the ops that say "sat" */                         \
     X(sub_i32, 2, false)                                                                           \
     X(mul_i32, 2, true)                                                                            \
     X(max_s32, 2, true)                                                                            \
     X(min_s32, 2, true)                                                                            \
     X(add_i16, 2, true)                                                                            \
     X(max_s16, 2, true)                                                                            \
+    X(sub_i16, 2, false)                                                                           \
+    X(max_u16, 2, true)                                                                            \
+    X(min_s16, 2, true)                                                                            \
+    X(min_u16, 2, true)                                                                            \
+    X(add_sat_s16, 2, true)                                                                        \
+    X(add_sat_u16, 2, true)                                                                        \
+    X(sub_sat_s16, 2, false)                                                                       \
+    X(sub_sat_u16, 2, false)                                                                       \
+    X(mul_high_u16, 2, true) /* the upper 16 bits of the product */                                \
     X(add_i8, 2, true)                                                                             \
     X(max_s8, 2, true)                                                                             \
     X(max_u8, 2, true)                                                                             \
-    /* `condition` of a and b ? c : d, in lanes of 32 bits. `immediate` is its maker's own mark.   \
-     */                                                                                            \
+    X(sub_i8, 2, false)                                                                            \
+    X(min_s8, 2, true)                                                                             \
+    X(min_u8, 2, true)                                                                             \
+    X(add_sat_s8, 2, true)                                                                         \
+    X(add_sat_u8, 2, true)                                                                         \
+    X(sub_sat_s8, 2, false)                                                                        \
+    X(sub_sat_u8, 2, false)                                                                        \
+    X(sub_i64, 2, false)                                                                           \
+    /* `condition` of a and b ? c : d, in that one's lanes. `immediate` is its maker's mark. */    \
     X(select, 4, false)                                                                            \
     /* The even runs of `immediate` bytes of a, then those of b. Runs of 4 or 8 bytes stay within  \
      * their group. They may be of 16 if a vector is two groups. Not where has_lookup2. */         \
@@ -80,6 +96,12 @@
     X(sub_f64, 2, false)                                                                           \
     X(mul_f64, 2, true)                                                                            \
     X(div_f64, 2, false)                                                                           \
+    X(fma_f64, 3, true) /* these six are as those of f32 */                                        \
+    X(max_f64, 2, false)                                                                           \
+    X(min_f64, 2, false)                                                                           \
+    X(maximum_f64, 2, true)                                                                        \
+    X(sqrt_f64, 1, false)                                                                          \
+    X(round_f64, 1, false)                                                                         \
     X(f32_to_f64, 1, false) /* of the lower half of the lanes, or the upper if `immediate` is 1 */ \
     X(s32_to_f64, 1, false) /* likewise */                                                         \
     X(f64_to_f32, 2, false) /* a's lanes, then b's */                                              \
@@ -96,11 +118,23 @@ typedef enum {
     TPI_IF_UNORDERED_F32, /* either is NaN */
     TPI_IF_GT_S32,
     TPI_IF_EQ_I32,
+    TPI_IF_GT_F64,
+    TPI_IF_GE_F64,
+    TPI_IF_EQ_F64,
+    TPI_IF_UNORDERED_F64,
+    TPI_IF_GT_S64,
+    TPI_IF_EQ_I64,
     TPI_IR_CONDITIONS
 } tpi_ir_condition;
 
-/* What memory holds. An element is never wider than its lane. A store narrows only lanes of 32
- * bits. An f16 is an f32 in its lane, which a store rounds; it needs has_f16. */
+static inline bool tpi_ir_compares_64_bits(int32_t condition) { return condition >= TPI_IF_GT_F64; }
+
+static inline bool tpi_ir_is_unordered(int32_t condition) {
+    return condition == TPI_IF_UNORDERED_F32 || condition == TPI_IF_UNORDERED_F64;
+}
+
+/* What memory holds. An element is never wider than its lane. An element of 64 bits moves as two
+ * of 32. An f16 is an f32 in its lane, which a store rounds; it needs has_f16. */
 typedef enum {
     TPI_IR_U8,
     TPI_IR_S8,

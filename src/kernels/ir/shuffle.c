@@ -536,6 +536,12 @@ static void read_lanes(shuffle *s, fill *known, const tpi_ir_value *sources, con
 tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_value *sources,
                             const int16_t *lanes) {
     if (ir->has_failed) return 0;
+    int16_t words[MAX_BYTES / WORD] = {0};
+    if (lane_bytes > WORD) {
+        for (int i = 0; i < ir->features.vector_bytes / WORD; i++)
+            words[i] = (int16_t)(lanes[i / 2] < 0 ? lanes[i / 2] : 2 * lanes[i / 2] + i % 2);
+        lanes = words, lane_bytes = WORD;
+    }
     fill known = {.is_zero = true, .lane_bytes = lane_bytes};
     shuffle s = {ir, .lane_bytes = lane_bytes, ir->features.vector_bytes / lane_bytes};
     read_lanes(&s, &known, sources, lanes);
@@ -545,4 +551,32 @@ tpi_ir_value tpi_ir_shuffle(tpi_ir_builder *ir, int lane_bytes, const tpi_ir_val
     if (has_wide_lanes(&s)) return move_wide_lanes(&s);
     if (ir->features.group_bytes < ir->features.vector_bytes) gather_rounds(&s);
     return by_byte_lookups(&s);
+}
+
+tpi_ir_value tpi_ir_repeat_words(tpi_ir_builder *ir, tpi_ir_value words) {
+    int16_t lanes[MAX_BYTES / WORD];
+    for (int i = 0; i < MAX_BYTES / WORD; i++) lanes[i] = (int16_t)(i / 2);
+    return tpi_ir_shuffle(ir, WORD, &words, lanes);
+}
+
+tpi_ir_value tpi_ir_pack_words(tpi_ir_builder *ir, tpi_ir_value repeated) {
+    if (ir->has_failed) return 0;
+    const tpi_ir_instruction in = ir->program.instructions[repeated];
+    /* Equal instructions are one, so this tells whether the words were packed before. */
+    if ((in.op == TPI_IR_lookup_i8 || in.op == TPI_IR_lookup_i32) &&
+        tpi_ir_repeat_words(ir, in.arguments[0]) == repeated)
+        return in.arguments[0];
+    int16_t lanes[MAX_BYTES / WORD];
+    for (int i = 0; i < MAX_BYTES / WORD; i++)
+        lanes[i] = (int16_t)(2 * i % (ir->features.vector_bytes / WORD));
+    return tpi_ir_shuffle(ir, WORD, &repeated, lanes);
+}
+
+tpi_ir_value tpi_ir_pick_words(tpi_ir_builder *ir, tpi_ir_value x, int lower, int upper) {
+    int16_t lanes[MAX_BYTES / WORD];
+    for (int i = 0; i < MAX_BYTES / WORD; i++) {
+        const int half = i % 2 ? upper : lower;
+        lanes[i] = (int16_t)(half < 0 ? half : i - i % 2 + half);
+    }
+    return tpi_ir_shuffle(ir, WORD, &x, lanes);
 }

@@ -44,6 +44,7 @@
     X(pmovsxwd, 66, 0F38, 0x23, HALF, 0)                                                           \
     X(pmovdb, F3, 0F38, 0x31, QUARTER, 0)                                                          \
     X(pmovdw, F3, 0F38, 0x33, HALF, 0)                                                             \
+    X(pmovwb, F3, 0F38, 0x30, HALF, 0)                                                             \
     X(packssdw, 66, 0F, 0x6b, WHOLE, 0)                                                            \
     X(packusdw, 66, 0F38, 0x2b, WHOLE, 0)                                                          \
     X(packsswb, 66, 0F, 0x63, WHOLE, 0)                                                            \
@@ -74,6 +75,13 @@
     X(subpd, 66, 0F, 0x5c, WHOLE, EVEX_W1)                                                         \
     X(mulpd, 66, 0F, 0x59, WHOLE, EVEX_W1)                                                         \
     X(divpd, 66, 0F, 0x5e, WHOLE, EVEX_W1)                                                         \
+    X(maxpd, 66, 0F, 0x5f, WHOLE, EVEX_W1)                                                         \
+    X(minpd, 66, 0F, 0x5d, WHOLE, EVEX_W1)                                                         \
+    X(sqrtpd, 66, 0F, 0x51, WHOLE, EVEX_W1)                                                        \
+    X(roundpd, 66, 0F3A, 0x09, WHOLE, IB | EVEX_W1)                                                \
+    X(fmadd132pd, 66, 0F38, 0x98, WHOLE, W1)                                                       \
+    X(fmadd213pd, 66, 0F38, 0xa8, WHOLE, W1)                                                       \
+    X(fmadd231pd, 66, 0F38, 0xb8, WHOLE, W1)                                                       \
     X(andps, 00, 0F, 0x54, WHOLE, 0)                                                               \
     X(andnps, 00, 0F, 0x55, WHOLE, 0)                                                              \
     X(orps, 00, 0F, 0x56, WHOLE, 0)                                                                \
@@ -91,12 +99,33 @@
     X(paddb, 66, 0F, 0xfc, WHOLE, 0)                                                               \
     X(pmaxsb, 66, 0F38, 0x3c, WHOLE, 0)                                                            \
     X(pmaxub, 66, 0F, 0xde, WHOLE, 0)                                                              \
+    X(psubw, 66, 0F, 0xf9, WHOLE, 0)                                                               \
+    X(pmaxuw, 66, 0F38, 0x3e, WHOLE, 0)                                                            \
+    X(pminsw, 66, 0F, 0xea, WHOLE, 0)                                                              \
+    X(pminuw, 66, 0F38, 0x3a, WHOLE, 0)                                                            \
+    X(paddsw, 66, 0F, 0xed, WHOLE, 0)                                                              \
+    X(paddusw, 66, 0F, 0xdd, WHOLE, 0)                                                             \
+    X(psubsw, 66, 0F, 0xe9, WHOLE, 0)                                                              \
+    X(psubusw, 66, 0F, 0xd9, WHOLE, 0)                                                             \
+    X(psubb, 66, 0F, 0xf8, WHOLE, 0)                                                               \
+    X(pminsb, 66, 0F38, 0x38, WHOLE, 0)                                                            \
+    X(pminub, 66, 0F, 0xda, WHOLE, 0)                                                              \
+    X(paddsb, 66, 0F, 0xec, WHOLE, 0)                                                              \
+    X(paddusb, 66, 0F, 0xdc, WHOLE, 0)                                                             \
+    X(psubsb, 66, 0F, 0xe8, WHOLE, 0)                                                              \
+    X(psubusb, 66, 0F, 0xd8, WHOLE, 0)                                                             \
+    X(pmulhuw, 66, 0F, 0xe4, WHOLE, 0)                                                             \
+    X(psubq, 66, 0F, 0xfb, WHOLE, EVEX_W1)                                                         \
     X(cmpps, 00, 0F, 0xc2, WHOLE, IB)                                                              \
     X(pcmpgtd, 66, 0F, 0x66, WHOLE, 0)                                                             \
     X(pcmpeqd, 66, 0F, 0x76, WHOLE, 0)                                                             \
+    X(cmppd, 66, 0F, 0xc2, WHOLE, IB | EVEX_W1)                                                    \
+    X(pcmpgtq, 66, 0F38, 0x37, WHOLE, EVEX_W1)                                                     \
+    X(pcmpeqq, 66, 0F38, 0x29, WHOLE, EVEX_W1)                                                     \
     X(blendvps, 66, 0F38, 0x14, WHOLE, 0)                                                          \
     X(vblendvps, 66, 0F3A, 0x4a, WHOLE, IB)                                                        \
     X(blendmps, 66, 0F38, 0x65, WHOLE, 0)                                                          \
+    X(blendmpd, 66, 0F38, 0x65, WHOLE, W1)                                                         \
     X(blendps, 66, 0F3A, 0x0c, WHOLE, IB)                                                          \
     X(pshufb, 66, 0F38, 0x00, WHOLE, 0)                                                            \
     X(pshufd, 66, 0F, 0x70, WHOLE, IB)                                                             \

@@ -196,20 +196,23 @@ static void broadcast(tpi_assembly *code, tpi_ir_element element, int vector, tp
 
 /* Returns the register with the packed elements. Each lane fits, so saturation changes none. */
 static int narrow(tpi_assembly *code, const tpi_ir_access *access, int vector) {
-    const int packed = take_temporary(code), bytes = covering(4 * access->lanes);
+    const int packed = take_temporary(code), bytes = covering(access->lane_bytes * access->lanes);
     const bool to_bytes = tpi_ir_element_bytes(access->element) == 1;
+    const bool from_words = access->lane_bytes == 4;
     if (access->element == TPI_IR_F16) {
         EMIT(code, TPI_X86_cvtps2ph, bytes, vector, .rm = packed, .immediate = NEAREST_EVEN);
     } else if (is_avx512(code)) {
-        EMIT(code, to_bytes ? TPI_X86_pmovdb : TPI_X86_pmovdw, bytes, vector, .rm = packed);
+        const tpi_x86_opcode opcode = to_bytes ? TPI_X86_pmovdb : TPI_X86_pmovdw;
+        EMIT(code, from_words ? opcode : TPI_X86_pmovwb, bytes, vector, .rm = packed);
     } else {
+        const tpi_x86_opcode to_16 =
+            access->element == TPI_IR_U16 ? TPI_X86_packusdw : TPI_X86_packssdw;
+        const tpi_x86_opcode to_8 =
+            access->element == TPI_IR_U8 ? TPI_X86_packuswb : TPI_X86_packsswb;
         if (bytes == TPI_YMM) extract_upper_half(code, packed, vector);
-        BINARY(code, access->element == TPI_IR_U16 ? TPI_X86_packusdw : TPI_X86_packssdw, TPI_XMM,
-               packed, vector, bytes == TPI_YMM ? packed : vector);
-        if (to_bytes) {
-            EMIT(code, access->element == TPI_IR_U8 ? TPI_X86_packuswb : TPI_X86_packsswb, TPI_XMM,
-                 packed, packed, packed);
-        }
+        BINARY(code, from_words ? to_16 : to_8, TPI_XMM, packed, vector,
+               bytes == TPI_YMM ? packed : vector);
+        if (from_words && to_bytes) EMIT(code, to_8, TPI_XMM, packed, packed, packed);
     }
     return packed;
 }
@@ -243,7 +246,7 @@ typedef void selector(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vecto
 
 static void unary(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
     EMIT(code, opcode, vector_bytes(code), op->result, 0, op->arguments[0], op->address,
-         opcode == TPI_X86_roundps ? NEAREST_EVEN | NO_INEXACT : 0);
+         opcode == TPI_X86_roundps || opcode == TPI_X86_roundpd ? NEAREST_EVEN | NO_INEXACT : 0);
 }
 
 static void binary(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_vector_op *op) {
@@ -359,10 +362,14 @@ static void compare(tpi_assembly *code, const tpi_vector_op *op) {
     } compares[TPI_IR_CONDITIONS] = {
         [TPI_IF_GT_F32] = {TPI_X86_cmpps, LT},  [TPI_IF_GE_F32] = {TPI_X86_cmpps, LE},
         [TPI_IF_EQ_F32] = {TPI_X86_cmpps, EQ},  [TPI_IF_UNORDERED_F32] = {TPI_X86_cmpps, UNORD},
-        [TPI_IF_GT_S32] = {TPI_X86_pcmpgtd, 0}, [TPI_IF_EQ_I32] = {TPI_X86_pcmpeqd, 0}};
+        [TPI_IF_GT_S32] = {TPI_X86_pcmpgtd, 0}, [TPI_IF_EQ_I32] = {TPI_X86_pcmpeqd, 0},
+        [TPI_IF_GT_F64] = {TPI_X86_cmppd, LT},  [TPI_IF_GE_F64] = {TPI_X86_cmppd, LE},
+        [TPI_IF_EQ_F64] = {TPI_X86_cmppd, EQ},  [TPI_IF_UNORDERED_F64] = {TPI_X86_cmppd, UNORD},
+        [TPI_IF_GT_S64] = {TPI_X86_pcmpgtq, 0}, [TPI_IF_EQ_I64] = {TPI_X86_pcmpeqq, 0}};
     if (op->repeats_condition && code->state[HOLDS_CONDITION]) return;
     const int condition = op->instruction->condition;
-    const bool swaps = compares[condition].opcode == TPI_X86_cmpps;
+    const bool swaps =
+        compares[condition].opcode == TPI_X86_cmpps || compares[condition].opcode == TPI_X86_cmppd;
     BINARY(code, compares[condition].opcode, vector_bytes(code),
            is_avx512(code) ? CONDITION_MASK : TEMPORARY, op->arguments[swaps],
            op->arguments[!swaps], .immediate = compares[condition].predicate);
@@ -383,7 +390,9 @@ static void select_lanes(tpi_assembly *code, tpi_x86_opcode opcode, const tpi_ve
     const int if_true = op->arguments[2], if_false = op->arguments[3];
     compare(code, op);
     if (is_avx512(code)) {
-        EMIT(code, TPI_X86_blendmps, bytes, result, if_false, if_true, .mask = CONDITION_MASK);
+        const bool is_wide = tpi_ir_compares_64_bits(op->instruction->condition);
+        EMIT(code, is_wide ? TPI_X86_blendmpd : TPI_X86_blendmps, bytes, result, if_false, if_true,
+             .mask = CONDITION_MASK);
     } else if (is_constant(op->constants[3], 0)) {
         with_condition(code, TPI_X86_andps, result, if_true);
     } else if (is_constant(op->constants[2], UINT64_MAX)) {
@@ -436,6 +445,23 @@ static const struct {
     [TPI_IR_add_i8] = {binary, TPI_X86_paddb},
     [TPI_IR_max_s8] = {binary, TPI_X86_pmaxsb},
     [TPI_IR_max_u8] = {binary, TPI_X86_pmaxub},
+    [TPI_IR_sub_i16] = {binary, TPI_X86_psubw},
+    [TPI_IR_max_u16] = {binary, TPI_X86_pmaxuw},
+    [TPI_IR_min_s16] = {binary, TPI_X86_pminsw},
+    [TPI_IR_min_u16] = {binary, TPI_X86_pminuw},
+    [TPI_IR_add_sat_s16] = {binary, TPI_X86_paddsw},
+    [TPI_IR_add_sat_u16] = {binary, TPI_X86_paddusw},
+    [TPI_IR_sub_sat_s16] = {binary, TPI_X86_psubsw},
+    [TPI_IR_sub_sat_u16] = {binary, TPI_X86_psubusw},
+    [TPI_IR_sub_i8] = {binary, TPI_X86_psubb},
+    [TPI_IR_min_s8] = {binary, TPI_X86_pminsb},
+    [TPI_IR_min_u8] = {binary, TPI_X86_pminub},
+    [TPI_IR_add_sat_s8] = {binary, TPI_X86_paddsb},
+    [TPI_IR_add_sat_u8] = {binary, TPI_X86_paddusb},
+    [TPI_IR_sub_sat_s8] = {binary, TPI_X86_psubsb},
+    [TPI_IR_sub_sat_u8] = {binary, TPI_X86_psubusb},
+    [TPI_IR_mul_high_u16] = {binary, TPI_X86_pmulhuw},
+    [TPI_IR_sub_i64] = {binary, TPI_X86_psubq},
     [TPI_IR_select] = {select_lanes, TPI_X86_blendvps},
     [TPI_IR_even_runs] = {unzip, TPI_X86_shufps},
     [TPI_IR_odd_runs] = {unzip, TPI_X86_shufps},
@@ -450,6 +476,11 @@ static const struct {
     [TPI_IR_sub_f64] = {binary, TPI_X86_subpd},
     [TPI_IR_mul_f64] = {binary, TPI_X86_mulpd},
     [TPI_IR_div_f64] = {binary, TPI_X86_divpd},
+    [TPI_IR_fma_f64] = {fused, TPI_X86_fmadd132pd},
+    [TPI_IR_max_f64] = {binary, TPI_X86_maxpd},
+    [TPI_IR_min_f64] = {binary, TPI_X86_minpd},
+    [TPI_IR_sqrt_f64] = {unary, TPI_X86_sqrtpd},
+    [TPI_IR_round_f64] = {unary, TPI_X86_roundpd},
     [TPI_IR_f32_to_f64] = {to_f64, TPI_X86_cvtps2pd},
     [TPI_IR_s32_to_f64] = {to_f64, TPI_X86_cvtdq2pd},
     [TPI_IR_f64_to_f32] = {from_f64, TPI_X86_cvtpd2ps},

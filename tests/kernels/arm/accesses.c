@@ -83,6 +83,7 @@ static void list_neon_stores(listing *out) {
     CASE(store, U8, 4, 4, 0, "xtn v31.4h, v$v.4s; xtn v31.8b, v31.8h; str s31, [$x]");
     CASE(store, S8, 4, 1, 4095, "xtn v31.4h, v$v.4s; xtn v31.8b, v31.8h; str b31, [$x, #4095]");
     CASE(store, U16, 2, 8, 0, "str q$v, [$x]");
+    CASE(store, U8, 2, 8, 0, "xtn v31.8b, v$v.8h; str d31, [$x]");
     CASE(store, S16, 4, 4, 0, "xtn v31.4h, v$v.4s; str d31, [$x]");
     CASE(store, F16, 4, 1, 8190, "fcvtn v31.4h, v$v.4s; str h31, [$x, #8190]");
 }
@@ -139,6 +140,7 @@ static void list_sve_whole_vectors(listing *out, int vl) {
     CASE(load, S16, 4, vl / 4, 0, "ld1sh {z$v.s}, p0/z, [$x]");
     CASE(load, F16, 4, vl / 4, 0, "ld1h {z$v.s}, p0/z, [$x]; fcvt z$v.s, p0/m, z$v.h");
     CASE(store, U8, 4, vl / 4, vl, "st1b {z$v.s}, p0, [$x, #4, mul vl]");
+    CASE(store, U8, 2, vl / 2, vl, "st1b {z$v.h}, p0, [$x, #2, mul vl]");
     CASE(store, S8, 4, vl / 4, -vl, "st1b {z$v.s}, p0, [$x, #-4, mul vl]");
     CASE(store, U16, 4, vl / 4, 0, "st1h {z$v.s}, p0, [$x]");
     CASE(store, S16, 4, vl / 4, 2, "movz x16, #0x1; st1h {z$v.s}, p0, [$x, x16, lsl #1]");

@@ -19,25 +19,26 @@ typedef struct {
 #define CASE(op, shared, text) {TPI_IR_##op, shared, text}
 #define THREE(op, name, lanes) CASE(op, ELSE, name " $r." lanes ", $a." lanes ", $b." lanes)
 
-#define NEON_FMA(op, name)                                                                         \
-    CASE(op, IN_C, name " $r.4s, $a.4s, $b.4s"),                                                   \
-    CASE(op, IN_A | IN_B, "orr v31.16b, $c.16b, $c.16b; " name " v31.4s, $a.4s, $b.4s; "           \
+#define NEON_FMA(op, name, lanes)                                                                  \
+    CASE(op, IN_C, name " $r." lanes ", $a." lanes ", $b." lanes),                                 \
+    CASE(op, IN_A | IN_B, "orr v31.16b, $c.16b, $c.16b; "                                          \
+                          name " v31." lanes ", $a." lanes ", $b." lanes "; "                      \
                           "orr $r.16b, v31.16b, v31.16b"),                                         \
-    CASE(op, ELSE, "orr $r.16b, $c.16b, $c.16b; " name " $r.4s, $a.4s, $b.4s")
-#define NEON_EXTREME(op, greater, lesser)                                                          \
-    CASE(op, IN_A, "fcmgt v31.4s, " greater ".4s, " lesser ".4s; bif $r.16b, $b.16b, v31.16b"),    \
-    CASE(op, IN_B, "fcmgt v31.4s, " greater ".4s, " lesser ".4s; bit $r.16b, $a.16b, v31.16b"),    \
-    CASE(op, ELSE, "fcmgt $r.4s, " greater ".4s, " lesser ".4s; bsl $r.16b, $a.16b, $b.16b")
+    CASE(op, ELSE, "orr $r.16b, $c.16b, $c.16b; " name " $r." lanes ", $a." lanes ", $b." lanes)
+#define NEON_EXTREME(op, lanes, compared)                                                          \
+    CASE(op, IN_A, "fcmgt v31." lanes ", " compared "; bif $r.16b, $b.16b, v31.16b"),              \
+    CASE(op, IN_B, "fcmgt v31." lanes ", " compared "; bit $r.16b, $a.16b, v31.16b"),              \
+    CASE(op, ELSE, "fcmgt $r." lanes ", " compared "; bsl $r.16b, $a.16b, $b.16b")
 
 #define SVE_DESTRUCTIVE(op, name, reversed, lanes)                                                 \
     CASE(op, IN_B, reversed " $r." lanes ", p0/m, $r." lanes ", $a." lanes),                       \
     CASE(op, IN_A, name " $r." lanes ", p0/m, $r." lanes ", $b." lanes),                           \
     CASE(op, ELSE, "movprfx $r, $a; " name " $r." lanes ", p0/m, $r." lanes ", $b." lanes)
-#define SVE_FMA(op, into_addend, into_factor)                                                      \
-    CASE(op, IN_A, into_factor " $r.s, p0/m, $b.s, $c.s"),                                         \
-    CASE(op, IN_B, into_factor " $r.s, p0/m, $a.s, $c.s"),                                         \
-    CASE(op, IN_C, into_addend " $r.s, p0/m, $a.s, $b.s"),                                         \
-    CASE(op, ELSE, "movprfx $r, $c; " into_addend " $r.s, p0/m, $a.s, $b.s")
+#define SVE_FMA(op, into_addend, into_factor, lanes)                                               \
+    CASE(op, IN_A, into_factor " $r." lanes ", p0/m, $b." lanes ", $c." lanes),                    \
+    CASE(op, IN_B, into_factor " $r." lanes ", p0/m, $a." lanes ", $c." lanes),                    \
+    CASE(op, IN_C, into_addend " $r." lanes ", p0/m, $a." lanes ", $b." lanes),                    \
+    CASE(op, ELSE, "movprfx $r, $c; " into_addend " $r." lanes ", p0/m, $a." lanes ", $b." lanes)
 #define SVE_UNARY(op, text) CASE(op, IN_A, text), CASE(op, ELSE, "movprfx $r, $a; " text)
 #define SVE_NARROW(op, name)                                                                       \
     CASE(op, IN_B, "movprfx z31, $a; " name " z31.s, p0/m, $a.d; "                                 \
@@ -53,10 +54,10 @@ static const op_case neon_cases[] = {
     THREE(sub_f32, "fsub", "4s"),
     THREE(mul_f32, "fmul", "4s"),
     THREE(div_f32, "fdiv", "4s"),
-    NEON_FMA(fma_f32, "fmla"),
-    NEON_FMA(fnma_f32, "fmls"),
-    NEON_EXTREME(max_f32, "$a", "$b"),
-    NEON_EXTREME(min_f32, "$b", "$a"),
+    NEON_FMA(fma_f32, "fmla", "4s"),
+    NEON_FMA(fnma_f32, "fmls", "4s"),
+    NEON_EXTREME(max_f32, "4s", "$a.4s, $b.4s"),
+    NEON_EXTREME(min_f32, "4s", "$b.4s, $a.4s"),
     THREE(maximum_f32, "fmax", "4s"),
     CASE(sqrt_f32, ELSE, "fsqrt $r.4s, $a.4s"),
     CASE(round_f32, ELSE, "frintn $r.4s, $a.4s"),
@@ -79,6 +80,24 @@ static const op_case neon_cases[] = {
     THREE(add_i8, "add", "16b"),
     THREE(max_s8, "smax", "16b"),
     THREE(max_u8, "umax", "16b"),
+    THREE(sub_i16, "sub", "8h"),
+    THREE(max_u16, "umax", "8h"),
+    THREE(min_s16, "smin", "8h"),
+    THREE(min_u16, "umin", "8h"),
+    THREE(add_sat_s16, "sqadd", "8h"),
+    THREE(add_sat_u16, "uqadd", "8h"),
+    THREE(sub_sat_s16, "sqsub", "8h"),
+    THREE(sub_sat_u16, "uqsub", "8h"),
+    THREE(sub_i8, "sub", "16b"),
+    THREE(min_s8, "smin", "16b"),
+    THREE(min_u8, "umin", "16b"),
+    THREE(add_sat_s8, "sqadd", "16b"),
+    THREE(add_sat_u8, "uqadd", "16b"),
+    THREE(sub_sat_s8, "sqsub", "16b"),
+    THREE(sub_sat_u8, "uqsub", "16b"),
+    CASE(mul_high_u16, ELSE,
+         "umull v31.4s, $a.4h, $b.4h; umull2 $r.4s, $a.8h, $b.8h; uzp2 $r.8h, v31.8h, $r.8h"),
+    THREE(sub_i64, "sub", "2d"),
     THREE(even_runs, "uzp1", "$u"),
     THREE(odd_runs, "uzp2", "$u"),
     CASE(slide_i32, ELSE, "ext $r.16b, $a.16b, $b.16b, #$j"),
@@ -88,6 +107,12 @@ static const op_case neon_cases[] = {
     THREE(sub_f64, "fsub", "2d"),
     THREE(mul_f64, "fmul", "2d"),
     THREE(div_f64, "fdiv", "2d"),
+    NEON_FMA(fma_f64, "fmla", "2d"),
+    NEON_EXTREME(max_f64, "2d", "$a.2d, $b.2d"),
+    NEON_EXTREME(min_f64, "2d", "$b.2d, $a.2d"),
+    THREE(maximum_f64, "fmax", "2d"),
+    CASE(sqrt_f64, ELSE, "fsqrt $r.2d, $a.2d"),
+    CASE(round_f64, ELSE, "frintn $r.2d, $a.2d"),
     CASE(f32_to_f64, ELSE, "fcvtl$h $r.2d, $a.$l"),
     CASE(s32_to_f64, ELSE, "sshll$h $r.2d, $a.$l, #0; scvtf $r.2d, $r.2d"),
     CASE(f64_to_f32, IN_B,
@@ -101,8 +126,8 @@ static const op_case sve_cases[] = {
     THREE(sub_f32, "fsub", "s"),
     THREE(mul_f32, "fmul", "s"),
     SVE_DESTRUCTIVE(div_f32, "fdiv", "fdivr", "s"),
-    SVE_FMA(fma_f32, "fmla", "fmad"),
-    SVE_FMA(fnma_f32, "fmls", "fmsb"),
+    SVE_FMA(fma_f32, "fmla", "fmad", "s"),
+    SVE_FMA(fnma_f32, "fmls", "fmsb", "s"),
     CASE(max_f32, ELSE, "fcmgt p1.s, p0/z, $a.s, $b.s; sel $r.s, p1, $a.s, $b.s"),
     CASE(min_f32, ELSE, "fcmgt p1.s, p0/z, $b.s, $a.s; sel $r.s, p1, $a.s, $b.s"),
     SVE_DESTRUCTIVE(maximum_f32, "fmax", "fmax", "s"),
@@ -127,6 +152,23 @@ static const op_case sve_cases[] = {
     THREE(add_i8, "add", "b"),
     SVE_DESTRUCTIVE(max_s8, "smax", "smax", "b"),
     SVE_DESTRUCTIVE(max_u8, "umax", "umax", "b"),
+    THREE(sub_i16, "sub", "h"),
+    SVE_DESTRUCTIVE(max_u16, "umax", "umax", "h"),
+    SVE_DESTRUCTIVE(min_s16, "smin", "smin", "h"),
+    SVE_DESTRUCTIVE(min_u16, "umin", "umin", "h"),
+    THREE(add_sat_s16, "sqadd", "h"),
+    THREE(add_sat_u16, "uqadd", "h"),
+    THREE(sub_sat_s16, "sqsub", "h"),
+    THREE(sub_sat_u16, "uqsub", "h"),
+    THREE(sub_i8, "sub", "b"),
+    SVE_DESTRUCTIVE(min_s8, "smin", "smin", "b"),
+    SVE_DESTRUCTIVE(min_u8, "umin", "umin", "b"),
+    THREE(add_sat_s8, "sqadd", "b"),
+    THREE(add_sat_u8, "uqadd", "b"),
+    THREE(sub_sat_s8, "sqsub", "b"),
+    THREE(sub_sat_u8, "uqsub", "b"),
+    SVE_DESTRUCTIVE(mul_high_u16, "umulh", "umulh", "h"),
+    THREE(sub_i64, "sub", "d"),
     THREE(even_runs, "uzp1", "$u"),
     THREE(odd_runs, "uzp2", "$u"),
     CASE(slide_i32, IN_A, "ext $r.b, $r.b, $b.b, #$j"),
@@ -140,6 +182,12 @@ static const op_case sve_cases[] = {
     THREE(sub_f64, "fsub", "d"),
     THREE(mul_f64, "fmul", "d"),
     SVE_DESTRUCTIVE(div_f64, "fdiv", "fdivr", "d"),
+    SVE_FMA(fma_f64, "fmla", "fmad", "d"),
+    CASE(max_f64, ELSE, "fcmgt p1.d, p0/z, $a.d, $b.d; sel $r.d, p1, $a.d, $b.d"),
+    CASE(min_f64, ELSE, "fcmgt p1.d, p0/z, $b.d, $a.d; sel $r.d, p1, $a.d, $b.d"),
+    SVE_DESTRUCTIVE(maximum_f64, "fmax", "fmax", "d"),
+    SVE_UNARY(sqrt_f64, "fsqrt $r.d, p0/m, $a.d"),
+    SVE_UNARY(round_f64, "frintn $r.d, p0/m, $a.d"),
     CASE(f32_to_f64, ELSE, "uunpk$h $r.d, $a.s; fcvt $r.d, p0/m, $r.s"),
     CASE(s32_to_f64, ELSE, "uunpk$h $r.d, $a.s; scvtf $r.d, p0/m, $r.s"),
     SVE_NARROW(f64_to_f32, "fcvt"),
@@ -175,13 +223,16 @@ static void list_op(listing *out, tpi_vector_op op, int shared) {
 static void list_sve_select(listing *out, tpi_vector_op op) {
     static const char *const names[TPI_IR_CONDITIONS] = {
         [TPI_IF_GT_F32] = "fcmgt",        [TPI_IF_GE_F32] = "fcmge", [TPI_IF_EQ_F32] = "fcmeq",
-        [TPI_IF_UNORDERED_F32] = "fcmuo", [TPI_IF_GT_S32] = "cmpgt", [TPI_IF_EQ_I32] = "cmpeq"};
+        [TPI_IF_UNORDERED_F32] = "fcmuo", [TPI_IF_GT_S32] = "cmpgt", [TPI_IF_EQ_I32] = "cmpeq",
+        [TPI_IF_GT_F64] = "fcmgt",        [TPI_IF_GE_F64] = "fcmge", [TPI_IF_EQ_F64] = "fcmeq",
+        [TPI_IF_UNORDERED_F64] = "fcmuo", [TPI_IF_GT_S64] = "cmpgt", [TPI_IF_EQ_I64] = "cmpeq"};
+    define(out, 'w', "%c", tpi_ir_compares_64_bits(op.instruction->condition) ? 'd' : 's');
     compute(out, &op);
-    expect(out, "%s p8.s, p0/z, $a.s, $b.s; sel $r.s, p8, $c.s, $d.s",
+    expect(out, "%s p8.$w, p0/z, $a.$w, $b.$w; sel $r.$w, p8, $c.$w, $d.$w",
            names[op.instruction->condition]);
     op.repeats_condition = true;
     compute(out, &op);
-    expect(out, "sel $r.s, p8, $c.s, $d.s");
+    expect(out, "sel $r.$w, p8, $c.$w, $d.$w");
 }
 
 /* $m is the mask, and $y and $n are the arms for its set and its clear lanes. */
@@ -192,9 +243,16 @@ static void list_neon_select(listing *out, tpi_vector_op op, int shared) {
         [TPI_IF_EQ_F32] = "fcmeq $m.4s, $a.4s, $b.4s",
         [TPI_IF_UNORDERED_F32] = "fmax $m.4s, $a.4s, $b.4s; fcmeq $m.4s, $m.4s, $m.4s",
         [TPI_IF_GT_S32] = "cmgt $m.4s, $a.4s, $b.4s",
-        [TPI_IF_EQ_I32] = "cmeq $m.4s, $a.4s, $b.4s"};
+        [TPI_IF_EQ_I32] = "cmeq $m.4s, $a.4s, $b.4s",
+        [TPI_IF_GT_F64] = "fcmgt $m.2d, $a.2d, $b.2d",
+        [TPI_IF_GE_F64] = "fcmge $m.2d, $a.2d, $b.2d",
+        [TPI_IF_EQ_F64] = "fcmeq $m.2d, $a.2d, $b.2d",
+        [TPI_IF_UNORDERED_F64] = "fmax $m.2d, $a.2d, $b.2d; fcmeq $m.2d, $m.2d, $m.2d",
+        [TPI_IF_GT_S64] = "cmgt $m.2d, $a.2d, $b.2d",
+        [TPI_IF_EQ_I64] = "cmeq $m.2d, $a.2d, $b.2d"};
     static const uint64_t zero = 0, ones = UINT64_MAX, half = UINT32_MAX;
-    const bool is_unordered = op.instruction->condition == TPI_IF_UNORDERED_F32;
+    const bool is_unordered = tpi_ir_is_unordered(op.instruction->condition);
+    const bool is_wide = tpi_ir_compares_64_bits(op.instruction->condition);
     const int yes = is_unordered ? 3 : 2, no = is_unordered ? 2 : 3;
     const char *blend = "; bsl $r.16b, $y.16b, $n.16b";
     if (shared >> no & 1) blend = "; bit $r.16b, $y.16b, $m.16b";
@@ -210,7 +268,7 @@ static void list_neon_select(listing *out, tpi_vector_op op, int shared) {
                 {NULL, &ones, "; orn $r.16b, $y.16b, $m.16b"},
                 {&ones, &zero, ""}};
     const char *compare = is_unordered && op.arguments[0] == op.arguments[1]
-                              ? compares[TPI_IF_EQ_F32]
+                              ? compares[is_wide ? TPI_IF_EQ_F64 : TPI_IF_EQ_F32]
                               : compares[op.instruction->condition];
     define(out, 'y', "v%d", op.arguments[yes]), define(out, 'n', "v%d", op.arguments[no]);
     for (size_t i = 0; i < TPI_COUNT(arms); i++) {

@@ -8,8 +8,10 @@
 static inline bool is_computed(tpi_ir_op op, tpi_ir_features features) {
     switch (op) {
     case TPI_IR_fma_f32:
+    case TPI_IR_fma_f64:
     case TPI_IR_fnma_f32: return features.has_fma;
     case TPI_IR_round_to_f16: return features.has_f16;
+    case TPI_IR_maximum_f64:
     case TPI_IR_maximum_f32: return features.has_maximum;
     case TPI_IR_blend_i32: return features.has_blend;
     case TPI_IR_lookup_i32: return features.group_bytes < features.vector_bytes;

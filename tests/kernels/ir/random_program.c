@@ -130,7 +130,7 @@ static tpi_ir_access draw_access(draft *d, tpi_ir_op op, int cursor) {
     const int size = tpi_ir_element_bytes(element);
     int lane_bytes = 4;
     if (!d->is_lanewise && element != TPI_IR_F16 && op != TPI_IR_broadcast && chance(d, 50))
-        lane_bytes = size == 1 && op == TPI_IR_load ? between(d, 1, 2) : size;
+        lane_bytes = size == 1 ? between(d, 1, 2) : size;
     const int all = d->features.vector_bytes / lane_bytes;
     const int lanes = d->is_lanewise ? d->program.width : chance(d, 70) ? all : between(d, 1, all);
     return (tpi_ir_access){cursor, .element = (uint8_t)element, .lane_bytes = (uint8_t)lane_bytes,
@@ -166,6 +166,10 @@ static tpi_ir_value fitted(draft *d, tpi_ir_value x, const tpi_ir_access *access
     if (!spare_bits) return x;
     const bool is_signed = access->element == TPI_IR_S8 || access->element == TPI_IR_S16;
     x = binary(d, TPI_IR_mul_i32, x, bits_32(d, 0x9e3779b1)); /* brings all bits to the top */
+    if (access->lane_bytes == 2) {
+        x = binary(d, TPI_IR_and_bits, x, bits_32(d, 0x00ff00ff));
+        return is_signed ? binary(d, TPI_IR_sub_i16, x, bits_32(d, 0x00800080)) : x;
+    }
     return unary(d, is_signed ? TPI_IR_shr_s32 : TPI_IR_shr_u32, x, spare_bits);
 }
 
@@ -221,9 +225,16 @@ static op_traits traits_of(tpi_ir_op op) {
     case TPI_IR_add_f64:
     case TPI_IR_sub_f64:
     case TPI_IR_mul_f64:
+    case TPI_IR_fma_f64:
+    case TPI_IR_maximum_f64:
+    case TPI_IR_sqrt_f64:
+    case TPI_IR_round_f64:
     case TPI_IR_div_f64: return (op_traits){LOOSE_F64, LOOSE_F64, true};
     case TPI_IR_f32_to_f64: return (op_traits){LOOSE_F32, LOOSE_F64, true};
     case TPI_IR_f64_to_f32: return (op_traits){LOOSE_F64, LOOSE_F32, true};
+    case TPI_IR_sub_i64:
+    case TPI_IR_max_f64:
+    case TPI_IR_min_f64:
     case TPI_IR_s32_to_f64:
     case TPI_IR_f64_to_s32:
     case TPI_IR_even_runs:
@@ -253,6 +264,13 @@ static tpi_ir_value draw_argument(draft *d, const tpi_ir_instruction *in, int wh
         const tpi_ir_value x = convertible(d);
         return chance(d, 30) ? unary(d, TPI_IR_round_f32, x, 0) : x;
     }
+    /* A signalling NaN may stay one, which made_exact would miss. */
+    if (in->op == TPI_IR_round_f64)
+        return append(
+            d,
+            (tpi_ir_instruction){TPI_IR_mul_f64, .arguments = {argument(d, LOOSE_F64),
+                                                               bits_64(d, 0x3fe0000000000000)}},
+            LOOSE_F64);
     if (in->op == TPI_IR_f64_to_s32)
         return unary(d, TPI_IR_f32_to_f64, convertible(d), between(d, 0, 1));
     if (in->op == TPI_IR_select && which >= 2 && chance(d, 30))
@@ -282,7 +300,8 @@ static tpi_ir_value draw_arithmetic(draft *d) {
         op = chance(d, 10) ? TPI_IR_select : (tpi_ir_op)between(d, 0, TPI_IR_OPS - 1);
     } while (!is_drawn(d, op));
     tpi_ir_instruction in = {.op = (int32_t)op};
-    if (op == TPI_IR_select) in.condition = between(d, 0, TPI_IR_CONDITIONS - 1);
+    if (op == TPI_IR_select)
+        in.condition = between(d, 0, d->is_lanewise ? TPI_IF_EQ_I32 : TPI_IR_CONDITIONS - 1);
     const immediates range = immediates_of(op, d->features);
     int immediate = range.first;
     for (const int least = between(d, range.first, range.last); immediate < least;)

@@ -12,6 +12,7 @@ typedef union {
     int32_t s32[TPI_MAX_LANES];
     float f32[TPI_MAX_LANES];
     uint64_t u64[TPI_MAX_LANES / 2];
+    int64_t s64[TPI_MAX_LANES / 2];
     double f64[TPI_MAX_LANES / 2];
 } vector;
 
@@ -22,7 +23,9 @@ static int32_t to_s32(double whole) {
     return whole >= INT32_MIN && whole <= INT32_MAX ? (int32_t)whole : 0x12345678;
 }
 
-static float maximum(float a, float b) {
+static int clamped(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
+
+static double maximum(double a, double b) {
     if (isnan(a) || isnan(b)) return NAN;
     return a > b || (a == b && signbit(b)) ? a : b;
 }
@@ -34,6 +37,12 @@ static bool holds(tpi_ir_condition condition, const vector *a, const vector *b, 
     case TPI_IF_EQ_F32: return a->f32[i] == b->f32[i];
     case TPI_IF_UNORDERED_F32: return isnan(a->f32[i]) || isnan(b->f32[i]);
     case TPI_IF_GT_S32: return a->s32[i] > b->s32[i];
+    case TPI_IF_GT_F64: return a->f64[i / 2] > b->f64[i / 2];
+    case TPI_IF_GE_F64: return a->f64[i / 2] >= b->f64[i / 2];
+    case TPI_IF_EQ_F64: return a->f64[i / 2] == b->f64[i / 2];
+    case TPI_IF_UNORDERED_F64: return isnan(a->f64[i / 2]) || isnan(b->f64[i / 2]);
+    case TPI_IF_GT_S64: return a->s64[i / 2] > b->s64[i / 2];
+    case TPI_IF_EQ_I64: return a->s64[i / 2] == b->s64[i / 2];
     default: return a->s32[i] == b->s32[i];
     }
 }
@@ -50,6 +59,9 @@ static uint8_t unzipped(const vector *a, const vector *b, int i, int run, int sp
         break
 #define LARGER(field) a->field[i] > b->field[i] ? a->field[i] : b->field[i]
 #define SMALLER(field) a->field[i] < b->field[i] ? a->field[i] : b->field[i]
+#define SATURATING(field, type, low, high)                                                         \
+    EACH(add_sat_##field, field, (type)clamped(a->field[i] + b->field[i], low, high));             \
+    EACH(sub_sat_##field, field, (type)clamped(a->field[i] - b->field[i], low, high))
 
 static void compute(const evaluation *of, const tpi_ir_instruction *in, const vector *values,
                     vector *y) {
@@ -68,7 +80,7 @@ static void compute(const evaluation *of, const tpi_ir_instruction *in, const ve
         EACH(fnma_f32, f32, fmaf(-a->f32[i], b->f32[i], c->f32[i]));
         EACH(max_f32, u32, a->f32[i] > b->f32[i] ? a->u32[i] : b->u32[i]);
         EACH(min_f32, u32, a->f32[i] < b->f32[i] ? a->u32[i] : b->u32[i]);
-        EACH(maximum_f32, f32, maximum(a->f32[i], b->f32[i]));
+        EACH(maximum_f32, f32, (float)maximum(a->f32[i], b->f32[i]));
         EACH(sqrt_f32, f32, sqrtf(a->f32[i]));
         EACH(round_f32, f32, nearbyintf(a->f32[i]));
         EACH(round_to_f16, f32, nearest_f16(a->f32[i]));
@@ -90,6 +102,19 @@ static void compute(const evaluation *of, const tpi_ir_instruction *in, const ve
         EACH(add_i8, u8, (uint8_t)(a->u8[i] + b->u8[i]));
         EACH(max_s8, s8, LARGER(s8));
         EACH(max_u8, u8, LARGER(u8));
+        EACH(sub_i16, u16, (uint16_t)(a->u16[i] - b->u16[i]));
+        EACH(max_u16, u16, LARGER(u16));
+        EACH(min_s16, s16, SMALLER(s16));
+        EACH(min_u16, u16, SMALLER(u16));
+        EACH(mul_high_u16, u16, (uint16_t)((uint32_t)a->u16[i] * b->u16[i] >> 16));
+        EACH(sub_i8, u8, (uint8_t)(a->u8[i] - b->u8[i]));
+        EACH(min_s8, s8, SMALLER(s8));
+        EACH(min_u8, u8, SMALLER(u8));
+        SATURATING(s16, int16_t, INT16_MIN, INT16_MAX);
+        SATURATING(u16, uint16_t, 0, UINT16_MAX);
+        SATURATING(s8, int8_t, INT8_MIN, INT8_MAX);
+        SATURATING(u8, uint8_t, 0, UINT8_MAX);
+        EACH(sub_i64, u64, a->u64[i] - b->u64[i]);
         EACH(select, u32, (holds((tpi_ir_condition)in->condition, a, b, i) ? c : d)->u32[i]);
         EACH(even_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 0));
         EACH(odd_runs, u8, unzipped(a, b, i, n, n < group ? group : bytes, 1));
@@ -104,6 +129,12 @@ static void compute(const evaluation *of, const tpi_ir_instruction *in, const ve
         EACH(sub_f64, f64, a->f64[i] - b->f64[i]);
         EACH(mul_f64, f64, a->f64[i] * b->f64[i]);
         EACH(div_f64, f64, a->f64[i] / b->f64[i]);
+        EACH(fma_f64, f64, fma(a->f64[i], b->f64[i], c->f64[i]));
+        EACH(max_f64, u64, a->f64[i] > b->f64[i] ? a->u64[i] : b->u64[i]);
+        EACH(min_f64, u64, a->f64[i] < b->f64[i] ? a->u64[i] : b->u64[i]);
+        EACH(maximum_f64, f64, maximum(a->f64[i], b->f64[i]));
+        EACH(sqrt_f64, f64, sqrt(a->f64[i]));
+        EACH(round_f64, f64, nearbyint(a->f64[i]));
         EACH(f32_to_f64, f64, a->f32[n * half + i]);
         EACH(s32_to_f64, f64, a->s32[n * half + i]);
         EACH(f64_to_f32, f32, (float)(i < half ? a : b)->f64[i % half]);

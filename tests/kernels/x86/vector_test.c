@@ -44,6 +44,14 @@ static const struct {
     ROW(pslld, "Vw Mw I1"), ROW(psrld, "Vw Mw I1"), ROW(psrad, "Vw Mw I1"),
     BINARY(paddd), BINARY(psubd), BINARY(pmulld), BINARY(pmaxsd), BINARY(pminsd), BINARY(paddw),
     BINARY(pmaxsw), BINARY(paddb), BINARY(pmaxsb), BINARY(pmaxub),
+    BINARY(psubw), BINARY(pmaxuw), BINARY(pminsw), BINARY(pminuw),
+    BINARY(paddsw), BINARY(paddusw), BINARY(psubsw), BINARY(psubusw),
+    BINARY(psubb), BINARY(pminsb), BINARY(pminub), BINARY(paddsb),
+    BINARY(paddusb), BINARY(psubsb), BINARY(psubusb), BINARY(pmulhuw),
+    BINARY(psubq), BINARY(maxpd), BINARY(minpd), BINARY(fmadd132pd),
+    BINARY(fmadd213pd), BINARY(fmadd231pd), BINARY(blendmpd),
+    UNARY(sqrtpd), ROW(roundpd, "Rw Mw I1"), ROW(pmovwb, "Mh Rw"),
+    ROW(cmppd, "Rc Vw Mw"), ROW(pcmpgtq, "Rc Vw Mw"), ROW(pcmpeqq, "Rc Vw Mw"),
     ROW(cmpps, "Rc Vw Mw"), ROW(pcmpgtd, "Rc Vw Mw"), ROW(pcmpeqd, "Rc Vw Mw"),
     ROW(blendvps, "Rw Mw Sw"), AS(vblendvps, "blendvps", "Rw Vw Mw Sw"), BINARY(blendmps),
     ROW(pshufd, "Rw Mw I1"), ROW(shufps, "Rw Vw Mw I1"), BINARY(movlhps),
@@ -70,10 +78,13 @@ static bool is_opmask(char size) {
 
 static void print_mnemonic(const tpi_x86_instruction *in, FILE *text) {
     static const char *const compares[] = {"cmpeqps", "cmpltps", "cmpleps", "cmpunordps"};
+    static const char *const wide_compares[] = {"cmpeqpd", "cmpltpd", "cmplepd", "cmpunordpd"};
     const char *name = syntax[in->opcode].name;
     if (!name) cr_assert_fail("opcode %d has no syntax", in->opcode);
     if (in->opcode == TPI_X86_cmpps) name = compares[in->immediate];
     if (in->opcode == TPI_X86_roundps && vector_bytes() == TPI_ZMM) name = "rndscaleps";
+    if (in->opcode == TPI_X86_cmppd) name = wide_compares[in->immediate];
+    if (in->opcode == TPI_X86_roundpd && vector_bytes() == TPI_ZMM) name = "rndscalepd";
     (void)fprintf(text, "%s%s", vector_bytes() > TPI_XMM && name[0] != 'k' ? "v" : "", name);
 }
 
@@ -164,7 +175,6 @@ static void select_accesses(const tpi_backend *backend, tpi_ir_element element, 
         for (access.lanes = 1; access.lanes * bytes <= vector_bytes(); access.lanes++) {
             access.is_nontemporal = false;
             backend->access(&selected.code, TPI_IR_load, &access, reg, somewhere);
-            if (bytes != 4 && bytes != element_bytes) continue;
             backend->access(&selected.code, TPI_IR_store, &access, reg, somewhere);
             access.is_nontemporal = access.lanes * bytes == vector_bytes();
             if (access.is_nontemporal)

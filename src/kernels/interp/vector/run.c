@@ -4,6 +4,10 @@
 
 typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int8_t vs8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t vs64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
 
 /* A double for each lane of 32 bits. */
@@ -31,6 +35,14 @@ INLINE vf widen_to_16(tpi_ir_element element, vi bytes) {
     const vu16 extended = __builtin_convertvector(half, vu16);
 #endif
     return (vf)(element == TPI_IR_S8 ? extended : extended & UINT8_MAX);
+}
+
+INLINE vi narrow_from_16(vf x) {
+    typedef uint8_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
+    const half bytes = __builtin_convertvector((vu16)x, half);
+    vi packed = {0};
+    memcpy(&packed, &bytes, sizeof bytes);
+    return packed;
 }
 
 INLINE vf widen(tpi_ir_element element, vi bytes) {
@@ -80,6 +92,80 @@ INLINE vf blend(vf truths, vf a, vf b) {
 }
 
 INLINE vf mark_unordered(vf x, vf a, vf b) { return (vf)((vi)x | (vi)truth(vf_unordered(a, b))); }
+
+/* These take lanes of any type. A comparison gives all ones where it holds. */
+#define PICK(comparison, a, b) (((vi)(comparison) & (vi)(a)) | (~(vi)(comparison) & (vi)(b)))
+#define LARGER(type, a, b) ((type)PICK((type)(a) > (type)(b), a, b))
+#define SMALLER(type, a, b) ((type)PICK((type)(a) < (type)(b), a, b))
+#define MASK_OF(comparison) vi_gt(vi_splat(0), (vi)(comparison))
+
+/* A signed result has wrapped where `flags` is negative. It then takes the limit on x's side. */
+#define SATURATED(type, largest, wrapped, flags)                                                   \
+    PICK((type)(flags) < 0, ((type)x < 0) ^ (largest), wrapped)
+#define SATURATING_OPS(bits)                                                                       \
+    COMMUTATIVE(TPI_IR_add_sat_u##bits, (vu##bits)x + SMALLER(vu##bits, y, ~(vi)x))                \
+    BINARY(TPI_IR_sub_sat_u##bits, LARGER(vu##bits, x, y) - (vu##bits)y)                           \
+    COMMUTATIVE(TPI_IR_add_sat_s##bits,                                                            \
+                SATURATED(vs##bits, INT##bits##_MAX, (vu##bits)x + (vu##bits)y,                    \
+                          ~((vi)x ^ (vi)y) & ((vi)x ^ (vi)((vu##bits)x + (vu##bits)y))))           \
+    BINARY(TPI_IR_sub_sat_s##bits,                                                                 \
+           SATURATED(vs##bits, INT##bits##_MAX, (vu##bits)x - (vu##bits)y,                         \
+                     ((vi)x ^ (vi)y) & ((vi)x ^ (vi)((vu##bits)x - (vu##bits)y))))
+
+INLINE vu mul_high_u16(vu a, vu b) {
+    return (a & UINT16_MAX) * (b & UINT16_MAX) >> 16 |
+           ((a >> 16) * (b >> 16) & ~(uint32_t)UINT16_MAX);
+}
+
+/* Only a NaN is neither below another number nor at least that. */
+INLINE vs64 unordered_f64(vd a, vd b) { return ~((vs64)(a < b) | (vs64)(a >= b)); }
+
+/* From 2^52 on, all doubles are whole. */
+INLINE vi round_f64(vd x) {
+    const vs64 sign = (vs64)x & INT64_MIN;
+    const vd magnitude = (vd)((vs64)x ^ sign);
+    return PICK(magnitude < 0x1p52, (vs64)(magnitude + 0x1p52 - 0x1p52) | sign, x);
+}
+
+INLINE vd sqrt_f64(vd x) {
+#if defined(__x86_64__) && VECTOR_BYTES == 64
+    return _mm512_sqrt_pd(x);
+#elif defined(__x86_64__) && VECTOR_BYTES == 32
+    return _mm256_sqrt_pd(x);
+#elif defined(__x86_64__) && !defined(IS_OUTCLASSED)
+    return _mm_sqrt_pd(x);
+#elif defined(HAS_LOOSE_MAX) && VECTOR_BYTES == 16
+    return vsqrtq_f64(x);
+#elif VECTOR_BYTES > 16
+    return svsqrt_f64_x(svptrue_b64(), x);
+#else
+    return (vd){__builtin_sqrt(x[0]), __builtin_sqrt(x[1])};
+#endif
+}
+
+#if HAS_FMA
+INLINE vd fma_f64(vd a, vd b, vd c) {
+#if defined(__x86_64__) && VECTOR_BYTES == 64
+    return _mm512_fmadd_pd(a, b, c);
+#elif defined(__x86_64__)
+    return _mm256_fmadd_pd(a, b, c);
+#elif VECTOR_BYTES == 16
+    return vfmaq_f64(c, a, b);
+#else
+    return svmla_f64_x(svptrue_b64(), c, a, b);
+#endif
+}
+#endif
+
+#ifdef HAS_LOOSE_MAX
+INLINE vd maximum_f64(vd a, vd b) {
+#if VECTOR_BYTES == 16
+    return vmaxq_f64(a, b);
+#else
+    return svmax_f64_x(svptrue_b64(), a, b);
+#endif
+}
+#endif
 
 /* Each of `lanes` counts a's lanes and then b's. Clang has no shuffle by a variable. */
 INLINE vf permute(vf a, vf b, vi lanes) {
@@ -173,9 +259,11 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
                                                  const tpi_ir_access *access) {
     const int size = tpi_ir_element_bytes(access->element);
     const tpi_ir_element element = size < access->lane_bytes ? access->element : TPI_IR_I32;
+    const bool has_halves = size == 1 && access->lane_bytes == 2;
     const int64_t bytes = (int64_t)size * access->lanes;
     for (int i = 0; i < TPI_CHUNK; i++)
-        store_bytes(to.base + to.offsets[i], narrow(element, from[i]), bytes);
+        store_bytes(to.base + to.offsets[i],
+                    has_halves ? narrow_from_16(from[i]) : narrow(element, from[i]), bytes);
 }
 
 /* These are the cases of `execute`. The switch only links. Each handler jumps straight to the next,
@@ -300,6 +388,8 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             ACCESSES(TPI_IR_I32)
             WIDEN_TO_16(TPI_IR_U8)
             WIDEN_TO_16(TPI_IR_S8)
+            CASE(TPI_BC_narrow_from_16, 0, ADDRESSES,
+                 store_bytes(ADDRESS, narrow_from_16(accumulator[i]), VECTOR_BYTES / 2))
             COMMUTATIVE(TPI_IR_add_f32, x + y)
             BINARY(TPI_IR_sub_f32, x - y)
             COMMUTATIVE(TPI_IR_mul_f32, x * y)
@@ -326,12 +416,29 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             COMMUTATIVE(TPI_IR_add_i8, (vu8)x + (vu8)y)
             COMMUTATIVE(TPI_IR_max_s8, max_s8((vi)x, (vi)y))
             COMMUTATIVE(TPI_IR_max_u8, max_u8((vi)x, (vi)y))
+            BINARY(TPI_IR_sub_i16, (vu16)x - (vu16)y)
+            COMMUTATIVE(TPI_IR_max_u16, LARGER(vu16, x, y))
+            COMMUTATIVE(TPI_IR_min_s16, SMALLER(vs16, x, y))
+            COMMUTATIVE(TPI_IR_min_u16, SMALLER(vu16, x, y))
+            COMMUTATIVE(TPI_IR_mul_high_u16, mul_high_u16((vu)x, (vu)y))
+            SATURATING_OPS(16)
+            BINARY(TPI_IR_sub_i8, (vu8)x - (vu8)y)
+            COMMUTATIVE(TPI_IR_min_s8, SMALLER(vs8, x, y))
+            COMMUTATIVE(TPI_IR_min_u8, SMALLER(vu8, x, y))
+            SATURATING_OPS(8)
+            BINARY(TPI_IR_sub_i64, (vu64)x - (vu64)y)
             CONDITION(BINARY, TPI_IF_GT_F32, vf_gt(x, y))
             CONDITION(BINARY, TPI_IF_GE_F32, vf_ge(x, y))
             CONDITION(COMMUTATIVE, TPI_IF_EQ_F32, vf_eq(x, y))
             CONDITION(COMMUTATIVE, TPI_IF_UNORDERED_F32, vf_unordered(x, y))
             CONDITION(BINARY, TPI_IF_GT_S32, vi_gt((vi)x, (vi)y))
             CONDITION(COMMUTATIVE, TPI_IF_EQ_I32, vi_eq((vi)x, (vi)y))
+            CONDITION(BINARY, TPI_IF_GT_F64, MASK_OF((vd)x > (vd)y))
+            CONDITION(BINARY, TPI_IF_GE_F64, MASK_OF((vd)x >= (vd)y))
+            CONDITION(COMMUTATIVE, TPI_IF_EQ_F64, MASK_OF((vd)x == (vd)y))
+            CONDITION(COMMUTATIVE, TPI_IF_UNORDERED_F64, MASK_OF(unordered_f64((vd)x, (vd)y)))
+            CONDITION(BINARY, TPI_IF_GT_S64, MASK_OF((vs64)x > (vs64)y))
+            CONDITION(COMMUTATIVE, TPI_IF_EQ_I64, MASK_OF((vs64)x == (vs64)y))
             TERNARY(TPI_BC_blend, 0, blend(x, y, z))
             TERNARY(TPI_BC_mark_unordered, TPI_IN_SLOT, mark_unordered(x, y, z))
             CASE(TPI_BC_mark_unordered, TPI_IN_MEMORY, ADDRESSES;
@@ -366,6 +473,10 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             BINARY(TPI_IR_sub_f64, (vd)x - (vd)y)
             COMMUTATIVE(TPI_IR_mul_f64, (vd)x * (vd)y)
             BINARY(TPI_IR_div_f64, (vd)x / (vd)y)
+            BINARY(TPI_IR_max_f64, LARGER(vd, x, y))
+            BINARY(TPI_IR_min_f64, SMALLER(vd, x, y))
+            UNARY(TPI_IR_sqrt_f64, 0, sqrt_f64((vd)x))
+            UNARY(TPI_IR_round_f64, 0, round_f64((vd)x))
             UNARY(TPI_IR_f32_to_f64, 0, HALF(__builtin_convertvector(x, wide), 0))
             UNARY(TPI_IR_f32_to_f64, 1, HALF(__builtin_convertvector(x, wide), 1))
             /* GCC 12 crashes if these integers are in memory, as they are under ASan. */
@@ -378,11 +489,14 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             TERNARY(TPI_IR_fma_f32, TPI_REVERSED, vf_mul_add(y, z, x))
             TERNARY(TPI_IR_fnma_f32, 0, vf_mul_add(-x, y, z))
             TERNARY(TPI_IR_fnma_f32, TPI_REVERSED, vf_mul_add(-y, z, x))
+            TERNARY(TPI_IR_fma_f64, 0, fma_f64((vd)x, (vd)y, (vd)z))
+            TERNARY(TPI_IR_fma_f64, TPI_REVERSED, fma_f64((vd)y, (vd)z, (vd)x))
             ACCESSES(TPI_IR_F16)
             UNARY(TPI_IR_round_to_f16, 0, widen_f16(narrow_f16(x)))
 #endif
 #ifdef HAS_LOOSE_MAX /* It is Arm's FMAX, which is what the op means. */
             COMMUTATIVE(TPI_IR_maximum_f32, vf_loose_max(x, y))
+            COMMUTATIVE(TPI_IR_maximum_f64, maximum_f64((vd)x, (vd)y))
 #endif
             /* The accumulator is loaded after the call, so that no register has to outlive it. */
             CASE(TPI_BC_load_part, 0,
