@@ -7,8 +7,9 @@
  *                  \_________/     \_________/
  *     results           0               1
  *
- * A partial is an f64, in a tensor of type s64. That holds any maximum, and the sum of a chunk of
- * integers, exactly. For a pool with indices it is a tpi_winner. */
+ * Partials lie in a tensor of type s64. One of floats is an f64, and one of integers an s64. For a
+ * pool with indices it is a tpi_winner. The maximum of u32 or u64 is signed, by a flip of its top
+ * bit. */
 #ifndef TILEPOOL_BASE_CHUNKS_H
 #define TILEPOOL_BASE_CHUNKS_H
 
@@ -17,7 +18,8 @@
 typedef struct {
     tpi_pool_op pool; /* its windows have no dilation, and each has a real tap */
     int64_t images;   /* in a window: all for a sum over N, and else 1 */
-    bool of_integers, has_indices;
+    uint8_t type;     /* of the source */
+    bool has_indices;
     uint16_t lengths[TPI_AXES]; /* of a chunk; narrow, since every node has room for this op */
 } tpi_chunked_op;
 

@@ -12,7 +12,7 @@ enum { MAX_COUNT = 1 << 24 };
 static tp_value pooled(tp_graph *graph, tp_value value, const tpi_pool_op *op) {
     int node;
     if (tpi_built_node(graph, value, &node) != TP_OK) return (tp_value){0};
-    const tp_status status = tpi_add_pool(graph, &node, op, TP_F32);
+    const tp_status status = tpi_add_pool(graph, &node, op, tpi_graph_tensor(graph, node)->type);
     return tpi_graph_finish(graph, "an average", status, node);
 }
 
@@ -60,9 +60,9 @@ static tp_value count_numbers(tp_graph *graph, tp_value x, tp_value is_number,
                      tp_binary(graph, nans, tpi_scalar(graph, rank, 0), TP_EQ));
 }
 
-/* An f32 average that skips NaNs is the sum of the taps that are numbers, over their count. Both
- * are pooled over one power of 2, which is exact, cancels in the quotient, and keeps the sum within
- * f32's range. */
+/* An f32 or f64 average that skips NaNs is the sum of the taps that are numbers, over their count.
+ * Both are pooled over one power of 2, which is exact, cancels in the quotient, and keeps the sum
+ * within range. */
 static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op *op,
                                  int64_t min_count) {
     const tpi_tensor source = *tpi_graph_tensor(graph, *value);
@@ -115,7 +115,7 @@ static tp_status add_extreme(tp_graph *graph, int *value, tp_pool_kind kind, con
 static tp_status add_norm(tp_graph *graph, int *value, const tpi_pool_op *op) {
     if (op->kind != TP_POOL_MAX) return tpi_add_lp(graph, value, op);
     TPI_TRY(tpi_add_eltwise(graph, value, TP_ABS, 0, 0));
-    return tpi_add_pool(graph, value, op, TP_F32);
+    return tpi_add_pool(graph, value, op, tpi_graph_tensor(graph, *value)->type);
 }
 
 static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value) {
@@ -126,7 +126,8 @@ static tp_status add_pool(tp_graph *graph, tp_value src, const tp_pooling *pooli
         return add_extreme(graph, value, pooling->kind, &op, type, NULL);
     const bool skips_nan = tpi_sums_numbers(pooling, tpi_graph_tensor(graph, *value)->type);
     if (pooling->kind != TP_POOL_LP && !skips_nan) return tpi_add_pool(graph, value, &op, type);
-    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+    const bool is_f64 = type == TP_F64 || tpi_graph_tensor(graph, *value)->type == TP_F64;
+    TPI_TRY(tpi_add_convert(graph, value, is_f64 ? TP_F64 : TP_F32, TP_OVERFLOW_SPECIAL));
     TPI_TRY(skips_nan ? add_nan_average(graph, value, &op, pooling->min_count)
                       : add_norm(graph, value, &op));
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);

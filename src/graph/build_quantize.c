@@ -1,6 +1,22 @@
 /* tp_quantize and tp_dequantize, which are built from maps. */
 #include "src/graph/ops/ops.h"
 
+/* Both calls compute in f32, which would lose the bits of an f64. */
+static tp_status find_operand(const tp_graph *graph, tp_value value, const char *field, int *node) {
+    TPI_TRY(tpi_graph_number_operand(graph, value, field, node));
+    if (tpi_graph_tensor(graph, *node)->type != TP_F64) return TP_OK;
+    return TPI_FAIL(TP_UNSUPPORTED,
+                    "%s has type f64, but quantization computes in f32; convert it first", field);
+}
+
+static tp_status check_operands(const tp_graph *graph, tp_value src, tp_value scale,
+                                tp_value zero_point, int *value) {
+    int parameter;
+    TPI_TRY(find_operand(graph, src, "src", value));
+    TPI_TRY(find_operand(graph, scale, "scale", &parameter));
+    return zero_point.id ? find_operand(graph, zero_point, "zero_point", &parameter) : TP_OK;
+}
+
 /* A scale or zero point broadcasts to the source, and never the source to it. */
 static tp_status add_parameter(tp_graph *graph, int *value, tp_binary_op op, tp_value parameter,
                                const char *field) {
@@ -58,7 +74,7 @@ tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zer
                      tp_type type) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
     int node = TPI_NONE;
-    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    tp_status status = check_operands(graph, src, scale, zero_point, &node);
     if (status == TP_OK) status = add_quantize(graph, &node, scale, zero_point, type);
     return tpi_graph_finish(graph, __func__, status, node);
 }
@@ -122,7 +138,7 @@ static tp_status add_dequantize(tp_graph *graph, int *value, tp_value scale, tp_
 tp_value tp_dequantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
     int node = TPI_NONE;
-    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    tp_status status = check_operands(graph, src, scale, zero_point, &node);
     if (status == TP_OK) status = add_dequantize(graph, &node, scale, zero_point);
     return tpi_graph_finish(graph, __func__, status, node);
 }

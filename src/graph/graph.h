@@ -31,7 +31,10 @@ bool tpi_graph_usable(const tp_graph *graph);
  * in an error. */
 tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *field, int *node);
 
-/* Does the same, but refuses s64, which has no arithmetic. */
+/* Refuses u32, s64 and u64, which have no arithmetic. */
+tp_status tpi_check_arithmetic(const char *field, tp_type type);
+
+/* Does both. */
 tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
                                    int *node);
 

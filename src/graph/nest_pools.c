@@ -40,8 +40,9 @@ static void find_finest(const nester *pass) {
     for (int n = 0; n < pass->from->count; n++) {
         if (!tiles_source(pass->from, n) || nodes[n].op.pool.window.taps < MIN_FINE_TAPS) continue;
         const tpi_node *pool = &nodes[n];
-        tp_type lossless =
-            pool->op.pool.kind == TP_POOL_MAX ? nodes[pool->operands[0]].tensor.type : TP_F32;
+        const tp_type source = nodes[pool->operands[0]].tensor.type;
+        const tp_type lossless =
+            pool->op.pool.kind == TP_POOL_MAX || source == TP_F64 ? source : TP_F32;
         int *finest = finest_like(pass, pool);
         if (pool->tensor.type == lossless &&
             (!*finest || pool->op.pool.window.taps < nodes[*finest].op.pool.window.taps)) {

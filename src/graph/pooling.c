@@ -85,7 +85,7 @@ tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, t
     TPI_TRY(check_fields(pooling, src->type));
     *op = inner_pool(pooling, src->type);
     TPI_TRY(tpi_window_import(pooling, src, &op->window));
-    if (op->kind != TP_POOL_MAX && !tpi_windows_overlap(&op->window))
+    if (op->kind != TP_POOL_MAX && !tpi_windows_overlap(&op->window) && src->type != TP_F64)
         op->max_additions = TPI_MAX_ADDITIONS;
     if (op->window.taps <= TP_MAX_WINDOW_TAPS) return TP_OK;
     return TPI_FAIL(TP_UNSUPPORTED,
@@ -125,8 +125,6 @@ tp_status tpi_import_unpooled(const tp_tensor *given, const char *field, const t
     memset(dense.strides, 0, sizeof dense.strides);
     if (dense.type == TP_TYPE_AUTO) dense.type = operand->type;
     tp_status status = tpi_tensor_import(&dense, result);
-    if (status == TP_OK && !tpi_type_has_arithmetic(result->type))
-        status = TPI_INVALID("type s64 serves flat indices only");
     if (status != TP_OK) tpi_prefix_error("%s", field);
     return status;
 }

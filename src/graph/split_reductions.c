@@ -61,10 +61,12 @@ static bool find_reduction(const tpi_nodes *nodes, int n, tpi_chunked_op *op) {
     if (node->kind != &tpi_node_pool && node->kind != &tpi_node_sum) return false;
     const tpi_node *producer = &nodes->at[node->operands[0]];
     const tpi_tensor *source = &producer->tensor;
-    *op = (tpi_chunked_op){.images = 1, .of_integers = tpi_type_is_integer(source->type)};
+    *op = (tpi_chunked_op){.images = 1, .type = (uint8_t)source->type};
     if (node->kind == &tpi_node_pool) {
         op->pool = node->op.pool;
         op->has_indices = tpi_has_indices(nodes, n);
+        /* A winner has no room for a value of 64 bits. */
+        if (op->has_indices && tpi_type_bytes(source->type) == 8) return false;
         return is_long_pool(op, source) && (tpi_node_is(producer, TPI_ROLE_COMPUTED) ||
                                             !has_ample_tiles(source, &node->tensor));
     }

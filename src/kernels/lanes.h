@@ -1,21 +1,25 @@
-/* Each element type but f8 as a way to load and store n <= LANES elements, one to a 32-bit lane.
- * With a constant type and n these fold to a few instructions. */
+/* Each type of up to 32 bits but f8 as a way to load and store n <= LANES elements, one to a 32-bit
+ * lane. With a constant type and n these fold to a few instructions. */
 #ifndef TILEPOOL_KERNELS_LANES_H
 #define TILEPOOL_KERNELS_LANES_H
 
 #include "src/kernels/simd.h"
 #include "tables/types.h"
 
-/* s32, s8 or u8. */
+/* A u32 keeps its bits. */
 INLINE vi load_ints(tp_type type, const void *from, int64_t n) {
-    if (type == TP_S32) return load_bytes(from, 4 * n);
+    if (tpi_type_bytes(type) == 4) return load_bytes(from, 4 * n);
+    if (type == TP_U16) return widen_u16(load_bytes(from, 2 * n));
+    if (type == TP_S16) return (widen_u16(load_bytes(from, 2 * n)) ^ 0x8000) - 0x8000;
     return type == TP_S8 ? widen_s8(load_bytes(from, n)) : widen_u8(load_bytes(from, n));
 }
 
 /* The lanes are within the type's range. */
 INLINE void store_ints(tp_type type, void *to, vi x, int64_t n) {
-    if (type == TP_S32) {
+    if (tpi_type_bytes(type) == 4) {
         store_bytes(to, x, 4 * n);
+    } else if (tpi_type_bytes(type) == 2) {
+        store_bytes(to, narrow_16(x & 0xffff), 2 * n);
     } else {
         store_bytes(to, narrow_8(type == TP_S8 ? x & 0xff : x), n);
     }
@@ -38,11 +42,13 @@ INLINE vi round_to_bf16(vf x) {
     return (vi)((vu)vi_select(vf_is_nan(x), vi_splat(0x7fc00000), (vi)rounded) >> 16);
 }
 
-/* Half to even, saturating; NaN gives 0. */
+/* Half to even, saturating; NaN gives 0. The type is no bool and no u32. */
 INLINE vi round_to_ints(tp_type type, vf x) {
-    if (type == TP_U8) return vf_to_int(vf_min(vf_max(x, vf_splat(0)), vf_splat(UINT8_MAX)));
+    const float lowest = (float)tpi_type_lowest(type);
+    const vf highest = vf_splat(lowest + (tpi_type_bytes(type) == 1 ? UINT8_MAX : UINT16_MAX));
+    if (lowest == 0) return vf_to_int(vf_min(vf_max(x, vf_splat(0)), highest));
     x = vf_select(vf_is_nan(x), vf_splat(0), x);
-    if (type == TP_S8) return vf_to_int(vf_clamp(x, vf_splat(INT8_MIN), vf_splat(INT8_MAX)));
+    if (type != TP_S32) return vf_to_int(vf_clamp(x, vf_splat(lowest), highest));
     vi within = vf_to_int(vf_clamp(x, vf_splat(-0x1p31F), vf_splat(0x1.fffffep30F)));
     return vi_select(vf_ge(x, vf_splat(0x1p31F)), vi_splat(INT32_MAX), within);
 }

@@ -13,6 +13,7 @@ typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
 
 /* A wide that lives across the turns of a loop. Compilers would keep a wide itself in memory. */
 typedef double half_wide __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t half_longs __attribute__((vector_size(VECTOR_BYTES)));
 typedef struct {
     half_wide low, high;
 } f64_total;

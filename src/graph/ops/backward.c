@@ -49,9 +49,10 @@ static bool is_float_gradient(tp_type type) {
 static tp_status check_gradient_types(tp_type grad, tp_type src) {
     bool floats = is_float_gradient(grad) && is_float_gradient(src);
     if (floats || (grad == TP_S32 && src == TP_S32)) return TP_OK;
-    return TPI_INVALID("grad has type %s and src type %s; gradients are f32, bf16 and f16 in any "
-                       "mix, or s32 alone",
-                       tp_type_name(grad), tp_type_name(src));
+    return TPI_INVALID(
+        "grad has type %s and src type %s; gradients are f64, f32, bf16 and f16 in any "
+        "mix, or s32 alone",
+        tp_type_name(grad), tp_type_name(src));
 }
 
 static tp_status add_backward(tp_graph *graph, tp_value grad, tp_value indices,

@@ -32,7 +32,8 @@ static void put_partials_name(const tpi_printer *out) {
 static void put_lengths(const tpi_printer *out) {
     int64_t lengths[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) lengths[axis] = out->node->op.chunked.lengths[axis];
-    tpi_text_put(out->text, ", in f64, chunks %s",
+    const bool of_integers = tpi_type_is_integer(out->node->op.chunked.type);
+    tpi_text_put(out->text, ", in %s, chunks %s", of_integers ? "s64" : "f64",
                  tpi_format_dims(out->node->tensor.rank, lengths).text);
 }
 

@@ -1,7 +1,8 @@
 /* An Lp pool is built from powers, their sum and its root, which run on the vector kernels in f32.
  * Powers leave f32's range long before a norm does, so each result that may have lost bits that way
  * comes out as infinity or NaN. The node of this kind comes last: it copies those results, and
- * recomputes the ones that are not finite from the source, in f64. */
+ * recomputes the ones that are not finite from the source, in f64. A pool of f64 does the same in
+ * its own type. */
 #include <math.h>
 
 #include "src/graph/bounds.h"
@@ -59,9 +60,9 @@ static tp_status add_sums(tp_graph *graph, int *value, tpi_pool_op sum, int pass
     return TP_OK;
 }
 
-tp_status tpi_add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum) {
+static tp_status add_f32_norms(tp_graph *graph, int *value, const tpi_pool_op *sum) {
     const float p = sum->p;
-    const int source = *value, passes = count_passes(&sum->window, allowed_additions(p));
+    const int passes = count_passes(&sum->window, allowed_additions(p));
     const int additions = (allowed_additions(p) + 1) / passes - 1;
     tpi_pool_op each = *sum;
     each.max_additions = (int)tpi_max(additions, TPI_MIN_ADDITIONS);
@@ -74,7 +75,33 @@ tp_status tpi_add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum) {
     TPI_TRY(p == 1 ? tpi_add_eltwise(graph, value, TP_ABS, 0, 0)
                    : tpi_add_unary(graph, value, power, TP_F32));
     TPI_TRY(add_sums(graph, value, each, passes));
-    if (p != 1) TPI_TRY(tpi_add_unary(graph, value, root, TP_F32));
+    return p == 1 ? TP_OK : tpi_add_unary(graph, value, root, TP_F32);
+}
+
+/* No square underflows, since tiny taps are raised. Norms that could show it ask for a repair. */
+static tp_status add_f64_norms(tp_graph *graph, int *value, const tpi_pool_op *sum) {
+    if (sum->p != 1 && sum->p != 2)
+        return TPI_FAIL(TP_UNSUPPORTED, "p is %g; an Lp pool in f64 takes 1, 2 or infinity",
+                        sum->p);
+    const int rank = tpi_graph_tensor(graph, *value)->rank;
+    TPI_TRY(tpi_add_eltwise(graph, value, TP_ABS, 0, 0));
+    if (sum->p == 1) return tpi_add_pool(graph, value, sum, TP_F64);
+    const tp_value x = tpi_graph_value(graph, *value);
+    const tp_value raised =
+        tp_select(graph, x, tp_eltwise(graph, x, TP_CLIP, FLT_MIN, INFINITY), x);
+    TPI_TRY(tpi_built_node(graph, tp_eltwise(graph, raised, TP_SQUARE, 0, 0), value));
+    TPI_TRY(tpi_add_pool(graph, value, sum, TP_F64));
+    const tp_value y = tp_eltwise(graph, tpi_graph_value(graph, *value), TP_SQRT, 0, 0);
+    const tp_value tiny = tp_eltwise(graph, y, TP_CLIP, FLT_MIN, 0x1p-70F);
+    const tp_value is_sound = tp_binary(graph, y, tiny, TP_NE);
+    return tpi_built_node(graph, tp_select(graph, is_sound, y, tpi_scalar(graph, rank, INFINITY)),
+                          value);
+}
+
+tp_status tpi_add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum) {
+    const int source = *value;
+    const bool is_f64 = tpi_graph_tensor(graph, source)->type == TP_F64;
+    TPI_TRY((is_f64 ? add_f64_norms : add_f32_norms)(graph, value, sum));
     tpi_node repair = tpi_node_make(&tpi_node_lp, *value, tpi_graph_tensor(graph, *value));
     repair.operands[TPI_LP_SOURCE] = source;
     repair.op.pool = *sum;

@@ -7,7 +7,8 @@
  *
  * Both are built from f32 nodes, as the pool is in lp.c. The node of their own kind comes last: it
  * copies that result, and recomputes in f64 whatever is not finite. Their derivatives are made of
- * such nodes alone, so no power leaves f32's range at any order. */
+ * such nodes alone, so no power leaves f32's range at any order. In f64, where p is 1 or 2, no
+ * power is needed, and the gradient is made of plain nodes. */
 #include <math.h>
 
 #include "src/graph/bounds.h"
@@ -106,6 +107,7 @@ static tp_value repaired(const lp_pool *lp, const tpi_node_kind *kind, tp_value 
 
 static tp_value gradient_of(const lp_pool *lp, tp_value v) {
     if (lp->p == 1) return times(lp, sum_over_windows(lp, v), powers_of(lp));
+    if (lp->of->type == TP_F64) return times(lp, sum_over_windows(lp, over(lp, v, lp->y)), lp->x);
     const tp_value shares = times(lp, v, weights_of(lp));
     const tp_value instead = tp_select(lp->graph, v, nan_unless_zeros(lp), number(lp, 0));
     const tp_value sums = sum_over_windows(lp, unless_tiny(lp, shares, instead));

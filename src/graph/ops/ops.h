@@ -77,7 +77,7 @@ tp_status tpi_add_flat_indices(tp_graph *graph, int *value, const tpi_pool_op *o
 
 /* lp.c and lp_gradient.c */
 
-/* *value is f32, and `sum` is as tpi_pooling_import gives it. */
+/* *value is f32 or f64, and `sum` is as tpi_pooling_import gives it. */
 tp_status tpi_add_lp(tp_graph *graph, int *value, const tpi_pool_op *sum);
 
 /* Builds the gradient of an Lp pool's source. With a p of 1 it does not read the norms. */

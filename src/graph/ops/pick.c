@@ -1,5 +1,5 @@
-/* The element of an f32 source that each index points to. It is the gradient of an unpool, and of
- * the backward of a max. */
+/* The element of an f32 or f64 source that each index points to. It is the gradient of an unpool,
+ * and of the backward of a max. */
 #include "src/graph/bounds.h"
 #include "src/graph/pooling.h"
 

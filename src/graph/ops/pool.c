@@ -4,23 +4,31 @@
 
 static tp_status result_type(const tp_pooling *pooling, tp_type source, tp_type *type) {
     if (!tp_type_name(pooling->type)) return TPI_INVALID("type %d is unknown", (int)pooling->type);
-    if (pooling->type != TP_TYPE_AUTO && !tpi_type_has_arithmetic(pooling->type))
-        return TPI_INVALID("type s64 serves flat indices only");
     *type = pooling->type ? pooling->type : source;
     return TP_OK;
 }
 
 tp_status tpi_check_pool(const tp_graph *graph, tp_value src, const tp_pooling *pooling, int *value,
                          tpi_pool_op *op, tp_type *type) {
-    TPI_TRY(tpi_graph_number_operand(graph, src, "src", value));
+    TPI_TRY(tpi_graph_operand(graph, src, "src", value));
     TPI_TRY(tpi_pooling_import(pooling, tpi_graph_tensor(graph, *value), op));
-    return result_type(pooling, tpi_graph_tensor(graph, *value)->type, type);
+    const tp_type source = tpi_graph_tensor(graph, *value)->type;
+    if (!tpi_is_extreme(pooling->kind) && !tpi_type_has_arithmetic(source)) {
+        return TPI_INVALID(
+            "src has type %s, which takes max and min pools but no %s pool; convert it first",
+            tp_type_name(source), tpi_pool_kind_name(pooling->kind));
+    }
+    return result_type(pooling, source, type);
 }
 
 tp_status tpi_add_pool(tp_graph *graph, int *value, const tpi_pool_op *op, tp_type type) {
+    if (op->kind != TP_POOL_MAX && type == TP_F64 &&
+        tpi_type_is_float(tpi_graph_tensor(graph, *value)->type))
+        TPI_TRY(tpi_add_convert(graph, value, TP_F64, TP_OVERFLOW_SPECIAL));
     tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
     tpi_node node = tpi_node_make(op->mask ? &tpi_node_footprint : &tpi_node_pool, *value, &shape);
     node.op.pool = *op;
+    if (type == TP_F64 || shape.type == TP_F64) node.op.pool.max_additions = 0;
     TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));
     return tpi_graph_add(graph, &node, value);
 }

@@ -46,7 +46,7 @@ static tpi_pool_op windowless(const tpi_tensor *values, const tpi_tensor *dst) {
 static tp_status add_unpool(tp_graph *graph, tp_value values, tp_value indices,
                             tp_index_format format, const tp_tensor *dst, const tp_pooling *pooling,
                             int *value) {
-    TPI_TRY(tpi_graph_number_operand(graph, values, "values", value));
+    TPI_TRY(tpi_graph_operand(graph, values, "values", value));
     const tpi_tensor *given = tpi_graph_tensor(graph, *value);
     tpi_node node = tpi_node_make(&tpi_node_unpool, *value, given);
     TPI_TRY(tpi_import_unpooled(dst, "dst", given, &node.tensor));

@@ -11,9 +11,9 @@ typedef enum { TPI_SUM_NONE, TPI_SUM_F32, TPI_SUM_F64, TPI_SUM_S64 } tpi_sum_typ
 
 typedef struct {
     const tpi_pool_op *op;
-    bool is_unpool; /* its values then have the result's type */
-    tp_type values, result;
-    tp_layout layout; /* dense: values, indices and result all walk as it */
+    bool is_unpool;         /* its values then have the result's type */
+    tp_type values, result; /* both are f64, or neither */
+    tp_layout layout;       /* dense: values, indices and result all walk as it */
     int64_t channels;
     tpi_target target;
 

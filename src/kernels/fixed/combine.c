@@ -5,10 +5,10 @@
 #include "src/kernels/fixed/reduce.h"
 #include "src/kernels/fixed/reduce_batch.h"
 
-/* A sum of integers outgrows the 53 bits of an f64, so it has a total of its own. */
+/* Integers outgrow the 53 bits of an f64, so they have a total of their own. */
 typedef struct {
     double real;
-    uint64_t integer;
+    int64_t integer;
     int32_t tap; /* as a winner has it */
 } window_total;
 
@@ -17,15 +17,15 @@ static void take_winner(const tpi_chunked_op *op, const char *partial, window_to
     float real;
     memcpy(&winner, partial, sizeof winner);
     memcpy(&real, &winner.value, sizeof real);
-    const double x = op->of_integers ? (double)winner.value : real;
+    const double x = tpi_type_is_integer(op->type) ? (double)winner.value : real;
     if (x > total->real || (x == total->real && winner.tap < total->tap))
-        total->real = x, total->tap = winner.tap;
+        total->real = x, total->integer = winner.value, total->tap = winner.tap;
 }
 
 static window_total combine_window(const tpi_chunked_op *op, const tpi_view *partials,
                                    const int64_t counts[TPI_AXES], const int64_t output[TPI_AXES]) {
-    const bool is_max = op->pool.kind == TP_POOL_MAX;
-    window_total total = {is_max ? -INFINITY : 0, 0, INT32_MAX};
+    const bool is_max = op->pool.kind == TP_POOL_MAX, of_integers = tpi_type_is_integer(op->type);
+    window_total total = {is_max ? -INFINITY : 0, is_max ? INT64_MIN : 0, INT32_MAX};
     tpi_box rows;
     int64_t at[TPI_AXES];
     int along = TPI_N;
@@ -39,14 +39,17 @@ static window_total combine_window(const tpi_chunked_op *op, const tpi_view *par
         const char *row = tpi_view_at(partials, at);
         for (int64_t i = 0; i < counts[along]; i++) {
             double x;
+            int64_t integer;
             const char *partial = row + i * partials->tensor.strides[along];
             memcpy(&x, partial, sizeof x);
+            memcpy(&integer, partial, sizeof integer);
             if (op->has_indices) {
                 take_winner(op, partial, &total);
+            } else if (of_integers) {
+                total.integer = is_max ? tpi_max(total.integer, integer)
+                                       : (int64_t)((uint64_t)total.integer + (uint64_t)integer);
             } else if (is_max) {
                 if (x > total.real || isnan(x)) total.real = x;
-            } else if (op->of_integers) {
-                total.integer += (uint64_t)(int64_t)x;
             } else {
                 total.real += x;
             }
@@ -59,6 +62,7 @@ static window_total combine_window(const tpi_chunked_op *op, const tpi_view *par
 void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const tpi_view *indices,
                         const tpi_view *partials, const tpi_box *box) {
     const bool is_max = op->pool.kind == TP_POOL_MAX;
+    const tp_type type = result->tensor.type;
     int64_t at[TPI_AXES], counts[TPI_AXES];
     memcpy(at, box->begin, sizeof at);
     for (int axis = 0; axis < TPI_AXES; axis++) counts[axis] = tpi_chunk_count(op, axis);
@@ -70,14 +74,16 @@ void tpi_combine_chunks(const tpi_chunked_op *op, const tpi_view *result, const 
         /* A long window has too many taps for indices of u8. */
         if (indices) *(int32_t *)tpi_view_at(indices, at) = total.tap;
         void *to = tpi_view_at(result, at);
-        if (result->tensor.type == TP_S32) {
-            const int64_t whole = is_max ? (int64_t)total.real
-                                         : tpi_rounded_quotient((int64_t)total.integer, divisor);
-            *(int32_t *)to = (int32_t)tpi_clamp(whole, INT32_MIN, INT32_MAX);
+        if (tpi_type_is_float(op->type)) {
+            const double mean = total.real / (double)divisor;
+            if (type == TP_F64) *(double *)to = mean;
+            if (type == TP_F32) *(float *)to = (float)mean;
+        } else if (!is_max) {
+            tpi_store_quotient(to, type, total.integer, divisor);
+        } else if (tpi_type_bytes(type) == 8) {
+            *(int64_t *)to = total.integer ^ (type == TP_U64 ? INT64_MIN : 0);
         } else {
-            const double sum =
-                is_max || !op->of_integers ? total.real : (double)(int64_t)total.integer;
-            *(float *)to = (float)(sum / (double)divisor);
+            *(int32_t *)to = (int32_t)total.integer ^ (type == TP_U32 ? INT32_MIN : 0);
         }
     } while (tpi_box_advance(box, at, tpi_fastest_first(false), 0));
 }

@@ -18,6 +18,7 @@ typedef void (*tpi_copy_kernel)(char *to, const char *from, const tpi_plane *pla
 typedef struct {
     tpi_copy_kernel rows;            /* both sides' rows are dense */
     tpi_copy_kernel fill;            /* `to` has dense rows, and from_column is 0 */
+    tpi_copy_kernel reversed;        /* the same, and `from` has dense rows that run backward */
     tpi_copy_kernel strided;         /* any plane */
     tpi_copy_kernel nontemporal;     /* as `rows`, with whole cache lines stored past the caches */
     void (*fence_nontemporal)(void); /* before another thread may read them */
@@ -32,7 +33,7 @@ typedef struct {
 } tpi_transpose_table;
 
 typedef struct {
-    bool (*all_finite)(const float *values, int64_t n);
+    bool (*all_finite)(tp_type type, const char *values, int64_t n);
 } tpi_floats_table;
 
 #endif

@@ -1,5 +1,7 @@
 #include "src/kernels/fixed/indices.h"
 
+#include <string.h>
+
 tpi_numbering tpi_numbering_of(const tpi_pool_op *op) {
     tpi_numbering numbering = {.count = 1};
     for (int i = 0; i < TPI_SPATIAL; i++) {
@@ -36,14 +38,19 @@ bool tpi_follow_index(const tpi_pool_op *op, const tpi_numbering *numbering, int
 void tpi_pick_run(const tpi_pool_op *op, const tpi_view *result, const tpi_view *source,
                   const tpi_view *indices, const tpi_box *box) {
     const tpi_numbering numbering = tpi_numbering_of(op);
+    const double zero = 0;
     tpi_box next = *box;
     int64_t *at = next.begin;
     do {
         tpi_box named = next;
         const bool is_found = tpi_follow_index(op, &numbering, source->tensor.dims[TPI_C],
                                                tpi_index_at(indices, at), named.begin);
-        *(float *)tpi_view_at(result, at) =
-            is_found ? *(const float *)tpi_view_at(source, named.begin) : 0;
+        const void *from = is_found ? (const void *)tpi_view_at(source, named.begin) : &zero;
+        if (result->tensor.type == TP_F64) {
+            memcpy(tpi_view_at(result, at), from, sizeof(double));
+        } else {
+            memcpy(tpi_view_at(result, at), from, sizeof(float));
+        }
     } while (tpi_box_advance(box, at, tpi_fastest_first(false), 0));
 }
 

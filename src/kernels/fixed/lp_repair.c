@@ -16,12 +16,13 @@ static bool all_finite(tpi_target target, const tpi_view *view, const tpi_box *b
         tpi_nest nest;
         channel = tpi_nest_start(&nest, &view, 1, box, channel);
         const tpi_loop columns = nest.loops[0], rows = nest.loops[1];
-        const int64_t run = columns.strides[0] == sizeof(float) ? columns.count : 1;
+        const int64_t run =
+            columns.strides[0] == tpi_type_bytes(view->tensor.type) ? columns.count : 1;
         do {
             for (int64_t y = 0; y < rows.count; y++) {
                 for (int64_t x = 0; x < columns.count; x += run) {
                     const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
-                    if (!tables[target]->all_finite((const float *)at, run)) return false;
+                    if (!tables[target]->all_finite(view->tensor.type, at, run)) return false;
                 }
             }
         } while (tpi_nest_advance(&nest));
@@ -29,12 +30,17 @@ static bool all_finite(tpi_target target, const tpi_view *view, const tpi_box *b
     return true;
 }
 
-static float load(const tpi_view *view, const int64_t at[TPI_AXES]) {
-    return *(const float *)tpi_view_at(view, at);
+static double load(const tpi_view *view, const int64_t at[TPI_AXES]) {
+    const void *element = tpi_view_at(view, at);
+    return view->tensor.type == TP_F64 ? *(const double *)element : *(const float *)element;
 }
 
-static void store(const tpi_view *view, const int64_t at[TPI_AXES], float x) {
-    *(float *)tpi_view_at(view, at) = x;
+static void store(const tpi_view *view, const int64_t at[TPI_AXES], double x) {
+    if (view->tensor.type == TP_F64) {
+        *(double *)tpi_view_at(view, at) = x;
+    } else {
+        *(float *)tpi_view_at(view, at) = (float)x;
+    }
 }
 
 /* The places of a box, a step apart along each axis, in row-major order. */
@@ -82,18 +88,18 @@ static walk each_tap(const tpi_window *window, const int64_t output[TPI_AXES]) {
 }
 
 /* Over the largest magnitude, no power overflows, and the largest is 1. */
-static float norm(const tpi_pool_op *op, const tpi_view *source, const int64_t at[TPI_AXES]) {
-    float largest = 0;
+static double norm(const tpi_pool_op *op, const tpi_view *source, const int64_t at[TPI_AXES]) {
+    double largest = 0;
     for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap)) {
-        const float x = fabsf(load(source, tap.at));
+        const double x = fabs(load(source, tap.at));
         if (isnan(x)) return x;
         if (x > largest) largest = x;
     }
     if (largest == 0 || isinf(largest)) return largest;
     double sum = 0;
     for (walk tap = each_tap(&op->window, at); !tap.done; advance(&tap))
-        sum += pow(fabs((double)load(source, tap.at)) / largest, op->p);
-    return (float)(largest * pow(sum, 1.0 / op->p));
+        sum += pow(fabs(load(source, tap.at)) / largest, op->p);
+    return largest * pow(sum, 1.0 / op->p);
 }
 
 void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
@@ -132,7 +138,7 @@ void tpi_repair_lp_gradient(tpi_target target, const tpi_pool_op *op, const tpi_
             if (!has_tap(&op->window, output.at, place.at)) continue;
             sum += load(gradient, output.at) * slope(op, x, load(norms, output.at));
         }
-        store(result, place.at, (float)sum);
+        store(result, place.at, sum);
     }
 }
 
@@ -148,6 +154,6 @@ void tpi_repair_lp_tangent(tpi_target target, const tpi_pool_op *op, const tpi_v
             const double x = load(source, tap.at), v = load(tangent, tap.at);
             if (x != 0 && v != 0) sum += v * slope(op, x, y);
         }
-        store(result, place.at, (float)sum);
+        store(result, place.at, sum);
     }
 }

@@ -2,6 +2,8 @@
  * registers. */
 #include "src/kernels/fixed/nest.h"
 
+#include <stdlib.h>
+
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 5")
 
@@ -40,6 +42,15 @@ INLINE bool continues(const tpi_loop *inner, const tpi_loop *outer, int views) {
     return true;
 }
 
+/* Makes a loop start at its other end. */
+INLINE void reverse_loop(tpi_nest *nest, tpi_loop *loop, int views) {
+    UNROLLED
+    for (int view = 0; view < views; view++) {
+        nest->at[view] += (loop->count - 1) * loop->strides[view];
+        loop->strides[view] = -loop->strides[view];
+    }
+}
+
 /* Keeps the loops in the order of the result's strides, and lengthens one that this continues. */
 INLINE void add_loop(tpi_nest *nest, view_list list, int axis, int64_t step, int64_t count) {
     if (count == 1) return;
@@ -49,6 +60,7 @@ INLINE void add_loop(tpi_nest *nest, view_list list, int axis, int64_t step, int
         if (broadcasts(list, view, axis)) continue;
         loop.strides[view] = stride_of(&list.views[view]->tensor, axis, step);
     }
+    if (loop.strides[0] < 0) reverse_loop(nest, &loop, list.count);
     int level = nest->depth;
     if (level > 0 && continues(&nest->loops[level - 1], &loop, list.count)) {
         nest->loops[level - 1].count *= count;
@@ -97,9 +109,9 @@ INLINE void merge_loops(tpi_nest *nest, int views) {
 static int best_rows(const tpi_nest *nest, view_list list) {
     for (int view = 1; view < list.count; view++) {
         int64_t size = tpi_type_bytes(list.views[view]->tensor.type);
-        if (nest->loops[0].strides[view] <= size) continue;
+        if (llabs(nest->loops[0].strides[view]) <= size) continue;
         for (int level = 1; level < nest->depth; level++) {
-            if (nest->loops[level].strides[view] == size) return level;
+            if (llabs(nest->loops[level].strides[view]) == size) return level;
         }
     }
     int64_t rows = nest->loops[1].count;
@@ -126,6 +138,10 @@ INLINE char *first_element(view_list list, int view, const tpi_box *box, int64_t
 INLINE int64_t start(tpi_nest *nest, view_list list, const tpi_box *box, int64_t channel) {
     nest->depth = 0;
     UNROLLED
+    for (int view = 0; view < TPI_NEST_VIEWS; view++) {
+        nest->at[view] = view < list.count ? first_element(list, view, box, channel) : NULL;
+    }
+    UNROLLED
     for (int axis = TPI_W; axis >= TPI_D; axis--) {
         add_loop(nest, list, axis, 1, tpi_box_extent(box, axis));
     }
@@ -133,11 +149,10 @@ INLINE int64_t start(tpi_nest *nest, view_list list, const tpi_box *box, int64_t
     add_loop(nest, list, TPI_N, 1, tpi_box_extent(box, TPI_N));
     merge_loops(nest, list.count);
     if (nest->depth > 2) choose_rows(nest, list);
+    /* A transpose reads its dense side forward. */
+    if (list.count > 1 && nest->loops[1].strides[1] == -tpi_type_bytes(list.views[1]->tensor.type))
+        reverse_loop(nest, &nest->loops[1], list.count);
     for (int level = 0; level < TPI_NEST_LOOPS; level++) nest->turns[level] = 0;
-    UNROLLED
-    for (int view = 0; view < TPI_NEST_VIEWS; view++) {
-        nest->at[view] = view < list.count ? first_element(list, view, box, channel) : NULL;
-    }
     return channel + covered;
 }
 

@@ -22,7 +22,8 @@ typedef struct {
 } tpi_nest;
 
 /* Covers the box's channels from `channel` on, as far as one nest can, and returns the channel
- * after them. View 0 is the result: columns follow its smallest stride. The others broadcast. */
+ * after them. View 0 is the result: columns follow its smallest stride, upward in memory. The
+ * others broadcast. */
 int64_t tpi_nest_start(tpi_nest *nest, const tpi_view *const *views, int count, const tpi_box *box,
                        int64_t channel);
 

@@ -13,6 +13,7 @@
 enum {
     /* Up to here a sum of bytes is exact in f32, and f32 tells its quotient from a tie. */
     MAX_F32_BYTE_TAPS = 65535,
+    MAX_F32_16_BIT_TAPS = 255,
     MAX_S32_BYTE_TAPS = 1 << 23,
     /* A piece of wide pixels is read a site at a time, so it should fit L1. Each tap of a large
      * pixel is a sequence of reads, of which prefetchers follow only so many. */
@@ -38,7 +39,8 @@ typedef struct {
     const tpi_view *source, *result, *indices;
     const tpi_box *box; /* the caller's, which counts channels */
     const tpi_reduce_table *table;
-    int64_t block, size;
+    int64_t block;
+    int64_t halves;        /* 2 for elements of 64 bits, and else 1 */
     const int *order;      /* the axes, fastest first */
     int pixel_axes;        /* the first so many are kept, and make up a pixel */
     int axes[TPI_SPATIAL]; /* those of slices, rows and columns, or NO_AXIS */
@@ -83,7 +85,7 @@ static bool is_covered(const reduction *self, int axis) {
 static int64_t choose_pixel(reduction *self, const int64_t dims[TPI_AXES], int64_t lanes) {
     const bool sums_images = !is_kept(self, TPI_N);
     const bool is_nspc = self->order[0] == TPI_C;
-    int64_t pixel = is_nspc ? dims[TPI_C] : self->block;
+    int64_t pixel = (is_nspc ? dims[TPI_C] : self->block) * self->halves;
     for (self->pixel_axes = is_nspc;; self->pixel_axes++) {
         const int axis = self->order[self->pixel_axes];
         if (!is_kept(self, axis) || (!sums_images && (axis == TPI_D || pixel > lanes))) break;
@@ -116,7 +118,7 @@ static void choose_narrow_pieces(reduction *self, int64_t rows, int64_t columns,
     const int64_t unrolled = batch->piece_columns / (TPI_UNROLL * batch->vector_pixels);
     const int64_t rolled = row_steps(batch->piece_columns, batch->vector_pixels);
     const bool is_long = rolled * rows > tpi_min(steps, MAX_ROLLED_STEPS);
-    batch->unrolls_rows = unrolled > 0 && (is_long || (self->size < 4 && unrolled > 1));
+    batch->unrolls_rows = unrolled > 0 && (is_long || (self->batch.size < 4 && unrolled > 1));
     const int64_t each =
         batch->unrolls_rows ? tpi_max(row_steps(unrolled, 1), LEFTOVER_STEPS) : rolled;
     batch->piece_rows = tpi_max(tpi_min(rows, steps / each), 1);
@@ -137,7 +139,7 @@ static void choose_pieces(reduction *self, int64_t pixel, int64_t additions, int
     if (batch->vector_pixels > 0) {
         choose_narrow_pieces(self, rows, columns, steps);
     } else {
-        const int64_t taps = tpi_max(WIDE_PIECE_BYTES / (pixel * self->size), MIN_WIDE_TAPS);
+        const int64_t taps = tpi_max(WIDE_PIECE_BYTES / (pixel * self->batch.size), MIN_WIDE_TAPS);
         batch->piece_columns = tpi_min(columns, tpi_min(taps, steps));
         const int64_t fitting =
             tpi_min(taps / batch->piece_columns, steps / row_steps(batch->piece_columns, 1));
@@ -158,20 +160,56 @@ static int64_t max_additions(const reduction *self) {
 
 static tpi_total_kind choose_reduction(const reduction *self, tp_type type, bool has_indices) {
     const bool is_integer = tpi_type_is_integer(type);
+    if (self->halves == 2) {
+        if (has_indices) return is_integer ? TPI_ARGMAX_LONGS : TPI_ARGMAX_DOUBLES;
+        return is_integer                      ? TPI_MAX_LONGS
+               : self->op->kind == TP_POOL_MAX ? TPI_MAX_DOUBLES
+                                               : TPI_SUM_DOUBLES;
+    }
     if (has_indices) return is_integer ? TPI_ARGMAX_INTS : TPI_ARGMAX_FLOATS;
     if (self->op->kind == TP_POOL_MAX) return is_integer ? TPI_MAX_INTS : TPI_MAX_FLOATS;
     if (!is_integer) return TPI_SUM_FLOATS;
     const int64_t taps = max_taps(self, TPI_D) * max_taps(self, TPI_H) * max_taps(self, TPI_W);
-    return type == TP_S32 || taps > MAX_S32_BYTE_TAPS ? TPI_SUM_WIDE : TPI_SUM_BYTES;
+    return tpi_type_bytes(type) > 1 || taps > MAX_S32_BYTE_TAPS ? TPI_SUM_WIDE : TPI_SUM_BYTES;
+}
+
+static void choose_kernel_type(tpi_batch *batch, tp_type source) {
+    static const struct {
+        tp_type type;
+        uint64_t flip;
+    } others[TPI_TYPES] = {[TP_BOOL] = {TP_U8, 0},
+                           [TP_S16] = {TP_U16, 0x8000800080008000},
+                           [TP_U32] = {TP_S32, 0x8000000080000000},
+                           [TP_U64] = {TP_S64, 0x8000000000000000}};
+    batch->type = others[source].type ? others[source].type : source;
+    batch->flip = others[source].flip;
+}
+
+static uint64_t lowest_bits(const tpi_pool_op *op, tp_type type) {
+    const float narrow = (float)op->lowest;
+    uint64_t bits = 0;
+    if (op->kind != TP_POOL_MAX) return 0;
+    if (type == TP_F64) {
+        memcpy(&bits, &op->lowest, sizeof bits);
+        return bits;
+    }
+    if (tpi_type_bytes(type) == 8) return (uint64_t)INT64_MIN;
+    if (tpi_type_is_float(type)) {
+        memcpy(&bits, &narrow, sizeof narrow);
+    } else {
+        bits = (uint32_t)(type == TP_U32 ? INT32_MIN : (int32_t)op->lowest);
+    }
+    return bits << 32 | bits;
 }
 
 /* Decides all that the bits of a sum depend on, and gives the elements of a whole pixel. */
 static int64_t choose_method(reduction *self, tpi_target target, tp_layout layout,
                              const tpi_tensor *source, bool has_indices) {
     tpi_batch *batch = &self->batch;
-    self->block = tpi_layout_block(layout), self->size = tpi_type_bytes(source->type);
+    self->block = tpi_layout_block(layout), self->halves = 1 + (tpi_type_bytes(source->type) == 8);
     self->order = tpi_fastest_first(layout == TP_NSPC);
-    batch->target = target, batch->type = source->type;
+    batch->target = target, batch->size = tpi_type_bytes(source->type) / self->halves;
+    choose_kernel_type(batch, source->type);
     batch->reduction = choose_reduction(self, source->type, has_indices);
     const int64_t lanes = tpi_target_lanes(target), pixel = choose_pixel(self, source->dims, lanes);
     int shift = 0;
@@ -204,7 +242,7 @@ static void describe_source(reduction *self) {
     int64_t last[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) last[axis] = source->held.end[axis] - 1;
     last[TPI_C] |= self->block - 1;
-    batch->source_end = tpi_view_at(source, last) + self->size;
+    batch->source_end = tpi_view_at(source, last) + batch->size * self->halves;
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const int axis = self->axes[i];
         batch->joined_counts[i] = INT64_MAX;
@@ -270,7 +308,7 @@ static bool has_one_divisor(const tpi_batch *batch) {
 /* Sites of several vectors keep narrow elements packed, and need less of a list. */
 static int64_t site_elements(const tpi_batch *batch, int64_t pixel) {
     const int64_t lanes = tpi_target_lanes(batch->target), unrolled = TPI_UNROLL * lanes;
-    const int64_t size = tpi_type_bytes(batch->type);
+    const int64_t size = batch->size;
     if (size == 4) return pixel % unrolled == 0 || pixel > 4 * unrolled ? unrolled : lanes;
     return pixel <= lanes ? lanes : size == 2 && pixel <= 2 * lanes ? 2 * lanes : unrolled;
 }
@@ -282,7 +320,7 @@ static void choose_extents(reduction *self, const tpi_box *box, int64_t extents[
     const tpi_batch *batch = &self->batch;
     const int64_t room = tpi_min(TPI_MAX_TOTALS >> batch->sums_in_f64,
                                  TPI_MAX_SITES * tpi_target_lanes(batch->target));
-    int64_t totals = self->block, next_stride = self->block * self->size;
+    int64_t totals = self->block * self->halves, next_stride = totals * batch->size;
     bool is_whole = true;
     for (int i = 0; i < TPI_AXES; i++) {
         const int axis = self->order[i];
@@ -318,7 +356,7 @@ static void aim_batch(reduction *self, const tpi_box *part, const tpi_box *previ
     const int64_t old_pixel = batch->pixel, old_planes = batch->planes;
     int64_t corner[TPI_AXES];
     bool has_moved = false;
-    batch->pixel = self->block, batch->planes = 1;
+    batch->pixel = self->block * self->halves, batch->planes = 1;
     for (int i = 0; i < TPI_AXES; i++) {
         const int axis = self->order[i];
         const int64_t extent = tpi_box_extent(part, axis);
@@ -333,10 +371,10 @@ static void aim_batch(reduction *self, const tpi_box *part, const tpi_box *previ
         }
     }
     batch->source = tpi_view_at(source, corner);
-    batch->has_gaps =
-        batch->vector_pixels > 0 &&
-        (batch->joined_counts[0] != INT64_MAX ||
-         (batch->steps[TPI_COLUMNS] != batch->pixel * self->size && batch->piece_columns > 1));
+    batch->has_gaps = batch->vector_pixels > 0 &&
+                      (batch->joined_counts[0] != INT64_MAX ||
+                       (batch->steps[TPI_COLUMNS] != batch->pixel * self->batch.size &&
+                        batch->piece_columns > 1));
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const int axis = self->axes[i];
         if (!previous || (axis != NO_AXIS && part->begin[axis] != previous->begin[axis])) {
@@ -358,9 +396,36 @@ static char *block_at(const reduction *self, const tpi_view *view, const int64_t
     return tpi_view_at(view, place);
 }
 
+static int64_t integer_total(const tpi_batch *batch, int64_t i) {
+    const tpi_batch_memory *totals = batch->memory;
+    if (batch->reduction != TPI_SUM_WIDE) return totals->values[i];
+    return (int64_t)((uint64_t)(uint32_t)totals->extras[i] << 32 | (uint32_t)totals->values[i]);
+}
+
+bool tpi_needs_exact_division(const tpi_pool_op *op, tp_type source, tp_type result) {
+    const int64_t size = tpi_type_bytes(source);
+    return op->kind != TP_POOL_MAX && tpi_type_is_integer(source) &&
+           (size > 2 || (tpi_type_bytes(result) > 2 && result != TP_F32) ||
+            tpi_max(op->window.taps, op->divisor) >
+                (size == 1 ? MAX_F32_BYTE_TAPS : MAX_F32_16_BIT_TAPS));
+}
+
+static void divide_exactly(const tpi_batch *batch, tp_type type, char *to) {
+    const tpi_tap_range *rows = batch->memory->ranges[TPI_ROWS],
+                        *columns = batch->memory->ranges[TPI_COLUMNS];
+    const int64_t height = batch->range_counts[TPI_ROWS], size = tpi_type_bytes(type);
+    for (int64_t y = 0, i = 0; y < batch->planes * height; y++) {
+        const int64_t outer = batch->memory->ranges[TPI_SLICES]->divisor * rows[y % height].divisor;
+        for (int64_t x = 0; x < batch->range_counts[TPI_COLUMNS]; x++) {
+            for (const int64_t end = i + batch->pixel; i < end; i++)
+                tpi_store_quotient(to + i * size, type, integer_total(batch, i),
+                                   outer * columns[x].divisor);
+        }
+    }
+}
+
 /* Stores the batch's results or indices. A view that is not dense takes them a run at a time. */
-static void store_totals(const reduction *self, const tpi_view *view, const tpi_box *part,
-                         tpi_total_kind of) {
+static void store_totals(const reduction *self, const tpi_view *view, const tpi_box *part) {
     const int64_t count = tpi_batch_windows(&self->batch) * self->batch.pixel;
     const tp_type type = view->tensor.type;
     int64_t run = self->block * tpi_type_bytes(type), at[TPI_AXES];
@@ -371,13 +436,15 @@ static void store_totals(const reduction *self, const tpi_view *view, const tpi_
         if (extent > 1 && view->tensor.strides[self->order[dense]] != run) break;
         run *= extent;
     }
-    char *to = dense == TPI_AXES
-                   ? block_at(self, view, part->begin)
-                   : (char *)(view == self->indices ? memory->extras : memory->values);
+    char *to = dense == TPI_AXES ? block_at(self, view, part->begin) : (char *)memory->bounce;
     if (view == self->indices) {
         self->table->store_indices(&self->batch, count, type, to);
+    } else if (tpi_needs_exact_division(self->op, self->batch.type, type)) {
+        divide_exactly(&self->batch, type, to);
     } else {
-        self->table->store(&self->batch, of, count, type, to);
+        /* A short sum of 16 bits lies in its low half. */
+        const tpi_total_kind of = self->batch.reduction;
+        self->table->store(&self->batch, of == TPI_SUM_WIDE ? TPI_SUM_BYTES : of, count, type, to);
     }
     if (dense == TPI_AXES) return;
     memcpy(at, part->begin, sizeof at);
@@ -385,49 +452,6 @@ static void store_totals(const reduction *self, const tpi_view *view, const tpi_
         memcpy(block_at(self, view, at), to, (size_t)run);
         to += run;
     } while (tpi_box_advance(part, at, self->order, dense));
-}
-
-static int64_t integer_total(const tpi_batch *batch, int64_t i) {
-    const tpi_batch_memory *totals = batch->memory;
-    if (batch->reduction != TPI_SUM_WIDE) return totals->values[i];
-    return (int64_t)((uint64_t)(uint32_t)totals->extras[i] << 32 | (uint32_t)totals->values[i]);
-}
-
-bool tpi_needs_exact_division(const tpi_pool_op *op, tp_type source, tp_type result) {
-    return op->kind != TP_POOL_MAX && tpi_type_is_integer(source) &&
-           (source == TP_S32 || result == TP_S32 ||
-            tpi_max(op->window.taps, op->divisor) > MAX_F32_BYTE_TAPS);
-}
-
-/* Under a divisor of 2^20, a double tells every quotient within int32 from a tie. */
-static int32_t exact_average(int64_t sum, int64_t divisor, tp_type type) {
-    const double mean = (double)sum / (double)divisor;
-    if (type == TP_F32) {
-        const float rounded = (float)mean;
-        int32_t bits;
-        memcpy(&bits, &rounded, sizeof bits);
-        return bits;
-    }
-    const int64_t whole = divisor < 1 << 20 && fabs(mean) < 0x1p50
-                              ? (int64_t)((mean + 0x1.8p52) - 0x1.8p52)
-                              : tpi_rounded_quotient(sum, divisor);
-    const int64_t max = type == TP_S32 ? INT32_MAX : type == TP_S8 ? INT8_MAX : UINT8_MAX;
-    return (int32_t)tpi_clamp(whole, type == TP_U8 ? 0 : -max - 1, max);
-}
-
-static void divide_exactly(const tpi_batch *batch, tp_type type) {
-    const tpi_tap_range *rows = batch->memory->ranges[TPI_ROWS],
-                        *columns = batch->memory->ranges[TPI_COLUMNS];
-    const int64_t height = batch->range_counts[TPI_ROWS];
-    for (int64_t y = 0, i = 0; y < batch->planes * height; y++) {
-        const int64_t outer = batch->memory->ranges[TPI_SLICES]->divisor * rows[y % height].divisor;
-        for (int64_t x = 0; x < batch->range_counts[TPI_COLUMNS]; x++) {
-            for (const int64_t end = i + batch->pixel; i < end; i++) {
-                batch->memory->values[i] =
-                    exact_average(integer_total(batch, i), outer * columns[x].divisor, type);
-            }
-        }
-    }
 }
 
 /* Only f32 and bf16 overflow, and the bits of a bf16 are the high half of an f32's. */
@@ -443,9 +467,9 @@ static double sum_in_f64(const reduction *self, const int64_t output[TPI_AXES]) 
         for (int axis = 0; axis < TPI_AXES; axis++)
             at[axis] = first[axis] + tap[axis] * dilation_of(self, axis);
         const void *from = tpi_view_at(self->source, at);
-        const uint32_t bits = self->size == 2 ? (uint32_t) * (const uint16_t *)from << 16 : 0;
+        const uint32_t bits = self->batch.size == 2 ? (uint32_t) * (const uint16_t *)from << 16 : 0;
         float x;
-        memcpy(&x, self->size == 2 ? &bits : from, sizeof x);
+        memcpy(&x, self->batch.size == 2 ? &bits : from, sizeof x);
         sum += x;
     } while (tpi_box_advance(&taps, tap, self->order, 0));
     return sum;
@@ -470,13 +494,19 @@ static void finish_total(const reduction *self, const int64_t at[TPI_AXES], int6
         store_winner(self, at, i);
         return;
     }
+    if (self->halves == 2 || tpi_type_is_integer(batch->type)) {
+        const int64_t integer = integer_total(batch, i);
+        const void *partial =
+            self->halves == 2 ? (const void *)&batch->memory->values[2 * i] : &integer;
+        memcpy(tpi_view_at(self->result, at), partial, sizeof integer);
+        return;
+    }
     float x;
     memcpy(&x, &batch->memory->values[i], sizeof x);
     const bool is_redone = batch->reduction == TPI_SUM_FLOATS &&
                            (isfinite(x) ? self->chunks && fabsf(x) > max_partial : has_overflowed);
     double total = is_redone ? sum_in_f64(self, at) : x;
     if (self->chunks) {
-        if (self->chunks->of_integers) total = (double)integer_total(batch, i);
         memcpy(tpi_view_at(self->result, at), &total, sizeof total);
     } else if (is_redone) {
         int64_t divisor = 1;
@@ -503,22 +533,16 @@ static void finish_each_total(const reduction *self, const tpi_box *part, bool h
 /* Returns whether the divisors are still those of the batch's windows. */
 static bool reduce_batch(reduction *self, const tpi_box *part) {
     tpi_batch *batch = &self->batch;
-    const tp_type type = self->result->tensor.type;
-    tpi_total_kind of = batch->reduction;
     tpi_reduce_batch(batch);
-    const bool has_overflowed = of == TPI_SUM_FLOATS && tpi_take_fp_flag(FE_OVERFLOW);
+    const bool has_overflowed = batch->reduction == TPI_SUM_FLOATS && tpi_take_fp_flag(FE_OVERFLOW);
     if (has_overflowed && !self->chunks) {
         batch->shares_divisor = false;
         self->table->spread_divisors(batch);
     }
     if (has_overflowed || self->chunks) finish_each_total(self, part, has_overflowed);
     if (self->chunks) return true;
-    if (tpi_needs_exact_division(self->op, batch->type, type)) {
-        divide_exactly(batch, type);
-        of = type == TP_F32 ? TPI_MAX_FLOATS : TPI_MAX_INTS; /* which are stored as they are */
-    }
-    store_totals(self, self->result, part, of);
-    if (self->indices) store_totals(self, self->indices, part, of);
+    store_totals(self, self->result, part);
+    if (self->indices) store_totals(self, self->indices, part);
     return !has_overflowed;
 }
 
@@ -530,7 +554,7 @@ static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
     choose_method(self, target, layout, &self->source->tensor,
                   self->chunks ? self->chunks->has_indices : self->indices != NULL);
     self->table = tpi_reduce_tables[target];
-    self->batch.lowest = (float)self->op->lowest;
+    self->batch.lowest = lowest_bits(self->op, self->source->tensor.type);
     self->batch.propagates_nan = self->op->nan == TP_NAN_PROPAGATE;
     describe_source(self);
     tpi_box box = *self->box, grid = {{0}, {0}}, part, previous;
@@ -582,7 +606,7 @@ static double window_cycles(const reduction *self, int64_t pixel, bool has_indic
     const int64_t site = site_elements(batch, pixel);
     const bool is_unrolled = pixels ? batch->unrolls_rows : site > lanes;
     const double tap = (has_indices ? argmax_tap_cycles : tap_cycles) *
-                       (is_unrolled && self->size == 1 ? packed_byte_share : 1);
+                       (is_unrolled && self->batch.size == 1 ? packed_byte_share : 1);
     const double piece = piece_cycles + (has_indices ? argmax_piece_cycles : 0) +
                          (pixels && is_unrolled ? unrolled_piece_cycles : 0);
     const int64_t rows =

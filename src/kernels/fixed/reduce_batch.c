@@ -36,8 +36,7 @@ static tpi_site *list_shape(const tpi_batch *batch, int64_t first_row, int64_t f
     const tpi_tap_range *rows = batch->memory->ranges[TPI_ROWS];
     const tpi_tap_range *columns = batch->memory->ranges[TPI_COLUMNS];
     const int64_t height = batch->range_counts[TPI_ROWS], width = batch->range_counts[TPI_COLUMNS];
-    const int64_t size = tpi_type_bytes(batch->type), pitch = batch->pitch,
-                  step = batch->site_elements;
+    const int64_t size = batch->size, pitch = batch->pitch, step = batch->site_elements;
     tpi_site *first = site;
     int64_t y = first_row, x = first_column;
     do {
@@ -73,7 +72,7 @@ void tpi_list_sites(tpi_batch *batch) {
         }
     }
     batch->max_offset = (batch->planes - 1) * batch->plane_step +
-                        (batch->pitch - batch->site_elements) * tpi_type_bytes(batch->type);
+                        (batch->pitch - batch->site_elements) * batch->size;
     for (int i = TPI_ROWS; i <= TPI_COLUMNS; i++) {
         int64_t max = 0;
         for (int64_t k = 0; k < batch->range_counts[i]; k++)
@@ -116,8 +115,7 @@ static void copy_taps(const tpi_batch *batch, const sweep *s, int64_t repeat, co
 
 static void reduce_copies(const tpi_batch *batch, tpi_piece_kernel *kernel, const sweep *s,
                           const tpi_site *site) {
-    const int64_t bytes =
-        tpi_min(batch->pixel - site->element, batch->site_elements) * tpi_type_bytes(batch->type);
+    const int64_t bytes = tpi_min(batch->pixel - site->element, batch->site_elements) * batch->size;
     tpi_piece dense = s->piece;
     dense.from = (const char *)batch->memory->bounce;
     dense.column_step = dense.tap_column_step * bytes, dense.row_step = s->length * bytes;
@@ -143,8 +141,8 @@ static void run_sweep(const tpi_batch *batch, sweep *s, int64_t step, bool is_un
     if (!batch->has_gaps && (p->rest || tpi_max(pixels, 1) * batch->pixel != batch->pitch)) {
         const int64_t last = (p->repeats - 1) * p->repeat_step + (p->rows - 1) * p->row_step +
                              (s->length - 1) * pixel_step;
-        limit = batch->source_end - from - last -
-                batch->site_elements * tpi_type_bytes(batch->type) * (pixels ? 3 : 1);
+        limit =
+            batch->source_end - from - last - batch->site_elements * batch->size * (pixels ? 3 : 1);
     }
     for (int64_t begin = 0, end = batch->max_offset <= limit ? s->count : 0; begin < s->count;
          begin = ++end) {
@@ -209,14 +207,9 @@ static void reduce_windows(const tpi_batch *batch, const tpi_tap_range *row,
 
 /* An empty window has the identity for its totals, and tap 0. */
 static void clear_sites(const tpi_batch *batch, const tpi_site *sites, int64_t count) {
-    int32_t value = 0;
-    if (batch->reduction == TPI_MAX_INTS || batch->reduction == TPI_ARGMAX_INTS)
-        value = (int32_t)batch->lowest;
-    if (batch->reduction == TPI_MAX_FLOATS || batch->reduction == TPI_ARGMAX_FLOATS)
-        memcpy(&value, &batch->lowest, sizeof value);
     for (const tpi_site *site = sites; site != sites + count; site++) {
         for (int64_t i = site->total; i < site->total + batch->site_elements; i++) {
-            batch->memory->values[i] = value;
+            batch->memory->values[i] = (int32_t)(batch->lowest >> i % 2 * 32);
             if (!batch->sums_in_f64) batch->memory->extras[i] = 0;
         }
     }

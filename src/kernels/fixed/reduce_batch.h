@@ -10,7 +10,10 @@
  *
  * A site is a place whose totals are reduced together: a window of narrow pixels, or a few vectors
  * of a wide pixel. The sites of windows of one shape share their loops, four vectors at a time.
- * A large window is cut into pieces, which bound the f32 additions that a tap passes through. */
+ * A large window is cut into pieces, which bound the f32 additions that a tap passes through.
+ *
+ * An element of 64 bits counts as two of 32, so a pixel of them is twice as long. Each half has its
+ * own copy of the extra. */
 #ifndef TILEPOOL_KERNELS_FIXED_REDUCE_BATCH_H
 #define TILEPOOL_KERNELS_FIXED_REDUCE_BATCH_H
 
@@ -22,12 +25,17 @@ typedef enum {
     TPI_SUM_FLOATS,
     TPI_SUM_BYTES,
     TPI_SUM_WIDE, /* of any integers. The value is the low half, and the extra the high */
+    TPI_SUM_DOUBLES,
     TPI_MAX_FLOATS,
-    TPI_MAX_INTS,
+    TPI_MAX_INTS, /* the value of a u32, as of a u64, has its top bit flipped */
+    TPI_MAX_DOUBLES,
+    TPI_MAX_LONGS,
     /* The extra is the tap's number. A NaN is infinity with the complement of its number, so that
      * of equal values the least extra always wins. */
     TPI_ARGMAX_FLOATS,
     TPI_ARGMAX_INTS,
+    TPI_ARGMAX_DOUBLES,
+    TPI_ARGMAX_LONGS,
     TPI_REDUCTIONS
 } tpi_total_kind;
 
@@ -68,10 +76,10 @@ typedef struct {
         int32_t extras[TPI_MAX_TOTALS + TPI_MAX_LANES];
         double sums[TPI_MAX_TOTALS / 2];
     };
-    float divisors[TPI_MAX_TOTALS + TPI_MAX_LANES];
+    float divisors[TPI_MAX_TOTALS + TPI_MAX_LANES]; /* doubles, for a sum of those */
     tpi_site sites[TPI_MAX_SITES];
     tpi_tap_range ranges[TPI_SPATIAL][TPI_MAX_RANGES];
-    /* A dense copy of a piece, and room for the loads that run past it. */
+    /* A dense copy of a piece, and room for the loads that run past it. Results wait here too. */
     int32_t bounce[TPI_UNROLL * (TPI_MAX_STEPS + 1) * TPI_MAX_LANES];
 } tpi_batch_memory;
 
@@ -79,8 +87,11 @@ typedef struct {
 typedef struct {
     tpi_target target;
     tpi_total_kind reduction;
-    tp_type type;
-    float lowest;
+    tp_type type; /* of the kernels, which serve both signs of integers wider than a byte */
+    int64_t size; /* of an element, or of half a 64-bit one */
+    /* These repeat over a vector: the bits that make the source's elements the kernel's, and the
+     * value of a total with no tap. */
+    uint64_t flip, lowest;
     bool propagates_nan;
     const char *source;
     const char *source_end; /* a load may run on past its taps, up to here */
@@ -133,14 +144,14 @@ typedef struct {
     void (*compact)(const tpi_batch *batch);
     /* Gives each total its divisor. */
     void (*spread_divisors)(const tpi_batch *batch);
-    /* Makes results of the first `count` totals, which are of this reduction. They may go to the
-     * values' own memory, and indices to that of the extras. */
+    /* Makes results of the first `count` totals, which are of this reduction. */
     void (*store)(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                   char *to);
     void (*store_indices)(const tpi_batch *batch, int64_t count, tp_type type, char *to);
-    /* Adds `count` runs of f32, `step` bytes apart, to a sum for each of their elements. It may add
-     * zeros to a vector of sums beyond the length. */
-    void (*add_terms)(double *sums, const char *first, int64_t count, int64_t step, int64_t length);
+    /* Adds `count` runs of f32 or f64, `step` bytes apart, to a sum for each of their elements. It
+     * may add zeros to a vector of sums beyond the length. */
+    void (*add_terms)(double *sums, tp_type type, const char *first, int64_t count, int64_t step,
+                      int64_t length);
 } tpi_reduce_table;
 
 extern const tpi_reduce_table *const tpi_reduce_tables[TPI_TARGETS];
@@ -150,6 +161,32 @@ static inline int64_t tpi_rounded_quotient(int64_t sum, int64_t divisor) {
     const int64_t below = sum % divisor < 0 ? sum % divisor + divisor : sum % divisor;
     const int64_t above = divisor - below, quotient = tpi_floor_div(sum, divisor);
     return quotient + (below > above || (below == above && (quotient & 1)));
+}
+
+/* Stores the average of integers, which is rounded once and then saturated. The type is f32, f64,
+ * or any integer but bool. */
+static inline void tpi_store_quotient(void *to, tp_type type, int64_t sum, int64_t divisor) {
+    const double mean = (double)sum / (double)divisor;
+    const int64_t size = tpi_type_bytes(type);
+    if (type == TP_F32) {
+        *(float *)to = (float)mean;
+        return;
+    }
+    if (type == TP_F64) {
+        *(double *)to = mean;
+        return;
+    }
+    /* A double tells the quotient of a smaller sum from a tie. */
+    const bool is_small = sum > -((int64_t)1 << 50) && sum < (int64_t)1 << 50;
+    const int64_t whole =
+        is_small ? (int64_t)((mean + 0x1.8p52) - 0x1.8p52) : tpi_rounded_quotient(sum, divisor);
+    const int64_t lowest = (int64_t)tpi_type_lowest(type);
+    switch (size) {
+    case 1: *(uint8_t *)to = (uint8_t)tpi_clamp(whole, lowest, lowest + UINT8_MAX); break;
+    case 2: *(uint16_t *)to = (uint16_t)tpi_clamp(whole, lowest, lowest + UINT16_MAX); break;
+    case 4: *(uint32_t *)to = (uint32_t)tpi_clamp(whole, lowest, lowest + UINT32_MAX); break;
+    default: *(int64_t *)to = tpi_max(whole, lowest); break;
+    }
 }
 
 #endif

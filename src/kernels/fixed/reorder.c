@@ -49,6 +49,7 @@ static tpi_copy_kernel prepare_copy(tpi_target target, tpi_plane *plane) {
     if (plane->to_column != size) return tables[target]->strided;
     if (plane->from_column == size) return tables[target]->rows;
     if (plane->from_column == 0) return tables[target]->fill;
+    if (plane->from_column == -size) return tables[target]->reversed;
     if (plane->from_row != size || plane->rows == 1) return tables[target]->strided;
     return transpose_kernel(target, plane);
 }

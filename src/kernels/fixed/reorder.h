@@ -1,4 +1,4 @@
-/* Copies over one box, on views of any layout and strides. Nothing outside
+/* Copies over one box, on views of any layout and strides, negative ones too. Nothing outside
  * the box is written, and a box is never empty. */
 #ifndef TILEPOOL_KERNELS_FIXED_REORDER_H
 #define TILEPOOL_KERNELS_FIXED_REORDER_H
@@ -6,7 +6,7 @@
 #include "src/base/op.h"
 #include "src/kernels/target.h"
 
-/* Copies bits between views of one type, s64 included, transposing where their layouts differ. */
+/* Copies bits between views of one type, transposing where their layouts differ. */
 void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *source,
                      const tpi_box *box);
 

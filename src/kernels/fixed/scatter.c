@@ -25,7 +25,7 @@ TPI_EACH_TARGET(DECLARE)
 static const tpi_scatter_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
 
 typedef struct {
-    char values[(BATCH + TPI_MAX_LANES) * sizeof(float)];
+    char values[(BATCH + TPI_MAX_LANES) * sizeof(double)];
     int32_t indices[BATCH + TPI_MAX_LANES];
     int32_t places[BATCH + TPI_MAX_LANES], windows[TPI_SPATIAL][2][BATCH + TPI_MAX_LANES];
     char sums[];
@@ -53,7 +53,8 @@ static bool has_no_windows(const tpi_backward_kernel *kernel) {
 }
 
 static bool sums_in_result(const tpi_backward_kernel *kernel) {
-    return kernel->sum == TPI_SUM_NONE || (kernel->sum == TPI_SUM_F32 && kernel->result == TP_F32);
+    return kernel->sum == TPI_SUM_NONE || kernel->result == TP_F64 ||
+           (kernel->sum == TPI_SUM_F32 && kernel->result == TP_F32);
 }
 
 /* The outermost spatial axis with several inputs or outputs. */
@@ -71,7 +72,7 @@ static tpi_sum_type sum_type(const tpi_backward_kernel *kernel) {
         terms *= tpi_axis_max_outputs(&kernel->op->window.axes[i], 1);
     if (terms == 1 && kernel->values == kernel->result) return TPI_SUM_NONE;
     if (kernel->result == TP_S32) return TPI_SUM_S64;
-    return terms - 1 > TPI_MAX_ADDITIONS ? TPI_SUM_F64 : TPI_SUM_F32;
+    return terms - 1 > TPI_MAX_ADDITIONS || kernel->result == TP_F64 ? TPI_SUM_F64 : TPI_SUM_F32;
 }
 
 static int64_t patch_bytes(const tpi_backward_kernel *kernel, const int64_t extents[TPI_AXES]) {
@@ -152,6 +153,26 @@ static const char *load_batch(const scatter *self, void *spare, const tpi_view *
     return spare;
 }
 
+/* The same for values of 64 bits, which stay as they are. */
+static const char *load_long_values(const scatter *self, const tpi_box *batch,
+                                    const tpi_shape *shape) {
+    const tpi_array from = tpi_array_in_view(self->values, batch),
+                    to = tpi_dense_array(self->scratch->values, from.size, shape);
+    tpi_nest nest = tpi_nest_of_arrays(&to, &from, shape);
+    const tpi_loop rows = nest.loops[1];
+    if (rows.count == 1) return from.data;
+    do {
+        for (int64_t row = 0; row < rows.count; row++)
+            memcpy(nest.at[0] + row * rows.strides[0], nest.at[1] + row * rows.strides[1],
+                   (size_t)(nest.loops[0].count * from.size));
+    } while (tpi_nest_advance(&nest));
+    return to.data;
+}
+
+static int64_t loaded_bytes(const tpi_backward_kernel *kernel) {
+    return tpi_max(tpi_type_bytes(kernel->values), 4);
+}
+
 /* Without a sum, values are loaded as a type of their size whose bits survive. */
 static tp_type loaded_type(const tpi_backward_kernel *kernel) {
     const int64_t size = tpi_type_bytes(kernel->values);
@@ -170,13 +191,20 @@ static inline __attribute__((always_inline)) void deliver_as(bool has_misses, co
     const uint32_t *bits = values;
     switch (self->kernel->sum) {
     case TPI_SUM_F32: FOR_EACH_PLACE(float, += ((const float *)values)[i]); return;
-    case TPI_SUM_F64: FOR_EACH_PLACE(double, += ((const float *)values)[i]); return;
+    case TPI_SUM_F64:
+        if (self->kernel->values == TP_F64) {
+            FOR_EACH_PLACE(double, += ((const double *)values)[i]);
+        } else {
+            FOR_EACH_PLACE(double, += ((const float *)values)[i]);
+        }
+        return;
     case TPI_SUM_S64: FOR_EACH_PLACE(int64_t, += ((const int32_t *)values)[i]); return;
     case TPI_SUM_NONE: break;
     }
     switch (self->sums.size) {
     case 1: FOR_EACH_PLACE(uint8_t, = (uint8_t)bits[i]); return;
     case 2: FOR_EACH_PLACE(uint16_t, = (uint16_t)(bits[i] >> 16)); return;
+    case 8: FOR_EACH_PLACE(uint64_t, = ((const uint64_t *)values)[i]); return;
     default: FOR_EACH_PLACE(uint32_t, = bits[i]); return;
     }
 }
@@ -230,7 +258,8 @@ static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi
             self->sums.data + group_offset(self, at, shape->lanes) + lane * self->sums.size;
         at[TPI_C] += lane;
         char *sum = at[TPI_C] < batch->end[TPI_C] ? locate_one(self, at, plane) : NULL;
-        if (sum) deliver(self, false, sum, &(int32_t){0}, values + 4 * i, 1);
+        if (sum)
+            deliver(self, false, sum, &(int32_t){0}, values + loaded_bytes(self->kernel) * i, 1);
     }
 }
 
@@ -414,8 +443,10 @@ static void send_values(scatter *self) {
             slide_to(self, 0, self->shape.counts[self->axis]);
         }
         locator.shape = tpi_shape_of(kernel->layout, batch);
-        const char *values = load_batch(self, self->scratch->values, self->values, batch,
-                                        &locator.shape, loaded_type(kernel), 0);
+        const char *values = loaded_bytes(kernel) == 8
+                                 ? load_long_values(self, batch, &locator.shape)
+                                 : load_batch(self, self->scratch->values, self->values, batch,
+                                              &locator.shape, loaded_type(kernel), 0);
         if (by_vector) {
             send_by_vector(self, batch, &locator, values);
         } else {

@@ -169,7 +169,9 @@ static double estimate_cycles(const tpi_backward_kernel *kernel) {
 }
 
 void tpi_spread_prepare(tpi_backward_kernel *kernel) {
-    kernel->sum = kernel->result == TP_S32 ? TPI_SUM_S64 : TPI_SUM_F32;
+    kernel->sum = kernel->result == TP_S32   ? TPI_SUM_S64
+                  : kernel->result == TP_F64 ? TPI_SUM_F64
+                                             : TPI_SUM_F32;
     tpi_start_patch(kernel);
     tpi_grow_patch(kernel, SCRATCH_BYTES, patch_bytes);
     kernel->cycles = estimate_cycles(kernel);
@@ -358,7 +360,9 @@ static void spread_patch(spread *self, const tpi_array *result, const tpi_box *o
             } while (tpi_nest_advance(&nest));
         }
         const bool is_last = i == count - 1;
-        const tp_type kept = kernel->sum == TPI_SUM_F32 ? TP_F32 : TP_S64;
+        const tp_type kept = kernel->sum == TPI_SUM_F32   ? TP_F32
+                             : kernel->sum == TPI_SUM_F64 ? TP_F64
+                                                          : TP_S64;
         nest = start_step(&sums, TPI_D + order[i], pass->inputs, is_last ? result : NULL, pass);
         sum_segments(self, nest, pass, is_last ? kernel->result : kept);
     }

@@ -12,15 +12,15 @@ enum { GATHERED_ELEMENTS = 4096 };
 
 /* Lays one term out densely, and returns its elements. */
 static int64_t pack_term(tp_layout layout, const int64_t extents[TPI_AXES], tpi_tensor *term) {
-    term->type = TP_F32;
     term->layout = extents[TPI_C] == 1 ? TP_NCSP : layout;
     term->block = tpi_layout_block(term->layout);
-    return tpi_tensor_pack(term, extents) / (int64_t)sizeof(float);
+    return tpi_tensor_pack(term, extents) / tpi_type_bytes(term->type);
 }
 
-/* The workspace holds the totals, and then the gathered terms. */
+/* The workspace holds the totals, and then the gathered terms. Those of f64 go half as many
+ * at a time, which does not change their order. */
 int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES], bool at_worst) {
-    const int64_t length = pack_term(layout, extents, &(tpi_tensor){0});
+    const int64_t length = pack_term(layout, extents, &(tpi_tensor){.type = TP_F32});
     if (!at_worst) return tpi_mul_saturated(length, sizeof(double) + sizeof(float));
     const int64_t gathered = tpi_max(tpi_mul_saturated(length, TPI_TERMS), GATHERED_ELEMENTS);
     return tpi_add_saturated(tpi_mul_saturated(length + TPI_MAX_LANES, sizeof(double)),
@@ -38,8 +38,10 @@ static bool has_dense_terms(const tpi_tensor *source, const tpi_tensor *term, co
 
 static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, int64_t length,
                          const tpi_view *source, int axis) {
-    const int64_t terms = source->tensor.dims[axis], step = length * (int64_t)sizeof(float);
-    const int64_t at_once = tpi_max(GATHERED_ELEMENTS / length / TPI_TERMS, 1) * TPI_TERMS;
+    const int64_t terms = source->tensor.dims[axis], size = tpi_type_bytes(source->tensor.type),
+                  step = length * size;
+    const int64_t at_once =
+        tpi_max(GATHERED_ELEMENTS / length / TPI_TERMS, 1) * TPI_TERMS * 4 / size;
     gathered.tensor.dims[axis] = terms;
     gathered.tensor.strides[axis] = step;
     /* No copy writes the padding of a block. */
@@ -49,7 +51,8 @@ static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, i
         const int64_t count = tpi_min(at_once, terms - first);
         gathered.held.begin[axis] = first, gathered.held.end[axis] = first + count;
         tpi_reorder_run(target, &gathered, source, &gathered.held);
-        tpi_reduce_tables[target]->add_terms(totals, gathered.data, count, step, length);
+        tpi_reduce_tables[target]->add_terms(totals, source->tensor.type, gathered.data, count,
+                                             step, length);
     }
 }
 
@@ -63,14 +66,18 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     float *floats = (float *)(totals + length + TPI_MAX_LANES);
     term.data = (char *)floats;
     if (has_dense_terms(&source->tensor, &term.tensor, box)) {
-        tpi_reduce_tables[target]->add_terms(totals, tpi_view_at(source, box->begin),
-                                             source->tensor.dims[axis],
-                                             source->tensor.strides[axis], length);
+        tpi_reduce_tables[target]->add_terms(
+            totals, source->tensor.type, tpi_view_at(source, box->begin), source->tensor.dims[axis],
+            source->tensor.strides[axis], length);
     } else {
         sum_gathered(target, totals, term, length, source, axis);
     }
-    /* The inner loop's fixed count lets compilers vectorize it. */
-    for (int64_t at = 0; at < length; at += TPI_MAX_LANES)
-        for (int i = 0; i < TPI_MAX_LANES; i++) floats[at + i] = (float)totals[at + i];
+    if (term.tensor.type == TP_F64) {
+        term.data = (char *)totals;
+    } else {
+        /* The inner loop's fixed count lets compilers vectorize it. */
+        for (int64_t at = 0; at < length; at += TPI_MAX_LANES)
+            for (int i = 0; i < TPI_MAX_LANES; i++) floats[at + i] = (float)totals[at + i];
+    }
     tpi_reorder_run(target, result, &term, box);
 }

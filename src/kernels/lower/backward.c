@@ -53,12 +53,18 @@ static void run(const tpi_kernel_call *call) {
     }
 }
 
+static void legalize_backward(const tpi_kernel_request *request, tp_type *source, tp_type *result) {
+    (void)request;
+    if (*source == TP_F64 || *result == TP_F64) *source = *result = TP_F64;
+}
+
 const tpi_lowering tpi_lowering_backward = {
     .define = tpi_define_backward,
     .pipeline_cycles = tpi_backward_pipeline_cycles,
     .run = run,
     .choose = choose_backward,
     .cycles = backward_cycles,
+    .legalize_types = legalize_backward,
     .workspace = workspace,
 };
 

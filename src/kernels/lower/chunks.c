@@ -38,8 +38,14 @@ static void run_combine(const tpi_kernel_call *call) {
 static void legalize_combine(const tpi_kernel_request *request, tp_type *source, tp_type *result) {
     (void)source;
     const tpi_chunked_op *op = &request->op->chunked;
-    const bool is_exact = op->pool.kind == TP_POOL_MAX || tpi_type_is_integer(*result);
-    *result = op->of_integers && is_exact ? TP_S32 : TP_F32;
+    const tp_type type = op->type;
+    if (tpi_type_is_float(type)) {
+        *result = type == TP_F64 ? TP_F64 : TP_F32;
+    } else if (op->pool.kind == TP_POOL_MAX) {
+        *result = tpi_type_bytes(type) < 4 ? TP_S32 : type;
+    } else if (tpi_type_bytes(*result) < 4) {
+        *result = tpi_type_is_integer(*result) ? TP_S32 : TP_F32;
+    }
 }
 
 const tpi_lowering tpi_lowering_combine = {

@@ -1,4 +1,6 @@
 /* The lowerings of forward pools and their indices. */
+#include <math.h>
+
 #include "src/kernels/fixed/indices.h"
 #include "src/kernels/fixed/lp_repair.h"
 #include "src/kernels/fixed/reduce.h"
@@ -6,15 +8,42 @@
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/lower/window.h"
 
-/* A result has the source's type or f32. A maximum is found before it is converted, and the exact
- * average of integers goes through s32. */
+/* Row programs give an average of integers no result that is wider than s32. */
+static bool is_wide(tp_type type) { return type == TP_U32 || tpi_type_bytes(type) == 8; }
+
+/* For such a result they take their sums in f64, where that is exact. Long windows that share no
+ * taps are faster on the prebuilt kernel, which reads the integers themselves. */
+static bool sums_as_f64(const tpi_pool_op *op, tp_type source) {
+    enum { MIN_LONG_TAPS = 64, EXACT_BITS = 50 };
+    return op->window.taps < (int64_t)1 << (EXACT_BITS - 8 * tpi_type_bytes(source)) &&
+           (op->window.taps < MIN_LONG_TAPS || tpi_windows_overlap(&op->window));
+}
+
+/* Most results have the source's type or f32. A maximum is found before it is converted, and the
+ * exact average of integers goes through s32. */
 static void legalize_pool(const tpi_kernel_request *request, tp_type *source, tp_type *result) {
     const tpi_pool_op *op = &request->op->pool;
     if (tpi_type_is_f8(*source)) *source = TP_F32;
-    if (*result == *source || *result == TP_F32) return;
-    const bool is_exact =
-        tpi_type_is_integer(*result) && tpi_needs_exact_division(op, *source, *result);
-    *result = op->kind == TP_POOL_MAX ? *source : is_exact ? TP_S32 : TP_F32;
+    if (op->kind == TP_POOL_MAX) {
+        if (*result != TP_F32 || is_wide(*source)) *result = *source;
+    } else if (tpi_type_is_float(*source)) {
+        if (*result != *source) *result = *source == TP_F64 ? TP_F64 : TP_F32;
+    } else if (is_wide(*result)) {
+        if (sums_as_f64(op, *source)) *source = *result = TP_F64;
+    } else if (*result == TP_BOOL) {
+        *result = TP_S32;
+    } else if (*result != *source) {
+        const bool is_exact =
+            tpi_type_is_integer(*result) && tpi_needs_exact_division(op, *source, *result);
+        *result = is_exact ? TP_S32 : TP_F32;
+    }
+}
+
+static double pool_pipeline_cycles(const tpi_kernel_request *request) {
+    const bool widens = request->op->pool.kind != TP_POOL_MAX &&
+                        tpi_type_is_integer(request->source->type) &&
+                        is_wide(request->result->type);
+    return widens ? INFINITY : tpi_pool_pipeline_cycles(request);
 }
 
 static double pool_cycles(const tpi_kernel_request *request) {
@@ -36,7 +65,7 @@ static void run_pool(const tpi_kernel_call *call) {
 
 const tpi_lowering tpi_lowering_pool = {
     .define = tpi_define_pool,
-    .pipeline_cycles = tpi_pool_pipeline_cycles,
+    .pipeline_cycles = pool_pipeline_cycles,
     .run = run_pool,
     .method = "a window at a time",
     .is_vectorized = true,

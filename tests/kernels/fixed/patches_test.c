@@ -163,7 +163,11 @@ static void check_drawn(scenario *s, tp_pool_kind kind, bool is_unpool) {
     } else if (random_percent(random, 60)) {
         draw_long_windows(s, &r);
     }
-    if (is_unpool) r.src.type = r.result.type = draw_type(random);
+    if (is_unpool) {
+        r.src.type = r.result.type = (tp_type)random_int(random, TP_F32, TPI_TYPES - 1);
+    } else if (r.src.type == TP_F64 || r.result.type == TP_F64 || random_percent(random, 15)) {
+        r.src.type = r.result.type = TP_F64;
+    }
     const int values =
         random_percent(random, 25) ? add_input(s, r.result, DATA_FLAT) : add_any_input(s, r.result);
     const int indices =

@@ -44,7 +44,7 @@ static part store_source(const pool_case *c) {
     const ref_array *values = &c->s->values[SOURCE];
     part p = draw_storage(c, SOURCE);
     for (int64_t i = 0; i < ref_count(&values->shape); i++)
-        ref_store(values->shape.type, part_element(&p, &p.view.held, i), values->at[i].low);
+        ref_store_exactly(values->shape.type, part_element(&p, &p.view.held, i), values->at[i]);
     buffer_make_read_only(&p.memory);
     return p;
 }
@@ -75,14 +75,15 @@ static void verify(const pool_case *c, tpi_target target, int node, part *whole,
     const ref_array *expected = &c->s->values[node];
     const tpi_box *box = &whole->view.held;
     for (int64_t i = 0; i < ref_count(&expected->shape); i++) {
-        const double x = ref_load(expected->shape.type, part_element(whole, box, i));
-        const double y = ref_load(expected->shape.type, part_element(cut, box, i));
-        if (ref_admits(expected->at[i], x) && (isnan(x) ? isnan(y) : x == y)) continue;
+        const ref_range x = ref_load_exactly(expected->shape.type, part_element(whole, box, i));
+        const ref_range y = ref_load_exactly(expected->shape.type, part_element(cut, box, i));
+        if (ref_admits_exactly(expected->at[i], x) && ref_admits_exactly(ref_either_zero(x), y))
+            continue;
         scenario_print(c->s, stderr);
         cr_assert_fail("seed %" PRIu64 ", %s, %s: element %" PRId64 " of node %d is %.10g, and "
                        "%.10g in parts, for [%.10g, %.10g]",
-                       c->s->seed, tpi_target_name(target), tp_layout_name(c->layout), i, node, x,
-                       y, expected->at[i].low, expected->at[i].high);
+                       c->s->seed, tpi_target_name(target), tp_layout_name(c->layout), i, node,
+                       x.low, y.low, expected->at[i].low, expected->at[i].high);
     }
     /* The padding of a block may be written. */
     if (tpi_layout_block(c->layout) == 1) part_wipe(whole, box), part_wipe(cut, box);
@@ -121,12 +122,22 @@ static pool_case describe_case(scenario *s) {
     return c;
 }
 
+/* Those that the kernel gives by itself. */
+static tp_type draw_result_type(random_source *random, tp_type source, tp_pool_kind kind) {
+    if (source == TP_F64 || ref_is_long(source)) return source;
+    if (kind != TP_POOL_MAX && ref_is_integer(source) &&
+        (source == TP_BOOL || random_percent(random, 25)))
+        return RANDOM_PICK(random, tp_type, TP_F32, TP_F64, TP_S32, TP_U32, TP_S64, TP_U64);
+    return random_percent(random, 25) ? TP_F32 : source;
+}
+
 static void check_pool(scenario *s, tp_tensor shape, tp_pooling pooling) {
     random_source *random = &s->random;
-    shape.type =
-        RANDOM_PICK(random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32, TP_S8, TP_U8);
+    shape.type = RANDOM_PICK(random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32, TP_S8, TP_U8,
+                             TP_U16, TP_S16, TP_F64, TP_F64, TP_BOOL, TP_U32, TP_S64, TP_U64);
+    if (pooling.kind != TP_POOL_MAX && ref_is_long(shape.type)) shape.type = TP_F64;
     if (pooling.kind != TP_POOL_MAX) pooling.nan = TP_NAN_PROPAGATE;
-    pooling.type = random_percent(random, 25) ? TP_F32 : TP_TYPE_AUTO;
+    pooling.type = draw_result_type(random, shape.type, pooling.kind);
     const int source = add_any_input(s, shape);
     if (pooling.kind == TP_POOL_MAX && random_percent(random, 50)) {
         add_pool_with_indices(s, source, pooling, TP_INDEX_WINDOW);
@@ -147,7 +158,7 @@ static void check_any_window(scenario *s) {
     check_pool(s, shape, draw_any_rule(&s->random, &shape));
 }
 
-Test(reduce, any_window) { for_each_seed(1500, check_any_window); }
+Test(reduce, any_window) { for_each_seed(2200, check_any_window); }
 
 static void check_vast_window(scenario *s) {
     const tp_tensor shape = draw_shape(&s->random);
@@ -192,4 +203,4 @@ static void check_large_pool(scenario *s) {
     check_pool(s, shape, pooling);
 }
 
-Test(reduce, global_adaptive_and_large_windows) { for_each_seed(600, check_large_pool); }
+Test(reduce, global_adaptive_and_large_windows) { for_each_seed(900, check_large_pool); }

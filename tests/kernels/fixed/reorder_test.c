@@ -30,11 +30,28 @@ static void check_reorder(scenario *s, part to, part from, const tpi_box *box, i
     buffer_destroy(&from.memory);
 }
 
+/* Makes some axes of a part that has no blocks run backward. */
+static part reverse_some_axes(random_source *source, part p) {
+    tp_tensor *stored = &p.memory.tensor;
+    tpi_tensor *viewed = &p.view.tensor;
+    if (viewed->block > 1 || random_percent(source, 40)) return p;
+    stored->layout = viewed->layout = TP_STRIDED;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        if (random_percent(source, 50)) {
+            p.view.data += (stored->dims[axis] - 1) * viewed->strides[axis];
+            viewed->strides[axis] = -viewed->strides[axis];
+        }
+        stored->strides[axis] = viewed->strides[axis] / tpi_type_bytes(viewed->type);
+    }
+    return p;
+}
+
 static void reorder_any_box(scenario *s) {
     region r = draw_region(&s->random);
     r.whole.type = draw_sized_type(&s->random);
-    part to = draw_part(&s->random, &r.whole, &r.box);
-    check_reorder(s, to, draw_part(&s->random, &r.whole, &r.box), &r.box, ref_count(&r.shape));
+    const part to = reverse_some_axes(&s->random, draw_part(&s->random, &r.whole, &r.box));
+    const part from = reverse_some_axes(&s->random, draw_part(&s->random, &r.whole, &r.box));
+    check_reorder(s, to, from, &r.box, ref_count(&r.shape));
 }
 
 Test(reorder, copies_any_box_between_any_layouts) { for_each_seed(1200, reorder_any_box); }
@@ -52,6 +69,8 @@ static void transpose_whole(scenario *s) {
     tp_tensor packed = planar;
     packed.layout = RANDOM_PICK(source, tp_layout, TP_NSPC, TP_NSPC, TP_BLOCKED8, TP_BLOCKED16);
     part a = whole_part(&planar, AGAINST_END), b = whole_part(&packed, AGAINST_END);
+    if (random_percent(source, 30))
+        a = reverse_some_axes(source, a), b = reverse_some_axes(source, b);
     bool packs = random_percent(source, 50);
     check_reorder(s, packs ? b : a, packs ? a : b, &a.view.held, channels * places);
 }

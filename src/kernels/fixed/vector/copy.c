@@ -82,6 +82,34 @@ static void fill_rows(char *to, const char *from, const tpi_plane *plane) {
     with_size(write_any_rows, to, from, plane);
 }
 
+INLINE vi reverse_elements(vi x, int64_t size) {
+    typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES)));
+    vu y = (vu)vf_permute((vf)x, vi_iota() ^ (size == 8 ? LANES - 2 : LANES - 1));
+    if (size <= 2) y = y << 16 | y >> 16;
+    return size == 1 ? (vi)((halves)y << 8 | (halves)y >> 8) : (vi)y;
+}
+
+/* The last vector of a row overlaps the one before. */
+INLINE void reverse_elements_of_rows(char *to, const char *from, const tpi_plane *given,
+                                     int64_t size) {
+    const tpi_plane plane = *given;
+    const int64_t last = plane.columns * size - VECTOR_BYTES;
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row) {
+        const char *first = from + size - VECTOR_BYTES;
+        for (int64_t at = 0; at < last; at += VECTOR_BYTES)
+            vf_store(to + at, (vf)reverse_elements((vi)vf_load(first - at), size));
+        vf_store(to + last, (vf)reverse_elements((vi)vf_load(first - last), size));
+    }
+}
+
+static void reverse_rows(char *to, const char *from, const tpi_plane *plane) {
+    if (plane->columns * plane->size < VECTOR_BYTES) {
+        copy_strided(to, from, plane);
+    } else {
+        with_size(reverse_elements_of_rows, to, from, plane);
+    }
+}
+
 static void stream_rows(char *to, const char *from, const tpi_plane *plane) {
     for (int64_t row = 0; row < plane->rows; row++)
         stream_run(to + row * plane->to_row, from + row * plane->from_row,
@@ -104,5 +132,5 @@ static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
     }
 }
 
-const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {copy_rows,   fill_rows,         copy_strided,
-                                                      stream_rows, fence_nontemporal, trim_blocks};
+const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {
+    copy_rows, fill_rows, reverse_rows, copy_strided, stream_rows, fence_nontemporal, trim_blocks};

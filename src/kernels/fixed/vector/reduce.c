@@ -1,12 +1,11 @@
 /* The vector kernels of a batch of windows. See ../reduce_batch.h. */
 #include "src/kernels/fixed/vector/totals.h"
-#include "src/kernels/wide.h"
+
+INLINE vi repeat_bits(uint64_t bits) { return (vi)((int64_t)bits + (half_longs){0}); }
 
 INLINE reducer reducer_of(const tpi_batch *batch, tpi_total_kind reduction, tp_type type) {
-    const bool of_floats = reduction == TPI_MAX_FLOATS || reduction == TPI_ARGMAX_FLOATS;
-    const vf lowest = vf_splat(batch->lowest);
     return (reducer){reduction, type, batch->propagates_nan,
-                     of_floats || is_sum(reduction) ? lowest : (vf)vf_to_int(lowest)};
+                     (vf)repeat_bits(type == TP_U16 ? 0 : batch->lowest), repeat_bits(batch->flip)};
 }
 
 INLINE total load_total(tpi_total_kind reduction, const tpi_batch_memory *totals, int64_t at) {
@@ -47,7 +46,7 @@ INLINE vi pixels_of_lanes(const tpi_batch *batch) {
 
 /* Each lane's tap lies so many after the one that its total has. */
 INLINE total move_taps(tpi_total_kind reduction, total t, vi taps) {
-    const vi sign = reduction == TPI_ARGMAX_FLOATS ? t.extra >> 31 : vi_splat(0);
+    const vi sign = is_float_argmax(reduction) ? t.extra >> 31 : vi_splat(0);
     if (is_argmax(reduction)) t.extra = (vi)((vu)t.extra + (vu)((taps ^ sign) - sign));
     return t;
 }
@@ -98,7 +97,7 @@ INLINE total merge_unrolled(tpi_total_kind reduction, total totals[TPI_UNROLL], 
 INLINE void reduce_adjacent(reducer r, const tpi_batch *batch, tpi_piece p, const tpi_site *sites,
                             int64_t count) {
     tpi_batch_memory *memory = batch->memory;
-    const int64_t size = tpi_type_bytes(r.type), pixels = batch->vector_pixels;
+    const int64_t size = tpi_min(tpi_type_bytes(r.type), 4), pixels = batch->vector_pixels;
     const int64_t together = pixels && p.repeats > 1 ? 1 : count;
     const bool in_f64 = batch->sums_in_f64;
     /* Sites of two vectors go two at a time. The last is repeated to make up a step. */
@@ -140,7 +139,18 @@ INLINE void reduce_adjacent(reducer r, const tpi_batch *batch, tpi_piece p, cons
     X(MAX_FLOATS, F32) X(MAX_FLOATS, BF16) X(MAX_FLOATS, F16)                                      \
     X(MAX_INTS, S32) X(MAX_INTS, S8) X(MAX_INTS, U8)                                               \
     X(ARGMAX_FLOATS, F32) X(ARGMAX_FLOATS, BF16) X(ARGMAX_FLOATS, F16)                             \
-    X(ARGMAX_INTS, S32) X(ARGMAX_INTS, S8) X(ARGMAX_INTS, U8)
+    X(ARGMAX_INTS, S32) X(ARGMAX_INTS, S8) X(ARGMAX_INTS, U8)                                      \
+    X(SUM_WIDE, U16) X(MAX_INTS, U16) X(ARGMAX_INTS, U16)                                          \
+    X(SUM_DOUBLES, F64) X(MAX_DOUBLES, F64) X(ARGMAX_DOUBLES, F64)                                 \
+    X(MAX_LONGS, S64) X(ARGMAX_LONGS, S64)
+
+/* A maximum of integers is stored by its size alone. */
+#define EACH_STORE(X)                                                                              \
+    X(SUM_FLOATS, F32) X(SUM_FLOATS, BF16) X(SUM_FLOATS, F16) X(SUM_DOUBLES, F64)                  \
+    X(SUM_BYTES, S8) X(SUM_BYTES, U8) X(SUM_BYTES, S16) X(SUM_BYTES, U16) X(SUM_BYTES, F32)        \
+    X(MAX_FLOATS, F32) X(MAX_FLOATS, BF16) X(MAX_FLOATS, F16)                                      \
+    X(MAX_INTS, S32) X(MAX_INTS, S16) X(MAX_INTS, S8) X(MAX_INTS, F32)                             \
+    X(ARGMAX_FLOATS, F32) X(ARGMAX_FLOATS, BF16) X(ARGMAX_FLOATS, F16)
 /* clang-format on */
 
 #define KERNEL(how, NAME, TYPE)                                                                    \
@@ -181,7 +191,7 @@ INLINE void compact_as(tpi_total_kind reduction, const tpi_batch *batch) {
     for (int64_t at = 0; reduction == TPI_SUM_FLOATS && batch->sums_in_f64 && at < windows * pitch;
          at += LANES)
         vf_store(memory->values + at, total_rounded(total_load(memory->sums + at)));
-    if (pixels == LANES) {
+    if (!is_of_pairs(reduction) && pixels == LANES) {
         for (int64_t at = windows * LANES; at & (LANES * LANES - 1); at += LANES)
             store_total(reduction, memory, at, (total){{0}, {0}});
         for (int64_t i = 0; i < windows; i += LANES)
@@ -210,6 +220,11 @@ static void compact(const tpi_batch *batch) {
     case TPI_MAX_INTS: compact_as(TPI_MAX_INTS, batch); break;
     case TPI_ARGMAX_FLOATS: compact_as(TPI_ARGMAX_FLOATS, batch); break;
     case TPI_ARGMAX_INTS: compact_as(TPI_ARGMAX_INTS, batch); break;
+    case TPI_SUM_DOUBLES: compact_as(TPI_SUM_DOUBLES, batch); break;
+    case TPI_MAX_DOUBLES: compact_as(TPI_MAX_DOUBLES, batch); break;
+    case TPI_MAX_LONGS: compact_as(TPI_MAX_LONGS, batch); break;
+    case TPI_ARGMAX_DOUBLES: compact_as(TPI_ARGMAX_DOUBLES, batch); break;
+    case TPI_ARGMAX_LONGS: compact_as(TPI_ARGMAX_LONGS, batch); break;
     case TPI_REDUCTIONS: break;
     }
 }
@@ -222,7 +237,9 @@ static void spread_divisors(const tpi_batch *batch) {
     for (int64_t y = 0; y < batch->range_counts[TPI_ROWS]; y++) {
         const int64_t outer = batch->memory->ranges[TPI_SLICES]->divisor * rows[y].divisor;
         for (int64_t x = 0; x < batch->range_counts[TPI_COLUMNS]; x++, to += pixel) {
-            const vf divisor = vf_splat((float)(outer * columns[x].divisor));
+            const int64_t taps = outer * columns[x].divisor;
+            const vf divisor =
+                batch->type == TP_F64 ? (vf)((double)taps - (half_wide){0}) : vf_splat((float)taps);
             for (int64_t i = 0; i < pixel; i += LANES) vf_store(to + i, divisor);
             if (batch->shares_divisor) return;
         }
@@ -233,14 +250,18 @@ static void spread_divisors(const tpi_batch *batch) {
 }
 
 INLINE void store_results(const tpi_batch_memory *totals, tpi_total_kind reduction, int64_t at,
-                          const float *divisors, tp_type type, char *to, int64_t n) {
+                          const float *divisors, vi flip, tp_type type, char *to, int64_t n) {
     const total t = load_total(reduction, totals, at);
-    const bool is_integer = reduction == TPI_MAX_INTS || reduction == TPI_ARGMAX_INTS;
+    if (reduction == TPI_SUM_DOUBLES) {
+        vf_store(to, (vf)((half_wide)t.value / (half_wide)vf_load(divisors)));
+        return;
+    }
+    const bool is_integer = reduction == TPI_MAX_INTS;
     vf x = is_integer || reduction == TPI_SUM_BYTES ? vf_from_int((vi)t.value) : t.value;
     if (is_sum(reduction)) x /= vf_load(divisors);
     if (reduction == TPI_ARGMAX_FLOATS) x = (vf)((vi)x | t.extra >> 31);
     if (is_integer && type != TP_F32) {
-        store_ints(type, to, (vi)t.value, n);
+        store_ints(type, to, type == TP_S32 ? (vi)t.value ^ flip : (vi)t.value, n);
     } else if (type == TP_BF16 && !is_sum(reduction)) {
         store_bytes(to, narrow_16((vi)((vu)x >> 16)), 2 * n);
     } else {
@@ -251,29 +272,44 @@ INLINE void store_results(const tpi_batch_memory *totals, tpi_total_kind reducti
 INLINE void store_as(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                      char *to) {
     const tpi_batch_memory *totals = batch->memory;
-    const int64_t size = tpi_type_bytes(type), varies = batch->shares_divisor ? 0 : -1;
+    const vi flip = repeat_bits(batch->flip);
+    const int64_t size = tpi_min(tpi_type_bytes(type), 4), varies = batch->shares_divisor ? 0 : -1;
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES) {
-        store_results(totals, reduction, at, totals->divisors + (at & varies), type, to + at * size,
-                      LANES);
+        store_results(totals, reduction, at, totals->divisors + (at & varies), flip, type,
+                      to + at * size, LANES);
     }
     if (at == count) return;
     char last[VECTOR_BYTES];
-    store_results(totals, reduction, at, totals->divisors + (at & varies), type, last, LANES);
+    store_results(totals, reduction, at, totals->divisors + (at & varies), flip, type, last, LANES);
     store_bytes(to + at * size, (vi)vf_load(last), (count - at) * size);
 }
 
 static void store(const tpi_batch *batch, tpi_total_kind reduction, int64_t count, tp_type type,
                   char *to) {
+    if (is_of_pairs(reduction) && !is_sum(reduction)) {
+        /* Each half is stored as 32 bits would be. */
+        type = reduction == TPI_ARGMAX_DOUBLES ? TP_F32 : TP_S32;
+        reduction = reduction == TPI_ARGMAX_DOUBLES ? TPI_ARGMAX_FLOATS : TPI_MAX_INTS;
+    } else if (reduction == TPI_MAX_INTS || reduction == TPI_ARGMAX_INTS) {
+        const int64_t size = tpi_type_bytes(type);
+        reduction = TPI_MAX_INTS;
+        if (type != TP_F32) type = size == 4 ? TP_S32 : size == 2 ? TP_S16 : TP_S8;
+    }
 #define STORE(NAME, TYPE)                                                                          \
-    if (TPI_##NAME != TPI_SUM_WIDE && reduction == TPI_##NAME && type == TP_##TYPE)                \
+    if (reduction == TPI_##NAME && type == TP_##TYPE)                                              \
         store_as(batch, TPI_##NAME, count, TP_##TYPE, to);
-    EACH_KERNEL(STORE)
-    STORE(SUM_BYTES, F32) STORE(MAX_INTS, F32) STORE(ARGMAX_INTS, F32)
+    EACH_STORE(STORE)
 }
 
 static void store_indices(const tpi_batch *batch, int64_t count, tp_type type, char *to) {
-    const int32_t *extras = batch->memory->extras;
+    int32_t *extras = batch->memory->extras;
+    if (is_of_pairs(batch->reduction)) {
+        count /= 2;
+        for (int64_t at = 0; at < count; at += LANES)
+            vf_store(extras + at,
+                     vf_even(vf_load(extras + 2 * at), vf_load(extras + 2 * at + LANES)));
+    }
     for (int64_t at = 0; at < count; at += LANES) {
         const vi extra = (vi)vf_load(extras + at), tap = extra ^ extra >> 31;
         char *place = to + at * (type == TP_U8 ? 1 : 4);
@@ -291,8 +327,23 @@ INLINE vf sum_terms(const char *first, int64_t count, int64_t step, int64_t n) {
     return sum;
 }
 
-static void add_terms(double *sums, const char *first, int64_t count, int64_t step,
+static void add_doubles(double *sums, const char *first, int64_t count, int64_t step,
+                        int64_t length) {
+    const int64_t rest = 8 * length % VECTOR_BYTES, whole = 8 * length - rest;
+    for (const char *from = first; count > 0; count--, from += step) {
+        for (int64_t at = 0; at < whole; at += VECTOR_BYTES)
+            *(unaligned_half *)(sums + at / 8) += (half_wide)vf_load(from + at);
+        if (rest)
+            *(unaligned_half *)(sums + whole / 8) += (half_wide)load_bytes(from + whole, rest);
+    }
+}
+
+static void add_terms(double *sums, tp_type type, const char *first, int64_t count, int64_t step,
                       int64_t length) {
+    if (type == TP_F64) {
+        add_doubles(sums, first, count, step, length);
+        return;
+    }
     for (int64_t done = 0; done < count; done += TPI_TERMS) {
         const char *from = first + done * step;
         const int64_t terms = tpi_min(count - done, TPI_TERMS);

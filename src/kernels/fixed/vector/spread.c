@@ -1,8 +1,8 @@
-/* The vector loops of spread. Its sums are f32 or s64. */
+/* The vector loops of spread. Its sums are f32, f64 or s64. */
 #include "src/kernels/fixed/vector/sums.h"
 
 INLINE tpi_sum_type sum_for(tp_type type) {
-    return tpi_type_is_float(type) ? TPI_SUM_F32 : TPI_SUM_S64;
+    return type == TP_F64 ? TPI_SUM_F64 : tpi_type_is_float(type) ? TPI_SUM_F32 : TPI_SUM_S64;
 }
 
 INLINE elements load_term(tpi_sum_type sum, bool splats, const char *from) {
@@ -15,6 +15,9 @@ INLINE elements load_term(tpi_sum_type sum, bool splats, const char *from) {
 
 INLINE elements add_sums(tpi_sum_type sum, elements a, elements b) {
     if (sum == TPI_SUM_F32) return (elements){(vi)((vf)a.low + (vf)b.low), a.high};
+    if (sum == TPI_SUM_F64)
+        return (elements){(vi)((half_wide)a.low + (half_wide)b.low),
+                          (vi)((half_wide)a.high + (half_wide)b.high)};
     return (elements){(vi)((half_bits)a.low + (half_bits)b.low),
                       (vi)((half_bits)a.high + (half_bits)b.high)};
 }
@@ -24,6 +27,13 @@ INLINE void divide_vector(tp_type type, bool shares_divisor, char *to, const cha
                           const double *at) {
     const half_wide shared = *at - (half_wide){0};
     const f64_total divisors = shares_divisor ? (f64_total){shared, shared} : total_load(at);
+    if (type == TP_F64) {
+        const vi low = load_bytes(from, tpi_min(8 * n, VECTOR_BYTES));
+        const vi high = n > LANES / 2 ? load_bytes(from + VECTOR_BYTES, 8 * n - VECTOR_BYTES) : low;
+        total_store((double *)to,
+                    (f64_total){(half_wide)low / divisors.low, (half_wide)high / divisors.high});
+        return;
+    }
     if (type != TP_S32) {
         vf_store(to, load_floats(type, from, n) /
                          (shares_divisor ? vf_splat((float)*at) : total_rounded(divisors)));
@@ -70,8 +80,9 @@ INLINE void divide_as(tp_type type, const tpi_nest *nest, tpi_divisors *divisors
 }
 
 static void divide(const tpi_nest *nest, tp_type type, tpi_divisors *divisors) {
-    type == TP_S32 ? divide_as(TP_S32, nest, divisors)
-                   : WITH_FLOAT(divide_as, type, nest, divisors);
+    type == TP_S32   ? divide_as(TP_S32, nest, divisors)
+    : type == TP_F64 ? divide_as(TP_F64, nest, divisors)
+                     : WITH_FLOAT(divide_as, type, nest, divisors);
 }
 
 /* A running total. Floats gather a few terms in f32, and then carry those into f64. */
@@ -135,7 +146,9 @@ INLINE void scan_as(tpi_sum_type sum, const tpi_nest *nest, const tpi_axis_pass 
 }
 
 static void scan(const tpi_nest *nest, const tpi_axis_pass *pass) {
-    pass->sum == TPI_SUM_F32 ? scan_as(TPI_SUM_F32, nest, pass) : scan_as(TPI_SUM_S64, nest, pass);
+    pass->sum == TPI_SUM_F32   ? scan_as(TPI_SUM_F32, nest, pass)
+    : pass->sum == TPI_SUM_F64 ? scan_as(TPI_SUM_F64, nest, pass)
+                               : scan_as(TPI_SUM_S64, nest, pass);
 }
 
 /* Sums a few neighbouring vectors of a segment's terms, or splats of their first elements. */
@@ -208,6 +221,7 @@ INLINE void slide_as(tp_type type, const tpi_axis_pass *pass, const tpi_segment 
 /* Calls a function with the type of a pass's result as a constant for its first argument. */
 #define WITH_RESULT(function, type, ...)                                                           \
     ((type) == TP_S64   ? function(TP_S64, __VA_ARGS__)                                            \
+     : (type) == TP_F64 ? function(TP_F64, __VA_ARGS__)                                            \
      : (type) == TP_S32 ? function(TP_S32, __VA_ARGS__)                                            \
                         : WITH_FLOAT(function, type, __VA_ARGS__))
 
@@ -312,7 +326,7 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
 INLINE void sum_segments_as(tp_type type, const tpi_nest *nest, const tpi_axis_pass *pass) {
     const tpi_sum_type sum = sum_for(type);
     const int64_t run = nest->loops[0].count;
-    if (run >= UNROLL * LANES && sum != TPI_SUM_S64) {
+    if (run >= UNROLL * LANES && sum == TPI_SUM_F32) {
         sum_runs(sum, type, MANY_VECTORS, nest, pass);
     } else if (run >= LANES) {
         sum_runs(sum, type, SOME_VECTORS, nest, pass);

@@ -21,9 +21,9 @@ INLINE elements load_sums(tpi_sum_type sum, const char *from) {
 INLINE vi low_words(elements x) { return (vi)vf_even((vf)x.low, (vf)x.high); }
 INLINE vi high_words(elements x) { return (vi)vf_odd((vf)x.low, (vf)x.high); }
 
-/* Takes f32 or s64. TP_S64 stands for sums of integers that stay as they are. */
+/* Takes f32 or s64, or f64 that stays as it is. TP_S64 stands for sums of integers that do. */
 INLINE elements convert_sums(tpi_sum_type sum, tp_type type, elements x) {
-    if (type == TP_S64) return x;
+    if (type == TP_S64 || type == TP_F64) return x;
     if (sum == TPI_SUM_S64) {
         const vi low = low_words(x), high = high_words(x);
         return (elements){vi_select(vi_eq(high, low >> 31), low, (high >> 31) ^ INT32_MAX), low};

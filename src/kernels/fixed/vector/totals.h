@@ -7,6 +7,7 @@
 
 #include "src/kernels/fixed/reduce_batch.h"
 #include "src/kernels/lanes.h"
+#include "src/kernels/wide.h"
 
 typedef struct {
     vf value; /* integers keep their bits */
@@ -19,6 +20,7 @@ typedef struct {
     tp_type type;
     bool propagates_nan;
     vf lowest; /* as a total's value */
+    vi flip;
 } reducer;
 
 /* Where TPI_UNROLL vectors lie that are reduced side by side. */
@@ -32,9 +34,18 @@ typedef struct {
 } vectors;
 
 INLINE bool is_sum(tpi_total_kind r) {
-    return r == TPI_SUM_FLOATS || r == TPI_SUM_BYTES || r == TPI_SUM_WIDE;
+    return r == TPI_SUM_FLOATS || r == TPI_SUM_BYTES || r == TPI_SUM_WIDE || r == TPI_SUM_DOUBLES;
 }
-INLINE bool is_argmax(tpi_total_kind r) { return r == TPI_ARGMAX_FLOATS || r == TPI_ARGMAX_INTS; }
+INLINE bool is_float_argmax(tpi_total_kind r) {
+    return r == TPI_ARGMAX_FLOATS || r == TPI_ARGMAX_DOUBLES;
+}
+INLINE bool is_argmax(tpi_total_kind r) {
+    return is_float_argmax(r) || r == TPI_ARGMAX_INTS || r == TPI_ARGMAX_LONGS;
+}
+INLINE bool is_of_pairs(tpi_total_kind r) {
+    return r == TPI_SUM_DOUBLES || r == TPI_MAX_DOUBLES || r == TPI_MAX_LONGS ||
+           r == TPI_ARGMAX_DOUBLES || r == TPI_ARGMAX_LONGS;
+}
 INLINE bool has_extra(tpi_total_kind r) { return is_argmax(r) || r == TPI_SUM_WIDE; }
 
 INLINE total identity(reducer r, uint32_t first_tap) {
@@ -44,6 +55,27 @@ INLINE total identity(reducer r, uint32_t first_tap) {
 
 INLINE total select_total(vmask mask, total a, total b) {
     return (total){vf_select(mask, a.value, b.value), vi_select(mask, a.extra, b.extra)};
+}
+
+/* Comparisons of 64 bits set both halves of each true element. */
+INLINE vi pairs_gt(bool of_doubles, vf a, vf b) {
+    return of_doubles ? (vi)((half_wide)a > (half_wide)b) : (vi)((half_longs)a > (half_longs)b);
+}
+
+// NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself
+INLINE vi pairs_are_nan(vf x) { return (vi)((half_wide)x != (half_wide)x); }
+
+INLINE vmask as_mask(vi truths) {
+#ifdef HAS_LANE_MASKS
+    return truths;
+#else
+    return vi_gt(vi_splat(0), truths);
+#endif
+}
+
+/* Keeps `best` if x is NaN. */
+INLINE vf pairs_max(bool of_doubles, vf x, vf best) {
+    return vf_select(as_mask(pairs_gt(of_doubles, x, best)), x, best);
 }
 
 INLINE total merge(tpi_total_kind reduction, total a, total b) {
@@ -61,6 +93,17 @@ INLINE total merge(tpi_total_kind reduction, total a, total b) {
             mask_or(vf_gt(b.value, a.value), mask_and(vf_eq(b.value, a.value), is_earlier)), b, a);
     case TPI_ARGMAX_INTS:
         return select_total(mask_or(vi_gt(y, x), mask_and(vi_eq(y, x), is_earlier)), b, a);
+    case TPI_SUM_DOUBLES: a.value = (vf)((half_wide)x + (half_wide)y); break;
+    case TPI_MAX_DOUBLES:
+        a.value = (vf)((vi)pairs_max(true, b.value, a.value) | pairs_are_nan(b.value));
+        break;
+    case TPI_MAX_LONGS: a.value = pairs_max(false, b.value, a.value); break;
+    case TPI_ARGMAX_DOUBLES:
+    case TPI_ARGMAX_LONGS: {
+        const bool of_doubles = reduction == TPI_ARGMAX_DOUBLES;
+        const vmask ties = mask_and(as_mask(~pairs_gt(of_doubles, a.value, b.value)), is_earlier);
+        return select_total(mask_or(as_mask(pairs_gt(of_doubles, b.value, a.value)), ties), b, a);
+    }
     case TPI_REDUCTIONS: break;
     }
     return a;
@@ -87,8 +130,8 @@ typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE packing packing_of(reducer r, vectors v) {
-    if (!v.are_adjacent || tpi_type_bytes(r.type) == 4 || r.reduction == TPI_SUM_WIDE)
-        return WIDENED;
+    if (!v.are_adjacent || tpi_type_bytes(r.type) >= 4) return WIDENED;
+    if (r.reduction == TPI_SUM_WIDE && r.type != TP_U16) return WIDENED;
     if (r.reduction == TPI_MAX_FLOATS || r.reduction == TPI_MAX_INTS) return PACKED;
     return r.type == TP_F16 ? WIDENED : SPLIT;
 }
@@ -107,6 +150,8 @@ INLINE total first_total(reducer r, packing how, uint32_t first_tap) {
     if (how == PACKED && r.reduction == TPI_MAX_FLOATS) {
         const int lowest = (r.type == TP_BF16 ? 0xff80 : 0xfc00) - !r.propagates_nan;
         t.value = (vf)(flip_negatives((vu16){0} + (uint16_t)lowest) + nan_rotation(r));
+    } else if (how == PACKED && r.type == TP_U16) {
+        t.value = (vf)((vu16){0} + 0x8000);
     } else if (how != WIDENED && tpi_type_bytes(r.type) == 1 && !is_sum(r.reduction)) {
         t.value = (vf)((vu16){0} + (uint16_t)(how == SPLIT      ? 0x8000
                                               : r.type == TP_S8 ? 0x8080
@@ -132,12 +177,24 @@ INLINE void accumulate_bytes(reducer r, total totals[], vi x, vi tag) {
 }
 
 INLINE vf load_widened(tp_type type, const char *from) {
+    if (tpi_type_bytes(type) == 8) return vf_load(from);
     return tpi_type_is_integer(type) ? (vf)load_ints(type, from, LANES)
                                      : load_floats(type, from, LANES);
 }
 
+/* Within a piece, an s16 is a u16 that is 2^15 too large, and a u32 or a u64 is signed. */
 INLINE vf load_part(reducer r, vectors v, int64_t at, int64_t part) {
     const packing how = packing_of(r, v);
+    if (r.type == TP_U16 && how == PACKED)
+        return (vf)((vu16)vf_load(v.from[2 * part] + at) ^ ((vu16)r.flip ^ 0x8000));
+    if (r.type == TP_U16) {
+        if (how == WIDENED)
+            return (vf)((vi)load_widened(r.type, v.from[part] + at) ^ (r.flip & 0xffff));
+        const vu pairs = (vu)((vi)vf_load(v.from[part & 2] + at) ^ r.flip);
+        return (vf)(part % 2 ? pairs >> 16 : pairs & 0xffff);
+    }
+    if ((r.type == TP_S32 || r.type == TP_S64) && !is_sum(r.reduction))
+        return (vf)((vi)vf_load(v.from[part] + at) ^ r.flip);
     if (how == WIDENED) return load_widened(r.type, v.from[part] + at);
     if (how == PACKED) return vf_load(v.from[2 * part] + at);
     const vu pairs = (vu)vf_load(v.from[part & 2] + at);
@@ -165,8 +222,21 @@ INLINE void accumulate(reducer r, accumulators *all, vectors v, int64_t at, vi t
     for (int64_t i = 0; i < parts; i++) {
         total *t = &all->totals[i];
         vf x = is_sum(r.reduction) ? load_part(r, v, at, i) : vf_held(load_part(r, v, at, i));
-        if (is_rest) x = vf_select(v.in_rest, x, identity(r, 0).value);
-        if (how == PACKED) {
+        if (is_rest)
+            x = vf_select(v.in_rest, x,
+                          is_sum(r.reduction) && r.type == TP_U16 ? (vf)(r.flip & 0xffff)
+                                                                  : identity(r, 0).value);
+        if (tpi_type_bytes(r.type) == 8 && !is_sum(r.reduction)) {
+            const vmask wins = as_mask(pairs_gt(r.type == TP_F64, x, t->value));
+            t->value = vf_select(wins, x, t->value);
+            if (is_argmax(r.reduction)) t->extra = later_tap(wins, tap, t->extra);
+            if (r.type == TP_F64)
+                all->nan_checks[i] = (vf)((vi)all->nan_checks[i] | pairs_are_nan(x));
+        } else if (r.type == TP_U16 && is_sum(r.reduction)) {
+            t->value = (vf)((vi)t->value + (vi)x);
+        } else if (r.type == TP_U16 && how == PACKED) {
+            t->value = (vf)max_s16((vi)t->value, (vi)x);
+        } else if (how == PACKED) {
             t->value = (vf)max_s16((vi)t->value, (vi)(flip_negatives((vu16)x) + nan_rotation(r)));
         } else if (r.reduction == TPI_MAX_FLOATS) {
             vf *check = &all->nan_checks[i];
@@ -195,7 +265,8 @@ INLINE void visit(reducer r, accumulators *all, vectors v, int64_t at, vi tap, b
     }
     UNROLLED
     for (int64_t i = 0; i < TPI_UNROLL; i++) {
-        const vmask is_nan = vf_is_nan(load_widened(r.type, v.from[i] + at));
+        const vf x = load_widened(r.type, v.from[i] + at);
+        const vmask is_nan = r.type == TP_F64 ? as_mask(pairs_are_nan(x)) : vf_is_nan(x);
         all->totals[i].extra =
             vi_select(is_rest ? mask_and(is_nan, v.in_rest) : is_nan, ~tap, all->totals[i].extra);
     }
@@ -245,7 +316,9 @@ INLINE void unpack(reducer r, packing how, total totals[TPI_UNROLL], int64_t str
     UNROLLED
     for (int64_t i = 0; i < 2; i++) {
         if (how == PACKED && size == 2)
-            values[i] = (vf)flip_negatives((vu16)totals[i].value - nan_rotation(r));
+            values[i] = r.type == TP_U16
+                            ? (vf)((vu16)totals[i].value ^ 0x8000)
+                            : (vf)flip_negatives((vu16)totals[i].value - nan_rotation(r));
         if (size < 4) continue;
         zip(values + 2 * i, totals[2 * i].value, totals[2 * i + 1].value);
         zip(extras + 2 * i, (vf)totals[2 * i].extra, (vf)totals[2 * i + 1].extra);
@@ -265,7 +338,7 @@ INLINE void unpack(reducer r, packing how, total totals[TPI_UNROLL], int64_t str
 
 INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNROLL]) {
     const packing how = packing_of(r, v);
-    const bool is_tagged = how == SPLIT && r.reduction == TPI_ARGMAX_INTS;
+    const bool is_tagged = how == SPLIT && r.reduction == TPI_ARGMAX_INTS && r.type != TP_U16;
     const vu first_tap = p.first_tap + (vu){0}, row_step = p.tap_row_step + (vu){0};
     const vu column_step = p.tap_column_step + (vu){0}, tag_step = (vu){0} - 0x10001;
     /* A tag has the row above the column, and counts down. */
@@ -282,14 +355,19 @@ INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNR
                false);
     if (how != WIDENED) unpack(r, how, all.totals, v.stride);
     const vf *checks = all.nan_checks;
-    const bool has_nans = r.reduction == TPI_ARGMAX_FLOATS && r.propagates_nan &&
-                          mask_any(vf_unordered(checks[0], checks[1]));
+    const bool has_nans =
+        is_float_argmax(r.reduction) && r.propagates_nan &&
+        mask_any(r.type == TP_F64
+                     ? as_mask((vi)checks[0] | (vi)checks[1] | (vi)checks[2] | (vi)checks[3])
+                     : vf_unordered(checks[0], checks[1]));
     if (__builtin_expect(has_nans, 0)) {
         walk_piece(r, &all, p, v, first_tap, row_step, column_step, true);
         UNROLLED
         for (int i = 0; i < TPI_UNROLL; i++) {
             total *t = &all.totals[i];
-            t->value = vf_select(vi_gt(vi_splat(0), t->extra), vf_splat(INFINITY), t->value);
+            t->value = vf_select(
+                vi_gt(vi_splat(0), t->extra),
+                r.type == TP_F64 ? (vf)(INFINITY - (half_wide){0}) : vf_splat(INFINITY), t->value);
         }
     }
     UNROLLED
@@ -300,6 +378,13 @@ INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNR
             t.value = (vf)(r.type == TP_U8 ? (vi)(bits >> 8 ^ 0x80) : (vi)(bits << 16) >> 24);
             t.extra = (vi)(first_tap + (tag >> column_bits) * row_step +
                            (tag & ((1U << column_bits) - 1)) * column_step);
+        } else if (r.type == TP_U16) {
+            const int64_t taps =
+                is_sum(r.reduction) ? p.rows * (p.columns + (!v.are_adjacent && p.rest)) : 1;
+            t.value = (vf)((vi)bits - (r.flip & 0xffff) * (int32_t)taps);
+            if (is_sum(r.reduction)) t.extra = (vi)t.value >> 31;
+        } else if (r.reduction == TPI_MAX_DOUBLES && r.propagates_nan) {
+            t.value = (vf)((vi)bits | (vi)checks[i]);
         } else if (how == SPLIT && r.type == TP_S8) {
             t.value = (vf)((vi)bits + (int32_t)(p.rows * p.columns) * INT8_MIN);
         } else if (how == WIDENED && r.reduction == TPI_MAX_FLOATS && r.propagates_nan) {
