@@ -68,6 +68,7 @@ static tp_status import_kernel(const tp_pooling *pooling, int i, tpi_axis *axis)
 static tp_status place_padded(const tp_pooling *pooling, int i, tpi_axis *axis) {
     axis->pad_begin = pooling->pad_begin[i];
     axis->pad_end = tpi_max(pooling->pad_end[i], 0);
+    axis->follows_size = pooling->pad_end[i] < 0;
     TPI_TRY(at_least("pad_begin", i, axis->pad_begin, 0));
     int64_t last_start, padded, room;
     if (!tpi_add(axis->in, axis->pad_begin, &last_start) ||
@@ -95,6 +96,7 @@ static void place_same(bool pads_end_more, tpi_axis *axis) {
     int64_t total = tpi_max(0, (axis->out - 1) * axis->stride - axis->in + tpi_axis_span(axis));
     axis->pad_begin = pads_end_more ? total / 2 : total - total / 2;
     axis->pad_end = total - axis->pad_begin;
+    axis->follows_size = axis->stride > 1;
 }
 
 static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
@@ -105,7 +107,7 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
                            "fit int64",
                            i, out);
     }
-    axis->out = out;
+    axis->out = out, axis->follows_size = true;
     axis->stride = tpi_max(axis->in / out, 1);
     axis->adaptive = axis->in % out != 0;
     /* The longest window is the one that starts furthest into its first cell. */
