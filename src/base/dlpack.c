@@ -5,6 +5,7 @@
 
 #include "src/base/checked.h"
 #include "src/base/status.h"
+#include "src/base/strides.h"
 
 typedef struct {
     char *data;
@@ -48,13 +49,8 @@ static tp_status import_axes(const dl_layout *dl, int rank, tp_tensor *tensor) {
         is_empty |= tensor->dims[axis] == 0;
     }
     tensor->layout = dl->strides && !is_empty ? TP_STRIDED : TP_NCSP;
-    for (int own = 0; tensor->layout == TP_STRIDED && own < dl->ndim; own++) {
-        if (dl->strides[own] < 0 && dl->shape[own] > 1) {
-            return TPI_FAIL(TP_UNSUPPORTED, "strides[%d] is negative (%" PRId64 "); pass a copy",
-                            own, dl->strides[own]);
-        }
+    for (int own = 0; tensor->layout == TP_STRIDED && own < dl->ndim; own++)
         tensor->strides[tensor->rank - dl->ndim + own] = dl->strides[own];
-    }
     return TP_OK;
 }
 
@@ -89,7 +85,10 @@ tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor,
     if (dl.byte_offset > PTRDIFF_MAX || dl.byte_offset > UINTPTR_MAX - (uintptr_t)dl.data)
         return TPI_INVALID("byte_offset is %" PRIu64 ", which leads past all memory",
                            dl.byte_offset);
-    *data = dl.data ? dl.data + dl.byte_offset : NULL;
+    const int64_t before = tpi_first_offset(tensor);
+    if (dl.data && (uintptr_t)before >= (uintptr_t)dl.data + dl.byte_offset)
+        return TPI_INVALID("the negative strides lead before all memory");
+    *data = dl.data ? dl.data + dl.byte_offset - before : NULL;
     return TP_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "src/base/tensor.h"
 
-/* As tp_dlpack_describe; it also gives the first element's address. */
+/* As tp_dlpack_describe; it also gives the tensor's lowest address. */
 tp_status tpi_dlpack_import(const void *dl_tensor, int rank, tpi_tensor *tensor, void **data);
 
 #endif

@@ -2,6 +2,8 @@
  * in descending order, few multiples of each leave a remainder that the rest can reach. */
 #include "src/base/overlap.h"
 
+#include "src/base/strides.h"
+
 enum { MAX_TERMS = 2 * (TPI_AXES + 1), MAX_TRIES = 1 << 20 };
 
 /* Sums of stride * x, for 0 <= x <= max. */
@@ -50,8 +52,9 @@ static void add_tensor(lattice *sums, const tpi_tensor *tensor, int64_t unit) {
         return;
     }
     add_term(sums, unit, tpi_type_bytes(tensor->type) / unit - 1);
+    const tpi_tensor ascending = tpi_ascending(tensor);
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        add_term(sums, tensor->strides[axis], tensor->dims[axis] - 1);
+        add_term(sums, ascending.strides[axis], tensor->dims[axis] - 1);
     }
 }
 
@@ -71,7 +74,8 @@ bool tpi_views_overlap(const tpi_tensor *a, const void *a_data, const tpi_tensor
     return reaches(&sums, 0, (int64_t)(b_end - a_begin) - unit, &tries);
 }
 
-bool tpi_overlaps_itself(const tpi_tensor *tensor) {
+bool tpi_overlaps_itself(const tpi_tensor *given) {
+    const tpi_tensor ascending = tpi_ascending(given), *tensor = &ascending;
     if (tpi_tensor_elements(tensor) == 0) return false;
     /* Two elements first differ along some axis, by at least 1, and by anything along the rest. */
     for (int axis = 0; axis < TPI_AXES; axis++) {

@@ -5,11 +5,11 @@
 
 #include "src/base/tensor.h"
 
-/* Each address is aligned to its tensor's element. */
+/* Each address is its tensor's lowest, and is aligned to an element. */
 bool tpi_views_overlap(const tpi_tensor *a, const void *a_data, const tpi_tensor *b,
                        const void *b_data);
 
 /* Whether two elements of a strided tensor have one address. */
-bool tpi_overlaps_itself(const tpi_tensor *tensor);
+bool tpi_overlaps_itself(const tpi_tensor *given);
 
 #endif

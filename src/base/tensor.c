@@ -69,7 +69,7 @@ int64_t tpi_tensor_span(const tpi_tensor *tensor) {
     int64_t span = tpi_type_bytes(tensor->type) * tensor->block;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         int64_t steps = (tensor->dims[axis] - 1) / (axis == TPI_C ? tensor->block : 1);
-        span = tpi_add_saturated(span, tpi_mul_saturated(steps, tensor->strides[axis]));
+        span = tpi_add_saturated(span, tpi_mul_saturated(steps, imaxabs(tensor->strides[axis])));
     }
     return span;
 }
@@ -149,12 +149,9 @@ static tp_status import_strides(const tp_tensor *given, tpi_tensor *tensor) {
     tensor->layout = TP_STRIDED;
     for (int axis = 0; axis < given->rank; axis++) {
         if (given->dims[axis] == 1) continue;
-        if (given->strides[axis] < 0) {
-            return TPI_INVALID("strides[%d] is %" PRId64 "; it must not be negative", axis,
-                               given->strides[axis]);
-        }
-        tensor->strides[tpi_inner_axis(given->rank, axis)] =
-            tpi_mul_saturated(given->strides[axis], tpi_type_bytes(tensor->type));
+        const int64_t stride = tpi_max(given->strides[axis], -INT64_MAX);
+        const int64_t bytes = tpi_mul_saturated(imaxabs(stride), tpi_type_bytes(tensor->type));
+        tensor->strides[tpi_inner_axis(given->rank, axis)] = stride < 0 ? -bytes : bytes;
     }
     if (tpi_tensor_span(tensor) < INT64_MAX) return TP_OK;
     return TPI_INVALID("strides overflow: the bytes that the view spans must fit int64");

@@ -18,6 +18,7 @@ typedef enum {
     TPI_ROLE_CONSTANT,      /* it is op.constant everywhere */
     TPI_ROLE_OUTPUT,        /* it is operand 0, stored in the caller's buffer */
     TPI_ROLE_VIEW,          /* it is the box of operand 0 that starts at op.origin */
+    TPI_ROLE_ALIAS,         /* it is the stored operand 0, under the strides of its own tensor */
     TPI_ROLE_PART,          /* it is operand 1's memory, with operand 0 stored at op.origin */
     TPI_ROLE_SECOND_RESULT, /* the kernel of operand 0, the node just before it, computes it too */
 } tpi_role;
@@ -31,6 +32,7 @@ typedef enum {
     TPI_GIVES_LAYOUT, /* the result takes the operand's layout */
     TPI_STORED_AS_IS, /* it is stored in the node's memory, so it is best computed in that layout */
     TPI_SHARES_MEMORY, /* it lies in the node's memory, so it cannot be converted */
+    TPI_SEEN_BY_STRIDES, /* it is copied to NCSP, unless strides can show it as the node's value */
 } tpi_layout_rule;
 
 /* The box of an operand that the box `result` of the node's value depends on. Each axis of it

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "src/base/alloc.h"
+#include "src/graph/ops/views.h"
 #include "src/layout/cost.h"
 
 /* Later operands are left out of the estimate. The layout pass still converts them if it must. */
@@ -44,7 +45,7 @@ tp_layout tpi_forced_layout(tp_layout_policy policy) {
 static bool is_allowed(const chooser *pass, const tpi_node *node, tp_layout layout) {
     const tpi_tensor *tensor = &node->tensor;
     const tp_layout forced = tpi_forced_layout(pass->policy);
-    if (tpi_node_is_port(node) && !node->any_layout) return layout == tpi_nearest_layout(tensor);
+    if ((tpi_node_is_port(node) && !node->any_layout) || tpi_node_is(node, TPI_ROLE_ALIAS)) return layout == tpi_nearest_layout(tensor);
     if (tpi_node_is(node, TPI_ROLE_INPUT) && !tpi_layout_matters(tensor)) return layout == TP_NCSP;
     if (node->kind->has_window && forced != TP_LAYOUT_AUTO) return layout == forced;
     return layout != TP_NSPC || tensor->dims[TPI_C] > 1 || node->kind->drops_channels;
@@ -60,6 +61,7 @@ static double weight_of(const chooser *pass, const tpi_node *node, int which) {
     case TPI_SAME_INNERMOST_AXIS:
     case TPI_PREFERS_SAME_LAYOUT:
     case TPI_GIVES_LAYOUT:
+    case TPI_SEEN_BY_STRIDES:
     case TPI_STORED_AS_IS: break;
     }
     if (node->kind->is_elementwise && !tpi_same_dims(&operand->tensor, &node->tensor))
@@ -75,6 +77,15 @@ static double weight_of(const chooser *pass, const tpi_node *node, int which) {
 static const tpi_tensor *converted_for(const chooser *pass, const tpi_node *node, int which) {
     const bool follows = node->kind->operands[which].layout == TPI_GIVES_LAYOUT;
     return follows ? &node->tensor : &pass->nodes->at[node->operands[which]].tensor;
+}
+
+/* Gives the layout that a node in layout `own` wants of an operand. An alias has its strides from
+ * the layout that the operand has so far, or else from a copy in NCSP. */
+static int wanted_of(const chooser *pass, const tpi_node *node, int which, int own) {
+    if (node->kind->operands[which].layout != TPI_SEEN_BY_STRIDES) return own;
+    const tpi_tensor *operand = &pass->nodes->at[node->operands[which]].tensor;
+    tpi_tensor view;
+    return tpi_layout_index(tpi_alias_tensor(node, operand, &view) ? tpi_nearest_layout(operand) : TP_NCSP);
 }
 
 static double conversion(const chooser *pass, const tpi_tensor *tensor, int from, int to) {
@@ -96,7 +107,8 @@ static void find_neighbours(const chooser *pass, int n) {
 }
 
 static double own_cycles(const chooser *pass, int n, tp_layout layout) {
-    if (pass->nodes->at[n].operands[0] == TPI_NONE) return 0;
+    const tpi_node *node = &pass->nodes->at[n];
+    if (node->operands[0] == TPI_NONE || tpi_node_is(node, TPI_ROLE_ALIAS)) return 0;
     const tpi_node_cost cost = tpi_cost_of_node(pass->nodes, n, layout, pass->target);
     if (pass->facts[n].has_neighbour && cost.in_pipeline < INFINITY)
         return fmin(cost.apart, cost.in_pipeline);
@@ -123,12 +135,13 @@ static void add_operand_cost(const chooser *pass, int n, int which, bool shared)
     const tpi_tensor *tensor = converted_for(pass, node, which);
     const double weight = weight_of(pass, node, which) / (shared ? operand->readers : 1);
     for (int to = 0; to < TPI_DENSE_LAYOUTS; to++) {
+        const int wanted = wanted_of(pass, node, which, to);
         double cheapest = INFINITY;
         for (int from = 0; from < TPI_DENSE_LAYOUTS && pass->facts[n].total[to] < INFINITY;
              from++) {
             if (operand->total[from] == INFINITY) continue;
             cheapest = fmin(cheapest, operand->total[from] / operand->readers +
-                                          weight * conversion(pass, tensor, from, to));
+                                          weight * conversion(pass, tensor, from, wanted));
         }
         pass->facts[n].total[to] += cheapest;
     }
@@ -158,7 +171,7 @@ static void ask_for(const chooser *pass, const tpi_node *node, int which, int la
     const tpi_tensor *whole = &pass->nodes->at[node->operands[which]].tensor;
     const double share = (double)tpi_tensor_elements(converted_for(pass, node, which)) /
                          (double)tpi_max(tpi_tensor_elements(whole), 1);
-    double *wanted = &pass->facts[node->operands[which]].wanted[layout];
+    double *wanted = &pass->facts[node->operands[which]].wanted[wanted_of(pass, node, which, layout)];
     *wanted = fmax(*wanted, weight_of(pass, node, which) * share);
 }
 

@@ -9,6 +9,12 @@
 static const tp_layout tpi_dense_layouts[] = {TP_NCSP, TP_BLOCKED16, TP_BLOCKED8, TP_NSPC};
 enum { TPI_DENSE_LAYOUTS = sizeof tpi_dense_layouts / sizeof *tpi_dense_layouts };
 
+static inline int tpi_layout_index(tp_layout dense) {
+    int index = 0;
+    while (index + 1 < TPI_DENSE_LAYOUTS && tpi_dense_layouts[index] != dense) index++;
+    return index;
+}
+
 /* Gives the layout that a policy forces on the nodes with windows, or TP_LAYOUT_AUTO. */
 tp_layout tpi_forced_layout(tp_layout_policy policy);
 

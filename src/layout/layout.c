@@ -2,11 +2,14 @@
 
 #include "src/base/alloc.h"
 #include "src/base/status.h"
+#include "src/base/strides.h"
+#include "src/graph/ops/views.h"
 #include "src/layout/choose.h"
 #include "src/layout/cost.h"
 
 typedef struct {
     int as[TPI_DENSE_LAYOUTS]; /* the new node that converts a value to each layout, or 0 */
+    int dense_copy;            /* the one that stores it in NCSP for aliases, or 0 */
 } conversions;
 
 typedef struct {
@@ -34,8 +37,7 @@ static tp_status add_conversion(int value, tp_layout layout, tpi_purpose purpose
 /* Readers that want one layout share one conversion. */
 static tp_status convert_operand(const layout_pass *pass, int old, tpi_node *node, int which,
                                  tpi_purpose purpose, tpi_nodes *to) {
-    int l = 0;
-    while (tpi_dense_layouts[l] != node->tensor.layout) l++;
+    const int l = tpi_layout_index(node->tensor.layout);
     int *known = &pass->converted[pass->from->at[old].operands[which]].as[l];
     if (!*known)
         TPI_TRY(add_conversion(node->operands[which], node->tensor.layout, purpose, to, known));
@@ -95,10 +97,34 @@ static tp_status match_store(const layout_pass *pass, int old, tpi_node *node, t
                : TP_OK;
 }
 
+/* Finds the strides of an alias. A slice may start within a block, so one of blocks is copied. */
+static tp_status match_alias(const layout_pass *pass, int old, tpi_node *alias, tpi_nodes *to) {
+    const tpi_node *operand = &to->at[alias->operands[0]];
+    tpi_tensor memory = tpi_memory_of(to, alias->operands[0]), view;
+    if ((operand->rematerialized && memory.block > 1) || !tpi_alias_tensor(alias, &memory, &view)) {
+        tpi_node copy = tpi_node_make(&tpi_node_dense_copy, alias->operands[0], &operand->tensor);
+        copy.number = operand->number;
+        TPI_TRY(set_layout(&copy, TP_NCSP));
+        int *known = &pass->converted[pass->from->at[old].operands[0]].dense_copy;
+        if (!*known) TPI_TRY(tpi_nodes_append(to, &copy, known));
+        alias->operands[0] = *known;
+        (void)tpi_alias_tensor(alias, &copy.tensor, &view);
+    }
+    alias->tensor = view;
+    return TP_OK;
+}
+
+/* Only copies take a negative stride. */
+static bool is_reversed_for(const tpi_node *node, const tpi_node *operand) {
+    return tpi_node_is(node, TPI_ROLE_COMPUTED) && tpi_has_reversed_axis(&operand->tensor);
+}
+
 static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
     const tpi_purpose purpose = transpose_purpose(pass, node, to);
     for (int i = 0; i < TPI_OPERANDS; i++) {
         if (node->operands[i] == TPI_NONE) continue;
+        if (is_reversed_for(node, &to->at[node->operands[i]]))
+            TPI_TRY(convert_operand(pass, old, node, i, TPI_FOR_GAPS, to));
         const tpi_node *operand = &to->at[node->operands[i]];
         switch (node->kind->operands[i].layout) {
         case TPI_SAME_LAYOUT: TPI_TRY(match_layout(pass, old, node, i, to)); break;
@@ -110,6 +136,7 @@ static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, t
             TPI_TRY(set_layout(node, tpi_nearest_layout(&operand->tensor)));
             break;
         case TPI_STORED_AS_IS: TPI_TRY(match_store(pass, old, node, to)); break;
+        case TPI_SEEN_BY_STRIDES: TPI_TRY(match_alias(pass, old, node, to)); break;
         case TPI_PREFERS_SAME_LAYOUT:
         case TPI_ANY_LAYOUT:
         case TPI_SHARES_MEMORY: break;
@@ -122,7 +149,7 @@ static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, t
  */
 static bool takes_chosen_layout(const tpi_node *node) {
     if (tpi_node_is_given(node)) return node->any_layout;
-    return !tpi_node_is(node, TPI_ROLE_OUTPUT) &&
+    return !tpi_node_is(node, TPI_ROLE_OUTPUT) && !tpi_node_is(node, TPI_ROLE_ALIAS) &&
            node->kind->operands[0].layout != TPI_GIVES_LAYOUT;
 }
 

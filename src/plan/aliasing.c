@@ -8,6 +8,8 @@
  * What stays together is compared in pairs. */
 #include "src/plan/aliasing.h"
 
+#include <inttypes.h>
+
 #include "src/base/overlap.h"
 
 typedef struct {
@@ -68,7 +70,7 @@ static uint64_t end_of(const search *self, const tpi_port_key *key, uint64_t per
     const tpi_tensor *view = &port->tensor;
     uint64_t bytes = (uint64_t)port->bytes;
     for (int axis = 0; period && view->layout == TP_STRIDED && axis < TPI_AXES; axis++) {
-        const uint64_t stride = (uint64_t)view->strides[axis];
+        const uint64_t stride = (uint64_t)imaxabs(view->strides[axis]);
         if (view->dims[axis] > 1 && stride >= period)
             bytes -= (stride - stride % period) * (uint64_t)(view->dims[axis] - 1);
     }
@@ -110,7 +112,7 @@ static uint64_t next_period(const search *self, const tpi_port_key *keys, int co
     for (int i = 0; i < count; i++) {
         const tpi_tensor *view = &self->ports[keys[i].port].tensor;
         for (int axis = 0; view->layout == TP_STRIDED && axis < TPI_AXES; axis++) {
-            const uint64_t stride = (uint64_t)view->strides[axis];
+            const uint64_t stride = (uint64_t)imaxabs(view->strides[axis]);
             if (view->dims[axis] > 1 && stride > next && (!period || stride < period))
                 next = stride;
         }

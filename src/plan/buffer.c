@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "src/base/status.h"
+#include "src/base/strides.h"
 #include "src/plan/boxes.h"
 #include "src/plan/query.h"
 #include "src/sched/buffer.h"
@@ -12,7 +13,9 @@ typedef struct {
 } plan_port;
 
 /* Finds the element that lies `offset` bytes from a tensor's first. False if none lies there. */
-static bool element_at(const tpi_tensor *tensor, int64_t offset, int64_t at[TPI_AXES]) {
+static bool element_at(const tpi_tensor *given, int64_t offset, int64_t at[TPI_AXES]) {
+    const tpi_tensor ascending = tpi_ascending(given), *tensor = &ascending;
+    offset += tpi_first_offset(given);
     bool is_done[TPI_AXES] = {false};
     for (int turn = 0; turn < TPI_AXES && offset >= 0; turn++) {
         int outer = TPI_NONE;
@@ -25,7 +28,7 @@ static bool element_at(const tpi_tensor *tensor, int64_t offset, int64_t at[TPI_
         const int64_t block = outer == TPI_C ? tensor->block : 1, stride = tensor->strides[outer];
         const int64_t steps =
             stride ? tpi_min(offset / stride, (tensor->dims[outer] - 1) / block) : 0;
-        at[outer] = steps * block;
+        at[outer] = tpi_is_reversed(given, outer) ? given->dims[outer] - 1 - steps : steps * block;
         offset -= steps * stride;
     }
     return offset >= 0 && offset < tensor->block * tpi_type_bytes(tensor->type);

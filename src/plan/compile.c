@@ -1,6 +1,7 @@
 /* From a graph to a plan, one pass after another. */
 #include "src/base/alloc.h"
 #include "src/graph/graph.h"
+#include "src/graph/ops/views.h"
 #include "src/graph/passes.h"
 #include "src/layout/layout.h"
 #include "src/plan/format.h"
@@ -47,15 +48,22 @@ static tp_status adopt(tp_plan *plan, tp_status status, tpi_nodes *written) {
 
 static tp_status run_pass(tp_plan *plan, tp_pass name,
                           tp_status pass(const tpi_nodes *, tpi_nodes *)) {
-    const bool fuses = name != TP_PASS_MERGE;
+    const bool fuses = name == TP_PASS_NESTING;
     if (!tpi_plan_runs(plan, name) || (fuses && plan->options.no_fusion)) return TP_OK;
     tpi_nodes next = {0};
     return adopt(plan, pass(&plan->nodes, &next), &next);
 }
 
+static bool has_aliases(const tpi_nodes *nodes) {
+    bool found = false;
+    for (int n = 0; n < nodes->count; n++) found |= tpi_node_is(&nodes->at[n], TPI_ROLE_ALIAS);
+    return found;
+}
+
 static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     tpi_nodes next = {0};
     TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
+    if (has_aliases(&plan->nodes)) TPI_TRY(run_pass(plan, TP_PASS_VIEWS, tpi_move_views));
     TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
     TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
     TPI_TRY(adopt(plan, tpi_split_reductions(&plan->nodes, &next), &next));
@@ -88,7 +96,7 @@ static tp_status make_grids(tp_plan *plan) {
 static tp_status build(tp_plan *plan, const tp_graph *graph) {
     TPI_TRY(run_passes(plan, graph));
     TPI_TRY(tpi_names_copy(&graph->names, &plan->names));
-    TPI_TRY(tpi_assign_storage(plan));
+    TPI_TRY(tpi_assign_storage(plan, &graph->nodes));
     TPI_TRY(tpi_form_stages(plan));
     TPI_TRY(tpi_place_values(plan));
     TPI_TRY(make_grids(plan));

@@ -2,11 +2,12 @@
 #include "src/base/status.h"
 #include "src/plan/format.h"
 #include "src/plan/step.h"
+#include "src/plan/storage.h"
 
-/* A view waits for the value that it is a box of. */
+/* A view waits for the value whose memory it shows. */
 static int awaited_node(const tp_plan *plan, const tpi_slot *slot) {
     const tpi_node *node = &plan->nodes.at[slot->node];
-    return tpi_node_is(node, TPI_ROLE_VIEW) ? node->operands[0] : slot->node;
+    return tpi_aliased_node(&plan->nodes, tpi_node_is(node, TPI_ROLE_VIEW) ? node->operands[0] : slot->node);
 }
 
 /* Tells why a later stage reads the node's value. It is NULL if none does. */
@@ -17,6 +18,7 @@ static const char *boundary_reason(const tp_plan *plan, int node) {
     case TPI_ACROSS_IMAGES: return "its reader takes other images than its own";
     case TPI_AROUND_AXIS: return "a border that wraps reads the far end of its axis";
     case TPI_ACROSS_CHUNKS: return "the chunks of a window are shared between tiles";
+    case TPI_ACROSS_AXES: return "its reader takes it with other axes";
     case TPI_STAGE_IS_FULL: return "the stage has as many nodes as one may";
     case TPI_COSTS_MORE:
         return "in one stage, halos or tiles too large for the cache would cost more";
@@ -31,7 +33,8 @@ static void put_storage(tpi_writer *out, const tpi_slot *slot) {
     switch (storage->space) {
     case TPI_IN_PORT: {
         const tpi_port *port = &out->plan->ports[storage->owner];
-        tpi_put(out, ", in %s%s ", tpi_same_dims(&port->tensor, &slot->tensor) ? "" : "part of ",
+        const bool is_whole = tpi_tensor_elements(&port->tensor) == tpi_tensor_elements(&slot->tensor);
+        tpi_put(out, ", in %s%s ", is_whole ? "" : "part of ",
                 port->output ? "output" : "input");
         tpi_put_number(out, port->number);
         break;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "src/base/strides.h"
 #include "src/plan/boxes.h"
 #include "src/plan/step.h"
 #include "src/plan/tile.h"
@@ -101,6 +102,8 @@ static const char *reason_to_copy(const tp_plan *plan, const tpi_stage *stage,
     if (!is_view && !tpi_node_is_store(node)) return NULL;
     if (!tpi_node_is_port(node) && !tpi_plan_runs(plan, TP_PASS_VIEWS)) return "views are skipped";
     const tpi_slot *source = &stage->slots[step->operands[0]];
+    if (tpi_has_reversed_axis(&source->storage.tensor) || tpi_has_reversed_axis(&stage->slots[step->result].storage.tensor))
+        return "an axis is reversed";
     if (is_view) {
         return tpi_slot_is_computed(source)
                    ? "this stage makes the value"
@@ -108,7 +111,7 @@ static const char *reason_to_copy(const tp_plan *plan, const tpi_stage *stage,
     }
     if (tpi_step_converts(stage, step)) return "the layouts differ";
     const tpi_node *producer = &plan->nodes.at[source->node];
-    if (tpi_node_is_given(producer) || producer->rematerialized ||
+    if (tpi_node_is_given(producer) || tpi_node_is(producer, TPI_ROLE_ALIAS) || producer->rematerialized ||
         plan->values[source->node].is_part)
         return "the value lies elsewhere already";
     return "its place has gaps in the innermost axis, or shares a block";
@@ -140,7 +143,9 @@ void tpi_put_pipeline(tpi_writer *out, const tpi_step *last) {
 
 void tpi_put_stage_heading(tpi_writer *out, int number) {
     const tpi_stage *stage = &out->plan->stages[number];
-    const int rank = stage->slots[0].tensor.rank;
+    int rank = 0;
+    for (int s = 0; s < stage->slot_count; s++)
+        if (stage->slots[s].sink) rank = (int)tpi_max(rank, stage->slots[s].tensor.rank);
     const int64_t tiles = tpi_tile_count(&stage->tiling);
     tpi_put(out,
             "stage %d: %" PRId64 " tile%s, grid %s over %s, %" PRId64

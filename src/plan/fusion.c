@@ -121,7 +121,8 @@ typedef struct {
 static edge edge_to(const grouper *self, const tpi_node *node, int which) {
     const tpi_nodes *nodes = &self->plan->nodes;
     const tpi_tensor *read = &nodes->at[node->operands[which]].tensor;
-    edge operand = {.producer = tpi_producer_of(nodes, node->operands[which])};
+    const int nearest = tpi_producer_of(nodes, node->operands[which]);
+    edge operand = {.producer = tpi_aliased_node(nodes, nearest)};
     const tpi_node *producer = &nodes->at[operand.producer];
     operand.same_place = node->kind->operands[which].always_fuses &&
                          tpi_same_dims(read, &producer->tensor) &&
@@ -129,6 +130,8 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
                           tpi_same_dims(read, &node->tensor));
     if (tpi_node_is(producer, TPI_ROLE_PART)) {
         operand.barrier = TPI_WHOLE_CONCAT;
+    } else if (operand.producer != nearest) {
+        operand.barrier = TPI_ACROSS_AXES;
     } else if (producer->kind->gives_partials) {
         operand.barrier = TPI_ACROSS_CHUNKS;
     } else if (node->kind->wraps && node->kind->wraps(node)) {

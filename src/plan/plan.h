@@ -26,6 +26,7 @@ typedef enum {
     TPI_ACROSS_IMAGES,
     TPI_ACROSS_CHUNKS,
     TPI_AROUND_AXIS,
+    TPI_ACROSS_AXES,
     TPI_STAGE_IS_FULL,
     TPI_COSTS_MORE,
     TPI_MUST_WAIT
@@ -43,6 +44,7 @@ typedef struct {
 typedef struct {
     tpi_storage storage; /* where it goes if some stage stores it */
     bool is_part;        /* it is computed in an output or a concat, so it is always stored */
+    bool is_aliased;     /* an alias counts on the strides of its tensor, so it is always stored */
     bool in_place; /* the node is a store whose operand is computed in its memory: it has no step */
     int reads;     /* by nodes with steps, directly or through rematerialized nodes */
     tpi_boundary boundary;

@@ -5,8 +5,9 @@
 
 #include "src/plan/plan.h"
 
-/* Fills in the plan's ports, and the storage and the reads of each value. */
-tp_status tpi_assign_storage(tp_plan *plan);
+/* Fills in the plan's ports, and the storage and the reads of each value. A port has the tensor
+ * that it has among the `given` nodes, whatever view of it the plan uses. */
+tp_status tpi_assign_storage(tp_plan *plan, const tpi_nodes *given);
 
 /* Gives the box of `whole` that has part's dims and starts at `origin`, which starts a block. */
 tpi_storage tpi_storage_part(const tpi_storage *whole, const int64_t origin[TPI_AXES],
@@ -23,10 +24,17 @@ static inline int tpi_producer_of(const tpi_nodes *nodes, int operand) {
     return operand;
 }
 
+/* Finds the node whose memory an alias shows. Any other node is its own. */
+static inline int tpi_aliased_node(const tpi_nodes *nodes, int n) {
+    while (tpi_node_is(&nodes->at[n], TPI_ROLE_ALIAS))
+        n = tpi_producer_of(nodes, nodes->at[n].operands[0]);
+    return n;
+}
+
 /* Whether some stage must run the node. A second result is run with the node before it. */
 static inline bool tpi_needs_stage(const tp_plan *plan, int n) {
     const tpi_node *node = &plan->nodes.at[n];
-    return !tpi_node_is_given(node) && !node->rematerialized && !plan->values[n].in_place &&
+    return !tpi_node_is_given(node) && !tpi_node_is(node, TPI_ROLE_ALIAS) && !node->rematerialized && !plan->values[n].in_place &&
            tpi_tensor_elements(&node->tensor) != 0;
 }
 

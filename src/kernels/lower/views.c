@@ -1,3 +1,4 @@
+/* A permute or a reshape is its operand's memory, so nothing runs. */
 #include "src/kernels/lower/lower.h"
 
 const tpi_lowering tpi_lowering_permute = {.run = NULL};
