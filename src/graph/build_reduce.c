@@ -174,7 +174,8 @@ static tp_status add_planes_first(tp_graph *graph, int *value, reduction_job job
 static bool sums_channels(const reduction_job *job) {
     const tp_type type = job->memory.type;
     if (job->axes != 1 << TPI_C || is_extreme(job) || wide_float(job) != TP_F32) return false;
-    return tpi_type_is_float(type) || (magnitude_bits(type) <= 16 && job->count <= MAX_SUMMED_CHANNELS);
+    return tpi_type_is_float(type) ||
+           (magnitude_bits(type) <= 16 && job->count <= MAX_SUMMED_CHANNELS);
 }
 
 /* The terms of a mean are scaled by a power of 2, which is exact, so that their sum is finite. */
@@ -200,7 +201,8 @@ static tp_status add_channel_sum(tp_graph *graph, int *value, const reduction_jo
 }
 
 static tp_status add_reduction(tp_graph *graph, int *value, const reduction_job *job) {
-    if (!(job->axes & ~(unsigned)SPATIAL_AXES) && (job->is_computed || job->memory.layout != TP_STRIDED))
+    if (!(job->axes & ~(unsigned)SPATIAL_AXES) &&
+        (job->is_computed || job->memory.layout != TP_STRIDED))
         return add_pool_over(graph, value, job, job->axes, job->count, 1);
     if (job->is_computed || job->memory.block > 1) {
         const int64_t taps = count_along(&job->memory, job->axes & SPATIAL_AXES);
@@ -213,7 +215,8 @@ static tp_status add_reduction(tp_graph *graph, int *value, const reduction_job 
 
 /* Looks back through views and elementwise nodes for the value's producer, and gives the value's
  * axis for each of that one's. Reducing in that order lets the views between the two cancel. */
-static void find_producer(const tpi_nodes *nodes, int value, reduction_job *job, int order[TPI_AXES]) {
+static void find_producer(const tpi_nodes *nodes, int value, reduction_job *job,
+                          int order[TPI_AXES]) {
     const tpi_node *node = &nodes->at[value];
     const tp_type type = node->tensor.type;
     for (int axis = 0; axis < TPI_AXES; axis++) order[axis] = axis;
@@ -281,7 +284,8 @@ static bool is_reduction(tp_reduction reduction) {
     return false;
 }
 
-static tp_status add_reduce(tp_graph *graph, tp_value src, reduction_job job, unsigned axes, int *value) {
+static tp_status add_reduce(tp_graph *graph, tp_value src, reduction_job job, unsigned axes,
+                            int *value) {
     TPI_TRY(tpi_graph_operand(graph, src, "src", value));
     const tpi_tensor source = *tpi_graph_tensor(graph, *value);
     if (!is_reduction(job.reduction))
@@ -292,7 +296,8 @@ static tp_status add_reduce(tp_graph *graph, tp_value src, reduction_job job, un
     }
     /* The types are those of the matching pool, which names what it refuses. */
     const tp_pooling matching = {.kind = is_extreme(&job) ? TP_POOL_MAX : TP_POOL_SUM,
-                                 .window_rule = TP_WINDOW_GLOBAL, .type = job.type};
+                                 .window_rule = TP_WINDOW_GLOBAL,
+                                 .type = job.type};
     tpi_pool_op unused;
     TPI_TRY(tpi_check_pool(graph, src, &matching, value, &unused, &job.type));
     for (int axis = 0; axis < source.rank; axis++)

@@ -31,7 +31,7 @@ typedef enum {
     TPI_ANY_LAYOUT,
     TPI_GIVES_LAYOUT, /* the result takes the operand's layout */
     TPI_STORED_AS_IS, /* it is stored in the node's memory, so it is best computed in that layout */
-    TPI_SHARES_MEMORY, /* it lies in the node's memory, so it cannot be converted */
+    TPI_SHARES_MEMORY,   /* it lies in the node's memory, so it cannot be converted */
     TPI_SEEN_BY_STRIDES, /* it is copied to NCSP, unless strides can show it as the node's value */
 } tpi_layout_rule;
 
@@ -105,6 +105,8 @@ typedef struct {
     /* Its result, and not operand 0, is what the window slides over, so the places of the result
      * fall into phases of the window's period. */
     bool has_phases;
+    /* It sums over op.axis, and along the other axes is as an elementwise kind. */
+    bool sums_one_axis;
     /* It copies the bits of operand 0 to any strides. */
     bool is_copy;
     /* Its stores are scattered, so they cannot go straight past the caches. */

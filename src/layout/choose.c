@@ -45,7 +45,8 @@ tp_layout tpi_forced_layout(tp_layout_policy policy) {
 static bool is_allowed(const chooser *pass, const tpi_node *node, tp_layout layout) {
     const tpi_tensor *tensor = &node->tensor;
     const tp_layout forced = tpi_forced_layout(pass->policy);
-    if ((tpi_node_is_port(node) && !node->any_layout) || tpi_node_is(node, TPI_ROLE_ALIAS)) return layout == tpi_nearest_layout(tensor);
+    if ((tpi_node_is_port(node) && !node->any_layout) || tpi_node_is(node, TPI_ROLE_ALIAS))
+        return layout == tpi_nearest_layout(tensor);
     if (tpi_node_is(node, TPI_ROLE_INPUT) && !tpi_layout_matters(tensor)) return layout == TP_NCSP;
     if (node->kind->has_window && forced != TP_LAYOUT_AUTO) return layout == forced;
     return layout != TP_NSPC || tensor->dims[TPI_C] > 1 || node->kind->drops_channels;
@@ -85,7 +86,8 @@ static int wanted_of(const chooser *pass, const tpi_node *node, int which, int o
     if (node->kind->operands[which].layout != TPI_SEEN_BY_STRIDES) return own;
     const tpi_tensor *operand = &pass->nodes->at[node->operands[which]].tensor;
     tpi_tensor view;
-    return tpi_layout_index(tpi_alias_tensor(node, operand, &view) ? tpi_nearest_layout(operand) : TP_NCSP);
+    return tpi_layout_index(tpi_alias_tensor(node, operand, &view) ? tpi_nearest_layout(operand)
+                                                                   : TP_NCSP);
 }
 
 static double conversion(const chooser *pass, const tpi_tensor *tensor, int from, int to) {
@@ -171,7 +173,8 @@ static void ask_for(const chooser *pass, const tpi_node *node, int which, int la
     const tpi_tensor *whole = &pass->nodes->at[node->operands[which]].tensor;
     const double share = (double)tpi_tensor_elements(converted_for(pass, node, which)) /
                          (double)tpi_max(tpi_tensor_elements(whole), 1);
-    double *wanted = &pass->facts[node->operands[which]].wanted[wanted_of(pass, node, which, layout)];
+    double *wanted =
+        &pass->facts[node->operands[which]].wanted[wanted_of(pass, node, which, layout)];
     *wanted = fmax(*wanted, weight_of(pass, node, which) * share);
 }
 

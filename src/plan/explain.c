@@ -7,7 +7,8 @@
 /* A view waits for the value whose memory it shows. */
 static int awaited_node(const tp_plan *plan, const tpi_slot *slot) {
     const tpi_node *node = &plan->nodes.at[slot->node];
-    return tpi_aliased_node(&plan->nodes, tpi_node_is(node, TPI_ROLE_VIEW) ? node->operands[0] : slot->node);
+    return tpi_aliased_node(&plan->nodes,
+                            tpi_node_is(node, TPI_ROLE_VIEW) ? node->operands[0] : slot->node);
 }
 
 /* Tells why a later stage reads the node's value. It is NULL if none does. */
@@ -33,9 +34,9 @@ static void put_storage(tpi_writer *out, const tpi_slot *slot) {
     switch (storage->space) {
     case TPI_IN_PORT: {
         const tpi_port *port = &out->plan->ports[storage->owner];
-        const bool is_whole = tpi_tensor_elements(&port->tensor) == tpi_tensor_elements(&slot->tensor);
-        tpi_put(out, ", in %s%s ", is_whole ? "" : "part of ",
-                port->output ? "output" : "input");
+        const bool is_whole =
+            tpi_tensor_elements(&port->tensor) == tpi_tensor_elements(&slot->tensor);
+        tpi_put(out, ", in %s%s ", is_whole ? "" : "part of ", port->output ? "output" : "input");
         tpi_put_number(out, port->number);
         break;
     }

@@ -102,7 +102,8 @@ static const char *reason_to_copy(const tp_plan *plan, const tpi_stage *stage,
     if (!is_view && !tpi_node_is_store(node)) return NULL;
     if (!tpi_node_is_port(node) && !tpi_plan_runs(plan, TP_PASS_VIEWS)) return "views are skipped";
     const tpi_slot *source = &stage->slots[step->operands[0]];
-    if (tpi_has_reversed_axis(&source->storage.tensor) || tpi_has_reversed_axis(&stage->slots[step->result].storage.tensor))
+    if (tpi_has_reversed_axis(&source->storage.tensor) ||
+        tpi_has_reversed_axis(&stage->slots[step->result].storage.tensor))
         return "an axis is reversed";
     if (is_view) {
         return tpi_slot_is_computed(source)
@@ -111,8 +112,8 @@ static const char *reason_to_copy(const tp_plan *plan, const tpi_stage *stage,
     }
     if (tpi_step_converts(stage, step)) return "the layouts differ";
     const tpi_node *producer = &plan->nodes.at[source->node];
-    if (tpi_node_is_given(producer) || tpi_node_is(producer, TPI_ROLE_ALIAS) || producer->rematerialized ||
-        plan->values[source->node].is_part)
+    if (tpi_node_is_given(producer) || tpi_node_is(producer, TPI_ROLE_ALIAS) ||
+        producer->rematerialized || plan->values[source->node].is_part)
         return "the value lies elsewhere already";
     return "its place has gaps in the innermost axis, or shares a block";
 }

@@ -31,7 +31,8 @@ bool tpi_storage_within(const tpi_storage *whole, const int64_t origin[TPI_AXES]
  * caller checks that the value has no other reader. */
 static bool writes_any_view(const tpi_node *node, const tpi_tensor *memory) {
     if (node->kind->is_copy) return true;
-    return node->kind->is_elementwise && !tpi_has_reversed_axis(memory) && tpi_same_innermost_axis(memory, node->tensor.layout);
+    return node->kind->is_elementwise && !tpi_has_reversed_axis(memory) &&
+           tpi_same_innermost_axis(memory, node->tensor.layout);
 }
 
 /* Tries to compute a store's operand in the store's own memory. Kernels fill their last block, so a
@@ -43,8 +44,9 @@ static void try_in_place(tp_plan *plan, int store, const int *uses) {
     const tpi_storage *whole = &plan->values[store].storage;
     tpi_value *value = &plan->values[node->operands[0]];
     const int64_t block = whole->tensor.block, end = origin[TPI_C] + producer->tensor.dims[TPI_C];
-    if (tpi_node_is_given(producer) || tpi_node_is(producer, TPI_ROLE_ALIAS) || producer->rematerialized || value->is_part ||
-        origin[TPI_C] % block || (end % block && end != whole->tensor.dims[TPI_C])) {
+    if (tpi_node_is_given(producer) || tpi_node_is(producer, TPI_ROLE_ALIAS) ||
+        producer->rematerialized || value->is_part || origin[TPI_C] % block ||
+        (end % block && end != whole->tensor.dims[TPI_C])) {
         return;
     }
     tpi_storage storage;
@@ -69,12 +71,13 @@ static void assign_own_storage(tp_plan *plan, const tpi_nodes *given) {
             shown->reads++;
         }
         if (!tpi_node_is_port(node)) continue;
-        const tpi_tensor *bound = node->any_layout ? &node->tensor : &given->at[node->number].tensor;
+        const tpi_tensor *bound =
+            node->any_layout ? &node->tensor : &given->at[node->number].tensor;
         storage->offset = tpi_first_offset(bound);
         storage->space = TPI_IN_PORT;
         storage->owner = plan->port_count;
-        plan->ports[plan->port_count++] =
-            (tpi_port){node->number, tpi_node_is(node, TPI_ROLE_OUTPUT), *bound, tpi_tensor_span(bound)};
+        plan->ports[plan->port_count++] = (tpi_port){
+            node->number, tpi_node_is(node, TPI_ROLE_OUTPUT), *bound, tpi_tensor_span(bound)};
     }
 }
 

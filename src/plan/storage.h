@@ -34,7 +34,8 @@ static inline int tpi_aliased_node(const tpi_nodes *nodes, int n) {
 /* Whether some stage must run the node. A second result is run with the node before it. */
 static inline bool tpi_needs_stage(const tp_plan *plan, int n) {
     const tpi_node *node = &plan->nodes.at[n];
-    return !tpi_node_is_given(node) && !tpi_node_is(node, TPI_ROLE_ALIAS) && !node->rematerialized && !plan->values[n].in_place &&
+    return !tpi_node_is_given(node) && !tpi_node_is(node, TPI_ROLE_ALIAS) &&
+           !node->rematerialized && !plan->values[n].in_place &&
            tpi_tensor_elements(&node->tensor) != 0;
 }
 

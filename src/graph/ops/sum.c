@@ -1,4 +1,5 @@
-/* The sum of an f32 value over op.axis, which is N or C. The gradient of a broadcast adds it. */
+/* The sum of an f32 value over op.axis, which is N or C. The gradient of a broadcast adds it, and
+ * so does tp_reduce. */
 #include "src/graph/bounds.h"
 #include "src/graph/ops/ops.h"
 
@@ -18,6 +19,7 @@ const tpi_node_kind tpi_node_sum = {
     .id = TPI_KIND_sum,
     .operands = {{.bounds = bounds, .layout = TPI_SAME_INNERMOST_AXIS}},
     .is_channelwise = true,
+    .sums_one_axis = true,
     .drops_channels = true,
     .add_to_key = add_to_key,
     .gradient = gradient,
