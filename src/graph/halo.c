@@ -40,9 +40,9 @@ static reach through_window(reach from, const tpi_axis *axis) {
 
 /* `length` is that of the input's axis. */
 static reach through_pad(reach from, const tpi_node *pad, int64_t dim, int64_t length) {
-    const int64_t begin = pad->op.origin[from.axis];
+    const int64_t begin = pad->op.pad.origin[from.axis];
     const int64_t end = pad->tensor.dims[from.axis] - begin - dim;
-    const tp_border border = TP_BORDER_NONE;
+    const tp_border border = pad->op.pad.borders[from.axis];
     if (begin == 0 && end == 0) return from;
     if (border == TP_BORDER_WRAP && scaled(dim, from.stride) != length) return whole;
     *(border == TP_BORDER_WRAP ? &from.wraps : &from.has_border) = true;
