@@ -458,7 +458,9 @@ static void stage_input(const runner *self, const tpi_func_buffer *buffer) {
     if (tpi_box_is_empty(&self->regions[buffer->region].box)) return;
     const tpi_box box = box_in_channels(pipeline, func, self->regions[buffer->region].box);
     const tpi_view staged = staged_view(self, buffer, &box);
-    tpi_reorder_run(pipeline->options.target, &staged, &self->views[func->memory.slot], &box);
+    tpi_view source = self->views[func->memory.slot];
+    source.data += func->memory.offset;
+    tpi_reorder_run(pipeline->options.target, &staged, &source, &box);
     tpi_zero_padding(pipeline->options.target, &staged, &box);
 }
 
@@ -467,8 +469,9 @@ static void open_memory(const runner *self, int b) {
     const tpi_func *func = &self->pipeline->funcs.at[buffer->func];
     if (buffer->kind == TPI_BUFFER_VIEW) {
         const tpi_view *view = &self->views[func->memory.slot];
-        self->buffers[b].origin = origin_of(
-            view->data, tpi_box_in_blocks(self->pipeline, view->held).begin, buffer->strides);
+        self->buffers[b].origin =
+            origin_of(view->data + func->memory.offset,
+                      tpi_box_in_blocks(self->pipeline, view->held).begin, buffer->strides);
     } else if (buffer->kind == TPI_BUFFER_STAGED) {
         self->buffers[b].origin =
             origin_of(self->workspace + buffer->offset, self->regions[buffer->region].box.begin,

@@ -151,11 +151,11 @@ typedef struct {
 
 /* What scheduling finds out about a func. */
 typedef struct {
-    int first_use;    /* TPI_NO_INDEX if nothing needs it */
-    int loop;         /* that stores it, or TPI_NO_INDEX */
-    int buffer;       /* TPI_NO_INDEX if it is inlined */
-    int64_t position; /* among its ring's funcs, or of a weight's bytes in its view */
-    int output;       /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
+    int first_use; /* TPI_NO_INDEX if nothing needs it */
+    int loop;      /* that stores it, or TPI_NO_INDEX */
+    int buffer;    /* TPI_NO_INDEX if it is inlined */
+    int position;  /* among its ring's funcs, or in bytes from its buffer's first weight */
+    int output;    /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
 } tpi_placement;
 
 struct tpi_pipeline {

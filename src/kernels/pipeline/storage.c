@@ -1,6 +1,7 @@
 /* Gives each stored func a buffer, and folds the rings so that they fit the cache: first by
  * streaming along an inner axis, and then by cutting the rows into strips. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "src/kernels/pipeline/bounds.h"
@@ -369,15 +370,17 @@ static bool joins_ring(tpi_pipeline *self, int f) {
     return false;
 }
 
-/* The weights of one view share its cursor. */
+/* Weights that lie near each other share a cursor. */
 static bool joins_weights(tpi_pipeline *self, int f) {
-    const tpi_func *func = &self->funcs.at[f];
+    const tpi_func_memory *own = &self->funcs.at[f].memory;
     for (int b = 0; b < self->buffer_count; b++) {
         const tpi_func *first = &self->funcs.at[self->buffers[b].func];
-        if (first->kind != TPI_FUNC_INPUT || !first->memory.is_weight ||
-            first->memory.slot != func->memory.slot)
+        if (self->buffers[b].kind != TPI_BUFFER_VIEW || !first->memory.is_weight ||
+            first->memory.slot != own->slot ||
+            llabs(own->offset - first->memory.offset) > MAX_SHARED_BYTES)
             continue;
         self->placements[f].buffer = b;
+        self->placements[f].position = (int)(own->offset - first->memory.offset);
         return true;
     }
     return false;
@@ -393,8 +396,8 @@ static void add_buffer(tpi_pipeline *self, int f) {
     if (kind == TPI_FUNC_TABLE) {
         add_table(self, f, &buffer);
     } else if (kind == TPI_FUNC_INPUT && self->funcs.at[f].memory.is_weight) {
-        placement->position = self->funcs.at[f].memory.offset, buffer.func_bytes = 1;
         if (joins_weights(self, f)) return;
+        buffer.func_bytes = 1;
         add_memory(self, f, &buffer);
     } else if ((kind == TPI_FUNC_INPUT && !tpi_is_padded(&self->funcs.at[f])) ||
                kind == TPI_FUNC_OUTPUT) {
