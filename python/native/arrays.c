@@ -1,6 +1,8 @@
 /* Arrays, by the buffer protocol or as DLPack's capsules. */
 #include "python/native/native.h"
 
+#include "tables/types.h"
+
 /* DLPack 1's DLManagedTensorVersioned, which older headers lack. */
 typedef struct {
     uint32_t major, minor;
@@ -44,7 +46,8 @@ static int type_code(const char *format) {
     if (!format[0] || format[1]) return -1;
     if (strchr("efd", *format)) return kDLFloat;
     if (strchr("bhilq", *format)) return kDLInt;
-    return strchr("BHILQ?", *format) ? kDLUInt : -1;
+    if (*format == '?') return TPI_DL_BOOL;
+    return strchr("BHILQ", *format) ? kDLUInt : -1;
 }
 
 static bool read_buffer(open_array *array, long code) {

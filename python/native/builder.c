@@ -20,18 +20,31 @@ static int to_spatial(PyObject *object, void *spatial) {
     return true;
 }
 
+/* A double comes as its bytes, under which a NaN equals itself and the two zeros differ. */
+static int to_double(PyObject *object, void *number) {
+    if (PyBytes_Size(object) == sizeof(double)) {
+        memcpy(number, PyBytes_AsString(object), sizeof(double));
+        return true;
+    }
+    PyErr_SetString(PyExc_TypeError, "expected the bytes of a double");
+    return false;
+}
+
+/* The footprint is borrowed from the tuple. Python has checked that it has a byte for each tap. */
 static int to_pooling(PyObject *object, void *pooling) {
     tp_pooling *to = pooling;
     *to = (tp_pooling){0};
     int ceil_mode;
     long long divisor, min_count;
-    if (!PyArg_ParseTuple(object, "iO&O&O&O&O&piiiO&LfL", &to->kind, to_spatial, to->kernel,
+    PyObject *footprint;
+    if (!PyArg_ParseTuple(object, "iO&O&O&O&O&piiiO&LfLiO&S", &to->kind, to_spatial, to->kernel,
                           to_spatial, to->stride, to_spatial, to->dilation, to_spatial,
                           to->pad_begin, to_spatial, to->pad_end, &ceil_mode, &to->nan, &to->type,
                           &to->window_rule, to_spatial, to->output_size, &divisor, &to->p,
-                          &min_count))
+                          &min_count, &to->border, to_double, &to->border_value, &footprint))
         return false;
     to->ceil_mode = ceil_mode, to->divisor = divisor, to->min_count = min_count;
+    if (PyBytes_Size(footprint)) to->footprint = (const uint8_t *)PyBytes_AsString(footprint);
     return true;
 }
 
@@ -90,6 +103,33 @@ FUNCTION(pool_with_indices) {
     PARSE("O&O&i", to_value, &src, to_pooling, &pooling, &format);
     PyObject *values = made(graph, tp_pool_with_indices(graph, src, &pooling, format, &indices));
     return values ? Py_BuildValue("NK", values, (unsigned long long)indices.id) : NULL;
+}
+
+FUNCTION(correlate) {
+    tp_value src, weights;
+    tp_pooling window;
+    PARSE("O&O&O&", to_value, &src, to_value, &weights, to_pooling, &window);
+    return made(graph, tp_correlate(graph, src, weights, &window));
+}
+
+FUNCTION(pad) {
+    tp_value src;
+    tp_padding padding = {0};
+    int64_t borders[TP_MAX_SPATIAL];
+    PARSE("O&O&O&O&O&", to_value, &src, to_spatial, padding.pad_begin, to_spatial, padding.pad_end,
+          to_spatial, borders, to_double, &padding.border_value);
+    for (int axis = 0; axis < TP_MAX_SPATIAL; axis++)
+        padding.border[axis] = (tp_border)borders[axis];
+    return made(graph, tp_pad(graph, src, &padding));
+}
+
+FUNCTION(reduce) {
+    tp_value src;
+    tp_reduction reduction;
+    unsigned axes;
+    tp_type type;
+    PARSE("O&iIi", to_value, &src, &reduction, &axes, &type);
+    return made(graph, tp_reduce(graph, src, reduction, axes, type));
 }
 
 FUNCTION(pool_backward) {
@@ -164,6 +204,39 @@ FUNCTION(slice) {
     return made(graph, tp_slice(graph, src, axis, begin, end));
 }
 
+FUNCTION(permute) {
+    tp_value src;
+    int64_t axes[TP_MAX_RANK] = {0};
+    PARSE("O&O&", to_value, &src, to_axes, axes);
+    int order[TP_MAX_RANK];
+    for (int axis = 0; axis < TP_MAX_RANK; axis++) order[axis] = (int)axes[axis];
+    return made(graph, tp_permute(graph, src, order));
+}
+
+FUNCTION(reshape) {
+    tp_value src;
+    int rank;
+    int64_t dims[TP_MAX_RANK] = {0};
+    PARSE("O&iO&", to_value, &src, &rank, to_axes, dims);
+    return made(graph, tp_reshape(graph, src, rank, dims));
+}
+
+FUNCTION(halo) {
+    tp_value value, input;
+    PARSE("O&O&", to_value, &value, to_value, &input);
+    tp_halo_info found;
+    const tp_status status = tp_halo(graph, value, input, &found);
+    if (status) return raise_status(status);
+    PyObject *axes = PyTuple_New(TP_MAX_RANK);
+    for (int i = 0; axes && i < TP_MAX_RANK; i++) {
+        PyObject *row = Py_BuildValue("LLLiii", (long long)found.before[i],
+                                      (long long)found.after[i], (long long)found.stride[i],
+                                      found.axis[i], found.wraps[i], found.is_whole[i]);
+        if (!row || PyTuple_SetItem(axes, i, row)) Py_CLEAR(axes);
+    }
+    return axes;
+}
+
 /* Lists of values come as arrays of their ids, from the array module. */
 #define VALUES(buffer) ((tp_value *)(buffer).buf)
 #define COUNT(buffer) ((size_t)(buffer).len / sizeof(tp_value))
@@ -201,6 +274,9 @@ PyMethodDef builder_functions[] = {{"graph_create", graph_create, METH_NOARGS, N
                                    ENTRY(name),
                                    ENTRY(pool),
                                    ENTRY(pool_with_indices),
+                                   ENTRY(correlate),
+                                   ENTRY(pad),
+                                   ENTRY(reduce),
                                    ENTRY(pool_backward),
                                    ENTRY(unpool),
                                    ENTRY(eltwise),
@@ -210,6 +286,9 @@ PyMethodDef builder_functions[] = {{"graph_create", graph_create, METH_NOARGS, N
                                    ENTRY(quantize),
                                    ENTRY(dequantize),
                                    ENTRY(slice),
+                                   ENTRY(permute),
+                                   ENTRY(reshape),
+                                   ENTRY(halo),
                                    ENTRY(concat),
                                    ENTRY(gradients),
                                    {0}};

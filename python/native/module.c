@@ -83,6 +83,14 @@ static bool add_layouts(PyObject *module) {
     return ok;
 }
 
+static bool add_borders(PyObject *module) {
+    PyObject *table = add_table(module, "BORDERS");
+    bool ok = table != NULL;
+    for (tp_border border = TP_BORDER_CONSTANT; ok && tp_border_name(border); border++)
+        ok = add_row(table, tp_border_name(border), PyLong_FromLong(border));
+    return ok;
+}
+
 #define ADD_ENUMERATOR(name) add_row(table, #name, PyLong_FromLong(name))
 
 static bool add_enumerators(PyObject *module) {
@@ -94,21 +102,27 @@ static bool add_enumerators(PyObject *module) {
            ADD_ENUMERATOR(TP_WINDOW_SAME_LOWER) && ADD_ENUMERATOR(TP_WINDOW_GLOBAL) &&
            ADD_ENUMERATOR(TP_WINDOW_ADAPTIVE) && ADD_ENUMERATOR(TP_INDEX_WINDOW) &&
            ADD_ENUMERATOR(TP_INDEX_PLANE) && ADD_ENUMERATOR(TP_INDEX_TENSOR) &&
-           ADD_ENUMERATOR(TP_INDEX_TENSOR_REVERSED);
+           ADD_ENUMERATOR(TP_INDEX_TENSOR_REVERSED) && ADD_ENUMERATOR(TP_REDUCE_SUM) &&
+           ADD_ENUMERATOR(TP_REDUCE_MEAN) && ADD_ENUMERATOR(TP_REDUCE_MAX) &&
+           ADD_ENUMERATOR(TP_REDUCE_MIN);
 }
+
+/* threadpoolctl tells this module by this symbol from others whose file has the same name. */
+TP_API extern const char tilepool_native_marker;
+const char tilepool_native_marker = 0;
 
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tilepool._native",
                                      .m_size = -1, .m_methods = builder_functions};
     errors_module = PyImport_ImportModule("tilepool._errors");
     PyObject *module = errors_module ? PyModule_Create(&definition) : NULL;
-    if (module &&
-        (PyModule_AddFunctions(module, array_functions) ||
-         PyModule_AddFunctions(module, form_functions) ||
-         PyModule_AddFunctions(module, plan_functions) ||
-         PyModule_AddFunctions(module, torch_functions) || !add_types(module) ||
-         !add_eltwise_ops(module) || !add_binary_ops(module) || !add_layouts(module) ||
-         !add_enumerators(module) || PyModule_AddStringConstant(module, "VERSION", tp_version())))
+    if (module && (PyModule_AddFunctions(module, array_functions) ||
+                   PyModule_AddFunctions(module, form_functions) ||
+                   PyModule_AddFunctions(module, plan_functions) ||
+                   PyModule_AddFunctions(module, torch_functions) || !add_types(module) ||
+                   !add_eltwise_ops(module) || !add_binary_ops(module) || !add_layouts(module) ||
+                   !add_borders(module) || !add_enumerators(module) ||
+                   PyModule_AddStringConstant(module, "VERSION", tp_version())))
         Py_CLEAR(module);
     return module;
 }

@@ -92,7 +92,7 @@ def test_each_result_is_a_new_array():
 
 def test_a_subclass_and_a_mask():
     assert_array_equal(tilepool.max_pool(X.view(np.recarray), 2), POOLED)
-    assert_array_equal(tilepool.max_pool(X > 1, 2), (POOLED > 1).astype(np.uint8), strict=True)
+    assert_array_equal(tilepool.max_pool(X > 1, 2), POOLED > 1, strict=True)
 
 
 @pytest.mark.parametrize("wrap", PRODUCERS[:3])
@@ -125,15 +125,6 @@ def test_a_bad_out_is_refused_and_left_alone():
         with pytest.raises(tilepool.InvalidArgumentError, match=words):
             tilepool.max_pool(x, 2, out=out)
         assert_array_equal(out, before)
-
-
-def test_elements_that_are_not_aligned():
-    x = np.frombuffer(bytes(17), np.float32, offset=1).reshape(1, 1, 4)
-    with pytest.raises(tilepool.InvalidArgumentError, match="align"):
-        tilepool.max_pool(x, 2)
-    packed = np.zeros((1, 1, 4), [("x", np.float32), ("flag", np.uint8)])
-    with pytest.raises(ValueError, match="whole number"):
-        tilepool.max_pool(packed["x"], 2)
 
 
 def test_other_threads_run_meanwhile():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_models import one_node
 from plain_pools import max_pool, random
@@ -89,3 +90,31 @@ def test_memory_follows_the_largest_run_and_not_the_number_of_shapes():
         image = memory[: 3 * height * 800].reshape(1, 3, height, 800)
         assert_allclose(mean(image, device=device), 1, rtol=2e-6)
     assert resident_bytes() - before < 5 * memory.nbytes
+
+
+@pytest.mark.parametrize(
+    ("ours", "openmp", "threads"), [("", "3", 3), ("", " 5,2", 5), ("4", "3", 4), ("", "many", 0)]
+)
+def test_the_default_count_follows_openmp(ours, openmp, threads, monkeypatch):
+    monkeypatch.setenv("TILEPOOL_THREADS", "")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    usual = tilepool.Device().threads
+    monkeypatch.setenv("TILEPOOL_THREADS", ours)
+    monkeypatch.setenv("OMP_NUM_THREADS", openmp)
+    assert tilepool.Device().threads == (threads or usual)
+
+
+def test_threadpoolctl_lists_and_limits_the_threads():
+    def listed():
+        (info,) = threadpoolctl.ThreadpoolController().select(user_api="tilepool").info()
+        assert info["version"] == tilepool.__version__
+        return info["num_threads"]
+
+    usual, before = listed(), thread_ids()
+    with threadpoolctl.threadpool_limits(1):
+        tilepool.max_pool(X, 2)
+        assert listed() == 1 and thread_ids() <= before
+    with threadpoolctl.threadpool_limits(usual + 5, "tilepool"):
+        assert_array_equal(tilepool.max_pool(X, 2), max_pool(X, 2, 2))
+        assert listed() == usual + 5 and thread_ids() - before
+    assert listed() == usual

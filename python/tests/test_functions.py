@@ -81,13 +81,10 @@ def test_an_empty_batch():
         ((X, 2, 2, "full"), tilepool.InvalidArgumentError, "padding is 'full'"),
         ((X, (2, 2, 2)), tilepool.InvalidArgumentError, "kernel has 3 entries"),
         ((X, 2.5), TypeError, "kernel is 2.5"),
-        ((X[0, 0], 2), tilepool.InvalidArgumentError, "not 2 in all"),
         ((X[None, None], 2), tilepool.InvalidArgumentError, "ndim is 6"),
-        ((X.astype(np.float64), 2), tilepool.UnsupportedError, "float64"),
-        ((X[..., ::-1], 2), tilepool.UnsupportedError, "negative"),
-        ((X.astype(">f4"), 2), TypeError, ">f"),
+        ((X.astype(np.complex64), 2), tilepool.UnsupportedError, "complex64"),
         ((np.ma.masked_less(X, 0), 2), TypeError, "mask"),
-        ((X.tolist(), 2), TypeError, "not list"),
+        (("image.png", 2), TypeError, "not this str"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, words):

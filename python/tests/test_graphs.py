@@ -133,7 +133,7 @@ def test_every_eltwise_op_of_the_library_has_a_method_and_a_case():
     with mock.patch.object(_arithmetic, "eltwise", wraps=_arithmetic.eltwise) as eltwise:
         for ours, _ in FUNCTIONS:
             ours(tilepool.placeholder_like(X))
-    assert {call.args[1] for call in eltwise.call_args_list} == set(Eltwise)
+    assert {call.args[1] for call in eltwise.call_args_list} == set(Eltwise) - {Eltwise.NOT}  # ~
 
 
 @pytest.mark.parametrize(
@@ -285,7 +285,7 @@ def test_a_deep_graph():
 def test_an_unsigned_value_is_not_negated(x):
     from_zeros = lambda x: 0 - x, lambda x: np.uint8(0) - x
     for negate in (operator.neg, lambda x: x * -1, lambda x: -2 * x, *from_zeros):
-        with pytest.raises(InvalidArgumentError, match=r"negated.*255 - \(255 - x\).max_pool"):
+        with pytest.raises(InvalidArgumentError, match=r"negated.*min_pool"):
             run(negate, x)
     minima = x.reshape(1, 1, 2, 2).min(-1).astype(np.uint8)
     assert_array_equal(run(lambda x: 255 - (255 - x).max_pool(2), x), minima, strict=True)
@@ -309,7 +309,7 @@ IMAGE = placeholder(X.shape)
         (lambda: IMAGE[0], UnsupportedError, "slice"),
         (lambda: IMAGE[::2], UnsupportedError, "step"),
         (lambda: IMAGE.elu("2"), TypeError, "elu takes numbers"),
-        (lambda: IMAGE.clip(2, 1), InvalidArgumentError, "alpha"),
+        (lambda: IMAGE.clip(2, 1), InvalidArgumentError, "clip: min is 2"),
         (lambda: IMAGE.pool(Pooling("avg", 2, divisor=0)), InvalidArgumentError, "divisor"),
         (lambda: IMAGE.lp_pool(1e-60, 2), InvalidArgumentError, "p, as a float32, must not be 0"),
         (lambda: IMAGE.lp_pool("2", 2), TypeError, "not str"),

@@ -5,7 +5,7 @@ import functools
 import math
 import struct
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from . import _native
 from ._device import default_device
 from ._enums import Layout, Type
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._native import aligned_offset
-from ._types import DLPACK_CODES, DTYPES
+from ._types import DLPACK_CODES, DTYPES, type_of
 
 Array: TypeAlias = Any
-"""An object with the buffer protocol or with `__dlpack__`."""
+"""An object with the buffer protocol or `__dlpack__`, or whatever else NumPy takes for an array."""
 
 Shape: TypeAlias = tuple[int, ...]
 Tensor: TypeAlias = tuple[int, int, Shape, Shape]
@@ -29,16 +30,35 @@ _SMALL_BYTES = 8192  # below it, aligning a result takes longer than it saves
 _NEVER_ARRAYS = int, float, str, tuple, list, np.generic, type(None)
 
 
-def is_array(thing: object) -> bool:
-    if hasattr(thing, "__dlpack__"):
-        return True
-    if isinstance(thing, _NEVER_ARRAYS):
-        return False
+class Symbolic:
+    """The base of `Value`, which passes where arrays do but has no memory."""
+
+    __slots__ = ()
+
+
+def _has_buffer(thing: object) -> bool:
     try:
         memoryview(thing).release()  # type: ignore[arg-type]
     except TypeError:
         return False
     return True
+
+
+def is_array(thing: object) -> bool:
+    if hasattr(thing, "__dlpack__"):
+        return True
+    if isinstance(thing, _NEVER_ARRAYS):
+        return False
+    return (hasattr(thing, "__array__") and not isinstance(thing, type)) or _has_buffer(thing)
+
+
+def is_dask(thing: object) -> bool:
+    """A dask array can exist only once its module has been imported."""
+    return isinstance(thing, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
+    return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
 def refuse_lazy_negation(array: Array) -> None:
@@ -54,12 +74,16 @@ def mark_written(array: Array) -> None:
         torch.autograd.graph.increment_version(array)
 
 
+def _unmasked(array: Array) -> NDArray[Any]:
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError("a masked array's mask would be ignored; pass array.filled(...)")
+    return np.asarray(array)
+
+
 def _expose(array: Array) -> object:
     """The memory of what is not a plain NumPy array, in a form that the native module reads."""
     if isinstance(array, np.ndarray):
-        if isinstance(array, np.ma.MaskedArray):
-            raise TypeError("a masked array's mask would be ignored; pass array.filled(...)")
-        return np.asarray(array)
+        return _unmasked(array)
     if not hasattr(array, "__dlpack__"):
         try:
             return memoryview(array)
@@ -72,18 +96,83 @@ def _expose(array: Array) -> object:
         return array.__dlpack__()
 
 
-# A bool passes as the byte that it is.
-_native.learn_arrays(
-    np.ndarray, {**DLPACK_CODES, np.dtype(np.bool_): DLPACK_CODES[DTYPES[Type.U8]]}, _expose
-)
+_native.learn_arrays(np.ndarray, DLPACK_CODES, _expose)
+
+
+def is_ready(array: Array) -> bool:
+    """Whether it is a plain NumPy array whose memory the library can use as it is."""
+    return type(array) is np.ndarray and array.dtype in DLPACK_CODES and array.flags.aligned
+
+
+def _is_foreign(array: Array) -> bool:
+    return not isinstance(array, np.ndarray) and hasattr(array, "__dlpack__")
+
+
+def as_array(given: Array) -> Array:
+    """A NumPy array that is ready, and a copy only if it must be. Values and dask arrays stay."""
+    if is_ready(given) or isinstance(given, Symbolic) or is_dask(given):
+        return given
+    if _is_foreign(given):
+        array = from_dlpack(given)
+    else:
+        array = _unmasked(memoryview(given) if isinstance(given, bytes) else given)
+    if array.dtype.kind in "OSU":
+        raise TypeError(f"expected an array of numbers, not this {type(given).__name__}")
+    return array if is_ready(array) else array.astype(DTYPES[type_of(array.dtype)], order="K")
+
+
+def readable(given: Array) -> Array:
+    """As `as_array`, but it leaves DLPack to the library, which knows more types than NumPy."""
+    return given if is_ready(given) or _is_foreign(given) else as_array(given)
+
+
+def as_writable(out: Array) -> NDArray[Any]:
+    """A NumPy view of its memory."""
+    if isinstance(out, np.ndarray):
+        view = _unmasked(out)
+    elif _is_foreign(out):
+        refuse_lazy_negation(out)
+        try:
+            view = np.from_dlpack(out)
+        except (RuntimeError, BufferError) as error:
+            raise UnsupportedError(f"NumPy cannot view out ({error}); leave it out") from None
+    elif _has_buffer(out):
+        view = np.asarray(memoryview(out))
+    else:
+        raise TypeError(f"out must be an array in memory, not {type(out).__name__}")
+    if not view.flags.writeable:
+        raise InvalidArgumentError("out is read-only")
+    return view
+
+
+def check_out(
+    results: Sequence[tuple[np.dtype[Any], Shape]], out: Sequence[tuple[np.dtype[Any], Shape]]
+) -> None:
+    if len(out) != len(results):
+        raise InvalidArgumentError(f"out has {len(out)} arrays for {len(results)} results")
+    for (dtype, shape), (out_dtype, out_shape) in zip(results, out, strict=True):
+        if (out_dtype.name, out_shape) != (dtype.name, shape):
+            raise InvalidArgumentError(
+                f"out is {out_dtype} {out_shape}, but the result is {dtype} {shape}"
+            )
+
+
+def copy_out(results: Array | Sequence[Array], out: Array | Sequence[Array]) -> Any:
+    """For an `out` that the library cannot write in place."""
+    made, views = as_tuple(results), [*map(as_writable, as_tuple(out))]
+    check_out([(each.dtype, each.shape) for each in made], [(v.dtype, v.shape) for v in views])
+    for result, view, given in zip(made, views, as_tuple(out), strict=True):
+        view[...] = result
+        mark_written(given)
+    return out
 
 
 def is_channels_last(tensor: Tensor) -> bool:
     _, layout, dims, strides = tensor
     if layout != Layout.STRIDED or len(dims) < 3:
         return layout == Layout.NSPC
-    spatial = [stride for stride, size in zip(strides[2:], dims[2:], strict=True) if size > 1]
-    return dims[1] > 1 and 0 < strides[1] < min(spatial, default=0)
+    spatial = [abs(step) for step, size in zip(strides[2:], dims[2:], strict=True) if size > 1]
+    return dims[1] > 1 and 0 < abs(strides[1]) < min(spatial, default=0)
 
 
 def with_rank(tensor: Tensor, rank: int) -> Tensor:
@@ -109,10 +198,13 @@ def dense_strides(dims: Shape, layout: int) -> Shape:
 
 
 def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
-    """Makes dense arrays. All but small ones start on a cache line, which NumPy's own do not."""
     type_, layout, dims, _ = tensor
-    dtype = DTYPES[Type(type_)]
-    strides = tuple(stride * dtype.itemsize for stride in dense_strides(dims, layout))
+    return dense_allocator(DTYPES[Type(type_)], dims, dense_strides(dims, layout))
+
+
+def dense_allocator(dtype: np.dtype[Any], dims: Shape, steps: Shape) -> Callable[[], NDArray[Any]]:
+    """Makes dense arrays. All but small ones start on a cache line, which NumPy's own do not."""
+    strides = tuple(step * dtype.itemsize for step in steps)
     size = math.prod(dims) * dtype.itemsize + _CACHE_LINE
     if size < _SMALL_BYTES:
         return lambda: np.ndarray(dims, dtype, None, 0, strides)

@@ -1,8 +1,26 @@
 """The library's statuses as exceptions. Each carries its message."""
 
+import functools
+import re
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_C_CALL = re.compile(r"^tp_\w+( \(node \d+\))?: ")
+
 
 class Error(Exception):
     """The base of tilepool's exceptions."""
+
+    _cause: str | None = None
+
+    def _blame(self, call: str) -> None:
+        """Starts the message with this call's name, in place of an inner call's."""
+        if self._cause is None:
+            self._cause = _C_CALL.sub("", str(self))
+        self.args = (f"{call}: {self._cause}",)
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -15,3 +33,17 @@ class UnsupportedError(Error, NotImplementedError):
 
 class OutOfMemoryError(Error, MemoryError):
     """The library could not get memory."""
+
+
+def names_errors(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """The outermost function with this decorator is the one that the user called."""
+
+    @functools.wraps(function)
+    def named(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*arguments, **keywords)
+        except Error as error:
+            error._blame(function.__name__)
+            raise
+
+    return named

@@ -1,65 +1,144 @@
-"""One call for each pool: arrays in, NumPy arrays out.
+"""One call for each op: arrays in, NumPy arrays out. Dask's arrays give lazy ones.
 
-The axes are N, C and one to three spatial ones. For an array whose shape is NHWC, pass
-`x.transpose(0, 3, 1, 2)`: that is a view, and the result is channels-last too.
+A window spans `axes`: by default those after N and C, or all of a row or a plane.
 """
 
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ._arrays import Array
-from ._cache import call
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._arithmetic import elements_of
+from ._arrays import Array, Shape, as_array, copy_out, is_dask, is_ready, readable
+from ._axes import apply
+from ._cache import Outputs, call
+from ._chunks import refuse_out
 from ._device import Device
-from ._pooling import Padding, Pooling, Sizes
+from ._errors import InvalidArgumentError, names_errors
+from ._folding import window_axes
+from ._fuse import run_lazily
+from ._literals import literal_key
+from ._pooling import Border, Padding, Pooling, Sizes
+from ._types import DTYPES, type_of
 from ._value import Value
+from ._views import Axes, Reduction, check_axes, integers
+
+_MAX_RANK = 5
 
 
-def _max_pool_with_indices(x: Value, *windows: Any) -> tuple[Value, Value]:
-    return x.pool_with_indices(Pooling("max", *windows))
+def _key(options: tuple[Any, ...]) -> Hashable:
+    """None if an option might hide a mutable state."""
+    literals = literal_key(options)
+    if literals is not None:
+        return literals
+    parts = [
+        (each.dtype, each.shape, each.tobytes()) if is_ready(each) else literal_key((each,))
+        for each in options
+    ]
+    return None if None in parts else tuple(parts)
 
 
-def _min_pool_with_indices(x: Value, *windows: Any) -> tuple[Value, Value]:
-    return x.pool_with_indices(Pooling("min", *windows))
+def _dtype_name(dtype: DTypeLike | None) -> str | None:
+    return None if dtype is None else str(DTYPES[type_of(dtype)].name)
 
 
-def _adaptive_max_pool_with_indices(x: Value, output_size: Sizes) -> tuple[Value, Value]:
-    return x.pool_with_indices(Pooling("max", output_size=output_size))
+def _in_order(
+    method: Callable[..., Outputs], options: tuple[Any, ...], order: Shape, *values: Value
+) -> Outputs:
+    return method(*values, tuple(2 + order.index(axis) for axis in range(len(order))), *options)
 
 
+def _window(
+    method: Callable[..., Outputs],
+    arrays: tuple[Array, ...],
+    axes: Axes | None,
+    options: tuple[Any, ...],
+    out: Array | None,
+    device: Device | None,
+    ordered: bool = False,
+) -> Any:
+    """Runs `method(*values, axes, *options)`."""
+    x = arrays[0]
+    if axes is None and is_ready(x) and 3 <= x.ndim <= _MAX_RANK and len(arrays) == 1:
+        return call(method, arrays, (None, *options), out, device)
+    arrays = tuple(map(readable, arrays))
+    is_symbolic = any(isinstance(each, Value) or is_dask(each) for each in arrays)
+    if axes is None and not is_symbolic and 3 <= getattr(arrays[0], "ndim", 3) <= _MAX_RANK:
+        return call(method, arrays, (None, *options), out, device)
+    arrays = tuple(map(as_array, arrays))
+    key = _key(options)
+    return apply(
+        functools.partial(_in_order, method, options),
+        arrays,
+        window_axes(arrays[0].ndim, axes),
+        key=key and (method, key),
+        out=out,
+        device=device,
+        ordered=ordered,
+    )
+
+
+def _pool(
+    x: Array,
+    settings: tuple[Any, ...],
+    return_indices: bool,
+    axes: Axes | None,
+    out: Array | None,
+    device: Device | None,
+) -> Any:
+    if not return_indices:
+        return _window(Value._pool, (x,), axes, settings, out, device)
+    return _window(Value._pool_with_indices, (x,), axes, ("plane", *settings), out, device, True)
+
+
+@names_errors
 def max_pool(
     x: Array,
-    kernel: Sizes,
+    kernel: Sizes | None = None,
     stride: Sizes | None = None,
     padding: Padding = 0,
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     *,
+    border: Border | None = None,
+    border_value: float = 0,
+    footprint: ArrayLike | None = None,
     return_indices: bool = False,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """With `return_indices`, a pair: the maxima, and their int64 places in their planes."""
-    build = _max_pool_with_indices if return_indices else Value.max_pool
-    return call(build, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
+    settings = "max", kernel, stride, padding, dilation, ceil_mode, border, border_value, footprint
+    return _pool(x, settings, return_indices, axes, out, device)
 
 
+@names_errors
 def min_pool(
     x: Array,
-    kernel: Sizes,
+    kernel: Sizes | None = None,
     stride: Sizes | None = None,
     padding: Padding = 0,
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     *,
+    border: Border | None = None,
+    border_value: float = 0,
+    footprint: ArrayLike | None = None,
     return_indices: bool = False,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """With `return_indices`, a pair: the minima, and their int64 places in their planes."""
-    build = _min_pool_with_indices if return_indices else Value.min_pool
-    return call(build, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
+    settings = "min", kernel, stride, padding, dilation, ceil_mode, border, border_value, footprint
+    return _pool(x, settings, return_indices, axes, out, device)
 
 
+@names_errors
 def sum_pool(
     x: Array,
     kernel: Sizes,
@@ -68,13 +147,18 @@ def sum_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     *,
+    border: Border | None = None,
+    border_value: float = 0,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """The result has the dtype of `x`, so integers saturate. `Pooling` can ask for a wider one."""
-    return call(Value.sum_pool, (x,), (kernel, stride, padding, dilation, ceil_mode), out, device)
+    settings = "sum", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
+    return _pool(x, settings, False, axes, out, device)
 
 
+@names_errors
 def avg_pool(
     x: Array,
     kernel: Sizes,
@@ -84,13 +168,17 @@ def avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     *,
+    border: Border | None = None,
+    border_value: float = 0,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    options = kernel, stride, padding, dilation, ceil_mode, count_include_pad
-    return call(Value.avg_pool, (x,), options, out, device)
+    settings = "avg", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
+    return _pool(x, (*settings, None, count_include_pad), False, axes, out, device)
 
 
+@names_errors
 def lp_pool(
     x: Array,
     p: float,
@@ -100,40 +188,238 @@ def lp_pool(
     dilation: Sizes = 1,
     ceil_mode: bool = False,
     *,
+    border: Border | None = None,
+    border_value: float = 0,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """The p-norm of each window. An infinite p gives the largest magnitude."""
-    return call(Value.lp_pool, (x,), (p, kernel, stride, padding, dilation, ceil_mode), out, device)
+    settings = "lp", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
+    return _pool(x, (*settings, None, True, None, p), False, axes, out, device)
 
 
+@names_errors
+def pool(
+    x: Array,
+    pooling: Pooling,
+    *,
+    return_indices: bool = False,
+    axes: Axes | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """Any pool, with the settings that the other functions lack too."""
+    return _pool(x, pooling._settings, return_indices, axes, out, device)
+
+
+def _adaptive(kind: str, output_size: Sizes) -> tuple[Any, ...]:
+    return kind, None, None, 0, 1, False, None, 0, None, output_size
+
+
+@names_errors
 def adaptive_max_pool(
     x: Array,
     output_size: Sizes,
     *,
     return_indices: bool = False,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """An output size of 1 makes a global pool."""
-    build = _adaptive_max_pool_with_indices if return_indices else Value.adaptive_max_pool
-    return call(build, (x,), (output_size,), out, device)
+    return _pool(x, _adaptive("max", output_size), return_indices, axes, out, device)
 
 
+@names_errors
 def adaptive_avg_pool(
-    x: Array, output_size: Sizes, *, out: Array | None = None, device: Device | None = None
+    x: Array,
+    output_size: Sizes,
+    *,
+    axes: Axes | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
 ) -> Any:
     """An output size of 1 makes a global pool."""
-    return call(Value.adaptive_avg_pool, (x,), (output_size,), out, device)
+    return _pool(x, _adaptive("avg", output_size), False, axes, out, device)
 
 
+def _unpool(x: Value, indices: Value, axes: Axes | None, sizes: Shape) -> Value:
+    return x.max_unpool(indices, x.shape[:2] + sizes, axes=axes)
+
+
+@names_errors
 def max_unpool(
     x: Array,
     indices: Array,
     shape: Sequence[int],
     *,
+    axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
     """Zeros of this shape, with each element of `x` at its index, which must be in its plane."""
-    return call(Value.max_unpool, (x, indices), (shape,), out, device)
+    x, dims = readable(x), integers("shape", shape)
+    given = tuple((x if hasattr(x, "shape") else as_array(x)).shape)
+    spatial = window_axes(len(given), axes)
+    others = (axis for axis in range(len(given)) if axis not in spatial)
+    if len(dims) != len(given) or any(dims[axis] != given[axis] for axis in others):
+        raise InvalidArgumentError(f"shape is {dims}; but for axes {spatial}, it must be {given}")
+    sizes = tuple(dims[axis] for axis in spatial)
+    return _window(_unpool, (x, indices), axes, (sizes,), out, device, True)
+
+
+@names_errors
+def pad(
+    x: Array,
+    widths: Padding,
+    mode: Border | Sequence[Border] = "constant",
+    value: float = 0,
+    *,
+    axes: Axes | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """`widths` is as a pool's padding. Each axis may have a mode of its own."""
+    return _window(Value._pad, (x,), axes, (widths, mode, value), out, device)
+
+
+@names_errors
+def correlate(
+    x: Array,
+    weights: ArrayLike,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    *,
+    border: Border | None = None,
+    border_value: float = 0,
+    dtype: DTypeLike | None = None,
+    axes: Axes | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """The sum of each window's taps times `weights`, which have the window's axes.
+
+    For an array of N, C and space, an axis before those gives each channel its own weights.
+    """
+    x, taps = readable(x), weights if isinstance(weights, Value) else elements_of(weights)
+    options = taps, stride, padding, dilation, border, border_value, _dtype_name(dtype)
+    ndim = len((x if hasattr(x, "shape") else as_array(x)).shape)
+    if isinstance(taps, Value) or taps.ndim > len(window_axes(ndim, axes)):  # C must stay itself
+        return _whole(Value._correlate, x, (axes, *options), out, device)
+    return _window(Value._correlate, (x,), axes, options, out, device)
+
+
+@names_errors
+def blur_pool(
+    x: Array,
+    size: int = 3,
+    stride: Sizes = 2,
+    *,
+    border: Border = "reflect",
+    axes: Axes | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """BlurPool: it subsamples under a binomial window, against aliasing."""
+    return _window(Value._blur_pool, (x,), axes, (size, stride, border), out, device)
+
+
+def _with_options(method: Callable[..., Value], options: tuple[Any, ...], x: Value) -> Value:
+    return method(x, *options)
+
+
+def _whole(
+    method: Callable[..., Value],
+    x: Array,
+    options: tuple[Any, ...],
+    out: Array | None,
+    device: Device | None,
+) -> Any:
+    """Runs `method(value, *options)` on a value with the array's own axes."""
+    x = readable(x)
+    if isinstance(x, Value):
+        if out is not None:
+            raise TypeError("a call on values computes nothing, so it cannot take out")
+        return method(x, *options)
+    if not is_dask(x):
+        return call(method, (x,), options, out, device)
+    refuse_out(out)
+    run = functools.partial(_whole, method, options=options, out=None, device=device)
+    return run_lazily(functools.partial(_with_options, method, options), run, [x])
+
+
+def _reduce(
+    x: Array,
+    axis: Axes | None,
+    reduction: Reduction,
+    keepdims: bool,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    device: Device | None,
+) -> Any:
+    x, name = readable(x), _dtype_name(dtype)
+    if not isinstance(x, np.ndarray) or (x.ndim <= _MAX_RANK and x.size):
+        return _whole(Value._reduce, x, (axis, reduction, keepdims, name), out, device)
+    axes = tuple(range(x.ndim)) if axis is None else check_axes(axis, x.ndim)
+    kept = [each for each in range(x.ndim) if each not in axes]
+    rows, length = (math.prod(x.shape[each] for each in part) for part in (kept, axes))
+    if length == 0:
+        raise InvalidArgumentError(f"an empty axis cannot be reduced, and the shape is {x.shape}")
+    table = x.transpose(*kept, *sorted(axes)).reshape(1, rows, length)
+    made = call(Value._reduce, (table,), (2, reduction, True, name), None, device)
+    shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
+    return made.reshape(shape) if out is None else copy_out(made.reshape(shape), out)
+
+
+@names_errors
+def reduce_sum(
+    x: Array,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """Integers give int32 by default, which saturates."""
+    return _reduce(x, axis, "sum", keepdims, dtype, out, device)
+
+
+@names_errors
+def reduce_mean(
+    x: Array,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    """Integers give a float by default, as they do when divided."""
+    return _reduce(x, axis, "mean", keepdims, dtype, out, device)
+
+
+@names_errors
+def reduce_max(
+    x: Array,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    return _reduce(x, axis, "max", keepdims, None, out, device)
+
+
+@names_errors
+def reduce_min(
+    x: Array,
+    axis: Axes | None = None,
+    keepdims: bool = False,
+    *,
+    out: Array | None = None,
+    device: Device | None = None,
+) -> Any:
+    return _reduce(x, axis, "min", keepdims, None, out, device)

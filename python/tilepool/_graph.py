@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _arithmetic, _gradients, _native, _parts
-from ._arrays import Array
+from ._arrays import Array, readable
 from ._enums import Layout
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, names_errors
 from ._node import source
 from ._types import type_of
-from ._value import Operand, Value, to_node, to_term
+from ._value import Operand, Value, to_node, to_term, wide_type
 
 
+@names_errors
 def placeholder(
     shape: Sequence[int], dtype: DTypeLike = np.float32, *, channels_last: bool = False
 ) -> Value:
@@ -25,31 +26,43 @@ def placeholder(
     return Value(source((type_of(dtype), layout, tuple(map(operator.index, shape)), ())))
 
 
+@names_errors
 def placeholder_like(example: Array) -> Value:
     """An input for arrays with this one's dtype, shape and strides."""
-    return Value(source(_native.describe_array(example)))
+    return Value(source(_native.describe_array(readable(example))))
 
 
-def constant(elements: Array) -> Value:
-    """A copy of an array, which every run reads."""
-    return Value(_arithmetic.constant(elements))
+@names_errors
+def constant(elements: Array, dtype: DTypeLike | None = None) -> Value:
+    """A copy of an array, which every run reads. By default, wide types are narrowed to 32 bits."""
+    if dtype is None:
+        return Value(_arithmetic.constant(elements))
+    return Value(_arithmetic.exact_constant(elements, type_of(dtype)))
 
 
+@names_errors
 def where(condition: Operand, a: Operand, b: Operand) -> Value:
     """`a` where the condition is not zero, else `b`."""
-    return Value(_arithmetic.select(to_node(condition), to_term(a), to_term(b)))
+    beside = wide_type((a, b))
+    return Value(_arithmetic.select(to_node(condition), to_term(a, beside), to_term(b, beside)))
 
 
+@names_errors
 def concat(parts: Sequence[Operand], axis: int) -> Value:
-    return Value(_parts.concat([to_node(part) for part in parts], axis))
+    beside = wide_type(parts)
+    return Value(_parts.concat([to_node(part, beside) for part in parts], axis))
 
 
+@names_errors
 def gradients(
     outputs: Sequence[Value],
     inputs: Sequence[Value],
     output_gradients: Sequence[Operand] | None = None,
 ) -> list[Value]:
-    """The float32 gradient at each of `inputs`. Those of the outputs default to ones."""
+    """The gradient at each of `inputs`. Those of the outputs default to ones.
+
+    It is float32, or float64 for a float64 input.
+    """
     if isinstance(outputs, Value) or isinstance(inputs, Value):
         raise TypeError("outputs and inputs must be sequences of values")
     seeds = [] if output_gradients is None else list(output_gradients)
@@ -58,5 +71,6 @@ def gradients(
         raise InvalidArgumentError(
             f"there are {count} outputs, {len(seeds)} output gradients and {wanted} inputs"
         )
-    ends, starts, given = ([*map(to_node, values)] for values in (outputs, inputs, seeds))
+    beside = wide_type(outputs)
+    ends, starts, given = ([to_node(v, beside) for v in each] for each in (outputs, inputs, seeds))
     return [Value(node) for node in _gradients.gradients(ends, starts, given)]

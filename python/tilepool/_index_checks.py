@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +13,12 @@ from ._arrays import Shape
 from ._enums import Type
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._gradients import gradients
+from ._native import ENUMERATORS
 from ._node import Node, ancestry
-from ._pooling import DILATION_FIELD, TYPE_FIELD, Fields
+from ._pooling import Fields
 from ._pools import Indexing, IndexUse, doubtful_indices, pool, unpool
+
+_MAX = ENUMERATORS["TP_POOL_MAX"]
 
 
 class IndexCheck(NamedTuple):
@@ -90,9 +93,10 @@ def _spans(fields: Fields, sizes: Shape) -> list[Node]:
     spans = []
     for axis, size in enumerate(sizes):
         along = [field[axis : axis + 1] if isinstance(field, tuple) else field for field in fields]
-        along[TYPE_FIELD] = 0
         coordinates = constant(np.arange(size) * np.array([[[1], [-1]]]))
-        spans.append(pool(coordinates, cast(Fields, tuple(along))))
+        spans.append(
+            pool(coordinates, Fields._make(along)._replace(kind=_MAX, type=0, footprint=b""))
+        )
     return spans
 
 
@@ -106,7 +110,7 @@ def _check_of(use: IndexUse) -> IndexCheck:
         (arrivals,) = gradients([unpool(values, indices, format_, shape, fields)], [values])
         return IndexCheck([indices, arrivals, *spans], functools.partial(_verify_window, label))
     if backward_of:
-        dilations = backward_of[DILATION_FIELD] or (1,) * len(spans)
+        dilations = backward_of.dilation or (1,) * len(spans)
         check = functools.partial(_verify_flat_backward, label, indexing, dilations)
         return IndexCheck([indices, *spans], check)
     verify = _verify_plane if format_ == "plane" else _verify_tensor

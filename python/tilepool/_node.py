@@ -1,7 +1,8 @@
 """The graph behind values: immutable nodes, which each plan builds anew in the library.
 
 The library's operands share a rank, of at least 3. So all that an output depends on is built at
-that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting.
+that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting. Only a
+reshape parts the ranks: its operand is built at its own.
 
 A node is nothing but its op, its operands and a constant's elements. So two graphs with equal ops
 in equal places can share a plan, which is what `fuse` relies on.
@@ -12,7 +13,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
@@ -30,6 +31,12 @@ operands' ids. It returns the id of its result, or a sequence of several.
 """
 
 MEMO_SIZE = 4096  # of each cache that spares a repeated op its checks
+
+TAKES_TWINS: set[object] = set()
+"""Functions of ops that also take `twins`: for each operand, its ids at the other ranks."""
+
+SIZELESS: dict[object, Callable[[Op], Op]] = {}
+"""For the function of an op that holds sizes of its operand or result, the op without them."""
 
 _MIN_RANK, _MAX_RANK = 3, 5
 _next_serial = itertools.count().__next__
@@ -83,7 +90,9 @@ def _pick(_graph: _native.Graph, _rank: int, ids: list[Sequence[int]], place: in
 def _source_traits(tensor: Tensor) -> Traits:
     type_, _, shape, _ = tensor
     if len(shape) > _MAX_RANK:
-        raise InvalidArgumentError(f"{len(shape)} axes are too many; the most is {_MAX_RANK}")
+        raise InvalidArgumentError(
+            f"{len(shape)} axes are too many; the most is {_MAX_RANK}, so merge some by a reshape"
+        )
     rank = max(len(shape), _MIN_RANK)
     _native.input(_native.graph_create(), with_rank(tensor, rank))  # refuses bad dims now
     channels_last = len(shape) >= _MIN_RANK and is_channels_last(tensor)
@@ -104,7 +113,10 @@ def _infer(op: Op, is_pool: bool, like: range | None, *operands: Traits) -> list
     if is_pool:
         fixed.add(ndim)
     if fixed - {rank}:
-        raise UnsupportedError(f"a pool of {min(fixed)} axes cannot meet a value of {rank}")
+        raise UnsupportedError(
+            f"a pool of {min(fixed)} axes cannot meet a value of {rank}; reshape its result to "
+            f"{rank} axes first"
+        )
     graph = _native.graph_create()
     stand_ins = [_native.input(graph, with_rank(each.dense_tensor, rank)) for each in operands]
     built = op[0](graph, rank, stand_ins, *op[1:])
@@ -133,6 +145,16 @@ def apply(op: Op, operands: tuple[Node, ...], is_pool: bool = False) -> Node:
     return Node(op, operands, results[0])
 
 
+def _reshape(graph: _native.Graph, rank: int, ids: list[int], shape: Shape) -> int:
+    return _native.reshape(graph, ids[0], rank, (1,) * (rank - len(shape)) + shape)
+
+
+def reshaped(src: Node, shape: Shape) -> Node:
+    """The shape must have the source's size."""
+    traits = _source_traits((src.traits.type, Layout.NCSP, shape, ()))
+    return Node((_reshape, shape), (src,), traits)
+
+
 def apply_several(
     op: Op, operands: tuple[Node, ...], is_pool: bool = False, like: range | None = None
 ) -> list[Node]:
@@ -145,18 +167,62 @@ def apply_several(
     return [Node((_pick, place), (whole,), traits) for place, traits in enumerate(results)]
 
 
-def ancestry(last: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
-    """These nodes and all that they need, oldest first, up to the known ones.
+def ancestry(last: Iterable[Node]) -> list[Node]:
+    """These nodes and all that they need, oldest first.
 
     It does not recurse, since graphs may be deep.
     """
     found, waiting = set(), list(last)
     while waiting:
         node = waiting.pop()
-        if node not in found and node not in known:
+        if node not in found:
             found.add(node)
             waiting += node.operands
     return sorted(found, key=lambda node: node.serial)
+
+
+def flatten(inputs: list[Node], outputs: list[Node], key: list[Hashable]) -> list[Node]:
+    """Appends the whole graph to the key, less the elements of its constants, and returns those.
+
+    Nodes are numbered as they are met. Each op is followed by the numbers of its operands.
+    """
+    numbers: dict[Node, int] = {}
+    for node in inputs:
+        numbers[node] = len(numbers)
+    constants = []
+    waiting: list[tuple[Op, Sequence[Node]]] = [((), outputs)]
+    for op, operands in waiting:
+        key.append(op)
+        for node in operands:
+            if node not in numbers:
+                numbers[node] = len(numbers)
+                waiting.append((node.op, node.operands))
+                if node.constant is not None:
+                    constants.append(node)
+            key.append(numbers[node])
+    return constants
+
+
+def graph_key(inputs: list[Node], outputs: list[Node]) -> tuple[Hashable, ...]:
+    """Equal for graphs that compute the same from equal inputs."""
+    key: list[Hashable] = []
+    constants = flatten(inputs, outputs, key)
+    return *key, *(node.constant.tobytes() for node in constants if node.constant is not None)
+
+
+def without_sizes(part: Hashable) -> Hashable:
+    """For each part of a graph's key."""
+    if isinstance(part, tuple) and part and part[0] in SIZELESS:
+        return SIZELESS[part[0]](part)
+    return part
+
+
+SIZELESS[_reshape] = lambda op: op[:1]
+
+
+def _operands_at(node: Node, rank: int) -> list[tuple[Node, int]]:
+    is_reshape = node.op[0] is _reshape
+    return [(each, each.traits.rank if is_reshape else rank) for each in node.operands]
 
 
 class Builder:
@@ -164,17 +230,33 @@ class Builder:
 
     def __init__(self) -> None:
         self.graph = _native.graph_create()
-        self._built: dict[int, dict[Node, Any]] = {}
+        self._built: dict[Node, dict[int, Any]] = {}
+
+    def ids(self, node: Node) -> dict[int, Any]:
+        """By rank."""
+        return self._built.get(node, {})
 
     def add(self, last: Node) -> int:
         """Builds all that the node needs, and returns its id."""
-        rank = last.traits.rank
-        built = self._built.setdefault(rank, {})
-        for node in ancestry([last], built):
-            ids = [built[operand] for operand in node.operands]
-            built[node] = node.op[0](self.graph, rank, ids, *node.op[1:])
-        return int(built[last])
+        needed, waiting = set(), [(last, last.traits.rank)]
+        while waiting:
+            node, rank = waiting.pop()
+            if (node, rank) not in needed and rank not in self.ids(node):
+                needed.add((node, rank))
+                waiting += _operands_at(node, rank)
+        for node, rank in sorted(needed, key=lambda each: (each[0].serial, each[1])):
+            self._built.setdefault(node, {})[rank] = self._build(node, rank)
+        return int(self._built[last][last.traits.rank])
+
+    def _build(self, node: Node, rank: int) -> Any:
+        function, *settings = node.op
+        ids = [self._built[operand][at] for operand, at in _operands_at(node, rank)]
+        if function not in TAKES_TWINS:
+            return function(self.graph, rank, ids, *settings)
+        twins = [[i for at, i in self._built[each].items() if at != rank] for each in node.operands]
+        return function(self.graph, rank, ids, *settings, twins=twins)
 
     def sources(self) -> Iterator[tuple[Node, int]]:
-        for built in self._built.values():
-            yield from ((node, value) for node, value in built.items() if not node.operands)
+        for node, ids in self._built.items():
+            if not node.operands:
+                yield from ((node, value) for value in ids.values())

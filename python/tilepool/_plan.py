@@ -10,18 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, Tensor, allocator, mark_written, with_rank
+from ._arrays import (
+    Array,
+    Tensor,
+    allocator,
+    as_tuple,
+    check_out,
+    mark_written,
+    readable,
+    with_rank,
+)
 from ._device import Device, default_device
 from ._enums import Type
 from ._errors import InvalidArgumentError
 from ._index_checks import IndexCheck, index_checks
-from ._node import Builder, Node, Traits
+from ._node import Builder, Node
 from ._types import DTYPES
 from ._value import Value
-
-
-def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
-    return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
 def nodes_of(name: str, values: Value | Sequence[Value]) -> list[Node]:
@@ -32,17 +37,6 @@ def nodes_of(name: str, values: Value | Sequence[Value]) -> list[Node]:
         if not isinstance(value, Value):
             raise TypeError(f"{name} must be values of a graph, not {type(value).__name__}")
     return [value._node for value in listed]
-
-
-def _check_out(outputs: Sequence[Traits], tensors: Sequence[Tensor]) -> None:
-    if len(tensors) != len(outputs):
-        raise InvalidArgumentError(f"out has {len(tensors)} arrays for {len(outputs)} results")
-    for result, (type_, _, shape, _) in zip(outputs, tensors, strict=True):
-        if (type_, shape) != (result.type, result.shape):
-            raise InvalidArgumentError(
-                f"out is {DTYPES[Type(type_)]} {shape}, "
-                f"but the result is {DTYPES[result.type]} {result.shape}"
-            )
 
 
 def _check_placeholders(inputs: Sequence[Node]) -> None:
@@ -116,7 +110,10 @@ class Plan:
         places = {node: place for place, node in enumerate(nodes_of("inputs", inputs))}
         results = nodes_of("outputs", outputs)
         tensors = [result.traits.dense_tensor for result in results] if out is None else out
-        _check_out([result.traits for result in results], tensors)
+        check_out(
+            [(DTYPES[result.traits.type], result.traits.shape) for result in results],
+            [(DTYPES[Type(type_)], shape) for type_, _, shape, _ in tensors],
+        )
         self._checks = []
         self._input_count, self._is_single = len(places), isinstance(outputs, Value)
         self._outputs = tuple(tensors)
@@ -145,6 +142,7 @@ class Plan:
         """Runs without the GIL. Returns `out`, or else new NumPy arrays: one, or a tuple."""
         if len(arrays) != self._input_count:
             raise TypeError(f"the plan takes {self._input_count} arrays, not {len(arrays)}")
+        arrays = tuple(map(readable, arrays))
         return self._run(arrays) if out is None else self._run_into(arrays, out)
 
     def _run_into(self, inputs: tuple[Array, ...], out: Array | Sequence[Array]) -> Any:

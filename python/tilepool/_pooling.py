@@ -6,16 +6,18 @@ import ctypes
 import functools
 import marshal
 import operator
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Final, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-from numpy.typing import DTypeLike
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import Shape
 from ._errors import InvalidArgumentError
 from ._literals import literal_key
-from ._native import ENUMERATORS
+from ._native import BORDERS, ENUMERATORS
 from ._node import MEMO_SIZE
 from ._types import type_of
 
@@ -27,13 +29,59 @@ Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["same", "same
 
 IndexFormat: TypeAlias = Literal["window", "plane", "tensor", "tensor_reversed"]
 
-Fields: TypeAlias = tuple[
-    int, Shape, Shape, Shape, Shape, Shape, bool, int, int, int, Shape, int, float, int
-]
-"""Those of tp_pooling, in their order."""
+Border: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+"""As in `numpy.pad`."""
 
-DILATION_FIELD: Final = 3
-TYPE_FIELD: Final = 8
+_DOUBLE = struct.Struct("d")
+
+
+def _in_order(entries: Shape, order: Shape) -> Shape:
+    return entries and tuple(entries[axis] for axis in order)
+
+
+class Fields(NamedTuple):
+    """Those of tp_pooling, in their order."""
+
+    kind: int
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    pad_begin: Shape
+    pad_end: Shape
+    ceil_mode: bool
+    nan: int
+    type: int
+    window_rule: int
+    output_size: Shape
+    divisor: int
+    p: float
+    min_count: int
+    border: int
+    border_value: bytes  # as numbers, the two zeros would be equal, and NaNs never
+    footprint: bytes
+
+    def along(self, order: Shape) -> Fields:
+        """The same window, on a source whose spatial axis i is order[i] of this one's."""
+        if order == tuple(range(len(order))):
+            return self
+        taps = self.footprint
+        mask = taps and np.frombuffer(taps, bool).reshape(self.kernel).transpose(order).tobytes()
+        moved = (_in_order(each, order) if isinstance(each, tuple) else each for each in self)
+        return Fields._make(moved)._replace(footprint=mask)
+
+
+class PadFields(NamedTuple):
+    """Those of tp_padding."""
+
+    pad_begin: Shape
+    pad_end: Shape
+    border: Shape
+    border_value: bytes
+
+    def along(self, order: Shape) -> PadFields:
+        begin, end, border = (_in_order(each, order) for each in self[:3])
+        return PadFields(begin, end, border, self.border_value)
+
 
 _INDEX_FORMATS = {name: ENUMERATORS[f"TP_INDEX_{name.upper()}"] for name in get_args(IndexFormat)}
 _KINDS = {name: ENUMERATORS[f"TP_POOL_{name.upper()}"] for name in ("max", "min", "sum", "lp")}
@@ -47,7 +95,7 @@ _SAME = {
 }
 
 
-def _choice(name: str, given: str, choices: Mapping[str, int]) -> int:
+def _choice(name: str, given: object, choices: Mapping[str, int]) -> int:
     if not isinstance(given, str) or given not in choices:
         raise InvalidArgumentError(f"{name} is {given!r}; it must be one of {', '.join(choices)}")
     return choices[given]
@@ -58,10 +106,15 @@ def index_format_number(name: IndexFormat) -> int:
 
 
 def _for_each_axis(name: str, given: object, axes: int) -> list[object]:
-    if not isinstance(given, Sequence):
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if not isinstance(given, Sequence) or isinstance(given, str):
         return [given] * axes
     if len(given) != axes:
-        raise InvalidArgumentError(f"{name} has {len(given)} entries; it needs {axes}")
+        raise InvalidArgumentError(
+            f"{name} has {len(given)} entries; it needs {axes}, one for each axis of the window. "
+            "Those follow N and C, unless you name them with axes="
+        )
     return list(given)
 
 
@@ -79,6 +132,47 @@ def _sizes(name: str, given: Sizes, axes: int) -> Shape:
     return sizes
 
 
+def _pads(name: str, given: object, axes: int) -> tuple[Shape, Shape]:
+    """Those before the axes, and those after them. A lone axis's pair needs no list around it."""
+    if axes == 1 and isinstance(given, (tuple, list)) and len(given) == 2:
+        given = [given]
+    pairs = []
+    for pad in _for_each_axis(name, given, axes):
+        if isinstance(pad, Sequence) and len(pad) != 2:
+            raise InvalidArgumentError(f"{name} has {pad!r}; give a number or (before, after)")
+        pairs.append(_integers(f"an axis's {name}", pad, 2))
+    return tuple(pair[0] for pair in pairs), tuple(pair[1] for pair in pairs)
+
+
+def _border_value(value: float, borders: Sequence[int]) -> bytes:
+    try:
+        return _DOUBLE.pack(value if BORDERS["constant"] in borders else 0)
+    except struct.error:
+        raise TypeError(f"the border's value is {value!r}; it must be a number") from None
+
+
+def _mask(footprint: ArrayLike, kernel: Sizes | None, axes: int) -> tuple[Shape, bytes]:
+    mask = np.asarray(footprint, bool)
+    if mask.ndim != axes:
+        raise InvalidArgumentError(
+            f"footprint has {mask.ndim} axes, and the window {axes}; name those with axes="
+        )
+    if kernel is not None and _sizes("kernel", kernel, axes) != mask.shape:
+        raise InvalidArgumentError(
+            f"kernel is {kernel}, but footprint has shape {mask.shape}; leave the kernel out"
+        )
+    if not mask.any():
+        raise InvalidArgumentError("footprint is all zeros; it needs at least one tap")
+    return mask.shape, mask.tobytes()
+
+
+def describe_padding(
+    axes: int, widths: Padding, mode: Border | Sequence[Border], value: float
+) -> PadFields:
+    borders = tuple(_choice("mode", each, BORDERS) for each in _for_each_axis("mode", mode, axes))
+    return PadFields(*_pads("widths", widths, axes), borders, _border_value(value, borders))
+
+
 @dataclass(frozen=True)
 class Pooling:
     """A pool's settings, with PyTorch's defaults: the stride is the kernel.
@@ -86,6 +180,9 @@ class Pooling:
     With `output_size` in place of a kernel the windows are adaptive; with neither, there is one
     over the whole plane. `dtype` is the result's. `ignore_nan` is for any kind but "lp".
     With it, an average or a sum of fewer than `min_count` numbers is NaN.
+
+    A `border` fills the pads, whose cells are then taps like any other. A max or a min with a
+    `footprint` reads only the taps that are true in it, and needs no kernel.
     """
 
     kind: Literal["max", "min", "avg", "sum", "lp"]
@@ -102,22 +199,31 @@ class Pooling:
     ignore_nan: bool = False
     dtype: DTypeLike | None = None
     min_count: int | None = None
+    border: Border | None = None
+    border_value: float = 0
+    footprint: ArrayLike | None = None
 
-    def _describe(self, ndim: int) -> Fields:
+    @property
+    def _settings(self) -> tuple[Any, ...]:
+        """As `_fields` takes them."""
         windows = self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode
+        borders = self.border, self.border_value, self.footprint
         type_ = 0 if self.dtype is None else int(type_of(self.dtype))
         rest = self.output_size, self.count_include_pad, self.divisor, self.p, self.ignore_nan
-        return describe(ndim, self.kind, *windows, *rest, type_, self.min_count)
+        return self.kind, *windows, *borders, *rest, type_, self.min_count
 
 
 def _fields(
-    ndim: int,
+    axes: int,
     kind: str,
     kernel: Sizes | None,
     stride: Sizes | None,
     padding: Padding,
     dilation: Sizes,
     ceil_mode: bool,
+    border: Border | None,
+    border_value: float,
+    footprint: ArrayLike | None,
     output_size: Sizes | None = None,
     count_include_pad: bool = True,
     divisor: int | None = None,
@@ -127,33 +233,34 @@ def _fields(
     min_count: int | None = None,
 ) -> Fields:
     """The library refuses the fields that do not go together."""
-    if ndim < 3:
-        raise InvalidArgumentError(f"a pool needs N, C and 1 to 3 more axes, not {ndim} in all")
     power = None if p is None else ctypes.c_float(p).value
     for name, number in ("p, as a float32,", power), ("divisor", divisor), ("min_count", min_count):
         if number == 0:  # the library would take 0 for its default
             raise InvalidArgumentError(f"{name} must not be 0")
-    axes = ndim - 2
     average = _AVG_INCLUDE_PAD if count_include_pad else _AVG_EXCLUDE_PAD
     kind_number = _choice("kind", kind, _KINDS | {"avg": average})
-    taps = () if kernel is None else _sizes("kernel", kernel, axes)
+    if footprint is None:
+        taps, mask = () if kernel is None else _sizes("kernel", kernel, axes), b""
+    else:
+        taps, mask = _mask(footprint, kernel, axes)
     steps = taps if stride is None else _sizes("stride", stride, axes)
-    gaps = () if dilation == 1 else _sizes("dilation", dilation, axes)
+    gaps = _sizes("dilation", dilation, axes)
     sizes = () if output_size is None else _sizes("output_size", output_size, axes)
     window = _ADAPTIVE if sizes else _PADDED if taps else _GLOBAL
-    pads: list[Shape] = []
+    pads: tuple[Shape, Shape] = (), ()
     if not isinstance(padding, str):
-        each = _for_each_axis("padding", padding, axes)
-        pads = [_integers("an axis's padding", pad, 2) for pad in each]
+        pads = _pads("padding", padding, axes)
     else:
         window = _choice("padding", padding, _SAME)
-    return (
+    if border is None and border_value != 0:
+        raise InvalidArgumentError('border_value needs border="constant"')
+    border_number = 0 if border is None else _choice("border", border, BORDERS)
+    return Fields(
         kind_number,
         taps,
         steps,
-        gaps,
-        tuple(pad[0] for pad in pads),
-        tuple(pad[1] for pad in pads),
+        () if set(gaps) == {1} else gaps,
+        *pads,
         bool(ceil_mode),
         bool(ignore_nan),
         type_,
@@ -162,6 +269,9 @@ def _fields(
         operator.index(divisor or 0),
         power or 0.0,
         operator.index(min_count or 0),
+        border_number,
+        _border_value(border_value, [border_number]),
+        mask,
     )
 
 

@@ -1,4 +1,4 @@
-"""The nodes of pools, of their backward passes and of unpooling."""
+"""The nodes of windows and pads, of backward pools and of unpooling."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import _native
+from ._arithmetic import as_number, refuse_wide_integers
 from ._arrays import Shape
 from ._enums import Layout
-from ._node import Node, apply, apply_several
-from ._pooling import Fields, IndexFormat, index_format_number
+from ._node import SIZELESS, Node, apply, apply_several
+from ._pooling import Fields, IndexFormat, PadFields, index_format_number
+
+_EXTREMES = _native.ENUMERATORS["TP_POOL_MAX"], _native.ENUMERATORS["TP_POOL_MIN"]
 
 
 class Indexing(NamedTuple):
@@ -41,13 +44,38 @@ def _pool(graph: _native.Graph, _rank: int, ids: list[int], fields: Fields) -> i
 
 
 def pool(src: Node, fields: Fields) -> Node:
+    if fields.kind not in _EXTREMES:
+        refuse_wide_integers(src.traits.type)
+        src = as_number(src)
     return apply((_pool, fields), (src,), True)
+
+
+def _correlate(graph: _native.Graph, _rank: int, ids: list[int], fields: Fields) -> int:
+    return _native.correlate(graph, ids[0], ids[1], fields)
+
+
+def correlate(src: Node, weights: Node, fields: Fields) -> Node:
+    refuse_wide_integers(src.traits.type)
+    node = apply((_correlate, fields), (as_number(src), weights), True)
+    node.traits = node.traits._replace(channels_last=src.traits.channels_last)
+    return node
+
+
+def _pad(graph: _native.Graph, _rank: int, ids: list[int], fields: PadFields) -> int:
+    return _native.pad(graph, ids[0], *fields)
+
+
+def pad(src: Node, fields: PadFields) -> Node:
+    return apply((_pad, fields), (src,), True)
 
 
 def _pool_with_indices(
     graph: _native.Graph, _rank: int, ids: list[int], fields: Fields, indexing: Indexing
 ) -> tuple[int, int]:
     return _native.pool_with_indices(graph, ids[0], fields, index_format_number(indexing.format))
+
+
+SIZELESS[_pool_with_indices] = lambda op: (*op[:2], op[2].format)
 
 
 def pool_with_indices(src: Node, fields: Fields, format_: IndexFormat) -> list[Node]:

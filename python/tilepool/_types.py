@@ -17,18 +17,30 @@ DTYPES: dict[Type, np.dtype[Any]] = {
 DLPACK_CODES = {np.dtype(dtype): code for _, dtype, code, _ in TYPES.values()}
 _TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
 
+WIDE_INTEGERS = frozenset({Type.U32, Type.S64, Type.U64})
+"""They take only the ops that are exact."""
+
+WIDE = WIDE_INTEGERS | {Type.F64}
+UNSIGNED = frozenset(type_ for type_, dtype in DTYPES.items() if dtype.kind in "ub")
+
 
 def type_of(dtype: DTypeLike) -> Type:
     known = np.dtype(dtype)
+    if not known.isnative:
+        known = known.newbyteorder()
     if known not in _TYPES:
-        raise UnsupportedError(f"type {known} is not supported")
+        raise UnsupportedError(f"type {known} is not supported; use a real type, such as float64")
     return _TYPES[known]
 
 
 def promote(a: Type, b: Type) -> Type:
-    """A float type wins over an integer. Two of one kind meet in 32 bits."""
+    """A float type wins over an integer. Two of one kind meet in 32 bits, unless one is wider."""
     if a == b:
         return a
     if (a in FLOATS) != (b in FLOATS):
         return a if a in FLOATS else b
-    return Type.F32 if a in FLOATS else Type.S32
+    if a in FLOATS:
+        return Type.F64 if Type.F64 in (a, b) else Type.F32
+    if a in WIDE_INTEGERS or b in WIDE_INTEGERS or (Type.BOOL in (a, b) and Type.S8 not in (a, b)):
+        return _TYPES[np.promote_types(DTYPES[a], DTYPES[b])]
+    return Type.S32

@@ -5,9 +5,16 @@
 # need_python: sets `python` to an interpreter that has the package's extras, what its tests and its
 # benchmark import, and mypy. They are from conda-forge, whose PyTorch brings no CUDA.
 need_python() {
-    python=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
-        dask-core distributed hatchling matplotlib-base ml_dtypes pip pytest scikit-image scipy \
-        threadpoolctl timm zarr)/bin/python
+    local prefix
+    prefix=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
+        'numpy>=2.2' 'zarr>=3' dask-core distributed hatchling matplotlib-base ml_dtypes pip \
+        pytest scipy threadpoolctl timm)
+    python=$prefix/bin/python
+    # The codecs of conda-forge's scikit-image conflict with the rest.
+    [[ -d $prefix/lib/python3.11/site-packages/skimage ]] ||
+        flock "$prefix/.complete" "$python" -m pip install --quiet --root-user-action=ignore \
+            'scikit-image==0.26.*' >&2 ||
+        fail "could not install scikit-image"
 }
 
 # need_oldest_torch: sets `python` to one with the oldest PyTorch that pyproject.toml allows.

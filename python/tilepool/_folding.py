@@ -1,0 +1,138 @@
+"""How any axes become N, C and space.
+
+The window's axes become the spatial ones, in their order in memory. The others fall into runs that
+one stride spans each: the innermost run is C, and what is left is N.
+
+    shape, axes              N   C   space
+    (h, w), (0, 1)           1   1   h w
+    (t, h, w, c), (1, 2)     t   c   h w      channels-last
+    (d, h, w), (0,)          1   hw  d        channels-last
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ._arrays import Shape
+from ._errors import InvalidArgumentError, UnsupportedError
+from ._node import MEMO_SIZE, Node
+from ._views import Axes, check_axes, memory_order, reshape, transpose
+
+_MAX_SPATIAL = 3
+
+
+def steps_in_order(shape: Shape, memory: Shape) -> Shape:
+    """The strides, in elements, of a dense array whose axes lie in this order."""
+    steps, step = [0] * len(shape), 1
+    for axis in reversed(memory):
+        steps[axis] = step
+        step *= max(shape[axis], 1)
+    return tuple(steps)
+
+
+def _is_one_run(axes: Sequence[int], shape: Shape, strides: Shape) -> bool:
+    pairs = itertools.pairwise(axis for axis in axes if shape[axis] != 1)
+    return all(strides[outer] == strides[inner] * shape[inner] for outer, inner in pairs)
+
+
+class Folding(NamedTuple):
+    """Each field lists axes of the caller's, but `order`."""
+
+    memory: Shape  # all, outermost first
+    batch: Shape
+    channels: Shape
+    spatial: Shape
+    order: Shape  # the place of each spatial axis among those that the caller named
+
+    @property
+    def permutation(self) -> Shape:
+        return self.batch + self.channels + self.spatial
+
+    def dims(self, shape: Shape) -> Shape:
+        n, c = (math.prod(shape[axis] for axis in run) for run in (self.batch, self.channels))
+        return n, c, *([shape[axis] for axis in self.spatial] or [1])
+
+    def unfolded(self, shape: Shape, dims: Shape) -> Shape:
+        """The shape of a result with these dims, whose source has that shape."""
+        source = self.dims(shape)
+        if (len(dims), dims[:2]) != (len(source), source[:2]):
+            raise InvalidArgumentError(f"a result of {dims} does not keep N and C of {source}")
+        sizes = dict(zip(self.spatial, dims[2:], strict=False))
+        return tuple(sizes.get(axis, size) for axis, size in enumerate(shape))
+
+    def is_view(self, shape: Shape, strides: Shape) -> bool:
+        return all(_is_one_run(run, shape, strides) for run in (self.batch, self.channels))
+
+
+def _axes_in_memory(shape: Shape, strides: Shape) -> Shape:
+    """An axis whose stride tells nothing keeps its place."""
+    telling = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    moved = dict(zip(telling, sorted(telling, key=lambda axis: -abs(strides[axis])), strict=True))
+    return tuple(moved.get(axis, axis) for axis in range(len(shape)))
+
+
+@functools.lru_cache(MEMO_SIZE)
+def fold(shape: Shape, strides: tuple[Shape, ...], axes: Shape, ordered: bool) -> Folding:
+    """For arrays of one shape, each with its strides. The first gives the order in memory."""
+    if len(axes) > _MAX_SPATIAL:
+        raise UnsupportedError(
+            f"a window spans at most {_MAX_SPATIAL} axes, not {len(axes)}; make several calls"
+        )
+    memory = _axes_in_memory(shape, strides[0])
+    if not axes:
+        spatial = memory[-1:]
+    elif ordered:
+        spatial = axes
+    else:  # an axis of one element would make the shortest of rows, so it goes first
+        spatial = tuple(sorted(axes, key=lambda axis: (shape[axis] != 1, memory.index(axis))))
+    channels: list[int] = []
+    for axis in reversed(memory):
+        if axis in spatial:
+            if channels:
+                break
+        elif shape[axis] != 1:
+            if not all(_is_one_run([axis, *channels], shape, each) for each in strides):
+                break
+            channels.insert(0, axis)
+    batch = tuple(axis for axis in memory if axis not in spatial and axis not in channels)
+    order = tuple(map(axes.index, spatial)) if axes else ()
+    return Folding(memory, batch, tuple(channels), spatial, order)
+
+
+def window_axes(ndim: int, axes: Axes | None) -> Shape:
+    """By default those after N and C, or all of a row or a plane."""
+    if axes is None:
+        if ndim > 2 + _MAX_SPATIAL:
+            raise InvalidArgumentError(f"ndim is {ndim}; name the window's axes with axes=")
+        axes = range(2 if ndim > 2 else 0, ndim)
+    checked = check_axes(axes, ndim)
+    if not checked:
+        raise InvalidArgumentError("a window needs at least one axis")
+    return checked
+
+
+def along(
+    function: Callable[..., Sequence[Node]], nodes: Sequence[Node], axes: Shape, ordered: bool
+) -> Sequence[Node]:
+    """Calls `function(order, *folded)` between permutes and reshapes."""
+    shape, channels_last = nodes[0].traits.shape, nodes[0].traits.channels_last
+    spatial = tuple(range(2, len(shape)))
+    if axes and (axes if ordered else tuple(sorted(axes))) == spatial:
+        return function(tuple(map(axes.index, spatial)), *nodes)
+    steps = steps_in_order(shape, memory_order(len(shape), channels_last))
+    folding = fold(shape, (steps,), axes, ordered)
+    order = folding.permutation
+    folded = [reshape(transpose(node, order), folding.dims(shape)) for node in nodes]
+    results = []
+    for made in function(folding.order, *folded):
+        whole = folding.unfolded(shape, made.traits.shape)
+        parted = reshape(made, [whole[axis] for axis in order])
+        result = transpose(parted, [*map(order.index, range(len(order)))])
+        if result is not made:
+            result.traits = result.traits._replace(channels_last=channels_last)
+        results.append(result)
+    return results

@@ -1,0 +1,112 @@
+"""Permutes, reshapes and reductions, with NumPy's ways to name axes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, get_args
+
+from . import _native
+from ._arithmetic import as_number, convert, refuse_wide_integers
+from ._arrays import Shape
+from ._enums import Type
+from ._errors import InvalidArgumentError
+from ._node import Node, apply, reshaped
+from ._types import FLOATS, WIDE_INTEGERS
+
+Axes: TypeAlias = int | Sequence[int]
+"""Negative ones count from the end."""
+
+Reduction: TypeAlias = Literal["sum", "mean", "max", "min"]
+
+_REDUCTIONS = {
+    name: _native.ENUMERATORS[f"TP_REDUCE_{name.upper()}"] for name in get_args(Reduction)
+}
+
+
+def integers(name: str, given: Axes) -> Shape:
+    try:
+        if isinstance(given, (tuple, list, range)) or getattr(given, "ndim", False):
+            return tuple(map(operator.index, given))  # type: ignore[arg-type]
+        return (operator.index(given),)  # type: ignore[arg-type]
+    except TypeError:
+        raise TypeError(f"{name} is {given!r}; it must hold integers") from None
+
+
+def check_axes(given: Axes, ndim: int) -> Shape:
+    """Counted from the start."""
+    listed = integers("axes", given)
+    for axis in listed:
+        if not -ndim <= axis < ndim:
+            raise InvalidArgumentError(f"axis {axis} is out of range for {ndim} axes")
+    axes = tuple(axis % ndim for axis in listed)
+    if len(set(axes)) < len(axes):
+        raise InvalidArgumentError(f"axes is {listed}; name each axis once")
+    return axes
+
+
+def memory_order(ndim: int, channels_last: bool) -> Shape:
+    """The axes of a dense value, outermost first."""
+    return (0, *range(2, ndim), 1) if channels_last else tuple(range(ndim))
+
+
+def _permute(graph: _native.Graph, rank: int, ids: list[int], order: Shape) -> int:
+    extra = rank - len(order)
+    return _native.permute(graph, ids[0], (*range(extra), *(extra + axis for axis in order)))
+
+
+def transpose(src: Node, given: Axes) -> Node:
+    """The result is channels-last if that leaves the source's elements in their order."""
+    ndim = len(src.traits.shape)
+    order = check_axes(given, ndim)
+    if len(order) != ndim:
+        raise InvalidArgumentError(f"axes is {order}; it needs all {ndim} axes")
+    if order == tuple(range(ndim)):
+        return src
+    node = apply((_permute, order), (src,))
+    in_memory = tuple(map(order.index, memory_order(ndim, src.traits.channels_last)))
+    is_last = ndim > 2 and in_memory == memory_order(ndim, True)
+    node.traits = node.traits._replace(channels_last=is_last)
+    return node
+
+
+def reshape(src: Node, given: Axes) -> Node:
+    shape, size = integers("shape", given), math.prod(src.traits.shape)
+    known = -math.prod(shape)
+    if shape.count(-1) == 1 and known > 0 and size % known == 0:
+        shape = tuple(size // known if length == -1 else length for length in shape)
+    if math.prod(shape) != size or min(shape, default=0) < 0:
+        raise InvalidArgumentError(f"shape {src.traits.shape} cannot become {shape}")
+    return src if shape == src.traits.shape else reshaped(src, shape)
+
+
+def _reduce(
+    graph: _native.Graph, rank: int, ids: list[int], reduction: int, from_end: Shape, type_: int
+) -> int:
+    mask = sum(1 << (rank + axis) for axis in from_end)
+    return _native.reduce(graph, ids[0], reduction, mask, type_)
+
+
+def _reduced_type(reduction: Reduction, type_: Type) -> Type:
+    if type_ in FLOATS or reduction in ("max", "min"):
+        return type_
+    return Type.S32 if reduction == "sum" else Type.F32
+
+
+def reduce(
+    src: Node, reduction: Reduction, axis: Axes | None, keepdims: bool, type_: Type | None
+) -> Node:
+    shape = src.traits.shape
+    axes = tuple(range(len(shape))) if axis is None else check_axes(axis, len(shape))
+    if reduction in ("sum", "mean"):
+        if src.traits.type in WIDE_INTEGERS and (reduction == "mean" or type_ in FLOATS):
+            src = convert(src, Type.F64)
+        refuse_wide_integers(src.traits.type)
+        src = as_number(src)
+    type_ = type_ or _reduced_type(reduction, src.traits.type)
+    if not axes:
+        return convert(src, type_)
+    from_end = tuple(sorted(each - len(shape) for each in axes))
+    kept = apply((_reduce, _REDUCTIONS[reduction], from_end, type_), (src,))
+    return kept if keepdims else reshape(kept, [n for i, n in enumerate(shape) if i not in axes])
