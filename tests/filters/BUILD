@@ -16,3 +16,9 @@ tp_test(
     ],
     deps = DEPS,
 )
+
+tp_test(
+    name = "calls_test",
+    srcs = ["calls_test.c"],
+    deps = DEPS,
+)

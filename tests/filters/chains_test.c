@@ -259,8 +259,7 @@ static void gradients(scenario *s) {
     if (random_percent(c.random, 40))
         add_filter(&c, FILTER_POOL, RANDOM_PICK(c.random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN));
     add_sums(&c, random_int(c.random, !c.count, 2 - c.count));
-    ref_array expected =
-        whole_numbers(&c, &c.arrays[c.count].shape, TP_F32, 3);
+    ref_array expected = whole_numbers(&c, &c.arrays[c.count].shape, TP_F32, 3);
     tp_value seed = new_input(&c, &expected), gradient;
     for (int f = c.count - 1; f >= 0; f--) {
         ref_array earlier = model_backward(&c.filters[f], &c.arrays[f], &expected);
