@@ -15,26 +15,29 @@ typedef struct {
     const char *alpha_name, *beta_name; /* NULL if the op ignores that parameter */
     tpi_defaults defaults;
     float alpha, beta;
+    bool is_transcendental;
 } tpi_eltwise_info;
 
 static const tpi_eltwise_info tpi_eltwise_ops[] = {
     [TP_RELU] = {"relu", "SLOPE", .defaults = TPI_DEFAULTS_IF_OMITTED},
     [TP_LINEAR] = {"linear", "ALPHA", .beta_name = "BETA"},
     [TP_CLIP] = {"clip", "LOW", .beta_name = "HIGH"},
-    [TP_TANH] = {.name = "tanh"},
-    [TP_SIGMOID] = {.name = "sigmoid"},
+    [TP_TANH] = {.name = "tanh", .is_transcendental = true},
+    [TP_SIGMOID] = {.name = "sigmoid", .is_transcendental = true},
     [TP_ABS] = {.name = "abs"},
     [TP_SQUARE] = {.name = "square"},
     [TP_SQRT] = {.name = "sqrt"},
-    [TP_EXP] = {.name = "exp"},
-    [TP_LOG] = {.name = "log"},
-    [TP_POW] = {"pow", .alpha_name = "POWER"},
-    [TP_ELU] = {"elu", "ALPHA", .defaults = TPI_DEFAULTS_IF_OMITTED, .alpha = 1},
-    [TP_SOFTPLUS] = {.name = "softplus"},
-    [TP_GELU_ERF] = {.name = "gelu_erf"},
-    [TP_GELU_TANH] = {.name = "gelu_tanh"},
-    [TP_SWISH] = {"swish", "ALPHA", .defaults = TPI_DEFAULTS_IF_ZERO, .alpha = 1},
-    [TP_MISH] = {.name = "mish"},
+    [TP_EXP] = {.name = "exp", .is_transcendental = true},
+    [TP_LOG] = {.name = "log", .is_transcendental = true},
+    [TP_POW] = {"pow", .alpha_name = "POWER", .is_transcendental = true},
+    [TP_ELU] = {"elu", "ALPHA", .defaults = TPI_DEFAULTS_IF_OMITTED, .alpha = 1,
+                .is_transcendental = true},
+    [TP_SOFTPLUS] = {.name = "softplus", .is_transcendental = true},
+    [TP_GELU_ERF] = {.name = "gelu_erf", .is_transcendental = true},
+    [TP_GELU_TANH] = {.name = "gelu_tanh", .is_transcendental = true},
+    [TP_SWISH] = {"swish", "ALPHA", .defaults = TPI_DEFAULTS_IF_ZERO, .alpha = 1,
+                  .is_transcendental = true},
+    [TP_MISH] = {.name = "mish", .is_transcendental = true},
     [TP_HARDSIGMOID] = {"hardsigmoid", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
     [TP_HARDSWISH] = {"hardswish", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
     [TP_ROUND] = {.name = "round"},
@@ -83,6 +86,25 @@ static inline const tpi_binary_info *tpi_binary_info_of(tp_binary_op op) {
         if (tpi_binary_ops[row].op == op) return &tpi_binary_ops[row];
     }
     return NULL;
+}
+
+static inline bool tpi_binary_is_logical(tp_binary_op op) {
+    return op == TP_AND || op == TP_OR || op == TP_XOR;
+}
+
+/* Whether its result needs no rounding, so that u32, s64 and u64 have it too. */
+static inline bool tpi_binary_is_exact(tp_binary_op op) {
+    return op != TP_ADD && op != TP_SUB && op != TP_MUL && op != TP_DIV;
+}
+
+/* Whether TP_POW takes no logarithm for this power. */
+static inline bool tpi_is_simple_power(float p) {
+    return p == 0.5F || p == -0.5F || p == -1 || p == 0 || p == 1 || p == 2 || p == 3;
+}
+
+/* The transcendental ops have no form in f64. */
+static inline bool tpi_eltwise_has_f64(tp_eltwise_op op, float alpha) {
+    return op == TP_POW ? tpi_is_simple_power(alpha) : !tpi_eltwise_ops[op].is_transcendental;
 }
 
 /* Whether the library takes these parameters for the op's defaults. */

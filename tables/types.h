@@ -72,9 +72,18 @@ static inline bool tpi_type_is_f8(tp_type type) {
     return tpi_type_is_float(type) && tpi_type_bytes(type) == 1;
 }
 
-/* Whether ops take and give this type. An s64 serves as a flat index alone. */
+static inline bool tpi_type_is_signed(tp_type type) { return tpi_type_lowest(type) < 0; }
+
+/* The largest value of an integer type. */
+static inline uint64_t tpi_type_highest(tp_type type) {
+    if (type == TP_BOOL) return 1;
+    return UINT64_MAX >> (64 - 8 * tpi_type_bytes(type) + tpi_type_is_signed(type));
+}
+
+/* Whether all ops take and give this type. The others have just the ops that are exact. */
 static inline bool tpi_type_has_arithmetic(tp_type type) {
-    return tpi_type_is_float(type) || (tpi_type_is_integer(type) && type != TP_S64);
+    return tpi_type_is_float(type) ||
+           (tpi_type_is_integer(type) && tpi_type_highest(type) <= INT32_MAX);
 }
 
 #endif

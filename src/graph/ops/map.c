@@ -11,12 +11,31 @@ tp_status tpi_add_unary(tp_graph *graph, int *value, tpi_map_op op, tp_type type
     return tpi_graph_add(graph, &node, value);
 }
 
+static tp_status check_arithmetic(const char *name, const char *field, tp_type type) {
+    if (tpi_type_has_arithmetic(type)) return TP_OK;
+    return TPI_INVALID("%s has type %s, which has only the exact ops and no %s; convert it first",
+                       field, tp_type_name(type), name);
+}
+
+static tp_status check_eltwise_type(tp_eltwise_op op, float alpha, tp_type type) {
+    const char *name = tpi_eltwise_info_of(op)->name;
+    if (op != TP_NOT) TPI_TRY(check_arithmetic(name, "src", type));
+    if (type != TP_F64 || tpi_eltwise_has_f64(op, alpha)) return TP_OK;
+    if (op == TP_POW)
+        return TPI_FAIL(TP_UNSUPPORTED,
+                        "pow of f64 takes the powers -1, -0.5, 0, 0.5, 1, 2 and 3, not %g; convert "
+                        "src to f32 first",
+                        alpha);
+    return TPI_FAIL(TP_UNSUPPORTED, "%s has no form in f64; convert src to f32 first", name);
+}
+
 tp_status tpi_add_eltwise(tp_graph *graph, int *value, tp_eltwise_op op, float alpha, float beta) {
     const tpi_eltwise_info *info = tpi_eltwise_info_of(op);
     if (!info) return TPI_INVALID("op %d is not a tp_eltwise_op", (int)op);
     if (op == TP_CLIP && !(alpha <= beta)) {
         return TPI_INVALID("clip needs alpha <= beta, but alpha is %g and beta is %g", alpha, beta);
     }
+    TPI_TRY(check_eltwise_type(op, alpha, tpi_graph_tensor(graph, *value)->type));
     if (tpi_eltwise_takes_defaults(info, alpha, beta)) {
         alpha = info->alpha;
         if (info->beta_name) beta = info->beta;
@@ -41,10 +60,6 @@ tp_status tpi_add_convert(tp_graph *graph, int *value, tp_type type, tp_overflow
     }
     if (type == TP_TYPE_AUTO) type = source;
     if (type == source && !(type == TP_F8_E5M2 && overflow == TP_OVERFLOW_SATURATE)) return TP_OK;
-    if (!tpi_type_has_arithmetic(type) || !tpi_type_has_arithmetic(source)) {
-        return TPI_INVALID("type s64 serves flat indices only: no conversion of %s to %s",
-                           tp_type_name(source), tp_type_name(type));
-    }
     return tpi_add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_CONVERT, .overflow = overflow},
                          type);
 }
@@ -78,6 +93,15 @@ static tp_status broadcast(tpi_tensor *shape, const tpi_tensor *operand, const c
     return TP_OK;
 }
 
+static tp_status check_binary_types(tp_binary_op op, tp_type a, tp_type b, const char *field) {
+    if (op == TP_SUB_WRAP && (a != b || !tpi_type_is_integer(a)))
+        return TPI_INVALID("sub_wrap takes two integers of one type, not %s and %s",
+                           tp_type_name(a), tp_type_name(b));
+    if (tpi_binary_is_exact(op)) return TP_OK;
+    TPI_TRY(check_arithmetic(tpi_binary_info_of(op)->name, "a", a));
+    return check_arithmetic(tpi_binary_info_of(op)->name, field, b);
+}
+
 /* Adds a map of *value and `count` other operands, which `fields` name in errors. */
 static tp_status add_broadcasting(tp_graph *graph, int *value, tpi_map_op op, int count,
                                   const tp_value *others, const char *const *fields) {
@@ -85,12 +109,14 @@ static tp_status add_broadcasting(tp_graph *graph, int *value, tpi_map_op op, in
     tpi_node node = tpi_node_make(&tpi_node_map, *value, &shape);
     node.op.map = op;
     for (int i = 0; i < count; i++) {
-        TPI_TRY(tpi_graph_number_operand(graph, others[i], fields[i], &node.operands[i + 1]));
+        TPI_TRY(tpi_graph_operand(graph, others[i], fields[i], &node.operands[i + 1]));
         TPI_TRY(broadcast(&shape, tpi_graph_tensor(graph, node.operands[i + 1]), fields[i]));
     }
+    const tp_type other = tpi_graph_tensor(graph, node.operands[1])->type;
+    if (op.kind == TPI_MAP_BINARY)
+        TPI_TRY(check_binary_types(op.binary, shape.type, other, fields[0]));
     /* An s32 stays exact beside a narrower integer. Their quotient is rounded, not truncated. */
-    if (shape.type == TP_S32 &&
-        tpi_type_is_integer(tpi_graph_tensor(graph, node.operands[1])->type) &&
+    if (shape.type == TP_S32 && tpi_type_is_integer(other) && tpi_type_bytes(other) < 4 &&
         !(op.kind == TPI_MAP_BINARY && op.binary == TP_DIV))
         TPI_TRY(tpi_add_convert(graph, &node.operands[1], TP_S32, TP_OVERFLOW_SATURATE));
     TPI_TRY(tpi_tensor_dense(&shape, shape.type, tpi_result_layout(&shape), &node.tensor));
@@ -107,7 +133,7 @@ tp_status tpi_add_binary(tp_graph *graph, int *value, tp_binary_op op, tp_value 
 tp_value tp_eltwise(tp_graph *graph, tp_value src, tp_eltwise_op op, float alpha, float beta) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
     int node = TPI_NONE;
-    tp_status status = tpi_graph_number_operand(graph, src, "src", &node);
+    tp_status status = tpi_graph_operand(graph, src, "src", &node);
     if (status == TP_OK) status = tpi_add_eltwise(graph, &node, op, alpha, beta);
     return tpi_graph_finish(graph, __func__, status, node);
 }
@@ -115,7 +141,7 @@ tp_value tp_eltwise(tp_graph *graph, tp_value src, tp_eltwise_op op, float alpha
 tp_value tp_binary(tp_graph *graph, tp_value a, tp_value b, tp_binary_op op) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
     int node = TPI_NONE;
-    tp_status status = tpi_graph_number_operand(graph, a, "a", &node);
+    tp_status status = tpi_graph_operand(graph, a, "a", &node);
     if (status == TP_OK) status = tpi_add_binary(graph, &node, op, b, "b");
     return tpi_graph_finish(graph, __func__, status, node);
 }
@@ -123,7 +149,7 @@ tp_value tp_binary(tp_graph *graph, tp_value a, tp_value b, tp_binary_op op) {
 tp_value tp_select(tp_graph *graph, tp_value condition, tp_value a, tp_value b) {
     if (!tpi_graph_usable(graph)) return (tp_value){0};
     int node = TPI_NONE;
-    tp_status status = tpi_graph_number_operand(graph, a, "a", &node);
+    tp_status status = tpi_graph_operand(graph, a, "a", &node);
     if (status == TP_OK) {
         status = add_broadcasting(graph, &node, (tpi_map_op){.kind = TPI_MAP_SELECT}, 2,
                                   (tp_value[]){b, condition}, (const char *[]){"b", "condition"});
@@ -141,11 +167,11 @@ tp_value tp_convert(tp_graph *graph, tp_value src, tp_type type, tp_overflow ove
 
 tp_value tpi_forward_operand(const tpi_backprop *of, int which) {
     const tp_value saved = of->saved(of, of->node->operands[which]);
-    return tp_convert(of->graph, saved, TP_F32, TP_OVERFLOW_SPECIAL);
+    return tp_convert(of->graph, saved, of->type, TP_OVERFLOW_SPECIAL);
 }
 
 tp_value tpi_forward_result(const tpi_backprop *of) {
-    return tp_convert(of->graph, of->saved(of, of->index), TP_F32, TP_OVERFLOW_SPECIAL);
+    return tp_convert(of->graph, of->saved(of, of->index), of->type, TP_OVERFLOW_SPECIAL);
 }
 
 /* The derivatives are written with these short builders. At ties, bounds and NaN they agree with
@@ -156,7 +182,8 @@ static tp_value operand(backprop of, int which) { return tpi_forward_operand(of,
 static tp_value result(backprop of) { return tpi_forward_result(of); }
 
 static tp_value number(backprop of, float value) {
-    return tpi_scalar(of->graph, of->node->tensor.rank, value);
+    const tp_value scalar = tpi_scalar(of->graph, of->node->tensor.rank, value);
+    return tp_convert(of->graph, scalar, of->type, TP_OVERFLOW_SPECIAL);
 }
 
 static tp_value apply(backprop of, tp_eltwise_op op, tp_value x) {
@@ -239,7 +266,10 @@ static tp_value sign(backprop of, tp_value x) {
     return join(of, above, TP_SUB, join(of, x, TP_LT, number(of, 0)));
 }
 
+/* An f64 has no power below -1, so there the result is divided. */
 static tp_value power_slope(backprop of, tp_value x, float exponent) {
+    if (of->type == TP_F64 && exponent < 0)
+        return line(of, join(of, result(of), TP_DIV, x), exponent, 0);
     return line(of, tp_eltwise(of->graph, x, TP_POW, exponent - 1, 0), exponent, 0);
 }
 

@@ -238,6 +238,9 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     if (in->op == TPI_IR_shl_i32) shorten_left_shift(ir, in);
     const tpi_ir_instruction *source = argument(ir, in, 0);
     if (source->op == in->op && is_idempotent((tpi_ir_op)in->op)) return in->arguments[0];
+    if (in->op == TPI_IR_xor_bits && source->op == in->op &&
+        source->arguments[1] == in->arguments[1])
+        return source->arguments[0];
     const bool rounds_anyway = (in->op == TPI_IR_f32_to_s32 && source->op == TPI_IR_round_f32) ||
                                (in->op == TPI_IR_store && in->access.element == TPI_IR_F16 &&
                                 source->op == TPI_IR_round_to_f16);

@@ -8,7 +8,11 @@ ELEMENT_HEADERS = [
 
 ELEMENT_SOURCES = [
     "convert.c",
+    "convert64.c",
     "map.c",
+    "map.h",
+    "map64.c",
+    "map_narrow.c",
     "transcendental.c",
     "transcendental.h",
 ]

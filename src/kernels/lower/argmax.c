@@ -21,7 +21,7 @@ static tpi_ir_value build_sum(tpi_ir_builder *ir, const tpi_func *func,
 /* Adds a table of positions along one axis to x, which has that axis's dim and extent. */
 static int plus_table(tpi_funcs *funcs, int x, tp_type type, tpi_func_table table) {
     const int64_t dim = funcs->at[x].dims[table.axis], extent = funcs->at[x].extents[table.axis];
-    const tpi_formula sum = {build_sum, .instructions = 1,
+    const tpi_formula sum = {build_sum, .instructions = 1, .has_short_indices = true,
                              .numbers = {(int32_t)tpi_table_entry(&table, 0)}};
     const bool is_constant = dim == 1 || table.unit == 0;
     if (is_constant && sum.numbers[0] == 0 && type == funcs->at[x].type) return x;
@@ -110,7 +110,7 @@ static int skip_padding(tpi_funcs *funcs, const tpi_axis *width, int positions) 
 tpi_reduced tpi_define_argmax(tpi_funcs *funcs, const tpi_definition *node, const tpi_slide *like,
                               int x) {
     const tpi_window *window = &node->op->pool.window;
-    const bool may_be_nan = funcs->at[x].type == TP_F32 && !like->has_no_nan;
+    const bool may_be_nan = tpi_type_is_float(funcs->at[x].type) && !like->has_no_nan;
     tpi_slide slide = *like;
     tpi_reduced best = {x, -1, false};
     for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {

@@ -6,6 +6,7 @@
 tpi_ir_element tpi_element_of(const tpi_ir_features *features, tp_type type) {
     if (type == TP_F16 && features->has_f16) return TPI_IR_F16;
     if (tpi_type_bytes(type) == 1) return type == TP_S8 ? TPI_IR_S8 : TPI_IR_U8;
+    if (type == TP_S16) return TPI_IR_S16;
     return tpi_type_bytes(type) == 2 ? TPI_IR_U16 : TPI_IR_I32;
 }
 
@@ -62,10 +63,10 @@ static vec to_bf16(tpi_ir_builder *ir, vec x) {
 static vec to_integer(tpi_ir_builder *ir, vec x, tp_type type) {
     const float low = (float)tpi_type_lowest(type);
     vec bounded = OP2(max_f32, x, low);
-    if (type != TP_S32) bounded = IMIN(bounded, low + UINT8_MAX);
+    if (type != TP_S32) bounded = IMIN(bounded, (float)tpi_type_highest(type));
     vec whole = OP1(f32_to_s32, bounded);
     if (type == TP_S32) whole = IF(GE_F32, x, 0x1p31F, INT32_MAX, whole);
-    return type == TP_U8 ? whole : IF(UNORDERED_F32, x, x, 0, whole);
+    return low == 0 ? whole : IF(UNORDERED_F32, x, x, 0, whole);
 }
 
 tpi_ir_value tpi_lower_to_f32(tpi_ir_builder *ir, tpi_elements x) {
@@ -79,6 +80,7 @@ static vec from_f32(tpi_ir_builder *ir, vec x, tp_type type, tp_overflow overflo
     if (type == TP_F32) return x;
     if (type == TP_BF16) return to_bf16(ir, x);
     if (type == TP_F16 && ir->features.has_f16) return OP1(round_to_f16, x);
+    if (type == TP_BOOL) return IF(EQ_F32, x, 0, 0, 1);
     if (tpi_type_is_integer(type)) return to_integer(ir, x, type);
     return encode(ir, x, type, tpi_type_is_f8(type) && overflow == TP_OVERFLOW_SATURATE);
 }
@@ -95,11 +97,10 @@ tpi_ir_value tpi_lower_from_exact_f32(tpi_ir_builder *ir, vec x, tp_type type) {
 
 static int32_t lowest_of(tp_type integer) { return (int32_t)tpi_type_lowest(integer); }
 
-static int32_t highest_of(tp_type integer) {
-    return integer == TP_U8 ? UINT8_MAX : ~lowest_of(integer);
-}
+static int32_t highest_of(tp_type integer) { return (int32_t)tpi_type_highest(integer); }
 
 vec tpi_lower_saturate(tpi_ir_builder *ir, vec x, tp_type from, tp_type to) {
+    if (to == TP_BOOL && from != to) return IF(EQ_I32, x, 0, 0, 1);
     if (lowest_of(from) < lowest_of(to)) x = IMAX(x, lowest_of(to));
     return highest_of(from) > highest_of(to) ? IMIN(x, highest_of(to)) : x;
 }
@@ -116,6 +117,9 @@ tpi_ir_value tpi_lower_convert(tpi_ir_builder *ir, tpi_elements x, tp_type type,
     const vec lanes = {x.value};
     /* Saturation turns e5m2's own infinities finite. */
     if (x.type == type && !(type == TP_F8_E5M2 && overflow == TP_OVERFLOW_SATURATE)) return x.value;
+    if (type == TP_BOOL) return tpi_lower_choose(ir, x, VEC(1), VEC(0)).value;
+    if (tpi_is_long(x.type) || tpi_is_long(type))
+        return tpi_lower_convert_long(ir, x, type, overflow).value;
     if (tpi_type_is_integer(x.type) && tpi_type_is_integer(type))
         return tpi_lower_saturate(ir, lanes, x.type, type).value;
     if (x.type == TP_S32 && type == TP_BF16) return to_bf16(ir, s32_to_odd_f32(ir, lanes)).value;
@@ -138,15 +142,37 @@ tpi_ir_value tpi_lower_rekey(tpi_ir_builder *ir, tpi_elements x, tp_type type, i
     if (type == TP_S8) {
         const vec keys =
             OP2(add_i8, flip_negative_magnitudes(ir, bytes), ~((negative_nans - 1) * 0x01010101));
+        if (lane_bytes == 2)
+            return OP2(sub_i16, XOR(AND(keys, 0x00ff00ff), 0x00800080), 0x00800080).value;
         return (lane_bytes == 1 ? keys : SAR(SHL(keys, 24), 24)).value;
     }
     const vec bits = flip_negative_magnitudes(ir, OP2(add_i8, bytes, negative_nans * 0x01010101));
-    return (lane_bytes == 1 ? bits : AND(bits, UINT8_MAX)).value;
+    return AND(bits, (vec){tpi_ir_splat(ir, UINT8_MAX, lane_bytes < 4 ? lane_bytes : 4)}).value;
 }
 
 vec tpi_lower_one(tpi_ir_builder *ir, tp_type type) {
     if (tpi_has_f32_lanes(&ir->features, type)) return VEC(1.0F);
+    if (tpi_type_bytes(type) == 8) return type == TP_F64 ? VEC(1.0) : VEC(UINT64_C(1));
     if (tpi_type_is_integer(type)) return VEC(1);
     const minifloat format = minifloat_of(type);
     return VEC(format.bias << format.fraction_bits);
+}
+
+/* If the condition is a comparison's result, the select makes that comparison itself. */
+vec tpi_lower_choose(tpi_ir_builder *ir, tpi_elements condition, vec a, vec b) {
+    const vec truth = {condition.value};
+    const int bytes = (int)tpi_type_bytes(condition.type);
+    const tpi_ir_value one = tpi_lower_one(ir, condition.type).value, zero = VALUE(0);
+    const tpi_ir_instruction *comparison = made_by(ir, TPI_IR_select, truth);
+    for (int arm = 2; comparison && arm < 4; arm++) {
+        if (comparison->arguments[arm] != one || comparison->arguments[5 - arm] != zero) continue;
+        tpi_ir_instruction select = *comparison;
+        select.arguments[arm] = a.value, select.arguments[5 - arm] = b.value;
+        return (vec){tpi_ir_add(ir, select)};
+    }
+    if (condition.type == TP_F64) return IF(EQ_F64, truth, 0, b, a);
+    if (bytes == 8) return IF(EQ_I64, truth, 0, b, a);
+    if (tpi_has_f32_lanes(&ir->features, condition.type)) return IF(EQ_F32, truth, 0, b, a);
+    if (tpi_type_is_integer(condition.type)) return IF(EQ_I32, truth, 0, b, a);
+    return IF(EQ_I32, AND(truth, (1 << (8 * bytes - 1)) - 1), 0, b, a);
 }

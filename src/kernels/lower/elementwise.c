@@ -20,7 +20,7 @@ static double map_cycles(const tpi_kernel_request *request) {
     const int instructions =
         1 + tpi_map_instructions(op, request->result->type, request->operand_types);
     return tpi_vector_count(request->result, tpi_layout_block(request->layout), request->target) *
-           instructions * tpi_map_lane_bytes(op, request->result->type) / 8;
+           instructions * tpi_map_lane_bytes(op, request->result->type, request->operand_types) / 8;
 }
 
 const tpi_lowering tpi_lowering_map = {.define = define_map, .pipeline_cycles = map_cycles};

@@ -1,6 +1,6 @@
 /* Short names for the builder's calls, so that formulas read as formulas. They add to the builder
  * `ir` that is in scope. An operand is a vec or a constant, whose C type says how it is encoded: a
- * float as f32, a double as f64 and an int as 32 bits. */
+ * float as f32, a double as f64, an int as 32 bits and a uint64_t as 64. */
 #ifndef TILEPOOL_KERNELS_LOWER_FORMULAS_H
 #define TILEPOOL_KERNELS_LOWER_FORMULAS_H
 
@@ -22,7 +22,8 @@ static inline tpi_ir_value value_of_vec(tpi_ir_builder *ir, vec x) {
 
 /* clang-format off */
 #define VALUE(x) \
-    _Generic((x), vec: value_of_vec, float: tpi_ir_f32, double: tpi_ir_f64, int: tpi_ir_i32)(ir, x)
+    _Generic((x), vec: value_of_vec, float: tpi_ir_f32, double: tpi_ir_f64, int: tpi_ir_i32, \
+             uint64_t: tpi_ir_bits)(ir, x)
 /* clang-format on */
 #define VEC(x) ((vec){VALUE(x)})
 
@@ -51,6 +52,9 @@ static inline tpi_ir_value value_of_vec(tpi_ir_builder *ir, vec x) {
 #define ABS(a) AND(a, INT32_MAX)
 #define MINUS_ABS(a) OR(a, INT32_MIN)
 #define SIGN_BIT(a) AND(a, INT32_MIN)
+
+#define SIGN_BIT_64 (UINT64_C(1) << 63)
+#define ABS_F64(a) AND(a, ~SIGN_BIT_64)
 
 /* IF(GT_F32, a, b, c, d) is a > b ? c : d. It is cheapest with an arm of 0 or CHEAP_NAN. */
 #define IF(condition, a, b, c, d)                                                                  \

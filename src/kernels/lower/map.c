@@ -1,8 +1,8 @@
 /* The eltwise, binary and select ops: first on f32, then on s32, and then which of those a node
  * takes. */
-#include "src/kernels/lower/convert.h"
+#include "src/kernels/lower/map.h"
+
 #include "src/kernels/lower/transcendental.h"
-#include "tables/types.h"
 
 static vec relu(tpi_ir_builder *ir, vec x, float slope) {
     if (slope == 0) return AT_LEAST(x, 0);
@@ -22,18 +22,13 @@ static vec hardswish(tpi_ir_builder *ir, vec x, const tpi_map_op *op) {
 
 static bool is_whole(float x) { return nearbyintf(x) == x; }
 
-/* Whether `power` takes no logarithm. */
-static bool is_simple_power(float p) {
-    return fabsf(p) == 0.5F || (is_whole(p) && p >= -1 && p <= 3);
-}
-
 /* With the special cases of C's pow. */
 static vec power(tpi_ir_builder *ir, vec x, float p) {
     if (fabsf(p) == 0.5F) {
         const vec root = IF(EQ_F32, x, -INFINITY, INFINITY, ADD(SQRT(x), 0.0F));
         return p > 0 ? root : DIV(1.0F, root);
     }
-    if (is_simple_power(p)) {
+    if (tpi_is_simple_power(p)) {
         vec product = VEC(1.0F);
         for (int i = 0; i < (int)p; i++) product = MUL(product, x);
         return p < 0 ? DIV(product, x) : product;
@@ -67,7 +62,7 @@ static vec eltwise_f32(tpi_ir_builder *ir, const tpi_map_op *op, vec x) {
     case TP_HARDSIGMOID: return hardsigmoid(ir, x, op);
     case TP_HARDSWISH: return hardswish(ir, x, op);
     case TP_ROUND: return OP1(round_f32, x);
-    case TP_NOT: return IF(EQ_F32, x, 0, 1.0F, 0);
+    case TP_NOT: break; /* it is a logical op */
     }
     __builtin_unreachable();
 }
@@ -98,27 +93,14 @@ static vec extreme(tpi_ir_builder *ir, tpi_ir_op op, vec a, vec b) {
     return is_never_nan(ir, a) ? chosen : IF(UNORDERED_F32, a, a, CHEAP_NAN, chosen);
 }
 
-/* A comparison gives `one` or 0. */
-static vec binary_f32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, vec one) {
+static vec binary_f32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b) {
     switch (op) {
     case TP_ADD: return ADD(a, b);
     case TP_SUB: return SUB(a, b);
     case TP_MUL: return MUL(a, b);
     case TP_DIV: return DIV(a, b);
-    case TP_MAX: return extreme(ir, TPI_IR_max_f32, a, b);
-    case TP_MIN: return extreme(ir, TPI_IR_min_f32, a, b);
-    case TP_EQ: return IF(EQ_F32, a, b, one, 0);
-    case TP_NE: return IF(EQ_F32, a, b, 0, one);
-    case TP_LT: return IF(GT_F32, b, a, one, 0);
-    case TP_LE: return IF(GE_F32, b, a, one, 0);
-    case TP_GT: return IF(GT_F32, a, b, one, 0);
-    case TP_GE: return IF(GE_F32, a, b, one, 0);
-    case TP_AND: return IF(EQ_F32, a, 0, 0, IF(EQ_F32, b, 0, 0, one));
-    case TP_OR: return IF(EQ_F32, a, 0, IF(EQ_F32, b, 0, 0, one), one);
-    case TP_XOR: return XOR(IF(EQ_F32, a, 0, 0, one), IF(EQ_F32, b, 0, 0, one));
-    case TP_SUB_WRAP: return SUB(a, b);
+    default: return extreme(ir, op == TP_MAX ? TPI_IR_max_f32 : TPI_IR_min_f32, a, b);
     }
-    __builtin_unreachable();
 }
 
 /* INT32_MIN is raised by one first, so that it saturates. */
@@ -187,43 +169,62 @@ static vec div_s32(tpi_ir_builder *ir, vec a, vec b) {
     return IF(EQ_I32, b, 0, IF(EQ_I32, a, 0, 0, limit_s32(ir, a)), quotient);
 }
 
-/* Arithmetic on two bytes cannot overflow. */
-static vec binary_s32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, bool are_bytes, vec one) {
+/* Drops the bits that the type lacks, and extends its sign. */
+static vec wrap(tpi_ir_builder *ir, vec x, tp_type type) {
+    const int spare_bits = 32 - 8 * (int)tpi_type_bytes(type);
+    if (spare_bits == 0) return x;
+    if (tpi_type_is_signed(type)) return SAR(SHL(x, spare_bits), spare_bits);
+    return AND(x, (int)tpi_type_highest(type));
+}
+
+/* `type` is a's. Arithmetic on narrower integers than s32 cannot overflow here. */
+static vec binary_s32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, tp_type type) {
+    const bool is_small = type != TP_S32;
     switch (op) {
-    case TP_ADD: return are_bytes ? IADD(a, b) : add_s32(ir, a, b);
-    case TP_SUB: return are_bytes ? ISUB(a, b) : sub_s32(ir, a, b);
-    case TP_MUL: return are_bytes ? IMUL(a, b) : mul_s32(ir, a, b);
+    case TP_ADD: return is_small ? IADD(a, b) : add_s32(ir, a, b);
+    case TP_SUB: return is_small ? ISUB(a, b) : sub_s32(ir, a, b);
+    case TP_MUL: return is_small ? IMUL(a, b) : mul_s32(ir, a, b);
     case TP_DIV: return div_s32(ir, a, b);
     case TP_MAX: return IMAX(a, b);
     case TP_MIN: return IMIN(a, b);
-    case TP_EQ: return IF(EQ_I32, a, b, one, 0);
-    case TP_NE: return IF(EQ_I32, a, b, 0, one);
-    case TP_LT: return IF(GT_S32, b, a, one, 0);
-    case TP_LE: return IF(GT_S32, a, b, 0, one);
-    case TP_GT: return IF(GT_S32, a, b, one, 0);
-    case TP_GE: return IF(GT_S32, b, a, 0, one);
-    case TP_AND: return IF(EQ_I32, a, 0, 0, IF(EQ_I32, b, 0, 0, one));
-    case TP_OR: return IF(EQ_I32, a, 0, IF(EQ_I32, b, 0, 0, one), one);
-    case TP_XOR: return XOR(IF(EQ_I32, a, 0, 0, one), IF(EQ_I32, b, 0, 0, one));
-    case TP_SUB_WRAP: return ISUB(a, b);
+    default: return wrap(ir, ISUB(a, b), type);
     }
-    __builtin_unreachable();
 }
 
-/* If the condition is a comparison's result, the select makes that comparison itself. */
-static vec choose(tpi_ir_builder *ir, tpi_elements condition, vec a, vec b) {
-    const vec truth = {condition.value};
-    const tpi_ir_value one = tpi_lower_one(ir, condition.type).value, zero = VALUE(0);
-    const tpi_ir_instruction *comparison = made_by(ir, TPI_IR_select, truth);
-    for (int arm = 2; comparison && arm < 4; arm++) {
-        if (comparison->arguments[arm] != one || comparison->arguments[5 - arm] != zero) continue;
-        tpi_ir_instruction select = *comparison;
-        select.arguments[arm] = a.value, select.arguments[5 - arm] = b.value;
-        return (vec){tpi_ir_add(ir, select)};
-    }
-    if (tpi_has_f32_lanes(&ir->features, condition.type)) return IF(EQ_F32, truth, 0, b, a);
-    if (tpi_type_is_integer(condition.type)) return IF(EQ_I32, truth, 0, b, a);
-    return IF(EQ_I32, AND(truth, (1 << (8 * tpi_type_bytes(condition.type) - 1)) - 1), 0, b, a);
+vec tpi_lower_compare(tpi_ir_builder *ir, tp_binary_op op, tp_type type, vec a, vec b, vec one) {
+    static const struct {
+        tpi_ir_condition equal, greater, at_least;
+    } conditions[] = {[TP_F32] = {TPI_IF_EQ_F32, TPI_IF_GT_F32, TPI_IF_GE_F32},
+                      [TP_F64] = {TPI_IF_EQ_F64, TPI_IF_GT_F64, TPI_IF_GE_F64},
+                      [TP_S32] = {TPI_IF_EQ_I32, .greater = TPI_IF_GT_S32},
+                      [TP_S64] = {TPI_IF_EQ_I64, .greater = TPI_IF_GT_S64}};
+    const bool may_be_equal = op == TP_LE || op == TP_GE;
+    /* Integers have no condition for "at least", and need none. */
+    const bool is_opposite = may_be_equal && tpi_type_is_integer(type);
+    const bool swaps = (op == TP_LT || op == TP_LE) != is_opposite,
+               negates = is_opposite || op == TP_NE;
+    const tpi_ir_condition condition = op == TP_EQ || op == TP_NE     ? conditions[type].equal
+                                       : may_be_equal && !is_opposite ? conditions[type].at_least
+                                                                      : conditions[type].greater;
+    const tpi_ir_value pair[] = {a.value, b.value}, arms[] = {one.value, VALUE(0)};
+    return (vec){
+        tpi_ir_select(ir, condition, pair[swaps], pair[!swaps], arms[negates], arms[!negates])};
+}
+
+static bool is_logical(const tpi_map_op *op) {
+    return op->kind == TPI_MAP_BINARY ? tpi_binary_is_logical(op->binary)
+                                      : op->kind == TPI_MAP_ELTWISE && op->eltwise == TP_NOT;
+}
+
+/* Each operand is tested in its own type. */
+static vec logical(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
+                   const tpi_elements *operands) {
+    const vec one = tpi_lower_one(ir, type), zero = VEC(0);
+    if (op->kind == TPI_MAP_ELTWISE) return tpi_lower_choose(ir, operands[0], zero, one);
+    const vec b = tpi_lower_choose(ir, operands[1], one, zero);
+    if (op->binary == TP_AND) return tpi_lower_choose(ir, operands[0], b, zero);
+    const vec a = tpi_lower_choose(ir, operands[0], one, zero);
+    return op->binary == TP_OR ? OR(a, b) : XOR(a, b);
 }
 
 /* How a node reaches its type. `a` and `b` are the types of its operands, but for a condition. */
@@ -234,35 +235,37 @@ typedef struct {
     bool fits_already; /* each result is a value of its type */
 } route;
 
-static bool is_byte(tp_type type) { return type == TP_S8 || type == TP_U8; }
+static bool is_small(tp_type type) {
+    return tpi_type_is_integer(type) && tpi_type_bytes(type) <= 2;
+}
 
 static route route_of(const tpi_map_op *op, tp_type type, tp_type a, tp_type b) {
     const bool is_uniform = a == type && b == type;
-    /* On bytes, integers give what f32 would, unless the op has to round. */
-    const bool is_on_bytes = is_byte(a) && is_byte(b) && tpi_type_is_integer(type);
+    /* On small integers, s32 gives what f32 would, unless the op has to round. */
+    const bool is_on_small = is_small(a) && is_small(b) && tpi_type_is_integer(type);
     const bool is_on_s32 = is_uniform && type == TP_S32;
     if (op->kind == TPI_MAP_ELTWISE) {
         const bool is_relu = op->eltwise == TP_RELU, leaks = is_relu && op->alpha != 0;
-        const bool keeps_values = (is_relu && !leaks) || (op->eltwise == TP_ABS && type != TP_S8);
-        return (route){has_s32_form(op->eltwise) && (is_on_s32 || (is_on_bytes && !leaks)),
+        const bool has_odd_lowest = is_small(type) && tpi_type_is_signed(type);
+        const bool keeps_values = (is_relu && !leaks) || (op->eltwise == TP_ABS && !has_odd_lowest);
+        /* A bound of a half is true, and would round to false. */
+        const bool rounds = leaks || (op->eltwise == TP_CLIP && type == TP_BOOL);
+        return (route){has_s32_form(op->eltwise) && (is_on_s32 || (is_on_small && !rounds)),
                        .fits_already = is_uniform && keeps_values};
     }
     if (op->kind == TPI_MAP_BINARY) {
-        return (route){is_on_s32 || (is_on_bytes && op->binary != TP_DIV),
+        const bool needs_f32 =
+            op->binary == TP_DIV || (op->binary == TP_MUL && a == TP_U16 && b == a);
+        return (route){is_on_s32 || (is_on_small && !needs_f32),
                        .is_truth = tpi_binary_info_of(op->binary)->is_comparison,
-                       .fits_already =
-                           is_uniform && (op->binary == TP_MAX || op->binary == TP_MIN)};
+                       .fits_already = is_uniform && tpi_binary_is_exact(op->binary)};
     }
     return (route){.is_bitwise = op->kind == TPI_MAP_SELECT && is_uniform};
 }
 
-static int last_value_operand(const tpi_map_op *op) {
-    return op->kind == TPI_MAP_BINARY || op->kind == TPI_MAP_SELECT;
-}
-
 static tpi_ir_value lower_arithmetic(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
                                      const tpi_elements *operands) {
-    const tpi_elements first = operands[0], second = operands[last_value_operand(op)];
+    const tpi_elements first = operands[0], second = operands[tpi_last_value_operand(op)];
     const route route = route_of(op, type, first.type, second.type);
     const bool converts = !route.is_s32 && !route.is_bitwise;
     const vec a = {converts ? tpi_lower_to_f32(ir, first) : first.value};
@@ -270,12 +273,14 @@ static tpi_ir_value lower_arithmetic(tpi_ir_builder *ir, const tpi_map_op *op, t
     vec y;
     if (op->kind == TPI_MAP_ELTWISE) {
         y = route.is_s32 ? eltwise_s32(ir, op, a) : eltwise_f32(ir, op, a);
+    } else if (route.is_truth) {
+        y = tpi_lower_compare(ir, op->binary, route.is_s32 ? TP_S32 : TP_F32, a, b,
+                              tpi_lower_one(ir, type));
     } else if (op->kind == TPI_MAP_BINARY) {
-        const vec one = route.is_truth ? tpi_lower_one(ir, type) : a;
-        y = route.is_s32 ? binary_s32(ir, op->binary, a, b, is_byte(first.type), one)
-                         : binary_f32(ir, op->binary, a, b, one);
+        y = route.is_s32 ? binary_s32(ir, op->binary, a, b, first.type)
+                         : binary_f32(ir, op->binary, a, b);
     } else if (op->kind == TPI_MAP_SELECT) {
-        y = choose(ir, operands[2], a, b);
+        y = tpi_lower_choose(ir, operands[2], a, b);
     } else {
         y = op->kind == TPI_MAP_LP_POWER ? lp_power(ir, a, op->alpha)
                                          : lp_root(ir, a, op->alpha, op->beta);
@@ -289,29 +294,45 @@ static tpi_ir_value lower_arithmetic(tpi_ir_builder *ir, const tpi_map_op *op, t
 
 /* A lane extends a signed integer's sign, and has zeros above any other element. */
 static tpi_ir_value mirror(tpi_ir_builder *ir, tpi_elements x, int lane_bytes) {
-    const int bits =
-        tpi_has_f32_lanes(&ir->features, x.type) ? 32 : 8 * (int)tpi_type_bytes(x.type);
-    uint32_t flipped = !tpi_type_is_integer(x.type)  ? UINT32_C(1) << (bits - 1)
-                       : tpi_type_lowest(x.type) < 0 ? UINT32_MAX
-                                                     : UINT32_MAX >> (32 - bits);
-    for (int width = 8 * lane_bytes; width < 32; width *= 2) flipped |= flipped << width;
-    return XOR((vec){x.value}, (int)flipped).value;
+    const int bytes = tpi_has_f32_lanes(&ir->features, x.type) ? 4 : (int)tpi_type_bytes(x.type);
+    const uint64_t flipped = !tpi_type_is_integer(x.type) ? UINT64_C(1) << (8 * bytes - 1)
+                             : tpi_type_is_signed(x.type) ? UINT64_MAX
+                                                          : tpi_type_highest(x.type);
+    if (lane_bytes == 8 && bytes < 8) lane_bytes = 4;
+    return tpi_ir_binary(ir, TPI_IR_xor_bits, x.value, tpi_ir_splat(ir, flipped, lane_bytes));
+}
+
+static tpi_ir_value lower(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
+                          const tpi_elements *operands, int lane_bytes) {
+    const tpi_elements a = operands[0], b = operands[tpi_last_value_operand(op)];
+    if (op->kind == TPI_MAP_REKEY) return tpi_lower_rekey(ir, a, type, lane_bytes);
+    if (op->kind == TPI_MAP_MIRROR) return mirror(ir, a, lane_bytes);
+    if (lane_bytes < 4) return tpi_lower_narrow_map(ir, op, type, operands, lane_bytes).value;
+    if (op->kind == TPI_MAP_CONVERT) return tpi_lower_convert(ir, a, type, op->overflow);
+    if (is_logical(op)) return logical(ir, op, type, operands).value;
+    if (!tpi_is_long(type) && !tpi_is_long(a.type) && !tpi_is_long(b.type))
+        return lower_arithmetic(ir, op, type, operands);
+    if (op->kind != TPI_MAP_SELECT) return tpi_lower_long_map(ir, op, type, operands).value;
+    return tpi_lower_choose(ir, operands[2], (vec){tpi_lower_convert(ir, a, type, op->overflow)},
+                            (vec){tpi_lower_convert(ir, b, type, op->overflow)})
+        .value;
 }
 
 tpi_elements tpi_lower_map(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
                            const tpi_elements *operands, int lane_bytes) {
-    if (op->kind == TPI_MAP_CONVERT)
-        return (tpi_elements){tpi_lower_convert(ir, operands[0], type, op->overflow), type};
-    if (op->kind == TPI_MAP_REKEY)
-        return (tpi_elements){tpi_lower_rekey(ir, operands[0], type, lane_bytes), type};
-    if (op->kind == TPI_MAP_MIRROR)
-        return (tpi_elements){mirror(ir, operands[0], lane_bytes), type};
-    return (tpi_elements){lower_arithmetic(ir, op, type, operands), type};
+    return (tpi_elements){lower(ir, op, type, operands, lane_bytes), type};
 }
 
-int tpi_map_lane_bytes(const tpi_map_op *op, tp_type type) {
-    if (op->kind == TPI_MAP_MIRROR && type != TP_F16) return (int)tpi_type_bytes(type);
-    return op->kind == TPI_MAP_REKEY ? 1 : 4;
+int tpi_map_lane_bytes(const tpi_map_op *op, tp_type type, const tp_type *operands) {
+    if (op->kind == TPI_MAP_REKEY) return 1;
+    if (op->kind == TPI_MAP_MIRROR) return type == TP_F16 ? 4 : (int)tpi_type_bytes(type);
+    if (op->kind == TPI_MAP_CONVERT && type == TP_U32 && operands[0] == type) return 4;
+    bool is_long = tpi_is_long(type);
+    for (int i = 0; i < tpi_map_operands(op); i++) is_long |= tpi_is_long(operands[i]);
+    if (is_long) return 8;
+    return tpi_fits_narrow_lanes(op, type, operands, 1)   ? 1
+           : tpi_fits_narrow_lanes(op, type, operands, 2) ? 2
+                                                          : 4;
 }
 
 /* The estimates are for a target with FMA and f16, and leave out constants. */
@@ -323,16 +344,17 @@ static int eltwise_instructions(const tpi_map_op *op, bool is_s32) {
         [TP_SIGMOID] = 21,  [TP_ABS] = 1,       [TP_SQUARE] = 1,      [TP_SQRT] = 1,
         [TP_EXP] = 18,      [TP_LOG] = 24,      [TP_POW] = 2,         [TP_ELU] = 18,
         [TP_SOFTPLUS] = 30, [TP_GELU_ERF] = 45, [TP_GELU_TANH] = 39,  [TP_SWISH] = 22,
-        [TP_MISH] = 24,     [TP_ROUND] = 1,     [TP_HARDSIGMOID] = 4, [TP_HARDSWISH] = 7};
+        [TP_MISH] = 24,     [TP_ROUND] = 1,     [TP_HARDSIGMOID] = 4, [TP_HARDSWISH] = 7,
+        [TP_NOT] = 1};
     if (op->eltwise == TP_RELU && op->alpha == 0) return 1;
     if (is_s32) return op->eltwise == TP_RELU ? 39 : 3;
-    if (op->eltwise == TP_POW && !is_simple_power(op->alpha)) return POWER_INSTRUCTIONS;
+    if (op->eltwise == TP_POW && !tpi_is_simple_power(op->alpha)) return POWER_INSTRUCTIONS;
     return op->eltwise == TP_SWISH && op->alpha != 1 ? 35 : counts[op->eltwise];
 }
 
 static int binary_instructions(tp_binary_op op, bool saturates) {
     if (op == TP_MAX || op == TP_MIN) return saturates ? 1 : 2;
-    if (!saturates || tpi_binary_info_of(op)->is_comparison) return 1;
+    if (!saturates || tpi_binary_is_exact(op)) return 1;
     return op == TP_DIV ? 14 : op == TP_MUL ? 10 : 7;
 }
 
@@ -340,11 +362,13 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
     static const struct {
         uint8_t to_f32, from_f32;
     } conversions[TPI_TYPES] = {
-        [TP_BF16] = {1, 6}, [TP_F16] = {0, 1}, [TP_F8_E4M3] = {9, 12}, [TP_F8_E5M2] = {10, 13},
-        [TP_S32] = {1, 4},  [TP_S8] = {1, 4},  [TP_U8] = {1, 3}};
-    const tp_type a = operands[0], b = operands[last_value_operand(op)];
+        [TP_BF16] = {1, 6}, [TP_F16] = {0, 1},  [TP_F8_E4M3] = {9, 12}, [TP_F8_E5M2] = {10, 13},
+        [TP_S32] = {1, 4},  [TP_S8] = {1, 4},   [TP_U8] = {1, 3},       [TP_U16] = {1, 3},
+        [TP_S16] = {1, 4},  [TP_BOOL] = {1, 1}, [TP_U32] = {3, 4},      [TP_S64] = {7, 12},
+        [TP_U64] = {6, 11}};
+    const tp_type a = operands[0], b = operands[tpi_last_value_operand(op)];
     const route route = route_of(op, type, a, b);
-    const int before = conversions[a].to_f32 + last_value_operand(op) * conversions[b].to_f32;
+    const int before = conversions[a].to_f32 + tpi_last_value_operand(op) * conversions[b].to_f32;
     int own = 1, after = conversions[type].from_f32;
     switch (op->kind) {
     case TPI_MAP_CONVERT:
@@ -360,8 +384,9 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: own = op->alpha == 2 ? 3 : POWER_INSTRUCTIONS; break;
     }
+    if (is_logical(op)) return tpi_map_operands(op);
     if (route.is_truth || route.is_bitwise) after = 0;
     if (route.fits_already && !tpi_type_is_f8(type)) after = type == TP_BF16;
-    if (route.is_s32 || route.is_bitwise) return own + (after && is_byte(type) ? 2 : 0);
+    if (route.is_s32 || route.is_bitwise) return own + (after && is_small(type) ? 2 : 0);
     return before + own + after;
 }

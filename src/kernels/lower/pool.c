@@ -1,11 +1,10 @@
 /* A forward pool as funcs. Its window is reduced one axis at a time: D, then H, then W. */
-#include "src/kernels/fixed/reduce.h"
 #include "src/kernels/lower/convert.h"
 #include "src/kernels/lower/taps.h"
 #include "src/kernels/lower/window.h"
 
 enum {
-    /* Up to here a sum of bytes, less their zero point, is exact in f32, a sum of halves of s32 is
+    /* Up to here a sum of bytes, less their zero point, is exact in f32, a sum of 16 bits is
      * within s32, and a product of reciprocals is near enough for the quotient. */
     MAX_F32_TAPS = 1 << 15,
     /* Under this divisor, a double tells every quotient within s32 from a tie. */
@@ -15,6 +14,31 @@ enum {
 
 static int64_t largest_divisor(const tpi_pool_op *op) {
     return tpi_max(op->window.taps, op->divisor);
+}
+
+static bool is_small(tp_type type) {
+    return tpi_type_is_integer(type) && tpi_type_bytes(type) <= 2;
+}
+
+/* Of a small integer. */
+static int64_t largest_magnitude(tp_type type) {
+    return (int64_t)tpi_type_highest(type) + tpi_type_is_signed(type);
+}
+
+static int64_t largest_sum(const tpi_pool_op *op, tp_type source) {
+    return op->window.taps * largest_magnitude(source);
+}
+
+/* How a sum of integers is divided. All give the exact quotient, rounded once. */
+typedef enum { UNDIVIDED, IN_F32, BY_CORRECTED_GUESS, IN_F64 } division;
+
+/* Below 2^23, an f32 tells each quotient from a tie. */
+static division division_of(const tpi_pool_op *op, tp_type source, tp_type result) {
+    if (!is_small(source)) return IN_F64;
+    if (op->divisor == 1) return UNDIVIDED;
+    const bool rounds = tpi_type_is_integer(result);
+    if (largest_sum(op, source) < (rounds ? 1 << 23 : 1 << 24)) return IN_F32;
+    return rounds && !op->divisor ? BY_CORRECTED_GUESS : IN_F64;
 }
 
 static bool has_funcs(const tpi_kernel_request *request) {
@@ -29,8 +53,12 @@ static bool has_funcs(const tpi_kernel_request *request) {
         additions += tpi_slide_additions(&slide);
     }
     if (op->kind == TP_POOL_MAX) return !request->has_indices || tpi_positions_fit(&op->window);
-    if (tpi_type_is_integer(source))
-        return largest_divisor(op) <= (source == TP_S32 ? MAX_F32_TAPS : MAX_EXACT_DIVISOR);
+    if (tpi_type_is_integer(source)) {
+        return !tpi_is_long(source) && !tpi_is_long(request->result->type) &&
+               largest_divisor(op) <= (source == TP_S32 ? MAX_F32_TAPS : MAX_EXACT_DIVISOR) &&
+               (tpi_type_bytes(source) == 1 || op->window.taps <= MAX_F32_TAPS);
+    }
+    if (source == TP_F64) return true;
     return largest_divisor(op) <= MAX_SUMMED_TAPS &&
            (!op->max_additions || additions <= op->max_additions);
 }
@@ -44,24 +72,25 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
-    const bool is_bytes = tpi_type_bytes(source) == 1 && !request->has_indices;
-    const int lane_bytes = !is_bytes ? 4 : is_sum ? 2 : 1;
+    const int bytes = (int)tpi_type_bytes(source);
+    const bool is_narrow = (bytes == 1 || (is_small(source) && !is_sum)) && !request->has_indices;
+    const int lane_bytes = !is_narrow ? (int)tpi_max(bytes, 4) : is_sum ? 2 : bytes;
     const int64_t lanes = tpi_target_lanes(request->target) * 4 / lane_bytes;
     const double tap = request->has_indices ? 1.5 : is_sum && source == TP_S32 ? 1.2 : 0.6;
     double vectors = tpi_vectors_in(request->source, request->layout, lanes);
     /* Places of a row that no window has are not reduced along the other axes. */
     const tpi_axis *width = &op->window.axes[TPI_WIDTH];
     const double used = fmin((double)width->out * (double)width->kernel / (double)width->in, 1);
-    double cycles = is_integer ? 0 : vectors * conversion_cycles(source, TP_F32);
+    double cycles =
+        is_integer || source == TP_F64 ? 0 : vectors * conversion_cycles(source, TP_F32);
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
         tpi_slide slide = tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
         slide.lane_bytes = lane_bytes, slide.has_positions = request->has_indices;
         cycles += tpi_slide_cycles(&slide, vectors, lanes, tap) * (axis == TPI_W ? 1 : used);
         vectors *= (double)slide.axis.out / (double)slide.axis.in;
     }
-    const double quotient = tpi_needs_exact_division(op, source, request->result->type)
-                                ? 12
-                                : 1.5 + conversion_cycles(TP_F32, request->result->type);
+    const bool is_in_f64 = is_integer && division_of(op, source, request->result->type) == IN_F64;
+    const double quotient = is_in_f64 ? 12 : 1.5 + conversion_cycles(TP_F32, request->result->type);
     return cycles + vectors * (1 + request->has_indices + (is_sum ? quotient : 0));
 }
 
@@ -80,13 +109,14 @@ static int reduce(const definer *self, int x) {
     if (self->op->mask)
         return tpi_reduce_footprint(self->funcs, self->node, x, self->like.has_no_nan);
     tpi_slide slide = self->like;
-    slide.bytes_summed = slide.is_sum && is_byte(func_at(self, x));
-    slide.lane_bytes = slide.bytes_summed ? 2 : (int)tpi_func_bytes(func_at(self, x));
+    const tp_type type = func_at(self, x)->type;
+    slide.largest = slide.is_sum && is_small(type) ? largest_magnitude(type) : 0;
+    slide.lane_bytes = (int)tpi_type_bytes(type) * (slide.largest ? 2 : 1);
     for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
         slide.axis = self->op->window.axes[slide.along - TPI_D];
         slide.extent = self->node->extents[slide.along];
         x = tpi_reduce_along(self->funcs, &slide, (tpi_reduced){x, -1, false}).values;
-        slide.bytes_summed *= slide.axis.kernel;
+        slide.largest *= slide.axis.kernel;
     }
     return x;
 }
@@ -110,11 +140,12 @@ static tpi_ir_value build_exact(tpi_ir_builder *ir, const tpi_func *func, const 
 static tpi_ir_value build_key(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
     enum { NEGATIVE_NANS = 127, BOTH = 0x10001 };
     vec bits = {x[0]};
-    if (!func->is_s16) bits = OP2(add_i16, bits, NEGATIVE_NANS * BOTH);
+    const bool makes_keys = func->type == TP_S16;
+    if (!makes_keys) bits = OP2(add_i16, bits, NEGATIVE_NANS * BOTH);
     const vec signs = AND(bits, ~(INT16_MAX * BOTH));
     bits = XOR(bits, ISUB(signs, SHR(signs, 15)));
     const int minus_nans = ~((NEGATIVE_NANS - 1) * BOTH);
-    return (func->is_s16 ? OP2(add_i16, bits, minus_nans) : bits).value;
+    return (makes_keys ? OP2(add_i16, bits, minus_nans) : bits).value;
 }
 
 /* Keys fill twice the lanes and have no NaNs, which pays for making them if many taps read each. */
@@ -130,9 +161,7 @@ static bool takes_keys(const definer *self, tp_type type) {
 
 static int maximum_of_keys(const definer *self, int x) {
     const tpi_formula key = {build_key, .instructions = 5, .has_16_bit_lanes = true};
-    x = tpi_func_pointwise(self->funcs,
-                           (tpi_func){TPI_FUNC_FORMULA, TP_S32, .is_s16 = true, .argument_count = 1,
-                                      .arguments = {x}, .formula = key});
+    x = tpi_func_formula(self->funcs, TP_S16, key, x, -1, -1);
     return tpi_func_formula(self->funcs, TP_BF16, key, reduce(self, x), -1, -1);
 }
 
@@ -140,9 +169,9 @@ static int maximum(definer *self, int x) {
     tpi_funcs *funcs = self->funcs;
     const tp_type type = func_at(self, x)->type;
     if (takes_keys(self, type)) return maximum_of_keys(self, x);
-    if (!tpi_type_is_integer(type)) x = tpi_func_as(funcs, x, TP_F32);
+    if (!tpi_type_is_integer(type)) x = tpi_func_as(funcs, x, tpi_func_float_type(funcs, x, x));
     if (!tpi_type_is_integer(type) && self->op->nan == TP_NAN_IGNORE) {
-        const int lowest = tpi_func_constant(funcs, (float)self->op->lowest);
+        const int lowest = tpi_func_number(funcs, func_at(self, x)->type, self->op->lowest);
         x = tpi_func_select(funcs, tpi_func_binary(funcs, x, TP_GT, lowest), x, lowest);
     }
     self->like.has_no_nan = self->op->nan == TP_NAN_IGNORE || is_never_nan(self, x);
@@ -182,7 +211,7 @@ static int divide(const definer *self, int sum, bool is_finite) {
     int exponent;
     if (largest_divisor(self->op) > MAX_F32_TAPS ||
         (func_at(self, divisor)->kind == TPI_FUNC_CONSTANT &&
-         frexpf(func_at(self, divisor)->constant, &exponent) == 0.5F))
+         frexp(func_at(self, divisor)->constant, &exponent) == 0.5))
         return tpi_func_binary(self->funcs, sum, TP_DIV, divisor);
     const tpi_formula quotient = {build_quotient, .instructions = 4, .numbers = {is_finite}};
     return tpi_func_formula(self->funcs, TP_F32, quotient, sum, divisor,
@@ -284,13 +313,13 @@ static tpi_ir_value build_exact_quotient(tpi_ir_builder *ir, const tpi_func *fun
 
 static int exact_average(const definer *self, int x) {
     tpi_funcs *funcs = self->funcs;
-    const bool has_halves = !is_byte(func_at(self, x));
+    const bool has_halves = func_at(self, x)->type == TP_S32;
     const int low = reduce(self, has_halves ? tpi_half_of_s32(funcs, x, false) : x);
     const int high = has_halves ? reduce(self, tpi_half_of_s32(funcs, x, true)) : -1;
     const tpi_formula quotient = {build_exact_quotient, .instructions = 20,
                                   .numbers = {self->op->divisor != 0}};
-    return tpi_func_formula(funcs, self->node->result->type == TP_F32 ? TP_F32 : TP_S32, quotient,
-                            tables(self, TPI_TABLE_OF_DIVISORS, -1), low, high);
+    return tpi_func_formula(funcs, tpi_type_is_float(self->node->result->type) ? TP_F32 : TP_S32,
+                            quotient, tables(self, TPI_TABLE_OF_DIVISORS, -1), low, high);
 }
 
 static tpi_ir_value build_rounded(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *x) {
@@ -298,17 +327,104 @@ static tpi_ir_value build_rounded(tpi_ir_builder *ir, const tpi_func *func, cons
     return tpi_ir_unary(ir, TPI_IR_f32_to_s32, x[0]);
 }
 
+/* Its arguments are the sum, the divisor and its reciprocal. The guess is low by a quarter, so the
+ * mean is the guess or the next integer, and the remainder tells which. */
+static tpi_ir_value build_corrected_guess(tpi_ir_builder *ir, const tpi_func *func,
+                                          const tpi_ir_value *arguments) {
+    const vec sum = {arguments[0]}, divisor = OP1(f32_to_s32, (vec){arguments[1]});
+    const vec guess = OP1(f32_to_s32, MUL_ADD(TO_F32(sum), (vec){arguments[2]}, -0.25F));
+    const vec remainder = ISUB(sum, IMUL(guess, divisor));
+    const bool has_no_ties = func->formula.numbers[0];
+    const vec minus_one =
+        has_no_ties ? IF(GT_S32, remainder, SHR(divisor, 1), -1, 0)
+                    : IF(GT_S32, IADD(IADD(remainder, remainder), AND(guess, 1)), divisor, -1, 0);
+    return ISUB(guess, minus_one).value;
+}
+
+/* n / divisor is n * factor >> (16 + shift), for each n up to some limit. */
+typedef struct {
+    int64_t factor; /* 0 if none has 16 bits */
+    int shift;
+} reciprocal;
+
+static reciprocal reciprocal_of(int64_t divisor, int64_t largest_sum) {
+    const int64_t limit = largest_sum + divisor / 2;
+    for (int shift = 0; shift < 16 && limit <= UINT16_MAX; shift++) {
+        const int64_t unit = INT64_C(1) << (16 + shift), factor = tpi_ceil_div(unit, divisor);
+        if (factor <= UINT16_MAX && (factor * divisor - unit) * limit < unit)
+            return (reciprocal){factor, shift};
+    }
+    return (reciprocal){0};
+}
+
+static vec u16(tpi_ir_builder *ir, int64_t number) {
+    return (vec){tpi_ir_splat(ir, (uint64_t)number, 2)};
+}
+
+static vec floor_of_quotient(tpi_ir_builder *ir, vec n, reciprocal by) {
+    const vec product = OP2(mul_high_u16, n, u16(ir, by.factor));
+    return by.shift ? OP2(mul_high_u16, product, u16(ir, 1 << (16 - by.shift))) : product;
+}
+
+/* Its numbers are the divisor and the largest sum. A tie goes up from an odd quotient alone. */
+static tpi_ir_value build_narrow_quotient(tpi_ir_builder *ir, const tpi_func *func,
+                                          const tpi_ir_value *arguments) {
+    const int32_t divisor = func->formula.numbers[0];
+    const reciprocal by = reciprocal_of(divisor, func->formula.numbers[1]);
+    const vec sum = {arguments[0]};
+    vec raised = OP2(add_i16, sum, u16(ir, (divisor - 1) / 2));
+    if (divisor % 2 == 0)
+        raised = OP2(add_i16, raised, AND(floor_of_quotient(ir, sum, by), u16(ir, 1)));
+    return floor_of_quotient(ir, raised, by).value;
+}
+
+/* Divides a sum of small integers, and rounds half to even. */
+static int rounded_quotient(const definer *self, int sum, tp_type source, division how) {
+    tpi_funcs *funcs = self->funcs;
+    const int divisors = tables(self, TPI_TABLE_OF_DIVISORS, -1);
+    const bool is_constant = func_at(self, divisors)->kind == TPI_FUNC_CONSTANT;
+    const int32_t divisor = is_constant ? (int32_t)func_at(self, divisors)->constant : 0;
+    const int64_t largest = largest_sum(self->op, source);
+    /* A mean is within its taps' range, so it needs no saturation. */
+    const tp_type type = self->op->divisor ? tpi_sum_type(source, largest) : source;
+    if (divisor && func_at(self, sum)->type == TP_U16 && reciprocal_of(divisor, largest).factor) {
+        const tpi_formula quotient = {build_narrow_quotient, .instructions = 4,
+                                      .has_16_bit_lanes = true,
+                                      .numbers = {divisor, (int32_t)largest}};
+        return tpi_func_formula(funcs, type, quotient, sum, -1, -1);
+    }
+    if (how == BY_CORRECTED_GUESS) {
+        const tpi_formula quotient = {build_corrected_guess, .instructions = 9,
+                                      .numbers = {divisor % 2}};
+        return tpi_func_formula(funcs, type, quotient, sum, divisors,
+                                tables(self, TPI_TABLE_OF_RECIPROCALS, -1));
+    }
+    /* An odd divisor makes no ties, and the product with its reciprocal is too near to cross one.
+     */
+    sum = tpi_func_as(funcs, sum, TP_F32);
+    const int mean = divisor % 2 && largest < 1 << 22 ? times(self, sum, 1 / (float)divisor)
+                                                      : divide(self, sum, true);
+    return tpi_func_formula(funcs, type, (tpi_formula){build_rounded, .instructions = 1}, mean, -1,
+                            -1);
+}
+
+static int average_of_integers(const definer *self, int x) {
+    const tp_type source = func_at(self, x)->type, result = self->node->result->type;
+    const division how = division_of(self->op, source, result);
+    if (how == IN_F64) return exact_average(self, x);
+    const int sum = reduce(self, x);
+    if (how == UNDIVIDED) return sum;
+    if (tpi_type_is_integer(result)) return rounded_quotient(self, sum, source, how);
+    return divide(self, tpi_func_as(self->funcs, sum, TP_F32), true);
+}
+
 static int average(const definer *self, int x) {
     dequantized parts;
-    if (tpi_needs_exact_division(self->op, func_at(self, x)->type, self->node->result->type))
-        return exact_average(self, x);
-    if (is_byte(func_at(self, x))) {
-        const tp_type type = func_at(self, x)->type;
-        const int mean = divide(self, tpi_func_as(self->funcs, reduce(self, x), TP_F32), true);
-        /* A mean is within its taps' range, so it needs no saturation. */
-        if (self->op->divisor || type != self->node->result->type) return mean;
-        return tpi_func_formula(self->funcs, type, (tpi_formula){build_rounded, .instructions = 1},
-                                mean, -1, -1);
+    if (tpi_type_is_integer(func_at(self, x)->type)) return average_of_integers(self, x);
+    if (func_at(self, x)->type == TP_F64) {
+        const int sum = reduce(self, x);
+        return tpi_func_binary(self->funcs, sum, TP_DIV,
+                               tpi_f64_divisors(self->funcs, self->op, self->node->extents));
     }
     return largest_divisor(self->op) <= MAX_F32_TAPS && is_dequantized(self, x, &parts)
                ? average_of_dequantized(self, x, parts)

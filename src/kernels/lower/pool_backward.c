@@ -105,8 +105,10 @@ double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
                             (double)(tpi_min(period, tpi_ceil_div(lanes, pixel)) - 1);
     const double narrowing =
         tpi_type_bytes(request->result->type) < 4 ? 1 + tpi_windows_overlap(&op->window) : 0;
-    return (cycles + vectors * (1 + shuffles + narrowing)) *
-           (request->source->type == TP_S32 ? 3 : 1);
+    return (cycles + vectors * (1 + shuffles + narrowing)) * (request->source->type == TP_S32 ? 3
+                                                              : request->result->type == TP_F64
+                                                                  ? 2
+                                                                  : 1);
 }
 
 typedef struct {
@@ -186,6 +188,7 @@ static tpi_ir_value build_share(tpi_ir_builder *ir, const tpi_func *func,
                                 const tpi_ir_value *arguments) {
     const vec gradient = {arguments[0]}, factor = {arguments[1]};
     if (func->type == TP_F32) return MUL(gradient, factor).value;
+    if (func->type == TP_F64) return OP2(div_f64, gradient, factor).value;
     return join_halves(ir, TPI_IR_f64_to_s32, WDIV(WIDEN_INTS(gradient), WIDEN(factor))).value;
 }
 
@@ -201,24 +204,27 @@ static tpi_ir_value build_joined(tpi_ir_builder *ir, const tpi_func *func,
 
 int tpi_define_backward(tpi_funcs *funcs, const tpi_definition *node) {
     const definer self = {funcs, node, &node->op->pool};
-    const tp_type type = node->result->type == TP_S32 ? TP_S32 : TP_F32;
+    const tp_type type =
+        node->result->type == TP_S32 || node->result->type == TP_F64 ? node->result->type : TP_F32;
     int shares = node->operands[0], indices = node->operands[1];
     if (self.op->kind != TP_POOL_MAX) {
         shares = tpi_func_as(funcs, shares, type);
         int64_t extents[TPI_AXES];
         memcpy(extents, funcs->at[shares].extents, sizeof extents);
         const tpi_table_kind kind = type == TP_F32 ? TPI_TABLE_OF_RATIOS : TPI_TABLE_OF_DIVISORS;
+        const int factors = type == TP_F64
+                                ? tpi_f64_divisors(funcs, self.op, extents)
+                                : tpi_product_of_tables(funcs, self.op, kind, extents, -1);
         const tpi_formula share = {build_share, .instructions = type == TP_F32 ? 1 : 16,
-                                   .keeps_zeros = type == TP_F32};
-        shares = tpi_func_formula(funcs, type, share, shares,
-                                  tpi_product_of_tables(funcs, self.op, kind, extents, -1), -1);
+                                   .keeps_zeros = type != TP_S32};
+        shares = tpi_func_formula(funcs, type, share, shares, factors, -1);
     } else if (self.op->format != TP_INDEX_WINDOW) {
         indices = tpi_relative_indices(funcs, self.op, indices);
     }
     /* Where windows do not overlap nothing is added, so each share can be rounded just once. */
     if (!tpi_windows_overlap(&self.op->window))
         return gather(&self, tpi_func_as(funcs, shares, node->result->type), indices);
-    if (type == TP_F32)
+    if (type != TP_S32)
         return tpi_func_as(funcs, gather(&self, tpi_func_as(funcs, shares, type), indices),
                            node->result->type);
     const int low = gather(&self, tpi_half_of_s32(funcs, shares, false), indices);

@@ -132,7 +132,7 @@ static decimation decimate_by(const tpi_slide *slide, int64_t segment) {
     const int64_t last = tpi_axis_origin(cores, cores->out - 1);
     cores->in = tpi_min(tpi_ceil_div(axis->in - parts.first, segment), last + cores->kernel);
     parts.cores.extent = tpi_ceil_div(slide->extent - 1, phases) + 1;
-    parts.cores.bytes_summed *= segment;
+    parts.cores.largest *= segment;
     parts.cores.sharers = tpi_max(slide->sharers, 1) * phases;
     parts.edges = axis->kernel - cores->kernel * segment;
     parts.taps = taps_around_cores(slide, &parts);
@@ -243,9 +243,9 @@ double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, d
 static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int x, int64_t size) {
     const tpi_func *source = &funcs->at[x];
     const tpi_reduction reduction = slide->is_sum ? TPI_REDUCE_SUM : TPI_REDUCE_MAX;
-    tpi_func window = {TPI_FUNC_WINDOW, slide->bytes_summed ? TP_S32 : source->type,
-                       slide->bytes_summed ? slide->bytes_summed * size <= INT16_MAX / UINT8_MAX
-                                           : source->is_s16,
+    tpi_func window = {TPI_FUNC_WINDOW,
+                       slide->largest ? tpi_sum_type(source->type, slide->largest * size)
+                                      : source->type,
                        .window = {reduction, slide->along, .has_no_nan = slide->has_no_nan,
                                   .stride = slide->axis.stride, .dilation = slide->axis.dilation}};
     memcpy(window.dims, source->dims, sizeof window.dims);

@@ -11,12 +11,12 @@ typedef struct {
     tpi_axis axis;
     int along; /* TPI_D, TPI_H or TPI_W */
     bool is_sum, has_no_nan, has_positions;
-    int64_t pixel;        /* the elements that lie side by side at each place */
-    int64_t extent;       /* the most places of the result that one tile needs */
-    int64_t bytes_summed; /* by each place of the source, or 0 unless it is of bytes */
-    int64_t sharers;      /* of a core of longer windows, how many of those share it; else 0 */
-    int lane_bytes;       /* of an element, while it is reduced */
-    int first_own;        /* the funcs before this one may have readers in other nodes */
+    int64_t pixel;   /* the elements that lie side by side at each place */
+    int64_t extent;  /* the most places of the result that one tile needs */
+    int64_t largest; /* in a sum of small integers, the magnitude that a place may have; else 0 */
+    int64_t sharers; /* of a core of longer windows, how many of those share it; else 0 */
+    int lane_bytes;  /* of an element, while it is reduced */
+    int first_own;   /* the funcs before this one may have readers in other nodes */
 } tpi_slide;
 
 /* Two funcs. The second is negative unless a maximum keeps track of its winners. */
@@ -49,6 +49,15 @@ int tpi_half_of_s32(tpi_funcs *funcs, int x, bool is_high);
  * give the reciprocal of the divisor, rounded just once for a whole window. */
 int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kind kind,
                           const int64_t *extents, int factor);
+
+/* Gives a pool's divisors as f64. */
+int tpi_f64_divisors(tpi_funcs *funcs, const tpi_pool_op *op, const int64_t *extents);
+
+/* The narrowest type for a sum of integers that has at most this magnitude. */
+static inline tp_type tpi_sum_type(tp_type terms, int64_t largest) {
+    const tp_type narrow = tpi_type_is_signed(terms) ? TP_S16 : TP_U16;
+    return largest <= (int64_t)tpi_type_highest(narrow) ? narrow : TP_S32;
+}
 
 static inline int64_t tpi_pixel_of(tp_layout layout, const tpi_tensor *tensor) {
     return layout == TP_NSPC ? tensor->dims[TPI_C] : tpi_layout_block(layout);

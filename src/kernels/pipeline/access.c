@@ -125,7 +125,22 @@ static void prefetch(emitter *self, int f, tpi_ir_access access) {
 
 /* ---- Elements ---- */
 
-/* The bytes at which a vector's lanes lie from a cursor. An s64 counts as two lanes. */
+/* Loads and stores know no lanes of 8 bytes. There they move words, of which a vector has twice as
+ * many. */
+static int access_lane_bytes(const emitter *self) { return (int)tpi_min(self->lane_bytes, 4); }
+static int access_lanes(const emitter *self) {
+    return self->ir.features.vector_bytes / access_lane_bytes(self);
+}
+
+static bool is_repeated(const emitter *self, int f) {
+    return self->lane_bytes == 8 && tpi_func_bytes(&self->funcs[f]) < 8;
+}
+
+static bool is_short_index(const emitter *self, int f) {
+    return self->lane_bytes < tpi_func_bytes(&self->funcs[f]);
+}
+
+/* The bytes at which a vector's lanes lie from a cursor. An element of 8 bytes counts as two. */
 typedef struct {
     tpi_ir_access access; /* but for its offset and lanes */
     int size, count;
@@ -145,12 +160,10 @@ static bool map_lanes(emitter *self, int f, vector_id at, lane_map *map) {
     const frame *in = &self->frames[at.frame];
     const int32_t cursor = cursor_for(self, f, in);
     if (self->ir.has_failed) return false;
-    const tpi_ir_element element = func->is_s16 ? TPI_IR_S16
-                                   : func->type == TP_S64
-                                       ? TPI_IR_I32
-                                       : tpi_element_of(&self->ir.features, func->type);
-    map->access = (tpi_ir_access){
-        .cursor = cursor, .element = (uint8_t)element, .lane_bytes = (uint8_t)self->lane_bytes};
+    const tpi_ir_element element = tpi_element_of(&self->ir.features, func->type);
+    map->access = (tpi_ir_access){.cursor = cursor,
+                                  .element = (uint8_t)element,
+                                  .lane_bytes = (uint8_t)access_lane_bytes(self)};
     map->size = tpi_ir_element_bytes(element), map->count = 0;
 
     /* These list the axes with several places, from the channels outward. */
@@ -169,7 +182,7 @@ static bool map_lanes(emitter *self, int f, vector_id at, lane_map *map) {
     }
     for (int lanes = lanes_in(self, in); lanes > 0; lanes--) {
         map->offsets[map->count++] = (int32_t)offset;
-        if (func->type == TP_S64) map->offsets[map->count++] = (int32_t)offset + 4;
+        if (tpi_func_bytes(func) == 8) map->offsets[map->count++] = (int32_t)offset + 4;
         for (int i = 0; i < count; i++) {
             offset += pitches[i];
             if (++places[i] < extents[i]) break;
@@ -192,12 +205,12 @@ static tpi_ir_access next_run(const emitter *self, const lane_map *map, const in
     }
     for (int i = 0; i < count; i++) {
         const int32_t lane = (offsets[i] - run.offset) >> shift;
-        if (lane >= 0 && lane < self->lanes) present |= UINT64_C(1) << lane;
+        if (lane >= 0 && lane < access_lanes(self)) present |= UINT64_C(1) << lane;
     }
     run.lanes = (uint8_t)(~present ? __builtin_ctzll(~present) : MAX_LANES);
     for (int i = 0; i < count; i++) {
         const int32_t lane = (offsets[i] - run.offset) >> shift;
-        if (lane >= 0 && lane < run.lanes) lanes[i] = (int16_t)(source * self->lanes + lane);
+        if (lane >= 0 && lane < run.lanes) lanes[i] = (int16_t)(source * access_lanes(self) + lane);
     }
     return run;
 }
@@ -205,7 +218,7 @@ static tpi_ir_access next_run(const emitter *self, const lane_map *map, const in
 /* Loads just the elements that the lanes name, so never a gap's. */
 static tpi_ir_value gather(emitter *self, int f, const lane_map *map, int first) {
     const int32_t *offsets = map->offsets + first;
-    const int count = (int)tpi_min(map->count - first, self->lanes);
+    const int count = (int)tpi_min(map->count - first, access_lanes(self));
     tpi_ir_value sources[MAX_LANES] = {0};
     int16_t lanes[MAX_LANES];
     memset(lanes, TPI_IR_ANY_LANE, sizeof lanes);
@@ -215,14 +228,16 @@ static tpi_ir_value gather(emitter *self, int f, const lane_map *map, int first)
         extend_zeros(self, &self->pass->cursors[run.cursor], run.offset);
         prefetch(self, f, run);
         const bool is_only = source == 0 && i == count;
-        if (is_only && run.lanes == 1 && count > 1 && self->lane_bytes == 4)
+        if (is_only && run.lanes == 1 && count > 1 && self->lane_bytes >= 4)
             return tpi_ir_read(&self->ir, TPI_IR_broadcast, run);
         sources[source] = tpi_ir_read(&self->ir, TPI_IR_load, run);
     }
     int in_place = 0;
     while (in_place < count && lanes[in_place] == in_place) in_place++;
-    return in_place == count ? sources[0]
-                             : tpi_ir_shuffle(&self->ir, self->lane_bytes, sources, lanes);
+    const tpi_ir_value value =
+        in_place == count ? sources[0]
+                          : tpi_ir_shuffle(&self->ir, access_lane_bytes(self), sources, lanes);
+    return is_repeated(self, f) ? tpi_ir_repeat_words(&self->ir, value) : value;
 }
 
 static tpi_ir_access packed_access(const emitter *self, const lane_map *map) {
@@ -280,7 +295,7 @@ tpi_ir_value tpi_emit_load(emitter *self, int f, vector_id at) {
     if (!map_lanes(self, f, at, &map)) return 0;
     if (is_packed) return load_packed(self, f, &map, part);
     const tpi_ir_value low = gather(self, f, &map, 0);
-    if (self->funcs[f].type != TP_S64) return low;
+    if (!is_short_index(self, f)) return low;
     const tpi_ir_value both[] = {low, map.count > self->lanes ? gather(self, f, &map, self->lanes)
                                                               : low};
     tpi_ir_value halves[2];
@@ -289,8 +304,7 @@ tpi_ir_value tpi_emit_load(emitter *self, int f, vector_id at) {
         for (int i = 0; i < self->lanes; i++) lanes[i] = (int16_t)(2 * i + half);
         halves[half] = tpi_ir_shuffle(ir, 4, both, lanes);
     }
-    return tpi_ir_select(ir, TPI_IF_EQ_I32, halves[1], tpi_ir_i32(ir, 0), halves[0],
-                         tpi_ir_i32(ir, -1));
+    return tpi_short_index(ir, halves[0], halves[1]);
 }
 
 /* Whether a program's stores are whole vectors, which fill cache lines in each call that is
@@ -323,28 +337,31 @@ void tpi_emit_store(emitter *self, int f, vector_id at, const tpi_ir_value *valu
     tpi_cursor_rule *rule = &self->pass->cursors[map.access.cursor];
     map.access.is_nontemporal = func->kind == TPI_FUNC_OUTPUT && func->memory.is_nontemporal &&
                                 buffer_of(self, f)->kind == TPI_BUFFER_VIEW &&
-                                stores_whole_lines(self, f, rule->step);
+                                !is_repeated(self, f) && stores_whole_lines(self, f, rule->step);
     rule->is_nontemporal |= map.access.is_nontemporal;
     self->pass->has_nontemporal |= map.access.is_nontemporal;
     if (self->packing > 1) {
         store_packed(self, f, &map, values);
         return;
     }
+    const tpi_ir_value value =
+        is_repeated(self, f) ? tpi_ir_pack_words(&self->ir, *values) : *values;
     for (int first = 0, count; first < map.count; first += count) {
         int16_t lanes[MAX_LANES];
         memset(lanes, TPI_IR_ANY_LANE, sizeof lanes);
-        for (count = 0; count < self->lanes && first + count < map.count &&
+        for (count = 0; count < access_lanes(self) && first + count < map.count &&
                         map.offsets[first + count] == map.offsets[first] + count * map.size;
              count++) {
             const int lane = first + count;
-            lanes[count] = (int16_t)(func->type != TP_S64 ? lane
-                                     : lane % 2           ? TPI_IR_ZERO_LANE
-                                                          : lane / 2);
+            lanes[count] = (int16_t)(!is_short_index(self, f) ? lane
+                                     : lane % 2               ? TPI_IR_ZERO_LANE
+                                                              : lane / 2);
         }
         tpi_ir_access run = map.access;
         run.offset = map.offsets[first], run.lanes = (uint8_t)count;
         if (!run.is_nontemporal) prefetch(self, f, run);
-        tpi_ir_store(&self->ir, run, tpi_ir_shuffle(&self->ir, self->lane_bytes, values, lanes));
+        tpi_ir_store(&self->ir, run,
+                     tpi_ir_shuffle(&self->ir, access_lane_bytes(self), &value, lanes));
     }
 }
 

@@ -174,9 +174,11 @@ static int find_places(const emitter *self, vector_id at, const frame *other, in
 }
 
 /* The lanes after the first `count` repeat the last of those. */
-static tpi_ir_value vector_of(emitter *self, uint32_t *words, int count) {
-    for (int lane = count; lane < self->lanes; lane++) words[lane] = words[count - 1];
-    return tpi_ir_vector(&self->ir, words);
+static tpi_ir_value vector_of(emitter *self, const uint32_t *words, int count) {
+    uint32_t all[TPI_MAX_LANES];
+    for (int i = 0; i < TPI_MAX_LANES; i++)
+        all[i] = words[tpi_min(self->lane_bytes == 8 ? i / 2 : i, count - 1)];
+    return tpi_ir_vector(&self->ir, all);
 }
 
 /* Between a row's edges, all of a pool's windows are whole. */
@@ -202,7 +204,8 @@ static bool need(evaluator *self, int f, vector_id at, tpi_ir_value *value) {
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[f];
     if (func->kind == TPI_FUNC_CONSTANT) {
-        *value = tpi_ir_f32(&emit->ir, func->constant);
+        *value = func->type == TP_F64 ? tpi_ir_f64(&emit->ir, func->constant)
+                                      : tpi_ir_f32(&emit->ir, (float)func->constant);
         return true;
     }
     const memo_entry *known = find(self, f, at);
@@ -308,7 +311,7 @@ static int nearest_tap(const tpi_func_window *window, const frame *source, int64
 /* Puts a maximum's least value in the lanes that have no tap inside, which hold zeros. */
 static tpi_ir_value with_least(emitter *self, const tpi_func *window, const gather *wanted,
                                tpi_ir_value value) {
-    const uint32_t least = tpi_least_of(window);
+    const uint64_t least = tpi_least_of(window);
     tpi_ir_vector_bytes fill = {{0}};
     bool is_needed = false;
     for (int lane = 0; lane < self->lanes; lane++) {
@@ -380,15 +383,35 @@ static bool need_phases(evaluator *self, const task *reader, tpi_ir_value *value
     return need_all(self, &wanted, value);
 }
 
+/* In lanes of 4 bytes, the loads and stores shorten and extend an index. */
+static tpi_ir_value formula_on_indices(emitter *self, const tpi_func *func,
+                                       const tpi_ir_value *arguments) {
+    tpi_ir_builder *ir = &self->ir;
+    tpi_ir_value shortened[TPI_MAP_OPERANDS];
+    for (int i = 0; i < func->argument_count; i++) {
+        const tpi_ir_value x = arguments[i];
+        shortened[i] = self->funcs[func->arguments[i]].type != TP_S64
+                           ? x
+                           : tpi_short_index(ir, tpi_ir_pick_words(ir, x, 0, 0),
+                                             tpi_ir_pick_words(ir, x, 1, 1));
+    }
+    const tpi_ir_value value = func->formula.build(ir, func, shortened);
+    return func->type == TP_S64
+               ? tpi_ir_binary(ir, TPI_IR_and_bits, value, tpi_ir_bits(ir, UINT32_MAX))
+               : value;
+}
+
 static tpi_ir_value pointwise(emitter *self, const tpi_func *func, const tpi_ir_value *arguments) {
     if (func->kind == TPI_FUNC_OUTPUT) return arguments[0];
     if (func->kind == TPI_FUNC_FORMULA) {
+        if (func->formula.has_short_indices && self->lane_bytes == 8)
+            return formula_on_indices(self, func, arguments);
         const tpi_ir_value value = func->formula.build(&self->ir, func, arguments);
         if (!func->formula.has_16_bit_lanes || self->lane_bytes == 2) return value;
         /* A wider lane extends its lower half. */
-        return tpi_ir_with_immediate(&self->ir, func->is_s16 ? TPI_IR_shr_s32 : TPI_IR_shr_u32,
-                                     tpi_ir_with_immediate(&self->ir, TPI_IR_shl_i32, value, 16),
-                                     16);
+        return tpi_ir_with_immediate(
+            &self->ir, func->type == TP_S16 ? TPI_IR_shr_s32 : TPI_IR_shr_u32,
+            tpi_ir_with_immediate(&self->ir, TPI_IR_shl_i32, value, 16), 16);
     }
     tpi_elements operands[TPI_MAP_OPERANDS] = {{0}};
     for (int i = 0; i < func->argument_count; i++)

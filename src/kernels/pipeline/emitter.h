@@ -86,6 +86,12 @@ static inline int lanes_in(const emitter *self, const frame *in) {
                         self->lanes);
 }
 
+/* Gives an s64 as the formulas with short indices take it, from its two words. */
+static inline tpi_ir_value tpi_short_index(tpi_ir_builder *ir, tpi_ir_value lower,
+                                           tpi_ir_value upper) {
+    return tpi_ir_select(ir, TPI_IF_EQ_I32, upper, tpi_ir_i32(ir, 0), lower, tpi_ir_i32(ir, -1));
+}
+
 /* Builds a program for that box of the pass's own frame, and gives its number. */
 tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program);
 

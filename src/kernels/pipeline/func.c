@@ -16,7 +16,11 @@ int tpi_func_add(tpi_funcs *funcs, const tpi_func *func) {
 }
 
 int tpi_func_constant(tpi_funcs *funcs, float number) {
-    return tpi_func_add(funcs, &(tpi_func){TPI_FUNC_CONSTANT, TP_F32, .dims = {1, 1, 1, 1, 1},
+    return tpi_func_number(funcs, TP_F32, number);
+}
+
+int tpi_func_number(tpi_funcs *funcs, tp_type type, double number) {
+    return tpi_func_add(funcs, &(tpi_func){TPI_FUNC_CONSTANT, type, .dims = {1, 1, 1, 1, 1},
                                            .extents = {1, 1, 1, 1, 1}, .constant = number});
 }
 
@@ -42,6 +46,10 @@ int tpi_func_table_of(tpi_funcs *funcs, tpi_func_table table, int64_t dim, int64
     return tpi_func_add(funcs, &func);
 }
 
+static bool has_short_indices(const tpi_func *func) {
+    return func->kind == TPI_FUNC_FORMULA && func->formula.has_short_indices;
+}
+
 static tpi_ir_value build_padded(tpi_ir_builder *ir, const tpi_func *func,
                                  const tpi_ir_value *arguments) {
     return tpi_ir_select(ir, TPI_IF_GT_S32, tpi_ir_i32(ir, func->formula.numbers[0]), arguments[1],
@@ -52,10 +60,12 @@ int tpi_func_zero_padding(tpi_funcs *funcs, const tpi_func *output, int x) {
     const tpi_func_table channels = {TPI_TABLE_OF_POSITIONS, TPI_C, .stride = 1, .divisor = 1,
                                      .unit = 1};
     const int64_t count = output->dims[TPI_C];
-    tpi_func padded = {
-        TPI_FUNC_FORMULA, output->type, .argument_count = 2,
-        .arguments = {x, tpi_func_table_of(funcs, channels, count, output->extents[TPI_C])},
-        .formula = {build_padded, .instructions = 1, .numbers = {(int32_t)count}}};
+    const int numbers = tpi_func_table_of(funcs, channels, count, output->extents[TPI_C]);
+    tpi_func padded = {TPI_FUNC_FORMULA, output->type, .argument_count = 2,
+                       .arguments = {x, numbers},
+                       .formula = {build_padded, .instructions = 1,
+                                   .has_short_indices = has_short_indices(&funcs->at[x]),
+                                   .numbers = {(int32_t)count}}};
     memcpy(padded.dims, output->dims, sizeof padded.dims);
     memcpy(padded.extents, output->extents, sizeof padded.extents);
     return tpi_func_add(funcs, &padded);
@@ -81,22 +91,32 @@ int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func) {
 }
 
 int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
-    const int bytes = (int)tpi_func_bytes(func);
-    const bool is_integer = tpi_type_is_integer(func->type);
+    tp_type types[TPI_MAX_ARGUMENTS] = {0};
+    int bytes = (int)tpi_func_bytes(func);
+    for (int i = 0; i < func->argument_count; i++) {
+        types[i] = funcs->at[func->arguments[i]].type;
+        /* An interleave may have zeros of another type. */
+        if (funcs->at[func->arguments[i]].kind != TPI_FUNC_CONSTANT)
+            bytes = (int)tpi_max(bytes, tpi_type_bytes(types[i]));
+    }
+    const int words = (int)tpi_max(bytes, 4);
     switch (func->kind) {
-    case TPI_FUNC_MAP:
-        if (func->map.kind != TPI_MAP_CONVERT) return tpi_map_lane_bytes(&func->map, func->type);
-        return is_integer && funcs->at[func->arguments[0]].type == func->type ? bytes : 4;
-    case TPI_FUNC_FORMULA: return func->formula.has_16_bit_lanes ? 2 : 4;
+    case TPI_FUNC_MAP: return tpi_map_lane_bytes(&func->map, func->type, types);
+    case TPI_FUNC_FORMULA:
+        return func->formula.has_16_bit_lanes ? 2 : has_short_indices(func) ? 4 : words;
     case TPI_FUNC_WINDOW:
     case TPI_FUNC_MERGE:
-    case TPI_FUNC_INTERLEAVE: return is_integer ? bytes : 4;
-    case TPI_FUNC_OUTPUT: return func->type == TP_F16 || bytes > 4 ? 4 : bytes;
+    case TPI_FUNC_INTERLEAVE: return tpi_type_is_integer(func->type) ? bytes : words;
+    case TPI_FUNC_OUTPUT:
+        return func->type == TP_F16 ||
+                       (bytes == 8 && has_short_indices(&funcs->at[func->arguments[0]]))
+                   ? 4
+                   : bytes;
     case TPI_FUNC_INPUT:
     case TPI_FUNC_CONSTANT:
     case TPI_FUNC_TABLE: break;
     }
-    return 4;
+    return words;
 }
 
 uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place) {

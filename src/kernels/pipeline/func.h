@@ -12,7 +12,7 @@
 enum { TPI_MAX_TAPS = 16, TPI_MAX_ARGUMENTS = 2 * TPI_MAX_TAPS };
 
 typedef enum {
-    TPI_FUNC_INPUT, /* an s64 is read as an s32, or as -1 if it is no u32 */
+    TPI_FUNC_INPUT,
     TPI_FUNC_CONSTANT,
     TPI_FUNC_TABLE,      /* a number for each place along one axis */
     TPI_FUNC_MAP,        /* an elementwise node; its arguments broadcast */
@@ -20,7 +20,7 @@ typedef enum {
     TPI_FUNC_WINDOW,     /* reduces its taps along one axis */
     TPI_FUNC_MERGE,      /* reduces its arguments, as if they were the taps of a window */
     TPI_FUNC_INTERLEAVE, /* of n arguments: place x is place x / divisor of argument x % n */
-    TPI_FUNC_OUTPUT,     /* an s64 is stored from an s32 that is not negative */
+    TPI_FUNC_OUTPUT,
 } tpi_func_kind;
 
 /* Memory that outlives a run of the pipeline. */
@@ -48,8 +48,8 @@ typedef struct {
 enum { TPI_FIRST_POSITION = -(1 << 29), TPI_POSITION_MIRROR = TPI_FIRST_POSITION / 2 * 5 };
 
 typedef enum {
-    TPI_REDUCE_SUM, /* of f32, whose taps are first added in pairs, or of integers as s32 */
-    TPI_REDUCE_MAX, /* of f32 or of integers; a NaN wins */
+    TPI_REDUCE_SUM, /* of f32 or f64, whose taps are first added in pairs, or of integers */
+    TPI_REDUCE_MAX, /* of f32, f64 or integers; a NaN wins */
     /* These two have a second argument for each tap, its position, and give that of the maximum.
      * Along W, positions count from each window's first tap. */
     TPI_REDUCE_ARGMAX,
@@ -95,22 +95,23 @@ typedef struct {
     tpi_ir_value (*build)(tpi_ir_builder *ir, const tpi_func *func, const tpi_ir_value *arguments);
     int instructions;      /* an estimate */
     bool keeps_zeros;      /* it is 0 where its first argument is, if the others are finite */
-    bool has_16_bit_lanes; /* it is from 16 bits to 16 bits, and works on each half of a lane alike
-                            */
-    int32_t numbers[2];    /* for `build` */
+    bool has_16_bit_lanes; /* it works on each half of a word alike */
+    /* To it, an s64 is a flat index in 32 bits, so it needs no lanes of 64. It reads one that is no
+     * u32 as -1, and gives none that is negative. */
+    bool has_short_indices;
+    int32_t numbers[2]; /* for `build` */
 } tpi_formula;
 
 struct tpi_func {
     tpi_func_kind kind;
     tp_type type;
-    bool is_s16; /* an s32 that fits an s16, and is stored as one */
     int64_t dims[TPI_AXES];
     int64_t extents[TPI_AXES]; /* the most that one tile needs */
     int argument_count, arguments[TPI_MAX_ARGUMENTS];
-    uint32_t margin; /* the element that windows along W find past the ends of its rows */
+    uint64_t margin; /* the element that windows along W find past the ends of its rows */
     union {
         tpi_func_memory memory;
-        float constant; /* of type s32, it is 0 */
+        double constant; /* an f32 or an f64; a 0 serves as any type */
         tpi_func_table table;
         tpi_map_op map;
         tpi_formula formula;
@@ -133,6 +134,7 @@ typedef struct {
 int tpi_func_add(tpi_funcs *funcs, const tpi_func *func);
 
 int tpi_func_constant(tpi_funcs *funcs, float number);
+int tpi_func_number(tpi_funcs *funcs, tp_type type, double number);
 
 /* Adds a map or a formula, whose dims are those that its own and its arguments' broadcast to. */
 int tpi_func_pointwise(tpi_funcs *funcs, tpi_func func);
@@ -161,29 +163,31 @@ static inline int tpi_func_as(tpi_funcs *funcs, int x, tp_type type) {
     return funcs->at[x].type == type ? x : tpi_func_convert(funcs, x, type);
 }
 
-/* These three give an f32. */
+/* The next three give this type: f64 if a value is one, and else f32. */
+static inline tp_type tpi_func_float_type(const tpi_funcs *funcs, int a, int b) {
+    return funcs->at[a].type == TP_F64 || funcs->at[b].type == TP_F64 ? TP_F64 : TP_F32;
+}
+
 static inline int tpi_func_eltwise(tpi_funcs *funcs, int x, tp_eltwise_op op, float alpha,
                                    float beta) {
     const tpi_map_op map = {TPI_MAP_ELTWISE, op, .alpha = alpha, .beta = beta};
-    return tpi_func_pointwise(
-        funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 1, .arguments = {x}, .map = map});
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, tpi_func_float_type(funcs, x, x),
+                                                .argument_count = 1, .arguments = {x}, .map = map});
 }
 
 static inline int tpi_func_binary(tpi_funcs *funcs, int a, tp_binary_op op, int b) {
-    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 2,
-                                                .arguments = {a, b},
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, tpi_func_float_type(funcs, a, b),
+                                                .argument_count = 2, .arguments = {a, b},
                                                 .map = {TPI_MAP_BINARY, .binary = op}});
 }
 
 static inline int tpi_func_select(tpi_funcs *funcs, int condition, int a, int b) {
-    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, TP_F32, .argument_count = 3,
-                                                .arguments = {a, b, condition},
+    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, tpi_func_float_type(funcs, a, b),
+                                                .argument_count = 3, .arguments = {a, b, condition},
                                                 .map = {.kind = TPI_MAP_SELECT}});
 }
 
-static inline int64_t tpi_func_bytes(const tpi_func *func) {
-    return func->is_s16 ? 2 : tpi_type_bytes(func->type);
-}
+static inline int64_t tpi_func_bytes(const tpi_func *func) { return tpi_type_bytes(func->type); }
 
 static inline bool tpi_has_places(const tpi_func *func) {
     return func->dims[TPI_D] > 1 || func->dims[TPI_H] > 1 || func->dims[TPI_W] > 1;
@@ -206,10 +210,12 @@ static inline bool tpi_reduces(const tpi_func *func) {
     return func->kind == TPI_FUNC_WINDOW || func->kind == TPI_FUNC_MERGE;
 }
 
-/* Gives the least value of a func's type, extended to 32 bits. */
-static inline uint32_t tpi_least_of(const tpi_func *func) {
-    if (func->type == TP_F32) return 0xff800000;
-    return func->type == TP_U8 ? 0 : UINT32_MAX << (8 * tpi_func_bytes(func) - 1);
+/* Gives the least value of a func's type, as a lane of 8 bytes has it. */
+static inline uint64_t tpi_least_of(const tpi_func *func) {
+    if (func->type == TP_F32) return 0xff800000ff800000;
+    if (func->type == TP_F64) return 0xfff0000000000000;
+    const uint64_t least = (uint64_t)(int64_t)tpi_type_lowest(func->type);
+    return tpi_func_bytes(func) == 8 ? least : (uint32_t)least * UINT64_C(0x100000001);
 }
 
 /* Gives the offset of the tap at which a window reads that argument. */
@@ -228,7 +234,7 @@ static inline bool tpi_tap_may_be_outside(const tpi_funcs *funcs, const tpi_func
 /* Estimates the instructions for one vector of a func by itself. */
 int tpi_func_instructions(const tpi_funcs *funcs, const tpi_func *func);
 
-/* Gives the narrowest lanes in which it can be evaluated. */
+/* Gives the narrowest lanes in which it can be evaluated. Any wider ones will do. */
 int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func);
 
 /* Gives the bits of an entry. */

@@ -5,7 +5,8 @@
 #include "src/kernels/pipeline/schedule.h"
 
 static bool is_extreme(const tpi_ir_instruction *in) {
-    return in->op == TPI_IR_max_f32 || in->op == TPI_IR_min_f32;
+    return in->op == TPI_IR_max_f32 || in->op == TPI_IR_min_f32 || in->op == TPI_IR_max_f64 ||
+           in->op == TPI_IR_min_f64;
 }
 
 static bool takes(const tpi_ir_instruction *extreme, tpi_ir_value value) {
@@ -16,7 +17,7 @@ static bool takes(const tpi_ir_instruction *extreme, tpi_ir_value value) {
 /* Whether a select differs from its last argument only where that one raises the flag. */
 static bool is_nan_check(const tpi_program *program, const tpi_ir_instruction *in) {
     if (in->op != TPI_IR_select) return false;
-    if (in->immediate || in->condition != TPI_IF_UNORDERED_F32) return in->immediate;
+    if (in->immediate || !tpi_ir_is_unordered(in->condition)) return in->immediate;
     const tpi_ir_instruction *outer = &program->instructions[in->arguments[3]];
     if (!is_extreme(outer)) return false;
     const tpi_ir_instruction *inner = &program->instructions[outer->arguments[0]];

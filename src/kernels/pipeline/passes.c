@@ -76,7 +76,7 @@ static void survey_use(planner *self, int f, const tpi_reach *reach, int taps) {
         return;
     }
     const int bytes = tpi_func_lane_bytes(&emit->pipeline->funcs, func);
-    emit->lane_bytes = emit->lane_bytes == 0 || emit->lane_bytes == bytes ? bytes : 4;
+    emit->lane_bytes = (int)tpi_max(emit->lane_bytes, bytes);
     self->instructions += tpi_func_instructions(&emit->pipeline->funcs, func) * taps *
                           (double)reach->stride / (double)reach->divisor;
     self->halo = tpi_max(
