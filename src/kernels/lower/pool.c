@@ -386,7 +386,7 @@ static int rounded_quotient(const definer *self, int sum, tp_type source, divisi
     const int32_t divisor = is_constant ? (int32_t)func_at(self, divisors)->constant : 0;
     const int64_t largest = largest_sum(self->op, source);
     /* A mean is within its taps' range, so it needs no saturation. */
-    const tp_type type = self->op->divisor ? tpi_sum_type(source, largest) : source;
+    const tp_type type = self->op->divisor ? tpi_type_of_sum(source, largest) : source;
     if (divisor && func_at(self, sum)->type == TP_U16 && reciprocal_of(divisor, largest).factor) {
         const tpi_formula quotient = {build_narrow_quotient, .instructions = 4,
                                       .has_16_bit_lanes = true,

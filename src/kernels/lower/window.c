@@ -244,7 +244,7 @@ static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int 
     const tpi_func *source = &funcs->at[x];
     const tpi_reduction reduction = slide->is_sum ? TPI_REDUCE_SUM : TPI_REDUCE_MAX;
     tpi_func window = {TPI_FUNC_WINDOW,
-                       slide->largest ? tpi_sum_type(source->type, slide->largest * size)
+                       slide->largest ? tpi_type_of_sum(source->type, slide->largest * size)
                                       : source->type,
                        .window = {reduction, slide->along, .has_no_nan = slide->has_no_nan,
                                   .stride = slide->axis.stride, .dilation = slide->axis.dilation}};

@@ -54,7 +54,7 @@ int tpi_product_of_tables(tpi_funcs *funcs, const tpi_pool_op *op, tpi_table_kin
 int tpi_f64_divisors(tpi_funcs *funcs, const tpi_pool_op *op, const int64_t *extents);
 
 /* The narrowest type for a sum of integers that has at most this magnitude. */
-static inline tp_type tpi_sum_type(tp_type terms, int64_t largest) {
+static inline tp_type tpi_type_of_sum(tp_type terms, int64_t largest) {
     const tp_type narrow = tpi_type_is_signed(terms) ? TP_S16 : TP_U16;
     return largest <= (int64_t)tpi_type_highest(narrow) ? narrow : TP_S32;
 }

@@ -24,7 +24,8 @@ static void check_extremes(random_source *source, tp_type type) {
         tpi_map_op op = eltwise((tp_eltwise_op)(i / count), parameters.at[i % count].low,
                                 parameters.at[random_int(source, 0, count - 1)].low);
         if (asks_for_defaults(&op) || (op.eltwise == TP_CLIP && !(op.alpha <= op.beta))) continue;
-        flat_check(&op, &values, type);
+        if (type != TP_F64 || tpi_eltwise_has_f64(op.eltwise, op.alpha))
+            flat_check(&op, &values, type);
     }
     ref_array_destroy(&values);
     ref_array_destroy(&parameters);
@@ -35,6 +36,34 @@ static void check_s32(scenario *s) { check_extremes(&s->random, TP_S32); }
 
 Test(eltwise, is_right_on_extreme_floats) { for_each_seed(2, check_f32); }
 Test(eltwise, is_right_on_extreme_integers) { for_each_seed(2, check_s32); }
+
+static void check_f64(scenario *s) { check_extremes(&s->random, TP_F64); }
+
+Test(eltwise, is_right_on_extreme_doubles) { for_each_seed(1, check_f64); }
+
+static void check_small_integers(scenario *s) {
+    static const tp_type types[] = {TP_BOOL, TP_U8, TP_S8, TP_U16, TP_S16};
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        ref_array values = flat_extremes(&s->random, types[i], 50);
+        for (tp_eltwise_op op = 0; tpi_eltwise_info_of(op); op++) {
+            const double alpha = RANDOM_PICK(&s->random, double, 0, 0, -3, 0.5, 200.5);
+            const tpi_map_op map =
+                eltwise(op, alpha, alpha + RANDOM_PICK(&s->random, double, 0.25, 40000));
+            if (!asks_for_defaults(&map)) flat_check(&map, &values, types[i]);
+        }
+        ref_array_destroy(&values);
+    }
+}
+
+Test(eltwise, is_right_on_small_integers) { for_each_seed(6, check_small_integers); }
+
+Test(eltwise, not_tests_each_type_as_it_is) {
+    TPI_FOR_EACH_TYPE (type) {
+        ref_array values = flat_extremes(&(random_source){0}, type, 0);
+        flat_check(&(tpi_map_op){.kind = TPI_MAP_ELTWISE, .eltwise = TP_NOT}, &values, type);
+        ref_array_destroy(&values);
+    }
+}
 
 static void expect_value(tpi_map_op op, tp_type type, double x, double y) {
     ref_array operand = flat_values(type, &x, 1);

@@ -28,12 +28,30 @@ ref_array flat_extremes(random_source *source, tp_type type, int64_t extra) {
         1 + 0x1p-23, 1.5,      2,          2.5,     3,       20,      87.4,        88.72283,
         88.72284,    103.9,    104,        200,     46340,   46341,   65536,       0x1p23 + 1,
         0x1p24 + 1,  0x1p30,   0x1p31 - 1, 0x1p31,  0x1p64,  FLT_MAX, INFINITY,    NAN};
-    int64_t listed = 2 * (int64_t)COUNT_OF(magnitudes);
+    /* Each comes with the integers on either side of it. */
+    static const int limits[] = {7, 8, 15, 16, 31, 32, 53, 63, 64};
+    static const double doubles[] = {0x1p-1074,     DBL_MIN,      1e-50,        1 + 0x1p-52,
+                                     0x1p31 - 0.5,  0x1p32 - 0.5, 0x1p52 - 0.5, 0x1p52 + 1,
+                                     0x1p63 - 1024, 0x1p63,       1e300,        DBL_MAX};
+    const bool is_integer = ref_is_integer(type);
+    const int64_t own = is_integer ? 3 * COUNT_OF(limits) : type == TP_F64 ? COUNT_OF(doubles) : 0;
+    const int64_t listed = 2 * (own + (int64_t)COUNT_OF(magnitudes));
+    const double most = ref_type_bytes(type) == 8 ? 65 : is_integer ? log2(ref_highest(type)) : 31;
     ref_array array = flat_array(type, listed + extra);
     for (int64_t i = 0; i < listed + extra; i++) {
-        double x = i < listed ? magnitudes[i / 2]
-                              : exp2(random_real(source, type == TP_S32 ? 0 : -31, 31));
-        array.at[i] = ref_exactly(ref_round(i % 2 ? -x : x, type, TP_OVERFLOW_SPECIAL));
+        const int sign = i % 2 && (ref_lowest(type) < 0 || i < listed) ? -1 : 1;
+        ref_range x;
+        if (i >= listed) {
+            const double real = sign * exp2(random_real(source, is_integer ? 0 : -31, most));
+            x = is_integer ? ref_from_integer((ref_integer)real ^ (i & 3)) : ref_exactly(real);
+        } else if (i / 2 >= own) {
+            x = ref_exactly(sign * magnitudes[i / 2 - own]);
+        } else {
+            x = is_integer
+                    ? ref_from_integer(sign * (((ref_integer)1 << limits[i / 6]) + i / 2 % 3 - 1))
+                    : ref_exactly(sign * doubles[i / 2]);
+        }
+        array.at[i] = ref_round_range(x, type, TP_OVERFLOW_SPECIAL);
     }
     return array;
 }
@@ -57,11 +75,17 @@ flat_formula formula_of(const flat_node *node) {
     return (flat_formula){lower_node, node, tpi_map_operands(node->op), node->lane_bytes};
 }
 
+/* Lanes of 8 bytes move as words. */
 static tpi_ir_access dense_access(tpi_ir_builder *ir, tp_type type, int lane_bytes) {
-    return (tpi_ir_access){tpi_ir_cursor(ir, (int32_t)ref_type_bytes(type)),
-                           .element = (uint8_t)tpi_element_of(&ir->features, type),
-                           .lane_bytes = (uint8_t)lane_bytes,
-                           .lanes = (uint8_t)(ir->features.vector_bytes / lane_bytes)};
+    const int bytes = (int)ref_type_bytes(type);
+    return (tpi_ir_access){
+        tpi_ir_cursor(ir, bytes), .element = (uint8_t)tpi_element_of(&ir->features, type),
+        .lane_bytes = (uint8_t)tpi_min(lane_bytes, 4),
+        .lanes = (uint8_t)(ir->features.vector_bytes / (bytes == 8 ? 4 : lane_bytes))};
+}
+
+static bool is_repeated(tp_type type, int lane_bytes) {
+    return lane_bytes == 8 && ref_type_bytes(type) < 8;
 }
 
 /* The last cursor is the result's. */
@@ -72,13 +96,18 @@ static tpi_program build(tpi_target target, flat_formula formula, const buffer *
     for (int i = 0; i < formula.operand_count; i++) {
         const tpi_ir_access access = dense_access(&ir, operands[i].tensor.type, formula.lane_bytes);
         loaded[i] = (tpi_elements){tpi_ir_read(&ir, TPI_IR_load, access), operands[i].tensor.type};
+        if (is_repeated(loaded[i].type, formula.lane_bytes))
+            loaded[i].value = tpi_ir_repeat_words(&ir, loaded[i].value);
     }
     const tpi_elements result = formula.lower(&ir, loaded, formula.context);
     cr_assert_eq(result.type, type);
     const tpi_ir_access access = dense_access(&ir, type, formula.lane_bytes);
-    tpi_ir_store(&ir, access, result.value);
+    tpi_ir_store(&ir, access,
+                 is_repeated(type, formula.lane_bytes) ? tpi_ir_pack_words(&ir, result.value)
+                                                       : result.value);
     tpi_program program;
-    cr_assert_eq(tpi_ir_finish(&ir, access.lanes, &program), TP_OK);
+    cr_assert_eq(tpi_ir_finish(&ir, ir.features.vector_bytes / formula.lane_bytes, &program),
+                 TP_OK);
     return program;
 }
 
@@ -142,37 +171,56 @@ ref_array flat_apply(tpi_target target, flat_formula formula, const ref_array *o
         const tp_type from = operands[k].shape.type;
         sources[k] = flat_buffer(from, padded);
         for (int64_t i = 0; i < count; i++)
-            ref_store(from, sources[k].data + (size_t)i * ref_type_bytes(from),
-                      operands[k].at[i].low);
+            ref_store_exactly(from, sources[k].data + (size_t)i * ref_type_bytes(from),
+                              operands[k].at[i]);
     }
     flat_compute(target, formula, sources, &result);
     ref_array values = flat_array(type, count);
     for (int64_t i = 0; i < count; i++)
-        values.at[i] = ref_exactly(ref_load(type, result.data + (size_t)i * ref_type_bytes(type)));
+        values.at[i] = ref_load_exactly(type, result.data + (size_t)i * ref_type_bytes(type));
     buffer_destroy(&result);
     for (int k = 0; k < formula.operand_count; k++) buffer_destroy(&sources[k]);
     return values;
 }
 
-ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
-                   tp_type type) {
-    return flat_apply(target, formula_of(&(flat_node){op, type, 4}), operands, type);
+static int least_lane_bytes(const tpi_map_op *op, const ref_array *operands, tp_type type) {
+    tp_type types[TPI_MAP_OPERANDS] = {0};
+    for (int i = 0; i < tpi_map_operands(op); i++) types[i] = operands[i].shape.type;
+    return tpi_map_lane_bytes(op, type, types);
 }
 
+ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
+                   tp_type type) {
+    const flat_node node = {op, type, least_lane_bytes(op, operands, type)};
+    return flat_apply(target, formula_of(&node), operands, type);
+}
+
+static void expect_in_lanes(tpi_target target, const flat_node *node, const ref_array *operands,
+                            const ref_array *expected) {
+    const tpi_map_op *op = node->op;
+    const ref_array *last = &operands[tpi_map_operands(op) - 1];
+    ref_array got = flat_apply(target, formula_of(node), operands, node->type);
+    for (int64_t i = 0, count = ref_count(&got.shape); i < count; i++) {
+        if (ref_admits_exactly(expected->at[i], got.at[i])) continue;
+        cr_assert_fail("%s, lanes of %d: %s of %s %a%+g (last operand %s %a%+g, alpha %a) is %s "
+                       "%a%+g, outside [%a, %a]%+g",
+                       tpi_target_name(target), node->lane_bytes, tpi_map_name(op),
+                       tp_type_name(operands->shape.type), operands->at[i].low,
+                       operands->at[i].rest, tp_type_name(last->shape.type), last->at[i].low,
+                       last->at[i].rest, op->alpha, tp_type_name(node->type), got.at[i].low,
+                       got.at[i].rest, expected->at[i].low, expected->at[i].high,
+                       expected->at[i].rest);
+    }
+    ref_array_destroy(&got);
+}
+
+/* Lanes of 8 bytes add nothing but shuffles to a narrower op, so only short rows try those. */
 void flat_expect(const tpi_map_op *op, const ref_array *operands, ref_array expected) {
-    int64_t count = ref_count(&expected.shape);
-    FOR_EACH_TARGET(target) {
-        ref_array got = flat_run(target, op, operands, expected.shape.type);
-        for (int64_t i = 0; i < count; i++) {
-            if (ref_admits(expected.at[i], got.at[i].low)) continue;
-            cr_assert_fail("%s: %s of %s %a (last operand %a, alpha %a) is %s %a, outside [%a, %a]",
-                           tpi_target_name(target), tpi_map_name(op),
-                           tp_type_name(operands->shape.type), operands->at[i].low,
-                           operands[tpi_map_operands(op) - 1].at[i].low, op->alpha,
-                           tp_type_name(got.shape.type), got.at[i].low, expected.at[i].low,
-                           expected.at[i].high);
-        }
-        ref_array_destroy(&got);
+    enum { SHORT_ROW = 1000 };
+    flat_node node = {op, expected.shape.type, least_lane_bytes(op, operands, expected.shape.type)};
+    const int widest = node.lane_bytes == 8 || ref_count(&expected.shape) < SHORT_ROW ? 8 : 4;
+    for (; node.lane_bytes <= widest; node.lane_bytes *= 2) {
+        FOR_EACH_TARGET(target) expect_in_lanes(target, &node, operands, &expected);
     }
     ref_array_destroy(&expected);
 }

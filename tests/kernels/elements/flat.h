@@ -10,7 +10,7 @@
 ref_array flat_array(tp_type type, int64_t count);
 ref_array flat_values(tp_type type, const double *values, int64_t count);
 
-/* The values at which arithmetic in f32 or s32 changes its behaviour, then `extra` random ones. */
+/* The values at which arithmetic in a type changes its behaviour, then `extra` random ones. */
 ref_array flat_extremes(random_source *source, tp_type type, int64_t extra);
 
 /* What the reference allows. `type` matters to a conversion alone. */
@@ -52,7 +52,8 @@ ref_array flat_apply(tpi_target target, flat_formula formula, const ref_array *o
 ref_array flat_run(tpi_target target, const tpi_map_op *op, const ref_array *operands,
                    tp_type type);
 
-/* Fails the test unless every target's results are within `expected`, which it destroys. */
+/* Fails the test unless every target's results are within `expected`, which it destroys, in lanes
+ * of each width that the op may meet. */
 void flat_expect(const tpi_map_op *op, const ref_array *operands, ref_array expected);
 
 /* The same, against the reference. */
