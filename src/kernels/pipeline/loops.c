@@ -332,7 +332,7 @@ static bool is_read_back(const tpi_pipeline *self, const tpi_func *output,
  * own. */
 static bool widens(const tpi_funcs *funcs, const tpi_func *reader, const tpi_func *window) {
     return tpi_reduces(window) && window->window.tap_count > 2 &&
-           tpi_func_lane_bytes(funcs, window) < 4 && tpi_func_lane_bytes(funcs, reader) == 4;
+           tpi_func_lane_bytes(funcs, window) < tpi_min(tpi_func_lane_bytes(funcs, reader), 4);
 }
 
 static bool has_pass_for_each_phase(const tpi_pipeline *self, const tpi_func *func) {

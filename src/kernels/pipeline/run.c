@@ -341,14 +341,16 @@ static uintptr_t origin_of(const char *first, const int64_t *place, const int64_
     return origin;
 }
 
-static void fill(char *to, int64_t bytes, int64_t size, uint32_t element) {
+static void fill(char *to, int64_t bytes, int64_t size, uint64_t element) {
     if (size == 1 || element == 0) {
         memset(to, (int)(element & UINT8_MAX), (size_t)bytes);
         return;
     }
     const uint16_t half = (uint16_t)element;
+    const uint32_t word = (uint32_t)element;
     for (int64_t i = 0; size == 2 && i < bytes; i += 2) memcpy(to + i, &half, sizeof half);
-    for (int64_t i = 0; size == 4 && i < bytes; i += 4) memcpy(to + i, &element, sizeof element);
+    for (int64_t i = 0; size == 4 && i < bytes; i += 4) memcpy(to + i, &word, sizeof word);
+    for (int64_t i = 0; size == 8 && i < bytes; i += 8) memcpy(to + i, &element, sizeof element);
 }
 
 /* No program stores to a margin, so it lasts for the whole strip. */
