@@ -7,6 +7,7 @@ their extras.
 import contextlib
 
 from . import windows
+from ._blocks import block_reduce, pyramid
 from ._cache import cached_plans, clear_cache
 from ._device import Device
 from ._errors import Error, InvalidArgumentError, OutOfMemoryError, UnsupportedError
@@ -55,6 +56,7 @@ __all__ = [
     "adaptive_max_pool",
     "avg_pool",
     "blur_pool",
+    "block_reduce",
     "cached_plans",
     "clear_cache",
     "concat",
@@ -70,6 +72,7 @@ __all__ = [
     "pad",
     "placeholder",
     "placeholder_like",
+    "pyramid",
     "pool",
     "reduce_max",
     "reduce_mean",

@@ -1,5 +1,6 @@
 """What is timed. A cell is one piece of work, which every side does on the same data."""
 
+import itertools
 import math
 import random
 import re
@@ -216,3 +217,33 @@ MODELS = {  # timm's name, the batch, and whether a step trains
     "resnet18_b16": ("resnet18", 16, False),
     "poolformer_s12_train_b4": ("poolformer_s12", 4, True),
 }
+
+IMAGE_SHAPES = {
+    "grey": (2048, 2048),
+    "rgb": (1080, 1920, 3),
+    "volume": (256, 256, 256),
+    "slices": (16, 1024, 1024),  # each is filtered by itself, as are the rows and the columns
+    "rows": (512, 8192),
+    "columns": (8192, 512),
+    "series": (1 << 22,),
+}
+_PICTURE_WINDOWS = dict(max=[3, 7, 15, 51], min=[5, 25], box=[3, 7, 15, 51])
+_PICTURE_WINDOWS |= dict(gaussian=[3, 7, 15, 51], disk=[5, 15], tophat=[7, 25])
+_MOVING_WINDOWS = dict(move_mean=[5, 51], move_max=[5, 51])
+IMAGE_WORK = [  # the peers, images and types, and the windows of each work
+    ("opencv scipy", "grey rgb", "u8 u16 f32", _PICTURE_WINDOWS),
+    ("scipy", "grey rgb", "f64", _PICTURE_WINDOWS),
+    ("opencv", "grey rgb", "u8 u16 f32", dict(disk=[51], halve=[2])),
+    ("diplib", "volume", "u8 u16 f32", dict(max=[3, 9], opening=[9], ball=[7])),
+    ("tinybrain", "slices volume", "u8 u16 f32", dict(pyramid=[2])),
+    ("bottleneck", "rows columns", "f32 f64", _MOVING_WINDOWS),
+    ("bottleneck", "series", "f64", _MOVING_WINDOWS),
+]
+
+
+def image_cells() -> Iterator[Cell]:
+    for peers, images, types, windows in IMAGE_WORK:
+        for image, type_, work in itertools.product(images.split(), types.split(), windows):
+            for size in windows[work]:
+                traits = dict(work=work, window=f"k{size}", image=image, type=type_)
+                yield Cell(" ".join(traits.values()), "", traits, sides=tuple(peers.split()))

@@ -16,7 +16,7 @@ import page
 import report
 from cells import Cell
 from report import Result
-from timer import PYTHON_SIDES, Entrant, Timer, race, shortlist
+from timer import IMAGE_SIDES, PYTHON_SIDES, Entrant, Timer, race, shortlist
 
 SUITES = {  # with their default sides
     "layers": "onednn,floor",
@@ -26,6 +26,12 @@ SUITES = {  # with their default sides
     "launches": "pthreadpool,openmp",
     "compile": "",
     "models": "pytorch",
+    "images": ",".join(IMAGE_SIDES),
+}
+GROUPINGS = {  # the default of --by
+    "layers": "type,direction,layout",
+    "grid": "/".join(cells.GRID_TRAITS),
+    "images": "work/window/image/type",
 }
 
 
@@ -35,10 +41,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     for suite, sides in SUITES.items():
         add(f"--{suite}", action="store_true", help=f"time this suite; default sides: {sides}")
-    add("--page", action="store_true", help="rewrite the tables and chart of docs/performance.md")
+    add("--page", action="store_true", help="rewrite docs/performance.md, or the suite's tables")
     add("--release", nargs="?", const="0.1.0", metavar="COMMIT", help="a side; alone by default")
     add("--sides", metavar="LIST", help="those to time beside tilepool; '' for none")
-    add("--only", metavar="LIST", default="*", help="layers, graphs, models, cliffs, core_graphs")
+    add("--only", metavar="LIST", default="*", help="cells by name, cliffs, or core_graphs")
     add("--shape", help="your own layer: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'")
     add("--type", metavar="LIST", default="f32", help=", ".join(cells.TYPES))
     add("--direction", metavar="LIST", default="*", help=", ".join(cells.DIRECTIONS))
@@ -86,6 +92,10 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
         chosen = choose(options.only, dict.fromkeys(each.traits["cliff"] for each in every))
         yield from (each for each in every if each.traits["cliff"] in chosen)
         return
+    if suite == "images":
+        named = {each.name: each for each in cells.image_cells()}
+        yield from (named[name] for name in choose(options.only, named))
+        return
     only = options.only.replace("core_graphs", ",".join(cells.CORE_GRAPHS))
     names = choose(only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
     layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
@@ -113,8 +123,10 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
 def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
     if "model" in cell.traits:
         return shortlist(importlib.import_module("models").entrants(cell, len(timer.cpus)))
-    timer.ask("clear")
     sides = [side for side in sides if cell.sides is None or side in (*cell.sides, "release")]
+    if "image" in cell.traits:
+        return shortlist(importlib.import_module("images").entrants(cell, sides, len(timer.cpus)))
+    timer.ask("clear")
     twins = []
     for side in sides:
         if command := cells.twin_command(cell, side):
@@ -150,6 +162,7 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
         *cells.TWINS,
         "twin",
         *PYTHON_SIDES,
+        *IMAGE_SIDES,
     ]  # after tilepool and the release
     default = "" if options.release and suite != "cliffs" else SUITES[suite]
     sides = choose(default if options.sides is None else options.sides, known)
@@ -164,7 +177,10 @@ def main() -> None:
     options = parse(sys.argv[1:])
     timer = Timer(options.threads, os.getenv("TILEPOOL_RELEASE"))
     if options.page:
-        return page.rewrite(lambda own: run_suite(parse(own).suites[0], parse(own), timer), timer)
+        suites_given = {f"--{suite}" for suite in SUITES if getattr(options, suite)}
+        return page.rewrite(
+            lambda own: run_suite(parse(own).suites[0], parse(own), timer), timer, suites_given
+        )
     print(f"{page.machine(timer)}.\nA figure is the side's time over tilepool's.\n")
     suites = {suite: run_suite(suite, options, timer) for suite in options.suites}
     if not any(suites.values()):
@@ -172,13 +188,14 @@ def main() -> None:
     for suite, results in filter(lambda item: item[1], suites.items()):
         table = report.cliff_table if suite == "cliffs" else report.cell_table
         print(f"## {suite}\n\n{table(results)}")
-        if suite in ("layers", "grid"):
-            usual = "/".join(cells.GRID_TRAITS) if suite == "grid" else "type,direction,layout"
-            groupings = (options.by or usual).split("/")
+        if suite in GROUPINGS:
+            groupings = (options.by or GROUPINGS[suite]).split("/")
             traits = results[0].cell.traits
             print(report.family_table(results, *(choose(each, traits) for each in groupings)))
         elif suite == "graphs":
             print(report.family_table(results, ["core"]))
+        if suite == "images":
+            print(report.target_table(results))
         print(report.loss_table(results))
 
 

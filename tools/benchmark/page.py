@@ -12,7 +12,7 @@ from pathlib import Path
 import report
 from cells import GRID_TRAITS
 from report import Result
-from timer import PYTHON_SIDES, ROOT, Timer
+from timer import IMAGE_SIDES, PYTHON_SIDES, ROOT, Timer
 
 BLOCK = re.compile(r"<!-- (\w+): ?(.*?) -->\n.*?<!-- end -->", re.S)
 TABLES: dict[str, Callable[[list[Result]], str]] = {
@@ -20,13 +20,15 @@ TABLES: dict[str, Callable[[list[Result]], str]] = {
     "cliffs": report.cliff_table,
     "families": lambda results: report.family_table(results, *([each] for each in GRID_TRAITS)),
     "losses": report.loss_table,
+    "targets": report.target_table,
 }
 
 
-def machine(timer: Timer) -> str:
+def machine(timer: Timer, with_onednn: bool = True) -> str:
     cpu = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
     model = f"{cpu.get('model name', 'an unnamed CPU')} (model {cpu.get('model', 'unknown')})"
-    return f"{len(timer.cpus)} threads of {model}, {timer.isa}, oneDNN {timer.onednn}"
+    onednn = f", oneDNN {timer.onednn}" if with_onednn else ""
+    return f"{len(timer.cpus)} threads of {model}, {timer.isa}" + onednn
 
 
 def headline(results: list[Result]) -> list[list[str]]:
@@ -48,19 +50,28 @@ def draw(rows: list[list[str]]) -> None:
     (ROOT / "docs/speedups.svg").write_text(chart.stdout)
 
 
-def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
-    more = [each for each in sys.argv[1:] if each != "--page"]  # for every table
+def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer, suites: set[str]) -> None:
+    """With `suites`, such as --images, only the tables whose options name one of them."""
+    more = [each for each in sys.argv[1:] if each not in ("--page", *suites)]  # for every table
     page, measured = ROOT / "docs/performance.md", list[Result]()
+    runs = {"": measured}  # tables with the same options share a run
 
     def block(found: re.Match[str]) -> str:
         command = [*shlex.split(found[2]), *more]
-        start = time.monotonic()
-        results = run(command) if found[2] else measured
-        print(f"bench: {found[2]} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+        if suites and suites.isdisjoint(command):
+            return found[0]
+        is_images = "--images" in command  # they list their own losses
+        if found[2] not in runs:
+            start = time.monotonic()
+            runs[found[2]] = run(command)
+            measured.extend([] if is_images else runs[found[2]])
+            print(f"bench: {found[2]} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+        results = runs[found[2]]
         caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
-        caption += f", on {machine(timer)}"
-        for side, package in PYTHON_SIDES.items():
-            caption += f", {side} {metadata.version(package)}" * (side in report.sides_of(results))
+        caption += f", on {machine(timer, not is_images)}"
+        for side, package in (PYTHON_SIDES | IMAGE_SIDES).items():
+            if side in report.sides_of(results):
+                caption += f", {side} {metadata.version(package)}"
         if found[1] == "headline":
             rows = headline(results)
             draw(rows)
@@ -69,7 +80,6 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer) -> None:
             table = TABLES[found[1]](results)
         else:
             table = report.family_table(results, found[1].split("_")[1:])
-        measured.extend(results if found[2] else [])
         text = f"{caption}.\n\n{re.sub(' +', ' ', table)}"
         return f"<!-- {found[1]}: {found[2]} -->\n{text}<!-- end -->"
 

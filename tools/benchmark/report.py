@@ -12,6 +12,8 @@ OTHER_WORK = {"floor", "interpreted", "twin", *TWINS}  # these sides do not comp
 # These do a part of tilepool's work, so the figure is tilepool's time over theirs.
 HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool", "twin": "over its twin"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
+# On images: the least geometric mean against each peer, and the least figure of any cell.
+TARGETS = dict(opencv=(1.5, 0.8), scipy=(30, 0), diplib=(1, 0), tinybrain=(1, 0), bottleneck=(1, 0))
 
 
 @dataclass
@@ -113,6 +115,19 @@ def family_table(results: list[Result], *groupings: Sequence[str]) -> str:
             rows[-1] += [number(mean(figures)), number(worst)]
     head = [text for side in sides for text in (HEADINGS.get(side, side), "worst")]
     return table(["", "cells", *head], rows)
+
+
+def target_table(results: list[Result]) -> str:
+    rows = []
+    for side in filter(TARGETS.get, sides_of(results)):
+        figures = {each.cell.name: each.figure(side) for each in results if side in each.timings}
+        average, worst = mean(figures.values()), min(figures, key=figures.__getitem__)
+        least_mean, least = TARGETS[side]
+        target = f"a mean of {least_mean}" + (f", and no cell under {least}" if least else "")
+        is_met = average >= least_mean and figures[worst] >= least
+        found = [str(len(figures)), number(average), number(figures[worst]), worst]
+        rows.append([side, *found, target, "yes" if is_met else "no"])
+    return table(["", "cells", "mean", "worst", "worst cell", "target", "met"], rows)
 
 
 def loss_table(results: list[Result]) -> str:

@@ -16,7 +16,10 @@ WARM_UP = 2e-3  # seconds: long enough to wake the threads and to fill the cache
 LONG_RUN = 20  # a run of this many warm-ups gains nothing from one, so the first is timed
 # Each of these sides has a module peer_NAME, which times this package.
 PYTHON_SIDES = dict(pytorch="torch", onnxruntime="onnxruntime", halide="halide", inductor="torch")
-PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", *PYTHON_SIDES}
+# images.py times these packages.
+IMAGE_SIDES = {"opencv": "opencv-python-headless"}
+IMAGE_SIDES |= {name: name for name in ("scipy", "diplib", "tinybrain", "bottleneck")}
+PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", *PYTHON_SIDES, *IMAGE_SIDES}
 
 
 @dataclass

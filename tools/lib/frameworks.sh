@@ -22,3 +22,11 @@ need_inductor() {
     # Its probe for vectors cannot find conda-forge's separate SLEEF, so it would write scalar code.
     export TORCHINDUCTOR_VEC_ISA_OK=1
 }
+
+# need_image_peers: adds the peers of the image filters, as their makers publish them on PyPI, to the
+# interpreter of need_frameworks.
+need_image_peers() {
+    "$python" -m pip install --quiet --root-user-action=ignore --no-deps 'scipy==1.17.*' \
+        'opencv-python-headless==5.*' 'diplib==3.6.*' 'tinybrain==1.7.*' 'bottleneck==1.6.*' >&2 ||
+        fail "could not install the peers of the image filters"
+}

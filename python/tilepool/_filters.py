@@ -1,0 +1,194 @@
+"""Windows over any number of an array's axes, as steps."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._graph import where
+from ._pooling import Pooling
+from ._steps import MAX_AXES, Axes, DType, Step, convert, step
+from ._value import Value
+
+BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
+
+Kind: TypeAlias = Literal["max", "min", "avg", "sum"]
+
+
+class Span(NamedTuple):
+    """A window along one axis of the array. The border has NumPy's name, or is None."""
+
+    axis: int
+    size: int = 1
+    before: int = 0
+    after: int = 0
+    border: Any = None
+    stride: int = 1
+
+
+Window: TypeAlias = tuple[Span, ...]
+
+
+def nearest_held(number: float, dtype: DType) -> float:
+    """As C converts it, but saturated. Both keep the order of numbers, so a max may come first."""
+    if dtype.kind not in "biu":
+        return number
+    if dtype.kind == "b":
+        return float(number >= 1)
+    bits = 8 * dtype.itemsize
+    low = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
+    return 0.0 if math.isnan(number) else float(int(min(max(number, low), low + 2**bits - 1)))
+
+
+def is_held(number: float, dtype: DType) -> bool:
+    return dtype.kind not in "biu" or nearest_held(number, dtype) == number
+
+
+def working_type(*dtypes: DType) -> DType:
+    """The float type that loses nothing of any of these."""
+    return F64 if any(each.itemsize >= 4 and each != F32 for each in dtypes) else F32
+
+
+def _is_over_half(x: Value) -> Value:
+    return (x > 0.5).astype(bool)
+
+
+def _truncate(x: Value) -> Value:
+    nearest = x.round()
+    return where(abs(nearest) > abs(x), where(x < 0, nearest + 1, nearest - 1), nearest)
+
+
+def rounded(x: Step, dtype: DType) -> Step:
+    is_to_bool = dtype == BOOL and x.dtype.kind == "f"
+    return step(_is_over_half, (x,), dtype=BOOL) if is_to_bool else convert(x, dtype)
+
+
+def truncated(x: Step, dtype: DType) -> Step:
+    has_fraction = x.dtype.kind == "f" and dtype.kind != "f"
+    return convert(step(_truncate, (x,)) if has_fraction else x, dtype)
+
+
+def _spans(window: Window, spatial: Axes) -> list[Span]:
+    given = {span.axis: span for span in window}
+    return [given.get(axis, Span(axis)) for axis in spatial]
+
+
+def _pool(
+    x: Value, kind: Kind, window: Window, fill: float, mask: bytes, dtype: DType, spatial: Axes
+) -> Value:
+    spans, border = _spans(window, spatial), window[0].border
+    footprint = None
+    if mask:
+        footprint = np.frombuffer(mask, bool).reshape([span.size for span in window])
+        order = [window.index(span) for span in spans if span in window]
+        footprint = footprint.transpose(order).reshape([span.size for span in spans])
+    pooling = Pooling(
+        kind,
+        [span.size for span in spans],
+        [span.stride for span in spans],
+        [(span.before, span.after) for span in spans],
+        count_include_pad=border is not None,
+        border=border,
+        border_value=fill if border == "constant" else 0,
+        footprint=footprint,
+        dtype=dtype,
+    )
+    return x.pool(pooling)
+
+
+def in_threes(spans: Sequence[Span]) -> Iterator[Window]:
+    return (tuple(spans[at : at + MAX_AXES]) for at in range(0, len(spans), MAX_AXES))
+
+
+def _parts(window: Window) -> list[Window]:
+    """A pool has one border, and three axes at most."""
+    by_border: dict[Any, list[Span]] = {}
+    for span in window:
+        if span.size > 1:
+            by_border.setdefault(span.border, []).append(span)
+    return [part for spans in by_border.values() for part in in_threes(spans)]
+
+
+def box(x: Step, kind: Kind, window: Window, fill: float = 0, dtype: DType | None = None) -> Step:
+    """The source's dtype must hold `fill`, the value of a constant border."""
+    dtype = x.dtype if dtype is None else dtype
+    for part in _parts(window):
+        axes = [span.axis for span in part]
+        x = step(_pool, (x,), kind, part, fill, b"", dtype, dtype=dtype, axes=axes)
+    return convert(x, dtype)
+
+
+def _pick(a: Value, b: Value, kind: Kind) -> Value:
+    return a.maximum(b) if kind == "max" else a.minimum(b)
+
+
+def extremum(
+    x: Step, kind: Kind, window: Window, fill: float, footprint: NDArray[np.bool_] | None
+) -> Step:
+    """A footprint has the window's sizes, and then all the spans have one border."""
+    if footprint is None or footprint.all():
+        return box(x, kind, window, fill)
+    window, footprint = tuple(span for span in window if span.size > 1), footprint.squeeze()
+    if len(window) <= MAX_AXES:
+        options = kind, window, fill, footprint.tobytes(), x.dtype
+        return step(_pool, (x,), *options, axes=[span.axis for span in window])
+    # Each distinct slice is filtered once, and is then gathered from the places where it stands.
+    outer, inner = window[:-MAX_AXES], window[-MAX_AXES:]
+    parts = []
+    for piece in np.unique(footprint.reshape(-1, *footprint.shape[-MAX_AXES:]), axis=0):
+        if piece.any():
+            places = np.asarray((footprint == piece).all(tuple(range(-MAX_AXES, 0))))
+            parts.append(extremum(extremum(x, kind, inner, fill, piece), kind, outer, fill, places))
+    while len(parts) > 1:
+        parts = [*parts[2:], step(_pick, (parts[0], parts[1]), kind)]
+    return parts[0]
+
+
+def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
+    """It is rounded once."""
+    has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4) or dtype == "i4"
+    if not (has_pools and x.dtype == dtype and is_held(fill, dtype) and len(_parts(window)) <= 1):
+        x = convert(x, working_type(x.dtype, dtype))
+    return rounded(box(x, "avg", window, fill), dtype)
+
+
+def _correlate(
+    x: Value, window: Window, weights: tuple[bytes, ...], fill: float, dtype: DType, spatial: Axes
+) -> Value:
+    """One pad of the source serves all the axes, since that of an input costs no pass."""
+    spans = _spans(window, spatial)
+    widths = [(span.before, span.after) for span in spans]
+    x = x.pad(widths, [span.border or "constant" for span in spans], fill)
+    if dtype == F64 or x.dtype == BOOL:
+        x = x.astype(dtype)
+    for span in spans:
+        if span in window:
+            shape = [span.size if each is span else 1 for each in spans]
+            x = x.correlate(np.frombuffer(weights[window.index(span)]).reshape(shape), dtype=dtype)
+    return x
+
+
+def separable(x: Step, lines: Sequence[tuple[Span, bytes]], fill: float, dtype: DType) -> Step:
+    """Correlates along each axis in turn with its float64 weights, and rounds once."""
+    work, weights = working_type(x.dtype, dtype), dict(lines)
+    if not is_held(fill, x.dtype):
+        x = convert(x, work)
+    parts = list(in_threes(list(weights)))
+    # Each axis is to see the constant itself, which weights that do not sum to 1 would change.
+    if fill != 0 and not all(map(_sums_to_one, weights.values())):
+        parts = [(span,) for span in weights]
+    for part in parts:
+        own_fill = fill if any(span.border == "constant" for span in part) else 0
+        options = part, tuple(weights[span] for span in part), own_fill, work
+        x = step(_correlate, (x,), *options, dtype=work, axes=[span.axis for span in part])
+    return rounded(x, dtype)
+
+
+@functools.lru_cache(64)
+def _sums_to_one(weights: bytes) -> bool:
+    return bool(abs(np.frombuffer(weights).sum() - 1) < 1e-15)

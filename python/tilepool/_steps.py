@@ -1,0 +1,112 @@
+"""Filters as expressions over the axes of an array, which run in as few passes as they can.
+
+A plan has three spatial axes at most, so an expression that filters more is cut into passes. An
+expression is plain data, and so it is its own key in the cache of plans.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._arrays import Array
+from ._axes import apply
+from ._device import Device
+from ._value import Value
+
+MAX_AXES = 3
+
+DType: TypeAlias = np.dtype[Any]
+Axes: TypeAlias = tuple[int, ...]
+
+
+class Step(NamedTuple):
+    """`build` takes the operands' values, and then the options. If the step has axes of its own,
+    a last argument gives the array's axis for each spatial axis of those values. It must pickle by
+    name, so that a step is still the same key on a dask worker."""
+
+    build: Callable[..., Value] | None  # None for an input, whose option is its number
+    operands: tuple[Step, ...]
+    options: tuple[Hashable, ...]
+    dtype: DType
+    own_axes: frozenset[int] = frozenset()
+    axes: frozenset[int] = frozenset()  # with those of all the steps before it
+
+
+def source(number: int, dtype: DType) -> Step:
+    return Step(None, (), (number,), dtype)
+
+
+def step(
+    build: Callable[..., Value],
+    operands: tuple[Step, ...],
+    *options: Hashable,
+    dtype: DType | None = None,
+    axes: Iterable[int] = (),
+) -> Step:
+    """By default it is elementwise, and has its first operand's dtype."""
+    own = frozenset(axes)
+    result = operands[0].dtype if dtype is None else dtype
+    return Step(build, operands, options, result, own, own.union(*[x.axes for x in operands]))
+
+
+def convert(x: Step, dtype: DType) -> Step:
+    return x if x.dtype == dtype else step(Value.astype, (x,), dtype, dtype=dtype)
+
+
+def _build(results: tuple[Step, ...], axes: Axes, order: Axes, *inputs: Value) -> list[Value]:
+    spatial = tuple(axes[each] for each in order)
+    values: dict[int, Value] = {}
+
+    def value_of(x: Step) -> Value:
+        if x.build is None:
+            return inputs[x.options[0]]  # type: ignore[call-overload, no-any-return]
+        if id(x) not in values:
+            arguments = *map(value_of, x.operands), *x.options
+            values[id(x)] = x.build(*arguments, spatial) if x.own_axes else x.build(*arguments)
+        return values[id(x)]
+
+    return [value_of(result) for result in results]
+
+
+def _run_in_passes(
+    x: Step, arrays: tuple[Array, ...], out: Array, device: Device | None, done: dict[Step, Array]
+) -> Array:
+    if x not in done:
+        fused = x
+        if len(x.axes) > MAX_AXES:
+            arrays = tuple(
+                _run_in_passes(each, arrays, None, device, done)
+                if each.build
+                else arrays[each.options[0]]  # type: ignore[call-overload]
+                for each in x.operands
+            )
+            inputs = tuple(source(number, each.dtype) for number, each in enumerate(x.operands))
+            fused = x._replace(operands=inputs, axes=x.own_axes)
+        done[x] = run(fused, arrays, out, device)
+    return done[x]
+
+
+def run_all(
+    results: tuple[Step, ...],
+    arrays: tuple[Array, ...],
+    out: Sequence[Array] | None = None,
+    device: Device | None = None,
+) -> list[Array]:
+    """The last result must depend on every axis that the others do."""
+    axes = tuple(sorted(results[-1].axes))
+    if len(axes) <= MAX_AXES:
+        build = functools.partial(_build, results, axes)
+        return list(apply(build, arrays, axes, key=results, out=out, device=device))
+    done: dict[Step, Array] = {}
+    pairs = zip(results, [None] * len(results) if out is None else out, strict=True)
+    return [_run_in_passes(result, arrays, each, device, done) for result, each in pairs]
+
+
+def run(
+    result: Step, arrays: tuple[Array, ...], out: Array = None, device: Device | None = None
+) -> Array:
+    return run_all((result,), arrays, None if out is None else (out,), device)[0]

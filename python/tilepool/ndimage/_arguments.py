@@ -1,0 +1,152 @@
+"""SciPy's conventions for arguments, with the exceptions that it raises for bad ones."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._arrays import Array, as_array
+from .._errors import InvalidArgumentError, UnsupportedError
+from .._filters import Span, Window
+from .._steps import Axes, DType, Step, run, source
+
+Ints: TypeAlias = int | Sequence[int]
+Modes: TypeAlias = str | Sequence[str]
+Output: TypeAlias = "Array | DTypeLike | None"
+
+_BORDERS = {
+    "reflect": "symmetric",
+    "mirror": "reflect",
+    "nearest": "edge",
+    "wrap": "wrap",
+    "constant": "constant",
+    "grid-mirror": "symmetric",
+    "grid-wrap": "wrap",
+    "grid-constant": "constant",
+}
+_NATIVE = {np.dtype(order + code): np.dtype(code) for code in "?bBhHiIlLqQfd" for order in "<>"}
+
+
+def checked_type(name: str, dtype: DType) -> DType:
+    if dtype not in _NATIVE:
+        raise UnsupportedError(f"{name} is {dtype}; it must be bool, integer, float32 or float64")
+    return _NATIVE[dtype]
+
+
+def refuse_complex(name: str, array: Array) -> None:
+    """For the filters that compare."""
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} is {array.dtype}, and complex numbers have no order")
+
+
+class Call(NamedTuple):
+    """The input of a filter, and where its result goes."""
+
+    image: Array
+    source: Step
+    dtype: DType  # of the result
+    out: Array | None
+
+    def finish(self, result: Step, *more: Array) -> Any:
+        made = run(result, (self.image, *more), self.out)
+        return made if self.out is None else self.out
+
+
+def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
+    image = as_array(input)
+    if is_ordered:
+        refuse_complex("input", image)
+    x = source(0, checked_type("input", image.dtype))
+    if output is None:
+        return Call(image, x, x.dtype, None)
+    if isinstance(output, type | np.dtype | str):
+        dtype = np.dtype(output)
+        if dtype.isnative:
+            return Call(image, x, checked_type("output", dtype), None)
+        output = np.empty(image.shape, dtype)
+    out = np.asarray(output)
+    if out.shape != image.shape:
+        raise RuntimeError(f"output shape not correct: it is {out.shape}, not {image.shape}")
+    return Call(image, x, checked_type("output", out.dtype), out)
+
+
+def one_axis(axis: int, ndim: int) -> int:
+    if not -ndim <= operator.index(axis) < ndim:
+        raise np.exceptions.AxisError(axis, ndim)
+    return operator.index(axis) % ndim
+
+
+def axes_of(axes: Ints | None, ndim: int) -> Axes:
+    if axes is None:
+        return tuple(range(ndim))
+    if not isinstance(axes, Iterable) and not np.isscalar(axes):
+        raise InvalidArgumentError("axes must be an integer, iterable of integers, or None")
+    listed = axes if isinstance(axes, Iterable) else [axes]
+    checked = tuple([one_axis(axis, ndim) for axis in listed])
+    if len(set(checked)) != len(checked):
+        raise InvalidArgumentError(f"axes must be unique, and are {axes}")
+    return checked
+
+
+def for_each(name: str, given: Any, axes: Axes) -> list[Any]:
+    if isinstance(given, int | float | str | None) or not np.iterable(given):
+        return [given] * len(axes)
+    listed = list(given)
+    if len(listed) != len(axes):
+        raise RuntimeError(f"{name} has {len(listed)} entries for {len(axes)} axes")
+    return listed
+
+
+def span_of(axis: int, size: int, origin: int, mode: str) -> Span:
+    """With an origin of 0, an even window has its extra tap before the centre."""
+    size = operator.index(size)
+    if size < 1:
+        raise RuntimeError(f"incorrect filter size {size}")
+    before = size // 2 + operator.index(origin)
+    if not 0 <= before < size:
+        limits = f"from {-(size // 2)} to {(size - 1) // 2}"
+        raise InvalidArgumentError(f"invalid origin {origin}: for {size} taps it is {limits}")
+    if not isinstance(mode, str) or mode not in _BORDERS:
+        raise RuntimeError(f"boundary mode not supported: {mode!r} is none of {list(_BORDERS)}")
+    return Span(axis, size, before, size - 1 - before, _BORDERS[mode])
+
+
+def box_of(axes: Axes, size: Any, origin: Ints, mode: Modes) -> Window:
+    """An axis with a size of 1 or less is left alone, whatever its origin and mode."""
+    settings = for_each("size", size, axes), for_each("origin", origin, axes)
+    each = zip(axes, *settings, for_each("mode", mode, axes), strict=True)
+    return tuple([span_of(axis, int(taps), at, name) for axis, taps, at, name in each if taps > 1])
+
+
+def window_of(name: str, mask: Array, axes: Axes, ndim: int, origin: Ints, mode: Modes) -> Window:
+    """That of a footprint. SciPy lays it on the axes in their ascending order, whatever the order
+    of `axes`. So it does the origins, if all the axes are named."""
+    if mask.ndim != len(axes):
+        raise RuntimeError(f"{name}.ndim ({mask.ndim}) must match len(axes) ({len(axes)})")
+    if not isinstance(mode, str) and np.iterable(mode):
+        raise RuntimeError("A sequence of modes is not supported for non-separable footprints")
+    places = axes if len(axes) < ndim else sorted(axes)
+    origins = dict(zip(places, for_each("origin", origin, axes), strict=True))
+    sizes = zip(sorted(axes), mask.shape, strict=True)
+    return tuple([span_of(axis, size, origins[axis], str(mode)) for axis, size in sizes])
+
+
+def mirrored_origins(origin: Ints, sizes: Sequence[Any], axes: Axes) -> list[int]:
+    """Those of the window's mirror image, which a dilation and a convolution take."""
+    origins = for_each("origin", origin, axes)
+    if len(sizes) != len(axes):
+        raise RuntimeError(
+            f"the footprint's ndim ({len(sizes)}) must match len(axes) ({len(axes)})"
+        )
+    return [-at - (1 - size % 2) for at, size in zip(origins, sizes, strict=True)]
+
+
+def fill_of(cval: float, window: Window) -> float:
+    """Only a constant border reads it."""
+    if isinstance(cval, complex | np.complexfloating):
+        raise TypeError(f"cval is {cval}, but the input is real")
+    return float(cval) if any(span.border == "constant" for span in window) else 0.0
