@@ -29,7 +29,7 @@ static int64_t scaled(int64_t places, int64_t stride) {
 }
 
 static reach through_window(reach from, const tpi_axis *axis) {
-    if (axis->adaptive || (axis->out == 1 && axis->in > 1)) return whole;
+    if (axis->follows_size || (axis->out == 1 && axis->in > 1)) return whole;
     from.before += scaled(axis->pad_begin, from.stride);
     from.after +=
         scaled(tpi_axis_span(axis) - 1, from.stride) - scaled(axis->pad_begin, from.stride);
@@ -132,12 +132,15 @@ static reach follow_axis(const tpi_nodes *nodes, int input, int value, int axis,
     return reaches[value];
 }
 
-/* The first place needs all that the border before it repeats, and so does the last. */
-static void export_axis(reach found, const tpi_tensor *value, int axis, tp_halo_info *halo) {
+/* The first place needs all that the border before it repeats, and so does the last. Places that
+ * start past the input's `length` go with its last, whose halo must then wrap that much further. */
+static void export_axis(reach found, const tpi_tensor *value, int axis, int64_t length,
+                        tp_halo_info *halo) {
     const int own = found.axis < TPI_D ? found.axis : found.axis - (TPI_AXES - value->rank);
     halo->is_whole[axis] = found.is != LOCAL || (found.axis >= TPI_D && own < TPI_D);
     if (halo->is_whole[axis]) return;
     const int64_t last = scaled(tpi_max(value->dims[found.axis] - 1, 0), found.stride);
+    if (found.wraps) found.after += tpi_max(last - (length - 1), 0);
     halo->before[axis] = tpi_max(found.before, tpi_max(last - found.tail, 0));
     halo->after[axis] = tpi_max(found.after, found.head);
     halo->stride[axis] = found.stride;
@@ -157,11 +160,13 @@ static tp_status find_halo(const tp_graph *graph, tp_value value, tp_value input
     reach *reaches = tpi_alloc((size_t)tpi_max(first, last) + 1, sizeof *reaches);
     if (!reaches) return TP_OUT_OF_MEMORY;
     *halo = (tp_halo_info){0};
-    const int rank = tpi_graph_tensor(graph, first)->rank;
+    const tpi_tensor *source = tpi_graph_tensor(graph, first);
+    const int rank = source->rank;
     for (int axis = 0; axis < rank; axis++) {
         const reach found =
             follow_axis(&graph->nodes, first, last, tpi_inner_axis(rank, axis), reaches);
-        export_axis(found, tpi_graph_tensor(graph, last), axis, halo);
+        export_axis(found, tpi_graph_tensor(graph, last), axis,
+                    source->dims[tpi_inner_axis(rank, axis)], halo);
     }
     tpi_free(reaches);
     return TP_OK;

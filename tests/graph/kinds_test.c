@@ -98,8 +98,11 @@ Test(kinds, every_elementwise_op_has_a_derivative) {
     tp_value results[TPI_ELTWISE_OPS + TPI_BINARY_OPS], gradient;
     for (int op = 0; op < TPI_ELTWISE_OPS; op++)
         results[op] = tp_eltwise(graph, x, (tp_eltwise_op)op, 1, 2);
-    for (int row = 0; row < TPI_BINARY_OPS; row++)
-        results[TPI_ELTWISE_OPS + row] = tp_binary(graph, x, x, tpi_binary_ops[row].op);
+    for (int row = 0; row < TPI_BINARY_OPS; row++) {
+        const tp_binary_op op = tpi_binary_ops[row].op;
+        /* That op takes integers alone. */
+        results[TPI_ELTWISE_OPS + row] = op == TP_SUB_WRAP ? x : tp_binary(graph, x, x, op);
+    }
     const tp_gradient_request request = {
         .outputs = results, .output_count = TPI_COUNT(results), .inputs = &x, .input_count = 1};
     cr_expect_eq(tp_gradients(graph, &request, &gradient), TP_OK, "%s", tp_last_error());

@@ -12,7 +12,7 @@ static tp_reduction draw_reduction(random_source *source) {
 
 static tp_type draw_type_for(random_source *source, tp_reduction reduction) {
     for (;;) {
-        const tp_type type = (tp_type)random_int(source, TP_F32, TP_U8);
+        const tp_type type = (tp_type)random_int(source, TP_F32, TPI_TYPES - 1);
         if (reduction >= TP_REDUCE_MAX || !ref_is_long(type)) return type;
     }
 }
@@ -106,10 +106,24 @@ static ref_array expected_gradient(const ref_array *x, const ref_array *y, const
     return gradient;
 }
 
+/* After a permute, any of equal elements may take the gradient. */
+static int without_ties(checked_graph *g, int value) {
+    const tp_tensor shape = *shape_at(g, value);
+    const ref_array offsets = ref_array_create(&shape, TP_F32, TP_F32);
+    for (int64_t i = 0; i < ref_count(&shape); i++) offsets.at[i] = ref_exactly((double)i / 4096);
+    return checked_binary(g, value, checked_input(g, shape, offsets), TP_ADD);
+}
+
 static void gradient_of_reduction(scenario *s) {
     checked_graph *g = checked_create(s);
     const tp_reduction reduction = draw_reduction(&s->random);
-    const int x = draw_source(g, checked_drawn_input(g, draw_dims(&s->random, TP_F32, 2500)));
+    const tp_tensor shape = draw_dims(&s->random, TP_F32, 2500);
+    int x = checked_drawn_input(g, shape);
+    if (random_percent(&s->random, 50)) {
+        x = without_ties(g, draw_source(g, x));
+    } else if (random_percent(&s->random, 50)) {
+        x = checked_drawn_pool(g, x);
+    }
     const int y = checked_reduce(g, x, reduction, draw_axes(g, x), TP_TYPE_AUTO);
     const int seed = checked_drawn_input(g, *shape_at(g, y));
     const tp_gradient_request request = {&g->at[y].value, &g->at[seed].value, 1, &g->at[x].value,
