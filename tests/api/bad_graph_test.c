@@ -31,7 +31,6 @@ Test(bad_graph, inputs) {
     EXPECT_INVALID(compile_input(*ROW(.type = (tp_type)TPI_TYPES)), "type");
     EXPECT_INVALID(compile_input(*ROW(.type = (tp_type)-1)), "type");
     EXPECT_INVALID(compile_input(*ROW(.layout = TP_LAYOUT_ANY + 1)), "layout");
-    EXPECT_INVALID(compile_input(*ROW(.layout = TP_STRIDED, .strides = {24, -8, 1})), "strides");
     EXPECT_INVALID(compile_input(*ROW(.reserved[3] = 1)), "reserved");
     cr_expect_eq(tp_tensor_bytes(NULL), 0);
 }
@@ -73,7 +72,7 @@ Test(bad_graph, poolings) {
     EXPECT_INVALID(POOL(.kernel = {2}, .output_size = {4}), "output_size");
     EXPECT_INVALID(POOL(.kernel = {2}, .divisor = 2), "divisor");
     EXPECT_INVALID(POOL(.kernel = {2}, .p = 2), "p");
-    EXPECT_INVALID(POOL(.kernel = {2}, .reserved[6] = 1), "reserved");
+    EXPECT_INVALID(POOL(.kernel = {2}, .reserved[3] = 1), "reserved");
 }
 
 Test(bad_graph, outputs) {

@@ -131,14 +131,37 @@ Test(bad_nodes, a_second_gradient_through_flat_indices) {
     EXPECT_STATUS(tp_gradients(graph, &request, &gradient), TP_UNSUPPORTED, "TP_INDEX_WINDOW");
 }
 
-Test(bad_nodes, s64_has_no_arithmetic) {
-    const tp_tensor wide = {.type = TP_S64, .rank = 3, .dims = {2, 3, 8}};
-    EXPECT_INVALID(compile_unpool(input(TP_S64, 4), TP_INDEX_PLANE, &wide), "s64");
-    EXPECT_INVALID(compile_value(tp_convert(graph, input(TP_F32, 8), TP_S64, 0)), "s64");
-    EXPECT_INVALID(compile_value(tp_pool(graph, input(TP_S64, 8), &MAX)), "type|s64");
-    EXPECT_INVALID(compile_value(tp_eltwise(graph, input(TP_S64, 8), TP_RELU, 0, 0)), "type|s64");
-    EXPECT_INVALID(compile_value(tp_binary(graph, input(TP_F32, 8), input(TP_S64, 8), TP_ADD)),
-                   "type|s64");
+Test(bad_nodes, long_integers_have_no_arithmetic) {
+    const tp_value none = {0};
+    for (const tp_type *type = (tp_type[]){TP_U32, TP_S64, TP_U64, 0}; *type; type++) {
+        const char *name = tp_type_name(*type);
+        for (const tp_pool_kind *kind =
+                 (tp_pool_kind[]){TP_POOL_AVG_INCLUDE_PAD, TP_POOL_SUM, TP_POOL_LP, 0};
+             *kind; kind++)
+            EXPECT_INVALID(
+                compile_value(tp_pool(graph, input(*type, 8), &(tp_pooling){*kind, .kernel = {2}})),
+                name);
+        EXPECT_INVALID(compile_value(tp_eltwise(graph, input(*type, 8), TP_RELU, 0, 0)), name);
+        EXPECT_INVALID(compile_value(tp_binary(graph, input(TP_F32, 8), input(*type, 8), TP_ADD)),
+                       name);
+        EXPECT_INVALID(compile_backward(input(*type, 4), none, &SRC, &AVERAGE), name);
+        EXPECT_INVALID(compile_value(tp_dequantize(graph, input(*type, 8), input(TP_F32, 8), none)),
+                       name);
+    }
+}
+
+Test(bad_nodes, f64_is_refused_where_it_would_pass_through_f32) {
+    const tp_value none = {0};
+    const tp_pooling cubes = {TP_POOL_LP, .kernel = {2}, .p = 3};
+    EXPECT_STATUS(compile_value(tp_pool(graph, input(TP_F64, 8), &cubes)), TP_UNSUPPORTED, "p");
+    EXPECT_STATUS(POOL(TP_POOL_LP, .kernel = {2}, .p = 3, .type = TP_F64), TP_UNSUPPORTED, "p");
+    EXPECT_STATUS(compile_value(tp_eltwise(graph, input(TP_F64, 8), TP_TANH, 0, 0)), TP_UNSUPPORTED,
+                  "tanh");
+    EXPECT_STATUS(
+        compile_value(tp_quantize(graph, input(TP_F64, 8), input(TP_F32, 8), none, TP_U8)),
+        TP_UNSUPPORTED, "src");
+    EXPECT_STATUS(compile_value(tp_dequantize(graph, input(TP_U8, 8), input(TP_F64, 8), none)),
+                  TP_UNSUPPORTED, "scale");
 }
 
 Test(bad_nodes, conversions_and_select) {

@@ -18,9 +18,7 @@ static bool has_chunks(const tp_plan *plan) {
     return strstr(text, "combined") != NULL;
 }
 
-static int64_t bytes_of(tp_type type) {
-    return type == TP_F32 || type == TP_S32 ? 4 : type == TP_BF16 || type == TP_F16 ? 2 : 1;
-}
+static int64_t bytes_of(tp_type type) { return (int64_t)ref_type_bytes(type); }
 
 /* Gives the channels that share a block or a line. */
 static int64_t joint_channels(const tp_tensor *shape) {
@@ -82,14 +80,16 @@ static void plant_special_values(scenario *s, int input) {
         const int64_t last = ref_count(&values->shape) - 1;
         const int64_t at =
             RANDOM_PICK(&s->random, int64_t, 0, last, random_int(&s->random, 0, last));
-        values->at[at] = ref_exactly(ref_round(x, values->shape.type, TP_OVERFLOW_SPECIAL));
+        values->at[at] = ref_round_range(ref_exactly(x), values->shape.type, TP_OVERFLOW_SPECIAL);
     }
 }
 
 /* Returns whether the pool must go in chunks. */
 static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
     random_source *random = &s->random;
-    tp_tensor shape = {.type = random_percent(random, 40) ? TP_F32 : draw_type(random),
+    tp_tensor shape = {.type = random_percent(random, 40) ? TP_F32
+                               : kind == TP_POOL_MAX      ? draw_any_type(random)
+                                                          : draw_type(random),
                        .layout = draw_dense_layout(random),
                        .rank = (int)random_int(random, 3, 5),
                        .dims = {RANDOM_PICK(random, int64_t, 1, 1, 1, 2),
@@ -103,12 +103,15 @@ static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
     if (kind != TP_POOL_LP && kind != TP_POOL_MAX && random_percent(random, 30))
         pooling.divisor = RANDOM_PICK(random, int64_t, 1, 2, 1000, INT64_C(1) << 40);
     if (random_percent(random, 50))
-        pooling.type = random_percent(random, 50) ? TP_F32 : draw_type(random);
+        pooling.type = random_percent(random, 50) ? TP_F32 : draw_any_type(random);
+    if (kind == TP_POOL_LP && ref_precision(shape.type, pooling.type) == TP_F64)
+        pooling.p = RANDOM_PICK(random, float, 2, 1);
     const int input = add_input(s, shape, (data_kind)random_int(random, DATA_RANDOM, DATA_OFFSET));
     int value = input;
     plant_special_values(s, value);
     if (random_percent(random, 40)) {
-        value = add_eltwise(s, value, TP_ABS, 0, 0);
+        value = ref_is_long(shape.type) ? add_binary(s, value, value, TP_MAX)
+                                        : add_eltwise(s, value, TP_ABS, 0, 0);
         if (random_percent(random, 50)) add_output(s, value);
     }
     if (random_percent(random, 15)) {
@@ -129,6 +132,7 @@ static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
     draw_layouts(s, shape.layout);
     s->nodes[0].tensor = shape;
     if (s->views && shape.layout == TP_NCSP) draw_view(random, &s->nodes[0].tensor);
+    if (has_indices && bytes_of(shape.type) == 8) return false;
     return value != input || windows < AMPLE_WINDOWS;
 }
 

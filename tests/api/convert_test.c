@@ -6,7 +6,7 @@
 #include "tests/support/suite.h"
 #include "tests/support/trial.h"
 
-static bool is_narrow(tp_type type) { return ref_type_bytes(type) <= 2; }
+static bool is_narrow(tp_type type) { return ref_type_bytes(type) <= 2 && type != TP_BOOL; }
 static int64_t pattern_count(tp_type type) { return INT64_C(1) << (8 * ref_type_bytes(type)); }
 
 static double value_of_pattern(tp_type type, int64_t pattern) {
@@ -36,7 +36,7 @@ Test(convert, from_every_narrow_value) {
         ref_range *values = s->values[add_row(s, from, pattern_count(from))].at;
         for (int64_t i = 0; i < pattern_count(from); i++)
             values[i] = ref_exactly(value_of_pattern(from, i));
-        FOR_EACH_ARITHMETIC_TYPE (to) check_conversion(s, to);
+        TPI_FOR_EACH_TYPE (to) check_conversion(s, to);
         scenario_destroy(s);
     }
 }
@@ -47,7 +47,7 @@ Test(convert, from_nan_of_any_payload) {
                                         0x7fffffff, 0xffffffff, 0x7fa00000};
     scenario *s = scenario_create(1);
     fill_cycle(&s->values[add_row(s, TP_F32, 100)], (double[]){NAN}, 1);
-    FOR_EACH_ARITHMETIC_TYPE (to) add_output(s, add_convert(s, 0, to, TP_OVERFLOW_SATURATE));
+    TPI_FOR_EACH_TYPE (to) add_output(s, add_convert(s, 0, to, TP_OVERFLOW_SATURATE));
     for (int i = 0; i < test_isas()->count; i++) {
         s->options.max_isa = test_isas()->at[i];
         trial *t = trial_open(s, test_device());
@@ -71,10 +71,11 @@ static double boundary_beyond(tp_type type, int64_t pattern) {
 }
 
 static double neighbour(tp_type type, double x, float direction) {
+    if (type == TP_F64) return nextafter(x, direction);
     return type == TP_F32 ? nextafterf((float)x, direction) : x + copysign(1, direction);
 }
 
-/* From s32 too, which must not round to f32 first. */
+/* From s32 and f64 too, which must not round to f32 first. */
 static void check_boundaries(tp_type from, tp_type to) {
     scenario *s = scenario_create(1);
     ref_range *values = s->values[add_row(s, from, 4 * pattern_count(to))].at;
@@ -94,6 +95,7 @@ Test(convert, around_every_rounding_boundary) {
         if (!is_narrow(to)) continue;
         check_boundaries(TP_F32, to);
         check_boundaries(TP_S32, to);
+        check_boundaries(TP_F64, to);
     }
 }
 
@@ -104,14 +106,14 @@ Test(convert, at_the_limits_of_s32) {
     for (int i = 0; i < 2; i++) {
         scenario *s = scenario_create(1);
         fill_cycle(&s->values[add_row(s, i ? TP_S32 : TP_F32, 100)], edges, COUNT_OF(edges));
-        FOR_EACH_ARITHMETIC_TYPE (to) check_conversion(s, to);
+        TPI_FOR_EACH_TYPE (to) check_conversion(s, to);
         scenario_destroy(s);
     }
 }
 
 static void with_layouts(scenario *s) {
-    int src = add_any_input(s, draw_typed_shape(&s->random, draw_type(&s->random)));
-    tp_type to = random_percent(&s->random, 30) ? shape_of(s, src).type : draw_type(&s->random);
+    int src = add_any_input(s, draw_typed_shape(&s->random, draw_any_type(&s->random)));
+    tp_type to = random_percent(&s->random, 30) ? shape_of(s, src).type : draw_any_type(&s->random);
     add_output(s, add_convert(s, src, to, (tp_overflow)random_int(&s->random, 0, 1)));
     check_variants(s);
 }

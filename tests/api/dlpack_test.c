@@ -52,11 +52,13 @@ Test(dlpack, ones_make_up_the_rank) {
 }
 
 Test(dlpack, every_type_has_its_code) {
-    enum { E4M3FN = 10, E5M2 = 12 }; /* since DLPack 1.1 */
+    enum { BOOL = 6, E4M3FN = 10, E5M2 = 12 }; /* of later versions of DLPack */
     const DLDataType codes[] = {
         [TP_F32] = {kDLFloat, 32, 1},  [TP_BF16] = {kDLBfloat, 16, 1}, [TP_F16] = {kDLFloat, 16, 1},
         [TP_F8_E4M3] = {E4M3FN, 8, 1}, [TP_F8_E5M2] = {E5M2, 8, 1},    [TP_S32] = {kDLInt, 32, 1},
-        [TP_S8] = {kDLInt, 8, 1},      [TP_U8] = {kDLUInt, 8, 1},      [TP_S64] = {kDLInt, 64, 1}};
+        [TP_S8] = {kDLInt, 8, 1},      [TP_U8] = {kDLUInt, 8, 1},      [TP_S64] = {kDLInt, 64, 1},
+        [TP_U16] = {kDLUInt, 16, 1},   [TP_S16] = {kDLInt, 16, 1},     [TP_F64] = {kDLFloat, 64, 1},
+        [TP_BOOL] = {BOOL, 8, 1},      [TP_U32] = {kDLUInt, 32, 1},    [TP_U64] = {kDLUInt, 64, 1}};
     DLTensor dl = floats(NULL, 0, NULL, NULL);
     TPI_FOR_EACH_TYPE (type) {
         dl.dtype = codes[type];
@@ -75,10 +77,9 @@ Test(dlpack, what_cannot_be_described_is_refused) {
     int64_t shape[] = {2, 3, 4};
     tp_tensor tensor = {.rank = -1};
     EXPECT_REFUSED(dl.device.device_type = kDLCUDA, TP_UNSUPPORTED, "device");
-    EXPECT_REFUSED(dl.dtype.bits = 64, TP_UNSUPPORTED, "float64");
+    EXPECT_REFUSED(dl.dtype.bits = 128, TP_UNSUPPORTED, "float128");
     EXPECT_REFUSED(dl.dtype.code = 200, TP_UNSUPPORTED, "200");
     EXPECT_REFUSED(dl.dtype.lanes = 4, TP_UNSUPPORTED, "lanes");
-    EXPECT_REFUSED(dl.strides = AXES(12, 4, -1), TP_UNSUPPORTED, "strides");
     EXPECT_REFUSED(dl.ndim = 6, TP_INVALID_ARGUMENT, "ndim");
     EXPECT_REFUSED(dl.ndim = -1, TP_INVALID_ARGUMENT, "ndim");
     EXPECT_REFUSED(dl.shape = NULL, TP_INVALID_ARGUMENT, "shape");

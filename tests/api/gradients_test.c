@@ -48,10 +48,12 @@ static const buffer *add_buffer(exam *e, side *to, tp_value value, const ref_arr
 static tp_value add_weights(exam *e, int node) {
     tp_tensor shape = shape_of(e->s, node);
     ref_array *weights = &e->weights[e->outputs];
-    *weights = ref_array_create(&shape, TP_F32, TP_F32);
+    *weights = ref_array_create(&shape, shape.type, TP_F32);
     const bool ones = random_percent(&e->s->random, 15);
     for (int64_t i = 0; i < ref_count(&shape); i++)
-        weights->at[i] = ref_exactly(ones ? 1 : (float)random_real(&e->s->random, -1, 1));
+        weights->at[i] = ref_exactly(
+            ones ? 1
+                 : ref_round(random_real(&e->s->random, -1, 1), shape.type, TP_OVERFLOW_SPECIAL));
     if (ones) return (tp_value){0};
     shape.layout = draw_dense_layout(&e->s->random);
     tp_value input = tp_input(e->backward->graph, &shape);
@@ -145,6 +147,31 @@ static void probe(const exam *e, int node, int64_t index, double got) {
                    high);
 }
 
+static void add_products(const ref_array *a, const ref_array *b, double sign, double sums[2]) {
+    for (int64_t i = 0; i < ref_count(&a->shape); i++) {
+        const double product = (a->at[i].low + a->at[i].high) / 2 * b->at[i].low;
+        sums[0] += sign * product, sums[1] += fabs(product);
+    }
+}
+
+/* By Euler's theorem, such a loss is the product of its inputs and their gradients. Unlike finite
+ * differences, that shows one rounding to f32. */
+static void check_euler_s_identity(const exam *e) {
+    double sums[2] = {0, 0};
+    for (size_t o = 0; o < e->outputs; o++)
+        add_products(&e->s->values[e->output_nodes[o]], &e->weights[o], 1, sums);
+    for (size_t i = 0; i < e->inputs; i++) {
+        ref_array got = buffer_read(e->gradients[i]);
+        cr_assert_eq(got.shape.type, TP_F64);
+        add_products(&e->s->values[e->input_nodes[i]], &got, -1, sums);
+        ref_array_destroy(&got);
+    }
+    if (fabs(sums[0]) <= 1e-13 * sums[1]) return;
+    scenario_print(e->s, stderr);
+    cr_assert_fail("the two sides are %g apart, in terms of %g", sums[0], sums[1]);
+}
+
+/* A graph in f64 must scale with its inputs. */
 static void examine(scenario *s) {
     draw_layouts(s, draw_dense_layout(&s->random));
     for (int n = 0; n < s->count; n++)
@@ -158,7 +185,9 @@ static void examine(scenario *s) {
     build(e);
     run(e, &e->forward);
     run(e, &e->separate);
-    for (size_t i = 0; i < e->inputs; i++) {
+    const bool is_homogeneous = shape_of(s, 0).type == TP_F64;
+    if (is_homogeneous) check_euler_s_identity(e);
+    for (size_t i = 0; !is_homogeneous && i < e->inputs; i++) {
         ref_array got = buffer_read(e->gradients[i]);
         for (int p = 0; p < PROBES && ref_count(&got.shape) > 0; p++) {
             int64_t index = random_int(&s->random, 0, ref_count(&got.shape) - 1);
@@ -256,3 +285,65 @@ static void unpooled(scenario *s) {
 }
 
 Test(gradients, of_unpool) { expect_most_probes_checked(60, unpooled); }
+
+static int add_homogeneous_pool(scenario *s, int x) {
+    const tp_tensor shape = shape_of(s, x);
+    tp_pooling pooling = {.kind = (tp_pool_kind)random_int(&s->random, TP_POOL_MAX, TP_POOL_SUM),
+                          .window_rule = RANDOM_PICK(&s->random, tp_window_rule,
+                                                     TP_WINDOW_SAME_UPPER, TP_WINDOW_ADAPTIVE)};
+    for (int i = 0; i < shape.rank - 2; i++) {
+        const int64_t size = random_int(&s->random, 1, 5);
+        if (pooling.window_rule == TP_WINDOW_ADAPTIVE) {
+            pooling.output_size[i] = size;
+        } else {
+            pooling.kernel[i] = size, pooling.stride[i] = random_int(&s->random, 1, 2);
+        }
+    }
+    if (pooling.kind == TP_POOL_LP) {
+        pooling.p = RANDOM_PICK(&s->random, float, 1, 2, INFINITY);
+    } else if (random_percent(&s->random, 30)) {
+        pooling.nan = TP_NAN_IGNORE;
+    }
+    return add_pool(s, x, pooling);
+}
+
+static int add_homogeneous_node(scenario *s, int x) {
+    random_source *random = &s->random;
+    const tp_tensor shape = shape_of(s, x);
+    const int axis = (int)random_int(random, 0, shape.rank - 1);
+    const int64_t dim = shape.dims[axis], cut = random_int(random, 0, dim - 1);
+    switch (random_int(random, 0, 5)) {
+    case 0: return add_slice(s, x, axis, cut, dim);
+    case 1:
+        return add_concat(s, add_slice(s, x, axis, cut, dim), add_slice(s, x, axis, 0, 1), REF_NONE,
+                          axis);
+    case 2:
+        return add_binary(s, x, add_input(s, draw_broadcast(random, shape), DATA_RANDOM),
+                          RANDOM_PICK(random, tp_binary_op, TP_ADD, TP_SUB, TP_MAX));
+    case 3:
+        return add_eltwise(s, x, RANDOM_PICK(random, tp_eltwise_op, TP_RELU, TP_ABS, TP_LINEAR),
+                           0.3F, 0);
+    default: return add_homogeneous_pool(s, x);
+    }
+}
+
+static void in_f64(scenario *s) {
+    random_source *random = &s->random;
+    const tp_tensor shape = {TP_F64, .rank = 4,
+                             .dims = {random_int(random, 1, 3), random_int(random, 1, 19), 6,
+                                      random_int(random, 2, 40)}};
+    int x = add_input(s, shape, DATA_RANDOM);
+    if (random_percent(random, 30)) {
+        const tp_pooling pairs = {.kernel = {2, 2}, .stride = {2, 2}};
+        const tp_index_format format =
+            (tp_index_format)random_int(random, 0, TP_INDEX_TENSOR_REVERSED);
+        x = add_pool_with_indices(s, x, pairs, format);
+        x = (random_percent(random, 50) ? add_unpool : add_backward)(s, x, x + 1, format, shape,
+                                                                     pairs);
+    }
+    for (int64_t left = random_int(random, 1, 4); left > 0; left--) x = add_homogeneous_node(s, x);
+    add_output(s, x);
+    examine(s);
+}
+
+Test(gradients, of_f64_values_keep_their_bits) { for_each_seed(400, in_f64); }

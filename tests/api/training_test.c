@@ -17,9 +17,9 @@ static tp_pool_kind draw_average(scenario *s) {
 
 static void forward(scenario *s) {
     tp_tensor shape = draw_typed_shape(
-        &s->random, random_percent(&s->random, 40) ? TP_F32 : draw_type(&s->random));
+        &s->random, random_percent(&s->random, 40) ? TP_F32 : draw_any_type(&s->random));
     tp_pooling pooling = draw_pooling_of(s, &shape, TP_POOL_MAX);
-    if (random_percent(&s->random, 15)) pooling.type = draw_type(&s->random);
+    if (random_percent(&s->random, 15)) pooling.type = draw_any_type(&s->random);
     int src = add_any_input(s, shape);
     int pool = add_pool_with_indices(s, src, pooling, draw_format(s));
     int64_t unused = random_int(&s->random, 0, 9);
@@ -51,7 +51,7 @@ Test(training, average_backward) { for_each_seed(500, average_backward); }
 
 static void unpool(scenario *s) {
     reversal r = draw_reversal(s, TP_POOL_MAX);
-    int values = add_any_input(s, with_type(r.result, draw_type(&s->random)));
+    int values = add_any_input(s, with_type(r.result, draw_any_type(&s->random)));
     int indices = add_wild_indices(s, &r, RANDOM_PICK(&s->random, int, 0, 30));
     add_output(s, add_unpool(s, values, indices, r.format, r.src, r.pooling));
     s->views = random_percent(&s->random, 10);

@@ -11,19 +11,23 @@ static int add_typed_pool(scenario *s, tp_type from, tp_type to) {
     tp_tensor shape = draw_typed_shape(&s->random, from);
     tp_pooling pooling = draw_pooling(&s->random, &shape, WINDOWS_ANY);
     pooling.type = to;
+    if (ref_is_long(from))
+        set_kind(&s->random, &pooling,
+                 RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN));
     return add_pool(s, add_any_input(s, shape), pooling);
 }
 
 static void same_type(scenario *s) {
-    add_output(s, add_typed_pool(s, (tp_type)random_int(&s->random, TP_BF16, TP_U8), TP_TYPE_AUTO));
+    add_output(s, add_typed_pool(s, (tp_type)random_int(&s->random, TP_BF16, TPI_TYPES - 1),
+                                 TP_TYPE_AUTO));
     check_variants(s);
 }
 
 Test(types, pools_that_keep_their_type) { for_each_seed(800, same_type); }
 
 static void every_pair(scenario *s) {
-    FOR_EACH_ARITHMETIC_TYPE (from) {
-        FOR_EACH_ARITHMETIC_TYPE (to) {
+    TPI_FOR_EACH_TYPE (from) {
+        TPI_FOR_EACH_TYPE (to) {
             add_output(s, add_typed_pool(s, from, to));
             check_variants(s);
             scenario_truncate(s, 0);
@@ -31,7 +35,7 @@ static void every_pair(scenario *s) {
     }
 }
 
-Test(types, every_pair_of_source_and_result) { for_each_seed(6, every_pair); }
+Test(types, every_pair_of_source_and_result) { for_each_seed(3, every_pair); }
 
 Test(types, hard_cases) {
     FOR_EACH_ARITHMETIC_TYPE (type) {
@@ -66,7 +70,7 @@ Test(types, f8_maximum_of_every_pair) {
 
 /* Sums at the type's limits, where a narrow accumulator wraps and an f32 one rounds. */
 static void extreme_integers(scenario *s) {
-    tp_type type = RANDOM_PICK(&s->random, tp_type, TP_S32, TP_S32, TP_S8, TP_U8);
+    tp_type type = RANDOM_PICK(&s->random, tp_type, TP_S32, TP_S32, TP_S8, TP_U8, TP_S16, TP_U16);
     tp_tensor shape = draw_typed_shape(&s->random, type);
     double values[7];
     bool high = random_percent(&s->random, 60);
@@ -101,13 +105,37 @@ Test(types, integer_averages_round_half_to_even) {
     scenario_destroy(s);
 }
 
+/* The largest sums lie next to a tie, where f32 would round the quotient the wrong way. */
+Test(types, averages_of_16_bits_round_half_to_even) {
+    static const int64_t kernels[] = {2, 3, 6, 127, 128, 129, 254, 255, 256, 257, 258, 259, 1001};
+    scenario *s = scenario_create(1);
+    for (size_t k = 0; k < 2 * COUNT_OF(kernels); k++) {
+        const tp_type type = k % 2 ? TP_S16 : TP_U16;
+        const int64_t taps = kernels[k / 2], sums = 12;
+        const int src = add_input(
+            s,
+            (tp_tensor){type, (tp_layout)(TP_NCSP + k / 2 % 4), .rank = 3, .dims = {1, sums, taps}},
+            DATA_TIES);
+        for (int64_t i = 0; i < sums * taps; i++) {
+            const int64_t sum = i / taps, raised = taps / 2 - 1 + sum % 3;
+            s->values[src].at[i] =
+                ref_exactly(ref_highest(type) - (double)(1 + sum / 3 - (i % taps < raised)));
+        }
+        add_output(
+            s, add_pool(s, src, (tp_pooling){.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {taps}}));
+        check_on_every_isa(s);
+        scenario_truncate(s, 0);
+    }
+    scenario_destroy(s);
+}
+
 static void post_ops(scenario *s) {
     int value = add_typed_pool(s, draw_type(&s->random),
                                RANDOM_PICK(&s->random, tp_type, TP_TYPE_AUTO, TP_F32));
     for (int64_t left = random_int(&s->random, 1, 3); left > 0; left--)
         value = add_drawn_post_op(s, value);
     if (random_percent(&s->random, 40))
-        value = add_convert(s, value, draw_type(&s->random), TP_OVERFLOW_SATURATE);
+        value = add_convert(s, value, draw_any_type(&s->random), TP_OVERFLOW_SATURATE);
     add_output(s, value);
     check_variants(s);
 }
@@ -132,9 +160,25 @@ static void binary(scenario *s) {
     tp_tensor shape = draw_shape(&s->random);
     int a = add_operand(s, shape);
     int b = add_operand(s, shape);
-    add_output(s, add_binary(s, a, b, (tp_binary_op)random_int(&s->random, TP_ADD, TP_GE)));
+    add_output(s, add_binary(s, a, b, (tp_binary_op)random_int(&s->random, TP_ADD, TP_XOR)));
     check_variants(s);
 }
+
+static void exact_binary(scenario *s) {
+    random_source *random = &s->random;
+    const tp_tensor shape = draw_typed_shape(random, draw_any_type(random));
+    const tp_type other = random_percent(random, 50) ? shape.type : draw_any_type(random);
+    const int a = add_any_input(s, shape),
+              b = add_any_input(s, with_type(draw_broadcast(random, shape), other));
+    add_output(s, add_binary(s, a, b, (tp_binary_op)random_int(random, TP_MAX, TP_XOR)));
+    add_output(s, add_node(s, (ref_node){.op = REF_SELECT, .operands = {b, a, b}}));
+    add_output(s, add_eltwise(s, a, TP_NOT, 0, 0));
+    if (other == shape.type && ref_is_integer(other))
+        add_output(s, add_binary(s, a, b, TP_SUB_WRAP));
+    check_variants(s);
+}
+
+Test(types, exact_ops_of_any_types) { for_each_seed(150, exact_binary); }
 
 Test(types, binary_ops_of_mixed_types) { for_each_seed(300, binary); }
 

@@ -35,9 +35,9 @@ static tp_pooling draw_of_kind(scenario *s, const tp_tensor *shape, tp_pool_kind
 
 /* Some have indices and a backward pool, and some are the first half of an opening. */
 static void minima(scenario *s) {
-    const tp_tensor shape = draw_typed_shape(&s->random, draw_type(&s->random));
+    const tp_tensor shape = draw_typed_shape(&s->random, draw_any_type(&s->random));
     tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_MIN);
-    if (random_percent(&s->random, 20)) pooling.type = draw_type(&s->random);
+    if (random_percent(&s->random, 20)) pooling.type = draw_any_type(&s->random);
     const int src = add_any_input(s, shape);
     const tp_index_format format = draw_format(s);
     const bool has_indices = random_percent(&s->random, 40);
@@ -63,7 +63,8 @@ Test(windows, minima) { for_each_seed(300, minima); }
 static void sums(scenario *s) {
     const tp_tensor shape = draw_typed_shape(&s->random, draw_type(&s->random));
     tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_SUM);
-    if (random_percent(&s->random, 50)) pooling.type = ref_is_integer(shape.type) ? TP_S32 : TP_F32;
+    if (random_percent(&s->random, 50))
+        pooling.type = RANDOM_PICK(&s->random, tp_type, TP_S32, TP_F32, TP_F64, TP_S64, TP_U64);
     const int pool = add_pool(s, add_any_input(s, shape), pooling);
     add_output(s, pool);
     const int grad = add_any_input(s, with_type(shape_of(s, pool), TP_F32));
@@ -75,9 +76,12 @@ Test(windows, sums) { for_each_seed(100, sums); }
 
 static void lp(scenario *s) {
     tp_tensor shape = draw_typed_shape(
-        &s->random, RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16));
+        &s->random, RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_F64));
     tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_LP);
     pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F, 20, INFINITY);
+    if (random_percent(&s->random, 10)) pooling.type = TP_F64;
+    if (shape.type == TP_F64 || pooling.type == TP_F64)
+        pooling.p = RANDOM_PICK(&s->random, float, 1, 2, 2, INFINITY);
     add_output(s, add_pool(s, add_any_input(s, shape), pooling));
     check_variants(s);
 }

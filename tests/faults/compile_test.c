@@ -90,6 +90,46 @@ Test(compile, so_does_one_in_a_pipeline_of_windows, .init = use_faulty_heap) {
     for_each_seed(1, sweep_unrolled_chain);
 }
 
+static void compile_image_filters(void *device) {
+    static const uint8_t cross[] = {0, 1, 0, 1, 1, 1, 0, 1, 0};
+    const tp_pooling erosion = {TP_POOL_MIN, .kernel = {3, 3}, .window_rule = TP_WINDOW_SAME_UPPER,
+                                .border = TP_BORDER_REFLECT, .footprint = cross};
+    const tp_padding padding = {{2, 1}, {0, 3}, .border = {TP_BORDER_WRAP, TP_BORDER_EDGE}};
+    tp_device *const own = device;
+    tp_graph *graph = NULL;
+    tp_plan *plan = NULL;
+    tpi_code_cache *const cache = own->code_cache, *lent = NULL;
+    tp_status status = tpi_code_cache_create((tpi_code_lock){no_lock, no_lock, NULL}, false, &lent);
+    own->code_cache = lent;
+    if (status == TP_OK) status = tp_graph_create(&graph);
+    if (status == TP_OK) {
+        const tp_value image =
+            tp_input(graph, &(tp_tensor){TP_U16, .rank = 4, .dims = {2, 3, 9, 20}});
+        const tp_value weights =
+            tp_input(graph, &(tp_tensor){TP_F64, .rank = 4, .dims = {1, 1, 1, 5}});
+        tp_value x = tp_pad(graph, tp_pool(graph, image, &erosion), &padding), gradient;
+        const tp_value real = tp_convert(graph, x, TP_F64, TP_OVERFLOW_SPECIAL);
+        x = tp_permute(graph, tp_correlate(graph, real, weights, NULL), (int[]){0, 1, 3, 2});
+        x = tp_reduce(graph, tp_reshape(graph, x, 3, (int64_t[]){6, 20, 11}), TP_REDUCE_MEAN, 5, 0);
+        tp_gradients(graph, &(tp_gradient_request){&x, NULL, 1, &real, .input_count = 1},
+                     &gradient);
+        tp_output(graph, x, NULL);
+        tp_output(graph, gradient, NULL);
+        tp_halo_info halo = {0};
+        status = tp_halo(graph, x, image, &halo);
+    }
+    if (status == TP_OK) status = tp_compile(own, graph, NULL, &plan);
+    expect_fault_or_success(status);
+    tp_plan_destroy(plan);
+    tp_graph_destroy(graph);
+    if (lent) tpi_code_cache_destroy(lent);
+    own->code_cache = cache;
+}
+
+Test(compile, and_one_among_borders_footprints_weights_and_views, .init = use_faulty_heap) {
+    cr_assert_gt(for_each_fault(FAULT_HEAP, compile_image_filters, test_device()), 20);
+}
+
 Test(allocator, cannot_change_under_an_object) {
     use_faulty_heap();
     tp_graph *graph = create_graph();

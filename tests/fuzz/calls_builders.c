@@ -122,8 +122,75 @@ static tp_value transform(script *from, const model *m, tp_value a) {
     return tp_eltwise(m->graph, a, (tp_eltwise_op)choice, alpha, take_float(from));
 }
 
+static tp_value correlate(script *from, model *m, model *other, tp_value src) {
+    tp_tensor shape = tensor_of(m, src);
+    tp_pooling window = take_pooling(from, shape.rank);
+    const uint8_t how = take_byte(from);
+    shape = (tp_tensor){how & 1 ? TP_F32 : TP_F64, .rank = shape.rank,
+                        .dims = {1, how & 2 ? shape.dims[1] : 1}};
+    for (int i = 0; i + 2 < shape.rank; i++)
+        shape.dims[2 + i] = window.kernel[i] ? window.kernel[i] : 1;
+    if (how < 240)
+        window.kind = 0, window.nan = 0, window.p = 0, window.divisor = window.min_count = 0,
+        window.footprint = NULL;
+    if (how & 4) shape = take_tensor_like(from, shape);
+    const tp_value weights =
+        how >= 224 ? take_value(from, m, other) : keep(m, tp_input(m->graph, &shape), true);
+    return tp_correlate(m->graph, src, weights, take_rarely(from) ? NULL : &window);
+}
+
+static tp_value permute(script *from, const model *m, tp_value src) {
+    const int rank = tensor_of(m, src).rank;
+    int order[TP_MAX_RANK] = {0};
+    for (int axis = 1; axis < rank; axis++) {
+        const int other = take_byte(from) % (axis + 1);
+        order[axis] = order[other];
+        order[other] = axis;
+    }
+    if (take_rarely(from)) order[0] = take_choice(from, TP_MAX_RANK + 1);
+    return tp_permute(m->graph, src, take_rarely(from) ? NULL : order);
+}
+
+/* Deals the factors of each dim to the new axes, so that the count of elements mostly stays. */
+static tp_value reshape(script *from, const model *m, tp_value src) {
+    const tp_tensor shape = tensor_of(m, src);
+    const int rank = 3 + take_byte(from) % 3;
+    int64_t dims[TP_MAX_RANK] = {1, 1, 1, 1, 1};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const int64_t factor = shape.dims[axis] % 2 ? 1 : 2;
+        dims[take_byte(from) % rank] *= factor;
+        dims[take_byte(from) % rank] *= shape.dims[axis] / factor;
+    }
+    if (take_rarely(from)) dims[0] = take_number(from, -1, 9);
+    return tp_reshape(m->graph, src, take_rarely(from) ? take_choice(from, 8) : rank,
+                      take_rarely(from) ? NULL : dims);
+}
+
+static tp_value rearrange(script *from, model *m, model *other, tp_value a) {
+    const uint8_t which = take_byte(from) % 5;
+    if (which == 0) return correlate(from, m, other, a);
+    if (which == 1) return permute(from, m, a);
+    if (which == 2) return reshape(from, m, a);
+    const int rank = tensor_of(m, a).rank;
+    if (which == 3) {
+        const tp_padding padding = take_padding(from, rank);
+        return tp_pad(m->graph, a, take_rarely(from) ? NULL : &padding);
+    }
+    const tp_reduction reduction = (tp_reduction)take_choice(from, TP_REDUCE_MIN + 1);
+    const unsigned axes = (unsigned)take_choice(from, 1 << rank);
+    return tp_reduce(m->graph, a, reduction, axes, (tp_type)take_choice(from, TPI_TYPES));
+}
+
+static void query_halo(script *from, const model *m, const model *other, tp_value value) {
+    const tp_value input = take_byte(from) % 2 ? take_value(from, m, other) : m->values[0];
+    tp_halo_info halo = {0};
+    if (!worked(tp_halo(m->graph, value, input, take_rarely(from) ? NULL : &halo))) return;
+    for (int axis = 0; axis < TP_MAX_RANK; axis++)
+        REQUIRE(halo.before[axis] >= 0 && halo.after[axis] >= 0, "a halo is negative");
+}
+
 void call_builder(script *from, model *m, model *other) {
-    const uint8_t which = m->count ? take_byte(from) % 10 : 0;
+    const uint8_t which = m->count ? take_byte(from) % 13 : 0;
     if (which == 0) {
         const tp_tensor tensor = take_tensor(from);
         keep(m, tp_input(m->graph, take_rarely(from) ? NULL : &tensor), true);
@@ -138,6 +205,10 @@ void call_builder(script *from, model *m, model *other) {
         differentiate(from, m, other, a);
     } else if (which == 7) {
         name(from, m, a);
+    } else if (which == 12) {
+        query_halo(from, m, other, a);
+    } else if (which >= 10) {
+        keep(m, rearrange(from, m, other, a), false);
     } else {
         const tp_tensor as = take_tensor_like(from, tensor_of(m, a));
         keep(m, tp_output(m->graph, a, which == 8 ? NULL : &as), true);

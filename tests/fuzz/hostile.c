@@ -39,6 +39,11 @@ static void take_storage(script *from, tp_tensor *tensor) {
             stride = (uint64_t)tensor->strides[axis] * (uint64_t)tensor->dims[axis] +
                      (tensor->strides[axis] == 0);
     }
+    const uint8_t reversed = tensor->layout == TP_STRIDED ? take_byte(from) : 0;
+    for (int axis = 0; reversed >= 128 && axis < TP_MAX_RANK; axis++) {
+        if (reversed >> axis & 1)
+            tensor->strides[axis] = (int64_t) - (uint64_t)tensor->strides[axis];
+    }
     const uint8_t fault = take_byte(from);
     tensor->reserved[3] = fault == UINT8_MAX;
     /* Entries that are not read are refused, so they are seldom left set. */
@@ -78,6 +83,28 @@ static void take_pads(script *from, tp_pooling *pooling, int i) {
     pooling->pad_end[i] = (int64_t)((uint64_t)take_number(from, -1, 3) + (follows & 2 ? reach : 0));
 }
 
+/* The library reads a byte for each tap, so a larger kernel gets none. */
+static const uint8_t *take_footprint(script *from, const tp_pooling *pooling) {
+    static uint8_t mask[4096];
+    double taps = 1;
+    for (int i = 0; i < TP_MAX_SPATIAL; i++) taps *= fmax((double)pooling->kernel[i], 1);
+    if (taps > sizeof mask) return NULL;
+    const uint8_t pattern = take_byte(from), period = 1 + take_byte(from) % 8;
+    uint8_t *first = mask + sizeof mask - (size_t)taps;
+    for (int tap = 0; tap < taps; tap++) first[tap] = pattern & 1U << tap % period;
+    return first;
+}
+
+static void take_border(script *from, tp_pooling *pooling) {
+    const uint8_t flags = take_byte(from);
+    if (flags & 1) pooling->border = (tp_border)take_choice(from, TP_BORDER_WRAP + 1);
+    if (pooling->border == TP_BORDER_CONSTANT || flags >= RARE)
+        pooling->border_value = take_float(from);
+    const bool is_extreme = pooling->kind == TP_POOL_MAX || pooling->kind == TP_POOL_MIN;
+    if ((flags & 6) == 6 && (is_extreme || flags >= RARE))
+        pooling->footprint = take_footprint(from, pooling);
+}
+
 tp_pooling take_pooling(script *from, int rank) {
     tp_pooling pooling = {.kind = (tp_pool_kind)take_choice(from, TP_POOL_SUM + 1)};
     const uint8_t flags = take_byte(from);
@@ -100,7 +127,22 @@ tp_pooling take_pooling(script *from, int rank) {
         pooling.dilation[i] = take_number(from, 0, 2);
         if (padded) take_pads(from, &pooling, i);
     }
+    take_border(from, &pooling);
     return pooling;
+}
+
+tp_padding take_padding(script *from, int rank) {
+    tp_padding padding = {0};
+    const uint8_t fault = take_byte(from);
+    for (int i = 0; i < TP_MAX_SPATIAL && (i + 2 < rank || fault == UINT8_MAX - 1); i++) {
+        padding.pad_begin[i] = take_number(from, 0, 9);
+        padding.pad_end[i] = take_number(from, 0, 9);
+        padding.border[i] = (tp_border)take_choice(from, TP_BORDER_WRAP + 1);
+        if (padding.border[i] == TP_BORDER_CONSTANT || fault >= RARE)
+            padding.border_value = take_float(from);
+    }
+    padding.reserved[7] = fault == UINT8_MAX;
+    return padding;
 }
 
 tp_compile_options take_options(script *from) {

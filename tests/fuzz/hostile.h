@@ -22,7 +22,9 @@ tp_tensor take_tensor(script *from);
 /* `like`, with another type or layout, and perhaps other dims. */
 tp_tensor take_tensor_like(script *from, tp_tensor like);
 
+/* Its footprint lasts until the next call. */
 tp_pooling take_pooling(script *from, int rank);
+tp_padding take_padding(script *from, int rank);
 tp_compile_options take_options(script *from);
 
 #endif

@@ -28,8 +28,11 @@ tp_pooling draw_vast_pooling(random_source *source, const tp_tensor *src, int64_
 /* Makes the pooling one of `kind`, clearing the fields that the kind does not read. */
 void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind);
 
-/* Any type but TP_S64. */
+/* Any type that has arithmetic. */
 tp_type draw_type(random_source *source);
+
+/* The same, or u32, s64 or u64. */
+tp_type draw_any_type(random_source *source);
 
 /* A drawn shape, of `type`. */
 tp_tensor draw_typed_shape(random_source *source, tp_type type);
@@ -43,6 +46,7 @@ tp_tensor per_channel(tp_tensor shape);
 /* A new input, and a pool of it. */
 int add_drawn_pool(scenario *s, window_family family);
 
+/* An op that the type lacks becomes one that it has. */
 int add_drawn_eltwise(scenario *s, int src, tp_eltwise_op op);
 
 /* An eltwise node, or a binary one with a new input on either side. */

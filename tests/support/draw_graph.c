@@ -1,7 +1,15 @@
 #include "tests/support/draw.h"
 #include "tests/support/enums.h"
 
-tp_type draw_type(random_source *source) { return (tp_type)random_int(source, TP_F32, TP_U8); }
+tp_type draw_any_type(random_source *source) {
+    return (tp_type)random_int(source, TP_F32, TPI_TYPES - 1);
+}
+
+tp_type draw_type(random_source *source) {
+    tp_type type = draw_any_type(source);
+    while (ref_is_long(type)) type = draw_any_type(source);
+    return type;
+}
 
 tp_tensor with_type(tp_tensor shape, tp_type type) {
     shape.type = type;
@@ -41,6 +49,9 @@ int add_drawn_eltwise(scenario *s, int src, tp_eltwise_op op) {
         if (random_percent(&s->random, 10)) alpha = -INFINITY;
         if (random_percent(&s->random, 10)) beta = INFINITY;
     }
+    const tp_type type = shape_of(s, src).type;
+    if (ref_is_long(type)) op = TP_NOT;
+    if (type == TP_F64 && !tpi_eltwise_has_f64(op, alpha)) op = TP_LINEAR;
     return add_eltwise(s, src, op, alpha, beta);
 }
 
@@ -52,6 +63,7 @@ int add_drawn_post_op(scenario *s, int src) {
             s, src, (tp_eltwise_op)random_int(source, 0, usual ? TP_CLIP : TPI_ELTWISE_OPS - 1));
     int other = add_any_input(s, draw_broadcast(source, shape_of(s, src)));
     tp_binary_op op = (tp_binary_op)random_int(source, TP_ADD, usual ? TP_MUL : TP_XOR);
+    if (ref_is_long(shape_of(s, src).type)) op = (tp_binary_op)random_int(source, TP_MAX, TP_XOR);
     return random_percent(source, 65) ? add_binary(s, src, other, op)
                                       : add_binary(s, other, src, op);
 }

@@ -309,7 +309,7 @@ static int add_reversal(scenario *s, const reversal *r, int grad) {
 void add_backward_graph(scenario *s) {
     random_source *source = &s->random;
     const tp_type type =
-        RANDOM_PICK(source, tp_type, TP_F32, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32);
+        RANDOM_PICK(source, tp_type, TP_F32, TP_F32, TP_F32, TP_BF16, TP_F16, TP_F64, TP_S32);
     const reversal last = draw_backward(s, draw_rows(source, type));
     int value;
     if (random_percent(source, 25)) {

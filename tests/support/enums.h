@@ -7,7 +7,7 @@
 
 static inline tp_type next_arithmetic_type(tp_type type) {
     do type++;
-    while (type < (tp_type)TPI_TYPES && type > TP_U8);
+    while (type < (tp_type)TPI_TYPES && !tpi_type_has_arithmetic(type));
     return type;
 }
 

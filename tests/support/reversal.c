@@ -25,10 +25,11 @@ reversal draw_reversal(scenario *s, tp_pool_kind kind) {
     ref_geometry geometry;
     REQUIRE(ref_geometry_of(&r.src, &r.pooling, &geometry), "the drawn pooling does not fit");
     r.result = geometry.result;
-    r.result.type = RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32);
+    r.result.type =
+        RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_F64, TP_S32);
     r.src.type = TP_TYPE_AUTO;
     if (r.result.type != TP_S32 && random_percent(&s->random, 30))
-        r.src.type = (tp_type)random_int(&s->random, TP_F32, TP_F16);
+        r.src.type = RANDOM_PICK(&s->random, tp_type, TP_F32, TP_BF16, TP_F16, TP_F64);
     return r;
 }
 
@@ -77,7 +78,7 @@ void add_vast_round_trip(scenario *s) {
     add_output(s, pool);
     if (has_indices) add_output(s, pool + 1);
     if (!has_indices && pooling.kind == TP_POOL_MAX) return;
-    const tp_type type = RANDOM_PICK(random, tp_type, TP_F32, TP_BF16, TP_S32);
+    const tp_type type = RANDOM_PICK(random, tp_type, TP_F32, TP_BF16, TP_F64, TP_S32);
     const int grad = add_input(s, with_type(shape_of(s, pool), type), DATA_RANDOM);
     add_output(s, add_backward(s, grad, has_indices ? pool + 1 : REF_NONE, format,
                                with_type(src, type), pooling));

@@ -21,12 +21,13 @@ static int add_fresh(const tangle *t, tp_tensor shape) {
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         double x = t->style == TANGLE_SMOOTH ? (float)random_real(t->random, -2, 2)
                                              : (double)random_int(t->random, -8, 8);
-        values->at[i] = ref_exactly(shape.type == TP_U8 ? fabs(x) : x);
+        values->at[i] = ref_round_range(ref_exactly(ref_lowest(shape.type) == 0 ? fabs(x) : x),
+                                        shape.type, TP_OVERFLOW_SPECIAL);
     }
     return input;
 }
 
-static tp_type draw_any_type(const tangle *t) {
+static tp_type draw_styled_type(const tangle *t) {
     return t->style == TANGLE_SMOOTH || random_percent(t->random, 50) ? TP_F32
                                                                       : draw_type(t->random);
 }
@@ -59,7 +60,7 @@ static int draw_partner(const tangle *t, tp_tensor shape, int axis) {
         if (fit_together(t, shape, shape_of(t->s, other), axis)) return other;
     }
     if (axis < 0)
-        return add_fresh(t, with_type(draw_broadcast(t->random, shape), draw_any_type(t)));
+        return add_fresh(t, with_type(draw_broadcast(t->random, shape), draw_styled_type(t)));
     int64_t most = shape.dims[axis] > 4 ? shape.dims[axis] : 4;
     shape.dims[axis] = random_int(t->random, axis < 2 ? 0 : 1, most);
     return add_fresh(t, shape);
@@ -87,7 +88,7 @@ static void add_window(const tangle *t, int a) {
         set_kind(t->random, &pooling, TP_POOL_LP);
     if (pooling.kind == TP_POOL_MAX && random_percent(t->random, 25)) pooling.kind = TP_POOL_MIN;
     if (t->style == TANGLE_ANYTHING && random_percent(t->random, 20))
-        pooling.type = draw_any_type(t);
+        pooling.type = draw_styled_type(t);
     add_pool(t->s, a, pooling);
 }
 
@@ -178,7 +179,7 @@ static void add_twin(const tangle *t, int a) {
 
 static void add_retyped(const tangle *t, int a) {
     if (t->style != TANGLE_SMOOTH)
-        add_convert(t->s, a, draw_any_type(t), (tp_overflow)random_int(t->random, 0, 1));
+        add_convert(t->s, a, draw_styled_type(t), (tp_overflow)random_int(t->random, 0, 1));
 }
 
 static bool is_moderate(const ref_array *value) {
@@ -203,7 +204,7 @@ void add_tangle(scenario *s, tangle_style style, int count) {
     tp_tensor shape;
     do shape = draw_shape(t.random);
     while (ref_count(&shape) > t.most_elements / 2);
-    add_fresh(&t, with_type(shape, draw_any_type(&t)));
+    add_fresh(&t, with_type(shape, draw_styled_type(&t)));
     while (s->count < count) {
         const int before = s->count;
         growths[random_bits(t.random) % COUNT_OF(growths)](&t, draw_value(&t));

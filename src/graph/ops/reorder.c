@@ -10,7 +10,7 @@ static const char *reason_for(tpi_purpose purpose) {
     switch (purpose) {
     case TPI_FOR_SPEED: return "the kernels that follow save more in that layout than this costs";
     case TPI_FOR_POLICY: return "the layout policy asks for it";
-    case TPI_FOR_GAPS: return "the view's innermost axis has gaps";
+    case TPI_FOR_GAPS: return "the view's innermost axis has gaps, or an axis is reversed";
     case TPI_FOR_OPERANDS: return "the other operands have that layout";
     case TPI_FOR_OUTPUT: return "the output or concat that takes it has that layout";
     }
