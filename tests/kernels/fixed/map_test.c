@@ -25,7 +25,7 @@ static tpi_map_op draw_op(random_source *source) {
                                          TPI_MAP_ELTWISE, TPI_MAP_BINARY, TPI_MAP_BINARY,
                                          TPI_MAP_SELECT),
                      .eltwise = (tp_eltwise_op)random_int(source, 0, TPI_ELTWISE_OPS - 1),
-                     .binary = (tp_binary_op)random_int(source, TP_ADD, TP_GE),
+                     .binary = (tp_binary_op)random_int(source, TP_ADD, TP_XOR),
                      .alpha = RANDOM_PICK(source, float, 1, 0.1F, -0.75F, 2, 3, 0.5F)};
     op.beta = op.alpha + RANDOM_PICK(source, float, 0, 0.3F, 6);
     if (op.eltwise == TP_RELU && random_percent(source, 50)) op.alpha = 0;
@@ -64,6 +64,8 @@ static map_case draw_case(scenario *s) {
         const bool widened = i == 1 && c.values[0].shape.type == TP_S32 && ref_is_integer(type);
         draw_operand(&c, i, widened ? TP_S32 : type);
     }
+    if (c.values[0].shape.type == TP_F64 && !tpi_eltwise_has_f64(c.op.eltwise, c.op.alpha))
+        c.op.eltwise = TP_LINEAR;
     c.r.whole.type = c.op.kind == TPI_MAP_CONVERT ? draw_type(source) : c.values[0].shape.type;
     c.result = draw_part(source, &c.r.whole, &c.r.box);
     c.expected = map_reference(&c.op, c.values, c.r.whole.type);
@@ -89,9 +91,9 @@ typedef struct {
 
 static tpi_func func_for(const map_run *run, tpi_func_kind kind, int slot) {
     const tpi_tensor *tensor = &run->views[slot].tensor;
-    tpi_func func = {
-        kind, tensor->type,
-        .memory = {slot, *tensor, run->is_uncached, run->is_uncached, .first_box = *run->box}};
+    tpi_func func = {kind, tensor->type,
+                     .memory = {slot, *tensor, run->is_uncached, .is_nontemporal = run->is_uncached,
+                                .first_box = *run->box}};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         func.dims[axis] = tensor->dims[axis];
         func.extents[axis] = tpi_min(tpi_box_extent(run->box, axis), tensor->dims[axis]);
