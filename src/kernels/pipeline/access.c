@@ -91,7 +91,7 @@ static bool is_prefetched(const emitter *self, const tpi_func_buffer *buffer) {
 
 /* The builder merges those of one cache line. */
 static void prefetch_at(emitter *self, int32_t cursor, int32_t offset, int64_t ahead) {
-    if (ahead >= TPI_IR_MAX_OFFSET / 2) return;
+    if (ahead >= TPI_IR_MAX_OFFSET / 2 || ahead <= -TPI_IR_MAX_OFFSET / 2) return;
     (void)tpi_ir_read(
         &self->ir, TPI_IR_prefetch,
         (tpi_ir_access){.cursor = cursor, .offset = (offset & -TPI_CACHE_LINE) + (int32_t)ahead});

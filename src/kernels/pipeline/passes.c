@@ -141,7 +141,8 @@ static bool continues(const planner *self, int axis, int inner, int64_t places) 
 static bool is_near(const planner *self, int axis) {
     for (int f = 0; f < self->emitter.pipeline->funcs.count; f++) {
         const tpi_func_buffer *buffer = used_buffer(self, f);
-        if (buffer && buffer->strides[axis] > TPI_MAX_PITCH / 4) return false;
+        if (buffer && (buffer->strides[axis] < 0 || buffer->strides[axis] > TPI_MAX_PITCH / 4))
+            return false;
     }
     return true;
 }

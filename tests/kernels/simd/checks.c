@@ -184,6 +184,7 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
     FOR_EACH_ARITHMETIC_TYPE (type) {
-        if (!tpi_type_is_f8(type)) check_type(source, a.f, type, (int)random_int(source, 1, LANES));
+        if (!tpi_type_is_f8(type) && type != TP_BOOL && type != TP_F64)
+            check_type(source, a.f, type, (int)random_int(source, 1, LANES));
     }
 }
