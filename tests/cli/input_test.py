@@ -66,14 +66,7 @@ class Refused(CommandTest):
 
     def test_other_types(self):
         for dtype, words in {
-            "float64": ("float64", "astype('float32')"),
-            ">f8": ("float64",),
-            "longdouble": ("extended floats",),
-            "int64": ("int64", "astype('int32')"),
-            "int16": ("int16",),
-            "uint16": ("uint16",),
-            "uint32": ("unsigned",),
-            "bool": ("booleans", "astype('uint8')"),
+            "longdouble": ("extended floats", "astype('float64')"),
             "complex64": ("complex",),
             "object": ("Python objects",),
             "V2": ("bfloat16",),
@@ -129,7 +122,7 @@ class Refused(CommandTest):
 
     def test_wrong_rank(self):
         for shape in ((), (7,), (5, 7)):
-            self.refuse_file(saved(sample(*shape)), f"shape {shape}", "x[None, None]")
+            self.refuse_file(saved(sample(*shape)), f"shape {shape}", "--layout hw")
         self.refuse_file(saved(sample(1, 1, 1, 2, 2, 2)), "reshape")
 
     def test_the_layout_of_an_image_never_means_three_axes(self):

@@ -6,6 +6,7 @@ tp_binary(
         "*.c",
         "*.h",
     ]),
+    linkopts = ["-lm"],
     visibility = ["//visibility:public"],
     deps = [
         "//:tilepool",

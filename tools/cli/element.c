@@ -7,7 +7,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are taken to
 
 const char *numpy_code(tp_type type) {
     const char *code = tpi_type_info_of(type)->npy_code;
-    return *code && tpi_type_has_arithmetic(type) ? code : NULL;
+    return *code ? code : NULL;
 }
 
 tp_type type_of_numpy_code(const char *code) {
@@ -17,10 +17,18 @@ tp_type type_of_numpy_code(const char *code) {
     return TP_TYPE_AUTO;
 }
 
+bool is_zero(tp_type type, const void *data, size_t index) {
+    const size_t size = element_bytes(type);
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)data + index * size, size);
+    const uint64_t sign = tpi_type_is_float(type) ? UINT64_C(1) << (8 * size - 1) : 0;
+    return (bits & ~sign) == 0;
+}
+
 /* A float gets either sign and a magnitude in [0.5, 2). An integer gets up to 16 random bits. */
 void generate_elements(tp_type type, void *data, size_t bytes) {
     const size_t size = element_bytes(type);
-    uint64_t random_bits = UINT16_MAX, fixed_bits = 0;
+    uint64_t random_bits = type == TP_BOOL ? 1 : UINT16_MAX, fixed_bits = 0;
     if (tpi_type_is_float(type)) {
         const uint64_t sign = UINT64_C(1) << (8 * size - 1);
         const uint64_t exponent_unit = UINT64_C(1) << tpi_type_info_of(type)->mantissa_bits;
@@ -29,7 +37,8 @@ void generate_elements(tp_type type, void *data, size_t bytes) {
     }
     unsigned short state[3] = {1, 2, 3};
     for (size_t at = 0; at < bytes; at += size) {
-        const uint64_t bits = ((uint64_t)jrand48(state) & random_bits) | fixed_bits;
+        uint64_t bits = (uint64_t)jrand48(state);
+        bits = ((bits ^ bits << 32) & random_bits) | fixed_bits;
         memcpy((char *)data + at, &bits, size);
     }
 }

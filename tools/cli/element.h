@@ -12,6 +12,8 @@ const char *numpy_code(tp_type type);
 /* TP_TYPE_AUTO if no type has this code. */
 tp_type type_of_numpy_code(const char *code);
 
+bool is_zero(tp_type type, const void *data, size_t index);
+
 /* Fills a buffer with the same finite pseudo-random values each time. */
 void generate_elements(tp_type type, void *data, size_t bytes);
 

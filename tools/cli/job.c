@@ -1,99 +1,63 @@
 #include "tools/cli/job.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/cli/array.h"
 #include "tools/cli/element.h"
 #include "tools/cli/fail.h"
+#include "tools/cli/filter.h"
 #include "tools/cli/npy.h"
-
-typedef struct {
-    const options *flags;
-    tp_device *device;
-    tp_graph *graph;
-    job *work;
-} builder;
-
-/* The graph keeps the first error of its builder calls, and compiling hands it over. */
-static tp_tensor describe(const builder *b, tp_value value) {
-    tp_tensor tensor;
-    if (value.id == 0) check(tp_compile(b->device, b->graph, NULL, &b->work->plan));
-    check(tp_describe(b->graph, value, &tensor));
-    return tensor;
-}
-
-static tp_value bind_value(const builder *b, tp_value value, void *data) {
-    tp_tensor tensor = describe(b, value);
-    b->work->bindings[b->work->binding_count++] =
-        (tp_binding){.value = value, .data = data, .bytes = tp_tensor_bytes(&tensor)};
-    return value;
-}
 
 static tp_value add_generated_input(const builder *b) {
     const options *flags = b->flags;
-    if (flags->dims.count < 3) fail_usage("--dims needs N, C and 1 to 3 spatial sizes");
+    const char *axes = flags->layout.axes;
+    if (axes && flags->dims.count != (int)strlen(axes))
+        fail_usage("--dims needs a size for each axis of --layout %s", axes);
+    if (!axes && flags->dims.count < 3)
+        fail_usage("--dims needs N, C and 1 to 3 spatial sizes, or a --layout such as hw");
     if (flags->channels) fail_usage("--channels is for a file; --dims gives them already");
     tp_tensor tensor = {
         .type = (tp_type)flags->type, .layout = flags->layout.value, .rank = flags->dims.count};
     memcpy(tensor.dims, flags->dims.values, sizeof tensor.dims);
+    if (axes) {
+        array plain = {tensor.type, .rank = tensor.rank};
+        memcpy(plain.shape, flags->dims.values, sizeof flags->dims.values);
+        tensor = tensor_of_array(&plain, flags->layout, 0, "--dims");
+    }
     return bind_value(b, tp_input(b->graph, &tensor), NULL);
 }
 
 static tp_value add_file_input(const builder *b, const char *path) {
     if (b->flags->type) fail_usage("--type is for --dims; a file has its own (see --pool-type)");
     array contents = read_npy(path);
-    tp_tensor tensor = tensor_of_array(&contents, b->flags->layout.value, b->flags->channels, path);
-    return bind_value(b, tp_input(b->graph, &tensor), contents.data);
+    tp_tensor tensor = tensor_of_array(&contents, b->flags->layout, b->flags->channels, path);
+    return bind_value(b, tp_input(b->graph, &tensor), &contents);
 }
 
 /* A lone image of H x W x C would be pooled as H rows, along its width alone. */
-static void check_image_layout(const char *flag, layout_flag layout, int rank, const char *path) {
+static void check_image_layout(const char *flag, array_layout layout, int rank, const char *path) {
     if (!layout.image_name || rank > 3) return;
-    fail("--%s %s names four axes, but %s has three; add N to one image with %s, or use --%s %s "
-         "to pool along one axis",
-         flag, layout.image_name, path ? path : "--dims", path ? "x[None]" : "--dims 1xCxHxW", flag,
-         tp_layout_name(layout.value));
+    fail("--%s %s names four axes, but %s has three; add N with %s, use --layout %s for one image, "
+         "or use --%s %s to pool along one axis",
+         flag, layout.image_name, path ? path : "--dims", path ? "x[None]" : "--dims 1xCxHxW",
+         layout.value == TP_NSPC ? "hwc" : "chw", flag, tp_layout_name(layout.value));
 }
 
-static void spread(const char *flag, const axis_list *given, int spatial, int64_t *axes) {
-    if (given->count > 1 && given->count != spatial) {
-        fail("--%s has %d numbers, but the input has %d spatial %s", flag, given->count, spatial,
-             spatial == 1 ? "axis" : "axes");
-    }
-    for (int i = 0; i < spatial; i++) axes[i] = given->values[given->count > 1 ? i : 0];
-}
-
-static tp_value add_pool(const builder *b, tp_value src) {
-    const options *flags = b->flags;
-    tp_pooling pooling = {
-        .kind = (tp_pool_kind)flags->kind,
-        .ceil_mode = flags->ceil_mode,
-        .nan = (tp_nan_rule)flags->nan,
-        .type = (tp_type)flags->pool_type,
-        .window_rule = (tp_window_rule)flags->window,
-        .divisor = flags->divisor,
-        .min_count = flags->min_count,
-        .p = flags->p,
-    };
-    int spatial = b->work->input.rank - 2;
-    spread("kernel", &flags->kernel, spatial, pooling.kernel);
-    spread("stride", &flags->stride, spatial, pooling.stride);
-    spread("dilation", &flags->dilation, spatial, pooling.dilation);
-    spread("pad or --pad-begin", &flags->pad_begin, spatial, pooling.pad_begin);
-    spread("pad-end", &flags->pad_end, spatial, pooling.pad_end);
-    spread("output-size", &flags->output_size, spatial, pooling.output_size);
-    return tp_pool(b->graph, src, &pooling);
-}
-
-/* Ops on s32 alone are exact, so a whole number beside s32 is one too. */
+/* A number takes the type of the values beside it if that is f64, or an integer type that holds
+ * it. The op is then exact, and narrow types stay in narrow lanes. */
 static array scalar_operand(double number, tp_type beside) {
-    array scalar = {.type = TP_F32, .data = allocate(sizeof(float))};
-    if (beside == TP_S32 && number >= INT32_MIN && number <= INT32_MAX &&
-        (int32_t)number == number) {
-        scalar.type = TP_S32;
-        *(int32_t *)scalar.data = (int32_t)number;
+    array scalar = {.type = beside, .data = allocate(sizeof(double))};
+    if (beside == TP_F64) {
+        *(double *)scalar.data = number;
+    } else if (tpi_type_is_integer(beside) && number == trunc(number) &&
+               number >= tpi_type_lowest(beside) && number <= (double)tpi_type_highest(beside)) {
+        if (fabs(number) >= 0x1p53)
+            fail("--post has the number %g; give one past 2^53 as a file", number);
+        *(int64_t *)scalar.data = (int64_t)number; /* the low bytes come first */
     } else {
+        scalar.type = TP_F32;
         *(float *)scalar.data = (float)number;
     }
     return scalar;
@@ -101,8 +65,9 @@ static array scalar_operand(double number, tp_type beside) {
 
 static tp_value add_post_op(const builder *b, tp_value src, const post_op *post) {
     tp_tensor value = describe(b, src);
-    if (value.type == TP_U8 && negates(post)) {
-        fail("a --post that negates u8 would give only zeros; pool with --pool-type s32 or f32");
+    if (tpi_type_lowest(value.type) == 0 && value.type != TP_BOOL && negates(post)) {
+        fail("a --post that negates %s would give only zeros; pool with --pool-type s32 or f32",
+             tp_type_name(value.type));
     }
     if (!post->is_binary) {
         return tp_eltwise(b->graph, src, (tp_eltwise_op)post->op, (float)post->values[0],
@@ -110,9 +75,17 @@ static tp_value add_post_op(const builder *b, tp_value src, const post_op *post)
     }
     array contents =
         post->path ? read_npy(post->path) : scalar_operand(post->values[0], value.type);
-    tp_tensor tensor = tensor_of_operand(&contents, &value, b->work->input.layout, post->path);
-    tp_value operand = bind_value(b, tp_input(b->graph, &tensor), contents.data);
+    tp_tensor tensor = tensor_of_operand(&contents, &value, b->flags->layout, post->path);
+    tp_value operand = bind_value(b, tp_input(b->graph, &tensor), &contents);
     return tp_binary(b->graph, src, operand, (tp_binary_op)post->op);
+}
+
+static array_layout output_layout(const options *flags) {
+    return flags->out_layout.value ? flags->out_layout : flags->layout;
+}
+
+array output_array(const options *flags, const job *work) {
+    return array_of_tensor(&work->output, output_layout(flags));
 }
 
 static void build_graph(const builder *b, const char *input_path) {
@@ -121,14 +94,15 @@ static void build_graph(const builder *b, const char *input_path) {
     b->work->input = describe(b, value);
     check_image_layout("layout", flags->layout, b->work->input.rank, input_path);
     check_image_layout("out-layout", flags->out_layout, b->work->input.rank, input_path);
-    if (flags->kind != KIND_NONE) value = add_pool(b, value);
+    if (flags->kind != KIND_NONE) value = add_filter(b, value);
     for (int i = 0; i < flags->post_op_count; i++)
         value = add_post_op(b, value, &flags->post_ops[i]);
     tp_tensor as = {
         .type = (tp_type)flags->out_type,
-        .layout = flags->out_layout.value ? flags->out_layout.value : flags->layout.value,
+        .layout = output_layout(flags).value,
     };
     b->work->output = describe(b, bind_value(b, tp_output(b->graph, value, &as), NULL));
+    (void)output_array(flags, b->work); /* it refuses a layout that cannot hold the result */
 }
 
 /* Destroys the graph. */
@@ -161,10 +135,11 @@ tp_plan *compile_named_graph(tp_device *device, const options *flags) {
     return compile(device, flags, source.graph);
 }
 
-void *allocate_buffers(job *work) {
+void *allocate_buffers(job *work, void *mapped) {
     tp_binding *input = &work->bindings[0];
     tp_binding *output = &work->bindings[work->binding_count - 1];
-    output->data = allocate(output->bytes);
+    output->data = mapped ? mapped : allocate(output->bytes);
+    work->is_mapped[work->binding_count - 1] = mapped != NULL;
     if (!input->data) {
         input->data = allocate(input->bytes);
         generate_elements(work->input.type, input->data, input->bytes);
@@ -173,6 +148,7 @@ void *allocate_buffers(job *work) {
 }
 
 void destroy_job(job *work) {
-    for (size_t i = 0; i < work->binding_count; i++) free(work->bindings[i].data);
+    for (size_t i = 0; i < work->binding_count; i++)
+        release_data(work->bindings[i].data, work->bindings[i].bytes, work->is_mapped[i]);
     tp_plan_destroy(work->plan);
 }

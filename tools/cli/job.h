@@ -2,15 +2,7 @@
 #ifndef TILEPOOL_CLI_JOB_H
 #define TILEPOOL_CLI_JOB_H
 
-#include "tilepool.h"
-#include "tools/cli/options.h"
-
-typedef struct {
-    tp_plan *plan;
-    tp_tensor input, output;
-    tp_binding bindings[MAX_POST_OPS + 2]; /* the input, the operands, then the output */
-    size_t binding_count;
-} job;
+#include "tools/cli/builder.h"
 
 /* Reads the files. With no input_path, the flags give the input's dims. */
 void compile_job(tp_device *device, const options *flags, const char *input_path, job *result);
@@ -18,8 +10,12 @@ void compile_job(tp_device *device, const options *flags, const char *input_path
 /* The plan of flags->graph. */
 tp_plan *compile_named_graph(tp_device *device, const options *flags);
 
-/* Generates the input if no file gave it, and makes room for the output, which it returns. */
-void *allocate_buffers(job *work);
+/* The array of the job's output, with no data. */
+array output_array(const options *flags, const job *work);
+
+/* Generates the input if no file gave it. The job takes the output's memory, which is `mapped` or,
+ * if that is NULL, allocated here. Returns that memory. */
+void *allocate_buffers(job *work, void *mapped);
 
 void destroy_job(job *work);
 

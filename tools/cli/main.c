@@ -1,14 +1,19 @@
 /* The tilepool command. docs/command.md is its manual. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tilepool.h"
 #include "tools/cli/element.h"
 #include "tools/cli/fail.h"
+#include "tools/cli/filter.h"
 #include "tools/cli/job.h"
 #include "tools/cli/npy.h"
 #include "tools/cli/options.h"
+#include "tools/cli/output_file.h"
 #include "tools/cli/report.h"
 #include "tools/cli/same_file.h"
 #include "tools/cli/trace.h"
@@ -29,12 +34,8 @@ static void refuse_words_after(const options *flags, int count) {
 static void check_window_flags(const options *flags) {
     if (flags->kind == KIND_NONE) {
         refuse_flags(flags, GROUP_POOL, "--kind none");
-    } else if (flags->kind == TP_POOL_LP && flags->nan == TP_NAN_IGNORE) {
-        fail_usage("--nan ignore does not apply to --kind lp");
-    } else if ((flags->window == TP_WINDOW_ADAPTIVE) != (flags->output_size.count > 0)) {
-        fail_usage("--window adaptive and --output-size go together");
-    } else if (flags->window != TP_WINDOW_GLOBAL && flags->window != TP_WINDOW_ADAPTIVE) {
-        if (flags->kernel.count == 0) fail_usage("--kernel is missing, as in --kernel 3x3");
+    } else {
+        check_filter_flags(flags);
     }
 }
 
@@ -58,7 +59,7 @@ static void info(tp_device *device, const options *flags) {
 static void explain_named_graph(tp_device *device, const options *flags) {
     for (flag_group group = 0; group <= GROUP_GRAPH; group++) refuse_flags(flags, group, "--graph");
     if (flags->word_count > 1) fail_usage("give --graph or a file, not both");
-    if (flags->layout.value != TP_NCSP && flags->layout.value != TP_NSPC)
+    if (flags->layout.axes || (flags->layout.value != TP_NCSP && flags->layout.value != TP_NSPC))
         fail_usage("--graph takes --layout ncsp or nspc");
     tp_plan *plan = compile_named_graph(device, flags);
     print_plan(plan, (tp_explain_format)flags->format);
@@ -83,15 +84,25 @@ static void run_into_file(tp_device *device, const options *flags, job *work, co
     if (!numpy_code(work->output.type)) {
         fail("a .npy file cannot hold %s; add --out-type f32", tp_type_name(work->output.type));
     }
-    array result = array_of_tensor(&work->output, allocate_buffers(work));
+    array result = output_array(flags, work);
+    const npy_prefix prefix = format_npy_prefix(&result);
+    const size_t bytes = tp_tensor_bytes(&work->output);
+    mapped_file file;
+    result.is_mapped =
+        bytes >= MIN_MAPPED_BYTES && map_output_file(path, prefix.bytes + bytes, &file);
+    if (result.is_mapped) memcpy(file.data, prefix.text, prefix.bytes);
+    result.data = allocate_buffers(work, result.is_mapped ? file.data + prefix.bytes : NULL);
     tp_trace *trace = start_trace(device, flags);
     check(tp_run(work->plan, work->bindings, work->binding_count));
     finish_trace(trace, flags); /* first, so that its failure cannot follow a replaced input */
-    write_npy(path, &result);
+    if (result.is_mapped)
+        finish_mapped_file(path, &file);
+    else
+        write_npy(path, &result);
 }
 
 static void run_for_speed(tp_device *device, const options *flags, job *work) {
-    (void)allocate_buffers(work);
+    (void)allocate_buffers(work, NULL);
     print_plan(work->plan, TP_EXPLAIN_TEXT);
     tp_trace *trace = start_trace(device, flags);
     print_speed(device, work);
@@ -99,6 +110,14 @@ static void run_for_speed(tp_device *device, const options *flags, job *work) {
 }
 
 static bool is_piped(const char *path) { return path && clashes_with_output(path, "-"); }
+
+/* The pages of a mapped file fault if another program shortens it. */
+static void report_lost_page(int signal) {
+    static const char message[] =
+        "tilepool: a file was cut short while in use, or its disk failed\n";
+    (void)signal, (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _Exit(EXIT_FAILURE);
+}
 
 static void run(tp_device *device, const options *flags) {
     refuse_flags(flags, GROUP_EXPLAIN, "run");
@@ -129,6 +148,7 @@ static command *find_command(const options *flags) {
 
 static void run_command(const options *flags) {
     command *perform = find_command(flags);
+    (void)signal(SIGBUS, report_lost_page);
     tp_device *device = NULL;
     check(tp_device_create(&(tp_device_options){.threads = (int)flags->threads}, &device));
     perform(device, flags);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "tools/cli/element.h"
 #include "tools/cli/fail.h"
@@ -83,20 +85,34 @@ static size_t array_bytes(const array *contents, const char *name) {
     return (size_t)bytes;
 }
 
-static void *read_data(const reader *r, size_t bytes) {
+static _Noreturn void goes_on(const reader *r) {
+    fail("%s goes on after its array ends; save one array to a file", r->name);
+}
+
+/* Returns NULL if the file cannot be mapped. */
+static void *map_data(const reader *r, size_t offset, size_t bytes) {
+    const size_t before = offset % (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, before + bytes, PROT_READ, MAP_PRIVATE, fileno(r->file),
+                       (off_t)(offset - before));
+    return pages == MAP_FAILED ? NULL : pages + before;
+}
+
+static void read_data(const reader *r, array *contents, size_t bytes, bool may_map) {
     /* A damaged shape should be named as such, not as a lack of memory. */
     struct stat status;
     if (fstat(fileno(r->file), &status) == 0 && S_ISREG(status.st_mode)) {
-        size_t left = (size_t)(status.st_size - ftello(r->file));
+        const size_t offset = (size_t)ftello(r->file), left = (size_t)status.st_size - offset;
         if (left < bytes) cut_short(r, "data", left, bytes);
+        if (left > bytes) goes_on(r);
+        if (may_map && bytes >= MIN_MAPPED_BYTES && offset % element_bytes(contents->type) == 0)
+            contents->data = map_data(r, offset, bytes);
     }
-    void *data = allocate(bytes);
-    read_part(r, "data", data, bytes);
+    contents->is_mapped = contents->data != NULL;
+    if (contents->is_mapped) return;
+    contents->data = allocate(bytes);
+    read_part(r, "data", contents->data, bytes);
     char extra = 0;
-    if (read_some(r, &extra, 1) != 0) {
-        fail("%s goes on after its array ends; save one array to a file", r->name);
-    }
-    return data;
+    if (read_some(r, &extra, 1) != 0) goes_on(r);
 }
 
 static void swap_bytes(unsigned char *data, size_t bytes, size_t size) {
@@ -109,28 +125,6 @@ static void swap_bytes(unsigned char *data, size_t bytes, size_t size) {
     }
 }
 
-/* A copy serves every layout, where a strided view could not describe a blocked one. */
-static void reorder_from_fortran(array *contents, size_t bytes) {
-    size_t size = element_bytes(contents->type);
-    size_t strides[ARRAY_MAX_RANK];
-    int64_t index[ARRAY_MAX_RANK] = {0};
-    for (int i = 0; i < contents->rank; i++) {
-        strides[i] = i == 0 ? size : strides[i - 1] * (size_t)contents->shape[i - 1];
-    }
-    char *ordered = allocate(bytes);
-    for (size_t to = 0, from = 0; to < bytes; to += size) {
-        memcpy(ordered + to, (const char *)contents->data + from, size);
-        for (int i = contents->rank - 1; i >= 0; i--) {
-            from += strides[i];
-            if (++index[i] < contents->shape[i]) break;
-            from -= strides[i] * (size_t)index[i];
-            index[i] = 0;
-        }
-    }
-    free(contents->data);
-    contents->data = ordered;
-}
-
 array read_npy(const char *path) {
     bool piped = strcmp(path, "-") == 0;
     reader r = {piped ? stdin : fopen(path, "rb"), piped ? "standard input" : path};
@@ -138,27 +132,31 @@ array read_npy(const char *path) {
     npy_header header = read_header(&r);
     array contents = header.contents;
     size_t bytes = array_bytes(&contents, r.name);
-    contents.data = read_data(&r, bytes);
+    read_data(&r, &contents, bytes, !header.big_endian);
     if (!piped) (void)fclose(r.file);
     if (header.big_endian) swap_bytes(contents.data, bytes, element_bytes(contents.type));
-    if (header.fortran_order) reorder_from_fortran(&contents, bytes);
     return contents;
 }
 
 /* Version 1.0: the magic, the version, a 16-bit length, and a dict that is padded with spaces. */
-void write_npy(const char *path, const array *contents) {
+npy_prefix format_npy_prefix(const array *contents) {
     enum { LENGTH_AT = MAGIC_BYTES + 2, DICT_AT = LENGTH_AT + sizeof(uint16_t) };
-    char header[sizeof(shape_text) + 256] = MAGIC "\x01";
-    size_t used = DICT_AT;
-    used += (size_t)snprintf(header + used, sizeof header - used,
-                             "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
-                             element_bytes(contents->type) == 1 ? '|' : '<',
-                             numpy_code(contents->type), format_shape(contents).text);
-    while ((used + 1) % DATA_ALIGNMENT != 0) header[used++] = ' ';
-    header[used++] = '\n';
-    uint16_t length = (uint16_t)(used - DICT_AT);
-    memcpy(header + LENGTH_AT, &length, sizeof length);
+    npy_prefix prefix = {DICT_AT, MAGIC "\x01"};
+    prefix.bytes +=
+        (size_t)snprintf(prefix.text + DICT_AT, sizeof prefix.text - DICT_AT,
+                         "{'descr': '%c%s', 'fortran_order': %s, 'shape': %s, }",
+                         element_bytes(contents->type) == 1 ? '|' : '<', numpy_code(contents->type),
+                         contents->is_fortran ? "True" : "False", format_shape(contents).text);
+    while ((prefix.bytes + 1) % DATA_ALIGNMENT != 0) prefix.text[prefix.bytes++] = ' ';
+    prefix.text[prefix.bytes++] = '\n';
+    const uint16_t length = (uint16_t)(prefix.bytes - DICT_AT);
+    memcpy(prefix.text + LENGTH_AT, &length, sizeof length);
+    return prefix;
+}
 
-    file_part parts[] = {{header, used}, {contents->data, array_bytes(contents, path)}};
+void write_npy(const char *path, const array *contents) {
+    const npy_prefix prefix = format_npy_prefix(contents);
+    file_part parts[] = {{prefix.text, prefix.bytes},
+                         {contents->data, array_bytes(contents, path)}};
     write_output_file(path, parts, COUNT(parts));
 }

@@ -52,16 +52,10 @@ static _Noreturn void refuse_type(const parser *p, const char *code) {
     static const struct {
         const char *prefix, *meaning, *cast;
     } others[] = {
-        {"f8", "float64 values", "x.astype('float32')"},
-        {"f12", "extended floats", "x.astype('float32')"},
-        {"f16", "extended floats", "x.astype('float32')"},
+        {"f12", "extended floats", "x.astype('float64')"},
+        {"f16", "extended floats", "x.astype('float64')"},
         {"f1", "float8 values", "x.astype('float32')"},
         {"f", "floats under a name that numpy.save does not write", "x.astype('float32')"},
-        {"i8", "int64 values", "x.astype('int32')"},
-        {"i", "int16 values", "x.astype('int32')"},
-        {"u2", "uint16 values", "x.astype('int32')"},
-        {"u", "wide unsigned integers", "x.astype('int32')"},
-        {"b", "booleans", "x.astype('uint8')"},
         {"c", "complex numbers", "x.real.astype('float32')"},
         {"O", "pickled Python objects", "x.astype('float32')"},
         {"V", "raw bytes, as bfloat16 and float8 are saved", "x.astype('float32')"},
@@ -69,8 +63,8 @@ static _Noreturn void refuse_type(const parser *p, const char *code) {
     };
     size_t i = 0;
     while (strncmp(code, others[i].prefix, strlen(others[i].prefix)) != 0) i++;
-    fail("%s holds %s (dtype '%s'), not float32, float16, int32, int8 or uint8; save %s", p->name,
-         others[i].meaning, code, others[i].cast);
+    fail("%s holds %s (dtype '%s'), not booleans, integers or floats of 16 to 64 bits; save %s",
+         p->name, others[i].meaning, code, others[i].cast);
 }
 
 static void parse_descr(parser *p, npy_header *header) {
@@ -84,8 +78,8 @@ static void parse_descr(parser *p, npy_header *header) {
 }
 
 static void parse_order(parser *p, npy_header *header) {
-    header->fortran_order = accept(p, "True");
-    if (!header->fortran_order && !accept(p, "False")) damaged(p, "True or False");
+    header->contents.is_fortran = accept(p, "True");
+    if (!header->contents.is_fortran && !accept(p, "False")) damaged(p, "True or False");
 }
 
 static int64_t parse_size(parser *p) {

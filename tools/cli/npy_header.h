@@ -6,7 +6,6 @@
 
 typedef struct {
     array contents; /* with no data */
-    bool fortran_order;
     bool big_endian;
 } npy_header;
 

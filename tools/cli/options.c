@@ -9,18 +9,15 @@
 #include "tables/types.h"
 #include "tools/cli/fail.h"
 
-enum { MAX_ISAS = 16 };
+enum { MAX_ISAS = 16, MAX_BORDERS = 16 };
 
-/* parse_options fills these two. */
-static choice types[TPI_TYPES], isas[MAX_ISAS + 1];
+/* parse_options fills these three. */
+static choice types[TPI_TYPES], isas[MAX_ISAS + 1], borders[MAX_BORDERS + 1];
 
 static const choice layouts[] = {
-    {"ncsp", TP_NCSP},
-    {"nspc", TP_NSPC},
-    {"blocked8", TP_BLOCKED8},
-    {"blocked16", TP_BLOCKED16},
-    {"nchw", TP_NCSP},
-    {"nhwc", TP_NSPC},
+    {"ncsp", TP_NCSP}, {"nspc", TP_NSPC}, {"blocked8", TP_BLOCKED8}, {"blocked16", TP_BLOCKED16},
+    {"nchw", TP_NCSP}, {"nhwc", TP_NSPC}, {"hw", TP_NCSP},           {"hwc", TP_NSPC},
+    {"chw", TP_NCSP},  {"dhw", TP_NCSP},  {"dhwc", TP_NSPC},         {"cdhw", TP_NCSP},
     {NULL, 0},
 };
 static const choice kinds[] = {
@@ -63,6 +60,9 @@ typedef enum {
     LAYOUT,
     INTEGER,
     POSITIVE,
+    REAL,
+    REALS,
+    TEXT,
     AXES,
     BOTH_PADS,
     POST_OP,
@@ -71,8 +71,9 @@ typedef enum {
 } value_form;
 
 static const char *const value_names[] = {
-    [SWITCH] = "",   [CHOICE] = "NAME",    [LAYOUT] = "NAME", [INTEGER] = "N",  [POSITIVE] = "X",
-    [AXES] = "AXES", [BOTH_PADS] = "AXES", [POST_OP] = "OP",  [GRAPH] = "NAME", [PATH] = "FILE",
+    [SWITCH] = "",    [CHOICE] = "NAME", [LAYOUT] = "NAME", [INTEGER] = "N", [POSITIVE] = "X",
+    [REAL] = "X",     [REALS] = "AXES",  [TEXT] = "TAPS",   [AXES] = "AXES", [BOTH_PADS] = "AXES",
+    [POST_OP] = "OP", [GRAPH] = "NAME",  [PATH] = "FILE",
 };
 
 typedef struct {
@@ -88,7 +89,8 @@ typedef struct {
 #define AT(field) .offset = offsetof(options, field)
 
 static const flag flags[] = {
-    {"dims", "generate the input: N, C, then 1 to 3 spatial sizes", GROUP_DATA, AXES, AT(dims)},
+    {"dims", "generate the input: N, C and 1 to 3 spatial sizes, or a plain array's", GROUP_DATA,
+     AXES, AT(dims)},
     {"type", "of generated input", GROUP_DATA, CHOICE, AT(type), types},
     {"layout", "of the input", GROUP_LAYOUT, LAYOUT, AT(layout), layouts},
     {"channels", "of a blocked file whose last block is not full", GROUP_DATA, INTEGER,
@@ -103,6 +105,15 @@ static const flag flags[] = {
     {"ceil", "round the number of windows up", GROUP_POOL, SWITCH, AT(ceil_mode)},
     {"window", "rule", GROUP_POOL, CHOICE, AT(window), windows},
     {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .least = 1},
+    {"border", "that fills the pads; with no pad or rule given, the size is kept", GROUP_POOL,
+     CHOICE, AT(border), borders},
+    {"border-value", "for --border constant (default 0)", GROUP_POOL, REAL, AT(border_value)},
+    {"footprint", "of a max or a min: disk, ball, diamond or cross, or a file", GROUP_POOL, TEXT,
+     AT(footprint)},
+    {"weights", "in place of a pool: 1,2,1 along each axis, say, or a file", GROUP_POOL, TEXT,
+     AT(weights)},
+    {"sigma", "in place of a pool: a Gaussian, by default with --border symmetric", GROUP_POOL,
+     REALS, AT(sigma)},
     {"nan", "rule of any kind but lp", GROUP_POOL, CHOICE, AT(nan), nan_rules},
     {"divisor", "of an average, in place of its count of taps", GROUP_POOL, INTEGER, AT(divisor),
      .least = 1, .most = INT64_MAX},
@@ -134,6 +145,15 @@ static const flag flags[] = {
     {"version", "print the library's version", GROUP_ANY, SWITCH, AT(version)},
 };
 
+_Static_assert(COUNT(flags) <= 64, "options.given has a bit for each flag");
+
+bool is_given(const options *parsed, const char *name) {
+    for (size_t i = 0; i < COUNT(flags); i++) {
+        if (strcmp(flags[i].name, name) == 0) return parsed->given >> i & 1;
+    }
+    return false;
+}
+
 static void add_post_op(options *result, const char *text) {
     if (result->post_op_count == MAX_POST_OPS) {
         fail_usage("--post may be given at most %d times", MAX_POST_OPS);
@@ -147,38 +167,49 @@ static const named_graph *parse_graph(const char *text) {
     return &named_graphs[parse_choice("graph", text, names)];
 }
 
-static layout_flag parse_layout(const char *name, const char *text) {
-    const bool names_image = strcasecmp(text, "nchw") == 0 || strcasecmp(text, "nhwc") == 0;
-    return (layout_flag){(tp_layout)parse_choice(name, text, layouts), names_image ? text : NULL};
+static array_layout parse_layout(const char *name, const char *text) {
+    array_layout layout = {.value = (tp_layout)parse_choice(name, text, layouts)};
+    for (const choice *c = layouts; c->name; c++) {
+        if (strcasecmp(text, c->name) != 0 || !strstr(c->name, "hw")) continue;
+        if (c->name[0] == 'n')
+            layout.image_name = text;
+        else
+            layout.axes = c->name;
+    }
+    return layout;
 }
 
 static void apply(const flag *f, const char *text, options *result) {
     void *field = (char *)result + f->offset;
     result->last_flag[f->group] = f->name;
+    result->given |= UINT64_C(1) << (f - flags);
     switch (f->form) {
     case SWITCH: *(bool *)field = true; break;
     case CHOICE: *(int *)field = parse_choice(f->name, text, f->choices); break;
-    case LAYOUT: *(layout_flag *)field = parse_layout(f->name, text); break;
+    case LAYOUT: *(array_layout *)field = parse_layout(f->name, text); break;
     case INTEGER: *(int64_t *)field = parse_integer(f->name, text, f->least, f->most); break;
     case POSITIVE: *(float *)field = parse_positive(f->name, text); break;
+    case REAL: *(double *)field = parse_real(f->name, text); break;
+    case REALS: *(real_list *)field = parse_lengths(f->name, text); break;
     case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
     case BOTH_PADS: result->pad_begin = result->pad_end = parse_axes(f->name, text, 0); break;
     case GRAPH: result->graph = parse_graph(text); break;
+    case TEXT:
     case PATH: *(const char **)field = text; break;
     case POST_OP: add_post_op(result, text); break;
     }
 }
 
-static void list_types_and_isas(void) {
+static void list_library_names(void) {
     choice *next = types;
-    TPI_FOR_EACH_TYPE (type) {
-        if (tpi_type_has_arithmetic(type)) *next++ = (choice){tp_type_name(type), (int)type};
-    }
+    TPI_FOR_EACH_TYPE (type) *next++ = (choice){tp_type_name(type), (int)type};
+    for (int border = 0; border < MAX_BORDERS; border++)
+        borders[border] = (choice){tp_border_name((tp_border)border), border};
     for (int isa = 0; isa < MAX_ISAS; isa++) isas[isa] = (choice){tp_isa_name((tp_isa)isa), isa};
 }
 
 void parse_options(int argc, char **argv, options *result) {
-    list_types_and_isas();
+    list_library_names();
     enum { FIRST_FLAG = UCHAR_MAX + 1 };
     struct option table[COUNT(flags) + 1] = {0};
     for (int i = 0; i < (int)COUNT(flags); i++) {
@@ -230,7 +261,9 @@ void print_help(void) {
            "input or output. AXES is one number for all spatial axes, or one for each, as\n"
            "in 3x5. Where no default is named, it is the first choice. For example:\n\n"
            "  tilepool run --dims 32x64x112x112 --kernel 3 --stride 2 --pad 1\n"
-           "  tilepool run --kernel 2 --stride 2 --post add:bias.npy --post relu x.npy y.npy\n\n"
+           "  tilepool run --kernel 2 --stride 2 --post add:bias.npy --post relu x.npy y.npy\n"
+           "  tilepool run --layout hw --kind min --footprint disk --kernel 7 x.npy y.npy\n"
+           "  tilepool run --layout dhw --sigma 1x2x2 x.npy y.npy\n\n"
            "Flags:\n");
     for (size_t i = 0; i < COUNT(flags); i++) print_flag(&flags[i]);
     print_post_ops();

@@ -3,6 +3,7 @@
 #define TILEPOOL_CLI_OPTIONS_H
 
 #include "tilepool.h"
+#include "tools/cli/array.h"
 #include "tools/cli/parse.h"
 #include "tools/cli/post_op.h"
 #include "tools/graphs/graphs.h"
@@ -22,17 +23,12 @@ typedef enum {
     GROUPS
 } flag_group;
 
-typedef struct {
-    tp_layout value;
-    const char *image_name; /* "nchw" or "nhwc", if it was given by such a name */
-} layout_flag;
-
 /* Zero means "not given", and is the library's default too. An int holds a value of the header's
  * enum of that name. */
 typedef struct {
     axis_list dims;
     int type;
-    layout_flag layout;
+    array_layout layout;
     int64_t channels;
 
     axis_list kernel, stride, dilation, pad_begin, pad_end, output_size;
@@ -40,12 +36,16 @@ typedef struct {
     int window, nan, pool_type;
     int64_t divisor, min_count;
     float p;
+    int border;
+    double border_value;
+    const char *footprint, *weights;
+    real_list sigma;
 
     int kind;
     post_op post_ops[MAX_POST_OPS];
     int post_op_count;
     int out_type;
-    layout_flag out_layout;
+    array_layout out_layout;
 
     const named_graph *graph;
     int format;
@@ -61,11 +61,16 @@ typedef struct {
     bool help, version;
 
     const char *last_flag[GROUPS]; /* of each group; NULL if none was given */
+    uint64_t given;                /* a bit for each flag: see is_given */
     char **words;                  /* the command, then its files */
     int word_count;
 } options;
 
 void parse_options(int argc, char **argv, options *result);
+
+/* `name` is a flag's, without its dashes. */
+bool is_given(const options *parsed, const char *name);
+
 void print_help(void);
 
 #endif

@@ -83,3 +83,25 @@ float parse_positive(const char *flag, const char *text) {
     }
     return (float)value;
 }
+
+double parse_real(const char *flag, const char *text) {
+    char *end = NULL;
+    errno = 0;
+    const double value = strtod(text, &end);
+    if (end == text || *end || errno != 0) fail_usage("--%s is '%s', not a number", flag, text);
+    return value;
+}
+
+/* Each x becomes a comma first, since "0x2" would be read as one hexadecimal number. */
+real_list parse_lengths(const char *flag, const char *text) {
+    char list[256];
+    const bool fits = (size_t)snprintf(list, sizeof list, "%s", text) < sizeof list;
+    for (char *x; (x = strchr(list, 'x'));) *x = ',';
+    real_list lengths = {0};
+    lengths.count = scan_reals(list, lengths.values, TP_MAX_RANK);
+    bool is_valid = fits && lengths.count > 0;
+    for (int i = 0; i < lengths.count; i++)
+        is_valid &= lengths.values[i] >= 0 && isfinite(lengths.values[i]);
+    if (!is_valid) fail_usage("--%s is '%s', not one length an axis, as in 1x2.5", flag, text);
+    return lengths;
+}

@@ -16,10 +16,20 @@ typedef struct {
     int64_t values[TP_MAX_RANK];
 } axis_list;
 
+/* The same for real numbers, as in "1x2.5". */
+typedef struct {
+    int count;
+    double values[TP_MAX_RANK];
+} real_list;
+
 int parse_choice(const char *flag, const char *text, const choice *choices);
 int64_t parse_integer(const char *flag, const char *text, int64_t least, int64_t most);
 axis_list parse_axes(const char *flag, const char *text, int64_t least);
 float parse_positive(const char *flag, const char *text);
+double parse_real(const char *flag, const char *text);
+
+/* Each is finite, and not negative. */
+real_list parse_lengths(const char *flag, const char *text);
 
 /* Reads up to `most` real numbers with commas between them. Returns how many, or -1 if the text
  * is anything else or a number is too large for f32. */

@@ -23,6 +23,10 @@ static usage usage_of(const tpi_eltwise_info *op) {
     return form;
 }
 
+static usage usage_of_binary(const tpi_binary_info *op) {
+    return usage_of(&(tpi_eltwise_info){.name = op->name});
+}
+
 static bool is_named(const char *text, const char *form) {
     size_t length = strcspn(form, "[:");
     return strcspn(text, ":") == length && strncmp(text, form, length) == 0;
@@ -51,8 +55,8 @@ static post_op parse_eltwise(const char *text, tp_eltwise_op number) {
 static post_op parse_binary(const char *text, const tpi_binary_info *op) {
     const char *colon = strchr(text, ':');
     if (!colon || colon[1] == '\0') {
-        fail_usage("--post is '%s', not of the form %s:NUMBER or %s:FILE", text, op->name,
-                   op->name);
+        fail_usage("--post is '%s', not of the form %s:NUMBER or %s:FILE", text,
+                   usage_of_binary(op).text, usage_of_binary(op).text);
     }
     post_op post = {.is_binary = true, .op = (int)op->op};
     if (scan_reals(colon + 1, post.values, 1) != 1) post.path = colon + 1;
@@ -65,7 +69,7 @@ post_op parse_post_op(const char *text) {
             return parse_eltwise(text, (tp_eltwise_op)op);
     }
     for (int row = 0; row < TPI_BINARY_OPS; row++) {
-        if (is_named(text, tpi_binary_ops[row].name))
+        if (is_named(text, usage_of_binary(&tpi_binary_ops[row]).text))
             return parse_binary(text, &tpi_binary_ops[row]);
     }
     fail_usage("--post is '%s', which names no op", text);
@@ -82,8 +86,8 @@ void print_post_ops(void) {
     printf("\nOps for --post:");
     for (int op = 0; op < TPI_ELTWISE_OPS; op++)
         printf("%s  %s", op % FORMS_A_LINE == 0 ? "\n" : "", usage_of(&tpi_eltwise_ops[op]).text);
-    printf("\n  OP:NUMBER or OP:FILE, where OP is one of ");
+    printf("\n  OP:NUMBER or OP:FILE, where OP is one of\n  ");
     for (int row = 0; row < TPI_BINARY_OPS; row++)
-        printf("%s%s", row ? ", " : "", tpi_binary_ops[row].name);
+        printf("%s%s", row ? ", " : "", usage_of_binary(&tpi_binary_ops[row]).text);
     printf(".\n  The file holds one value, one a channel, or an array with the input's axes.\n");
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "tools/cli/fail.h"
+#include "tools/cli/filter.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/same_file.h"
 
@@ -21,6 +22,7 @@ void check_trace_path(const options *flags, const char *input, const char *outpu
     if (!path) return;
     if (!*path) fail_usage("--trace needs a file's name");
     refuse_read_file(path, "the input", input);
+    refuse_read_file(path, "the footprint or the weights", filter_path(flags));
     for (int i = 0; i < flags->post_op_count; i++)
         refuse_read_file(path, "an operand of --post", flags->post_ops[i].path);
     if (clashes_with_output(path, output ? output : "-")) {
