@@ -140,7 +140,7 @@ void tpi_form_pipelines(const tp_plan *plan, tpi_stage *stage) {
         const tpi_node_cost *cost = &value_of(plan, step)->cost;
         if (!step->joins_previous) first = step;
         if (step == first && tpi_step_ends_run(stage, step))
-            step->in_pipeline = cost->in_pipeline < cost->alone;
+            step->in_pipeline &= cost->in_pipeline < cost->alone;
         step->cycles = step->in_pipeline ? cost->in_pipeline : cost->alone;
         record_reads(stage, first, step);
         if (step->in_pipeline && tpi_node_is(step->node, TPI_ROLE_PART)) {
