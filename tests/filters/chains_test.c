@@ -29,7 +29,7 @@ static tp_tensor with_any_layout(chain *c, tp_tensor tensor) {
                                 TP_BLOCKED8, TP_BLOCKED16, TP_STRIDED);
     int64_t pitch = random_int(c->random, 1, 2);
     for (int axis = tensor.rank - 1; axis >= 0 && tensor.layout == TP_STRIDED; axis--) {
-        tensor.strides[axis] = pitch;
+        tensor.strides[axis] = random_percent(c->random, 20) ? -pitch : pitch;
         pitch = pitch * tensor.dims[axis] + random_int(c->random, 0, 3);
     }
     return tensor;
@@ -202,7 +202,7 @@ static bool has_room(const chain *c) { return ref_count(&c->arrays[c->count].sha
 static void extremes(scenario *s) {
     chain c = begin(s);
     const tp_tensor shape = draw_shape(&c);
-    const tp_type type = (tp_type)random_int(c.random, TP_F32, TP_U8);
+    const tp_type type = (tp_type)random_int(c.random, TP_F32, TP_U64);
     c.arrays[0] = whole_numbers(&c, &shape, random_percent(c.random, 30) ? TP_F32 : type, 250);
     if (!ref_is_integer(c.arrays[0].shape.type) && random_percent(c.random, 30))
         c.arrays[0].at[random_int(c.random, 0, ref_count(&shape) - 1)] = ref_exactly(NAN);
@@ -230,8 +230,8 @@ static void add_sums(chain *c, int64_t count) {
 static void sums(scenario *s) {
     chain c = begin(s);
     const tp_tensor shape = draw_shape(&c);
-    const tp_type type =
-        RANDOM_PICK(c.random, tp_type, TP_F32, TP_F32, TP_F32, TP_U8, TP_S8, TP_BF16);
+    const tp_type type = RANDOM_PICK(c.random, tp_type, TP_F32, TP_F32, TP_F32, TP_F64, TP_F64,
+                                     TP_U8, TP_S8, TP_U16, TP_S16, TP_S32, TP_BF16);
     c.arrays[0] = whole_numbers(&c, &shape, type, 3);
     if (!ref_is_integer(type) && random_percent(c.random, 30))
         c.arrays[0].at[random_int(c.random, 0, ref_count(&shape) - 1)] = ref_exactly(NAN);
@@ -249,7 +249,8 @@ Test(chains, sums_and_correlations) { for_each_seed(150, sums); }
 static void gradients(scenario *s) {
     chain c = begin(s);
     const tp_tensor shape = draw_shape(&c);
-    c.arrays[0] = ref_array_create(&shape, TP_F32, TP_F32);
+    const tp_type type = random_percent(c.random, 30) ? TP_F64 : TP_F32;
+    c.arrays[0] = ref_array_create(&shape, type, type);
     ref_range *x = c.arrays[0].at;
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         const int64_t other = random_int(c.random, 0, i);
@@ -259,7 +260,7 @@ static void gradients(scenario *s) {
     if (random_percent(c.random, 40))
         add_filter(&c, FILTER_POOL, RANDOM_PICK(c.random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN));
     add_sums(&c, random_int(c.random, !c.count, 2 - c.count));
-    ref_array expected = whole_numbers(&c, &c.arrays[c.count].shape, TP_F32, 3);
+    ref_array expected = whole_numbers(&c, &c.arrays[c.count].shape, type, 3);
     tp_value seed = new_input(&c, &expected), gradient;
     for (int f = c.count - 1; f >= 0; f--) {
         ref_array earlier = model_backward(&c.filters[f], &c.arrays[f], &expected);

@@ -83,7 +83,8 @@ static double reduce(const filter *f, const ref_array *source, const tp_tensor *
         }
     }
     if (!is_extreme(f) || *winner != NOTHING) return total;
-    if (ref_has_infinity(type)) return -sign * INFINITY;
+    if (type == TP_BOOL) return sign < 0;
+    if (ref_has_infinity(type) || ref_is_long(type)) return -sign * INFINITY;
     return sign > 0 ? ref_lowest(type) : ref_highest(type);
 }
 
@@ -92,8 +93,8 @@ ref_array model_forward(const filter *f, const ref_array *source) {
     ref_array result = ref_array_create(&shape, f->window.type, source->shape.type);
     for (int64_t index = 0, winner; index < ref_count(&shape); index++) {
         const double exact = reduce(f, source, &shape, index, &winner);
-        result.at[index] =
-            ref_either_zero(ref_exactly(ref_round(exact, result.shape.type, TP_OVERFLOW_SPECIAL)));
+        result.at[index] = ref_either_zero(
+            ref_round_range(ref_exactly(exact), result.shape.type, TP_OVERFLOW_SPECIAL));
     }
     return result;
 }

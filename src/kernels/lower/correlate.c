@@ -6,8 +6,7 @@
 #include "src/kernels/lower/taps.h"
 #include "src/kernels/lower/window.h"
 
-/* Each tap along D or H takes a cursor, and each weight a register, so more would be spilled. */
-enum { MAX_TAPS = 64, MAX_STRIDE = 64, MAX_SPAN = 1 << 22 };
+enum { MAX_TAPS = 64, WEIGHTS_IN_REGISTERS = 8, MAX_STRIDE = 64, MAX_SPAN = 1 << 22 };
 
 static const int64_t max_dim = INT64_C(1) << 40;
 
@@ -90,19 +89,19 @@ static bool has_funcs(const tpi_kernel_request *request) {
 static double correlate_pipeline_cycles(const tpi_kernel_request *request) {
     if (!has_funcs(request)) return INFINITY;
     const tpi_window *window = &request->op->pool.window;
-    const double taps = (double)window->taps, spilled = fmax(taps - TPI_MAX_TAPS, 0);
+    const double taps = (double)window->taps, spilled = fmax(taps - WEIGHTS_IN_REGISTERS, 0);
     const bool gathers = tpi_pixel_of(request->layout, request->result) < TPI_MAX_LANES / 2;
-    return vectors_of(request, request->result) * (1 + 0.6 * taps + 0.6 * spilled) *
+    return vectors_of(request, request->result) * (1 + 0.7 * taps + 0.8 * spilled) *
            (gathers ? (double)window->axes[TPI_WIDTH].stride : 1);
 }
 
-/* Unless its rows are dense, the kernel takes a pixel or a gathered vector at a time. */
+/* With a stride along W, the kernel takes a pixel or a gathered vector at a time. */
 static double correlate_cycles(const tpi_kernel_request *request) {
     const tpi_window *window = &request->op->pool.window;
     const double lanes = (double)tpi_target_lanes(request->target);
     const double pixel = (double)tpi_pixel_of(request->layout, request->result);
     const double waste = window->axes[TPI_WIDTH].stride > 1 ? fmax(lanes / pixel, 1) : 1;
-    return vectors_of(request, request->result) * (6 + 0.65 * (double)window->taps) * waste;
+    return vectors_of(request, request->result) * (2 + 0.7 * (double)window->taps) * waste;
 }
 
 static void run_correlate(const tpi_kernel_call *call) {

@@ -5,9 +5,10 @@
 
 enum {
     VECTOR = 4 * LANES, /* in bytes */
-    ROW_VECTORS = 8,    /* they hide the latency of a multiply-add on two ports */
-    BLOCK_LINES = 4,
-    BLOCK_VECTORS = 3
+    CHAINS = 8,         /* so many sums hide the latency of a multiply-add on two ports */
+    /* A block's sums, taps and weight leave a few of 16 registers free. */
+    BLOCK_LINES = 5,
+    BLOCK_VECTORS = 2
 };
 
 typedef double doubles __attribute__((vector_size(VECTOR)));
@@ -31,58 +32,94 @@ INLINE vf gather(const char *from, int64_t pitch, int64_t bytes, int64_t size) {
 
 typedef enum { SHARED_WEIGHTS, OWN_WEIGHTS, STRIDED_TAPS } access;
 
-/* Computes some vectors of one line, each of that many bytes. */
+/* A block of results that do not share loads. Lines past the last are that one again. */
+typedef struct {
+    int lines, vectors;
+    int64_t bytes;     /* of each vector */
+    int64_t last_line; /* counts from the block's first */
+} block_shape;
+
+INLINE void add_tap(vf *sums, const char *tap, const char *weight, const tpi_correlation *work,
+                    block_shape block, access how, int64_t size) {
+    UNROLLED
+    for (int64_t v = 0; v < block.vectors; v++) {
+        const vf factor = how == OWN_WEIGHTS ? (vf)load_bytes(weight + v * VECTOR, block.bytes)
+                                             : weight_at(weight, size);
+        UNROLLED
+        for (int64_t line = 0; line < block.lines; line++) {
+            const char *at = tap + tpi_min(line, block.last_line) * work->from_line + v * VECTOR;
+            const vf x = how == STRIDED_TAPS ? gather(at, work->from_column, block.bytes, size)
+                                             : (vf)load_bytes(at, block.bytes);
+            vf *sum = &sums[line * block.vectors + v];
+            *sum = multiply_add(x, factor, *sum, size);
+        }
+    }
+}
+
 INLINE void sum_vectors(char *to, const char *from, const char *weights,
-                        const tpi_correlation *work, int vectors, int64_t bytes, access how,
-                        int64_t size) {
-    const int64_t count = work->taps[2], from_tap = work->from_tap[2];
-    const int64_t weight_tap = work->weight_tap[2];
-    vf sums[ROW_VECTORS] = {{0}};
+                        const tpi_correlation *work, block_shape block, access how, int64_t size) {
+    vf sums[CHAINS] = {{0}};
     for (int64_t d = 0; d < work->taps[0]; d++) {
         for (int64_t h = 0; h < work->taps[1]; h++) {
             const char *taps = from + d * work->from_tap[0] + h * work->from_tap[1];
             const char *own = weights + d * work->weight_tap[0] + h * work->weight_tap[1];
-            for (int64_t w = 0; w < count; w++) {
-                const char *tap = taps + w * from_tap, *weight = own + w * weight_tap;
-                UNROLLED
-                for (int64_t v = 0; v < vectors; v++) {
-                    const vf x = how == STRIDED_TAPS ? gather(tap, work->from_column, bytes, size)
-                                                     : (vf)load_bytes(tap + v * VECTOR, bytes);
-                    const vf factor = how == OWN_WEIGHTS
-                                          ? (vf)load_bytes(weight + v * VECTOR, bytes)
-                                          : weight_at(weight, size);
-                    sums[v] = multiply_add(x, factor, sums[v], size);
-                }
+            for (int64_t w = 0; w < work->taps[2]; w++) {
+                add_tap(sums, taps + w * work->from_tap[2], own + w * work->weight_tap[2], work,
+                        block, how, size);
             }
         }
     }
     UNROLLED
-    for (int64_t v = 0; v < vectors; v++) store_bytes(to + v * VECTOR, (vi)sums[v], bytes);
+    for (int64_t i = 0; i < block.lines * block.vectors; i++) {
+        store_bytes(to + tpi_min(i / block.vectors, block.last_line) * work->to_line +
+                        i % block.vectors * VECTOR,
+                    (vi)sums[i], block.bytes);
+    }
 }
 
-/* A line's last block overlaps the one before it. */
-INLINE void sum_line(char *to, const char *from, const char *weights, const tpi_correlation *work,
-                     access how, int64_t size) {
-    const int64_t bytes = work->columns * size, row = ROW_VECTORS * VECTOR;
-    const int64_t stride = work->from_column / size, own = how == OWN_WEIGHTS;
-    int64_t done = 0;
-    for (; how == SHARED_WEIGHTS && bytes >= row && bytes - done > VECTOR; done += row) {
-        done = tpi_min(done, bytes - row);
-        sum_vectors(to + done, from + done, weights, work, ROW_VECTORS, VECTOR, how, size);
+/* Takes the columns from byte `first` on, a few lines at a time. */
+INLINE void sum_short_lines(char *to, const char *from, const char *weights,
+                            const tpi_correlation *work, int64_t first, access how, int64_t size) {
+    enum { LINES = CHAINS / 2 };
+    const int64_t bytes = work->columns * size, stride = work->from_column / size;
+    for (int64_t line = 0; first < bytes && line < work->lines; line += LINES) {
+        const int64_t last = work->lines - 1 - line;
+        for (int64_t done = first; done < bytes;) {
+            char *sums = to + line * work->to_line + done;
+            const char *taps = from + line * work->from_line + done * stride;
+            const char *own = how == OWN_WEIGHTS ? weights + done : weights;
+            if (how != STRIDED_TAPS && bytes - done >= 2 * VECTOR) {
+                sum_vectors(sums, taps, own, work, (block_shape){LINES, 2, VECTOR, last}, how,
+                            size);
+                done += 2 * VECTOR;
+            } else {
+                const block_shape block = {LINES, 1, tpi_min(bytes - done, VECTOR), last};
+                sum_vectors(sums, taps, own, work, block, how, size);
+                done += VECTOR;
+            }
+        }
     }
-    for (; how != STRIDED_TAPS && bytes - done >= 2 * VECTOR; done += 2 * VECTOR)
-        sum_vectors(to + done, from + done, weights + own * done, work, 2, VECTOR, how, size);
-    for (; done < bytes; done += VECTOR) {
-        sum_vectors(to + done, from + done * stride, weights + own * done, work, 1,
-                    tpi_min(bytes - done, VECTOR), how, size);
+}
+
+/* Returns the bytes that it did of each line. */
+INLINE int64_t sum_long_lines(char *to, const char *from, const char *weights,
+                              const tpi_correlation *work, int64_t size) {
+    const int64_t row = CHAINS * VECTOR, bytes = work->columns * size / row * row;
+    for (int64_t line = 0; line < work->lines; line++) {
+        for (int64_t done = 0; done < bytes; done += row) {
+            sum_vectors(to + line * work->to_line + done, from + line * work->from_line + done,
+                        weights, work, (block_shape){1, CHAINS, VECTOR, 0}, SHARED_WEIGHTS, size);
+        }
     }
+    return bytes;
 }
 
 /* Adds the source's line `index` to the results from `first` to `last`, which have it as a tap. */
-INLINE void add_to_block(vf sums[BLOCK_LINES][BLOCK_VECTORS], const char *from, const char *weights,
-                         const tpi_correlation *work, int64_t index, int first, int last,
-                         int64_t size) {
+INLINE void add_shared_line(vf sums[BLOCK_LINES][BLOCK_VECTORS], const char *from,
+                            const char *weights, const tpi_correlation *work, int64_t index,
+                            int first, int last, int64_t size) {
     vf x[BLOCK_VECTORS];
+    __builtin_prefetch(from + index * work->from_line + 2 * BLOCK_VECTORS * VECTOR);
     UNROLLED
     for (int64_t v = 0; v < BLOCK_VECTORS; v++)
         x[v] = vf_held((vf)load_bytes(from + index * work->from_line + v * VECTOR, VECTOR));
@@ -96,18 +133,18 @@ INLINE void add_to_block(vf sums[BLOCK_LINES][BLOCK_VECTORS], const char *from, 
 }
 
 /* Neighbouring lines share all taps but one, so each load serves a block of them. */
-INLINE void sum_block(char *to, const char *from, const char *weights, const tpi_correlation *work,
-                      int64_t size) {
+INLINE void sum_sharing_lines(char *to, const char *from, const char *weights,
+                              const tpi_correlation *work, int64_t size) {
     const int64_t taps = work->taps[2];
     vf sums[BLOCK_LINES][BLOCK_VECTORS] = {{{0}}};
     UNROLLED
     for (int i = 0; i < BLOCK_LINES - 1; i++)
-        add_to_block(sums, from, weights, work, i, 0, i, size);
+        add_shared_line(sums, from, weights, work, i, 0, i, size);
     for (int64_t i = BLOCK_LINES - 1; i < taps; i++)
-        add_to_block(sums, from, weights, work, i, 0, BLOCK_LINES - 1, size);
+        add_shared_line(sums, from, weights, work, i, 0, BLOCK_LINES - 1, size);
     UNROLLED
     for (int i = 1; i < BLOCK_LINES; i++)
-        add_to_block(sums, from, weights, work, taps + i - 1, i, BLOCK_LINES - 1, size);
+        add_shared_line(sums, from, weights, work, taps + i - 1, i, BLOCK_LINES - 1, size);
     UNROLLED
     for (int64_t line = 0; line < BLOCK_LINES; line++) {
         UNROLLED
@@ -116,7 +153,7 @@ INLINE void sum_block(char *to, const char *from, const char *weights, const tpi
     }
 }
 
-static bool has_blocks(const tpi_correlation *work) {
+static bool shares_loads(const tpi_correlation *work) {
     return work->taps[1] == 1 && work->taps[2] >= BLOCK_LINES && work->lines >= BLOCK_LINES &&
            work->from_tap[2] == work->from_line && work->from_column == work->size &&
            !work->weighs_columns && work->columns * work->size >= BLOCK_VECTORS * VECTOR;
@@ -126,24 +163,22 @@ INLINE void correlate(char *to, const char *from, const char *weights, const tpi
                       int64_t size) {
     const tpi_correlation work = *given;
     const int64_t bytes = work.columns * size, block = BLOCK_VECTORS * VECTOR;
-    for (int64_t line = 0; has_blocks(&work) && line < work.lines; line += BLOCK_LINES) {
+    for (int64_t line = 0; shares_loads(&work) && line < work.lines; line += BLOCK_LINES) {
         line = tpi_min(line, work.lines - BLOCK_LINES);
         for (int64_t done = 0; done < bytes; done += block) {
             done = tpi_min(done, bytes - block);
-            sum_block(to + line * work.to_line + done, from + line * work.from_line + done, weights,
-                      &work, size);
+            sum_sharing_lines(to + line * work.to_line + done, from + line * work.from_line + done,
+                              weights, &work, size);
         }
     }
-    for (int64_t line = 0; !has_blocks(&work) && line < work.lines; line++) {
-        char *own = to + line * work.to_line;
-        const char *taps = from + line * work.from_line;
-        if (work.from_column != size) {
-            sum_line(own, taps, weights, &work, STRIDED_TAPS, size);
-        } else if (work.weighs_columns) {
-            sum_line(own, taps, weights, &work, OWN_WEIGHTS, size);
-        } else {
-            sum_line(own, taps, weights, &work, SHARED_WEIGHTS, size);
-        }
+    if (shares_loads(&work)) return;
+    if (work.from_column != size) {
+        sum_short_lines(to, from, weights, &work, 0, STRIDED_TAPS, size);
+    } else if (work.weighs_columns) {
+        sum_short_lines(to, from, weights, &work, 0, OWN_WEIGHTS, size);
+    } else {
+        const int64_t done = sum_long_lines(to, from, weights, &work, size);
+        sum_short_lines(to, from, weights, &work, done, SHARED_WEIGHTS, size);
     }
 }
 
