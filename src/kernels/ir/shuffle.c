@@ -194,8 +194,10 @@ static tpi_ir_value slide(const shuffle *s, const int sides[2], int bytes) {
         const int side = sides[k] == ANY ? sides[!k] : sides[k];
         pair[k] = side == FILL ? fill_value(s) : s->sources[side];
     }
-    if (bytes % WORD == 0) return slide_words(s, pair, bytes);
     const int group = s->ir->features.group_bytes, within = bytes & (group - 1);
+    /* Of two groups, any slide first joins the inner ones, which the taps of a window share. */
+    const bool has_two_groups = s->ir->features.vector_bytes == 2 * group;
+    if ((has_two_groups ? within : bytes % WORD) == 0) return slide_words(s, pair, bytes);
     const tpi_ir_value low = slide_words(s, pair, bytes - within);
     const tpi_ir_value high = slide_words(s, pair, bytes - within + group);
     return with_immediate(s, TPI_IR_slide_i8, low, high, within);

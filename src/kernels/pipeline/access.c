@@ -370,7 +370,7 @@ void tpi_emit_store(emitter *self, int f, vector_id at, const tpi_ir_value *valu
 static int64_t lead_of(const emitter *self, int f) {
     const tpi_pipeline *pipeline = self->pipeline;
     const int64_t *rates = pipeline->regions[self->loop].rates;
-    int64_t lead = 0;
+    int64_t lead = buffer_of(self, f)->lead;
     for (int u = pipeline->placements[f].first_use; u != TPI_NO_INDEX; u = pipeline->uses[u].next) {
         const tpi_use *use = &pipeline->uses[u];
         const tpi_reach *rows = &use->demand.along[TPI_HEIGHT];

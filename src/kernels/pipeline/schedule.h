@@ -147,6 +147,8 @@ typedef struct {
     int64_t func_bytes, rows;
     int64_t capacity; /* along the streaming axis */
     bool has_lag;     /* a band reads what earlier bands stored */
+    /* Of a padded input's source: the next band copies rows this far ahead of the last loop's. */
+    int64_t lead;
 } tpi_func_buffer;
 
 /* What scheduling finds out about a func. */

@@ -416,6 +416,30 @@ static void add_buffer(tpi_pipeline *self, int f) {
     self->buffers[self->buffer_count++] = buffer;
 }
 
+/* The copy that pads a band would wait for memory with nothing else to do. So its source gets a
+ * buffer, through which the last loop fetches ahead. */
+static void add_source_of_pad(tpi_pipeline *self, int padded, const tpi_region_state *states) {
+    const tpi_func_memory *memory = &self->funcs.at[padded].memory;
+    const int loop = self->placements[padded].loop;
+    const int64_t *rates = self->regions[loop].rates, *last_rates = self->regions[0].rates;
+    if (rates[TPI_H] != last_rates[TPI_H] || rates[TPI_W] != last_rates[TPI_W]) return;
+    for (int f = 0; f < padded; f++) {
+        const tpi_func *func = &self->funcs.at[f];
+        if (func->kind != TPI_FUNC_INPUT || func->memory.slot != memory->slot || func->memory.pad ||
+            func->memory.is_weight || !func->memory.is_prefetched ||
+            !is_walkable(self, func, reach_of(self, f)))
+            continue;
+        int *buffer = &self->placements[f].buffer;
+        if (*buffer == TPI_NO_INDEX) {
+            *buffer = self->buffer_count++;
+            self->buffers[*buffer] =
+                (tpi_func_buffer){TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
+            add_memory(self, f, &self->buffers[*buffer]);
+        }
+        self->buffers[*buffer].lead = states[loop].due - memory->pad->origin[TPI_H];
+    }
+}
+
 static int64_t bytes_of(const tpi_pipeline *self, tpi_func_buffer *buffer) {
     switch (buffer->kind) {
     case TPI_BUFFER_STAGED: return tpi_staged_tensor(self, buffer, &(tpi_tensor){0});
@@ -438,6 +462,11 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
     for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis);
     pipeline->strip = INT64_MAX;
     fold_rings(pipeline, states);
+    tpi_infer_dues(pipeline, pipeline->streaming_axis, pipeline->band, states);
+    for (int f = 0; pipeline->streaming_axis == TPI_H && f < pipeline->funcs.count; f++) {
+        if (tpi_is_padded(&pipeline->funcs.at[f]) && pipeline->placements[f].loop != TPI_NO_INDEX)
+            add_source_of_pad(pipeline, f, states);
+    }
     tpi_find_common_boxes(pipeline, states);
 
     int64_t end = pipeline->region_count * (int64_t)sizeof(tpi_region_state) +
