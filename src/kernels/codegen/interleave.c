@@ -6,6 +6,10 @@
  * keep it busy. */
 enum { MIN_DEPTH = 10, MIN_PARALLEL_CHAINS = 3 };
 
+/* A weighted sum of more taps than this is always interleaved. Its iterations then
+ * share each weight's load, and each cursor's, if those have no register. */
+enum { MIN_WEIGHTS = 2 };
+
 /* A longer body crowds the cache of decoded instructions, and takes long to generate. */
 enum { MAX_ITERATIONS = 4, MAX_INSTRUCTIONS = 512 };
 
@@ -20,6 +24,7 @@ typedef struct {
 /* Of the instructions that vary. */
 typedef struct {
     int count, arithmetic, depth;
+    int weights; /* the fused products that have one factor from outside the body */
 } body_facts;
 
 static int min(int a, int b) { return a < b ? a : b; }
@@ -40,6 +45,11 @@ static body_facts survey_body(const tpi_program *program, value_facts *values) {
         body.count += value->varies;
         if (!value->varies || tpi_ir_has_access((tpi_ir_op)in->op)) continue;
         body.arithmetic++;
+        for (int k = 0; k < 2 && (in->op == TPI_IR_fma_f32 || in->op == TPI_IR_fma_f64); k++) {
+            const tpi_ir_value factor = in->arguments[k];
+            body.weights += !values[factor].varies &&
+                            !tpi_ir_is_constant((tpi_ir_op)program->instructions[factor].op);
+        }
         body.depth = max(body.depth, ++value->depth);
     }
     return body;
@@ -64,7 +74,11 @@ static int count_live_values(const tpi_program *program, value_facts *values) {
 
 static int choose_iterations(const tpi_program *program, int registers, value_facts *values,
                              body_facts body) {
-    if (body.depth < MIN_DEPTH || body.arithmetic / MIN_PARALLEL_CHAINS >= body.depth) return 1;
+    const bool is_chain =
+        body.depth >= MIN_DEPTH && body.arithmetic / MIN_PARALLEL_CHAINS < body.depth;
+    const bool is_one_sum =
+        body.weights >= MIN_WEIGHTS && body.depth * MIN_PARALLEL_CHAINS > body.weights;
+    if (!is_chain && !is_one_sum) return 1;
     const int fitting = registers / count_live_values(program, values);
     return max(1, min(MAX_ITERATIONS, min(fitting, MAX_INSTRUCTIONS / body.count)));
 }

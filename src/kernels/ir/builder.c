@@ -266,8 +266,31 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     return is_identity((tpi_ir_op)in->op, b) ? in->arguments[0] : NO_VALUE;
 }
 
+static bool is_lanewise_reduction(int32_t op) {
+    return op == TPI_IR_add_f32 || op == TPI_IR_add_i32 || op == TPI_IR_add_i16 ||
+           op == TPI_IR_max_s32 || op == TPI_IR_max_s16 || op == TPI_IR_max_u16 ||
+           op == TPI_IR_max_s8 || op == TPI_IR_max_u8;
+}
+
+/* The even and the odd taps of a stride end in the same lookup, so one after their sum will do. */
+static tpi_ir_value sink_lookups(tpi_ir_builder *ir, const tpi_ir_instruction *in) {
+    if (!is_lanewise_reduction(in->op)) return NO_VALUE;
+    tpi_ir_instruction lookup = *argument(ir, in, 0);
+    const tpi_ir_instruction other = *argument(ir, in, 1);
+    if (lookup.op != TPI_IR_lookup_i32 || other.op != lookup.op ||
+        other.arguments[1] != lookup.arguments[1] ||
+        argument(ir, &lookup, 0)->op != TPI_IR_even_runs ||
+        argument(ir, &other, 0)->op != TPI_IR_odd_runs)
+        return NO_VALUE;
+    lookup.arguments[0] = intern(
+        ir, &(tpi_ir_instruction){in->op, .arguments = {lookup.arguments[0], other.arguments[0]}});
+    return intern(ir, &lookup);
+}
+
 tpi_ir_value tpi_ir_add(tpi_ir_builder *ir, tpi_ir_instruction instruction) {
     if (ir->has_failed) return 0;
+    const tpi_ir_value sunk = sink_lookups(ir, &instruction);
+    if (sunk != NO_VALUE) return sunk;
     const tpi_ir_value simpler = simplify(ir, &instruction);
     return simpler == NO_VALUE ? intern(ir, &instruction) : simpler;
 }

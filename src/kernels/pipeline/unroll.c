@@ -96,6 +96,7 @@ typedef struct {
     double shortest;
     double stride, reach;    /* as if all were in one chain */
     double taps, outer_taps; /* the most of one window along W, and along H */
+    int weighted_taps;       /* of those with weights and no stride */
     int sources;             /* the funcs that they read are among this many first ones */
 } row_windows;
 
@@ -128,10 +129,21 @@ static void add_row_window(const survey *self, const tpi_func *func, row_windows
     if (func->argument_count > window->tap_count) return;
     rows->reach += rows->stride * (double)tpi_max(-first, last);
     rows->stride *= (double)window->stride;
+    if (window->weights && window->stride == 1) rows->weighted_taps += window->tap_count;
     if (rereads) rows->halo += (double)new_halo_of(func);
     if (rereads)
         rows->taps = fmax(rows->taps, (double)(last - first) / (double)window->dilation + 1);
     rows->edges += (double)(tpi_max(-first, 0) + tpi_max(past, 0)) / (double)window->stride;
+}
+
+/* Shuffles and conversions compete with a weighted window's products for registers and for the
+ * vector units, where loads from a ring would not. */
+static bool is_better_loaded(const survey *self, const row_windows *rows) {
+    enum { MAX_SHUFFLED_WEIGHTS = 5 };
+    bool converts = false;
+    for (const tpi_func *func = self->first; func != self->end; func++)
+        converts |= is_memory(func) && tpi_func_bytes(func) < 4;
+    return self->pixel < self->lanes && rows->weighted_taps > (converts ? 0 : MAX_SHUFFLED_WEIGHTS);
 }
 
 /* A long row is unrolled some places at a time, so each iteration evaluates a halo again. */
@@ -157,6 +169,7 @@ static bool unrolls_rows(const survey *self, bool is_whole) {
         rows.shortest * self->pixel <= TPI_MAX_ROW_VECTORS * self->lanes &&
         instructions_for(self, self->end, TPI_W, 1, 0) <= TPI_MAX_WHOLE_INSTRUCTIONS)
         return true;
+    if (is_better_loaded(self, &rows)) return false;
     /* Where tiles cut the rows, each place of an edge has a program. */
     const double places = unit + (is_whole ? fmax(rows.edges, 2 * unit) : rows.edges * unit);
     const double again = instructions_for(self, self->first + rows.sources, TPI_W, 0, rows.halo);
