@@ -9,6 +9,8 @@
 enum {
     MIN_STRIP_BYTES = 2048,    /* prefetchers do badly on shorter runs of memory */
     MIN_STRIP_PER_HALO = 8,    /* so that strips repeat little work */
+    AMPLE_STRIP_PER_HALO = 32, /* so that they repeat hardly any */
+    L2_PER_L1 = 8,             /* in the bytes that rings may take */
     MAX_SHARED_BYTES = 1 << 20 /* of a func's row, if others follow it at a constant offset */
 };
 
@@ -219,9 +221,15 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
     const int64_t least =
         tpi_max(tpi_mul_saturated(halo + 1, MIN_STRIP_PER_HALO),
                 tpi_min(MIN_STRIP_BYTES, self->options.ring_bytes) / column_bytes);
-    const int64_t strips =
-        tpi_min(tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)),
-                columns / tpi_max(tpi_ceil_div(least, rate), 1));
+    int64_t strips = tpi_min(tpi_ceil_div(columns, tpi_max((int64_t)(share * (double)columns), 1)),
+                             columns / tpi_max(tpi_ceil_div(least, rate), 1));
+    /* Rings that miss L1 even then are sized for L2. */
+    const double places = (double)columns * (double)rate;
+    if ((double)least > share * places) {
+        const double ample =
+            fmin(share * places * L2_PER_L1, (double)(halo + 1) * AMPLE_STRIP_PER_HALO);
+        strips = (int64_t)fmin((double)strips, ceil(places / ample));
+    }
     if (strips > 1 && columns < TPI_FAR_PLACE)
         set_strip(self, tpi_round_up(tpi_ceil_div(columns, strips), tpi_strip_granule(self)),
                   states);
