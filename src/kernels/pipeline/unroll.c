@@ -38,7 +38,7 @@ static bool holds_whole(const survey *self, int axis) {
         const int64_t held = func->kind == TPI_FUNC_INPUT
                                  ? func->extents[axis]
                                  : tpi_box_extent(&func->memory.first_box, axis);
-        holds &= held == func->dims[axis] &&
+        holds &= held == func->dims[axis] && func->memory.tensor.strides[axis] >= 0 &&
                  (axis == TPI_W || func->memory.tensor.strides[axis] < MAX_PLANE_BYTES / held);
     }
     return holds;
