@@ -79,3 +79,11 @@ int64_t tpi_first_offset(const tpi_tensor *tensor) {
     }
     return offset;
 }
+
+void tpi_sort_descending(const int64_t keys[TPI_AXES], int order[TPI_AXES]) {
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        int at = axis;
+        for (; at > 0 && keys[order[at - 1]] < keys[axis]; at--) order[at] = order[at - 1];
+        order[at] = axis;
+    }
+}

@@ -33,6 +33,9 @@ static inline tpi_tensor tpi_ascending(const tpi_tensor *tensor) {
     return ascending;
 }
 
+/* Lists the axes by their keys, from the largest. Equal ones keep their order. */
+void tpi_sort_descending(const int64_t keys[TPI_AXES], int order[TPI_AXES]);
+
 static inline void tpi_invert_order(const int order[TPI_AXES], int inverse[TPI_AXES]) {
     for (int axis = 0; axis < TPI_AXES; axis++) inverse[order[axis]] = axis;
 }

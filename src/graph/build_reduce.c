@@ -11,9 +11,10 @@
 
 enum {
     SPATIAL_AXES = 1 << TPI_D | 1 << TPI_H | 1 << TPI_W,
-    MAX_FOLLOWED = 64,  /* of the nodes that lead back to the source's producer */
-    MIN_PLANE_TAPS = 8, /* with fewer, a first pool would save little memory */
-    MAX_SUMMED_CHANNELS = 64
+    MAX_FOLLOWED = 64,        /* of the nodes that lead back to the source's producer */
+    MIN_PLANE_TAPS = 8,       /* with fewer, a first pool would save little memory */
+    MAX_SUMMED_CHANNELS = 64, /* of integers */
+    MAX_EXACT_FLOAT = 1 << 24
 };
 
 typedef struct {
@@ -64,12 +65,9 @@ static tp_status add_pool_over(tp_graph *graph, int *value, const reduction_job 
 static void sort_axes(const reduction_job *job, int order[TPI_AXES]) {
     const tpi_tensor memory = tpi_ascending(&job->memory);
     int64_t strides[TPI_AXES];
-    for (int axis = 0; axis < TPI_AXES; axis++) {
+    for (int axis = 0; axis < TPI_AXES; axis++)
         strides[axis] = memory.dims[axis] == 1 ? INT64_MAX : memory.strides[axis];
-        int at = axis;
-        for (; at > 0 && strides[order[at - 1]] < strides[axis]; at--) order[at] = order[at - 1];
-        order[at] = axis;
-    }
+    tpi_sort_descending(strides, order);
     for (int at = 0, next = 0; is_extreme(job) && at < TPI_AXES; at++) {
         if (!is_reduced(job->axes, order[at])) continue;
         while (!is_reduced(job->axes, next)) next++;
@@ -100,17 +98,21 @@ static unsigned merge_axes(const reduction_job *job, const int order[TPI_AXES], 
     return axes;
 }
 
-/* The innermost kept axis becomes C, and the outermost N. The others are spatial, in their order.
- */
+/* The innermost kept axis becomes C. Tiles take one image at a time, so another becomes N only if
+ * it is the outermost of all, or there is no axis of size 1 for that. The rest are spatial, in
+ * order. */
 static void place_axes(const tpi_tensor *shape, unsigned axes, int order[TPI_AXES]) {
-    int kept[TPI_AXES], count = 0;
+    int kept[TPI_AXES] = {0}, count = 0, outermost = TPI_W;
     for (int axis = 0; axis < TPI_AXES; axis++)
         if (shape->dims[axis] == 1) kept[count++] = axis;
     const int units = count;
-    for (int axis = 0; axis < TPI_AXES; axis++)
-        if (shape->dims[axis] != 1 && !is_reduced(axes, axis)) kept[count++] = axis;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        if (shape->dims[axis] == 1) continue;
+        outermost = (int)tpi_min(outermost, axis);
+        if (!is_reduced(axes, axis)) kept[count++] = axis;
+    }
     order[TPI_C] = kept[count - 1];
-    order[TPI_N] = kept[tpi_min(units, count - 2)];
+    order[TPI_N] = kept[count - units >= 2 && kept[units] == outermost ? units : 0];
     int next = TPI_D;
     for (int round = 0; round < 2; round++) {
         for (int axis = 0; axis < TPI_AXES; axis++) {
@@ -170,12 +172,13 @@ static tp_status add_planes_first(tp_graph *graph, int *value, reduction_job job
     return add_pool_of_view(graph, value, &job, job.count / divisor, 2);
 }
 
-/* The sum kind adds in f32. Small integers stay exact there, and their quotient rounds rightly. */
+/* The sum kind adds floats. Small integers stay exact there, and their quotient rounds rightly,
+ * but for a bool, which would take any fraction for true. */
 static bool sums_channels(const reduction_job *job) {
     const tp_type type = job->memory.type;
-    if (job->axes != 1 << TPI_C || is_extreme(job) || wide_float(job) != TP_F32) return false;
-    return tpi_type_is_float(type) ||
-           (magnitude_bits(type) <= 16 && job->count <= MAX_SUMMED_CHANNELS);
+    if (job->axes != 1 << TPI_C || is_extreme(job) || job->count > MAX_EXACT_FLOAT) return false;
+    return tpi_type_is_float(type) || (job->type != TP_BOOL && magnitude_bits(type) <= 16 &&
+                                       job->count <= MAX_SUMMED_CHANNELS);
 }
 
 /* The terms of a mean are scaled by a power of 2, which is exact, so that their sum is finite. */
@@ -184,13 +187,13 @@ static tp_status add_channel_sum(tp_graph *graph, int *value, const reduction_jo
     float scale = 1;
     while (is_mean && tpi_type_lowest(job->memory.type) < -0x1p64 && scale * (float)job->count > 1)
         scale /= 2;
-    TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
+    TPI_TRY(tpi_add_convert(graph, value, wide_float(job), TP_OVERFLOW_SPECIAL));
     if (scale != 1) TPI_TRY(tpi_add_eltwise(graph, value, TP_LINEAR, scale, 0));
     tpi_tensor shape = *tpi_graph_tensor(graph, *value);
     shape.dims[TPI_C] = 1;
     tpi_node sum = tpi_node_make(&tpi_node_sum, *value, &shape);
     sum.op.axis = TPI_C;
-    TPI_TRY(tpi_tensor_dense(&shape, TP_F32, TP_NCSP, &sum.tensor));
+    TPI_TRY(tpi_tensor_dense(&shape, shape.type, TP_NCSP, &sum.tensor));
     TPI_TRY(tpi_graph_add(graph, &sum, value));
     if (is_mean) {
         const tp_value count = tpi_scalar(graph, shape.rank, scale * (float)job->count);

@@ -173,6 +173,29 @@ static void absorb_aliases(const tpi_nodes *nodes, tpi_node *output) {
     }
 }
 
+/* Tiles take a few images at a time, which would waste each cache line of a copy if N were the
+ * innermost axis of one side. The axes are then sorted, with the innermost of both sides last. */
+static tp_status orient_copy(const mover *pass, tpi_node *output) {
+    const tpi_node *source = &pass->to->at[output->operands[0]];
+    const tpi_tensor from = tpi_ascending(&source->tensor), to = tpi_ascending(&output->tensor);
+    if (!(tpi_node_is(source, TPI_ROLE_INPUT) || tpi_node_is(source, TPI_ROLE_ALIAS)) ||
+        source->any_layout || output->any_layout || from.block > 1 || to.block > 1 ||
+        to.dims[TPI_N] <= 1 ||
+        (from.strides[TPI_N] < TPI_CACHE_LINE) == (to.strides[TPI_N] < TPI_CACHE_LINE))
+        return TP_OK;
+    int64_t nearest[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        nearest[axis] =
+            to.dims[axis] == 1 ? INT64_MAX : tpi_min(from.strides[axis], to.strides[axis]);
+    tpi_node permute = tpi_node_make(&tpi_node_permute, output->operands[0], &from);
+    tpi_sort_descending(nearest, permute.op.order);
+    permute.tensor = tpi_permuted_shape(&from, permute.op.order, to.rank);
+    permute.number = source->number;
+    output->tensor.rank = permute.tensor.rank;
+    (void)tpi_view_permuted(&output->tensor, permute.op.order, &output->tensor);
+    return append_alias(pass, &permute, &output->operands[0]);
+}
+
 /* Slices that were apart may now meet, and become one. */
 static void reorder_slice(const tpi_nodes *nodes, tpi_node *slice, const axis_order *order) {
     const tpi_node *operand = &nodes->at[slice->operands[0]];
@@ -205,7 +228,10 @@ static tp_status place_node(const mover *pass, int n) {
     for (int i = 0; i < TPI_OPERANDS && node.operands[i] != TPI_NONE; i++)
         TPI_TRY(node_in_order(pass, node.operands[i], &facts->order, &node.operands[i]));
     if (is_alias) return append_alias(pass, &node, &facts->placed);
-    if (tpi_node_is(&node, TPI_ROLE_OUTPUT)) absorb_aliases(pass->to, &node);
+    if (tpi_node_is(&node, TPI_ROLE_OUTPUT)) {
+        absorb_aliases(pass->to, &node);
+        if (tpi_tensor_elements(&node.tensor) > 0) TPI_TRY(orient_copy(pass, &node));
+    }
     if (takes_any_order(&node)) TPI_TRY(reorder_node(pass->to, &node, &facts->order));
     return tpi_nodes_append(pass->to, &node, &facts->placed);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/base/alloc.h"
+#include "src/base/strides.h"
 
 /* The cycles for each vector, in cache. A repack goes between two layouts that both have their
  * channels innermost. */
@@ -28,6 +29,17 @@ bool tpi_layout_matters(const tpi_tensor *tensor) {
 bool tpi_same_innermost_axis(const tpi_tensor *tensor, tp_layout layout) {
     return (tpi_nearest_layout(tensor) == TP_NCSP) == (layout == TP_NCSP) ||
            !tpi_layout_matters(tensor);
+}
+
+bool tpi_reverses_rows(const tpi_tensor *tensor, tp_layout layout) {
+    return tpi_is_reversed(tensor, TPI_W) || (layout != TP_NCSP && tpi_is_reversed(tensor, TPI_C));
+}
+
+bool tpi_scatters_pixels(const tpi_tensor *tensor) {
+    const tpi_tensor view = tpi_ascending(tensor);
+    return view.block == 1 && view.dims[TPI_W] > 1 && view.dims[TPI_H] > 1 &&
+           view.strides[TPI_W] >= TPI_CACHE_LINE && view.strides[TPI_H] > 0 &&
+           view.strides[TPI_H] < TPI_CACHE_LINE;
 }
 
 double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout to,

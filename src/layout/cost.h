@@ -15,6 +15,14 @@ bool tpi_layout_matters(const tpi_tensor *tensor);
 /* Whether the tensor can be walked beside one in this layout with no transpose. */
 bool tpi_same_innermost_axis(const tpi_tensor *tensor, tp_layout layout);
 
+/* Whether a pipeline in this layout would step backward within a row of the tensor. No row program
+ * does, but each may take the rows themselves in any order. */
+bool tpi_reverses_rows(const tpi_tensor *tensor, tp_layout layout);
+
+/* Whether a view's rows run across its memory, as in a transposed image, and its pixels are smaller
+ * than a cache line. A kernel would then use a part of each line, so it is copied first. */
+bool tpi_scatters_pixels(const tpi_tensor *tensor);
+
 /* Estimates a conversion of a tensor with these dims from one dense layout to another. */
 double tpi_conversion_cycles(const tpi_tensor *tensor, tp_layout from, tp_layout to,
                              tpi_target target);

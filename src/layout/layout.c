@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     const tpi_nodes *from;
+    tpi_target target;
     bool is_forced; /* the policy names a layout */
     int *uses;
     tp_layout *layouts;
@@ -114,16 +115,26 @@ static tp_status match_alias(const layout_pass *pass, int old, tpi_node *alias, 
     return TP_OK;
 }
 
-/* Only copies take a negative stride. */
-static bool is_reversed_for(const tpi_node *node, const tpi_node *operand) {
-    return tpi_node_is(node, TPI_ROLE_COMPUTED) && tpi_has_reversed_axis(&operand->tensor);
+/* Only copies and pipelines take a negative stride. A node that reads one must run in a pipeline,
+ * which is worth it unless its own kernel is far better. */
+static bool needs_dense_copy(const layout_pass *pass, int old, const tpi_node *node, int which,
+                             const tpi_nodes *to) {
+    const tpi_tensor *operand = &to->at[node->operands[which]].tensor;
+    if (!tpi_node_is(node, TPI_ROLE_COMPUTED)) return false;
+    if (tpi_scatters_pixels(operand)) return true;
+    if (!tpi_has_reversed_axis(operand)) return false;
+    if (tpi_reverses_rows(operand, node->tensor.layout) ||
+        (which > 0 && !node->kind->is_elementwise))
+        return true;
+    const tpi_node_cost cost = tpi_cost_of_node(pass->from, old, node->tensor.layout, pass->target);
+    return !(cost.in_pipeline < cost.apart);
 }
 
 static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, tpi_nodes *to) {
     const tpi_purpose purpose = transpose_purpose(pass, node, to);
     for (int i = 0; i < TPI_OPERANDS; i++) {
         if (node->operands[i] == TPI_NONE) continue;
-        if (is_reversed_for(node, &to->at[node->operands[i]]))
+        if (needs_dense_copy(pass, old, node, i, to))
             TPI_TRY(convert_operand(pass, old, node, i, TPI_FOR_GAPS, to));
         const tpi_node *operand = &to->at[node->operands[i]];
         switch (node->kind->operands[i].layout) {
@@ -163,6 +174,7 @@ static tp_status lay_out_node(void *state, int old, tpi_node *node, tpi_nodes *t
 tp_status tpi_lay_out(const tpi_nodes *from, tp_layout_policy policy, tpi_target target,
                       tpi_nodes *to) {
     layout_pass pass = {.from = from,
+                        .target = target,
                         .is_forced = tpi_forced_layout(policy) != TP_LAYOUT_AUTO,
                         .uses = tpi_nodes_count_uses(from),
                         .layouts = tpi_alloc((size_t)from->count, sizeof(tp_layout)),

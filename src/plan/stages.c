@@ -1,8 +1,10 @@
 /* Makes a stage of each group of nodes, in the order of their levels. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "src/base/alloc.h"
 #include "src/base/status.h"
+#include "src/base/strides.h"
 #include "src/plan/cache_policy.h"
 #include "src/plan/fusion.h"
 #include "src/plan/phases.h"
@@ -73,6 +75,12 @@ static tp_status add_stage(stage_builder *state, group_key group, tpi_stage *sta
     return tpi_compile_pipelines(state->plan, stage, state->draft.tiler.boxes);
 }
 
+/* The layout pass has left such an operand only to a node that can join a pipeline. */
+static bool reads_reversed(const tpi_nodes *nodes, const tpi_node *node) {
+    return tpi_node_is(node, TPI_ROLE_COMPUTED) && !node->kind->is_copy &&
+           tpi_has_reversed_axis(&nodes->at[node->operands[0]].tensor);
+}
+
 static tp_status form(stage_builder *state) {
     tp_plan *plan = state->plan;
     TPI_TRY(make_room(state));
@@ -81,6 +89,8 @@ static tp_status form(stage_builder *state) {
         if (node->operands[0] == TPI_NONE || plan->values[n].in_place) continue;
         plan->values[n].cost =
             tpi_cost_of_node(&plan->nodes, n, tpi_nearest_layout(&node->tensor), plan->target);
+        if (reads_reversed(&plan->nodes, node))
+            plan->values[n].cost.alone = plan->values[n].cost.apart = INFINITY;
     }
     tpi_group_nodes(plan, &state->draft, state->memberships);
     sort_groups(state);

@@ -5,7 +5,9 @@
 #include "src/layout/cost.h"
 
 static bool walks_alike(const tpi_tensor *memory, const tpi_tensor *dense) {
-    if (memory->block != dense->block || tpi_has_reversed_axis(memory)) return false;
+    if (memory->block != dense->block || tpi_has_reversed_axis(memory) ||
+        tpi_scatters_pixels(memory))
+        return false;
     return (!tpi_tensor_walks_as(dense, TP_NCSP) || tpi_tensor_walks_as(memory, TP_NCSP)) &&
            (!tpi_tensor_walks_as(dense, TP_NSPC) || tpi_tensor_walks_as(memory, TP_NSPC));
 }
@@ -31,7 +33,8 @@ bool tpi_storage_within(const tpi_storage *whole, const int64_t origin[TPI_AXES]
  * caller checks that the value has no other reader. */
 static bool writes_any_view(const tpi_node *node, const tpi_tensor *memory) {
     if (node->kind->is_copy) return true;
-    return node->kind->is_elementwise && !tpi_has_reversed_axis(memory) &&
+    return node->kind->is_elementwise && !tpi_scatters_pixels(memory) &&
+           !tpi_reverses_rows(memory, node->tensor.layout) &&
            tpi_same_innermost_axis(memory, node->tensor.layout);
 }
 

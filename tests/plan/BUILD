@@ -15,3 +15,15 @@ load("//tools/bazel:defs.bzl", "tp_test")
     "scratch_test",
     "tiles_test",
 ]]
+
+tp_test(
+    name = "placement_test",
+    size = "small",
+    srcs = ["placement_test.c"],
+    linkopts = ["-Wl,--wrap=tpi_buffer_create"],
+    deps = [
+        "//src/plan",
+        "//src/sched",
+        "//tests/support",
+    ],
+)

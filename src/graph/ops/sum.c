@@ -1,5 +1,5 @@
-/* The sum of an f32 value over op.axis, which is N or C. The gradient of a broadcast adds it, and
- * so does tp_reduce. */
+/* The sum of an f32 or f64 value over op.axis, which is N or C. The gradient of a broadcast adds
+ * it, and so does tp_reduce. */
 #include "src/graph/bounds.h"
 #include "src/graph/ops/ops.h"
 
