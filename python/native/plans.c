@@ -1,6 +1,8 @@
 /* Devices, and the plans that run on them. */
 #include "python/native/native.h"
 
+#include "tables/types.h"
+
 #define DEVICE_CAPSULE "tilepool.device"
 #define PLAN_CAPSULE "tilepool.plan"
 
@@ -84,9 +86,18 @@ typedef struct {
     uint64_t array, is_output;
 } port;
 
+/* A bool is a valid uint8, so it may feed one. */
+static void pass_bool_as_byte(const tp_plan *plan, tp_value value, DLDataType *given) {
+    tp_tensor expected;
+    if (given->code == TPI_DL_BOOL && !tp_plan_describe(plan, value, &expected) &&
+        expected.type == TP_U8)
+        given->code = kDLUInt;
+}
+
 static bool bind_array(const tp_plan *plan, port to, PyObject *given, open_array *array,
                        tp_binding *binding) {
     if (!array_open(given, array)) return false;
+    if (!to.is_output) pass_bool_as_byte(plan, to.value, &array->tensor.dtype);
     const tp_status status = tp_dlpack_bind(plan, to.value, &array->tensor, binding);
     if (status) {
         raise_status(status);

@@ -110,8 +110,9 @@ def test_threadpoolctl_lists_and_limits_the_threads():
         assert info["version"] == tilepool.__version__
         return info["num_threads"]
 
-    usual, before = listed(), thread_ids()
+    usual = listed()
     with threadpoolctl.threadpool_limits(1):
+        before = thread_ids()  # the limit reaches BLAS too, which may start threads at it
         tilepool.max_pool(X, 2)
         assert listed() == 1 and thread_ids() <= before
     with threadpoolctl.threadpool_limits(usual + 5, "tilepool"):

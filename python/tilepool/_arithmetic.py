@@ -24,6 +24,11 @@ Term: TypeAlias = Node | float
 _COMMUTATIVE = {number for number, is_commutative in _native.BINARY_OPS.values() if is_commutative}
 _LINEAR = {Binary.ADD, Binary.SUB, Binary.MUL}
 _ARITHMETIC = _LINEAR | {Binary.DIV}
+_RANGES = {
+    type_: range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
+    for type_, dtype in DTYPES.items()
+    if dtype.kind in "iu"
+}
 _ALPHA_BETA = struct.Struct("dd")  # as numbers, the two zeros would be equal, and NaNs never
 
 
@@ -62,10 +67,8 @@ def constant(array: Array, beside: Type | None = None) -> Node:
 def _scalar(number: float, _sign: float, type_: Type) -> Node:
     if type_ in FLOATS:
         return exact_constant(float(number), type_)
-    if type_ != Type.BOOL:
-        limits = np.iinfo(DTYPES[type_])
-        if not limits.min <= number <= limits.max:
-            raise InvalidArgumentError(f"{number} does not fit in {DTYPES[type_]}; write a float")
+    if type_ in _RANGES and int(number) not in _RANGES[type_]:
+        raise InvalidArgumentError(f"{number} does not fit in {DTYPES[type_]}; write a float")
     return exact_constant(number, type_)
 
 
@@ -129,6 +132,11 @@ def _float_for(integer: Type) -> Type:
     return Type.F64 if integer in WIDE_INTEGERS else Type.F32
 
 
+def _holds(type_: Type, term: Term) -> bool:
+    """Beside a number of its own type, a narrow integer is computed in narrow lanes."""
+    return isinstance(term, int) and int(term) in _RANGES.get(type_, ())
+
+
 def _operands(a: Term, b: Term, type_: Type) -> tuple[Node, Node]:
     """A node has its first operand's type, and is exact on integers only if both are s32.
 
@@ -137,7 +145,7 @@ def _operands(a: Term, b: Term, type_: Type) -> tuple[Node, Node]:
     if type_ in WIDE or type_ == Type.BOOL:
         return convert(_as_node(a, type_), type_), convert(_as_node(b, type_), type_)
     common = Type.F32 if type_ in FLOATS else Type.S32
-    first, second = _as_node(a, common), _as_node(b, common)
+    first, second = (_as_node(term, type_ if _holds(type_, term) else common) for term in (a, b))
     if first.traits.type != type_:
         is_mask = first.traits.type == Type.BOOL
         first = convert(first, type_ if is_mask else common)

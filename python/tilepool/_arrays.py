@@ -84,6 +84,8 @@ def _expose(array: Array) -> object:
     """The memory of what is not a plain NumPy array, in a form that the native module reads."""
     if isinstance(array, np.ndarray):
         return _unmasked(array)
+    if is_dask(array):
+        raise TypeError("a plan takes arrays in memory; for dask's, use tilepool.fuse")
     if not hasattr(array, "__dlpack__"):
         try:
             return memoryview(array)
@@ -151,7 +153,8 @@ def check_out(
     if len(out) != len(results):
         raise InvalidArgumentError(f"out has {len(out)} arrays for {len(results)} results")
     for (dtype, shape), (out_dtype, out_shape) in zip(results, out, strict=True):
-        if (out_dtype.name, out_shape) != (dtype.name, shape):
+        names = {dtype.name, out_dtype.name}
+        if out_shape != shape or (len(names) > 1 and names != {"bool", "uint8"}):
             raise InvalidArgumentError(
                 f"out is {out_dtype} {out_shape}, but the result is {dtype} {shape}"
             )

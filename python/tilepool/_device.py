@@ -1,6 +1,5 @@
 """The threads that plans run on."""
 
-import functools
 import os
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -12,6 +11,7 @@ from . import _native
 _MAX_THREADS = 1024  # the library refuses more
 
 _devices: set[ref["Device"]] = set()
+_shared: dict[int, "Device"] = {}  # by their threads
 _default: "Device | None" = None
 
 
@@ -58,9 +58,8 @@ class Device:
         return _shared_device, (self.threads,)
 
 
-@functools.cache
 def _shared_device(threads: int) -> Device:
-    return Device(threads)
+    return _shared.get(threads) or _shared.setdefault(threads, Device(threads))
 
 
 def live_devices() -> list[Device]:
@@ -71,7 +70,8 @@ def live_devices() -> list[Device]:
 def default_device() -> Device:
     global _default
     if _default is None:
-        _default = _shared_device(Device().threads)
+        device = Device()
+        _default = _shared.setdefault(device.threads, device)
     return _default
 
 

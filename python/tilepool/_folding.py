@@ -23,6 +23,7 @@ from ._node import MEMO_SIZE, Node
 from ._views import Axes, check_axes, memory_order, reshape, transpose
 
 _MAX_SPATIAL = 3
+_MAX_PIXEL = 16  # an innermost axis that is no longer makes better channels than rows
 
 
 def steps_in_order(shape: Shape, memory: Shape) -> Shape:
@@ -115,6 +116,22 @@ def window_axes(ndim: int, axes: Axes | None) -> Shape:
     return checked
 
 
+def widened(src: Node, axes: Shape) -> Shape:
+    """The window's axes, and then others along which it has one tap.
+
+    So windows along different axes of a value see it alike, with no permute to part their stage.
+    """
+    shape, channels_last = src.traits.shape, src.traits.channels_last
+    others = [axis for axis in memory_order(len(shape), channels_last) if axis not in axes]
+    if len(shape) > 3 and min(axes) >= 2:
+        return *axes, *(axis for axis in others if axis >= 2)
+    innermost = 1 if channels_last else len(shape) - 1
+    if innermost in others and (shape[innermost] <= _MAX_PIXEL or len(shape) > 3):
+        others.pop()
+    spare = [axis for axis in reversed(others) if shape[axis]]
+    return *axes, *spare[: max(_MAX_SPATIAL - len(axes), 0)]
+
+
 def along(
     function: Callable[..., Sequence[Node]], nodes: Sequence[Node], axes: Shape, ordered: bool
 ) -> Sequence[Node]:
@@ -125,6 +142,10 @@ def along(
         return function(tuple(map(axes.index, spatial)), *nodes)
     steps = steps_in_order(shape, memory_order(len(shape), channels_last))
     folding = fold(shape, (steps,), axes, ordered)
+    # A reshape that merges axes would end a stage, so C takes only one.
+    folding = folding._replace(
+        batch=folding.batch + folding.channels[:-1], channels=folding.channels[-1:]
+    )
     order = folding.permutation
     folded = [reshape(transpose(node, order), folding.dims(shape)) for node in nodes]
     results = []

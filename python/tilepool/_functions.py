@@ -48,7 +48,8 @@ def _dtype_name(dtype: DTypeLike | None) -> str | None:
 def _in_order(
     method: Callable[..., Outputs], options: tuple[Any, ...], order: Shape, *values: Value
 ) -> Outputs:
-    return method(*values, tuple(2 + order.index(axis) for axis in range(len(order))), *options)
+    axes = tuple(2 + order.index(axis) for axis in range(len(order)))
+    return method(*values, axes if len(axes) > 1 else None, *options)
 
 
 def _window(
@@ -365,10 +366,8 @@ def _reduce(
     axes = tuple(range(x.ndim)) if axis is None else check_axes(axis, x.ndim)
     kept = [each for each in range(x.ndim) if each not in axes]
     rows, length = (math.prod(x.shape[each] for each in part) for part in (kept, axes))
-    if length == 0:
-        raise InvalidArgumentError(f"an empty axis cannot be reduced, and the shape is {x.shape}")
-    table = x.transpose(*kept, *sorted(axes)).reshape(1, rows, length)
-    made = call(Value._reduce, (table,), (2, reduction, True, name), None, device)
+    table = x.transpose(*kept, *sorted(axes)).reshape(rows, length, 1)
+    made = call(Value._reduce, (table,), (1, reduction, True, name), None, device)
     shape = [1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes]
     return made.reshape(shape) if out is None else copy_out(made.reshape(shape), out)
 

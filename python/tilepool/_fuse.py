@@ -8,6 +8,7 @@ from ._arrays import Array, Shape, as_array, is_array, is_dask, is_ready, readab
 from ._cache import Outputs, trace_and_run
 from ._chunks import Survey, refuse_out, survey
 from ._device import Device
+from ._errors import Error
 from ._graph import placeholder
 from ._value import Value
 
@@ -58,8 +59,18 @@ def fuse(function: Callable[..., Outputs]) -> Callable[..., Any]:
         device: Device | None = None,
         **keywords: Any,
     ) -> Any:
-        if not keywords and all(map(is_ready, arguments)):  # the usual call, with nothing to sort
-            return trace_and_run(function, arguments, out, device)
+        try:
+            if not keywords and all(map(is_ready, arguments)):  # the usual call
+                return trace_and_run(function, arguments, out, device)
+            return sort_and_run(arguments, keywords, out, device)
+        except Error as error:
+            if error._cause is None:  # no op of the function's is at fault
+                error._blame(getattr(function, "__name__", "fuse"))
+            raise
+
+    def sort_and_run(
+        arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any, device: Device | None
+    ) -> Any:
         given, arrays, places = [*arguments, *keywords.values()], [], []
         for place, argument in enumerate(given):
             if isinstance(argument, Value):  # inside another graph, it adds to that one

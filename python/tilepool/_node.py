@@ -73,6 +73,10 @@ class Node:
         self.constant = constant
         self.serial = _next_serial()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A serial means nothing in another process."""
+        return Node, (self.op, self.operands, self.traits, self.constant)
+
 
 def _size(shape: Shape) -> int:
     return math.prod(length or 1 for length in shape)

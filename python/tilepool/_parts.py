@@ -11,7 +11,7 @@ from types import EllipsisType
 from . import _native
 from ._arithmetic import convert
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._node import SIZELESS, Node, apply
+from ._node import Node, apply
 from ._types import promote
 
 
@@ -19,9 +19,6 @@ def _slice(
     graph: _native.Graph, rank: int, ids: list[int], from_end: int, begin: int, end: int
 ) -> int:
     return _native.slice(graph, ids[0], rank + from_end, begin, end)
-
-
-SIZELESS[_slice] = lambda op: op[:-1]
 
 
 def _concat(graph: _native.Graph, rank: int, ids: list[int], from_end: int) -> int:

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arrays import Shape
+from ._arrays import Shape, Symbolic
 from ._errors import InvalidArgumentError
 from ._literals import literal_key
 from ._native import BORDERS, ENUMERATORS
@@ -35,8 +35,8 @@ Border: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 _DOUBLE = struct.Struct("d")
 
 
-def _in_order(entries: Shape, order: Shape) -> Shape:
-    return entries and tuple(entries[axis] for axis in order)
+def _in_order(entries: Shape, order: Shape, neutral: int) -> Shape:
+    return entries and tuple(entries[axis] if axis < len(entries) else neutral for axis in order)
 
 
 class Fields(NamedTuple):
@@ -61,13 +61,23 @@ class Fields(NamedTuple):
     footprint: bytes
 
     def along(self, order: Shape) -> Fields:
-        """The same window, on a source whose spatial axis i is order[i] of this one's."""
-        if order == tuple(range(len(order))):
-            return self
-        taps = self.footprint
-        mask = taps and np.frombuffer(taps, bool).reshape(self.kernel).transpose(order).tobytes()
-        moved = (_in_order(each, order) if isinstance(each, tuple) else each for each in self)
-        return Fields._make(moved)._replace(footprint=mask)
+        """The same window, on a source whose spatial axis i is order[i] of this one's.
+
+        Along an axis that it lacks, the window has one tap.
+        """
+        mask = self.footprint
+        if mask:
+            shape = _in_order(self.kernel, tuple(range(len(order))), 1)
+            mask = np.frombuffer(mask, bool).reshape(shape).transpose(order).tobytes()
+        return self._replace(
+            kernel=_in_order(self.kernel, order, 1),
+            stride=_in_order(self.stride, order, 1),
+            dilation=_in_order(self.dilation, order, 1),
+            pad_begin=_in_order(self.pad_begin, order, 0),
+            pad_end=_in_order(self.pad_end, order, 0),
+            output_size=_in_order(self.output_size, order, 0),
+            footprint=mask,
+        )
 
 
 class PadFields(NamedTuple):
@@ -79,7 +89,7 @@ class PadFields(NamedTuple):
     border_value: bytes
 
     def along(self, order: Shape) -> PadFields:
-        begin, end, border = (_in_order(each, order) for each in self[:3])
+        begin, end, border = (_in_order(each, order, 0) for each in self[:3])
         return PadFields(begin, end, border, self.border_value)
 
 
@@ -152,6 +162,8 @@ def _border_value(value: float, borders: Sequence[int]) -> bytes:
 
 
 def _mask(footprint: ArrayLike, kernel: Sizes | None, axes: int) -> tuple[Shape, bytes]:
+    if isinstance(footprint, Symbolic):
+        raise TypeError("a footprint is part of the plan; close over it, or pass it as a list")
     mask = np.asarray(footprint, bool)
     if mask.ndim != axes:
         raise InvalidArgumentError(

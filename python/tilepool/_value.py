@@ -16,7 +16,7 @@ from ._arithmetic import Term
 from ._arrays import Array, Shape, Symbolic
 from ._enums import Binary, Eltwise, Type
 from ._errors import Error, InvalidArgumentError, names_errors
-from ._folding import along, window_axes
+from ._folding import along, widened, window_axes
 from ._node import Node, apply
 from ._pooling import Border, IndexFormat, Padding, Pooling, Sizes, describe, describe_padding
 from ._types import DTYPES, FLOATS, UNSIGNED, WIDE, type_of
@@ -303,6 +303,8 @@ class Value(Symbolic):
             return Value(_pools.pool(node, describe(ndim - 2, *settings)))
         spatial = window_axes(ndim, axes)
         fields = describe(len(spatial), *settings)
+        if fields.kernel:
+            spatial = widened(node, spatial)
         made = along(lambda order, x: [_pools.pool(x, fields.along(order))], [node], spatial, False)
         return Value(made[0])
 
@@ -494,6 +496,8 @@ class Value(Symbolic):
     ) -> Value:
         spatial = window_axes(self.ndim, axes)
         fields = describe_padding(len(spatial), widths, mode, value)
+        if axes is not None:
+            spatial = widened(self._node, spatial)
         made = along(
             lambda order, x: [_pools.pad(x, fields.along(order))], [self._node], spatial, False
         )
@@ -541,10 +545,13 @@ class Value(Symbolic):
         windows = taps.traits.shape[-count:], stride, padding, dilation, False, border, border_value
         # The kind must be zero, which is a max's.
         fields = describe(count, "max", *windows, None)._replace(type=type_ or 0)
+        extra = len(taps.traits.shape) - count
+        if axes is not None and not extra:
+            spatial = widened(self._node, spatial)
 
         def build(order: Shape, x: Node) -> list[Node]:
-            extra = len(taps.traits.shape) - count
-            moved = _views.transpose(taps, [*range(extra), *(extra + axis for axis in order)])
+            wide = _views.reshape(taps, taps.traits.shape + (1,) * (len(order) - count))
+            moved = _views.transpose(wide, [*range(extra), *(extra + axis for axis in order)])
             return [_pools.correlate(x, moved, fields.along(order))]
 
         return Value(along(build, [self._node], spatial, False)[0])

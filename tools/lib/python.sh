@@ -3,18 +3,18 @@
 # shellcheck disable=SC2154
 
 # need_python: sets `python` to an interpreter that has the package's extras, what its tests and its
-# benchmark import, and mypy. They are from conda-forge, whose PyTorch brings no CUDA.
+# benchmark import, and mypy. Most are from conda-forge, whose PyTorch brings no CUDA.
 need_python() {
     local prefix
     prefix=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
         'numpy>=2.2' 'zarr>=3' dask-core distributed hatchling matplotlib-base ml_dtypes pip \
-        pytest scipy threadpoolctl timm)
+        pytest threadpoolctl timm)
     python=$prefix/bin/python
-    # The codecs of conda-forge's scikit-image conflict with the rest.
+    # On conda-forge, SciPy lacks its own tests, and scikit-image's codecs conflict with the rest.
     [[ -d $prefix/lib/python3.11/site-packages/skimage ]] ||
         flock "$prefix/.complete" "$python" -m pip install --quiet --root-user-action=ignore \
-            'scikit-image==0.26.*' >&2 ||
-        fail "could not install scikit-image"
+            'scikit-image==0.26.*' 'scipy==1.17.*' hypothesis >&2 ||
+        fail "could not install SciPy and scikit-image"
 }
 
 # need_oldest_torch: sets `python` to one with the oldest PyTorch that pyproject.toml allows.
