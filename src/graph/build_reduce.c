@@ -306,16 +306,12 @@ static tp_status add_reduce(tp_graph *graph, tp_value src, reduction_job job, un
     for (int axis = 0; axis < source.rank; axis++)
         job.axes |= (unsigned)is_reduced(axes, axis) << tpi_inner_axis(source.rank, axis);
     job.count = count_along(&source, job.axes);
-    if (tpi_tensor_elements(&source) == 0) {
-        TPI_TRY(add_empty(graph, value, &job));
-    } else if (job.count == 1) {
-        TPI_TRY(tpi_add_convert(graph, value, job.type, TP_OVERFLOW_SPECIAL));
-    } else {
-        TPI_TRY(add_reduced_axes(graph, value, job));
-    }
-    /* A slice that cuts nothing gives the result its source's layout. */
-    const tpi_box whole = tpi_whole_box(tpi_graph_tensor(graph, *value));
-    return tpi_add_slice(graph, value, &whole, tpi_result_layout(&source));
+    if (tpi_tensor_elements(&source) == 0) return add_empty(graph, value, &job);
+    if (job.count == 1) return tpi_add_convert(graph, value, job.type, TP_OVERFLOW_SPECIAL);
+    TPI_TRY(add_reduced_axes(graph, value, job));
+    /* The last node is a permute, whose layout is only the default of its readers. */
+    tpi_tensor *result = &graph->nodes.at[*value].tensor;
+    return tpi_tensor_dense(result, job.type, tpi_result_layout(&source), result);
 }
 
 tp_value tp_reduce(tp_graph *graph, tp_value src, tp_reduction reduction, unsigned axes,
