@@ -134,6 +134,17 @@ def test_indices_count_along_the_axes_as_they_are_named(axes, order):
     assert_array_equal(there_and_back(x), [peaks, peaks])
 
 
+@pytest.mark.parametrize("kind", ["max", "min"])
+def test_backward_takes_the_indices_of_an_earlier_call_but_no_border(kind):
+    x, pooling = random((2, 3, 7, 8)), Pooling(kind, 3, 2, 1)
+    seed, indices = tilepool.pool(x, pooling, return_indices=True)
+    slope = fuse(lambda v, s: tilepool.gradients([v.pool(pooling)], [v], [s])[0])(x, seed)
+    backward = fuse(Value.pool_backward)
+    assert_allclose(backward(seed, pooling, x.shape, indices), slope, atol=1e-6)
+    with pytest.raises(UnsupportedError, match="^pool_backward: .* border .* tilepool.gradients"):
+        backward(seed, Pooling(kind, 3, 2, 1, border="edge"), x.shape, indices)
+
+
 def test_the_other_pools_take_axes():
     x = random((6, 8, 3))
     blocks, axes = x.reshape(3, 2, 4, 2, 3), (0, 1)

@@ -18,6 +18,7 @@ _REWORDINGS = {
     r"^ndim is (\d+); it must be 0 to 5": r"an array has \1 axes; reshape it to 5 at most",
     r"^bindings: .* output .* overlaps .* input .*": "out overlaps an input; pass another array",
     r"no form in f64; convert src to f32 first": "no form in float64; use astype(np.float32) first",
+    r"\btp_gradients\b": "tilepool.gradients",
     r"\btp_slice\b": "a slice",
     r"\bTP_INDEX_WINDOW\b": 'index_format="window"',
 }

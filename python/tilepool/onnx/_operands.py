@@ -53,7 +53,7 @@ class Known:
 
 
 class Fed:
-    """An input of the model. A graph cannot reshape, so each shape asked of it is a placeholder."""
+    """An input of the model. Each shape that is asked of it is a placeholder."""
 
     def __init__(self, example: Elements) -> None:
         self._example = example
