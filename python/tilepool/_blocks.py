@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +12,18 @@ import numpy as np
 from ._arrays import Array, Shape, as_array
 from ._device import Device
 from ._errors import InvalidArgumentError, UnsupportedError, names_errors
-from ._filters import F64, Kind, Span, Window, box, in_threes, mean, nearest_held, working_type
+from ._filters import (
+    F64,
+    Kind,
+    Span,
+    Window,
+    box,
+    in_threes,
+    mean,
+    nearest_held,
+    remembered,
+    working_type,
+)
 from ._graph import where
 from ._steps import Axes, DType, Step, convert, run, run_all, source, step
 from ._types import DTYPES, type_of
@@ -32,7 +42,7 @@ def _dtype_of(image: Array) -> DType:
 
 
 def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:
-    factors = list(given) if np.iterable(given) else [given] * ndim  # type: ignore[arg-type]
+    factors = list(given) if np.iterable(given) else [given] * ndim
     if len(factors) != ndim or not all(operator.index(each) >= 1 for each in factors):
         raise InvalidArgumentError(
             f"{name} is {given}; give a positive number, or one for each of the {ndim} axes"
@@ -200,7 +210,7 @@ def pyramid(
     return run_all(results, (image,), out, device) if results else []
 
 
-@functools.lru_cache(64)
+@remembered
 def _levels(
     shape: Shape, dtype: DType, count: int | None, factors: Shape, reduction: str
 ) -> tuple[Step, ...]:

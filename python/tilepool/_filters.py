@@ -17,6 +17,9 @@ from ._value import Value
 
 BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
 
+remembered = functools.lru_cache(64)
+"""To make a filter's steps takes as long as to run them on a small image."""
+
 Kind: TypeAlias = Literal["max", "min", "avg", "sum"]
 
 
@@ -66,6 +69,17 @@ def _truncate(x: Value) -> Value:
 def rounded(x: Step, dtype: DType) -> Step:
     is_to_bool = dtype == BOOL and x.dtype.kind == "f"
     return step(_is_over_half, (x,), dtype=BOOL) if is_to_bool else convert(x, dtype)
+
+
+def _wrap(x: Value, dtype: DType) -> Value:
+    """Rounds, and then keeps the low bits."""
+    period, nearest = 2.0 ** (8 * dtype.itemsize), x.round()
+    is_signed = dtype.kind == "i" or dtype == np.uint64  # no float holds 2**64 - 1
+    middle = (0 if is_signed else period / 2) - 0.5
+    low = nearest - ((nearest - middle) * (1 / period)).round() * period
+    if dtype == np.uint64:
+        return low.astype(dtype).wrapping_sub((-low).astype(dtype))
+    return low.astype(dtype)
 
 
 def truncated(x: Step, dtype: DType) -> Step:
@@ -149,6 +163,7 @@ def extremum(
     return parts[0]
 
 
+@remembered
 def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
     """It is rounded once."""
     has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4) or dtype == "i4"
@@ -173,22 +188,28 @@ def _correlate(
     return x
 
 
-def separable(x: Step, lines: Sequence[tuple[Span, bytes]], fill: float, dtype: DType) -> Step:
-    """Correlates along each axis in turn with its float64 weights, and rounds once."""
+@remembered
+def separable(x: Step, lines: tuple[tuple[Span, bytes], ...], fill: float, dtype: DType) -> Step:
+    """Correlates along each axis in turn with its float64 weights, and rounds once.
+
+    Weights that are no mean may take an integer out of its range. It then wraps, as SciPy's does.
+    """
     work, weights = working_type(x.dtype, dtype), dict(lines)
     if not is_held(fill, x.dtype):
         x = convert(x, work)
-    parts = list(in_threes(list(weights)))
+    parts, is_mean = list(in_threes(list(weights))), all(map(_is_mean, weights.values()))
     # Each axis is to see the constant itself, which weights that do not sum to 1 would change.
-    if fill != 0 and not all(map(_sums_to_one, weights.values())):
+    if fill != 0 and not is_mean:
         parts = [(span,) for span in weights]
     for part in parts:
         own_fill = fill if any(span.border == "constant" for span in part) else 0
         options = part, tuple(weights[span] for span in part), own_fill, work
         x = step(_correlate, (x,), *options, dtype=work, axes=[span.axis for span in part])
+    if not is_mean and dtype.kind in "iu":
+        return step(_wrap, (x,), dtype, dtype=dtype)
     return rounded(x, dtype)
 
 
-@functools.lru_cache(64)
-def _sums_to_one(weights: bytes) -> bool:
-    return bool(abs(np.frombuffer(weights).sum() - 1) < 1e-15)
+def _is_mean(weights: bytes) -> bool:
+    numbers = np.frombuffer(weights)
+    return bool(numbers.min() >= 0 and abs(numbers.sum() - 1) < 1e-15)

@@ -63,7 +63,7 @@ class Job:
 def _ndimage(module: Any, job: Job) -> Run:
     """SciPy and tilepool take the same call."""
     box = dict(size=job.size)
-    name, options = {
+    calls: dict[str, tuple[str, dict[str, Any]]] = {
         "max": ("maximum_filter", box),
         "min": ("minimum_filter", box),
         "box": ("uniform_filter", box),
@@ -72,7 +72,8 @@ def _ndimage(module: Any, job: Job) -> Run:
         "ball": ("maximum_filter", dict(footprint=job.ball())),
         "opening": ("grey_opening", box),
         "tophat": ("white_tophat", box),
-    }[job.work]
+    }
+    name, options = calls[job.work]
     return partial(getattr(module, name), job.x, output=job.output(), axes=job.axes, **options)
 
 

@@ -1,4 +1,4 @@
-"""SciPy's conventions for arguments, with the exceptions that it raises for bad ones."""
+"""SciPy's conventions for arguments, with its exceptions and their key phrases for bad ones."""
 
 from __future__ import annotations
 
@@ -56,11 +56,18 @@ class Call(NamedTuple):
         return made if self.out is None else self.out
 
 
+def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tuple[Array, Step]:
+    """The array, and the input that stands for it."""
+    if isinstance(getattr(given, "dtype", None), np.dtype):  # before a refusal that has no name
+        if is_ordered:
+            refuse_complex(name, given)
+        checked_type(name, given.dtype)
+    array = as_array(given)
+    return array, source(number, checked_type(name, array.dtype))
+
+
 def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
-    image = as_array(input)
-    if is_ordered:
-        refuse_complex("input", image)
-    x = source(0, checked_type("input", image.dtype))
+    image, x = take("input", input, 0, is_ordered)
     if output is None:
         return Call(image, x, x.dtype, None)
     if isinstance(output, type | np.dtype | str):
@@ -85,8 +92,11 @@ def axes_of(axes: Ints | None, ndim: int) -> Axes:
         return tuple(range(ndim))
     if not isinstance(axes, Iterable) and not np.isscalar(axes):
         raise InvalidArgumentError("axes must be an integer, iterable of integers, or None")
-    listed = axes if isinstance(axes, Iterable) else [axes]
-    checked = tuple([one_axis(axis, ndim) for axis in listed])
+    given: Iterable[Any] = axes if isinstance(axes, Iterable) else [axes]
+    listed = [*map(operator.index, given)]
+    if not all(-ndim <= axis < ndim for axis in listed):
+        raise InvalidArgumentError(f"axes is {axes}, which is out of range for {ndim} axes")
+    checked = tuple([axis % ndim for axis in listed])
     if len(set(checked)) != len(checked):
         raise InvalidArgumentError(f"axes must be unique, and are {axes}")
     return checked
@@ -97,7 +107,10 @@ def for_each(name: str, given: Any, axes: Axes) -> list[Any]:
         return [given] * len(axes)
     listed = list(given)
     if len(listed) != len(axes):
-        raise RuntimeError(f"{name} has {len(listed)} entries for {len(axes)} axes")
+        raise RuntimeError(
+            f"{name} has {len(listed)} entries for {len(axes)} axes, "
+            "but a sequence argument must have length equal to input rank"
+        )
     return listed
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Array, as_array
+from .._arrays import Array
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
 from .._filters import BOOL, Kind, Span, Window, extremum
 from .._graph import where
@@ -22,9 +22,9 @@ from ._arguments import (
     Output,
     axes_of,
     begin,
-    checked_type,
     mirrored_origins,
     refuse_complex,
+    take,
     window_of,
 )
 
@@ -78,7 +78,7 @@ def _times(once: Iteration, x: Step, count: int) -> Step:
 def _repeat(
     once: Iteration, x: Step, arrays: Arrays, count: int, fused: int
 ) -> tuple[Step, Arrays]:
-    """Runs all but the last few iterations, which it returns so that they fuse with what follows."""
+    """Runs all but the last few iterations, which it returns to be fused with what follows."""
     while count > fused:
         before, count = arrays[0], count - fused
         image = run(_times(once, x, fused), arrays)
@@ -89,7 +89,7 @@ def _repeat(
 
 
 def _settle(once: Iteration, x: Step, arrays: Arrays, fused: int) -> tuple[Step, Arrays]:
-    """Runs until a state comes again, by Brent's method. Without its centre, a structure may cycle."""
+    """A structure without its centre may cycle, which Brent's method finds."""
     if not all(isinstance(each, np.ndarray) for each in arrays):
         raise UnsupportedError("iterations must be positive for a dask array or a Value")
     image = marked = run(x, arrays)
@@ -126,12 +126,13 @@ def _morphology(
     element = np.asarray(given, bool)
     if element.size == 0:
         raise RuntimeError("structure must not be empty")
-    arrays: Arrays = (call.image,) if mask is None else (call.image, as_array(mask))
-    if arrays[-1].shape != shape:
-        raise RuntimeError(f"mask is {arrays[-1].shape}, but input is {shape}")
+    arrays: Arrays = (call.image,)
     allowed = None
     if mask is not None:
-        allowed = convert(source(1, checked_type("mask", arrays[1].dtype)), BOOL)
+        mask, allowed = take("mask", mask, 1)
+        arrays, allowed = (call.image, mask), convert(allowed, BOOL)
+        if mask.shape != shape:
+            raise RuntimeError(f"mask is {mask.shape}, but input is {shape}")
 
     x, fused = convert(call.source, BOOL), FUSED_ITERATIONS if len(axes) <= MAX_AXES else 1
     for kind in kinds:

@@ -11,7 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import Array
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
-from .._filters import BOOL, F32, Kind, Window, extremum, is_held, nearest_held, truncated
+from .._filters import (
+    BOOL,
+    F32,
+    Kind,
+    Window,
+    extremum,
+    is_held,
+    nearest_held,
+    remembered,
+    truncated,
+)
 from .._steps import Axes, DType, Step, convert, step
 from .._value import Value
 from ._arguments import (
@@ -31,9 +41,9 @@ from ._arguments import (
 )
 
 
-def _box(x: Step, kind: Kind, window: Window, cval: float, dtype: DType) -> Step:
+@remembered
+def _box(x: Step, kind: Kind, window: Window, fill: float, dtype: DType) -> Step:
     """A cval that the source cannot hold may still reach a result of another type."""
-    fill = fill_of(cval, window)
     if not is_held(fill, x.dtype) or (fill != 0 and x.dtype == F32):
         x = truncated(x, dtype)
     return truncated(extremum(x, kind, window, nearest_held(fill, x.dtype), None), dtype)
@@ -53,7 +63,7 @@ class _Element(NamedTuple):
     def filter(self, x: Step, kind: Kind, dtype: DType) -> Step:
         if self.footprint is None:
             window = box_of(self.axes, self.size, self.origin, self.mode)
-            return _box(x, kind, window, self.cval, dtype)
+            return _box(x, kind, window, fill_of(self.cval, window), dtype)
         window = window_of(
             "footprint", self.footprint, self.axes, self.ndim, self.origin, self.mode
         )
@@ -158,7 +168,7 @@ def maximum_filter1d(
     """The moving maximum along one axis."""
     call = begin(input, output, is_ordered=True)
     span = span_of(one_axis(axis, call.image.ndim), size, origin, mode)
-    return call.finish(_box(call.source, "max", (span,), cval, call.dtype))
+    return call.finish(_box(call.source, "max", (span,), fill_of(cval, (span,)), call.dtype))
 
 
 @names_errors
@@ -193,7 +203,7 @@ def minimum_filter1d(
     """The moving minimum along one axis."""
     call = begin(input, output, is_ordered=True)
     span = span_of(one_axis(axis, call.image.ndim), size, origin, mode)
-    return call.finish(_box(call.source, "min", (span,), cval, call.dtype))
+    return call.finish(_box(call.source, "min", (span,), fill_of(cval, (span,)), call.dtype))
 
 
 @names_errors
@@ -318,7 +328,7 @@ def morphological_gradient(
     axes: Ints | None = None,
 ) -> Any:
     """The dilation less the erosion. As in SciPy, `output` counts only if it is an array."""
+    output = output if isinstance(output, np.ndarray) else None
     call, element = _begin(input, size, footprint, structure, output, mode, cval, origin, axes)
-    x = call.source
-    dtype = x.dtype if call.out is None else call.dtype
+    x, dtype = call.source, call.dtype
     return call.finish(_subtract(element.dilate(x, x.dtype), element.erode(x, dtype), dtype))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 import operator
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import Array
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
-from .._filters import Span, Window, mean, separable
+from .._filters import Span, Window, mean, remembered, separable
 from ._arguments import (
     Call,
     Ints,
@@ -68,7 +67,7 @@ def uniform_filter1d(
 
 def _correlate(call: Call, lines: list[tuple[Span, bytes]], cval: float) -> Any:
     fill = fill_of(cval, tuple([span for span, _ in lines]))
-    return call.finish(separable(call.source, lines, fill, call.dtype))
+    return call.finish(separable(call.source, tuple(lines), fill, call.dtype))
 
 
 def _weights(given: ArrayLike) -> NDArray[np.float64]:
@@ -97,7 +96,7 @@ def correlate1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Any:
-    """The sum of each window's taps times the weights. An integer result saturates."""
+    """The sum of each window's taps times the weights. An integer result is rounded, and wraps."""
     return _correlate1d(begin(input, output), _weights(weights), axis, mode, cval, origin)
 
 
@@ -117,7 +116,7 @@ def convolve1d(
     return _correlate1d(begin(input, output), flipped, axis, mode, cval, origin)
 
 
-@functools.lru_cache(64)
+@remembered
 def _gaussian_weights(sigma: float, order: int, radius: int) -> bytes:
     """A Gaussian's derivatives are Hermite polynomials times itself. Their signs alternate, and
     the mirror image that a correlation needs takes that back."""
