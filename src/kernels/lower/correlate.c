@@ -6,7 +6,7 @@
 #include "src/kernels/lower/taps.h"
 #include "src/kernels/lower/window.h"
 
-enum { MAX_TAPS = 64, WEIGHTS_IN_REGISTERS = 8, MAX_STRIDE = 64, MAX_SPAN = 1 << 22 };
+enum { MAX_TAPS = 64, WEIGHTS_IN_REGISTERS = 12, MAX_STRIDE = 64, MAX_SPAN = 1 << 22 };
 
 static const int64_t max_dim = INT64_C(1) << 40;
 
@@ -91,7 +91,7 @@ static double correlate_pipeline_cycles(const tpi_kernel_request *request) {
     const tpi_window *window = &request->op->pool.window;
     const double taps = (double)window->taps, spilled = fmax(taps - WEIGHTS_IN_REGISTERS, 0);
     const bool gathers = tpi_pixel_of(request->layout, request->result) < TPI_MAX_LANES / 2;
-    return vectors_of(request, request->result) * (1 + 0.7 * taps + 0.8 * spilled) *
+    return vectors_of(request, request->result) * (1 + 0.7 * taps + 0.3 * spilled) *
            (gathers ? (double)window->axes[TPI_WIDTH].stride : 1);
 }
 
