@@ -40,11 +40,11 @@ Test(binary, is_exact_on_pairs_of_extreme_integers) { for_each_seed(3, check_s32
 
 static void check_other_types(scenario *s) {
     static const tp_type types[] = {TP_F64, TP_S64, TP_U64, TP_U32, TP_U16, TP_S16};
-    for (size_t i = 0; i < COUNT_OF(types); i++) check_pairs(&s->random, types[i]);
+    check_pairs(&s->random, types[s->seed % COUNT_OF(types)]);
 }
 
 Test(binary, is_right_on_pairs_of_extremes_of_16_and_64_bits) {
-    for_each_seed(1, check_other_types);
+    for_each_seed(6, check_other_types);
 }
 
 /* The second operand is often the nearest that its type has to the first. */

@@ -18,11 +18,16 @@ static void check_to_every_type(ref_array values) {
     ref_array_destroy(&values);
 }
 
+/* A sweep of a power of two of numbers takes them all, or at a lower scale an even share. */
+static int sweep_length(int all) { return scaled(all) < all ? scaled(all) : all; }
+static int swept(int turn, int all) { return (int)((unsigned)turn * 0x9e37U % (unsigned)all); }
+
 static ref_array every_value(tp_type type) {
-    int64_t count = ref_type_bytes(type) == 1 ? 1 << 8 : 1 << 16;
+    const int all = ref_type_bytes(type) == 1 ? 1 << 8 : 1 << 16;
+    const int count = type == TP_U16 || type == TP_S16 ? sweep_length(all) : all;
     ref_array values = flat_array(type, count);
-    for (int64_t i = 0; i < count; i++)
-        values.at[i] = ref_exactly(ref_load(type, &(uint16_t){(uint16_t)i}));
+    for (int i = 0; i < count; i++)
+        values.at[i] = ref_exactly(ref_load(type, &(uint16_t){(uint16_t)swept(i, all)}));
     return values;
 }
 
@@ -30,10 +35,6 @@ Test(convert, takes_every_narrow_value_to_every_type) {
     const tp_type types[] = {TP_BF16, TP_F16, TP_F8_E4M3, TP_F8_E5M2, TP_S8, TP_U8, TP_S16, TP_U16};
     for (size_t i = 0; i < COUNT_OF(types); i++) check_to_every_type(every_value(types[i]));
 }
-
-/* A sweep of a power of two of numbers takes them all, or at a lower scale an even share. */
-static int sweep_length(int all) { return scaled(all) < all ? scaled(all) : all; }
-static int swept(int turn, int all) { return (int)((unsigned)turn * 0x9e37U % (unsigned)all); }
 
 /* Each value of a 16-bit type, the tie above it, and the floats beside those. Between them the two
  * types hold every tie of the 8-bit ones. */

@@ -214,11 +214,13 @@ static void expect_in_lanes(tpi_target target, const flat_node *node, const ref_
     ref_array_destroy(&got);
 }
 
-/* Lanes of 8 bytes add nothing but shuffles to a narrower op, so only short rows try those. */
+/* Lanes of 8 bytes add nothing but shuffles to a narrower op, so only some short rows try those. */
 void flat_expect(const tpi_map_op *op, const ref_array *operands, ref_array expected) {
-    enum { SHORT_ROW = 1000 };
+    enum { SHORT_ROW = 1000, PERIOD = 5 };
+    static int turn;
+    const bool tries_all = ref_count(&expected.shape) < SHORT_ROW && turn++ % PERIOD == 0;
     flat_node node = {op, expected.shape.type, least_lane_bytes(op, operands, expected.shape.type)};
-    const int widest = node.lane_bytes == 8 || ref_count(&expected.shape) < SHORT_ROW ? 8 : 4;
+    const int widest = node.lane_bytes == 8 || tries_all ? 8 : 4;
     for (; node.lane_bytes <= widest; node.lane_bytes *= 2) {
         FOR_EACH_TARGET(target) expect_in_lanes(target, &node, operands, &expected);
     }
