@@ -345,9 +345,9 @@ TP_API tp_value tp_reduce(tp_graph *graph, tp_value src, tp_reduction reduction,
 
 /* The gradient of a source with src's dims and type (default: grad's). The forward's own
  * descriptors will do: src's layout and strides, and pooling->type, are ignored. Indices have the
- * forward's type; averages take none, and ignore `format`. Types are f32, bf16 and f16 in any mix,
- * or s32 alone. TP_UNSUPPORTED for an Lp pool, and for a float average with TP_NAN_IGNORE: their
- * gradients need the source, and tp_gradients gives them. */
+ * forward's type; averages take none, and ignore `format`. Types are f64, f32, bf16 and f16 in any
+ * mix, or s32 alone. TP_UNSUPPORTED for an Lp pool, and for a float average with TP_NAN_IGNORE:
+ * their gradients need the source, and tp_gradients gives them. */
 TP_API tp_value tp_pool_backward(tp_graph *graph, tp_value grad, tp_value indices,
                                  tp_index_format format, const tp_tensor *src,
                                  const tp_pooling *pooling);
@@ -591,7 +591,7 @@ typedef enum TP_ENUM_BASE {
     TP_PASS_MERGE = 1,     /* computes equal values once */
     TP_PASS_EPILOGUES = 2, /* runs a pool and the nodes around it as one pipeline */
     TP_PASS_CHAINS = 4,    /* keeps the results of elementwise nodes in registers */
-    TP_PASS_VIEWS = 8,     /* makes concats and slices without copies */
+    TP_PASS_VIEWS = 8,     /* makes concats, slices and permutes without copies */
     TP_PASS_NESTING = 16,  /* pools a sibling's result, where its windows tile the larger ones */
 } tp_pass;
 
