@@ -91,6 +91,12 @@ def test_each_level_of_a_pyramid_reduces_the_one_before(rank):
             assert_agree(level, expected, scale, x.shape, x.strides, x.dtype, factors, reduction)
 
 
+def test_ties_go_to_even_over_four_axes_too():
+    x = np.random.default_rng(0).integers(-128, 128, (31, 24, 25, 30), np.int8)
+    (level,) = tilepool.pyramid(x, 1, (3, 2, 2, 3))
+    assert_array_equal(level, next_level(x, (3, 2, 2, 3), "mean"))
+
+
 def test_by_default_a_pyramid_goes_on_until_nothing_shrinks():
     levels = tilepool.pyramid(np.ones((5, 12, 3), np.uint8), factor=(2, 2, 1))
     assert [each.shape for each in levels] == [(3, 6, 3), (2, 3, 3), (1, 2, 3), (1, 1, 3)]

@@ -157,8 +157,9 @@ def test_a_uniform_filter_is_the_mean_rounded_once(rank):
         call, scale = (sizes, dtype, modes, cval, origins), np.abs(x.astype(float)).max() + 3
         ours = ndimage.uniform_filter(x, *call, axes=axes)
         assert_rounded(ours, exact, dtype, scale, x.shape, x.strides, x.dtype, axes, call)
-        theirs = scipy.ndimage.uniform_filter(x, sizes, float, *call[2:], axes=axes)
-        assert_rounded(ours, theirs, dtype, scale, x.shape, axes, call)
+        if max(x.shape) < 1000:  # SciPy's running sum drifts along a line
+            theirs = scipy.ndimage.uniform_filter(x, sizes, float, *call[2:], axes=axes)
+            assert_rounded(ours, theirs, dtype, scale, x.shape, axes, call)
 
 
 @each_rank

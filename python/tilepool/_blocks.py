@@ -19,6 +19,7 @@ from ._filters import (
     Window,
     box,
     in_threes,
+    is_number,
     mean,
     nearest_held,
     remembered,
@@ -111,10 +112,6 @@ def _reduce(x: Step, kind: Kind, window: Window, dtype: DType) -> Step:
     return mean(x, window, 0, dtype) if kind == "avg" else box(x, kind, window)
 
 
-def _is_number(x: Value) -> Value:
-    return x == x
-
-
 def _replace_nans(x: Value, number: float) -> Value:
     return where(x == x, x, number)
 
@@ -126,7 +123,7 @@ def _nan_unless(x: Value, condition: Value) -> Value:
 def _reduce_numbers(x: Step, kind: Kind, window: Window, dtype: DType) -> Step:
     """As NumPy's nan functions: a block of NaNs alone gives NaN, or in a sum 0."""
     neutral = dict(max=-math.inf, min=math.inf).get(kind, 0.0)
-    numbers, counts = step(_replace_nans, (x,), neutral), step(_is_number, (x,))
+    numbers, counts = step(_replace_nans, (x,), neutral), step(is_number, (x,))
     if kind == "sum":
         return _sum(numbers, window, dtype)
     if kind == "avg":

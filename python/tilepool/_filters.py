@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -163,9 +164,27 @@ def extremum(
     return parts[0]
 
 
+def is_number(x: Value) -> Value:
+    return x == x
+
+
+def _quotient_of_sums(x: Step, window: Window, fill: float) -> Step:
+    """The mean of integers over several pools. A mean of their means could miss a tie."""
+    total, count = convert(x, F64), 1
+    for part in _parts(window):
+        total = box(total, "sum", part, fill * count)
+        count *= math.prod(span.size for span in part)
+    if any(span.after and not span.border for span in window):
+        counts = box(step(is_number, (convert(x, F64),)), "sum", window)
+        return step(operator.truediv, (total, counts))
+    return step(operator.truediv, (total,), count)
+
+
 @remembered
 def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
     """It is rounded once."""
+    if x.dtype.kind in "biu" and dtype.kind in "biu" and len(_parts(window)) > 1:
+        return rounded(_quotient_of_sums(x, window, fill), dtype)
     has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4) or dtype == "i4"
     if not (has_pools and x.dtype == dtype and is_held(fill, dtype) and len(_parts(window)) <= 1):
         x = convert(x, working_type(x.dtype, dtype))
