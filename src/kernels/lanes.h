@@ -45,7 +45,7 @@ INLINE vi round_to_bf16(vf x) {
 /* Half to even, saturating; NaN gives 0. The type is no bool and no u32. */
 INLINE vi round_to_ints(tp_type type, vf x) {
     const float lowest = (float)tpi_type_lowest(type);
-    const vf highest = vf_splat(lowest + (tpi_type_bytes(type) == 1 ? UINT8_MAX : UINT16_MAX));
+    const vf highest = vf_splat(lowest + (tpi_type_bytes(type) == 1 ? 255.0F : 65535.0F));
     if (lowest == 0) return vf_to_int(vf_min(vf_max(x, vf_splat(0)), highest));
     x = vf_select(vf_is_nan(x), vf_splat(0), x);
     if (type != TP_S32) return vf_to_int(vf_clamp(x, vf_splat(lowest), highest));

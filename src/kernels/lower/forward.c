@@ -15,7 +15,7 @@ static bool is_wide(tp_type type) { return type == TP_U32 || tpi_type_bytes(type
  * taps are faster on the prebuilt kernel, which reads the integers themselves. */
 static bool sums_as_f64(const tpi_pool_op *op, tp_type source) {
     enum { MIN_LONG_TAPS = 64, EXACT_BITS = 50 };
-    return op->window.taps < (int64_t)1 << (EXACT_BITS - 8 * tpi_type_bytes(source)) &&
+    return ldexp((double)op->window.taps, 8 * (int)tpi_type_bytes(source) - EXACT_BITS) < 1 &&
            (op->window.taps < MIN_LONG_TAPS || tpi_windows_overlap(&op->window));
 }
 

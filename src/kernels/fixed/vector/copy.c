@@ -74,8 +74,30 @@ INLINE void write_any_rows(char *to, const char *from, const tpi_plane *plane, i
     }
 }
 
+/* Rows of over one piece and under two, such as RGB pixels, need no vector register. */
+INLINE void copy_short_rows(char *to, const char *from, const tpi_plane *given, size_t piece) {
+    const tpi_plane plane = *given;
+    const int64_t last = plane.columns * plane.size - (int64_t)piece;
+    for (int64_t row = 0; row < plane.rows; row++, to += plane.to_row, from += plane.from_row) {
+        uint64_t head = 0, tail = 0;
+        memcpy(&head, from, piece);
+        memcpy(&tail, from + last, piece);
+        memcpy(to, &head, piece);
+        memcpy(to + last, &tail, piece);
+    }
+}
+
 static void copy_rows(char *to, const char *from, const tpi_plane *plane) {
-    write_any_rows(to, from, plane, 0);
+    const int64_t bytes = plane->columns * plane->size;
+    if (bytes >= 16 || !(bytes & (bytes - 1))) {
+        write_any_rows(to, from, plane, 0);
+    } else if (bytes > 8) {
+        copy_short_rows(to, from, plane, 8);
+    } else if (bytes > 4) {
+        copy_short_rows(to, from, plane, 4);
+    } else {
+        copy_short_rows(to, from, plane, 2);
+    }
 }
 
 static void fill_rows(char *to, const char *from, const tpi_plane *plane) {
