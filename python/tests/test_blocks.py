@@ -110,6 +110,13 @@ def test_a_pyramid_is_one_pass(dtype):
     assert "1 stage" in plan.explain()
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i8"])
+def test_an_empty_axis_stays_empty(dtype):
+    x = np.ones((0, 5), dtype)
+    assert_agree(tilepool.block_reduce(x), scikit_image(x), 0)
+    assert [level.shape for level in tilepool.pyramid(x)] == [(0, 3), (0, 2), (0, 1)]
+
+
 def test_results_go_to_out():
     x, out = np.arange(48.0).reshape(6, 8), [np.empty((3, 4)), np.empty((2, 2))]
     assert all(a is b for a, b in zip(tilepool.pyramid(x, 2, out=out), out, strict=True))

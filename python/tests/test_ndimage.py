@@ -165,7 +165,7 @@ def test_a_uniform_filter_is_the_mean_rounded_once(rank):
 @each_rank
 def test_a_gaussian_is_scipys_in_float64_rounded_once(rank):
     for dice, x, axes in cases(rank, 5):
-        sigmas = [choose(dice, [0, 0.7, 1, 2.5]) for _ in axes]
+        sigmas = [choose(dice, [0, 0.7, 1, 2.5, 4.5]) for _ in axes]
         orders = choose(dice, [0, [int(dice.integers(4)) for _ in axes]])
         call = dict(mode=[choose(dice, MODES) for _ in axes], cval=choose(dice, [0, 1, -2.5]))
         call |= dict(axes=axes) | choose(dice, [{}, dict(truncate=1.7), dict(radius=2)])
@@ -253,6 +253,13 @@ def test_integer_differences_wrap():
     for dtype in DTYPES[1:]:
         x = np.array([5, 3, 100, 0], dtype)
         assert_same(ndimage.correlate1d(x, [-2, 2]), np.array([0, -4, 194, -200]).astype(dtype))
+
+
+def test_any_byte_but_zero_is_a_true_bool():
+    clean = IMAGE > 20
+    odd = (clean * np.uint8(255)).view(bool)
+    for function in ndimage.binary_erosion, tilepool.block_reduce, ndimage.uniform_filter:
+        assert function(odd).tobytes() == function(clean).tobytes()
 
 
 def test_the_gradient_of_bools_is_their_outline():

@@ -38,6 +38,16 @@ def test_a_dask_array_gives_a_lazy_one_with_the_same_elements(name):
     assert_allclose(lazy.compute(scheduler="sync"), expected, 1e-12, 1e-9)
 
 
+@pytest.mark.parametrize(
+    "shrink",
+    [lambda x: tilepool.block_reduce(x, 4, np.mean, 5), lambda x: tilepool.pyramid(x, 2)[1]],
+)
+def test_blocks_in_a_fused_function_keep_the_chunks_of_odd_axes(shrink):
+    lazy = tilepool.fuse(shrink)(da.from_array(IMAGE, (12, 16, 8)))
+    assert min(lazy.numblocks) > 1
+    assert_array_equal(lazy.compute(scheduler="sync"), shrink(IMAGE))
+
+
 @pytest.fixture(scope="module")
 def spots():
     with pytest.MonkeyPatch.context() as patch:

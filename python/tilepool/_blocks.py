@@ -21,12 +21,11 @@ from ._filters import (
     in_threes,
     is_number,
     mean,
-    nearest_held,
     remembered,
     working_type,
 )
 from ._graph import where
-from ._steps import Axes, DType, Step, convert, run, run_all, source, step
+from ._steps import Axes, DType, Step, convert, input_of, run, run_all, step
 from ._types import DTYPES, type_of
 from ._value import Value
 
@@ -38,8 +37,9 @@ _SKIPPING: dict[Callable[..., Any], Kind] = {np.nansum: "sum", np.nanmean: "avg"
 _SKIPPING |= {np.nanmax: "max", np.nanmin: "min"}
 
 
-def _dtype_of(image: Array) -> DType:
-    return DTYPES[type_of(image.dtype.newbyteorder("="))]
+def _take(image: Array) -> tuple[Array, Step]:
+    image = as_array(image)
+    return input_of(image, 0, DTYPES[type_of(image.dtype.newbyteorder("="))])
 
 
 def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:
@@ -51,10 +51,11 @@ def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:
     return list(map(operator.index, factors))
 
 
-def _blocks(shape: Sequence[int], factors: Sequence[int]) -> Window:
-    """The last block of each axis is padded."""
+def _blocks(shape: Sequence[int], factors: Sequence[int], any_size: bool) -> Window:
+    """The last block of each axis is padded. With `any_size` the pads suit every shape, as those
+    of a graph must if dask is to cut it. An empty axis is traced with one cell."""
     return tuple(
-        Span(axis, factor, 0, -size % factor, None, factor)
+        Span(axis, factor, 0, factor - 1 if any_size or not size else -size % factor, None, factor)
         for axis, (size, factor) in enumerate(zip(shape, factors, strict=True))
         if factor > 1
     )
@@ -163,8 +164,7 @@ def block_reduce(
 
     `func` is NumPy's sum, mean, max or min, or one of their nan forms.
     """
-    image = as_array(image)
-    x = source(0, _dtype_of(image))
+    image, x = _take(image)
     if func not in _PLAIN and func not in _SKIPPING:
         raise UnsupportedError(
             f"func is {func!r}; give NumPy's sum, mean, max or min, or one of their nan forms"
@@ -172,9 +172,10 @@ def block_reduce(
     kind = _PLAIN.get(func) or _SKIPPING[func]
     dtype = _result_type(kind, x.dtype, func_kwargs or {})
     reduce = _reduce_numbers if func in _SKIPPING and x.dtype.kind not in "biu" else _reduce
-    fill = float(bool(cval)) if x.dtype == bool else nearest_held(float(cval), x.dtype)
-    window = _blocks(image.shape, _factors("block_size", block_size, image.ndim))
-    x, window = _filled(x, window, fill)
+    factors = _factors("block_size", block_size, image.ndim)
+    window = _blocks(image.shape, factors, isinstance(image, Value))
+    if any(span.after for span in window):
+        x, window = _filled(x, window, float(np.asarray(cval).astype(x.dtype)))  # as np.pad casts
     return run(reduce(x, kind, window, dtype), (image,), out, device)
 
 
@@ -193,13 +194,13 @@ def pyramid(
     Each level reduces blocks of the one before, by a factor for all axes or for each. A block that
     an edge cuts short has fewer cells. By default the levels go on until nothing can shrink.
     """
-    image = as_array(image)
+    image, x = _take(image)
     if reduction not in ("mean", "max", "min"):
         raise InvalidArgumentError(f"reduction is {reduction!r}; it must be mean, max or min")
     if levels is not None and not 0 <= operator.index(levels) <= MAX_LEVELS:
         raise InvalidArgumentError(f"levels is {levels}; it must be from 0 to {MAX_LEVELS}")
-    factors = _factors("factor", factor, image.ndim)
-    results = _levels(image.shape, _dtype_of(image), levels, tuple(factors), reduction)
+    factors, is_value = tuple(_factors("factor", factor, image.ndim)), isinstance(image, Value)
+    results = _levels(x, image.shape, levels, factors, reduction, is_value)
     if out is not None and (not isinstance(out, list | tuple) or len(out) != len(results)):
         raise InvalidArgumentError(
             f"out must be a list of {len(results)} arrays, one for each level"
@@ -209,16 +210,16 @@ def pyramid(
 
 @remembered
 def _levels(
-    shape: Shape, dtype: DType, count: int | None, factors: Shape, reduction: str
+    x: Step, shape: Shape, count: int | None, factors: Shape, reduction: str, any_size: bool
 ) -> tuple[Step, ...]:
-    x, results = source(0, dtype), list[Step]()
+    results = list[Step]()
     while len(results) != count:
         smaller = tuple(-(-size // factor) for size, factor in zip(shape, factors, strict=True))
         if count is None and smaller == shape:
             break
-        window = _blocks(shape, factors)
+        window = _blocks(shape, factors, any_size)
         if reduction == "mean":
-            x = mean(x, window, 0, dtype)
+            x = mean(x, window, 0, x.dtype)
         else:
             x = box(x, "max" if reduction == "max" else "min", window)
         results.append(x)

@@ -18,6 +18,9 @@ from ._value import Value
 
 BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
 
+# A longer window pads its own axis alone, or the axes before it would filter its wide pads too.
+MAX_TAPS_TO_SHARE_A_PAD = 32
+
 remembered = functools.lru_cache(64)
 """To make a filter's steps takes as long as to run them on a small image."""
 
@@ -218,7 +221,7 @@ def separable(x: Step, lines: tuple[tuple[Span, bytes], ...], fill: float, dtype
         x = convert(x, work)
     parts, is_mean = list(in_threes(list(weights))), all(map(_is_mean, weights.values()))
     # Each axis is to see the constant itself, which weights that do not sum to 1 would change.
-    if fill != 0 and not is_mean:
+    if (fill != 0 and not is_mean) or any(span.size > MAX_TAPS_TO_SHARE_A_PAD for span in weights):
         parts = [(span,) for span in weights]
     for part in parts:
         own_fill = fill if any(span.border == "constant" for span in part) else 0

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from .._arrays import Array, as_array
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._filters import Span, Window
-from .._steps import Axes, DType, Step, run, source
+from .._steps import Axes, DType, Step, input_of, run
 
 Ints: TypeAlias = int | Sequence[int]
 Modes: TypeAlias = str | Sequence[str]
@@ -63,7 +63,7 @@ def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tupl
             refuse_complex(name, given)
         checked_type(name, given.dtype)
     array = as_array(given)
-    return array, source(number, checked_type(name, array.dtype))
+    return input_of(array, number, checked_type(name, array.dtype))
 
 
 def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
