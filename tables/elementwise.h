@@ -38,8 +38,9 @@ static const tpi_eltwise_info tpi_eltwise_ops[] = {
     [TP_SWISH] = {"swish", "ALPHA", .defaults = TPI_DEFAULTS_IF_ZERO, .alpha = 1,
                   .is_transcendental = true},
     [TP_MISH] = {.name = "mish", .is_transcendental = true},
-    [TP_HARDSIGMOID] = {"hardsigmoid", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
-    [TP_HARDSWISH] = {"hardswish", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, 0.5F},
+    [TP_HARDSIGMOID] = {"hardsigmoid", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6,
+                        .beta = 0.5F},
+    [TP_HARDSWISH] = {"hardswish", "ALPHA", "BETA", TPI_DEFAULTS_IF_ZERO, 1.0F / 6, .beta = 0.5F},
     [TP_ROUND] = {.name = "round"},
     [TP_NOT] = {.name = "not"},
 };

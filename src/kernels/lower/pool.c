@@ -246,10 +246,11 @@ static int average_of_floats(const definer *self, int x) {
     return if_finite(self, fast, fast, times(self, small, scale));
 }
 
-/* Whether it is the op of a tensor with its own dims, and of one that is the same at each place. */
+/* Whether it is the op, in f32, of a tensor with its own dims, and of one that is the same at each
+ * place. */
 static bool applies_parameter(const definer *self, const tpi_func *func, tp_binary_op op) {
     if (func->kind != TPI_FUNC_MAP || func->type != TP_F32 || func->map.kind != TPI_MAP_BINARY ||
-        func->map.binary != op)
+        func->map.binary != op || func_at(self, func->arguments[1])->type == TP_F64)
         return false;
     return !tpi_has_places(func_at(self, func->arguments[1])) &&
            !memcmp(func_at(self, func->arguments[0])->dims, func->dims, sizeof func->dims);

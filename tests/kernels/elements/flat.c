@@ -34,7 +34,9 @@ ref_array flat_extremes(random_source *source, tp_type type, int64_t extra) {
                                      0x1p31 - 0.5,  0x1p32 - 0.5, 0x1p52 - 0.5, 0x1p52 + 1,
                                      0x1p63 - 1024, 0x1p63,       1e300,        DBL_MAX};
     const bool is_integer = ref_is_integer(type);
-    const int64_t own = is_integer ? 3 * COUNT_OF(limits) : type == TP_F64 ? COUNT_OF(doubles) : 0;
+    const int64_t own = (int64_t)(is_integer       ? 3 * COUNT_OF(limits)
+                                  : type == TP_F64 ? COUNT_OF(doubles)
+                                                   : 0);
     const int64_t listed = 2 * (own + (int64_t)COUNT_OF(magnitudes));
     const double most = ref_type_bytes(type) == 8 ? 65 : is_integer ? log2(ref_highest(type)) : 31;
     ref_array array = flat_array(type, listed + extra);

@@ -160,6 +160,18 @@ static void flat_indices(scenario *s) {
 
 Test(lanes, flat_indices_alone_keep_lanes_of_32_bits) { for_each_seed(1, flat_indices); }
 
+/* This looks like an average of dequantized bytes, but its products are in f64. */
+static void scale_in_f64(scenario *s) {
+    const tp_tensor shape = {TP_U8, .rank = 4, .dims = {1, 3, 8, 70}};
+    const int x = add_convert(s, add_input(s, shape, DATA_RANDOM), TP_F32, 0);
+    const int scale = add_input(s, with_type(per_channel(shape), TP_F64), DATA_RANDOM);
+    add_output(s, add_pool(s, add_binary(s, x, scale, TP_MUL),
+                           draw_same_window(&s->random, TP_POOL_AVG_INCLUDE_PAD)));
+    check_in_some_tiles(s);
+}
+
+Test(lanes, bytes_may_be_scaled_in_f64_before_an_average) { for_each_seed(4, scale_in_f64); }
+
 static void expect_refusal(tp_type a, tp_type b, int op, tp_status status, const char *words) {
     tp_graph *graph = NULL;
     cr_assert_eq(tp_graph_create(&graph), TP_OK);
