@@ -107,6 +107,14 @@ class Reports(unittest.TestCase):
         results = [result("a", onednn=2), result("b", "routed:nspc", onednn=50), few_channels]
         self.assertEqual(page.headline(results), [["", "ncsp"], ["f32 fwd", "2.00"]])
 
+    def test_a_target_needs_its_mean_and_its_worst_cell(self):
+        def verdict(*ratios):
+            timings = [{"tilepool": Timing(1, 1), "opencv": Timing(r, r)} for r in ratios]
+            results = list(map(report.Result, cells.image_cells(), timings))
+            return report.target_table(results).split("|")[-2].strip()
+
+        self.assertEqual([verdict(0.9, 3), verdict(0.7, 9), verdict(1, 2)], ["yes", "no", "no"])
+
 
 class Cells(unittest.TestCase):
     def test_a_bare_pool_takes_the_layout_of_its_graph(self):

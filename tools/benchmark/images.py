@@ -1,17 +1,18 @@
 """Filters of images, volumes and series, through the Python package and through its peers'."""
 
+import contextlib
 import functools
 import importlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from cells import IMAGE_SHAPES, Cell
-from peers import Array, median_time
+from peers import Array, median_time, pinned
 from timer import LONG_RUN, WARM_UP, Entrant
 
 import tilepool
@@ -89,14 +90,13 @@ def _tilepool(job: Job) -> Run:
     return _ndimage(ndimage, job)
 
 
-def _scipy(job: Job, _threads: int) -> Run:
+def _scipy(job: Job) -> Run:
     return _ndimage(importlib.import_module("scipy.ndimage"), job)
 
 
-def _opencv(job: Job, threads: int) -> Run:
+def _opencv(job: Job) -> Run:
     """Its morphology keeps its default border, which gives the same results as a reflected one."""
     cv2 = importlib.import_module("cv2")
-    cv2.setNumThreads(threads)
     x, out, window = job.x, job.output(), (job.size, job.size)
     box, border = np.ones(window, np.uint8), cv2.BORDER_REFLECT
     return {
@@ -110,9 +110,8 @@ def _opencv(job: Job, threads: int) -> Run:
     }[job.work]
 
 
-def _diplib(job: Job, threads: int) -> Run:
+def _diplib(job: Job) -> Run:
     dip = importlib.import_module("diplib")
-    dip.SetNumberOfThreads(threads)
     function = dip.Opening if job.work == "opening" else dip.Dilation
     element = dip.SE(job.size, "elliptic" if job.work == "ball" else "rectangular")
     source, out = dip.Image(job.x), dip.Image(job.output())
@@ -124,14 +123,14 @@ def _diplib(job: Job, threads: int) -> Run:
     return run
 
 
-def _tinybrain(job: Job, _threads: int) -> Run:
+def _tinybrain(job: Job) -> Run:
     """It works in Fortran's order, so it gets the transpose, which is a view."""
     downsample = importlib.import_module("tinybrain").downsample_with_averaging
     factors = job.factors()[::-1]
     return lambda: [level.T for level in downsample(job.x.T, factors, LEVELS)]
 
 
-def _bottleneck(job: Job, _threads: int) -> Run:
+def _bottleneck(job: Job) -> Run:
     moving = getattr(importlib.import_module("bottleneck"), job.work)
     return partial(moving, job.x, job.size, axis=job.axes[0])
 
@@ -164,31 +163,55 @@ def _compare(job: Job, ours: Any, theirs: Any) -> str:
     return ""
 
 
-def _entrant(side: str, run: Run, verdict: Callable[[Any], str]) -> Entrant:
-    """A long run that was checked is also the first turn, so a slow peer runs just once."""
+@contextlib.contextmanager
+def _threads_on(side: str, cpus: list[int]) -> Iterator[None]:
+    """Starts a peer's threads, so that each can be given a core."""
+    image = np.zeros((1024, 1024), np.uint8)
+    if side == "opencv":
+        cv2 = importlib.import_module("cv2")
+        cv2.setNumThreads(len(cpus))
+        cv2.GaussianBlur(image, (3, 3), 0.5)
+    elif side == "diplib":
+        dip = importlib.import_module("diplib")
+        dip.SetNumberOfThreads(len(cpus))
+        dip.Dilation(image, dip.SE(3, "rectangular"))
+    with pinned(cpus) if side != "tilepool" and len(cpus) > 1 else contextlib.nullcontext():
+        yield
+
+
+def _entrant(side: str, cpus: list[int], run: Run, verdict: Callable[[Any], str]) -> Entrant:
+    """A long run that was checked is also the next turn, so a slow peer runs just once."""
     long_runs = []
 
     def check() -> str:
-        start = time.perf_counter()
-        result = run()
-        if (seconds := time.perf_counter() - start) > LONG_RUN * WARM_UP:
-            long_runs.append(seconds)
+        with _threads_on(side, cpus):
+            start = time.perf_counter()
+            result = run()
+            if (seconds := time.perf_counter() - start) > LONG_RUN * WARM_UP:
+                long_runs.append(seconds)
         return verdict(result)
 
     def turn(seconds: float) -> float:
         if long_runs:
             return long_runs.pop()
-        first = median_time(run, WARM_UP)
-        return first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
+        with _threads_on(side, cpus):
+            first = median_time(run, WARM_UP)
+            return first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
 
-    return Entrant(side, "", check, turn)
+    return Entrant(side, f"on {len(cpus)}", check, turn)
 
 
-def entrants(cell: Cell, sides: list[str], threads: int) -> list[Entrant]:
-    os.environ["TILEPOOL_THREADS"] = str(threads)  # for the default device, at the first call
+def entrants(cell: Cell, sides: list[str], cpus: list[int]) -> list[Entrant]:
+    os.environ["TILEPOOL_THREADS"] = str(len(cpus))  # for the default device, at the first call
     work, image, type_, window = (cell.traits[key] for key in ("work", "image", "type", "window"))
     job = Job(work, image, int(window[1:]), _data(image, type_))
     ours = _tilepool(job)
-    verdict = partial(_compare, job, ours())
-    peers = [_entrant(side, PEERS[side](job, threads), verdict) for side in sides if side in PEERS]
-    return [_entrant("tilepool", ours, lambda _: ""), *peers]
+    verdict, found = (
+        partial(_compare, job, ours()),
+        [_entrant("tilepool", cpus, ours, lambda _: "")],
+    )
+    variants = dict(opencv={len(cpus), 1}, diplib={len(cpus)})  # OpenCV may be faster on one thread
+    for side in filter(PEERS.get, sides):
+        run = PEERS[side](job)
+        found += [_entrant(side, cpus[:count], run, verdict) for count in variants.get(side, [1])]
+    return found

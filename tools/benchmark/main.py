@@ -125,7 +125,7 @@ def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
         return shortlist(importlib.import_module("models").entrants(cell, len(timer.cpus)))
     sides = [side for side in sides if cell.sides is None or side in (*cell.sides, "release")]
     if "image" in cell.traits:
-        return shortlist(importlib.import_module("images").entrants(cell, sides, len(timer.cpus)))
+        return shortlist(importlib.import_module("images").entrants(cell, sides, timer.cpus))
     timer.ask("clear")
     twins = []
     for side in sides:
