@@ -2,6 +2,8 @@
 
 import gc
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -102,6 +104,23 @@ def test_the_default_count_follows_openmp(ours, openmp, threads, monkeypatch):
     monkeypatch.setenv("TILEPOOL_THREADS", ours)
     monkeypatch.setenv("OMP_NUM_THREADS", openmp)
     assert tilepool.Device().threads == (threads or usual)
+
+
+@pytest.mark.parametrize("first", ["tilepool", "threadpoolctl"])
+def test_threadpoolctl_is_left_for_the_program_to_import(first):
+    program = f"""
+import importlib.util, os, numpy, {first}
+before = dict(os.environ)
+import tilepool
+tilepool.max_pool([1, 2], 2)
+assert importlib.util.find_spec("threadpoolctl") and os.environ == before
+assert ("KMP_DUPLICATE_LIB_OK" in before) == {first == "threadpoolctl"}
+import threadpoolctl
+assert type(threadpoolctl.__loader__) is type(numpy.__loader__)
+assert [each["user_api"] for each in threadpoolctl.threadpool_info()].count("tilepool") == 1
+"""
+    clean = {name: text for name, text in os.environ.items() if name != "KMP_DUPLICATE_LIB_OK"}
+    subprocess.run([sys.executable, "-c", program], env=clean, check=True)
 
 
 def test_threadpoolctl_lists_and_limits_the_threads():

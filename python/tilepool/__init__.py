@@ -4,9 +4,7 @@
 their extras.
 """
 
-import contextlib
-
-from . import windows
+from . import _threadpoolctl, windows
 from ._blocks import block_reduce, pyramid
 from ._cache import cached_plans, clear_cache
 from ._device import Device
@@ -37,8 +35,7 @@ from ._plan import Plan
 from ._pooling import Pooling
 from ._value import Value
 
-with contextlib.suppress(ImportError):  # it is optional, and an old one takes no controllers
-    from . import _threadpoolctl  # noqa: F401
+_threadpoolctl.register_when_imported()
 
 __version__ = VERSION
 
@@ -55,8 +52,8 @@ __all__ = [
     "adaptive_avg_pool",
     "adaptive_max_pool",
     "avg_pool",
-    "blur_pool",
     "block_reduce",
+    "blur_pool",
     "cached_plans",
     "clear_cache",
     "concat",
@@ -72,8 +69,8 @@ __all__ = [
     "pad",
     "placeholder",
     "placeholder_like",
-    "pyramid",
     "pool",
+    "pyramid",
     "reduce_max",
     "reduce_mean",
     "reduce_min",
