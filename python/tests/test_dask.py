@@ -151,6 +151,10 @@ def test_axes_that_cannot_be_cut_stay_whole(function, blocks):
     check(fuse(function), X, chunks=(20, 18), blocks=blocks)
 
 
+def test_a_short_last_chunk_does_not_keep_its_axis_whole():
+    check(fuse(lambda x: x.max_pool(3, 1, 1, axes=0)), X, chunks=(20, 25), blocks=(2, 2))
+
+
 def test_nothing_is_read_until_it_is_needed():
     read = []
 
@@ -163,6 +167,34 @@ def test_nothing_is_read_until_it_is_needed():
     assert not read
     pooled.blocks[0, 0].compute()
     assert sorted(read) == [(0, 0), (0, 1), (1, 0), (1, 1)]
+
+
+def test_weights_and_footprints_are_read_at_the_call():
+    x, lazy = X.astype(np.float32), da.from_array(X.astype(np.float32), 20)
+    weights, footprint = np.ones((2, 2)), np.eye(2, dtype=bool)
+
+    def filtered(image):
+        return (
+            tilepool.correlate(image, weights),
+            tilepool.correlate(image[None, None], weights[None]),
+            tilepool.max_pool(image, footprint=footprint),
+        )
+
+    results, expected = filtered(lazy), filtered(x)
+    weights[0, 0], footprint[0, 1] = 5, True
+    tilepool.clear_cache()
+    for result, each in zip(results, expected, strict=True):
+        assert_array_equal(result.compute(), each)
+
+
+def test_a_change_before_the_chunks_run_is_noticed():
+    lazy, state = da.from_array(X, 20), {"floor": 10}
+    raised = fuse(lambda x: x.maximum(state["floor"]))
+    first, state["floor"] = raised(lazy), 20
+    with pytest.raises(InvalidArgumentError, match="has changed"):
+        first.compute()
+    assert raised(lazy).name != first.name
+    assert_array_equal(raised(lazy).compute(), np.maximum(X, 20))
 
 
 def test_mistakes():

@@ -77,7 +77,7 @@ def test_an_empty_batch():
         ((X, 0), tilepool.InvalidArgumentError, "kernel is 0"),
         ((X, 2, 0), tilepool.InvalidArgumentError, "stride is 0"),
         ((X, 2, 2, 0, 0), tilepool.InvalidArgumentError, "dilation is 0"),
-        ((X, 2, 2, -1), tilepool.InvalidArgumentError, "pad_begin"),
+        ((X, 2, 2, -1), tilepool.InvalidArgumentError, "padding is -1"),
         ((X, 2, 2, "full"), tilepool.InvalidArgumentError, "padding is 'full'"),
         ((X, (2, 2, 2)), tilepool.InvalidArgumentError, "kernel has 3 entries"),
         ((X, 2.5), TypeError, "kernel is 2.5"),
@@ -117,9 +117,19 @@ def test_min_pool(dtype):
 def test_sum_pool():
     assert_allclose(tilepool.sum_pool(X, 3, 2, 1), pool(np.nansum, X, 3, 2, 1), atol=1e-5)
     bright = np.full((1, 1, 4), 200, np.uint8)
-    assert_array_equal(tilepool.sum_pool(bright, 2), [[[255, 255]]])
-    wide = tilepool.fuse(lambda x: x.pool(tilepool.Pooling("sum", 2, dtype=np.int32)))
-    assert_array_equal(wide(bright), [[[400, 400]]])
+    for sum_pool in tilepool.sum_pool, tilepool.fuse(tilepool.Value.sum_pool):
+        assert_array_equal(sum_pool(bright, 2), np.int32([[[400, 400]]]), strict=True)
+        assert_array_equal(sum_pool(bright, 2, dtype="u1"), np.uint8([[[255, 255]]]), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "taps", "wide"),
+    [("u2", 2**15, "i4"), ("u2", 2**15 + 1, "i8"), ("i4", 3, "i8"), ("?", 300, "i4")],
+)
+def test_a_sum_pool_of_integers_cannot_overflow(dtype, taps, wide):
+    x = np.full(taps, True if dtype == "?" else np.iinfo(dtype).max, dtype)
+    assert_array_equal(tilepool.sum_pool(x, taps), x.sum(0, wide, keepdims=True), strict=True)
+    assert tilepool.pool(x, tilepool.Pooling("sum")) == x.sum()
 
 
 def test_an_infinite_p_gives_the_largest_magnitude():

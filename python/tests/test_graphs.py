@@ -300,7 +300,7 @@ IMAGE = placeholder(X.shape)
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda: placeholder([2, -1, 3]), InvalidArgumentError, "dims"),
+        (lambda: placeholder([2, -1, 3]), InvalidArgumentError, "a size is -1"),
         (lambda: placeholder([1] * 6), InvalidArgumentError, "6 axes"),
         (lambda: placeholder([1], np.complex64), UnsupportedError, "complex64"),
         (lambda: bool(IMAGE > 0), TypeError, "where"),
@@ -322,7 +322,7 @@ IMAGE = placeholder(X.shape)
         (lambda: Plan(IMAGE + 1, IMAGE), InvalidArgumentError, "placeholders"),
         (lambda: Plan(IMAGE, X), TypeError, "ndarray"),
         (lambda: Plan(IMAGE, IMAGE)(), TypeError, "takes 1"),
-        (lambda: Plan(IMAGE, IMAGE)(X[:1]), InvalidArgumentError, "1x6x10x12"),
+        (lambda: Plan(IMAGE, IMAGE)(X[:1]), InvalidArgumentError, r"\(1, 6, 10, 12\)"),
     ],
 )
 def test_mistakes_are_named(mistake, error, words):

@@ -116,7 +116,12 @@ def test_a_bool_counts_as_uint8_in_arithmetic():
         expected = function(a.astype(np.uint8), b.astype(np.uint8))
         assert_array_equal(run(function, a, b), expected, strict=True)
     counts = a[:, :36].reshape(3, 9, 4).sum(2, np.uint8)
-    assert_array_equal(tilepool.sum_pool(a, 4, axes=1), counts, strict=True)
+    assert_array_equal(tilepool.sum_pool(a, 4, dtype=np.uint8, axes=1), counts, strict=True)
+
+
+def test_numbers_that_a_float64_chooses_are_not_rounded_to_float32():
+    chosen = run(lambda v: tilepool.where(v > 0, 0.1, 0.2), np.float64([1, -1]))
+    assert_array_equal(chosen, [0.1, 0.2], strict=True)
 
 
 def test_a_bool_array_passes_for_uint8():
@@ -178,14 +183,22 @@ def test_reductions(name, seed):
     if x.ndim <= 5:
         results.append(run(lambda v: getattr(v, name)(axis, keepdims), x))
     for y in results:
-        if is_extreme:
+        if is_extreme or (name == "sum" and "float" not in dtype):
             assert_array_equal(y, getattr(x, name)(axis, keepdims=keepdims), strict=True)
             continue
-        assert y.dtype == (dtype if "float" in dtype else "int32" if name == "sum" else "float32")
+        assert y.dtype == (dtype if "float" in dtype else "float32")
         expected = getattr(x, name)(axis, np.float64, keepdims=keepdims)
         size = getattr(np.abs(x, dtype=np.float64), name)(axis, keepdims=keepdims)
-        error = {"float32": 2e-6, "float64": 1e-14, "int32": 0}[y.dtype.name]
+        error = {"float32": 2e-6, "float64": 1e-14}[y.dtype.name]
         assert y.shape == expected.shape and (abs(y - expected) <= error * size).all()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int32"])
+def test_sums_of_integers_are_numpys(dtype):
+    x = np.iinfo(dtype).max - np.random.default_rng(0).integers(0, 9, (9, 1001, 1003), dtype)
+    for axis in None, 0, (0, 1), (1, 2), (0, 2):
+        assert_array_equal(tilepool.reduce_sum(x, axis), x.sum(axis), strict=True)
+    assert_allclose(run(lambda v: v / v.sum(), x[0]), x[0] / x[0].sum(), 1e-15, strict=True)
 
 
 def test_reductions_of_masks_and_to_other_types():
@@ -203,9 +216,13 @@ X, BYTES = placeholder((4, 6)), placeholder((4, 6), np.uint8)
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda: X + placeholder([5]), InvalidArgumentError, r"^a \+ b: .*broadcast"),
+        (lambda: X + placeholder([5]), InvalidArgumentError, r"^a \+ b: .* 5\), .*broadcast"),
+        (lambda: np.asarray(X), TypeError, "no elements"),
+        (lambda: X.reshape(2, 3, 4)[..., 2:2], InvalidArgumentError, r"^x\[...\]: the slice"),
+        (lambda: X.quantize(1, 0, "u2"), InvalidArgumentError, "dtype is not int8, uint8, int32"),
+        (lambda: tilepool.Plan(X, X)(np.ones(4)), ValueError, r"^plan.*: an array is float64 \("),
         (lambda: BYTES & 15, InvalidArgumentError, "^a & b: it is logical, not bitwise"),
-        (lambda: operator.neg(X.astype(np.uint16)), InvalidArgumentError, "negated"),
+        (lambda: operator.neg(X.astype(np.uint16)), InvalidArgumentError, "^-x: .*negated"),
         (lambda: X.astype(np.int64) + 1, UnsupportedError, r"int64 .* astype\(np.float64"),
         (lambda: X.astype(np.uint64) > -1, InvalidArgumentError, "-1 does not fit in uint64"),
         (lambda: X.astype(np.float64) ** 0.1, UnsupportedError, "^pow: .*float32"),

@@ -171,6 +171,21 @@ def test_axes_on_a_value_cost_no_pass(shape, axes):
     assert "1 stage" in Plan(x, for_each_axis).explain()
 
 
+@pytest.mark.parametrize("seed", SEEDS[:24])
+def test_fused_windows_keep_their_sources_order_in_memory(seed):
+    rng = np.random.default_rng(seed + 400)
+    shape = [(20, 30), (18, 20, 30), (20, 30, 3), (4, 18, 20, 3)][seed % 4]
+    x, axes = scrambled(rng, draw(rng, shape, np.uint16)), (0, 1)
+
+    @fuse
+    def outline(v):
+        return v.max_pool(3, 1, 1, axes=axes) - v.min_pool(3, 1, 1, axes=0), v > 9
+
+    for y, expected in zip(outline(x), outline(x.copy()), strict=True):
+        assert_array_equal(y, expected, strict=True)
+        assert memory_order(y) == memory_order(x)
+
+
 def test_gradients_flow_through_a_plane_and_around_it():
     x = random((4, 6))
     slope = fuse(lambda v: tilepool.gradients([v.avg_pool(2), v * v], [v])[0])(x)
@@ -228,7 +243,14 @@ X = random((4, 6, 8))
         (lambda: tilepool.max_pool(X, footprint=[0, 0]), ValueError, "at least one tap"),
         (lambda: tilepool.max_pool(X, 3, footprint=[1, 1]), ValueError, "leave the kernel out"),
         (lambda: tilepool.pool(X, Pooling("avg", footprint=[1])), ValueError, "^pool: .*footprint"),
-        (lambda: tilepool.pad(X, -1), ValueError, "^pad: .* a slice can crop"),
+        (lambda: tilepool.pad(X, -1), ValueError, r"^pad: .* \(-1, -1\); .* a slice can crop"),
+        (lambda: tilepool.pad(X[0], (1, 2)), ValueError, r"\[\(1, 2\), \(1, 2\)\] .* NumPy"),
+        (lambda: tilepool.pad([1], 1, value=2**53 + 1), UnsupportedError, "float64 holds"),
+        (lambda: tilepool.max_pool(X, 2, 1, -1), ValueError, "^max_pool: padding is -1"),
+        (lambda: tilepool.max_pool(X, stride=2), ValueError, "stride is 2; give a kernel too"),
+        (lambda: tilepool.max_pool(X, 2, 1, "same", 1, True), ValueError, "padding in numbers"),
+        (lambda: tilepool.pool(X, Pooling("max", 2, p=2)), ValueError, 'only "lp" takes one'),
+        (lambda: tilepool.max_unpool(X, X, X.shape), ValueError, "type float32; .* need int64"),
         (lambda: tilepool.max_pool(X, 1, out=X), ValueError, "^max_pool: out overlaps an input"),
         (lambda: tilepool.max_pool(X[..., :0], 1), ValueError, "only N and C may be empty"),
         (

@@ -242,6 +242,9 @@ def _select(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
 
 def select(condition: Node, a: Term, b: Term) -> Node:
     type_ = _result_type(a, b)
+    is_untyped = not isinstance(a, Node) and not isinstance(b, Node)
+    if is_untyped and type_ == Type.F32 and condition.traits.type == Type.F64:
+        type_ = Type.F64
     if condition.traits.type in WIDE:
         condition = convert(condition, Type.BOOL)
     return convert(apply((_select,), (condition, *_operands(a, b, type_))), type_)

@@ -187,6 +187,27 @@ def with_rank(tensor: Tensor, rank: int) -> Tensor:
     return type_, layout, (1,) * extra + dims, strides and (0,) * extra + strides
 
 
+def memory_order(ndim: int, channels_last: bool) -> Shape:
+    """The axes of a dense value, outermost first."""
+    return (0, *range(2, ndim), 1) if channels_last else tuple(range(ndim))
+
+
+def axes_in_memory(shape: Shape, strides: Shape) -> Shape:
+    """An axis whose stride tells nothing keeps its place."""
+    telling = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    moved = dict(zip(telling, sorted(telling, key=lambda axis: -abs(strides[axis])), strict=True))
+    return tuple(moved.get(axis, axis) for axis in range(len(shape)))
+
+
+def steps_in_order(shape: Shape, memory: Shape) -> Shape:
+    """The strides, in elements, of a dense array whose axes lie in this order."""
+    steps, step = [0] * len(shape), 1
+    for axis in reversed(memory):
+        steps[axis] = step
+        step *= max(shape[axis], 1)
+    return tuple(steps)
+
+
 def dense_strides(dims: Shape, layout: int) -> Shape:
     """In elements. With fewer than three axes, the layout is that of the last ones of three."""
     padded = (1,) * (3 - len(dims)) + dims
@@ -201,8 +222,12 @@ def dense_strides(dims: Shape, layout: int) -> Shape:
 
 
 def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
-    type_, layout, dims, _ = tensor
-    return dense_allocator(DTYPES[Type(type_)], dims, dense_strides(dims, layout))
+    type_, layout, dims, strides = tensor
+    if layout == Layout.STRIDED:
+        steps = steps_in_order(dims, axes_in_memory(dims, strides))
+    else:
+        steps = dense_strides(dims, layout)
+    return dense_allocator(DTYPES[Type(type_)], dims, steps)
 
 
 def dense_allocator(dtype: np.dtype[Any], dims: Shape, steps: Shape) -> Callable[[], NDArray[Any]]:

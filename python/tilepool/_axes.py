@@ -20,13 +20,14 @@ from ._arrays import (
     dense_allocator,
     is_dask,
     is_ready,
+    steps_in_order,
 )
 from ._cache import Outputs, find, keep
 from ._chunks import Survey, refuse_out, survey
 from ._device import Device
 from ._enums import Layout
 from ._errors import InvalidArgumentError
-from ._folding import Folding, along, fold, steps_in_order
+from ._folding import Folding, along, fold
 from ._graph import placeholder
 from ._node import Node, graph_key, source
 from ._plan import Plan, nodes_of

@@ -18,6 +18,7 @@ from ._native import describe_forms, forms_of
 from ._node import Node, flatten, source
 from ._plan import Plan, nodes_of
 from ._value import Value
+from ._views import has_permutes
 
 CAPACITY = 256
 
@@ -36,7 +37,9 @@ def _compile(
     inputs: Sequence[Node], outputs: Outputs, out: bytes | None, device: Device | None
 ) -> Plan:
     plan = Plan.__new__(Plan)
-    stored = None if out is None else describe_forms(out)
+    stored, results = None if out is None else describe_forms(out), nodes_of("outputs", outputs)
+    if stored is None and has_permutes(results):  # its windows run in their source's order
+        stored = tuple(result.traits.ordered_tensor for result in results)
     plan._compile_checked([Value(node) for node in inputs], outputs, stored, device)
     return plan
 

@@ -127,7 +127,7 @@ class Cut(NamedTuple):
         return slice(skipped // stride, None if is_last else end // stride)
 
 
-def cut(chunks: Shape, needs: tuple[Halo, ...], shapes: Sequence[Shape]) -> Cut | None:
+def cut(chunks: Shape, needs: tuple[Halo, ...], shapes: Sequence[Shape], least: int) -> Cut | None:
     """The chunks grow where they must. None if only one is left."""
     length, step = sum(chunks), math.lcm(*(each.stride for each in needs))
     lengths = tuple(shape[each.axis] for each, shape in zip(needs, shapes, strict=True))
@@ -140,5 +140,5 @@ def cut(chunks: Shape, needs: tuple[Halo, ...], shapes: Sequence[Shape]) -> Cut 
     if wraps:
         before = after = _round_up(reach, step)
     before, after = _round_up(before, step), after + (length - after) % step
-    starts = _starts(chunks, step, max(reach, before, after + step))
+    starts = _starts(chunks, step, max(least, reach, before, after + step))
     return Cut(starts, before, after, wraps, needs, lengths) if len(starts) > 2 else None

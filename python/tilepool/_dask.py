@@ -14,10 +14,14 @@ from numpy.typing import NDArray
 from ._arrays import Array, Shape, as_array, as_tuple, is_dask
 from ._chunks import Cut, Survey, cut
 from ._errors import InvalidArgumentError
+from ._folding import MAX_PIXEL
 
 _Surveyor: TypeAlias = Callable[[Sequence[Shape]], Survey]
 _Cuts: TypeAlias = dict[int, Cut]
 """By axis, counted from the end, as broadcasting does."""
+
+_MIN_CHUNKS = 1, 2, MAX_PIXEL + 1
+"""Tried in turn. A short axis folds otherwise, which looks as if the function read its length."""
 
 
 def _spans(shape: Shape, axis: int) -> bool:
@@ -55,8 +59,13 @@ def _find_cuts(surveyor: _Surveyor, arrays: Sequence[Array], whole: Survey) -> _
         return {}
     for axis, needs in enumerate(whole.halos, -len(whole.halos)):
         given = [each.chunks[axis] for each in arrays if is_dask(each) and _spans(each.shape, axis)]
-        parts = cut(max(given, key=len), needs, whole.shapes) if given and needs else None
-        if parts is None or not _holds_for_blocks(surveyor, shapes, whole, axis, parts):
+        if not given or not needs:
+            continue
+        for least in _MIN_CHUNKS:
+            parts = cut(max(given, key=len), needs, whole.shapes, least)
+            if parts and _holds_for_blocks(surveyor, shapes, whole, axis, parts):
+                break
+        else:
             continue
         pairs = (zip(parts.halos, other.halos, strict=True) for other in cuts.values())
         if all(ours.axis != theirs.axis for each in pairs for ours, theirs in each):
@@ -125,11 +134,16 @@ def _unpack(packed: Any, place: int, whole: Survey, cuts: _Cuts) -> Any:
     )
 
 
-def map_chunks(run: Callable[..., Any], surveyor: _Surveyor, arrays: Sequence[Array]) -> Any:
-    """`run` takes a block of each array, and pickles. `surveyor` traces it for any shapes."""
+def check_sizes(arrays: Sequence[Array]) -> list[Shape]:
     shapes = [array.shape for array in arrays]
     if any(math.isnan(size) for shape in shapes for size in shape):
         raise InvalidArgumentError("the chunks' sizes are unknown; call compute_chunk_sizes()")
+    return shapes
+
+
+def map_chunks(run: Callable[..., Any], surveyor: _Surveyor, arrays: Sequence[Array]) -> Any:
+    """`run` takes a block of each array, and pickles. `surveyor` traces it for any shapes."""
+    shapes = check_sizes(arrays)
     whole = surveyor(shapes)
     cuts, ndim = _find_cuts(surveyor, arrays, whole), max(1, *map(len, shapes))
     depths, boundaries = [], []

@@ -17,22 +17,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ._arrays import Shape
+from ._arrays import Shape, axes_in_memory, steps_in_order
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._node import MEMO_SIZE, Node
-from ._views import Axes, check_axes, memory_order, reshape, transpose
+from ._views import Axes, check_axes, reshape, transpose
 
 _MAX_SPATIAL = 3
-_MAX_PIXEL = 16  # an innermost axis that is no longer makes better channels than rows
-
-
-def steps_in_order(shape: Shape, memory: Shape) -> Shape:
-    """The strides, in elements, of a dense array whose axes lie in this order."""
-    steps, step = [0] * len(shape), 1
-    for axis in reversed(memory):
-        steps[axis] = step
-        step *= max(shape[axis], 1)
-    return tuple(steps)
+MAX_PIXEL = 16  # an innermost axis that is no longer makes better channels than rows
 
 
 def _is_one_run(axes: Sequence[int], shape: Shape, strides: Shape) -> bool:
@@ -69,13 +60,6 @@ class Folding(NamedTuple):
         return all(_is_one_run(run, shape, strides) for run in (self.batch, self.channels))
 
 
-def _axes_in_memory(shape: Shape, strides: Shape) -> Shape:
-    """An axis whose stride tells nothing keeps its place."""
-    telling = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
-    moved = dict(zip(telling, sorted(telling, key=lambda axis: -abs(strides[axis])), strict=True))
-    return tuple(moved.get(axis, axis) for axis in range(len(shape)))
-
-
 @functools.lru_cache(MEMO_SIZE)
 def fold(shape: Shape, strides: tuple[Shape, ...], axes: Shape, ordered: bool) -> Folding:
     """For arrays of one shape, each with its strides. The first gives the order in memory."""
@@ -83,7 +67,7 @@ def fold(shape: Shape, strides: tuple[Shape, ...], axes: Shape, ordered: bool) -
         raise UnsupportedError(
             f"a window spans at most {_MAX_SPATIAL} axes, not {len(axes)}; make several calls"
         )
-    memory = _axes_in_memory(shape, strides[0])
+    memory = axes_in_memory(shape, strides[0])
     if not axes:
         spatial = memory[-1:]
     elif ordered:
@@ -121,12 +105,12 @@ def widened(src: Node, axes: Shape) -> Shape:
 
     So windows along different axes of a value see it alike, with no permute to part their stage.
     """
-    shape, channels_last = src.traits.shape, src.traits.channels_last
-    others = [axis for axis in memory_order(len(shape), channels_last) if axis not in axes]
+    shape, memory = src.traits.shape, src.traits.memory
+    others = [axis for axis in memory if axis not in axes]
     if len(shape) > 3 and min(axes) >= 2:
         return *axes, *(axis for axis in others if axis >= 2)
-    innermost = 1 if channels_last else len(shape) - 1
-    if innermost in others and (shape[innermost] <= _MAX_PIXEL or len(shape) > 3):
+    innermost = memory[-1]
+    if innermost in others and (shape[innermost] <= MAX_PIXEL or len(shape) > 3):
         others.pop()
     spare = [axis for axis in reversed(others) if shape[axis]]
     return *axes, *spare[: max(_MAX_SPATIAL - len(axes), 0)]
@@ -136,11 +120,12 @@ def along(
     function: Callable[..., Sequence[Node]], nodes: Sequence[Node], axes: Shape, ordered: bool
 ) -> Sequence[Node]:
     """Calls `function(order, *folded)` between permutes and reshapes."""
-    shape, channels_last = nodes[0].traits.shape, nodes[0].traits.channels_last
+    traits = nodes[0].traits
+    shape = traits.shape
     spatial = tuple(range(2, len(shape)))
     if axes and (axes if ordered else tuple(sorted(axes))) == spatial:
         return function(tuple(map(axes.index, spatial)), *nodes)
-    steps = steps_in_order(shape, memory_order(len(shape), channels_last))
+    steps = steps_in_order(shape, traits.memory)
     folding = fold(shape, (steps,), axes, ordered)
     # A reshape that merges axes would end a stage, so C takes only one.
     folding = folding._replace(
@@ -154,6 +139,8 @@ def along(
         parted = reshape(made, [whole[axis] for axis in order])
         result = transpose(parted, [*map(order.index, range(len(order)))])
         if result is not made:
-            result.traits = result.traits._replace(channels_last=channels_last)
+            result.traits = result.traits._replace(
+                channels_last=traits.channels_last, odd_order=traits.odd_order
+            )
         results.append(result)
     return results

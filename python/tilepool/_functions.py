@@ -3,6 +3,7 @@
 A window spans `axes`: by default those after N and C, or all of a row or a plane.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
@@ -21,7 +22,7 @@ from ._errors import InvalidArgumentError, names_errors
 from ._folding import window_axes
 from ._fuse import run_lazily
 from ._literals import literal_key
-from ._pooling import Border, Padding, Pooling, Sizes
+from ._pooling import Border, Padding, Pooling, Sizes, sum_settings
 from ._types import DTYPES, type_of
 from ._value import Value
 from ._views import Axes, Reduction, check_axes, integers
@@ -70,6 +71,8 @@ def _window(
     if axes is None and not is_symbolic and 3 <= getattr(arrays[0], "ndim", 3) <= _MAX_RANK:
         return call(method, arrays, (None, *options), out, device)
     arrays = tuple(map(as_array, arrays))
+    if any(map(is_dask, arrays)):  # the caller may change its weights before the chunks run
+        options = copy.deepcopy(options)
     key = _key(options)
     return apply(
         functools.partial(_in_order, method, options),
@@ -150,13 +153,14 @@ def sum_pool(
     *,
     border: Border | None = None,
     border_value: float = 0,
+    dtype: DTypeLike | None = None,
     axes: Axes | None = None,
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    """The result has the dtype of `x`, so integers saturate. `Pooling` can ask for a wider one."""
-    settings = "sum", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
-    return _pool(x, settings, False, axes, out, device)
+    """Integers give int32 by default, or int64 where a window could overflow that."""
+    windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
+    return _pool(x, sum_settings(windows, dtype), False, axes, out, device)
 
 
 @names_errors
@@ -281,7 +285,7 @@ def pad(
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    """`widths` is as a pool's padding. Each axis may have a mode of its own."""
+    """`widths` is one number, or (before, after) for each axis. Each may have its own mode."""
     return _window(Value._pad, (x,), axes, (widths, mode, value), out, device)
 
 
@@ -347,8 +351,7 @@ def _whole(
     if not is_dask(x):
         return call(method, (x,), options, out, device)
     refuse_out(out)
-    run = functools.partial(_whole, method, options=options, out=None, device=device)
-    return run_lazily(functools.partial(_with_options, method, options), run, [x])
+    return run_lazily(functools.partial(_with_options, method, copy.deepcopy(options)), [x], device)
 
 
 def _reduce(
@@ -382,7 +385,7 @@ def reduce_sum(
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    """Integers give int32 by default, which saturates."""
+    """Integers give int64 by default, or uint64 if they are unsigned, as in NumPy."""
     return _reduce(x, axis, "sum", keepdims, dtype, out, device)
 
 

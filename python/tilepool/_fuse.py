@@ -1,15 +1,19 @@
 """A function of values, called with arrays."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ._arrays import Array, Shape, as_array, is_array, is_dask, is_ready, readable
 from ._cache import Outputs, trace_and_run
 from ._chunks import Survey, refuse_out, survey
 from ._device import Device
-from ._errors import Error
+from ._errors import Error, InvalidArgumentError
 from ._graph import placeholder
+from ._node import graph_key
+from ._plan import nodes_of
 from ._value import Value
 
 
@@ -29,19 +33,46 @@ def _call_with(
     return function(*filled[: -len(names)], **dict(zip(names, filled[-len(names) :], strict=True)))
 
 
-def run_lazily(
-    build: Callable[..., Outputs], run: Callable[..., Any], arrays: Sequence[Array]
+def _survey(
+    build: Callable[..., Outputs], dtypes: Sequence[np.dtype[Any]], shapes: Sequence[Shape]
+) -> Survey:
+    inputs = [*map(placeholder, shapes, dtypes)]
+    return survey(inputs, build(*inputs))
+
+
+def _trace(
+    build: Callable[..., Outputs], dtypes: Sequence[np.dtype[Any]], shapes: Sequence[Shape]
+) -> Hashable:
+    inputs = [*map(placeholder, shapes, dtypes)]
+    return graph_key(nodes_of("inputs", inputs), nodes_of("the results", build(*inputs)))
+
+
+def _run_blocks(
+    build: Callable[..., Outputs],
+    shapes: Sequence[Shape],
+    graph: Hashable,
+    device: Device | None,
+    *blocks: Array,
 ) -> Any:
-    """`build` takes values, and `run` does the same for blocks of these arrays."""
-    from ._dask import map_chunks
+    """The graph is that of the call. It also gives dask another key for each state."""
+    if _trace(build, [block.dtype for block in blocks], shapes) != graph:
+        raise InvalidArgumentError(
+            "a fused function reads something that has changed since it was given a dask array, "
+            "or that differs on this worker; pass that as an argument"
+        )
+    return trace_and_run(build, blocks, None, device)
+
+
+def run_lazily(
+    build: Callable[..., Outputs], arrays: Sequence[Array], device: Device | None
+) -> Any:
+    """`build` takes values, and pickles."""
+    from ._dask import check_sizes, map_chunks
 
     arrays = [*map(as_array, arrays)]
-
-    def surveyor(shapes: Sequence[Shape]) -> Survey:
-        inputs = [placeholder(shape, a.dtype) for shape, a in zip(shapes, arrays, strict=True)]
-        return survey(inputs, build(*inputs))
-
-    return map_chunks(run, surveyor, arrays)
+    dtypes, shapes = [array.dtype for array in arrays], check_sizes(arrays)
+    run = functools.partial(_run_blocks, build, shapes, _trace(build, dtypes, shapes), device)
+    return map_chunks(run, functools.partial(_survey, build, dtypes), arrays)
 
 
 def fuse(function: Callable[..., Outputs]) -> Callable[..., Any]:
@@ -81,11 +112,12 @@ def fuse(function: Callable[..., Outputs]) -> Callable[..., Any]:
                 arrays.append(readable(argument))
                 places.append(place)
                 given[place] = None
-        build = functools.partial(_call_with, function, given, [*keywords], places)
-        if not any(map(is_dask, arrays)):
+        is_lazy = any(map(is_dask, arrays))
+        named = fused if is_lazy else function  # pickle finds the first under the function's name
+        build = functools.partial(_call_with, named, given, [*keywords], places)
+        if not is_lazy:
             return trace_and_run(build, tuple(arrays), out, device)
         refuse_out(out)
-        run = functools.partial(_call_with, fused, [*given, device], [*keywords, "device"], places)
-        return run_lazily(build, run, arrays)
+        return run_lazily(build, arrays, device)
 
     return fused

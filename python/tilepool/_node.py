@@ -19,7 +19,16 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Shape, Tensor, is_channels_last, with_rank
+from ._arrays import (
+    Shape,
+    Tensor,
+    axes_in_memory,
+    dense_strides,
+    is_channels_last,
+    memory_order,
+    steps_in_order,
+    with_rank,
+)
 from ._enums import Layout, Type
 from ._errors import InvalidArgumentError, UnsupportedError
 
@@ -51,6 +60,24 @@ class Traits(NamedTuple):
     channels_last: bool
     rank: int
     has_fixed_rank: bool  # it follows a pool, whose axes would change their meaning at another
+    odd_order: Shape = ()  # of the axes in memory, if it is neither C's nor channels-last
+
+    @property
+    def memory(self) -> Shape:
+        """The axes, outermost first."""
+        return self.odd_order or memory_order(len(self.shape), self.channels_last)
+
+    def in_order(self, memory: Shape) -> Traits:
+        """Axes of one element lie anywhere."""
+        usual = memory_order(len(self.shape), self.channels_last)
+        long = [[axis for axis in each if self.shape[axis] > 1] for each in (memory, usual)]
+        return self._replace(odd_order=() if long[0] == long[1] else memory)
+
+    @property
+    def ordered_tensor(self) -> Tensor:
+        if not self.odd_order or 0 in self.shape:
+            return self.dense_tensor
+        return self.type, Layout.STRIDED, self.shape, steps_in_order(self.shape, self.odd_order)
 
     @property
     def dense_tensor(self) -> Tensor:
@@ -92,7 +119,7 @@ def _pick(_graph: _native.Graph, _rank: int, ids: list[Sequence[int]], place: in
 
 @functools.lru_cache(MEMO_SIZE)
 def _source_traits(tensor: Tensor) -> Traits:
-    type_, _, shape, _ = tensor
+    type_, layout, shape, strides = tensor
     if len(shape) > _MAX_RANK:
         raise InvalidArgumentError(
             f"{len(shape)} axes are too many; the most is {_MAX_RANK}, so merge some by a reshape"
@@ -100,7 +127,9 @@ def _source_traits(tensor: Tensor) -> Traits:
     rank = max(len(shape), _MIN_RANK)
     _native.input(_native.graph_create(), with_rank(tensor, rank))  # refuses bad dims now
     channels_last = len(shape) >= _MIN_RANK and is_channels_last(tensor)
-    return Traits(Type(type_), shape, _size(shape), channels_last, rank, False)
+    traits = Traits(Type(type_), shape, _size(shape), channels_last, rank, False)
+    steps = strides or dense_strides(shape, layout)  # a transposed plane is described as NSPC
+    return traits.in_order(axes_in_memory(shape, steps))
 
 
 def source(tensor: Tensor, constant: NDArray[Any] | None = None) -> Node:
@@ -131,9 +160,8 @@ def _infer(op: Op, is_pool: bool, like: range | None, *operands: Traits) -> list
         model = operands[like[place]] if like else leader
         type_, _, dims, _ = _native.describe(graph, value)
         shape = dims[rank - len(model.shape) :]
-        results.append(
-            Traits(Type(type_), shape, _size(shape), model.channels_last, rank, bool(fixed))
-        )
+        traits = Traits(Type(type_), shape, _size(shape), model.channels_last, rank, bool(fixed))
+        results.append(traits if is_pool else traits._replace(odd_order=model.odd_order))
     return results
 
 

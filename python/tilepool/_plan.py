@@ -22,7 +22,7 @@ from ._arrays import (
 )
 from ._device import Device, default_device
 from ._enums import Type
-from ._errors import InvalidArgumentError
+from ._errors import Error, InvalidArgumentError
 from ._index_checks import IndexCheck, index_checks
 from ._node import Builder, Node
 from ._types import DTYPES
@@ -82,9 +82,13 @@ class Plan:
         device: Device | None = None,
         no_jit: bool = False,
     ) -> None:
-        described = None if out_like is None else [*map(_native.describe_array, as_tuple(out_like))]
-        _check_placeholders(nodes_of("inputs", inputs))
-        self._compile_checked(as_tuple(inputs), outputs, described, device, no_jit)
+        try:
+            out = None if out_like is None else [*map(_native.describe_array, as_tuple(out_like))]
+            _check_placeholders(nodes_of("inputs", inputs))
+            self._compile_checked(as_tuple(inputs), outputs, out, device, no_jit)
+        except Error as error:
+            error._blame("Plan")
+            raise
 
     def _compile_checked(
         self,
@@ -142,8 +146,13 @@ class Plan:
         """Runs without the GIL. Returns `out`, or else new NumPy arrays: one, or a tuple."""
         if len(arrays) != self._input_count:
             raise TypeError(f"the plan takes {self._input_count} arrays, not {len(arrays)}")
-        arrays = tuple(map(readable, arrays))
-        return self._run(arrays) if out is None else self._run_into(arrays, out)
+        try:
+            arrays = tuple(map(readable, arrays))
+            return self._run(arrays) if out is None else self._run_into(arrays, out)
+        except Error as error:
+            if str(error).startswith(("tp_", "bindings")):  # a check of indices names its own op
+                error._blame("plan(...)")
+            raise
 
     def _run_into(self, inputs: tuple[Array, ...], out: Array | Sequence[Array]) -> Any:
         given = as_tuple(out)

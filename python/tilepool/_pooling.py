@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import Shape, Symbolic
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._literals import literal_key
 from ._native import BORDERS, ENUMERATORS
 from ._node import MEMO_SIZE
@@ -155,6 +155,10 @@ def _pads(name: str, given: object, axes: int) -> tuple[Shape, Shape]:
 
 
 def _border_value(value: float, borders: Sequence[int]) -> bytes:
+    """It passes as a double. The largest 64-bit integers round up, and saturate back."""
+    is_integer = isinstance(value, int | np.integer)
+    if is_integer and float(value) != int(value) and int(value) not in (2**63 - 1, 2**64 - 1):
+        raise UnsupportedError(f"the border's value is {value}; give one that float64 holds")
     try:
         return _DOUBLE.pack(value if BORDERS["constant"] in borders else 0)
     except struct.error:
@@ -178,9 +182,20 @@ def _mask(footprint: ArrayLike, kernel: Sizes | None, axes: int) -> tuple[Shape,
     return mask.shape, mask.tobytes()
 
 
+def _flat_pair(widths: Padding) -> Shape:
+    listed = _for_each_axis("widths", widths, 2)
+    is_flat = not any(isinstance(each, Sequence | np.ndarray) for each in listed)
+    return _integers("widths", listed, 2) if is_flat else ()
+
+
 def describe_padding(
     axes: int, widths: Padding, mode: Border | Sequence[Border], value: float
 ) -> PadFields:
+    if axes == 2 and (pair := _flat_pair(widths)) and pair[0] != pair[1]:
+        raise InvalidArgumentError(
+            f"widths is {pair}, which is ambiguous. Write {[pair] * 2} for before and after each "
+            f"axis, as in NumPy, or {[(width, width) for width in pair]} for a width for each axis"
+        )
     borders = tuple(_choice("mode", each, BORDERS) for each in _for_each_axis("mode", mode, axes))
     return PadFields(*_pads("widths", widths, axes), borders, _border_value(value, borders))
 
@@ -190,8 +205,9 @@ class Pooling:
     """A pool's settings, with PyTorch's defaults: the stride is the kernel.
 
     With `output_size` in place of a kernel the windows are adaptive; with neither, there is one
-    over the whole plane. `dtype` is the result's. `ignore_nan` is for any kind but "lp".
-    With it, an average or a sum of fewer than `min_count` numbers is NaN.
+    over the whole plane. `dtype` is the result's: by default the source's, or as in `sum_pool`.
+    `ignore_nan` is for any kind but "lp". With it, an average or a sum of fewer than `min_count`
+    numbers is NaN.
 
     A `border` fills the pads, whose cells are then taps like any other. A max or a min with a
     `footprint` reads only the taps that are true in it, and needs no kernel.
@@ -223,6 +239,12 @@ class Pooling:
         type_ = 0 if self.dtype is None else int(type_of(self.dtype))
         rest = self.output_size, self.count_include_pad, self.divisor, self.p, self.ignore_nan
         return self.kind, *windows, *borders, *rest, type_, self.min_count
+
+
+def sum_settings(windows: tuple[Any, ...], dtype: DTypeLike | None) -> tuple[Any, ...]:
+    """As `_fields` takes them, given those from the kernel to the border's value."""
+    type_ = 0 if dtype is None else int(type_of(dtype))
+    return "sum", *windows, None, None, True, None, None, False, type_
 
 
 def _fields(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +10,12 @@ from typing import NamedTuple
 from . import _native
 from ._arithmetic import as_number, refuse_wide_integers
 from ._arrays import Shape
-from ._enums import Layout
+from ._enums import Layout, Type
 from ._node import SIZELESS, Node, apply, apply_several
 from ._pooling import Fields, IndexFormat, PadFields, index_format_number
+from ._types import DTYPES, FLOATS
 
+_SUM = _native.ENUMERATORS["TP_POOL_SUM"]
 _EXTREMES = _native.ENUMERATORS["TP_POOL_MAX"], _native.ENUMERATORS["TP_POOL_MIN"]
 
 
@@ -43,10 +46,18 @@ def _pool(graph: _native.Graph, _rank: int, ids: list[int], fields: Fields) -> i
     return _native.pool(graph, ids[0], fields)
 
 
+def _type_for_sums(integer: Type, kernel: Shape) -> Type:
+    """A window with no kernel may have any size."""
+    fits = kernel and math.prod(kernel) << 8 * DTYPES[integer].itemsize <= 2**31
+    return Type.S32 if fits else Type.S64
+
+
 def pool(src: Node, fields: Fields) -> Node:
     if fields.kind not in _EXTREMES:
         refuse_wide_integers(src.traits.type)
         src = as_number(src)
+    if fields.kind == _SUM and not fields.type and src.traits.type not in FLOATS:
+        fields = fields._replace(type=_type_for_sums(src.traits.type, fields.kernel))
     return apply((_pool, fields), (src,), True)
 
 

@@ -33,6 +33,11 @@ def type_of(dtype: DTypeLike) -> Type:
     return _TYPES[known]
 
 
+def sum_type(integer: Type) -> Type:
+    """NumPy's, for integers and bools."""
+    return Type.U64 if DTYPES[integer].kind == "u" else Type.S64
+
+
 def promote(a: Type, b: Type) -> Type:
     """A float type wins over an integer. Two of one kind meet in 32 bits, unless one is wider."""
     if a == b:

@@ -18,7 +18,16 @@ from ._enums import Binary, Eltwise, Type
 from ._errors import Error, InvalidArgumentError, names_errors
 from ._folding import along, widened, window_axes
 from ._node import Node, apply
-from ._pooling import Border, IndexFormat, Padding, Pooling, Sizes, describe, describe_padding
+from ._pooling import (
+    Border,
+    IndexFormat,
+    Padding,
+    Pooling,
+    Sizes,
+    describe,
+    describe_padding,
+    sum_settings,
+)
 from ._types import DTYPES, FLOATS, UNSIGNED, WIDE, type_of
 from ._views import Axes
 
@@ -83,6 +92,9 @@ def _operators(
     return _operator(op, f"a {sign} b", join), _operator(op, f"a {sign} b", join, True)
 
 
+_negated = _operator(Binary.MUL, "-x")
+
+
 def _function(op: Eltwise) -> Callable[[Value], Value]:
     return lambda value: value._eltwise(op)
 
@@ -118,8 +130,15 @@ class Value(Symbolic):
     def __bool__(self) -> NoReturn:
         raise TypeError("a Value has no elements to test; use tilepool.where")
 
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a Value has no elements to give NumPy or SciPy; use tilepool's functions")
+
     def __getitem__(self, key: slice | EllipsisType | tuple[slice | EllipsisType, ...]) -> Value:
-        return Value(_parts.index(self._node, key if isinstance(key, tuple) else [key]))
+        try:
+            return Value(_parts.index(self._node, key if isinstance(key, tuple) else [key]))
+        except Error as error:
+            error._blame("x[...]")
+            raise
 
     def named(self, name: str) -> Value:
         """The same value, which Plan.explain shows by this name."""
@@ -151,7 +170,7 @@ class Value(Symbolic):
         return Value(_arithmetic.wrapping_sub(self._node, term))
 
     def __neg__(self) -> Value:
-        return self * -1
+        return _negated(self, -1)
 
     def __pow__(self, exponent: float) -> Value:
         return self.square() if exponent == 2 else self._eltwise(Eltwise.POW, exponent)
@@ -174,6 +193,7 @@ class Value(Symbolic):
 
     # These keep an integer type, and are exact in it.
 
+    @names_errors
     def abs(self) -> Value:
         if self._is_float:
             return self._eltwise(Eltwise.ABS)
@@ -274,7 +294,7 @@ class Value(Symbolic):
     def sum(
         self, axis: Axes | None = None, keepdims: bool = False, *, dtype: DTypeLike | None = None
     ) -> Value:
-        """Integers give int32 by default, which saturates."""
+        """Integers give int64 by default, or uint64 if they are unsigned, as in NumPy."""
         return self._reduce(axis, "sum", keepdims, dtype)
 
     @names_errors
@@ -444,10 +464,12 @@ class Value(Symbolic):
         *,
         border: Border | None = None,
         border_value: float = 0,
+        dtype: DTypeLike | None = None,
         axes: Axes | None = None,
     ) -> Value:
+        """Integers give int32 by default, or int64 where a window could overflow that."""
         windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
-        return self._pool(axes, "sum", *windows, None)
+        return self._pool(axes, *sum_settings(windows, dtype))
 
     @names_errors
     def avg_pool(
@@ -512,7 +534,7 @@ class Value(Symbolic):
         *,
         axes: Axes | None = None,
     ) -> Value:
-        """`widths` is as a pool's padding. Each axis may have a mode of its own."""
+        """`widths` is one number, or (before, after) for each axis. Each may have its own mode."""
         return self._pad(axes, widths, mode, value)
 
     def _weights(self, given: Value | ArrayLike, spatial: Shape, type_: Type | None) -> Node:

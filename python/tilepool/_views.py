@@ -9,11 +9,11 @@ from typing import Literal, TypeAlias, get_args
 
 from . import _native
 from ._arithmetic import as_number, convert, refuse_wide_integers
-from ._arrays import Shape
+from ._arrays import Shape, memory_order
 from ._enums import Type
 from ._errors import InvalidArgumentError
-from ._node import Node, apply, reshaped
-from ._types import FLOATS, WIDE_INTEGERS
+from ._node import Node, ancestry, apply, reshaped
+from ._types import FLOATS, WIDE_INTEGERS, sum_type
 
 Axes: TypeAlias = int | Sequence[int]
 """Negative ones count from the end."""
@@ -46,11 +46,6 @@ def check_axes(given: Axes, ndim: int) -> Shape:
     return axes
 
 
-def memory_order(ndim: int, channels_last: bool) -> Shape:
-    """The axes of a dense value, outermost first."""
-    return (0, *range(2, ndim), 1) if channels_last else tuple(range(ndim))
-
-
 def _permute(graph: _native.Graph, rank: int, ids: list[int], order: Shape) -> int:
     extra = rank - len(order)
     return _native.permute(graph, ids[0], (*range(extra), *(extra + axis for axis in order)))
@@ -65,10 +60,14 @@ def transpose(src: Node, given: Axes) -> Node:
     if order == tuple(range(ndim)):
         return src
     node = apply((_permute, order), (src,))
-    in_memory = tuple(map(order.index, memory_order(ndim, src.traits.channels_last)))
+    in_memory = tuple(map(order.index, src.traits.memory))
     is_last = ndim > 2 and in_memory == memory_order(ndim, True)
-    node.traits = node.traits._replace(channels_last=is_last)
+    node.traits = node.traits._replace(channels_last=is_last).in_order(in_memory)
     return node
+
+
+def has_permutes(outputs: Sequence[Node]) -> bool:
+    return any(node.op[0] is _permute for node in ancestry(outputs))
 
 
 def reshape(src: Node, given: Axes) -> Node:
@@ -91,7 +90,7 @@ def _reduce(
 def _reduced_type(reduction: Reduction, type_: Type) -> Type:
     if type_ in FLOATS or reduction in ("max", "min"):
         return type_
-    return Type.S32 if reduction == "sum" else Type.F32
+    return sum_type(type_) if reduction == "sum" else Type.F32
 
 
 def reduce(
@@ -103,8 +102,9 @@ def reduce(
         if src.traits.type in WIDE_INTEGERS and (reduction == "mean" or type_ in FLOATS):
             src = convert(src, Type.F64)
         refuse_wide_integers(src.traits.type)
-        src = as_number(src)
     type_ = type_ or _reduced_type(reduction, src.traits.type)
+    if reduction in ("sum", "mean"):
+        src = as_number(src)
     if not axes:
         return convert(src, type_)
     from_end = tuple(sorted(each - len(shape) for each in axes))
