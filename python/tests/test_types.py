@@ -124,6 +124,15 @@ def test_numbers_that_a_float64_chooses_are_not_rounded_to_float32():
     assert_array_equal(chosen, [0.1, 0.2], strict=True)
 
 
+def test_any_byte_but_zero_is_a_true_bool():
+    raw = np.uint8([[0, 255, 255, 0, 2, 1] * 8] * 4)
+    pillows, mask = raw.view(bool), raw != 0
+    assert tilepool.reduce_sum(pillows) == mask.sum()
+    assert_array_equal(tilepool.sum_pool(pillows, 2), tilepool.sum_pool(mask, 2))
+    assert_array_equal(run(lambda v: v * 2.0, pillows), mask * 2.0)
+    assert not run(lambda v: v ^ pillows, mask).view(np.uint8).any()
+
+
 def test_a_bool_array_passes_for_uint8():
     mask, x = sample(bool), placeholder((3, 37), np.uint8)
     assert_array_equal(tilepool.Plan(x, x * 2)(mask), mask * np.uint8(2), strict=True)

@@ -51,7 +51,9 @@ def halos(value: Node, inputs: Sequence[Node]) -> list[tuple[Halo | None, ...] |
 
     found: list[tuple[Halo | None, ...] | None] = []
     for node in inputs:
-        twins = [along_axes(i, at, len(node.traits.shape)) for at, i in builder.ids(node).items()]
+        twins = [
+            along_axes(i, at, len(node.traits.shape)) for at, i in builder.input_ids(node).items()
+        ]
         found.append(tuple(map(merge, zip(*twins, strict=True))) if twins else None)
     return found
 

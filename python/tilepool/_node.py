@@ -109,10 +109,6 @@ def _size(shape: Shape) -> int:
     return math.prod(length or 1 for length in shape)
 
 
-def _input(graph: _native.Graph, rank: int, _ids: list[int], tensor: Tensor, _is_fed: bool) -> int:
-    return _native.input(graph, with_rank(tensor, rank))
-
-
 def _pick(_graph: _native.Graph, _rank: int, ids: list[Sequence[int]], place: int) -> int:
     return ids[0][place]
 
@@ -134,7 +130,7 @@ def _source_traits(tensor: Tensor) -> Traits:
 
 def source(tensor: Tensor, constant: NDArray[Any] | None = None) -> Node:
     """A placeholder or a constant: the only nodes with no operand."""
-    return Node((_input, tensor, constant is None), (), _source_traits(tensor), constant)
+    return Node((source, tensor, constant is None), (), _source_traits(tensor), constant)
 
 
 @functools.lru_cache(MEMO_SIZE)
@@ -263,24 +259,35 @@ class Builder:
     def __init__(self) -> None:
         self.graph = _native.graph_create()
         self._built: dict[Node, dict[int, Any]] = {}
+        self._inputs: dict[Node, dict[int, int]] = {}
 
-    def ids(self, node: Node) -> dict[int, Any]:
+    def input_ids(self, source: Node) -> dict[int, int]:
         """By rank."""
-        return self._built.get(node, {})
+        return self._inputs.get(source, {})
 
     def add(self, last: Node) -> int:
         """Builds all that the node needs, and returns its id."""
         needed, waiting = set(), [(last, last.traits.rank)]
         while waiting:
             node, rank = waiting.pop()
-            if (node, rank) not in needed and rank not in self.ids(node):
+            if (node, rank) not in needed and rank not in self._built.get(node, ()):
                 needed.add((node, rank))
                 waiting += _operands_at(node, rank)
         for node, rank in sorted(needed, key=lambda each: (each[0].serial, each[1])):
             self._built.setdefault(node, {})[rank] = self._build(node, rank)
         return int(self._built[last][last.traits.rank])
 
+    def _build_source(self, node: Node, rank: int) -> int:
+        """The library's bools are 0 or 1, but NumPy's may be any byte, and Pillow's are 255."""
+        type_, layout, dims, strides = node.op[1]
+        stored = Type.U8 if type_ == Type.BOOL else type_, layout, dims, strides
+        value = _native.input(self.graph, with_rank(stored, rank))
+        self._inputs.setdefault(node, {})[rank] = value
+        return _native.convert(self.graph, value, type_, False) if type_ == Type.BOOL else value
+
     def _build(self, node: Node, rank: int) -> Any:
+        if not node.operands:
+            return self._build_source(node, rank)
         function, *settings = node.op
         ids = [self._built[operand][at] for operand, at in _operands_at(node, rank)]
         if function not in TAKES_TWINS:
@@ -289,6 +296,4 @@ class Builder:
         return function(self.graph, rank, ids, *settings, twins=twins)
 
     def sources(self) -> Iterator[tuple[Node, int]]:
-        for node, ids in self._built.items():
-            if not node.operands:
-                yield from ((node, value) for value in ids.values())
+        return ((node, value) for node, ids in self._inputs.items() for value in ids.values())
