@@ -84,6 +84,20 @@ static void plant_special_values(scenario *s, int input) {
     }
 }
 
+static tp_pooling draw_long_pooling(random_source *random, tp_tensor *shape, tp_pool_kind kind) {
+    tp_pooling pooling = draw_long_window(random, shape);
+    pooling.kind = kind;
+    if (kind == TP_POOL_LP) pooling.p = RANDOM_PICK(random, float, 2, 1, 3, 0.7F);
+    if (kind != TP_POOL_LP && random_percent(random, 30)) pooling.nan = TP_NAN_IGNORE;
+    if (kind != TP_POOL_LP && kind != TP_POOL_MAX && random_percent(random, 30))
+        pooling.divisor = RANDOM_PICK(random, int64_t, 1, 2, 1000, INT64_C(1) << 40);
+    if (random_percent(random, 50))
+        pooling.type = random_percent(random, 50) ? TP_F32 : draw_any_type(random);
+    if (kind == TP_POOL_LP && ref_precision(shape->type, pooling.type) == TP_F64)
+        pooling.p = RANDOM_PICK(random, float, 2, 1);
+    return pooling;
+}
+
 /* Returns whether the pool must go in chunks. */
 static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
     random_source *random = &s->random;
@@ -96,16 +110,7 @@ static bool add_long_pool(scenario *s, tp_pool_kind kind, bool has_indices) {
                                 RANDOM_PICK(random, int64_t, 1, 2, 3, 8, 19, 35, 67, 130)}};
     while (shape.dims[1] > 1 && long_taps(&shape) * (double)(shape.dims[0] * shape.dims[1]) > 6e5)
         shape.dims[1] /= 2;
-    tp_pooling pooling = draw_long_window(random, &shape);
-    pooling.kind = kind;
-    if (kind == TP_POOL_LP) pooling.p = RANDOM_PICK(random, float, 2, 1, 3, 0.7F);
-    if (kind != TP_POOL_LP && random_percent(random, 30)) pooling.nan = TP_NAN_IGNORE;
-    if (kind != TP_POOL_LP && kind != TP_POOL_MAX && random_percent(random, 30))
-        pooling.divisor = RANDOM_PICK(random, int64_t, 1, 2, 1000, INT64_C(1) << 40);
-    if (random_percent(random, 50))
-        pooling.type = random_percent(random, 50) ? TP_F32 : draw_any_type(random);
-    if (kind == TP_POOL_LP && ref_precision(shape.type, pooling.type) == TP_F64)
-        pooling.p = RANDOM_PICK(random, float, 2, 1);
+    const tp_pooling pooling = draw_long_pooling(random, &shape, kind);
     const int input = add_input(s, shape, (data_kind)random_int(random, DATA_RANDOM, DATA_OFFSET));
     int value = input;
     plant_special_values(s, value);

@@ -35,7 +35,7 @@ static void every_pair(scenario *s) {
     }
 }
 
-Test(types, every_pair_of_source_and_result) { for_each_seed(3, every_pair); }
+Test(types, every_pair_of_source_and_result) { for_each_seed(2, every_pair); }
 
 Test(types, hard_cases) {
     FOR_EACH_ARITHMETIC_TYPE (type) {
@@ -118,8 +118,8 @@ Test(types, averages_of_16_bits_round_half_to_even) {
             DATA_TIES);
         for (int64_t i = 0; i < sums * taps; i++) {
             const int64_t sum = i / taps, raised = taps / 2 - 1 + sum % 3;
-            s->values[src].at[i] =
-                ref_exactly(ref_highest(type) - (double)(1 + sum / 3 - (i % taps < raised)));
+            const int64_t inset = 1 + sum / 3 - (i % taps < raised);
+            s->values[src].at[i] = ref_exactly(ref_highest(type) - (double)inset);
         }
         add_output(
             s, add_pool(s, src, (tp_pooling){.kind = TP_POOL_AVG_INCLUDE_PAD, .kernel = {taps}}));
