@@ -219,6 +219,17 @@ Test(filters, a_gradient_has_a_gradient) {
     EXPECT_ROW(gradient_of(gradient_of(half, x), x), 6, 6, 6, 0);
 }
 
+Test(filters, a_pad_has_its_gradient_under_another) {
+    const float x[] = {1, 2, 3};
+    const tp_padding zero = {.pad_begin = {1}};
+    tp_value padded = tp_pad(graph, row_of(TP_F32, 2, x), &zero);
+    EXPECT_ROW(gradient_of(tp_pad(graph, padded, &zero), padded), 1, 1, 1);
+    padded = tp_pad(graph, row_of(TP_F32, 2, x), &zero);
+    const tp_value y = tp_correlate(graph, padded, row_of(TP_F32, 3, x),
+                                    &(tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER});
+    EXPECT_ROW(gradient_of(y, padded), 3, 6, 5);
+}
+
 Test(filters, weights_may_lie_far_apart) {
     enum { PITCH = 1 << 27 };
     float *weights = calloc(PITCH + 1, sizeof *weights);

@@ -111,21 +111,23 @@ const tpi_node_kind tpi_node_fold = {
     .put_attributes = put_borders,
 };
 
-static bool pads_with_zeros(const tpi_node *node) {
-    bool zeros = node->kind == &tpi_node_pad && node->op.pad.constant == 0;
-    for (int axis = 0; zeros && axis < TPI_AXES; axis++)
-        zeros = !copies_places(node->op.pad.borders[axis]);
-    return zeros;
+/* A caller's pads all have a border. */
+static bool is_own_pad(const tpi_node *node) {
+    bool is_own = node->kind == &tpi_node_pad;
+    for (int axis = 0; is_own && axis < TPI_AXES; axis++)
+        is_own = node->op.pad.borders[axis] == TP_BORDER_NONE;
+    return is_own;
 }
 
-/* Zeros around zeros are one pad. */
+/* The zeros that gradients put around zeros are one pad. A caller's pad stays an operand, since its
+ * own gradient may be asked for. */
 static tp_status add_node(tp_graph *graph, int *value, const tpi_pad_op *op,
                           const tpi_tensor *like) {
     const tpi_node *source = &graph->nodes.at[*value];
     if (tpi_same_dims(&source->tensor, like)) return TP_OK;
     tpi_node node = tpi_node_make(&tpi_node_pad, *value, like);
     node.op.pad = *op;
-    if (pads_with_zeros(&node) && pads_with_zeros(source)) {
+    if (is_own_pad(&node) && is_own_pad(source)) {
         node.operands[0] = source->operands[0];
         for (int axis = 0; axis < TPI_AXES; axis++)
             node.op.pad.origin[axis] += source->op.pad.origin[axis];
