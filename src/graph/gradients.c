@@ -19,7 +19,10 @@ typedef struct {
     /* These lead from a value through those of its views whose gradients wait to be joined. The
      * list ends at node 0, which is no view. */
     int views, next_view;
-    bool varies; /* it depends on one of the chosen inputs */
+    /* A slice of a slice skips that one, unless it is chosen. This is the chosen slice that takes a
+     * view's gradient, or 0 for the view's operand. */
+    int chosen_slice;
+    bool is_chosen, varies; /* it is one of the chosen inputs; it depends on one */
 } node_facts;
 
 typedef struct {
@@ -154,10 +157,12 @@ static void accumulate(walk *self, int node, tp_value gradient) {
 
 static tpi_piece piece_of(const walk *self, int view) {
     const tpi_node *node = &self->of.forward->nodes.at[view];
+    const int chosen = self->facts[view].chosen_slice;
     tpi_piece piece = {.value = self->sums[self->facts[view].top].value};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         piece.box.begin[axis] = node->op.origin[axis];
-        piece.box.end[axis] = node->op.origin[axis] + node->tensor.dims[axis];
+        if (chosen) piece.box.begin[axis] -= self->of.forward->nodes.at[chosen].op.origin[axis];
+        piece.box.end[axis] = piece.box.begin[axis] + node->tensor.dims[axis];
     }
     return piece;
 }
@@ -198,7 +203,8 @@ static tp_value gradient_of(walk *self, int node) {
 static void propagate(walk *self, int n) {
     const tp_value gradient = gradient_of(self, n);
     /* The graph's nodes move as it grows. */
-    const tpi_node node = self->of.forward->nodes.at[n];
+    tpi_node node = self->of.forward->nodes.at[n];
+    if (self->facts[n].chosen_slice) node.operands[0] = self->facts[n].chosen_slice;
     if (!gradient.id || tpi_tensor_elements(&node.tensor) == 0) return;
     self->of.node = &node;
     self->of.index = n;
@@ -251,10 +257,16 @@ static tp_status prepare(const walk *self, const tp_gradient_request *request) {
     for (size_t i = 0; i < request->input_count; i++) {
         int input;
         TPI_TRY(find_float(forward, request->inputs, i, "inputs", &input));
-        self->facts[input].varies = true;
+        self->facts[input].is_chosen = self->facts[input].varies = true;
     }
     for (int n = 0; n < forward->nodes.count; n++) {
         const tpi_node *node = &forward->nodes.at[n];
+        if (node->outer_slice) {
+            const node_facts *outer = &self->facts[node->outer_slice];
+            self->facts[n].chosen_slice =
+                outer->is_chosen ? node->outer_slice : outer->chosen_slice;
+            self->facts[n].varies |= outer->varies;
+        }
         for (int i = 0; i < TPI_OPERANDS; i++)
             self->facts[n].varies |=
                 passes_gradient(node, i) && self->facts[node->operands[i]].varies;

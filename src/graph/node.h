@@ -13,6 +13,7 @@ struct tpi_node {
     const tpi_node_kind *kind;
     int operands[TPI_OPERANDS]; /* TPI_NONE where absent */
     int number;                 /* of the caller's value that it is, or that a pass added it for */
+    int outer_slice;     /* in a caller's graph, the slice that this one was cut from, or 0 */
     bool rematerialized; /* it has no stage of its own: each stage that reads it repeats it */
     bool any_layout;     /* an input or output whose layout the layout pass picks */
     tpi_tensor tensor;

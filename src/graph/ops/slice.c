@@ -32,6 +32,7 @@ tp_status tpi_add_slice(tp_graph *graph, int *value, const tpi_box *box, tp_layo
     tpi_node node =
         tpi_node_make(&tpi_node_slice, nested ? source->operands[0] : *value, &source->tensor);
     node.rematerialized = true;
+    node.outer_slice = nested ? *value : 0;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         node.op.origin[axis] = box->begin[axis] + (nested ? source->op.origin[axis] : 0);
         node.tensor.dims[axis] = tpi_box_extent(box, axis);
