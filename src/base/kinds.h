@@ -66,6 +66,7 @@ typedef union {
     tpi_chunked_op chunked;
     tpi_correlation_op correlation;
     tpi_pad_op pad;
+    tpi_sum_op sum;
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     int order[TPI_AXES];      /* of a permute: the operand's axis for each of the result's */

@@ -51,6 +51,12 @@ enum { TPI_MAX_ADDITIONS = 28 };
 /* The sums in f64 add eight terms at a time in f32, as a tree. No sum can ask for fewer. */
 enum { TPI_MIN_ADDITIONS = 3 };
 
+/* A sum over N or C. */
+typedef struct {
+    int axis;
+    bool is_mean;
+} tpi_sum_op;
+
 /* A pool, forward or backward. */
 typedef struct {
     tp_pool_kind kind; /* a max or an average, from which the other kinds are built */

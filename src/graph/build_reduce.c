@@ -181,25 +181,14 @@ static bool sums_channels(const reduction_job *job) {
                                        job->count <= MAX_SUMMED_CHANNELS);
 }
 
-/* The terms of a mean are scaled by a power of 2, which is exact, so that their sum is finite. */
 static tp_status add_channel_sum(tp_graph *graph, int *value, const reduction_job *job) {
-    const bool is_mean = job->reduction == TP_REDUCE_MEAN;
-    float scale = 1;
-    while (is_mean && tpi_type_lowest(job->memory.type) < -0x1p64 && scale * (float)job->count > 1)
-        scale /= 2;
     TPI_TRY(tpi_add_convert(graph, value, wide_float(job), TP_OVERFLOW_SPECIAL));
-    if (scale != 1) TPI_TRY(tpi_add_eltwise(graph, value, TP_LINEAR, scale, 0));
     tpi_tensor shape = *tpi_graph_tensor(graph, *value);
     shape.dims[TPI_C] = 1;
     tpi_node sum = tpi_node_make(&tpi_node_sum, *value, &shape);
-    sum.op.axis = TPI_C;
+    sum.op.sum = (tpi_sum_op){TPI_C, .is_mean = job->reduction == TP_REDUCE_MEAN};
     TPI_TRY(tpi_tensor_dense(&shape, shape.type, TP_NCSP, &sum.tensor));
     TPI_TRY(tpi_graph_add(graph, &sum, value));
-    if (is_mean) {
-        const tp_value count = tpi_scalar(graph, shape.rank, scale * (float)job->count);
-        TPI_TRY(graph->status);
-        TPI_TRY(tpi_add_binary(graph, value, TP_DIV, count, "count"));
-    }
     return tpi_add_convert(graph, value, job->type, TP_OVERFLOW_SPECIAL);
 }
 

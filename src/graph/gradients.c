@@ -103,7 +103,7 @@ static tp_value sum_along(const tpi_backprop *of, tp_value terms, int axis, tpi_
                           const tpi_tensor *operand) {
     if (shape->dims[axis] == operand->dims[axis]) return terms;
     shape->dims[axis] = 1;
-    return add_node(of, TPI_KIND_sum, terms, (tp_value){0}, shape, &(tpi_op){.axis = axis});
+    return add_node(of, TPI_KIND_sum, terms, (tp_value){0}, shape, &(tpi_op){.sum.axis = axis});
 }
 
 /* Sums over the axes along which an operand was broadcast: within each plane first, then over the

@@ -105,7 +105,7 @@ typedef struct {
     /* Its result, and not operand 0, is what the window slides over, so the places of the result
      * fall into phases of the window's period. */
     bool has_phases;
-    /* It sums over op.axis, and along the other axes is as an elementwise kind. */
+    /* It sums over op.sum.axis, and along the other axes is as an elementwise kind. */
     bool sums_one_axis;
     /* It copies the bits of operand 0 to any strides. */
     bool is_copy;

@@ -52,7 +52,7 @@ static bool has_ample_tiles(const tpi_tensor *source, const tpi_tensor *result) 
 static bool is_long_sum(const tpi_node *node, const tpi_tensor *source) {
     const bool is_dense = source->block > 1 || tpi_tensor_walks_as(source, TP_NCSP) ||
                           (source->dims[TPI_C] > 1 && tpi_tensor_walks_as(source, TP_NSPC));
-    return node->op.axis == TPI_N && source->dims[TPI_N] >= MIN_IMAGES && is_dense;
+    return node->op.sum.axis == TPI_N && source->dims[TPI_N] >= MIN_IMAGES && is_dense;
 }
 
 /* Describes node n as a reduction, and returns whether it is a long one. */

@@ -152,6 +152,27 @@ static void reduction_of_a_pool(scenario *s) {
 
 Test(reduce, fuses_with_its_producer) { for_each_seed(20, reduction_of_a_pool); }
 
+/* The terms are tiny, or the sum of the first few leaves f32's range. */
+static void extreme_channels(scenario *s) {
+    checked_graph *g = checked_create(s);
+    const tp_tensor shape = {TP_F32, .rank = 3, .dims = {2, random_int(&s->random, 20, 300), 37}};
+    const bool is_tiny = random_percent(&s->random, 40);
+    const ref_array numbers = ref_array_create(&shape, TP_F32, TP_F32);
+    for (int64_t i = 0; i < ref_count(&shape); i++) {
+        const int64_t channel = i / 37 % shape.dims[1];
+        const double huge = i % 37 % 3 && channel < 16 ? (channel < 8 ? 0x1p127 : -0x1p127) : 0;
+        const double units = (double)random_int(&s->random, 1, 9999);
+        numbers.at[i] = ref_exactly(is_tiny ? units * 0x1p-149 : i % 37 == 5 ? units : huge);
+    }
+    const int x = checked_input(g, draw_storage(&s->random, shape), numbers);
+    const int computed = checked_binary(g, x, x, TP_MAX);
+    for (tp_reduction reduction = TP_REDUCE_SUM; reduction <= TP_REDUCE_MEAN; reduction++)
+        checked_drawn_output(g, checked_reduce(g, computed, reduction, 1U << 1, TP_TYPE_AUTO));
+    checked_run_drawn(g);
+}
+
+Test(reduce, channels_neither_underflow_nor_overflow) { for_each_seed(40, extreme_channels); }
+
 static void empty_axis(scenario *s) {
     const tp_tensor shape = {TP_F32, .rank = 3, .dims = {0, 2, 5}},
                     kept = {TP_F32, .rank = 3, .dims = {1, 2, 5}};

@@ -2,10 +2,12 @@
  * first, a multiple of TPI_TERMS at a time, so the order of a sum is the same either way. */
 #include "src/kernels/fixed/sum.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "src/kernels/fixed/reduce_batch.h"
 #include "src/kernels/fixed/reorder.h"
+#include "src/kernels/fp_flags.h"
 
 /* Small terms are gathered up to this many elements at a time. */
 enum { GATHERED_ELEMENTS = 4096 };
@@ -56,8 +58,24 @@ static void sum_gathered(tpi_target target, double *totals, tpi_view gathered, i
     }
 }
 
+/* Terms meet in f32 at first, where a part of a finite sum may overflow. Such totals are added
+ * again in f64. */
+static void redo_overflows(double *totals, const tpi_view *term, const tpi_view *source, int axis) {
+    int64_t at[TPI_AXES], from[TPI_AXES];
+    memcpy(at, term->held.begin, sizeof at);
+    do {
+        double *total = &totals[(tpi_view_at(term, at) - term->data) / (int64_t)sizeof(float)];
+        if (isfinite(*total)) continue;
+        memcpy(from, at, sizeof from);
+        for (*total = 0; from[axis] < source->tensor.dims[axis]; from[axis]++)
+            *total += *(const float *)tpi_view_at(source, from);
+    } while (tpi_box_advance(&term->held, at, tpi_fastest_first(false), 0));
+}
+
 void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
-                 const tpi_view *source, int axis, const tpi_box *box, void *workspace) {
+                 const tpi_view *source, const tpi_sum_op *op, const tpi_box *box,
+                 void *workspace) {
+    const int axis = op->axis;
     int64_t extents[TPI_AXES];
     for (int i = 0; i < TPI_AXES; i++) extents[i] = tpi_box_extent(box, i);
     tpi_view term = {.held = *box, .tensor = result->tensor};
@@ -65,6 +83,7 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     double *totals = memset(workspace, 0, (size_t)(length + TPI_MAX_LANES) * sizeof *totals);
     float *floats = (float *)(totals + length + TPI_MAX_LANES);
     term.data = (char *)floats;
+    (void)tpi_take_fp_flag(FE_OVERFLOW);
     if (has_dense_terms(&source->tensor, &term.tensor, box)) {
         tpi_reduce_tables[target]->add_terms(
             totals, source->tensor.type, tpi_view_at(source, box->begin), source->tensor.dims[axis],
@@ -72,10 +91,15 @@ void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
     } else {
         sum_gathered(target, totals, term, length, source, axis);
     }
+    if (term.tensor.type == TP_F32 && tpi_take_fp_flag(FE_OVERFLOW))
+        redo_overflows(totals, &term, source, axis);
+    /* The fixed count of the inner loops lets compilers vectorize them. */
+    const double count = (double)source->tensor.dims[axis];
+    for (int64_t at = 0; op->is_mean && at < length; at += TPI_MAX_LANES)
+        for (int i = 0; i < TPI_MAX_LANES; i++) totals[at + i] /= count;
     if (term.tensor.type == TP_F64) {
         term.data = (char *)totals;
     } else {
-        /* The inner loop's fixed count lets compilers vectorize it. */
         for (int64_t at = 0; at < length; at += TPI_MAX_LANES)
             for (int i = 0; i < TPI_MAX_LANES; i++) floats[at + i] = (float)totals[at + i];
     }

@@ -1,7 +1,8 @@
-/* The sum of an f32 value along N or C, over one box. */
+/* The sum or the mean of an f32 or f64 value along N or C, over one box. */
 #ifndef TILEPOOL_KERNELS_FIXED_SUM_H
 #define TILEPOOL_KERNELS_FIXED_SUM_H
 
+#include "src/base/op.h"
 #include "src/base/tensor.h"
 #include "src/kernels/target.h"
 
@@ -11,6 +12,6 @@ int64_t tpi_sum_workspace(tp_layout layout, const int64_t extents[TPI_AXES], boo
 
 /* Both views may have any layout and strides. The work is done in this dense layout. */
 void tpi_sum_run(tpi_target target, tp_layout layout, const tpi_view *result,
-                 const tpi_view *source, int axis, const tpi_box *box, void *workspace);
+                 const tpi_view *source, const tpi_sum_op *op, const tpi_box *box, void *workspace);
 
 #endif

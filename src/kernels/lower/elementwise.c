@@ -26,7 +26,7 @@ static double map_cycles(const tpi_kernel_request *request) {
 const tpi_lowering tpi_lowering_map = {.define = define_map, .pipeline_cycles = map_cycles};
 
 static void run_sum(const tpi_kernel_call *call) {
-    tpi_sum_run(call->target, call->layout, call->result, call->operands[0], call->op->axis,
+    tpi_sum_run(call->target, call->layout, call->result, call->operands[0], &call->op->sum,
                 call->box, call->workspace);
 }
 
@@ -34,7 +34,7 @@ static void run_sum(const tpi_kernel_call *call) {
 static double sum_cycles(const tpi_kernel_request *request) {
     const double vectors =
         tpi_vector_count(request->source, tpi_layout_block(request->layout), request->target);
-    const bool transposes = request->op->axis == TPI_C && request->layout != TP_NCSP;
+    const bool transposes = request->op->sum.axis == TPI_C && request->layout != TP_NCSP;
     return transposes ? 2 * vectors : vectors;
 }
 
