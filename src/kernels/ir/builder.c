@@ -155,6 +155,11 @@ static bool is_idempotent(tpi_ir_op op) {
     return op == TPI_IR_round_f32 || op == TPI_IR_round_to_f16;
 }
 
+static bool undoes(const tpi_ir_instruction *in, const tpi_ir_instruction *source) {
+    return in->op == TPI_IR_xor_bits && source->op == in->op &&
+           source->arguments[1] == in->arguments[1];
+}
+
 /* A constant goes second, where the rules look for it. */
 static void order_arguments(const tpi_ir_builder *ir, tpi_ir_instruction *in) {
     const bool first_is_constant = argument(ir, in, 0)->op == TPI_IR_constant;
@@ -222,8 +227,11 @@ static tpi_ir_value f64_of(tpi_ir_builder *ir, double x) {
     return intern(ir, &(tpi_ir_instruction){TPI_IR_constant, .immediate = (number){.f64 = x}.bits});
 }
 
-/* Multiplies or divides by a constant. The reciprocal of a power of 2 is exact. */
+static bool scales_f64(tpi_ir_op op) { return op == TPI_IR_mul_f64 || op == TPI_IR_div_f64; }
+
+/* The reciprocal of a power of 2 is exact. */
 static tpi_ir_value simplify_f64_factor(tpi_ir_builder *ir, tpi_ir_instruction *in, number b) {
+    if (argument(ir, in, 1)->op != TPI_IR_constant) return NO_VALUE;
     if (b.f64 == 1) return in->arguments[0];
     if (in->op == TPI_IR_div_f64 && b.bits << 12 == 0 && isnormal(b.f64))
         in->op = TPI_IR_mul_f64, in->arguments[1] = f64_of(ir, 1 / b.f64);
@@ -238,9 +246,7 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     if (in->op == TPI_IR_shl_i32) shorten_left_shift(ir, in);
     const tpi_ir_instruction *source = argument(ir, in, 0);
     if (source->op == in->op && is_idempotent((tpi_ir_op)in->op)) return in->arguments[0];
-    if (in->op == TPI_IR_xor_bits && source->op == in->op &&
-        source->arguments[1] == in->arguments[1])
-        return source->arguments[0];
+    if (undoes(in, source)) return source->arguments[0];
     const bool rounds_anyway = (in->op == TPI_IR_f32_to_s32 && source->op == TPI_IR_round_f32) ||
                                (in->op == TPI_IR_store && in->access.element == TPI_IR_F16 &&
                                 source->op == TPI_IR_round_to_f16);
@@ -254,9 +260,7 @@ static tpi_ir_value simplify(tpi_ir_builder *ir, tpi_ir_instruction *in) {
     if (knows_a && knows_b && fold((tpi_ir_op)in->op, a, b, &result))
         return constant_of(ir, result);
     if (knows_a && in->op == TPI_IR_f32_to_f64) return f64_of(ir, a.f32);
-    if ((in->op == TPI_IR_mul_f64 || in->op == TPI_IR_div_f64) &&
-        argument(ir, in, 1)->op == TPI_IR_constant)
-        return simplify_f64_factor(ir, in, b);
+    if (scales_f64((tpi_ir_op)in->op)) return simplify_f64_factor(ir, in, b);
     if (!knows_b) return NO_VALUE;
     if (in->op == TPI_IR_div_f32 && (b.u32 & 0x7fffff) == 0 && isnormal(b.f32)) {
         /* The reciprocal of a power of 2 is exact. */

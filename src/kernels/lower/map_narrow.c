@@ -21,13 +21,14 @@ static bool holds(tp_type lane, tp_type type) {
            tpi_type_highest(type) <= tpi_type_highest(lane);
 }
 
-/* Gives lanes that hold all three types, or NULL. */
+static bool holds_all(const lane_ops *ops, tp_type type, tp_type a, tp_type b) {
+    return holds(ops->type, type) && holds(ops->type, a) && holds(ops->type, b);
+}
+
+/* Gives unsigned lanes if those hold all three types, and else signed ones. */
 static const lane_ops *ops_for(tp_type type, tp_type a, tp_type b, int lane_bytes) {
-    for (int is_signed = 0; is_signed < 2; is_signed++) {
-        const lane_ops *ops = &all_ops[lane_bytes - 1][is_signed];
-        if (holds(ops->type, type) && holds(ops->type, a) && holds(ops->type, b)) return ops;
-    }
-    return NULL;
+    const lane_ops *both = all_ops[lane_bytes - 1];
+    return &both[!holds_all(both, type, a, b)];
 }
 
 static bool has_narrow_form(const tpi_map_op *op, const tp_type *operands, int lane_bytes) {
@@ -45,8 +46,9 @@ static bool has_narrow_form(const tpi_map_op *op, const tp_type *operands, int l
 
 bool tpi_fits_narrow_lanes(const tpi_map_op *op, tp_type type, const tp_type *operands,
                            int lane_bytes) {
+    const tp_type a = operands[0], b = operands[tpi_last_value_operand(op)];
     return has_narrow_form(op, operands, lane_bytes) &&
-           ops_for(type, operands[0], operands[tpi_last_value_operand(op)], lane_bytes);
+           holds_all(ops_for(type, a, b, lane_bytes), type, a, b);
 }
 
 typedef struct {
