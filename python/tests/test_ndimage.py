@@ -364,3 +364,18 @@ def test_a_bad_argument_raises_what_scipy_does(name, call):
 def test_what_is_not_built_is_refused_by_name(argument, call):
     with pytest.raises(tilepool.UnsupportedError, match=argument):
         call()
+
+
+def test_an_output_that_is_not_in_memory_is_refused():
+    class Stored:
+        def __array__(self, dtype=None, copy=None):
+            return np.zeros(4)
+
+    with pytest.raises(TypeError, match="in memory, not Stored"):
+        ndimage.uniform_filter(np.ones(4), output=Stored())
+
+
+def test_a_cval_of_either_zero_gives_one_result_whatever_ran_before():
+    for cval in -0.0, 0.0:
+        assert not np.signbit(ndimage.maximum_filter([-1.0], 11, mode="constant", cval=cval))
+        assert not np.signbit(tilepool.block_reduce([-1.0], 11, np.max, cval))

@@ -96,3 +96,19 @@ def test_the_workers_memory_follows_the_chunks_and_not_the_volume(spots, client,
         print(f"On {count} chunks, a worker grew by up to {growth[-1]:.1f} chunks")
     # To keep its half of the larger volume and of the results, a worker would need 63 chunks.
     assert growth[1] < min(growth[0] + 10, 32)
+
+
+def test_a_deep_pyramid_keeps_its_large_levels_in_chunks():
+    image = np.random.default_rng(0).integers(0, 4096, (250, 301), np.uint16)
+    lazy = tilepool.pyramid(da.from_array(image, 64))
+    assert min(lazy[0].numblocks) >= 4
+    for level, expected in zip(da.compute(*lazy), tilepool.pyramid(image), strict=True):
+        assert_array_equal(level, expected, strict=True)
+
+
+def test_a_fused_filter_of_planes_cuts_all_five_axes():
+    stack = np.random.default_rng(0).integers(0, 4096, (2, 2, 2, 20, 40), np.uint16)
+    top_hat = tilepool.fuse(lambda x: ndimage.white_tophat(x, 3, axes=(3, 4)))
+    lazy = top_hat(da.from_array(stack, (1, 1, 1, 10, 20)))
+    assert lazy.numblocks == (2,) * 5
+    assert_array_equal(lazy.compute(), ndimage.white_tophat(stack, 3, axes=(3, 4)))

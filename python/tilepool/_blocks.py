@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._arrays import Array, Shape, as_array
+from ._arrays import Array, Shape, as_array, is_dask
 from ._device import Device
 from ._errors import InvalidArgumentError, UnsupportedError, names_errors
 from ._filters import (
@@ -26,10 +26,11 @@ from ._filters import (
 )
 from ._graph import where
 from ._steps import Axes, DType, Step, convert, input_of, run, run_all, step
-from ._types import DTYPES, type_of
+from ._types import DTYPES, sum_type, type_of
 from ._value import Value
 
 MAX_LEVELS = 64  # by then any axis has one cell
+LAZY_LEVELS = 3  # in one pass over dask's chunks, which must span the last level's stride
 
 _PLAIN: dict[Callable[..., Any], Kind] = {np.sum: "sum", np.mean: "avg"}
 _PLAIN |= {np.max: "max", np.amax: "max", np.min: "min", np.amin: "min"}
@@ -101,7 +102,7 @@ def _sum(x: Step, window: Window, dtype: DType) -> Step:
         return convert(box(x, "sum", window, dtype=np.dtype(np.int32)), dtype)
     if bound < 2**53 or dtype.kind == "f":
         return convert(box(convert(x, F64), "sum", window), dtype)
-    x = convert(x, np.dtype(np.uint64 if x.dtype.kind == "u" else np.int64))
+    x = convert(x, DTYPES[sum_type(type_of(x.dtype))])
     for span in window:
         x = step(_wrapping_sum, (x,), span, axes=[span.axis])
     return convert(x, dtype)
@@ -145,7 +146,7 @@ def _result_type(kind: Kind, given: DType, func_kwargs: Mapping[str, Any]) -> DT
             raise UnsupportedError(f"func_kwargs asks for {dtype}, but this needs a float type")
         return dtype
     if is_integer and kind == "sum":
-        return np.dtype(np.uint64 if given.kind == "u" else np.int64)
+        return DTYPES[sum_type(type_of(given))]
     return F64 if is_integer and kind == "avg" else given
 
 
@@ -175,7 +176,8 @@ def block_reduce(
     factors = _factors("block_size", block_size, image.ndim)
     window = _blocks(image.shape, factors, isinstance(image, Value))
     if any(span.after for span in window):
-        x, window = _filled(x, window, float(np.asarray(cval).astype(x.dtype)))  # as np.pad casts
+        fill = float(np.asarray(cval).astype(x.dtype))  # as np.pad casts
+        x, window = _filled(x, window, fill + 0.0)  # the two zeros would share a plan
     return run(reduce(x, kind, window, dtype), (image,), out, device)
 
 
@@ -205,6 +207,10 @@ def pyramid(
         raise InvalidArgumentError(
             f"out must be a list of {len(results)} arrays, one for each level"
         )
+    if is_dask(image) and out is None and len(results) > LAZY_LEVELS:
+        first = run_all(results[:LAZY_LEVELS], (image,), None, device)
+        rest = len(results) - LAZY_LEVELS
+        return first + pyramid(first[-1], rest, factors, reduction, device=device)
     return run_all(results, (image,), out, device) if results else []
 
 

@@ -98,6 +98,14 @@ def _run_in_passes(
     return done[x]
 
 
+def _with_spare_axes(x: Value, axes: Axes) -> Axes:
+    """Leaves one axis each to N and C, since axes that a reshape merges cannot be cut."""
+    memory = x._node.traits.memory
+    others = [axis for axis in memory if axis not in axes]
+    spare = others[1:-1] if memory[-1] in others else others[2:]
+    return tuple(sorted([*axes, *(axis for axis in spare if x.shape[axis])]))
+
+
 def run_all(
     results: tuple[Step, ...],
     arrays: tuple[Array, ...],
@@ -107,6 +115,8 @@ def run_all(
     """The last result must depend on every axis that the others do."""
     axes = tuple(sorted(results[-1].axes))
     if len(axes) <= MAX_AXES:
+        if axes and isinstance(arrays[0], Value):
+            axes = _with_spare_axes(arrays[0], axes)
         build = functools.partial(_build, results, axes)
         return list(apply(build, arrays, axes, key=results, out=out, device=device))
     done: dict[Step, Array] = {}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, as_array
+from .._arrays import Array, as_array, as_writable
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._filters import Span, Window
 from .._steps import Axes, DType, Step, input_of, run
@@ -75,7 +75,7 @@ def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
         if dtype.isnative:
             return Call(image, x, checked_type("output", dtype), None)
         output = np.empty(image.shape, dtype)
-    out = np.asarray(output)
+    out = output if type(output) is np.ndarray else as_writable(output)
     if out.shape != image.shape:
         raise RuntimeError(f"output shape not correct: it is {out.shape}, not {image.shape}")
     return Call(image, x, checked_type("output", out.dtype), out)
@@ -159,7 +159,7 @@ def mirrored_origins(origin: Ints, sizes: Sequence[Any], axes: Axes) -> list[int
 
 
 def fill_of(cval: float, window: Window) -> float:
-    """Only a constant border reads it."""
+    """Only a constant border reads it. The two zeros would share a plan, so both give 0.0."""
     if isinstance(cval, complex | np.complexfloating):
         raise TypeError(f"cval is {cval}, but the input is real")
-    return float(cval) if any(span.border == "constant" for span in window) else 0.0
+    return float(cval) + 0.0 if any(span.border == "constant" for span in window) else 0.0
