@@ -25,7 +25,7 @@ from ._filters import (
     working_type,
 )
 from ._graph import where
-from ._steps import Axes, DType, Step, convert, input_of, run, run_all, step
+from ._steps import Axes, DType, Step, convert, run, run_all, source, step
 from ._types import DTYPES, sum_type, type_of
 from ._value import Value
 
@@ -40,7 +40,7 @@ _SKIPPING |= {np.nanmax: "max", np.nanmin: "min"}
 
 def _take(image: Array) -> tuple[Array, Step]:
     image = as_array(image)
-    return input_of(image, 0, DTYPES[type_of(image.dtype.newbyteorder("="))])
+    return image, source(0, DTYPES[type_of(image.dtype.newbyteorder("="))])
 
 
 def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:

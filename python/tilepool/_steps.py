@@ -57,14 +57,6 @@ def convert(x: Step, dtype: DType) -> Step:
     return x if x.dtype == dtype else step(Value.astype, (x,), dtype, dtype=dtype)
 
 
-def input_of(array: Array, number: int, dtype: DType) -> tuple[Array, Step]:
-    """The library's bools are 0 or 1, but NumPy's may be any byte, and Pillow's are 255."""
-    if dtype.kind == "b" and isinstance(array, np.ndarray):
-        array = array.view(np.uint8)
-        return array, convert(source(number, array.dtype), dtype)
-    return array, source(number, dtype)
-
-
 def _build(results: tuple[Step, ...], axes: Axes, order: Axes, *inputs: Value) -> list[Value]:
     spatial = tuple(axes[each] for each in order)
     values: dict[int, Value] = {}

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from .._arrays import Array, as_array, as_writable
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._filters import Span, Window
-from .._steps import Axes, DType, Step, input_of, run
+from .._steps import Axes, DType, Step, run, source
 
 Ints: TypeAlias = int | Sequence[int]
 Modes: TypeAlias = str | Sequence[str]
@@ -63,7 +63,7 @@ def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tupl
             refuse_complex(name, given)
         checked_type(name, given.dtype)
     array = as_array(given)
-    return input_of(array, number, checked_type(name, array.dtype))
+    return array, source(number, checked_type(name, array.dtype))
 
 
 def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
