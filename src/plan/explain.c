@@ -7,7 +7,7 @@
 /* A view waits for the value whose memory it shows. */
 static int awaited_node(const tp_plan *plan, const tpi_slot *slot) {
     const tpi_node *node = &plan->nodes.at[slot->node];
-    return tpi_aliased_node(&plan->nodes,
+    return tpi_aliased_node(plan,
                             tpi_node_is(node, TPI_ROLE_VIEW) ? node->operands[0] : slot->node);
 }
 

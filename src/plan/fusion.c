@@ -122,7 +122,7 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
     const tpi_nodes *nodes = &self->plan->nodes;
     const tpi_tensor *read = &nodes->at[node->operands[which]].tensor;
     const int nearest = tpi_producer_of(nodes, node->operands[which]);
-    edge operand = {.producer = tpi_aliased_node(nodes, nearest)};
+    edge operand = {.producer = tpi_aliased_node(self->plan, nearest)};
     const tpi_node *producer = &nodes->at[operand.producer];
     operand.same_place = node->kind->operands[which].always_fuses &&
                          tpi_same_dims(read, &producer->tensor) &&

@@ -47,6 +47,7 @@ typedef struct {
     bool is_aliased;     /* an alias counts on the strides of its tensor, so it is always stored */
     bool in_place; /* the node is a store whose operand is computed in its memory: it has no step */
     int reads;     /* by nodes with steps, directly or through rematerialized nodes */
+    int shown;     /* of an alias: the node whose memory it shows, past any other aliases */
     tpi_boundary boundary;
     tpi_node_cost cost;
 } tpi_value;

@@ -109,7 +109,9 @@ static void assign_aliases(tp_plan *plan) {
         if (!tpi_node_is(&nodes[n], TPI_ROLE_ALIAS)) continue;
         const tpi_node *operand = &nodes[nodes[n].operands[0]];
         tpi_storage *storage = &plan->values[n].storage;
-        *storage = plan->values[tpi_producer_of(&plan->nodes, nodes[n].operands[0])].storage;
+        const int producer = tpi_producer_of(&plan->nodes, nodes[n].operands[0]);
+        plan->values[n].shown = tpi_aliased_node(plan, producer);
+        *storage = plan->values[producer].storage;
         if (tpi_node_is(operand, TPI_ROLE_VIEW))
             *storage = tpi_storage_part(storage, operand->op.origin, &operand->tensor);
         storage->tensor = nodes[n].tensor;

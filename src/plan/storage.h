@@ -25,10 +25,8 @@ static inline int tpi_producer_of(const tpi_nodes *nodes, int operand) {
 }
 
 /* Finds the node whose memory an alias shows. Any other node is its own. */
-static inline int tpi_aliased_node(const tpi_nodes *nodes, int n) {
-    while (tpi_node_is(&nodes->at[n], TPI_ROLE_ALIAS))
-        n = tpi_producer_of(nodes, nodes->at[n].operands[0]);
-    return n;
+static inline int tpi_aliased_node(const tp_plan *plan, int n) {
+    return tpi_node_is(&plan->nodes.at[n], TPI_ROLE_ALIAS) ? plan->values[n].shown : n;
 }
 
 /* Whether some stage must run the node. A second result is run with the node before it. */
