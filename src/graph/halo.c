@@ -20,12 +20,12 @@ typedef struct {
 } reach;
 
 /* No dim comes near this, and sums of a few such numbers fit int64. */
-static const int64_t far_away = INT64_C(1) << 60;
+static const int64_t max_reach = INT64_C(1) << 60;
 
 static const reach whole = {.is = WHOLE};
 
 static int64_t scaled(int64_t places, int64_t stride) {
-    return tpi_min(tpi_mul_saturated(places, stride), far_away);
+    return tpi_min(tpi_mul_saturated(places, stride), max_reach);
 }
 
 static reach through_window(reach from, const tpi_axis *axis) {
@@ -111,13 +111,13 @@ static reach joined(reach a, reach b) {
     a.head = tpi_max(a.head, b.head), a.tail = tpi_min(a.tail, b.tail);
     a.wraps |= b.wraps, a.has_border |= b.has_border;
     const int64_t most = tpi_max(tpi_max(a.before, a.after), a.stride);
-    return (a.wraps && a.has_border) || most >= far_away / 2 ? whole : a;
+    return (a.wraps && a.has_border) || most >= max_reach / 2 ? whole : a;
 }
 
 /* Fills in the reaches of the nodes from `input` to `value`, and returns the last. */
 static reach follow_axis(const tpi_nodes *nodes, int input, int value, int axis, reach *reaches) {
     const int64_t length = nodes->at[input].tensor.dims[axis];
-    reaches[input] = (reach){LOCAL, axis, .stride = 1, .tail = far_away};
+    reaches[input] = (reach){LOCAL, axis, .stride = 1, .tail = max_reach};
     for (int n = input + 1; n <= value; n++) {
         const tpi_node *node = &nodes->at[n];
         reaches[n].is = UNRELATED;

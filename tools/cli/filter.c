@@ -128,11 +128,11 @@ static uint8_t *draw_footprint(const builder *b, const int64_t *kernel) {
     return mask;
 }
 
-/* Reads an array with an axis for each spatial one, after `most_others` axes at most. */
-static array read_taps(const builder *b, const char *path, int most_others) {
+/* Reads an array with an axis for each spatial one, after `max_others` axes at most. */
+static array read_taps(const builder *b, const char *path, int max_others) {
     array taps = read_npy(path);
     const int spatial = spatial_axes(b);
-    if (taps.rank < spatial || taps.rank > spatial + most_others || array_elements(&taps) == 0) {
+    if (taps.rank < spatial || taps.rank > spatial + max_others || array_elements(&taps) == 0) {
         fail("%s has shape %s, but the input needs taps along %d %s", path,
              format_shape(&taps).text, spatial, spatial == 1 ? "axis" : "axes");
     }

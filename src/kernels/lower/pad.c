@@ -14,7 +14,7 @@ static int define_pad(tpi_funcs *funcs, const tpi_definition *node) {
     return tpi_func_add(funcs, &padded);
 }
 
-/* With no reader in the pipeline, the ring would be a second copy. */
+/* A pipeline keeps its channels, so a pad of those runs alone. */
 static double pad_pipeline_cycles(const tpi_kernel_request *request) {
     const tpi_tensor *result = request->result;
     if (result->dims[TPI_C] != request->source->dims[TPI_C]) return INFINITY;
