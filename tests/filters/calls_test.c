@@ -234,7 +234,7 @@ Test(filters, a_slice_has_its_gradient_under_another) {
     for (int64_t end = 2; end <= 4; end += 2) {
         const tp_value outer = tp_slice(graph, row_of(TP_F32, 7, (const float[7]){0}), 2, 2, 7);
         const tp_value inner = tp_slice(graph, tp_slice(graph, outer, 2, 1, 5), 2, 1, end);
-        const float rest = end == 4;
+        const float rest = end == 4 ? 1 : 0;
         EXPECT_ROW(gradient_of(inner, outer), 0, 0, 1, rest, rest);
     }
 }
