@@ -109,7 +109,8 @@ TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
 /* ---- Tensors ---- */
 
 /* u32, s64 and u64 take the ops that are exact: minima, maxima, comparisons, logical ops,
- * TP_SUB_WRAP, selects, copies and conversions. Any other op refuses them. */
+ * TP_SUB_WRAP, selects, copies and conversions. tp_correlate converts them to f64, and any other op
+ * refuses them. */
 typedef enum TP_ENUM_BASE {
     TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
     TP_F32,           /* IEEE binary32 */
