@@ -4,7 +4,7 @@
 
 #include "src/base/tensor.h"
 
-/* A pad, or the fold that is its gradient. */
+/* A pad, forward or backward. */
 typedef struct {
     int64_t origin[TPI_AXES];    /* of the source in the padded tensor */
     tp_border borders[TPI_AXES]; /* TP_BORDER_NONE stands for the constant too */

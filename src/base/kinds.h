@@ -18,7 +18,7 @@
     X(permute)      /* value */                                                                    \
     X(reshape)      /* value */                                                                    \
     X(pad)          /* value */                                                                    \
-    X(fold)         /* the gradient of a pad */                                                    \
+    X(pad_backward) /* the gradient of a pad's result */                                           \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
     X(pool)         /* source */                                                                   \

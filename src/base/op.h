@@ -13,7 +13,7 @@ typedef enum {
     TPI_MAP_REKEY,   /* one operand: f8 to s8 keys of the same order, with NaN on top, or back */
     /* One operand, in reversed order: a float's negation or an integer's complement. A min pool is
      * a max pool between two of these. */
-    TPI_MAP_MIRROR,
+    TPI_MAP_INVERT,
     /* The two ends of an Lp pool, with p in alpha. See src/graph/ops/lp.c. */
     TPI_MAP_LP_POWER, /* one operand: |x|^p, which is 0 only where x is */
     TPI_MAP_LP_ROOT   /* one operand: x^(1/p), or infinity where 0 < x < beta */
@@ -37,7 +37,7 @@ static inline int tpi_map_operands(const tpi_map_op *op) {
     case TPI_MAP_CONVERT:
     case TPI_MAP_ELTWISE:
     case TPI_MAP_REKEY:
-    case TPI_MAP_MIRROR:
+    case TPI_MAP_INVERT:
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: break;
     }

@@ -92,8 +92,8 @@ static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op 
         graph, tp_select(graph, is_enough, mean, tpi_scalar(graph, source.rank, NAN)), value);
 }
 
-static tp_status mirror(tp_graph *graph, int *value) {
-    return tpi_add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_MIRROR},
+static tp_status invert(tp_graph *graph, int *value) {
+    return tpi_add_unary(graph, value, (tpi_map_op){.kind = TPI_MAP_INVERT},
                          tpi_graph_tensor(graph, *value)->type);
 }
 
@@ -101,14 +101,14 @@ static tp_status mirror(tp_graph *graph, int *value) {
 static tp_status add_extreme(tp_graph *graph, int *value, tp_pool_kind kind, const tpi_pool_op *op,
                              tp_type type, int *indices) {
     const bool is_min = kind == TP_POOL_MIN;
-    if (is_min) TPI_TRY(mirror(graph, value));
+    if (is_min) TPI_TRY(invert(graph, value));
     TPI_TRY(tpi_add_pool(graph, value, op,
                          is_min || op->mask ? tpi_graph_tensor(graph, *value)->type : type));
     if (indices) {
         *indices = *value;
         TPI_TRY(tpi_add_indices(graph, indices, op));
     }
-    if (is_min) TPI_TRY(mirror(graph, value));
+    if (is_min) TPI_TRY(invert(graph, value));
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SPECIAL);
 }
 

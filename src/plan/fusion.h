@@ -4,7 +4,7 @@
 #define TILEPOOL_PLAN_FUSION_H
 
 #include "src/plan/assemble.h"
-#include "src/plan/footprint.h"
+#include "src/plan/working_set.h"
 
 /* A node's place among the groups. */
 typedef struct {

@@ -31,12 +31,12 @@ static const double fitting_growth = 1.35;
 typedef struct {
     const tpi_stage *stage;
     const tpi_tiler_memory *memory;
-    tpi_tiling tiling;  /* so far */
-    tpi_footprint now;  /* of that tiling */
-    double free_growth; /* for the next budget */
-    double free_cycles; /* that free cuts may lead to */
-    double max_cycles;  /* that forced cuts may lead to */
-    bool counts_reuse;  /* a tile's size is what it reuses */
+    tpi_tiling tiling;   /* so far */
+    tpi_working_set now; /* of that tiling */
+    double free_growth;  /* for the next budget */
+    double free_cycles;  /* that free cuts may lead to */
+    double max_cycles;   /* that forced cuts may lead to */
+    bool counts_reuse;   /* a tile's size is what it reuses */
 } cutter;
 
 static int64_t max_parts(const tpi_tiling *tiling, int axis) {
@@ -99,11 +99,11 @@ static bool runs_at_once(const tpi_stage *stage) {
 
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
-    return (cutter){stage,       memory, whole,    tpi_estimate_footprint(stage, &whole, memory),
+    return (cutter){stage,       memory, whole,    tpi_estimate_working_set(stage, &whole, memory),
                     free_growth, 0,      INFINITY, false};
 }
 
-static int64_t size_of(const cutter *self, const tpi_footprint *tile) {
+static int64_t size_of(const cutter *self, const tpi_working_set *tile) {
     return self->counts_reuse ? tile->reused_bytes : tile->bytes;
 }
 
@@ -129,7 +129,7 @@ static bool cut_once(cutter *self, bool must) {
     static const int planes_first[] = {TPI_C, TPI_D, TPI_H, TPI_W};
     static const int rows_first[] = {TPI_D, TPI_H, TPI_C, TPI_W};
     tpi_tiling *tiling = &self->tiling;
-    const tpi_footprint whole = self->now;
+    const tpi_working_set whole = self->now;
     int best_axis = TPI_NONE;
     const double free_cycles = fmax(self->free_cycles, whole.cycles * negligible_growth);
     double least_cycles = must ? self->max_cycles : free_cycles;
@@ -139,7 +139,7 @@ static bool cut_once(cutter *self, bool must) {
         const int64_t parts = tiling->parts[axis];
         if (parts == max_parts(tiling, axis)) continue;
         tiling->parts[axis] = tpi_min(2 * parts, max_parts(tiling, axis));
-        const tpi_footprint cut = tpi_estimate_footprint(self->stage, tiling, self->memory);
+        const tpi_working_set cut = tpi_estimate_working_set(self->stage, tiling, self->memory);
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
         if (size_of(self, &cut) > size_of(self, &whole) - size_of(self, &whole) / 16 ||

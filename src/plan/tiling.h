@@ -2,7 +2,7 @@
 #ifndef TILEPOOL_PLAN_TILING_H
 #define TILEPOOL_PLAN_TILING_H
 
-#include "src/plan/footprint.h"
+#include "src/plan/working_set.h"
 
 /* Sets the stage's tiling, and all that tpi_measure_tiles finds for it. */
 void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memory *memory);

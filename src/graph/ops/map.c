@@ -373,8 +373,8 @@ static tp_value select_gradient(backprop of, int which) {
 
 static tp_value gradient(backprop of, int which) {
     switch (of->node->op.map.kind) {
-    /* Mirrors come in pairs around a pool, so their signs would cancel. */
-    case TPI_MAP_MIRROR:
+    /* Inversions come in pairs around a pool, so their signs would cancel. */
+    case TPI_MAP_INVERT:
     case TPI_MAP_CONVERT: return of->gradient;
     case TPI_MAP_ELTWISE: return eltwise_gradient(of);
     case TPI_MAP_BINARY: return binary_gradient(of, which);
@@ -417,7 +417,7 @@ const char *tpi_map_name(const tpi_map_op *op) {
     case TPI_MAP_BINARY: return tpi_binary_info_of(op->binary)->name;
     case TPI_MAP_SELECT: return "select";
     case TPI_MAP_REKEY: return "rekey";
-    case TPI_MAP_MIRROR: return "mirror";
+    case TPI_MAP_INVERT: return "invert";
     case TPI_MAP_LP_POWER: return "lp_power";
     case TPI_MAP_LP_ROOT: return "lp_root";
     case TPI_MAP_CONVERT: break;

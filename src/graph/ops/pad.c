@@ -1,5 +1,5 @@
 /* A pad has its operand at op.pad.origin, and a border around that. It has its operand's images,
- * since a stage's steps share theirs. A fold is its gradient: it adds each padded place to the one
+ * since a stage's steps share theirs. Its backward adds each padded place to the one
  * that it was copied from. */
 #include "src/graph/ops/pad.h"
 
@@ -34,7 +34,8 @@ static tpi_box pad_bounds(const tpi_node *node, const tpi_tensor *operand, const
 }
 
 /* A box near one end of the source needs that end's pad, or both if the pattern comes round. */
-static tpi_box fold_bounds(const tpi_node *node, const tpi_tensor *operand, const tpi_box *result) {
+static tpi_box backward_bounds(const tpi_node *node, const tpi_tensor *operand,
+                               const tpi_box *result) {
     const tpi_pad_op *op = &node->op.pad;
     tpi_box box = *result;
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
@@ -67,16 +68,16 @@ static void add_to_key(const tpi_node *node, tpi_key *key) {
 
 static tp_value pad_gradient(const tpi_backprop *of, int which) {
     const tpi_tensor operand = tpi_backprop_operand(of, which);
-    bool folds = false;
+    bool has_copies = false;
     for (int axis = 0; axis < TPI_AXES; axis++)
-        folds |= copies_places(of->node->op.pad.borders[axis]);
-    if (!folds) return of->slice(of, of->gradient, of->node->op.pad.origin, &operand);
-    tpi_op fold = of->node->op;
-    fold.pad.constant = 0;
-    return of->add(of, TPI_KIND_fold, of->gradient, (tp_value){0}, &operand, &fold);
+        has_copies |= copies_places(of->node->op.pad.borders[axis]);
+    if (!has_copies) return of->slice(of, of->gradient, of->node->op.pad.origin, &operand);
+    tpi_op backward = of->node->op;
+    backward.pad.constant = 0;
+    return of->add(of, TPI_KIND_pad_backward, of->gradient, (tp_value){0}, &operand, &backward);
 }
 
-static tp_value fold_gradient(const tpi_backprop *of, int which) {
+static tp_value backward_gradient(const tpi_backprop *of, int which) {
     const tpi_tensor operand = tpi_backprop_operand(of, which);
     return of->add(of, TPI_KIND_pad, of->gradient, (tp_value){0}, &operand, &of->node->op);
 }
@@ -100,14 +101,14 @@ const tpi_node_kind tpi_node_pad = {
     .put_attributes = put_borders,
 };
 
-const tpi_node_kind tpi_node_fold = {
-    .id = TPI_KIND_fold,
-    .operands = {{.bounds = fold_bounds, .layout = TPI_PREFERS_SAME_LAYOUT}},
+const tpi_node_kind tpi_node_pad_backward = {
+    .id = TPI_KIND_pad_backward,
+    .operands = {{.bounds = backward_bounds, .layout = TPI_PREFERS_SAME_LAYOUT}},
     .is_channelwise = true,
     .add_to_key = add_to_key,
     .wraps = wraps,
-    .gradient = fold_gradient,
-    .name = "fold",
+    .gradient = backward_gradient,
+    .name = "pad backward",
     .put_attributes = put_borders,
 };
 

@@ -121,8 +121,8 @@ static void add_segments(const segments *self, const tpi_view *result, const tpi
     } while (tpi_box_advance(&steps, at, tpi_fastest_first(true), 0));
 }
 
-void tpi_fold_run(tpi_target target, const tpi_pad_op *op, const tpi_view *result,
-                  const tpi_view *padded, const tpi_box *box) {
+void tpi_pad_backward_run(tpi_target target, const tpi_pad_op *op, const tpi_view *result,
+                          const tpi_view *padded, const tpi_box *box) {
     tpi_copy_between(target, result, corner, padded, op->origin, box, false);
     const tpi_box whole = tpi_whole_box(&padded->tensor);
     segments self = first_segments(op, result->tensor.dims, &whole);

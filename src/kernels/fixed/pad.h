@@ -11,7 +11,7 @@ void tpi_pad_run(tpi_target target, const tpi_pad_op *op, const tpi_view *padded
 
 /* Gives each place in a box of `result` the sum of the padded places that would be copied from it.
  * Both are f32, or both f64. */
-void tpi_fold_run(tpi_target target, const tpi_pad_op *op, const tpi_view *result,
-                  const tpi_view *padded, const tpi_box *box);
+void tpi_pad_backward_run(tpi_target target, const tpi_pad_op *op, const tpi_view *result,
+                          const tpi_view *padded, const tpi_box *box);
 
 #endif

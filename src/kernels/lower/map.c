@@ -293,7 +293,7 @@ static tpi_ir_value lower_arithmetic(tpi_ir_builder *ir, const tpi_map_op *op, t
 }
 
 /* A lane extends a signed integer's sign, and has zeros above any other element. */
-static tpi_ir_value mirror(tpi_ir_builder *ir, tpi_elements x, int lane_bytes) {
+static tpi_ir_value invert(tpi_ir_builder *ir, tpi_elements x, int lane_bytes) {
     const int bytes = tpi_has_f32_lanes(&ir->features, x.type) ? 4 : (int)tpi_type_bytes(x.type);
     const uint64_t flipped = !tpi_type_is_integer(x.type) ? UINT64_C(1) << (8 * bytes - 1)
                              : tpi_type_is_signed(x.type) ? UINT64_MAX
@@ -306,7 +306,7 @@ static tpi_ir_value lower(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type
                           const tpi_elements *operands, int lane_bytes) {
     const tpi_elements a = operands[0], b = operands[tpi_last_value_operand(op)];
     if (op->kind == TPI_MAP_REKEY) return tpi_lower_rekey(ir, a, type, lane_bytes);
-    if (op->kind == TPI_MAP_MIRROR) return mirror(ir, a, lane_bytes);
+    if (op->kind == TPI_MAP_INVERT) return invert(ir, a, lane_bytes);
     if (lane_bytes < 4) return tpi_lower_narrow_map(ir, op, type, operands, lane_bytes).value;
     if (op->kind == TPI_MAP_CONVERT) return tpi_lower_convert(ir, a, type, op->overflow);
     if (is_logical(op)) return logical(ir, op, type, operands).value;
@@ -325,7 +325,7 @@ tpi_elements tpi_lower_map(tpi_ir_builder *ir, const tpi_map_op *op, tp_type typ
 
 int tpi_map_lane_bytes(const tpi_map_op *op, tp_type type, const tp_type *operands) {
     if (op->kind == TPI_MAP_REKEY) return 1;
-    if (op->kind == TPI_MAP_MIRROR) return type == TP_F16 ? 4 : (int)tpi_type_bytes(type);
+    if (op->kind == TPI_MAP_INVERT) return type == TP_F16 ? 4 : (int)tpi_type_bytes(type);
     if (op->kind == TPI_MAP_CONVERT && type == TP_U32 && operands[0] == type) return 4;
     bool is_long = tpi_is_long(type);
     for (int i = 0; i < tpi_map_operands(op); i++) is_long |= tpi_is_long(operands[i]);
@@ -377,7 +377,7 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
         if (tpi_type_bytes(a) == 1 && type == TP_BF16) return before + 1;
         return before + after + (a == TP_S32 && type == TP_BF16 ? 7 : 0);
     case TPI_MAP_REKEY: return 5;
-    case TPI_MAP_MIRROR: return 1;
+    case TPI_MAP_INVERT: return 1;
     case TPI_MAP_SELECT: break;
     case TPI_MAP_ELTWISE: own = eltwise_instructions(op, route.is_s32); break;
     case TPI_MAP_BINARY: own = binary_instructions(op->binary, route.is_s32 && a == TP_S32); break;

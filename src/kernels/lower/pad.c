@@ -1,5 +1,5 @@
-/* The lowerings of pads and folds. In a pipeline a pad is an input with a ring of its own, into
- * which the run copies each band's rows with their borders. */
+/* The lowerings of pads and their gradients. In a pipeline a pad is an input with a ring of its
+ * own, into which the run copies each band's rows with their borders. */
 #include <math.h>
 #include <string.h>
 
@@ -32,9 +32,9 @@ const tpi_lowering tpi_lowering_pad = {.define = define_pad,
                                        .method = "reorder",
                                        .is_vectorized = true};
 
-static void run_fold(const tpi_kernel_call *call) {
-    tpi_fold_run(call->target, &call->op->pad, call->result, call->operands[0], call->box);
+static void run_pad_backward(const tpi_kernel_call *call) {
+    tpi_pad_backward_run(call->target, &call->op->pad, call->result, call->operands[0], call->box);
 }
 
-const tpi_lowering tpi_lowering_fold = {
-    .run = run_fold, .method = "reorder", .is_vectorized = true};
+const tpi_lowering tpi_lowering_pad_backward = {
+    .run = run_pad_backward, .method = "reorder", .is_vectorized = true};

@@ -24,6 +24,7 @@
 
 #include "src/kernels/cpu.h"
 #include "src/kernels/lower/formulas.h"
+#include "src/kernels/lower/taps.h"
 
 enum { RADIX = 3, MAX_LEVELS = 14, MAX_SEGMENT = 8 };
 
@@ -301,13 +302,6 @@ static tpi_reduced add_level(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduc
     return add_window(funcs, slide, window, below);
 }
 
-static int plus(tpi_funcs *funcs, int a, int b) {
-    if (a < 0) return b;
-    return tpi_func_pointwise(funcs, (tpi_func){TPI_FUNC_MAP, funcs->at[b].type,
-                                                .argument_count = 2, .arguments = {a, b},
-                                                .map = {TPI_MAP_BINARY, .binary = TP_ADD}});
-}
-
 static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
     const tpi_axis *axis = &slide->axis;
     const int top = levels_of(slide);
@@ -319,7 +313,7 @@ static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tp
     for (int64_t tap = 0; tap < axis->kernel; tap += size_of_level(level)) {
         /* A long sum has more pieces than one func takes. */
         if (window.window.tap_count == TPI_MAX_TAPS) {
-            earlier = plus(funcs, earlier, add_window(funcs, slide, window, x).values);
+            earlier = tpi_merge_windows(funcs, earlier, add_window(funcs, slide, window, x).values);
             window.window.tap_count = window.argument_count = 0;
         }
         while (slide->is_sum && tap + size_of_level(level) > axis->kernel) level--;
@@ -328,7 +322,7 @@ static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tp
                 tap * axis->dilation - axis->pad_begin + shift_of(axis, level));
     }
     tpi_reduced reduced = add_window(funcs, slide, window, levels[top]);
-    reduced.values = plus(funcs, earlier, reduced.values);
+    reduced.values = tpi_merge_windows(funcs, earlier, reduced.values);
     return reduced;
 }
 

@@ -1,4 +1,4 @@
-#include "src/plan/footprint.h"
+#include "src/plan/working_set.h"
 
 #include <math.h>
 #include <string.h>
@@ -160,8 +160,8 @@ static bool spills_in(const survey *self, const tpi_tile *tile, int s) {
     return slot->always_spills || !tpi_same_box(&own, &self->boxes[s]);
 }
 
-tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *tiling,
-                                     const tpi_tiler_memory *memory) {
+tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tiling *tiling,
+                                         const tpi_tiler_memory *memory) {
     const survey self = {stage, tiling, memory->boxes, memory->usage};
     int64_t middle[TPI_AXES] = {0};
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
@@ -190,7 +190,7 @@ tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *t
     const int64_t bytes = tile_bytes(&self, true);
     const int64_t reused =
         has_streams ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
-    return (tpi_footprint){bytes, reused, saturated(scratch), (traffic + work) * tiles};
+    return (tpi_working_set){bytes, reused, saturated(scratch), (traffic + work) * tiles};
 }
 
 /* Adds the tile to a slot's usage. It is new only along the axes where part < visits[axis]. */

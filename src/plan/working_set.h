@@ -1,6 +1,6 @@
 /* What a stage's tiles touch, and what that costs. */
-#ifndef TILEPOOL_PLAN_FOOTPRINT_H
-#define TILEPOOL_PLAN_FOOTPRINT_H
+#ifndef TILEPOOL_PLAN_WORKING_SET_H
+#define TILEPOOL_PLAN_WORKING_SET_H
 
 #include "src/plan/plan.h"
 
@@ -22,11 +22,11 @@ typedef struct {
     int64_t reused_bytes;  /* that should stay in the cache: with rings, and without what streams */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
     double cycles;         /* of a whole image */
-} tpi_footprint;
+} tpi_working_set;
 
 /* Estimates a tiling from its middle tile. The stage's steps need not be prepared. */
-tpi_footprint tpi_estimate_footprint(const tpi_stage *stage, const tpi_tiling *tiling,
-                                     const tpi_tiler_memory *memory);
+tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tiling *tiling,
+                                         const tpi_tiler_memory *memory);
 
 /* Goes through all tiles of the stage's own tiling. Sets the stage's tile_bytes and traffic, and
  * each slot's extents and whether it spills. */
