@@ -1,6 +1,6 @@
 /* A pad has its operand at op.pad.origin, and a border around that. It has its operand's images,
- * since a stage's steps share theirs. Its backward adds each padded place to the one
- * that it was copied from. */
+ * since a stage's steps share theirs. Its backward adds each padded place to the one that it was
+ * copied from. */
 #include "src/graph/ops/pad.h"
 
 #include <inttypes.h>
