@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "src/graph/borders.h"
+#include "src/graph/ops/footprint.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
@@ -102,8 +103,9 @@ static tp_status add_extreme(tp_graph *graph, int *value, tp_pool_kind kind, con
                              tp_type type, int *indices) {
     const bool is_min = kind == TP_POOL_MIN;
     if (is_min) TPI_TRY(invert(graph, value));
-    TPI_TRY(tpi_add_pool(graph, value, op,
-                         is_min || op->mask ? tpi_graph_tensor(graph, *value)->type : type));
+    const tp_type pooled_type = is_min ? tpi_graph_tensor(graph, *value)->type : type;
+    TPI_TRY(op->mask ? tpi_add_footprint(graph, value, op)
+                     : tpi_add_pool(graph, value, op, pooled_type));
     if (indices) {
         *indices = *value;
         TPI_TRY(tpi_add_indices(graph, indices, op));

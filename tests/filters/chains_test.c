@@ -99,13 +99,16 @@ static void draw_axis(chain *c, filter *f, int i, int64_t dim, int64_t max_kerne
 }
 
 /* A ball has long runs, and noise has many. */
-static uint8_t *draw_footprint(chain *c, const tp_pooling *w, int rank, int64_t taps) {
+static uint8_t *draw_footprint(chain *c, const tp_pooling *w, int64_t taps) {
     uint8_t *mask = ref_allocate(taps, 1);
     const int density = RANDOM_PICK(c->random, int, 0, 0, 20, 60, 95);
     for (int64_t tap = 0; tap < taps; tap++) {
         double distance = 0;
-        for (int64_t i = rank - 3, rest = tap; i >= 0; rest /= w->kernel[i--])
-            distance += pow((double)(2 * (rest % w->kernel[i]) + 1) / (double)w->kernel[i] - 1, 2);
+        for (int64_t i = TP_MAX_SPATIAL - 1, rest = tap; i >= 0; i--) {
+            const int64_t kernel = w->kernel[i] > 0 ? w->kernel[i] : 1;
+            distance += pow((double)(2 * (rest % kernel) + 1) / (double)kernel - 1, 2);
+            rest /= kernel;
+        }
         mask[tap] = (density ? random_percent(c->random, density) : distance < 1) ? 7 : 0;
     }
     mask[random_int(c->random, 0, taps - 1)] = 1;
@@ -142,7 +145,7 @@ static void add_filter(chain *c, filter_kind kind, tp_pool_kind pool) {
             f->window.border_value = RANDOM_PICK(c->random, double, 0, 2.5, -1.5);
     }
     if (kind == FILTER_POOL && pool != TP_POOL_SUM && random_percent(c->random, 60))
-        f->window.footprint = draw_footprint(c, &f->window, rank, taps);
+        f->window.footprint = draw_footprint(c, &f->window, taps);
     if (kind == FILTER_CORRELATE) {
         if (random_percent(c->random, 50)) kernel.dims[1] = source->shape.dims[1];
         f->weights =
@@ -250,8 +253,9 @@ static void gradients(scenario *s) {
     chain c = begin(s);
     const tp_tensor shape = draw_shape(&c);
     const tp_type type = random_percent(c.random, 30) ? TP_F64 : TP_F32;
-    c.arrays[0] = ref_array_create(&shape, type, type);
-    ref_range *x = c.arrays[0].at;
+    const ref_array shuffled = ref_array_create(&shape, type, type);
+    ref_range *x = shuffled.at;
+    c.arrays[0] = shuffled;
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         const int64_t other = random_int(c.random, 0, i);
         x[i] = x[other], x[other] = ref_exactly((double)i - 20.25);

@@ -39,8 +39,3 @@ tp_value tpi_f32_constant(tp_graph *graph, tpi_tensor like, float number) {
 tp_value tpi_scalar(tp_graph *graph, int rank, float number) {
     return tpi_f32_constant(graph, (tpi_tensor){.rank = rank, .dims = {1, 1, 1, 1, 1}}, number);
 }
-
-tp_value tpi_gradient_constant(tp_graph *graph, const tpi_tensor *like, float number) {
-    const tp_type type = like->type == TP_F64 ? TP_F64 : TP_F32;
-    return tp_convert(graph, tpi_f32_constant(graph, *like, number), type, TP_OVERFLOW_SPECIAL);
-}

@@ -60,6 +60,24 @@ tp_status tpi_import_footprint(tp_graph *graph, const tp_pooling *pooling, const
     return TP_OK;
 }
 
+tp_status tpi_add_footprint(tp_graph *graph, int *value, const tpi_pool_op *op) {
+    const tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
+    tpi_node node = tpi_node_make(&tpi_node_footprint, *value, &shape);
+    node.op.pool = *op;
+    TPI_TRY(tpi_tensor_dense(&shape, shape.type, tpi_result_layout(&shape), &node.tensor));
+    return tpi_graph_add(graph, &node, value);
+}
+
+/* Adds a max, and then its window indices, which it leaves in *node. */
+static tp_status add_argmax(tp_graph *graph, tp_value source, const tp_pooling *pooling,
+                            int *node) {
+    tpi_pool_op op;
+    tp_type type;
+    TPI_TRY(tpi_check_pool(graph, source, pooling, node, &op, &type));
+    TPI_TRY(tpi_add_pool(graph, node, &op, type));
+    return tpi_add_indices(graph, node, &op);
+}
+
 /* The maxima so far, and the numbers of their taps as f32, which counts MAX_TAPS exactly. */
 typedef struct {
     tp_value values, taps;
@@ -83,8 +101,11 @@ static winners pool_run(const tpi_backprop *of, int64_t first, int64_t length) {
         source = tp_slice(graph, source, TPI_D + i, begin, begin + reach + 1);
         rest /= axis->kernel;
     }
-    winners run;
-    run.values = tp_pool_with_indices(graph, source, &pooling, TP_INDEX_WINDOW, &run.taps);
+    int indices = TPI_NONE;
+    if (!tpi_backprop_ok(of)) return (winners){{0}, {0}};
+    const tp_status status = add_argmax(graph, source, &pooling, &indices);
+    winners run = {.taps = tpi_graph_finish(graph, "tp_gradients", status, indices)};
+    if (status == TP_OK) run.values = tpi_graph_value(graph, indices - 1);
     run.taps = tp_convert(graph, run.taps, TP_F32, TP_OVERFLOW_SPECIAL);
     run.taps = tp_eltwise(graph, run.taps, TP_LINEAR, 1, (float)first);
     return run;

@@ -8,4 +8,7 @@
 tp_status tpi_import_footprint(tp_graph *graph, const tp_pooling *pooling, const tpi_tensor *src,
                                tpi_pool_op *op);
 
+/* The result has its source's type. */
+tp_status tpi_add_footprint(tp_graph *graph, int *value, const tpi_pool_op *op);
+
 #endif

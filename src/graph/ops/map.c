@@ -165,6 +165,11 @@ tp_value tp_convert(tp_graph *graph, tp_value src, tp_type type, tp_overflow ove
     return tpi_graph_finish(graph, __func__, status, node);
 }
 
+tp_value tpi_gradient_constant(tp_graph *graph, const tpi_tensor *like, float number) {
+    const tp_type type = like->type == TP_F64 ? TP_F64 : TP_F32;
+    return tp_convert(graph, tpi_f32_constant(graph, *like, number), type, TP_OVERFLOW_SPECIAL);
+}
+
 tp_value tpi_forward_operand(const tpi_backprop *of, int which) {
     const tp_value saved = of->saved(of, of->node->operands[which]);
     return tp_convert(of->graph, saved, of->type, TP_OVERFLOW_SPECIAL);

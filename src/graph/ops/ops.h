@@ -16,9 +16,6 @@ tp_value tpi_constant(tp_graph *graph, const tpi_tensor *like, float number);
 tp_value tpi_f32_constant(tp_graph *graph, tpi_tensor like, float number);
 tp_value tpi_scalar(tp_graph *graph, int rank, float number);
 
-/* The same in the type of like's gradient. An f64 one is the conversion of a constant. */
-tp_value tpi_gradient_constant(tp_graph *graph, const tpi_tensor *like, float number);
-
 /* input.c */
 
 /* Checks the tensor of an input or an output. TP_LAYOUT_ANY counts as NCSP until the layout pass.
@@ -42,6 +39,9 @@ tp_status tpi_nodes_convert(tpi_nodes *nodes, int value, tp_type type, int *inde
  * the values that a gradient asks for are saved from the forward pass. */
 tp_value tpi_forward_operand(const tpi_backprop *of, int which);
 tp_value tpi_forward_result(const tpi_backprop *of);
+
+/* Gives a constant with like's dims, in the type of like's gradient. An f64 one is converted. */
+tp_value tpi_gradient_constant(tp_graph *graph, const tpi_tensor *like, float number);
 
 /* Gives "relu", "add" or "convert", for example. */
 const char *tpi_map_name(const tpi_map_op *op);

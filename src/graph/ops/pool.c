@@ -26,7 +26,7 @@ tp_status tpi_add_pool(tp_graph *graph, int *value, const tpi_pool_op *op, tp_ty
         tpi_type_is_float(tpi_graph_tensor(graph, *value)->type))
         TPI_TRY(tpi_add_convert(graph, value, TP_F64, TP_OVERFLOW_SPECIAL));
     tpi_tensor shape = tpi_pooled_shape(tpi_graph_tensor(graph, *value), &op->window);
-    tpi_node node = tpi_node_make(op->mask ? &tpi_node_footprint : &tpi_node_pool, *value, &shape);
+    tpi_node node = tpi_node_make(&tpi_node_pool, *value, &shape);
     node.op.pool = *op;
     if (type == TP_F64 || shape.type == TP_F64) node.op.pool.max_additions = 0;
     TPI_TRY(tpi_tensor_dense(&shape, type, tpi_result_layout(&shape), &node.tensor));

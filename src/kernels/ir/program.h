@@ -127,9 +127,9 @@ typedef enum {
     TPI_IR_CONDITIONS
 } tpi_ir_condition;
 
-static inline bool tpi_ir_compares_64_bits(int32_t condition) { return condition >= TPI_IF_GT_F64; }
+static inline bool tpi_ir_compares_64_bits(int64_t condition) { return condition >= TPI_IF_GT_F64; }
 
-static inline bool tpi_ir_is_unordered(int32_t condition) {
+static inline bool tpi_ir_is_unordered(int64_t condition) {
     return condition == TPI_IF_UNORDERED_F32 || condition == TPI_IF_UNORDERED_F64;
 }
 
