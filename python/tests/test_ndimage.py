@@ -162,6 +162,18 @@ def test_a_uniform_filter_is_the_mean_rounded_once(rank):
             assert_rounded(ours, theirs, dtype, scale, x.shape, axes, call)
 
 
+@pytest.mark.parametrize("mode", PADS)
+@pytest.mark.parametrize("size", [(301, 200), (777, 600), (5, 1000)])
+def test_boxes_whose_sums_outgrow_32_bits_or_that_pad_by_axis(size, mode):
+    x = np.random.default_rng(7).integers(50000, 65536, (37, 45), np.uint16)
+    exact = scipy.ndimage.uniform_filter(x, size, float, mode, cval=9)
+    assert np.abs(ndimage.uniform_filter(x, size, mode=mode, cval=9) - exact).max() < 0.5 + 1e-6
+    assert_array_equal(
+        ndimage.minimum_filter(x, size, mode=mode, cval=9),
+        scipy.ndimage.minimum_filter(x, size, mode=mode, cval=9),
+    )
+
+
 @each_rank
 def test_a_gaussian_is_scipys_in_float64_rounded_once(rank):
     for dice, x, axes in cases(rank, 5):

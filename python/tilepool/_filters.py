@@ -20,6 +20,8 @@ BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
 
 # A longer window pads its own axis alone, or the axes before it would filter its wide pads too.
 MAX_TAPS_TO_SHARE_A_PAD = 32
+# So does a longer box. Its taps cost far less than a weighted window's, so the limit is higher.
+MAX_BOX_TO_SHARE_A_PAD = 500
 
 remembered = functools.lru_cache(64)
 """To make a filter's steps takes as long as to run them on a small image."""
@@ -128,7 +130,8 @@ def _parts(window: Window) -> list[Window]:
     by_border: dict[Any, list[Span]] = {}
     for span in window:
         if span.size > 1:
-            by_border.setdefault(span.border, []).append(span)
+            is_alone = span.border and span.size > MAX_BOX_TO_SHARE_A_PAD
+            by_border.setdefault(span if is_alone else span.border, []).append(span)
     return [part for spans in by_border.values() for part in in_threes(spans)]
 
 

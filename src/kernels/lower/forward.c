@@ -11,8 +11,9 @@
 /* Row programs give an average of integers no result that is wider than s32. */
 static bool is_wide(tp_type type) { return type == TP_U32 || tpi_type_bytes(type) == 8; }
 
-/* For such a result they take their sums in f64, where that is exact. Long windows that share no
- * taps are faster on the prebuilt kernel, which reads the integers themselves. */
+/* For such a result, and for sliding sums that outgrow s32, they take their sums in f64, where that
+ * is exact. Long windows that share no taps are faster on the prebuilt kernel, which reads the
+ * integers themselves. */
 static bool sums_as_f64(const tpi_pool_op *op, tp_type source) {
     enum { MIN_LONG_TAPS = 64, EXACT_BITS = 50 };
     return ldexp((double)op->window.taps, 8 * (int)tpi_type_bytes(source) - EXACT_BITS) < 1 &&
@@ -28,11 +29,13 @@ static void legalize_pool(const tpi_kernel_request *request, tp_type *source, tp
         if (*result != TP_F32 || is_wide(*source)) *result = *source;
     } else if (tpi_type_is_float(*source)) {
         if (*result != *source) *result = *source == TP_F64 ? TP_F64 : TP_F32;
-    } else if (is_wide(*result)) {
-        if (sums_as_f64(op, *source)) *source = *result = TP_F64;
     } else if (*result == TP_BOOL) {
         *result = TP_S32;
-    } else if (*result != *source) {
+    } else if ((is_wide(*result) ||
+                (!tpi_sums_fit_s32(op, *source) && tpi_windows_overlap(&op->window))) &&
+               sums_as_f64(op, *source)) {
+        *source = *result = TP_F64;
+    } else if (*result != *source && !is_wide(*result)) {
         const bool is_exact =
             tpi_type_is_integer(*result) && tpi_needs_exact_division(op, *source, *result);
         *result = is_exact ? TP_S32 : TP_F32;

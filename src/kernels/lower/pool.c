@@ -41,6 +41,11 @@ static division division_of(const tpi_pool_op *op, tp_type source, tp_type resul
     return rounds && !op->divisor ? BY_CORRECTED_GUESS : IN_F64;
 }
 
+bool tpi_sums_fit_s32(const tpi_pool_op *op, tp_type source) {
+    return largest_divisor(op) <= (source == TP_S32 ? MAX_F32_TAPS : MAX_EXACT_DIVISOR) &&
+           (tpi_type_bytes(source) == 1 || op->window.taps <= MAX_F32_TAPS);
+}
+
 static bool has_funcs(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const tp_type source = request->source->type;
@@ -53,11 +58,9 @@ static bool has_funcs(const tpi_kernel_request *request) {
         additions += tpi_slide_additions(&slide);
     }
     if (op->kind == TP_POOL_MAX) return !request->has_indices || tpi_positions_fit(&op->window);
-    if (tpi_type_is_integer(source)) {
+    if (tpi_type_is_integer(source))
         return !tpi_is_long(source) && !tpi_is_long(request->result->type) &&
-               largest_divisor(op) <= (source == TP_S32 ? MAX_F32_TAPS : MAX_EXACT_DIVISOR) &&
-               (tpi_type_bytes(source) == 1 || op->window.taps <= MAX_F32_TAPS);
-    }
+               tpi_sums_fit_s32(op, source);
     if (source == TP_F64) return true;
     return largest_divisor(op) <= MAX_SUMMED_TAPS &&
            (!op->max_additions || additions <= op->max_additions);

@@ -97,6 +97,9 @@ int tpi_relative_indices(tpi_funcs *funcs, const tpi_pool_op *op, int indices);
 /* Whether the flat indices into a source with that N and C are within s32. */
 bool tpi_flat_indices_fit(const tpi_pool_op *op, const tpi_tensor *like);
 
+/* Whether row programs can sum and divide an average of these integers as s32. */
+bool tpi_sums_fit_s32(const tpi_pool_op *op, tp_type source);
+
 /* These are the hooks of tpi_lowering. */
 double tpi_pool_pipeline_cycles(const tpi_kernel_request *request);
 int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node);

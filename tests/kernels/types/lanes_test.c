@@ -76,6 +76,20 @@ static void exact_average(scenario *s) {
 
 Test(lanes, averages_of_small_integers_round_half_to_even) { for_each_seed(250, exact_average); }
 
+/* The taps alternate between the two highest values, so each mean is a tie or lies beside one. */
+static void sum_past_s32(scenario *s) {
+    const tp_type type = RANDOM_PICK(&s->random, tp_type, TP_U16, TP_S16, TP_S32);
+    const int64_t kernel = random_int(&s->random, 33000, 33003), length = kernel + 20;
+    const int x = add_input(s, (tp_tensor){type, .rank = 3, .dims = {1, 1, length}}, DATA_FLAT);
+    for (int64_t i = 0; i < length; i++)
+        s->values[x].at[i] = ref_exactly(ref_highest(type) - (double)(i % 2));
+    add_output(s, add_pool(s, x, (tp_pooling){TP_POOL_AVG_EXCLUDE_PAD, .kernel = {kernel}}));
+    check_on_every_isa(s);
+    cr_expect(plan_has(s, "f64"));
+}
+
+Test(lanes, sliding_sums_that_outgrow_s32_are_exact_in_f64) { for_each_seed(6, sum_past_s32); }
+
 static void narrow_morphology(scenario *s) {
     random_source *source = &s->random;
     const tp_type type = RANDOM_PICK(source, tp_type, TP_U8, TP_S8, TP_BOOL, TP_U16, TP_S16);
