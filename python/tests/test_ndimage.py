@@ -174,6 +174,14 @@ def test_boxes_whose_sums_outgrow_32_bits_or_that_pad_by_axis(size, mode):
     )
 
 
+def test_a_large_box_of_int32_slides_in_float64():
+    x = np.random.default_rng(8).integers(-(2**31), 2**31, (9, 10, 11), np.int32)
+    exact = scipy.ndimage.uniform_filter(x, 70, float)
+    assert np.abs(ndimage.uniform_filter(x, 70) - exact).max() < 0.5 + 1e-4
+    volume = tilepool.placeholder_like(x)
+    assert "f64" in tilepool.Plan([volume], [ndimage.uniform_filter(volume, 70)]).explain()
+
+
 @each_rank
 def test_a_gaussian_is_scipys_in_float64_rounded_once(rank):
     for dice, x, axes in cases(rank, 5):

@@ -22,6 +22,8 @@ BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
 MAX_TAPS_TO_SHARE_A_PAD = 32
 # So does a longer box. Its taps cost far less than a weighted window's, so the limit is higher.
 MAX_BOX_TO_SHARE_A_PAD = 500
+# Past this, no float64 holds every sum of int32, and an exact pool would share no work.
+MAX_INT32_TAPS = 2**18 - 1
 
 remembered = functools.lru_cache(64)
 """To make a filter's steps takes as long as to run them on a small image."""
@@ -191,7 +193,8 @@ def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
     """It is rounded once."""
     if x.dtype.kind in "biu" and dtype.kind in "biu" and len(_parts(window)) > 1:
         return rounded(_quotient_of_sums(x, window, fill), dtype)
-    has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4) or dtype == "i4"
+    has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4)
+    has_pools |= dtype == "i4" and math.prod(span.size for span in window) <= MAX_INT32_TAPS
     if not (has_pools and x.dtype == dtype and is_held(fill, dtype) and len(_parts(window)) <= 1):
         x = convert(x, working_type(x.dtype, dtype))
     return rounded(box(x, "avg", window, fill), dtype)
