@@ -52,6 +52,7 @@ typedef enum {
     TPI_FOR_GAPS,
     TPI_FOR_OPERANDS,
     TPI_FOR_OUTPUT,
+    TPI_FOR_ALIAS,
 } tpi_purpose;
 
 typedef struct {

@@ -61,6 +61,10 @@ static inline int64_t tpi_axis_span(const tpi_axis *axis) {
     return (axis->kernel - 1) * axis->dilation + 1;
 }
 
+/* A window with a longer stride, or along a longer axis, is no row program. */
+enum { TPI_MAX_STRIDE = 64 };
+#define TPI_MAX_DIM (INT64_C(1) << 40)
+
 /* A backward pool with a longer period is no row program. */
 enum { TPI_MAX_PERIOD = 16 };
 

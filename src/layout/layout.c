@@ -29,7 +29,7 @@ static tp_status add_conversion(int value, tp_layout layout, tpi_purpose purpose
                                 int *index) {
     tpi_node reorder = tpi_node_make(&tpi_node_reorder, value, &to->at[value].tensor);
     reorder.number = to->at[value].number;
-    reorder.rematerialized = purpose != TPI_FOR_OUTPUT;
+    reorder.rematerialized = purpose != TPI_FOR_OUTPUT && purpose != TPI_FOR_ALIAS;
     reorder.op.purpose = purpose;
     TPI_TRY(set_layout(&reorder, layout));
     return tpi_nodes_append(to, &reorder, index);
@@ -103,13 +103,10 @@ static tp_status match_alias(const layout_pass *pass, int old, tpi_node *alias, 
     const tpi_node *operand = &to->at[alias->operands[0]];
     tpi_tensor memory = tpi_memory_of(to, alias->operands[0]), view;
     if ((operand->rematerialized && memory.block > 1) || !tpi_alias_tensor(alias, &memory, &view)) {
-        tpi_node copy = tpi_node_make(&tpi_node_dense_copy, alias->operands[0], &operand->tensor);
-        copy.number = operand->number;
-        TPI_TRY(set_layout(&copy, TP_NCSP));
         int *known = &pass->converted[pass->from->at[old].operands[0]].dense_copy;
-        if (!*known) TPI_TRY(tpi_nodes_append(to, &copy, known));
+        if (!*known) TPI_TRY(add_conversion(alias->operands[0], TP_NCSP, TPI_FOR_ALIAS, to, known));
         alias->operands[0] = *known;
-        (void)tpi_alias_tensor(alias, &copy.tensor, &view);
+        (void)tpi_alias_tensor(alias, &to->at[*known].tensor, &view);
     }
     alias->tensor = view;
     return TP_OK;

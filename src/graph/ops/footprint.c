@@ -7,9 +7,7 @@
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
-enum { MAX_TAPS = 1 << 22, MAX_STRIDE = 64, MAX_ROW_ELEMENTS = 1 << 22, MIN_PIXEL = 16 };
-
-static const int64_t max_dim = INT64_C(1) << 40;
+enum { MAX_TAPS = 1 << 22, MAX_ROW_ELEMENTS = 1 << 22, MIN_PIXEL = 16 };
 
 static tp_status check_limits(const tpi_window *window, const tpi_tensor *src) {
     if (window->taps > MAX_TAPS) {
@@ -17,12 +15,13 @@ static tp_status check_limits(const tpi_window *window, const tpi_tensor *src) {
                         window->taps, MAX_TAPS);
     }
     for (const tpi_axis *axis = window->axes; axis != window->axes + TPI_SPATIAL; axis++) {
-        if (axis->stride <= MAX_STRIDE && axis->in <= max_dim && axis->pad_begin <= max_dim &&
-            axis->out <= max_dim && tpi_axis_span(axis) <= MAX_TAPS)
+        if (axis->stride <= TPI_MAX_STRIDE && axis->in <= TPI_MAX_DIM &&
+            axis->pad_begin <= TPI_MAX_DIM && axis->out <= TPI_MAX_DIM &&
+            tpi_axis_span(axis) <= MAX_TAPS)
             continue;
         return TPI_FAIL(TP_UNSUPPORTED,
                         "a footprint takes strides up to %d, spans up to %d and dims up to 2^40",
-                        MAX_STRIDE, MAX_TAPS);
+                        TPI_MAX_STRIDE, MAX_TAPS);
     }
     const tpi_axis *width = &window->axes[TPI_WIDTH];
     const int64_t reach = tpi_axis_span(width) + MIN_PIXEL * (width->stride - 1);

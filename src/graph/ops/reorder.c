@@ -2,6 +2,10 @@
 #include "src/graph/bounds.h"
 
 static void put_name(const tpi_printer *out) {
+    if (out->node->op.purpose == TPI_FOR_ALIAS) {
+        tpi_text_put(out->text, "dense copy");
+        return;
+    }
     tpi_text_put(out->text, "convert layout %s -> %s", tp_layout_name(out->source_layout),
                  tp_layout_name(out->result_layout));
 }
@@ -13,6 +17,7 @@ static const char *reason_for(tpi_purpose purpose) {
     case TPI_FOR_GAPS: return "the view's innermost axis has gaps, or an axis is reversed";
     case TPI_FOR_OPERANDS: return "the other operands have that layout";
     case TPI_FOR_OUTPUT: return "the output or concat that takes it has that layout";
+    case TPI_FOR_ALIAS: return "no strides give the permute or reshape that reads it";
     }
     return "";
 }

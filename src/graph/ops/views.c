@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "src/base/strides.h"
-#include "src/graph/bounds.h"
 
 static void key_of_order(const tpi_node *node, tpi_key *key) {
     for (int axis = 0; axis < TPI_AXES; axis++) tpi_key_add(key, node->op.order[axis]);
@@ -43,22 +42,6 @@ const tpi_node_kind tpi_node_reshape = {
     .add_to_key = tpi_key_of_nothing,
     .gradient = gradient,
     .name = "reshape",
-};
-
-static void put_reason(const tpi_printer *out) {
-    tpi_text_put(out->text, "%sbecause no strides give the permute or reshape that reads it",
-                 out->new_line);
-}
-
-const tpi_node_kind tpi_node_dense_copy = {
-    .id = TPI_KIND_reorder,
-    .operands = {{tpi_pointwise_bounds, TPI_ANY_LAYOUT, .always_fuses = true}},
-    .is_channelwise = true,
-    .is_copy = true,
-    .scatters_stores = true,
-    .finishes_operand = tpi_always_finishes,
-    .name = "dense copy",
-    .put_notes = put_reason,
 };
 
 bool tpi_alias_tensor(const tpi_node *alias, const tpi_tensor *memory, tpi_tensor *view) {

@@ -4,9 +4,6 @@
 
 #include "src/graph/graph.h"
 
-/* The copy that the layout pass makes of a value which strides cannot show as an alias asks. */
-extern const tpi_node_kind tpi_node_dense_copy;
-
 /* Gives the tensor of an alias whose operand lies in `memory`, if strides can express it. */
 bool tpi_alias_tensor(const tpi_node *alias, const tpi_tensor *memory, tpi_tensor *view);
 

@@ -6,9 +6,7 @@
 #include "src/kernels/lower/taps.h"
 #include "src/kernels/lower/window.h"
 
-enum { MAX_TAPS = 64, WEIGHTS_IN_REGISTERS = 12, MAX_STRIDE = 64, MAX_SPAN = 1 << 22 };
-
-static const int64_t max_dim = INT64_C(1) << 40;
+enum { MAX_TAPS = 64, WEIGHTS_IN_REGISTERS = 12, MAX_SPAN = 1 << 22 };
 
 /* Adds an input for each of the weights along one axis, and gives the first. */
 static int add_weights(tpi_funcs *funcs, const tpi_definition *node, int64_t line, int64_t lines,
@@ -40,7 +38,7 @@ static int add_sum(tpi_funcs *funcs, const tpi_definition *node, int along, cons
         tpi_func window = tpi_empty_window(funcs, node, sources[0], TPI_REDUCE_SUM, along);
         if (weights) window.window.weights = weights + first;
         for (int tap = first; tap < tpi_min(first + each, kernel); tap++)
-            tpi_take_tap(&window, sources[tap * pitch], tap);
+            tpi_add_tap(&window, sources[tap * pitch], tap * window.window.dilation);
         sum = tpi_merge_windows(funcs, sum, tpi_func_add(funcs, &window));
     }
     return sum;
@@ -76,8 +74,8 @@ static bool has_funcs(const tpi_kernel_request *request) {
     const tpi_window *window = &request->op->pool.window;
     bool fits = window->taps <= MAX_TAPS, has_places = false;
     for (const tpi_axis *axis = window->axes; axis != window->axes + TPI_SPATIAL; axis++) {
-        fits &=
-            axis->stride <= MAX_STRIDE && axis->in <= max_dim && tpi_axis_span(axis) <= MAX_SPAN;
+        fits &= axis->stride <= TPI_MAX_STRIDE && axis->in <= TPI_MAX_DIM &&
+                tpi_axis_span(axis) <= MAX_SPAN;
         has_places |= axis->in > axis->kernel;
     }
     const tpi_axis *width = &window->axes[TPI_WIDTH];

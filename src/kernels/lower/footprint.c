@@ -62,7 +62,7 @@ static int next_level(const reducer *self, int below, int64_t size) {
     level.window.stride = 1;
     level.dims[self->along] = (axis->out - 1) * axis->stride + reach;
     level.extents[self->along] = (level.extents[self->along] - 1) * axis->stride + reach;
-    for (int i = 0; i < RADIX; i++) tpi_take_tap(&level, below, i * size);
+    for (int i = 0; i < RADIX; i++) tpi_add_tap(&level, below, i * size * axis->dilation);
     return find_or_add(self, &level);
 }
 
@@ -83,7 +83,8 @@ static void take_run(const reducer *self, line_of_taps *line, int x, int64_t fir
     for (; tpi_ceil_div(length, size) > MAX_PIECES; size *= RADIX) x = next_level(self, x, size);
     for (int64_t tap = 0; tap < length; tap += size) {
         if (line->window.argument_count == TPI_MAX_TAPS) flush(self, line);
-        tpi_take_tap(&line->window, x, first + tpi_min(tap, length - size));
+        tpi_add_tap(&line->window, x,
+                    (first + tpi_min(tap, length - size)) * axis_of(self)->dilation);
     }
 }
 

@@ -1,5 +1,4 @@
-/* Windows of any taps, all of which lie within their sources. Footprints and correlations are built
- * from these. */
+/* The pieces from which lowerings build window funcs. */
 #ifndef TILEPOOL_KERNELS_LOWER_TAPS_H
 #define TILEPOOL_KERNELS_LOWER_TAPS_H
 
@@ -18,9 +17,8 @@ static inline tpi_func tpi_empty_window(const tpi_funcs *funcs, const tpi_defini
     return window;
 }
 
-/* `tap` counts in dilations. */
-static inline void tpi_take_tap(tpi_func *window, int argument, int64_t tap) {
-    window->window.offsets[window->window.tap_count++] = tap * window->window.dilation;
+static inline void tpi_add_tap(tpi_func *window, int argument, int64_t offset) {
+    window->window.offsets[window->window.tap_count++] = offset;
     window->arguments[window->argument_count++] = argument;
 }
 
@@ -30,8 +28,8 @@ static inline int tpi_merge_windows(tpi_funcs *funcs, int earlier, int later) {
     tpi_func merge = funcs->at[later];
     merge.kind = TPI_FUNC_MERGE, merge.argument_count = merge.window.tap_count = 0;
     merge.window.stride = merge.window.divisor = 1, merge.window.weights = 0;
-    tpi_take_tap(&merge, earlier, 0);
-    tpi_take_tap(&merge, later, 0);
+    tpi_add_tap(&merge, earlier, 0);
+    tpi_add_tap(&merge, later, 0);
     return tpi_func_add(funcs, &merge);
 }
 

@@ -29,15 +29,12 @@
 enum { RADIX = 3, MAX_LEVELS = 14, MAX_SEGMENT = 8 };
 
 enum {
-    MAX_STRIDE = 64,
     /* Levels and margins have places for the padding too, so there may be few where no window has
      * a real tap, and not many more in all than the source has. */
     MAX_EMPTY_PLACES = 256,
     MAX_PADDING_RATIO = 4,
     MAX_SPAN = 1 << 23 /* in elements along W, where taps are offsets in a program */
 };
-
-static const int64_t max_dim = INT64_C(1) << 40;
 
 /* ---- Levels ---- */
 
@@ -178,8 +175,8 @@ static decimation decimation_of(const tpi_slide *slide) {
 
 bool tpi_slide_fits(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
-    if (axis->adaptive || axis->stride > MAX_STRIDE || tpi_max(axis->in, axis->out) > max_dim ||
-        llabs(axis->pad_begin) > MAX_SPAN)
+    if (axis->adaptive || axis->stride > TPI_MAX_STRIDE ||
+        tpi_max(axis->in, axis->out) > TPI_MAX_DIM || llabs(axis->pad_begin) > MAX_SPAN)
         return false;
     const int64_t span = tpi_axis_span(axis);
     if (span > MAX_SPAN) return false;
@@ -256,11 +253,6 @@ static tpi_func window_over(const tpi_funcs *funcs, const tpi_slide *slide, int 
     return window;
 }
 
-static void add_tap(tpi_func *window, int argument, int64_t offset) {
-    window->window.offsets[window->window.tap_count++] = offset;
-    window->arguments[window->argument_count++] = argument;
-}
-
 /* Adds the window, and the one that finds its positions among those of `below`. */
 static tpi_reduced add_window(tpi_funcs *funcs, const tpi_slide *slide, tpi_func window,
                               tpi_reduced below) {
@@ -297,8 +289,8 @@ static tpi_reduced add_level(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduc
     window.extents[slide->along] =
         tpi_min((slide->extent - 1) * axis->stride + reach, window.dims[slide->along]);
     for (int i = 0; i < RADIX; i++)
-        add_tap(&window, below.values,
-                i * size / RADIX * axis->dilation + shift_of(axis, level - 1) - shift);
+        tpi_add_tap(&window, below.values,
+                    i * size / RADIX * axis->dilation + shift_of(axis, level - 1) - shift);
     return add_window(funcs, slide, window, below);
 }
 
@@ -318,8 +310,8 @@ static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tp
         }
         while (slide->is_sum && tap + size_of_level(level) > axis->kernel) level--;
         tap = tpi_min(tap, axis->kernel - size_of_level(level));
-        add_tap(&window, levels[level].values,
-                tap * axis->dilation - axis->pad_begin + shift_of(axis, level));
+        tpi_add_tap(&window, levels[level].values,
+                    tap * axis->dilation - axis->pad_begin + shift_of(axis, level));
     }
     tpi_reduced reduced = add_window(funcs, slide, window, levels[top]);
     reduced.values = tpi_merge_windows(funcs, earlier, reduced.values);
@@ -329,7 +321,7 @@ static tpi_reduced reduce_by_levels(tpi_funcs *funcs, const tpi_slide *slide, tp
 /* Adds a window of consecutive taps, with the slide's stride and dims. */
 static int add_run(tpi_funcs *funcs, const tpi_slide *slide, int x, int64_t first, int64_t taps) {
     tpi_func window = window_over(funcs, slide, x, taps);
-    for (int64_t tap = 0; tap < taps; tap++) add_tap(&window, x, first + tap);
+    for (int64_t tap = 0; tap < taps; tap++) tpi_add_tap(&window, x, first + tap);
     return add_window(funcs, slide, window, (tpi_reduced){.positions = -1}).values;
 }
 
@@ -376,10 +368,10 @@ static int add_edges(tpi_funcs *funcs, const tpi_slide *slide, const decimation 
     }
     /* A sum adds its core last, since that has the most roundings behind it. A maximum keeps the
      * order of its taps, so that the same one of two equal zeros wins however borders are run. */
-    if (parts->phases > 1) add_tap(&merge, add_interleave(funcs, &heads), 0);
-    if (!slide->is_sum) add_tap(&merge, cores, 0);
-    add_tap(&merge, add_interleave(funcs, &tails), 0);
-    if (slide->is_sum) add_tap(&merge, cores, 0);
+    if (parts->phases > 1) tpi_add_tap(&merge, add_interleave(funcs, &heads), 0);
+    if (!slide->is_sum) tpi_add_tap(&merge, cores, 0);
+    tpi_add_tap(&merge, add_interleave(funcs, &tails), 0);
+    if (slide->is_sum) tpi_add_tap(&merge, cores, 0);
     return tpi_func_add(funcs, &merge);
 }
 
@@ -400,7 +392,7 @@ int tpi_sum_along(tpi_funcs *funcs, const tpi_slide *slide, const int *sources) 
     if (tpi_slide_changes_nothing(slide)) return sources[0];
     tpi_func window = window_over(funcs, slide, sources[0], slide->axis.kernel);
     for (int tap = 0; tap < slide->axis.kernel; tap++)
-        add_tap(&window, sources[tap], tap * slide->axis.dilation - slide->axis.pad_begin);
+        tpi_add_tap(&window, sources[tap], tap * slide->axis.dilation - slide->axis.pad_begin);
     return add_window(funcs, slide, window, (tpi_reduced){.positions = -1}).values;
 }
 
