@@ -15,6 +15,15 @@ need_python() {
         flock "$prefix/.complete" "$python" -m pip install --quiet --root-user-action=ignore \
             'scikit-image==0.26.*' 'scipy==1.17.*' hypothesis >&2 ||
         fail "could not install SciPy and scikit-image"
+    need_torch_libraries
+}
+
+# need_torch_libraries: adds the ONNX exporter's helper, and libraries of windowed losses, to `python`.
+need_torch_libraries() {
+    [[ -d "${python%/bin/*}/lib/python3.11/site-packages/pytorch_msssim" ]] ||
+        flock "${python%/bin/*}/.complete" "$python" -m pip install --quiet --root-user-action=ignore \
+            'kornia==0.10.*' 'onnxscript==0.7.*' 'pytorch-msssim==1.0.*' >&2 ||
+        fail "could not install onnxscript, kornia and pytorch-msssim"
 }
 
 # need_oldest_torch: sets `python` to one with the oldest PyTorch that pyproject.toml allows.
