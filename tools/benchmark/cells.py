@@ -218,6 +218,18 @@ MODELS = {  # timm's name, the batch, and whether a step trains
     "poolformer_s12_train_b4": ("poolformer_s12", 4, True),
 }
 
+LOSS_SHAPES = {  # losses.py has the functions
+    "msssim_ssim": (4, 3, 256, 256),
+    "kornia_ssim": (4, 3, 256, 256),
+    "depth_ssim": (4, 3, 192, 640),
+    "kornia_box_blur": (4, 3, 256, 256),
+    "kornia_nms": (4, 1, 480, 640),
+    "cldice_2d": (4, 1, 256, 256),
+    "cldice_3d": (2, 1, 64, 64, 64),
+    "ncc_2d": (4, 1, 256, 256),
+    "ncc_3d": (2, 1, 64, 64, 64),
+}
+
 IMAGE_SHAPES = {
     "grey": (2048, 2048),
     "rgb": (1080, 1920, 3),
