@@ -22,6 +22,7 @@ from ._functional import (
     max_unpool2d,
     max_unpool3d,
 )
+from ._fuse import fuse
 from ._modules import replace_pooling
 
 _script.alias_functions()
@@ -36,6 +37,7 @@ __all__ = [
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "fuse",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
