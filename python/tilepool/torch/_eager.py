@@ -10,8 +10,9 @@ from torch import Tensor
 from .._arrays import Shape
 from .._cache import CAPACITY
 from . import _gradients, _guards, _kernels
-from ._kernels import Indices, Kernel
+from ._kernels import Indices
 from ._layouts import pools_channels_last
+from ._plan import TensorPlan
 from ._tensors import Form, form_of, is_plain
 from ._windows import Pool, fits
 
@@ -81,7 +82,9 @@ class TilepoolUnpool(torch.autograd.Function):
 
 
 @functools.lru_cache(CAPACITY)
-def _prepare(pool: Pool, form: Form, indices: Indices, threads: int) -> tuple[Kernel, bool] | None:
+def _prepare(
+    pool: Pool, form: Form, indices: Indices, threads: int
+) -> tuple[TensorPlan, bool] | None:
     """All that depends on the form of a call, so that a repeated one costs a single look-up."""
     _, shape, strides = form
     if not fits(pool, shape):

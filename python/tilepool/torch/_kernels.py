@@ -7,91 +7,71 @@ from typing import Literal, TypeAlias
 import torch
 from torch import Tensor
 
-from .._arrays import Shape
+from .._arrays import Shape, as_tuple
 from .._cache import CAPACITY
-from .._node import source
-from .._plan import Plan
 from .._pooling import IndexFormat
 from .._value import Value
 from ._layouts import dense_strides
-from ._tensors import Form, batched, describe, form_of
-from ._threads import device_with
-from ._windows import Pool, index_dtype, pooled_shape, to_pooling
+from ._plan import TORCH_DTYPES, TensorPlan, placeholder
+from ._tensors import Form, batched, form_of
+from ._windows import Pool, pooled_shape, to_pooling
 
 Indices: TypeAlias = Literal["none", "window", "plane"]
 
 
-class Kernel:
-    """A plan that makes a dense tensor of its first input's dtype, and perhaps indices like it."""
-
-    def __init__(
-        self,
-        build: Callable[..., Value | Sequence[Value]],
-        inputs: Sequence[Form],
-        shape: Shape,
-        axes: int,
-        channels_last: bool,
-        threads: int,
-        index_dtype: torch.dtype | None = None,
-    ) -> None:
-        self._shape, self._index_dtype = tuple(shape), index_dtype
-        self._strides = dense_strides(shape, axes, channels_last)
-        sources = [Value(source(describe(form, axes, channels_last))) for form in inputs]
-        dtypes = [inputs[0][0]] if index_dtype is None else [inputs[0][0], index_dtype]
-        out = [describe((dtype, shape, self._strides), axes, channels_last) for dtype in dtypes]
-        self._plan = Plan.__new__(Plan)
-        self._plan._compile(sources, build(*sources), out, device_with(threads))
-
-    def __call__(self, *inputs: Tensor) -> list[Tensor]:
-        """The inputs must be plain, and have the forms that it was made for."""
-        first = inputs[0]
-        results = [first.new_empty_strided(self._shape, self._strides)]
-        if self._index_dtype is not None:
-            dtype = self._index_dtype
-            results.append(first.new_empty_strided(self._shape, self._strides, dtype=dtype))
-        addresses: tuple[int, ...] = ()
-        for tensor in (*inputs, *results):  # quicker than map or a comprehension, for so few
-            addresses += (tensor.data_ptr(),)
-        self._plan._run_at(addresses)
-        return results
+def make_kernel(
+    name: str,
+    build: Callable[..., Value | Sequence[Value]],
+    inputs: Sequence[Form],
+    shape: Shape,
+    axes: int,
+    channels_last: bool,
+    threads: int,
+) -> TensorPlan:
+    """`build` takes and gives batched values. The results are dense, and all have this shape."""
+    sources = [placeholder(form, axes + 2, channels_last) for form in inputs]
+    results = as_tuple(build(*sources))
+    strides = dense_strides(shape, axes, channels_last)
+    forms = [(TORCH_DTYPES[each._node.traits.type], shape, strides) for each in results]
+    return TensorPlan(sources, results, forms, threads, name)
 
 
 @functools.lru_cache(CAPACITY)
 def pool_kernel(
     pool: Pool, form: Form, indices: Indices, channels_last: bool, threads: int
-) -> Kernel:
+) -> TensorPlan:
     _, shape, _ = form
 
     def build(x: Value) -> Value | Sequence[Value]:
         pooling = to_pooling(pool)
         return x.pool(pooling) if indices == "none" else x.pool_with_indices(pooling, indices)
 
-    dtype = None if indices == "none" else index_dtype(pool, shape, indices)
     pooled = pooled_shape(pool, shape)
-    return Kernel(build, [form], pooled, pool.axes, channels_last, threads, dtype)
+    return make_kernel(pool.name, build, [form], pooled, pool.axes, channels_last, threads)
 
 
 @functools.lru_cache(CAPACITY)
 def _backward_kernel(
     pool: Pool, forms: tuple[Form, ...], shape: Shape, channels_last: bool, threads: int
-) -> Kernel:
+) -> TensorPlan:
     index_format: IndexFormat = "plane" if forms[-1][0] == torch.int64 else "window"
 
     def build(grad: Value, indices: Value | None = None) -> Value:
         source_shape = batched(shape, pool.axes)
         return grad.pool_backward(to_pooling(pool), source_shape, indices, index_format)
 
-    return Kernel(build, forms, shape, pool.axes, channels_last, threads)
+    name = f"{pool.name}_backward"
+    return make_kernel(name, build, forms, shape, pool.axes, channels_last, threads)
 
 
 @functools.lru_cache(CAPACITY)
 def _unpool_kernel(
     forms: tuple[Form, Form], shape: Shape, axes: int, channels_last: bool, threads: int
-) -> Kernel:
+) -> TensorPlan:
     def build(values: Value, indices: Value) -> Value:
         return values.max_unpool(indices, batched(shape, axes))
 
-    return Kernel(build, forms, shape, axes, channels_last, threads)
+    return make_kernel(f"max_unpool{axes}d", build, forms, shape, axes, channels_last, threads)
 
 
 def pool_backward(

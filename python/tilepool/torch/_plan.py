@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
+from torch._C._profiler import _RecordFunctionFast
+from torch.autograd import profiler
 
 from .. import _arrays
 from .._enums import Layout, Type
@@ -21,19 +24,26 @@ TORCH_DTYPES: dict[Type, torch.dtype] = {
 TYPES = {dtype: type_ for type_, dtype in TORCH_DTYPES.items()}
 
 
-def describe(form: Form) -> _arrays.Tensor:
+def describe(form: Form, ndim: int = 0, channels_last: bool = False) -> _arrays.Tensor:
+    """Leading axes of size 1 bring it up to `ndim`.
+
+    Where both layouts name the same memory, `channels_last` picks one.
+    """
     dtype, shape, strides = form
     if dtype not in TYPES:
         raise UnsupportedError(f"type {dtype} is not supported")
-    for layout in (Layout.NCSP, Layout.NSPC) if len(shape) > 2 else (Layout.NCSP,):
-        dense = zip(shape, strides, _arrays.dense_strides(tuple(shape), layout), strict=True)
+    extra = ndim - len(shape)
+    shape, strides = (1,) * extra + tuple(shape), (0,) * extra + tuple(strides)
+    layouts = (Layout.NSPC, Layout.NCSP) if channels_last else (Layout.NCSP, Layout.NSPC)
+    for layout in layouts if len(shape) > 2 else (Layout.NCSP,):
+        dense = zip(shape, strides, _arrays.dense_strides(shape, layout), strict=True)
         if 0 in shape or all(size == 1 or given == step for size, given, step in dense):
-            return TYPES[dtype], layout, tuple(shape), ()
-    return TYPES[dtype], Layout.STRIDED, tuple(shape), tuple(strides)
+            return TYPES[dtype], layout, shape, ()
+    return TYPES[dtype], Layout.STRIDED, shape, strides
 
 
-def placeholder(form: Form) -> Value:
-    return Value(source(describe(form)))
+def placeholder(form: Form, ndim: int = 0, channels_last: bool = False) -> Value:
+    return Value(source(describe(form, ndim, channels_last)))
 
 
 def dense_form(value: Value) -> Form:
@@ -44,20 +54,43 @@ def dense_form(value: Value) -> Form:
 
 
 class TensorPlan:
-    """Computes `outputs` from the placeholders `inputs`, into new tensors of these forms."""
+    """Computes `outputs` from the placeholders `inputs`, into new tensors of these forms.
+
+    A form may lack leading axes of size 1. torch.profiler shows each run as `tilepool::name`.
+    """
 
     def __init__(
-        self, inputs: Sequence[Value], outputs: Sequence[Value], forms: Sequence[Form], threads: int
+        self,
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        forms: Sequence[Form],
+        threads: int,
+        name: str = "plan",
     ) -> None:
-        self._forms = forms
+        self._results = [(tuple(shape), tuple(strides), dtype) for dtype, shape, strides in forms]
+        self._name = f"tilepool::{name}"
+        out = [
+            describe(form, value.ndim, value._node.traits.channels_last)
+            for form, value in zip(forms, outputs, strict=True)
+        ]
         self.plan = Plan.__new__(Plan)
-        self.plan._compile(inputs, outputs, [*map(describe, forms)], device_with(threads))
+        self.plan._compile(inputs, outputs, out, device_with(threads))
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         """The inputs must be plain, and have the forms of the placeholders."""
-        results = [
-            torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
-            for dtype, shape, strides in self._forms
-        ]
-        self.plan._run_at(tuple([tensor.data_ptr() for tensor in (*inputs, *results)]))
+        if profiler._is_profiler_enabled:
+            with _RecordFunctionFast(self._name, inputs):
+                return self._run(inputs)
+        return self._run(inputs)
+
+    def _run(self, inputs: tuple[Tensor, ...]) -> list[Tensor]:
+        # Plain loops are quickest for so few, and Inductor's allocator skips the dispatcher.
+        results, addresses = [], []
+        for tensor in inputs:
+            addresses.append(tensor.data_ptr())
+        for shape, strides, dtype in self._results:
+            tensor = _empty_strided_cpu(shape, strides, dtype)
+            results.append(tensor)
+            addresses.append(tensor.data_ptr())
+        self.plan._run_at(tuple(addresses))
         return results

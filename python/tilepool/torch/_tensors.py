@@ -9,25 +9,14 @@ from torch.autograd import forward_ad
 from torch.overrides import _get_current_function_mode_stack, has_torch_function_unary
 from torch.utils._device import DeviceContext
 
-from .. import _arrays
 from .._arrays import Shape
-from .._enums import Layout, Type
 from . import _guards
-from ._layouts import is_dense
 
 Form: TypeAlias = tuple[torch.dtype, Shape, Shape]
 """A tensor's dtype, shape and strides."""
 
 FLOATS = (torch.float32, torch.bfloat16, torch.float16)
 
-_TYPES = {
-    torch.float32: Type.F32,
-    torch.bfloat16: Type.BF16,
-    torch.float16: Type.F16,
-    torch.uint8: Type.U8,
-    torch.int32: Type.S32,
-    torch.int64: Type.S64,
-}
 _CLASSES = (Tensor, torch.nn.Parameter)
 _ORDINARY_KEYS = (
     DispatchKeySet(DispatchKey.CPU)
@@ -91,13 +80,3 @@ def form_of(tensor: Tensor) -> Form:
 
 def batched(shape: Shape, axes: int) -> Shape:
     return (1, *shape)[-axes - 2 :]
-
-
-def describe(form: Form, axes: int, channels_last: bool) -> _arrays.Tensor:
-    """Where both layouts name the same memory, `channels_last` picks one."""
-    dtype, shape, strides = form
-    for candidate in (channels_last, not channels_last):
-        if is_dense(shape, strides, axes, candidate):
-            layout = Layout.NSPC if candidate else Layout.NCSP
-            return _TYPES[dtype], layout, batched(shape, axes), ()
-    return _TYPES[dtype], Layout.STRIDED, batched(shape, axes), (0, *strides)[-axes - 2 :]

@@ -33,6 +33,11 @@ class Pool(NamedTuple):
     output_size: Shape = ()
 
     @property
+    def name(self) -> str:
+        kind = "max" if self.is_max else "avg"
+        return f"{'adaptive_' if self.output_size else ''}{kind}_pool{self.axes}d"
+
+    @property
     def is_mean(self) -> bool:
         """PyTorch computes a global average as a mean, whose backward is not a pool's."""
         return not (self.is_max or self.kernel) and math.prod(self.output_size) == 1
