@@ -5,6 +5,7 @@ goes to that namesake, which computes it or raises its own error.
 """
 
 from . import _script
+from ._compile import backend, explain
 from ._functional import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
@@ -37,6 +38,8 @@ __all__ = [
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "backend",
+    "explain",
     "fuse",
     "max_pool1d",
     "max_pool2d",

@@ -1,0 +1,117 @@
+"""`torch.compile(f, backend="tilepool")`: Inductor, with a pass that takes runs of windows from it.
+
+    Dynamo --> AOTAutograd --> the joint graph --> Inductor's partitioner and code
+                                 |         ^
+                                 v         |
+                   steps --> passes --> runs, costs --> rewrite     each is a module here
+
+The pass sees forward and backward as one graph of functional ATen ops, so in-place ops, views and
+the formulas of gradients stay PyTorch's business. A run becomes one op, which `program` computes by
+the `rules` of `elementwise`, `shapes` and `windows`.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._functorch.aot_autograd import make_boxed_func  # type: ignore[attr-defined]
+from torch._inductor import config
+from torch._inductor.compile_fx import compile_fx
+from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._inductor.decomposition import select_decomp_table
+from torch._inductor.pattern_matcher import CallFunctionVarArgs, Match, MatchContext
+from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
+
+from ..._errors import InvalidArgumentError
+from ..._native import VERSION
+from .report import Report
+from .rules import RULES
+from .take import take_runs
+
+_TAKE = "tilepool.take"
+
+_WHOLE = {
+    name.partition("[")[0]
+    for name, rule in RULES.items()
+    if rule.kind in ("pad", "pool", "pool_backward", "convolution")
+}
+"""The ops that the pass must see before Inductor decomposes them."""
+
+
+def _decompose(graph: Graph, node: Node) -> None:
+    """As Inductor would have."""
+    operands = node.all_input_nodes
+
+    def call(*values: Any) -> Any:
+        given = dict(zip(operands, values, strict=True))
+        arguments, keywords = map_arg((node.args, node.kwargs), given.__getitem__)
+        return node.target(*arguments, **keywords)  # type: ignore[operator]
+
+    match = Match(MatchContext([], graph=graph), CallFunctionVarArgs(node.target))
+    match.nodes.append(node)
+    match.replace_by_example(call, operands)
+
+
+@functools.cache
+def _source_hash() -> bytes:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
+
+
+class _Pass(CustomGraphPass):
+    def __init__(self, takes_all: bool, report: Report | None, callers_own: Any) -> None:
+        self._takes_all, self._report = takes_all, report
+        own = callers_own or []
+        self._callers_own = own if isinstance(own, (list, tuple)) else [own]
+
+    def __call__(self, graph: Graph) -> None:
+        for each in self._callers_own:
+            each(graph)
+        if self._takes_all or self._report is not None or _has_windows(graph):
+            take_runs(graph, self._takes_all, self._report)
+        decomposed = select_decomp_table()
+        for node in list(graph.nodes):
+            if str(node.target) in _WHOLE and node.target in decomposed:
+                _decompose(graph, node)
+
+    def uuid(self) -> Any:
+        """A part of the key of Inductor's caches on disk. None keeps a graph out of them."""
+        if self._report is not None or self._callers_own:
+            return None
+        return VERSION, _source_hash(), self._takes_all
+
+
+def _has_windows(graph: Graph) -> bool:
+    return any(str(node.target) in _WHOLE for node in graph.nodes)
+
+
+def compile_graph(
+    module: GraphModule,
+    examples: Sequence[Any],
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    report: Report | None = None,
+    **more: Any,
+) -> Any:
+    patches = torch._inductor.list_mode_options(mode) if mode else {}
+    patches = patches | {name.replace("-", "_"): each for name, each in (options or {}).items()}
+    take = patches.pop(_TAKE, "faster")
+    if take not in ("faster", "all"):
+        raise InvalidArgumentError(f'{_TAKE} is {take!r}; it must be "faster" or "all"')
+    own = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
+    patches["joint_custom_post_pass"] = _Pass(take == "all", report, own)
+    table = {op: each for op, each in select_decomp_table().items() if str(op) not in _WHOLE}
+    return compile_fx(module, examples, config_patches=patches, decompositions=table, **more)
+
+
+def reporting_backend(report: Report) -> Callable[..., Any]:
+    """It decides as the real one does. What it leaves runs op by op, so it needs no C++ compiler."""
+
+    def interpret(module: GraphModule, *_: object, **__: object) -> Any:
+        return make_boxed_func(module)  # type: ignore[no-untyped-call]
+
+    return functools.partial(compile_graph, report=report, inner_compile=interpret)

@@ -1,0 +1,122 @@
+"""Estimates, in cycles of one core of a typical machine. They decide speed, and never a value."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.fx import Node
+
+from .sizes import hint
+from .steps import Step, Steps
+
+aten = torch.ops.aten
+
+_CALL = 150_000  # of the op, from Inductor's Python
+_PORT = 10_000  # to allocate and pass one more tensor
+_READ, _WRITE = 0.12, 0.25  # for each byte
+
+_MAP, _DIVISION, _TRANSCENDENTAL = 0.08, 0.4, 1.5
+_DIVISIONS = {"div", "reciprocal", "rsqrt", "sqrt"}
+_TRANSCENDENTALS = {"exp", "log", "sigmoid", "tanh"}
+
+_FILLS_VECTORS = 8  # the channels from which oneDNN's depthwise kernels are as fast as ours
+_MAX_UNROLLED_TAPS = 25  # past which Inductor calls ATen's scalar pools
+
+
+def _elements(node: Node) -> int:
+    return math.prod(map(hint, node.meta["val"].shape))
+
+
+def is_indices(step: Step) -> bool:
+    return step.rule.kind == "pool" and not step.dtype.is_floating_point
+
+
+def _bytes(steps: Steps, node: Node) -> int:
+    """Indices that only a backward pool reads take a byte each."""
+    is_narrow = node in steps and is_indices(steps[node])
+    return _elements(node) * (1 if is_narrow else int(node.meta["val"].itemsize))
+
+
+def read(steps: Steps, node: Node) -> float:
+    return _READ * _bytes(steps, node)
+
+
+def write(steps: Steps, node: Node) -> float:
+    return _PORT + _WRITE * _bytes(steps, node)
+
+
+def _kernel(step: Step) -> list[int]:
+    """Empty for an adaptive pool."""
+    if step.weights:
+        return [*map(hint, step.weights[0].meta["val"].shape[2:])]
+    kernel = [*map(hint, step.arguments.get("kernel_size", []))]
+    return kernel * (3 if "3d" in step.rule.name else 2) if len(kernel) == 1 else kernel
+
+
+def compute(steps: Steps, node: Node) -> float:
+    """In a plan, with the operands in the cache."""
+    step = steps[node]
+    elements = max(map(_elements, [node, *step.operands]))
+    match step.rule.kind:
+        case "map":
+            name = step.rule.name.split(".")[1]
+            if name in _TRANSCENDENTALS or step.arguments.get("exponent", 2) not in (1, 2, 3):
+                return elements * _TRANSCENDENTAL
+            return elements * (_DIVISION if name in _DIVISIONS else _MAP)
+        case "convolution":
+            return elements * 0.3 + _elements(node) * 0.08 * math.prod(_kernel(step))
+        case "pool" | "pool_backward":
+            return elements * (0.3 + 0.08 * sum(_kernel(step)))
+    return elements * 0.3
+
+
+def _gain(steps: Steps, node: Node) -> float:
+    """How much longer Inductor takes than a plan. Elementwise work costs both the same."""
+    step = steps[node]
+    result: Tensor = node.meta["val"]
+    taps = math.prod(_kernel(step))
+    match step.rule.kind:
+        case "convolution" if hint(result.shape[1]) < _FILLS_VECTORS:
+            return _elements(node) * (4 + 0.2 * taps)
+        case "pool" if _kernel(step):
+            return _elements(node) * taps * (0.15 if taps <= _MAX_UNROLLED_TAPS else 1)
+        case "pool_backward" if _kernel(step):
+            return _elements(step.operands[0]) * taps * 0.5
+        case "pad":
+            return _elements(node) * 1.0
+    return 0
+
+
+def has_windows(steps: Steps, nodes: list[Node]) -> bool:
+    return any(
+        steps[node].rule.kind not in ("view", "map", "reduction", "concat") for node in nodes
+    )
+
+
+def _fuses_in_inductor(node: Node) -> bool:
+    tags = getattr(node.target, "tags", ())
+    return torch.Tag.pointwise in tags or "var_mean" in str(node.target)
+
+
+def is_dense_convolution(steps: Steps, node: Node) -> bool:
+    return node.target is aten.convolution.default and node not in steps
+
+
+def net_gain(
+    steps: Steps, members: list[Node], inputs: list[Node], outputs: list[Node], converts: bool
+) -> float:
+    """Of a plan over Inductor.
+
+    At a port, a plan parts ops that Inductor would have fused. With `converts`, Inductor keeps its
+    images channels-last for the graph's convolutions, and an output must be converted back.
+    """
+    gain = sum(_gain(steps, node) for node in members) - _CALL - _PORT * len(inputs + outputs)
+    for node in inputs:
+        if _fuses_in_inductor(node):
+            gain -= write(steps, node) + read(steps, node)
+    for node in outputs:
+        if any(user not in members and _fuses_in_inductor(user) for user in node.users):
+            gain -= write(steps, node) + read(steps, node)
+        if converts and node.meta["val"].ndim == 4 and node.meta["val"].stride(1) != 1:
+            gain -= 2 * (write(steps, node) + read(steps, node))
+    return gain

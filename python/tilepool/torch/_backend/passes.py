@@ -1,0 +1,97 @@
+"""Says which steps run in the forward pass, and which in the backward pass.
+
+A step that needs no gradient may run in either, or in both. A minimum cut of the graph weighs saving
+a value against computing it again.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import networkx
+from torch import Tensor
+from torch._guards import TracingContext
+from torch._ops import OpOverload
+from torch.fx import Graph, Node
+
+from . import costs
+from .sizes import is_tangent
+from .steps import Steps
+
+_LAST_RESORT = 1 << 60
+
+
+class Passes(NamedTuple):
+    """Each has nodes that are no steps too."""
+
+    forward: set[Node]
+    backward: set[Node]
+    for_outputs: set[Node]  # the part of the forward pass that its own results need
+
+
+def _ancestry(steps: Steps, last: Iterable[Node]) -> set[Node]:
+    found, waiting = set(), list(last)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += steps.sources(node) + steps.weight_sources(node)
+    return found
+
+
+def _overwritten(graph: Graph, steps: Steps, outputs: list[Node]) -> set[Node | None]:
+    """What may change between the passes: inputs that the function writes, and its results."""
+    found = set(map(steps.base, outputs))
+    for node in graph.nodes:
+        if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:
+            found.update(steps.sources(node))
+    context = TracingContext.try_get()
+    if context and context.fw_metadata and context.fw_metadata.num_mutated_inp_runtime_indices:
+        found.update(graph.find_nodes(op="placeholder"))  # AOTAutograd writes some after the graph
+    return found
+
+
+def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[Node]) -> set[Node]:
+    """Each value is an edge, and cutting that saves it. The sink's side runs in the backward pass."""
+    network: Any = networkx.DiGraph()
+    network.add_nodes_from(["forward", "backward"])
+    readers = [node for node in steps if node in backward and not steps.is_view(node)]
+    waiting = [each for node in readers for each in steps.sources(node) if each not in backward]
+    network.add_edges_from((("read", node.name), "backward") for node in waiting)
+    overwritten, seen = _overwritten(graph, steps, outputs), set()
+    while waiting:
+        if (node := waiting.pop()) in seen:
+            continue
+        seen.add(node)
+        made, read = ("made", node.name), ("read", node.name)
+        saving = costs.read(steps, node) + (costs.write(steps, node) if node in steps else 0)
+        network.add_edge(made, read, capacity=_LAST_RESORT if node in overwritten else int(saving))
+        if node not in steps or steps[node].rule.kind == "reduction":
+            network.add_edge("forward", made)  # with no capacity, it cannot be cut
+            continue
+        is_stale = not overwritten.isdisjoint(steps.weight_sources(node))
+        cost = _LAST_RESORT if is_stale else int(costs.compute(steps, node))
+        network.add_edge("forward", made, capacity=cost)
+        network.add_edges_from((("read", each.name), made) for each in steps.sources(node))
+        waiting += steps.sources(node)
+    _, (_, sink_side) = networkx.minimum_cut(network, "forward", "backward")
+    return {node for node in seen if ("made", node.name) in sink_side}
+
+
+def split(graph: Graph, steps: Steps) -> Passes:
+    backward = set(filter(is_tangent, graph.nodes))
+    for node in graph.nodes:
+        if node.op != "output" and not backward.isdisjoint(node.all_input_nodes):
+            backward.add(node)
+    outputs = [node for node in graph.output_node().all_input_nodes if node not in backward]
+    others = [node for node in graph.nodes if node not in steps and node not in backward]
+    # The op of a step that picks a result is no step itself, and no reader either.
+    readers = [
+        node
+        for node in others
+        if node.op == "call_function"
+        and (isinstance(node.meta.get("val"), Tensor) or not steps.keys() >= node.users.keys())
+    ]
+    for_outputs = _ancestry(steps, [*filter(None, map(steps.base, outputs)), *readers])
+    backward |= _recomputed(graph, steps, backward, outputs)
+    saved = [each for node in backward for each in steps.sources(node) if each not in backward]
+    saved += [each for node in backward for each in steps.weight_sources(node)]
+    return Passes(for_outputs | _ancestry(steps, saved), backward, for_outputs)

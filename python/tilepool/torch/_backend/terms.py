@@ -1,0 +1,137 @@
+"""The tensors of a program while its plan is built. They put off broadcasts and reshapes.
+
+Autograd's graphs are full of both, and in the library each would cost a pass over memory.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import torch
+
+from ... import _arithmetic
+from ..._arrays import Shape
+from ..._enums import Layout, Type
+from ..._errors import UnsupportedError
+from ..._node import source
+from ..._types import DTYPES
+from ..._value import Value
+from .._plan import TYPES
+
+
+class Term(NamedTuple):
+    value: Value  # it has the term's axes, and broadcasts along those where its size is 1
+    shape: Shape
+    number: float | None = None  # that of every element, if it is a constant
+    unreshaped: Value | None = None  # the value, before any reshapes
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
+Operand: TypeAlias = Term | float
+
+
+def term_of(value: Value) -> Term:
+    return Term(value, value.shape)
+
+
+def _type_of(dtype: torch.dtype) -> Type:
+    if dtype not in TYPES:
+        raise UnsupportedError(f"type {dtype} is not supported")
+    return TYPES[dtype]
+
+
+def constant(number: float, dtype: torch.dtype, shape: Sequence[int] = ()) -> Term:
+    with np.errstate(over="ignore"):  # to infinity, as in PyTorch
+        elements = np.full((1,) * len(shape), number).astype(DTYPES[_type_of(dtype)])
+    return Term(Value(_arithmetic.exact_constant(elements)), tuple(shape), elements.item())
+
+
+def zeros(shape: Sequence[int], dtype: np.dtype[np.generic]) -> Value:
+    """A value of the whole shape, whose elements all lie in one place."""
+    type_ = next(type_ for type_, each in DTYPES.items() if each == dtype)
+    tensor = type_, Layout.STRIDED, tuple(shape), (0,) * len(shape)
+    return Value(source(tensor, np.zeros(1, dtype)))
+
+
+def whole(term: Term) -> Value:
+    """The value, with every element of the term."""
+    node = term.value._node
+    if term.value.shape == term.shape:
+        return term.value
+    return Value(_arithmetic.select(zeros(term.shape, np.dtype(np.uint8))._node, node, node))
+
+
+def converted(term: Term, dtype: torch.dtype) -> Term:
+    node = _arithmetic.convert(term.value._node, _type_of(dtype))
+    if node is term.value._node:
+        return term
+    if term.number is not None:
+        return constant(term.number, dtype, term.shape)
+    return Term(Value(node), term.shape)
+
+
+def axis_groups(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
+    """The shortest runs of axes that hold the same elements. Axes of size 1 are in none."""
+    olds, news = (iter([axis for axis, n in enumerate(shape) if n != 1]) for shape in (old, new))
+    for first in olds:
+        here, there = [first], [next(news)]
+        while excess := math.prod(old[i] for i in here) - math.prod(new[i] for i in there):
+            if excess > 0:
+                there.append(next(news))
+            else:
+                here.append(next(olds))
+        yield here, there
+
+
+def reshaped(term: Term, shape: Shape) -> Term:
+    if shape == term.shape:
+        return term
+    if term.number is not None:
+        return constant(term.number, _dtype_of(term), shape)
+    value, sizes = term.value, list(shape)
+    for here, there in axis_groups(term.shape, shape):
+        are_broadcast = [value.shape[axis] == 1 for axis in here]
+        if all(are_broadcast):
+            for axis in there:
+                sizes[axis] = 1
+        elif any(are_broadcast):
+            return reshaped(term_of(whole(term)), shape)
+    base = value if term.unreshaped is None else term.unreshaped
+    return Term(base.reshape(sizes), shape, None, base)
+
+
+def _dtype_of(term: Term) -> torch.dtype:
+    return next(dtype for dtype, type_ in TYPES.items() if DTYPES[type_] == term.value.dtype)
+
+
+def with_ndim(term: Term, ndim: int) -> Term:
+    return reshaped(term, (1,) * (ndim - term.ndim) + term.shape)
+
+
+def expanded(term: Term, shape: Sequence[int]) -> Term:
+    wide = with_ndim(term, len(shape))
+    sizes = tuple(own if size == -1 else size for own, size in zip(wide.shape, shape, strict=True))
+    return wide if sizes == wide.shape else Term(wide.value, sizes, wide.number)
+
+
+def broadcast_shape(operands: Sequence[Operand]) -> Shape:
+    shapes = [each.shape[::-1] for each in operands if isinstance(each, Term)]
+    return tuple(map(max, itertools.zip_longest(*shapes, (), fillvalue=1)))[::-1]
+
+
+def sliced(term: Term, axis: int, begin: int | None, end: int | None) -> Term:
+    axis %= term.ndim
+    size = len(range(term.shape[axis])[begin:end])
+    if size == term.shape[axis]:
+        return term
+    value = term.value
+    if value.shape[axis] != 1:
+        value = value[(*[slice(None)] * axis, slice(begin, end))]
+    return Term(value, (*term.shape[:axis], size, *term.shape[axis + 1 :]), term.number)
