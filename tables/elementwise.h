@@ -93,7 +93,8 @@ static inline bool tpi_binary_is_logical(tp_binary_op op) {
     return op == TP_AND || op == TP_OR || op == TP_XOR;
 }
 
-/* Whether its result needs no rounding, so that u32, s64 and u64 have it too. */
+/* Whether its result never rounds or saturates, so that u32, s64 and u64 have it beside any type.
+ */
 static inline bool tpi_binary_is_exact(tp_binary_op op) {
     return op != TP_ADD && op != TP_SUB && op != TP_MUL && op != TP_DIV;
 }

@@ -228,7 +228,7 @@ X, BYTES = placeholder((4, 6)), placeholder((4, 6), np.uint8)
         (lambda: X + placeholder([5]), InvalidArgumentError, r"^a \+ b: .* 5\), .*broadcast"),
         (lambda: np.asarray(X), TypeError, "no elements"),
         (lambda: X.reshape(2, 3, 4)[..., 2:2], InvalidArgumentError, r"^x\[...\]: the slice"),
-        (lambda: X.quantize(1, 0, "u2"), InvalidArgumentError, "dtype is not int8, uint8, int32"),
+        (lambda: X.quantize(1, 0, "u4"), InvalidArgumentError, "dtype is not int8, uint8, int"),
         (lambda: tilepool.Plan(X, X)(np.ones(4)), ValueError, r"^plan.*: an array is float64 \("),
         (lambda: BYTES & 15, InvalidArgumentError, "^a & b: it is logical, not bitwise"),
         (lambda: operator.neg(X.astype(np.uint16)), InvalidArgumentError, "^-x: .*negated"),

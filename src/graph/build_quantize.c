@@ -56,15 +56,16 @@ static tp_status add_exact_sum(tp_graph *graph, int *value, tp_value zero_point)
 
 static tp_status add_quantize(tp_graph *graph, int *value, tp_value scale, tp_value zero_point,
                               tp_type type) {
-    if (type != TP_S8 && type != TP_U8 && type != TP_S32 && !tpi_type_is_f8(type)) {
-        return TPI_INVALID("type %d is not s8, u8, s32 or an f8 type", (int)type);
+    const bool is_small = type == TP_S8 || type == TP_U8 || type == TP_S16 || type == TP_U16;
+    if (!is_small && type != TP_S32 && !tpi_type_is_f8(type)) {
+        return TPI_INVALID("type %d is not s8, u8, s16, u16, s32 or an f8 type", (int)type);
     }
     TPI_TRY(tpi_add_convert(graph, value, TP_F32, TP_OVERFLOW_SPECIAL));
     TPI_TRY(add_parameter(graph, value, TP_DIV, scale, "scale"));
     if (zero_point.id != 0) {
         if (type == TP_S32) return add_exact_sum(graph, value, zero_point);
         /* Rounding first keeps an odd zero point from moving ties. */
-        if (type == TP_S8 || type == TP_U8) TPI_TRY(tpi_add_eltwise(graph, value, TP_ROUND, 0, 0));
+        if (is_small) TPI_TRY(tpi_add_eltwise(graph, value, TP_ROUND, 0, 0));
         TPI_TRY(add_parameter(graph, value, TP_ADD, zero_point, "zero_point"));
     }
     return tpi_add_convert(graph, value, type, TP_OVERFLOW_SATURATE);

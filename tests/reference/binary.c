@@ -56,6 +56,16 @@ static ref_range wrapped_difference(ref_range a, ref_range b, tp_type type) {
                             lowest);
 }
 
+/* The product of two u64 may pass even ref_integer, but saturates long before. */
+static ref_range long_arithmetic(tp_binary_op op, ref_range a, ref_range b) {
+    if (!ref_is_exact(a) || !ref_is_exact(b)) return ref_anything();
+    const ref_integer x = ref_to_integer(a), y = ref_to_integer(b), huge = (ref_integer)1 << 65;
+    if (op == TP_ADD || op == TP_SUB) return ref_from_integer(op == TP_ADD ? x + y : x - y);
+    if (op == TP_DIV) return ref_from_integer(y ? x / y : ((x > 0) - (x < 0)) * huge);
+    const double estimate = a.low * b.low;
+    return fabs(estimate) > 0x1p65 ? ref_exactly(estimate) : ref_from_integer(x * y);
+}
+
 /* A max, a min or a comparison of integers. Their rests decide where their doubles tie. */
 static ref_range in_64_bits(tp_binary_op op, ref_range a, ref_range b) {
     const bool picks = op == TP_MAX || op == TP_MIN;
@@ -73,6 +83,7 @@ static ref_range combine(tp_binary_op op, ref_range x, tp_type a, ref_range y, t
     const bool are_integers = ref_is_integer(a) && ref_is_integer(b);
     if (op == TP_SUB_WRAP) return wrapped_difference(x, y, a);
     if (op == TP_AND || op == TP_OR || op == TP_XOR) return exactly(op, ref_truth(x), ref_truth(y));
+    if (ref_is_long(a) && a == b && op <= TP_DIV) return long_arithmetic(op, x, y);
     if (are_integers && (ref_is_long(a) || ref_is_long(b))) return in_64_bits(op, x, y);
     if (ref_precision(a, b) == TP_F64 || ref_is_long(a) || ref_is_long(b))
         return exactly(op, rounded(x, TP_F64), rounded(y, TP_F64));

@@ -380,7 +380,11 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
     case TPI_MAP_INVERT: return 1;
     case TPI_MAP_SELECT: break;
     case TPI_MAP_ELTWISE: own = eltwise_instructions(op, route.is_s32); break;
-    case TPI_MAP_BINARY: own = binary_instructions(op->binary, route.is_s32 && a == TP_S32); break;
+    case TPI_MAP_BINARY:
+        if (!tpi_type_has_arithmetic(a) && !tpi_binary_is_exact(op->binary))
+            return op->binary == TP_DIV ? 150 : op->binary == TP_MUL ? 55 : 10;
+        own = binary_instructions(op->binary, route.is_s32 && a == TP_S32);
+        break;
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: own = op->alpha == 2 ? 3 : POWER_INSTRUCTIONS; break;
     }

@@ -8,7 +8,7 @@ static bool takes_types(tp_binary_op op, tp_type a, tp_type b) {
     if (op == TP_SUB_WRAP) return a == b && ref_is_integer(a);
     /* The builder converts the narrower integer first. */
     if (a == TP_S32 && ref_is_integer(b) && ref_type_bytes(b) < 4) return false;
-    return tpi_binary_is_exact(op) || (!ref_is_long(a) && !ref_is_long(b));
+    return tpi_binary_is_exact(op) || a == b || (!ref_is_long(a) && !ref_is_long(b));
 }
 
 /* Each value beside each other, and for a select each as the condition too. */
@@ -101,4 +101,36 @@ static void check_products_at_the_limit(scenario *s) {
 
 Test(binary, saturates_just_the_products_that_overflow) {
     for_each_seed(10, check_products_at_the_limit);
+}
+
+/* Of any number of bits, and either sign if the type has one. */
+static ref_integer draw_long(random_source *source, tp_type type) {
+    ref_integer x = 0;
+    for (int i = 0; i < 2; i++) x = x << 32 | random_int(source, 0, UINT32_MAX);
+    x >>= random_int(source, 64 - 8 * (int)ref_type_bytes(type), 63);
+    return type == TP_S64 && random_percent(source, 50) ? -x : x;
+}
+
+/* A third of the pairs have a product at the type's limit, and a third a quotient that is all but
+ * whole. */
+static void check_long_arithmetic(scenario *s) {
+    enum { COUNT = 3001 };
+    const tp_type type = (tp_type[]){TP_S64, TP_U64, TP_U32}[s->seed % 3];
+    const ref_integer limit = (ref_integer)1 << (8 * ref_type_bytes(type) - (type == TP_S64));
+    ref_array operands[] = {flat_array(type, COUNT), flat_array(type, COUNT)};
+    for (int64_t i = 0; i < COUNT; i++) {
+        ref_integer a = draw_long(&s->random, type), b = draw_long(&s->random, type);
+        const ref_integer step = random_int(&s->random, -1, 1);
+        if (b && i % 3) a = (i % 3 == 1 ? limit / b : a / b * b) + step;
+        operands[0].at[i] = ref_round_range(ref_from_integer(a), type, TP_OVERFLOW_SPECIAL);
+        operands[1].at[i] = ref_round_range(ref_from_integer(b), type, TP_OVERFLOW_SPECIAL);
+    }
+    for (tp_binary_op op = TP_ADD; op <= TP_DIV; op++)
+        flat_check(&(tpi_map_op){.kind = TPI_MAP_BINARY, .binary = op}, operands, type);
+    ref_array_destroy(&operands[0]);
+    ref_array_destroy(&operands[1]);
+}
+
+Test(binary, is_exact_in_the_arithmetic_of_long_integers) {
+    for_each_seed(9, check_long_arithmetic);
 }

@@ -202,7 +202,7 @@ Test(lanes, an_op_that_a_type_lacks_is_refused_by_name) {
     expect_refusal(TP_F64, TP_F64, TP_TANH, TP_UNSUPPORTED, "tanh has no form in f64");
     expect_refusal(TP_F64, TP_F64, TP_POW, TP_UNSUPPORTED, "not 2.5");
     expect_refusal(TP_U32, TP_U32, TP_ABS, TP_INVALID_ARGUMENT, "src has type u32");
-    expect_refusal(TP_S64, TP_S64, TP_ADD, TP_INVALID_ARGUMENT, "no add");
+    expect_refusal(TP_S64, TP_S32, TP_ADD, TP_INVALID_ARGUMENT, "no add");
     expect_refusal(TP_F64, TP_U64, TP_MUL, TP_INVALID_ARGUMENT, "b has type u64");
     expect_refusal(TP_S32, TP_U8, TP_SUB_WRAP, TP_INVALID_ARGUMENT, "not s32 and u8");
     expect_refusal(TP_F32, TP_F32, TP_SUB_WRAP, TP_INVALID_ARGUMENT, "two integers of one type");
