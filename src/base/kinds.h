@@ -58,6 +58,7 @@ typedef enum {
 typedef struct {
     tpi_pool_op pool; /* for its window alone */
     bool is_flipped;  /* the last weight goes with the first tap */
+    tp_border border; /* none, unless the planner has given the window pads */
 } tpi_correlation_op;
 
 /* A node's attributes. Its kind says which member holds them. */

@@ -14,7 +14,8 @@ static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node,
     stage->slots[stage->slot_count] = (tpi_slot){.node = node,
                                                  .storage = *storage,
                                                  .tensor = self->plan->nodes.at[node].tensor,
-                                                 .producer = TPI_NONE};
+                                                 .producer = TPI_NONE,
+                                                 .run = TPI_NONE};
     return visit(self, node)->slot = stage->slot_count++;
 }
 

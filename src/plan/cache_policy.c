@@ -12,6 +12,15 @@ static const double small_share = 1.0 / 64;
 /* A caller who sizes the tiles has a cache of at most this many of them in mind. */
 enum { TILES_IN_LAST_CACHE = 64 };
 
+/* A core combines the writes to only a few lines at a time. */
+enum { MAX_NONTEMPORAL_SINKS = 4 };
+
+static int count_sinks(const tpi_stage *stage) {
+    int count = 0;
+    for (int s = 0; s < stage->slot_count; s++) count += stage->slots[s].sink;
+    return count;
+}
+
 static double last_cache_bytes(const tp_plan *plan) {
     const double known = (double)plan->device->cpu.caches.last_level_bytes;
     const double meant = (double)plan->options.tile_bytes * TILES_IN_LAST_CACHE;
@@ -34,7 +43,8 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     /* The quirks describe the real caches, and not the one that tile_bytes implies. */
     const unsigned quirks = plan->options.tile_bytes ? 0 : cpu->quirks;
     const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
-    const bool is_nontemporal = share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
+    const bool is_nontemporal = count_sinks(stage) <= MAX_NONTEMPORAL_SINKS &&
+                                share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         slot->is_prefetched = tpi_slot_in_memory(slot) && share > prefetch_share &&
                               (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;

@@ -60,12 +60,20 @@ static bool has_aliases(const tpi_nodes *nodes) {
     return found;
 }
 
+static bool has_kind(const tpi_nodes *nodes, const tpi_node_kind *kind) {
+    bool found = false;
+    for (int n = 0; n < nodes->count; n++) found |= nodes->at[n].kind == kind;
+    return found;
+}
+
 static tp_status run_passes(tp_plan *plan, const tp_graph *graph) {
     tpi_nodes next = {0};
     TPI_TRY(adopt(plan, tpi_prune(&graph->nodes, &next), &next));
     if (has_aliases(&plan->nodes)) TPI_TRY(run_pass(plan, TP_PASS_VIEWS, tpi_move_views));
     TPI_TRY(run_pass(plan, TP_PASS_MERGE, tpi_merge));
     TPI_TRY(run_pass(plan, TP_PASS_NESTING, tpi_nest_pools));
+    if (has_kind(&plan->nodes, &tpi_node_correlate))
+        TPI_TRY(run_pass(plan, TP_PASS_EPILOGUES, tpi_absorb_pads));
     TPI_TRY(adopt(plan, tpi_split_reductions(&plan->nodes, &next), &next));
     TPI_TRY(adopt(plan, tpi_legalize_types(&plan->nodes, &next), &next));
     return adopt(plan, tpi_lay_out(&plan->nodes, plan->options.layout_policy, plan->target, &next),

@@ -14,6 +14,7 @@ typedef struct {
     const tpi_stage *stage;
     const tpi_step *first, *end;
     const tpi_box *first_boxes; /* of each slot, in the first tile */
+    const int *box_classes;     /* of each slot */
     int *funcs;                 /* of each slot, or TPI_NONE */
 } definer;
 
@@ -24,7 +25,7 @@ static tpi_func memory_func(const definer *self, tpi_func_kind kind, int s) {
                      .memory = {s, in_scratch ? slot->tensor : slot->storage.tensor,
                                 .is_prefetched = slot->is_prefetched && !in_scratch,
                                 .is_nontemporal = slot->nontemporal && !in_scratch,
-                                .has_own_box = slot->sink && !in_scratch,
+                                .box_class = self->box_classes[s],
                                 .holds_all_needed = in_scratch || !slot->has_halo,
                                 .first_box = self->first_boxes[s]}};
     if (in_scratch) (void)tpi_tensor_pack(&func.memory.tensor, slot->extents);
@@ -86,12 +87,47 @@ static int64_t ring_bytes(const tp_plan *plan) {
     return asked && asked / 4 < RING_BYTES ? (int64_t)asked / 4 + 1 : RING_BYTES;
 }
 
-static void find_first_boxes(const tpi_stage *stage, tpi_box *boxes) {
-    const tpi_tile tile = tpi_tile_numbered(&stage->tiling, 0);
+/* Finds the boxes that pipelines store in the tile with that part of each axis, or else the last.
+ */
+static void find_stored_boxes(const tpi_stage *stage, int64_t part, tpi_box *boxes) {
+    int64_t parts[TPI_AXES];
+    for (int axis = 0; axis < TPI_AXES; axis++)
+        parts[axis] = tpi_min(part, stage->tiling.parts[axis] - 1);
+    const tpi_tile tile = tpi_tile_of_parts(&stage->tiling, parts);
     tpi_find_boxes(stage, &stage->tiling, &tile, false, boxes);
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         if (slot->sink && !slot->spills) boxes[s] = tpi_own_box(&stage->tiling, &tile, slot);
+    }
+}
+
+static bool is_pipeline_output(const tpi_stage *stage, const tpi_slot *slot) {
+    return tpi_slot_is_computed(slot) && stage->steps[slot->producer].in_pipeline &&
+           slot->storage.space != TPI_IN_PIPELINE;
+}
+
+/* Gives each output the first slot that has its box in all tiles, so that the two can share a loop.
+ * Each axis of a box depends on that axis's part alone, so one diagonal of tiles tells. */
+static void find_box_classes(const tpi_stage *stage, tpi_box *boxes, int *classes) {
+    int64_t longest = 1;
+    int first = TPI_NONE, outputs = 0;
+    for (int s = 0; s < stage->slot_count; s++) {
+        const bool is_output = is_pipeline_output(stage, &stage->slots[s]);
+        if (is_output && outputs++ == 0) first = s;
+        classes[s] = is_output ? first : s;
+    }
+    for (int axis = TPI_C; axis < TPI_AXES; axis++)
+        longest = tpi_max(longest, stage->tiling.parts[axis]);
+    for (int64_t part = 0; outputs > 1 && part < longest; part++) {
+        find_stored_boxes(stage, part, boxes);
+        /* Going backward, the slots before s still have the classes of the tiles before. */
+        for (int s = stage->slot_count - 1; s >= 0; s--) {
+            int like = classes[s];
+            while (like < s &&
+                   (classes[like] != classes[s] || !tpi_same_box(&boxes[like], &boxes[s])))
+                like++;
+            classes[s] = like;
+        }
     }
 }
 
@@ -103,16 +139,19 @@ tp_status tpi_compile_pipelines(const tp_plan *plan, tpi_stage *stage, tpi_box *
     /* A program's strides are the same in every tile. */
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
         slot->always_spills |= slot->spills && slot->meets_pipeline;
-    find_first_boxes(stage, boxes);
-    definer self = {plan, stage, .first_boxes = boxes,
-                    .funcs = tpi_alloc((size_t)stage->slot_count, sizeof(int))};
+    int *const funcs = tpi_alloc(2 * (size_t)stage->slot_count, sizeof *funcs);
+    if (!funcs) return TP_OUT_OF_MEMORY;
+    find_box_classes(stage, boxes, funcs + stage->slot_count);
+    find_stored_boxes(stage, 0, boxes);
+    definer self = {plan, stage, .first_boxes = boxes, .box_classes = funcs + stage->slot_count,
+                    .funcs = funcs};
     tpi_pipeline_options options = {.target = plan->target,
                                     .ring_bytes = ring_bytes(plan),
                                     .cache =
                                         plan->options.no_jit ? NULL : plan->device->code_cache};
     for (int axis = 0; axis < TPI_AXES; axis++)
         options.is_cut[axis] = stage->tiling.parts[axis] > 1;
-    tp_status status = self.funcs ? TP_OK : TP_OUT_OF_MEMORY;
+    tp_status status = TP_OK;
     for (; step != end && status == TP_OK; step++) {
         if (!step->joins_previous) self.first = step;
         if (!step->in_pipeline || !tpi_step_ends_run(stage, step)) continue;

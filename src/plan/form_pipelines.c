@@ -12,6 +12,8 @@
 /* A step looks back past this many pipelines and kernels at most. */
 enum { MAX_PASSED = 4 };
 
+enum { MIN_LARGE_TAPS = 4096 };
+
 static const tpi_value *value_of(const tp_plan *plan, const tpi_step *step) {
     return &plan->values[step->node - plan->nodes.at];
 }
@@ -31,9 +33,26 @@ static bool feeds(const tpi_step *producer, const tpi_step *reader) {
     return reads(reader, producer->result) || reads(reader, producer->indices);
 }
 
-static bool reads_any(const tpi_step *step, const tpi_step *first, const tpi_step *end) {
-    while (first != end && !feeds(first, step)) first++;
-    return first != end;
+static bool is_from(const tpi_stage *stage, int slot, const tpi_step *first) {
+    return slot != TPI_NONE && stage->slots[slot].run == first->result;
+}
+
+static bool reads_run(const tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
+    bool found = false;
+    for (int i = 0; i < TPI_OPERANDS; i++) found |= is_from(stage, step->operands[i], first);
+    return found;
+}
+
+static void enter_run(tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
+    stage->slots[step->result].run = first->result;
+    if (step->indices != TPI_NONE) stage->slots[step->indices].run = first->result;
+}
+
+/* A window over a large plane would hold back the rows of all that shares its pipeline. */
+static bool reduces_large_planes(const tpi_node *node) {
+    const tpi_window *window = &node->op.pool.window;
+    return node->kind->has_window && !node->kind->has_phases && window->taps >= MIN_LARGE_TAPS &&
+           !tpi_windows_overlap(window);
 }
 
 /* The steps before this one have chosen. One after it counts as a neighbour if it could join. */
@@ -41,6 +60,7 @@ static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tp
     const tpi_node_cost *cost = &value_of(plan, step)->cost;
     if (cost->in_pipeline == INFINITY || tpi_step_converts(stage, step)) return false;
     if (!step->node->kind->has_window || cost->in_pipeline < cost->alone) return true;
+    if (reduces_large_planes(step->node)) return false;
     bool has_neighbour = false;
     for (const tpi_step *other = stage->steps; other != stage->steps + stage->step_count; other++) {
         has_neighbour |=
@@ -67,25 +87,34 @@ static bool periods_agree(const tpi_node *a, const tpi_node *b) {
     return agree;
 }
 
-/* All steps of a pipeline have one layout, N and C, and none broadcasts another's result. Their
- * places are related, so that they can advance together. */
-static bool may_join(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step,
-                     const tpi_step *first, const tpi_step *end) {
+/* All steps of a pipeline have one layout, N and C, and none broadcasts another's result. */
+static bool may_share(const tp_plan *plan, const tpi_stage *stage, const tpi_step *step,
+                      const tpi_step *first, const tpi_step *end) {
     const tpi_tensor *own = result_of(stage, step), *theirs = result_of(stage, first);
-    const tpi_tensor *domain = domain_of(stage, step);
-    if (!first->in_pipeline || own->layout != theirs->layout ||
-        own->dims[TPI_N] != theirs->dims[TPI_N] || own->dims[TPI_C] != theirs->dims[TPI_C])
-        return false;
-    bool is_related = false;
-    for (const tpi_step *member = first; member != end; member++) {
+    bool may = step->in_pipeline && first->in_pipeline && own->layout == theirs->layout &&
+               own->dims[TPI_N] == theirs->dims[TPI_N] && own->dims[TPI_C] == theirs->dims[TPI_C];
+    for (int i = 0; may && i < TPI_OPERANDS; i++)
+        may = !is_from(stage, step->operands[i], first) ||
+              tpi_same_dims(domain_of(stage, step), &stage->slots[step->operands[i]].tensor);
+    if (!plan->options.skip_passes && !step->node->kind->has_phases) return may;
+    for (const tpi_step *member = first; may && member != end; member++) {
         const bool has_window = step->node->kind->has_window || member->node->kind->has_window;
-        const bool reads_in_place = tpi_same_dims(domain, result_of(stage, member));
-        if (!tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) ||
-            (!reads_in_place && feeds(member, step)) || !periods_agree(step->node, member->node))
-            return false;
-        is_related |= reads_in_place || tpi_same_dims(domain, domain_of(stage, member));
+        may = tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) &&
+              periods_agree(step->node, member->node);
     }
-    return is_related;
+    return may;
+}
+
+/* The places of a pipeline's steps are related, so that they can advance together. */
+static bool is_related(const tpi_stage *stage, const tpi_step *step, const tpi_step *first,
+                       const tpi_step *end) {
+    const tpi_tensor *domain = domain_of(stage, step);
+    while (end-- != first) {
+        if (tpi_same_dims(domain, result_of(stage, end)) ||
+            tpi_same_dims(domain, domain_of(stage, end)))
+            return true;
+    }
+    return false;
 }
 
 static tpi_step *start_of_run(tpi_step *end) {
@@ -94,18 +123,45 @@ static tpi_step *start_of_run(tpi_step *end) {
     return end;
 }
 
-/* Gives the place of a step among those before it, which are in order. */
+static bool has_places(const tpi_tensor *tensor) {
+    return tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;
+}
+
+/* Gives the place of a step among those before it, which are in order. What can only broadcast
+ * goes as early as it may. */
 static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *step) {
     tpi_step *end = step, *place = step;
     for (int passed = 0; passed < MAX_PASSED && end != stage->steps; passed++) {
         tpi_step *first = start_of_run(end);
-        step->joins_previous = step->in_pipeline && may_join(plan, stage, step, first, end);
-        if (step->joins_previous) return end;
-        if (reads_any(step, first, end)) break;
-        if (passed == 0 && first->in_pipeline) place = first;
+        step->joins_previous =
+            may_share(plan, stage, step, first, end) && is_related(stage, step, first, end);
+        if (step->joins_previous) {
+            enter_run(stage, step, first);
+            return end;
+        }
+        if (reads_run(stage, step, first)) break;
+        if (first->in_pipeline && (passed == 0 || !has_places(result_of(stage, step))))
+            place = first;
         end = first;
     }
+    enter_run(stage, step, step);
     return place;
+}
+
+/* Two pipelines may have become related through their later steps. */
+static void join_neighbours(const tp_plan *plan, tpi_stage *stage) {
+    tpi_step *const last = stage->steps + stage->step_count;
+    for (tpi_step *first = stage->steps, *next = first, *end; next != last; next = end) {
+        for (end = next + 1; end != last && end->joins_previous;) end++;
+        bool may = next != first, relates = false;
+        for (const tpi_step *step = next; may && step != end; step++) {
+            may = may_share(plan, stage, step, first, next);
+            relates = relates || is_related(stage, step, first, next);
+        }
+        next->joins_previous = may && relates;
+        if (!next->joins_previous) first = next;
+        for (const tpi_step *step = next; step != end; step++) enter_run(stage, step, first);
+    }
 }
 
 static void record_reads(tpi_stage *stage, const tpi_step *first, const tpi_step *step) {
@@ -136,6 +192,7 @@ void tpi_form_pipelines(const tp_plan *plan, tpi_stage *stage) {
         memmove(place + 1, place, (size_t)(step - place) * sizeof *step);
         *place = moved;
     }
+    join_neighbours(plan, stage);
     for (tpi_step *first = stage->steps, *step = first; step != end; step++) {
         const tpi_node_cost *cost = &value_of(plan, step)->cost;
         if (!step->joins_previous) first = step;

@@ -59,7 +59,8 @@ typedef struct {
     tpi_tensor tensor;   /* as it would lie in scratch; for a concat's node, only its part */
     int64_t extents[TPI_AXES]; /* the most that one tile touches, which sizes its scratch */
     int producer;              /* the step that computes it, or TPI_NONE */
-    int reads;                 /* by the stage's steps, but for those in its producer's pipeline */
+    int run;   /* the result of the first step of that pipeline or kernel, or TPI_NONE */
+    int reads; /* by the stage's steps, but for those in its producer's pipeline */
     int first_step, last_step; /* the first of those reads, and the last read or write */
     bool meets_pipeline;       /* a pipeline computes it or reads it */
     bool sink;                 /* the stage stores it, each tile its own box */

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t seed;
     tp_graph *graph;
     int count, port_count;
+    bool is_separable; /* each filter is a correlation along one axis, with short pads */
     filter filters[MAX_FILTERS];
     ref_array arrays[MAX_FILTERS + 1]; /* the source of each filter, and the last result */
     tp_value first, last;
@@ -98,6 +99,16 @@ static void draw_axis(chain *c, filter *f, int i, int64_t dim, int64_t max_kerne
                         : w->border;
 }
 
+static void draw_line(chain *c, filter *f, int i, int64_t dim, bool has_taps) {
+    random_source *r = c->random;
+    tp_pooling *w = &f->window;
+    const int64_t kernel = has_taps ? random_int(r, 1, dim < 16 ? dim : 16) : 1;
+    const bool is_centred = random_percent(r, 60);
+    w->kernel[i] = kernel, w->stride[i] = w->dilation[i] = 1, f->borders[i] = w->border;
+    w->pad_begin[i] = is_centred ? kernel / 2 : random_int(r, 0, kernel - 1);
+    w->pad_end[i] = is_centred ? (kernel - 1) / 2 : random_int(r, 0, kernel - 1);
+}
+
 /* A ball has long runs, and noise has many. */
 static uint8_t *draw_footprint(chain *c, const tp_pooling *w, int64_t taps) {
     uint8_t *mask = ref_allocate(taps, 1);
@@ -138,7 +149,11 @@ static void add_filter(chain *c, filter_kind kind, tp_pool_kind pool) {
     for (int64_t k = 0, first = random_int(c->random, 0, 2); k < rank - 2; k++) {
         const int i = (int)((first + k) % (rank - 2));
         const int64_t dim = source->shape.dims[2 + i], room = MAX_WORK / results / taps;
-        draw_axis(c, f, i, dim, room < 1 || taps > 40 ? 1 : room);
+        if (c->is_separable) {
+            draw_line(c, f, i, dim, k == 0);
+        } else {
+            draw_axis(c, f, i, dim, room < 1 || taps > 40 ? 1 : room);
+        }
         taps *= kernel.dims[2 + i] = f->window.kernel[i];
         results = results * (dim + f->window.pad_begin[i] + f->window.pad_end[i]) / dim;
         if (f->borders[i] == TP_BORDER_CONSTANT)
@@ -247,6 +262,25 @@ static void sums(scenario *s) {
 }
 
 Test(chains, sums_and_correlations) { for_each_seed(150, sums); }
+
+/* Such correlations mind their own borders. */
+static void lines(scenario *s) {
+    chain c = begin(s);
+    c.is_separable = true;
+    const tp_tensor shape = draw_shape(&c);
+    c.arrays[0] = whole_numbers(&c, &shape, random_percent(c.random, 20) ? TP_F64 : TP_F32, 3);
+    if (random_percent(c.random, 30))
+        c.arrays[0].at[random_int(c.random, 0, ref_count(&shape) - 1)] = ref_exactly(NAN);
+    tp_value middle = c.last = new_input(&c, &c.arrays[0]);
+    for (int64_t left = random_int(c.random, 1, MAX_FILTERS); left > 0; left--) {
+        add_filter(&c, FILTER_CORRELATE, TP_POOL_SUM);
+        if (c.count == 1) middle = c.last;
+    }
+    add_outputs(&c, middle);
+    check_and_end(&c);
+}
+
+Test(chains, correlations_along_one_axis) { for_each_seed(200, lines); }
 
 /* A max comes first, on numbers that all differ, since a border may change which equal tap wins. */
 static void gradients(scenario *s) {

@@ -1,5 +1,5 @@
-/* A weighted window. All of its taps lie within its source, and both operands and the result are
- * f32, or all are f64. */
+/* A weighted window. Both operands and the result are f32, or all are f64. All of its taps lie
+ * within its source, until src/plan/absorb_pads.c gives it a border. */
 #include <inttypes.h>
 
 #include "src/graph/borders.h"
@@ -18,6 +18,13 @@ static tpi_box weight_bounds(const tpi_node *node, const tpi_tensor *weights,
 static void add_to_key(const tpi_node *node, tpi_key *key) {
     tpi_key_of_windows(node, key);
     tpi_key_add(key, node->op.correlation.is_flipped);
+    tpi_key_add(key, node->op.correlation.border);
+}
+
+static void put_attributes(const tpi_printer *out) {
+    const tp_border border = out->node->op.correlation.border;
+    tpi_put_window(out);
+    if (border) tpi_text_put(out->text, ", border %s", tp_border_name(border));
 }
 
 static tp_status add_node(tp_graph *graph, int *value, int weights, const tpi_correlation_op *op) {
@@ -83,7 +90,7 @@ const tpi_node_kind tpi_node_correlate = {
     .add_to_key = add_to_key,
     .gradient = gradient,
     .name = "correlation",
-    .put_attributes = tpi_put_window,
+    .put_attributes = put_attributes,
 };
 
 static tp_status check_weights(const tpi_tensor *weights, const tpi_tensor *source) {

@@ -28,17 +28,34 @@ static int add_weights(tpi_funcs *funcs, const tpi_definition *node, int64_t lin
     return first;
 }
 
+static tp_border copying_border(const tpi_definition *node) {
+    const tp_border border = node->op->correlation.border;
+    return border == TP_BORDER_CONSTANT ? TP_BORDER_NONE : border;
+}
+
+/* A func has one margin, so a window with a border along W reads a copy of its own. */
+static int source_of(tpi_funcs *funcs, const tpi_definition *node) {
+    const int x = node->operands[0];
+    if (!node->op->correlation.border || node->op->pool.window.axes[TPI_WIDTH].kernel == 1)
+        return x;
+    const int copy = tpi_func_convert(funcs, x, funcs->at[x].type);
+    funcs->at[copy].margin_border = copying_border(node);
+    return copy;
+}
+
 /* Tap i is from func sources[i * pitch]. `weights` is 0 for a plain sum. */
 static int add_sum(tpi_funcs *funcs, const tpi_definition *node, int along, const int *sources,
                    int64_t pitch, int weights) {
-    const int kernel = (int)node->op->pool.window.axes[along - TPI_D].kernel;
+    const tpi_axis *axis = &node->op->pool.window.axes[along - TPI_D];
+    const int kernel = (int)axis->kernel;
     const int each = (int)tpi_ceil_div(kernel, tpi_ceil_div(kernel, TPI_MAX_TAPS));
     int sum = -1;
     for (int first = 0; first < kernel; first += each) {
         tpi_func window = tpi_empty_window(funcs, node, sources[0], TPI_REDUCE_SUM, along);
         if (weights) window.window.weights = weights + first;
+        if (weights) window.window.border = copying_border(node);
         for (int tap = first; tap < tpi_min(first + each, kernel); tap++)
-            tpi_add_tap(&window, sources[tap * pitch], tap * window.window.dilation);
+            tpi_add_tap(&window, sources[tap * pitch], tap * axis->dilation - axis->pad_begin);
         sum = tpi_merge_windows(funcs, sum, tpi_func_add(funcs, &window));
     }
     return sum;
@@ -46,7 +63,7 @@ static int add_sum(tpi_funcs *funcs, const tpi_definition *node, int along, cons
 
 static int define_correlate(tpi_funcs *funcs, const tpi_definition *node) {
     const tpi_window *window = &node->op->pool.window;
-    int sums[MAX_TAPS] = {node->operands[0]};
+    int sums[MAX_TAPS] = {source_of(funcs, node)};
     int64_t lines = window->taps;
     bool is_weighted = false;
     for (int along = TPI_D; along < TPI_AXES; along++) {
@@ -93,8 +110,10 @@ static double correlate_pipeline_cycles(const tpi_kernel_request *request) {
            (gathers ? (double)window->axes[TPI_WIDTH].stride : 1);
 }
 
-/* With a stride along W, the kernel takes a pixel or a gathered vector at a time. */
+/* The kernel knows no border. With a stride along W, it takes a pixel or a gathered vector at a
+ * time. */
 static double correlate_cycles(const tpi_kernel_request *request) {
+    if (request->op->correlation.border) return INFINITY;
     const tpi_window *window = &request->op->pool.window;
     const double lanes = (double)tpi_target_lanes(request->target);
     const double pixel = (double)tpi_pixel_of(request->layout, request->result);

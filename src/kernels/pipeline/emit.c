@@ -80,12 +80,19 @@ static bool knows_places(const emitter *self, int axis) {
     return axis >= self->pipeline->unrolled_axis && (axis != TPI_W || self->has_edge);
 }
 
+static tpi_redirection redirection_of(const tpi_func_window *window) {
+    if (window->border == TP_BORDER_REFLECT) return TPI_TO_REFLECTED;
+    if (window->border == TP_BORDER_SYMMETRIC) return TPI_TO_SYMMETRIC;
+    return window->reduction == TPI_REDUCE_SUM && !window->border ? TPI_TO_ZEROS
+                                                                  : TPI_TO_NEAREST_TAP;
+}
+
 static void move_to_cursor_tap(const emitter *self, const tpi_func *window, int which, frame *in) {
     const int axis = window->window.axis, tap = which % window->window.tap_count;
     tpi_axis_rule *rule = &in->along[axis];
     rule->offset += window->window.offsets[tap];
     if (!tpi_tap_may_be_outside(&self->pipeline->funcs, window, tap)) return;
-    rule->border = window->window.reduction == TPI_REDUCE_SUM ? TPI_TO_ZEROS : TPI_TO_NEAREST_TAP;
+    rule->border = redirection_of(&window->window);
     rule->dim = self->funcs[window->arguments[tap]].dims[axis];
     rule->dilation = window->window.dilation;
 }
@@ -341,7 +348,11 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
         const int64_t start = places[lane] * window->stride;
         const bool may_move = window->reduction != TPI_REDUCE_SUM && knows_places(emit, axis);
         taps[lane] = may_move ? nearest_tap(window, in, start, own) : own;
-        const int64_t place = start + window->offsets[taps[lane]] * emit->scale;
+        int64_t place = start + window->offsets[taps[lane]] * emit->scale;
+        if (window->border && !is_inside(in, axis, place)) {
+            const int64_t origin = in->along[axis].offset, dim = emit->funcs[source].dims[axis];
+            place = tpi_repeated_place(window->border, dim, origin + place) - origin;
+        }
         wanted.funcs[lane] = source;
         wanted.elements[lane] =
             is_inside(in, axis, place) ? wanted.elements[lane] + (int)place * inner : -1;

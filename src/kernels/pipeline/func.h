@@ -35,7 +35,7 @@ typedef struct {
     int64_t offset;
     /* The rest is for outputs. */
     bool is_nontemporal;
-    bool has_own_box; /* outputs that say so, and have equal dims, have equal boxes in any tile */
+    int box_class;         /* outputs of one class have equal boxes in each tile */
     bool holds_all_needed; /* in each tile, its box has all that the pipeline needs of its argument
                             */
     tpi_box first_box;     /* in the first tile. Along an axis that is not cut, all tiles have it */
@@ -71,6 +71,8 @@ typedef struct {
     int64_t offsets[TPI_MAX_TAPS];
     int divisor; /* of an interleave: its count of arguments, or 1 */
     int weights; /* if not 0, a sum takes tap i times func weights + i, which is an input */
+    /* If it has one, a tap outside is the place that the border repeats, which is another tap. */
+    tp_border border;
 } tpi_func_window;
 
 /* The first four are f32, and have a number for each window of a pool. The last is an s32. */
@@ -108,7 +110,8 @@ struct tpi_func {
     int64_t dims[TPI_AXES];
     int64_t extents[TPI_AXES]; /* the most that one tile needs */
     int argument_count, arguments[TPI_MAX_ARGUMENTS];
-    uint64_t margin; /* the element that windows along W find past the ends of its rows */
+    uint64_t margin;         /* the element that windows along W find past the ends of its rows */
+    tp_border margin_border; /* if it has one, they find that border's copies instead */
     union {
         tpi_func_memory memory;
         double constant; /* an f32 or an f64; a 0 serves as any type */
@@ -229,6 +232,13 @@ static inline bool tpi_tap_may_be_outside(const tpi_funcs *funcs, const tpi_func
     const int64_t offset = window->window.offsets[tap];
     return offset < 0 || (window->dims[axis] - 1) * window->window.stride + offset >=
                              funcs->at[window->arguments[tap]].dims[axis];
+}
+
+/* Gives the place that an edge, symmetric or reflected border repeats at one outside the axis. */
+static inline int64_t tpi_repeated_place(tp_border border, int64_t dim, int64_t place) {
+    if (border == TP_BORDER_EDGE) return place < 0 ? 0 : dim - 1;
+    const int64_t skipped = border == TP_BORDER_REFLECT;
+    return place < 0 ? skipped - 1 - place : 2 * dim - 1 - skipped - place;
 }
 
 /* Estimates the instructions for one vector of a func by itself. */

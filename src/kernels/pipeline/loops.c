@@ -16,6 +16,9 @@ enum { MAX_NESTED_TAPS = 9, MAX_NESTED_INSTRUCTIONS = 20 };
 /* A loop has a pass for each phase along D and H. */
 enum { MAX_PASSES = 32 };
 
+/* Tensors of one shape meet in the same sets of the caches, which have few ways. */
+enum { MAX_OUTPUTS = 6 };
+
 /* Each counts all that could be inlined into a func, back to the nearest windows. */
 typedef struct {
     double instructions;
@@ -228,20 +231,12 @@ int tpi_add_region(tpi_pipeline *pipeline, int func) {
     return keep_region(pipeline, &region);
 }
 
-static bool same_output_box(const tpi_pipeline *self, const tpi_func_memory *a,
-                            const tpi_func_memory *b) {
-    bool is_cut = false;
-    for (int axis = TPI_C; axis < TPI_AXES; axis++) is_cut |= self->options.is_cut[axis];
-    return (a->has_own_box && b->has_own_box) ||
-           (!is_cut && !memcmp(&a->first_box, &b->first_box, sizeof a->first_box));
-}
-
 static bool same_region(const tpi_pipeline *self, const tpi_region *a, const tpi_region *b) {
     const tpi_func *first = &self->funcs.at[a->func], *second = &self->funcs.at[b->func];
     if (a->is_output != b->is_output || a->demand_count != b->demand_count ||
         !same_dims(first, second) || tpi_is_padded(first) || tpi_is_padded(second))
         return false;
-    if (a->is_output && !same_output_box(self, &first->memory, &second->memory)) return false;
+    if (a->is_output && first->memory.box_class != second->memory.box_class) return false;
     int shared = 0;
     for (int i = 0; i < a->demand_count; i++) {
         for (int k = 0; k < b->demand_count; k++)
@@ -251,12 +246,20 @@ static bool same_region(const tpi_pipeline *self, const tpi_region *a, const tpi
     return shared == a->demand_count;
 }
 
+static bool has_room_for_output(const tpi_pipeline *self, int loop, int f) {
+    int outputs = 0;
+    for (int later = f + 1; self->regions[loop].is_output && later < self->funcs.count; later++)
+        outputs += self->placements[later].loop == loop;
+    return outputs < MAX_OUTPUTS;
+}
+
 static int loop_for(tpi_pipeline *self, int f) {
     tpi_region region = draft_region(self, f);
     if (self->placements[f].output != TPI_NO_INDEX) region.func = self->placements[f].output;
     region.is_output = self->funcs.at[region.func].kind == TPI_FUNC_OUTPUT;
     for (int loop = 0; loop < self->loop_count; loop++) {
         if (same_region(self, &self->regions[loop], &region) &&
+            has_room_for_output(self, loop, f) &&
             has_room_for_phases(&self->regions[loop], interleave_of(self, &self->funcs.at[f])))
             return loop;
     }
@@ -297,7 +300,8 @@ static tpi_use use_at_tap(const tpi_pipeline *self, int f, int argument, tpi_use
     use.taps *= taps;
     const bool may_be_outside =
         tpi_tap_may_be_outside(&self->funcs, func, argument % func->window.tap_count);
-    use.needs_zeros |= may_be_outside && axis != TPI_W && func->window.reduction == TPI_REDUCE_SUM;
+    use.needs_zeros |= may_be_outside && axis != TPI_W &&
+                       func->window.reduction == TPI_REDUCE_SUM && !func->window.border;
     use.needs_margin |= may_be_outside && axis == TPI_W;
     return use;
 }

@@ -207,7 +207,9 @@ static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *ru
                          tpi_text *text) {
     static const char *const borders[] = {[TPI_NEVER_OUTSIDE] = "",
                                           [TPI_TO_ZEROS] = " (or zeros)",
-                                          [TPI_TO_NEAREST_TAP] = " (or the nearest tap)"};
+                                          [TPI_TO_NEAREST_TAP] = " (or the nearest tap)",
+                                          [TPI_TO_REFLECTED] = " (or reflected)",
+                                          [TPI_TO_SYMMETRIC] = " (or symmetric)"};
     const tpi_func_buffer *buffer = &pipeline->buffers[rule->buffer];
     const bool is_output = pipeline->funcs.at[buffer->func].kind == TPI_FUNC_OUTPUT;
     const char *name = buffer->kind == TPI_BUFFER_RING    ? "ring"

@@ -31,8 +31,16 @@ static char *pointer_to(uintptr_t address) {
     return (char *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Moves a tap that is outside the tensor inward, by whole dilations, until it is inside. */
-static int64_t nearest_tap(const tpi_axis_rule *rule, int64_t place) {
+static bool mirrors(const tpi_axis_rule *rule) {
+    return rule->border == TPI_TO_REFLECTED || rule->border == TPI_TO_SYMMETRIC;
+}
+
+/* Mirrors a tap that is outside the tensor, or moves it by whole dilations until it is inside. */
+static int64_t redirected(const tpi_axis_rule *rule, int64_t place) {
+    if (mirrors(rule))
+        return tpi_repeated_place(rule->border == TPI_TO_REFLECTED ? TP_BORDER_REFLECT
+                                                                   : TP_BORDER_SYMMETRIC,
+                                  rule->dim, place);
     if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
     return place < 0 ? place + tpi_round_up(-place, rule->dilation)
                      : place - tpi_round_up(place - rule->dim + 1, rule->dilation);
@@ -62,8 +70,9 @@ static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t p
         return true;
     }
     if (place < 0) limit(length, -place, rule->stride);
-    /* The program's own step would move the cursor, and so would the nearest of dilated taps. */
-    if (is_column || (rule->border == TPI_TO_NEAREST_TAP && rule->dilation > 1)) *length = 1;
+    /* The program's own step would move the cursor, and so would a mirror or a dilation. */
+    if (is_column || mirrors(rule) || (rule->border == TPI_TO_NEAREST_TAP && rule->dilation > 1))
+        *length = 1;
     return false;
 }
 
@@ -84,7 +93,7 @@ static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis
                 *to = on_zeros(self);
                 continue;
             }
-            place = nearest_tap(along, place), rate = 0;
+            place = redirected(along, place), rate = 0;
         }
         if (wraps && rule->capacity && pitch)
             place = wrap(&self->buffers[rule->buffer].lap, rule->capacity, place, rate, &length);
@@ -259,6 +268,44 @@ static void pad_rows(const runner *self, int loop, const int64_t *at, int64_t en
     }
 }
 
+/* Fills the places of a row from `begin` to `end`, which are outside it. `row` is its place 0. */
+static void repeat_places(const tpi_func *func, uintptr_t row, int64_t pixel, int64_t begin,
+                          int64_t end) {
+    for (int64_t place = begin; place < end; place++) {
+        const int64_t source = tpi_repeated_place(func->margin_border, func->dims[TPI_W], place);
+        char *to = pointer_to(row + (uintptr_t)(place * pixel));
+        const char *from = pointer_to(row + (uintptr_t)(source * pixel));
+        if (pixel == sizeof(float)) {
+            memcpy(to, from, sizeof(float));
+        } else {
+            memcpy(to, from, (size_t)pixel);
+        }
+    }
+}
+
+/* Gives their borders to the rows of a func that its loop has just stored, up to `end`. */
+static void copy_margins(const runner *self, int f, int64_t end) {
+    const tpi_func *func = &self->pipeline->funcs.at[f];
+    const tpi_placement *placement = &self->pipeline->placements[f];
+    const tpi_func_buffer *ring = &self->pipeline->buffers[placement->buffer];
+    const tpi_region_state *region = &self->regions[ring->region];
+    const int64_t pixel = ring->strides[TPI_W], pitch = ring->func_count * ring->func_bytes;
+    const int64_t rows = ring->rows / ring->capacity, lap = self->buffers[placement->buffer].lap;
+    const uintptr_t first =
+        (uintptr_t)(self->workspace + ring->offset) +
+        (uintptr_t)(placement->position * ring->func_bytes - region->box.begin[TPI_W] * pixel);
+    int64_t held =
+        region->done - lap - tpi_floor_div(region->done - lap, ring->capacity) * ring->capacity;
+    for (int64_t place = region->done; place < end; place++) {
+        for (int64_t r = held * rows; r < (held + 1) * rows; r++) {
+            const uintptr_t row = first + (uintptr_t)(r * pitch);
+            repeat_places(func, row, pixel, region->needed.begin[TPI_W], 0);
+            repeat_places(func, row, pixel, func->dims[TPI_W], region->needed.end[TPI_W]);
+        }
+        if (++held == ring->capacity) held = 0;
+    }
+}
+
 /* Runs each loop up to what is due at `time`. Says whether anything was. */
 static bool run_band(const runner *self, const int64_t *at, int64_t time) {
     const tpi_pipeline *pipeline = self->pipeline;
@@ -280,6 +327,10 @@ static bool run_band(const runner *self, const int64_t *at, int64_t time) {
             *self->is_optimistic = false;
             tpi_fence_nontemporal(pipeline->options.target);
             run_loop(self, index, end);
+        }
+        for (int f = 0; pipeline->regions[index].copies_margins && f < pipeline->funcs.count; f++) {
+            if (pipeline->placements[f].loop == index && pipeline->funcs.at[f].margin_border)
+                copy_margins(self, f, end);
         }
         region->done = end;
         was_due = true;

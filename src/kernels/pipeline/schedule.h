@@ -73,10 +73,17 @@ typedef struct {
     tpi_box common;            /* what all strips need, along the axes where they are alike */
     int64_t periods[TPI_AXES]; /* of the interleaves that its loop evaluates */
     int first_pass, pass_count;
+    bool copies_margins; /* some of its loop's funcs have a margin_border */
 } tpi_region;
 
 /* What a cursor points to where its tap lies outside the tensor. */
-typedef enum { TPI_NEVER_OUTSIDE, TPI_TO_ZEROS, TPI_TO_NEAREST_TAP } tpi_redirection;
+typedef enum {
+    TPI_NEVER_OUTSIDE,
+    TPI_TO_ZEROS,
+    TPI_TO_NEAREST_TAP,
+    TPI_TO_REFLECTED,
+    TPI_TO_SYMMETRIC
+} tpi_redirection;
 
 /* Where a pass is at step q along an axis, a cursor is at place q * stride + offset. It has no
  * padding, so equal rules have equal bytes. */

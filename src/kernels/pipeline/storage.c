@@ -400,6 +400,8 @@ static void add_buffer(tpi_pipeline *self, int f) {
     const bool is_loaded =
         placement->first_use != TPI_NO_INDEX && (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_TABLE);
     if (!is_loaded && placement->loop == TPI_NO_INDEX) return;
+    if (self->funcs.at[f].margin_border && self->unrolled_axis == TPI_NO_AXIS)
+        self->regions[placement->loop].copies_margins = true;
     tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
     if (kind == TPI_FUNC_TABLE) {
         add_table(self, f, &buffer);
