@@ -17,6 +17,7 @@ from torch_cases import (
     misaligned,
     needs_torchscript,
     plans_run,
+    real_costs,
 )
 
 import tilepool.torch as tpt
@@ -30,7 +31,6 @@ class Subclass(torch.Tensor):
 
 
 NOT_PLAIN = {
-    "float64": X.double,
     "int64": lambda: (X * 9).long(),
     "negated view": lambda: torch.complex(X, X).conj().imag,
     "lazy zeros": lambda: torch._efficientzerotensor(X.shape),
@@ -58,6 +58,34 @@ def test_misaligned_indices_go_to_pytorch():
     assert_same(actual, F.max_unpool2d(POOLED, INDICES, 2))
 
 
+@pytest.mark.parametrize(
+    ("name", "shape", "is_last", "trains", "is_taken"),
+    [
+        ("max_pool2d", (1, 8, 8, 8), False, False, False),
+        ("max_pool2d", (1, 32, 16, 16), False, False, True),
+        ("max_pool2d", (1, 32, 16, 16), False, True, False),
+        ("max_pool2d", (1, 32, 16, 16), True, False, False),
+        ("max_pool2d", (4, 64, 56, 56), True, True, True),
+        ("adaptive_avg_pool2d", (8, 512, 7, 7), False, False, True),
+        ("adaptive_avg_pool2d", (4, 64, 56, 56), False, False, False),
+        ("adaptive_avg_pool2d", (4, 64, 56, 56), False, True, True),
+    ],
+)
+def test_pytorch_keeps_the_pools_that_it_is_quicker_at(name, shape, is_last, trains, is_taken):
+    layout = torch.channels_last if is_last else torch.contiguous_format
+    x = torch.randn(shape).contiguous(memory_format=layout).requires_grad_(trains)
+    size = 1 if "adaptive" in name else 2
+    with real_costs(), plans_run(is_taken):
+        torch.testing.assert_close(getattr(tpt, name)(x, size), getattr(F, name)(x, size))
+
+
+@pytest.mark.parametrize(("size", "is_taken"), [(8, False), (256, True)])
+def test_pytorch_keeps_small_unpools(size, is_taken):
+    pooled = F.max_pool2d(torch.randn(1, 4, size, size), 2, return_indices=True)
+    with real_costs(), plans_run(is_taken):
+        assert_same(tpt.max_unpool2d(*pooled, 2), F.max_unpool2d(*pooled, 2))
+
+
 def test_an_empty_batch_has_a_gradient():
     x = torch.empty(0, 3, 8, 8, requires_grad=True)
     tpt.max_pool2d(x, 2).sum().backward()
@@ -76,6 +104,7 @@ def test_rare_arguments_give_pytorchs_results():
     assert tpt.adaptive_avg_pool2d(X, (0, 2)).shape == (2, 3, 0, 2)
 
 
+ERRORS = RuntimeError, TypeError, ValueError, IndexError, ZeroDivisionError
 REFUSED = [
     ("max_pool2d", X, 0),
     ("max_pool2d", X, 9),
@@ -104,6 +133,11 @@ REFUSED = [
     ("adaptive_avg_pool2d", X[0, 0, 0], (None, None)),
     ("adaptive_avg_pool1d", X[0], (None,)),
     ("adaptive_max_pool2d", X, None),
+    ("lp_pool1d", X[0], 2, (2,)),
+    ("lp_pool2d", X, 0, 2),
+    ("lp_pool2d", X, "2", 2),
+    ("lp_pool2d", X, 2, 9),
+    ("lp_pool2d", X, 2, (2,)),
     ("max_unpool2d", POOLED, INDICES.int(), 2),
     ("max_unpool2d", POOLED, INDICES[:1], 2),
     ("max_unpool2d", POOLED, INDICES + 64, 2, None, 0, (8, 10)),
@@ -121,13 +155,13 @@ def test_errors_are_pytorchs(call):
     tpt.max_pool2d(X, 2)  # 2.0 and 0 must not find its plan, though they equal 2 and False
     errors = []
     for module in (tpt, F):
-        with pytest.raises((RuntimeError, TypeError, ValueError, IndexError)) as caught:
+        with pytest.raises(ERRORS) as caught:
             getattr(module, name)(*arguments)
         errors.append((caught.type, str(caught.value)))
     assert errors[0] == errors[1]
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
 @pytest.mark.parametrize("name", [*POOLS, *UNPOOLS])
 def test_autocast_gives_pytorchs_types(name, dtype):
     x = torch.randn((2, 3) + (4,) * axes_of(name), dtype=dtype)

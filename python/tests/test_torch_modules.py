@@ -12,7 +12,15 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils import parametrize
-from torch_cases import POOLS, UNPOOLS, assert_same, axes_of, needs_torchscript, plans_run
+from torch_cases import (
+    POOLS,
+    UNPOOLS,
+    assert_same,
+    axes_of,
+    misaligned,
+    needs_torchscript,
+    plans_run,
+)
 
 import tilepool.torch as tpt
 from tilepool.torch import replace_pooling
@@ -185,7 +193,7 @@ def test_a_patched_class_or_function_is_called(target):
 @pytest.mark.parametrize("name", [*POOLS, *UNPOOLS])
 def test_a_function_may_take_the_place_of_pytorchs(name, monkeypatch):
     x, *rest = arguments_for(name)
-    inputs = x, x.double(), x.as_subclass(type("Subclass", (torch.Tensor,), {}))
+    inputs = x, misaligned(x), x.as_subclass(type("Subclass", (torch.Tensor,), {}))
     expected = [getattr(F, name)(each, *rest, 2) for each in inputs]
     monkeypatch.setattr(F, name, getattr(tpt, name))
     with plans_run(1):

@@ -25,6 +25,12 @@ def test_both_passes_show_with_their_shapes(name):
     assert events == [(f"tilepool::{name}", shape), (f"tilepool::{name}_backward", pooled)]
 
 
+def test_an_lp_pool_shows():
+    x = torch.randn(2, 3, 4, requires_grad=True)
+    events = events_of(lambda: tpt.lp_pool1d(x, 2, 2).sum().backward())
+    assert [name for name, _ in events] == ["tilepool::lp_pool1d", "tilepool::lp_pool1d_backward"]
+
+
 def test_an_unpool_shows():
     pooled = F.max_pool2d(torch.randn(2, 3, 4, 4), 2, return_indices=True)
     events = events_of(lambda: tpt.max_unpool2d(*pooled, 2))

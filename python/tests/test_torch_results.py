@@ -5,7 +5,6 @@ misplaces some channels-last indices. Strides come from PyTorch on the input as 
 """
 
 import inspect
-import random
 
 import pytest
 import torch
@@ -13,6 +12,7 @@ import torch.nn.functional as F
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch_cases import (
     DTYPES,
+    LP_POOLS,
     POOLS,
     UNPOOLS,
     as_tuple,
@@ -24,24 +24,19 @@ from torch_cases import (
     random_call,
     random_shape,
     random_values,
+    seeds,
     strides_that_matter,
 )
 
 import tilepool.torch as tpt
 
 
-def seeds(name, count):
-    for seed in range(count):
-        print("seed", seed)
-        torch.manual_seed(seed)
-        yield random.Random(f"{name} {seed}")
-
-
 def assert_rounded(actual, exact, dtype):
-    """One rounding to the type, after sums in float32."""
+    """One rounding to the type, after sums in float32 or float64."""
     assert actual.dtype == dtype
-    rtol = max(torch.finfo(dtype).eps, 1e-5)
-    torch.testing.assert_close(actual.double(), exact, rtol=rtol, atol=2e-5, equal_nan=True)
+    error = 1e-13 if dtype == torch.float64 else 1e-5
+    rtol = max(torch.finfo(dtype).eps, error)
+    torch.testing.assert_close(actual.double(), exact, rtol=rtol, atol=2 * error, equal_nan=True)
 
 
 def in_f32_with_same_strides(x):
@@ -86,6 +81,17 @@ def test_second_derivatives(name):
             (first,) = torch.autograd.grad(y.sin().sum(), source, create_graph=True)
             found.append((first, *torch.autograd.grad((first * weights).sum(), source)))
         torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", POOLS)
+def test_gradcheck(name):
+    torch.manual_seed(0)
+    x = torch.randn((1, 2) + (3,) * axes_of(name), dtype=torch.float64, requires_grad=True)
+    pool = getattr(tpt, name)
+    with plans_run(2):
+        pool(x, 2).sum().backward()
+    assert torch.autograd.gradcheck(pool, (x, 2), check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(pool, (x, 2))
 
 
 @pytest.mark.parametrize("size", [1, 2])
@@ -200,7 +206,7 @@ def test_a_result_may_be_changed_in_place_but_its_indices_may_not():
         y.sum().backward()
 
 
-@pytest.mark.parametrize("name", [*POOLS, *UNPOOLS])
+@pytest.mark.parametrize("name", [*POOLS, *LP_POOLS, *UNPOOLS])
 def test_parameters_are_pytorchs(name):
     def parameters(function):
         return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]

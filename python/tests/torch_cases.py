@@ -1,6 +1,7 @@
 """Random calls for the tests of tilepool.torch, and a way to see who computed them."""
 
 import contextlib
+import random
 from unittest import mock
 
 import pytest
@@ -9,16 +10,35 @@ import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 
 import tilepool
+from tilepool.torch import _costs, _eager
 
 POOLS = [
     f"{kind}_pool{axes}d"
     for kind in ("max", "avg", "adaptive_max", "adaptive_avg")
     for axes in (1, 2, 3)
 ]
+LP_POOLS = ["lp_pool1d", "lp_pool2d", "lp_pool3d"]
 UNPOOLS = ["max_unpool1d", "max_unpool2d", "max_unpool3d"]
-DTYPES = [torch.float32, torch.bfloat16, torch.float16]
+DTYPES = [torch.float32, torch.bfloat16, torch.float16, torch.float64]
 
 needs_torchscript = pytest.mark.skipif(torch.__version__ >= "2.16", reason="PyTorch has dropped it")
+
+
+# Most cases are so small that they would be left to PyTorch, which would test nothing.
+_GAINS = {"pool_gains": _costs.pool_gains, "unpool_gains": _costs.unpool_gains}
+vars(_costs).update(dict.fromkeys(_GAINS, lambda *_: True))
+_eager._prepare.cache_clear()
+
+
+@contextlib.contextmanager
+def real_costs():
+    """Small pools go to PyTorch again, as they do for users."""
+    _eager._prepare.cache_clear()
+    try:
+        with mock.patch.multiple(_costs, **_GAINS):
+            yield
+    finally:
+        _eager._prepare.cache_clear()
 
 
 class FunctionRecorder(TorchFunctionMode):
@@ -37,6 +57,13 @@ def plans_run(count):
     with mock.patch.object(tilepool.Plan, "_run_at", autospec=True, side_effect=original) as run:
         yield
     assert run.call_count == count
+
+
+def seeds(name, count):
+    for seed in range(count):
+        print("seed", seed)
+        torch.manual_seed(seed)
+        yield random.Random(f"{name} {seed}")
 
 
 def axes_of(name):

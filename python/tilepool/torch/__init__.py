@@ -16,6 +16,9 @@ from ._functional import (
     avg_pool1d,
     avg_pool2d,
     avg_pool3d,
+    lp_pool1d,
+    lp_pool2d,
+    lp_pool3d,
     max_pool1d,
     max_pool2d,
     max_pool3d,
@@ -25,6 +28,7 @@ from ._functional import (
 )
 from ._fuse import fuse
 from ._modules import replace_pooling
+from ._override import override_pooling
 
 _script.alias_functions()
 
@@ -41,11 +45,15 @@ __all__ = [
     "backend",
     "explain",
     "fuse",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "override_pooling",
     "replace_pooling",
 ]

@@ -1,4 +1,4 @@
-"""Pools outside torch.compile. They skip the dispatcher, which costs more than a small pool."""
+"""Pools with autograd. They are no custom ops, whose dispatch costs more than a small pool."""
 
 import functools
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ from torch import Tensor
 
 from .._arrays import Shape
 from .._cache import CAPACITY
-from . import _gradients, _guards, _kernels
+from . import _costs, _gradients, _kernels
 from ._kernels import Indices
 from ._layouts import pools_channels_last
 from ._plan import TensorPlan
-from ._tensors import Form, form_of, is_plain
+from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain
 from ._windows import Pool, fits
 
 _Source: TypeAlias = tuple[Pool, Shape, bool, Tensor | None]
@@ -83,29 +83,34 @@ class TilepoolUnpool(torch.autograd.Function):
 
 @functools.lru_cache(CAPACITY)
 def _prepare(
-    pool: Pool, form: Form, indices: Indices, threads: int
+    pool: Pool, form: Form, indices: Indices, needs_grad: bool, threads: int
 ) -> tuple[TensorPlan, bool] | None:
     """All that depends on the form of a call, so that a repeated one costs a single look-up."""
     _, shape, strides = form
     if not fits(pool, shape):
         return None
     channels_last = pools_channels_last(pool, shape, strides, indices != "none")
+    if not _costs.pool_gains(pool, form, channels_last, indices != "none", needs_grad):
+        return None
     return _kernels.pool_kernel(pool, form, indices, channels_last, threads), channels_last
 
 
-def pool(input: Tensor, pool: Pool, indices: Indices, needs_grad: bool) -> Sequence[Tensor] | None:
-    has_hooks = needs_grad and _guards.has_saved_tensors_hooks
-    if has_hooks and pool.is_max:
-        indices = "plane"  # as PyTorch saves them
-    prepared = _prepare(pool, form_of(input), indices, torch.get_num_threads())
+def pool(input: Tensor, pool: Pool, return_indices: bool) -> Any:
+    needs_grad = input.requires_grad and torch.is_grad_enabled()
+    has_hooks = needs_grad and has_saved_tensors_hooks()
+    indices: Indices = "plane" if return_indices else "none"
+    if needs_grad and pool.is_max and not return_indices:
+        indices = "plane" if has_hooks else "window"  # hooks see what PyTorch saves
+    prepared = _prepare(pool, form_of(input), indices, needs_grad, torch.get_num_threads())
     if prepared is None:
         return None
     kernel, channels_last = prepared
     results = kernel(input)
-    if not needs_grad:
-        return results
-    source = pool, input.shape, channels_last, _gradients.empty_slice(input, pool)
-    return TilepoolPool.apply(input, results, source, has_hooks), *results[1:]  # type: ignore[no-untyped-call]
+    result = results[0]
+    if needs_grad:
+        source = pool, input.shape, channels_last, _gradients.empty_slice(input, pool)
+        result = TilepoolPool.apply(input, results, source, has_hooks)  # type: ignore[no-untyped-call]
+    return (result, results[1]) if return_indices else result
 
 
 def unpool(values: Tensor, indices: Tensor, shape: Shape, axes: int, channels_last: bool) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._pooling import Sizes
 from . import _stock
-from ._routing import pool, takes, unpool
+from ._routing import lp_pool, pool, takes, unpool
 from ._windows import adaptive, sliding
 
 OutputSize: TypeAlias = int | Sequence[int | None] | None
@@ -56,6 +56,23 @@ def _adaptive_avg_pool(
 ) -> Tensor:
     result = pool(input, adaptive(False, axes, output_size, input.shape)) if takes(input) else None
     return stock(input, output_size) if result is None else result
+
+
+def _lp_pool(
+    stock: Callable[..., Tensor],
+    axes: int,
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None,
+    ceil_mode: bool,
+) -> Tensor:
+    result = None
+    # In one dimension PyTorch multiplies by kernel_size, which must then be a number.
+    if takes(input) and (axes > 1 or type(kernel_size) is int):
+        windows = sliding(False, axes, kernel_size, stride, 0, 1, ceil_mode)
+        result = lp_pool(input, windows, norm_type)
+    return stock(input, norm_type, kernel_size, stride, ceil_mode) if result is None else result
 
 
 def _max_unpool(
@@ -184,6 +201,36 @@ def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
     return _adaptive_avg_pool(_stock.adaptive_avg_pool3d, 3, input, output_size)
+
+
+def lp_pool1d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: int,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    return _lp_pool(_stock.lp_pool1d, 1, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool2d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    return _lp_pool(_stock.lp_pool2d, 2, input, norm_type, kernel_size, stride, ceil_mode)
+
+
+def lp_pool3d(
+    input: Tensor,
+    norm_type: float,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    ceil_mode: bool = False,
+) -> Tensor:
+    return _lp_pool(_stock.lp_pool3d, 3, input, norm_type, kernel_size, stride, ceil_mode)
 
 
 def max_unpool1d(

@@ -57,11 +57,12 @@ def avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
 def pool_backward(
     grad: Tensor, indices: Tensor | None, pool: Pool, shape: Shape, channels_last: bool
 ) -> Tensor:
-    """Like the kernels, it sums in float32, rounds once, and makes a dense tensor."""
+    """Like the kernels, it sums in float32 or wider, rounds once, and makes a dense tensor."""
+    wide = grad if grad.dtype == torch.float64 else grad.float()
     if indices is None:
-        result = avg_pool_backward(grad.float(), pool, shape).to(grad.dtype)
+        result = avg_pool_backward(wide, pool, shape).to(grad.dtype)
     else:
-        result = max_pool_backward(grad.float(), indices, pool, shape).to(grad.dtype)
+        result = max_pool_backward(wide, indices, pool, shape).to(grad.dtype)
     if not channels_last:
         return result.contiguous()
     return result.movedim(-pool.axes - 1, -1).contiguous().movedim(-1, -pool.axes - 1)

@@ -36,7 +36,6 @@ def make_kernel(
     return TensorPlan(sources, results, forms, threads, name)
 
 
-@functools.lru_cache(CAPACITY)
 def pool_kernel(
     pool: Pool, form: Form, indices: Indices, channels_last: bool, threads: int
 ) -> TensorPlan:

@@ -19,6 +19,7 @@ Model = TypeVar("Model", bound=nn.Module)
 _WINDOWS = "kernel_size", "stride", "padding"
 _MAX = *_WINDOWS, "dilation", "ceil_mode", "return_indices"
 _AVG = *_WINDOWS, "ceil_mode", "count_include_pad"
+_LP = "norm_type", "kernel_size", "stride", "ceil_mode"
 
 # Each class, its function, and the attributes that it passes to it.
 _POOLS: list[tuple[type[nn.Module], str, tuple[str, ...]]] = [
@@ -34,6 +35,9 @@ _POOLS: list[tuple[type[nn.Module], str, tuple[str, ...]]] = [
     (nn.AdaptiveAvgPool1d, "adaptive_avg_pool1d", ("output_size",)),
     (nn.AdaptiveAvgPool2d, "adaptive_avg_pool2d", ("output_size",)),
     (nn.AdaptiveAvgPool3d, "adaptive_avg_pool3d", ("output_size",)),
+    (nn.LPPool1d, "lp_pool1d", _LP),
+    (nn.LPPool2d, "lp_pool2d", _LP),
+    (nn.LPPool3d, "lp_pool3d", _LP),
     (nn.MaxUnpool1d, "max_unpool1d", _WINDOWS),
     (nn.MaxUnpool2d, "max_unpool2d", _WINDOWS),
     (nn.MaxUnpool3d, "max_unpool3d", _WINDOWS),
@@ -50,7 +54,10 @@ def _make_forward(cls: type[nn.Module], name: str, settings: tuple[str, ...]) ->
     def pool(self: nn.Module, input: Tensor, *more: Any, **named: Any) -> Any:
         if more or named or is_patched(self):
             return type(self).forward(self, input, *more, **named)
-        return function(input, *[getattr(self, setting) for setting in settings])
+        arguments = [getattr(self, setting) for setting in settings]
+        if name.startswith("lp"):
+            arguments[0] = float(arguments[0])
+        return function(input, *arguments)
 
     def own_unpool(
         self: nn.Module, input: Tensor, indices: Tensor, output_size: list[int] | None = None

@@ -1,59 +1,75 @@
-"""Sends a call to the eager kernels or to the custom ops. None leaves it to PyTorch."""
+"""Decides which calls tilepool computes. None leaves a call to PyTorch."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch._C._dynamo import eval_frame
 from torch.compiler import is_compiling
 
-from . import _eager, _ops
-from ._kernels import Indices
+from . import _costs, _eager, _lp
 from ._layouts import unpools_channels_last
-from ._tensors import FLOATS, is_plain, will_be_plain
-from ._windows import Pool, unpooled_shape
+from ._tensors import FLOATS, is_plain
+from ._windows import Pool, is_filled, unpooled_sizes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _is_readable(tensor: Tensor) -> bool:
-    return will_be_plain(tensor) if is_compiling() else is_plain(tensor)
+def untraced(function: Function) -> Function:
+    """Dynamo tries to compile each frame below one that it gave up on. This keeps it out.
+
+    Unlike torch.compiler.disable, it adds nothing to a call and does not import Dynamo.
+    """
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return function
 
 
 def takes(input: Tensor) -> bool:
-    """Ask this before anything else of an input, which need not even be a tensor."""
-    return _is_readable(input) and input.dtype in FLOATS
+    """Ask this before anything else of an input, which need not even be a tensor.
+
+    A compiled graph keeps PyTorch's ops, which its compiler can fuse and lay out as it likes.
+    """
+    return not is_compiling() and is_plain(input) and input.dtype in FLOATS
 
 
 def _autocast_to_f32(input: Tensor) -> Tensor:
-    return input.float() if torch.is_autocast_enabled("cpu") else input
+    is_cast = torch.is_autocast_enabled("cpu") and input.dtype != torch.float64
+    return input.float() if is_cast else input
 
 
+@untraced
 def pool(input: Tensor, pool: Pool | None, return_indices: bool = False) -> Any:
     if pool is None:
         return None
     # CPU autocast lists every 3d pool but max_pool3d_with_indices, and no other pool.
     if pool.axes == 3 and not (return_indices and pool.kernel):
         input = _autocast_to_f32(input)
-    needs_grad = input.requires_grad and torch.is_grad_enabled()
-    indices: Indices = "none"
-    if return_indices:
-        indices = "plane"
-    elif needs_grad and pool.is_max:
-        indices = "window"
-    if is_compiling():
-        results = _ops.pool(input, pool, indices)
-    else:
-        results = _eager.pool(input, pool, indices, needs_grad)
-    if results is None:
+    return _eager.pool(input, pool, return_indices)
+
+
+@untraced
+def lp_pool(input: Tensor, pool: Pool | None, p: float) -> Tensor | None:
+    if pool is None or type(p) not in (int, float):
         return None
-    return tuple(results) if return_indices else results[0]
+    return _lp.pool(_autocast_to_f32(input) if pool.axes == 3 else input, pool, p)
+
+
+@untraced
+def unpool_to(input: Tensor, indices: Tensor, axes: int, sizes: Sequence[int]) -> Tensor | None:
+    if not _costs.unpool_gains(input.numel()):
+        return None
+    if len(sizes) != axes or min(sizes) < 1 or not is_filled(input.shape, axes):
+        return None
+    if not is_plain(indices) or indices.dtype != torch.int64 or indices.shape != input.shape:
+        return None
+    input = _autocast_to_f32(input)
+    channels_last = unpools_channels_last(axes, input.shape, input.stride())
+    return _eager.unpool(input, indices, (*input.shape[:-axes], *sizes), axes, channels_last)
 
 
 def unpool(input: Tensor, indices: Tensor, pool: Pool | None, output_size: object) -> Tensor | None:
-    if pool is None or not _is_readable(indices):
+    if pool is None or not _costs.unpool_gains(input.numel()):
         return None
-    shape = unpooled_shape(pool, tuple(input.shape), output_size)
-    if shape is None or indices.dtype != torch.int64 or indices.shape != input.shape:
-        return None
-    input = _autocast_to_f32(input)
-    channels_last = unpools_channels_last(pool.axes, input.shape, input.stride())
-    run = _ops.unpool_op if is_compiling() else _eager.unpool
-    return run(input, indices, shape, pool.axes, channels_last)
+    return unpool_to(input, indices, pool.axes, unpooled_sizes(pool, input.shape, output_size))

@@ -10,12 +10,16 @@ from torch.overrides import _get_current_function_mode_stack, has_torch_function
 from torch.utils._device import DeviceContext
 
 from .._arrays import Shape
-from . import _guards
 
 Form: TypeAlias = tuple[torch.dtype, Shape, Shape]
 """A tensor's dtype, shape and strides."""
 
-FLOATS = (torch.float32, torch.bfloat16, torch.float16)
+FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+
+# The key of override_pooling. Nobody can add a key, and this is the one for a mode that PyTorch
+# leaves without kernels. It comes before autograd, autocast and torch.func.
+OVERRIDE_KEY_NAME = "TESTING_ONLY_GenericMode"
+OVERRIDE_KEY = torch._C._dispatch_key_parse(OVERRIDE_KEY_NAME)
 
 _CLASSES = (Tensor, torch.nn.Parameter)
 _ORDINARY_KEYS = (
@@ -24,6 +28,7 @@ _ORDINARY_KEYS = (
     | DispatchKeySet(DispatchKey.AutocastCPU)
     | DispatchKeySet(DispatchKey.ADInplaceOrView)
     | DispatchKeySet(DispatchKey.BackendSelect)
+    | DispatchKeySet(OVERRIDE_KEY)
 )
 _OTHER_KEYS = ~_ORDINARY_KEYS.raw_repr()
 
@@ -39,7 +44,7 @@ def _is_aligned(tensor: Tensor) -> bool:
 
 
 def aligned(tensor: Tensor) -> Tensor:
-    """For the custom ops, whose graph was traced with no addresses."""
+    """For a compiled graph, which was traced with no addresses."""
     return tensor if _is_aligned(tensor) else tensor.clone()
 
 
@@ -55,23 +60,8 @@ def is_plain(tensor: Tensor) -> bool:
     return not keys & _OTHER_KEYS and forward_ad._current_level < 0 and _is_aligned(tensor)
 
 
-def will_be_plain(tensor: Tensor) -> bool:
-    """The same, for a tensor that is being traced. An exported program keeps PyTorch's own ops.
-
-    So does a graph under saved-tensor hooks. A checkpoint may recompute it in another mode, and the
-    compiler would not save the same tensors for PyTorch's ops as for tilepool's.
-    """
-    return (
-        type(tensor) in _CLASSES
-        and not _has_function_mode()  # first, or it would see the queries below
-        and tensor.device.type == "cpu"
-        and tensor.layout == torch.strided
-        and not tensor.is_nested
-        and not _guards.is_exporting
-        and not _guards.has_saved_tensors_hooks
-        and not torch._C._are_functorch_transforms_active()
-        and forward_ad._current_level < 0
-    )
+def has_saved_tensors_hooks() -> bool:
+    return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
 
 
 def form_of(tensor: Tensor) -> Form:

@@ -1,7 +1,6 @@
 """PyTorch's pooling arguments, and the sizes that follow from them.
 
 The checks here only say what is surely valid. PyTorch gets the rest, so the errors are its own.
-Under torch.compile any size may be symbolic.
 """
 
 import math
@@ -9,20 +8,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from .._arrays import Shape
 from .._pooling import Pooling
 
 _INT32_MAX = 2**31 - 1  # PyTorch's limit for an argument, and tilepool's for a window's taps
-_U8_TAPS = 255
 
 
 class Pool(NamedTuple):
     """A pool with one entry for each spatial axis. Only an adaptive one has an `output_size`."""
 
     is_max: bool
-    axes: int  # a field, since PyTorch 2.10 cannot trace a property of a tuple with symbolic sizes
+    axes: int
     kernel: Shape = ()
     stride: Shape = ()
     padding: Shape = ()
@@ -93,7 +90,7 @@ def adaptive(is_max: bool, axes: int, output_size: object, shape: Shape) -> Pool
     return Pool(is_max, axes, (), (), (), (), False, True, None, sizes) if sizes else None
 
 
-def _is_filled(shape: Shape, axes: int) -> bool:
+def is_filled(shape: Shape, axes: int) -> bool:
     return len(shape) - axes in (1, 2) and all(size > 0 for size in shape)
 
 
@@ -104,7 +101,7 @@ def _in_range(numbers: Sequence[int], least: int) -> bool:
 def fits(pool: Pool, shape: Shape) -> bool:
     """Whether PyTorch takes this pool of this shape, and there is something to compute."""
     axes = pool.axes
-    if not _is_filled(shape, axes):
+    if not is_filled(shape, axes):
         return False
     if pool.output_size:
         is_indexable = not pool.is_max or math.prod(shape[-axes:]) <= _INT32_MAX
@@ -130,12 +127,13 @@ def pooled_shape(pool: Pool, shape: Shape) -> Shape:
     return (*shape[:-axes], *sizes)
 
 
-def unpooled_shape(pool: Pool, shape: Shape, output_size: object) -> Shape | None:
+def unpooled_sizes(pool: Pool, shape: Shape, output_size: object) -> Shape:
+    """Empty, unless the arguments are surely valid."""
     axes = pool.axes
-    if not _is_filled(shape, axes):
-        return None
+    if not is_filled(shape, axes):
+        return ()
     if not _in_range((*pool.kernel, *pool.stride), 1) or not _in_range(pool.padding, 0):
-        return None
+        return ()
     usual = tuple(
         (shape[axis - axes] - 1) * pool.stride[axis] + pool.kernel[axis] - 2 * pool.padding[axis]
         for axis in range(axes)
@@ -143,14 +141,14 @@ def unpooled_shape(pool: Pool, shape: Shape, output_size: object) -> Shape | Non
     sizes = usual
     if output_size is not None:
         if not isinstance(output_size, (tuple, list)):
-            return None
+            return ()
         sizes = integers(output_size[2:] if len(output_size) == axes + 2 else output_size, axes)
     if not sizes:
-        return None
+        return ()
     for size, middle, stride in zip(sizes, usual, pool.stride, strict=True):
         if size < 1 or not middle - stride < size < middle + stride:
-            return None
-    return (*shape[:-axes], *sizes)
+            return ()
+    return sizes
 
 
 def largest_window(pool: Pool, shape: Shape) -> Shape:
@@ -161,12 +159,6 @@ def largest_window(pool: Pool, shape: Shape) -> Shape:
         (size + 2 * count - math.gcd(size, count) - 1) // count
         for size, count in zip(shape[-pool.axes :], pool.output_size, strict=True)
     )
-
-
-def index_dtype(pool: Pool, shape: Shape, index_format: str) -> torch.dtype:
-    if index_format == "plane":
-        return torch.int64
-    return torch.uint8 if math.prod(largest_window(pool, shape)) <= _U8_TAPS else torch.int32
 
 
 def to_pooling(pool: Pool) -> Pooling:
