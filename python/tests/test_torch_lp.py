@@ -66,7 +66,7 @@ def test_values_strides_and_gradients(name, p):
         torch.testing.assert_close(
             (actual, x.grad), expected, rtol=error, atol=min(error, 1e-5), equal_nan=True
         )
-        if 0 not in x.stride() and dtype.itemsize >= 4:
+        if dtype.itemsize >= 4:
             assert strides_that_matter(actual) == strides_that_matter(stock(x, p, *windows))
 
 

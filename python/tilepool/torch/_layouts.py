@@ -1,5 +1,7 @@
 """Which results PyTorch's CPU kernels store channels-last, and the strides that follow."""
 
+import torch
+
 from .._arrays import Shape
 from ._windows import Pool
 
@@ -19,6 +21,14 @@ def dense_strides(shape: Shape, axes: int, channels_last: bool) -> Shape:
 def is_dense(shape: Shape, strides: Shape, axes: int, channels_last: bool) -> bool:
     dense = dense_strides(shape, axes, channels_last)
     return all(shape[axis] == 1 or strides[axis] == dense[axis] for axis in range(len(shape)))
+
+
+def elementwise_strides(shape: Shape, strides: Shape) -> Shape:
+    """Those of the result of an op such as abs, on a tensor that has these."""
+    for channels_last in (False, True) if len(shape) == 4 else (False,):
+        if is_dense(shape, strides, 2, channels_last):
+            return dense_strides(shape, 2, channels_last)
+    return torch.empty_like(torch.empty_strided(shape, strides, device="cpu")).stride()
 
 
 def _suggests_channels_last(shape: Shape, strides: Shape) -> bool:

@@ -12,13 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import axes_in_memory, steps_in_order
 from .._cache import CAPACITY
 from .._graph import where
 from .._value import Value
 from . import _stock
 from ._kernels import make_kernel
-from ._layouts import pools_channels_last
+from ._layouts import elementwise_strides, pools_channels_last
 from ._plan import TensorPlan
 from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain
 from ._windows import Pool, fits, pooled_shape, to_pooling
@@ -100,7 +99,7 @@ def _kernel(
     name, inputs, made = f"lp_pool{pool.axes}d", [form], pooled_shape(pool, shape)
     if grad:
         name, inputs, made = f"{name}_backward", [grad, form], shape
-    powers = steps_in_order(shape, axes_in_memory(shape, strides))  # what PyTorch pools is dense
+    powers = elementwise_strides(shape, strides)
     channels_last = pools_channels_last(pool, shape, powers, needs_grad)
     return make_kernel(name, build, inputs, made, pool.axes, channels_last, threads)
 
