@@ -1,4 +1,4 @@
-"""The names of the torch.compile back end. They import it late, since Inductor takes seconds to load."""
+"""The torch.compile back end's names. They import it late, as Inductor takes seconds to load."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any

@@ -109,7 +109,7 @@ def compile_graph(
 
 
 def reporting_backend(report: Report) -> Callable[..., Any]:
-    """It decides as the real one does. What it leaves runs op by op, so it needs no C++ compiler."""
+    """It decides as the real one does, but runs what it leaves op by op, with no C++ compiler."""
 
     def interpret(module: GraphModule, *_: object, **__: object) -> Any:
         return make_boxed_func(module)  # type: ignore[no-untyped-call]

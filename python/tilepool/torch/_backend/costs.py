@@ -70,21 +70,38 @@ def compute(steps: Steps, node: Node) -> float:
     return elements * 0.3
 
 
-def _gain(steps: Steps, node: Node) -> float:
+def _has_vector_pixels(node: Node, converts: bool) -> bool:
+    """Whether Inductor's loops go along the channels, which is where its pools are fast."""
+    tensor: Tensor = node.meta["val"]
+    is_last = (converts and tensor.ndim == 4) or hint(tensor.stride(1)) == 1
+    return is_last and hint(tensor.shape[1]) >= _FILLS_VECTORS
+
+
+def _gain(steps: Steps, node: Node, converts: bool) -> float:
     """How much longer Inductor takes than a plan. Elementwise work costs both the same."""
     step = steps[node]
-    result: Tensor = node.meta["val"]
-    taps = math.prod(_kernel(step))
-    match step.rule.kind:
-        case "convolution" if hint(result.shape[1]) < _FILLS_VECTORS:
-            return _elements(node) * (4 + 0.2 * taps)
-        case "pool" if _kernel(step):
-            return _elements(node) * taps * (0.15 if taps <= _MAX_UNROLLED_TAPS else 1)
-        case "pool_backward" if _kernel(step):
-            return _elements(step.operands[0]) * taps * 0.5
-        case "pad":
-            return _elements(node) * 1.0
-    return 0
+    if step.rule.kind == "pad":
+        return (
+            0
+            if node.meta["val"].ndim > 1 and _has_vector_pixels(node, converts)
+            else _elements(node)
+        )
+    if not (kernel := _kernel(step)):
+        return 0
+    taps = math.prod(kernel)
+    if step.rule.kind == "convolution":
+        is_narrow = hint(node.meta["val"].shape[1]) < _FILLS_VECTORS
+        return _elements(node) * (4 + 0.2 * taps) if is_narrow else 0
+    windows = min(map(_elements, [node, step.operands[0]]))
+    overlap = windows * taps / max(map(_elements, [node, step.operands[0]]))
+    if taps > _MAX_UNROLLED_TAPS:
+        each_tap = 0.3
+    elif _has_vector_pixels(node, converts):
+        each_tap = 0.2 if step.rule.kind == "pool_backward" and overlap > 1 else 0
+    else:
+        is_masked = "max" in step.rule.name or any(step.arguments["padding"])
+        each_tap = 1 if is_masked or step.rule.kind == "pool_backward" else 0.15
+    return windows * taps * each_tap
 
 
 def has_windows(steps: Steps, nodes: list[Node]) -> bool:
@@ -110,13 +127,17 @@ def net_gain(
     At a port, a plan parts ops that Inductor would have fused. With `converts`, Inductor keeps its
     images channels-last for the graph's convolutions, and an output must be converted back.
     """
-    gain = sum(_gain(steps, node) for node in members) - _CALL - _PORT * len(inputs + outputs)
+    gain = (
+        sum(_gain(steps, node, converts) for node in members)
+        - _CALL
+        - _PORT * len(inputs + outputs)
+    )
     for node in inputs:
         if _fuses_in_inductor(node):
             gain -= write(steps, node) + read(steps, node)
     for node in outputs:
         if any(user not in members and _fuses_in_inductor(user) for user in node.users):
             gain -= write(steps, node) + read(steps, node)
-        if converts and node.meta["val"].ndim == 4 and node.meta["val"].stride(1) != 1:
+        if converts and node.meta["val"].ndim == 4 and hint(node.meta["val"].stride(1)) != 1:
             gain -= 2 * (write(steps, node) + read(steps, node))
     return gain

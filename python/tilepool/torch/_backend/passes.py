@@ -1,7 +1,7 @@
 """Says which steps run in the forward pass, and which in the backward pass.
 
-A step that needs no gradient may run in either, or in both. A minimum cut of the graph weighs saving
-a value against computing it again.
+A step that needs no gradient may run in either, or in both. A minimum cut of the graph weighs
+saving a value against computing it again.
 """
 
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ def _overwritten(graph: Graph, steps: Steps, outputs: list[Node]) -> set[Node | 
 
 
 def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[Node]) -> set[Node]:
-    """Each value is an edge, and cutting that saves it. The sink's side runs in the backward pass."""
+    """Each value is an edge, and to cut that saves it. The sink's side is the backward pass."""
     network: Any = networkx.DiGraph()
     network.add_nodes_from(["forward", "backward"])
     readers = [node for node in steps if node in backward and not steps.is_view(node)]

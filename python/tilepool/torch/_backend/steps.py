@@ -12,12 +12,12 @@ from torch.fx import Graph, Node
 
 from ..._arrays import Shape, axes_in_memory, steps_in_order
 from ..._errors import Error, UnsupportedError
-from .._plan import TORCH_DTYPES, placeholder
+from .._plan import placeholder
 from . import windows
 from .elementwise import COMPARISONS
 from .rules import RULES, Rule, rule_name
 from .sizes import Sizes, hint, hinted_form
-from .terms import term_of
+from .terms import dtype_of, term_of
 
 NO_RULE = "tilepool has no such op"
 
@@ -48,13 +48,13 @@ class Step:
 
     @property
     def key(self) -> Hashable:
-        """Equal for steps with equal results. As text, 0 and -0 differ, and a SymInt has no guard."""
+        """Equal for equal steps. As text, 0 and -0 differ, and a SymInt adds no guard."""
         return self.rule.name, self.dtype, repr(self.arguments)
 
     def built_alone(self) -> tuple[torch.dtype, Shape]:
         """The dtype and shape of its result. The library refuses what it cannot do."""
         term = self.rule.build(self.dtype, *map(_stand_in, self.arguments.values()))
-        return TORCH_DTYPES[term.value._node.traits.type], term.shape
+        return dtype_of(term), term.shape
 
 
 def call_of(node: Node) -> Node:
@@ -126,7 +126,8 @@ class Steps(dict[Node, Step]):
     def _check(self, tensor: Tensor) -> None:
         if tensor.device.type != "cpu" or tensor.layout != torch.strided:
             raise UnsupportedError("a tensor is not a strided one on the CPU")
-        if 0 in map(hint, tensor.shape):
+        # A plan is built only when the sizes are known, so this is a guard for symbolic ones.
+        if not all(hint(size) and size > 0 for size in tensor.shape):
             raise UnsupportedError("a tensor is empty")
         if tensor.is_neg():
             raise UnsupportedError("a tensor is negated lazily")
@@ -144,10 +145,11 @@ class Steps(dict[Node, Step]):
             if not self._sizes.is_known(value):
                 raise UnsupportedError("a size depends on data")
             return value if value.node.expr.free_symbols else hint(value)
-        if isinstance(given, Node) or isinstance(value, complex):
-            if not isinstance(value, (int, float)):
-                raise UnsupportedError("a number is complex, or is computed in the graph")
-        return value if isinstance(value, (int, float)) else None  # the result shows the rest
+        if isinstance(value, (int, float)):
+            return value
+        if isinstance(given, (Node, complex)):
+            raise UnsupportedError("a number is complex, or is computed in the graph")
+        return None  # a dtype, a device or a memory format, which the result shows
 
     def _translate(self, node: Node) -> Step:
         rule, given = _rule_of(node)

@@ -18,9 +18,9 @@ from ..._arrays import Shape
 from ..._enums import Layout, Type
 from ..._errors import UnsupportedError
 from ..._node import source
-from ..._types import DTYPES
+from ..._types import DTYPES, type_of
 from ..._value import Value
-from .._plan import TYPES
+from .._plan import TORCH_DTYPES, TYPES
 
 
 class Term(NamedTuple):
@@ -41,7 +41,7 @@ def term_of(value: Value) -> Term:
     return Term(value, value.shape)
 
 
-def _type_of(dtype: torch.dtype) -> Type:
+def _library_type(dtype: torch.dtype) -> Type:
     if dtype not in TYPES:
         raise UnsupportedError(f"type {dtype} is not supported")
     return TYPES[dtype]
@@ -49,14 +49,13 @@ def _type_of(dtype: torch.dtype) -> Type:
 
 def constant(number: float, dtype: torch.dtype, shape: Sequence[int] = ()) -> Term:
     with np.errstate(over="ignore"):  # to infinity, as in PyTorch
-        elements = np.full((1,) * len(shape), number).astype(DTYPES[_type_of(dtype)])
+        elements = np.full((1,) * len(shape), number).astype(DTYPES[_library_type(dtype)])
     return Term(Value(_arithmetic.exact_constant(elements)), tuple(shape), elements.item())
 
 
 def zeros(shape: Sequence[int], dtype: np.dtype[np.generic]) -> Value:
     """A value of the whole shape, whose elements all lie in one place."""
-    type_ = next(type_ for type_, each in DTYPES.items() if each == dtype)
-    tensor = type_, Layout.STRIDED, tuple(shape), (0,) * len(shape)
+    tensor = type_of(dtype), Layout.STRIDED, tuple(shape), (0,) * len(shape)
     return Value(source(tensor, np.zeros(1, dtype)))
 
 
@@ -69,7 +68,7 @@ def whole(term: Term) -> Value:
 
 
 def converted(term: Term, dtype: torch.dtype) -> Term:
-    node = _arithmetic.convert(term.value._node, _type_of(dtype))
+    node = _arithmetic.convert(term.value._node, _library_type(dtype))
     if node is term.value._node:
         return term
     if term.number is not None:
@@ -94,7 +93,7 @@ def reshaped(term: Term, shape: Shape) -> Term:
     if shape == term.shape:
         return term
     if term.number is not None:
-        return constant(term.number, _dtype_of(term), shape)
+        return constant(term.number, dtype_of(term), shape)
     value, sizes = term.value, list(shape)
     for here, there in axis_groups(term.shape, shape):
         are_broadcast = [value.shape[axis] == 1 for axis in here]
@@ -107,8 +106,8 @@ def reshaped(term: Term, shape: Shape) -> Term:
     return Term(base.reshape(sizes), shape, None, base)
 
 
-def _dtype_of(term: Term) -> torch.dtype:
-    return next(dtype for dtype, type_ in TYPES.items() if DTYPES[type_] == term.value.dtype)
+def dtype_of(term: Term) -> torch.dtype:
+    return TORCH_DTYPES[term.value._node.traits.type]
 
 
 def with_ndim(term: Term, ndim: int) -> Term:
@@ -132,6 +131,6 @@ def sliced(term: Term, axis: int, begin: int | None, end: int | None) -> Term:
     if size == term.shape[axis]:
         return term
     value = term.value
-    if value.shape[axis] != 1:
+    if value.shape[axis] != 1 and size:  # nothing reads an empty term
         value = value[(*[slice(None)] * axis, slice(begin, end))]
     return Term(value, (*term.shape[:axis], size, *term.shape[axis + 1 :]), term.number)

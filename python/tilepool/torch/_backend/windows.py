@@ -16,7 +16,7 @@ from ..._value import Value
 from .elementwise import need_floats
 from .rules import rule
 from .shapes import concatenated, need_unit_step
-from .terms import Term, converted, reshaped, sliced, term_of, whole, zeros
+from .terms import Term, constant, converted, dtype_of, reshaped, sliced, term_of, whole, zeros
 
 aten = torch.ops.aten
 
@@ -44,6 +44,9 @@ def _pad(x: Term, pads: Sequence[int], border: Border, number: float = 0) -> Ter
         x = sliced(x, axis, max(-before, 0), x.shape[axis] + min(after, 0))
         if max(before, after) > 0:
             widths[axis] = max(before, 0), max(after, 0)
+    if 0 in x.shape:
+        sizes = [size + sum(widths.get(axis, ())) for axis, size in enumerate(x.shape)]
+        return constant(number, dtype_of(x), sizes)
     if not widths:
         return x
     axes = range(2, x.ndim) if min(widths) >= 2 else sorted(widths)

@@ -1,0 +1,345 @@
+"""backend="tilepool" against eager PyTorch.
+
+Most tests leave out Inductor's C++, which takes seconds a graph. The graphs are the same.
+"""
+
+import itertools
+import math
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+import random_torch_programs as programs
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+import tilepool
+import tilepool.torch
+from tilepool.torch._backend import Report, reporting_backend
+from tilepool.torch._backend.windows import structure_of
+
+ALL = {"tilepool.take": "all"}
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch._dynamo.reset()
+    torch.manual_seed(0)
+
+
+def compiled(function, options=ALL, dynamic=False):
+    report = Report()
+    backend = reporting_backend(report)
+    settings = {"options": options, "dynamic": dynamic, "fullgraph": True}
+    return torch.compile(function, backend=backend, **settings), report
+
+
+def ops_taken(report):
+    return sum((run.ops for run in report.taken), Counter())
+
+
+def step(function, *inputs):
+    """The result, and the gradient of the first input."""
+    x = inputs[0].detach().clone().requires_grad_()
+    result = function(x, *inputs[1:])
+    scales = torch.linspace(-1, 2, result.numel()).view(result.shape).to(result.dtype)
+    return result, *torch.autograd.grad(result, x, scales)
+
+
+def assert_outcomes_agree(fast, program, seed, growth):
+    outcomes = (programs.outcome(each, seed, growth) for each in (fast, program))
+    for actual, expected in zip(*outcomes, strict=True):
+        scale = max(1, float(expected.detach().abs().max()))
+        torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4 * scale)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_random_program_gives_eagers_results(seed):
+    program, source = programs.make_program(seed)
+    print(source)
+    is_dynamic = seed % 4 == 0
+    fast, report = compiled(program, dynamic=is_dynamic)
+    for growth in (0, 3) if is_dynamic else (0,):
+        assert_outcomes_agree(fast, program, seed, growth)
+    assert {run.is_backward for run in report.taken} == {False, True}
+
+
+def test_inductor_calls_the_plans_and_its_cache_serves_another_process(tmp_path):
+    """The back end is found by its name alone."""
+    source = """if True:
+        import sys, torch, torch.nn.functional as F
+        from torch._dynamo.utils import counters
+
+        def loss(x, y):
+            y.mul_(2)
+            peaks = F.max_pool2d(F.pad(x * y, (2, 2, 2, 2), "reflect"), 5, 1)
+            return (peaks[:, :, 1:] - x[:, :, 1:]).abs().mean() * 3
+
+        fast = torch.compile(loss, backend="tilepool", dynamic=True)
+        for shape in (2, 3, 100, 120), (3, 2, 90, 70):
+            x, y = torch.randn(shape, requires_grad=True), torch.randn(shape)
+            ys, found = (y.clone(), y), []
+            with torch.profiler.profile() as profile:
+                for function, y in zip((fast, loss), ys):
+                    value = function(x, y)
+                    found.append((value, torch.autograd.grad(value, x), y))
+            torch.testing.assert_close(*found)
+        assert any(event.name == "tilepool::run" for event in profile.events())
+        assert counters["stats"]["unique_graphs"] == 1
+        print(counters["aot_autograd"]["autograd_cache_hit"])
+    """
+    (tmp_path / "train.py").write_text(source)
+    runs = [subprocess.check_output([sys.executable, tmp_path / "train.py"]) for _ in range(2)]
+    assert int(runs[1]) == 1
+
+
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.1, 0.5, -2.5, 3e38, 1e-3, math.inf, -math.inf, math.nan]
+
+
+def every_map(x, y):
+    ones = [x.abs(), -x, x.relu(), x.round(), x.sign(), x.sqrt(), x.rsqrt(), x.reciprocal()]
+    ones += [x**power for power in (2, 3, -1, -2, 0.5, -0.5)]
+    ones += [x + 0.1, 0.1 - x, x * 0.1, x / 0.1, x / 8, x.clamp(-1, 0.1), x.isnan(), x.bool()]
+    ones += [x == 0.1, x != 0.1, x < 0.1, x <= 0.1, x > 0.1, x >= 0.1, x.double(), x.bfloat16()]
+    twos = [x + y, x - y, x * y, x / y, x.maximum(y), x.minimum(y), x == y, x < y, x >= y]
+    masks = [(x > 0) & (y > 0), (x > 0) | (y > 0), (x > 0) ^ (y > 0), ~(x > y), x.logical_and(y)]
+    return *ones, *twos, *masks, torch.where(x > 0, x, y), x * (y > 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.float16])
+def test_maps_agree_on_special_values(dtype):
+    x, y = torch.tensor(list(itertools.product(SPECIAL, SPECIAL)), dtype=torch.float64).to(dtype).T
+    fast, report = compiled(every_map)
+    for place, pair in enumerate(zip(fast(x, y), every_map(x, y), strict=True)):
+        torch.testing.assert_close(*pair, equal_nan=True, msg=lambda text, i=place: f"{i}: {text}")
+    assert not report.left
+
+
+def test_integers_are_left_to_inductor():
+    def function(x):
+        return F.avg_pool2d((x * 200).float(), 3)
+
+    x = torch.randint(0, 256, (1, 2, 9, 9), dtype=torch.uint8)
+    fast, report = compiled(function)
+    torch.testing.assert_close(fast(x), function(x))
+    assert report.left == {"it computes in torch.uint8": Counter(mul=1)}
+
+
+def test_a_plan_follows_weights_that_change_between_calls():
+    def blur(x, weights):
+        return F.conv2d(x, weights, padding=(2, 3), stride=(2, 1), groups=2)
+
+    lines = torch.rand(2, 1, 5, 1) + 0.1, torch.rand(2, 1, 1, 7) - 0.3
+    product = lines[0] * lines[1]
+    nearly = product.clone()
+    nearly[1, 0, 4, 6] *= 1.0001
+    hollow = product.clone()
+    hollow[:, :, 2] = 0
+    cases = [(torch.full_like(product, 0.3), "uniform"), (product, "separable")]
+    cases += [(nearly, "dense"), (hollow, "dense"), (torch.zeros_like(product), "uniform")]
+    x, weights = torch.randn(2, 2, 20, 21), torch.empty_like(product)
+    fast, report = compiled(blur)
+    for elements, structure in cases:
+        assert structure_of(weights.copy_(elements)) == structure
+        torch.testing.assert_close(step(fast, x, weights), step(blur, x, weights))
+    assert ops_taken(report) == Counter(convolution=1, convolution_backward=1)
+
+
+def test_a_window_of_ones_counts_exactly():
+    def neighbours(mask):
+        return F.conv3d(mask, torch.ones(1, 1, 3, 3, 7), padding=1)
+
+    mask = torch.randint(0, 2, (1, 1, 9, 10, 21)).float()
+    assert torch.equal(compiled(neighbours)[0](mask), neighbours(mask))
+
+
+def test_learned_weights_keep_their_gradient():
+    layer, x = nn.Conv2d(2, 2, 3, groups=2), torch.randn(1, 2, 9, 9, requires_grad=True)
+    fast, report = compiled(layer)
+    found = [
+        torch.autograd.grad(f(x).square().sum(), [x, *layer.parameters()]) for f in (fast, layer)
+    ]
+    torch.testing.assert_close(*found)
+    assert report.left["its weights or its bias need a gradient"] == Counter(convolution_backward=1)
+
+
+def test_a_run_ends_where_a_path_leaves_it_and_comes_back():
+    def function(x):
+        pooled = F.max_pool2d(x, 3, 1, 1)
+        return F.avg_pool2d(pooled.sin() + pooled * 2, 3)
+
+    fast, report = compiled(function)
+    x = torch.randn(1, 2, 12, 12)
+    torch.testing.assert_close(fast(x), function(x))
+    first, second = Counter(max_pool2d_with_indices=1), Counter(mul=1, add=1, avg_pool2d=1)
+    assert [run.ops for run in report.taken] == [first, second]
+    assert report.left == {"tilepool has no such op": Counter(sin=1)}
+
+
+def test_a_max_pool_saves_a_byte_for_each_result():
+    saved = []
+
+    def function(x):
+        return F.max_pool2d(x.sin(), 9, 1, 4).sum()
+
+    def note(tensor):
+        saved.append((tensor.dtype, tensor.shape))
+        return tensor
+
+    x = torch.randn(2, 2, 200, 200, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        compiled(function)[0](x)
+    assert Counter(saved) == Counter([(torch.float32, x.shape), (torch.uint8, x.shape)])
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+def test_nothing_is_recomputed_from_an_input_that_the_function_overwrites(needs_grad):
+    def function(x, y):
+        result = F.avg_pool2d(x * (y + 1), 3, 1).sum()
+        y.mul_(0)
+        return result
+
+    x, y = torch.randn(2, 1, 2, 300, 300)
+    found = [
+        step(f, x, y.clone().requires_grad_(needs_grad) * 1)
+        for f in (compiled(function)[0], function)
+    ]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
+
+
+def test_a_result_may_be_overwritten_before_the_backward_pass():
+    def function(x, y):
+        blurred = F.avg_pool2d(y, 15, 1, 7)
+        return blurred, (x * (blurred + 1)).sum()
+
+    def overwriting(function):
+        def call(x, y):
+            blurred, loss = function(x, y)
+            blurred.zero_()
+            return loss
+
+        return call
+
+    x, y = torch.randn(2, 1, 2, 300, 300)
+    found = [step(overwriting(f), x, y) for f in (compiled(function)[0], function)]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
+
+
+def test_results_have_eagers_strides_and_aliases():
+    def function(x):
+        pooled = F.max_pool2d(x, 3, 1) * 2
+        return pooled, pooled[:, 1:].transpose(2, 3), pooled * 1, x[0]
+
+    x = torch.randn(2, 3, 9, 11).contiguous(memory_format=torch.channels_last)
+    found = compiled(function)[0](x), function(x)
+    for results in found:
+        results[0].add_(1)
+    torch.testing.assert_close(*found, check_stride=True)
+    assert found[0][3].data_ptr() == x.data_ptr()
+
+
+def test_a_dynamic_size_may_make_a_tensor_empty():
+    def function(x):
+        return F.max_pool2d(x, 3, 1, 1)[..., 6:] * 2, F.pad(x, (-6, 2), value=0.5)
+
+    fast, _ = compiled(function, dynamic=True)
+    for width in 9, 7, 6:
+        x = torch.randn(2, 3, 5, width)
+        torch.testing.assert_close(fast(x), function(x))
+
+
+def test_sizes_that_depend_on_data_are_left():
+    def function(x):
+        kept = x[x[:, 0, 0, 0] > 0]
+        return F.avg_pool2d(x, 3).sum() + (kept * 2).sum()
+
+    x = torch.randn(6, 1, 9, 9)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        fast, report = compiled(function)
+        torch.testing.assert_close(step(fast, x), step(function, x))
+    assert "a size depends on data" in report.left
+    assert ops_taken(report)["avg_pool2d"] == 1
+
+
+def test_a_checkpoint_keeps_its_meaning():
+    def inner(x):
+        return F.max_pool2d(F.pad(x, (1, 1, 1, 1), "reflect"), 3, 1).square()
+
+    def function(x):
+        return checkpoint(inner, x, use_reentrant=False)
+
+    saved, x = [], torch.randn(1, 2, 9, 9)
+    fast, report = compiled(function)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        found = step(fast, x)
+    torch.testing.assert_close(found, step(function, x))
+    assert len(saved) == 1
+    assert "it is under an activation checkpoint" in report.left
+
+
+def test_autocast_gives_eagers_types():
+    def function(x):
+        blurred = F.conv2d(x, torch.full((2, 1, 3, 3), 0.125), groups=2)
+        return F.avg_pool2d(blurred, 2) * 2
+
+    x = torch.randint(-4, 5, (1, 2, 12, 12)).float()
+    with torch.autocast("cpu", torch.bfloat16):
+        fast, report = compiled(function)
+        torch.testing.assert_close(step(fast, x), step(function, x), rtol=2e-2, atol=2e-2)
+    assert ops_taken(report)["convolution"] == 1
+
+
+def test_explain_says_what_is_taken_and_why_the_rest_is_not():
+    def function(x, tiny):
+        return F.max_pool2d(x * 2, 5, 1).sin().abs(), F.avg_pool2d(tiny, 2)
+
+    for _ in range(10):  # past Dynamo's limit of graphs for one function
+        report = tilepool.torch.explain(
+            function, torch.randn(4, 3, 128, 128), tiny=torch.ones(1, 4, 4)
+        )
+    assert str(report).splitlines() == [
+        "took a forward run: mul, max_pool2d_with_indices",
+        "left, as tilepool has no such op: sin",
+        "left, as their run has no window: abs",
+        "left, as Inductor should be as fast: avg_pool2d",
+    ]
+    assert report.taken[0].plan.startswith("plan: 1 stage")
+
+
+def test_small_pools_between_convolutions_are_left():
+    layers = nn.Conv2d(3, 64, 3), nn.ReLU(), nn.MaxPool2d(3, 2, 1), nn.Conv2d(64, 8, 1)
+    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1))
+    with torch.no_grad():
+        report = tilepool.torch.explain(model, torch.randn(4, 3, 112, 112))
+    assert not report.taken
+    assert report.left["Inductor should be as fast"]["max_pool2d_with_indices"] == 1
+
+
+def test_what_is_left_is_decomposed_as_inductor_would():
+    def function(x):
+        padded = F.pad(x, (1, 1, 1, 1), "reflect")
+        return F.adaptive_max_pool2d(F.max_pool2d(padded, 3), 2)
+
+    def ops_of(backend):
+        seen = []
+
+        def note(graph):
+            seen.append(Counter(node.target for node in graph.nodes if node.op == "call_function"))
+            raise KeyboardInterrupt  # which spares the C++
+
+        torch._dynamo.reset()
+        fast = torch.compile(function, backend=backend, options={"post_grad_custom_pre_pass": note})
+        with pytest.raises(KeyboardInterrupt):
+            fast(torch.randn(1, 2, 10, 10, requires_grad=True))
+        return seen
+
+    assert ops_of("tilepool") == ops_of("inductor")
+
+
+def test_a_wrong_option_is_named():
+    fast = torch.compile(lambda x: x + 1, backend="tilepool", options={"tilepool.take": "most"})
+    with pytest.raises(Exception, match="tilepool.take is 'most'"):
+        fast(torch.ones(1))
