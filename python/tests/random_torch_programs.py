@@ -18,7 +18,8 @@ F.leaky_relu({0}); F.silu({0}); {0}.masked_fill({0} > 0.27, -1); {0} * ({0} < 0.
 BINARY = """{0} + {1}; {0} - {1}; {0} * {1}; {0} / (1 + {1} ** 2); torch.minimum({0}, {1})
 torch.maximum({0}, {1}); torch.where({1} > 0.17, {0}, {1}); torch.add({0}, {1}, alpha=-0.5)"""
 IN_PLACE = """{0}.mul_(0.5); {0}.relu_(); {0}[..., 1:-1].add_(1); {0}[:, :1].neg_(); {0}[0].zero_()
-{0}[..., :2].copy_({0}[..., -2:] * 2); {0}.transpose(1, -1)[:, 1:].sub_(0.25); {0}.clamp_(max=0.7)"""
+{0}[..., :2].copy_({0}[..., -2:] * 2); {0}.transpose(1, -1)[:, 1:].sub_(0.25)
+{0}.clamp_(max=0.7)"""
 SMALLEST, LARGEST = 6, 40
 
 

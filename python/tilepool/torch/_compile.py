@@ -21,8 +21,8 @@ def explain(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
     """Calls the function once, and says what `backend="tilepool"` takes of it and leaves."""
     from ._backend import Report, reporting_backend
 
-    def call() -> None:
-        function(*arguments, **keywords)
+    def call() -> Any:
+        return function(*arguments, **keywords)
 
     report = Report()
     try:

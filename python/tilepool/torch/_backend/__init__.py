@@ -19,10 +19,10 @@ from typing import Any
 import torch
 from torch._functorch.aot_autograd import make_boxed_func  # type: ignore[attr-defined]
 from torch._inductor import config
-from torch._inductor.compile_fx import compile_fx
+from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.decomposition import select_decomp_table
-from torch._inductor.pattern_matcher import CallFunctionVarArgs, Match, MatchContext
+from torch._inductor.pattern_matcher import CallFunctionVarArgs
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 
@@ -42,7 +42,7 @@ _WHOLE = {
 """The ops that the pass must see before Inductor decomposes them."""
 
 
-def _decompose(graph: Graph, node: Node) -> None:
+def _decompose(node: Node) -> None:
     """As Inductor would have."""
     operands = node.all_input_nodes
 
@@ -51,8 +51,7 @@ def _decompose(graph: Graph, node: Node) -> None:
         arguments, keywords = map_arg((node.args, node.kwargs), given.__getitem__)
         return node.target(*arguments, **keywords)  # type: ignore[operator]
 
-    match = Match(MatchContext([], graph=graph), CallFunctionVarArgs(node.target))
-    match.nodes.append(node)
+    match: Any = CallFunctionVarArgs(node.target).match(node)
     match.replace_by_example(call, operands)
 
 
@@ -76,7 +75,7 @@ class _Pass(CustomGraphPass):
         decomposed = select_decomp_table()
         for node in list(graph.nodes):
             if str(node.target) in _WHOLE and node.target in decomposed:
-                _decompose(graph, node)
+                _decompose(node)
 
     def uuid(self) -> Any:
         """A part of the key of Inductor's caches on disk. None keeps a graph out of them."""
@@ -89,13 +88,18 @@ def _has_windows(graph: Graph) -> bool:
     return any(str(node.target) in _WHOLE for node in graph.nodes)
 
 
+def _generate(*arguments: Any, get_decomp_fn: object = None, **keywords: Any) -> Any:
+    """After the pass, Inductor's own decompositions hold. Its caches would refuse another table."""
+    return compile_fx_inner(*arguments, **keywords)
+
+
 def compile_graph(
     module: GraphModule,
     examples: Sequence[Any],
     mode: str | None = None,
     options: dict[str, Any] | None = None,
     report: Report | None = None,
-    **more: Any,
+    generate: Callable[..., Any] = _generate,
 ) -> Any:
     patches = torch._inductor.list_mode_options(mode) if mode else {}
     patches = patches | {name.replace("-", "_"): each for name, each in (options or {}).items()}
@@ -105,7 +109,7 @@ def compile_graph(
     own = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
     patches["joint_custom_post_pass"] = _Pass(take == "all", report, own)
     table = {op: each for op, each in select_decomp_table().items() if str(op) not in _WHOLE}
-    return compile_fx(module, examples, config_patches=patches, decompositions=table, **more)
+    return compile_fx(module, examples, generate, patches, table)
 
 
 def reporting_backend(report: Report) -> Callable[..., Any]:
@@ -114,4 +118,4 @@ def reporting_backend(report: Report) -> Callable[..., Any]:
     def interpret(module: GraphModule, *_: object, **__: object) -> Any:
         return make_boxed_func(module)  # type: ignore[no-untyped-call]
 
-    return functools.partial(compile_graph, report=report, inner_compile=interpret)
+    return functools.partial(compile_graph, report=report, generate=interpret)

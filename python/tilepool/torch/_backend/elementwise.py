@@ -49,7 +49,8 @@ def _arithmetic(function: Callable[..., Value], dtype: torch.dtype, a: Operand, 
     if not isinstance(b, Term):
         return _in_opmath(lambda x: function(x, float(b)), dtype, a)
     if not isinstance(a, Term):
-        return _in_opmath(lambda x: function(float(a), x), dtype, b)
+        first = constant(a, dtype).number  # PyTorch rounds this one to the dtype
+        return _in_opmath(lambda x: function(first, x), dtype, b)
     return _in_opmath(function, dtype, a, b)
 
 
@@ -91,7 +92,8 @@ _POWERS: dict[float, Callable[[Value], Value]] = {
 
 @rule("map", aten.pow.Tensor_Scalar)
 def _pow(dtype: torch.dtype, base: Term, exponent: float) -> Term:
-    return _in_opmath(_POWERS.get(exponent, lambda x: x**exponent), dtype, base)
+    is_special = exponent in _POWERS and (dtype != torch.float16 or abs(exponent) != 0.5)
+    return _in_opmath(_POWERS[exponent] if is_special else lambda x: x**exponent, dtype, base)
 
 
 def _float_rule(function: Callable[..., Value], *ops: Any) -> None:

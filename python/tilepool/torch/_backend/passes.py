@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import networkx
 from torch import Tensor
-from torch._guards import TracingContext
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
@@ -43,9 +42,10 @@ def _overwritten(graph: Graph, steps: Steps, outputs: list[Node]) -> set[Node | 
     for node in graph.nodes:
         if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:
             found.update(steps.sources(node))
-    context = TracingContext.try_get()
-    if context and context.fw_metadata and context.fw_metadata.num_mutated_inp_runtime_indices:
-        found.update(graph.find_nodes(op="placeholder"))  # AOTAutograd writes some after the graph
+    # AOTAutograd writes other inputs after the graph, from results that it marks.
+    marks = graph.output_node().meta.get("desc", ())
+    written = [mark.mutated_input for mark in marks if hasattr(mark, "mutated_input")]
+    found.update(n for n in graph.find_nodes(op="placeholder") if n.meta.get("desc") in written)
     return found
 
 
