@@ -115,6 +115,18 @@ class Reports(unittest.TestCase):
 
         self.assertEqual([verdict(0.9, 3), verdict(0.7, 9), verdict(1, 2)], ["yes", "no", "no"])
 
+    def test_a_step_is_set_against_the_faster_of_eager_and_inductor(self):
+        def step(name, **milliseconds):
+            timings = {side: Timing(each / 1e3, 0) for side, each in milliseconds.items()}
+            return report.Result(cells.Cell(name, "", {"loss": name}), timings)
+
+        first = step("a", tilepool=1, pytorch=20, inductor=16, fuse=2)
+        second = step("b", tilepool=4, pytorch=4, inductor=9, fuse=2)
+        table = rows(report.step_table([first, second]))
+        self.assertEqual(table[1][1:5], ["4.00", "9.00", "4.00", "2.00"])
+        self.assertEqual([row[5] for row in table], ["16.00", "1.00", "4.00", "8.50", "1.00", "no"])
+        self.assertEqual([row[6] for row in table], ["8.00", "2.00", "4.00", "5.00", "2.00", "yes"])
+
 
 class Cells(unittest.TestCase):
     def test_a_bare_pool_takes_the_layout_of_its_graph(self):

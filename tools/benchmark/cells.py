@@ -218,6 +218,15 @@ MODELS = {  # timm's name, the batch, and whether a step trains
     "poolformer_s12_train_b4": ("poolformer_s12", 4, True),
 }
 
+NETWORKS = {  # the same, for torch.compile; "head" is batch norm, relu and a global average
+    "resnet18_b4": ("resnet18", 4, False),
+    "resnet18_train_b4": ("resnet18", 4, True),
+    "poolformer_s12_b4": ("poolformer_s12", 4, False),
+    "poolformer_s12_train_b4": ("poolformer_s12", 4, True),
+    "head_b16": ("head", 16, False),
+    "head_train_b16": ("head", 16, True),
+}
+
 LOSS_SHAPES = {  # losses.py has the functions
     "msssim_ssim": (4, 3, 256, 256),
     "kornia_ssim": (4, 3, 256, 256),

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from cells import IMAGE_SHAPES, Cell
-from peers import Array, median_time, pinned
+from peers import Array, pinned, warm_time
 from timer import LONG_RUN, WARM_UP, Entrant
 
 import tilepool
@@ -195,8 +195,7 @@ def _entrant(side: str, cpus: list[int], run: Run, verdict: Callable[[Any], str]
         if long_runs:
             return long_runs.pop()
         with _threads_on(side, cpus):
-            first = median_time(run, WARM_UP)
-            return first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
+            return warm_time(run, seconds)
 
     return Entrant(side, f"on {len(cpus)}", check, turn)
 

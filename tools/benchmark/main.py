@@ -16,7 +16,7 @@ import page
 import report
 from cells import Cell
 from report import Result
-from timer import IMAGE_SIDES, PYTHON_SIDES, Entrant, Timer, race, shortlist
+from timer import IMAGE_SIDES, PYTHON_SIDES, TORCH_SIDES, Entrant, Timer, race, shortlist
 
 SUITES = {  # with their default sides
     "layers": "onednn,floor",
@@ -26,6 +26,8 @@ SUITES = {  # with their default sides
     "launches": "pthreadpool,openmp",
     "compile": "",
     "models": "pytorch",
+    "losses": "pytorch,inductor,fuse",
+    "networks": "inductor,replaced",
     "images": ",".join(IMAGE_SIDES),
 }
 GROUPINGS = {  # the default of --by
@@ -33,6 +35,7 @@ GROUPINGS = {  # the default of --by
     "grid": "/".join(cells.GRID_TRAITS),
     "images": "work/window/image/type",
 }
+TABLES = dict(cliffs=report.cliff_table, losses=report.step_table, networks=report.step_table)
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -96,6 +99,12 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
         named = {each.name: each for each in cells.image_cells()}
         yield from (named[name] for name in choose(options.only, named))
         return
+    if suite == "losses":
+        yield from (Cell(e, "", {"loss": e}) for e in choose(options.only, cells.LOSS_SHAPES))
+        return
+    if suite == "networks":
+        yield from (Cell(e, "", {"network": e}) for e in choose(options.only, cells.NETWORKS))
+        return
     only = options.only.replace("core_graphs", ",".join(cells.CORE_GRAPHS))
     names = choose(only, [*cells.LAYERS, *timer.graphs, *cells.MODELS])
     layers = {name: cells.LAYERS[name] for name in names if name in cells.LAYERS}
@@ -123,6 +132,8 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
 def enter(cell: Cell, sides: list[str], timer: Timer) -> list[Entrant]:
     if "model" in cell.traits:
         return shortlist(importlib.import_module("models").entrants(cell, len(timer.cpus)))
+    if "loss" in cell.traits or "network" in cell.traits:
+        return shortlist(importlib.import_module("compiled").entrants(cell, sides, timer.cpus))
     sides = [side for side in sides if cell.sides is None or side in (*cell.sides, "release")]
     if "image" in cell.traits:
         return shortlist(importlib.import_module("images").entrants(cell, sides, timer.cpus))
@@ -162,6 +173,7 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
         *cells.TWINS,
         "twin",
         *PYTHON_SIDES,
+        *TORCH_SIDES,
         *IMAGE_SIDES,
     ]  # after tilepool and the release
     default = "" if options.release and suite != "cliffs" else SUITES[suite]
@@ -186,8 +198,7 @@ def main() -> None:
     if not any(suites.values()):
         raise SystemExit("bench: no cell fits these options")
     for suite, results in filter(lambda item: item[1], suites.items()):
-        table = report.cliff_table if suite == "cliffs" else report.cell_table
-        print(f"## {suite}\n\n{table(results)}")
+        print(f"## {suite}\n\n{TABLES.get(suite, report.cell_table)(results)}")
         if suite in GROUPINGS:
             groupings = (options.by or GROUPINGS[suite]).split("/")
             traits = results[0].cell.traits

@@ -20,6 +20,7 @@ TABLES: dict[str, Callable[[list[Result]], str]] = {
     "cliffs": report.cliff_table,
     "families": lambda results: report.family_table(results, *([each] for each in GRID_TRAITS)),
     "losses": report.loss_table,
+    "steps": report.step_table,
     "targets": report.target_table,
 }
 
@@ -68,10 +69,13 @@ def rewrite(run: Callable[[list[str]], list[Result]], timer: Timer, suites: set[
             print(f"bench: {found[2]} took {time.monotonic() - start:.0f} s", file=sys.stderr)
         results = runs[found[2]]
         caption = f"`tools/bench {shlex.join(command)}`" if found[2] else "The runs above"
-        caption += f", on {machine(timer, not is_images)}"
+        with_onednn = {"--images", "--losses", "--networks"}.isdisjoint(command)
+        caption += f", on {machine(timer, with_onednn)}"
         for side, package in (PYTHON_SIDES | IMAGE_SIDES).items():
             if side in report.sides_of(results):
                 caption += f", {side} {metadata.version(package)}"
+        for package in ("kornia", "pytorch-msssim") if "--losses" in command else ():
+            caption += f", {package} {metadata.version(package)}"
         if found[1] == "headline":
             rows = headline(results)
             draw(rows)

@@ -16,6 +16,8 @@ from timer import Entrant, Timer
 OPS: Any = torch._C._nn  # its stubs lack the `out` arguments
 OPENMP = ctypes.CDLL("libomp.so")
 USUAL_SPIN_MS = OPENMP.kmp_get_blocktime()
+# Inductor's vector code calls SLEEF, and does not link to conda-forge's separate copy.
+ctypes.CDLL("libsleef.so.3", ctypes.RTLD_GLOBAL)
 
 
 @contextlib.contextmanager

@@ -85,6 +85,11 @@ def median_time(run: Run, seconds: float) -> float:
     return float(statistics.median(np.diff(stamps)))
 
 
+def warm_time(run: Run, seconds: float) -> float:
+    first = median_time(run, WARM_UP)
+    return first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
+
+
 @contextlib.contextmanager
 def pinned(cpus: list[int]) -> Iterator[None]:
     """Gives the threads of this process the cores that oneDNN's get."""
@@ -117,8 +122,7 @@ def entrant(
 
     def turn(seconds: float) -> float:
         with awake() as run, pinned(timer.cpus):
-            first = median_time(run, WARM_UP)
-            whole = first if first > LONG_RUN * WARM_UP else median_time(run, seconds)
+            whole = warm_time(run, seconds)
         return max(whole - call_seconds, whole / 2)
 
     return Entrant(*name, check, turn)

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cells import TWINS, Cell
-from timer import Timing
+from timer import TORCH_SIDES, Timing
 
-OTHER_WORK = {"floor", "interpreted", "twin", *TWINS}  # these sides do not compete with tilepool
+# These sides do not compete with tilepool.
+OTHER_WORK = {"floor", "interpreted", "twin", *TWINS, *TORCH_SIDES}
 # These do a part of tilepool's work, so the figure is tilepool's time over theirs.
 HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool", "twin": "over its twin"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
 # On images: the least geometric mean against each peer, and the least figure of any cell.
 TARGETS = dict(opencv=(1.5, 0.8), scipy=(30, 0), diplib=(1, 0), tinybrain=(1, 0), bottleneck=(1, 0))
+LOSS_TARGET = 3, 1.2  # the same, against the better of eager PyTorch and Inductor
 
 
 @dataclass
@@ -63,6 +65,34 @@ def cell_table(results: list[Result]) -> str:
     if sides:
         rows.append(["Geometric mean", "", *means])
     return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides)], rows)
+
+
+def step_table(results: list[Result]) -> str:
+    """Each side's best time, and the faster rival's over that of each of tilepool's sides."""
+    names = dict(pytorch="eager", inductor="Inductor", tilepool="back end")
+    names |= {side: side for side in TORCH_SIDES}
+    sides = [side for side in names if side in results[0].timings]
+    rivals = [side for side in sides if side in ("pytorch", "inductor")]
+    own = [side for side in sides if rivals and side not in rivals]
+    times = [{side: each.timings[side].seconds for side in sides} for each in results]
+    columns = [[min(e[rival] for rival in rivals) / e[side] for e in times] for side in own]
+    rows = [
+        [each.cell.name, *(number(seconds[side] * 1e3) for side in sides), *map(number, figures)]
+        for each, seconds, *figures in zip(results, times, *columns, strict=True)
+    ]
+    summary = {
+        "Geometric mean": [number(mean(column)) for column in columns],
+        "Median": [number(statistics.median(column)) for column in columns],
+        "Worst": [number(min(column)) for column in columns],
+    }
+    if "loss" in results[0].cell.traits and len(rivals) == 2:
+        least_mean, least = LOSS_TARGET
+        summary[f"A mean of {least_mean}, and none under {least}"] = [
+            "yes" if mean(each) >= least_mean and min(each) >= least else "no" for each in columns
+        ]
+    rows += [[name, *[""] * len(sides), *texts] for name, texts in summary.items() if own]
+    head = [*(f"{names[side]}, ms" for side in sides), *(f"{names[e]}, speedup" for e in own)]
+    return table(["", *head], rows)
 
 
 def kilobytes(timing: Timing | None) -> str:

@@ -19,6 +19,8 @@ PYTHON_SIDES = dict(pytorch="torch", onnxruntime="onnxruntime", halide="halide",
 # images.py times these packages.
 IMAGE_SIDES = {"opencv": "opencv-python-headless"}
 IMAGE_SIDES |= {name: name for name in ("scipy", "diplib", "tinybrain", "bottleneck")}
+# compiled.py times these, which are tilepool's other ways into PyTorch than its back end.
+TORCH_SIDES = ("fuse", "replaced")
 PEERS = {"onednn", "by_hand", "floor", "openmp", "pthreadpool", *PYTHON_SIDES, *IMAGE_SIDES}
 
 
