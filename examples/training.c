@@ -54,7 +54,8 @@ static void build(pass *forward, pass *backward) {
                                    .output_count = 1,
                                    .inputs = learned,
                                    .input_count = 2,
-                                   .backward = backward->graph};
+                                   .backward = backward->graph,
+                                   .saving = TP_SAVE_BY_COST};
     tp_value found[2];
     check(tp_gradients(graph, &request, found));
     for (int i = 0; i < 2; i++)

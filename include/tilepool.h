@@ -428,6 +428,17 @@ TP_API tp_status tp_halo(const tp_graph *graph, tp_value value, tp_value input, 
 
 /* ---- Gradients ---- */
 
+/* What a separate backward graph takes from the forward graph. It computes the rest itself. */
+typedef enum TP_ENUM_BASE {
+    TP_SAVE_ALL = 0, /* each forward value that a gradient reads */
+    /* The values that make both plans together fastest, by the cost model. They may be inputs that
+     * no gradient reads, or values that only gradients need, such as masks. */
+    TP_SAVE_BY_COST,
+    /* Only inputs and outputs that it has already. It gains no output, but for a copy of an input
+     * with TP_LAYOUT_ANY. */
+    TP_SAVE_NONE,
+} tp_saving;
+
 /* Outputs and inputs are any float values of the graph; they need not be bound. */
 typedef struct {
     const tp_value *outputs;
@@ -440,7 +451,8 @@ typedef struct {
     /* The graph that takes the new nodes. Default: the same one, for one plan that runs forward
      * and backward. With another, see tp_saved_values. */
     tp_graph *backward;
-    uint64_t reserved[8];
+    uint64_t saving; /* a tp_saving; only with another graph */
+    uint64_t reserved[7];
 } tp_gradient_request;
 
 /* Adds the nodes that compute each input's gradient, and puts input_count values of the graph that

@@ -252,16 +252,39 @@ FUNCTION(concat) {
 
 FUNCTION(gradients) {
     Py_buffer outputs, seeds, inputs, found;
-    PARSE("y*y*y*w*", &outputs, &seeds, &inputs, &found);
+    tp_graph *backward = NULL;
+    int saving = TP_SAVE_ALL;
+    PARSE("y*y*y*w*|O&i", &outputs, &seeds, &inputs, &found, to_graph, &backward, &saving);
     const tp_gradient_request request = {.outputs = VALUES(outputs),
                                          .output_gradients = VALUES(seeds),
                                          .output_count = COUNT(outputs),
                                          .inputs = VALUES(inputs),
-                                         .input_count = COUNT(inputs)};
+                                         .input_count = COUNT(inputs),
+                                         .backward = backward,
+                                         .saving = (uint64_t)saving};
     const tp_status status = tp_gradients(graph, &request, VALUES(found));
     PyBuffer_Release(&outputs), PyBuffer_Release(&seeds);
     PyBuffer_Release(&inputs), PyBuffer_Release(&found);
     return status ? raise_status(status) : Py_NewRef(Py_None);
+}
+
+static PyObject *saved_values(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    tp_graph *graph;
+    if (!to_graph(capsule, &graph)) return NULL;
+    size_t count;
+    const tp_status status = tp_saved_values(graph, NULL, 0, &count);
+    if (status) return raise_status(status);
+    tp_saved_value *saved = PyMem_Calloc(count, sizeof *saved);
+    if (!saved) return PyErr_NoMemory();
+    (void)tp_saved_values(graph, saved, count, &count);
+    PyObject *pairs = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; pairs && i < count; i++) {
+        PyObject *pair = Py_BuildValue("KK", (unsigned long long)saved[i].forward.id,
+                                       (unsigned long long)saved[i].backward.id);
+        if (!pair || PyTuple_SetItem(pairs, (Py_ssize_t)i, pair)) Py_CLEAR(pairs);
+    }
+    PyMem_Free(saved);
+    return pairs;
 }
 
 #define ENTRY(function)                                                                            \
@@ -291,4 +314,5 @@ PyMethodDef builder_functions[] = {{"graph_create", graph_create, METH_NOARGS, N
                                    ENTRY(halo),
                                    ENTRY(concat),
                                    ENTRY(gradients),
+                                   {"saved_values", saved_values, METH_O, NULL},
                                    {0}};

@@ -104,7 +104,8 @@ static bool add_enumerators(PyObject *module) {
            ADD_ENUMERATOR(TP_INDEX_PLANE) && ADD_ENUMERATOR(TP_INDEX_TENSOR) &&
            ADD_ENUMERATOR(TP_INDEX_TENSOR_REVERSED) && ADD_ENUMERATOR(TP_REDUCE_SUM) &&
            ADD_ENUMERATOR(TP_REDUCE_MEAN) && ADD_ENUMERATOR(TP_REDUCE_MAX) &&
-           ADD_ENUMERATOR(TP_REDUCE_MIN);
+           ADD_ENUMERATOR(TP_REDUCE_MIN) && ADD_ENUMERATOR(TP_SAVE_BY_COST) &&
+           ADD_ENUMERATOR(TP_SAVE_NONE);
 }
 
 /* threadpoolctl tells this module by this symbol from others whose file has the same name. */

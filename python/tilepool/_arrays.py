@@ -61,8 +61,13 @@ def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
     return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
-def refuse_lazy_negation(array: Array) -> None:
-    """PyTorch's DLPack export drops the sign of such a view."""
+def check_tensor(array: Array) -> None:
+    """PyTorch's DLPack export knows no gradients, and drops the sign of a lazily negated view."""
+    if getattr(array, "requires_grad", False):
+        raise BufferError(
+            "the tensor requires a gradient, which would be lost; pass it as an argument to a "
+            "function under tilepool.torch.fuse, or else use tensor.detach()"
+        )
     if hasattr(array, "is_neg") and array.is_neg():
         raise TypeError("the tensor is negated lazily; pass tensor.resolve_neg()")
 
@@ -91,7 +96,7 @@ def _expose(array: Array) -> object:
             return memoryview(array)
         except TypeError:
             raise TypeError(f"expected an array, not {type(array).__name__}") from None
-    refuse_lazy_negation(array)
+    check_tensor(array)
     try:
         return array.__dlpack__(max_version=(1, 0))
     except TypeError:  # DLPack's own way to find a producer older than 1.0
@@ -133,7 +138,7 @@ def as_writable(out: Array) -> NDArray[Any]:
     if isinstance(out, np.ndarray):
         view = _unmasked(out)
     elif _is_foreign(out):
-        refuse_lazy_negation(out)
+        check_tensor(out)
         try:
             view = np.from_dlpack(out)
         except (RuntimeError, BufferError) as error:
@@ -268,7 +273,7 @@ def _copier(given: Tensor) -> Callable[[Array], NDArray[Any]]:
 
 def from_dlpack(array: Array) -> NDArray[Any]:
     """NumPy's own lacks bfloat16 and float8, so the library copies those."""
-    refuse_lazy_negation(array)
+    check_tensor(array)
     with contextlib.suppress(RuntimeError, BufferError):
         return np.from_dlpack(array)
     return _copier(_native.describe_array(array))(array)

@@ -20,7 +20,7 @@ ELTWISE_OPS: dict[str, int]
 BINARY_OPS: dict[str, tuple[int, int]]  # then 1 if it is commutative
 LAYOUTS: dict[str, int]
 BORDERS: dict[str, int]
-ENUMERATORS: dict[str, int]  # those of a tp_pooling, the index formats and the reductions
+ENUMERATORS: dict[str, int]  # of a tp_pooling, index formats, reductions and tp_saving
 
 def graph_create() -> Graph: ...
 def describe(graph: Graph, value: int, /) -> Tensor: ...
@@ -56,8 +56,18 @@ def reshape(graph: Graph, src: int, rank: int, dims: Shape, /) -> int: ...
 def halo(graph: Graph, value: int, input: int, /) -> tuple[Shape, ...]: ...
 def concat(graph: Graph, parts: array[int], axis: int, /) -> int: ...
 def gradients(
-    graph: Graph, outputs: array[int], seeds: array[int], inputs: array[int], found: array[int], /
+    graph: Graph,
+    outputs: array[int],
+    seeds: array[int],
+    inputs: array[int],
+    found: array[int],
+    backward: Graph = ...,
+    saving: int = ...,
+    /,
 ) -> None: ...
+
+# Each is a port of the forward graph, and an input of this one.
+def saved_values(backward: Graph, /) -> tuple[tuple[int, int], ...]: ...
 def learn_arrays(
     array_type: type, type_codes: dict[np.dtype[Any], int], expose: Callable[[Any], object], /
 ) -> None: ...

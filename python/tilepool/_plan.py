@@ -44,7 +44,7 @@ def _check_placeholders(inputs: Sequence[Node]) -> None:
         raise InvalidArgumentError("inputs must be placeholders, each listed once")
 
 
-def _compile_check(
+def compile_check(
     check: IndexCheck, inputs: Sequence[Value], device: Device | None, no_jit: bool
 ) -> Callable[[tuple[Array, ...]], None]:
     """A function of a run's inputs. It computes the indices, unless NumPy can read them there."""
@@ -100,7 +100,7 @@ class Plan:
     ) -> None:
         self._compile(inputs, outputs, out, device, no_jit)
         checks = index_checks(nodes_of("outputs", outputs))
-        self._checks = [_compile_check(check, inputs, device, no_jit) for check in checks]
+        self._checks = [compile_check(check, inputs, device, no_jit) for check in checks]
 
     def _compile(
         self,
@@ -141,6 +141,17 @@ class Plan:
         self._constant_addresses = tuple(each.ctypes.data for each in constants)
         self._ports = ports.tobytes()
         self._handle = _native.compile((device or default_device())._handle, builder.graph, no_jit)
+
+    @classmethod
+    def _of_graph(
+        cls, graph: _native.Graph, ports: Sequence[tuple[int, int, bool]], device: Device
+    ) -> Plan:
+        """For `_run_at` alone. A port is a value, its place in a run, and whether it is written."""
+        plan = cls.__new__(cls)
+        plan._constant_addresses = ()
+        plan._ports = array("Q", [word for port in ports for word in port]).tobytes()
+        plan._handle = _native.compile(device._handle, graph, False)
+        return plan
 
     def __call__(self, *arrays: Array, out: Array | Sequence[Array] | None = None) -> Any:
         """Runs without the GIL. Returns `out`, or else new NumPy arrays: one, or a tuple."""

@@ -1,10 +1,12 @@
 /* Reverse-mode differentiation: walks a graph from its last node to its first, and asks each node's
  * kind for the gradients of its operands. Gradients are f32, but for those of f64 values. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "src/base/alloc.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/pieces.h"
+#include "src/graph/recompute.h"
 #include "src/graph/saved.h"
 
 /* A node's gradient is summed in pairs, so that its error stays small however many readers it has.
@@ -31,7 +33,9 @@ typedef struct {
     node_facts *facts;
     partial_sum *sums; /* from index 1 on */
     int sum_count;
-    tpi_piece *pieces; /* room for all views of one value */
+    tpi_piece *pieces;       /* room for all views of one value */
+    tp_value *seeds, *found; /* the gradient of each output, and of each input */
+    const tpi_saving_costs *costs;
 } walk;
 
 static bool passes_gradient(const tpi_node *node, int which) {
@@ -280,31 +284,73 @@ static int checked_node(const walk *self, tp_value value) {
     return node;
 }
 
-static void differentiate(walk *self, const tp_gradient_request *request, tp_value *gradients) {
-    tp_graph *graph = self->of.graph;
-    const int count = self->of.forward->nodes.count;
-    for (size_t i = 0; i < request->output_count; i++) {
-        const int output = checked_node(self, request->outputs[i]);
-        const tpi_tensor like = tensor_of(self, output);
-        const tp_value seed =
-            is_seeded(request, i)
-                ? as_type(&self->of, request->output_gradients[i], gradient_type(&like))
-                : tpi_gradient_constant(graph, &like, 1);
-        accumulate(self, output, seed);
-    }
-    for (int n = count - 1; n >= 0 && tpi_backprop_ok(&self->of); n--) propagate(self, n);
-    for (size_t i = 0; i < request->input_count; i++) {
-        const int input = checked_node(self, request->inputs[i]);
-        const tpi_tensor like = tensor_of(self, input);
-        tp_value sum = gradient_of(self, input);
-        if (!sum.id) sum = tpi_gradient_constant(graph, &like, 0);
-        /* A slice that cuts nothing gives the gradient the input's layout. */
-        gradients[i] = add_slice(&self->of, sum, (int64_t[TPI_AXES]){0}, &like);
-    }
+static tp_value seed_of(const walk *self, const tp_gradient_request *request, size_t index) {
+    const tpi_tensor like = tensor_of(self, checked_node(self, request->outputs[index]));
+    if (!is_seeded(request, index)) return tpi_gradient_constant(self->of.graph, &like, 1);
+    int seed = TPI_NONE; /* it may be an output, which stands for its operand */
+    (void)tpi_graph_operand(self->of.graph, request->output_gradients[index], "seed", &seed);
+    return as_type(&self->of, tpi_graph_value(self->of.graph, seed), gradient_type(&like));
 }
 
-static tp_status check_request(const tp_gradient_request *request, const tp_value *gradients) {
+/* Walks the first `count` nodes. An input that nothing flows to gets no value. */
+static void differentiate(walk *self, const tp_gradient_request *request, int count) {
+    for (int n = count - 1; n >= 0 && tpi_backprop_ok(&self->of); n--) propagate(self, n);
+    for (size_t i = 0; i < request->input_count; i++)
+        self->found[i] = gradient_of(self, checked_node(self, request->inputs[i]));
+}
+
+static tp_status save_all(walk *self, const tp_gradient_request *request, int count) {
+    TPI_TRY(tpi_saved_tensors_init(&self->saved));
+    for (size_t i = 0; i < request->output_count; i++)
+        accumulate(self, checked_node(self, request->outputs[i]), self->seeds[i]);
+    differentiate(self, request, count);
+    return TP_OK;
+}
+
+static tp_status save_some(const walk *self, const tp_gradient_request *request, int count) {
+    tpi_joint_graph joint = {
+        .forward = self->of.forward, .backward = self->of.graph, .seeds = self->seeds};
+    tp_status status = tpi_joint_graph_init(&joint, request->output_count);
+    if (status == TP_OK) {
+        walk inner = *self;
+        inner.of.forward = inner.of.graph = &joint.graph;
+        inner.saved.forward = inner.saved.backward = &joint.graph;
+        for (size_t i = 0; i < request->output_count; i++) {
+            accumulate(&inner, checked_node(self, request->outputs[i]),
+                       tpi_graph_value(&joint.graph, count + (int)i));
+        }
+        differentiate(&inner, request, count);
+        status = tpi_graph_usable(&joint.graph) ? TP_OK : joint.graph.status;
+    }
+    if (status == TP_OK) {
+        status = tpi_joint_graph_split(&joint, (tp_saving)request->saving, self->costs, self->found,
+                                       request->input_count);
+    }
+    /* Such a message already names the call. */
+    if (joint.graph.status != TP_OK) tpi_graph_fail(joint.backward, status);
+    tpi_nodes_free(&joint.graph.nodes);
+    return status;
+}
+
+/* A slice that cuts nothing gives the gradient the input's layout. */
+static tp_value finish_gradient(const walk *self, tp_value input, tp_value sum) {
+    const tpi_tensor like = tensor_of(self, checked_node(self, input));
+    if (!sum.id) sum = tpi_gradient_constant(self->of.graph, &like, 0);
+    return add_slice(&self->of, sum, (int64_t[TPI_AXES]){0}, &like);
+}
+
+static tp_status check_saving(const tp_graph *graph, const tp_gradient_request *request) {
+    if (request->saving == TP_SAVE_ALL) return TP_OK;
+    if (request->saving != TP_SAVE_BY_COST && request->saving != TP_SAVE_NONE)
+        return TPI_INVALID("saving %" PRIu64 " is not a tp_saving", request->saving);
+    if (request->backward && request->backward != graph) return TP_OK;
+    return TPI_INVALID("saving needs another graph as backward; one graph saves nothing");
+}
+
+static tp_status check_request(const tp_graph *graph, const tp_gradient_request *request,
+                               const tp_value *gradients) {
     if (!request) return TPI_INVALID("request is NULL");
+    TPI_TRY(check_saving(graph, request));
     TPI_TRY(tpi_check_reserved("request", request->reserved, TPI_COUNT(request->reserved)));
     if (!request->outputs && request->output_count) return TPI_INVALID("outputs is NULL");
     if (!request->inputs && request->input_count) return TPI_INVALID("inputs is NULL");
@@ -319,20 +365,28 @@ static tp_status extend(walk *self, const tp_gradient_request *request, tp_value
     self->facts = tpi_alloc(nodes, sizeof *self->facts);
     self->sums = tpi_alloc(1 + TPI_OPERANDS * nodes + request->output_count, sizeof *self->sums);
     self->pieces = tpi_alloc(nodes, sizeof *self->pieces);
-    if (!self->facts || !self->sums || !self->pieces) return TP_OUT_OF_MEMORY;
+    self->seeds = tpi_alloc(request->output_count, sizeof *self->seeds);
+    self->found = tpi_alloc(request->input_count, sizeof *self->found);
+    if (!self->facts || !self->sums || !self->pieces || !self->seeds || !self->found)
+        return TP_OUT_OF_MEMORY;
     TPI_TRY(prepare(self, request));
-    TPI_TRY(tpi_saved_tensors_init(&self->saved));
-    differentiate(self, request, gradients);
+    for (size_t i = 0; i < request->output_count; i++) self->seeds[i] = seed_of(self, request, i);
+    TPI_TRY(request->saving == TP_SAVE_ALL ? save_all(self, request, (int)nodes)
+                                           : save_some(self, request, (int)nodes));
+    for (size_t i = 0; i < request->input_count; i++)
+        gradients[i] = finish_gradient(self, request->inputs[i], self->found[i]);
     if (!tpi_graph_usable(self->of.forward)) return self->of.forward->status;
     return tpi_graph_usable(self->of.graph) ? TP_OK : self->of.graph->status;
 }
 
-tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_value *gradients) {
+tp_status tpi_gradients(tp_graph *graph, const tp_gradient_request *request,
+                        const tpi_saving_costs *costs, tp_value *gradients) {
     if (!graph) return TPI_INVALID("graph is NULL");
     tp_graph *backward = request && request->backward ? request->backward : graph;
     walk self = {.of = {graph, backward, .saved = saved_value, .add = add_node, .slice = add_slice},
-                 .saved = {.forward = graph, .backward = backward}};
-    tp_status status = check_request(request, gradients);
+                 .saved = {.forward = graph, .backward = backward},
+                 .costs = costs};
+    tp_status status = check_request(graph, request, gradients);
     const size_t count = status == TP_OK ? request->input_count : 0;
     if (!tpi_graph_usable(graph)) {
         status = graph->status;
@@ -343,6 +397,8 @@ tp_status tp_gradients(tp_graph *graph, const tp_gradient_request *request, tp_v
     tpi_free(self.facts);
     tpi_free(self.sums);
     tpi_free(self.pieces);
+    tpi_free(self.seeds);
+    tpi_free(self.found);
     if (status == TP_OK) return TP_OK;
     for (size_t i = 0; i < count; i++) gradients[i] = (tp_value){0};
     if (backward->status == TP_OK) (void)tpi_backprop_finish(&self.of, status, TPI_NONE);

@@ -32,11 +32,7 @@ static tp_status record(tp_graph *graph, tp_saved_value saved) {
     return TP_OK;
 }
 
-static tp_value save(const tpi_saved_tensors *tensors, int node, tp_value port) {
-    tp_graph *forward = tensors->forward, *backward = tensors->backward;
-    const tpi_node *source = &forward->nodes.at[node];
-    if (tpi_node_is(source, TPI_ROLE_CONSTANT))
-        return tpi_constant(backward, &source->tensor, source->op.constant);
+tp_value tpi_save_through(tp_graph *forward, tp_graph *backward, int node, tp_value port) {
     tp_saved_value saved = {.forward = port, .is_new_output = port.id == 0};
     if (saved.is_new_output)
         saved.forward = tp_output(forward, tpi_graph_value(forward, node), NULL);
@@ -46,6 +42,13 @@ static tp_value save(const tpi_saved_tensors *tensors, int node, tp_value port) 
     if (!saved.backward.id) return saved.backward;
     return tpi_graph_finish(backward, "tp_gradients", record(backward, saved),
                             tpi_value_number(backward->serial, saved.backward));
+}
+
+static tp_value save(const tpi_saved_tensors *tensors, int node, tp_value port) {
+    const tpi_node *source = &tensors->forward->nodes.at[node];
+    if (tpi_node_is(source, TPI_ROLE_CONSTANT))
+        return tpi_constant(tensors->backward, &source->tensor, source->op.constant);
+    return tpi_save_through(tensors->forward, tensors->backward, node, port);
 }
 
 tp_value tpi_save(const tpi_saved_tensors *tensors, int node) {

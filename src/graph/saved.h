@@ -23,4 +23,8 @@ void tpi_saved_tensors_free(tpi_saved_tensors *tensors);
 /* Gives a forward node's value in the backward graph. A failure stays in one of the graphs. */
 tp_value tpi_save(const tpi_saved_tensors *tensors, int node);
 
+/* Makes a forward node's value an input of the backward graph, through this port of the forward
+ * graph, or with none through a new output. */
+tp_value tpi_save_through(tp_graph *forward, tp_graph *backward, int node, tp_value port);
+
 #endif

@@ -33,6 +33,7 @@ DEPS = [
     "long_sums_test",
     "names_test",
     "pipelines_test",
+    "saving_test",
     "slice_gradients_test",
     "tangles_test",
     "training_test",

@@ -89,6 +89,8 @@ static void build(exam *e) {
     }
     tp_gradient_request request = {outputs, seeds,     e->outputs,
                                    inputs,  e->inputs, .backward = e->separate.graph};
+    if (e->separate.graph)
+        request.saving = (uint64_t)random_int(&e->s->random, TP_SAVE_ALL, TP_SAVE_NONE);
     cr_assert_eq(tp_gradients(e->forward.graph, &request, gradients), TP_OK, "%s", tp_last_error());
     for (size_t i = 0; i < e->inputs; i++)
         e->gradients[i] =
@@ -179,7 +181,7 @@ static void examine(scenario *s) {
     draw_options(s);
     exam *e = ref_allocate(1, sizeof *e);
     e->s = s;
-    e->separate.graph = random_percent(&s->random, 50) ? create_graph() : NULL;
+    e->separate.graph = random_percent(&s->random, 70) ? create_graph() : NULL;
     e->backward = e->separate.graph ? &e->separate : &e->forward;
     watch_scenario(s);
     build(e);

@@ -55,7 +55,8 @@ static tp_status build(life *l) {
                                          .output_count = 1,
                                          .inputs = &l->x,
                                          .input_count = 1,
-                                         .backward = l->backward};
+                                         .backward = l->backward,
+                                         .saving = l->retries ? TP_SAVE_BY_COST : TP_SAVE_ALL};
     status = tp_gradients(g, &request, &l->gradient);
     if (status) return status;
     l->gradient = tp_output(l->backward, l->gradient, NULL);

@@ -62,14 +62,16 @@ static void pool_and_reverse(script *from, model *m, model *other, tp_value src)
 }
 
 static void differentiate(script *from, model *m, model *other, tp_value output) {
-    model *backward = take_byte(from) % 2 ? other : m;
+    const uint8_t how = take_byte(from);
+    model *backward = how % 2 ? other : m;
     const tp_value inputs[] = {m->values[0], take_value(from, m, other)};
     const tp_value seed = take_byte(from) % 2 ? take_value(from, backward, m) : (tp_value){0};
     tp_value gradients[2] = {{1}, {1}};
     const size_t count = 1 + take_byte(from) % 2;
     const bool ok = worked(tp_gradients(
         m->graph,
-        &(tp_gradient_request){&output, &seed, 1, inputs, count, .backward = backward->graph},
+        &(tp_gradient_request){&output, &seed, 1, inputs, count, .backward = backward->graph,
+                               .saving = how % 2 ? how / 2U % 3 : 0},
         gradients));
     backward->is_large |= m->is_large;
     for (size_t i = 0; m->graph && i < count; i++) {

@@ -8,11 +8,13 @@ load("//tools/bazel:defs.bzl", "tp_test")
         "//src/base",
         "//src/graph",
         "//src/kernels/lower",
+        "//tests/support",
         "//tests/support:cases",
     ],
 ) for name in [
     "bounds_test",
     "kinds_test",
     "merge_test",
+    "min_cut_test",
     "passes_test",
 ]]

@@ -307,7 +307,9 @@ static tp_value eltwise_gradient(backprop of) {
     const tp_value g = of->gradient;
     switch (of->node->op.map.eltwise) {
     case TP_RELU:
-        return alpha == 0 ? only_where(of, result(of), g) : rectifier_gradient(of, operand(of, 0));
+        if (alpha != 0) return rectifier_gradient(of, operand(of, 0));
+        /* The mask can be saved in a byte. */
+        return only_where(of, join(of, result(of), TP_NE, number(of, 0)), g);
     case TP_LINEAR: return line(of, g, alpha, 0);
     case TP_CLIP: return clip_gradient(of, operand(of, 0));
     case TP_TANH: return scaled(of, one_minus_square(of, result(of)));
@@ -332,13 +334,14 @@ static tp_value eltwise_gradient(backprop of) {
     return no_gradient(of);
 }
 
-/* Equal operands share the gradient. */
-static tp_value extreme_gradient(backprop of, int which, tp_binary_op loses) {
-    tp_value own = operand(of, which), other = operand(of, 1 - which);
-    tp_value half = line(of, of->gradient, 0.5F, 0);
-    tp_value share = tp_select(of->graph, join(of, own, TP_EQ, other), half, of->gradient);
-    tp_value lost = join(of, own, loses, other);
-    return tp_select(of->graph, lost, number(of, 0), share);
+/* Equal operands share the gradient, and beside a NaN both take all of it. The two operands ask for
+ * the same two masks, which the compiler merges. */
+static tp_value extreme_gradient(backprop of, bool wins_if_larger) {
+    tp_value a = operand(of, 0), b = operand(of, 1);
+    tp_value holds = join(of, a, wins_if_larger ? TP_GE : TP_LE, b);
+    tp_value other_holds = join(of, a, wins_if_larger ? TP_LE : TP_GE, b);
+    tp_value share = only_where(of, holds, line(of, of->gradient, 0.5F, 0));
+    return tp_select(of->graph, other_holds, share, of->gradient);
 }
 
 static tp_value quotient_gradient(backprop of, int which) {
@@ -354,8 +357,8 @@ static tp_value binary_gradient(backprop of, int which) {
     case TP_SUB: return which == 0 ? of->gradient : line(of, of->gradient, -1, 0);
     case TP_MUL: return scaled(of, operand(of, 1 - which));
     case TP_DIV: return quotient_gradient(of, which);
-    case TP_MAX: return extreme_gradient(of, which, TP_LT);
-    case TP_MIN: return extreme_gradient(of, which, TP_GT);
+    case TP_MAX: return extreme_gradient(of, which == 0);
+    case TP_MIN: return extreme_gradient(of, which == 1);
     case TP_EQ:
     case TP_NE:
     case TP_LT:

@@ -1,0 +1,233 @@
+"""tilepool.torch.fuse inside torch.compile."""
+
+import gc
+import os
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from test_torch_fuse import SHAPE, Blur, Pair, assert_like, eager_peaks, noise, peaks, ssim
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+from tilepool.torch import fuse
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+def compiled(function, backend="aot_eager", **options):
+    return torch.compile(function, backend=backend, **{"fullgraph": True, **options})
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
+def test_among_other_ops(backend):
+    fused_ssim = fuse(ssim)
+
+    def loss(x, y, first=peaks, second=fused_ssim):
+        return second(first(x * 2, y.mT), y) * 3
+
+    x, y = noise().contiguous(memory_format=torch.channels_last), noise(seed=1)
+    function = compiled(loss, backend)
+    assert_like(function, lambda x, y: loss(x, y, eager_peaks, ssim), x, y)
+    with torch.inference_mode():
+        assert_close(compiled(fused_ssim, backend)(x, y), ssim(x, y))
+
+
+def test_many_functions_are_each_compiled_on_their_own():
+    def scaled(factor):
+        return fuse(lambda x: x * factor)
+
+    x = noise(grad=False)
+    for factor in range(10):
+        assert_close(compiled(scaled(factor), "eager")(x), x * factor)
+
+
+def test_closures_of_one_function_stay_apart():
+    x, call = noise(), compiled(lambda function, x: function(x))
+    for function, factor in [(fuse(lambda x, k=k: x * k), k) for k in (2, 3)] * 2:
+        assert_close(call(function, x), x * factor)
+
+
+def test_arguments_and_results():
+    @fuse
+    def spread(parts, kernel, *, scale, dtype):
+        x = parts[0] * scale + parts[1]
+        return {"pair": Pair(x.sqrt(), x.max_pool(kernel)), "mask": (parts[1] > 0).astype(dtype)}
+
+    def call(x, y, kernel, scale):
+        found = spread([x, y], (kernel, 2), scale=scale, dtype=np.int32)
+        return found["pair"].high, found["mask"], found["pair"].low.detach()
+
+    x, y, function = torch.zeros(SHAPE, requires_grad=True), torch.zeros(SHAPE), compiled(call)
+    for options in ((2, 0.5), (3, 1.5)):
+        assert_like(*[lambda *xs, f=f, o=options: f(*xs, *o) for f in (function, call)], x, y)
+
+
+@pytest.mark.parametrize(("backend", "dynamic"), [("aot_eager", None), ("inductor", True)])
+def test_one_graph_takes_all_sizes(backend, dynamic):
+    @fuse
+    def pyramid(x, y):
+        small = (x * y).pad(1).max_pool(3, 2).avg_pool(3, ceil_mode=True)
+        return small[..., 1:], (x / x.shape[-1]).mean((1, 2)), x.max()
+
+    counter = CompileCounterWithBackend(backend)
+    function = compiled(pyramid, counter, dynamic=dynamic)
+    for n in range(12):
+        shape = 2 + n, 3, 20 + 3 * n, 31 + n
+        assert_like(function, pyramid, noise(*shape), noise(*shape, seed=1))
+    assert counter.frame_count == (1 if dynamic else 2)
+
+
+def test_sizes_that_follow_no_formula_get_new_graphs():
+    @fuse
+    def odd(x):
+        return (x.max_pool(2) if x.shape[-1] > 20 else x).reshape(-1)
+
+    function = compiled(lambda x: odd(x[..., 1:]) * 2, dynamic=True)
+    for size in (9, 12, 30, 9):
+        assert_like(function, lambda x: odd(x[..., 1:]) * 2, noise(2, 3, 8, size))
+
+
+def test_state_that_changes_between_calls():
+    x, module = noise(), Blur()
+    function, results = compiled(module), []
+    for kernel, offset in ((2, 1), (2, 5), (7, 3)):
+        module.kernel = kernel
+        module.offset.fill_(offset)
+        results.append((function(x), F.avg_pool2d(x * offset, kernel) * module.gain))
+    for got, expected in results:
+        assert_close(got, expected)
+        assert_close(*(torch.autograd.grad(z.sum(), (x, module.gain)) for z in (got, expected)))
+
+
+LEVEL = 1
+
+
+def changers():
+    module, table, cell = Blur(), {"level": 1}, 1
+
+    @fuse
+    def read(x, module):
+        return x * module.offset * module.kernel * table["level"] * cell * LEVEL
+
+    def of_the_cell():
+        nonlocal cell
+        cell += 1
+
+    def of_the_global():
+        global LEVEL
+        LEVEL += 1
+
+    return (
+        read,
+        module,
+        [
+            lambda: setattr(module, "kernel", module.kernel + 1),
+            lambda: module.offset.add_(1),
+            lambda: table.update(level=table["level"] + 1),
+            of_the_cell,
+            of_the_global,
+        ],
+    )
+
+
+@pytest.mark.parametrize("which", range(5))
+def test_state_that_the_compiled_code_changes(which):
+    x, (read, module, changes) = noise(), changers()
+
+    def step(x):
+        changes[which]()
+        return read(x, module)
+
+    with pytest.raises(Exception, match="which the compiled code has changed"):
+        compiled(step)(x)
+    torch.compiler.reset()
+    assert_close(compiled(step, fullgraph=False)(x), read(x, module))
+
+
+def test_other_changes_do_not_break_the_graph():
+    x, module = noise(), Blur()
+    module.norm, module.log = torch.nn.BatchNorm2d(3), []
+
+    def step(x):
+        module.calls = 1
+        module.log.append(1)
+        return module(module.norm(x))
+
+    assert_close(compiled(step)(x), step(x))
+
+
+def test_what_a_graph_cannot_take_runs_eagerly_or_is_named():
+    x, filtered = noise(), fuse(lambda x, taps: x.correlate(taps))
+    with pytest.raises(Exception, match="not this ndarray"):
+        compiled(filtered)(x, np.ones((3, 3)))
+    torch.compiler.reset()
+    assert_close(compiled(filtered, fullgraph=False)(x, np.ones((1, 1))), x)
+    with pytest.raises(ValueError, match="broadcast"):
+        compiled(peaks, fullgraph=False)(x, noise(5))
+    assert_like(compiled(peaks, fullgraph=False), eager_peaks, x, noise(14))
+    for strict in (False, True):
+        with pytest.raises(Exception, match="not by export"):
+            torch.export.export(Blur(), (x,), strict=strict)
+
+
+def test_checkpoints_and_hooks_that_copy():
+    x, y = noise(), noise(seed=1)
+    inner = compiled(lambda x, y: checkpoint(peaks, x * 2, y, use_reentrant=False))
+    assert_like(inner, lambda x, y: eager_peaks(x * 2, y), x, y)
+    function, module = compiled(peaks), Blur()
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach().clone(), lambda x: x):
+        assert_like(function, eager_peaks, x, y)
+        result = compiled(module)(x)
+    module.offset += 1
+    with pytest.raises(ValueError, match="has changed"):
+        result.sum().backward()
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_saved_values_last_until_the_backward(backend):
+    x = noise()
+    result = compiled(peaks, backend)(x, x)
+    (token,) = (each for each in result.grad_fn.saved_tensors if each.dtype == torch.int64)
+    saved = weakref.ref(token.untyped_storage().tilepool_step.saved[0])
+    del token
+    with torch.profiler.profile() as profile:
+        result.sum().backward()
+    assert "tilepool::peaks" not in {event.name for event in profile.events()}
+    assert saved() is None
+
+
+def test_a_compiled_graph_does_not_keep_a_module():
+    module = Blur()
+    compiled(module)(noise())
+    held = weakref.ref(module)
+    del module
+    gc.collect()
+    assert held() is None
+
+
+SCRIPT = """
+import sys, torch, tilepool.torch
+from torch._dynamo.utils import counters
+kernel, factor = map(int, sys.argv[1:])
+fused = tilepool.torch.fuse(lambda x: x.max_pool(kernel) * factor)
+x = torch.rand(2, 3, 12, 12, requires_grad=True)
+pair = torch.compile(fused, fullgraph=True)(x), torch.max_pool2d(x, kernel) * factor
+torch.testing.assert_close(*[(y, torch.autograd.grad(y.sum(), x)) for y in pair])
+print(counters["aot_autograd"]["autograd_cache_hit"])
+"""
+
+
+def test_a_cached_graph_meets_another_function(tmp_path):
+    settings = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    commands = [[sys.executable, "-c", SCRIPT, *options] for options in ("22", "25", "35")]
+    hits = [int(subprocess.check_output(command, env=settings)) for command in commands]
+    assert hits[2] == 0
