@@ -54,12 +54,20 @@ def trace_of(
     return Trace(name_of(function), forms, inputs, outputs), tree
 
 
+def _is_traced() -> bool:
+    return bool(
+        torch._C._get_tracing_state()
+        or torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch)
+        or any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
+    )
+
+
 def _obstacle(tensor: Tensor) -> str | None:
     if torch._C._are_functorch_transforms_active() or _functorch.is_legacy_batchedtensor(tensor):
         return "torch.func's transforms and batched gradients are not supported"
     if forward_ad._current_level >= 0:
         return "forward-mode differentiation is not supported"
-    if torch._C._get_tracing_state() or any(map(torch._C._get_dispatch_mode, _TRACING_MODES)):
+    if _is_traced():
         return "it can be traced by torch.compile, but not by export, make_fx or torch.jit.trace"
     if type(tensor) not in (Tensor, torch.nn.Parameter):
         return f"it takes plain tensors, not a {type(tensor).__name__}"
