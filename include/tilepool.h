@@ -109,8 +109,8 @@ TP_API tp_status tp_set_allocator(const tp_allocator *allocator);
 /* ---- Tensors ---- */
 
 /* u32, s64 and u64 take the ops that are exact: minima, maxima, comparisons, logical ops,
- * TP_SUB_WRAP, selects, copies and conversions. tp_correlate converts them to f64, and any other op
- * refuses them. */
+ * selects, copies and conversions, and binary arithmetic on two of one type. tp_correlate converts
+ * them to f64, and any other op refuses them. */
 typedef enum TP_ENUM_BASE {
     TP_TYPE_AUTO = 0, /* an input: TP_F32; a result: its first operand's */
     TP_F32,           /* IEEE binary32 */
@@ -373,9 +373,9 @@ TP_API tp_value tp_select(tp_graph *graph, tp_value condition, tp_value a, tp_va
 /* Rounds once, to nearest even. */
 TP_API tp_value tp_convert(tp_graph *graph, tp_value src, tp_type type, tp_overflow overflow);
 
-/* round(src / scale) + zero_point, saturated to `type`: s8, u8 or s32. For an f8 type the
- * quotient is rounded by the saturating conversion alone. Scale and zero_point (or no value, for
- * 0) broadcast to src: one element, or one a channel. */
+/* round(src / scale) + zero_point, saturated to `type`: s8, u8, s16, u16 or s32. For an f8 type
+ * the quotient is rounded by the saturating conversion alone. Scale and zero_point (or no value,
+ * for 0) broadcast to src: one element, or one a channel. */
 TP_API tp_value tp_quantize(tp_graph *graph, tp_value src, tp_value scale, tp_value zero_point,
                             tp_type type);
 

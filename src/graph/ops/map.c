@@ -97,7 +97,8 @@ static tp_status check_binary_types(tp_binary_op op, tp_type a, tp_type b, const
     if (op == TP_SUB_WRAP && (a != b || !tpi_type_is_integer(a)))
         return TPI_INVALID("sub_wrap takes two integers of one type, not %s and %s",
                            tp_type_name(a), tp_type_name(b));
-    if (tpi_binary_is_exact(op)) return TP_OK;
+    /* u32, s64 and u64 have arithmetic only with their own type. */
+    if (tpi_binary_is_exact(op) || a == b) return TP_OK;
     TPI_TRY(check_arithmetic(tpi_binary_info_of(op)->name, "a", a));
     return check_arithmetic(tpi_binary_info_of(op)->name, field, b);
 }
