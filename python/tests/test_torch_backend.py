@@ -231,7 +231,7 @@ def test_a_result_may_be_overwritten_before_the_backward_pass():
 def test_results_have_eagers_strides_and_aliases():
     def function(x):
         pooled = F.max_pool2d(x, 3, 1) * 2
-        return pooled, pooled[:, 1:].transpose(2, 3), pooled * 1, x[0]
+        return pooled, pooled[:, 1:].transpose(2, 3), F.max_pool2d(x, 3, 1) * 2, x[0]
 
     x = torch.randn(2, 3, 9, 11).contiguous(memory_format=torch.channels_last)
     found = compiled(function)[0](x), function(x)

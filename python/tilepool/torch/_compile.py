@@ -19,7 +19,8 @@ def backend(module: GraphModule, examples: Sequence[Any], **settings: Any) -> An
 
 def explain(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> "Report":
     """Calls the function once, and says what `backend="tilepool"` takes of it and leaves."""
-    from ._backend import Report, reporting_backend
+    from ._backend import reporting_backend
+    from ._backend.report import Report
 
     def call() -> Any:
         return function(*arguments, **keywords)
@@ -28,5 +29,5 @@ def explain(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
     try:
         torch.compile(call, backend=reporting_backend(report), dynamic=False)()
     finally:
-        torch._dynamo.reset_code(call.__code__)
+        torch._dynamo.reset_code(call.__code__)  # type: ignore[attr-defined]
     return report

@@ -116,6 +116,6 @@ def reporting_backend(report: Report) -> Callable[..., Any]:
     """It decides as the real one does, but runs what it leaves op by op, with no C++ compiler."""
 
     def interpret(module: GraphModule, *_: object, **__: object) -> Any:
-        return make_boxed_func(module)  # type: ignore[no-untyped-call]
+        return make_boxed_func(module)
 
     return functools.partial(compile_graph, report=report, generate=interpret)

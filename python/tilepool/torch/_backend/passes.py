@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import networkx
-from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
@@ -82,13 +81,11 @@ def split(graph: Graph, steps: Steps) -> Passes:
         if node.op != "output" and not backward.isdisjoint(node.all_input_nodes):
             backward.add(node)
     outputs = [node for node in graph.output_node().all_input_nodes if node not in backward]
-    others = [node for node in graph.nodes if node not in steps and node not in backward]
-    # The op of a step that picks a result is no step itself, and no reader either.
     readers = [
         node
-        for node in others
+        for node in graph.nodes
         if node.op == "call_function"
-        and (isinstance(node.meta.get("val"), Tensor) or not steps.keys() >= node.users.keys())
+        and not (node in steps or node in backward or steps.is_picked_apart(node))
     ]
     for_outputs = _ancestry(steps, [*filter(None, map(steps.base, outputs)), *readers])
     backward |= _recomputed(graph, steps, backward, outputs)

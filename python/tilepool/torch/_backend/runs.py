@@ -25,6 +25,14 @@ class Run:
     outputs: list[Node] = field(default_factory=list)
 
 
+def _first_sibling(steps: Steps, node: Node) -> Node:
+    """Among the steps that pick results of one op. So a pool's indices go with its values."""
+    call = call_of(node)
+    return (
+        min(filter(steps.__contains__, call.users)) if node in steps and call is not node else node
+    )
+
+
 def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, int]:
     """A step is put off until its first pinned reader, so that its result need not be stored."""
     levels = dict.fromkeys(nodes, -1)
@@ -33,9 +41,8 @@ def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, in
         for source in filter(levels.__contains__, steps.sources(node)):
             edges.append((source, node, int(node in steps and source not in steps)))
         edges += [(each, node, 1) for each in steps.weight_sources(node) if each in levels]
-        first = next(iter(call_of(node).users), node) if call_of(node) is not node else node
-        if first is not node and node in steps and first in steps and first in levels:
-            edges.append((first, node, 0))  # a pool's indices go with its values
+        if (sibling := _first_sibling(steps, node)) in levels and sibling is not node:
+            edges.append((sibling, node, 0))
 
     def follow_sources() -> None:
         for source, reader, gap in edges:
@@ -56,18 +63,16 @@ def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, in
 def form(graph: Graph, steps: Steps, passes: Passes) -> list[Run]:
     runs = []
     for is_backward, in_pass in enumerate([passes.forward, passes.backward]):
-        nodes = [node for node in graph.nodes if node in in_pass and not steps.is_view(node)]
-        # An op's own node reads nothing if steps pick all of its results.
         nodes = [
-            n
-            for n in nodes
-            if not n.users or any(call_of(u) is u or u not in steps for u in n.users)
+            node
+            for node in graph.nodes
+            if node in in_pass and not (steps.is_view(node) or steps.is_picked_apart(node))
         ]
         levels = _levels(steps, nodes, in_pass if is_backward else passes.for_outputs)
         members = [node for node in nodes if node in steps]
-        groups, siblings = UnionFind(members), dict[Node, Node]()
+        groups = UnionFind(members)
         for node in members:
-            for other in (*steps.sources(node), siblings.setdefault(call_of(node), node)):
+            for other in (*steps.sources(node), _first_sibling(steps, node)):
                 if other in steps and levels.get(other) == levels[node]:
                     groups.union(node, other)
         by_root = defaultdict(set)

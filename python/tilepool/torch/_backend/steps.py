@@ -59,9 +59,7 @@ class Step:
 
 def call_of(node: Node) -> Node:
     """The node itself, or that of the op from whose results it picks one."""
-    picked = node.args[0] if node.target is operator.getitem else node
-    assert isinstance(picked, Node)
-    return picked
+    return node.all_input_nodes[0] if node.target is operator.getitem else node
 
 
 def _rule_of(node: Node) -> tuple[Rule, dict[str, Any]]:
@@ -171,6 +169,12 @@ class Steps(dict[Node, Step]):
 
     def is_view(self, node: Node) -> bool:
         return node in self and self[node].rule.kind == "view"
+
+    def is_picked_apart(self, node: Node) -> bool:
+        """Whether it is an op of several results, each of which a step stands for."""
+        return bool(node.users) and all(
+            call_of(user) is node and user in self for user in node.users
+        )
 
     def base(self, node: Node) -> Node | None:
         """What holds the elements of a view. A constant has none."""
