@@ -25,11 +25,14 @@ def pool_gains(
     taps = math.prod(pooled_shape(pool, shape)) * window
     is_row_max = pool.axes == 1 and pool.is_max and not (pool.output_size or has_indices)
     is_vector = channels_last or pool.is_mean or is_row_max
-    # PyTorch is already as fast as memory on long sums of rows, and on doubles that it reads once.
-    if pool.is_mean and not (channels_last or needs_grad) and window >= _LONG_ROW:
-        return dtype.itemsize < 4 and taps >= _MIN_TAPS[True, False]
-    if is_vector and dtype == torch.float64 and taps <= math.prod(shape):
-        return False
+    # Where PyTorch's vector kernels read each element once, they are often as fast as memory.
+    if is_vector and dtype.itemsize >= 4 and taps <= math.prod(shape):
+        if pool.is_mean:
+            is_as_fast = window >= _LONG_ROW and not (channels_last or needs_grad)
+        else:
+            is_as_fast = needs_grad and pool.axes > 1
+        if is_as_fast or dtype == torch.float64:
+            return False
     return taps >= _MIN_TAPS[is_vector, needs_grad]
 
 

@@ -142,7 +142,7 @@ def pool(input: Tensor, pool: Pool, p: float) -> Tensor | None:
     kernel = _kernel(pool, p, form_of(input), needs_grad, None, torch.get_num_threads())
     if kernel is None:
         return None
-    result: Tensor = (
-        TilepoolLpPool.apply(input, kernel, pool, p) if needs_grad else kernel(input)[0]
-    )  # type: ignore[no-untyped-call]
+    if not needs_grad:
+        return kernel(input)[0]
+    result: Tensor = TilepoolLpPool.apply(input, kernel, pool, p)  # type: ignore[no-untyped-call]
     return result

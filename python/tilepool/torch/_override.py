@@ -54,6 +54,17 @@ def _adaptive_pool(axes: int, is_max: bool, input: Tensor, output_size: Sequence
     return pool(input, adaptive(is_max, axes, output_size, input.shape), is_max)
 
 
+def _unpool(
+    axes: int, input: Tensor, indices: Tensor, output_size: Sequence[int], *windows: Sequence[int]
+) -> Tensor | None:
+    """The 3d op also takes a stride and a padding, which it only checks."""
+    if windows:
+        stride, padding = windows
+        if not (len(stride) == len(padding) == axes and min(stride) > 0):
+            return None
+    return unpool_to(input, indices, axes, output_size)
+
+
 def _routes() -> Iterator[tuple[str, Callable[..., Any]]]:
     for axes in (1, 2, 3):
         yield f"max_pool{axes}d", functools.partial(_max_pool, axes, False)
@@ -63,15 +74,6 @@ def _routes() -> Iterator[tuple[str, Callable[..., Any]]]:
         yield f"adaptive_avg_pool{axes}d", functools.partial(_adaptive_pool, axes, False)
     yield "max_unpool2d", functools.partial(_unpool, 2)  # PyTorch's max_unpool1d calls it too
     yield "max_unpool3d", functools.partial(_unpool, 3)
-
-
-def _unpool(
-    axes: int, input: Tensor, indices: Tensor, output_size: Sequence[int], *windows: Sequence[int]
-) -> Tensor | None:
-    """The 3d op also takes a stride and a padding, which it only checks."""
-    if windows and not (len(windows[0]) == len(windows[1]) == axes and min(windows[0]) > 0):
-        return None
-    return unpool_to(input, indices, axes, output_size)
 
 
 def _kernel(op: Callable[..., Any], route: Callable[..., Any]) -> Callable[..., Any]:
@@ -87,14 +89,15 @@ def _kernel(op: Callable[..., Any], route: Callable[..., Any]) -> Callable[..., 
 
 
 def _register() -> list[Library]:
-    others, pools = Library("_", "IMPL"), Library("aten", "IMPL")
+    library: Any = Library  # whose methods have no types
+    others, pools = library("_", "IMPL"), library("aten", "IMPL")
     others.fallback(fallthrough_kernel, OVERRIDE_KEY_NAME)
     for name, route in _routes():
         pools.impl(name, _kernel(getattr(torch.ops.aten, name).default, route), OVERRIDE_KEY_NAME)
     # Operators such as torch.cond dispatch in Python, each by a table of its own.
     _ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(OVERRIDE_KEY)
     for operator in _ops._higher_order_ops.values():
-        operator.fallthrough(OVERRIDE_KEY)
+        operator.fallthrough(OVERRIDE_KEY)  # type: ignore[no-untyped-call]
     return [others, pools]
 
 

@@ -69,6 +69,7 @@ def unpool_to(input: Tensor, indices: Tensor, axes: int, sizes: Sequence[int]) -
     return _eager.unpool(input, indices, (*input.shape[:-axes], *sizes), axes, channels_last)
 
 
+@untraced
 def unpool(input: Tensor, indices: Tensor, pool: Pool | None, output_size: object) -> Tensor | None:
     if pool is None or not _costs.unpool_gains(input.numel()):
         return None
