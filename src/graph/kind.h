@@ -102,6 +102,8 @@ typedef struct {
     bool is_elementwise;
     /* It slides op.pool's window over operand 0, so the layout policy applies to it. */
     bool has_window;
+    /* It has no such window, but in a pipeline it reads operand 0 as a window does. */
+    bool has_taps;
     /* Its result, and not operand 0, is what the window slides over, so the places of the result
      * fall into phases of the window's period. */
     bool has_phases;

@@ -5,9 +5,6 @@
 #include "src/graph/passes.h"
 #include "src/plan/phases.h"
 
-/* With so many channels, a window is within the reach of a row program in any layout. */
-enum { MAX_CHANNELS = 1 << 16 };
-
 /* Each window has a real tap, and has those that its border repeats. */
 static bool may_absorb(const tpi_pad_op *pad, int axis, int64_t kernel, int64_t length) {
     switch (pad->borders[axis]) {
@@ -45,8 +42,8 @@ static bool absorb(tpi_node *node, const tpi_nodes *nodes) {
     const tpi_tensor *source = &nodes->at[pad->operands[0]].tensor;
     tpi_window *window = &node->op.pool.window;
     const int along = padded_axis(&pad->tensor, source);
-    if (along < TPI_D || window->taps > TPI_MAX_TAPS || source->dims[TPI_C] > MAX_CHANNELS ||
-        !has_unit_steps(window))
+    if (along < TPI_D || window->taps > TPI_MAX_TAPS ||
+        source->dims[TPI_C] > TPI_MAX_SHORT_WINDOW_CHANNELS || !has_unit_steps(window))
         return false;
     tpi_axis *axis = &window->axes[along - TPI_D];
     const int64_t dim = source->dims[along], before = pad->op.pad.origin[along];

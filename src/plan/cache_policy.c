@@ -1,5 +1,7 @@
 #include "src/plan/cache_policy.h"
 
+#include <stdlib.h>
+
 /* Each policy pays once a stage touches this share of the last cache. The shares are below one
  * because others use that cache too, a store that misses also reads its line, and a pipeline
  * leaves memory idle while it works on its rings. */
@@ -27,10 +29,33 @@ static double last_cache_bytes(const tp_plan *plan) {
     return meant > 0 && meant < known ? meant : known;
 }
 
-static double stored_bytes(const tpi_stage *stage) {
+static bool is_read_slice(const tpi_node *node, const tpi_slot *slot) {
+    return tpi_node_is(node, TPI_ROLE_VIEW) && !tpi_slot_is_computed(slot);
+}
+
+/* Whether it is a slice with the elements of another, but for a few places. Such are the taps of a
+ * window, and only the one that is furthest ahead meets new memory. */
+static bool follows_a_slice(const tp_plan *plan, const tpi_stage *stage, const tpi_slot *slot) {
+    enum { MIN_PLACES_PER_SHIFT = 8 };
+    const tpi_node *own = &plan->nodes.at[slot->node];
+    if (!is_read_slice(own, slot)) return false;
+    for (const tpi_slot *other = stage->slots; other != stage->slots + stage->slot_count; other++) {
+        const tpi_node *theirs = &plan->nodes.at[other->node];
+        bool follows = is_read_slice(theirs, other) && theirs->operands[0] == own->operands[0] &&
+                       other->storage.offset > slot->storage.offset &&
+                       tpi_same_dims(&own->tensor, &theirs->tensor);
+        for (int axis = 0; follows && axis < TPI_AXES; axis++)
+            follows = llabs(theirs->op.origin[axis] - own->op.origin[axis]) <=
+                      own->tensor.dims[axis] / MIN_PLACES_PER_SHIFT;
+        if (follows) return true;
+    }
+    return false;
+}
+
+static double stored_bytes(const tp_plan *plan, const tpi_stage *stage) {
     double bytes = 0;
     for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
-        if (!tpi_slot_in_memory(slot)) continue;
+        if (!tpi_slot_in_memory(slot) || follows_a_slice(plan, stage, slot)) continue;
         bytes +=
             (double)tpi_tensor_elements(&slot->tensor) * (double)tpi_type_bytes(slot->tensor.type);
     }
@@ -39,7 +64,7 @@ static double stored_bytes(const tpi_stage *stage) {
 
 void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     const tpi_cpu *cpu = &plan->device->cpu;
-    const double bytes = stored_bytes(stage), share = bytes / last_cache_bytes(plan);
+    const double bytes = stored_bytes(plan, stage), share = bytes / last_cache_bytes(plan);
     /* The quirks describe the real caches, and not the one that tile_bytes implies. */
     const unsigned quirks = plan->options.tile_bytes ? 0 : cpu->quirks;
     const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
@@ -47,6 +72,7 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
                                 share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         slot->is_prefetched = tpi_slot_in_memory(slot) && share > prefetch_share &&
+                              !follows_a_slice(plan, stage, slot) &&
                               (double)tpi_tensor_span(&slot->storage.tensor) > bytes * small_share;
     }
     for (tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {

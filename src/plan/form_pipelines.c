@@ -10,7 +10,7 @@
 #include "src/plan/storage.h"
 
 /* A step looks back past this many pipelines and kernels at most. */
-enum { MAX_PASSED = 4 };
+enum { MAX_PASSED = 12 };
 
 enum { MIN_LARGE_TAPS = 4096 };
 
@@ -70,10 +70,13 @@ static bool suits_pipeline(const tp_plan *plan, const tpi_stage *stage, const tp
     return has_neighbour && cost->in_pipeline <= cost->apart;
 }
 
+static bool has_taps(const tpi_step *step) {
+    return step->node->kind->has_window || step->node->kind->has_taps;
+}
+
 /* The dims over which it reads whole operands. */
 static const tpi_tensor *domain_of(const tpi_stage *stage, const tpi_step *step) {
-    return step->node->kind->has_window ? &stage->slots[step->operands[0]].tensor
-                                        : result_of(stage, step);
+    return has_taps(step) ? &stage->slots[step->operands[0]].tensor : result_of(stage, step);
 }
 
 /* A loop has a pass for each phase of the least common multiple of its periods. */
@@ -98,7 +101,7 @@ static bool may_share(const tp_plan *plan, const tpi_stage *stage, const tpi_ste
               tpi_same_dims(domain_of(stage, step), &stage->slots[step->operands[i]].tensor);
     if (!plan->options.skip_passes && !step->node->kind->has_phases) return may;
     for (const tpi_step *member = first; may && member != end; member++) {
-        const bool has_window = step->node->kind->has_window || member->node->kind->has_window;
+        const bool has_window = has_taps(step) || has_taps(member);
         may = tpi_plan_runs(plan, has_window ? TP_PASS_EPILOGUES : TP_PASS_CHAINS) &&
               periods_agree(step->node, member->node);
     }

@@ -27,6 +27,9 @@ static const double free_growth = 1.12, negligible_growth = 1.01;
 static const double roomy_growth = 1.04;
 /* Overflowing L2 costs less than repeating more work than this. */
 static const double fitting_growth = 1.35;
+/* Among many windows, most rings wait for those on a longer path, and no cut makes them fit. */
+static const double deep_fitting_growth = 1.1;
+enum { MAX_FITTING_WINDOWS = 12 };
 
 typedef struct {
     const tpi_stage *stage;
@@ -95,6 +98,13 @@ static bool runs_at_once(const tpi_stage *stage) {
     bool at_once = true;
     for (int s = 1; s < stage->step_count; s++) at_once &= stage->steps[s].joins_previous;
     return at_once;
+}
+
+static bool is_deep(const tpi_stage *stage) {
+    int windows = 0;
+    for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++)
+        windows += step->in_pipeline && step->node->kind->has_window;
+    return windows > MAX_FITTING_WINDOWS;
 }
 
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
@@ -208,7 +218,7 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
         if (at_once) self.max_cycles = self.now.cycles * fitting_growth;
         cut_to_fit(&self, tpi_max(4 * limit, LAST_CACHE_SHARE));
     }
-    self.max_cycles = self.now.cycles * fitting_growth;
+    self.max_cycles = self.now.cycles * (is_deep(stage) ? deep_fitting_growth : fitting_growth);
     if (!at_once || stage->steps->in_pipeline)
         cut_to_fit(&self, at_once ? limit / RINGS_IN_L2 : limit);
     self.max_cycles = INFINITY;

@@ -17,8 +17,11 @@ tp_test(
     deps = DEPS,
 )
 
-tp_test(
-    name = "calls_test",
-    srcs = ["calls_test.c"],
+[tp_test(
+    name = name,
+    srcs = [name + ".c"],
     deps = DEPS,
-)
+) for name in [
+    "calls_test",
+    "losses_test",
+]]

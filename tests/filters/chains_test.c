@@ -16,7 +16,7 @@ typedef struct {
     uint64_t seed;
     tp_graph *graph;
     int count, port_count;
-    bool is_separable; /* each filter is a correlation along one axis, with short pads */
+    bool is_separable; /* each window lies along one axis, with short pads */
     filter filters[MAX_FILTERS];
     ref_array arrays[MAX_FILTERS + 1]; /* the source of each filter, and the last result */
     tp_value first, last;
@@ -149,7 +149,7 @@ static void add_filter(chain *c, filter_kind kind, tp_pool_kind pool) {
     for (int64_t k = 0, first = random_int(c->random, 0, 2); k < rank - 2; k++) {
         const int i = (int)((first + k) % (rank - 2));
         const int64_t dim = source->shape.dims[2 + i], room = MAX_WORK / results / taps;
-        if (c->is_separable) {
+        if (c->is_separable && kind != FILTER_PAD) {
             draw_line(c, f, i, dim, k == 0);
         } else {
             draw_axis(c, f, i, dim, room < 1 || taps > 40 ? 1 : room);
@@ -289,13 +289,14 @@ static void gradients(scenario *s) {
     const tp_type type = random_percent(c.random, 30) ? TP_F64 : TP_F32;
     const ref_array shuffled = ref_array_create(&shape, type, type);
     ref_range *x = shuffled.at;
+    c.is_separable = random_percent(c.random, 40);
     c.arrays[0] = shuffled;
     for (int64_t i = 0; i < ref_count(&shape); i++) {
         const int64_t other = random_int(c.random, 0, i);
         x[i] = x[other], x[other] = ref_exactly((double)i - 20.25);
     }
     c.first = c.last = new_input(&c, &c.arrays[0]);
-    if (random_percent(c.random, 40))
+    if (!c.is_separable && random_percent(c.random, 60))
         add_filter(&c, FILTER_POOL, RANDOM_PICK(c.random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN));
     add_sums(&c, random_int(c.random, !c.count, 2 - c.count));
     ref_array expected = whole_numbers(&c, &c.arrays[c.count].shape, type, 3);
@@ -305,11 +306,11 @@ static void gradients(scenario *s) {
         ref_array_destroy(&expected);
         expected = earlier;
     }
-    const tp_gradient_request request = {&c.last, &seed, 1, &c.first, 1, NULL, {0}};
+    const tp_gradient_request request = {&c.last, &seed, 1, &c.first, 1, NULL, 0, {0}};
     cr_assert_eq(tp_gradients(c.graph, &request, &gradient), TP_OK, "%s", tp_last_error());
     new_output(&c, gradient, &expected);
     check_and_end(&c);
     ref_array_destroy(&expected);
 }
 
-Test(chains, gradients) { for_each_seed(100, gradients); }
+Test(chains, gradients) { for_each_seed(160, gradients); }

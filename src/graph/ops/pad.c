@@ -33,7 +33,8 @@ static tpi_box pad_bounds(const tpi_node *node, const tpi_tensor *operand, const
                                                             : tpi_align_channels(operand, box);
 }
 
-/* A box near one end of the source needs that end's pad, or both if the pattern comes round. */
+/* A box near one end of the source needs that end's pad, or both if the pattern comes round. A fold
+ * has one reach at all places, as the windows of a pipeline do. */
 static tpi_box backward_bounds(const tpi_node *node, const tpi_tensor *operand,
                                const tpi_box *result) {
     const tpi_pad_op *op = &node->op.pad;
@@ -47,6 +48,10 @@ static tpi_box backward_bounds(const tpi_node *node, const tpi_tensor *operand,
         const bool needs_last = wraps ? begin < after : end >= dim - after;
         box.begin[axis] = copies_places(op->borders[axis]) && needs_first ? 0 : begin + before;
         box.end[axis] = copies_places(op->borders[axis]) && needs_last ? padded : end + before;
+        const tpi_fold fold = tpi_fold_of(op, axis, dim, padded);
+        if (!fold.border) continue;
+        box.begin[axis] = tpi_max(begin + tpi_fold_first(fold), 0);
+        box.end[axis] = tpi_min(end + tpi_fold_last(fold), padded);
     }
     return box;
 }
@@ -104,6 +109,7 @@ const tpi_node_kind tpi_node_pad = {
 const tpi_node_kind tpi_node_pad_backward = {
     .id = TPI_KIND_pad_backward,
     .operands = {{.bounds = backward_bounds, .layout = TPI_PREFERS_SAME_LAYOUT}},
+    .has_taps = true,
     .is_channelwise = true,
     .add_to_key = add_to_key,
     .wraps = wraps,

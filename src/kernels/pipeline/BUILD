@@ -5,6 +5,7 @@ tp_library(
     srcs = glob(["*.c"]) + [
         "bounds.h",
         "emitter.h",
+        "row_ends.h",
         "schedule.h",
     ],
     hdrs = [

@@ -24,7 +24,7 @@ static int32_t cursor_for(emitter *self, int f, const frame *in) {
     memcpy(rule.pitches, buffer->strides, sizeof rule.pitches);
     /* Any place will do along an axis where all are the same. */
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        const bool matters = rule.pitches[axis] || in->along[axis].border == TPI_TO_ZEROS;
+        const bool matters = rule.pitches[axis] || tpi_may_point_to_zeros(&in->along[axis]);
         rule.along[axis] = matters ? in->along[axis] : (tpi_axis_rule){.stride = 1};
     }
     for (int32_t c = 0; c < pass->cursor_count; c++) {
@@ -50,7 +50,7 @@ static int32_t cursor_for(emitter *self, int f, const frame *in) {
 static void extend_zeros(const emitter *self, const tpi_cursor_rule *rule, int64_t offset) {
     tpi_pipeline *pipeline = self->pipeline;
     for (int border = TPI_D; border < TPI_W; border++) {
-        if (rule->along[border].border != TPI_TO_ZEROS) continue;
+        if (!tpi_may_point_to_zeros(&rule->along[border])) continue;
         int64_t bytes = self->pass->columns_per_step * rule->step;
         for (int axis = 0; axis < TPI_AXES; axis++) {
             if (axis != border && self->pass->column_axes >> axis & 1)

@@ -5,6 +5,9 @@
 #include "src/base/status.h"
 #include "src/kernels/pipeline/emitter.h"
 
+/* Each window that is evaluated beside others keeps a register for its sum. */
+enum { MAX_SIDE_BY_SIDE = 6 };
+
 /* A vector that is being evaluated. It waits for its argument `next`. */
 typedef struct {
     int func, next;
@@ -26,6 +29,8 @@ typedef struct {
     int depth;
     memo_entry *memo;
     int memo_count, memo_capacity;
+    int weighted[MAX_SIDE_BY_SIDE],
+        weighted_count; /* the windows that are evaluated side by side */
 } evaluator;
 
 /* ---- The memo ---- */
@@ -91,6 +96,14 @@ static void move_to_cursor_tap(const emitter *self, const tpi_func *window, int 
     const int axis = window->window.axis, tap = which % window->window.tap_count;
     tpi_axis_rule *rule = &in->along[axis];
     rule->offset += window->window.offsets[tap];
+    if (tpi_tap_folds(window, tap)) {
+        const tpi_mirror mirror = tpi_mirror_of(window, tap);
+        const int64_t offset = window->window.offsets[tap];
+        rule->border = TPI_TO_FOLD;
+        rule->mirror =
+            (tpi_mirror){mirror.begin + offset, mirror.end + offset, mirror.sum + offset};
+        return;
+    }
     if (!tpi_tap_may_be_outside(&self->pipeline->funcs, window, tap)) return;
     rule->border = redirection_of(&window->window);
     rule->dim = self->funcs[window->arguments[tap]].dims[axis];
@@ -330,6 +343,17 @@ static tpi_ir_value with_least(emitter *self, const tpi_func *window, const gath
     return tpi_ir_binary(&self->ir, TPI_IR_or_bits, value, tpi_ir_vector(&self->ir, fill.bytes));
 }
 
+/* Gives a place outside the frame where no pad folds onto this one. Rows that are not unrolled have
+ * been folded in their ring. */
+static int64_t folded_place(const emitter *self, const tpi_func *window, int tap, const frame *in,
+                            int64_t place) {
+    const int axis = window->window.axis;
+    const tpi_mirror mirror = tpi_mirror_of(window, tap);
+    const int64_t origin = in->along[axis].offset, x = origin + place;
+    const bool folds = knows_places(self, axis) && x >= mirror.begin && x < mirror.end;
+    return folds ? mirror.sum - x - origin : in->box.end[axis];
+}
+
 static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
     emitter *emit = self->emitter;
     const tpi_func *func = &emit->funcs[reader->func];
@@ -353,6 +377,7 @@ static bool need_tap(evaluator *self, task *reader, tpi_ir_value *value) {
             const int64_t origin = in->along[axis].offset, dim = emit->funcs[source].dims[axis];
             place = tpi_repeated_place(window->border, dim, origin + place) - origin;
         }
+        if (tpi_tap_folds(func, own)) place = folded_place(emit, func, own, in, start);
         wanted.funcs[lane] = source;
         wanted.elements[lane] =
             is_inside(in, axis, place) ? wanted.elements[lane] + (int)place * inner : -1;
@@ -430,28 +455,36 @@ static tpi_ir_value pointwise(emitter *self, const tpi_func *func, const tpi_ir_
     return tpi_lower_map(&self->ir, &func->map, func->type, operands, self->lane_bytes).value;
 }
 
+/* Takes in a task's next argument if that is at hand. If not, it has begun another task. */
+static bool take_argument(evaluator *self, task *now) {
+    const tpi_func *func = &self->emitter->funcs[now->func];
+    accumulator *state = &now->state;
+    tpi_ir_value *argument = &state->arguments[now->next];
+    if (func->kind == TPI_FUNC_WINDOW && func->window.weights)
+        (void)need(self, func->window.weights + now->next, now->at, &state->numbers[now->next]);
+    if (!(func->kind == TPI_FUNC_WINDOW
+              ? need_tap(self, now, argument)
+              : need(self, func->arguments[now->next], now->at, argument)))
+        return false;
+    if (tpi_reduces(func)) tpi_accumulate(self->emitter, func, now->next, state);
+    now->next++;
+    return true;
+}
+
 /* Goes on with a task, and says whether that is done. If not, it has begun another. */
 static bool resume(evaluator *self, task *now) {
     const tpi_func *func = &self->emitter->funcs[now->func];
     accumulator *state = &now->state;
     if (func->kind == TPI_FUNC_INTERLEAVE) return need_phases(self, now, &state->total);
-    for (; now->next < func->argument_count; now->next++) {
-        tpi_ir_value *argument = &state->arguments[now->next];
-        if (func->kind == TPI_FUNC_WINDOW && func->window.weights)
-            (void)need(self, func->window.weights + now->next, now->at, &state->numbers[now->next]);
-        if (!(func->kind == TPI_FUNC_WINDOW
-                  ? need_tap(self, now, argument)
-                  : need(self, func->arguments[now->next], now->at, argument)))
-            return false;
-        if (tpi_reduces(func)) tpi_accumulate(self->emitter, func, now->next, state);
+    while (now->next < func->argument_count) {
+        if (!take_argument(self, now)) return false;
     }
     if (!tpi_reduces(func)) state->total = pointwise(self->emitter, func, state->arguments);
     return true;
 }
 
-static tpi_ir_value evaluate(evaluator *self, int f, vector_id at) {
-    tpi_ir_value value = 0;
-    (void)need(self, f, at, &value);
+/* Gives the value of the first task, or `value` if there is none. */
+static tpi_ir_value finish_tasks(evaluator *self, tpi_ir_value value) {
     while (self->depth > 0 && !self->emitter->ir.has_failed) {
         task *now = &self->tasks[self->depth - 1];
         if (!resume(self, now)) continue;
@@ -461,12 +494,52 @@ static tpi_ir_value evaluate(evaluator *self, int f, vector_id at) {
     return value;
 }
 
+static tpi_ir_value evaluate(evaluator *self, int f, vector_id at) {
+    tpi_ir_value value = 0;
+    (void)need(self, f, at, &value);
+    return finish_tasks(self, value);
+}
+
+/* Evaluates the weighted windows that the loop needs at its own places, a tap of each in turn.
+ * They then share the loads of their cursors, their weights and their sources. */
+static void evaluate_weighted(evaluator *self, vector_id at) {
+    const emitter *emit = self->emitter;
+    task windows[MAX_SIDE_BY_SIDE];
+    for (int i = 0; i < self->weighted_count; i++) windows[i] = (task){self->weighted[i], .at = at};
+    for (int tap = 0; tap < TPI_MAX_TAPS; tap++) {
+        for (task *now = windows; now != windows + self->weighted_count; now++) {
+            const int taps = emit->funcs[now->func].argument_count;
+            while (tap < taps && !emit->ir.has_failed && !take_argument(self, now))
+                (void)finish_tasks(self, 0);
+            if (tap + 1 == taps) (void)remember(self, now->func, at, now->state.total);
+        }
+    }
+}
+
+/* Lists those windows, going back from the stores through maps. `tasks` marks what is needed. */
+static void list_weighted(evaluator *self) {
+    const emitter *emit = self->emitter;
+    for (int f = emit->pipeline->funcs.count - 1; f >= 0; f--) {
+        const tpi_func *func = &emit->funcs[f];
+        if (!is_stored_here(emit, f) && !(self->tasks[f].next && is_evaluated(emit, f))) continue;
+        for (int i = 0; !tpi_has_axis(func) && i < func->argument_count; i++)
+            self->tasks[func->arguments[i]].next = 1;
+        if (func->kind == TPI_FUNC_WINDOW && func->window.weights &&
+            self->weighted_count < MAX_SIDE_BY_SIDE &&
+            func->window.axis < emit->pipeline->unrolled_axis)
+            self->weighted[self->weighted_count++] = f;
+    }
+    if (self->weighted_count == 1 || emit->packing > 1) self->weighted_count = 0;
+}
+
 static void emit_stores(evaluator *self) {
     emitter *emit = self->emitter;
     const int total = elements_from(emit, emit->frames, TPI_N),
               count = lanes_in(emit, emit->frames);
+    list_weighted(self);
     for (int done = 0; done < total && !emit->ir.has_failed;) {
         const vector_id at = {0, vector_holding(emit, emit->frames, done)};
+        evaluate_weighted(self, at);
         for (int f = 0; f < emit->pipeline->funcs.count && !emit->ir.has_failed; f++) {
             if (!is_stored_here(emit, f)) continue;
             tpi_ir_value values[MAX_PACKING];

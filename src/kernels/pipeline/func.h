@@ -11,6 +11,9 @@
 
 enum { TPI_MAX_TAPS = 16, TPI_MAX_ARGUMENTS = 2 * TPI_MAX_TAPS };
 
+/* With so many channels, a short window is within the reach of a row program in any layout. */
+enum { TPI_MAX_SHORT_WINDOW_CHANNELS = 1 << 16 };
+
 typedef enum {
     TPI_FUNC_INPUT,
     TPI_FUNC_CONSTANT,
@@ -73,6 +76,9 @@ typedef struct {
     int weights; /* if not 0, a sum takes tap i times func weights + i, which is an input */
     /* If it has one, a tap outside is the place that the border repeats, which is another tap. */
     tp_border border;
+    /* If it has one, its argument is padded. The taps at tpi_fold_first and tpi_fold_last then
+     * stand for the place in either pad that repeats x, and are 0 if none does. */
+    tpi_fold fold;
 } tpi_func_window;
 
 /* The first four are f32, and have a number for each window of a pool. The last is an s32. */
@@ -112,6 +118,7 @@ struct tpi_func {
     int argument_count, arguments[TPI_MAX_ARGUMENTS];
     uint64_t margin;         /* the element that windows along W find past the ends of its rows */
     tp_border margin_border; /* if it has one, they find that border's copies instead */
+    tpi_fold fold;           /* of the window along W that reads it */
     union {
         tpi_func_memory memory;
         double constant; /* an f32 or an f64; a 0 serves as any type */
@@ -239,6 +246,25 @@ static inline int64_t tpi_repeated_place(tp_border border, int64_t dim, int64_t 
     if (border == TP_BORDER_EDGE) return place < 0 ? 0 : dim - 1;
     const int64_t skipped = border == TP_BORDER_REFLECT;
     return place < 0 ? skipped - 1 - place : 2 * dim - 1 - skipped - place;
+}
+
+/* The places of a window from `begin` to `end` take a tap from place `sum` - x of its argument. */
+typedef struct {
+    int64_t begin, end, sum;
+} tpi_mirror;
+
+static inline bool tpi_tap_folds(const tpi_func *window, int tap) {
+    return window->window.fold.border && window->window.offsets[tap] != window->window.fold.before;
+}
+
+/* The tap folds. */
+static inline tpi_mirror tpi_mirror_of(const tpi_func *window, int tap) {
+    const tpi_fold fold = window->window.fold;
+    const int64_t skipped = fold.border == TP_BORDER_REFLECT,
+                  end = window->dims[window->window.axis] - skipped;
+    if (window->window.offsets[tap] < 0)
+        return (tpi_mirror){skipped, skipped + fold.before, fold.before + skipped - 1};
+    return (tpi_mirror){end - fold.after, end, fold.before + 2 * end + skipped - 1};
 }
 
 /* Estimates the instructions for one vector of a func by itself. */

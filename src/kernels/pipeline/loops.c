@@ -27,6 +27,7 @@ typedef struct {
     bool is_widened; /* it is a window in narrow lanes, and a reader needs wide ones */
     bool is_shared;  /* it is a window that several passes of one loop would each evaluate */
     bool broadcasts; /* it has smaller dims than the loops that use it, so it stays inlined */
+    bool is_kept;    /* it is known to be stored, so its readers count none of it */
 } func_facts;
 
 static bool same_dims(const tpi_func *a, const tpi_func *b) {
@@ -43,7 +44,7 @@ static func_facts facts_of(const tpi_funcs *funcs, const tpi_func *func,
     for (int i = 0; func->kind != TPI_FUNC_WINDOW && i < func->argument_count; i++) {
         const func_facts *argument = &earlier[func->arguments[i]];
         const bool is_in_place = same_dims(&funcs->at[func->arguments[i]], func);
-        if (!is_in_place && !tpi_has_axis(func)) continue;
+        if (argument->is_kept || (!is_in_place && !tpi_has_axis(func))) continue;
         facts.instructions += argument->instructions;
         facts.window_axes |= argument->window_axes;
         facts.taps = (int)tpi_max(facts.taps, argument->taps);
@@ -187,7 +188,7 @@ static double evaluations_of(const tpi_pipeline *self, const tpi_use *use) {
 /* The uses of a window in one loop share its instructions, unless it is nested. */
 static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) {
     if (facts->broadcasts) return false;
-    if (facts->is_widened || facts->is_shared) return true;
+    if (facts->is_widened || facts->is_shared || facts->is_kept) return true;
     double evaluations = 0;
     int loop = TPI_NO_INDEX, nested_taps = 0;
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
@@ -253,12 +254,44 @@ static bool has_room_for_output(const tpi_pipeline *self, int loop, int f) {
     return outputs < MAX_OUTPUTS;
 }
 
-static int loop_for(tpi_pipeline *self, int f) {
+static bool covers(const tpi_demand *outer, const tpi_demand *inner) {
+    tpi_demand hull = *outer;
+    widen(&hull, inner);
+    return same_mapping(outer, inner) && same_demand(&hull, outer);
+}
+
+static tpi_demand own_places(int loop) {
+    const tpi_reach own = {.divisor = 1, .stride = 1};
+    return (tpi_demand){loop, {own, own, own}, -TPI_FAR_PLACE, TPI_FAR_PLACE};
+}
+
+/* Whether a loop needs a func at just its own places, and is ahead of the func's other readers. */
+static bool stores_in_passing(const tpi_pipeline *self, int loop, const tpi_region *wanted) {
+    const tpi_region *host = &self->regions[loop];
+    const tpi_demand own = own_places(loop);
+    if (host->is_output || wanted->is_output ||
+        !same_dims(&self->funcs.at[host->func], &self->funcs.at[wanted->func]) ||
+        tpi_is_padded(&self->funcs.at[wanted->func]))
+        return false;
+    bool is_read = false;
+    for (int i = 0; i < wanted->demand_count; i++) {
+        const tpi_demand *demand = &self->demands[wanted->first_demand + i];
+        bool is_met = same_demand(demand, &own);
+        is_read |= is_met;
+        for (int k = 0; k < host->demand_count; k++)
+            is_met |= covers(&self->demands[host->first_demand + k], demand);
+        if (!is_met) return false;
+    }
+    return is_read;
+}
+
+static int loop_for(tpi_pipeline *self, int f, const func_facts *facts) {
     tpi_region region = draft_region(self, f);
     if (self->placements[f].output != TPI_NO_INDEX) region.func = self->placements[f].output;
     region.is_output = self->funcs.at[region.func].kind == TPI_FUNC_OUTPUT;
     for (int loop = 0; loop < self->loop_count; loop++) {
-        if (same_region(self, &self->regions[loop], &region) &&
+        if ((same_region(self, &self->regions[loop], &region) ||
+             (!facts->window_axes && stores_in_passing(self, loop, &region))) &&
             has_room_for_output(self, loop, f) &&
             has_room_for_phases(&self->regions[loop], interleave_of(self, &self->funcs.at[f])))
             return loop;
@@ -353,7 +386,7 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
         return TP_OK;
     }
     if (tpi_is_padded(func) && placement->first_use != TPI_NO_INDEX)
-        placement->loop = loop_for(self, f);
+        placement->loop = loop_for(self, f, &facts[f]);
     if (!is_output && (!tpi_is_computed(func) || placement->first_use == TPI_NO_INDEX))
         return TP_OK;
     for (int i = 0; !tpi_has_axis(func) && i < func->argument_count; i++) {
@@ -369,13 +402,11 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
                                      facts[argument].taps > 2;
     }
     if (is_output || is_stored(self, f, &facts[f])) {
-        placement->loop = loop_for(self, f);
+        placement->loop = loop_for(self, f, &facts[f]);
         add_phases(&self->regions[placement->loop], interleave_of(self, func));
-        const tpi_reach own = {.divisor = 1, .stride = 1};
         return pass_on(self, f,
-                       (tpi_use){{placement->loop, {own, own, own}, -TPI_FAR_PLACE, TPI_FAR_PLACE},
-                                 .windows = {TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX},
-                                 .taps = 1});
+                       (tpi_use){own_places(placement->loop),
+                                 .windows = {TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX}, .taps = 1});
     }
     for (int u = placement->first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {
         add_phases(&self->regions[self->uses[u].demand.loop], interleave_of(self, func));
@@ -384,18 +415,39 @@ static tp_status place(tpi_pipeline *self, int f, func_facts *facts) {
     return TP_OK;
 }
 
+static tp_status place_all(tpi_pipeline *self, func_facts *facts) {
+    self->use_count = self->demand_count = self->region_count = self->loop_count = 0;
+    for (int f = 0; f < self->funcs.count; f++)
+        self->placements[f] =
+            (tpi_placement){TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX, 0, TPI_NO_INDEX};
+    for (int f = self->funcs.count - 1; f >= 0; f--) TPI_TRY(place(self, f, facts));
+    return TP_OK;
+}
+
+/* A func is placed before its arguments, so it was charged for some that are stored anyway. Says
+ * whether any stored func is cheap enough to inline without those. */
+static bool revise_facts(const tpi_pipeline *self, func_facts *facts) {
+    bool is_revised = false;
+    for (int f = 0; f < self->funcs.count; f++) {
+        if (!tpi_is_computed(&self->funcs.at[f])) continue;
+        const func_facts first = facts[f];
+        facts[f] = facts_of(&self->funcs, &self->funcs.at[f], facts);
+        if (self->placements[f].loop == TPI_NO_INDEX) continue;
+        facts[f].is_kept = first.is_widened || first.is_shared || is_stored(self, f, &facts[f]);
+        is_revised |= !facts[f].is_kept;
+    }
+    return is_revised;
+}
+
 tp_status tpi_form_loops(tpi_pipeline *pipeline) {
     const tpi_funcs *funcs = &pipeline->funcs;
     func_facts *facts = tpi_alloc((size_t)funcs->count, sizeof *facts);
     if (!facts) return TP_OUT_OF_MEMORY;
     for (int f = 0; f < funcs->count; f++) {
-        pipeline->placements[f] =
-            (tpi_placement){TPI_NO_INDEX, TPI_NO_INDEX, TPI_NO_INDEX, 0, TPI_NO_INDEX};
         if (tpi_is_computed(&funcs->at[f])) facts[f] = facts_of(funcs, &funcs->at[f], facts);
     }
-    tp_status status = TP_OK;
-    for (int f = funcs->count - 1; f >= 0 && status == TP_OK; f--)
-        status = place(pipeline, f, facts);
+    tp_status status = place_all(pipeline, facts);
+    if (status == TP_OK && revise_facts(pipeline, facts)) status = place_all(pipeline, facts);
     tpi_free(facts);
     return status;
 }

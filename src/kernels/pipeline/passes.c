@@ -53,7 +53,9 @@ static void survey_window(planner *self, const tpi_func *func, const tpi_reach *
     const tpi_func_window *window = &func->window;
     const int axis = window->axis;
     self->tap_axes |= 1U << axis;
-    if (func->kind == TPI_FUNC_INTERLEAVE || window->stride > 1) self->strided_axes |= 1U << axis;
+    if (func->kind == TPI_FUNC_INTERLEAVE || window->stride > 1 ||
+        (window->fold.border && axis != TPI_W))
+        self->strided_axes |= 1U << axis;
     for (int tap = 0; tap < window->tap_count && axis == TPI_W; tap++) {
         const int64_t dim = self->emitter.funcs[func->arguments[tap]].dims[TPI_W];
         if (self->emitter.pipeline->unrolled_axis <= TPI_W)

@@ -209,7 +209,8 @@ static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *ru
                                           [TPI_TO_ZEROS] = " (or zeros)",
                                           [TPI_TO_NEAREST_TAP] = " (or the nearest tap)",
                                           [TPI_TO_REFLECTED] = " (or reflected)",
-                                          [TPI_TO_SYMMETRIC] = " (or symmetric)"};
+                                          [TPI_TO_SYMMETRIC] = " (or symmetric)",
+                                          [TPI_TO_FOLD] = " (folded)"};
     const tpi_func_buffer *buffer = &pipeline->buffers[rule->buffer];
     const bool is_output = pipeline->funcs.at[buffer->func].kind == TPI_FUNC_OUTPUT;
     const char *name = buffer->kind == TPI_BUFFER_RING    ? "ring"

@@ -6,6 +6,7 @@
 #include "src/kernels/fixed/reorder.h"
 #include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
+#include "src/kernels/pipeline/row_ends.h"
 
 typedef struct {
     const tpi_pipeline *pipeline;
@@ -76,6 +77,16 @@ static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t p
     return false;
 }
 
+/* Shortens a call to one place onto which a pad folds, or to others. Says whether it is the first.
+ */
+static bool limit_to_fold(const tpi_axis_rule *rule, bool is_column, int64_t place,
+                          int64_t *length) {
+    const bool folds = place >= rule->mirror.begin && place < rule->mirror.end;
+    if (folds || is_column) *length = 1;
+    if (place < rule->mirror.begin) limit(length, rule->mirror.begin - place, rule->stride);
+    return folds;
+}
+
 /* Moves a pass's cursors from place 0 of one axis to its step `at`. Returns how many of the next
  * `length` steps their strides hold for. */
 static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis, int64_t at,
@@ -88,7 +99,13 @@ static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis
         const tpi_axis_rule *along = &rule->along[axis];
         int64_t rate = along->stride, place = at * rate + along->offset;
         const int64_t pitch = from->spare ? 0 : rule->pitches[axis];
-        if (along->border && !limit_to_border(along, is_column, place, &length)) {
+        if (along->border == TPI_TO_FOLD) {
+            if (!limit_to_fold(along, is_column, place, &length)) {
+                *to = on_zeros(self);
+                continue;
+            }
+            place = along->mirror.sum - place, rate = 0;
+        } else if (along->border && !limit_to_border(along, is_column, place, &length)) {
             if (along->border == TPI_TO_ZEROS) {
                 *to = on_zeros(self);
                 continue;
@@ -268,41 +285,37 @@ static void pad_rows(const runner *self, int loop, const int64_t *at, int64_t en
     }
 }
 
-/* Fills the places of a row from `begin` to `end`, which are outside it. `row` is its place 0. */
-static void repeat_places(const tpi_func *func, uintptr_t row, int64_t pixel, int64_t begin,
-                          int64_t end) {
-    for (int64_t place = begin; place < end; place++) {
-        const int64_t source = tpi_repeated_place(func->margin_border, func->dims[TPI_W], place);
-        char *to = pointer_to(row + (uintptr_t)(place * pixel));
-        const char *from = pointer_to(row + (uintptr_t)(source * pixel));
-        if (pixel == sizeof(float)) {
-            memcpy(to, from, sizeof(float));
-        } else {
-            memcpy(to, from, (size_t)pixel);
-        }
-    }
-}
-
-/* Gives their borders to the rows of a func that its loop has just stored, up to `end`. */
-static void copy_margins(const runner *self, int f, int64_t end) {
-    const tpi_func *func = &self->pipeline->funcs.at[f];
-    const tpi_placement *placement = &self->pipeline->placements[f];
-    const tpi_func_buffer *ring = &self->pipeline->buffers[placement->buffer];
+/* Gives the rows of a func that its loop has just stored, up to `end`, their margins or folds. */
+static void finish_rows(const runner *self, int f, int64_t end) {
+    const tpi_pipeline *pipeline = self->pipeline;
+    const tpi_placement *placement = &pipeline->placements[f];
+    const tpi_func_buffer *ring = &pipeline->buffers[placement->buffer];
     const tpi_region_state *region = &self->regions[ring->region];
-    const int64_t pixel = ring->strides[TPI_W], pitch = ring->func_count * ring->func_bytes;
-    const int64_t rows = ring->rows / ring->capacity, lap = self->buffers[placement->buffer].lap;
-    const uintptr_t first =
-        (uintptr_t)(self->workspace + ring->offset) +
-        (uintptr_t)(placement->position * ring->func_bytes - region->box.begin[TPI_W] * pixel);
-    int64_t held =
-        region->done - lap - tpi_floor_div(region->done - lap, ring->capacity) * ring->capacity;
-    for (int64_t place = region->done; place < end; place++) {
-        for (int64_t r = held * rows; r < (held + 1) * rows; r++) {
-            const uintptr_t row = first + (uintptr_t)(r * pitch);
-            repeat_places(func, row, pixel, region->needed.begin[TPI_W], 0);
-            repeat_places(func, row, pixel, func->dims[TPI_W], region->needed.end[TPI_W]);
-        }
-        if (++held == ring->capacity) held = 0;
+    tpi_buffer_state *state = &self->buffers[placement->buffer];
+    const int along = pipeline->streaming_axis;
+    tpi_ring_rows rows = {.pixel_bytes = ring->strides[TPI_W],
+                          .pitch = ring->strides[TPI_H],
+                          .elements = pipeline->is_nspc ? tpi_box_extent(&region->box, TPI_C)
+                                                        : pipeline->block};
+    tpi_box box = region->box;
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        if (axis < along || axis >= TPI_H || (axis == TPI_C && pipeline->is_nspc))
+            box.end[axis] = box.begin[axis] + 1;
+    }
+    for (int64_t place = region->done, length; place < end; place += length) {
+        length = end - place;
+        box.begin[along] = wrap(&state->lap, ring->capacity, place, 1, &length);
+        box.end[along] = box.begin[along] + (along == TPI_H ? 1 : length);
+        rows.count = along == TPI_H ? length : tpi_box_extent(&region->box, TPI_H);
+        int64_t at[TPI_AXES];
+        memcpy(at, box.begin, sizeof at);
+        do {
+            uintptr_t first = state->origin + (uintptr_t)(placement->position * ring->func_bytes);
+            for (int axis = 0; axis < TPI_AXES; axis++)
+                first += (uintptr_t)(at[axis] * ring->strides[axis]);
+            rows.data = pointer_to(first);
+            tpi_finish_row_ends(&pipeline->funcs.at[f], region, &rows);
+        } while (tpi_box_advance(&box, at, tpi_fastest_first(false), 0));
     }
 }
 
@@ -328,9 +341,11 @@ static bool run_band(const runner *self, const int64_t *at, int64_t time) {
             tpi_fence_nontemporal(pipeline->options.target);
             run_loop(self, index, end);
         }
-        for (int f = 0; pipeline->regions[index].copies_margins && f < pipeline->funcs.count; f++) {
-            if (pipeline->placements[f].loop == index && pipeline->funcs.at[f].margin_border)
-                copy_margins(self, f, end);
+        for (int f = 0; pipeline->regions[index].has_row_ends && f < pipeline->funcs.count; f++) {
+            const tpi_func *func = &pipeline->funcs.at[f];
+            if (pipeline->placements[f].loop == index &&
+                (func->margin_border || func->fold.border) && !tpi_box_is_empty(&region->box))
+                finish_rows(self, f, end);
         }
         region->done = end;
         was_due = true;

@@ -73,7 +73,7 @@ typedef struct {
     tpi_box common;            /* what all strips need, along the axes where they are alike */
     int64_t periods[TPI_AXES]; /* of the interleaves that its loop evaluates */
     int first_pass, pass_count;
-    bool copies_margins; /* some of its loop's funcs have a margin_border */
+    bool has_row_ends; /* the run copies margins or folds pads for some of its loop's funcs */
 } tpi_region;
 
 /* What a cursor points to where its tap lies outside the tensor. */
@@ -82,7 +82,8 @@ typedef enum {
     TPI_TO_ZEROS,
     TPI_TO_NEAREST_TAP,
     TPI_TO_REFLECTED,
-    TPI_TO_SYMMETRIC
+    TPI_TO_SYMMETRIC,
+    TPI_TO_FOLD /* at all places: to its mirror image if it has one, and else to zeros */
 } tpi_redirection;
 
 /* Where a pass is at step q along an axis, a cursor is at place q * stride + offset. It has no
@@ -91,7 +92,12 @@ typedef struct {
     int64_t stride, offset;
     int64_t border;        /* a tpi_redirection */
     int64_t dim, dilation; /* for the border */
+    tpi_mirror mirror;     /* of a fold, in the places of the rule */
 } tpi_axis_rule;
+
+static inline bool tpi_may_point_to_zeros(const tpi_axis_rule *rule) {
+    return rule->border == TPI_TO_ZEROS || rule->border == TPI_TO_FOLD;
+}
 
 typedef struct {
     int buffer;

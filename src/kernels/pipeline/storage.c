@@ -127,6 +127,20 @@ static void find_margins(const tpi_pipeline *self, int r, int64_t *before, int64
     }
 }
 
+/* Whether a loop reads so many of a ring's rows side by side, at a pitch with a large power of 2,
+ * that they would evict each other from a typical L1. */
+static bool crowds_sets(const tpi_pipeline *self, const tpi_func_buffer *ring) {
+    enum { WAYS = 8, WAY_BYTES = 4096 };
+    const tpi_region *region = &self->regions[ring->region];
+    int64_t rows = 1;
+    for (int d = 0; d < region->demand_count; d++) {
+        const tpi_reach *reach = &self->demands[region->first_demand + d].along[TPI_HEIGHT];
+        rows = tpi_max(rows, tpi_min(reach->high - reach->low + 1, TPI_MAX_TAPS));
+    }
+    const int64_t sets = WAY_BYTES / tpi_gcd(WAY_BYTES, ring->func_bytes);
+    return rows * ring->func_count > sets * WAYS / 2;
+}
+
 /* Each row starts a cache line, unless the rows are dense, and its left margin ends the row
  * before. So do pixels of many vectors. Returns the ring's bytes, and leaves its offset counting
  * from their start. */
@@ -141,6 +155,8 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
     ring->func_bytes = tpi_mul_saturated(columns, pixel);
     if (!tpi_has_dense_rows(self, region))
         ring->func_bytes = tpi_round_up(ring->func_bytes, TPI_CACHE_LINE);
+    if (!tpi_has_dense_rows(self, region) && crowds_sets(self, ring))
+        ring->func_bytes = tpi_add_saturated(ring->func_bytes, TPI_CACHE_LINE);
     ring->offset = tpi_round_up(tpi_mul_saturated(before, pixel), TPI_CACHE_LINE);
     ring->strides[TPI_W] = pixel;
     ring->rows = 1;
@@ -400,8 +416,9 @@ static void add_buffer(tpi_pipeline *self, int f) {
     const bool is_loaded =
         placement->first_use != TPI_NO_INDEX && (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_TABLE);
     if (!is_loaded && placement->loop == TPI_NO_INDEX) return;
-    if (self->funcs.at[f].margin_border && self->unrolled_axis == TPI_NO_AXIS)
-        self->regions[placement->loop].copies_margins = true;
+    if ((self->funcs.at[f].margin_border || self->funcs.at[f].fold.border) &&
+        self->unrolled_axis == TPI_NO_AXIS)
+        self->regions[placement->loop].has_row_ends = true;
     tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
     if (kind == TPI_FUNC_TABLE) {
         add_table(self, f, &buffer);
