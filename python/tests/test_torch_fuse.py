@@ -465,6 +465,7 @@ def batched_gradients(x):
         (lambda x: torch.vmap(peaks)(x, x), "torch.func"),
         (lambda x: make_fx(lambda x: peaks(x, x))(x), "make_fx"),
         (lambda x: make_fx(lambda x: peaks(x, x), pre_dispatch=True)(x), "make_fx"),
+        (lambda x: torch.jit.trace(lambda x: peaks(x, x), x), "jit.trace"),
         (with_a_tangent, "forward-mode"),
         (batched_gradients, "batched gradients"),
     ],

@@ -1,9 +1,6 @@
 """tilepool.torch.fuse inside torch.compile."""
 
 import gc
-import os
-import subprocess
-import sys
 import weakref
 
 import numpy as np
@@ -12,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from test_torch_fuse import SHAPE, Blur, Pair, assert_like, eager_peaks, noise, peaks, ssim
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._dynamo.utils import counters
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from tilepool.torch import fuse
+from tilepool.torch import _fuse_ops, fuse
 
 
 @pytest.fixture(autouse=True)
@@ -139,30 +137,36 @@ def changers():
     )
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
 @pytest.mark.parametrize("which", range(5))
-def test_state_that_the_compiled_code_changes(which):
+def test_state_that_the_compiled_code_changes(which, mode):
     x, (read, module, changes) = noise(), changers()
 
     def step(x):
         changes[which]()
         return read(x, module)
 
-    with pytest.raises(Exception, match="which the compiled code has changed"):
+    with mode(), pytest.raises(Exception, match="which the compiled code has changed"):
         compiled(step)(x)
     torch.compiler.reset()
     assert_close(compiled(step, fullgraph=False)(x), read(x, module))
 
 
+class Counting(Blur):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.log = torch.nn.BatchNorm2d(3), []
+
+    def forward(self, x):
+        self.was_called = True
+        self.log.append(1)
+        return self.blur(self.norm(x) + self.offset, self.gain)
+
+
 def test_other_changes_do_not_break_the_graph():
-    x, module = noise(), Blur()
-    module.norm, module.log = torch.nn.BatchNorm2d(3), []
-
-    def step(x):
-        module.calls = 1
-        module.log.append(1)
-        return module(module.norm(x))
-
-    assert_close(compiled(step)(x), step(x))
+    x, module = noise(), Counting()
+    module.offset += 1
+    assert_close(compiled(module)(x), module(x))
 
 
 def test_what_a_graph_cannot_take_runs_eagerly_or_is_named():
@@ -214,20 +218,15 @@ def test_a_compiled_graph_does_not_keep_a_module():
     assert held() is None
 
 
-SCRIPT = """
-import sys, torch, tilepool.torch
-from torch._dynamo.utils import counters
-kernel, factor = map(int, sys.argv[1:])
-fused = tilepool.torch.fuse(lambda x: x.max_pool(kernel) * factor)
-x = torch.rand(2, 3, 12, 12, requires_grad=True)
-pair = torch.compile(fused, fullgraph=True)(x), torch.max_pool2d(x, kernel) * factor
-torch.testing.assert_close(*[(y, torch.autograd.grad(y.sum(), x)) for y in pair])
-print(counters["aot_autograd"]["autograd_cache_hit"])
-"""
-
-
-def test_a_cached_graph_meets_another_function(tmp_path):
-    settings = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
-    commands = [[sys.executable, "-c", SCRIPT, *options] for options in ("22", "25", "35")]
-    hits = [int(subprocess.check_output(command, env=settings)) for command in commands]
-    assert hits[2] == 0
+def test_a_cached_graph_meets_another_function(monkeypatch):
+    """Each round is as a new process, whose first call has the same name as the last one's."""
+    monkeypatch.setattr(_fuse_ops, "_next_number", lambda: -1)
+    x, functions, hits = noise(), [], []
+    for kernel, factor in ((2, 2), (2, 5), (3, 5)):
+        torch.compiler.reset()
+        counters.clear()
+        functions.append(fuse(lambda x, k=kernel, f=factor: x.max_pool(k) * f))
+        function = compiled(functions[-1], "inductor")
+        assert_like(function, lambda x, k=kernel, f=factor: F.max_pool2d(x, k) * f, x)
+        hits.append(counters["aot_autograd"]["autograd_cache_hit"])
+    assert hits[1] == 1

@@ -25,7 +25,7 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
         return kind([map_leaves(function, each) for each in tree])
     if kind is dict:
         return {key: map_leaves(function, each) for key, each in tree.items()}
-    if isinstance(tree, tuple) and hasattr(kind, "_fields"):
+    if isinstance(tree, tuple) and hasattr(tree, "_fields"):
         return kind(*[map_leaves(function, each) for each in tree])
     return function(tree)
 

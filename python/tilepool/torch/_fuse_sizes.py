@@ -5,6 +5,7 @@ formulas are guessed from traces at other sizes. A guard checks them at each cal
 """
 
 import bisect
+import functools
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -16,7 +17,7 @@ Axis: TypeAlias = tuple[int, int]
 Formula: TypeAlias = tuple[int, int, int, int]
 """An axis, an offset and a stride. With a stride of 0, the size is the offset."""
 
-_STEP = 2**6 * 3**2 * 5 * 7  # which the usual strides divide
+_MAX_STRIDE = 64  # the function may make arrays of the sizes that it is given
 
 
 def evaluate(formulas: Sequence[Formula], shapes: Sequence[Shape]) -> list[int]:
@@ -33,18 +34,19 @@ def guess(
     sizes = sizes_of(shapes)
     formulas = [(0, 0, size, 0) for size in sizes]
 
-    def grown(axes: list[Axis], step: int) -> list[int]:
+    @functools.cache
+    def growth(axes: tuple[Axis, ...], step: int) -> list[int]:
         larger = [
             tuple(size + step * ((tensor, axis) in axes) for axis, size in enumerate(shape))
             for tensor, shape in enumerate(shapes)
         ]
         found = sizes_of(larger)
-        return found if len(found) == len(sizes) else sizes
+        if len(found) != len(sizes):
+            return [0] * len(sizes)
+        return [new - old for new, old in zip(found, sizes, strict=True)]
 
-    def fit(axes: list[Axis], place: int, stride: int) -> Formula:
-        tensor, axis = axes[0]
-        rise = bisect.bisect(range(stride), sizes[place], key=lambda n: grown(axes, n)[place])
-        return tensor, axis, (sizes[place] + 1) * stride - rise - shapes[tensor][axis], stride
+    def step_to_grow(axes: tuple[Axis, ...], place: int, by: int) -> int:
+        return bisect.bisect_left(range(2 * _MAX_STRIDE), by, key=lambda n: growth(axes, n)[place])
 
     # Axes that broadcast together must grow together, and maybe all axes of one size must.
     by_place: dict[int, list[Axis]] = {}
@@ -52,9 +54,13 @@ def guess(
     for tensor, axis in dynamic if sizes else ():
         by_place.setdefault(axis - len(shapes[tensor]), []).append((tensor, axis))
         by_size.setdefault(shapes[tensor][axis], []).append((tensor, axis))
-    for axes in (*by_place.values(), *by_size.values()):
-        for place, size in enumerate(grown(axes, _STEP)):
-            growth = size - sizes[place]
-            if growth > 0 and _STEP % growth == 0 and not formulas[place][3]:
-                formulas[place] = fit(axes, place, _STEP // growth)
+    for axes in map(tuple, (*by_place.values(), *by_size.values())):
+        tensor, axis = axes[0]
+        for place, most in enumerate(growth(axes, 2 * _MAX_STRIDE)):
+            if most < 2 or formulas[place][3]:
+                continue
+            first = step_to_grow(axes, place, 1)
+            if stride := step_to_grow(axes, place, 2) - first:
+                offset = (sizes[place] + 1) * stride - first - shapes[tensor][axis]
+                formulas[place] = tensor, axis, offset, stride
     return formulas

@@ -7,7 +7,7 @@ import functools
 import gc
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield constant
 
 
-def _parts(thing: object, names: set[str]) -> Iterator[object]:
+def _parts(thing: object, names: set[str], may_be_called: bool) -> Iterator[object]:
     """What code that uses these names can get from the thing. A function adds its own names."""
     spaces = [getattr(thing, "__dict__", {}), *map(vars, type(thing).__mro__)]
     if isinstance(thing, types.FunctionType):
@@ -45,26 +45,44 @@ def _parts(thing: object, names: set[str]) -> Iterator[object]:
             yield from (*thing._parameters.values(), *thing._modules.values())
     elif isinstance(thing, types.ModuleType) and thing.__name__.partition(".")[0] in _LIBRARIES:
         return
-    yield from [space[name] for space in spaces for name in names if name in space]
+    wanted = names | {"forward", "__call__", "__getitem__"} if may_be_called else names
+    yield from [space[name] for space in spaces for name in wanted if name in space]
 
 
-def _readable(roots: Iterable[object]) -> tuple[set[str], dict[int, object]]:
-    names, found = {"forward", "__call__", "__getitem__"}, {id(root): root for root in roots}
-    waiting, known = [*found.values()], 0
+def _has_method(thing: object, function: object) -> bool:
+    method = getattr(type(thing), getattr(function, "__name__", ""), None)
+    return getattr(method, "__wrapped__", None) is function
+
+
+def _readable(roots: Sequence[object]) -> tuple[set[str], dict[int, object]]:
+    """The first root is the function. If it is a module's method, it does not call that module."""
+    names: set[str] = set()
+    found = {id(root): root for root in roots}
+    waiting, known = [*found.values()], -1
     while known != len(names):  # new names may lead further from what was seen before
         known = len(names)
         while waiting:
             thing = waiting.pop()
             if isinstance(thing, (int, float, str, Tensor)):
                 continue
-            new = {id(part): part for part in _parts(thing, names) if id(part) not in found}
+            parts = _parts(thing, names, not _has_method(thing, roots[0]))
+            new = {id(part): part for part in parts if id(part) not in found}
             found |= new
             waiting += new.values()
         waiting = [*found.values()]
     return names, found
 
 
-def pending_change(effects: Any, roots: Iterable[object]) -> str | None:
+def _is_written(example: Tensor) -> bool:
+    """Dynamo's stand-ins start at version 0."""
+    return not example.is_inference() and example._version > 0
+
+
+def _identity(thing: object) -> int:
+    return id(thing._base if isinstance(thing, Tensor) and thing._base is not None else thing)
+
+
+def pending_change(effects: Any, roots: Sequence[object]) -> str | None:
     """Names one of Dynamo's side effects that the roots may see. It errs on the side of yes."""
     stored: set[str] = set()
     changed: list[object] = []
@@ -75,13 +93,13 @@ def pending_change(effects: Any, roots: Iterable[object]) -> str | None:
         attributes = {*effects.store_attr_mutations.get(variable, ())} - {"cell_contents"}
         stored |= attributes
         if isinstance(thing, Tensor):
-            example = variable.as_proxy().node.meta["example_value"]
-            if not example.is_inference() and example._version != thing._version:
+            if _is_written(variable.as_proxy().node.meta["example_value"]):
                 changed.append(thing)
         elif effects.is_modified(variable) and (not attributes or isinstance(thing, _HOLDERS)):
             changed.append(thing)
     if not stored and not changed:
         return None
     names, found = _readable(roots)
-    seen = [*sorted(stored & names), *(f"a {type(c).__name__}" for c in changed if id(c) in found)]
-    return seen[0] if seen else None
+    reached = {*map(_identity, found.values())}
+    kinds = [f"a {type(each).__name__}" for each in changed if _identity(each) in reached]
+    return min(stored & names or kinds, default=None)
