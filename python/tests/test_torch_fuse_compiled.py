@@ -183,6 +183,13 @@ def test_what_a_graph_cannot_take_runs_eagerly_or_is_named():
             torch.export.export(Blur(), (x,), strict=strict)
 
 
+def test_a_second_derivative_is_refused():
+    x = noise()
+    (slope,) = torch.autograd.grad(compiled(peaks, "eager")(x, x).sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="second derivative"):
+        slope.sum().backward()
+
+
 def test_checkpoints_and_hooks_that_copy():
     x, y = noise(), noise(seed=1)
     inner = compiled(lambda x, y: checkpoint(peaks, x * 2, y, use_reentrant=False))

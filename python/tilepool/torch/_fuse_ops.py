@@ -13,14 +13,14 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
 
 from .._arrays import Shape
 from .._cache import CAPACITY
-from .._errors import InvalidArgumentError
+from .._errors import InvalidArgumentError, UnsupportedError
 from .._node import Node, graph_key
 from .._value import Value
 from ._fuse_eager import filled, name_of, trace_of
@@ -182,6 +182,10 @@ def _differentiate(ctx: Any, grads: list[Tensor | None]) -> tuple[Any, ...]:
     return None, None, [*map(found.get, range(len(inputs)))], None
 
 
+def _refuse_second_derivative(ctx: Any, grads: list[Tensor]) -> NoReturn:
+    raise UnsupportedError("a fused function has a second derivative only outside torch.compile")
+
+
 fused_op = torch.library.custom_op(
     "tilepool::fused",
     _run,
@@ -200,3 +204,4 @@ fused_backward_op = torch.library.custom_op(
 fused_op.register_fake(_fake)
 fused_backward_op.register_fake(_fake_backward)
 fused_op.register_autograd(_differentiate, setup_context=_save)
+fused_backward_op.register_autograd(_refuse_second_derivative)
