@@ -110,6 +110,30 @@ def test_wide_integers_stay_exact(dtype):
     assert_array_equal(run(lambda v: v / 2, x), x / 2, strict=True)
 
 
+@pytest.mark.parametrize("dtype", WIDE)
+def test_arithmetic_on_wide_integers_is_exact_and_saturates(dtype):
+    low, top = np.iinfo(dtype).min, np.iinfo(dtype).max
+    numbers = [low, low + 1, 0, 1, 3, top // 3, top // 3 + 1, top - 1, top]
+    a, b = np.array(numbers, object)[:, None], np.array(numbers, object)
+    for op in operator.add, operator.sub, operator.mul:
+        wanted = op(a, b).clip(low, top).astype(dtype)
+        assert_array_equal(run(op, a.astype(dtype), b.astype(dtype)), wanted, strict=True)
+
+
+def test_a_sum_of_integers_takes_more_arithmetic():
+    x = np.full(2**12, 2**31 - 1, np.int32)
+    exact = np.int64(2**12 * (2**31 - 1))
+    assert_array_equal(run(lambda v: v.sum() * 4097 + 1, x), exact * 4097 + 1, strict=True)
+    assert_array_equal(run(lambda v: abs(v - v.sum()), x), exact - x, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16])
+def test_quantization_to_16_bits(dtype):
+    x, limits = np.float32([-1e6, -1.25, 0.25, 0.75, 1000.25, 1e6]), np.iinfo(dtype)
+    wanted = (np.rint(x * 2) + 301).clip(limits.min, limits.max).astype(dtype)
+    assert_array_equal(run(lambda v: v.quantize(0.5, 301, dtype), x), wanted, strict=True)
+
+
 def test_a_bool_counts_as_uint8_in_arithmetic():
     a, b = sample(bool), sample(bool, 1)
     for function in lambda a, b: a + b, lambda a, b: 3 * a + 2 * b, lambda a, b: (1 - a) * b:
@@ -232,7 +256,7 @@ X, BYTES = placeholder((4, 6)), placeholder((4, 6), np.uint8)
         (lambda: tilepool.Plan(X, X)(np.ones(4)), ValueError, r"^plan.*: an array is float64 \("),
         (lambda: BYTES & 15, InvalidArgumentError, "^a & b: it is logical, not bitwise"),
         (lambda: operator.neg(X.astype(np.uint16)), InvalidArgumentError, "^-x: .*negated"),
-        (lambda: X.astype(np.int64) + 1, UnsupportedError, r"int64 .* astype\(np.float64"),
+        (lambda: X.astype(np.int64).sum(), UnsupportedError, r"int64 .* astype\(np.float64"),
         (lambda: X.astype(np.uint64) > -1, InvalidArgumentError, "-1 does not fit in uint64"),
         (lambda: X.astype(np.float64) ** 0.1, UnsupportedError, "^pow: .*float32"),
         (lambda: X.astype(np.float64).exp(), UnsupportedError, r"^exp: .* astype\(np.float32"),

@@ -87,6 +87,11 @@ def convert(src: Node, type_: Type, saturate: bool = False) -> Node:
     return apply((_convert, type_, bool(saturate)), (src,))
 
 
+def unconverted(node: Node) -> Node:
+    """The source of a conversion, or else the node itself."""
+    return node.operands[0] if node.op[0] is _convert else node
+
+
 def as_number(src: Node) -> Node:
     """In arithmetic, a bool counts as uint8."""
     return convert(src, Type.U8) if src.traits.type == Type.BOOL else src
@@ -176,8 +181,8 @@ def _refuse_negation(op: Binary, number: float, is_first: bool) -> None:
 def refuse_wide_integers(type_: Type) -> None:
     if type_ in WIDE_INTEGERS:
         raise UnsupportedError(
-            f"{DTYPES[type_]} has minima, maxima and comparisons, but no arithmetic; convert it "
-            "with astype(np.float64) or astype(np.int32)"
+            f"{DTYPES[type_]} has minima and maxima, but no sums or averages; convert it with "
+            "astype(np.float64) or astype(np.int32)"
         )
 
 
@@ -193,7 +198,6 @@ def binary(op: Binary, a: Term, b: Term, truncate: bool = False) -> Node:
             type_ = _float_for(type_)
         elif type_ == Type.BOOL:
             type_ = Type.U8
-        refuse_wide_integers(type_)
     if isinstance(a, Node) and isinstance(b, Node):
         is_second_larger = b.traits.size > a.traits.size
         if type_ in UNSIGNED and a.constant is not None and a.constant.ndim == 0:

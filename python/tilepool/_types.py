@@ -18,7 +18,7 @@ DLPACK_CODES = {np.dtype(dtype): code for _, dtype, code, _ in TYPES.values()}
 _TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
 
 WIDE_INTEGERS = frozenset({Type.U32, Type.S64, Type.U64})
-"""They take only the ops that are exact."""
+"""They take only the ops that are exact, and no sums."""
 
 WIDE = WIDE_INTEGERS | {Type.F64}
 UNSIGNED = frozenset(type_ for type_, dtype in DTYPES.items() if dtype.kind in "ub")
