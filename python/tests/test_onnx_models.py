@@ -85,7 +85,8 @@ def test_a_model_is_one_plan(name, native_calls):
     proto, x = MODELS[name]
     prepared = tilepool.onnx.prepare(proto)
     first, second = prepared.run(x), prepared.run(x)
-    assert native_calls == ["compile", "run", "run"]
+    folding = ["compile", "run"] if name == "peaks" else []  # of its CastLike
+    assert native_calls == [*folding, "compile", "run", "run"]
     for got, again, wanted in zip(first, second, reference(proto, x=x), strict=True):
         assert_close(got, wanted, 1e-3 if wanted.dtype == np.float16 else 1e-5)
         assert_same(again, got)
@@ -207,6 +208,20 @@ def test_a_computed_scalar_serves_as_a_bound():
     }"""
     a = floats(0, 2, 1, 1).reshape(1, 1, 2, 2)
     assert_same(tilepool.onnx.run_model(model(text), [a, floats(1, 2, 3)]).y, floats(1, 2, 2))
+
+
+def test_computed_operands_broadcast_along_any_axis():
+    text = """(int8[2, 3] q, float[2] s, float[1, 1, 4] x, float[2, 1, 1, 1] z)
+        => (float[2, 3] real, float[2, 1, 1, 1] y) {
+        scale = Abs(s)
+        real = DequantizeLinear<axis = 0>(q, scale)
+        top = GlobalMaxPool(x)
+        y = Add(top, z)
+    }"""
+    q, s, x, z = np.ones((2, 3), np.int8), floats(-2, 3), normal(1, 1, 4), normal(2, 1, 1, 1)
+    real, y = tilepool.onnx.run_model(model(text), [q, s, x, z])
+    assert_same(real, q * abs(s)[:, None])
+    assert_same(y, x.max() + z)
 
 
 def test_pool_and_unpool_with_the_shape_as_an_input():

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 FLOATS = [np.float32, np.float16, bfloat16]
 FLOAT8S = [float8_e4m3fn, float8_e5m2]
-INTEGERS = [np.int32, np.int8, np.uint8]
+INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
+CAST = [*FLOATS, np.float64, *FLOAT8S, *INTEGERS, np.bool_]
 INF, NAN = np.inf, np.nan
 
 
@@ -27,9 +28,11 @@ def samples(dtype):
         return np.array([False, True])
     if dtype.itemsize < 4:
         return np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}").view(dtype)
-    bits = np.random.default_rng(0).integers(0, 2**32, 4096).astype(np.uint32).view(dtype)
-    if dtype == np.int32:
-        edges = [*range(-600, 600), -(2**31), 2**31 - 1, 2**24 + 1]
+    bits = np.frombuffer(np.random.default_rng(0).bytes(2**14), dtype)
+    if dtype.kind in "iu":
+        near = [sign * 2**n + step for n in range(65) for sign in (1, -1) for step in (-1, 0, 1)]
+        limits = np.iinfo(dtype)
+        edges = [each for each in (*range(-600, 600), *near) if limits.min <= each <= limits.max]
     else:
         halves = np.arange(-600, 600, dtype=dtype) / 2
         edges = [*halves, *np.nextafter(halves, INF), *np.nextafter(halves, -INF), INF, -INF, NAN]
@@ -37,15 +40,19 @@ def samples(dtype):
 
 
 def rounded_once(x, dtype):
-    """NumPy takes an integer to bfloat16 by way of float32, which rounds twice."""
-    if x.dtype != np.int32 or dtype != bfloat16:
-        return x.astype(np.float64).astype(dtype)
-    fraction, exponent = np.frexp(x.astype(np.float64))
-    return np.ldexp(np.rint(fraction * 256), exponent - 8).astype(dtype)
+    """NumPy would go by way of a nearest float32, and so round twice. An odd one does no harm."""
+    if dtype in (np.float32, np.float64):
+        return x.astype(dtype)
+    near = x.astype(np.float32)
+    exact = (x if x.dtype.kind in "iu" else x.astype(np.float64)).astype(object)
+    is_above, is_below = exact > near.astype(object), exact < near.astype(object)
+    other = np.nextafter(near, np.where(is_above, INF, -INF).astype(np.float32))
+    is_even = near.view(np.uint32) % 2 == 0
+    return np.where((is_above | is_below) & is_even, other, near).astype(dtype)
 
 
-@pytest.mark.parametrize("to", [*FLOATS, *FLOAT8S, *INTEGERS, np.bool_])
-@pytest.mark.parametrize("source", [*FLOATS, *FLOAT8S, *INTEGERS, np.bool_])
+@pytest.mark.parametrize("to", CAST)
+@pytest.mark.parametrize("source", CAST)
 def test_cast(source, to):
     x = samples(source)
     wide = x.astype(np.float64)
@@ -54,14 +61,23 @@ def test_cast(source, to):
     elif to in INTEGERS and source in INTEGERS:
         wanted = x.astype(to)
     elif to in INTEGERS:
-        wanted = np.trunc(np.nan_to_num(wide)).clip(np.iinfo(to).min, np.iinfo(to).max).astype(to)
+        limits, whole = np.iinfo(to), np.trunc(np.nan_to_num(wide))
+        wanted = np.where(whole >= limits.max, to(limits.max), whole.clip(limits.min).astype(to))
     else:
         wanted = rounded_once(x, to)
     assert_same(run("Cast", x, to=code(to), saturate=0), wanted)
     if to in FLOAT8S:
         largest = 448 if to is float8_e4m3fn else 57344
-        wanted = wide.clip(-largest, largest).astype(to)
-    assert_same(run("Cast", x, to=code(to)), wanted)
+        assert_same(run("Cast", x, to=code(to)), rounded_once(wide.clip(-largest, largest), to))
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_an_unsigned_constant_of_zero_is_not_taken_for_a_negation(dtype):
+    zero, x = dtype(0), np.array([1, 2], dtype)
+    assert_same(run("Sub", zero, x, constants=[0]), zero - x)
+    assert_same(run("Mod", zero, x, constants=[0]), zero % x)
+    assert_same(run("Cast", zero, constants=[0], to=TO.INT8), np.int8(0))
+    assert_same(run("ReduceSum", zero, constants=[0]), zero)
 
 
 def test_cast_of_constants_in_wider_types():
@@ -98,6 +114,54 @@ def test_bytes_wrap(dtype):
         assert_same(run("Relu", b), np.maximum(b, 0))
 
 
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integers_are_exact_and_overflow_as_documented(dtype):
+    limits, some = np.iinfo(dtype), np.random.default_rng(0).choice(samples(dtype), 80)
+    b = np.concatenate([some, np.array([limits.min, limits.max, 1], dtype), ~np.zeros(1, dtype)])
+    a, b = b[:, None], b[b != 0]
+    x, y = a.astype(object), b.astype(object)
+    quotient = abs(x) // abs(y) * np.sign(x * y)
+    for op, exact in {"Add": x + y, "Sub": x - y, "Mul": x * y, "Div": quotient}.items():
+        if dtype in (np.int32, np.int64) or (dtype, op) == (np.uint64, "Mul"):
+            wanted = exact.clip(limits.min, limits.max)
+        else:
+            wanted = (exact - limits.min) % 2**limits.bits + limits.min
+        assert_same(run(op, a, b), wanted.astype(dtype))
+    assert_same(run("Mod", a, b), (x % y).astype(dtype))
+    assert_same(run("Mod", a, b, fmod=1), (x - quotient * y).astype(dtype))
+    assert_same(run("Sign", a), np.sign(a))
+    for op, function in COMPARISONS.items():
+        assert_same(run(op, a, b), function(a, b))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.float64])
+def test_sign_floor_and_ceil(dtype):
+    x = samples(dtype)
+    for op in "Sign", "Floor", "Ceil":
+        assert_same(run(op, x), getattr(np, op.lower())(x))
+
+
+def test_double_never_passes_through_float():
+    x, (scale, bias, mean, variance) = normal(2, 3, 8, dtype="f8"), abs(normal(4, 3, 1, dtype="f8"))
+    statistics = [each[:, 0] for each in (scale, bias, mean, variance)]
+    normalized = (x - mean) / np.sqrt(variance + 0.5) * scale + bias
+    pairs = {"kernel_shape": [2], "strides": [2]}
+    for got, wanted in [
+        (run("BatchNormalization", x, *statistics, epsilon=0.5), normalized),
+        (
+            run("BatchNormalization", x, *statistics, epsilon=0.5, constants=[1, 2, 3, 4]),
+            normalized,
+        ),
+        (run("Mean", x, scale, bias), (x + scale + bias) / 3),
+        (run("Clip", x, -0.1, 0.1, constants=[1, 2]), x.clip(-0.1, 0.1)),
+        (run("LeakyRelu", x, alpha=0.25), np.maximum(x, x / 4)),
+        (run("Pow", abs(x), 0.5), np.sqrt(abs(x))),
+        (run("AveragePool", x, **pairs), (x[..., ::2] + x[..., 1::2]) / 2),
+        (run("LpPool", x, **pairs), np.hypot(x[..., ::2], x[..., 1::2])),
+    ]:
+        assert_close(got, wanted, 1e-14)
+
+
 def test_int32_is_exact_beyond_float32():
     a = np.array([2**24 + 1, -(2**24) - 3, 2**30 + 1, -11], np.int32)
     b = np.array([2**24, -(2**24) - 4, 2**30 - 2, 3], np.int32)
@@ -131,7 +195,7 @@ def test_undefined_windows_are_as_documented():
     assert run("MaxPool", x, opset=10, pads=[0, 1], ceil_mode=1, **windows).shape == (1, 1, 2)
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", [*FLOATS, np.float64])
 @pytest.mark.parametrize("op", [*ARITHMETIC, "Div", *COMPARISONS])
 def test_floats_with_arrays_and_lone_constants(op, dtype):
     function = (ARITHMETIC | COMPARISONS | {"Div": np.divide})[op]
@@ -198,7 +262,7 @@ def test_pow(exponent, constants):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("to", [np.int8, np.uint8])
+@pytest.mark.parametrize("to", [np.int8, np.uint8, np.int16, np.uint16])
 @pytest.mark.parametrize("constants", [[], [1, 2]])
 def test_quantize_divides_in_the_scales_type(dtype, to, constants):
     scale, zero = floats(0.1, 0.37, 3).astype(dtype), np.array([0, 3, 100], to)
@@ -312,7 +376,7 @@ def test_unpool_infers_its_shape_from_the_pads():
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.bool_])
-def test_concat_and_slice_move_types_that_have_no_arithmetic(dtype):
+def test_concat_and_slice_keep_every_bit(dtype):
     x = (np.arange(12).reshape(3, 4) % 5 * (2**40 + 1)).astype(dtype)
     joined = run("Concat", x, x[:, :0], x[:, :2], constants=[2], axis=-1)
     assert_same(joined, np.concatenate([x, x[:, :2]], 1))

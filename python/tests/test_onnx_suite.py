@@ -1,7 +1,7 @@
 """ONNX's own backend suite."""
 
 import itertools
-import math
+import re
 import unittest
 import warnings
 
@@ -10,6 +10,7 @@ import onnx
 import onnx.backend.test
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 from onnx_models import TO, assert_close
 from onnx_suite import cases
 
@@ -31,9 +32,10 @@ POOLS = {
     "MaxUnpool",
 }
 POOLING = {case.name: case for case in cases("node") if case.ops & POOLS}
-OTHERS = [
-    case for case in ALL if case.ops <= tilepool.onnx.SUPPORTED_OPS and case.name not in POOLING
-]
+TAKEN = [case for case in ALL if case.ops <= tilepool.onnx.SUPPORTED_OPS]
+# These expect of LogSoftmax's expansion an accuracy that only the op itself can have.
+UNREACHABLE = {c.name: c for c in TAKEN if re.search("small_log_probability_float(16|32)", c.name)}
+OTHERS = [case for case in TAKEN if case.name not in POOLING | UNREACHABLE]
 
 UNPOOL_TO_SHAPE = "test_maxunpool_export_with_output_shape"
 OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
@@ -102,25 +104,26 @@ def types_in(graph):
 def reasons_to_refuse(case):
     """Words for what the case holds and tilepool lacks, found without the backend."""
     graph = case.model.graph
-    usable = {TO.FLOAT, TO.FLOAT16, TO.BFLOAT16, TO.INT32, TO.INT8, TO.UINT8, TO.BOOL}
-    usable |= {TO.FLOAT8E4M3FN, TO.FLOAT8E5M2}
-    if case.ops & {"Slice", "Constant"}:
-        usable.add(TO.INT64)
+    usable = {TO.FLOAT, TO.DOUBLE, TO.FLOAT16, TO.BFLOAT16, TO.FLOAT8E4M3FN, TO.FLOAT8E5M2, TO.BOOL}
+    usable |= {getattr(TO, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)}
     reasons = [f"type {TO.DataType.Name(each).lower()} " for each in {*types_in(graph)} - usable]
     reasons += {each.type.WhichOneof("value") for each in graph.input} - {"tensor_type"}
     settings = {a.name: helper.get_attribute_value(a) for n in graph.node for a in n.attribute}
-    if settings.get("block_size"):
-        reasons.append("block_size")
     if settings.get("training_mode"):
         reasons.append("training mode")
-    if case.ops in ({"Pow"}, {"Slice"}):
-        inputs = case.data_sets()[0][0]
-        if case.ops == {"Pow"} and math.prod(inputs[1].shape) > 1:
-            reasons.append("exponent")
-        if case.ops == {"Pow"} and inputs[0].dtype == np.int32:
-            reasons.append("type int32 ")
-        if case.ops == {"Slice"} and len(inputs) == 5 and (inputs[4] != 1).any():
-            reasons.append("step")
+    if case.ops == {"ScatterND"} and "reduction" in settings:
+        reasons.append("reduction")
+    if case.ops & {"Exp", "Gelu"} and TO.DOUBLE in types_in(graph):
+        reasons.append("type double ")
+    if case.ops == {"Mod"} and "float" in case.name:
+        reasons += ["type float", "type double"]
+    if case.ops == {"Conv"} and graph.input[1].type.tensor_type.shape.dim[1].dim_value > 1:
+        reasons.append("depthwise")
+    if "Transpose" in case.ops and re.search("Shuffle|permute2|tospace|todepth", case.name):
+        reasons.append("6 axes")
+    if case.ops == {"Pow"}:
+        base, exponent = case.data_sets()[0][0]
+        reasons += ["exponent"] * (exponent.size > 1) + ["type int"] * (base.dtype.kind == "i")
     return reasons
 
 
@@ -138,16 +141,24 @@ def test_other_case_passes_or_is_refused_by_name(case):
         assert any(reason in message for reason in reasons_to_refuse(case)), message
 
 
+@pytest.mark.parametrize("case", UNREACHABLE.values(), ids=lambda case: case.name)
+def test_unreachable_case_gives_what_the_reference_evaluator_does(case):
+    [([x], [expected])] = case.data_sets()
+    [wanted] = ReferenceEvaluator(case.model).run(None, {case.model.graph.input[0].name: x})
+    assert not np.allclose(wanted, expected, case.source.rtol, case.source.atol)
+    assert_close(tilepool.onnx.run_model(case.model, x)[0], wanted, 1e-6)
+
+
 def test_how_many_other_node_cases_pass():
     passed = [case for case in OTHERS if case.source.kind == "node" and not refusal(case)]
     release = tuple(map(int, onnx.__version__.split(".")[:2]))
-    assert len(passed) >= (249 if release >= (1, 24) else 239 if release >= (1, 22) else 238)
+    assert len(passed) >= (689 if release >= (1, 24) else 657 if release >= (1, 22) else 641)
     assert set().union(*(case.ops for case in passed)) == tilepool.onnx.SUPPORTED_OPS - POOLS
 
 
 def test_every_case_with_another_op_is_refused_by_its_name():
     foreign = [case for case in ALL if case.ops - tilepool.onnx.SUPPORTED_OPS]
-    assert len(foreign) > 1000
+    assert len(foreign) > 800
     for case in foreign:
         with pytest.raises(tilepool.UnsupportedError) as refused:
             tilepool.onnx.prepare(case.model)

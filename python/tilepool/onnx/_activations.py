@@ -1,5 +1,6 @@
 """Elementwise ops of one tensor, and of its parameters."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -10,18 +11,23 @@ from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
 from .._value import Value
 from ._declarations import Dims
-from ._dtypes import F32, FLOATS, NUMBERS, S32, DType
-from ._integers import wrapped
+from ._dtypes import F32, FLOATS, NARROW_FLOATS, NUMBERS, DType
+from ._integers import widened, wrapped
 from ._node import Lowering, Node, Operator
-from ._operands import Known, Operand, from_axis
+from ._operands import Known, Operand, aligned, from_axis
 
 
-def _on_floats(function: Callable[..., Value], *attributes: str) -> Operator:
+def _on_floats(
+    function: Callable[..., Value], *attributes: str, dtypes: frozenset[DType] = FLOATS
+) -> Operator:
     def lower(node: Node) -> Lowering:
         settings = [node.attributes[name] for name in attributes]
-        return Lowering([node.dtype(0, FLOATS)], lambda x: function(x.value, *settings))
+        return Lowering([node.dtype(0, dtypes)], lambda x: function(x.value, *settings))
 
     return lower
+
+
+_transcendental = functools.partial(_on_floats, dtypes=NARROW_FLOATS)
 
 
 def _on_numbers(function: Callable[[Value], Value]) -> Operator:
@@ -29,9 +35,20 @@ def _on_numbers(function: Callable[[Value], Value]) -> Operator:
         dtype = node.dtype(0, NUMBERS)
         if dtype in FLOATS:
             return Lowering([dtype], lambda x: function(x.value))
-        return Lowering([dtype], lambda x: wrapped(function(x.value.astype(S32)), dtype))
+        return Lowering([dtype], lambda x: wrapped(function(widened(x.value)), dtype))
 
     return lower
+
+
+def _sign(x: Value) -> Value:
+    if x.dtype not in FLOATS:
+        return x.clip(-1 if x.dtype.kind == "i" else None, 1)
+    return where(x > 0, 1, where(x < 0, -1, x))
+
+
+def _floor(x: Value) -> Value:
+    nearest = x.round()
+    return nearest - (nearest > x)
 
 
 def _leaky_relu(x: Value, alpha: float) -> Value:
@@ -50,13 +67,14 @@ def _swish(x: Value, alpha: float) -> Value:
 def _gelu(node: Node) -> Lowering:
     if node.attributes["approximate"] not in ("none", "tanh"):
         raise UnsupportedError(f"approximate {node.attributes['approximate']} is not supported")
-    return _on_floats(Value.gelu, "approximate")(node)
+    return _transcendental(Value.gelu, "approximate")(node)
 
 
 def _prelu(node: Node) -> Lowering:
     def build(x: Operand, slope: Operand) -> Value:
         is_per_channel = node.version < 7 and len(slope.shape) == 1
         slopes = from_axis(slope, 1, len(x.shape)) if is_per_channel else slope.value
+        slopes = aligned(x.value, slopes)[1]
         result = where(x.value < 0, x.value * slopes, x.value)
         if result.shape != x.shape:
             raise InvalidArgumentError(f"slope {slope.shape} does not broadcast to {x.shape}")
@@ -72,7 +90,7 @@ def _bound(given: Operand | None, default: float) -> Value | float:
         raise InvalidArgumentError(f"a bound has shape {given.shape}; it must be a scalar")
     if isinstance(given, Known):
         return type(default)(given.elements.item())
-    return given.reshaped(())
+    return given.reshape(()).value
 
 
 def _limits(dtype: DType) -> tuple[float, float]:
@@ -110,33 +128,36 @@ def _pow(node: Node) -> Lowering:
         exponent = y.elements.item()
         if exponent % 2 == 1 and float(np.float32(exponent)) != exponent:
             raise UnsupportedError(f"exponent {exponent} is not supported: as a float it is even")
-        power = x.value ** float(exponent)
-        return power * np.ones(y.shape, dtype) if len(y.shape) > len(x.shape) else power
+        return (x.value ** float(exponent)).reshape(np.broadcast_shapes(x.shape, y.shape))
 
     return Lowering([dtype], build, parameters=[1])
 
 
 OPERATORS: dict[str, Operator] = {
     "Abs": _on_numbers(Value.abs),
+    "Ceil": _on_floats(lambda x: -_floor(-x)),
     "Clip": _clip,
-    "Elu": _on_floats(Value.elu, "alpha"),
-    "Exp": _on_floats(Value.exp),
+    "Elu": _transcendental(Value.elu, "alpha"),
+    "Exp": _transcendental(Value.exp),
+    "Floor": _on_floats(_floor),
     "Gelu": _gelu,
     "HardSigmoid": _on_floats(Value.hardsigmoid, "alpha", "beta"),
     "HardSwish": _on_floats(Value.hardswish),
     "LeakyRelu": _on_floats(_leaky_relu, "alpha"),
-    "Log": _on_floats(Value.log),
-    "Mish": _on_floats(Value.mish),
+    "Log": _transcendental(Value.log),
+    "Mish": _transcendental(Value.mish),
     "Neg": _on_numbers(Value.__neg__),
+    "Not": lambda node: Lowering([node.dtype(0)], lambda x: ~x.value),
     "PRelu": _prelu,
     "Pow": _pow,
     "Reciprocal": _on_floats(lambda x: 1.0 / x),
     "Relu": lambda node: Lowering([node.dtype(0, NUMBERS)], lambda x: x.value.relu()),
     "Round": _on_floats(Value.round),
-    "Selu": _on_floats(_selu, "alpha", "gamma"),
-    "Sigmoid": _on_floats(Value.sigmoid),
-    "Softplus": _on_floats(Value.softplus),
+    "Selu": _transcendental(_selu, "alpha", "gamma"),
+    "Sigmoid": _transcendental(Value.sigmoid),
+    "Sign": lambda node: Lowering([node.dtype(0, NUMBERS)], lambda x: _sign(x.value)),
+    "Softplus": _transcendental(Value.softplus),
     "Sqrt": _on_floats(Value.sqrt),
-    "Swish": _on_floats(_swish, "alpha"),
-    "Tanh": _on_floats(Value.tanh),
+    "Swish": _transcendental(_swish, "alpha"),
+    "Tanh": _transcendental(Value.tanh),
 }

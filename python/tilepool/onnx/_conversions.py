@@ -5,16 +5,16 @@ import math
 import numpy as np
 from onnx import TensorProto
 
+from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._value import Value
 from ._dtypes import (
+    ALL,
     BOOL,
-    BYTES,
-    CONVERTIBLE,
     F32,
     FLOAT8S,
-    FLOATS,
     INTEGERS,
+    NARROW_FLOATS,
     S32,
     U8,
     DType,
@@ -23,10 +23,9 @@ from ._dtypes import (
 )
 from ._integers import truncated, wrapped
 from ._node import Lowering, Node, Operator, axis_among, same
-from ._operands import Known, Operand, from_axis
+from ._operands import Known, Operand, from_axis, replaced
 
-# Exporters write constants in types that the library lacks, and then cast them.
-_NUMPY_CASTS = FLOATS | {BOOL} | {np.dtype(code) for code in "bhiqBHIQd"}
+_QUANTIZED = FLOAT8S | {dtype for dtype in INTEGERS if dtype.itemsize <= 2}
 
 
 def _supported(what: str, dtype: DType, supported: frozenset[DType]) -> DType:
@@ -35,24 +34,16 @@ def _supported(what: str, dtype: DType, supported: frozenset[DType]) -> DType:
     return dtype
 
 
-def _cast_constant(x: Known, to: DType) -> Known:
-    with np.errstate(all="ignore"):
-        return Known(x.elements.astype(to))
-
-
 def _cast_to(node: Node, to: DType) -> Lowering:
-    pair = {node.dtype(0), to}
-    if len(pair) == 1 and to not in FLOAT8S:
+    if node.dtype(0) == to and to not in FLOAT8S:
         return Lowering([to], same, arity=1)
-    if node.is_constant(0) and pair <= _NUMPY_CASTS and not pair <= CONVERTIBLE:
-        return Lowering([to], lambda x: _cast_constant(x, to), arity=1)
-    source = node.dtype(0, CONVERTIBLE)
-    _supported("the result", to, CONVERTIBLE)
+    source = node.dtype(0, ALL)
+    _supported("the result", to, ALL)
     saturate = to in FLOAT8S and bool(node.attributes.get("saturate", 1))
 
-    def build(x: Operand) -> Value:
-        if to == BOOL:
-            return (x.value != 0).astype(U8)
+    def build(x: Operand) -> Value | Known:
+        if 0 in x.shape:
+            return Known(np.empty(x.shape, to))
         if to not in INTEGERS or source == BOOL:
             return x.value.astype(to, saturate=saturate)
         return wrapped(x.value, to) if source in INTEGERS else truncated(x.value, to)
@@ -69,16 +60,25 @@ def _cast(node: Node) -> Lowering:
     return _cast_to(node, dtype_of(to))
 
 
-def _refuse_blocks(node: Node) -> None:
-    if node.attributes.get("block_size"):
-        raise UnsupportedError(f"block_size {node.attributes['block_size']} is not supported")
+def _by_blocks(parameter: Operand, shape: Shape, axis: int, block: int) -> Value:
+    blocks = -(-shape[axis] // block)
+    if block < 0 or parameter.shape != replaced(shape, axis, blocks):
+        raise InvalidArgumentError(
+            f"a scale or zero point of shape {parameter.shape} for block_size {block} in {shape}"
+        )
+    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+    repeated = parameter.reshape((outer * blocks, 1, inner)).expand((outer * blocks, block, inner))
+    whole = repeated.reshape(replaced(shape, axis, blocks * block))
+    return whole.take(axis, range(shape[axis])).value
 
 
 def _spread(node: Node, parameter: Operand, x: Operand) -> Value:
-    """A scale or a zero point, for the whole tensor or along `axis`."""
+    """A scale or a zero point: for the whole tensor, or for each place or block along `axis`."""
     if math.prod(parameter.shape) == 1:
-        return parameter.reshaped(())
+        return parameter.reshape(()).value
     axis = axis_among(node.attributes.get("axis", 1), len(x.shape))
+    if block := node.attributes.get("block_size"):
+        return _by_blocks(parameter, x.shape, axis, block)
     if parameter.shape != (x.shape[axis],):
         raise InvalidArgumentError(
             f"a scale or zero point of shape {parameter.shape} for axis {axis} of {x.shape}"
@@ -97,12 +97,11 @@ def _type_attribute(node: Node, name: str, default: DType) -> DType:
 
 
 def _quantize(node: Node) -> Lowering:
-    _refuse_blocks(node)
-    node.dtype(0, FLOATS | {S32})
-    precision = _type_attribute(node, "precision", node.dtype(1, FLOATS))
-    _supported("precision", precision, FLOATS)
+    node.dtype(0, NARROW_FLOATS | {S32})
+    precision = _type_attribute(node, "precision", node.dtype(1, NARROW_FLOATS))
+    _supported("precision", precision, NARROW_FLOATS)
     to = _type_attribute(node, "output_dtype", node.dtype(2) if node.input(2) else U8)
-    _supported("y", to, BYTES | FLOAT8S)
+    _supported("y", to, _QUANTIZED)
     if node.input(2) and node.dtype(2) != to:
         raise InvalidArgumentError(f"output_dtype is {name_of(to)}, but y_zero_point is not")
 
@@ -120,9 +119,10 @@ def _quantize(node: Node) -> Lowering:
 
 
 def _dequantize(node: Node) -> Lowering:
-    _refuse_blocks(node)
-    node.dtype(0, INTEGERS | FLOAT8S)
-    to = _supported("y", _type_attribute(node, "output_dtype", node.dtype(1, FLOATS)), FLOATS)
+    node.dtype(0, _QUANTIZED | {S32})
+    to = _supported(
+        "y", _type_attribute(node, "output_dtype", node.dtype(1, NARROW_FLOATS)), NARROW_FLOATS
+    )
 
     def build(x: Operand, x_scale: Operand, x_zero_point: Operand | None = None) -> Value:
         scale, zero = _spread(node, x_scale, x), _zero_point(node, x_zero_point, x)

@@ -12,16 +12,24 @@ from .._types import DTYPES
 DType: TypeAlias = np.dtype[Any]
 Elements: TypeAlias = np.ndarray[Any, DType]
 
-F32, S32, S64, U8 = (DTYPES[each] for each in (Type.F32, Type.S32, Type.S64, Type.U8))
-BOOL: DType = np.dtype(np.bool_)  # in a graph it is u8, and holds 0 or 1
+F32, F64, BOOL = (DTYPES[each] for each in (Type.F32, Type.F64, Type.BOOL))
+U8, S32, U32, S64, U64 = (
+    DTYPES[each] for each in (Type.U8, Type.S32, Type.U32, Type.S64, Type.U64)
+)
 
-FLOATS = frozenset({F32, DTYPES[Type.F16], DTYPES[Type.BF16]})
+NARROW_FLOATS = frozenset({F32, DTYPES[Type.F16], DTYPES[Type.BF16]})
+"""They are computed in float, and so have the transcendental functions and quantization."""
+
+FLOATS = NARROW_FLOATS | {F64}
 FLOAT8S = frozenset({DTYPES[Type.F8_E4M3], DTYPES[Type.F8_E5M2]})
-BYTES = frozenset({DTYPES[Type.S8], U8})
-INTEGERS = BYTES | {S32}
+INTEGERS = frozenset(dtype for dtype in DTYPES.values() if dtype.kind in "iu")
 NUMBERS = FLOATS | INTEGERS
-CONVERTIBLE = NUMBERS | FLOAT8S | {BOOL}
-MOVABLE = CONVERTIBLE | {S64}
+ALL = frozenset(DTYPES.values())
+
+
+def precision_of(dtype: DType) -> DType:
+    """The float type that it is computed in."""
+    return F64 if dtype == F64 else F32
 
 
 def dtype_of(element_type: int) -> DType:

@@ -11,7 +11,7 @@ from .._errors import InvalidArgumentError
 from .._plan import Plan
 from .._value import Value
 from ._declarations import Dims, fits
-from ._dtypes import BOOL, Elements
+from ._dtypes import Elements
 from ._node import Lowering, Symbol, blaming
 from ._operands import Computed, Fed, Known, Operand
 
@@ -21,6 +21,22 @@ class Step(NamedTuple):
     lowering: Lowering
     inputs: Sequence[Symbol | None]
     outputs: Sequence[Symbol]
+
+    def apply(self, operands: Sequence[Operand | None], device: Device | None) -> list[Operand]:
+        """What follows from constants alone is computed now."""
+        is_constant = not any(isinstance(each, Computed) for each in operands)
+
+        def as_operand(result: Value | Operand) -> Operand:
+            if isinstance(result, Known):
+                return result
+            if 0 in result.shape:
+                return Known(np.empty(result.shape, result.dtype))
+            operand = Computed(result) if isinstance(result, Value) else result
+            return Known(Plan([], operand.value, device=device)()) if is_constant else operand
+
+        with blaming(self.label):
+            built = self.lowering.build(*operands)
+            return [*map(as_operand, built if isinstance(built, tuple) else (built,))]
 
 
 class Declaration(NamedTuple):
@@ -39,10 +55,10 @@ class Executable:
         examples: Mapping[str, Elements],
         parameters: Collection[str],
         device: Device | None,
-        declarations: Sequence[Declaration] = (),
+        declarations: Sequence[Declaration],
     ) -> None:
         inputs: dict[str, Known | Fed] = {
-            name: Known(array) if name in parameters else Fed(array)
+            name: Known(array) if name in parameters or not array.size else Fed(array)
             for name, array in examples.items()
         }
         made: dict[Symbol, Operand] = {}
@@ -53,18 +69,14 @@ class Executable:
             return symbol.known or made[symbol]
 
         for step in steps:
-            with blaming(step.label):
-                built = step.lowering.build(*(each and find(each) for each in step.inputs))
-            results = built if isinstance(built, tuple) else (built,)
-            for symbol, result in zip(step.outputs, results, strict=True):
-                made[symbol] = Computed(result) if isinstance(result, Value) else result
+            results = step.apply([find(each) if each else None for each in step.inputs], device)
+            made.update(zip(step.outputs, results, strict=True))
         for label, symbol, dims in declarations:
             if not fits(shape := find(symbol).shape, dims):
                 raise InvalidArgumentError(f"{label} has shape {shape}, but is declared as {dims}")
 
-        # An output is one of the plan's, by its place; an input, by its name; or a constant.
-        self._outputs: list[int | str | Known] = []
-        self._bools = [place for place, symbol in enumerate(outputs) if symbol.dtype == BOOL]
+        # An output is the plan's, by its place and shape; an input, by its name; or a constant.
+        self._outputs: list[tuple[int, Shape] | str | Known] = []
         values: list[Value] = []
         for symbol in outputs:
             operand = find(symbol)
@@ -73,29 +85,21 @@ class Executable:
             elif isinstance(operand, Known):
                 self._outputs.append(operand)
             else:
-                self._outputs.append(len(values))
-                values.append(operand.value)
+                self._outputs.append((len(values), operand.shape))
+                values.append(operand.stored)
 
-        self._ports: list[tuple[str, Shape | None]] = []
-        placeholders: list[Value] = []
-        for name, fed in inputs.items():
-            if isinstance(fed, Fed):
-                self._ports += [(name, None if s == fed.shape else s) for s in fed.placeholders]
-                placeholders += fed.placeholders.values()
-        self.plan = Plan(placeholders, values, device=device) if values else None
+        self._ports = {
+            name: fed.placeholder
+            for name, fed in inputs.items()
+            if isinstance(fed, Fed) and fed.placeholder is not None
+        }
+        self.plan = Plan([*self._ports.values()], values, device=device) if values else None
 
     def run(self, arrays: Mapping[str, Elements]) -> list[Elements]:
-        bound = [
-            arrays[name] if shape is None else np.ascontiguousarray(arrays[name]).reshape(shape)
-            for name, shape in self._ports
-        ]
-        results = self.plan(*bound) if self.plan else ()
-        outputs = [
-            results[each]
-            if isinstance(each, int)
+        results = self.plan(*(arrays[name] for name in self._ports)) if self.plan else ()
+        return [
+            results[each[0]].reshape(each[1])
+            if isinstance(each, tuple)
             else (arrays[each] if isinstance(each, str) else each.elements).copy()
             for each in self._outputs
         ]
-        for place in self._bools:
-            outputs[place] = outputs[place].view(BOOL)
-        return outputs

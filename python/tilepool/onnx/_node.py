@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 import onnx
 from onnx import checker, defs, helper
 
+from .._arrays import Shape
 from .._errors import Error, InvalidArgumentError, UnsupportedError
 from .._value import Value
 from ._declarations import Dims
-from ._dtypes import DType, name_of
+from ._dtypes import ALL, DType, name_of
 from ._operands import Known, Operand
 
 _NEWEST_OPSET = 29  # a later definition may give an op another meaning
@@ -25,6 +26,7 @@ class Symbol:
     dims: Dims | None = None  # as far as they are declared
     known: Known | None = None
     input_name: str | None = None
+    sources: frozenset[str] = frozenset()  # the inputs whose elements it depends on
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Lowering:
     build: Callable[..., Value | Operand | tuple[Value | Operand, ...]]
     parameters: Sequence[int] = ()  # the inputs that `build` needs as `Known`
     arity: int | None = None  # if `build` takes only the first inputs
+    reads_elements: bool = True  # or else only shapes
 
 
 def same(x: Operand) -> Operand:
@@ -67,9 +70,16 @@ class Node:
     def input_name(self, place: int) -> str:
         return str(self._formal(place).name)
 
-    def is_constant(self, place: int) -> bool:
-        symbol = self.input(place)
-        return symbol is not None and symbol.known is not None
+    def moved_dtype(self, *places: int) -> DType:
+        """The type of inputs whose elements are only moved. NumPy moves constants of any type."""
+        symbols = map(self.input, places or [0])
+        return self.dtype(0, ALL if any(each and each.sources for each in symbols) else None)
+
+    def integers(self, name: str, given: Known | None) -> Shape | None:
+        """A list that is an attribute in an op's earlier versions, and an input in later ones."""
+        if given is not None:
+            return given.integers
+        return tuple(self.attributes[name]) if name in self.attributes else None
 
     def dtype(self, place: int, supported: Collection[DType] | None = None) -> DType:
         """The type of a required input, which is refused unless it is `supported`."""

@@ -8,10 +8,10 @@ from onnx import defs
 from .._device import Device
 from .._errors import InvalidArgumentError, UnsupportedError
 from ._declarations import declared_dims
-from ._dtypes import Elements, dtype_of, elements_of, name_of
-from ._executable import Declaration, Executable, Step
+from ._dtypes import S64, dtype_of, elements_of, name_of
+from ._executable import Declaration, Step
 from ._node import Node, Symbol, blaming, same
-from ._operands import Known, check_rank
+from ._operands import Known, Operand, check_rank
 from ._operators import OPERATORS
 
 _DEFAULT_DOMAIN = ("", "ai.onnx")
@@ -43,11 +43,17 @@ def _input(declared: onnx.ValueInfoProto) -> Symbol:
         raise UnsupportedError(f"{kind or 'an undeclared type'} is not supported")
     dims = declared_dims(declared)
     check_rank(len(dims or ()))
-    return Symbol(dtype_of(declared.type.tensor_type.elem_type), dims, input_name=declared.name)
+    dtype, name = dtype_of(declared.type.tensor_type.elem_type), declared.name
+    return Symbol(dtype, dims, input_name=name, sources=frozenset({name}))
 
 
-def _constant(elements: Elements) -> Symbol:
-    return Symbol(elements.dtype, elements.shape, Known(elements))
+def _constant(known: Operand) -> Symbol:
+    assert isinstance(known, Known)
+    return Symbol(known.dtype, known.shape, known)
+
+
+def _is_like_a_shape(symbol: Symbol) -> bool:
+    return symbol.dtype == S64 and symbol.dims is not None and len(symbol.dims) <= 1
 
 
 class Program:
@@ -66,7 +72,7 @@ class Program:
         self.steps: list[Step] = []
         for tensor in graph.initializer:
             with blaming(f"initializer {tensor.name!r}"):
-                self._symbols[tensor.name] = _constant(elements_of(tensor))
+                self._symbols[tensor.name] = _constant(Known(elements_of(tensor)))
         for declared in graph.input:
             if declared.name in fed:
                 with blaming(f"input {declared.name!r}"):
@@ -109,14 +115,14 @@ class Program:
             for place in lowering.parameters:
                 self._add_parameter(node, place)
         inputs = node.inputs[: lowering.arity]
-        outputs = [Symbol(dtype) for dtype in lowering.dtypes]
+        read = [each.sources for each in inputs if each and lowering.reads_elements]
+        outputs = [Symbol(dtype, sources=frozenset().union(*read)) for dtype in lowering.dtypes]
         step = Step(label, lowering, inputs, outputs)
         if lowering.build is same:
             outputs = [self._find(proto.input[0])]
         elif all(each is None or each.known for each in inputs):
-            outputs = list(
-                map(_constant, Executable([step], outputs, {}, (), self._device).run({}))
-            )
+            results = step.apply([each.known if each else None for each in inputs], self._device)
+            outputs = [*map(_constant, results)]
         else:
             self.steps.append(step)
         for name, symbol in zip(proto.output, outputs, strict=False):
@@ -127,11 +133,12 @@ class Program:
 
     def _add_parameter(self, node: Node, place: int) -> None:
         symbol = node.input(place)
-        if symbol is None or symbol.known:
+        if symbol is None:
             return
-        if symbol.input_name is None:
+        sources = (self.inputs[name] for name in symbol.sources)
+        if symbol.input_name is None and not all(map(_is_like_a_shape, sources)):
             raise UnsupportedError(
                 f"a computed {node.input_name(place)} is not supported; "
-                "it must be a constant or an input of the model"
+                "it must be an input of the model, or follow from constants and shapes"
             )
-        self.parameters.add(symbol.input_name)
+        self.parameters |= symbol.sources

@@ -1,16 +1,21 @@
-"""Ops that only make or move elements. On constants they take any type."""
+"""Ops that make, pick, join or place elements."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
-from .._graph import concat
+from .._graph import where
+from .._pools import unpool
 from .._value import Value
-from ._dtypes import F32, MOVABLE, S64, elements_of
+from .._views import check_axes
+from ._dtypes import ALL, F32, S64, U8, elements_of
 from ._node import Lowering, Node, Operator, axis_among, same
-from ._operands import Known, Operand, check_shape
+from ._operands import Known, Operand, joined, replaced
 
+_MAX_RUNS = 256  # of a Gather's indices, each of which is a slice
 _PLAIN_CONSTANTS = {"value_float": F32, "value_floats": F32, "value_int": S64, "value_ints": S64}
 
 
@@ -25,67 +30,115 @@ def _constant(node: Node) -> Lowering:
 
 
 def _concat(node: Node) -> Lowering:
-    is_constant = all(map(node.is_constant, range(len(node.inputs))))
-
-    def build(*parts: Operand) -> Value | Known:
+    def build(*parts: Operand) -> Operand:
         ndim = len(parts[0].shape)
         axis = axis_among(node.attributes.get("axis", 1), ndim)
         if len({(len(p.shape), p.shape[:axis], p.shape[axis + 1 :]) for p in parts}) > 1:
             shapes = [part.shape for part in parts]
             raise InvalidArgumentError(f"shapes {shapes} differ in more than axis {axis}")
-        known = [part.elements for part in parts if isinstance(part, Known)]
-        if len(known) == len(parts):
-            return Known(np.concatenate(known, axis))
-        filled = [part for part in parts if part.shape[axis]] or parts
-        return concat([part.value for part in filled], axis)
+        return joined(parts, axis)
 
-    return Lowering([node.dtype(0, None if is_constant else MOVABLE)], build)
-
-
-def _refuse_steps(steps: Iterable[int]) -> None:
-    for step in steps:
-        if step != 1:
-            raise UnsupportedError(f"a step of {step} is not supported")
-
-
-def _cut(
-    x: Operand,
-    starts: Sequence[int],
-    ends: Sequence[int],
-    axes: Sequence[int] | None = None,
-    steps: Sequence[int] | None = None,
-) -> Value | Known:
-    _refuse_steps(steps or ())
-    ndim = len(x.shape)
-    places = [axis_among(axis, ndim) for axis in (range(len(starts)) if axes is None else axes)]
-    if not len(starts) == len(ends) == len(places) == len(set(places)):
-        raise InvalidArgumentError("starts and ends need one entry for each of axes, which differ")
-    cuts = dict(zip(places, map(slice, starts, ends), strict=True))
-    keys = tuple(cuts.get(axis, slice(None)) for axis in range(ndim))
-    if isinstance(x, Known):
-        return Known(x.elements[keys])
-    check_shape(tuple(len(range(size)[key]) for size, key in zip(x.shape, keys, strict=True)))
-    return x.value[keys]
+    return Lowering([node.moved_dtype(*range(len(node.inputs)))], build)
 
 
 def _slice(node: Node) -> Lowering:
-    dtype = node.dtype(0, None if all(s is None or s.known for s in node.inputs) else MOVABLE)
-    if node.version < 10:
-        settings = node.attributes["starts"], node.attributes["ends"], node.attributes.get("axes")
-        return Lowering([dtype], lambda x: _cut(x, *settings))
-    if (steps := node.input(4)) and steps.known:
-        _refuse_steps(steps.known.elements.ravel().tolist())
+    def build(x: Operand, *given: Known | None) -> Operand:
+        names = "starts", "ends", "axes", "steps"
+        starts, ends, axes, steps = map(node.integers, names, (*given, None, None, None, None))
+        assert starts is not None and ends is not None
+        axes = check_axes(range(len(starts)) if axes is None else axes, len(x.shape))
+        steps = (1,) * len(axes) if steps is None else steps
+        if not len(starts) == len(ends) == len(axes) == len(steps) or 0 in steps:
+            raise InvalidArgumentError("each of axes needs a start, an end and a step other than 0")
+        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+            size = x.shape[axis]
+            x = x.take(axis, range(size)[max(start, -size) : end : step])
+        return x
 
-    def build(x: Operand, starts: Known, ends: Known, *optional: Known | None) -> Value | Known:
-        rest = (None if each is None else each.elements.ravel().tolist() for each in optional)
-        return _cut(x, starts.elements.ravel().tolist(), ends.elements.ravel().tolist(), *rest)
+    return Lowering([node.moved_dtype()], build, parameters=[1, 2, 3, 4])
 
-    return Lowering([dtype], build, parameters=[1, 2, 3, 4])
+
+def _runs(places: Iterable[int]) -> list[range]:
+    runs: list[range] = []
+    for place in places:
+        if runs and runs[-1].stop == place:
+            runs[-1] = range(runs[-1].start, place + 1)
+        else:
+            runs.append(range(place, place + 1))
+    return runs
+
+
+def _gather(node: Node) -> Lowering:
+    def build(x: Operand, indices: Known) -> Operand:
+        axis = axis_among(node.attributes["axis"], len(x.shape))
+        size, places = x.shape[axis], indices.elements.astype(S64)
+        if ((places < -size) | (places >= size)).any():
+            raise InvalidArgumentError(f"an index is outside axis {axis} of {x.shape}")
+        if isinstance(x, Known):
+            return Known(x.elements.take(places, axis))
+        runs = _runs((places % size).ravel().tolist()) or [range(0)]
+        if len(runs) > _MAX_RUNS:
+            raise UnsupportedError(
+                f"indices in {len(runs)} runs are not supported; the most is {_MAX_RUNS}"
+            )
+        taken = joined([x.take(axis, run) for run in runs], axis)
+        return taken.reshape(replaced(x.shape, axis, *indices.shape))
+
+    return Lowering([node.moved_dtype()], build, parameters=[1])
+
+
+def _flat_places(indices: Operand, shape: Shape) -> Value:
+    """The place of each update in the flattened data, or a negative one if it is outside."""
+    depth = indices.shape[-1]
+    rows = indices.reshape((math.prod(indices.shape[:-1]), depth))
+    first: Value | None = None
+    for axis, size in enumerate(shape[:depth]):
+        index = rows.take(1, range(axis, axis + 1)).value.astype(S64)
+        index = where(index < 0, index + size, index)
+        if first is not None:
+            is_inside = (first >= 0) & (index >= 0) & (index < size)
+            index = where(is_inside, first * size + index, -1)
+        first = index
+    assert first is not None
+    inner = math.prod(shape[depth:])
+    return first if inner == 1 else first * inner + np.arange(inner, dtype=S64)
+
+
+def _scatter_nd(node: Node) -> Lowering:
+    """It unpools into one long row. PyTorch's exporter writes MaxUnpool as this op."""
+    if (reduction := node.attributes.get("reduction", "none")) != "none":
+        raise UnsupportedError(f"reduction {reduction} is not supported")
+
+    def build(data: Operand, indices: Operand, updates: Operand) -> Value | Operand:
+        depth = indices.shape[-1] if indices.shape else 0
+        wanted = indices.shape[:-1] + data.shape[depth:]
+        if not 0 < depth <= len(data.shape) or updates.shape != wanted:
+            raise InvalidArgumentError(
+                f"indices of {indices.shape} and updates of {updates.shape} for {data.shape}"
+            )
+        if 0 in updates.shape:
+            return data
+        row, whole = (1, 1, math.prod(updates.shape)), (1, 1, math.prod(data.shape))
+        places = _flat_places(indices, data.shape).reshape(row)
+
+        def scattered(values: Operand) -> Value:
+            stored = unpool(
+                values.reshape(row).value._node, places._node, "plane", whole, label=node.label
+            )
+            return Value(stored).reshape(data.shape)
+
+        if isinstance(data, Known) and not data.elements.view(U8).any():
+            return scattered(updates)
+        return where(scattered(Known(np.ones(row, U8))), scattered(updates), data.value)
+
+    return Lowering([node.dtype(0, ALL)], build)
 
 
 OPERATORS: dict[str, Operator] = {
     "Concat": _concat,
     "Constant": _constant,
+    "Gather": _gather,
     "Identity": lambda node: Lowering([node.dtype(0)], same),
+    "ScatterND": _scatter_nd,
     "Slice": _slice,
 }
