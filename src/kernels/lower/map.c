@@ -352,7 +352,10 @@ static int eltwise_instructions(const tpi_map_op *op, bool is_s32) {
     return op->eltwise == TP_SWISH && op->alpha != 1 ? 35 : counts[op->eltwise];
 }
 
-static int binary_instructions(tp_binary_op op, bool saturates) {
+static int binary_instructions(tp_binary_op op, tp_type a, bool is_s32) {
+    if (!tpi_type_has_arithmetic(a) && !tpi_binary_is_exact(op))
+        return op == TP_DIV ? 130 : op == TP_MUL ? 35 : 1; /* the caller adds some 25 */
+    const bool saturates = is_s32 && a == TP_S32;
     if (op == TP_MAX || op == TP_MIN) return saturates ? 1 : 2;
     if (!saturates || tpi_binary_is_exact(op)) return 1;
     return op == TP_DIV ? 14 : op == TP_MUL ? 10 : 7;
@@ -380,11 +383,7 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
     case TPI_MAP_INVERT: return 1;
     case TPI_MAP_SELECT: break;
     case TPI_MAP_ELTWISE: own = eltwise_instructions(op, route.is_s32); break;
-    case TPI_MAP_BINARY:
-        if (!tpi_type_has_arithmetic(a) && !tpi_binary_is_exact(op->binary))
-            return op->binary == TP_DIV ? 150 : op->binary == TP_MUL ? 55 : 10;
-        own = binary_instructions(op->binary, route.is_s32 && a == TP_S32);
-        break;
+    case TPI_MAP_BINARY: own = binary_instructions(op->binary, a, route.is_s32); break;
     case TPI_MAP_LP_POWER:
     case TPI_MAP_LP_ROOT: own = op->alpha == 2 ? 3 : POWER_INSTRUCTIONS; break;
     }
