@@ -24,7 +24,7 @@ typedef struct {
     float gradient[ELEMENTS];
 } step;
 
-static tp_value bind(pass *to, tp_value value, void *data) {
+static tp_value attach(pass *to, tp_value value, void *data) {
     cr_assert_lt(to->count, MAX_PORTS);
     to->bindings[to->count++] = (tp_binding){.value = value, .data = data, .bytes = SIZE_MAX};
     return value;
@@ -37,9 +37,9 @@ static step *begin(void) {
     step *s = calloc(1, sizeof *s);
     cr_assert_not_null(s);
     tp_graph *graph = s->forward.graph = create_graph();
-    s->x = bind(&s->forward, tp_input(graph, &image), x);
-    s->weights =
-        bind(&s->forward, tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, 1, 1, 3}}), weights);
+    s->x = attach(&s->forward, tp_input(graph, &image), x);
+    s->weights = attach(&s->forward, tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, 1, 1, 3}}),
+                        weights);
     return s;
 }
 
@@ -53,11 +53,11 @@ static void differentiate(step *s, tp_saving saving) {
     tp_tensor pair = image;
     pair.dims[0] = 2;
     const tp_value seed =
-        tp_slice(graph, bind(&s->backward, tp_input(graph, &pair), seeds), 0, 1, 2);
+        tp_slice(graph, attach(&s->backward, tp_input(graph, &pair), seeds), 0, 1, 2);
     const tp_gradient_request request = {&s->y, &seed, 1, &s->x, 1, graph, .saving = saving};
     tp_value gradient;
     cr_assert_eq(tp_gradients(s->forward.graph, &request, &gradient), TP_OK, "%s", tp_last_error());
-    bind(&s->backward, tp_output(graph, gradient, NULL), s->gradient);
+    attach(&s->backward, tp_output(graph, gradient, NULL), s->gradient);
     cr_assert_eq(tp_saved_values(graph, s->saved, MAX_PORTS, &s->saved_count), TP_OK);
     s->new_bytes = 0;
     for (const tp_saved_value *saved = s->saved; saved != s->saved + s->saved_count; saved++) {
@@ -65,11 +65,11 @@ static void differentiate(step *s, tp_saving saving) {
         cr_assert_eq(tp_describe(graph, saved->backward, &tensor), TP_OK);
         if (saved->is_new_output) {
             s->new_bytes += tp_tensor_bytes(&tensor);
-            bind(&s->forward, saved->forward, malloc(tp_tensor_bytes(&tensor)));
+            attach(&s->forward, saved->forward, malloc(tp_tensor_bytes(&tensor)));
         }
         const tp_binding *known = s->forward.bindings;
         while (known->value.id != saved->forward.id) known++;
-        bind(&s->backward, saved->backward, known->data);
+        attach(&s->backward, saved->backward, known->data);
     }
 }
 
@@ -82,7 +82,7 @@ static void run(pass *p) {
 
 /* The forward graph is gone before the backward one is compiled. */
 static void finish(step *s, float *gradient) {
-    bind(&s->forward, tp_output(s->forward.graph, s->y, NULL), malloc(sizeof s->gradient));
+    attach(&s->forward, tp_output(s->forward.graph, s->y, NULL), malloc(sizeof s->gradient));
     run(&s->forward);
     tp_graph_destroy(s->forward.graph);
     run(&s->backward);
@@ -180,7 +180,8 @@ Test(saving, never_pairs_a_recomputed_sum_with_its_saved_maximum) {
     tp_pooling box = same_max;
     box.kind = TP_POOL_SUM;
     const tp_value sum = tp_pool(g, s->x, &box), peak = tp_pool(g, sum, &same_max);
-    const tp_value stored = bind(&s->forward, tp_output(g, peak, NULL), malloc(sizeof s->gradient));
+    const tp_value stored =
+        attach(&s->forward, tp_output(g, peak, NULL), malloc(sizeof s->gradient));
     s->y = tp_binary(g, s->x, tp_binary(g, sum, peak, TP_EQ), TP_MUL);
     differentiate(s, TP_SAVE_NONE);
     cr_expect(s->saved_count == 1 && s->saved[0].forward.id != stored.id);

@@ -27,7 +27,7 @@ from ._fuse_eager import filled, map_leaves, name_of
 from ._fuse_ops import Results, dtypes_of, fused_op, register, trace_call
 from ._fuse_state import pending_change
 
-_call_eagerly = torch.compiler.disable(_fuse_eager.call)
+_call_eagerly = torch.compiler.disable(_fuse_eager.call)  # type: ignore[no-untyped-call]
 
 
 def _referent(variable: Any, objects: list[object]) -> Callable[[], Any]:
@@ -150,7 +150,7 @@ def _describe_call(tx: Any, tree: Any, given: list[Any]) -> tuple[Any, ...]:
 
 def _at_compile_time(context: ComptimeContext) -> None:
     """Reads `tree` and `leaves` in the frame of `call`, and sets `refusal` or `found` there."""
-    tx: Any = context._i_will_not_complain_if_bc_breaks_InstructionTranslator()  # type: ignore[no-untyped-call]
+    tx: Any = context._i_will_not_complain_if_bc_breaks_InstructionTranslator()
     frame = tx.symbolic_locals
     given = [variable.realize() for variable in frame["leaves"].items]
     try:

@@ -117,7 +117,7 @@ class TilepoolFused(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.compiler.is_dynamo_compiling():  # by compiled autograd
-            return torch.compiler.disable(_backward)(ctx, grads)  # type: ignore[no-any-return]
+            return torch.compiler.disable(_backward)(ctx, grads)  # type: ignore[no-any-return,no-untyped-call]
         return _backward(ctx, grads)
 
 
