@@ -465,7 +465,11 @@ def batched_gradients(x):
         (lambda x: torch.vmap(peaks)(x, x), "torch.func"),
         (lambda x: make_fx(lambda x: peaks(x, x))(x), "make_fx"),
         (lambda x: make_fx(lambda x: peaks(x, x), pre_dispatch=True)(x), "make_fx"),
-        (lambda x: torch.jit.trace(lambda x: peaks(x, x), x), "jit.trace"),
+        pytest.param(
+            lambda x: torch.jit.trace(lambda x: peaks(x, x), x),
+            "jit.trace",
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="PyTorch dropped it"),
+        ),
         (with_a_tangent, "forward-mode"),
         (batched_gradients, "batched gradients"),
     ],
