@@ -17,9 +17,10 @@ enum { TILES_IN_LAST_CACHE = 64 };
 /* A core combines the writes to only a few lines at a time. */
 enum { MAX_NONTEMPORAL_SINKS = 4 };
 
-static int count_sinks(const tpi_stage *stage) {
+static int count_large_sinks(const tpi_stage *stage, double bytes) {
     int count = 0;
-    for (int s = 0; s < stage->slot_count; s++) count += stage->slots[s].sink;
+    for (const tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++)
+        count += slot->sink && (double)tpi_tensor_span(&slot->tensor) > bytes * small_share;
     return count;
 }
 
@@ -68,7 +69,7 @@ void tpi_choose_cache_policy(const tp_plan *plan, tpi_stage *stage) {
     /* The quirks describe the real caches, and not the one that tile_bytes implies. */
     const unsigned quirks = plan->options.tile_bytes ? 0 : cpu->quirks;
     const bool is_fast = quirks & TPI_QUIRK_FAST_LAST_CACHE;
-    const bool is_nontemporal = count_sinks(stage) <= MAX_NONTEMPORAL_SINKS &&
+    const bool is_nontemporal = count_large_sinks(stage, bytes) <= MAX_NONTEMPORAL_SINKS &&
                                 share > (is_fast ? nontemporal_share_if_fast : nontemporal_share);
     for (tpi_slot *slot = stage->slots; slot != stage->slots + stage->slot_count; slot++) {
         slot->is_prefetched = tpi_slot_in_memory(slot) && share > prefetch_share &&

@@ -33,13 +33,26 @@ static tp_border copying_border(const tpi_definition *node) {
     return border == TP_BORDER_CONSTANT ? TP_BORDER_NONE : border;
 }
 
-/* A func has one margin, so a window with a border along W reads a copy of its own. */
+/* Whether the rows or planes under a window along one axis would evict each other. */
+static bool crowds_sets(const tpi_definition *node) {
+    const tpi_window *window = &node->op->pool.window;
+    int64_t pitch =
+        tpi_pixel_of(node->result->layout, node->result) * tpi_type_bytes(node->result->type);
+    for (int i = TPI_WIDTH; window->axes[i].kernel == 1; i--)
+        pitch = tpi_mul_saturated(pitch, window->axes[i].in);
+    return window->taps > tpi_rows_in_l1(pitch);
+}
+
+/* A func has one margin, so a window with a border along W reads a copy of its own. So does one
+ * whose source has a bad pitch, since a ring has a better one. */
 static int source_of(tpi_funcs *funcs, const tpi_definition *node) {
     const int x = node->operands[0];
-    if (!node->op->correlation.border || node->op->pool.window.axes[TPI_WIDTH].kernel == 1)
-        return x;
+    if (!node->op->correlation.border) return x;
+    const bool is_along_rows = node->op->pool.window.axes[TPI_WIDTH].kernel > 1;
+    if (!is_along_rows && !crowds_sets(node)) return x;
     const int copy = tpi_func_convert(funcs, x, funcs->at[x].type);
-    funcs->at[copy].margin_border = copying_border(node);
+    if (is_along_rows) funcs->at[copy].margin_border = copying_border(node);
+    funcs->at[copy].needs_ring = !is_along_rows;
     return copy;
 }
 

@@ -10,7 +10,7 @@ static inline tpi_func tpi_empty_window(const tpi_funcs *funcs, const tpi_defini
     const tpi_axis *axis = &node->op->pool.window.axes[along - TPI_D];
     tpi_func window = funcs->at[x];
     window.kind = TPI_FUNC_WINDOW, window.argument_count = 0, window.margin = 0;
-    window.margin_border = TP_BORDER_NONE;
+    window.margin_border = TP_BORDER_NONE, window.needs_ring = false;
     window.window = (tpi_func_window){
         .reduction = reduction, .axis = along, .stride = axis->stride, .dilation = axis->dilation};
     window.dims[along] = axis->out;

@@ -119,6 +119,7 @@ struct tpi_func {
     uint64_t margin;         /* the element that windows along W find past the ends of its rows */
     tp_border margin_border; /* if it has one, they find that border's copies instead */
     tpi_fold fold;           /* of the window along W that reads it */
+    bool needs_ring;         /* it is stored, however cheap it is */
     union {
         tpi_func_memory memory;
         double constant; /* an f32 or an f64; a 0 serves as any type */
@@ -265,6 +266,13 @@ static inline tpi_mirror tpi_mirror_of(const tpi_func *window, int tap) {
     if (window->window.offsets[tap] < 0)
         return (tpi_mirror){skipped, skipped + fold.before, fold.before + skipped - 1};
     return (tpi_mirror){end - fold.after, end, fold.before + 2 * end + skipped - 1};
+}
+
+/* Counts the rows at this pitch, in bytes, that a typical L1 keeps while a loop reads them side by
+ * side. A pitch with a large power of 2 puts them all in a few sets. */
+static inline int64_t tpi_rows_in_l1(int64_t pitch) {
+    enum { WAYS = 8, WAY_BYTES = 4096 };
+    return WAYS * WAY_BYTES / tpi_gcd(WAY_BYTES, pitch);
 }
 
 /* Estimates the instructions for one vector of a func by itself. */

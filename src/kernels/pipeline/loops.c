@@ -188,7 +188,8 @@ static double evaluations_of(const tpi_pipeline *self, const tpi_use *use) {
 /* The uses of a window in one loop share its instructions, unless it is nested. */
 static bool is_stored(const tpi_pipeline *self, int f, const func_facts *facts) {
     if (facts->broadcasts) return false;
-    if (facts->is_widened || facts->is_shared || facts->is_kept) return true;
+    if (facts->is_widened || facts->is_shared || facts->is_kept || self->funcs.at[f].needs_ring)
+        return true;
     double evaluations = 0;
     int loop = TPI_NO_INDEX, nested_taps = 0;
     for (int u = self->placements[f].first_use; u != TPI_NO_INDEX; u = self->uses[u].next) {

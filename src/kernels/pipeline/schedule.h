@@ -297,14 +297,13 @@ static inline int64_t tpi_staged_tensor(const tpi_pipeline *pipeline, const tpi_
  * dense pixels under a window. That keeps the row of zeros short. */
 enum { TPI_MAX_PITCH = 64 << 10 };
 
-/* Counts the pixels that an iteration may read side by side, a vector of each. A pitch with a large
- * power of 2 puts them all in a few sets of a typical L1. */
+/* Counts the pixels that an iteration may read side by side, a vector of each. */
 static inline double tpi_max_parallel_loads(const tpi_pipeline *pipeline) {
-    enum { WAYS = 8, WAY_BYTES = 4096, MAX_STREAMS = 48 };
+    enum { MAX_STREAMS = 48 };
     const tpi_func *first = pipeline->funcs.at;
     while (first->kind != TPI_FUNC_OUTPUT) first++;
-    const int64_t pitch = first->dims[TPI_C] % WAY_BYTES * tpi_func_bytes(first);
-    return (double)tpi_min(WAYS * WAY_BYTES / tpi_gcd(WAY_BYTES, pitch), MAX_STREAMS);
+    const int64_t pitch = tpi_mul_saturated(first->dims[TPI_C], tpi_func_bytes(first));
+    return (double)tpi_min(tpi_rows_in_l1(pitch), MAX_STREAMS);
 }
 
 /* No pixel of more vectors than this is unrolled. */

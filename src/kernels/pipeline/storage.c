@@ -127,18 +127,18 @@ static void find_margins(const tpi_pipeline *self, int r, int64_t *before, int64
     }
 }
 
-/* Whether a loop reads so many of a ring's rows side by side, at a pitch with a large power of 2,
- * that they would evict each other from a typical L1. */
-static bool crowds_sets(const tpi_pipeline *self, const tpi_func_buffer *ring) {
-    enum { WAYS = 8, WAY_BYTES = 4096 };
+/* Whether a loop reads so many of a ring's rows or planes side by side that they would fill half of
+ * their sets of L1. Those then lie a little further apart. */
+static bool crowds_sets(const tpi_pipeline *self, const tpi_func_buffer *ring, int axis,
+                        int64_t pitch) {
     const tpi_region *region = &self->regions[ring->region];
-    int64_t rows = 1;
+    int64_t taps = 1;
     for (int d = 0; d < region->demand_count; d++) {
-        const tpi_reach *reach = &self->demands[region->first_demand + d].along[TPI_HEIGHT];
-        rows = tpi_max(rows, tpi_min(reach->high - reach->low + 1, TPI_MAX_TAPS));
+        const tpi_reach reach = tpi_reach_along(&self->demands[region->first_demand + d], axis);
+        taps = tpi_max(taps, tpi_min(reach.high - reach.low + 1, TPI_MAX_TAPS));
     }
-    const int64_t sets = WAY_BYTES / tpi_gcd(WAY_BYTES, ring->func_bytes);
-    return rows * ring->func_count > sets * WAYS / 2;
+    return !tpi_has_dense_rows(self, region) &&
+           taps * (axis == TPI_H ? ring->func_count : 1) > tpi_rows_in_l1(pitch) / 2;
 }
 
 /* Each row starts a cache line, unless the rows are dense, and its left margin ends the row
@@ -155,7 +155,7 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
     ring->func_bytes = tpi_mul_saturated(columns, pixel);
     if (!tpi_has_dense_rows(self, region))
         ring->func_bytes = tpi_round_up(ring->func_bytes, TPI_CACHE_LINE);
-    if (!tpi_has_dense_rows(self, region) && crowds_sets(self, ring))
+    if (crowds_sets(self, ring, TPI_H, ring->func_bytes))
         ring->func_bytes = tpi_add_saturated(ring->func_bytes, TPI_CACHE_LINE);
     ring->offset = tpi_round_up(tpi_mul_saturated(before, pixel), TPI_CACHE_LINE);
     ring->strides[TPI_W] = pixel;
@@ -170,6 +170,9 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
         if (axis < self->streaming_axis) continue;
         ring->rows = tpi_mul_saturated(
             ring->rows, axis == self->streaming_axis ? ring->capacity : region->extents[axis]);
+        if (axis == TPI_H && axis > self->streaming_axis &&
+            crowds_sets(self, ring, TPI_D, tpi_mul_saturated(ring->rows, row)))
+            ring->rows = tpi_add_saturated(ring->rows, 1);
     }
     return tpi_add_saturated(ring->offset, tpi_mul_saturated(ring->rows, row));
 }
