@@ -7,6 +7,9 @@
 #include "src/plan/storage.h"
 #include "src/plan/tiling.h"
 
+/* A window takes this much of a stage's room, since the rings of a long chain outgrow the cache. */
+enum { WINDOW_SIZE = 5 };
+
 enum { BEFORE_ALL = -1 }; /* the level of an input */
 
 /* The groups that would merge. */
@@ -70,9 +73,15 @@ static bool may_rise_into(const grouper *self, const tpi_membership *lower,
            (lower->reader >= 0 && group_of(self, lower->reader) == higher);
 }
 
+static int size_of(const grouper *self, const proposal *groups) {
+    int size = 0;
+    for (int i = 0; i < groups->count; i++) size += self->at[groups->leaders[i]].size;
+    return size;
+}
+
 static void merge(const grouper *self, const proposal *groups, int level, double cost) {
     int members[TPI_MAX_STAGE_NODES + 1] = {0};
-    const int count = list_members(self, *groups, members);
+    const int count = list_members(self, *groups, members), size = size_of(self, groups);
     int readers[1 + TPI_OPERANDS];
     for (int i = 0; i < groups->count; i++) readers[i] = self->at[groups->leaders[i]].reader;
     for (int m = 0; m < count; m++) {
@@ -80,14 +89,12 @@ static void merge(const grouper *self, const proposal *groups, int level, double
         self->at[members[m]].next = m + 1 < count ? members[m + 1] : TPI_NONE;
     }
     tpi_membership *group = &self->at[members[0]];
-    group->count = count, group->level = level, group->cost = cost, group->reader = TPI_NONE;
+    group->size = size, group->level = level, group->cost = cost, group->reader = TPI_NONE;
     for (int i = 0; i < groups->count; i++) add_reader(self, group, readers[i]);
 }
 
 static bool fits_a_stage(const grouper *self, const proposal *groups) {
-    int count = 0;
-    for (int i = 0; i < groups->count; i++) count += self->at[groups->leaders[i]].count;
-    return count <= TPI_MAX_STAGE_NODES;
+    return size_of(self, groups) <= TPI_MAX_STAGE_NODES;
 }
 
 /* Returns TPI_NO_BOUNDARY if it merged the groups, and else the reason why not. */
@@ -238,7 +245,8 @@ static void group_node(const grouper *self, int n) {
     const edges operands = edges_of(self, node);
     const bool has_indices = tpi_has_indices(&self->plan->nodes, n);
     tpi_membership *own = &self->at[n];
-    own->leader = n, own->count = 1 + has_indices, own->level = operands.top + 1;
+    own->leader = n, own->size = node->kind->has_window ? WINDOW_SIZE : 1 + has_indices,
+    own->level = operands.top + 1;
     if (has_indices) own->next = n + 1, own[1].leader = n;
     join_operands(self, n, &operands);
     for (int i = 0; i < TPI_OPERANDS && !self->plan->options.no_fusion; i++) {

@@ -13,7 +13,8 @@ typedef struct {
     int last_reader; /* of its value so far */
     int whole_level; /* for a concat's node: the level by which all parts up to it are written */
     /* These describe the whole group, and count only in its leader. */
-    int count, level;
+    int size; /* of its nodes, each of which has at least 1 */
+    int level;
     int reader;  /* a node of the one other group that reads it, TPI_NONE, or TPI_FIXED_LEVEL */
     double cost; /* 0 until it is estimated */
 } tpi_membership;

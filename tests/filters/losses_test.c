@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/support/buffer.h"
 #include "tests/support/explanation.h"
@@ -31,6 +32,11 @@ static loss begin(scenario *s) {
         dims[axis] = random_int(r, 8, self.shape.rank == 4 ? 40 : 10);
     dims[self.shape.rank - 1] = RANDOM_PICK(r, int64_t, 9, 37, 128, 150);
     return self;
+}
+
+static void end(loss *self) {
+    for (int p = 0; p < self->port_count; p++) buffer_destroy(&self->buffers[p]);
+    tp_graph_destroy(self->graph);
 }
 
 static buffer *add_port(loss *self, tp_value value, const tp_tensor *tensor) {
@@ -112,15 +118,16 @@ static void check_with_gradient(loss *self, tp_value result, tp_value seed, tp_v
         (void)buffer_consume(&self->buffers[p], &expected[p]);
     }
     for (int i = 0; i < test_isas()->count; i++) check(self, expected, test_isas()->at[i]);
-    for (int p = 0; p < self->port_count; p++) {
-        if (p >= self->first_output) ref_array_destroy(&expected[p]);
-        buffer_destroy(&self->buffers[p]);
-    }
-    tp_graph_destroy(self->graph);
+    for (int p = self->first_output; p < self->port_count; p++) ref_array_destroy(&expected[p]);
+    end(self);
 }
 
 static tp_value apply(const loss *self, tp_value a, tp_binary_op op, tp_value b) {
     return tp_binary(self->graph, a, b, op);
+}
+
+static tp_value excess(const loss *self, tp_value a, tp_value b) {
+    return tp_eltwise(self->graph, apply(self, a, TP_SUB, b), TP_RELU, 0, 0);
 }
 
 /* ---- The moments of SSIM ---- */
@@ -168,6 +175,49 @@ static void moments(scenario *s) {
 
 Test(losses, moments) { for_each_seed(30, moments); }
 
+static void *bytes_with_tiles(const loss *self, size_t tile_bytes) {
+    tp_plan *plan = compile(self, &(tp_compile_options){.tile_bytes = tile_bytes});
+    const buffer *result = &self->buffers[self->first_output];
+    run(self, plan);
+    tp_plan_destroy(plan);
+    return memcpy(ref_allocate((int64_t)result->bytes, 1), result->data, result->bytes);
+}
+
+/* Tiles decide whether rows are unrolled, and so how borders and folds are run. The seed has
+ * fractions and many a -0, so the order of each sum shows. */
+static void bits(scenario *s) {
+    loss self = begin(s);
+    const tp_value x = new_input(&self, &self.shape, 1), whole = new_input(&self, &self.shape, 9);
+    const blur by = draw_blur(&self);
+    const tp_value above = excess(&self, whole, tp_eltwise(self.graph, whole, TP_CLIP, 0, 7));
+    tp_value seed = tp_eltwise(self.graph, above, TP_LINEAR, -0.37F, -0.0F), result = x, gradient;
+    tp_padding padding = {0};
+    for (int i = self.shape.rank - 3; i >= 0; i--) {
+        result = tp_correlate(self.graph, result, by.weights[i], &by.windows[i]);
+        padding.pad_begin[i] = random_int(self.random, 0, 2),
+        padding.pad_end[i] = random_int(self.random, 0, 2);
+        padding.border[i] =
+            RANDOM_PICK(self.random, tp_border, TP_BORDER_REFLECT, TP_BORDER_SYMMETRIC);
+    }
+    if (random_percent(self.random, 50))
+        result = tp_pad(self.graph, x, &padding), seed = tp_pad(self.graph, seed, &padding);
+    const tp_gradient_request request = {.outputs = &result,
+                                         .output_gradients = &seed,
+                                         .output_count = 1,
+                                         .inputs = &x,
+                                         .input_count = 1};
+    cr_assert_eq(tp_gradients(self.graph, &request, &gradient), TP_OK, "%s", tp_last_error());
+    new_output(&self, gradient);
+    void *first = bytes_with_tiles(&self, 0),
+         *second = bytes_with_tiles(&self, RANDOM_PICK(self.random, size_t, 600, 5000));
+    cr_assert(!memcmp(first, second, self.buffers[self.first_output].bytes), "seed %" PRIu64,
+              s->seed);
+    free(first), free(second);
+    end(&self);
+}
+
+Test(losses, tiles_change_no_bit) { for_each_seed(60, bits); }
+
 /* ---- A soft skeleton ---- */
 
 /* The window lies along one axis, or along all if that is negative. */
@@ -185,10 +235,6 @@ static tp_value eroded(loss *self, tp_value x) {
     for (int axis = 1; axis < self->shape.rank - 2; axis++)
         least = apply(self, least, TP_MIN, extreme(self, x, TP_POOL_MIN, axis));
     return saved_at_times(self, least);
-}
-
-static tp_value excess(const loss *self, tp_value a, tp_value b) {
-    return tp_eltwise(self->graph, apply(self, a, TP_SUB, b), TP_RELU, 0, 0);
 }
 
 static void skeleton(scenario *s) {

@@ -13,6 +13,9 @@ enum { MIN_WEIGHTS = 2 };
 /* A longer body crowds the cache of decoded instructions, and takes long to generate. */
 enum { MAX_ITERATIONS = 4, MAX_INSTRUCTIONS = 512 };
 
+/* A CPU overlaps nothing of so deep a chain, which costs more than a long body does. */
+enum { MIN_SERIAL_DEPTH = 128, MAX_SERIAL_INSTRUCTIONS = 2048 };
+
 typedef struct {
     bool varies;             /* along a row */
     int depth;               /* of the longest chain of arithmetic that ends here */
@@ -80,7 +83,8 @@ static int choose_iterations(const tpi_program *program, int registers, value_fa
         body.weights >= MIN_WEIGHTS && body.depth * MIN_PARALLEL_CHAINS > body.weights;
     if (!is_chain && !is_one_sum) return 1;
     const int fitting = registers / count_live_values(program, values);
-    return max(1, min(MAX_ITERATIONS, min(fitting, MAX_INSTRUCTIONS / body.count)));
+    const int room = body.depth >= MIN_SERIAL_DEPTH ? MAX_SERIAL_INSTRUCTIONS : MAX_INSTRUCTIONS;
+    return max(1, min(MAX_ITERATIONS, min(fitting, room / body.count)));
 }
 
 static tpi_ir_instruction copy_of(const tpi_program *program, const value_facts *values,

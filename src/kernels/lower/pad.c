@@ -47,14 +47,16 @@ static int fold_along(tpi_funcs *funcs, const tpi_definition *node, int along, i
     memcpy(sum.extents, funcs->at[x].extents, sizeof sum.extents);
     sum.dims[along] = node->result->dims[along], sum.extents[along] = node->extents[along];
     /* Rows may be folded in their ring, so no other reader may share that. */
-    if (along == TPI_W && fold.border) {
+    if (along == TPI_W) {
         x = tpi_func_convert(funcs, x, sum.type);
         funcs->at[x].fold = fold;
     }
     if (fold.before) tpi_add_tap(&sum, x, tpi_fold_first(fold));
     tpi_add_tap(&sum, x, op->origin[along]);
     if (fold.after) tpi_add_tap(&sum, x, tpi_fold_last(fold));
-    return tpi_func_add(funcs, &sum);
+    x = tpi_func_add(funcs, &sum);
+    /* A sum of -0 becomes 0 where rows are folded in their ring, so it must everywhere. */
+    return along == TPI_W ? tpi_func_binary(funcs, x, TP_ADD, tpi_func_constant(funcs, 0)) : x;
 }
 
 static int define_pad_backward(tpi_funcs *funcs, const tpi_definition *node) {
