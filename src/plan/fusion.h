@@ -26,7 +26,7 @@ typedef struct {
     tpi_tiler_memory tiler;
 } tpi_draft;
 
-enum { TPI_MAX_STAGE_NODES = 320 };
+enum { TPI_MAX_STAGE_NODES = 384 };
 
 /* In place of a reader, this says that the group may not move to a higher level. */
 enum { TPI_FIXED_LEVEL = TPI_NONE - 1 };
