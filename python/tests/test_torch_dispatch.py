@@ -87,6 +87,16 @@ def test_pytorch_keeps_small_unpools(size, is_taken):
         assert_same(tpt.max_unpool2d(*pooled, 2), F.max_unpool2d(*pooled, 2))
 
 
+def test_inference_mode_records_nothing_even_with_grad_enabled():
+    x, pooled = X.clone().requires_grad_(), POOLED.clone().requires_grad_()
+    calls = [("max_pool2d", x, 2), ("lp_pool2d", x, 2, 2), ("max_unpool2d", pooled, INDICES, 2)]
+    for name, *arguments in calls:
+        with torch.inference_mode(), torch.enable_grad(), plans_run(1):
+            actual = getattr(tpt, name)(*arguments)
+        assert not actual.requires_grad
+        torch.testing.assert_close(actual, getattr(F, name)(*arguments))
+
+
 def test_an_empty_batch_has_a_gradient():
     x = torch.empty(0, 3, 8, 8, requires_grad=True)
     tpt.max_pool2d(x, 2).sum().backward()

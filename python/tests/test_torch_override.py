@@ -1,6 +1,7 @@
 """override_pooling: what it reaches, for how long, and what it leaves alone."""
 
 import contextlib
+import importlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -26,7 +27,7 @@ from torch_cases import (
     strides_that_matter,
 )
 
-from tilepool.torch import override_pooling, replace_pooling
+from tilepool.torch import _override, override_pooling, replace_pooling
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*deprecated")
 
@@ -113,6 +114,47 @@ def test_it_decorates():
 
     with plans_run(12):
         assert_same((pyramid(X), pyramid(X)), (F.max_pool2d(X, 8),) * 2)
+
+
+def test_a_decorated_generator_has_it_only_while_it_runs():
+    @override_pooling()
+    def levels(x):
+        while x.size(-1) > 1:
+            yield (x := F.max_pool2d(x, 2))
+
+    with plans_run(3):
+        for level in levels(X):
+            assert_same(level, F.adaptive_max_pool2d(X, level.shape[2:]))
+
+
+def suspended():
+    with override_pooling():
+        yield
+
+
+def test_blocks_may_end_out_of_order():
+    first, second = suspended(), suspended()
+    next(first), next(second)
+    first.close()
+    second.close()
+    with plans_run(0):
+        F.max_pool2d(X, 2)
+
+
+def test_a_block_that_ends_on_another_thread_does_not_write_to_the_first():
+    """That one may be gone by then."""
+    block = suspended()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(next, block).result()
+        block.close()
+        with plans_run(1):
+            other.submit(F.max_pool2d, X, 2).result()
+
+
+def test_it_works_after_a_reload():
+    with importlib.reload(_override).override_pooling(), plans_run(1):
+        actual = F.max_pool2d(X.sin(), 2)
+    assert_same(actual, F.max_pool2d(X.sin(), 2))
 
 
 def test_each_thread_has_its_own():

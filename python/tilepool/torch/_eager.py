@@ -13,7 +13,7 @@ from . import _costs, _gradients, _kernels
 from ._kernels import Indices
 from ._layouts import pools_channels_last
 from ._plan import TensorPlan
-from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain
+from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain, needs_gradient
 from ._windows import Pool, fits
 
 _Source: TypeAlias = tuple[Pool, Shape, bool, Tensor | None]
@@ -96,7 +96,7 @@ def _prepare(
 
 
 def pool(input: Tensor, pool: Pool, return_indices: bool) -> Any:
-    needs_grad = input.requires_grad and torch.is_grad_enabled()
+    needs_grad = needs_gradient(input)
     has_hooks = needs_grad and has_saved_tensors_hooks()
     indices: Indices = "plane" if return_indices else "none"
     if needs_grad and pool.is_max and not return_indices:
@@ -114,7 +114,6 @@ def pool(input: Tensor, pool: Pool, return_indices: bool) -> Any:
 
 
 def unpool(values: Tensor, indices: Tensor, shape: Shape, axes: int, channels_last: bool) -> Tensor:
-    needs_grad = values.requires_grad and torch.is_grad_enabled()
-    run: Any = TilepoolUnpool.apply if needs_grad else _kernels.unpool
+    run: Any = TilepoolUnpool.apply if needs_gradient(values) else _kernels.unpool
     result: Tensor = run(values, indices, shape, axes, channels_last)
     return result

@@ -19,7 +19,7 @@ from . import _stock
 from ._kernels import make_kernel
 from ._layouts import elementwise_strides, pools_channels_last
 from ._plan import TensorPlan
-from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain
+from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain, needs_gradient
 from ._windows import Pool, fits, pooled_shape, to_pooling
 
 _MAX_EXPONENT = 2.0**24  # p, 1 / p and p - 1 must all mean something in float32
@@ -135,7 +135,7 @@ class TilepoolLpPool(torch.autograd.Function):
 
 
 def pool(input: Tensor, pool: Pool, p: float) -> Tensor | None:
-    needs_grad = input.requires_grad and torch.is_grad_enabled()
+    needs_grad = needs_gradient(input)
     # A checkpoint may leave either of its passes to PyTorch, whose formula saves many tensors.
     if needs_grad and has_saved_tensors_hooks():
         return None

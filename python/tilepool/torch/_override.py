@@ -5,15 +5,20 @@ that key at no cost. A function mode would run Python for each op, and turn off 
 attention; and patches would miss the names that a module has already imported.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, _ops
-from torch._C import DispatchKeySet, _ExcludeDispatchKeyGuard, _IncludeDispatchKeyGuard
+from torch._C import (
+    DispatchKeySet,
+    _dispatch_tls_is_dispatch_key_included,
+    _dispatch_tls_set_dispatch_key_included,
+    _ExcludeDispatchKeyGuard,
+)
 from torch.library import Library, fallthrough_kernel
+from torch.utils._contextlib import _DecoratorContextManager
 
 from ._routing import pool, takes, unpool_to, untraced
 from ._tensors import OVERRIDE_KEY, OVERRIDE_KEY_NAME
@@ -102,17 +107,28 @@ def _register() -> list[Library]:
 
 
 # The dispatcher's tables must not change while other threads run ops, as they may at a first use.
-_libraries = _register()
+# After a reload or a second import, the first one's kernels still serve.
+if not torch._C._dispatch_has_backend_fallback(OVERRIDE_KEY):
+    _libraries = _register()
 
 
-@contextlib.contextmanager
-def override_pooling() -> Iterator[None]:
+class override_pooling(_DecoratorContextManager):
     """Sends this thread's eager calls of PyTorch's pools to tilepool, whoever makes them.
 
-    It nests, and `@override_pooling()` decorates a function.
+    It nests, and `@override_pooling()` decorates a function or a generator.
     """
-    if torch.compiler.is_dynamo_compiling():
-        yield
-    else:
-        with _IncludeDispatchKeyGuard(OVERRIDE_KEY):
-            yield
+
+    # PyTorch's guard for a key points into the thread that entered it, which a generator that is
+    # suspended inside the block may outlive.
+
+    def __init__(self) -> None:
+        self._is_outermost: list[bool] = []
+
+    def __enter__(self) -> None:
+        if not torch.compiler.is_dynamo_compiling():
+            self._is_outermost.append(not _dispatch_tls_is_dispatch_key_included(OVERRIDE_KEY))
+            _dispatch_tls_set_dispatch_key_included(OVERRIDE_KEY, True)
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_outermost and self._is_outermost.pop():
+            _dispatch_tls_set_dispatch_key_included(OVERRIDE_KEY, False)

@@ -60,6 +60,13 @@ def is_plain(tensor: Tensor) -> bool:
     return not keys & _OTHER_KEYS and forward_ad._current_level < 0 and _is_aligned(tensor)
 
 
+def needs_gradient(tensor: Tensor) -> bool:
+    """Inference mode turns autograd off by its key, even inside torch.enable_grad."""
+    if not (tensor.requires_grad and torch.is_grad_enabled()):
+        return False
+    return not torch._C._dispatch_tls_is_dispatch_key_excluded(DispatchKey.AutogradFunctionality)
+
+
 def has_saved_tensors_hooks() -> bool:
     return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
 
