@@ -1,10 +1,11 @@
 """Ops that move elements or work along axes, against NumPy and PyTorch."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from ml_dtypes import bfloat16, float8_e5m2
-from onnx_models import assert_close, assert_same, floats, model, normal, run
+from onnx_models import assert_close, assert_same, floats, model, normal, one_node, run
 
 import tilepool.onnx
 
@@ -175,6 +176,14 @@ def test_moves(dtype, constants):
         assert_same(moved("Tile", [2, 1, 1, 3]), np.tile(x, (2, 1, 1, 3)))
 
 
+def test_many_repeats_and_long_blocks():
+    x = normal(2, 3)
+    assert_same(run("Tile", x, [1, 300000]), np.tile(x, 300000))
+    assert_same(run("Tile", x, [0, 2]), np.tile(x, (0, 2)))
+    steps, scales = sample(np.int8, 2, 3), x[:, :1]
+    assert_same(run("DequantizeLinear", steps, scales, block_size=2**50), steps * scales)
+
+
 def test_older_versions_of_moves():
     x = normal(3, 1, 4)
     assert_same(run("Reshape", x, opset=1, shape=[2, -1]), x.reshape(2, 6))
@@ -193,6 +202,15 @@ def test_scatter_nd(depth):
         places[0, -1] = outside
         with pytest.raises(tilepool.InvalidArgumentError, match="ScatterND.*outside"):
             run("ScatterND", data, places, updates)
+
+
+@pytest.mark.parametrize("bounds", [(-0.6, -0.1, 0.1), (-1, -0.4, 0.1), (0, 0.3, 0.1), (1, 0, 0.1)])
+def test_a_range_of_floats_has_the_length_that_onnx_infers(bounds):
+    proto, _ = one_node("Range", floats(*bounds), constants=[0, 1, 2])
+    proto = onnx.shape_inference.infer_shapes(proto)
+    [length] = proto.graph.output[0].type.tensor_type.shape.dim
+    wanted = bounds[0] + np.arange(length.dim_value, dtype=np.float32) * bounds[2]
+    assert_close(tilepool.onnx.run_model(proto, []).y, wanted)
 
 
 def test_shapes_fold_anew_for_each_input():

@@ -55,6 +55,7 @@ def test_prepare_refuses_without_knowing_the_batch(op, inputs, options, words):
         ("(float[N] x) => (float[N] y) { a = Sin(x) b = Relu(a) y = Cos(b) }", "Cos, Sin$"),
         ("(float[N] x, float p) => (float[N] y) { q = Neg(p) y = Pow(x, q) }", "computed Y"),
         ("(seq(float[N]) x) => (seq(float[N]) y) { y = Identity(x) }", "sequence"),
+        (f"(float[{2**62}, 4] x) => (float[?, 4] y) {{ y = Relu(x) }}", "'x'.*too large"),
     ],
 )
 def test_prepare_refuses_a_model(text, words):
@@ -68,6 +69,10 @@ def test_prepare_refuses_a_model(text, words):
         ("Expand", [X, [2, 1, 1, 1, 1, 1]], {}, "6 axes"),
         ("ConstantOfShape", [[2**40, 2**40]], {}, "too large"),
         ("Range", [0, 2**62, 1], {}, "too large"),
+        ("Tile", [X, [1, 1, 2**62]], {}, "too large"),
+        ("Expand", [X, [2**63 - 1, 1, 1, 1]], {}, "too large"),
+        ("Reshape", [X[:0], [0, 2**62, 2**62]], {}, "too large"),
+        ("Unsqueeze", [X, range(70)], {}, "73 axes"),
         ("Gather", [X, [0] * 300], {}, "300 runs"),
         ("Relu", [X[..., :0]], {}, "empty"),
         ("Pow", [X, np.int64(2**24 + 1)], {}, "exponent 16777217"),
@@ -105,6 +110,7 @@ def test_run_refuses_what_only_it_can_see(op, inputs, options, words):
         ("Tile", [X, [1, -1, 1]], {}, "negative"),
         ("ConstantOfShape", [[-1]], {}, "negative"),
         ("Range", [0, 5, 0], {}, "no range"),
+        ("Range", [0.0, 1e300, 1e-300], {}, "no range"),
         ("Pad", [X, [1, 1]], {}, "6 entries"),
         ("Pad", [X, [-2, 0, 0, -1, 0, 0]], {}, "more than all"),
         ("Pad", [X, [-2, 0, 0, 1, 0, 0]], {"mode": "edge"}, "no elements"),
@@ -113,6 +119,7 @@ def test_run_refuses_what_only_it_can_see(op, inputs, options, words):
         ("Conv", [X, normal(3, 1, 2)], {}, "group 1"),
         ("Conv", [X, normal(3, 1, 2), floats(1)], {"group": 3}, "B of"),
         ("ScatterND", [X, [[0]], X], {}, "updates"),
+        ("ScatterND", [X[:0], [[0]], X[:1]], {}, "outside"),
         ("QuantizeLinear", [X, X], {"block_size": 2}, "block_size 2"),
         ("MaxPool", [X], {"strides": [0], **WINDOW}, "strides"),
         ("MaxPool", [X], {"pads": [0, -1], **WINDOW}, "pads"),
@@ -177,6 +184,24 @@ def test_a_result_that_contradicts_its_dims_only_for_some_inputs():
     for _ in range(2):
         with pytest.raises(InvalidArgumentError, match=r"\(2, 1, 4\).*as \(None, 1, 3\)"):
             prepared.run(normal(2, 1, 5))
+
+
+@pytest.mark.parametrize(("opset", "kernel"), [(22, 1), (20, 2)])
+def test_ceil_mode_excuses_only_sizes_that_onnx_may_infer_wrongly(opset, kernel):
+    pool = f"MaxPool<kernel_shape = [{kernel}], strides = [2], ceil_mode = 1>"
+    text = f"(float[2, 3, 4] x) => (float[2, 3, 3] y) {{ y = {pool}(x) }}"
+    with pytest.raises(InvalidArgumentError, match="declared"):
+        tilepool.onnx.prepare(model(text, opset))
+
+
+def test_broadcasting_may_not_move_an_empty_axis_past_c():
+    with pytest.raises(UnsupportedError, match=r"Add.*\(1, 2, 0, 4\).*empty"):
+        run("Add", X[:, :0], normal(1, 1, 1, 4))
+
+
+def test_a_constant_that_no_memory_holds_names_its_node():
+    with pytest.raises(tilepool.OutOfMemoryError, match="^ConstantOfShape.*allocate"):
+        run("ConstantOfShape", [2**48])
 
 
 def test_devices_and_other_arguments():

@@ -23,7 +23,7 @@ from ._dtypes import (
 )
 from ._integers import truncated, wrapped
 from ._node import Lowering, Node, Operator, axis_among, same
-from ._operands import Known, Operand, from_axis, replaced
+from ._operands import Known, Operand, from_axis, repeated, replaced
 
 _QUANTIZED = FLOAT8S | {dtype for dtype in INTEGERS if dtype.itemsize <= 2}
 
@@ -66,9 +66,7 @@ def _by_blocks(parameter: Operand, shape: Shape, axis: int, block: int) -> Value
         raise InvalidArgumentError(
             f"a scale or zero point of shape {parameter.shape} for block_size {block} in {shape}"
         )
-    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-    repeated = parameter.reshape((outer * blocks, 1, inner)).expand((outer * blocks, block, inner))
-    whole = repeated.reshape(replaced(shape, axis, blocks * block))
+    whole = repeated(parameter, axis, min(block, shape[axis]), interleave=True)
     return whole.take(axis, range(shape[axis])).value
 
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import checker, defs, helper
 
 from .._arrays import Shape
-from .._errors import Error, InvalidArgumentError, UnsupportedError
+from .._errors import Error, InvalidArgumentError, OutOfMemoryError, UnsupportedError
 from .._value import Value
 from ._declarations import Dims
 from ._dtypes import ALL, DType, name_of
@@ -38,6 +38,7 @@ class Lowering:
     parameters: Sequence[int] = ()  # the inputs that `build` needs as `Known`
     arity: int | None = None  # if `build` takes only the first inputs
     reads_elements: bool = True  # or else only shapes
+    is_misinferred: bool = False  # ONNX's shape inference may give its outputs other sizes
 
 
 def same(x: Operand) -> Operand:
@@ -151,3 +152,5 @@ def blaming(label: str) -> Iterator[None]:
         yield
     except Error as error:
         raise type(error)(f"{label}: {error}") from None
+    except MemoryError as error:  # NumPy's, for a constant
+        raise OutOfMemoryError(f"{label}: {error}") from None

@@ -22,17 +22,24 @@ from ._dtypes import BOOL, DType, Elements
 
 MAX_RANK = 5
 _MAX_SIZE = 2**48
+_MAX_NUMPY_RANK = 32
 
 
-def check_rank(rank: int) -> None:
-    if rank > MAX_RANK:
-        raise UnsupportedError(f"a tensor of {rank} axes is not supported; the most is {MAX_RANK}")
+def check_rank(rank: int, most: int = MAX_RANK) -> None:
+    if rank > most:
+        raise UnsupportedError(f"a tensor of {rank} axes is not supported; the most is {most}")
 
 
 def check_size(shape: Shape) -> None:
     """NumPy would raise an error of its own."""
+    check_rank(len(shape), _MAX_NUMPY_RANK)
     if math.prod(size or 1 for size in shape) > _MAX_SIZE:
         raise UnsupportedError(f"a tensor of shape {shape} is too large")
+
+
+def _check_empty_axes(shape: Shape) -> None:
+    if 0 in (shape[2:] if len(shape) > 2 else shape[-1:]):
+        raise UnsupportedError(f"shape {shape} is not supported: only N and C may be empty")
 
 
 def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:
@@ -50,10 +57,8 @@ class Known:
     @functools.cached_property
     def value(self) -> Value:
         """Unlike `tilepool.constant`, it keeps its type, and all plans share its memory."""
-        shape = self.shape
-        check_rank(len(shape))
-        if 0 in (shape[2:] if len(shape) > 2 else shape[-1:]):
-            raise UnsupportedError(f"shape {shape} is not supported: only N and C may be empty")
+        check_rank(len(self.shape))
+        _check_empty_axes(self.shape)
         return Value(source(_native.describe_array(self.elements), self.elements))
 
     @property
@@ -61,6 +66,7 @@ class Known:
         return tuple(map(int, self.elements.flat))
 
     def reshape(self, shape: Shape) -> Known:
+        check_size(shape)
         return Known(self.elements.reshape(shape))
 
     def transpose(self, order: Shape) -> Known:
@@ -95,6 +101,7 @@ class Computed:
         return self.stored
 
     def reshape(self, shape: Shape) -> Computed:
+        check_size(shape)
         return Computed(self.stored.reshape(-1 if len(shape) > MAX_RANK else shape), shape)
 
     def transpose(self, order: Shape) -> Computed:
@@ -115,6 +122,7 @@ class Computed:
 
     def expand(self, shape: Shape) -> Operand:
         """A select broadcasts, and keeps the bits of any type."""
+        check_size(shape)
         if 0 in shape:
             return Known(np.empty(shape, self.dtype))
         x = self.reshape((1,) * (len(shape) - len(self.shape)) + self.shape).value
@@ -150,12 +158,24 @@ def from_axis(operand: Operand, axis: int, ndim: int) -> Value:
 def aligned(*values: Value) -> list[Value]:
     """So that they broadcast. A pool's result gains axes only by a reshape."""
     ndim = max(each.ndim for each in values)
+    for each in values:
+        _check_empty_axes((1,) * (ndim - each.ndim) + each.shape)
     return [
         each.reshape((1,) * (ndim - each.ndim) + each.shape)
         if each._node.traits.has_fixed_rank
         else each
         for each in values
     ]
+
+
+def repeated(x: Operand, axis: int, count: int, interleave: bool = False) -> Operand:
+    """As np.tile along one axis, or with `interleave` as np.repeat."""
+    if count == 1:
+        return x
+    shape, split = replaced(x.shape, axis, x.shape[axis] * count), axis + interleave
+    check_size(shape)
+    outer, inner = math.prod(x.shape[:split]), math.prod(x.shape[split:])
+    return x.reshape((outer, 1, inner)).expand((outer, count, inner)).reshape(shape)
 
 
 def joined(parts: Sequence[Operand], axis: int) -> Operand:

@@ -67,6 +67,18 @@ def _windowed(node: Node, kind: Literal["max", "avg", "lp"]) -> Pooling:
     return Pooling(kind, kernel, strides, padding, dilations, ceil_mode)
 
 
+def _is_misinferred(node: Node) -> bool:
+    """Before version 22, shape inference counts a last window that would start past the input.
+
+    Exporters declare what it says.
+    """
+    if node.version >= 22 or not node.attributes.get("ceil_mode"):
+        return False
+    kernel, strides, pads = _geometry(node)
+    axes = zip(kernel, strides, pads, _per_axis(node, "dilations", 1, len(kernel)), strict=True)
+    return any(step + after > (taps - 1) * gap + 1 for taps, step, (_, after), gap in axes)
+
+
 def _window_axes(node: Node, x: Operand) -> Shape | None:
     """PyTorch's older exporter leaves out the N of an unbatched tensor."""
     ndim, axes = len(x.shape), len(node.attributes.get("kernel_shape", ()))
@@ -79,7 +91,9 @@ def _window_axes(node: Node, x: Operand) -> Shape | None:
 
 def _plain(node: Node, pooling: Pooling, dtypes: frozenset[DType] = FLOATS) -> Lowering:
     return Lowering(
-        [node.dtype(0, dtypes)], lambda x: x.value.pool(pooling, axes=_window_axes(node, x))
+        [node.dtype(0, dtypes)],
+        lambda x: x.value.pool(pooling, axes=_window_axes(node, x)),
+        is_misinferred=_is_misinferred(node),
     )
 
 
@@ -107,7 +121,7 @@ def _max_pool(node: Node) -> Lowering:
         shape = y.shape[is_unbatched:]
         return y.reshape(shape), places.reshape(shape)
 
-    return Lowering([dtype, S64], build)
+    return Lowering([dtype, S64], build, is_misinferred=_is_misinferred(node))
 
 
 def _average_pool(node: Node) -> Lowering:

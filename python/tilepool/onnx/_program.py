@@ -11,7 +11,7 @@ from ._declarations import declared_dims
 from ._dtypes import S64, dtype_of, elements_of, name_of
 from ._executable import Declaration, Step
 from ._node import Node, Symbol, blaming, same
-from ._operands import Known, Operand, check_rank
+from ._operands import Known, Operand, check_rank, check_size
 from ._operators import OPERATORS
 
 _DEFAULT_DOMAIN = ("", "ai.onnx")
@@ -43,6 +43,7 @@ def _input(declared: onnx.ValueInfoProto) -> Symbol:
         raise UnsupportedError(f"{kind or 'an undeclared type'} is not supported")
     dims = declared_dims(declared)
     check_rank(len(dims or ()))
+    check_size(tuple(dim or 1 for dim in dims or ()))
     dtype, name = dtype_of(declared.type.tensor_type.elem_type), declared.name
     return Symbol(dtype, dims, input_name=name, sources=frozenset({name}))
 
@@ -67,6 +68,7 @@ class Program:
             raise UnsupportedError(f"sparse initializer {name!r} is not supported")
         self._opset, self._device = _opset(model), device
         self._symbols: dict[str, Symbol] = {}
+        self._misinferred: set[str] = set()  # the results whose declared sizes may be wrong
         self.inputs: dict[str, Symbol] = {}
         self.parameters: set[str] = set()  # the inputs whose elements a plan is compiled for
         self.steps: list[Step] = []
@@ -105,7 +107,10 @@ class Program:
                 f"{label} is {name_of(symbol.dtype)}, "
                 f"but is declared as {name_of(dtype_of(element_type))}"
             )
-        return Declaration(label, symbol, declared_dims(declared))
+        dims = declared_dims(declared)
+        if dims and declared.name in self._misinferred:
+            dims = (None,) * len(dims)
+        return Declaration(label, symbol, dims)
 
     def _add(self, proto: onnx.NodeProto, label: str) -> None:
         with blaming(label):
@@ -114,6 +119,8 @@ class Program:
             lowering = OPERATORS[proto.op_type](node)
             for place in lowering.parameters:
                 self._add_parameter(node, place)
+        if lowering.is_misinferred or self._misinferred.intersection(proto.input):
+            self._misinferred.update(filter(None, proto.output))
         inputs = node.inputs[: lowering.arity]
         read = [each.sources for each in inputs if each and lowering.reads_elements]
         outputs = [Symbol(dtype, sources=frozenset().union(*read)) for dtype in lowering.dtypes]

@@ -8,9 +8,9 @@ import numpy as np
 from .._arrays import Shape
 from .._errors import InvalidArgumentError
 from .._views import check_axes
-from ._dtypes import F32, F64, INTEGERS, S64, elements_of
+from ._dtypes import F32, F64, INTEGERS, S64, elements_of, precision_of
 from ._node import Lowering, Node, Operator
-from ._operands import Known, Operand, check_size, joined
+from ._operands import Known, Operand, check_size, repeated
 
 
 def _sizes(name: str, given: Known) -> Shape:
@@ -89,6 +89,7 @@ def _transpose(node: Node) -> Lowering:
 
 def _expand(node: Node) -> Lowering:
     def build(x: Operand, shape: Known) -> Operand:
+        check_size(_sizes("shape", shape))
         try:
             whole = np.broadcast_shapes(x.shape, shape.integers)
         except ValueError:
@@ -108,7 +109,7 @@ def _tile(node: Node) -> Lowering:
         if len(counts) != len(axes):
             raise InvalidArgumentError(f"repeats is {list(counts)} for shape {x.shape}")
         for axis, count in zip(axes, counts, strict=True):
-            x = joined([x] * count, axis) if count else x.take(axis, range(0))
+            x = repeated(x, axis, count)
         return x
 
     return Lowering([node.moved_dtype()], build, parameters=[1, 2])
@@ -131,10 +132,14 @@ def _range(node: Node) -> Lowering:
         if any(each.elements.size != 1 for each in given):
             raise InvalidArgumentError("start, limit and delta must be scalars")
         start, limit, delta = (each.elements.astype(wide).item() for each in given)
-        if not delta or not math.isfinite(limit - start + delta):
+        span = limit - start
+        if wide == F64:  # ONNX's shape inference rounds it, which may change the length
+            with np.errstate(over="ignore"):
+                span = float(precision_of(dtype).type(span))
+        if not delta or not math.isfinite(span / delta + delta):
             raise InvalidArgumentError(f"there is no range from {start} to {limit} by {delta}")
-        steps = -((start - limit) // delta) if wide == S64 else math.ceil((limit - start) / delta)
-        check_size((steps,))
+        steps = -(-span // delta) if wide == S64 else math.ceil(span / delta)
+        check_size((max(steps, 0),))
         return Known((start + np.arange(max(steps, 0), dtype=wide) * delta).astype(dtype))
 
     return Lowering([dtype], build, parameters=[0, 1, 2])

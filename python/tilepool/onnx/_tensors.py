@@ -118,6 +118,8 @@ def _scatter_nd(node: Node) -> Lowering:
             )
         if 0 in updates.shape:
             return data
+        if 0 in data.shape:
+            raise InvalidArgumentError(f"an index is outside the empty shape {data.shape}")
         row, whole = (1, 1, math.prod(updates.shape)), (1, 1, math.prod(data.shape))
         places = _flat_places(indices, data.shape).reshape(row)
 
