@@ -505,9 +505,11 @@ static tpi_ir_value evaluate(evaluator *self, int f, vector_id at) {
 static void evaluate_weighted(evaluator *self, vector_id at) {
     const emitter *emit = self->emitter;
     task windows[MAX_SIDE_BY_SIDE];
-    for (int i = 0; i < self->weighted_count; i++) windows[i] = (task){self->weighted[i], .at = at};
+    const int count = self->weighted_count;
+    for (int i = 0; i < count; i++) windows[i] = (task){self->weighted[i], .at = at};
     for (int tap = 0; tap < TPI_MAX_TAPS; tap++) {
-        for (task *now = windows; now != windows + self->weighted_count; now++) {
+        for (int i = 0; i < count; i++) {
+            task *now = &windows[i];
             const int taps = emit->funcs[now->func].argument_count;
             while (tap < taps && !emit->ir.has_failed && !take_argument(self, now))
                 (void)finish_tasks(self, 0);
