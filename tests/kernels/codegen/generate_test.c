@@ -217,9 +217,14 @@ static int interleaved_iterations(int registers) {
 Test(generator, registers_length_and_parallel_chains_limit_interleaving) {
     store_chain(10);
     cr_expect_eq(interleaved_iterations(3), 3);
-    store_chain(200);
+    store_chain(100);
+    store_chain(100);
     cr_expect_eq(interleaved_iterations(32), 2);
+    store_chain(200);
+    cr_expect_eq(interleaved_iterations(32), 4);
     store_chain(1000);
+    cr_expect_eq(interleaved_iterations(32), 2);
+    store_chain(2100);
     cr_expect_eq(interleaved_iterations(32), 1);
     for (int chains = 2; chains <= 3; chains++) {
         for (int i = 0; i < chains; i++) store_chain(10);
