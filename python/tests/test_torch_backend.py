@@ -196,13 +196,14 @@ def test_a_max_pool_saves_a_byte_for_each_result():
 
 
 @pytest.mark.parametrize("needs_grad", [False, True])
-def test_nothing_is_recomputed_from_an_input_that_the_function_overwrites(needs_grad):
+@pytest.mark.parametrize("stride", [1, 2])  # the second makes a view that no plan can
+def test_nothing_is_recomputed_from_an_input_that_the_function_overwrites(needs_grad, stride):
     def function(x, y):
-        result = F.avg_pool2d(x * (y + 1), 3, 1).sum()
+        result = F.avg_pool2d(x * (y[..., ::stride] + 1), 3, 1).sum()
         y.mul_(0)
         return result
 
-    x, y = torch.randn(2, 1, 2, 300, 300)
+    x, y = torch.randn(1, 2, 300, 300), torch.randn(1, 2, 300, 300 * stride)
     found = [
         step(f, x, y.clone().requires_grad_(needs_grad) * 1)
         for f in (compiled(function)[0], function)
@@ -226,6 +227,68 @@ def test_a_result_may_be_overwritten_before_the_backward_pass():
     x, y = torch.randn(2, 1, 2, 300, 300)
     found = [step(overwriting(f), x, y) for f in (compiled(function)[0], function)]
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
+
+
+def test_a_result_is_not_saved_in_the_place_of_an_equal_value():
+    def function(scale, x):
+        pooled = F.avg_pool2d(x * scale, 3)
+        return pooled.mean(), pooled.mean() * scale
+
+    def total(function):
+        return lambda *inputs: torch.Tensor.add_(*function(*inputs))
+
+    inputs = torch.tensor(1.5), torch.randn(1, 2, 9, 9)
+    found = [step(total(f), *inputs) for f in (compiled(function)[0], function)]
+    torch.testing.assert_close(*found)
+
+
+def test_a_run_comes_before_an_op_that_reads_only_the_shape_of_its_result():
+    def function(x, row):
+        pooled = F.max_pool2d(x, 5, 1, 2)
+        doubled = pooled * 2
+        return doubled + pooled.copy_(row).sin()
+
+    inputs = torch.randn(2, 3, 128, 128), torch.randn(128)
+    fast, report = compiled(function, options=None)
+    torch.testing.assert_close(fast(*inputs), function(*inputs))
+    assert len(report.taken) == 1
+    assert "copy" in report.left["their run has no window"]
+
+
+@pytest.mark.parametrize(
+    ("function", "numbers"),
+    [
+        (lambda x, n: F.pad(x, (n, 3, 2, -3), "reflect"), (2, -9, 4)),
+        (lambda x, n: F.pad(x, (4, n, -2, 3), "replicate"), (2, -9, 4)),
+        (lambda x, n: x**n, (2, 5)),
+        (lambda x, n: torch.slice_scatter(x, x[..., 1:2], 3, 0, 1, n - 1), (2, 3)),
+        (lambda x, n: x[..., : int(n * 1.5), : math.ceil(n / 3)], (5, 7)),
+        (lambda x, n: x[..., : int(n**0.5)], (5, 10)),
+    ],
+)
+def test_a_number_may_change_between_calls(function, numbers):
+    def pooled(x, n):
+        return function(F.max_pool2d(x, 3), n) * 2
+
+    x = torch.randn(2, 2, 36, 39, dtype=torch.float64)
+    fast, report = compiled(pooled, dynamic=True)
+    for n in numbers:
+        torch.testing.assert_close(fast(x, n), pooled(x, n))
+    assert report.taken
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 9, 11), (2, 3, 9, 11), (2, 2, 7, 8, 9)])
+def test_each_channel_may_have_several_filters(shape):
+    def edges(x, weights):
+        convolve = F.conv2d if x.ndim == 4 else F.conv3d
+        slopes = convolve(x, weights, padding=1, groups=x.shape[1])
+        return slopes[:, 0] * slopes[:, -1] + slopes[:, 1]
+
+    x, weights = torch.randn(shape), torch.randn(3 * shape[1], 1, *[3] * (len(shape) - 2))
+    fast, report = compiled(edges)
+    found = [step(f, x, weights) for f in (fast, edges)]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
+    assert not report.left
 
 
 def test_results_have_eagers_strides_and_aliases():
@@ -292,11 +355,14 @@ def test_autocast_gives_eagers_types():
     assert ops_taken(report)["convolution"] == 1
 
 
+@torch._dynamo.config.patch(recompile_limit=1)
 def test_explain_says_what_is_taken_and_why_the_rest_is_not():
     def function(x, tiny):
-        return F.max_pool2d(x * 2, 5, 1).sin().abs(), F.avg_pool2d(tiny, 2)
+        peaks = F.max_pool2d(x * 2, 5, 1).sin().abs()
+        torch._dynamo.graph_break()
+        return peaks, F.avg_pool2d(tiny, 2)
 
-    for _ in range(10):  # past Dynamo's limit of graphs for one function
+    for _ in range(2):  # past Dynamo's limit of graphs for one function
         report = tilepool.torch.explain(
             function, torch.randn(4, 3, 128, 128), tiny=torch.ones(1, 4, 4)
         )
@@ -318,7 +384,10 @@ def test_small_pools_between_convolutions_are_left():
     assert report.left["Inductor should be as fast"]["max_pool2d_with_indices"] == 1
 
 
-def test_what_is_left_is_decomposed_as_inductor_would():
+@pytest.mark.parametrize("options", [{}, {"use_joint_graph_passes": False}, {"cpp_wrapper": True}])
+def test_what_is_left_is_decomposed_as_inductor_would(options):
+    """With either option, all is left."""
+
     def function(x):
         padded = F.pad(x, (1, 1, 1, 1), "reflect")
         return F.adaptive_max_pool2d(F.max_pool2d(padded, 3), 2)
@@ -331,7 +400,10 @@ def test_what_is_left_is_decomposed_as_inductor_would():
             raise KeyboardInterrupt  # which spares the C++
 
         torch._dynamo.reset()
-        fast = torch.compile(function, backend=backend, options={"post_grad_custom_pre_pass": note})
+        settings = options | {"post_grad_custom_pre_pass": note}
+        if options and backend == "tilepool":
+            settings |= ALL
+        fast = torch.compile(function, backend=backend, options=settings)
         with pytest.raises(KeyboardInterrupt):
             fast(torch.randn(1, 2, 10, 10, requires_grad=True))
         return seen

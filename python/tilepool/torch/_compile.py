@@ -1,6 +1,7 @@
 """The torch.compile back end's names. They import it late, as Inductor takes seconds to load."""
 
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -19,15 +20,21 @@ def backend(module: GraphModule, examples: Sequence[Any], **settings: Any) -> An
 
 def explain(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> "Report":
     """Calls the function once, and says what `backend="tilepool"` takes of it and leaves."""
+    from torch._dynamo.convert_frame import register_bytecode_hook
+
     from ._backend import reporting_backend
     from ._backend.report import Report
 
     def call() -> Any:
         return function(*arguments, **keywords)
 
-    report = Report()
+    # Dynamo keeps only a few graphs for a function, and these are of no further use.
+    report, compiled = Report(), list[CodeType]()
+    hook = register_bytecode_hook(lambda code, _: compiled.append(code))  # type: ignore[arg-type]
     try:
         torch.compile(call, backend=reporting_backend(report), dynamic=False)()
     finally:
-        torch._dynamo.reset_code(call.__code__)  # type: ignore[attr-defined]
+        hook.remove()
+        for code in call.__code__, *compiled:
+            torch._dynamo.reset_code(code)  # type: ignore[attr-defined]
     return report

@@ -106,7 +106,14 @@ def compile_graph(
     take = patches.pop(_TAKE, "faster")
     if take not in ("faster", "all"):
         raise InvalidArgumentError(f'{_TAKE} is {take!r}; it must be "faster" or "all"')
-    own = patches.get("joint_custom_post_pass", config.joint_custom_post_pass)
+
+    def setting(name: str) -> Any:
+        return patches.get(name, getattr(config, name))
+
+    # The C++ wrapper crashes on an op that returns a list of one tensor.
+    if setting("cpp_wrapper") or not setting("use_joint_graph_passes"):
+        return compile_fx(module, examples, generate, patches)
+    own = setting("joint_custom_post_pass")
     patches["joint_custom_post_pass"] = _Pass(take == "all", report, own)
     table = {op: each for op, each in select_decomp_table().items() if str(op) not in _WHOLE}
     return compile_fx(module, examples, generate, patches, table)

@@ -13,7 +13,7 @@ from torch.fx import Graph, Node
 
 from . import costs
 from .sizes import is_tangent
-from .steps import Steps
+from .steps import Steps, storage_of
 
 _LAST_RESORT = 1 << 60
 
@@ -35,17 +35,18 @@ def _ancestry(steps: Steps, last: Iterable[Node]) -> set[Node]:
     return found
 
 
-def _overwritten(graph: Graph, steps: Steps, outputs: list[Node]) -> set[Node | None]:
-    """What may change between the passes: inputs that the function writes, and its results."""
-    found = set(map(steps.base, outputs))
+def _overwritten(graph: Graph, outputs: list[Node]) -> set[Node]:
+    """What may change between the passes: results, inputs that are written, and views of either."""
+    found = list(outputs)
     for node in graph.nodes:
         if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:
-            found.update(steps.sources(node))
+            found += node.all_input_nodes
     # AOTAutograd writes other inputs after the graph, from results that it marks.
     marks = graph.output_node().meta.get("desc", ())
     written = [mark.mutated_input for mark in marks if hasattr(mark, "mutated_input")]
-    found.update(n for n in graph.find_nodes(op="placeholder") if n.meta.get("desc") in written)
-    return found
+    found += [n for n in graph.find_nodes(op="placeholder") if n.meta.get("desc") in written]
+    memory = set(map(storage_of, found))
+    return {node for node in graph.nodes if storage_of(node) in memory}
 
 
 def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[Node]) -> set[Node]:
@@ -55,7 +56,7 @@ def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[N
     readers = [node for node in steps if node in backward and not steps.is_view(node)]
     waiting = [each for node in readers for each in steps.sources(node) if each not in backward]
     network.add_edges_from((("read", node.name), "backward") for node in waiting)
-    overwritten, seen = _overwritten(graph, steps, outputs), set()
+    overwritten, seen = _overwritten(graph, outputs), set()
     while waiting:
         if (node := waiting.pop()) in seen:
             continue

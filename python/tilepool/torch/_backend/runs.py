@@ -38,7 +38,7 @@ def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, in
     levels = dict.fromkeys(nodes, -1)
     edges = []  # each has a source, its reader, and the least difference of their levels
     for node in nodes:
-        for source in filter(levels.__contains__, steps.sources(node)):
+        for source in filter(levels.__contains__, steps.sources(node) + steps.stock_sources(node)):
             edges.append((source, node, int(node in steps and source not in steps)))
         edges += [(each, node, 1) for each in steps.weight_sources(node) if each in levels]
         if (sibling := _first_sibling(steps, node)) in levels and sibling is not node:

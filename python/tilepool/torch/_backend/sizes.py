@@ -1,20 +1,41 @@
 """Symbolic sizes."""
 
+import functools
+import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import sympy
 import torch
 from torch import SymInt, Tensor
-from torch.fx import Graph, Node, Proxy
+from torch.fx import Graph, Node
 from torch.fx.node import map_arg
-from torch.fx.proxy import GraphAppendingTracer
-from torch.utils._sympy.interp import sympy_interp
-from torch.utils._sympy.reference import PythonReferenceAnalysis
+from torch.utils._sympy import functions
 
 from ..._errors import UnsupportedError
 from .._tensors import Form
 
 aten = torch.ops.aten
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    sympy.Add: operator.add,
+    sympy.Mul: operator.mul,
+    sympy.Pow: operator.pow,
+    functions.PowByNatural: operator.pow,
+    functions.FloorDiv: operator.floordiv,
+    functions.CleanDiv: operator.floordiv,
+    functions.Mod: operator.mod,
+    functions.PythonMod: operator.mod,
+    functions.Max: torch.sym_max,
+    functions.Min: torch.sym_min,
+    functions.ToFloat: torch.sym_float,
+    functions.IntTrueDiv: operator.truediv,
+    functions.FloatTrueDiv: operator.truediv,
+    functions.TruncToInt: math.trunc,
+    functions.FloorToInt: math.floor,
+    functions.CeilToInt: math.ceil,
+}
 
 
 def hint(size: int | SymInt) -> int:
@@ -38,7 +59,7 @@ class Sizes:
     """Computes sizes from the graph's inputs, so that no tensor is kept just for its shape."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._tracer = graph, GraphAppendingTracer(graph)
+        self._graph = graph
         self._first = next(node for node in graph.nodes if node.op != "placeholder")
         self._nodes: dict[sympy.Expr, Node] = {}
         self._axes: dict[sympy.Expr, tuple[Node, int]] = {}
@@ -51,32 +72,40 @@ class Sizes:
                     if isinstance(size, SymInt):
                         self._axes[size.node.expr] = node, axis
 
-    def is_known(self, size: int | SymInt) -> bool:
-        if isinstance(size, int):
+    def _can_compute(self, expression: sympy.Expr) -> bool:
+        if expression in self._nodes or expression in self._axes:
             return True
-        return all(s in self._nodes or s in self._axes for s in size.node.expr.free_symbols)
+        if type(expression) in _OPERATORS:
+            return all(map(self._can_compute, expression.args))
+        return bool(expression.is_Integer or expression.is_Float)
 
-    def _with_value(self, found: Any) -> Any:
-        """Gives new nodes the example values that Inductor expects."""
-        if isinstance(found, Node) and "val" not in found.meta:
-            values = map_arg(found.args, lambda each: self._with_value(each).meta["val"])
-            found.meta["val"] = found.target(*values)  # type: ignore[operator]
+    def is_known(self, size: int | SymInt) -> bool:
+        return isinstance(size, int) or self._can_compute(size.node.expr)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Node:
+        with self._graph.inserting_before(self._first):
+            node = self._graph.call_function(function, arguments)
+        node.meta["val"] = function(*map_arg(arguments, lambda each: each.meta["val"]))
+        return node
+
+    def _computed(self, expression: sympy.Expr) -> Any:
+        """A node, or a number."""
+        if expression.is_Number:
+            return int(expression) if expression.is_Integer else float(expression)
+        if expression in self._nodes:
+            return self._nodes[expression]
+        if expression in self._axes:
+            found = self._call(aten.sym_size.int, *self._axes[expression])
+        else:
+            call = functools.partial(self._call, _OPERATORS[type(expression)])
+            first, *others = map(self._computed, expression.args)
+            found = functools.reduce(call, others, first) if others else call(first)
+        self._nodes[expression] = found
         return found
 
-    def _symbol(self, symbol: sympy.Symbol) -> Proxy:
-        if symbol not in self._nodes:
-            self._nodes[symbol] = self._graph.call_function(aten.sym_size.int, self._axes[symbol])
-        return Proxy(self._nodes[symbol], self._tracer)
-
-    def node_of(self, size: SymInt) -> Node:
-        """The size is known, and no constant."""
-        expression = size.node.expr
-        if expression not in self._nodes:
-            with self._graph.inserting_before(self._first):
-                symbols = {symbol: self._symbol(symbol) for symbol in expression.free_symbols}
-                found = sympy_interp(PythonReferenceAnalysis, symbols, expression).node
-            self._nodes[expression] = self._with_value(found)
-        return self._nodes[expression]
+    def node_of(self, size: SymInt) -> Any:
+        """The size must be known."""
+        return self._computed(size.node.expr)
 
     def replace_queries(self) -> None:
         """Those that ask a computed tensor for a size."""

@@ -1,7 +1,7 @@
 """Finds the nodes of an ATen graph that a plan can compute, and why it cannot compute the rest."""
 
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from torch.fx import Graph, Node
 
 from ..._arrays import Shape, axes_in_memory, steps_in_order
 from ..._errors import Error, UnsupportedError
+from ..._node import _MAX_RANK
 from .._plan import placeholder
 from . import windows
 from .elementwise import COMPARISONS
@@ -19,7 +20,11 @@ from .rules import RULES, Rule, rule_name
 from .sizes import Sizes, hint, hinted_form
 from .terms import dtype_of, term_of
 
-NO_RULE = "tilepool has no such op"
+_CONSTANT_ARGUMENTS = "exponent", "step"
+"""Their rules take only some values, and the next call's might not be among those."""
+
+_MAX_FILTERS = 7
+"""More over one channel make a dense convolution, in which oneDNN fills its vectors."""
 
 
 class WeightsOf(NamedTuple):
@@ -62,13 +67,23 @@ def call_of(node: Node) -> Node:
     return node.all_input_nodes[0] if node.target is operator.getitem else node
 
 
+def storage_of(node: Node) -> Node:
+    """The node whose memory it shares, through any of PyTorch's views.
+
+    The example values cannot say, as they still show the copies that Inductor has removed.
+    """
+    while getattr(call_of(node).target, "is_view", False):
+        node = call_of(node).all_input_nodes[0]
+    return node
+
+
 def _rule_of(node: Node) -> tuple[Rule, dict[str, Any]]:
     """With the arguments of the op's schema. A rule for any of an op's results takes its place."""
     call = call_of(node)
     result: Any = None if call is node else node.args[1]
     found = RULES.get(rule_name(call.target, result)) or RULES.get(rule_name(call.target))
     if found is None or not isinstance(call.target, OpOverload):
-        raise UnsupportedError(NO_RULE)
+        raise UnsupportedError("tilepool has no such op")
     arguments = {}
     for place, each in enumerate(call.target._schema.arguments):
         given = call.kwargs.get(each.name, each.default_value)
@@ -96,13 +111,17 @@ def _stand_in(argument: Any) -> Any:
 
 
 class Steps(dict[Node, Step]):
-    """In the graph's order. `reasons` has the other nodes that make a tensor."""
+    """In the graph's order. `reasons` has the other nodes that make a tensor.
+
+    Of nodes that compute the same, a step reads the first.
+    """
 
     def __init__(self, graph: Graph, sizes: Sizes) -> None:
         self.reasons: dict[Node, str] = {}
         self._sizes, self._first_equal = sizes, dict[Node, Node]()
         self._reads_storage = any("as_strided" in str(node.target) for node in graph.nodes)
         seen: dict[Hashable, Node] = {}
+        results = set(map(storage_of, graph.output_node().all_input_nodes))
         has_mutated = False
         for node in graph.nodes:
             if node.op != "call_function":
@@ -118,12 +137,17 @@ class Steps(dict[Node, Step]):
                     self.reasons[node] = error._cause or str(error)
                 else:
                     self[node] = step
-                    self._first_equal[node] = seen.setdefault(step.key, node)
+                    # The caller may overwrite a result, so that stands for no other node.
+                    if storage_of(node) not in results:
+                        seen.setdefault(step.key, node)
+                    self._first_equal[node] = seen.get(step.key, node)
             has_mutated |= isinstance(node.target, OpOverload) and node.target._schema.is_mutable
 
     def _check(self, tensor: Tensor) -> None:
         if tensor.device.type != "cpu" or tensor.layout != torch.strided:
             raise UnsupportedError("a tensor is not a strided one on the CPU")
+        if tensor.ndim > _MAX_RANK:
+            raise UnsupportedError(f"a tensor has over {_MAX_RANK} axes")
         # A plan is built only when the sizes are known, so this is a guard for symbolic ones.
         if not all(hint(size) and size > 0 for size in tensor.shape):
             raise UnsupportedError("a tensor is empty")
@@ -160,7 +184,13 @@ class Steps(dict[Node, Step]):
         if rule.shape_only:
             given[rule.shape_only] = given[rule.shape_only].meta["val"].shape
         arguments = {name: self._argument(each) for name, each in given.items()}
+        for name in _CONSTANT_ARGUMENTS:
+            if isinstance(arguments.get(name), SymInt):
+                raise UnsupportedError(f"its {name} may change between calls")
         if rule.kind == "convolution":
+            filters = hint(given["weight"].meta["val"].shape[0])
+            if hint(arguments["groups"]) == 1 and filters > _MAX_FILTERS:
+                raise UnsupportedError("it is not depthwise")
             arguments["weight"] = WeightsOf(arguments["weight"])
         dtype = result.dtype
         if node.target in COMPARISONS:
@@ -184,14 +214,19 @@ class Steps(dict[Node, Step]):
             (node,) = self[node].operands
         return node
 
+    def _bases(self, nodes: Iterable[Node]) -> list[Node]:
+        return [base for base in map(self.base, nodes) if base is not None]
+
     def sources(self, node: Node) -> list[Node]:
         """The bases of what any node reads, but for weights."""
-        operands = self[node].operands if node in self else node.all_input_nodes
-        return [base for base in map(self.base, operands) if base is not None]
+        return self._bases(self[node].operands if node in self else node.all_input_nodes)
 
     def weight_sources(self, node: Node) -> list[Node]:
-        weights = self[node].weights if node in self else []
-        return [base for base in map(self.base, weights) if base is not None]
+        return self._bases(self[node].weights if node in self else [])
+
+    def stock_sources(self, node: Node) -> list[Node]:
+        """Those of a step that is left to Inductor, where it also reads tensors for their shape."""
+        return self._bases(call_of(node).all_input_nodes if node in self else [])
 
 
 def _example(argument: Any) -> Any:

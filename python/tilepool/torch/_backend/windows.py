@@ -16,7 +16,18 @@ from ..._value import Value
 from .elementwise import need_floats
 from .rules import rule
 from .shapes import concatenated, need_unit_step
-from .terms import Term, constant, converted, dtype_of, reshaped, sliced, term_of, whole, zeros
+from .terms import (
+    Term,
+    constant,
+    converted,
+    dtype_of,
+    expanded,
+    reshaped,
+    sliced,
+    term_of,
+    whole,
+    zeros,
+)
 
 aten = torch.ops.aten
 
@@ -39,8 +50,6 @@ def _pad(x: Term, pads: Sequence[int], border: Border, number: float = 0) -> Ter
     """PyTorch lists the pads from the last axis, and a negative one crops."""
     widths = {}
     for axis, before, after in zip(range(x.ndim)[::-1], pads[::2], pads[1::2], strict=False):
-        if min(before, after) < 0 < max(before, after) and border != "constant":
-            raise UnsupportedError("it both crops and pads an axis")
         x = sliced(x, axis, max(-before, 0), x.shape[axis] + min(after, 0))
         if max(before, after) > 0:
             widths[axis] = max(before, 0), max(after, 0)
@@ -81,11 +90,21 @@ def _slice_scatter(
     return concatenated(dtype, [ends[0], part, ends[1]], axis)
 
 
+@rule("concat", aten.select_scatter.default)
+def _select_scatter(dtype: torch.dtype, base: Term, part: Term, axis: int, index: int) -> Term:
+    axis, index = axis % base.ndim, index % base.shape[axis]
+    part = reshaped(part, (*part.shape[:axis], 1, *part.shape[axis:]))
+    return _slice_scatter(dtype, base, part, axis, index, index + 1, 1)
+
+
 def _border_rules(name: str, border: Border) -> None:
     @rule("pad", getattr(aten, name).default)
     def forward(dtype: torch.dtype, x: Term, pads: list[int]) -> Term:
         need_floats(dtype)
-        return _batched(lambda x: whole(_pad(term_of(x), pads, border)), len(pads) // 2, x)
+        # A border may repeat elements that the axis's other end crops.
+        widths, crops = [max(pad, 0) for pad in pads], [min(pad, 0) for pad in pads]
+        padded = _batched(lambda x: whole(_pad(term_of(x), widths, border)), len(pads) // 2, x)
+        return _pad(padded, crops, border)
 
     @rule("pad", getattr(aten, f"{name}_backward").default, shape_only="self")
     def backward(dtype: torch.dtype, grad: Term, shape: list[int], pads: list[int]) -> Term:
@@ -223,6 +242,15 @@ def structure_of(weights: Tensor) -> Structure:
     return _structure_of(elements.tobytes(), elements.shape, elements.dtype)
 
 
+def _repeat_channels(x: Term, times: int) -> Term:
+    """For a bank of filters, such as Sobel's two, that each channel goes through."""
+    batch, channels, *sizes = x.shape
+    if times == 1:
+        return x
+    copies = expanded(reshaped(x, (batch * channels, 1, *sizes)), (-1, times, *sizes))
+    return reshaped(copies, (batch, channels * times, *sizes))
+
+
 def _depthwise(
     x: Term,
     weights: Weights,
@@ -235,10 +263,10 @@ def _depthwise(
 ) -> Term:
     """The source is float32 or float64."""
     channels, _, *kernel = weights.term.shape
-    if is_transposed or not channels == groups == x.shape[1]:
+    if is_transposed or groups != x.shape[1]:
         raise UnsupportedError("it is not depthwise")
     stride, padding, dilation = (_each_axis(n, len(kernel)) for n in (stride, padding, dilation))
-    value = whole(x)
+    value = whole(_repeat_channels(x, channels // groups))
     taps = weights.term.value.reshape(1, channels, *kernel).astype(value.dtype)
     if weights.structure == "uniform":
         scaled = value * _centre_lines(taps)[0]
