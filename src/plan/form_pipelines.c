@@ -9,8 +9,8 @@
 #include "src/plan/step.h"
 #include "src/plan/storage.h"
 
-/* A step looks back past this many pipelines and kernels at most. */
-enum { MAX_PASSED = 12 };
+/* A step looks back past this many pipelines and kernels at most, but for reductions. */
+enum { MAX_PASSED = 4 };
 
 enum { MIN_LARGE_TAPS = 4096 };
 
@@ -134,7 +134,7 @@ static bool has_places(const tpi_tensor *tensor) {
  * goes as early as it may. */
 static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *step) {
     tpi_step *end = step, *place = step;
-    for (int passed = 0; passed < MAX_PASSED && end != stage->steps; passed++) {
+    for (int passed = 0; passed < MAX_PASSED && end != stage->steps;) {
         tpi_step *first = start_of_run(end);
         step->joins_previous =
             may_share(plan, stage, step, first, end) && is_related(stage, step, first, end);
@@ -143,8 +143,9 @@ static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *ste
             return end;
         }
         if (reads_run(stage, step, first)) break;
-        if (first->in_pipeline && (passed == 0 || !has_places(result_of(stage, step))))
+        if (first->in_pipeline && (end == step || !has_places(result_of(stage, step))))
             place = first;
+        passed += !first->node->kind->gives_partials && !reduces_large_planes(first->node);
         end = first;
     }
     enter_run(stage, step, step);
