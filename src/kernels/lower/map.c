@@ -216,12 +216,25 @@ static bool is_logical(const tpi_map_op *op) {
                                       : op->kind == TPI_MAP_ELTWISE && op->eltwise == TP_NOT;
 }
 
+/* Whether x is `one` or 0, as a comparison is, and a chain of ANDs of those. */
+static bool is_truth(tpi_ir_builder *ir, vec x, vec one) {
+    const tpi_ir_value zero = VALUE(0);
+    for (const tpi_ir_instruction *in; (in = made_by(ir, TPI_IR_select, x));) {
+        if (in->arguments[2] != zero && in->arguments[3] != zero) return false;
+        x.value = in->arguments[in->arguments[2] == zero ? 3 : 2];
+    }
+    return x.value == one.value;
+}
+
 /* Each operand is tested in its own type. */
 static vec logical(tpi_ir_builder *ir, const tpi_map_op *op, tp_type type,
                    const tpi_elements *operands) {
     const vec one = tpi_lower_one(ir, type), zero = VEC(0);
     if (op->kind == TPI_MAP_ELTWISE) return tpi_lower_choose(ir, operands[0], zero, one);
     const vec b = tpi_lower_choose(ir, operands[1], one, zero);
+    if (op->binary == TP_AND && operands[0].type == type &&
+        is_truth(ir, (vec){operands[0].value}, one))
+        return tpi_lower_choose(ir, operands[1], (vec){operands[0].value}, zero);
     if (op->binary == TP_AND) return tpi_lower_choose(ir, operands[0], b, zero);
     const vec a = tpi_lower_choose(ir, operands[0], one, zero);
     return op->binary == TP_OR ? OR(a, b) : XOR(a, b);
