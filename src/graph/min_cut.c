@@ -9,65 +9,62 @@ typedef struct {
 } arc;
 
 typedef struct {
-    int first, untried; /* of its arcs */
-    int level;          /* 1 at the source, and 0 if no flow can reach it */
+    int first; /* of its arcs */
+    int level; /* 1 where the last search began, and 0 if that did not reach it */
+    int64_t excess;
 } vertex;
 
 typedef struct {
     arc *arcs;
     vertex *vertices;
     int count;
-    int *list; /* a queue of vertices, or a path of arcs */
+    int *queue;
 } network;
 
-/* Returns whether the sink can be reached. */
-static bool assign_levels(const network *self) {
-    for (vertex *v = self->vertices; v != self->vertices + self->count; v++)
-        v->level = 0, v->untried = v->first;
-    self->vertices[TPI_SOURCE].level = 1;
-    self->list[0] = TPI_SOURCE;
-    for (int head = 0, tail = 1; head < tail; head++) {
-        const vertex *from = &self->vertices[self->list[head]];
+/* Searches by breadth, either back from the sink or on from each vertex with an excess. Returns the
+ * length of the queue. */
+static int assign_levels(const network *self, bool is_from_sink) {
+    int tail = 0;
+    for (int v = 0; v < self->count; v++) {
+        const bool has_flow = v == TPI_SOURCE || (v != TPI_SINK && self->vertices[v].excess > 0);
+        self->vertices[v].level = is_from_sink ? v == TPI_SINK : has_flow;
+        if (self->vertices[v].level) self->queue[tail++] = v;
+    }
+    for (int head = 0; head < tail; head++) {
+        const vertex *from = &self->vertices[self->queue[head]];
         for (int a = from->first; a; a = self->arcs[a].next) {
             vertex *to = &self->vertices[self->arcs[a].to];
-            if (self->arcs[a].residual == 0 || to->level) continue;
+            if (self->arcs[is_from_sink ? a ^ 1 : a].residual == 0 || to->level) continue;
             to->level = from->level + 1;
-            self->list[tail++] = self->arcs[a].to;
+            self->queue[tail++] = self->arcs[a].to;
         }
     }
-    return self->vertices[TPI_SINK].level > 0;
+    return tail;
 }
 
-/* Fills the path, and returns how many of its arcs lie before the first that is full. */
-static int augment(const network *self, int length) {
-    int narrowest = 0;
-    for (int i = 1; i < length; i++) {
-        if (self->arcs[self->list[i]].residual < self->arcs[self->list[narrowest]].residual)
-            narrowest = i;
-    }
-    const int64_t flow = self->arcs[self->list[narrowest]].residual;
-    for (int i = 0; i < length; i++) {
-        self->arcs[self->list[i]].residual -= flow;
-        self->arcs[self->list[i] ^ 1].residual += flow;
-    }
-    return narrowest;
+/* An excess may saturate, as so much can never reach the sink. */
+static void push(const network *self, int a, int64_t flow) {
+    int64_t *excess = &self->vertices[self->arcs[a].to].excess;
+    self->arcs[a].residual -= flow;
+    self->arcs[a ^ 1].residual += flow;
+    *excess = flow > INT64_MAX - *excess ? INT64_MAX : *excess + flow;
 }
 
-static void push_blocking_flow(const network *self) {
-    for (int length = 0; length >= 0;) {
-        const int at = length ? self->arcs[self->list[length - 1]].to : TPI_SOURCE;
-        vertex *from = &self->vertices[at];
-        const arc *next = &self->arcs[from->untried];
-        if (at == TPI_SINK) {
-            length = augment(self, length);
-        } else if (!from->untried) {
-            from->level = 0, length--;
-        } else if (next->residual > 0 && self->vertices[next->to].level == from->level + 1) {
-            self->list[length++] = from->untried;
-        } else {
-            from->untried = next->next;
+/* The farthest vertices go first, so that flows join on their way. Returns whether any moved. */
+static bool push_wave(const network *self) {
+    bool has_moved = false;
+    for (int i = assign_levels(self, true) - 1; i > 0; i--) {
+        vertex *from = &self->vertices[self->queue[i]];
+        for (int a = from->first; a && from->excess > 0; a = self->arcs[a].next) {
+            const arc *next = &self->arcs[a];
+            if (self->vertices[next->to].level != from->level - 1) continue;
+            const int64_t flow = next->residual < from->excess ? next->residual : from->excess;
+            from->excess -= flow;
+            push(self, a, flow);
+            has_moved = true;
         }
     }
+    return has_moved;
 }
 
 static void add_arc(const network *self, int a, int from, int to, int64_t capacity) {
@@ -80,17 +77,21 @@ tp_status tpi_min_cut(const tpi_flow_edge *edges, int edge_count, int vertex_cou
     const network self = {tpi_alloc(2 * (size_t)edge_count + 2, sizeof(arc)),
                           tpi_alloc((size_t)vertex_count, sizeof(vertex)), vertex_count,
                           tpi_alloc((size_t)vertex_count, sizeof(int))};
-    const bool has_memory = self.arcs && self.vertices && self.list;
+    const bool has_memory = self.arcs && self.vertices && self.queue;
     if (has_memory) {
         for (int e = 0; e < edge_count; e++) {
             add_arc(&self, 2 * e + 2, edges[e].from, edges[e].to, edges[e].capacity);
             add_arc(&self, 2 * e + 3, edges[e].to, edges[e].from, 0);
         }
-        while (assign_levels(&self)) push_blocking_flow(&self);
+        for (int a = self.vertices[TPI_SOURCE].first; a; a = self.arcs[a].next)
+            if (a % 2 == 0) push(&self, a, self.arcs[a].residual);
+        while (push_wave(&self)) {
+        }
+        (void)assign_levels(&self, false);
         for (int v = 0; v < vertex_count; v++) is_with_source[v] = self.vertices[v].level > 0;
     }
     tpi_free(self.arcs);
     tpi_free(self.vertices);
-    tpi_free(self.list);
+    tpi_free(self.queue);
     return has_memory ? TP_OK : TP_OUT_OF_MEMORY;
 }

@@ -1,4 +1,5 @@
-/* The minimum cut of a flow network, by Dinic's algorithm. */
+/* The minimum cut of a flow network, by push-relabel in waves. Augmenting paths would take
+ * quadratic time on a long chain of nodes. */
 #ifndef TILEPOOL_GRAPH_MIN_CUT_H
 #define TILEPOOL_GRAPH_MIN_CUT_H
 

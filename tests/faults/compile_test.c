@@ -69,6 +69,34 @@ Test(compile, every_refused_allocation_gives_a_status_and_leaks_nothing, .init =
     for_each_seed(60, sweep);
 }
 
+static void split_gradients(void *context) {
+    const scenario *s = context;
+    tp_graph *graph = NULL, *backward = NULL;
+    tp_value values[MAX_NODES] = {{0}}, gradient;
+    tp_status status = tp_graph_create(&graph);
+    if (status == TP_OK) status = tp_graph_create(&backward);
+    if (status == TP_OK) {
+        add_to_graph(graph, s, values);
+        int last = s->count - 1;
+        while (last > 0 && shape_of(s, last).type != TP_F32) last--;
+        const tp_saving saving = s->count % 2 ? TP_SAVE_BY_COST : TP_SAVE_NONE;
+        const tp_gradient_request request = {&values[last],   NULL, 1, values, 1, backward,
+                                             .saving = saving};
+        status = tp_gradients(graph, &request, &gradient);
+    }
+    expect_fault_or_success(status);
+    tp_graph_destroy(graph), tp_graph_destroy(backward);
+}
+
+static void sweep_saving(scenario *s) {
+    add_tangled_graph(s, TANGLE_SMOOTH);
+    cr_assert_gt(for_each_fault(FAULT_HEAP, split_gradients, s), 5);
+}
+
+Test(compile, so_does_one_in_the_choice_of_what_to_save, .init = use_faulty_heap) {
+    for_each_seed(60, sweep_saving);
+}
+
 static void sweep_pipeline(scenario *s) {
     job work = {s, false, test_device()};
     add_pipeline_graph(s);

@@ -23,7 +23,7 @@ static void compare(scenario *s) {
     for (int e = 0; e < EDGES; e++) {
         edges[e].from = (int)random_int(&s->random, 0, VERTICES - 1);
         edges[e].to = (int)random_int(&s->random, 0, VERTICES - 1);
-        const bool is_uncut = edges[e].from != TPI_SOURCE && random_percent(&s->random, 20);
+        const bool is_uncut = edges[e].to != TPI_SINK && random_percent(&s->random, 20);
         edges[e].capacity = is_uncut ? TPI_UNCUT : random_int(&s->random, 0, 9);
     }
     bool is_with_source[VERTICES];
@@ -40,3 +40,18 @@ static void compare(scenario *s) {
 }
 
 Test(min_cut, is_the_least_and_the_nearest_to_the_source) { for_each_seed(2000, compare); }
+
+/* An augmenting path for each vertex would take many minutes. */
+Test(min_cut, takes_a_long_chain_that_the_source_feeds_all_along) {
+    enum { COUNT = TP_MAX_NODES };
+    static tpi_flow_edge edges[2 * COUNT];
+    static bool is_with_source[COUNT];
+    int count = 0;
+    for (int v = TPI_TERMINALS; v < COUNT; v++) {
+        edges[count++] = (tpi_flow_edge){TPI_SOURCE, v, 2};
+        edges[count++] =
+            (tpi_flow_edge){v, v + 1 < COUNT ? v + 1 : TPI_SINK, v == COUNT / 2 ? 1 : TPI_UNCUT};
+    }
+    cr_assert_eq(tpi_min_cut(edges, count, COUNT, is_with_source), TP_OK);
+    cr_assert(is_with_source[COUNT / 2] && !is_with_source[COUNT / 2 + 1]);
+}
