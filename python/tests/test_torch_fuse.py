@@ -255,7 +255,7 @@ def test_arguments_and_results_may_be_nested():
         return {"pair": Pair(x.min_pool(kernel), x.max_pool(kernel)), "all": [x]}
 
     x, y = noise(), noise(seed=1)
-    got = spread([x], kernel=(2, 2), named={"other": y})
+    got = spread([x], kernel=(2, 2), named=collections.OrderedDict(other=y))
     pair = Pair(-F.max_pool2d(-x - y, 2), F.max_pool2d(x + y, 2))
     assert_close(got, {"pair": pair, "all": [x + y]})
     assert type(got["pair"]) is Pair
@@ -310,6 +310,23 @@ def test_nothing_is_saved_without_gradients(mode):
         result = peaks(x, x)
     assert not result.requires_grad
     assert_close(result, eager_peaks(x, x))
+
+
+def test_inference_mode_outranks_enable_grad():
+    x = noise()
+    with torch.inference_mode(), torch.enable_grad():
+        assert_close(peaks(x, x), eager_peaks(x, x))
+
+
+@pytest.mark.parametrize("axes", [(1,), (2,), (3,), (2, 3), (0, 1, 2, 3)])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1), (3, 1, 0, 2)])
+def test_a_recomputed_average_equals_its_maximum(order, axes):
+    def peak(x):
+        mean = x.avg_pool(3, 1) if is_value(x) else F.avg_pool2d(x, 3, 1)
+        return mean.max(axes) if is_value(x) else mean.amax(axes)
+
+    x = noise(2, 5, 19, 37).permute(order).contiguous().permute(*np.argsort(order))
+    assert_like(fuse(peak), peak, x)
 
 
 def test_a_max_pool_saves_a_byte_for_each_window():

@@ -1,5 +1,6 @@
 """tilepool.torch.fuse inside torch.compile."""
 
+import collections
 import gc
 import weakref
 
@@ -7,18 +8,33 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from test_torch_fuse import SHAPE, Blur, Pair, assert_like, eager_peaks, noise, peaks, ssim
+from test_torch_fuse import SHAPE, Pair, assert_like, eager_peaks, noise, peaks, ssim
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._dynamo.utils import counters
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from tilepool.torch import _fuse_ops, fuse
+from tilepool.torch import fuse
+from tilepool.torch._fuse import ops
 
 
 @pytest.fixture(autouse=True)
 def fresh_compiler():
     torch.compiler.reset()
+
+
+class Blur(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain, self.kernel = torch.nn.Parameter(torch.tensor(2.0)), 3
+        self.offset = np.ones(14, np.float32)
+
+    @fuse
+    def blur(self, x, gain):
+        return (x * self.offset).avg_pool(self.kernel) * gain
+
+    def forward(self, x):
+        return self.blur(x, self.gain)
 
 
 def compiled(function, backend="aot_eager", **options):
@@ -61,7 +77,9 @@ def test_arguments_and_results():
         return {"pair": Pair(x.sqrt(), x.max_pool(kernel)), "mask": (parts[1] > 0).astype(dtype)}
 
     def call(x, y, kernel, scale):
-        found = spread([x, y], (kernel, 2), scale=scale, dtype=np.int32)
+        found = spread(
+            collections.OrderedDict({0: x, 1: y}), (kernel, 2), scale=scale, dtype=np.int32
+        )
         return found["pair"].high, found["mask"], found["pair"].low.detach()
 
     x, y, function = torch.zeros(SHAPE, requires_grad=True), torch.zeros(SHAPE), compiled(call)
@@ -99,7 +117,7 @@ def test_state_that_changes_between_calls():
     function, results = compiled(module), []
     for kernel, offset in ((2, 1), (2, 5), (7, 3)):
         module.kernel = kernel
-        module.offset.fill_(offset)
+        module.offset.fill(offset)
         results.append((function(x), F.avg_pool2d(x * offset, kernel) * module.gain))
     for got, expected in results:
         assert_close(got, expected)
@@ -111,10 +129,13 @@ LEVEL = 1
 
 def changers():
     module, table, cell = Blur(), {"level": 1}, 1
+    holder, tensor = type("Holder", (), {})(), torch.ones(14)
+    shared, holder.unnamed = tensor.numpy(), 1
 
     @fuse
     def read(x, module):
-        return x * module.offset * module.kernel * table["level"] * cell * LEVEL
+        level = table["level"] * cell * LEVEL * sum(vars(holder).values())
+        return x * module.offset * shared * module.kernel * level
 
     def of_the_cell():
         nonlocal cell
@@ -124,21 +145,23 @@ def changers():
         global LEVEL
         LEVEL += 1
 
-    return (
-        read,
-        module,
-        [
-            lambda: setattr(module, "kernel", module.kernel + 1),
-            lambda: module.offset.add_(1),
-            lambda: table.update(level=table["level"] + 1),
-            of_the_cell,
-            of_the_global,
-        ],
-    )
+    def of_the_array():
+        module.offset[:] += 1
+
+    changes = [
+        lambda: setattr(module, "kernel", module.kernel + 1),
+        lambda: setattr(holder, "unnamed", 2),
+        lambda: table.update(level=table["level"] + 1),
+        lambda: tensor.add_(1),
+        of_the_cell,
+        of_the_global,
+        of_the_array,
+    ]
+    return read, module, changes
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
-@pytest.mark.parametrize("which", range(5))
+@pytest.mark.parametrize("which", range(7))
 def test_state_that_the_compiled_code_changes(which, mode):
     x, (read, module, changes) = noise(), changers()
 
@@ -146,10 +169,38 @@ def test_state_that_the_compiled_code_changes(which, mode):
         changes[which]()
         return read(x, module)
 
-    with mode(), pytest.raises(Exception, match="which the compiled code has changed"):
+    with mode(), pytest.raises(Exception, match="would not see .* the compiled code"):
         compiled(step)(x)
     torch.compiler.reset()
     assert_close(compiled(step, fullgraph=False)(x), read(x, module))
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+def test_memory_that_the_compiled_code_changes_later(is_array):
+    """Inductor would join the write to the kernel before the call."""
+    x, level = noise(14, grad=False), torch.ones(14)
+    state = level.numpy() if is_array else level
+    read = fuse(lambda x: x * state)
+
+    def step(x):
+        result = read(x + level)
+        level.add_(1)
+        return result
+
+    with pytest.raises(Exception, match="NumPy shares" if is_array else "must be an argument"):
+        compiled(step)(x)
+    torch.compiler.reset()
+    assert_close(compiled(step, fullgraph=False)(x), x + 1)
+
+
+def test_a_function_may_make_tensors_but_not_start_to_read_others():
+    x, given = noise(), []
+    scaled = fuse(lambda x: x * (given[0].item() if given else torch.arange(14.0).exp2()))
+    function = compiled(scaled)
+    assert_like(function, lambda x: x * 2 ** torch.arange(14), x)
+    given.append(torch.tensor(3.0))
+    with pytest.raises(Exception, match="must be an argument"):
+        function(x)
 
 
 class Counting(Blur):
@@ -158,15 +209,39 @@ class Counting(Blur):
         self.norm, self.log = torch.nn.BatchNorm2d(3), []
 
     def forward(self, x):
-        self.was_called = True
+        parts = {}
+        parts["norm"] = self.norm(x)
+        result = self.blur(parts["norm"], self.gain)
+        self.kernel += 1
         self.log.append(1)
-        return self.blur(self.norm(x) + self.offset, self.gain)
+        return result
 
 
 def test_other_changes_do_not_break_the_graph():
     x, module = noise(), Counting()
+    assert_close(compiled(module)(x), Counting()(x))
+
+
+def test_the_function_sees_the_modes_of_its_call():
+    scaled = fuse(
+        lambda x: x * (1 + torch.is_grad_enabled() + 2 * torch.is_autocast_enabled("cpu"))
+    )
+
+    def step(x):
+        with torch.no_grad(), torch.autocast("cpu"):
+            other = scaled(x)
+        return scaled(x), other
+
+    assert_like(compiled(step), step, noise())
+
+
+def test_a_memory_budget_does_not_run_the_function_again():
+    x, module = noise(), Blur()
+    expected = torch.autograd.grad(module(x).square().sum(), x)
+    with torch._functorch.config.patch(activation_memory_budget=0.01):
+        result = compiled(lambda x: module(x).square().sum(), fullgraph=False)(x)
     module.offset += 1
-    assert_close(compiled(module)(x), module(x))
+    assert_close(torch.autograd.grad(result, x), expected)
 
 
 def test_what_a_graph_cannot_take_runs_eagerly_or_is_named():
@@ -192,7 +267,7 @@ def test_a_second_derivative_is_refused():
 
 def test_checkpoints_and_hooks_that_copy():
     x, y = noise(), noise(seed=1)
-    inner = compiled(lambda x, y: checkpoint(peaks, x * 2, y, use_reentrant=False))
+    inner = compiled(lambda x, y: checkpoint(peaks, x.clone().mul_(2), y, use_reentrant=False))
     assert_like(inner, lambda x, y: eager_peaks(x * 2, y), x, y)
     function, module = compiled(peaks), Blur()
     with torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach().clone(), lambda x: x):
@@ -227,7 +302,7 @@ def test_a_compiled_graph_does_not_keep_a_module():
 
 def test_a_cached_graph_meets_another_function(monkeypatch):
     """Each round is as a new process, whose first call has the same name as the last one's."""
-    monkeypatch.setattr(_fuse_ops, "_next_number", lambda: -1)
+    monkeypatch.setattr(ops, "_next_number", lambda: -1)
     x, functions, hits = noise(), [], []
     for kernel, factor in ((2, 2), (2, 5), (3, 5)):
         torch.compiler.reset()

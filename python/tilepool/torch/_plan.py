@@ -1,14 +1,16 @@
 """Plans of any graph that read and write torch tensors, on PyTorch's threads."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 from torch._C._profiler import _RecordFunctionFast
 from torch.autograd import profiler
 
-from .. import _arrays
+from .. import _arrays, _native
+from .._arrays import Shape
 from .._enums import Layout, Type
 from .._errors import UnsupportedError
 from .._node import source
@@ -17,6 +19,14 @@ from .._types import DTYPES
 from .._value import Value
 from ._tensors import Form
 from ._threads import device_with
+
+try:
+    from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
+except ImportError:  # it is private to Dynamo
+
+    def _empty_strided_cpu(shape: Shape, strides: Shape, dtype: torch.dtype) -> Tensor:
+        return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+
 
 TORCH_DTYPES: dict[Type, torch.dtype] = {
     type_: getattr(torch, dtype.name) for type_, dtype in DTYPES.items()
@@ -67,14 +77,35 @@ class TensorPlan:
         threads: int,
         name: str = "plan",
     ) -> None:
-        self._results = [(tuple(shape), tuple(strides), dtype) for dtype, shape, strides in forms]
-        self._name = f"tilepool::{name}"
+        self._set_results_and_name(forms, name)
         out = [
             describe(form, value.ndim, value._node.traits.channels_last)
             for form, value in zip(forms, outputs, strict=True)
         ]
         self.plan = Plan.__new__(Plan)
         self.plan._compile(inputs, outputs, out, device_with(threads))
+
+    @classmethod
+    def of_graph(
+        cls,
+        graph: _native.Graph,
+        reads: dict[int, int],
+        input_count: int,
+        writes: dict[int, Form],
+        threads: int,
+        name: str,
+    ) -> TensorPlan:
+        """For one of the library's own graphs. `reads` gives each input's place in a call."""
+        ports = [(value, place, False) for value, place in reads.items()]
+        ports += [(value, place, True) for place, value in enumerate(writes, input_count)]
+        self = cls.__new__(cls)
+        self._set_results_and_name([*writes.values()], name)
+        self.plan = Plan._of_graph(graph, ports, device_with(threads))
+        return self
+
+    def _set_results_and_name(self, forms: Sequence[Form], name: str) -> None:
+        self._results = [(tuple(shape), tuple(strides), dtype) for dtype, shape, strides in forms]
+        self._name = f"tilepool::{name}"
 
     def __call__(self, *inputs: Tensor) -> list[Tensor]:
         """The inputs must be plain, and have the forms of the placeholders."""

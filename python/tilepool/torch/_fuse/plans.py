@@ -11,19 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _native
-from .._arrays import Shape, dense_strides, steps_in_order, with_rank
-from .._cache import find, keep
-from .._enums import Binary, Type
-from .._errors import InvalidArgumentError
-from .._index_checks import index_checks
-from .._node import MEMO_SIZE, Builder, Node, ancestry, flatten
-from .._plan import Plan, compile_check
-from .._types import FLOATS
-from .._value import Value
-from ._plan import TORCH_DTYPES, TensorPlan, describe, placeholder
-from ._tensors import Form, form_of
-from ._threads import device_with
+from ... import _native
+from ..._arrays import Shape, dense_strides, steps_in_order, with_rank
+from ..._cache import find, keep
+from ..._enums import Binary, Type
+from ..._errors import InvalidArgumentError
+from ..._index_checks import index_checks
+from ..._node import MEMO_SIZE, Builder, Node, ancestry, flatten
+from ..._plan import compile_check
+from ..._types import FLOATS
+from ..._value import Value
+from .._plan import TORCH_DTYPES, TensorPlan, describe, placeholder
+from .._tensors import Form, form_of
+from .._threads import device_with
 
 BY_COST, NOTHING_NEW = (_native.ENUMERATORS[f"TP_SAVE_{name}"] for name in ("BY_COST", "NONE"))
 _MAX_BACKWARDS = 8  # of one program, for the strides and subsets of its outputs' gradients
@@ -86,25 +86,6 @@ def in_form(tensor: Tensor, form: Form) -> Tensor:
     return copy
 
 
-class _Pass(TensorPlan):
-    """A plan of one of the library's own graphs. `reads` gives each input's place in a call."""
-
-    def __init__(
-        self,
-        graph: _native.Graph,
-        reads: dict[int, int],
-        count: int,
-        writes: dict[int, Form],
-        threads: int,
-        name: str,
-    ) -> None:
-        self._results = [(shape, strides, dtype) for dtype, shape, strides in writes.values()]
-        self._name = f"tilepool::{name}"
-        ports = [(value, place, False) for value, place in reads.items()]
-        ports += [(value, place, True) for place, value in enumerate(writes, count)]
-        self.plan = Plan._of_graph(graph, ports, device_with(threads))
-
-
 class Program:
     """Both passes of all traces with one key.
 
@@ -126,13 +107,13 @@ class Program:
         forms = [*map(_dense, trace.outputs + trace.inputs, orders)]
         count = len(trace.outputs)
         self.output_forms, self.gradient_forms = forms[:count], forms[count:]
-        self._backwards: dict[Hashable, tuple[_Pass, list[int]]] = {}
+        self._backwards: dict[Hashable, tuple[TensorPlan, list[int]]] = {}
 
         builder, reads, saved = self._build_forward()
         self._saved_forms = [*saved.values()]
         stored = zip(trace.outputs, self.output_forms, strict=True)
         writes = {_store(builder.graph, builder.add(node), form): form for node, form in stored}
-        self._forward = _Pass(
+        self._forward = TensorPlan.of_graph(
             builder.graph, reads, len(self._sources), writes | saved, threads, trace.name
         )
         sources = [*map(Value, self._sources)]
@@ -188,7 +169,7 @@ class Program:
                 sums[i] = share
         return given, sums
 
-    def _compile_backward(self, seeds: dict[int, Form]) -> tuple[_Pass, list[int]]:
+    def _compile_backward(self, seeds: dict[int, Form]) -> tuple[TensorPlan, list[int]]:
         builder, places, saved = self._build_forward()
         places |= {value: place for place, value in enumerate(saved, len(self._sources))}
         graph, first_seed = _native.graph_create(), len(self._sources) + len(saved)
@@ -198,7 +179,8 @@ class Program:
         forms = self.gradient_forms
         writes = {_store(graph, value, forms[i]): forms[i] for i, value in sums.items()}
         name = f"{self._trace.name}_backward"
-        return _Pass(graph, reads, first_seed + len(given), writes, self._threads, name), [*sums]
+        count = first_seed + len(given)
+        return TensorPlan.of_graph(graph, reads, count, writes, self._threads, name), [*sums]
 
     def forward(
         self, inputs: Sequence[Tensor], constants: list[Node]

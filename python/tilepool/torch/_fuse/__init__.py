@@ -1,13 +1,22 @@
-"""A function of values, called with tensors."""
+"""A function of values, called with tensors.
+
+`eager` traces each call, and runs the two passes that `plans` compiles. Under torch.compile,
+`dynamo` puts the ops of `ops` in the graph. Only that path imports Dynamo.
+"""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._C._dynamo.eval_frame import set_eval_frame
 
-from . import _fuse_eager
+from . import eager
+
+
+@functools.cache
+def _call_without_dynamo() -> Any:
+    return torch.compiler.disable(eager.call)  # type: ignore[no-untyped-call]
 
 
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,16 +29,13 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def fused(*arguments: Any, **keywords: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
-            from ._fuse_dynamo import call  # it imports Dynamo, which takes a second
+            from .dynamo import call  # it imports Dynamo, which takes a second
 
             return call(function, arguments, keywords)
         # Where Dynamo has given up on this frame, it would still try those below.
-        callback = set_eval_frame(None)
-        try:
-            return _fuse_eager.call(function, arguments, keywords)
-        finally:
-            set_eval_frame(callback)
+        run = _call_without_dynamo() if "torch._dynamo" in sys.modules else eager.call
+        return run(function, arguments, keywords)
 
     # Dynamo counts recompilations for each code object.
-    fused.__code__ = fused.__code__.replace(co_name=_fuse_eager.name_of(function))
+    fused.__code__ = fused.__code__.replace(co_name=eager.name_of(function))
     return functools.wraps(function)(fused)

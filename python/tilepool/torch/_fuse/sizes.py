@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from .._arrays import Shape
+from ..._arrays import Shape
 
 Axis: TypeAlias = tuple[int, int]
 """An input's number, and one of its axes."""

@@ -1,5 +1,6 @@
 """A fused function outside torch.compile: its trace, its tensors and its autograd node."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,12 +9,12 @@ from torch import Tensor
 from torch._C import _functorch, _TorchDispatchModeKey
 from torch.autograd import forward_ad
 
-from .._errors import Error, UnsupportedError
-from .._gradients import gradients
-from .._node import Node
-from .._value import Value
-from ._fuse_plans import Program, Trace, in_form, new_input, program_of
-from ._tensors import Form, form_of, is_plain
+from ..._errors import Error, UnsupportedError
+from ..._gradients import gradients
+from ..._node import Node
+from ..._value import Value
+from .._tensors import Form, form_of, is_plain, needs_gradient
+from .plans import Program, Trace, in_form, new_input, program_of
 
 _TRACING_MODES = _TorchDispatchModeKey.PROXY, _TorchDispatchModeKey.FUNCTIONAL
 
@@ -23,8 +24,8 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     kind = type(tree)
     if kind is tuple or kind is list:
         return kind([map_leaves(function, each) for each in tree])
-    if kind is dict:
-        return {key: map_leaves(function, each) for key, each in tree.items()}
+    if kind is dict or kind is OrderedDict:
+        return kind({key: map_leaves(function, each) for key, each in tree.items()})
     if isinstance(tree, tuple) and hasattr(tree, "_fields"):
         return kind(*[map_leaves(function, each) for each in tree])
     return function(tree)
@@ -142,9 +143,7 @@ def _backward(ctx: Any, grads: Sequence[Tensor | None]) -> tuple[Tensor | None, 
 
 
 def run(trace: Trace, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    has_grad = torch.is_grad_enabled()
-    needs = tuple([has_grad and tensor.requires_grad for tensor in tensors])
-    program, constants = program_of(trace, needs)
+    program, constants = program_of(trace, tuple(map(needs_gradient, tensors)))
     if any(program.dependencies):
         return TilepoolFused.apply((trace, program, constants), *tensors)  # type: ignore[no-untyped-call,no-any-return]
     return program.forward(tensors, constants)[0]

@@ -13,34 +13,46 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
 
-from .._arrays import Shape
-from .._cache import CAPACITY
-from .._errors import InvalidArgumentError, UnsupportedError
-from .._node import Node, graph_key
-from .._value import Value
-from ._fuse_eager import filled, name_of, trace_of
-from ._fuse_plans import Orders, Program, Trace, new_input, program_of
-from ._plan import TORCH_DTYPES
-from ._tensors import Form, form_of
+from ..._arrays import Shape
+from ..._cache import CAPACITY
+from ..._errors import InvalidArgumentError, UnsupportedError
+from ..._node import Node, graph_key
+from ..._value import Value
+from .._plan import TORCH_DTYPES
+from .._tensors import Form, aligned, form_of
+from .eager import filled, trace_of
+from .plans import Orders, Program, Trace, new_input, program_of
+from .state import OwnTensorsOnly
 
-_calls: dict[str, tuple[Any, Sequence[int | Callable[[], Any]]]] = {}
+
+class _Call(NamedTuple):
+    tree: Any
+    leaves: Sequence[int | Callable[[], Any]]
+    has_grad: bool
+    autocast: torch.dtype | None
+
+
+_calls: dict[str, _Call] = {}
 _next_number = itertools.count().__next__
 
 
-def register(
-    function: Callable[..., Any], tree: Any, leaves: Sequence[int | Callable[[], Any]]
-) -> str:
+def _autocast() -> torch.dtype | None:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+
+def register(name: str, tree: Any, leaves: Sequence[int | Callable[[], Any]]) -> str:
     """The tree holds a function and its arguments. A leaf is an input's number, or gives an object.
 
     The call is forgotten along with any object that it refers to weakly.
     """
-    call = f"{name_of(function)}#{_next_number()}"
-    _calls[call] = tree, leaves
+    call = f"{name}#{_next_number()}"
+    _calls[call] = _Call(tree, leaves, torch.is_grad_enabled(), _autocast())
     for leaf in leaves:
         if isinstance(leaf, weakref.ref):
             weakref.finalize(leaf(), _calls.pop, call, None)
@@ -48,13 +60,17 @@ def register(
 
 
 def trace_call(call: str, forms: tuple[Form, ...]) -> tuple[Trace, Any]:
+    """The function runs in the modes of its call, which are not those of a guard or an op."""
     if call not in _calls:
         raise InvalidArgumentError(f"this process no longer has the fused function {call}")
-    tree, leaves = _calls[call]
+    tree, leaves, has_grad, dtype = _calls[call]
     inputs = [*map(new_input, forms)]
     given = [Value(inputs[leaf]) if isinstance(leaf, int) else leaf() for leaf in leaves]
     function, arguments, keywords = filled(tree, given)
-    return trace_of(function, forms, inputs, function(*arguments, **keywords))
+    cast = nullcontext() if dtype == _autocast() else torch.autocast("cpu", dtype, bool(dtype))
+    with torch.set_grad_enabled(has_grad), cast, torch._C._EnableTorchFunction(), OwnTensorsOnly():
+        built = function(*arguments, **keywords)
+    return trace_of(function, forms, inputs, built)
 
 
 class Results(NamedTuple):
@@ -86,13 +102,8 @@ class _Step(NamedTuple):
     saved: list[Tensor]
 
 
-def _aligned(tensor: Tensor) -> Tensor:
-    """The graph was traced with no addresses."""
-    return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
-
-
 def _forward(call: str, text: str, inputs: list[Tensor]) -> tuple[Trace, list[Tensor], _Step]:
-    (results, needs), inputs = _parse(text), [*map(_aligned, inputs)]
+    (results, needs), inputs = _parse(text), [*map(aligned, inputs)]
     trace, _ = trace_call(call, tuple(map(form_of, inputs)))
     ranks = [len(node.traits.shape) for node in trace.outputs + trace.inputs]
     if dtypes_of(trace) != results.dtypes or ranks != [*map(len, results.orders)]:
@@ -153,8 +164,8 @@ def _run_backward(
         if _digest(trace) != token.item():
             raise _changed(trace)
     program, constants, saved = step
-    given = dict(zip(used, map(_aligned, grads), strict=True))
-    return [*program.backward([*map(_aligned, inputs)], constants, saved, given).values()]
+    given = dict(zip(used, map(aligned, grads), strict=True))
+    return [*program.backward([*map(aligned, inputs)], constants, saved, given).values()]
 
 
 def _fake_backward(

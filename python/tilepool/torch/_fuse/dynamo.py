@@ -12,33 +12,33 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._dynamo import guards, variables
+from torch._dynamo import exc, guards, variables
 from torch._dynamo.comptime import ComptimeContext, comptime
 from torch._dynamo.variables.builder import SourcelessBuilder
 from torch._dynamo.variables.functions import BaseUserFunctionVariable
 from torch.autograd import forward_ad
+from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols
 
-from .._arrays import Shape, steps_in_order
-from .._cache import CAPACITY
-from .._errors import UnsupportedError
-from . import _fuse_eager, _fuse_sizes
-from ._fuse_eager import filled, map_leaves, name_of
-from ._fuse_ops import Results, dtypes_of, fused_op, register, trace_call
-from ._fuse_state import pending_change
+from ..._arrays import Shape, steps_in_order
+from ..._cache import CAPACITY
+from ..._errors import UnsupportedError
+from . import eager
+from .eager import filled, map_leaves, name_of
+from .ops import Results, dtypes_of, fused_op, register, trace_call
+from .sizes import evaluate, guess
+from .state import check_graph, check_side_effects, is_new
 
-_call_eagerly = torch.compiler.disable(_fuse_eager.call)  # type: ignore[no-untyped-call]
+_call_eagerly = torch.compiler.disable(eager.call)  # type: ignore[no-untyped-call]
 
 
-def _referent(variable: Any, objects: list[object]) -> Callable[[], Any]:
+def _referent(variable: Any) -> Callable[[], Any]:
     """Gives the real object behind one of Dynamo's variables, and guards the graph on it."""
     is_function = type(variable) is variables.UserFunctionVariable
     is_object = isinstance(variable, variables.UserDefinedObjectVariable)
-    is_new = type(variable.mutation_type).__name__.endswith("New")
-    if (is_function or is_object) and variable.source and not is_new:
+    if (is_function or is_object) and variable.source and not is_new(variable):
         thing = variable.fn if is_function else variable.value
         guards.install_guard(variable.source.make_guard(guards.GuardBuilder.ID_MATCH))
-        objects.append(thing)
         with contextlib.suppress(TypeError):
             return weakref.ref(thing)
     elif variable.is_python_constant() and not isinstance(variable, BaseUserFunctionVariable):
@@ -90,6 +90,14 @@ def _guard_on_shapes(
     guards.install_guard(source.make_guard(fused_results))
 
 
+def _check_whole_graph(module: GraphModule) -> None:
+    """It is too late for a graph break, so Dynamo leaves the whole frame to Python."""
+    try:
+        check_graph(module.graph)
+    except UnsupportedError as error:
+        raise exc.Unsupported(f"tilepool.torch.fuse: {error}") from None
+
+
 def _describe_call(tx: Any, tree: Any, given: list[Any]) -> tuple[Any, ...]:
     """`given` has Dynamo's variable for each leaf of the tree. The first is the function."""
     if tx.output.export:
@@ -97,21 +105,19 @@ def _describe_call(tx: Any, tree: Any, given: list[Any]) -> tuple[Any, ...]:
     if torch._C._are_functorch_transforms_active():
         raise UnsupportedError("torch.func's transforms are not supported")
     examples: list[Tensor] = []
-    objects: list[Any] = []
     leaves: list[int | Callable[[], Any]] = []
     for variable in given:
         if variable.is_tensor() and not isinstance(variable, variables.NumpyNdarrayVariable):
             leaves.append(len(examples))
             examples.append(_example_of(variable))
         else:
-            leaves.append(_referent(variable, objects))
+            leaves.append(_referent(variable))
     if not examples or not given[0].source:
         raise UnsupportedError("in a compiled graph it needs a tensor, and to be made outside")
-    if change := pending_change(tx.output.side_effects, objects):
-        raise UnsupportedError(
-            f"it may read {change}, which the compiled code has changed; pass that as an argument"
-        )
-    call, dtypes = register(objects[0], tree, leaves), [each.dtype for each in examples]
+    check_side_effects(tx.output.side_effects)
+    check_graph(tx.output.root_tracer.graph)
+    name = name_of(_referent(given[0])())
+    call, dtypes = register(name, tree, leaves), [each.dtype for each in examples]
     needs = [torch.is_grad_enabled() and each.requires_grad for each in examples]
 
     def summary(shapes: list[Shape]) -> tuple[list[int], Any]:
@@ -132,19 +138,18 @@ def _describe_call(tx: Any, tree: Any, given: list[Any]) -> tuple[Any, ...]:
         for axis, size in enumerate(each.shape)
         if not isinstance(size, int) and size.node.expr.free_symbols
     ]
-    formulas, expected = (
-        _fuse_sizes.guess(lambda at: summary(at)[0], shapes, dynamic),
-        summary(shapes)[1],
-    )
+    formulas = guess(lambda at: summary(at)[0], shapes, dynamic)
+    expected = summary(shapes)[1]
 
     def holds(at: list[Shape]) -> bool:
         sizes, rest = summary(at)
-        return bool(rest == expected and (not rest or sizes == _fuse_sizes.evaluate(formulas, at)))
+        return bool(rest == expected and (not rest or sizes == evaluate(formulas, at)))
 
-    _guard_on_shapes(given[0].source, examples, holds, name_of(objects[0]))
+    _guard_on_shapes(given[0].source, examples, holds, name)
     forms = zip(dtypes, shapes, (_hints(each.stride()) for each in examples), strict=True)
     trace, made = trace_call(call, tuple(forms))
     results = Results(dtypes_of(trace), trace.dependencies(needs), trace.orders())
+    tx.output.add_graph_finalizer(_check_whole_graph)
     return call, repr(tuple(results)), tuple(formulas), results.dependencies, made
 
 
@@ -180,7 +185,7 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
         return _call_eagerly(function, arguments, keywords)
     name, results, formulas, dependencies, made = found
     inputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    sizes = _fuse_sizes.evaluate(formulas, [each.shape for each in inputs])
+    sizes = evaluate(formulas, [each.shape for each in inputs])
     outputs = fused_op(name, results, inputs, [*sizes, 1])
     ends = [
         outputs[i] if reached else outputs[i].detach() for i, reached in enumerate(dependencies)
