@@ -2,6 +2,8 @@
 
 import collections
 import gc
+import subprocess
+import sys
 import weakref
 
 import numpy as np
@@ -242,6 +244,20 @@ def test_a_memory_budget_does_not_run_the_function_again():
         result = compiled(lambda x: module(x).square().sum(), fullgraph=False)(x)
     module.offset += 1
     assert_close(torch.autograd.grad(result, x), expected)
+
+
+def test_eager_calls_need_nothing_of_dynamo():
+    code = """
+import sys, torch
+for name in [name for name in sys.modules if name.startswith("torch._C._dynamo")]:
+    sys.modules[name] = None
+del torch._C._dynamo
+import tilepool.torch
+x = torch.ones(3, requires_grad=True)
+tilepool.torch.fuse(lambda x: (x * 2).sum())(x).backward()
+assert x.grad.tolist() == [2, 2, 2]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_what_a_graph_cannot_take_runs_eagerly_or_is_named():
