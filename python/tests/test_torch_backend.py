@@ -128,6 +128,16 @@ def test_integers_are_left_to_inductor():
     assert report.left == {"it computes in torch.uint8": Counter(mul=1)}
 
 
+def test_complex_numbers_are_left_to_inductor():
+    def function(x):
+        return (F.max_pool2d(x, 3) * 2j).imag  # whose gradient has a view of a number
+
+    x = torch.randn(1, 2, 9, 9)
+    fast, report = compiled(function)
+    torch.testing.assert_close(step(fast, x), step(function, x))
+    assert "mul" in report.left["a number is complex, or is computed in the graph"]
+
+
 def test_a_plan_follows_weights_that_change_between_calls():
     def blur(x, weights):
         return F.conv2d(x, weights, padding=(2, 3), stride=(2, 1), groups=2)
@@ -229,6 +239,20 @@ def test_a_result_may_be_overwritten_before_the_backward_pass():
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "extreme",
+    [lambda x: x.amax((2, 3)), lambda x: x.min(), lambda x: x * (x == F.max_pool2d(x, 3, 1, 1))],
+)
+def test_what_is_compared_with_its_extreme_is_computed_once(extreme):
+    def function(x):
+        return extreme(F.avg_pool2d(x, 3, 1)).sum() + F.avg_pool2d(x, 3, 1).square().sum()
+
+    x = torch.randn(1, 2, 9, 9)
+    fast, report = compiled(function)
+    torch.testing.assert_close(step(fast, x), step(function, x))
+    assert ops_taken(report)["avg_pool2d"] == 1
+
+
 def test_a_result_is_not_saved_in_the_place_of_an_equal_value():
     def function(scale, x):
         pooled = F.avg_pool2d(x * scale, 3)
@@ -258,8 +282,8 @@ def test_a_run_comes_before_an_op_that_reads_only_the_shape_of_its_result():
 @pytest.mark.parametrize(
     ("function", "numbers"),
     [
-        (lambda x, n: F.pad(x, (n, 3, 2, -3), "reflect"), (2, -9, 4)),
-        (lambda x, n: F.pad(x, (4, n, -2, 3), "replicate"), (2, -9, 4)),
+        (lambda x, n: F.pad(x, (n, 10, 2, 3), "reflect"), (2, -9, 4)),
+        (lambda x, n: F.pad(x, (4, n, 2, 3), "replicate"), (2, -9, 4)),
         (lambda x, n: x**n, (2, 5)),
         (lambda x, n: torch.slice_scatter(x, x[..., 1:2], 3, 0, 1, n - 1), (2, 3)),
         (lambda x, n: x[..., : int(n * 1.5), : math.ceil(n / 3)], (5, 7)),

@@ -30,7 +30,7 @@ def explain(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -
 
     # Dynamo keeps only a few graphs for a function, and these are of no further use.
     report, compiled = Report(), list[CodeType]()
-    hook = register_bytecode_hook(lambda code, _: compiled.append(code))  # type: ignore[arg-type]
+    hook = register_bytecode_hook(lambda code, _: compiled.append(code))
     try:
         torch.compile(call, backend=reporting_backend(report), dynamic=False)()
     finally:

@@ -8,13 +8,18 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import networkx
+import torch
+from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from . import costs
+from .elementwise import COMPARISONS
 from .sizes import is_tangent
 from .steps import Steps, storage_of
 
+_EQ = torch.ops.aten.eq.Tensor
 _LAST_RESORT = 1 << 60
 
 
@@ -49,6 +54,26 @@ def _overwritten(graph: Graph, outputs: list[Node]) -> set[Node]:
     return {node for node in graph.nodes if storage_of(node) in memory}
 
 
+def _compared_with_extremes(graph: Graph, steps: Steps) -> set[Node]:
+    """The gradient of amax tests `x == extreme`, and a search for peaks `x == max_pool(x)`.
+
+    Computed again, x might differ in its last bits, and then nothing would be equal.
+    """
+    found = set()
+    for node in graph.nodes:
+        sources = steps.sources(node) if node.target in COMPARISONS else []
+        if len(sources) != 2 or not all(isinstance(n.meta.get("val"), Tensor) for n in sources):
+            continue
+        for x, other in sources, sources[::-1]:
+            is_pool = other in steps and steps[other].rule.kind == "pool"
+            has_fewer = not statically_known_true(
+                x.meta["val"].numel() <= other.meta["val"].numel()
+            )
+            if (is_pool and x in steps.sources(other)) or (node.target is _EQ and has_fewer):
+                found.add(x)
+    return found
+
+
 def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[Node]) -> set[Node]:
     """Each value is an edge, and to cut that saves it. The sink's side is the backward pass."""
     network: Any = networkx.DiGraph()
@@ -57,6 +82,7 @@ def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[N
     waiting = [each for node in readers for each in steps.sources(node) if each not in backward]
     network.add_edges_from((("read", node.name), "backward") for node in waiting)
     overwritten, seen = _overwritten(graph, outputs), set()
+    exact = _compared_with_extremes(graph, steps)
     while waiting:
         if (node := waiting.pop()) in seen:
             continue
@@ -64,7 +90,7 @@ def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[N
         made, read = ("made", node.name), ("read", node.name)
         saving = costs.read(steps, node) + (costs.write(steps, node) if node in steps else 0)
         network.add_edge(made, read, capacity=_LAST_RESORT if node in overwritten else int(saving))
-        if node not in steps or steps[node].rule.kind == "reduction":
+        if node not in steps or node in exact or steps[node].rule.kind == "reduction":
             network.add_edge("forward", made)  # with no capacity, it cannot be cut
             continue
         is_stale = not overwritten.isdisjoint(steps.weight_sources(node))

@@ -72,8 +72,8 @@ def storage_of(node: Node) -> Node:
 
     The example values cannot say, as they still show the copies that Inductor has removed.
     """
-    while getattr(call_of(node).target, "is_view", False):
-        node = call_of(node).all_input_nodes[0]
+    while getattr((call := call_of(node)).target, "is_view", False) and call.all_input_nodes:
+        node = call.all_input_nodes[0]
     return node
 
 
