@@ -11,7 +11,8 @@ from .steps import Step, Steps
 
 aten = torch.ops.aten
 
-_CALL = 150_000  # of the op, from Inductor's Python
+_CALL = 200_000  # of the op, from Inductor's Python
+_ONEDNN_CALL = 100_000
 _PORT = 10_000  # to allocate and pass one more tensor
 _READ, _WRITE = 0.12, 0.25  # for each byte
 
@@ -71,37 +72,59 @@ def compute(steps: Steps, node: Node) -> float:
 
 
 def _has_vector_pixels(node: Node, converts: bool) -> bool:
-    """Whether Inductor's loops go along the channels, which is where its pools are fast."""
+    """Whether Inductor's loops go along the channels, which is where its windows are fast."""
     tensor: Tensor = node.meta["val"]
-    is_last = (converts and tensor.ndim == 4) or hint(tensor.stride(1)) == 1
-    return is_last and hint(tensor.shape[1]) >= _FILLS_VECTORS
+    if tensor.ndim < 3 or hint(tensor.shape[1]) < _FILLS_VECTORS:
+        return False
+    return (converts and tensor.ndim == 4) or hint(tensor.stride(1)) == 1
+
+
+def _pad_gain(steps: Steps, node: Node, converts: bool) -> float:
+    if node.target is aten.slice_scatter.default and steps.base(steps[node].operands[0]):
+        return -write(steps, node) - read(steps, node)  # Inductor may write the slice in place
+    if _has_vector_pixels(node, converts):
+        return 0
+    # It masks vectors for a constant, but gathers any other border, and is slow on bools.
+    is_masked = node.target in (aten.slice_scatter.default, aten.constant_pad_nd.default)
+    return _elements(node) * (0.25 if is_masked and steps[node].dtype != torch.bool else 1.5)
+
+
+def _convolution_gain(step: Step, node: Node, converts: bool) -> float:
+    """oneDNN is fast only with one filter for each of many channels, which lie last."""
+    filters = hint(step.weights[0].meta["val"].shape[0])
+    if filters < _FILLS_VECTORS or filters != hint(step.arguments["groups"]):
+        return _ONEDNN_CALL + _elements(node) * (8 + 0.2 * math.prod(_kernel(step)))
+    return 0 if _has_vector_pixels(node, converts) else _elements(node) * 3
+
+
+def _pool_gain(step: Step, node: Node, converts: bool) -> float:
+    windows, cells = sorted(map(_elements, [node, step.operands[0]]))
+    is_vector, is_backward = _has_vector_pixels(node, converts), step.rule.kind == "pool_backward"
+    if not _kernel(step):
+        return 0 if is_vector else cells
+    taps = math.prod(_kernel(step))
+    if taps > _MAX_UNROLLED_TAPS:
+        each_tap = 0.3
+    elif is_vector and is_backward:
+        each_tap = 0.7 if windows * taps > cells else 0
+    elif is_vector:
+        each_tap = 0.3 if is_indices(step) else 0
+    else:
+        is_scalar = is_backward or "max" in step.rule.name or any(step.arguments["padding"])
+        each_tap = 1 if is_scalar else 0.15
+    return windows * taps * each_tap
 
 
 def _gain(steps: Steps, node: Node, converts: bool) -> float:
     """How much longer Inductor takes than a plan. Elementwise work costs both the same."""
-    step = steps[node]
-    if step.rule.kind == "pad":
-        return (
-            0
-            if node.meta["val"].ndim > 1 and _has_vector_pixels(node, converts)
-            else _elements(node)
-        )
-    if not (kernel := _kernel(step)):
-        return 0
-    taps = math.prod(kernel)
-    if step.rule.kind == "convolution":
-        is_narrow = hint(node.meta["val"].shape[1]) < _FILLS_VECTORS
-        return _elements(node) * (4 + 0.2 * taps) if is_narrow else 0
-    windows = min(map(_elements, [node, step.operands[0]]))
-    overlap = windows * taps / max(map(_elements, [node, step.operands[0]]))
-    if taps > _MAX_UNROLLED_TAPS:
-        each_tap = 0.3
-    elif _has_vector_pixels(node, converts):
-        each_tap = 0.2 if step.rule.kind == "pool_backward" and overlap > 1 else 0
-    else:
-        is_masked = "max" in step.rule.name or any(step.arguments["padding"])
-        each_tap = 1 if is_masked or step.rule.kind == "pool_backward" else 0.15
-    return windows * taps * each_tap
+    match steps[node].rule.kind:
+        case "pad":
+            return _pad_gain(steps, node, converts)
+        case "convolution":
+            return _convolution_gain(steps[node], node, converts)
+        case "pool" | "pool_backward":
+            return _pool_gain(steps[node], node, converts)
+    return 0
 
 
 def has_windows(steps: Steps, nodes: list[Node]) -> bool:
@@ -127,11 +150,8 @@ def net_gain(
     At a port, a plan parts ops that Inductor would have fused. With `converts`, Inductor keeps its
     images channels-last for the graph's convolutions, and an output must be converted back.
     """
-    gain = (
-        sum(_gain(steps, node, converts) for node in members)
-        - _CALL
-        - _PORT * len(inputs + outputs)
-    )
+    gain = sum(_gain(steps, node, converts) for node in members)
+    gain -= _CALL + _PORT * len(inputs + outputs)
     for node in inputs:
         if _fuses_in_inductor(node):
             gain -= write(steps, node) + read(steps, node)
