@@ -86,7 +86,7 @@ def _pad_gain(steps: Steps, node: Node, converts: bool) -> float:
         return 0
     # It masks vectors for a constant, but gathers any other border, and is slow on bools.
     is_masked = node.target in (aten.slice_scatter.default, aten.constant_pad_nd.default)
-    return _elements(node) * (0.25 if is_masked and steps[node].dtype != torch.bool else 1.5)
+    return 0 if is_masked and steps[node].dtype != torch.bool else _elements(node) * 1.5
 
 
 def _convolution_gain(step: Step, node: Node, converts: bool) -> float:
