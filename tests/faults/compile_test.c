@@ -122,6 +122,7 @@ static void compile_image_filters(void *device) {
     static const uint8_t cross[] = {0, 1, 0, 1, 1, 1, 0, 1, 0};
     const tp_pooling erosion = {TP_POOL_MIN, .kernel = {3, 3}, .window_rule = TP_WINDOW_SAME_UPPER,
                                 .border = TP_BORDER_REFLECT, .footprint = cross};
+    const tp_pooling mirrored = {.window_rule = TP_WINDOW_SAME_UPPER, .border = TP_BORDER_REFLECT};
     const tp_padding padding = {{2, 1}, {0, 3}, .border = {TP_BORDER_WRAP, TP_BORDER_EDGE}};
     tp_device *const own = device;
     tp_graph *graph = NULL;
@@ -137,8 +138,11 @@ static void compile_image_filters(void *device) {
             tp_input(graph, &(tp_tensor){TP_F64, .rank = 4, .dims = {1, 1, 1, 5}});
         tp_value x = tp_pad(graph, tp_pool(graph, image, &erosion), &padding), gradient;
         const tp_value real = tp_convert(graph, x, TP_F64, TP_OVERFLOW_SPECIAL);
-        x = tp_permute(graph, tp_correlate(graph, real, weights, NULL), (int[]){0, 1, 3, 2});
-        x = tp_reduce(graph, tp_reshape(graph, x, 3, (int64_t[]){6, 20, 11}), TP_REDUCE_MEAN, 5, 0);
+        const tp_value square = tp_binary(graph, real, real, TP_MUL);
+        x = tp_binary(graph, tp_correlate(graph, real, weights, &mirrored),
+                      tp_correlate(graph, square, weights, &mirrored), TP_ADD);
+        x = tp_permute(graph, x, (int[]){0, 1, 3, 2});
+        x = tp_reduce(graph, tp_reshape(graph, x, 3, (int64_t[]){6, 24, 11}), TP_REDUCE_MEAN, 5, 0);
         tp_gradients(graph, &(tp_gradient_request){&x, NULL, 1, &real, .input_count = 1},
                      &gradient);
         tp_output(graph, x, NULL);

@@ -99,7 +99,7 @@ static void check(loss *self, const ref_array *expected, tp_isa isa) {
     tp_plan_destroy(plan);
 }
 
-static void check_with_gradient(loss *self, tp_value result, tp_value seed, tp_value x) {
+static void output_gradient(loss *self, tp_value result, tp_value seed, tp_value x) {
     tp_value gradient;
     const tp_gradient_request request = {.outputs = &result,
                                          .output_gradients = &seed,
@@ -108,6 +108,10 @@ static void check_with_gradient(loss *self, tp_value result, tp_value seed, tp_v
                                          .input_count = 1};
     cr_assert_eq(tp_gradients(self->graph, &request, &gradient), TP_OK, "%s", tp_last_error());
     new_output(self, gradient);
+}
+
+static void check_with_gradient(loss *self, tp_value result, tp_value seed, tp_value x) {
+    output_gradient(self, result, seed, x);
     tp_plan *plain =
         compile(self, &(tp_compile_options){.no_fusion = true, .skip_passes = TP_PASS_EPILOGUES});
     run(self, plain);
@@ -183,14 +187,21 @@ static void *bytes_with_tiles(const loss *self, size_t tile_bytes) {
     return memcpy(ref_allocate((int64_t)result->bytes, 1), result->data, result->bytes);
 }
 
+static void check_bits(loss *self, size_t tile_bytes) {
+    void *first = bytes_with_tiles(self, 0), *second = bytes_with_tiles(self, tile_bytes);
+    cr_assert(!memcmp(first, second, self->buffers[self->first_output].bytes), "seed %" PRIu64,
+              self->scenario->seed);
+    free(first), free(second);
+    end(self);
+}
+
 /* Tiles decide whether rows are unrolled, and so how borders and folds are run. The seed has
- * fractions and many a -0, so the order of each sum shows. */
+ * fractions, so the order of each sum shows. */
 static void bits(scenario *s) {
     loss self = begin(s);
     const tp_value x = new_input(&self, &self.shape, 1), whole = new_input(&self, &self.shape, 9);
     const blur by = draw_blur(&self);
-    const tp_value above = excess(&self, whole, tp_eltwise(self.graph, whole, TP_CLIP, 0, 7));
-    tp_value seed = tp_eltwise(self.graph, above, TP_LINEAR, -0.37F, -0.0F), result = x, gradient;
+    tp_value seed = tp_eltwise(self.graph, whole, TP_LINEAR, 0.37F, -1), result = x;
     tp_padding padding = {0};
     for (int i = self.shape.rank - 3; i >= 0; i--) {
         result = tp_correlate(self.graph, result, by.weights[i], &by.windows[i]);
@@ -201,22 +212,28 @@ static void bits(scenario *s) {
     }
     if (random_percent(self.random, 50))
         result = tp_pad(self.graph, x, &padding), seed = tp_pad(self.graph, seed, &padding);
-    const tp_gradient_request request = {.outputs = &result,
-                                         .output_gradients = &seed,
-                                         .output_count = 1,
-                                         .inputs = &x,
-                                         .input_count = 1};
-    cr_assert_eq(tp_gradients(self.graph, &request, &gradient), TP_OK, "%s", tp_last_error());
-    new_output(&self, gradient);
-    void *first = bytes_with_tiles(&self, 0),
-         *second = bytes_with_tiles(&self, RANDOM_PICK(self.random, size_t, 600, 5000));
-    cr_assert(!memcmp(first, second, self.buffers[self.first_output].bytes), "seed %" PRIu64,
-              s->seed);
-    free(first), free(second);
-    end(&self);
+    output_gradient(&self, result, seed, x);
+    check_bits(&self, RANDOM_PICK(self.random, size_t, 600, 5000));
 }
 
 Test(losses, tiles_change_no_bit) { for_each_seed(60, bits); }
+
+/* Every term is -0. A short row is unrolled unless tiles cut it, and has a pad at one end alone. */
+static void zeros(scenario *s) {
+    loss self = begin(s);
+    self.shape = (tp_tensor){.type = TP_F32, .layout = TP_NCSP, .rank = 4, .dims = {1, 1, 2, 64}};
+    const tp_value x = new_input(&self, &self.shape, 0), seed = new_input(&self, &self.shape, 0);
+    const tp_tensor kernel = {.type = TP_F32, .layout = TP_NCSP, .rank = 4, .dims = {1, 1, 1, 7}};
+    const tp_value zero = new_input(&self, &kernel, 0);
+    const tp_value weights = tp_eltwise(self.graph, zero, TP_LINEAR, 1, -1);
+    tp_padding padding = {.border[1] = TP_BORDER_REFLECT};
+    (random_percent(self.random, 50) ? padding.pad_begin : padding.pad_end)[1] = 6;
+    const tp_value padded = tp_pad(self.graph, x, &padding);
+    output_gradient(&self, tp_correlate(self.graph, padded, weights, NULL), seed, x);
+    check_bits(&self, 100);
+}
+
+Test(losses, tiles_change_no_sign_of_a_folded_zero) { for_each_seed(4, zeros); }
 
 /* ---- A soft skeleton ---- */
 
