@@ -66,6 +66,10 @@ static inline tp_layout tpi_result_layout(const tpi_tensor *operand) {
     return operand->layout == TP_STRIDED ? TP_NCSP : operand->layout;
 }
 
+static inline bool tpi_tensor_has_places(const tpi_tensor *tensor) {
+    return tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;
+}
+
 static inline bool tpi_same_dims(const tpi_tensor *a, const tpi_tensor *b) {
     bool same = true;
     for (int axis = 0; axis < TPI_AXES; axis++) same &= a->dims[axis] == b->dims[axis];

@@ -22,8 +22,7 @@ tp_layout tpi_nearest_layout(const tpi_tensor *tensor) {
 }
 
 bool tpi_layout_matters(const tpi_tensor *tensor) {
-    const int64_t *dims = tensor->dims;
-    return dims[TPI_C] > 1 && (dims[TPI_D] > 1 || dims[TPI_H] > 1 || dims[TPI_W] > 1);
+    return tensor->dims[TPI_C] > 1 && tpi_tensor_has_places(tensor);
 }
 
 bool tpi_same_innermost_axis(const tpi_tensor *tensor, tp_layout layout) {

@@ -1,6 +1,6 @@
 /* A pad starts a pipeline, so that of a computed value would pass through scratch. A correlation
- * along one axis can mind the border by itself, and then reads the pad's source. Its taps and their
- * order stay the same, and so do its bits. */
+ * along one axis can apply the border by itself, and then reads the pad's source. Its taps and
+ * their order stay the same, and so do its bits. */
 #include "src/base/status.h"
 #include "src/graph/passes.h"
 #include "src/plan/phases.h"

@@ -87,8 +87,8 @@ static int64_t ring_bytes(const tp_plan *plan) {
     return asked && asked / 4 < RING_BYTES ? (int64_t)asked / 4 + 1 : RING_BYTES;
 }
 
-/* Finds the boxes that pipelines store in the tile with that part of each axis, or else the last.
- */
+/* Finds the boxes that pipelines store in the tile that has this part of each axis, or the last one
+ * of an axis with fewer. */
 static void find_stored_boxes(const tpi_stage *stage, int64_t part, tpi_box *boxes) {
     int64_t parts[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++)

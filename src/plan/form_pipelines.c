@@ -126,10 +126,6 @@ static tpi_step *start_of_run(tpi_step *end) {
     return end;
 }
 
-static bool has_places(const tpi_tensor *tensor) {
-    return tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;
-}
-
 /* Gives the place of a step among those before it, which are in order. What can only broadcast
  * goes as early as it may. */
 static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *step) {
@@ -143,7 +139,7 @@ static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *ste
             return end;
         }
         if (reads_run(stage, step, first)) break;
-        if (first->in_pipeline && (end == step || !has_places(result_of(stage, step))))
+        if (first->in_pipeline && (end == step || !tpi_tensor_has_places(result_of(stage, step))))
             place = first;
         passed += !first->node->kind->gives_partials && !reduces_large_planes(first->node);
         end = first;

@@ -10,6 +10,9 @@
 /* A window takes this much of a stage's room, since the rings of a long chain outgrow the cache. */
 enum { WINDOW_SIZE = 5 };
 
+/* Maps alone make one loop. A longer one saves little traffic, and spills more registers. */
+enum { MAX_SIZE_WITHOUT_WINDOW = 64 };
+
 enum { BEFORE_ALL = -1 }; /* the level of an input */
 
 /* The groups that would merge. */
@@ -79,6 +82,12 @@ static int size_of(const grouper *self, const proposal *groups) {
     return size;
 }
 
+static bool has_window(const grouper *self, const proposal *groups) {
+    bool found = false;
+    for (int i = 0; i < groups->count; i++) found |= self->at[groups->leaders[i]].has_window;
+    return found;
+}
+
 static void merge(const grouper *self, const proposal *groups, int level, double cost) {
     int members[TPI_MAX_STAGE_NODES + 1] = {0};
     const int count = list_members(self, *groups, members), size = size_of(self, groups);
@@ -89,12 +98,14 @@ static void merge(const grouper *self, const proposal *groups, int level, double
         self->at[members[m]].next = m + 1 < count ? members[m + 1] : TPI_NONE;
     }
     tpi_membership *group = &self->at[members[0]];
+    group->has_window = has_window(self, groups);
     group->size = size, group->level = level, group->cost = cost, group->reader = TPI_NONE;
     for (int i = 0; i < groups->count; i++) add_reader(self, group, readers[i]);
 }
 
 static bool fits_a_stage(const grouper *self, const proposal *groups) {
-    return size_of(self, groups) <= TPI_MAX_STAGE_NODES;
+    return size_of(self, groups) <=
+           (has_window(self, groups) ? TPI_MAX_STAGE_NODES : MAX_SIZE_WITHOUT_WINDOW);
 }
 
 /* Returns TPI_NO_BOUNDARY if it merged the groups, and else the reason why not. */
@@ -245,8 +256,8 @@ static void group_node(const grouper *self, int n) {
     const edges operands = edges_of(self, node);
     const bool has_indices = tpi_has_indices(&self->plan->nodes, n);
     tpi_membership *own = &self->at[n];
-    own->leader = n, own->size = node->kind->has_window ? WINDOW_SIZE : 1 + has_indices,
-    own->level = operands.top + 1;
+    own->leader = n, own->level = operands.top + 1, own->has_window = node->kind->has_window;
+    own->size = own->has_window ? WINDOW_SIZE : 1 + has_indices;
     if (has_indices) own->next = n + 1, own[1].leader = n;
     join_operands(self, n, &operands);
     for (int i = 0; i < TPI_OPERANDS && !self->plan->options.no_fusion; i++) {

@@ -14,6 +14,7 @@ typedef struct {
     int whole_level; /* for a concat's node: the level by which all parts up to it are written */
     /* These describe the whole group, and count only in its leader. */
     int size; /* of its nodes, each of which has at least 1 */
+    bool has_window;
     int level;
     int reader;  /* a node of the one other group that reads it, TPI_NONE, or TPI_FIXED_LEVEL */
     double cost; /* 0 until it is estimated */

@@ -4,7 +4,7 @@
 
 #include "src/plan/plan.h"
 
-/* Lets correlations mind their own borders, in place of a pad. The caller frees `to`. */
+/* Lets correlations apply their own borders, in place of a pad. The caller frees `to`. */
 tp_status tpi_absorb_pads(const tpi_nodes *from, tpi_nodes *to);
 
 /* Puts conversions around the nodes whose types no kernel takes. The caller frees `to`. */

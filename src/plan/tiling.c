@@ -53,8 +53,7 @@ static int64_t tiles_per_image(const tpi_tiling *tiling) {
 
 /* Tiles hold whole blocks, and share no cache line of a pixel. Pipelines count on both. */
 static void add_granules(tpi_tiling *tiling, const tpi_tensor *tensor, bool in_memory) {
-    const bool pixels =
-        tensor->dims[TPI_D] > 1 || tensor->dims[TPI_H] > 1 || tensor->dims[TPI_W] > 1;
+    const bool pixels = tpi_tensor_has_places(tensor);
     const bool nspc = tensor->dims[TPI_C] > 1 && tpi_tensor_walks_as(tensor, TP_NSPC) &&
                       (pixels || tensor->layout == TP_NSPC);
     const int64_t granule =

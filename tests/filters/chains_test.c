@@ -263,7 +263,7 @@ static void sums(scenario *s) {
 
 Test(chains, sums_and_correlations) { for_each_seed(150, sums); }
 
-/* Such correlations mind their own borders. */
+/* Such correlations apply their own borders. */
 static void lines(scenario *s) {
     chain c = begin(s);
     c.is_separable = true;

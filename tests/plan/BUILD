@@ -12,6 +12,7 @@ load("//tools/bazel:defs.bzl", "tp_test")
 ) for name in [
     "aliasing_test",
     "explain_test",
+    "long_chains_test",
     "scratch_test",
     "tiles_test",
 ]]

@@ -72,10 +72,9 @@ static double pad_backward_pipeline_cycles(const tpi_kernel_request *request) {
     const int64_t *dims = request->result->dims, *padded = request->source->dims;
     double folds = 0;
     for (int axis = 0; axis < TPI_AXES; axis++) {
+        if (axis >= TPI_D && padded[axis] > TPI_MAX_DIM) return INFINITY;
         if (dims[axis] == padded[axis]) continue;
-        if (!tpi_fold_of(&request->op->pad, axis, dims[axis], padded[axis]).border ||
-            padded[axis] > TPI_MAX_DIM)
-            return INFINITY;
+        if (!tpi_fold_of(&request->op->pad, axis, dims[axis], padded[axis]).border) return INFINITY;
         folds++;
     }
     if (dims[TPI_C] > TPI_MAX_SHORT_WINDOW_CHANNELS) return INFINITY;

@@ -29,8 +29,8 @@ typedef struct {
     int depth;
     memo_entry *memo;
     int memo_count, memo_capacity;
-    int weighted[MAX_SIDE_BY_SIDE],
-        weighted_count; /* the windows that are evaluated side by side */
+    int weighted[MAX_SIDE_BY_SIDE]; /* the windows that are evaluated side by side */
+    int weighted_count;
 } evaluator;
 
 /* ---- The memo ---- */

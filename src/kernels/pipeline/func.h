@@ -39,8 +39,7 @@ typedef struct {
     /* The rest is for outputs. */
     bool is_nontemporal;
     int box_class;         /* outputs of one class have equal boxes in each tile */
-    bool holds_all_needed; /* in each tile, its box has all that the pipeline needs of its argument
-                            */
+    bool holds_all_needed; /* each tile's box has all that the pipeline needs of its argument */
     tpi_box first_box;     /* in the first tile. Along an axis that is not cut, all tiles have it */
 } tpi_func_memory;
 

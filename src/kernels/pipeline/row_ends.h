@@ -5,14 +5,17 @@
 
 #include "src/kernels/pipeline/schedule.h"
 
+static inline bool tpi_has_row_ends(const tpi_func *func) {
+    return func->margin_border || func->fold.border;
+}
+
 typedef struct {
     char *data; /* the first place of the region's box, in the first row */
     int64_t count, pitch;
     int64_t pixel_bytes, elements; /* from place to place, and in use at each */
 } tpi_ring_rows;
 
-/* Fills the margins of a func that has a margin_border, or folds the pads of one that has a fold.
- */
+/* Fills the margins of the rows, or folds their pads. The func is one that tpi_has_row_ends. */
 void tpi_finish_row_ends(const tpi_func *func, const tpi_region_state *region,
                          const tpi_ring_rows *rows);
 

@@ -77,8 +77,7 @@ static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t p
     return false;
 }
 
-/* Shortens a call to one place onto which a pad folds, or to others. Says whether it is the first.
- */
+/* Says whether a pad folds onto the place. Each such place takes a call of its own. */
 static bool limit_to_fold(const tpi_axis_rule *rule, bool is_column, int64_t place,
                           int64_t *length) {
     const bool folds = place >= rule->mirror.begin && place < rule->mirror.end;
@@ -342,9 +341,8 @@ static bool run_band(const runner *self, const int64_t *at, int64_t time) {
             run_loop(self, index, end);
         }
         for (int f = 0; pipeline->regions[index].has_row_ends && f < pipeline->funcs.count; f++) {
-            const tpi_func *func = &pipeline->funcs.at[f];
-            if (pipeline->placements[f].loop == index &&
-                (func->margin_border || func->fold.border) && !tpi_box_is_empty(&region->box))
+            if (pipeline->placements[f].loop == index && tpi_has_row_ends(&pipeline->funcs.at[f]) &&
+                !tpi_box_is_empty(&region->box))
                 finish_rows(self, f, end);
         }
         region->done = end;

@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "src/kernels/pipeline/bounds.h"
+#include "src/kernels/pipeline/row_ends.h"
 
 enum {
     MIN_STRIP_BYTES = 2048,    /* prefetchers do badly on shorter runs of memory */
     MIN_STRIP_PER_HALO = 8,    /* so that strips repeat little work */
     AMPLE_STRIP_PER_HALO = 32, /* so that they repeat hardly any */
     L2_PER_L1 = 8,             /* in the bytes that rings may take */
+    LAST_CACHE_PER_L1 = 128,   /* likewise */
     MAX_SHARED_BYTES = 1 << 20 /* of a func's row, if others follow it at a constant offset */
 };
 
@@ -311,7 +313,9 @@ static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
         if (working_set > budget) cut_strips(self, working_set, states);
     }
     /* Borders within a band take calls of their own, and a lone loop keeps nothing for another. */
-    const double ample = (double)budget * (axis < TPI_H ? 2 : 1) * (self->loop_count == 1 ? 4 : 1);
+    const double each = (axis < TPI_H ? 2 : 1) * (self->loop_count == 1 ? 4 : 1);
+    /* The bands of very many loops would together outgrow the last cache. */
+    const double ample = (double)budget * fmin(each, (double)LAST_CACHE_PER_L1 / self->loop_count);
     const int64_t band = is_one_pass ? end_of_time(self, axis)
                                      : tpi_max((int64_t)(ample / bytes_per_step(self, axis)), 1);
     (void)try_band(self, axis, band, states);
@@ -419,8 +423,7 @@ static void add_buffer(tpi_pipeline *self, int f) {
     const bool is_loaded =
         placement->first_use != TPI_NO_INDEX && (kind == TPI_FUNC_INPUT || kind == TPI_FUNC_TABLE);
     if (!is_loaded && placement->loop == TPI_NO_INDEX) return;
-    if ((self->funcs.at[f].margin_border || self->funcs.at[f].fold.border) &&
-        self->unrolled_axis == TPI_NO_AXIS)
+    if (tpi_has_row_ends(&self->funcs.at[f]) && self->unrolled_axis == TPI_NO_AXIS)
         self->regions[placement->loop].has_row_ends = true;
     tpi_func_buffer buffer = {TPI_BUFFER_VIEW, f, TPI_NO_INDEX, .func_count = 1};
     if (kind == TPI_FUNC_TABLE) {

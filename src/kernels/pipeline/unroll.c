@@ -13,6 +13,9 @@ enum {
 /* A plane is unrolled up to this many vectors. Strides make long shuffles across its rows. */
 enum { PLANE_OF_PIXELS = 96, PLANE_OF_ROWS = 32, PLANE_OF_STRIDED_ROWS = 8 };
 
+/* A long pipeline has many programs, so its room for whole rows grows with its windows. */
+enum { WINDOWS_PER_PROGRAM = 16 };
+
 /* No iteration takes more places of a row. */
 enum { MAX_PLACES = 512 };
 
@@ -96,8 +99,9 @@ typedef struct {
     double shortest;
     double stride, reach;    /* as if all were in one chain */
     double taps, outer_taps; /* the most of one window along W, and along H */
-    int weighted_taps;       /* of those with weights and no stride */
-    int sources;             /* the funcs that they read are among this many first ones */
+    int count;
+    int weighted_taps; /* of those with weights and no stride */
+    int sources;       /* the funcs that they read are among this many first ones */
 } row_windows;
 
 /* Gives the places that a window along W shares with the next. */
@@ -127,6 +131,7 @@ static void add_row_window(const survey *self, const tpi_func *func, row_windows
     for (int i = 0; i < func->argument_count; i++)
         rows->sources = (int)tpi_max(rows->sources, func->arguments[i] + 1);
     if (func->argument_count > window->tap_count) return;
+    rows->count++;
     rows->reach += rows->stride * (double)tpi_max(-first, last);
     rows->stride *= (double)window->stride;
     if (window->weights && window->stride == 1) rows->weighted_taps += window->tap_count;
@@ -165,9 +170,10 @@ static bool unrolls_rows(const survey *self, bool is_whole) {
         return false;
     const double unit = ceil(self->lanes / self->pixel);
     const double vectors = ceil(self->pixel / self->lanes);
+    const double programs = fmax((double)rows.count / WINDOWS_PER_PROGRAM, 1);
     if (is_whole && !self->is_wide &&
         rows.shortest * self->pixel <= TPI_MAX_ROW_VECTORS * self->lanes &&
-        instructions_for(self, self->end, TPI_W, 1, 0) <= TPI_MAX_WHOLE_INSTRUCTIONS)
+        instructions_for(self, self->end, TPI_W, 1, 0) <= programs * TPI_MAX_WHOLE_INSTRUCTIONS)
         return true;
     if (is_better_loaded(self, &rows)) return false;
     /* Where tiles cut the rows, each place of an edge has a program. */
