@@ -27,7 +27,7 @@ from ._types import DTYPES, type_of
 from ._value import Value
 from ._views import Axes, Reduction, check_axes, integers
 
-_MAX_RANK = 5
+MAX_RANK = 5
 
 
 def _key(options: tuple[Any, ...]) -> Hashable:
@@ -64,11 +64,11 @@ def _window(
 ) -> Any:
     """Runs `method(*values, axes, *options)`."""
     x = arrays[0]
-    if axes is None and is_ready(x) and 3 <= x.ndim <= _MAX_RANK and len(arrays) == 1:
+    if axes is None and is_ready(x) and 3 <= x.ndim <= MAX_RANK and len(arrays) == 1:
         return call(method, arrays, (None, *options), out, device)
     arrays = tuple(map(readable, arrays))
     is_symbolic = any(isinstance(each, Value) or is_dask(each) for each in arrays)
-    if axes is None and not is_symbolic and 3 <= getattr(arrays[0], "ndim", 3) <= _MAX_RANK:
+    if axes is None and not is_symbolic and 3 <= getattr(arrays[0], "ndim", 3) <= MAX_RANK:
         return call(method, arrays, (None, *options), out, device)
     arrays = tuple(map(as_array, arrays))
     if any(map(is_dask, arrays)):  # the caller may change its weights before the chunks run
@@ -364,7 +364,7 @@ def _reduce(
     device: Device | None,
 ) -> Any:
     x, name = readable(x), _dtype_name(dtype)
-    if not isinstance(x, np.ndarray) or (x.ndim <= _MAX_RANK and x.size):
+    if not isinstance(x, np.ndarray) or (x.ndim <= MAX_RANK and x.size):
         return _whole(Value._reduce, x, (axis, reduction, keepdims, name), out, device)
     axes = tuple(range(x.ndim)) if axis is None else check_axes(axis, x.ndim)
     kept = [each for each in range(x.ndim) if each not in axes]

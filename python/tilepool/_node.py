@@ -47,7 +47,7 @@ TAKES_TWINS: set[object] = set()
 SIZELESS: dict[object, Callable[[Op], Op]] = {}
 """For the function of an op that holds sizes of its operand or result, the op without them."""
 
-_MIN_RANK, _MAX_RANK = 3, 5
+_MIN_RANK, MAX_RANK = 3, 5
 _next_serial = itertools.count().__next__
 
 
@@ -116,9 +116,9 @@ def _pick(_graph: _native.Graph, _rank: int, ids: list[Sequence[int]], place: in
 @functools.lru_cache(MEMO_SIZE)
 def _source_traits(tensor: Tensor) -> Traits:
     type_, layout, shape, strides = tensor
-    if len(shape) > _MAX_RANK:
+    if len(shape) > MAX_RANK:
         raise InvalidArgumentError(
-            f"{len(shape)} axes are too many; the most is {_MAX_RANK}, so merge some by a reshape"
+            f"{len(shape)} axes are too many; the most is {MAX_RANK}, so merge some by a reshape"
         )
     rank = max(len(shape), _MIN_RANK)
     _native.input(_native.graph_create(), with_rank(tensor, rank))  # refuses bad dims now

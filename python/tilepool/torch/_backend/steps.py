@@ -12,7 +12,7 @@ from torch.fx import Graph, Node
 
 from ..._arrays import Shape, axes_in_memory, steps_in_order
 from ..._errors import Error, UnsupportedError
-from ..._node import _MAX_RANK
+from ..._node import MAX_RANK
 from .._plan import placeholder
 from . import windows
 from .elementwise import COMPARISONS
@@ -146,8 +146,8 @@ class Steps(dict[Node, Step]):
     def _check(self, tensor: Tensor) -> None:
         if tensor.device.type != "cpu" or tensor.layout != torch.strided:
             raise UnsupportedError("a tensor is not a strided one on the CPU")
-        if tensor.ndim > _MAX_RANK:
-            raise UnsupportedError(f"a tensor has over {_MAX_RANK} axes")
+        if tensor.ndim > MAX_RANK:
+            raise UnsupportedError(f"a tensor has over {MAX_RANK} axes")
         # A plan is built only when the sizes are known, so this is a guard for symbolic ones.
         if not all(hint(size) and size > 0 for size in tensor.shape):
             raise UnsupportedError("a tensor is empty")
