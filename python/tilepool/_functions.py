@@ -22,12 +22,11 @@ from ._errors import InvalidArgumentError, names_errors
 from ._folding import window_axes
 from ._fuse import run_lazily
 from ._literals import literal_key
+from ._node import MAX_RANK
 from ._pooling import Border, Padding, Pooling, Sizes, sum_settings
 from ._types import DTYPES, type_of
 from ._value import Value
 from ._views import Axes, Reduction, check_axes, integers
-
-MAX_RANK = 5
 
 
 def _key(options: tuple[Any, ...]) -> Hashable:
