@@ -439,3 +439,27 @@ def test_a_wrong_option_is_named():
     fast = torch.compile(lambda x: x + 1, backend="tilepool", options={"tilepool.take": "most"})
     with pytest.raises(Exception, match="tilepool.take is 'most'"):
         fast(torch.ones(1))
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+@pytest.mark.parametrize("read", [torch.clone, torch.sigmoid, lambda y: y.T[:, 1:].T * 1])
+def test_what_is_left_does_not_read_an_overwritten_input_either(read, needs_grad):
+    """Inductor alone gives these a wrong gradient, or raises."""
+
+    def function(x, y):
+        result = (x * read(y)).sum()
+        y.mul_(3)
+        return result
+
+    x, y = torch.randn(6), torch.randn(5, 12)
+    found = []
+    for each in compiled(function, None)[0], function:
+        own = (y.clone().requires_grad_(needs_grad) * 1)[1:, ::2]
+        found.append((*step(each, x, own), own))
+    torch.testing.assert_close(*found)
+
+
+def test_running_statistics_are_not_copied():
+    report = tilepool.torch.explain(nn.BatchNorm2d(3), torch.randn(2, 3, 4, 4, requires_grad=True))
+    assert report.left
+    assert not any("snapshot" in ops for ops in report.left.values())

@@ -30,6 +30,7 @@ from ..._errors import InvalidArgumentError
 from ..._native import VERSION
 from .report import Report
 from .rules import RULES
+from .snapshots import insert_snapshots
 from .take import take_runs
 
 _TAKE = "tilepool.take"
@@ -61,31 +62,31 @@ def _source_hash() -> bytes:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).digest()
 
 
+def _take(takes_all: bool, report: Report | None, graph: Graph) -> None:
+    has_windows = any(str(node.target) in _WHOLE for node in graph.nodes)
+    if has_windows or takes_all or report is not None:
+        take_runs(graph, takes_all, report)
+    decomposed = select_decomp_table()
+    for node in list(graph.nodes):
+        if str(node.target) in _WHOLE and node.target in decomposed:
+            _decompose(node)
+
+
 class _Pass(CustomGraphPass):
-    def __init__(self, takes_all: bool, report: Report | None, callers_own: Any) -> None:
-        self._takes_all, self._report = takes_all, report
+    """Runs after any passes that the caller has put in the same place."""
+
+    def __init__(self, run: Callable[[Graph], None], key: str | None, callers_own: Any) -> None:
         own = callers_own or []
-        self._callers_own = own if isinstance(own, (list, tuple)) else [own]
+        self._passes = [*(own if isinstance(own, (list, tuple)) else [own]), run]
+        self._key = None if own else key
 
     def __call__(self, graph: Graph) -> None:
-        for each in self._callers_own:
+        for each in self._passes:
             each(graph)
-        if self._takes_all or self._report is not None or _has_windows(graph):
-            take_runs(graph, self._takes_all, self._report)
-        decomposed = select_decomp_table()
-        for node in list(graph.nodes):
-            if str(node.target) in _WHOLE and node.target in decomposed:
-                _decompose(node)
 
     def uuid(self) -> Any:
         """A part of the key of Inductor's caches on disk. None keeps a graph out of them."""
-        if self._report is not None or self._callers_own:
-            return None
-        return VERSION, _source_hash(), self._takes_all
-
-
-def _has_windows(graph: Graph) -> bool:
-    return any(str(node.target) in _WHOLE for node in graph.nodes)
+        return self._key and (VERSION, _source_hash(), self._key)
 
 
 def _generate(*arguments: Any, get_decomp_fn: object = None, **keywords: Any) -> Any:
@@ -113,8 +114,11 @@ def compile_graph(
     # The C++ wrapper crashes on an op that returns a list of one tensor.
     if setting("cpp_wrapper") or not setting("use_joint_graph_passes"):
         return compile_fx(module, examples, generate, patches)
-    own = setting("joint_custom_post_pass")
-    patches["joint_custom_post_pass"] = _Pass(take == "all", report, own)
+    for name, run in (
+        ("joint_custom_pre_pass", insert_snapshots),
+        ("joint_custom_post_pass", functools.partial(_take, take == "all", report)),
+    ):
+        patches[name] = _Pass(run, take if report is None else None, setting(name))
     table = {op: each for op, each in select_decomp_table().items() if str(op) not in _WHOLE}
     return compile_fx(module, examples, generate, patches, table)
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import networkx
 import torch
 from torch import Tensor
-from torch._ops import OpOverload
 from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
@@ -40,17 +39,9 @@ def _ancestry(steps: Steps, last: Iterable[Node]) -> set[Node]:
     return found
 
 
-def _overwritten(graph: Graph, outputs: list[Node]) -> set[Node]:
-    """What may change between the passes: results, inputs that are written, and views of either."""
-    found = list(outputs)
-    for node in graph.nodes:
-        if isinstance(node.target, OpOverload) and node.target._schema.is_mutable:
-            found += node.all_input_nodes
-    # AOTAutograd writes other inputs after the graph, from results that it marks.
-    marks = graph.output_node().meta.get("desc", ())
-    written = [mark.mutated_input for mark in marks if hasattr(mark, "mutated_input")]
-    found += [n for n in graph.find_nodes(op="placeholder") if n.meta.get("desc") in written]
-    memory = set(map(storage_of, found))
+def _results_and_views(graph: Graph, outputs: list[Node]) -> set[Node]:
+    """The caller may overwrite these between the passes."""
+    memory = set(map(storage_of, outputs))
     return {node for node in graph.nodes if storage_of(node) in memory}
 
 
@@ -81,7 +72,7 @@ def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[N
     readers = [node for node in steps if node in backward and not steps.is_view(node)]
     waiting = [each for node in readers for each in steps.sources(node) if each not in backward]
     network.add_edges_from((("read", node.name), "backward") for node in waiting)
-    overwritten, seen = _overwritten(graph, outputs), set()
+    overwritten, seen = _results_and_views(graph, outputs), set()
     exact = _compared_with_extremes(graph, steps)
     while waiting:
         if (node := waiting.pop()) in seen:
@@ -102,11 +93,17 @@ def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[N
     return {node for node in seen if ("made", node.name) in sink_side}
 
 
-def split(graph: Graph, steps: Steps) -> Passes:
-    backward = set(filter(is_tangent, graph.nodes))
+def after_tangents(graph: Graph) -> set[Node]:
+    """The nodes that only the backward pass can compute."""
+    found = set(filter(is_tangent, graph.nodes))
     for node in graph.nodes:
-        if node.op != "output" and not backward.isdisjoint(node.all_input_nodes):
-            backward.add(node)
+        if node.op != "output" and not found.isdisjoint(node.all_input_nodes):
+            found.add(node)
+    return found
+
+
+def split(graph: Graph, steps: Steps) -> Passes:
+    backward = after_tangents(graph)
     outputs = [node for node in graph.output_node().all_input_nodes if node not in backward]
     readers = [
         node
