@@ -89,11 +89,12 @@ static int count_joined(const search *self, const tpi_port_key *keys, int count,
 }
 
 /* Remainders lie on a circle. This sorts them from a point that no range crosses, if there is one.
- */
+ * They count from the first key's port, so that slices of one tensor stay in their order. */
 static bool sort_remainders(const search *self, tpi_port_key *keys, int count, uint64_t period) {
+    const uint64_t turn = period - (uintptr_t)self->addresses[keys->port] % period;
     uint64_t reach = period;
     for (int i = 0; i < count; i++) {
-        keys[i].key = (uintptr_t)self->addresses[keys[i].port] % period;
+        keys[i].key = ((uintptr_t)self->addresses[keys[i].port] + turn) % period;
         const uint64_t end = end_of(self, &keys[i], period);
         if (end > reach) reach = end;
     }

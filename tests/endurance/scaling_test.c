@@ -14,6 +14,7 @@
 enum { NODES = 10000 };
 
 Test(scaling, the_code_of_a_large_graph_is_bounded_for_each_pipeline_and_each_node) {
+    enum { MAX_STAGE_NODES = 130 }; /* where every other node is a pool */
     enum { MAX_PIPELINE_BYTES = 128 << 10, MAX_NODE_BYTES = 2 << 10 };
     static float x[LARGE_ELEMENTS], y[LARGE_ELEMENTS];
     for (int i = 0; i < LARGE_ELEMENTS; i++) x[i] = 1;
@@ -30,7 +31,7 @@ Test(scaling, the_code_of_a_large_graph_is_bounded_for_each_pipeline_and_each_no
         REQUIRE_OK(tp_run(plan, bindings, 2));
         cr_expect_eq(y[LARGE_PROBE], large.expected, "%s: %g", name, y[LARGE_PROBE]);
         const pipeline_counts counts = count_pipelines(plan);
-        cr_expect_gt(counts.generated + counts.interpreted, NODES / 100, "%s", name);
+        cr_expect_gt(counts.generated + counts.interpreted, NODES / MAX_STAGE_NODES, "%s", name);
         cr_expect(info.isa == TP_ISA_PORTABLE || counts.interpreted == 0, "%s", name);
         const code_requests code = code_requests_so_far();
         cr_expect_leq(code.largest_bytes, MAX_PIPELINE_BYTES, "%s: %ld", name, code.largest_bytes);

@@ -269,7 +269,7 @@ static int cover(const emitter *self, const gather *wanted, bool is_aligned, int
                  int *firsts, int16_t *lanes) {
     const int length = lanes_in(self, &self->frames[wanted->frame]);
     int count = 0;
-    for (int i = 0; i < self->lanes; i++)
+    for (int i = 0; i < MAX_LANES; i++)
         lanes[i] =
             i < wanted->count && wanted->elements[i] < 0 ? TPI_IR_ZERO_LANE : TPI_IR_ANY_LANE;
     for (int lane = 0; lane < wanted->count; lane++) {
