@@ -57,7 +57,7 @@ extern "C" {
 #define TP_ENUM_BASE
 #endif
 
-#define TP_VERSION "0.1.0"
+#define TP_VERSION "0.2.0"
 #define TP_MAX_RANK 5
 #define TP_MAX_SPATIAL 3
 
