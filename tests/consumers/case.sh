@@ -8,14 +8,14 @@ trap 'echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
 # The snippets' variables.
 export checkout=$root prefix="$PWD/a prefix"
 
-# snippet TITLE: prints the block of docs/building.md whose first line is "# TITLE".
+# snippet TITLE: prints the block of the manual whose first line is "# TITLE".
 snippet() {
     awk -v title="# $1" '
         previous ~ /^```./ && $0 == title { inside = found = 1 }
         /^```/ { inside = 0 }
         inside
         { previous = $0 }
-        END { exit !found }' "$root/docs/building.md" || fail "docs/building.md has no snippet \"$1\""
+        END { exit !found }' "$root"/docs/*.md || fail "the manual has no snippet \"$1\""
 }
 
 run_snippet() {
