@@ -74,6 +74,7 @@ typedef enum TP_ENUM_BASE {
     TP_UNSUPPORTED,      /* the request makes sense, but is beyond the library */
     TP_OUT_OF_MEMORY,    /* nothing was run or queued */
     TP_KERNEL_FAILED,    /* a tile of the caller's own kernel returned an error */
+    TP_CANCELLED,        /* work was stopped at the caller's request, before its last tile */
 } tp_status;
 
 #ifndef __cplusplus
@@ -679,6 +680,17 @@ TP_API tp_status tp_plan_explain(const tp_plan *plan, tp_explain_format format, 
  * in use until it returns, and runs that overlap in time must not share an output. */
 TP_API tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count);
 
+/* Asked before each tile, on the thread that is about to run it, and so by many threads at once. It
+ * may read a flag that another thread or a signal handler sets, or a clock. It counts as part of
+ * the tile, and must leave the floating-point mode as it is. */
+typedef bool tp_cancel_check(void *context);
+
+/* As tp_run, but once is_cancelled returns true no more tiles start, and it gives TP_CANCELLED when
+ * those that had started have ended. Any element of an output may then be its old value, its
+ * result, or unspecified. The plan can run again. A NULL is_cancelled never cancels. */
+TP_API tp_status tp_run_cancellable(const tp_plan *plan, const tp_binding *bindings, size_t count,
+                                    tp_cancel_check *is_cancelled, void *context);
+
 /* ---- DLPack ----
  * `dl_tensor` points to a DLTensor, such as the member of that name in a DLManagedTensor or a
  * DLManagedTensorVersioned. It stays yours, and no data is copied. Its axes count as N, C and then
@@ -726,8 +738,14 @@ typedef void tp_callback(void *context, tp_status status);
 TP_API tp_status tp_launch_callback(tp_stream *stream, tp_callback *callback, void *context);
 
 /* Returns when everything queued before the call has ended, with its first failure. That may be
- * TP_KERNEL_FAILED, or TP_UNSUPPORTED after a fork. */
+ * TP_KERNEL_FAILED, TP_CANCELLED, or TP_UNSUPPORTED after a fork. */
 TP_API tp_status tp_stream_wait(tp_stream *stream);
+
+/* Stops the plans and kernels that were queued before the call, each before its next tile. If that
+ * skips any tile, the stream fails with TP_CANCELLED, and outputs are as tp_run_cancellable leaves
+ * them. Callbacks and events keep their order. It never waits, so the buffers are in use until a
+ * wait returns. A signal handler may call it. NULL does nothing. */
+TP_API void tp_stream_cancel(tp_stream *stream);
 
 /* ---- Events ----
  * An event stands for the work that was queued before its latest record, and carries that work's

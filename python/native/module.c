@@ -11,7 +11,8 @@ static const char *exception_name(tp_status status) {
     case TP_UNSUPPORTED: return "UnsupportedError";
     case TP_OUT_OF_MEMORY: return "OutOfMemoryError";
     case TP_OK:
-    case TP_KERNEL_FAILED: break;
+    case TP_KERNEL_FAILED:
+    case TP_CANCELLED: break;
     }
     return "Error";
 }

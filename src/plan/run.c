@@ -53,6 +53,7 @@ typedef struct {
     const tp_binding *bindings;
     size_t count;
     const tp_binding *workspace; /* among them; or NULL */
+    tpi_cancellation cancellation;
 } request;
 
 static tp_status find_workspace(request *run) {
@@ -111,7 +112,8 @@ static tp_status bind(const request *run, tpi_memory *memory, tpi_job *job) {
     *job = (tpi_job){.grids = plan->grids,
                      .grid_count = plan->stage_count,
                      .context = memory,
-                     .scratch_bytes = (size_t)plan->scratch_bytes};
+                     .scratch_bytes = (size_t)plan->scratch_bytes,
+                     .cancellation = run->cancellation};
     memory->plan = plan;
     if (run->workspace) {
         char *lent = run->workspace->data;
@@ -128,9 +130,13 @@ static tp_status run_in(const request *run, tpi_memory *memory) {
     return tpi_scheduler_run(run->plan->device->scheduler, &job);
 }
 
-tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) {
-    if (!plan) return TPI_INVALID("tp_run: plan is NULL");
-    request run = {plan, bindings, count, NULL};
+tp_status tp_run_cancellable(const tp_plan *plan, const tp_binding *bindings, size_t count,
+                             tp_cancel_check *is_cancelled, void *context) {
+    if (!plan) return TPI_INVALID("tp_run_cancellable: plan is NULL");
+    request run = {.plan = plan,
+                   .bindings = bindings,
+                   .count = count,
+                   .cancellation = {is_cancelled, context}};
     TPI_TRY(find_workspace(&run));
     /* A run with no arena and few ports keeps its state on the stack. */
     if ((plan->arena_bytes == 0 || run.workspace) && plan->port_count <= TPI_FEW_PORTS) {
@@ -142,6 +148,11 @@ tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) 
     tp_status status = run_in(&run, memory);
     tpi_run_pool_release(memory);
     return status;
+}
+
+tp_status tp_run(const tp_plan *plan, const tp_binding *bindings, size_t count) {
+    if (!plan) return TPI_INVALID("tp_run: plan is NULL");
+    return tp_run_cancellable(plan, bindings, count, NULL, NULL);
 }
 
 static void end_launch(void *context) {
@@ -158,7 +169,7 @@ tp_status tp_launch(tp_stream *stream, const tp_plan *plan, const tp_binding *bi
     if (tpi_stream_scheduler(stream) != plan->device->scheduler) {
         return TPI_INVALID("tp_launch: the stream belongs to another device than the plan");
     }
-    request run = {plan, bindings, count, NULL};
+    request run = {.plan = plan, .bindings = bindings, .count = count};
     TPI_TRY(find_workspace(&run));
     tpi_memory *memory;
     TPI_TRY(tpi_run_pool_take(plan, stream, !run.workspace, &memory));

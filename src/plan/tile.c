@@ -80,7 +80,7 @@ static void run_pipeline(const tile_run *self, const tpi_step *step, void *works
     }
 }
 
-void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_env *env) {
+tp_status tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_env *env) {
     const tpi_stage *work = stage;
     void *scratch = env->scratch;
     tpi_view *views = scratch;
@@ -97,6 +97,7 @@ void tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_tile_
         store(&self, step, step->result);
         store(&self, step, step->indices);
     }
+    return TP_OK;
 }
 
 /* A part of a concat spans more than it holds, and a broadcast holds more than it spans. */

@@ -18,6 +18,7 @@ _Thread_local tpi_activity tpi_thread_activity;
 /* What a driver needs for one job. States are reused, and are freed only with the runner. */
 typedef struct tpi_job_state {
     tpi_parallel_loop loops[MAX_OPEN_LOOPS];
+    tpi_job_outcome outcome;
     struct tpi_job_state *_Atomic next;
     bool is_for_queues;
     int number; /* among those of its kind, in the order of creation */
@@ -39,7 +40,9 @@ static void release_state(job_state *state) {
 /* Makes a state free and idle. No other thread may be using it. */
 static void reset_state(job_state *state, const tpi_topology *topology) {
     for (ptrdiff_t i = 0; i < MAX_OPEN_LOOPS; i++)
-        tpi_loop_reset(&state->loops[i], state->ranges + i * topology->threads, topology);
+        tpi_loop_reset(&state->loops[i], state->ranges + i * topology->threads, topology,
+                       &state->outcome);
+    state->outcome.status = TP_OK;
     if (state->is_taken && state->placements) tpi_placement_cache_clear(state->placements);
     release_state(state);
 }
@@ -299,7 +302,7 @@ static void start_grid(driver *self, int index) {
         return;
     }
     const tpi_loop_body body = begin_grid(self, grid);
-    tpi_run_serially(&body, grid->tiles, self->thread_state);
+    tpi_run_serially(&body, grid->tiles, &self->state->outcome, self->thread_state);
     if (body.span) tpi_timeline_end(body.span);
 }
 
@@ -312,9 +315,23 @@ static tpi_timeline *retain_timeline(tpi_runner *runner) {
     return timeline;
 }
 
+/* Every helper reads this line, so it is written only when it changes. */
+static void set_cancellation(tpi_job_outcome *outcome, tpi_cancellation given) {
+    tpi_cancellation *held = &outcome->cancellation;
+    if (held->is_cancelled != given.is_cancelled || held->context != given.context) *held = given;
+}
+
+/* Makes a failure the calling thread's own, and clears it for the next job. */
+static tp_status take_outcome(tpi_job_outcome *outcome) {
+    if (outcome->status == TP_OK) return TP_OK;
+    return TPI_FAIL(atomic_exchange(&outcome->status, TP_OK), "%s", outcome->message);
+}
+
 /* A job that starts inside a tile stays on that tile's thread. */
-static void drive(tpi_runner *runner, const tpi_job *job, job_state *state, tpi_worker *worker) {
+static tp_status drive(tpi_runner *runner, const tpi_job *job, job_state *state,
+                       tpi_worker *worker) {
     if (job->begin) job->begin(job->context);
+    set_cancellation(&state->outcome, job->cancellation);
     const tpi_activity before = tpi_thread_activity;
     tpi_participant parts[MAX_OPEN_LOOPS];
     driver self = {.runner = runner,
@@ -329,12 +346,15 @@ static void drive(tpi_runner *runner, const tpi_job *job, job_state *state, tpi_
                    .host_activity = before,
                    .host_mode = tpi_fp_enter()};
     tpi_thread_activity = TPI_IN_TILE;
-    for (int index = 0; index < job->grid_count; index++) start_grid(&self, index);
+    for (int index = 0; index < job->grid_count && state->outcome.status == TP_OK; index++)
+        start_grid(&self, index);
     finish_open_grids(&self);
     tpi_thread_activity = before;
     tpi_fp_leave(&self.host_mode);
     if (self.timeline) tpi_timeline_release(self.timeline);
+    const tp_status status = take_outcome(&state->outcome);
     release_state(state);
+    return status;
 }
 
 /* ---- Growing to fit a job ---- */
@@ -387,8 +407,7 @@ tp_status tpi_runner_run(tpi_runner *runner, const tpi_job *job) {
     const size_t scratch_bytes = tpi_job_own_scratch(job);
     job_state *state = is_prepared(runner, scratch_bytes) ? take_state(runner, false) : NULL;
     if (!state) TPI_TRY(grow_and_take_state(runner, scratch_bytes, &state));
-    drive(runner, job, state, NULL);
-    return TP_OK;
+    return drive(runner, job, state, NULL);
 }
 
 /* Workers drive one queued job each. With an executor, any number of the host's threads may. */
@@ -412,11 +431,11 @@ tp_status tpi_runner_prepare(tpi_runner *runner, size_t scratch_bytes) {
     return tpi_thread_pool_start_first(runner->pool);
 }
 
-void tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker) {
+tp_status tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker) {
     /* A state is always free, though a search can miss one that changes hands. */
     job_state *state = NULL;
     while (!state) state = take_state(runner, true);
-    drive(runner, job, state, worker);
+    return drive(runner, job, state, worker);
 }
 
 /* ---- The runner ---- */

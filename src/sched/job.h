@@ -30,18 +30,18 @@ typedef struct tpi_runner {
 tp_status tpi_runner_init(tpi_runner *runner, tpi_thread_pool *pool);
 void tpi_runner_free(tpi_runner *runner);
 
-/* Drives a job on the calling thread, and returns when every tile has run. It fails only before the
- * first tile, and allocates nothing once a job with as much scratch has run. */
+/* Drives a job on the calling thread, and returns when no tile of it is left or running. It
+ * allocates nothing once a job with as much scratch has run. */
 tp_status tpi_runner_run(tpi_runner *runner, const tpi_job *job);
 
-/* A queued job must not fail when its turn comes, so all that it needs is got beforehand.
+/* A queued job must lack nothing when its turn comes, so all that it needs is got beforehand.
  * Reserving makes room for the jobs of so many queues at once. Preparing starts the workers and
  * supplies scratch. */
 tp_status tpi_runner_reserve(tpi_runner *runner, int queues);
 tp_status tpi_runner_prepare(tpi_runner *runner, size_t scratch_bytes);
 
 /* Drives a job that was reserved and prepared for. `worker` is NULL on a thread of the host's. */
-void tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker);
+tp_status tpi_runner_run_queued(tpi_runner *runner, const tpi_job *job, tpi_worker *worker);
 
 /* Whether any open loop wants this worker. */
 bool tpi_runner_wants(const tpi_runner *runner, const tpi_worker *worker);

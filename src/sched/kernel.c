@@ -61,16 +61,24 @@ static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_
     index[0] = rest;
 }
 
-static void run_tile(const void *data, void *context, int64_t number, const tpi_tile_env *env) {
+__attribute__((cold)) static tp_status fail_tile(const tpi_kernel *kernel, const tp_tile *tile,
+                                                 int error) {
+    char where[TPI_NAME_BYTES];
+    tpi_text text = {where, sizeof where, 0};
+    for (int axis = 0; axis < kernel->rank; axis++)
+        tpi_text_put(&text, "%s%" PRId64, axis ? ", " : "", tile->index[axis]);
+    return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", where,
+                    kernel->name[0] ? "the kernel " : "a kernel", kernel->name, error);
+}
+
+static tp_status run_tile(const void *data, void *context, int64_t number,
+                          const tpi_tile_env *env) {
+    (void)context;
     const tpi_kernel *kernel = data;
-    tpi_kernel_run *run = context;
-    if (atomic_load_explicit(&run->error, memory_order_relaxed) != 0) return;
     tp_tile tile = {.scratch = env->scratch, .worker = env->thread_id, .home = env->home};
     find_index(kernel, number, tile.index);
-    int none = 0;
     const int error = kernel->run_tile(kernel->context, &tile);
-    if (error != 0 && atomic_compare_exchange_strong(&run->error, &none, error))
-        run->failed_tile = number;
+    return error == 0 ? TP_OK : fail_tile(kernel, &tile, error);
 }
 
 static const void *tile_address(const void *data, void *context, int64_t number) {
@@ -87,30 +95,12 @@ static void put_name(const void *data, void *context, tpi_text *name) {
     tpi_text_put(name, "%s", kernel->name[0] ? kernel->name : "kernel");
 }
 
-tpi_job tpi_kernel_job(tpi_kernel_run *run) {
-    const tpi_kernel *kernel = &run->kernel;
-    atomic_init(&run->error, 0);
-    run->grid = (tpi_grid){.run_tile = run_tile,
-                           .tile_address = kernel->tile_address ? tile_address : NULL,
-                           .put_name = put_name,
-                           .data = kernel,
-                           .tiles = kernel->tiles,
-                           .max_threads = kernel->max_threads};
-    return (tpi_job){.grids = &run->grid,
-                     .grid_count = 1,
-                     .context = run,
-                     .scratch_bytes = kernel->scratch_bytes};
-}
-
-tp_status tpi_kernel_outcome(const tpi_kernel_run *run) {
-    if (run->error == 0) return TP_OK;
-    const tpi_kernel *kernel = &run->kernel;
-    int64_t index[TP_MAX_GRID_RANK] = {0};
-    find_index(kernel, run->failed_tile, index);
-    char where[TPI_NAME_BYTES];
-    tpi_text text = {where, sizeof where, 0};
-    for (int axis = 0; axis < kernel->rank; axis++)
-        tpi_text_put(&text, "%s%" PRId64, axis ? ", " : "", index[axis]);
-    return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", where,
-                    kernel->name[0] ? "the kernel " : "a kernel", kernel->name, run->error);
+tpi_job tpi_kernel_job(const tpi_kernel *kernel, tpi_grid *grid) {
+    *grid = (tpi_grid){.run_tile = run_tile,
+                       .tile_address = kernel->tile_address ? tile_address : NULL,
+                       .put_name = put_name,
+                       .data = kernel,
+                       .tiles = kernel->tiles,
+                       .max_threads = kernel->max_threads};
+    return (tpi_job){.grids = grid, .grid_count = 1, .scratch_bytes = kernel->scratch_bytes};
 }

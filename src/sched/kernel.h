@@ -2,8 +2,6 @@
 #ifndef TILEPOOL_SCHED_KERNEL_H
 #define TILEPOOL_SCHED_KERNEL_H
 
-#include <stdatomic.h>
-
 #include "src/sched/work.h"
 
 /* A tp_kernel that has been checked, with its own copy of the name. */
@@ -21,17 +19,7 @@ typedef struct {
 
 tp_status tpi_kernel_import(const tp_kernel *given, tpi_kernel *kernel);
 
-typedef struct {
-    tpi_kernel kernel;
-    atomic_int error; /* the first that a tile returned */
-    int64_t failed_tile;
-    tpi_grid grid;
-} tpi_kernel_run;
-
-/* Makes the job of a run whose kernel is filled in. */
-tpi_job tpi_kernel_job(tpi_kernel_run *run);
-
-/* Reports the first tile that failed, once the job has ended. */
-tp_status tpi_kernel_outcome(const tpi_kernel_run *run);
+/* Fills in *grid, and returns its job. The kernel and the grid must outlive the job. */
+tpi_job tpi_kernel_job(const tpi_kernel *kernel, tpi_grid *grid);
 
 #endif

@@ -18,10 +18,12 @@ static uint64_t next_epoch(uint64_t previous, const tpi_partition *partition) {
 int tpi_epoch_team_size(uint64_t epoch) { return (int)(epoch >> FIELD_BITS & FIELD_MASK); }
 int tpi_epoch_driver(uint64_t epoch) { return (int)(epoch & FIELD_MASK); }
 
-void tpi_loop_reset(tpi_parallel_loop *loop, tpi_work_range *ranges, const tpi_topology *topology) {
+void tpi_loop_reset(tpi_parallel_loop *loop, tpi_work_range *ranges, const tpi_topology *topology,
+                    tpi_job_outcome *outcome) {
     memset(loop, 0, sizeof *loop);
     memset(ranges, 0, (size_t)topology->threads * sizeof *ranges);
     loop->topology = topology;
+    loop->outcome = outcome;
     loop->ranges = ranges;
 }
 
@@ -86,18 +88,38 @@ static inline tpi_tile_env env_for(const tpi_loop_body *body, tpi_thread_state *
     return (tpi_tile_env){scratch, thread_state->thread_id, home};
 }
 
+/* The calling thread's message tells the cause. */
+__attribute__((cold)) static void fail_job(tpi_job_outcome *outcome, tp_status status) {
+    tp_status none = TP_OK;
+    if (atomic_compare_exchange_strong(&outcome->status, &none, status))
+        memcpy(outcome->message, tp_last_error(), sizeof outcome->message);
+}
+
+static inline bool may_start_tile(tpi_job_outcome *outcome) {
+    if (atomic_load_explicit(&outcome->status, memory_order_relaxed) != TP_OK) return false;
+    const tpi_cancellation *cancellation = &outcome->cancellation;
+    if (!cancellation->is_cancelled || !cancellation->is_cancelled(cancellation->context))
+        return true;
+    fail_job(outcome, TPI_FAIL(TP_CANCELLED, "the run was cancelled"));
+    return false;
+}
+
 static inline void run_tile(const tpi_loop_body *body, int64_t tile, const tpi_tile_env *env,
-                            tpi_tile_origin origin) {
+                            tpi_tile_origin origin, tpi_job_outcome *outcome) {
     tpi_timeline_span *span =
         body->span ? tpi_timeline_begin_tile(body->span, tile, env, origin) : NULL;
-    body->run_tile(body->data, body->context, tile, env);
+    const tp_status status = body->run_tile(body->data, body->context, tile, env);
+    if (status != TP_OK) fail_job(outcome, status);
     if (span) tpi_timeline_end(span);
 }
 
-void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *thread_state) {
+void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_job_outcome *outcome,
+                      tpi_thread_state *thread_state) {
     const tpi_tile_env env = env_for(body, thread_state, TP_NO_NUMA_NODE);
-    for (int64_t tile = 0; tile < tiles; tile++) run_tile(body, tile, &env, TPI_OWN);
-    tpi_counter_add(&thread_state->tiles, (uint64_t)tiles);
+    int64_t tile = 0;
+    for (; tile < tiles && may_start_tile(outcome); tile++)
+        run_tile(body, tile, &env, TPI_OWN, outcome);
+    tpi_counter_add(&thread_state->tiles, (uint64_t)tile);
 }
 
 static int64_t next_of(uint64_t bounds) { return (uint32_t)bounds; }
@@ -123,6 +145,12 @@ static bool take_last(tpi_work_range *range, int64_t *position, bool *more) {
     return true;
 }
 
+/* Takes all that is left of a range, and returns how many that was. */
+static uint32_t take_rest(tpi_work_range *range) {
+    const uint64_t bounds = atomic_exchange_explicit(&range->bounds, 0, memory_order_relaxed);
+    return next_of(bounds) < end_of(bounds) ? (uint32_t)(end_of(bounds) - next_of(bounds)) : 0;
+}
+
 static void report(tpi_parallel_loop *loop, uint32_t tiles) {
     const uint32_t before =
         atomic_fetch_sub_explicit(&loop->unfinished, tiles, memory_order_release);
@@ -139,6 +167,7 @@ static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_st
     if (!take(range, &position, &more)) return;
     const tpi_loop_body body = loop->body;
     const tpi_placement *placement = loop->placement;
+    tpi_job_outcome *outcome = loop->outcome;
     const tpi_tile_env env =
         env_for(&body, thread_state, tpi_domain_of(loop->topology, owner)->node);
     uint32_t taken = 0, run = 0;
@@ -146,7 +175,11 @@ static inline void drain_range(tpi_parallel_loop *loop, int owner, tpi_thread_st
         const int64_t tile = placement ? tpi_placed_tile(placement, position) : position;
         taken++;
         if (placement && tile >= placement->tiles) continue;
-        run_tile(&body, tile, &env, origin);
+        if (!may_start_tile(outcome)) {
+            taken += take_rest(range);
+            break;
+        }
+        run_tile(&body, tile, &env, origin, outcome);
         run++;
     } while (more && take(range, &position, &more));
     tpi_counter_add(&thread_state->tiles, run);

@@ -12,6 +12,7 @@
 #ifndef TILEPOOL_SCHED_PARALLEL_LOOP_H
 #define TILEPOOL_SCHED_PARALLEL_LOOP_H
 
+#include "src/base/status.h"
 #include "src/sched/partition.h"
 #include "src/sched/thread_state.h"
 #include "src/sched/timeline.h"
@@ -25,6 +26,14 @@ typedef struct {
     char *lent_scratch;
     tpi_timeline_span *span; /* the grid's, or NULL if it is not recorded */
 } tpi_loop_body;
+
+/* What all loops of a job share, and read before each tile. Only the driver may read the message,
+ * once they have ended. */
+typedef struct {
+    _Alignas(TPI_CACHE_LINE) _Atomic tp_status status; /* the first failure */
+    tpi_cancellation cancellation;
+    char message[TPI_MESSAGE_BYTES];
+} tpi_job_outcome;
 
 /* The tiles that one thread owns. */
 typedef struct {
@@ -40,6 +49,7 @@ typedef struct {
     const tpi_placement *placement;
     /* These are written only when they change. */
     const tpi_topology *topology;
+    tpi_job_outcome *outcome;
     tpi_work_range *ranges; /* one for each of the topology's threads */
     _Atomic tpi_subteam subteams[TPI_MAX_DOMAINS];
     char padding_before_count[TPI_CACHE_LINE];
@@ -59,7 +69,8 @@ int tpi_epoch_team_size(uint64_t epoch);
 int tpi_epoch_driver(uint64_t epoch);
 
 /* Makes a loop idle and empty. No other thread may be using it. */
-void tpi_loop_reset(tpi_parallel_loop *loop, tpi_work_range *ranges, const tpi_topology *topology);
+void tpi_loop_reset(tpi_parallel_loop *loop, tpi_work_range *ranges, const tpi_topology *topology,
+                    tpi_job_outcome *outcome);
 
 /* Publishes the tiles, and returns the driver's part. It wakes nobody. */
 tpi_participant tpi_loop_open(tpi_parallel_loop *loop, const tpi_loop_body *body,
@@ -81,10 +92,11 @@ void tpi_loops_run(const tpi_participant *parts, int count, tpi_thread_state *th
 
 bool tpi_loop_has_ended(const tpi_parallel_loop *loop);
 
-/* The driver calls it, and it returns when every tile has run. */
+/* The driver calls it, and it returns when every tile has run or been skipped. */
 void tpi_loop_wait(tpi_parallel_loop *loop, int64_t spin_ns, tpi_thread_state *thread_state);
 
 /* Runs all tiles in order on the calling thread, with no loop. */
-void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_thread_state *thread_state);
+void tpi_run_serially(const tpi_loop_body *body, int64_t tiles, tpi_job_outcome *outcome,
+                      tpi_thread_state *thread_state);
 
 #endif

@@ -214,17 +214,26 @@ static void call_back(const tpi_command *command, tp_status so_far) {
     tpi_thread_activity = before;
 }
 
+typedef struct {
+    const tpi_queue *queue;
+    uint64_t number;
+} running_command;
+
+static bool is_cancelled(void *context) {
+    const running_command *running = context;
+    return running->number < atomic_load_explicit(&running->queue->cancelled, memory_order_relaxed);
+}
+
 /* No lock is held. `so_far` is the queue's status, whose message is the thread's. */
-static tp_status run_command(tpi_runner *runner, const tpi_command *command, tp_status so_far,
+static tp_status run_command(const tpi_queue *queue, const tpi_command *command, tp_status so_far,
                              tpi_worker *worker) {
     if (command->kind == TPI_CALL_BACK && command->callback) call_back(command, so_far);
-    if (so_far != TP_OK) return TP_OK;
-    if (command->kind == TPI_RUN_JOB) tpi_runner_run_queued(runner, &command->job, worker);
-    if (command->kind != TPI_RUN_KERNEL) return TP_OK;
-    tpi_kernel_run run = {.kernel = command->kernel};
-    const tpi_job job = tpi_kernel_job(&run);
-    tpi_runner_run_queued(runner, &job, worker);
-    return tpi_kernel_outcome(&run);
+    if (command->kind == TPI_CALL_BACK || so_far != TP_OK) return TP_OK;
+    tpi_grid grid;
+    tpi_job job =
+        command->kind == TPI_RUN_JOB ? command->job : tpi_kernel_job(&command->kernel, &grid);
+    job.cancellation = (tpi_cancellation){is_cancelled, &(running_command){queue, queue->ended}};
+    return tpi_runner_run_queued(queue->dispatcher->runner, &job, worker);
 }
 
 /* The caller holds the dispatcher's lock, which is released while the command runs. */
@@ -233,7 +242,7 @@ static void run_oldest(tpi_queue *queue, tpi_worker *worker) {
     const tpi_command command = *command_at(queue, queue->ended);
     const tp_status so_far = has_failed(queue) ? raise_failure(&queue->failure) : TP_OK;
     tpi_unlock(&dispatcher->lock);
-    const tp_status status = run_command(dispatcher->runner, &command, so_far, worker);
+    const tp_status status = run_command(queue, &command, so_far, worker);
     tpi_lock(&dispatcher->lock);
     /* Under the lock, a fork's child finds the job either released and ended, or neither. */
     if (command.kind == TPI_RUN_JOB && command.release) command.release(command.job.context);
@@ -342,6 +351,13 @@ tp_status tpi_queue_wait_for(tpi_queue *queue, tpi_fence *const *event) {
     if (status == TP_OK && *event) push_fence(queue, TPI_WAIT_FOR_FENCE, *event);
     tpi_unlock(&dispatcher->lock);
     return status;
+}
+
+void tpi_queue_cancel(tpi_queue *queue) {
+    const uint64_t queued = queue->queued;
+    uint64_t seen = queue->cancelled;
+    while (seen < queued && !atomic_compare_exchange_weak(&queue->cancelled, &seen, queued)) {
+    }
 }
 
 /* ---- Waiting for a queue ---- */

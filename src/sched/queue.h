@@ -7,8 +7,8 @@
  *     blocked  --its fence is signalled-->  ready, blocked or empty
  *
  * Signals and waits take no thread: whoever ends the command before them carries them out. The
- * dispatcher's lock guards every write, but for a waiter's mark on a fence. Each function here
- * takes that lock, unless it says otherwise. */
+ * dispatcher's lock guards every write, but for a waiter's mark on a fence and a cancellation. Each
+ * function here takes that lock, unless it says otherwise. */
 #ifndef TILEPOOL_SCHED_QUEUE_H
 #define TILEPOOL_SCHED_QUEUE_H
 
@@ -62,11 +62,14 @@ typedef struct tpi_queue {
     bool is_ready, is_blocked, is_closing;
     /* While these differ, the queue has a failure that no wait has cleared, and skips its work. */
     _Atomic uint64_t failures, cleared;
-    uint64_t failed_at; /* the latest failure's command */
-    tpi_failure failure;
     TAILQ_ENTRY(tpi_queue) in_ready;
     SLIST_ENTRY(tpi_queue) in_blocked;
     LIST_ENTRY(tpi_queue) in_dispatcher;
+    uint64_t failed_at; /* the latest failure's command */
+    tpi_failure failure;
+    /* So many of the first commands are cancelled. Every tile reads it, and the message above keeps
+     * it off the lines that a launch writes. */
+    _Atomic uint64_t cancelled;
 } tpi_queue;
 
 /* An object that is to be freed once no queued command may use it. */
@@ -135,6 +138,9 @@ tp_status tpi_queue_submit(tpi_queue *queue, const tpi_command *command);
 
 /* Waits for all that has been queued so far, and reports the queue's failure, if it has one. */
 tp_status tpi_queue_wait(tpi_queue *queue);
+
+/* Cancels the jobs and kernels that have been queued so far. It takes no lock. */
+void tpi_queue_cancel(tpi_queue *queue);
 
 /* Waits until the queue is empty, though its callbacks may queue more. */
 void tpi_queue_drain(tpi_queue *queue);

@@ -192,11 +192,11 @@ tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job) {
 
 tp_status tp_run_kernel(tp_device *device, const tp_kernel *kernel) {
     if (!device) return TPI_INVALID("tp_run_kernel: device is NULL");
-    tpi_kernel_run run;
-    TPI_TRY(tpi_kernel_import(kernel, &run.kernel));
-    const tpi_job job = tpi_kernel_job(&run);
-    TPI_TRY(tpi_scheduler_run(tpi_scheduler_of(device), &job));
-    return tpi_kernel_outcome(&run);
+    tpi_kernel imported;
+    TPI_TRY(tpi_kernel_import(kernel, &imported));
+    tpi_grid grid;
+    const tpi_job job = tpi_kernel_job(&imported, &grid);
+    return tpi_scheduler_run(tpi_scheduler_of(device), &job);
 }
 
 tp_status tp_device_query_numa(const tp_device *device, int index, tp_numa_info *info) {

@@ -34,7 +34,7 @@ struct tpi_dispatcher *tpi_scheduler_dispatcher(tpi_scheduler *scheduler);
 void tpi_scheduler_lock_client(tpi_scheduler *scheduler);
 void tpi_scheduler_unlock_client(tpi_scheduler *scheduler);
 
-/* Returns when every tile has run; the caller works too. It fails only before the first tile, and
+/* Returns when no tile of the job is left or running; the caller works too. It
  * allocates nothing once a job with as much scratch has run. */
 tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job);
 

@@ -96,6 +96,10 @@ tp_status tp_stream_wait(tp_stream *stream) {
     return tpi_queue_wait(&stream->queue);
 }
 
+void tp_stream_cancel(tp_stream *stream) {
+    if (stream) tpi_queue_cancel(&stream->queue);
+}
+
 /* ---- Events ---- */
 
 tp_status tp_event_create(tp_device *device, tp_event **event) {

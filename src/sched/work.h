@@ -19,11 +19,13 @@ typedef struct {
 
 static inline int tpi_thread_id_count(int threads) { return threads + 1; }
 
-/* `data` is the grid's, and `context` the job's. A tile runs in the default floating-point mode. */
-typedef void tpi_tile_function(const void *data, void *context, int64_t tile,
-                               const tpi_tile_env *env);
+/* `data` is the grid's, and `context` the job's. A tile runs in the default floating-point mode.
+ * One that fails sets its thread's message. The first failure becomes the job's, with that message,
+ * and no more of the job's tiles start. */
+typedef tp_status tpi_tile_function(const void *data, void *context, int64_t tile,
+                                    const tpi_tile_env *env);
 
-/* A grid's tiles may run in any order and on any thread. Each runs exactly once. */
+/* A grid's tiles may run in any order and on any thread. Each runs once, unless the job fails. */
 typedef struct {
     tpi_tile_function *run_tile;
     /* Optional: an address in the memory that the tile mostly works on, which gives its home. */
@@ -36,6 +38,12 @@ typedef struct {
     int after;       /* so many of the job's first grids must end before this one starts */
 } tpi_grid;
 
+/* If is_cancelled is not NULL, it is asked before each tile. True fails the job. */
+typedef struct {
+    tp_cancel_check *is_cancelled;
+    void *context;
+} tpi_cancellation;
+
 typedef struct {
     const tpi_grid *grids;
     int grid_count;
@@ -46,6 +54,7 @@ typedef struct {
     char *lent_scratch;
     /* Optional: called with the context, and with no lock held, before the first grid. */
     void (*begin)(void *context);
+    tpi_cancellation cancellation; /* a queue sets that of its jobs */
 } tpi_job;
 
 /* The scratch that the job needs of each thread's own. */

@@ -25,8 +25,8 @@ typedef struct {
 } session;
 
 bool worked(tp_status status) {
-    REQUIRE(status <= TP_KERNEL_FAILED && (status == TP_OK || *tp_last_error()),
-            "status %d, \"%s\"", status, tp_last_error());
+    REQUIRE(status <= TP_CANCELLED && (status == TP_OK || *tp_last_error()), "status %d, \"%s\"",
+            status, tp_last_error());
     return status == TP_OK;
 }
 

@@ -132,12 +132,13 @@ typedef struct {
     bool thread_ids[257];
 } record;
 
-static void note_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status note_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     (void)data;
     record *seen = context;
     seen->runs[tile]++;
     seen->homes[tile] = env->home;
     seen->thread_ids[env->thread_id] = true;
+    return TP_OK;
 }
 
 static void run_and_check(tpi_scheduler *scheduler, int tiles, int team) {

@@ -19,6 +19,7 @@ tp_library(
     for suite in [
         "host",
         "run",
+        "stop",
         "stream",
         "topology",
     ]

@@ -58,11 +58,12 @@ tp_status run_grid(tpi_scheduler *scheduler, tpi_grid grid, void *context) {
     return tpi_scheduler_run(scheduler, &job);
 }
 
-void count_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+tp_status count_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     (void)data, (void)env;
     tally *counts = context;
     if (counts->stall_one_in && next_random() % counts->stall_one_in == 0) sleep_us(20);
     counts->runs[tile]++;
+    return TP_OK;
 }
 
 bool each_ran(const tally *counts, int64_t tiles, int times) {
@@ -81,12 +82,13 @@ bool await_count(const atomic_int *counter, int least) {
     return true;
 }
 
-void meet_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+tp_status meet_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     (void)data, (void)tile, (void)env;
     meeting *state = context;
     if (state->visit) state->visit();
     state->arrived++;
     if (!await_count(&state->arrived, state->expected)) state->missed++;
+    return TP_OK;
 }
 
 bool threads_meet(tpi_scheduler *scheduler, int threads, void (*visit)(void)) {

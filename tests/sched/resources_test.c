@@ -40,9 +40,11 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 enum { SCRATCH_BYTES = 100000 };
 
-static void filling_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status filling_tile(const void *data, void *context, int64_t tile,
+                              const tpi_tile_env *env) {
     memset(env->scratch, 1, SCRATCH_BYTES);
     meet_tile(data, context, tile, env);
+    return TP_OK;
 }
 
 Test(resources, nothing_is_allocated_once_warm_even_by_workers_that_missed_the_first_job) {

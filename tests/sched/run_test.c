@@ -70,10 +70,12 @@ static int record(history *seen, int64_t tile) {
 }
 
 /* No thread gets ahead of another, so none has cause to steal. */
-static void lockstep_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status lockstep_tile(const void *data, void *context, int64_t tile,
+                               const tpi_tile_env *env) {
     (void)data, (void)env;
     history *seen = context;
     (void)await_count(&seen->started, (record(seen, tile) / PARTS + 1) * PARTS);
+    return TP_OK;
 }
 
 Test(run, a_thread_keeps_its_part_and_takes_it_in_order) {
@@ -93,11 +95,13 @@ Test(run, a_thread_keeps_its_part_and_takes_it_in_order) {
 }
 
 /* Of two threads, the owner of tile *data stays in it until every other tile has started. */
-static void stalling_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status stalling_tile(const void *data, void *context, int64_t tile,
+                               const tpi_tile_env *env) {
     (void)env;
     history *seen = context;
     (void)record(seen, tile);
     (void)await_count(&seen->started, tile == *(const int *)data ? 2 * PART_TILES : 2);
+    return TP_OK;
 }
 
 Test(run, a_stalled_part_is_stolen_from_its_far_end) {
@@ -115,10 +119,11 @@ Test(run, a_stalled_part_is_stolen_from_its_far_end) {
     tpi_scheduler_release(scheduler);
 }
 
-static void slow_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status slow_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
     (void)data, (void)env;
     (void)record(context, tile);
     sleep_us(200);
+    return TP_OK;
 }
 
 static int distinct_threads(const history *seen, int64_t tiles) {
@@ -152,7 +157,8 @@ typedef struct {
     atomic_int too_early;
 } web;
 
-static void dependent_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status dependent_tile(const void *data, void *context, int64_t tile,
+                                const tpi_tile_env *env) {
     web *state = context;
     const tpi_grid *grid = data;
     for (int earlier = 0; earlier < grid->after; earlier++) {
@@ -161,6 +167,7 @@ static void dependent_tile(const void *data, void *context, int64_t tile, const 
         }
     }
     count_tile(NULL, &state->counts[grid - state->grids], tile, env);
+    return TP_OK;
 }
 
 static void weave(web *state, unsigned one_edge_in) {
@@ -192,11 +199,12 @@ Test(run, a_grid_starts_after_those_it_names) {
     tpi_scheduler_release(scheduler);
 }
 
-static void first_of_two_tile(const void *data, void *context, int64_t tile,
-                              const tpi_tile_env *env) {
+static tp_status first_of_two_tile(const void *data, void *context, int64_t tile,
+                                   const tpi_tile_env *env) {
     (void)data, (void)tile, (void)env;
     meeting *state = context;
     if (!await_count(&state->arrived, 1)) state->missed++;
+    return TP_OK;
 }
 
 Test(run, independent_grids_overlap) {
@@ -238,7 +246,8 @@ static bool scratch_is_private(scratch_check check) {
     return tpi_scheduler_run(check.scheduler, &job) == TP_OK && check.faults == 0;
 }
 
-static void scratch_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status scratch_tile(const void *data, void *context, int64_t tile,
+                              const tpi_tile_env *env) {
     (void)data;
     scratch_check *check = context;
     unsigned char *bytes = env->scratch;
@@ -252,6 +261,7 @@ static void scratch_tile(const void *data, void *context, int64_t tile, const tp
     bool intact = bytes[0] == mark && memcmp(bytes, bytes + 1, check->bytes - 1) == 0;
     bool on_its_thread = check->thread == 0 || check->thread == gettid();
     if (!intact || !on_its_thread || (uintptr_t)bytes % 64 != 0) check->faults++;
+    return TP_OK;
 }
 
 static bool scratch_grows(void *scheduler) {

@@ -13,10 +13,12 @@ typedef struct {
     atomic_int faults;
 } sequence;
 
-static void ordered_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status ordered_tile(const void *data, void *context, int64_t tile,
+                              const tpi_tile_env *env) {
     sequence *state = context;
     if (state->counts.runs[tile] != state->released) state->faults++;
     count_tile(data, &state->counts, tile, env);
+    return TP_OK;
 }
 
 static void release_ordered(void *context) {
@@ -104,9 +106,11 @@ Test(stream, a_run_ends_while_every_worker_is_stuck) {
 
 static void count_release(void *counter) { ++*(atomic_int *)counter; }
 
-static void dozing_tile(const void *data, void *context, int64_t tile, const tpi_tile_env *env) {
+static tp_status dozing_tile(const void *data, void *context, int64_t tile,
+                             const tpi_tile_env *env) {
     (void)data, (void)context, (void)tile, (void)env;
     if (next_random() % 4 == 0) sleep_us(100);
+    return TP_OK;
 }
 
 static bool waits_cover_own_launches(void *stream) {
