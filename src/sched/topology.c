@@ -12,6 +12,10 @@
 #include "src/sched/pages.h"
 #include "src/sched/process.h"
 
+#if HWLOC_API_VERSION < 0x00020100
+#error "tilepool needs hwloc 2.1 or later"
+#endif
+
 /* ---- Reading the machine ---- */
 
 enum { MAX_PROCESSORS = 8192 }; /* that Linux can be built for */
@@ -52,12 +56,12 @@ typedef struct {
 
 /* hwloc's backends may keep files open, so only a copy, which has no backends, outlives this. */
 static void discover(void *argument) {
-    /* Without the first flag, discovery moves its thread from core to core. Without the second,
-     * processors whose memory is out of bounds lose their node and its distances. */
-    const unsigned long flags =
-        HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
     discovery *self = argument;
-    if (hwloc_topology_set_flags(self->blank, flags) != 0 ||
+    /* This backend moves its thread from core to core. Where hwloc has none, the call fails. */
+    (void)hwloc_topology_set_components(self->blank, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+                                        "x86");
+    /* Without the flag, processors whose memory is not allowed lose their node and distances. */
+    if (hwloc_topology_set_flags(self->blank, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0 ||
         hwloc_topology_load(self->blank) != 0 || hwloc_topology_dup(&self->found, self->blank) != 0)
         self->error = errno;
     hwloc_topology_destroy(self->blank);
@@ -180,7 +184,8 @@ static uint16_t distance_to(const tpi_topology *topology, struct hwloc_distances
 static void measure_distances(tpi_topology *topology) {
     struct hwloc_distances_s *firmware = NULL;
     unsigned count = 1;
-    (void)hwloc_distances_get_by_name(topology->machine, "NUMALatency", &count, &firmware, 0);
+    (void)hwloc_distances_get_by_type(topology->machine, HWLOC_OBJ_NUMANODE, &count, &firmware,
+                                      HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
     for (hwloc_obj_t node = hwloc_get_obj_by_type(topology->machine, HWLOC_OBJ_NUMANODE, 0); node;
          node = node->next_cousin) {
         uint16_t *row =

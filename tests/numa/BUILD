@@ -17,6 +17,7 @@ tp_library(
         deps = [":described"],
     )
     for suite in [
+        "discovery",
         "domains",
         "partition",
     ]

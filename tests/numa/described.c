@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* The successor of hwloc_distances_add needs hwloc 2.5. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 enum { MAX_NODES = 8 };
 
 static tpi_topology current;
@@ -61,12 +64,8 @@ static void describe_memory(hwloc_topology_t machine, const node_spec *nodes, in
         for (int j = 0; j < count; j++)
             distances[i * count + j] = 10 + (hwloc_uint64_t)abs(nodes[i].place - nodes[j].place);
     }
-    void *table = hwloc_distances_add_create(
-        machine, "NUMALatency", HWLOC_DISTANCES_KIND_FROM_OS | HWLOC_DISTANCES_KIND_MEANS_LATENCY,
-        0);
-    cr_assert(hwloc_distances_add_values(machine, table, (unsigned)count, objects, distances, 0) ==
-                  0 &&
-              hwloc_distances_add_commit(machine, table, 0) == 0 &&
+    const unsigned long kind = HWLOC_DISTANCES_KIND_FROM_OS | HWLOC_DISTANCES_KIND_MEANS_LATENCY;
+    cr_assert(hwloc_distances_add(machine, (unsigned)count, objects, distances, kind, 0) == 0 &&
               hwloc_topology_allow(machine, NULL, allowed, HWLOC_ALLOW_FLAG_CUSTOM) == 0);
     hwloc_bitmap_free(allowed);
 }
