@@ -1,3 +1,4 @@
+# For Bazel without Bzlmod, such as Debian's. MODULE.bazel declares the same repositories.
 workspace(name = "tilepool")
 
 load("//python/native:headers.bzl", "python_headers")

@@ -1,6 +1,8 @@
 """Python's headers, from the directory in the variable TILEPOOL_PYTHON_HEADERS."""
 
 _BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 cc_library(
     name = "python_headers",
     hdrs = glob(["include/**/*.h"]),

@@ -1,6 +1,8 @@
 """oneDNN, as installed under the prefix in the variable TILEPOOL_ONEDNN."""
 
 _BUILD = """
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 cc_library(
     name = "onednn",
     hdrs = glob(["include/**/*.h"]),
