@@ -66,6 +66,7 @@ extern "C" {
 #define TP_MAX_NODES (1 << 18)
 #define TP_MAX_TENSOR_BYTES (INT64_C(1) << 48) /* of any value's elements, and of a view's span */
 #define TP_MAX_WINDOW_TAPS (INT64_C(1) << 48)  /* those in padding included */
+#define TP_MAX_OPERANDS 4                      /* of a custom op */
 #define TP_MAX_FOOTPRINT_RUNS 4096 /* of taps that count, along a footprint's outermost axis */
 
 typedef enum TP_ENUM_BASE {
@@ -73,7 +74,7 @@ typedef enum TP_ENUM_BASE {
     TP_INVALID_ARGUMENT, /* a NULL, a foreign value, or a field out of range */
     TP_UNSUPPORTED,      /* the request makes sense, but is beyond the library */
     TP_OUT_OF_MEMORY,    /* nothing was run or queued */
-    TP_KERNEL_FAILED,    /* a tile of the caller's own kernel returned an error */
+    TP_KERNEL_FAILED,    /* the caller's own kernel or custom op returned an error */
     TP_CANCELLED,        /* work was stopped at the caller's request, before its last tile */
 } tp_status;
 
@@ -481,6 +482,98 @@ typedef struct {
  * NULL if capacity is 0. */
 TP_API tp_status tp_saved_values(const tp_graph *backward, tp_saved_value *saved, size_t capacity,
                                  size_t *count);
+
+/* ---- Custom ops ----
+ * The caller's own function as a node. It runs tile by tile in the stage of its neighbours, so its
+ * operands and its result can stay in the cache. docs/custom-ops.md shows how to write one. */
+
+/* A box of a tensor, in memory. Its arrays have an entry for each axis, counted as dims are. Along
+ * the layout's innermost axis, the elements lie side by side: that is the last axis in TP_NCSP, and
+ * C in TP_NSPC. In a blocked layout so do the blocks of a row. Other strides may be anything. */
+typedef struct {
+    void *data; /* the element at `begin` */
+    tp_type type;
+    tp_layout layout; /* one of the four dense ones */
+    int rank;
+    int block;                    /* 8 or 16 in a blocked layout, and else 1 */
+    int64_t dims[TP_MAX_RANK];    /* of the whole tensor, in which begin and end count */
+    int64_t begin[TP_MAX_RANK];   /* that of C is a multiple of the block */
+    int64_t end[TP_MAX_RANK];     /* past the last place; a box is never empty */
+    int64_t strides[TP_MAX_RANK]; /* in elements; that of C leads from one block to the next */
+    uint64_t reserved[4];
+} tp_view;
+
+/* The address of the element at `index`, or NULL if that is outside the box. */
+TP_API void *tp_view_at(const tp_view *view, const int64_t *index);
+
+/* All of it lasts for one call. */
+typedef struct {
+    /* The box to compute. The spare channels of its last block may be written too. */
+    const tp_view *result;
+    /* For each operand, the region that the box needs, cut to that operand's dims. They must not be
+     * written, and their spare channels hold anything. */
+    const tp_view *operands;
+    void *scratch; /* scratch_bytes, aligned to 64; it holds anything, and is this call's alone */
+    int worker;    /* as in tp_tile: the calls of one run that overlap in time never share one */
+    uint64_t reserved[8];
+} tp_custom_call;
+
+/* Called for many boxes at once, on any threads, in the default floating-point mode. Boxes may
+ * overlap, and an element must come out the same in each. Calls must not wait for each other. Any
+ * result but 0 fails the run with TP_KERNEL_FAILED, and its outputs then hold anything. */
+typedef int tp_custom_function(void *context, const tp_custom_call *call);
+
+typedef struct tp_forward tp_forward; /* the node that is being differentiated */
+
+/* Called by tp_gradients, for each operand that needs a gradient. It builds that in `graph`, with
+ * the operand's dims, from `gradient` (the result's: f32, or f64 if the op has any f64) and from
+ * the two calls below. It may use no other value, add no input or output, and keep nothing that it
+ * was given. If it returns no value, tp_gradients fails. */
+typedef tp_value tp_custom_gradient(void *context, tp_graph *graph, const tp_forward *forward,
+                                    tp_value gradient, int operand);
+
+/* A forward value, as one of that graph. It is saved or recomputed only if it is asked for. */
+TP_API tp_value tp_forward_operand(const tp_forward *forward, int operand);
+TP_API tp_value tp_forward_result(const tp_forward *forward);
+
+typedef struct {
+    const char *name; /* optional, UTF-8; explanations, traces and messages show 63 bytes of it */
+    tp_custom_function *run;
+    tp_custom_gradient *gradient; /* optional: without it, tp_gradients gives TP_UNSUPPORTED */
+    /* Keep it until the graph, its backward graphs and their plans are gone, and their runs have
+     * ended. Or give context_bytes: the functions then get a copy, aligned to 64, to read. */
+    void *context;
+    size_t context_bytes;
+    tp_type type;              /* of the result; default: the first operand's */
+    int64_t dims[TP_MAX_RANK]; /* likewise, if all are 0 */
+    /* The dense layouts that `run` takes, as 1u << TP_NCSP | 1u << TP_NSPC. The compiler picks one,
+     * and converts around the op as it must. Default: TP_NCSP alone. */
+    unsigned layouts;
+    unsigned whole_axes; /* those that every box spans: bit 1 is C. Bit 0, for N, is refused */
+    size_t scratch_bytes;
+    /* Roughly, for each of the result's; default 1. It decides whether to compute a halo twice. */
+    double cycles_per_element;
+    uint64_t reserved[16];
+} tp_custom_op;
+
+/* An operand, and the region of it that the op reads. Along each axis, place i of the result needs
+ * the places from j - before to j + after, where j is i * stride / upsampling, rounded down. By
+ * default that is place i, and the operand's dim must then be the result's, or 1. */
+typedef struct {
+    tp_value value;
+    unsigned whole_axes;             /* those of which it needs every place: bit 0 is N */
+    int64_t stride[TP_MAX_RANK];     /* default 1. N takes none of these four */
+    int64_t upsampling[TP_MAX_RANK]; /* default 1 */
+    int64_t before[TP_MAX_RANK], after[TP_MAX_RANK]; /* one may be negative, but not their sum */
+    tp_layout layout;    /* a dense one, whichever the op runs in; default: the op's */
+    bool stops_gradient; /* it counts as a constant, and `gradient` is never asked for it */
+    uint64_t reserved[8];
+} tp_operand;
+
+/* From 1 to TP_MAX_OPERANDS operands, of one rank and any types. The descriptors are copied.
+ * TP_UNSUPPORTED if an operand is empty and the result is not. */
+TP_API tp_value tp_custom(tp_graph *graph, const tp_custom_op *op, const tp_operand *operands,
+                          size_t count);
 
 /* ---- Devices ---- NULL options mean the defaults. */
 

@@ -7,6 +7,7 @@ tp_library(
         ["*.h"],
         exclude = [
             "chunks.h",
+            "custom.h",
             "kinds.h",
         ],
     ),
@@ -26,6 +27,7 @@ tp_library(
     name = "kinds",
     hdrs = [
         "chunks.h",
+        "custom.h",
         "kinds.h",
     ],
     visibility = ["//src:__subpackages__"],

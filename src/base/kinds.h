@@ -6,6 +6,7 @@
 
 #include "src/base/border.h"
 #include "src/base/chunks.h"
+#include "src/base/custom.h"
 
 /* Each comment lists the operands. */
 #define TPI_FOR_EACH_KIND(X)                                                                       \
@@ -21,6 +22,7 @@
     X(pad_backward) /* the gradient of a pad's result */                                           \
     X(concat)       /* part, the node of the previous part */                                      \
     X(sum)          /* terms */                                                                    \
+    X(custom)       /* as the caller gives them */                                                 \
     X(pool)         /* source */                                                                   \
     X(footprint)    /* source */                                                                   \
     X(correlate)    /* source, weights */                                                          \
@@ -53,6 +55,7 @@ typedef enum {
     TPI_FOR_OPERANDS,
     TPI_FOR_OUTPUT,
     TPI_FOR_ALIAS,
+    TPI_FOR_CUSTOM,
 } tpi_purpose;
 
 typedef struct {
@@ -69,6 +72,7 @@ typedef union {
     tpi_correlation_op correlation;
     tpi_pad_op pad;
     tpi_sum_op sum;
+    const tpi_custom_op *custom;
     int64_t origin[TPI_AXES]; /* of a slice in its operand, or of an operand in its concat */
     int axis;                 /* of a kind that works along one: TPI_N to TPI_W */
     int order[TPI_AXES];      /* of a permute: the operand's axis for each of the result's */

@@ -44,3 +44,20 @@ tp_status tpi_check_utf8(const char *field, const char *string) {
 }
 
 void tpi_trim_utf8(char *string) { string[well_formed_bytes(string)] = '\0'; }
+
+void tpi_text_put_name(tpi_text *text, const char *name, bool quoted) {
+    const char *const backslash = quoted ? "\\\\" : "\\";
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        if (*at < ' ' || *at == 0x7f) {
+            tpi_text_put(text, "%sx%02x", backslash, *at);
+        } else if (at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe) {
+            /* XML has no U+FFFE or U+FFFF, so a picture with one would not open. */
+            at += 2;
+            tpi_text_put(text, "%sufff%c", backslash, *at == 0xbe ? 'e' : 'f');
+        } else if (quoted && *at == '&') {
+            tpi_text_put(text, "&amp;");
+        } else {
+            tpi_text_put(text, "%s%c", quoted && (*at == '"' || *at == '\\') ? "\\" : "", *at);
+        }
+    }
+}

@@ -16,6 +16,10 @@ __attribute__((format(printf, 2, 3))) void tpi_text_put(tpi_text *text, const ch
 __attribute__((format(printf, 2, 0))) void tpi_text_vput(tpi_text *text, const char *format,
                                                          va_list arguments);
 
+/* Writes a caller's UTF-8 name so that it cannot end its line, nor, if `quoted`, a label of
+ * Graphviz's, nor be taken there for an escape or an entity. */
+void tpi_text_put_name(tpi_text *text, const char *name, bool quoted);
+
 /* Refuses a string that is not UTF-8. */
 tp_status tpi_check_utf8(const char *field, const char *string);
 

@@ -328,7 +328,7 @@ static tp_status save_some(const walk *self, const tp_gradient_request *request,
     }
     /* Such a message already names the call. */
     if (joint.graph.status != TP_OK) tpi_graph_fail(joint.backward, status);
-    tpi_nodes_free(&joint.graph.nodes);
+    tpi_graph_free(&joint.graph);
     return status;
 }
 

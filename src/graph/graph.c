@@ -19,12 +19,16 @@ tp_status tp_graph_create(tp_graph **graph) {
     return TP_OK;
 }
 
-void tp_graph_destroy(tp_graph *graph) {
-    if (!graph) return;
+void tpi_graph_free(tp_graph *graph) {
     tpi_nodes_free(&graph->nodes);
     tpi_names_free(&graph->names);
-    tpi_masks_release(graph->masks);
+    tpi_attachments_release(graph->attachments);
     tpi_free(graph->saved);
+}
+
+void tp_graph_destroy(tp_graph *graph) {
+    if (!graph) return;
+    tpi_graph_free(graph);
     tpi_free(graph);
 }
 

@@ -2,7 +2,6 @@
 #ifndef TILEPOOL_GRAPH_GRAPH_H
 #define TILEPOOL_GRAPH_GRAPH_H
 
-#include "src/base/mask.h"
 #include "src/base/status.h"
 #include "src/graph/names.h"
 #include "src/graph/node.h"
@@ -11,12 +10,15 @@ struct tp_graph {
     uint64_t serial; /* unique in the process: it ties values to their graph */
     tpi_nodes nodes;
     tpi_names names;
-    tpi_mask *masks;
+    tpi_attachments *attachments;
     tp_saved_value *saved; /* the values that it takes from a forward graph */
     size_t saved_count;
     tp_status status; /* the first error */
     char message[TPI_MESSAGE_BYTES];
 };
+
+/* Frees what the graph holds, but not the struct. */
+void tpi_graph_free(tp_graph *graph);
 
 /* Gives the node that a value names in the graph with this serial, or TPI_NONE. */
 int tpi_value_number(uint64_t serial, tp_value value);

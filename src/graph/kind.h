@@ -8,6 +8,7 @@
 
 #include "src/base/kinds.h"
 #include "src/base/text.h"
+#include "src/graph/attachments.h"
 
 typedef struct tpi_node tpi_node;
 
@@ -46,7 +47,9 @@ typedef tpi_box tpi_bounds_function(const tpi_node *node, const tpi_tensor *oper
 typedef struct {
     tpi_bounds_function *bounds; /* required, unless the operand is unread */
     tpi_layout_rule layout;
-    bool is_unread;      /* the node only comes after it, and takes none of its elements */
+    tp_layout fixed_layout; /* with TPI_SAME_LAYOUT: if set, it stands for the result's layout */
+    bool spans_images;      /* each image of the result needs all of the operand's */
+    bool is_unread;         /* the node only comes after it, and takes none of its elements */
     bool always_fuses;   /* if their dims agree, the two share a stage without a look at the cost */
     bool stops_gradient; /* no gradient flows to it */
 } tpi_operand_rule;
@@ -86,6 +89,7 @@ struct tpi_printer {
     tpi_text *text;
     const tpi_node *node;
     const char *new_line;
+    bool quoted;                            /* the text is a label of Graphviz's */
     tp_layout source_layout, result_layout; /* in which the step reads operand 0 and stores */
 };
 
@@ -93,6 +97,7 @@ typedef struct {
     tpi_kind_id id;
     tpi_role role;
     tpi_operand_rule operands[TPI_OPERANDS];
+    unsigned layouts; /* a bit for each tp_layout that it may run in; 0: all */
 
     /* Channel c of the result needs only channel c of each operand that has as many channels. All
      * tiles along C then have equal bounds, so the tiler measures only one of them. */
@@ -130,6 +135,12 @@ typedef struct {
     /* Optional: whether any box of its result needs whole planes of its operands. Tiles then cut no
      * plane, since each part would repeat all of the work. */
     bool (*needs_whole_planes)(const tpi_node *node);
+
+    /* Optional: grows a box of its result to one that its kernel can compute. */
+    void (*widen_result)(const tpi_node *node, tpi_box *box);
+
+    /* Optional: copies what the node points to into a graph's list, and points the node there. */
+    tp_status (*attach)(tpi_attachments **list, tpi_node *node);
 
     /* Optional: whether one end of an axis needs the other. It then starts a later stage, since a
      * tile at that end would compute all of its operand. */

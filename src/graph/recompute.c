@@ -195,11 +195,7 @@ static tp_status add_copy(tp_graph *graph, tpi_node *node, int *index) {
         tpi_node twin = graph->nodes.at[node->operands[0]];
         TPI_TRY(tpi_graph_add(graph, &twin, &node->operands[0]));
     }
-    if (node->kind == &tpi_node_footprint) {
-        const tpi_mask *mask = node->op.pool.mask;
-        TPI_TRY(tpi_mask_push(&graph->masks, mask->taps, node->op.pool.window.taps, mask->runs));
-        node->op.pool.mask = graph->masks;
-    }
+    if (node->kind->attach) TPI_TRY(node->kind->attach(&graph->attachments, node));
     return tpi_graph_add(graph, node, index);
 }
 

@@ -48,6 +48,7 @@ static bool is_allowed(const chooser *pass, const tpi_node *node, tp_layout layo
     if ((tpi_node_is_port(node) && !node->any_layout) || tpi_node_is(node, TPI_ROLE_ALIAS))
         return layout == tpi_nearest_layout(tensor);
     if (tpi_node_is(node, TPI_ROLE_INPUT) && !tpi_layout_matters(tensor)) return layout == TP_NCSP;
+    if (node->kind->layouts && !(node->kind->layouts >> layout & 1)) return false;
     if (node->kind->has_window && forced != TP_LAYOUT_AUTO) return layout == forced;
     return layout != TP_NSPC || tensor->dims[TPI_C] > 1 || node->kind->drops_channels;
 }
@@ -83,7 +84,9 @@ static const tpi_tensor *converted_for(const chooser *pass, const tpi_node *node
 /* Gives the layout that a node in layout `own` wants of an operand. An alias has its strides from
  * the layout that the operand has so far, or else from a copy in NCSP. */
 static int wanted_of(const chooser *pass, const tpi_node *node, int which, int own) {
-    if (node->kind->operands[which].layout != TPI_SEEN_BY_STRIDES) return own;
+    const tpi_operand_rule *rule = &node->kind->operands[which];
+    if (rule->fixed_layout) return tpi_layout_index(rule->fixed_layout);
+    if (rule->layout != TPI_SEEN_BY_STRIDES) return own;
     const tpi_tensor *operand = &pass->nodes->at[node->operands[which]].tensor;
     tpi_tensor view;
     return tpi_layout_index(tpi_alias_tensor(node, operand, &view) ? tpi_nearest_layout(operand)

@@ -35,25 +35,38 @@ static tp_status add_conversion(int value, tp_layout layout, tpi_purpose purpose
     return tpi_nodes_append(to, &reorder, index);
 }
 
-/* Readers that want one layout share one conversion. */
+static tp_layout wanted_layout(const tpi_node *node, int which) {
+    const tp_layout fixed = node->kind->operands[which].fixed_layout;
+    return fixed ? fixed : node->tensor.layout;
+}
+
+/* Readers that want one layout share one conversion. One that every tile would repeat for all
+ * images is stored instead. */
 static tp_status convert_operand(const layout_pass *pass, int old, tpi_node *node, int which,
                                  tpi_purpose purpose, tpi_nodes *to) {
-    const int l = tpi_layout_index(node->tensor.layout);
-    int *known = &pass->converted[pass->from->at[old].operands[which]].as[l];
-    if (!*known)
-        TPI_TRY(add_conversion(node->operands[which], node->tensor.layout, purpose, to, known));
-    node->operands[which] = *known;
+    const tp_layout layout = wanted_layout(node, which);
+    int *operand = &node->operands[which];
+    if (node->kind->operands[which].spans_images) {
+        TPI_TRY(add_conversion(*operand, layout, purpose, to, operand));
+        to->at[*operand].rematerialized = false;
+        return TP_OK;
+    }
+    int *known = &pass->converted[pass->from->at[old].operands[which]].as[tpi_layout_index(layout)];
+    if (!*known) TPI_TRY(add_conversion(*operand, layout, purpose, to, known));
+    *operand = *known;
     return TP_OK;
 }
 
 static tp_status match_layout(const layout_pass *pass, int old, tpi_node *node, int which,
                               tpi_nodes *to) {
     const tpi_tensor *operand = &to->at[node->operands[which]].tensor;
-    if (tpi_tensor_walks_as(operand, node->tensor.layout)) return TP_OK;
-    const tpi_purpose purpose = tpi_nearest_layout(operand) == node->tensor.layout ? TPI_FOR_GAPS
-                                : pass->is_forced                                  ? TPI_FOR_POLICY
-                                : which > 0 ? TPI_FOR_OPERANDS
-                                            : TPI_FOR_SPEED;
+    const tp_layout layout = wanted_layout(node, which);
+    if (tpi_tensor_walks_as(operand, layout)) return TP_OK;
+    const tpi_purpose purpose = tpi_nearest_layout(operand) == layout ? TPI_FOR_GAPS
+                                : node->kind->id == TPI_KIND_custom   ? TPI_FOR_CUSTOM
+                                : pass->is_forced                     ? TPI_FOR_POLICY
+                                : which > 0                           ? TPI_FOR_OPERANDS
+                                                                      : TPI_FOR_SPEED;
     return convert_operand(pass, old, node, which, purpose, to);
 }
 

@@ -89,6 +89,7 @@ void tpi_find_boxes(const tpi_stage *stage, const tpi_tiling *tiling, const tpi_
     }
     for (const tpi_step *step = stage->steps + stage->step_count; step-- != stage->steps;) {
         tpi_box *result = &boxes[step->result];
+        if (step->node->kind->widen_result) step->node->kind->widen_result(step->node, result);
         if (step->indices != TPI_NONE) {
             include(result, &boxes[step->indices]);
             boxes[step->indices] = *result;

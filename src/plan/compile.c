@@ -118,7 +118,7 @@ void tp_plan_destroy(tp_plan *plan) {
     tp_device_destroy(plan->device);
     tpi_nodes_free(&plan->nodes);
     tpi_names_free(&plan->names);
-    tpi_masks_release(plan->masks);
+    tpi_attachments_release(plan->attachments);
     tpi_free(plan->values);
     tpi_free(plan->ports);
     tpi_free(plan->stages);
@@ -144,7 +144,7 @@ tp_status tp_compile(tp_device *device, const tp_graph *graph, const tp_compile_
     made->device = device;
     device->refcount++;
     made->serial = graph->serial;
-    made->masks = tpi_masks_share(graph->masks);
+    made->attachments = tpi_attachments_share(graph->attachments);
     made->options = *options;
     made->target = tpi_target_capped(device->target, options->max_isa);
     /* Programs fold their constants, and costs choose the order of sums. */

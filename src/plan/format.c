@@ -17,24 +17,11 @@ void tpi_put(tpi_writer *out, const char *format, ...) {
 
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
-/* A name must not end its label or its line, nor be taken for an escape or an entity. */
 static void put_given_name(tpi_writer *out, int number) {
     const char *name = tpi_name_of(&out->plan->names, number);
     if (!name) return;
     tpi_put(out, " (");
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
-        if (*at < ' ' || *at == 0x7f) {
-            tpi_put(out, "%sx%02x", out->quoted ? "\\\\" : "\\", *at);
-        } else if (at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe) {
-            /* XML has no U+FFFE or U+FFFF, so a picture with one would not open. */
-            at += 2;
-            tpi_put(out, "%sufff%c", out->quoted ? "\\\\" : "\\", *at == 0xbe ? 'e' : 'f');
-        } else if (out->quoted && *at == '&') {
-            tpi_put(out, "&amp;");
-        } else {
-            tpi_put(out, "%s%c", out->quoted && (*at == '"' || *at == '\\') ? "\\" : "", *at);
-        }
-    }
+    tpi_text_put_name(&out->text, name, out->quoted);
     tpi_put(out, ")");
 }
 
@@ -79,6 +66,7 @@ static tpi_printer printer_for(tpi_writer *out, const tpi_stage *stage, const tp
     return (tpi_printer){.text = &out->text,
                          .node = step->node,
                          .new_line = out->new_line,
+                         .quoted = out->quoted,
                          .source_layout = stage->slots[step->operands[0]].tensor.layout,
                          .result_layout = stage->slots[step->result].storage.tensor.layout};
 }
@@ -128,8 +116,12 @@ void tpi_put_step(tpi_writer *out, const tpi_stage *stage, const tpi_step *step)
         tpi_put_value(out, stage->slots[step->operands[i]].node);
     }
     if (kind->put_attributes) kind->put_attributes(&printer);
-    tpi_put(out, "%skernel: %s %s", out->new_line, tpi_target_name(step->kernel.target),
-            step->kernel.method);
+    if (step->lowering->run_custom) {
+        tpi_put(out, "%skernel: the caller's own", out->new_line);
+    } else {
+        tpi_put(out, "%skernel: %s %s", out->new_line, tpi_target_name(step->kernel.target),
+                step->kernel.method);
+    }
     if (kind->put_notes) kind->put_notes(&printer);
     const char *reason = reason_to_copy(out->plan, stage, step);
     if (reason) tpi_put(out, "%sbecause %s", out->new_line, reason);

@@ -158,7 +158,9 @@ static edge edge_to(const grouper *self, const tpi_node *node, int which) {
                !(operand.same_place && finishes_operand(nodes, node))) {
         operand.barrier = TPI_FUSION_IS_OFF;
     } else if (producer->tensor.dims[TPI_N] >
-               tpi_min(read->dims[TPI_N], node->tensor.dims[TPI_N])) {
+               (node->kind->operands[which].spans_images
+                    ? 1
+                    : tpi_min(read->dims[TPI_N], node->tensor.dims[TPI_N]))) {
         operand.barrier = TPI_ACROSS_IMAGES;
     }
     return operand;

@@ -3,7 +3,6 @@
 #ifndef TILEPOOL_PLAN_PLAN_H
 #define TILEPOOL_PLAN_PLAN_H
 
-#include "src/base/mask.h"
 #include "src/graph/names.h"
 #include "src/graph/node.h"
 #include "src/kernels/pipeline/pipeline.h"
@@ -130,7 +129,7 @@ struct tp_plan {
     tpi_target target;
     tpi_nodes nodes;
     tpi_names names;
-    tpi_mask *masks;
+    tpi_attachments *attachments;
     tpi_value *values; /* one for each node */
     tpi_port *ports;   /* by ascending number */
     int port_count;

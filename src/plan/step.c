@@ -1,5 +1,6 @@
 #include "src/plan/step.h"
 
+#include "src/base/status.h"
 #include "src/kernels/fixed/reorder.h"
 #include "src/layout/cost.h"
 
@@ -33,8 +34,8 @@ static const tpi_view *view_of(const tpi_view *views, int slot) {
     return slot == TPI_NONE ? NULL : &views[slot];
 }
 
-void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box,
-                  void *workspace) {
+tp_status tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *box,
+                       void *workspace, int thread_id) {
     const tpi_lowering *lowering = step->lowering;
     tpi_kernel_call call = {.op = &step->node->op,
                             .kernel = &step->kernel,
@@ -44,14 +45,21 @@ void tpi_step_run(const tpi_step *step, const tpi_view *views, const tpi_box *bo
                             .indices = view_of(views, step->indices),
                             .box = box,
                             .workspace = workspace,
+                            .thread_id = thread_id,
                             .nontemporal = step->nontemporal};
     for (int i = 0; i < TPI_OPERANDS; i++) call.operands[i] = view_of(views, step->operands[i]);
-    lowering->run(&call);
-    if (lowering->zeroes_padding) return;
+    if (lowering->run) {
+        lowering->run(&call);
+    } else if (lowering->run_custom(&call) != TP_OK) {
+        tpi_prefix_error("node %d", step->node->number);
+        return TP_KERNEL_FAILED;
+    }
+    if (lowering->zeroes_padding) return TP_OK;
     /* Padding is zeroed in scratch too: pools read whole blocks, and a stale NaN would send them
      * down a slow path. */
     tpi_zero_padding(step->target, call.result, box);
     if (call.indices) tpi_zero_padding(step->target, call.indices, box);
+    return TP_OK;
 }
 
 bool tpi_step_converts(const tpi_stage *stage, const tpi_step *step) {

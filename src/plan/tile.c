@@ -1,5 +1,6 @@
 #include "src/plan/tile.h"
 
+#include "src/base/status.h"
 #include "src/kernels/fixed/reorder.h"
 #include "src/plan/step.h"
 
@@ -93,7 +94,7 @@ tp_status tpi_run_tile(const void *stage, void *memory, int64_t tile, const tpi_
         void *workspace = self.scratch + work->workspace_offset;
         if (step->pipeline) run_pipeline(&self, step, workspace);
         if (step->in_pipeline) continue;
-        tpi_step_run(step, views, &self.boxes[step->result], workspace);
+        TPI_TRY(tpi_step_run(step, views, &self.boxes[step->result], workspace, env->thread_id));
         store(&self, step, step->result);
         store(&self, step, step->indices);
     }

@@ -162,6 +162,40 @@ Test(compile, and_one_among_borders_footprints_weights_and_views, .init = use_fa
     cr_assert_gt(for_each_fault(FAULT_HEAP, compile_image_filters, test_device()), 20);
 }
 
+static int never_runs(void *context, const tp_custom_call *call) {
+    return (void)context, (void)call, 1;
+}
+
+/* Its gradient is the same op of the result's gradient and the operand. */
+static tp_value add_custom(void *context, tp_graph *graph, const tp_forward *forward,
+                           tp_value value, int operand) {
+    const tp_custom_op op = {"own", never_runs, add_custom, context, .context_bytes = sizeof(int)};
+    const tp_value other = forward ? tp_forward_operand(forward, operand) : value;
+    return tp_custom(
+        graph, &op, (tp_operand[]){{.value = tp_name(graph, value, "given")}, {.value = other}}, 2);
+}
+
+static void differentiate_custom_ops(void *saving) {
+    tp_graph *graph = NULL, *backward = NULL;
+    tp_status status = tp_graph_create(&graph);
+    if (status == TP_OK) status = tp_graph_create(&backward);
+    if (status == TP_OK) {
+        const tp_value x = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {2, 3, 9}});
+        tp_value y = x, gradient;
+        for (int i = 0; i < 2; i++) y = add_custom(saving, graph, NULL, y, 0);
+        const tp_gradient_request request = {
+            &y, NULL, 1, &x, 1, backward, .saving = *(tp_saving *)saving};
+        status = tp_gradients(graph, &request, &gradient);
+    }
+    expect_fault_or_success(status);
+    tp_graph_destroy(graph), tp_graph_destroy(backward);
+}
+
+Test(compile, and_one_among_custom_ops_and_their_gradients, .init = use_faulty_heap) {
+    for (tp_saving saving = TP_SAVE_ALL; saving <= TP_SAVE_NONE; saving++)
+        cr_assert_gt(for_each_fault(FAULT_HEAP, differentiate_custom_ops, &saving), 20);
+}
+
 Test(allocator, cannot_change_under_an_object) {
     use_faulty_heap();
     tp_graph *graph = create_graph();

@@ -183,6 +183,56 @@ static tp_value rearrange(script *from, model *m, model *other, tp_value a) {
     return tp_reduce(m->graph, a, reduction, axes, (tp_type)take_choice(from, TPI_TYPES));
 }
 
+/* It reads the last element of each region, and writes that of the box, for ASan to check. */
+static int touch_views(void *count, const tp_custom_call *call) {
+    char sum = 0;
+    for (int i = *(const int *)count; i >= 0; i--) {
+        const tp_view *view = i ? &call->operands[i - 1] : call->result;
+        int64_t last[TP_MAX_RANK] = {0};
+        for (int axis = 0; axis < view->rank; axis++) last[axis] = view->end[axis] - 1;
+        char *at = tp_view_at(view, last);
+        REQUIRE(at, "a view is empty");
+        if (i) sum ^= *at;
+        if (!i) *at = sum & 1;
+    }
+    return 0;
+}
+
+static tp_value give_operand(void *context, tp_graph *graph, const tp_forward *forward,
+                             tp_value gradient, int operand) {
+    (void)context, (void)graph, (void)gradient;
+    return tp_forward_operand(forward, operand);
+}
+
+static tp_value custom(script *from, model *m, model *other, tp_value a) {
+    const tp_tensor shape = take_tensor_like(from, tensor_of(m, a));
+    int count = 1 + take_byte(from) % TP_MAX_OPERANDS;
+    tp_custom_op op = {.run = touch_views,
+                       .gradient = give_operand,
+                       .context = &count,
+                       .context_bytes = sizeof count,
+                       .type = shape.type,
+                       .layouts = (unsigned)take_choice(from, 16) << TP_NCSP,
+                       .whole_axes = (unsigned)take_choice(from, 4) << 1,
+                       .scratch_bytes = take_byte(from),
+                       .cycles_per_element = take_float(from)};
+    for (int axis = 0; axis < TP_MAX_RANK; axis++) op.dims[axis] = shape.dims[axis];
+    tp_operand operands[TP_MAX_OPERANDS] = {0};
+    for (int i = 0; i < count; i++) {
+        tp_operand *needs = &operands[i];
+        needs->value = i ? take_partner(from, m, other, a) : a;
+        needs->whole_axes = (unsigned)take_choice(from, 8);
+        needs->layout = (tp_layout)take_choice(from, TP_BLOCKED16 + 1);
+        const int axis = take_byte(from) % TP_MAX_RANK;
+        if (axis == 0) continue;
+        needs->stride[axis] = take_number(from, 0, 3),
+        needs->upsampling[axis] = take_number(from, 0, 3);
+        needs->before[axis] = take_number(from, -1, 3),
+        needs->after[axis] = take_number(from, 1, 3);
+    }
+    return tp_custom(m->graph, &op, operands, (size_t)count);
+}
+
 static void query_halo(script *from, const model *m, const model *other, tp_value value) {
     const tp_value input = take_byte(from) % 2 ? take_value(from, m, other) : m->values[0];
     tp_halo_info halo = {0};
@@ -192,7 +242,7 @@ static void query_halo(script *from, const model *m, const model *other, tp_valu
 }
 
 void call_builder(script *from, model *m, model *other) {
-    const uint8_t which = m->count ? take_byte(from) % 13 : 0;
+    const uint8_t which = m->count ? take_byte(from) % 14 : 0;
     if (which == 0) {
         const tp_tensor tensor = take_tensor(from);
         keep(m, tp_input(m->graph, take_rarely(from) ? NULL : &tensor), true);
@@ -207,6 +257,8 @@ void call_builder(script *from, model *m, model *other) {
         differentiate(from, m, other, a);
     } else if (which == 7) {
         name(from, m, a);
+    } else if (which == 13) {
+        keep(m, custom(from, m, other, a), false);
     } else if (which == 12) {
         query_halo(from, m, other, a);
     } else if (which >= 10) {

@@ -36,7 +36,8 @@ Test(kinds, each_that_runs_has_a_kernel_and_bounds) {
         const tpi_lowering *lowering = tpi_lowering_of((tpi_kind_id)id);
         const bool runs = !tpi_node_is_given(&node) && !tpi_node_is(&node, TPI_ROLE_ALIAS) &&
                           !tpi_node_is(&node, TPI_ROLE_SECOND_RESULT);
-        cr_expect_eq(lowering->run || lowering->define, runs, "%s", kinds[id]->name);
+        cr_expect_eq(lowering->run || lowering->run_custom || lowering->define, runs, "%s",
+                     kinds[id]->name);
         cr_expect_eq(lowering->define != NULL, lowering->pipeline_cycles != NULL, "%s",
                      kinds[id]->name);
         cr_expect_eq((lowering->method != NULL) + (lowering->choose != NULL), lowering->run != NULL,

@@ -5,6 +5,7 @@ tp_library(
     testonly = True,
     srcs = ["checked_graph.c"],
     hdrs = ["checked_graph.h"],
+    visibility = ["//tests/custom:__pkg__"],
     deps = [
         "//tests/reference",
         "//tests/support",

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "src/base/mask.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/pooling.h"
 
@@ -33,6 +34,21 @@ static tp_status check_limits(const tpi_window *window, const tpi_tensor *src) {
                     reach, src->dims[TPI_C], MAX_ROW_ELEMENTS);
 }
 
+static tp_status attach_mask(tpi_attachments **list, const uint8_t *taps, int64_t runs,
+                             tpi_pool_op *op) {
+    tpi_mask *mask = tpi_attach(list, sizeof *mask + (size_t)op->window.taps);
+    if (!mask) return TP_OUT_OF_MEMORY;
+    mask->runs = runs;
+    for (int64_t tap = 0; tap < op->window.taps; tap++) mask->taps[tap] = taps[tap] != 0;
+    op->mask = mask;
+    return TP_OK;
+}
+
+static tp_status attach(tpi_attachments **list, tpi_node *node) {
+    tpi_pool_op *op = &node->op.pool;
+    return attach_mask(list, op->mask->taps, op->mask->runs, op);
+}
+
 tp_status tpi_import_footprint(tp_graph *graph, const tp_pooling *pooling, const tpi_tensor *src,
                                tpi_pool_op *op) {
     if (!tpi_is_extreme(pooling->kind))
@@ -54,9 +70,7 @@ tp_status tpi_import_footprint(tp_graph *graph, const tp_pooling *pooling, const
                         "the footprint has %" PRId64 " runs, past TP_MAX_FOOTPRINT_RUNS, %d", runs,
                         TP_MAX_FOOTPRINT_RUNS);
     }
-    TPI_TRY(tpi_mask_push(&graph->masks, pooling->footprint, window->taps, runs));
-    op->mask = graph->masks;
-    return TP_OK;
+    return attach_mask(&graph->attachments, pooling->footprint, runs, op);
 }
 
 tp_status tpi_add_footprint(tp_graph *graph, int *value, const tpi_pool_op *op) {
@@ -156,6 +170,7 @@ const tpi_node_kind tpi_node_footprint = {
     .is_channelwise = true,
     .has_window = true,
     .add_to_key = add_to_key,
+    .attach = attach,
     .gradient = gradient,
     .name = "max pool",
     .put_attributes = put_attributes,

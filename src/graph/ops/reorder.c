@@ -18,6 +18,7 @@ static const char *reason_for(tpi_purpose purpose) {
     case TPI_FOR_OPERANDS: return "the other operands have that layout";
     case TPI_FOR_OUTPUT: return "the output or concat that takes it has that layout";
     case TPI_FOR_ALIAS: return "no strides give the permute or reshape that reads it";
+    case TPI_FOR_CUSTOM: return "the custom op that reads it takes that layout";
     }
     return "";
 }

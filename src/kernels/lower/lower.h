@@ -34,7 +34,8 @@ typedef struct {
     const tpi_view *result, *indices, *operands[TPI_OPERANDS];
     const tpi_box *box; /* never empty; in a blocked layout it starts at a block */
     void *workspace;    /* aligned to a cache line */
-    bool nontemporal;   /* the result should be stored past the caches */
+    int thread_id;
+    bool nontemporal; /* the result should be stored past the caches */
 } tpi_kernel_call;
 
 /* A node as its lowering sees it while a pipeline is defined. */
@@ -58,6 +59,8 @@ typedef struct {
 
     /* Computes the box. Outside it, only the padding of its last block may be written. */
     void (*run)(const tpi_kernel_call *call);
+    /* Takes the place of `run` and `method` where the kernel is the caller's, and so may fail. */
+    tp_status (*run_custom)(const tpi_kernel_call *call);
     /* A kind with one kernel names it here, and says if it has a build for each target. */
     const char *method;
     bool is_vectorized;
