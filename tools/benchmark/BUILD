@@ -10,6 +10,7 @@ tp_library(
     srcs = [
         "buffer.c",
         "cliff_graphs.c",
+        "lookup_graphs.c",
         "onednn.c",
         "oracle.c",
         "problem.c",
@@ -50,6 +51,7 @@ tp_binary(
     srcs = glob(["*.h"]) + [
         "buffer.c",
         "cliff_graphs.c",
+        "lookup_graphs.c",
         "problem.c",
         "tilepool.c",
         "//tools/graphs:sources",

@@ -198,10 +198,25 @@ TWINS: dict[str, Callable[[Cell], Layer | None]] = {
 }
 
 
+LOOKUPS = [  # the shapes of lookup_graphs.c, in its order
+    "32x64x112x112, max 3/2, avg 2/2",
+    "16x64x112x112, max 3/1, avg 3/1",
+    "1x64x56x56, max 3/1, max 2/2",
+    "u8 4x3x1080x1920, max 3/1, max 2/2",
+]
+LOOKUP_TWINS = ("relu", "table_alone")
+
+
+def lookup_cell(number: int, layout: str) -> Cell:
+    return Cell(f"{LOOKUPS[number]}, {layout}", f"graph 0 {LAYOUTS[layout]} lookup:{number}")
+
+
 def twin_command(cell: Cell, side: str) -> str:
     """Empty unless the side is a twin that the cell has."""
     if side == "twin":
         return cell.twin.command if cell.twin else ""
+    if side in LOOKUP_TWINS and "lookup:" in cell.command:
+        return cell.command.replace("lookup:", f"lookup_{side}:")
     layer = TWINS[side](cell) if side in TWINS else None
     return layer.command() if layer else ""
 

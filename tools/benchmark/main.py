@@ -23,6 +23,7 @@ SUITES = {  # with their default sides
     "grid": "onednn",
     "cliffs": "onednn,pytorch,floor,twin",
     "graphs": "onednn,by_hand,unfused,floor",
+    "custom": "relu,table_alone,unfused",
     "launches": "pthreadpool,openmp",
     "compile": "",
     "models": "pytorch",
@@ -36,6 +37,7 @@ GROUPINGS = {  # the default of --by
     "images": "work/window/image/type",
 }
 TABLES = dict(cliffs=report.cliff_table, losses=report.step_table, networks=report.step_table)
+TABLES |= dict(custom=report.lookup_table)
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -120,6 +122,9 @@ def cells_of(suite: str, options: argparse.Namespace, timer: Timer) -> Iterator[
             yield from random.Random(shape).sample(choices, min(1, len(choices)))
     elif suite == "graphs":
         yield from itertools.starmap(cells.graph_cell, itertools.product(graphs, plain))
+    elif suite == "custom":
+        numbers = range(len(cells.LOOKUPS))
+        yield from itertools.starmap(cells.lookup_cell, itertools.product(numbers, plain))
     elif suite == "compile":
         yield from cells.compile_cells(layers, graphs)
     elif suite == "models":
@@ -171,6 +176,7 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
     known = [
         *timer.sides[2:],
         *cells.TWINS,
+        *cells.LOOKUP_TWINS,
         "twin",
         *PYTHON_SIDES,
         *TORCH_SIDES,

@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cells import TWINS, Cell
+from cells import LOOKUP_TWINS, TWINS, Cell
 from timer import TORCH_SIDES, Timing
 
 # These sides do not compete with tilepool.
-OTHER_WORK = {"floor", "interpreted", "twin", *TWINS, *TORCH_SIDES}
+OTHER_WORK = {"floor", "interpreted", "twin", *TWINS, *LOOKUP_TWINS, *TORCH_SIDES}
 # These do a part of tilepool's work, so the figure is tilepool's time over theirs.
 HEADINGS = {"floor": "over the floor", "bare_pool": "over its bare pool", "twin": "over its twin"}
 NOTICEABLE = 1.1  # a smaller ratio of two times may be noise
@@ -93,6 +93,18 @@ def step_table(results: list[Result]) -> str:
     rows += [[name, *[""] * len(sides), *texts] for name, texts in summary.items() if own]
     head = [*(f"{names[side]}, ms" for side in sides), *(f"{names[e]}, speedup" for e in own)]
     return table(["", *head], rows)
+
+
+def lookup_table(results: list[Result]) -> str:
+    """Each side's time, and the fused table's over that of its two twins together."""
+    sides, rows = sides_of(results), []
+    for each in results:
+        own = each.timings["tilepool"].seconds * 1e3
+        times = [own, *(own * each.figure(side) for side in sides)]
+        rows.append([each.cell.name, *map(number, times)])
+        rows[-1].append(number(1 / sum(map(each.figure, LOOKUP_TWINS))))
+    names = (f"{side}, ms" for side in ["fused table", *sides])
+    return table(["", *names, "over the relu and the table alone"], rows)
 
 
 def kilobytes(timing: Timing | None) -> str:

@@ -153,6 +153,7 @@ model named_model(const char *name, tp_layout layout) {
     for (int i = 0; i < NAMED_GRAPHS; i++)
         if (strcmp(named_graphs[i].name, name) == 0) named_graphs[i].add_nodes(&source);
     add_cliff_graph(&source, name);
+    add_lookup_graph(&source, name);
     return source;
 }
 

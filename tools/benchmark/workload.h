@@ -22,6 +22,9 @@ model named_model(const char *name, tp_layout layout);
 /* Adds nothing unless the name is one of cliff_graphs.c, with a colon and a size after it. */
 void add_cliff_graph(model *self, const char *name);
 
+/* Likewise for the names of lookup_graphs.c. */
+void add_lookup_graph(model *self, const char *name);
+
 enum { LAUNCHES_PER_RUN = 64 }; /* reading the clock costs a good part of one launch */
 
 /* Whether a run makes and destroys the plan, and if so whether its device has the code already. */
