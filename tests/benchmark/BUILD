@@ -1,9 +1,12 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
-sh_test(
-    name = "method_test",
+[sh_test(
+    name = name,
     size = "small",
-    srcs = ["method_test.py"],
+    srcs = [name + ".py"],
     data = ["//tools/benchmark:python"],
     tags = ["no-sanitizers"],
-)
+) for name in [
+    "method_test",
+    "page_test",
+]]

@@ -9,7 +9,6 @@ sys.path.insert(0, "tools/benchmark")
 
 import cells
 import cliffs
-import page
 import report
 from timer import Entrant, Timing, race, shortlist
 
@@ -101,11 +100,6 @@ class Reports(unittest.TestCase):
         self.assertEqual(
             rows(report.loss_table(results)), [["kept f32 fwd ncsp", "onednn", "0.80"]]
         )
-
-    def test_the_headline_keeps_to_core_layers_with_a_jit_kernel(self):
-        few_channels = result("c", shape="max 1x3x8x8 2x2 2x2 0x0", onednn=50)
-        results = [result("a", onednn=2), result("b", "routed:nspc", onednn=50), few_channels]
-        self.assertEqual(page.headline(results), [["", "ncsp"], ["f32 fwd", "2.00"]])
 
     def test_a_target_needs_its_mean_and_its_worst_cell(self):
         def verdict(*ratios):

@@ -9,6 +9,7 @@ import random
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import cells
 import cliffs
@@ -46,14 +47,15 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     for suite, sides in SUITES.items():
         add(f"--{suite}", action="store_true", help=f"time this suite; default sides: {sides}")
-    add("--page", action="store_true", help="rewrite docs/performance.md, or the suite's tables")
+    add("--page", action="store_true", help="measure the manual's figures, or those of some suites")
+    add("--resume", action="store_true", help="with --page, only the runs that are not kept")
     add("--release", nargs="?", const="0.1.0", metavar="COMMIT", help="a side; alone by default")
     add("--sides", metavar="LIST", help="those to time beside tilepool; '' for none")
     add("--only", metavar="LIST", default="*", help="cells by name, cliffs, or core_graphs")
     add("--shape", help="your own layer: 'KIND DIMS KERNEL STRIDE PAD[:END_PAD] [DILATION]'")
     add("--type", metavar="LIST", default="f32", help=", ".join(cells.TYPES))
     add("--direction", metavar="LIST", default="*", help=", ".join(cells.DIRECTIONS))
-    add("--layout", metavar="LIST", default="ncsp,nspc,blocked16", help=", ".join(cells.LAYOUTS))
+    add("--layout", metavar="LIST", help=", ".join(cells.LAYOUTS))
     add("--count", type=int, default=100, help="the cells to draw from the grid")
     add("--seed", type=int, default=1, help="of that sample")
     add("--by", help="the traits that make a family of layers; a slash starts another grouping")
@@ -193,16 +195,21 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
 
 def main() -> None:
     options = parse(sys.argv[1:])
-    timer = Timer(options.threads, os.getenv("TILEPOOL_RELEASE"))
     if options.page:
-        suites_given = {f"--{suite}" for suite in SUITES if getattr(options, suite)}
-        return page.rewrite(
-            lambda own: run_suite(parse(own).suites[0], parse(own), timer), timer, suites_given
-        )
-    print(f"{page.machine(timer)}.\nA figure is the side's time over tilepool's.\n")
+        given = [suite for suite in SUITES if getattr(options, suite)]
+        own = ["--page", "--resume", *(f"--{suite}" for suite in given)]
+        more = [each for each in sys.argv[1:] if each not in own]
+        return page.rewrite([] if options.resume else given or SUITES, more)
+    timer = Timer(options.threads, os.getenv("TILEPOOL_RELEASE"))
+    # oneDNN is fastest in blocks of one vector.
+    options.layout = options.layout or f"ncsp,nspc,blocked{16 if timer.isa == 'avx512' else 8}"
+    print(f"{page.machine(timer)}, oneDNN {timer.onednn}.")
+    print("A figure is the side's time over tilepool's.\n")
     suites = {suite: run_suite(suite, options, timer) for suite in options.suites}
     if not any(suites.values()):
         raise SystemExit("bench: no cell fits these options")
+    if path := os.getenv("TILEPOOL_SAVE"):  # by page.py
+        page.save(Path(path), sys.argv[1:], [*itertools.chain(*suites.values())], timer)
     for suite, results in filter(lambda item: item[1], suites.items()):
         print(f"## {suite}\n\n{TABLES.get(suite, report.cell_table)(results)}")
         if suite in GROUPINGS:

@@ -61,9 +61,10 @@ def cell_table(results: list[Result]) -> str:
         + [number(each.figure(side)) for side in sides]
         for each in results
     ]
-    means = [number(mean(each.figure(side) for each in results)) for side in sides]
+    columns = [[each.figure(side) for each in results if side in each.timings] for side in sides]
     if sides:
-        rows.append(["Geometric mean", "", *means])
+        rows.append(["Geometric mean", "", *(number(mean(each)) for each in columns)])
+        rows.append(["Median", "", *(number(statistics.median(each)) for each in columns)])
     return table(["", "tilepool, us", *map(HEADINGS.get, sides, sides)], rows)
 
 
