@@ -134,6 +134,56 @@ Test(confined, without_move_pages_tiles_are_split_evenly) {
     cr_assert_eq(tp_numa_node_of(self->memory), TP_NO_NUMA_NODE);
 }
 
+/* Of the calls that the library makes, these are the ones that Docker's default profile refuses. */
+static void confine_as_docker(bool has_sys_nice) {
+    refuse_call(SYS_move_pages);
+    refuse_call(SYS_unshare);
+    if (has_sys_nice) return;
+    refuse_call(SYS_get_mempolicy);
+    refuse_call(SYS_mbind);
+}
+
+Test(confined, in_docker_workers_are_bound_and_nothing_is_placed_or_found) {
+    watch *self = new_watch(TILES);
+    put_pages(self->memory, TILES, 1);
+    confine_as_docker(false);
+    tp_device *device = new_device((tp_device_options){0});
+    cr_assert_eq(describe(device).numa_nodes, nodes);
+    cr_assert(!buffer_on(device, 1).is_placed && !buffer_with_tiles(device).is_placed);
+    cr_assert_eq(tp_numa_node_of(self->memory), TP_NO_NUMA_NODE);
+    self->meeting = nodes * CPUS_PER_NODE;
+    run_on_node(0);
+    run_watched(device, self);
+    expect_first_tiles_at_home(self);
+    for (int tile = 0; tile < TILES; tile++)
+        cr_assert_eq(self->seen[tile].home, tile * nodes / TILES);
+    for (const tile_record *seen = self->seen; seen != self->seen + TILES; seen++) {
+        if (seen->turn < self->meeting) cr_assert_eq(CPU_COUNT(&seen->cpus), CPUS_PER_NODE);
+    }
+}
+
+Test(confined, in_docker_a_cpuset_counts) {
+    enter_cgroup(2, "cpuset");
+    set_cgroup("cpuset.mems", "1");
+    set_cgroup("cpuset.cpus", "2-3");
+    confine_as_docker(false);
+    const tp_device_info info = describe(new_device((tp_device_options){0}));
+    cr_assert(info.numa_nodes == 1 && info.threads == CPUS_PER_NODE);
+}
+
+Test(confined, in_docker_with_sys_nice_a_buffer_that_follows_the_tiles_lies_at_their_homes) {
+    confine_as_docker(true);
+    tp_device *device = new_device((tp_device_options){0});
+    const tp_buffer_info buffer = buffer_with_tiles(device);
+    cr_assert(buffer.is_placed);
+    cr_assert_eq(tp_numa_node_of(buffer.data), TP_NO_NUMA_NODE);
+    watch *self = new_watch(TILES);
+    self->memory = buffer.data;
+    self->stride = buffer.bytes / TILES;
+    run_watched(device, self);
+    expect_homes_at_pages(self);
+}
+
 Test(confined, without_affinity_workers_run_unbound_and_say_so) {
     refuse_call(SYS_sched_setaffinity);
     tp_device *device = new_device((tp_device_options){.pin_workers = true});
@@ -149,8 +199,7 @@ Test(confined, without_affinity_workers_run_unbound_and_say_so) {
     }
 }
 
-/* A controller serves one version at a time, and is slow to change sides: each machine tries one.
- */
+/* A controller serves one version at a time and is slow to change, so each machine tries one. */
 Test(confined, the_tightest_quota_sets_the_default_threads) {
     const bool v2 = nodes == 4;
     enter_cgroup(v2 ? 2 : 1, "cpu");
