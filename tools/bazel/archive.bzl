@@ -40,7 +40,7 @@ tp_archive = rule(
     attrs = {
         "library": attr.label(mandatory = True, providers = [CcInfo]),
         "out": attr.output(mandatory = True),
-        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_cc_toolchain": attr.label(default = "@rules_cc//cc:current_cc_toolchain"),
     },
     toolchains = use_cc_toolchain(),
 )

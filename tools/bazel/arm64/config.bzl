@@ -1,6 +1,6 @@
 """Debian's cross GCC, with the arm64 libraries under --define=arm64_root=DIRECTORY."""
 
-load("@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
+load("@rules_cc//cc:cc_toolchain_config_lib.bzl", "feature", "flag_group", "flag_set", "tool_path")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 
 _TRIPLE = "aarch64-linux-gnu"
