@@ -534,7 +534,9 @@ static void finish_each_total(const reduction *self, const tpi_box *part, bool h
 static bool reduce_batch(reduction *self, const tpi_box *part) {
     tpi_batch *batch = &self->batch;
     tpi_reduce_batch(batch);
-    const bool has_overflowed = batch->reduction == TPI_SUM_FLOATS && tpi_take_fp_flag(FE_OVERFLOW);
+    /* No sum of f16 overflows in f32. The flag could come only from storing an earlier batch. */
+    const bool has_overflowed = batch->reduction == TPI_SUM_FLOATS && batch->type != TP_F16 &&
+                                tpi_take_fp_flag(FE_OVERFLOW);
     if (has_overflowed && !self->chunks) {
         batch->shares_divisor = false;
         self->table->spread_divisors(batch);

@@ -131,6 +131,14 @@ static tp_type draw_result_type(random_source *random, tp_type source, tp_pool_k
     return random_percent(random, 25) ? TP_F32 : source;
 }
 
+static void check_every_target(scenario *s) {
+    pool_case c = describe_case(s);
+    const int64_t bytes = tpi_round_up(tpi_reduce_workspace(), TPI_CACHE_LINE);
+    c.workspace = buffer_create(&(tp_tensor){TP_U8, .rank = 3, .dims = {1, 1, bytes}}, AGAINST_END);
+    FOR_EACH_TARGET(target) check_target(&c, target);
+    buffer_destroy(&c.workspace);
+}
+
 static void check_pool(scenario *s, tp_tensor shape, tp_pooling pooling) {
     random_source *random = &s->random;
     shape.type = RANDOM_PICK(random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_S32, TP_S8, TP_U8,
@@ -145,12 +153,7 @@ static void check_pool(scenario *s, tp_tensor shape, tp_pooling pooling) {
         add_pool(s, source, pooling);
     }
     /* No tile is empty. */
-    if (ref_count(&shape) == 0 || ref_count(&s->values[RESULT].shape) == 0) return;
-    pool_case c = describe_case(s);
-    const int64_t bytes = tpi_round_up(tpi_reduce_workspace(), TPI_CACHE_LINE);
-    c.workspace = buffer_create(&(tp_tensor){TP_U8, .rank = 3, .dims = {1, 1, bytes}}, AGAINST_END);
-    FOR_EACH_TARGET(target) check_target(&c, target);
-    buffer_destroy(&c.workspace);
+    if (ref_count(&shape) > 0 && ref_count(&s->values[RESULT].shape) > 0) check_every_target(s);
 }
 
 static void check_any_window(scenario *s) {
@@ -204,3 +207,19 @@ static void check_large_pool(scenario *s) {
 }
 
 Test(reduce, global_adaptive_and_large_windows) { for_each_seed(900, check_large_pool); }
+
+/* Storing a sum that is too large for f16 raises the overflow flag, which the next batch finds. */
+static void check_f16_overflow(scenario *s) {
+    enum { WINDOWS = 600 };
+    static const double windows[][2] = {{60000, 60000}, {INFINITY, -INFINITY}, {NAN, 1}};
+    const int x =
+        add_input(s, (tp_tensor){TP_F16, .rank = 3, .dims = {1, 1, 2 * WINDOWS}}, DATA_FLAT);
+    for (int i = 0; i < 2 * WINDOWS; i++)
+        s->values[x].at[i] = ref_exactly(windows[i / 2 % 3][i % 2]);
+    add_pool(s, x, (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {2}, .stride = {2}, .divisor = 1});
+    check_every_target(s);
+}
+
+Test(reduce, an_f16_sum_that_overflows_leaves_later_nans_alone) {
+    for_each_seed(4, check_f16_overflow);
+}
