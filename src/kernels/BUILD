@@ -4,8 +4,8 @@ tp_library(
     name = "simd",
     textual_hdrs = glob(["simd/*.h"]) + [
         "lanes.h",
+        "nontemporal.h",
         "simd.h",
-        "streaming.h",
         "wide.h",
     ],
     visibility = [

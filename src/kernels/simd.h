@@ -1,27 +1,30 @@
 /* The vector vocabulary of the interpreter and the prebuilt kernels. A kernel's source is compiled
  * once for each target, with TPI_TARGET and TPI_SIMD_HEADER naming it (see targets.bzl).
  *
- * vf, vi and vu are GNU vectors of LANES floats, int32_t and uint32_t: use C's operators on them,
- * and casts to reinterpret. Each simd/<target>.h gives what the operators lack:
+ * vf, vi and vu are GNU vectors of LANES floats, int32_t and uint32_t, and simd/vector.h has those
+ * of other elements. Use C's operators on them, and casts to reinterpret. Each simd/<target>.h
+ * gives what the operators lack:
  *
  *   vmask, with mask_and, mask_or, mask_any     one truth for each lane
  *   HAS_LANE_MASKS                              defined if a vmask is a vi, all ones where true
  *   vf_gt, vf_ge, vf_eq, vf_unordered, vi_gt, vi_eq
  *   vf_select(m, a, b)                          m ? a : b
  *   vf_max(a, b), vf_min(a, b)                  b, if either is NaN or they are equal
- *   vf_loose_max(a, b)                          if HAS_LOOSE_MAX is defined: a faster vf_max that
- *                                               may give either zero, and anything for a NaN
+ *   vf_maximum(a, b), vd_maximum(a, b)          if HAS_MAXIMUM is defined: NaN if either is, and
+ *                                               +0 over -0
  *   vi_max, vi_min, max_s16, max_s8, max_u8     the last three on narrow elements
- *   vf_sqrt, vf_round, vf_to_int                to nearest even; vf_to_int only within int32
+ *   vf_sqrt, vd_sqrt, vf_round, vf_to_int       to nearest even; vf_to_int only within int32
  *   vf_mul_add(a, b, c)                         fused if HAS_FMA, so either rounding must do
+ *   vd_mul_add(a, b, c)                         only if HAS_FMA
  *   load_bytes(p, n), store_bytes(p, v, n)      the first n bytes, touching no others; the rest
  *                                               load as 0. Fastest for a constant n
  *   widen_u8, widen_s8, widen_u16, widen_f16    the first LANES narrow elements, one to a lane
  *   narrow_8, narrow_16, narrow_f16             back; lanes hold their element's bits, 0 above
- *   widen_s8_to_16                              if HAS_HALVES is defined: the first 2 * LANES bytes
+ *   widen_s8_to_16                              if HAS_WIDEN_TO_16 is defined: 2 * LANES bytes
  *   vf_even(a, b), vf_odd(a, b)                 every second lane of a, then of b
  *   vf_zip_low(a, b), vf_zip_high(a, b)         a0 b0 a1 b1 ..., and its second half
  *   vf_permute(a, i)                            a[i]
+ *   look_up_bytes(a, i)                         a[i] within each GROUP_BYTES; 0 from i = 128 on
  *   vf_transpose(rows)                          LANES vectors, in place
  *   load_quads(p, stride, n)                    a quad is 16 bytes: quad k gets the n <= 16 bytes
  *                                               at p + k * stride
@@ -43,8 +46,9 @@ INLINE vi vi_select(vmask mask, vi a, vi b) { return (vi)vf_select(mask, (vf)a, 
 INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 INLINE vmask vf_is_nan(vf a) { return vf_unordered(a, a); }
 
-#ifndef HAS_LOOSE_MAX
-INLINE vf vf_loose_max(vf a, vf b) { return vf_max(a, b); }
+/* As group_bytes in tpi_ir_features. */
+#ifndef GROUP_BYTES
+#define GROUP_BYTES 16
 #endif
 
 /* Ints pass through this on their way to and from doubles. Where instructions convert only wider
@@ -66,16 +70,13 @@ INLINE vf vf_held(vf x) {
 
 /* Gives a NaN if either is one. */
 INLINE vf vf_max_or_nan(vf a, vf b) {
-#ifdef HAS_LOOSE_MAX
-    return vf_loose_max(a, b);
+#ifdef HAS_MAXIMUM
+    return vf_maximum(a, b);
 #elif defined(HAS_LANE_MASKS)
     return (vf)((vi)vf_max(a, b) | vf_is_nan(a));
 #else
     return vf_select(vf_is_nan(a), a, vf_max(a, b));
 #endif
 }
-
-/* Keeps a NaN. */
-INLINE vf vf_clamp(vf x, vf low, vf high) { return vf_min(high, vf_max(low, x)); }
 
 #endif

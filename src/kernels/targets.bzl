@@ -23,8 +23,8 @@ OPTIMIZED_WHEN_DEBUGGING = select({
     "//conditions:default": [],
 })
 
-# As IS_OUTCLASSED in simd/portable.h.
-SMALL_IF_OUTCLASSED = select({
+# As IS_BUILT_FOR_SIZE in simd/portable.h.
+PORTABLE_FOR_SIZE = select({
     "@platforms//cpu:aarch64": ["-Os"],
     "@platforms//cpu:x86_64": ["-Os"],
     "//conditions:default": [],
@@ -51,7 +51,7 @@ def kernel_library(name, srcs, deps = [], local_defines = [], **attributes):
         tp_library(
             name = name + "_" + target,
             srcs = srcs,
-            copts = KERNEL_COPTS + OPTIMIZED_WHEN_DEBUGGING + flags + ([] if cpu else SMALL_IF_OUTCLASSED + INSTRUMENTED_UNDER_TSAN),
+            copts = KERNEL_COPTS + OPTIMIZED_WHEN_DEBUGGING + flags + ([] if cpu else PORTABLE_FOR_SIZE + INSTRUMENTED_UNDER_TSAN),
             local_defines = local_defines + [
                 "TPI_TARGET=" + target,
                 "TPI_SIMD_HEADER=\\\"src/kernels/simd/%s.h\\\"" % target,

@@ -12,10 +12,8 @@ typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
 #define WIDEN_INTS(x) CONVERT_INTS(x, wide)
 
 /* A wide that lives across the turns of a loop. Compilers would keep a wide itself in memory. */
-typedef double half_wide __attribute__((vector_size(VECTOR_BYTES)));
-typedef int64_t half_longs __attribute__((vector_size(VECTOR_BYTES)));
 typedef struct {
-    half_wide low, high;
+    vd low, high;
 } f64_total;
 
 INLINE f64_total total_plus(f64_total total, vf x) {
@@ -31,15 +29,15 @@ INLINE vf total_rounded(f64_total total) {
     return __builtin_convertvector(whole, vf);
 }
 
-typedef double unaligned_half __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));
+typedef double unaligned_vd __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(double))));
 
 INLINE f64_total total_load(const double *from) {
-    return (f64_total){((const unaligned_half *)from)[0], ((const unaligned_half *)from)[1]};
+    return (f64_total){((const unaligned_vd *)from)[0], ((const unaligned_vd *)from)[1]};
 }
 
 INLINE void total_store(double *to, f64_total total) {
-    ((unaligned_half *)to)[0] = total.low;
-    ((unaligned_half *)to)[1] = total.high;
+    ((unaligned_vd *)to)[0] = total.low;
+    ((unaligned_vd *)to)[1] = total.high;
 }
 
 /* Adds each lane to its own double. */

@@ -22,8 +22,10 @@ INLINE vi max_s8(vi a, vi b) { return (vi)_mm256_max_epi8((__m256i)a, (__m256i)b
 INLINE vi max_s16(vi a, vi b) { return (vi)_mm256_max_epi16((__m256i)a, (__m256i)b); }
 INLINE vi max_u8(vi a, vi b) { return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 INLINE vf vf_sqrt(vf a) { return _mm256_sqrt_ps(a); }
+INLINE vd vd_sqrt(vd a) { return _mm256_sqrt_pd(a); }
 INLINE vf vf_round(vf a) { return _mm256_round_ps(a, NEAREST_EVEN); }
 INLINE vi vf_to_int(vf a) { return (vi)_mm256_cvtps_epi32(a); }
+INLINE vd vd_mul_add(vd a, vd b, vd c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE vf vf_mul_add(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
 
 INLINE __m128i low_half(vi x) { return _mm256_castsi256_si128((__m256i)x); }
@@ -59,7 +61,7 @@ INLINE vi narrow_8(vi x) {
     return from_low_half(_mm_packus_epi16(halves, halves));
 }
 
-#define HAS_HALVES
+#define HAS_WIDEN_TO_16
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm256_cvtepi8_epi16(low_half(x)); }
 
 /* Most shuffles work within 128-bit halves; this puts their quarters in order. */
@@ -76,6 +78,7 @@ INLINE vf vf_zip_high(vf a, vf b) {
     return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
 }
 
+INLINE vu8 look_up_bytes(vu8 a, vu8 i) { return (vu8)_mm256_shuffle_epi8((__m256i)a, (__m256i)i); }
 INLINE vf vf_permute(vf a, vi i) { return _mm256_permutevar8x32_ps(a, (__m256i)i); }
 
 INLINE void vf_transpose(vf rows[LANES]) {

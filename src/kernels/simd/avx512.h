@@ -30,8 +30,10 @@ INLINE vi max_s8(vi a, vi b) { return (vi)_mm512_max_epi8((__m512i)a, (__m512i)b
 INLINE vi max_s16(vi a, vi b) { return (vi)_mm512_max_epi16((__m512i)a, (__m512i)b); }
 INLINE vi max_u8(vi a, vi b) { return (vi)_mm512_max_epu8((__m512i)a, (__m512i)b); }
 INLINE vf vf_sqrt(vf a) { return _mm512_sqrt_ps(a); }
+INLINE vd vd_sqrt(vd a) { return _mm512_sqrt_pd(a); }
 INLINE vf vf_round(vf a) { return _mm512_roundscale_ps(a, NEAREST_EVEN); }
 INLINE vi vf_to_int(vf a) { return (vi)_mm512_cvtps_epi32(a); }
+INLINE vd vd_mul_add(vd a, vd b, vd c) { return _mm512_fmadd_pd(a, b, c); }
 INLINE vf vf_mul_add(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
 
 INLINE __m128i low_quarter(vi x) { return _mm512_castsi512_si128((__m512i)x); }
@@ -70,7 +72,7 @@ INLINE vi narrow_8(vi x) { return from_low_quarter(_mm512_cvtepi32_epi8((__m512i
 INLINE vi narrow_16(vi x) { return from_low_half(_mm512_cvtepi32_epi16((__m512i)x)); }
 INLINE vi narrow_f16(vf x) { return from_low_half(_mm512_cvtps_ph(x, NEAREST_EVEN)); }
 
-#define HAS_HALVES
+#define HAS_WIDEN_TO_16
 INLINE vi widen_s8_to_16(vi x) { return (vi)_mm512_cvtepi8_epi16(low_half(x)); }
 
 /* Lanes of a count from 0, and those of b from LANES. */
@@ -81,6 +83,7 @@ INLINE vf vf_even(vf a, vf b) { return pick_lanes(a, b, vi_iota() * 2); }
 INLINE vf vf_odd(vf a, vf b) { return pick_lanes(a, b, vi_iota() * 2 + 1); }
 INLINE vf vf_zip_low(vf a, vf b) { return pick_lanes(a, b, zip_lanes()); }
 INLINE vf vf_zip_high(vf a, vf b) { return pick_lanes(a, b, zip_lanes() + LANES / 2); }
+INLINE vu8 look_up_bytes(vu8 a, vu8 i) { return (vu8)_mm512_shuffle_epi8((__m512i)a, (__m512i)i); }
 INLINE vf vf_permute(vf a, vi i) { return _mm512_permutexvar_ps((__m512i)i, a); }
 
 /* A masked move pays for the cache lines of its whole width, so these are narrow. */

@@ -4,9 +4,6 @@
 
 #include "src/kernels/simd/piecewise.h"
 
-typedef uint8_t u8x16 __attribute__((vector_size(16)));
-typedef uint16_t u16x8 __attribute__((vector_size(16)));
-
 INLINE vi load_bytes(const void *from, int64_t n) { return (vi)load_words(from, n); }
 INLINE void store_bytes(void *to, vi x, int64_t n) { store_words(to, (word_pair)x, n); }
 
@@ -27,19 +24,18 @@ INLINE void store_quads(char *to, int64_t stride, vi x, int64_t n) {
 
 INLINE vi quad_zip_low(vi a, vi b, int64_t size) {
     if (size == 1)
-        return (vi)__builtin_shufflevector((u8x16)a, (u8x16)b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5,
-                                           21, 6, 22, 7, 23);
-    if (size == 2) return (vi)__builtin_shufflevector((u16x8)a, (u16x8)b, 0, 8, 1, 9, 2, 10, 3, 11);
+        return (vi)__builtin_shufflevector((vu8)a, (vu8)b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21,
+                                           6, 22, 7, 23);
+    if (size == 2) return (vi)__builtin_shufflevector((vu16)a, (vu16)b, 0, 8, 1, 9, 2, 10, 3, 11);
     if (size == 4) return __builtin_shufflevector(a, b, 0, 4, 1, 5);
     return (vi)__builtin_shufflevector((word_pair)a, (word_pair)b, 0, 2);
 }
 
 INLINE vi quad_zip_high(vi a, vi b, int64_t size) {
     if (size == 1)
-        return (vi)__builtin_shufflevector((u8x16)a, (u8x16)b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28,
-                                           13, 29, 14, 30, 15, 31);
-    if (size == 2)
-        return (vi)__builtin_shufflevector((u16x8)a, (u16x8)b, 4, 12, 5, 13, 6, 14, 7, 15);
+        return (vi)__builtin_shufflevector((vu8)a, (vu8)b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
+                                           29, 14, 30, 15, 31);
+    if (size == 2) return (vi)__builtin_shufflevector((vu16)a, (vu16)b, 4, 12, 5, 13, 6, 14, 7, 15);
     if (size == 4) return __builtin_shufflevector(a, b, 2, 6, 3, 7);
     return (vi)__builtin_shufflevector((word_pair)a, (word_pair)b, 1, 3);
 }

@@ -1,7 +1,8 @@
 /* SVE at the fixed length of VECTOR_BYTES, at which GNU vectors convert to and from its types.
  * Nothing here needs SVE2. See simd.h. */
 #define HAS_FMA 1
-#define HAS_LOOSE_MAX
+#define HAS_MAXIMUM
+#define GROUP_BYTES VECTOR_BYTES
 
 #include <arm_sve.h>
 
@@ -30,7 +31,8 @@ INLINE vmask vi_gt(vi a, vi b) { return svcmpgt_s32(ALL, a, b); }
 INLINE vmask vi_eq(vi a, vi b) { return svcmpeq_s32(ALL, a, b); }
 INLINE vf vf_select(vmask mask, vf a, vf b) { return svsel_f32(mask, a, b); }
 
-INLINE vf vf_loose_max(vf a, vf b) { return svmax_f32_x(ALL, a, b); }
+INLINE vf vf_maximum(vf a, vf b) { return svmax_f32_x(ALL, a, b); }
+INLINE vd vd_maximum(vd a, vd b) { return svmax_f64_x(svptrue_b64(), a, b); }
 INLINE vf vf_max(vf a, vf b) { return vf_select(vf_gt(a, b), a, b); }
 INLINE vf vf_min(vf a, vf b) { return vf_select(vf_gt(b, a), a, b); }
 INLINE vi vi_max(vi a, vi b) { return svmax_s32_x(ALL, a, b); }
@@ -39,8 +41,10 @@ INLINE vi max_s8(vi a, vi b) { return BITS(svmax_x(ALL, AS(s8, a), AS(s8, b))); 
 INLINE vi max_s16(vi a, vi b) { return BITS(svmax_x(ALL, AS(s16, a), AS(s16, b))); }
 INLINE vi max_u8(vi a, vi b) { return BITS(svmax_x(ALL, AS(u8, a), AS(u8, b))); }
 INLINE vf vf_sqrt(vf a) { return svsqrt_f32_x(ALL, a); }
+INLINE vd vd_sqrt(vd a) { return svsqrt_f64_x(svptrue_b64(), a); }
 INLINE vf vf_round(vf a) { return svrintn_f32_x(ALL, a); }
 INLINE vi vf_to_int(vf a) { return svcvt_s32_f32_x(ALL, vf_round(a)); }
+INLINE vd vd_mul_add(vd a, vd b, vd c) { return svmla_f64_x(svptrue_b64(), c, a, b); }
 INLINE vf vf_mul_add(vf a, vf b, vf c) { return svmad_f32_x(ALL, a, b, c); }
 
 INLINE svbool_t first_bytes(int64_t n) { return svwhilelt_b8_s64(0, n); }
@@ -74,6 +78,7 @@ INLINE vf vf_even(vf a, vf b) { return svuzp1_f32(a, b); }
 INLINE vf vf_odd(vf a, vf b) { return svuzp2_f32(a, b); }
 INLINE vf vf_zip_low(vf a, vf b) { return svzip1_f32(a, b); }
 INLINE vf vf_zip_high(vf a, vf b) { return svzip2_f32(a, b); }
+INLINE vu8 look_up_bytes(vu8 a, vu8 i) { return svtbl_u8(a, i); }
 INLINE vf vf_permute(vf a, vi i) { return svtbl_f32(a, (vu)i); }
 
 enum { QUADS = VECTOR_BYTES / 16 };

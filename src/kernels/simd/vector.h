@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(IS_OUTCLASSED) && !defined(NEEDS_CONSTANT_COUNTS)
+#if defined(IS_BUILT_FOR_SIZE) && !defined(NEEDS_CONSTANT_COUNTS)
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))
@@ -23,6 +23,15 @@ enum { LANES = VECTOR_BYTES / 4 };
 typedef float vf __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t vi __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t vu __attribute__((vector_size(VECTOR_BYTES)));
+
+/* The same register as elements of other sizes. */
+typedef int8_t vs8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t vs64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE vi vi_splat(int32_t x) { return x + (vi){0}; }
 INLINE vf vf_splat(float x) { return x - (vf){0}; }

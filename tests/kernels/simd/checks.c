@@ -4,7 +4,6 @@
 #include "src/base/checked.h"
 #include "src/kernels/lanes.h"
 #include "tests/support/buffer.h"
-#include "tests/support/enums.h"
 #include "tests/support/random.h"
 
 static void require(bool ok, const char *what, int lane) {
@@ -62,16 +61,28 @@ static void check_masks(vf a, vf b) {
 static void check_floats(vf a, vf b, vf c) {
     EACH_LANE(same(vf_splat(a[0])[i], a[0]));
     EACH_LANE(same(vf_max(a, b)[i], a[i] > b[i] ? a[i] : b[i]));
-    EACH_LANE(isunordered(a[i], b[i]) || vf_loose_max(a, b)[i] == fmaxf(a[i], b[i]));
+    EACH_LANE(isunordered(a[i], b[i]) ? isnan(vf_max_or_nan(a, b)[i])
+                                      : vf_max_or_nan(a, b)[i] == fmaxf(a[i], b[i]));
     EACH_LANE(same(vf_min(a, b)[i], a[i] < b[i] ? a[i] : b[i]));
     EACH_LANE(same(vf_abs(a)[i], fabsf(a[i])));
     EACH_LANE(same(vf_sqrt(a)[i], sqrtf(a[i])));
     EACH_LANE(same(vf_round(a)[i], rintf(a[i])));
     EACH_LANE(!(a[i] >= -0x1p31F && a[i] < 0x1p31F) || vf_to_int(a)[i] == lrintf(a[i]));
     EACH_LANE(same(vf_from_int((vi)a)[i], (float)((vi)a)[i]));
-    vf sum = vf_mul_add(a, b, c), clamped = vf_clamp(a, vf_splat(-1), vf_splat(2));
+    vf sum = vf_mul_add(a, b, c);
     EACH_LANE(same(sum[i], HAS_FMA ? fmaf(a[i], b[i], c[i]) : a[i] * b[i] + c[i]));
-    EACH_LANE(same(clamped[i], isnan(a[i]) ? NAN : fminf(fmaxf(a[i], -1), 2)));
+}
+
+static void check_doubles(vd a, vd b, vd c) {
+    EACH(LANES / 2, same(vd_sqrt(a)[i], sqrt(a[i])));
+#if HAS_FMA
+    EACH(LANES / 2, same(vd_mul_add(a, b, c)[i], fma(a[i], b[i], c[i])));
+#endif
+#ifdef HAS_MAXIMUM
+    EACH(LANES / 2, isunordered(a[i], b[i]) ? isnan(vd_maximum(a, b)[i])
+                                            : vd_maximum(a, b)[i] == fmax(a[i], b[i]));
+#endif
+    (void)b, (void)c;
 }
 
 static void check_integers(vector a, vector b) {
@@ -98,6 +109,9 @@ static void check_shuffles(vector a, vector b) {
     EACH_LANE(((vi)vf_zip_high(a.f, b.f))[i] == both[i % 2 * LANES + (LANES + i) / 2]);
     vi lanes = b.i & (LANES - 1);
     EACH_LANE(((vi)vf_permute(a.f, lanes))[i] == a.i[lanes[i]]);
+    const vu8 indices = (vu8)b.i & (0x80 | (GROUP_BYTES - 1));
+    const vu8 found = look_up_bytes((vu8)a.i, indices);
+    EACH(VECTOR_BYTES, found[i] == (indices[i] & 0x80 ? 0 : a.u8[(i & -GROUP_BYTES) + indices[i]]));
 }
 
 static void check_quad_zips(vector a, vector b, int size) {
@@ -164,7 +178,12 @@ static void check_type(random_source *source, vf x, tp_type type, int n) {
     store_floats(type, b.data, x, n);
     EACH(n, same(ref_load(type, b.data + i * size), ref_round(x[i], type, TP_OVERFLOW_SPECIAL)));
     memcpy(b.data, of_floats(x).u8, b.bytes);
-    EACH(n, same(load_floats(type, b.data, n)[i], (float)ref_load(type, b.data + i * size)));
+    if (tpi_type_is_float(type)) {
+        EACH(n, same(load_floats(type, b.data, n)[i], ref_load(type, b.data + i * size)));
+    } else {
+        const tp_type loaded = type == TP_S16 ? TP_U16 : type;
+        EACH(n, load_ints(type, b.data, n)[i] == ref_load(loaded, b.data + i * size));
+    }
     require_no_stray_write(&b, garbage);
 }
 
@@ -172,6 +191,7 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     vector a = draw_vector(source), b = draw_vector(source);
     check_masks(a.f, b.f);
     check_floats(a.f, b.f, draw_vector(source).f);
+    check_doubles((vd)a.i, (vd)b.i, (vd)draw_vector(source).i);
     check_integers(a, b);
     check_shuffles(a, b);
     check_quad_zips(a, b, 1 << random_int(source, 0, 3));
@@ -183,8 +203,7 @@ void TARGET_SYMBOL(check_vocabulary)(random_source *source) {
     check_bytes(source, a, VECTOR_BYTES / 4);
     check_quads(source, (int)random_int(source, 1, 16), (int)random_int(source, 0, 40));
     check_quad_stores(source, a, (int)random_int(source, 1, 16), (int)random_int(source, 16, 40));
-    FOR_EACH_ARITHMETIC_TYPE (type) {
-        if (!tpi_type_is_f8(type) && type != TP_BOOL && type != TP_F64)
-            check_type(source, a.f, type, (int)random_int(source, 1, LANES));
-    }
+    static const tp_type types[] = {TP_F32, TP_BF16, TP_F16, TP_S8, TP_U8, TP_S16, TP_U16};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        check_type(source, a.f, types[i], (int)random_int(source, 1, LANES));
 }

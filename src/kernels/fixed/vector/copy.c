@@ -1,6 +1,6 @@
 /* Copies of planes, bit for bit. */
 #include "src/kernels/fixed/vector/sized.h"
-#include "src/kernels/streaming.h"
+#include "src/kernels/nontemporal.h"
 
 INLINE void copy_elements(char *to, const char *from, const tpi_plane *given, int64_t size) {
     tpi_plane plane = *given;
@@ -18,10 +18,9 @@ static void copy_strided(char *to, const char *from, const tpi_plane *plane) {
 
 /* One element all over a vector. */
 INLINE vi repeat(const char *from, int64_t size) {
-    typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
     uint64_t element = 0;
     memcpy(&element, from, (size_t)size);
-    if (size == 8) return (vi)(element + (words){0});
+    if (size == 8) return (vi)(element + (vu64){0});
     return (vi)((uint32_t)element * (size == 1 ? 0x01010101U : size == 2 ? 0x10001U : 1) + (vu){0});
 }
 
@@ -105,10 +104,9 @@ static void fill_rows(char *to, const char *from, const tpi_plane *plane) {
 }
 
 INLINE vi reverse_elements(vi x, int64_t size) {
-    typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES)));
     vu y = (vu)vf_permute((vf)x, vi_iota() ^ (size == 8 ? LANES - 2 : LANES - 1));
     if (size <= 2) y = y << 16 | y >> 16;
-    return size == 1 ? (vi)((halves)y << 8 | (halves)y >> 8) : (vi)y;
+    return size == 1 ? (vi)((vu16)y << 8 | (vu16)y >> 8) : (vi)y;
 }
 
 /* The last vector of a row overlaps the one before. */
@@ -132,18 +130,17 @@ static void reverse_rows(char *to, const char *from, const tpi_plane *plane) {
     }
 }
 
-static void stream_rows(char *to, const char *from, const tpi_plane *plane) {
+static void nontemporal_rows(char *to, const char *from, const tpi_plane *plane) {
     for (int64_t row = 0; row < plane->rows; row++)
-        stream_run(to + row * plane->to_row, from + row * plane->from_row,
-                   plane->columns * plane->size);
+        copy_nontemporal(to + row * plane->to_row, from + row * plane->from_row,
+                         plane->columns * plane->size);
 }
 
-static void fence_nontemporal(void) { stream_fence(); }
+static void fence(void) { fence_nontemporal(); }
 
 /* Whole vectors are several times faster than a partial store for each block. */
 static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
-    typedef int8_t places __attribute__((vector_size(VECTOR_BYTES)));
-    const places first = (places)(vi_iota() * 0x04040404 + 0x03020100);
+    const vs8 first = (vs8)(vi_iota() * 0x04040404 + 0x03020100);
     for (int64_t part = 0; part < block; part += VECTOR_BYTES) {
         const vi mask = (vi)(((first + (int8_t)part) & (int8_t)(block - 1)) < (int8_t)kept);
         const int64_t step = tpi_max(block, VECTOR_BYTES);
@@ -155,4 +152,4 @@ static void trim_blocks(char *at, int64_t bytes, int64_t block, int64_t kept) {
 }
 
 const tpi_copy_table TARGET_SYMBOL(tpi_copy_table) = {
-    copy_rows, fill_rows, reverse_rows, copy_strided, stream_rows, fence_nontemporal, trim_blocks};
+    copy_rows, fill_rows, reverse_rows, copy_strided, nontemporal_rows, fence, trim_blocks};

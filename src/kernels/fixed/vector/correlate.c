@@ -4,23 +4,20 @@
 #include "src/kernels/simd.h"
 
 enum {
-    VECTOR = 4 * LANES, /* in bytes */
-    CHAINS = 8,         /* so many sums hide the latency of a multiply-add on two ports */
+    CHAINS = 8, /* so many sums hide the latency of a multiply-add on two ports */
     /* A block's sums, taps and weight leave a few of 16 registers free. */
     BLOCK_LINES = 5,
     BLOCK_VECTORS = 2
 };
 
-typedef double doubles __attribute__((vector_size(VECTOR)));
-
 INLINE vf weight_at(const char *at, int64_t size) {
     if (size == 4) return vf_splat(*(const float *)at);
-    return (vf)(*(const double *)at - (doubles){0});
+    return (vf)(*(const double *)at - (vd){0});
 }
 
 INLINE vf multiply_add(vf x, vf weight, vf sum, int64_t size) {
     if (size == 4) return vf_mul_add(x, weight, sum);
-    return (vf)((doubles)x * (doubles)weight + (doubles)sum);
+    return (vf)((vd)x * (vd)weight + (vd)sum);
 }
 
 INLINE vf gather(const char *from, int64_t pitch, int64_t bytes, int64_t size) {
@@ -43,11 +40,13 @@ INLINE void add_tap(vf *sums, const char *tap, const char *weight, const tpi_cor
                     block_shape block, access how, int64_t size) {
     UNROLLED
     for (int64_t v = 0; v < block.vectors; v++) {
-        const vf factor = how == OWN_WEIGHTS ? (vf)load_bytes(weight + v * VECTOR, block.bytes)
-                                             : weight_at(weight, size);
+        const vf factor = how == OWN_WEIGHTS
+                              ? (vf)load_bytes(weight + v * VECTOR_BYTES, block.bytes)
+                              : weight_at(weight, size);
         UNROLLED
         for (int64_t line = 0; line < block.lines; line++) {
-            const char *at = tap + tpi_min(line, block.last_line) * work->from_line + v * VECTOR;
+            const char *at =
+                tap + tpi_min(line, block.last_line) * work->from_line + v * VECTOR_BYTES;
             const vf x = how == STRIDED_TAPS ? gather(at, work->from_column, block.bytes, size)
                                              : (vf)load_bytes(at, block.bytes);
             vf *sum = &sums[line * block.vectors + v];
@@ -72,7 +71,7 @@ INLINE void sum_vectors(char *to, const char *from, const char *weights,
     UNROLLED
     for (int64_t i = 0; i < block.lines * block.vectors; i++) {
         store_bytes(to + tpi_min(i / block.vectors, block.last_line) * work->to_line +
-                        i % block.vectors * VECTOR,
+                        i % block.vectors * VECTOR_BYTES,
                     (vi)sums[i], block.bytes);
     }
 }
@@ -88,14 +87,14 @@ INLINE void sum_short_lines(char *to, const char *from, const char *weights,
             char *sums = to + line * work->to_line + done;
             const char *taps = from + line * work->from_line + done * stride;
             const char *own = how == OWN_WEIGHTS ? weights + done : weights;
-            if (how != STRIDED_TAPS && bytes - done >= 2 * VECTOR) {
-                sum_vectors(sums, taps, own, work, (block_shape){LINES, 2, VECTOR, last}, how,
+            if (how != STRIDED_TAPS && bytes - done >= 2 * VECTOR_BYTES) {
+                sum_vectors(sums, taps, own, work, (block_shape){LINES, 2, VECTOR_BYTES, last}, how,
                             size);
-                done += 2 * VECTOR;
+                done += 2 * VECTOR_BYTES;
             } else {
-                const block_shape block = {LINES, 1, tpi_min(bytes - done, VECTOR), last};
+                const block_shape block = {LINES, 1, tpi_min(bytes - done, VECTOR_BYTES), last};
                 sum_vectors(sums, taps, own, work, block, how, size);
-                done += VECTOR;
+                done += VECTOR_BYTES;
             }
         }
     }
@@ -104,11 +103,12 @@ INLINE void sum_short_lines(char *to, const char *from, const char *weights,
 /* Returns the bytes that it did of each line. */
 INLINE int64_t sum_long_lines(char *to, const char *from, const char *weights,
                               const tpi_correlation *work, int64_t size) {
-    const int64_t row = CHAINS * VECTOR, bytes = work->columns * size / row * row;
+    const int64_t row = CHAINS * VECTOR_BYTES, bytes = work->columns * size / row * row;
     for (int64_t line = 0; line < work->lines; line++) {
         for (int64_t done = 0; done < bytes; done += row) {
             sum_vectors(to + line * work->to_line + done, from + line * work->from_line + done,
-                        weights, work, (block_shape){1, CHAINS, VECTOR, 0}, SHARED_WEIGHTS, size);
+                        weights, work, (block_shape){1, CHAINS, VECTOR_BYTES, 0}, SHARED_WEIGHTS,
+                        size);
         }
     }
     return bytes;
@@ -119,10 +119,11 @@ INLINE void add_shared_line(vf sums[BLOCK_LINES][BLOCK_VECTORS], const char *fro
                             const char *weights, const tpi_correlation *work, int64_t index,
                             int first, int last, int64_t size) {
     vf x[BLOCK_VECTORS];
-    __builtin_prefetch(from + index * work->from_line + 2 * BLOCK_VECTORS * VECTOR);
+    __builtin_prefetch(from + index * work->from_line + 2 * BLOCK_VECTORS * VECTOR_BYTES);
     UNROLLED
     for (int64_t v = 0; v < BLOCK_VECTORS; v++)
-        x[v] = vf_held((vf)load_bytes(from + index * work->from_line + v * VECTOR, VECTOR));
+        x[v] = vf_held(
+            (vf)load_bytes(from + index * work->from_line + v * VECTOR_BYTES, VECTOR_BYTES));
     UNROLLED
     for (int line = first; line <= last; line++) {
         const vf weight = weight_at(weights + (index - line) * work->weight_tap[2], size);
@@ -149,20 +150,21 @@ INLINE void sum_sharing_lines(char *to, const char *from, const char *weights,
     for (int64_t line = 0; line < BLOCK_LINES; line++) {
         UNROLLED
         for (int64_t v = 0; v < BLOCK_VECTORS; v++)
-            store_bytes(to + line * work->to_line + v * VECTOR, (vi)sums[line][v], VECTOR);
+            store_bytes(to + line * work->to_line + v * VECTOR_BYTES, (vi)sums[line][v],
+                        VECTOR_BYTES);
     }
 }
 
 static bool shares_loads(const tpi_correlation *work) {
     return work->taps[1] == 1 && work->taps[2] >= BLOCK_LINES && work->lines >= BLOCK_LINES &&
            work->from_tap[2] == work->from_line && work->from_column == work->size &&
-           !work->weighs_columns && work->columns * work->size >= BLOCK_VECTORS * VECTOR;
+           !work->weighs_columns && work->columns * work->size >= BLOCK_VECTORS * VECTOR_BYTES;
 }
 
 INLINE void correlate(char *to, const char *from, const char *weights, const tpi_correlation *given,
                       int64_t size) {
     const tpi_correlation work = *given;
-    const int64_t bytes = work.columns * size, block = BLOCK_VECTORS * VECTOR;
+    const int64_t bytes = work.columns * size, block = BLOCK_VECTORS * VECTOR_BYTES;
     for (int64_t line = 0; shares_loads(&work) && line < work.lines; line += BLOCK_LINES) {
         line = tpi_min(line, work.lines - BLOCK_LINES);
         for (int64_t done = 0; done < bytes; done += block) {

@@ -6,7 +6,7 @@
 static bool all_finite(tp_type type, const char *values, int64_t n) {
     const int64_t bytes = n * tpi_type_bytes(type), rest = bytes % VECTOR_BYTES;
     const vi exponent =
-        type == TP_F64 ? (vi)(0x7ff0000000000000 + (half_longs){0}) : vi_splat(0x7f800000);
+        type == TP_F64 ? (vi)(0x7ff0000000000000 + (vs64){0}) : vi_splat(0x7f800000);
     vi largest = load_bytes(values + bytes - rest, rest) & exponent;
     for (int64_t at = 0; at < bytes - rest; at += VECTOR_BYTES)
         largest = vi_max(largest, (vi)vf_load(values + at) & exponent);

@@ -1,7 +1,7 @@
 /* The vector kernels of a batch of windows. See ../reduce_batch.h. */
 #include "src/kernels/fixed/vector/totals.h"
 
-INLINE vi repeat_bits(uint64_t bits) { return (vi)((int64_t)bits + (half_longs){0}); }
+INLINE vi repeat_bits(uint64_t bits) { return (vi)((int64_t)bits + (vs64){0}); }
 
 INLINE reducer reducer_of(const tpi_batch *batch, tpi_total_kind reduction, tp_type type) {
     return (reducer){reduction, type, batch->propagates_nan,
@@ -239,7 +239,7 @@ static void spread_divisors(const tpi_batch *batch) {
         for (int64_t x = 0; x < batch->range_counts[TPI_COLUMNS]; x++, to += pixel) {
             const int64_t taps = outer * columns[x].divisor;
             const vf divisor =
-                batch->type == TP_F64 ? (vf)((double)taps - (half_wide){0}) : vf_splat((float)taps);
+                batch->type == TP_F64 ? (vf)((double)taps - (vd){0}) : vf_splat((float)taps);
             for (int64_t i = 0; i < pixel; i += LANES) vf_store(to + i, divisor);
             if (batch->shares_divisor) return;
         }
@@ -253,7 +253,7 @@ INLINE void store_results(const tpi_batch_memory *totals, tpi_total_kind reducti
                           const float *divisors, vi flip, tp_type type, char *to, int64_t n) {
     const total t = load_total(reduction, totals, at);
     if (reduction == TPI_SUM_DOUBLES) {
-        vf_store(to, (vf)((half_wide)t.value / (half_wide)vf_load(divisors)));
+        vf_store(to, (vf)((vd)t.value / (vd)vf_load(divisors)));
         return;
     }
     const bool is_integer = reduction == TPI_MAX_INTS;
@@ -332,9 +332,8 @@ static void add_doubles(double *sums, const char *first, int64_t count, int64_t 
     const int64_t rest = 8 * length % VECTOR_BYTES, whole = 8 * length - rest;
     for (const char *from = first; count > 0; count--, from += step) {
         for (int64_t at = 0; at < whole; at += VECTOR_BYTES)
-            *(unaligned_half *)(sums + at / 8) += (half_wide)vf_load(from + at);
-        if (rest)
-            *(unaligned_half *)(sums + whole / 8) += (half_wide)load_bytes(from + whole, rest);
+            *(unaligned_vd *)(sums + at / 8) += (vd)vf_load(from + at);
+        if (rest) *(unaligned_vd *)(sums + whole / 8) += (vd)load_bytes(from + whole, rest);
     }
 }
 

@@ -6,7 +6,7 @@ INLINE vi load_vector(tp_type type, const char *from, int64_t n, uint64_t base) 
     if (type != TP_S64) return (vi)load_floats(type, from, n);
     const vi low = load_bytes(from, tpi_min(8 * n, VECTOR_BYTES));
     const vi high = n > LANES / 2 ? load_bytes(from + VECTOR_BYTES, 8 * n - VECTOR_BYTES) : low;
-    const elements distances = {(vi)((half_bits)low - base), (vi)((half_bits)high - base)};
+    const elements distances = {(vi)((vu64)low - base), (vi)((vu64)high - base)};
     return vi_select(vi_eq(high_words(distances), vi_splat(0)), low_words(distances), vi_splat(-1));
 }
 

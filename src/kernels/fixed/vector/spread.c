@@ -9,29 +9,26 @@ INLINE elements load_term(tpi_sum_type sum, bool splats, const char *from) {
     if (!splats) return load_sums(sum, from);
     uint64_t bits = 0;
     memcpy(&bits, from, (size_t)tpi_sum_bytes(sum));
-    const vi all = sum == TPI_SUM_F32 ? vi_splat((int32_t)bits) : (vi)(bits + (half_bits){0});
+    const vi all = sum == TPI_SUM_F32 ? vi_splat((int32_t)bits) : (vi)(bits + (vu64){0});
     return (elements){all, all};
 }
 
 INLINE elements add_sums(tpi_sum_type sum, elements a, elements b) {
     if (sum == TPI_SUM_F32) return (elements){(vi)((vf)a.low + (vf)b.low), a.high};
     if (sum == TPI_SUM_F64)
-        return (elements){(vi)((half_wide)a.low + (half_wide)b.low),
-                          (vi)((half_wide)a.high + (half_wide)b.high)};
-    return (elements){(vi)((half_bits)a.low + (half_bits)b.low),
-                      (vi)((half_bits)a.high + (half_bits)b.high)};
+        return (elements){(vi)((vd)a.low + (vd)b.low), (vi)((vd)a.high + (vd)b.high)};
+    return (elements){(vi)((vu64)a.low + (vu64)b.low), (vi)((vu64)a.high + (vu64)b.high)};
 }
 
 /* A double holds the quotient of an s32 closely enough for it to truncate to the right integer. */
 INLINE void divide_vector(tp_type type, bool shares_divisor, char *to, const char *from, int64_t n,
                           const double *at) {
-    const half_wide shared = *at - (half_wide){0};
+    const vd shared = *at - (vd){0};
     const f64_total divisors = shares_divisor ? (f64_total){shared, shared} : total_load(at);
     if (type == TP_F64) {
         const vi low = load_bytes(from, tpi_min(8 * n, VECTOR_BYTES));
         const vi high = n > LANES / 2 ? load_bytes(from + VECTOR_BYTES, 8 * n - VECTOR_BYTES) : low;
-        total_store((double *)to,
-                    (f64_total){(half_wide)low / divisors.low, (half_wide)high / divisors.high});
+        total_store((double *)to, (f64_total){(vd)low / divisors.low, (vd)high / divisors.high});
         return;
     }
     if (type != TP_S32) {

@@ -6,8 +6,6 @@
 #include "src/kernels/lanes.h"
 #include "src/kernels/wide.h"
 
-typedef uint64_t half_bits __attribute__((vector_size(VECTOR_BYTES)));
-
 /* LANES elements of up to 64 bits. Narrower ones leave `high` unused. */
 typedef struct {
     vi low, high;

@@ -59,11 +59,11 @@ INLINE total select_total(vmask mask, total a, total b) {
 
 /* Comparisons of 64 bits set both halves of each true element. */
 INLINE vi pairs_gt(bool of_doubles, vf a, vf b) {
-    return of_doubles ? (vi)((half_wide)a > (half_wide)b) : (vi)((half_longs)a > (half_longs)b);
+    return of_doubles ? (vi)((vd)a > (vd)b) : (vi)((vs64)a > (vs64)b);
 }
 
 // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself
-INLINE vi pairs_are_nan(vf x) { return (vi)((half_wide)x != (half_wide)x); }
+INLINE vi pairs_are_nan(vf x) { return (vi)((vd)x != (vd)x); }
 
 INLINE vmask as_mask(vi truths) {
 #ifdef HAS_LANE_MASKS
@@ -93,7 +93,7 @@ INLINE total merge(tpi_total_kind reduction, total a, total b) {
             mask_or(vf_gt(b.value, a.value), mask_and(vf_eq(b.value, a.value), is_earlier)), b, a);
     case TPI_ARGMAX_INTS:
         return select_total(mask_or(vi_gt(y, x), mask_and(vi_eq(y, x), is_earlier)), b, a);
-    case TPI_SUM_DOUBLES: a.value = (vf)((half_wide)x + (half_wide)y); break;
+    case TPI_SUM_DOUBLES: a.value = (vf)((vd)x + (vd)y); break;
     case TPI_MAX_DOUBLES:
         a.value = (vf)((vi)pairs_max(true, b.value, a.value) | pairs_are_nan(b.value));
         break;
@@ -125,9 +125,6 @@ typedef enum {
     /* The totals are maxima in lanes of the elements' own width. */
     PACKED
 } packing;
-
-typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
 
 INLINE packing packing_of(reducer r, vectors v) {
     if (!v.are_adjacent || tpi_type_bytes(r.type) >= 4) return WIDENED;
@@ -365,9 +362,9 @@ INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNR
         UNROLLED
         for (int i = 0; i < TPI_UNROLL; i++) {
             total *t = &all.totals[i];
-            t->value = vf_select(
-                vi_gt(vi_splat(0), t->extra),
-                r.type == TP_F64 ? (vf)(INFINITY - (half_wide){0}) : vf_splat(INFINITY), t->value);
+            t->value = vf_select(vi_gt(vi_splat(0), t->extra),
+                                 r.type == TP_F64 ? (vf)(INFINITY - (vd){0}) : vf_splat(INFINITY),
+                                 t->value);
         }
     }
     UNROLLED

@@ -3,12 +3,12 @@
  * whole vectors and the packed side quads, so no shuffle leaves its quad. */
 #define NEEDS_CONSTANT_COUNTS /* or GCC cannot tell that its arrays are filled */
 
+#include "src/base/alloc.h"
 #include "src/kernels/fixed/vector/sized.h"
 
 /* In bytes. */
 enum {
     QUAD = 16,
-    LINE = 64,
     SPAN = 256, /* of one channel in a patch */
     CROWDING =
         512 /* pixels a multiple of this apart share few sets of L1, so a patch takes fewer */
@@ -133,7 +133,7 @@ INLINE void move_narrow(sides s, block b) {
 /* A patch is one line of each pixel's channels by `span` pixels: small enough that a line, once
  * begun, is finished before the cache drops it. */
 INLINE void move_patch(sides s, block b, int64_t channel, int64_t first, int64_t span) {
-    int64_t channel_end = tpi_min(channel + LINE / b.size, s.channels);
+    int64_t channel_end = tpi_min(channel + TPI_CACHE_LINE / b.size, s.channels);
     int64_t pixel_end = tpi_min(first + span, s.pixels);
     do {
         int64_t pixel = first;
@@ -144,8 +144,8 @@ INLINE void move_patch(sides s, block b, int64_t channel, int64_t first, int64_t
 }
 
 INLINE void move_patches(sides s, block b) {
-    int64_t span = (s.pixel_stride % CROWDING ? SPAN : LINE) / b.size;
-    for (int64_t channel = 0; channel < s.channels; channel += LINE / b.size) {
+    int64_t span = (s.pixel_stride % CROWDING ? SPAN : TPI_CACHE_LINE) / b.size;
+    for (int64_t channel = 0; channel < s.channels; channel += TPI_CACHE_LINE / b.size) {
         for (int64_t pixel = 0; pixel < s.pixels; pixel += span)
             move_patch(s, b, channel, pixel, span);
     }
@@ -173,7 +173,7 @@ INLINE void move_square(char *to, int64_t to_stride, const char *from, int64_t f
     UNROLLED
     for (int i = 0; i < LANES; i++, to += to_stride) {
         vf_store(to, rows[i]);
-        if (!packs) __builtin_prefetch(to + 3 * LINE);
+        if (!packs) __builtin_prefetch(to + 3 * TPI_CACHE_LINE);
     }
 }
 
@@ -194,7 +194,7 @@ INLINE void move_squares(sides s, bool packs) {
 }
 
 INLINE void move(sides s, bool packs, int64_t size) {
-    if (size * LANES == LINE && size == 4 && s.channels >= LANES && s.pixels >= LANES) {
+    if (size * LANES == TPI_CACHE_LINE && size == 4 && s.channels >= LANES && s.pixels >= LANES) {
         move_squares(s, packs);
     } else if (s.channels * size >= QUAD) {
         move_patches(s, (block){packs, size, QUAD / size, 1, QUAD / size});

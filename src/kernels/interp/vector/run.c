@@ -1,24 +1,14 @@
 /* Runs bytecode on one target. See bytecode.h. */
 #include "src/kernels/interp/bytecode.h"
-#include "src/kernels/simd.h"
+#include "src/kernels/wide.h"
 
-typedef uint8_t vu8 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint16_t vu16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef int8_t vs8 __attribute__((vector_size(VECTOR_BYTES)));
-typedef int16_t vs16 __attribute__((vector_size(VECTOR_BYTES)));
-typedef int64_t vs64 __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint64_t vu64 __attribute__((vector_size(VECTOR_BYTES)));
-typedef double vd __attribute__((vector_size(VECTOR_BYTES)));
-
-/* A double for each lane of 32 bits. */
-typedef double wide __attribute__((vector_size(2 * VECTOR_BYTES)));
 typedef union {
     wide whole;
     vd halves[2];
 } f64_pair;
 
 /* Unrolled, the accumulator stays in registers. */
-#ifdef IS_OUTCLASSED
+#ifdef IS_BUILT_FOR_SIZE
 #define FOR_CHUNK(i) for (int64_t i = 0; (i) < TPI_CHUNK; (i)++)
 #else
 #define FOR_CHUNK(i)                                                                               \
@@ -27,7 +17,7 @@ typedef union {
 #endif
 
 INLINE vf widen_to_16(tpi_ir_element element, vi bytes) {
-#ifdef HAS_HALVES
+#ifdef HAS_WIDEN_TO_16
     const vu16 extended = (vu16)widen_s8_to_16(bytes);
 #else
     int8_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
@@ -127,46 +117,6 @@ INLINE vi round_f64(vd x) {
     return PICK(magnitude < 0x1p52, (vs64)(magnitude + 0x1p52 - 0x1p52) | sign, x);
 }
 
-INLINE vd sqrt_f64(vd x) {
-#if defined(__x86_64__) && VECTOR_BYTES == 64
-    return _mm512_sqrt_pd(x);
-#elif defined(__x86_64__) && VECTOR_BYTES == 32
-    return _mm256_sqrt_pd(x);
-#elif defined(__x86_64__) && !defined(IS_OUTCLASSED)
-    return _mm_sqrt_pd(x);
-#elif defined(HAS_LOOSE_MAX) && VECTOR_BYTES == 16
-    return vsqrtq_f64(x);
-#elif VECTOR_BYTES > 16
-    return svsqrt_f64_x(svptrue_b64(), x);
-#else
-    return (vd){__builtin_sqrt(x[0]), __builtin_sqrt(x[1])};
-#endif
-}
-
-#if HAS_FMA
-INLINE vd fma_f64(vd a, vd b, vd c) {
-#if defined(__x86_64__) && VECTOR_BYTES == 64
-    return _mm512_fmadd_pd(a, b, c);
-#elif defined(__x86_64__)
-    return _mm256_fmadd_pd(a, b, c);
-#elif VECTOR_BYTES == 16
-    return vfmaq_f64(c, a, b);
-#else
-    return svmla_f64_x(svptrue_b64(), c, a, b);
-#endif
-}
-#endif
-
-#ifdef HAS_LOOSE_MAX
-INLINE vd maximum_f64(vd a, vd b) {
-#if VECTOR_BYTES == 16
-    return vmaxq_f64(a, b);
-#else
-    return svmax_f64_x(svptrue_b64(), a, b);
-#endif
-}
-#endif
-
 /* Each of `lanes` counts a's lanes and then b's. Clang has no shuffle by a variable. */
 INLINE vf permute(vf a, vf b, vi lanes) {
 #ifdef __clang__
@@ -180,32 +130,6 @@ INLINE vf permute(vf a, vf b, vi lanes) {
 
 /* A slide blends and then rotates, since most targets permute one vector faster than two. */
 INLINE vf rotate(vf x, vi lanes) { return permute(x, x, lanes); }
-
-#if defined(__aarch64__)
-enum { GROUP_BYTES = VECTOR_BYTES };
-#else
-enum { GROUP_BYTES = 16 };
-#endif
-
-/* Any negative index gives 0. */
-INLINE vu8 look_up_bytes(vf table, vu8 indices) {
-#if VECTOR_BYTES == 64 && defined(__AVX512BW__)
-    return (vu8)_mm512_shuffle_epi8((__m512i)table, (__m512i)indices);
-#elif VECTOR_BYTES == 32 && defined(__AVX2__)
-    return (vu8)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
-#elif defined(__x86_64__) && !defined(IS_OUTCLASSED)
-    return (vu8)_mm_shuffle_epi8((__m128i)table, (__m128i)indices);
-#elif defined(HAS_LOOSE_MAX) && VECTOR_BYTES == 16
-    return vqtbl1q_u8((uint8x16_t)table, indices);
-#elif VECTOR_BYTES > 16
-    return svtbl_u8((vu8)table, indices);
-#else
-    vu8 found;
-    for (int i = 0; i < GROUP_BYTES; i++)
-        found[i] = indices[i] < GROUP_BYTES ? ((vu8)table)[indices[i]] : 0;
-    return found;
-#endif
-}
 
 /* The indices that slide each group by this many bytes, with 0 for those from outside it. */
 INLINE vu8 sliding(int bytes) {
@@ -274,7 +198,7 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
         unlinked->handler = &&handler;                                                             \
         break;                                                                                     \
     handler : { __VA_ARGS__; }                                                                     \
-        goto * (++in)->handler;                                                                    \
+        goto *(++in)->handler;                                                                     \
     }
 
 /* In the expressions x is the accumulator's vector, and y and z are the operands'. */
@@ -450,8 +374,8 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
                            rotate(blend(is_passed, y, x), lanes))
             WITH_IMMEDIATE(TPI_IR_slide_i8, const vu8 low = sliding(n);
                            const vu8 high = sliding(n - GROUP_BYTES),
-                           look_up_bytes(x, low) | look_up_bytes(y, high))
-            BINARY(TPI_IR_lookup_i8, look_up_bytes(x, (vu8)y))
+                           look_up_bytes((vu8)x, low) | look_up_bytes((vu8)y, high))
+            BINARY(TPI_IR_lookup_i8, look_up_bytes((vu8)x, (vu8)y))
 #if defined(__x86_64__) && VECTOR_BYTES > 16
             BINARY(TPI_IR_lookup_i32, vf_permute(x, (vi)y))
 #endif
@@ -475,7 +399,7 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             BINARY(TPI_IR_div_f64, (vd)x / (vd)y)
             BINARY(TPI_IR_max_f64, LARGER(vd, x, y))
             BINARY(TPI_IR_min_f64, SMALLER(vd, x, y))
-            UNARY(TPI_IR_sqrt_f64, 0, sqrt_f64((vd)x))
+            UNARY(TPI_IR_sqrt_f64, 0, vd_sqrt((vd)x))
             UNARY(TPI_IR_round_f64, 0, round_f64((vd)x))
             UNARY(TPI_IR_f32_to_f64, 0, HALF(__builtin_convertvector(x, wide), 0))
             UNARY(TPI_IR_f32_to_f64, 1, HALF(__builtin_convertvector(x, wide), 1))
@@ -489,14 +413,14 @@ static NOT_COPIED void execute(tpi_bytecode_instruction *unlinked,
             TERNARY(TPI_IR_fma_f32, TPI_REVERSED, vf_mul_add(y, z, x))
             TERNARY(TPI_IR_fnma_f32, 0, vf_mul_add(-x, y, z))
             TERNARY(TPI_IR_fnma_f32, TPI_REVERSED, vf_mul_add(-y, z, x))
-            TERNARY(TPI_IR_fma_f64, 0, fma_f64((vd)x, (vd)y, (vd)z))
-            TERNARY(TPI_IR_fma_f64, TPI_REVERSED, fma_f64((vd)y, (vd)z, (vd)x))
+            TERNARY(TPI_IR_fma_f64, 0, vd_mul_add((vd)x, (vd)y, (vd)z))
+            TERNARY(TPI_IR_fma_f64, TPI_REVERSED, vd_mul_add((vd)y, (vd)z, (vd)x))
             ACCESSES(TPI_IR_F16)
             UNARY(TPI_IR_round_to_f16, 0, widen_f16(narrow_f16(x)))
 #endif
-#ifdef HAS_LOOSE_MAX /* It is Arm's FMAX, which is what the op means. */
-            COMMUTATIVE(TPI_IR_maximum_f32, vf_loose_max(x, y))
-            COMMUTATIVE(TPI_IR_maximum_f64, maximum_f64((vd)x, (vd)y))
+#ifdef HAS_MAXIMUM
+            COMMUTATIVE(TPI_IR_maximum_f32, vf_maximum(x, y))
+            COMMUTATIVE(TPI_IR_maximum_f64, vd_maximum((vd)x, (vd)y))
 #endif
             /* The accumulator is loaded after the call, so that no register has to outlive it. */
             CASE(TPI_BC_load_part, 0,

@@ -1,7 +1,7 @@
-/* Stores that bypass the caches, beside the vocabulary of simd.h. Arm's cores begin to stream by
+/* Non-temporal stores, beside the vocabulary of simd.h. Arm's cores bypass their caches by
  * themselves, so there these are plain. */
-#ifndef TILEPOOL_KERNELS_STREAMING_H
-#define TILEPOOL_KERNELS_STREAMING_H
+#ifndef TILEPOOL_KERNELS_NONTEMPORAL_H
+#define TILEPOOL_KERNELS_NONTEMPORAL_H
 
 #include "src/base/alloc.h"
 #include "src/base/checked.h"
@@ -11,7 +11,7 @@
 #include <immintrin.h>
 
 /* The address is a multiple of the vector's size. */
-INLINE void stream_vector(void *to, vf x) {
+INLINE void store_nontemporal(void *to, vf x) {
 #if VECTOR_BYTES == 64
     _mm512_stream_ps(to, x);
 #elif VECTOR_BYTES == 32
@@ -21,21 +21,21 @@ INLINE void stream_vector(void *to, vf x) {
 #endif
 }
 
-/* It comes before another thread may read what was streamed. */
-INLINE void stream_fence(void) { _mm_sfence(); }
+/* The fence comes before another thread may read what was stored. */
+INLINE void fence_nontemporal(void) { _mm_sfence(); }
 #else
-INLINE void stream_vector(void *to, vf x) { vf_store(to, x); }
-INLINE void stream_fence(void) {}
+INLINE void store_nontemporal(void *to, vf x) { vf_store(to, x); }
+INLINE void fence_nontemporal(void) {}
 #endif
 
-/* Any bytes: the ragged ends take plain stores. */
-INLINE void stream_run(char *to, const char *from, int64_t bytes) {
+/* Copies any bytes. The ragged ends take plain stores. */
+INLINE void copy_nontemporal(char *to, const char *from, int64_t bytes) {
     int64_t i = tpi_min((int64_t)(-(uintptr_t)to % TPI_CACHE_LINE), bytes);
     if (i) memcpy(to, from, (size_t)i);
     for (; i + TPI_CACHE_LINE <= bytes; i += TPI_CACHE_LINE) {
         UNROLLED
         for (int part = 0; part < TPI_CACHE_LINE; part += VECTOR_BYTES) {
-            stream_vector(to + i + part, vf_load(from + i + part));
+            store_nontemporal(to + i + part, vf_load(from + i + part));
         }
     }
     if (i < bytes) memcpy(to + i, from + i, (size_t)(bytes - i));
