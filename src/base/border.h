@@ -50,7 +50,4 @@ static inline int64_t tpi_fold_last(tpi_fold fold) {
     return fold.before + (fold.after ? 2 * fold.after + 1 : 0);
 }
 
-/* Gives the bits of the element that a number converts to. */
-uint64_t tpi_element_bits(tp_type type, double number);
-
 #endif

@@ -48,7 +48,7 @@ static inline int tpi_map_operands(const tpi_map_op *op) {
  * their magnitudes, with five roundings to spare for its divisor. */
 enum { TPI_MAX_ADDITIONS = 28 };
 
-/* The sums in f64 add eight terms at a time in f32, as a tree. No sum can ask for fewer. */
+/* No sum can ask for fewer, since the prebuilt pool cuts no smaller pieces. */
 enum { TPI_MIN_ADDITIONS = 3 };
 
 /* A sum over N or C. */

@@ -22,18 +22,6 @@ const char *tp_layout_name(tp_layout layout) {
     return NULL;
 }
 
-const char *tp_border_name(tp_border border) {
-    switch (border) {
-    case TP_BORDER_NONE: return "none";
-    case TP_BORDER_CONSTANT: return "constant";
-    case TP_BORDER_EDGE: return "edge";
-    case TP_BORDER_REFLECT: return "reflect";
-    case TP_BORDER_SYMMETRIC: return "symmetric";
-    case TP_BORDER_WRAP: return "wrap";
-    }
-    return NULL;
-}
-
 tpi_dims_text tpi_format_dims(int rank, const int64_t dims[TPI_AXES]) {
     tpi_dims_text result;
     size_t length = 0;

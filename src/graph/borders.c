@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "src/base/element.h"
 #include "src/graph/ops/footprint.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/ops/pad.h"

@@ -1,10 +1,10 @@
 #include "src/kernels/cpu.h"
 
-enum { TYPICAL_L2_BYTES = 512 << 10, TYPICAL_LAST_LEVEL_BYTES = 8 << 20 };
+enum { FALLBACK_L2_BYTES = 512 << 10, FALLBACK_LAST_LEVEL_BYTES = 8 << 20 };
 
 tpi_caches tpi_caches_or_typical(tpi_caches measured) {
-    if (!measured.l2_bytes_per_thread) measured.l2_bytes_per_thread = TYPICAL_L2_BYTES;
-    if (!measured.last_level_bytes) measured.last_level_bytes = TYPICAL_LAST_LEVEL_BYTES;
+    if (!measured.l2_bytes_per_thread) measured.l2_bytes_per_thread = FALLBACK_L2_BYTES;
+    if (!measured.last_level_bytes) measured.last_level_bytes = FALLBACK_LAST_LEVEL_BYTES;
     return measured;
 }
 

@@ -16,6 +16,9 @@ typedef enum {
  * machines of one ISA. */
 enum { TPI_TYPICAL_L2_BYTES = 1280 << 10 };
 
+/* A typical L1 has this many ways. Lines that are a way's bytes apart share a set. */
+enum { TPI_L1_WAYS = 8, TPI_L1_WAY_BYTES = 4096 };
+
 /* The caches of a device's threads. A cache that several of them share counts once. */
 typedef struct {
     size_t l2_bytes_per_thread; /* the smallest share that any thread has */

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+#include "src/base/element.h"
 #include "src/graph/bounds.h"
 #include "src/graph/ops/ops.h"
 

@@ -75,7 +75,7 @@ static void access_memory(tpi_assembly *code, tpi_ir_op op, const tpi_ir_access 
 }
 
 /* A partial vector asks for its first piece alone. */
-static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
+static void prepare(tpi_assembly *code, const tpi_program *program) {
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         if (!tpi_arm_is_moving_access(program, in) || in->op == TPI_IR_broadcast) continue;
@@ -84,7 +84,6 @@ static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
                               : in->access.lanes * tpi_ir_element_bytes(in->access.element);
         tpi_arm_prepare_load_or_store(code, 1 << tpi_arm_log2(bytes), in->access.offset);
     }
-    return 0;
 }
 
 static void load_constant(tpi_assembly *code, int result, tpi_address from) {

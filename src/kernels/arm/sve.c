@@ -47,7 +47,7 @@ static addressing addressing_of(const tpi_assembly *code, const tpi_ir_access *a
     return offset % element_bytes == 0 ? BY_INDEX : BY_ADDITION;
 }
 
-static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
+static void prepare(tpi_assembly *code, const tpi_program *program) {
     for (int i = 0, p = P_FIRST_PARTIAL; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         const tpi_ir_access *access = &in->access;
@@ -60,7 +60,6 @@ static uint32_t prepare(tpi_assembly *code, const tpi_program *program) {
         if (p <= P_LAST_PARTIAL && find_predicate(code, predicate_bytes(access)) == P_TEMPORARY)
             code->state[p++] = predicate_bytes(access);
     }
-    return 0;
 }
 
 static void enter(tpi_assembly *code, uint32_t vectors, uint32_t generals) {

@@ -71,9 +71,8 @@ struct tpi_backend {
     bool needs_aligned_arguments; /* see `memory_arguments` */
     bool fma_overwrites_only_addend;
 
-    /* Optional. It sees a program first, and may put data before its code. It returns the vector
-     * registers that it keeps for this program. */
-    uint32_t (*prepare)(tpi_assembly *code, const tpi_program *program);
+    /* Optional. It sees a program first, and notes in `state` what `enter` is to set up. */
+    void (*prepare)(tpi_assembly *code, const tpi_program *program);
     /* Optional. The set of an op's arguments of which one may be a whole vector in memory. */
     unsigned (*memory_arguments)(tpi_ir_op op);
 

@@ -197,7 +197,8 @@ static int take_register(uint32_t *available, uint32_t saved) {
     return reg;
 }
 
-static void assign_vectors(generator *g, uint32_t all) {
+static void assign_vectors(generator *g) {
+    const uint32_t all = g->backend->vector_registers;
     const int count = g->program->instruction_count, total = __builtin_popcount(all);
     const uint32_t saved = g->backend->saved_vector;
     int hoisted = 0;
@@ -733,9 +734,9 @@ static tp_status generate(generator g, tpi_function *function) {
     g.weights = g.free_slots + values;
 
     memset(code->state, 0, sizeof code->state);
-    const uint32_t kept = g.backend->prepare ? g.backend->prepare(code, program) : 0;
+    if (g.backend->prepare) g.backend->prepare(code, program);
     assign_blocks(&g);
-    assign_vectors(&g, g.backend->vector_registers & ~kept);
+    assign_vectors(&g);
     assign_generals(&g);
     emit_pool(&g);
     const int64_t entry = code->size;

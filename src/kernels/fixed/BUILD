@@ -33,7 +33,6 @@ tp_library(
         "indices.h",
         "lp_repair.h",
         "pad.h",
-        "parts.h",
         "reduce.h",
         "reorder.h",
         "sum.h",

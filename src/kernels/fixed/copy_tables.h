@@ -1,4 +1,4 @@
-/* The kernels that each target builds from vector/, and that the code beside this file drives. */
+/* The copies that each target builds from vector/, and that reorder.c drives. */
 #ifndef TILEPOOL_KERNELS_FIXED_COPY_TABLES_H
 #define TILEPOOL_KERNELS_FIXED_COPY_TABLES_H
 
@@ -31,9 +31,5 @@ typedef struct {
     tpi_copy_kernel unpack; /* a row fills a vector */
     tpi_copy_kernel pack;   /* a column does */
 } tpi_transpose_table;
-
-typedef struct {
-    bool (*all_finite)(tp_type type, const char *values, int64_t n);
-} tpi_floats_table;
 
 #endif

@@ -3,13 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/kernels/fixed/copy_tables.h"
 #include "src/kernels/fixed/nest.h"
-
-#define DECLARE(name, isa, lanes) extern const tpi_floats_table tpi_floats_table_##name;
-#define ADDRESS(name, isa, lanes) &tpi_floats_table_##name,
-TPI_EACH_TARGET(DECLARE)
-static const tpi_floats_table *const tables[] = {TPI_EACH_TARGET(ADDRESS)};
+#include "src/kernels/fixed/reduce_batch.h"
 
 static bool all_finite(tpi_target target, const tpi_view *view, const tpi_box *box) {
     for (int64_t channel = box->begin[TPI_C]; channel < box->end[TPI_C];) {
@@ -22,7 +17,8 @@ static bool all_finite(tpi_target target, const tpi_view *view, const tpi_box *b
             for (int64_t y = 0; y < rows.count; y++) {
                 for (int64_t x = 0; x < columns.count; x += run) {
                     const char *at = nest.at[0] + y * rows.strides[0] + x * columns.strides[0];
-                    if (!tables[target]->all_finite(view->tensor.type, at, run)) return false;
+                    if (!tpi_reduce_tables[target]->all_finite(view->tensor.type, at, run))
+                        return false;
                 }
             }
         } while (tpi_nest_advance(&nest));

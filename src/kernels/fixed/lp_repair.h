@@ -6,7 +6,7 @@
 #include "src/base/op.h"
 #include "src/kernels/target.h"
 
-/* The views are f32, in any layouts. */
+/* The views are all f32 or all f64, in any layouts. */
 void tpi_repair_lp(tpi_target target, const tpi_pool_op *op, const tpi_view *norms,
                    const tpi_view *source, const tpi_box *box);
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "src/kernels/fixed/parts.h"
+#include "src/kernels/fixed/reorder.h"
 
 static const int64_t corner[TPI_AXES];
 

@@ -152,6 +152,8 @@ typedef struct {
      * may add zeros to a vector of sums beyond the length. */
     void (*add_terms)(double *sums, tp_type type, const char *first, int64_t count, int64_t step,
                       int64_t length);
+    /* Looks at a dense run of f32 or f64. */
+    bool (*all_finite)(tp_type type, const char *values, int64_t n);
 } tpi_reduce_table;
 
 extern const tpi_reduce_table *const tpi_reduce_tables[TPI_TARGETS];

@@ -14,6 +14,12 @@ void tpi_reorder_run(tpi_target target, const tpi_view *result, const tpi_view *
 void tpi_reorder_nontemporal(tpi_target target, const tpi_view *result, const tpi_view *source,
                              const tpi_box *box);
 
+/* Copies a box of `source` to the same box of `result`, each counted from its own origin. Channels
+ * may lie anywhere within their blocks. */
+void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t to[TPI_AXES],
+                      const tpi_view *source, const int64_t from[TPI_AXES], const tpi_box *box,
+                      bool is_nontemporal);
+
 /* Makes the thread's nontemporal stores visible to others. */
 void tpi_fence_nontemporal(tpi_target target);
 

@@ -79,7 +79,7 @@
     X(sub_sat_s8, 2, false)                                                                        \
     X(sub_sat_u8, 2, false)                                                                        \
     X(sub_i64, 2, false)                                                                           \
-    /* `condition` of a and b ? c : d, in that one's lanes. `immediate` is its maker's mark. */    \
+    /* `condition` of a and b ? c : d, in that one's lanes. A NaN check has `immediate` 1.   */    \
     X(select, 4, false)                                                                            \
     /* The even runs of `immediate` bytes of a, then those of b. Runs of 4 or 8 bytes stay within  \
      * their group. They may be of 16 if a vector is two groups. Not where has_lookup2. */         \
@@ -200,7 +200,7 @@ typedef struct {
     int64_t counts[3]; /* each is positive, and the first is at least the program's width */
     /* If not 0, each nontemporal store is aligned to its size, and the caller fences them. */
     int64_t is_nontemporal;
-    int64_t spare[4]; /* for the program's own use */
+    int64_t padding[4]; /* so that the cursors start a cache line */
     tpi_cursor cursors[];
 } tpi_program_call;
 

@@ -1,7 +1,5 @@
-/* The lowerings of backward pools, unpool, and the kinds that only gradients have. */
+/* The lowerings of backward pools, unpool and pick. */
 #include "src/kernels/fixed/indices.h"
-#include "src/kernels/fixed/lp_repair.h"
-#include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/window.h"
 
 static bool scatters(const tpi_backward_kernel *kernel) {
@@ -86,13 +84,3 @@ static void run_pick(const tpi_kernel_call *call) {
 }
 
 const tpi_lowering tpi_lowering_pick = {.run = run_pick, .method = "pick"};
-
-static void run_lp_gradient(const tpi_kernel_call *call) {
-    const tpi_view *const *operands = call->operands;
-    tpi_reorder_run(call->target, call->result, operands[TPI_LP_FAST], call->box);
-    tpi_repair_lp_gradient(call->target, &call->op->pool, call->result, operands[TPI_LP_SOURCE],
-                           operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
-}
-
-const tpi_lowering tpi_lowering_lp_gradient = {
-    .run = run_lp_gradient, .method = "elementwise", .is_vectorized = true};

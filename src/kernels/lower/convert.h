@@ -22,6 +22,10 @@ vec tpi_lower_one(tpi_ir_builder *ir, tp_type type);
 /* Gives a where the condition is not 0, and b elsewhere. */
 vec tpi_lower_choose(tpi_ir_builder *ir, tpi_elements condition, vec a, vec b);
 
+static inline bool tpi_is_small_integer(tp_type type) {
+    return tpi_type_is_integer(type) && tpi_type_bytes(type) <= 2;
+}
+
 /* Whether a type's maps take lanes of 8 bytes. A u32 does, since its ops are those of s64. */
 static inline bool tpi_is_long(tp_type type) { return tpi_type_bytes(type) == 8 || type == TP_U32; }
 

@@ -1,7 +1,7 @@
 /* The lowerings of the kinds that only hold or move elements. */
 #include <math.h>
 
-#include "src/kernels/fixed/parts.h"
+#include "src/kernels/fixed/reorder.h"
 #include "src/kernels/lower/lower.h"
 
 static const int64_t corner[TPI_AXES];
@@ -9,6 +9,10 @@ static const int64_t corner[TPI_AXES];
 /* These values are there before the first stage, so nothing runs. */
 const tpi_lowering tpi_lowering_input = {.run = NULL};
 const tpi_lowering tpi_lowering_constant = {.run = NULL};
+
+/* A permute or a reshape is its operand's memory. */
+const tpi_lowering tpi_lowering_permute = {.run = NULL};
+const tpi_lowering tpi_lowering_reshape = {.run = NULL};
 
 static void run_copy(const tpi_kernel_call *call) {
     (call->nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(call->target, call->result,

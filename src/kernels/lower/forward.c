@@ -2,18 +2,14 @@
 #include <math.h>
 
 #include "src/kernels/fixed/indices.h"
-#include "src/kernels/fixed/lp_repair.h"
 #include "src/kernels/fixed/reduce.h"
-#include "src/kernels/fixed/reorder.h"
+#include "src/kernels/lower/convert.h"
 #include "src/kernels/lower/lower.h"
 #include "src/kernels/lower/window.h"
 
-/* Row programs give an average of integers no result that is wider than s32. */
-static bool is_wide(tp_type type) { return type == TP_U32 || tpi_type_bytes(type) == 8; }
-
-/* For such a result, and for sliding sums that outgrow s32, they take their sums in f64, where that
- * is exact. Long windows that share no taps are faster on the prebuilt kernel, which reads the
- * integers themselves. */
+/* Row programs give an average of integers no result that is wider than s32. For such a result, and
+ * for sliding sums that outgrow s32, they take their sums in f64, where that is exact. Long windows
+ * that share no taps are faster on the prebuilt kernel, which reads the integers themselves. */
 static bool sums_as_f64(const tpi_pool_op *op, tp_type source) {
     enum { MIN_LONG_TAPS = 64, EXACT_BITS = 50 };
     return ldexp((double)op->window.taps, 8 * (int)tpi_type_bytes(source) - EXACT_BITS) < 1 &&
@@ -26,27 +22,20 @@ static void legalize_pool(const tpi_kernel_request *request, tp_type *source, tp
     const tpi_pool_op *op = &request->op->pool;
     if (tpi_type_is_f8(*source)) *source = TP_F32;
     if (op->kind == TP_POOL_MAX) {
-        if (*result != TP_F32 || is_wide(*source)) *result = *source;
+        if (*result != TP_F32 || tpi_is_long(*source)) *result = *source;
     } else if (tpi_type_is_float(*source)) {
         if (*result != *source) *result = *source == TP_F64 ? TP_F64 : TP_F32;
     } else if (*result == TP_BOOL) {
         *result = TP_S32;
-    } else if ((is_wide(*result) ||
+    } else if ((tpi_is_long(*result) ||
                 (!tpi_sums_fit_s32(op, *source) && tpi_windows_overlap(&op->window))) &&
                sums_as_f64(op, *source)) {
         *source = *result = TP_F64;
-    } else if (*result != *source && !is_wide(*result)) {
+    } else if (*result != *source && !tpi_is_long(*result)) {
         const bool is_exact =
             tpi_type_is_integer(*result) && tpi_needs_exact_division(op, *source, *result);
         *result = is_exact ? TP_S32 : TP_F32;
     }
-}
-
-static double pool_pipeline_cycles(const tpi_kernel_request *request) {
-    const bool widens = request->op->pool.kind != TP_POOL_MAX &&
-                        tpi_type_is_integer(request->source->type) &&
-                        is_wide(request->result->type);
-    return widens ? INFINITY : tpi_pool_pipeline_cycles(request);
 }
 
 static double pool_cycles(const tpi_kernel_request *request) {
@@ -68,7 +57,7 @@ static void run_pool(const tpi_kernel_call *call) {
 
 const tpi_lowering tpi_lowering_pool = {
     .define = tpi_define_pool,
-    .pipeline_cycles = pool_pipeline_cycles,
+    .pipeline_cycles = tpi_pool_pipeline_cycles,
     .run = run_pool,
     .method = "a window at a time",
     .is_vectorized = true,
@@ -93,22 +82,3 @@ const tpi_lowering tpi_lowering_flat_indices = {.define = tpi_define_flat_indice
                                                 .run = run_flat_indices,
                                                 .method = "flatten",
                                                 .cycles = flat_indices_cycles};
-
-static void run_lp(const tpi_kernel_call *call) {
-    tpi_reorder_run(call->target, call->result, call->operands[TPI_LP_FAST], call->box);
-    tpi_repair_lp(call->target, &call->op->pool, call->result, call->operands[TPI_LP_SOURCE],
-                  call->box);
-}
-
-const tpi_lowering tpi_lowering_lp = {
-    .run = run_lp, .method = "elementwise", .is_vectorized = true};
-
-static void run_lp_tangent(const tpi_kernel_call *call) {
-    const tpi_view *const *operands = call->operands;
-    tpi_reorder_run(call->target, call->result, operands[TPI_LP_FAST], call->box);
-    tpi_repair_lp_tangent(call->target, &call->op->pool, call->result, operands[TPI_LP_SOURCE],
-                          operands[TPI_LP_NORMS], operands[TPI_LP_VECTOR], call->box);
-}
-
-const tpi_lowering tpi_lowering_lp_tangent = {
-    .run = run_lp_tangent, .method = "elementwise", .is_vectorized = true};

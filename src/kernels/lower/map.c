@@ -248,18 +248,15 @@ typedef struct {
     bool fits_already; /* each result is a value of its type */
 } route;
 
-static bool is_small(tp_type type) {
-    return tpi_type_is_integer(type) && tpi_type_bytes(type) <= 2;
-}
-
 static route route_of(const tpi_map_op *op, tp_type type, tp_type a, tp_type b) {
     const bool is_uniform = a == type && b == type;
     /* On small integers, s32 gives what f32 would, unless the op has to round. */
-    const bool is_on_small = is_small(a) && is_small(b) && tpi_type_is_integer(type);
+    const bool is_on_small =
+        tpi_is_small_integer(a) && tpi_is_small_integer(b) && tpi_type_is_integer(type);
     const bool is_on_s32 = is_uniform && type == TP_S32;
     if (op->kind == TPI_MAP_ELTWISE) {
         const bool is_relu = op->eltwise == TP_RELU, leaks = is_relu && op->alpha != 0;
-        const bool has_odd_lowest = is_small(type) && tpi_type_is_signed(type);
+        const bool has_odd_lowest = tpi_is_small_integer(type) && tpi_type_is_signed(type);
         const bool keeps_values = (is_relu && !leaks) || (op->eltwise == TP_ABS && !has_odd_lowest);
         /* A bound of a half is true, and would round to false. */
         const bool rounds = leaks || (op->eltwise == TP_CLIP && type == TP_BOOL);
@@ -403,6 +400,7 @@ int tpi_map_instructions(const tpi_map_op *op, tp_type type, const tp_type *oper
     if (is_logical(op)) return tpi_map_operands(op);
     if (route.is_truth || route.is_bitwise) after = 0;
     if (route.fits_already && !tpi_type_is_f8(type)) after = type == TP_BF16;
-    if (route.is_s32 || route.is_bitwise) return own + (after && is_small(type) ? 2 : 0);
+    if (route.is_s32 || route.is_bitwise)
+        return own + (after && tpi_is_small_integer(type) ? 2 : 0);
     return before + own + after;
 }

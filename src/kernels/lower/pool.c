@@ -16,10 +16,6 @@ static int64_t largest_divisor(const tpi_pool_op *op) {
     return tpi_max(op->window.taps, op->divisor);
 }
 
-static bool is_small(tp_type type) {
-    return tpi_type_is_integer(type) && tpi_type_bytes(type) <= 2;
-}
-
 /* Of a small integer. */
 static int64_t largest_magnitude(tp_type type) {
     return (int64_t)tpi_type_highest(type) + tpi_type_is_signed(type);
@@ -34,7 +30,7 @@ typedef enum { UNDIVIDED, IN_F32, BY_CORRECTED_GUESS, IN_F64 } division;
 
 /* Below 2^23, an f32 tells each quotient from a tie. */
 static division division_of(const tpi_pool_op *op, tp_type source, tp_type result) {
-    if (!is_small(source)) return IN_F64;
+    if (!tpi_is_small_integer(source)) return IN_F64;
     if (op->divisor == 1) return UNDIVIDED;
     const bool rounds = tpi_type_is_integer(result);
     if (largest_sum(op, source) < (rounds ? 1 << 23 : 1 << 24)) return IN_F32;
@@ -76,7 +72,8 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
     const int bytes = (int)tpi_type_bytes(source);
-    const bool is_narrow = (bytes == 1 || (is_small(source) && !is_sum)) && !request->has_indices;
+    const bool is_narrow =
+        (bytes == 1 || (tpi_is_small_integer(source) && !is_sum)) && !request->has_indices;
     const int lane_bytes = !is_narrow ? (int)tpi_max(bytes, 4) : is_sum ? 2 : bytes;
     const int64_t lanes = tpi_target_lanes(request->target) * 4 / lane_bytes;
     const double tap = request->has_indices ? 1.5 : is_sum && source == TP_S32 ? 1.2 : 0.6;
@@ -113,7 +110,7 @@ static int reduce(const definer *self, int x) {
         return tpi_reduce_footprint(self->funcs, self->node, x, self->like.has_no_nan);
     tpi_slide slide = self->like;
     const tp_type type = func_at(self, x)->type;
-    slide.largest = slide.is_sum && is_small(type) ? largest_magnitude(type) : 0;
+    slide.largest = slide.is_sum && tpi_is_small_integer(type) ? largest_magnitude(type) : 0;
     slide.lane_bytes = (int)tpi_type_bytes(type) * (slide.largest ? 2 : 1);
     for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
         slide.axis = self->op->window.axes[slide.along - TPI_D];

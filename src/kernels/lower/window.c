@@ -189,7 +189,8 @@ bool tpi_slide_fits(const tpi_slide *slide) {
            (slide->along != TPI_W || tpi_mul_saturated(reach, slide->pixel) <= MAX_SPAN);
 }
 
-bool tpi_slide_has_border(const tpi_slide *slide) {
+/* Whether a window has a tap outside the source. */
+static bool has_border(const tpi_slide *slide) {
     const tpi_axis *axis = &slide->axis;
     return axis->pad_begin > 0 ||
            tpi_axis_origin(axis, axis->out - 1) + tpi_axis_span(axis) > axis->in;
@@ -379,7 +380,7 @@ static int add_edges(tpi_funcs *funcs, const tpi_slide *slide, const decimation 
 tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x) {
     if (tpi_slide_changes_nothing(slide)) return x;
     /* A func has one margin, so no other node may share it. */
-    if (slide->along == TPI_W && x.values < slide->first_own && tpi_slide_has_border(slide))
+    if (slide->along == TPI_W && x.values < slide->first_own && has_border(slide))
         x.values = tpi_func_convert(funcs, x.values, funcs->at[x.values].type);
     const decimation parts = decimation_of(slide);
     if (!parts.segment) return reduce_by_levels(funcs, slide, x);

@@ -28,9 +28,6 @@ typedef struct {
 /* Whether programs can take these windows. */
 bool tpi_slide_fits(const tpi_slide *slide);
 
-/* Whether a window has a tap outside the source. */
-bool tpi_slide_has_border(const tpi_slide *slide);
-
 /* Counts the additions that a tap passes through, at most. */
 int64_t tpi_slide_additions(const tpi_slide *slide);
 

@@ -7,6 +7,7 @@
 
 #include "src/base/border.h"
 #include "src/base/op.h"
+#include "src/kernels/cpu.h"
 #include "src/kernels/ir/builder.h"
 
 enum { TPI_MAX_TAPS = 16, TPI_MAX_ARGUMENTS = 2 * TPI_MAX_TAPS };
@@ -270,8 +271,7 @@ static inline tpi_mirror tpi_mirror_of(const tpi_func *window, int tap) {
 /* Counts the rows at this pitch, in bytes, that a typical L1 keeps while a loop reads them side by
  * side. A pitch with a large power of 2 puts them all in a few sets. */
 static inline int64_t tpi_rows_in_l1(int64_t pitch) {
-    enum { WAYS = 8, WAY_BYTES = 4096 };
-    return WAYS * WAY_BYTES / tpi_gcd(WAY_BYTES, pitch);
+    return TPI_L1_WAYS * TPI_L1_WAY_BYTES / tpi_gcd(TPI_L1_WAY_BYTES, pitch);
 }
 
 /* Estimates the instructions for one vector of a func by itself. */

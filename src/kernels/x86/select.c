@@ -507,13 +507,12 @@ static void keep_mask(tpi_assembly *code, int lanes) {
     if (mask < MASKS) code->state[mask] = lanes;
 }
 
-static uint32_t prepare_avx512(tpi_assembly *code, const tpi_program *program) {
+static void prepare_avx512(tpi_assembly *code, const tpi_program *program) {
     for (int i = 0; i < program->instruction_count; i++) {
         const tpi_ir_instruction *in = &program->instructions[i];
         if ((in->op == TPI_IR_load || in->op == TPI_IR_store) && needs_mask(&in->access))
             keep_mask(code, in->access.lanes);
     }
-    return 0;
 }
 
 static void enter_avx512(tpi_assembly *code, uint32_t vectors, uint32_t generals) {

@@ -356,7 +356,18 @@ static void add_terms(double *sums, tp_type type, const char *first, int64_t cou
     }
 }
 
+/* Only the words that hold an exponent count. */
+static bool all_finite(tp_type type, const char *values, int64_t n) {
+    const int64_t bytes = n * tpi_type_bytes(type), rest = bytes % VECTOR_BYTES;
+    const vi exponent =
+        type == TP_F64 ? (vi)(0x7ff0000000000000 + (vs64){0}) : vi_splat(0x7f800000);
+    vi largest = load_bytes(values + bytes - rest, rest) & exponent;
+    for (int64_t at = 0; at < bytes - rest; at += VECTOR_BYTES)
+        largest = vi_max(largest, (vi)vf_load(values + at) & exponent);
+    return !mask_any(vi_eq(largest, vi_splat(exponent[1])));
+}
+
 #define ENTRY(NAME, TYPE)                                                                          \
     [TPI_##NAME][TP_##TYPE] = {scattered_##NAME##_##TYPE, adjacent_##NAME##_##TYPE},
 const tpi_reduce_table TARGET_SYMBOL(tpi_reduce_table) = {
-    {EACH_KERNEL(ENTRY)}, compact, spread_divisors, store, store_indices, add_terms};
+    {EACH_KERNEL(ENTRY)}, compact, spread_divisors, store, store_indices, add_terms, all_finite};
