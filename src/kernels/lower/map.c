@@ -99,8 +99,20 @@ static vec binary_f32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b) {
     case TP_SUB: return SUB(a, b);
     case TP_MUL: return MUL(a, b);
     case TP_DIV: return DIV(a, b);
-    default: return extreme(ir, op == TP_MAX ? TPI_IR_max_f32 : TPI_IR_min_f32, a, b);
+    case TP_MAX: return extreme(ir, TPI_IR_max_f32, a, b);
+    case TP_MIN: return extreme(ir, TPI_IR_min_f32, a, b);
+    case TP_SUB_WRAP:
+    case TP_EQ:
+    case TP_NE:
+    case TP_LT:
+    case TP_LE:
+    case TP_GT:
+    case TP_GE:
+    case TP_AND:
+    case TP_OR:
+    case TP_XOR: break;
     }
+    __builtin_unreachable();
 }
 
 /* INT32_MIN is raised by one first, so that it saturates. */
@@ -139,7 +151,8 @@ static vec eltwise_s32(tpi_ir_builder *ir, const tpi_map_op *op, vec x) {
     case TP_CLIP: return IMIN(IMAX(x, round_to_s32(op->alpha)), round_to_s32(op->beta));
     case TP_ABS: return abs_s32(ir, x);
     case TP_SQUARE: return IF(GT_S32, abs_s32(ir, x), LARGEST_ROOT, INT32_MAX, IMUL(x, x));
-    default: return x;
+    case TP_ROUND: return x;
+    default: __builtin_unreachable(); /* has_s32_form lists those above */
     }
 }
 
@@ -187,8 +200,18 @@ static vec binary_s32(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b, tp_type
     case TP_DIV: return div_s32(ir, a, b);
     case TP_MAX: return IMAX(a, b);
     case TP_MIN: return IMIN(a, b);
-    default: return wrap(ir, ISUB(a, b), type);
+    case TP_SUB_WRAP: return wrap(ir, ISUB(a, b), type);
+    case TP_EQ:
+    case TP_NE:
+    case TP_LT:
+    case TP_LE:
+    case TP_GT:
+    case TP_GE:
+    case TP_AND:
+    case TP_OR:
+    case TP_XOR: break;
     }
+    __builtin_unreachable();
 }
 
 vec tpi_lower_compare(tpi_ir_builder *ir, tp_binary_op op, tp_type type, vec a, vec b, vec one) {

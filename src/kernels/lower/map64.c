@@ -46,8 +46,19 @@ static vec eltwise_f64(tpi_ir_builder *ir, const tpi_map_op *op, vec x) {
     case TP_HARDSIGMOID: return clamp_f64(ir, line(ir, x, op), 0, 1);
     case TP_HARDSWISH: return hardswish(ir, x, op);
     case TP_ROUND: return OP1(round_f64, x);
-    default: return VEC(CHEAP_NAN);
+    case TP_TANH:
+    case TP_SIGMOID:
+    case TP_EXP:
+    case TP_LOG:
+    case TP_ELU:
+    case TP_SOFTPLUS:
+    case TP_GELU_ERF:
+    case TP_GELU_TANH:
+    case TP_SWISH:
+    case TP_MISH:
+    case TP_NOT: break;
     }
+    return VEC(CHEAP_NAN);
 }
 
 /* max_f64 and min_f64 keep a NaN of their second operand alone. */
@@ -58,10 +69,21 @@ static vec binary_f64(tpi_ir_builder *ir, tp_binary_op op, vec a, vec b) {
     case TP_MUL: return OP2(mul_f64, a, b);
     case TP_DIV: return OP2(div_f64, a, b);
     case TP_MIN: return IF(UNORDERED_F64, a, a, CHEAP_NAN, OP2(min_f64, a, b));
-    default:
+    case TP_MAX:
         if (ir->features.has_maximum) return OP2(maximum_f64, a, b);
         return IF(UNORDERED_F64, a, a, CHEAP_NAN, OP2(max_f64, a, b));
+    case TP_SUB_WRAP:
+    case TP_EQ:
+    case TP_NE:
+    case TP_LT:
+    case TP_LE:
+    case TP_GT:
+    case TP_GE:
+    case TP_AND:
+    case TP_OR:
+    case TP_XOR: break;
     }
+    __builtin_unreachable();
 }
 
 static vec as(tpi_ir_builder *ir, tpi_elements x, tp_type type) {

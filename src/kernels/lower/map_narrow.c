@@ -40,8 +40,12 @@ static bool has_narrow_form(const tpi_map_op *op, const tp_type *operands, int l
         return op->binary == TP_MUL ? operands[1] == TP_BOOL : op->binary != TP_DIV;
     case TPI_MAP_SELECT:
         return tpi_type_is_integer(operands[2]) && tpi_type_bytes(operands[2]) <= lane_bytes;
-    default: return false;
+    case TPI_MAP_REKEY:
+    case TPI_MAP_INVERT:
+    case TPI_MAP_LP_POWER:
+    case TPI_MAP_LP_ROOT: break;
     }
+    return false;
 }
 
 bool tpi_fits_narrow_lanes(const tpi_map_op *op, tp_type type, const tp_type *operands,

@@ -42,8 +42,10 @@ INLINE vf widen(tpi_ir_element element, vi bytes) {
     case TPI_IR_U16: return (vf)widen_u16(bytes);
     case TPI_IR_S16: return (vf)((vi)((vu)widen_u16(bytes) << 16) >> 16);
     case TPI_IR_F16: return widen_f16(bytes);
-    default: return (vf)bytes;
+    case TPI_IR_I32:
+    case TPI_IR_ELEMENTS: break;
     }
+    return (vf)bytes;
 }
 
 INLINE vi narrow(tpi_ir_element element, vf x) {
@@ -53,8 +55,10 @@ INLINE vi narrow(tpi_ir_element element, vf x) {
     case TPI_IR_U16: return narrow_16((vi)x);
     case TPI_IR_S16: return narrow_16((vi)x & UINT16_MAX);
     case TPI_IR_F16: return narrow_f16(x);
-    default: return (vi)x;
+    case TPI_IR_I32:
+    case TPI_IR_ELEMENTS: break;
     }
+    return (vi)x;
 }
 
 INLINE vf broadcast(tpi_ir_element element, const char *from) {
