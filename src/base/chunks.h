@@ -1,5 +1,5 @@
 /* A long reduction, cut into chunks. Each window has the same number of chunks, and each chunk has
- * one partial result. Here are two windows of 7 cells, in chunks of 3:
+ * one partial result. Here are two windows of 7 places, in chunks of 3:
  *
  *     source     0 1 2 3 4 5 6   7 8 9 . . . .
  *                \___/ \___/ |   \___/ \___/ |
@@ -41,8 +41,8 @@ static inline int64_t tpi_chunk_count(const tpi_chunked_op *op, int axis) {
     return tpi_ceil_div(tpi_window_length(op, axis), op->lengths[axis]);
 }
 
-/* The source cells of one partial along an axis. A short window ends with empty chunks, which lie
- * at its last cell, so that no chunk begins before an earlier one. */
+/* The source places of one partial along an axis. A short window ends with empty chunks, which lie
+ * at its last place, so that no chunk begins before an earlier one. */
 static inline tpi_taps tpi_chunk_taps(const tpi_chunked_op *op, int axis, int64_t partial) {
     if (axis == TPI_C) return (tpi_taps){partial, 1, 0};
     const int64_t count = tpi_chunk_count(op, axis);

@@ -110,7 +110,7 @@ static tp_status place_adaptive(int64_t out, int i, tpi_axis *axis) {
     axis->out = out, axis->follows_size = true;
     axis->stride = tpi_max(axis->in / out, 1);
     axis->adaptive = axis->in % out != 0;
-    /* The longest window is the one that starts furthest into its first cell. */
+    /* The longest window is the one that starts furthest into its first place. */
     int64_t furthest = out - tpi_gcd(axis->in, out);
     axis->kernel = tpi_ceil_div(furthest + axis->in, out);
     return TP_OK;

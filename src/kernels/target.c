@@ -38,16 +38,16 @@ static bool cap_applies(tp_isa cap) {
     return false;
 }
 
-tpi_target tpi_target_capped(tpi_target most, tp_isa cap) {
+tpi_target tpi_target_capped(tpi_target limit, tp_isa cap) {
     bool capped = cap_applies(cap);
-    while ((capped && targets[most].isa > cap) || !tpi_target_runs(most)) most--;
-    return most;
+    while ((capped && targets[limit].isa > cap) || !tpi_target_runs(limit)) limit--;
+    return limit;
 }
 
-tpi_target tpi_target_fitting(tpi_target most, int64_t lanes) {
-    while (most > TPI_TARGET_portable + 1 &&
-           (targets[most].lanes > lanes || !tpi_target_runs(most))) {
-        most--;
+tpi_target tpi_target_fitting(tpi_target limit, int64_t lanes) {
+    while (limit > TPI_TARGET_portable + 1 &&
+           (targets[limit].lanes > lanes || !tpi_target_runs(limit))) {
+        limit--;
     }
-    return most;
+    return limit;
 }

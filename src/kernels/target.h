@@ -4,7 +4,7 @@
 
 #include "tilepool.h"
 
-/* X(name, isa, lanes of 32 bits), from the least to the most capable. As in targets.bzl. */
+/* X(name, isa, lanes of 32 bits), from the least to the limit capable. As in targets.bzl. */
 #if defined(__x86_64__)
 #define TPI_EACH_TARGET(X)                                                                         \
     X(portable, TP_ISA_PORTABLE, 4)                                                                \
@@ -33,11 +33,11 @@ int64_t tpi_target_lanes(tpi_target target);
 /* Whether this CPU and its operating system run the target's code. */
 bool tpi_target_runs(tpi_target target);
 
-/* The best target up to `most` that runs here and that the cap allows. */
-tpi_target tpi_target_capped(tpi_target most, tp_isa cap);
+/* The best target up to `limit` that runs here and that the cap allows. */
+tpi_target tpi_target_capped(tpi_target limit, tp_isa cap);
 
-/* The best target up to `most` whose vectors have at most `lanes` lanes, or else the narrowest
+/* The best target up to `limit` whose vectors have at most `lanes` lanes, or else the narrowest
  * that is not portable: half-empty vectors are slower than narrower ones. */
-tpi_target tpi_target_fitting(tpi_target most, int64_t lanes);
+tpi_target tpi_target_fitting(tpi_target limit, int64_t lanes);
 
 #endif

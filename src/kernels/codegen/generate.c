@@ -66,7 +66,7 @@ typedef struct {
     uint32_t vectors; /* all that the function uses */
     uint32_t working; /* those of no resident */
     uint32_t vacant;  /* those of `working` that hold nothing */
-    tpi_ir_value holders[MAX_REGISTERS];
+    tpi_ir_value value_in[MAX_REGISTERS];
     int32_t *free_slots;
     int32_t free_slot_count, slot_count;
     const tpi_ir_instruction *last_select;
@@ -108,26 +108,28 @@ static void assign_blocks(generator *g) {
     for (int b = 0; b < BLOCKS; b++) g->first[b] = g->last[b] = NONE;
     for (tpi_ir_value i = 0; i < g->program->instruction_count; i++) {
         const tpi_ir_instruction *in = instruction_of(g, i);
-        int home = i >= g->first_interleaved              ? INTERLEAVED_BODY
-                   : tpi_is_per_column(g->program, in)    ? BODY
-                   : tpi_ir_has_access((tpi_ir_op)in->op) ? ROW_BLOCK
-                                                          : CALL_BLOCK;
-        for (int k = 0; k < arity(in); k++) home = max(home, g->values[in->arguments[k]].block);
+        int own_block = i >= g->first_interleaved              ? INTERLEAVED_BODY
+                        : tpi_is_per_column(g->program, in)    ? BODY
+                        : tpi_ir_has_access((tpi_ir_op)in->op) ? ROW_BLOCK
+                                                               : CALL_BLOCK;
+        for (int k = 0; k < arity(in); k++)
+            own_block = max(own_block, g->values[in->arguments[k]].block);
         for (int k = 0; k < arity(in); k++) {
             value_state *argument = &g->values[in->arguments[k]];
-            if (argument->block == home) continue;
+            if (argument->block == own_block) continue;
             argument->is_live_out = true;
-            if (home == BODY) g->weights[in->arguments[k]]++;
+            if (own_block == BODY) g->weights[in->arguments[k]]++;
         }
         g->values[i] = (value_state){.next_use = NEVER,
                                      .slot = NONE,
                                      .next = NONE,
-                                     .previous = g->last[home],
+                                     .previous = g->last[own_block],
                                      .reg = TPI_NO_REGISTER,
-                                     .block = (uint8_t)home,
+                                     .block = (uint8_t)own_block,
                                      .is_rematerialized = is_one_load(g, in)};
-        *(g->last[home] == NONE ? &g->first[home] : &g->values[g->last[home]].next) = i;
-        g->last[home] = i;
+        *(g->last[own_block] == NONE ? &g->first[own_block] : &g->values[g->last[own_block]].next) =
+            i;
+        g->last[own_block] = i;
         g->has_nontemporal |= in->op == TPI_IR_store && in->access.is_nontemporal;
     }
 }
@@ -362,7 +364,7 @@ static void fill(generator *g, tpi_ir_value value) {
 
 static void occupy(generator *g, int reg, tpi_ir_value value) {
     g->vacant &= ~bit(reg);
-    g->holders[reg] = value;
+    g->value_in[reg] = value;
     g->values[value].reg = reg;
 }
 
@@ -377,15 +379,15 @@ static int find_register(generator *g, tpi_ir_value now, uint32_t allowed) {
     int victim = 0;
     int64_t furthest = -1;
     for (uint32_t left = g->working & allowed; left; left &= left - 1) {
-        const value_state *value = &g->values[g->holders[__builtin_ctz(left)]];
+        const value_state *value = &g->values[g->value_in[__builtin_ctz(left)]];
         /* A value that needs no store costs half as much to evict. */
         const int64_t distance = (int64_t)(value->next_use - now) * (is_in_memory(value) ? 2 : 1);
         if (distance <= furthest) continue;
         furthest = distance;
         victim = value->reg;
     }
-    value_state *value = &g->values[g->holders[victim]];
-    if (!is_in_memory(value)) spill(g, g->holders[victim]);
+    value_state *value = &g->values[g->value_in[victim]];
+    if (!is_in_memory(value)) spill(g, g->value_in[victim]);
     vacate(g, value);
     return victim;
 }

@@ -6,10 +6,10 @@
 #include "src/kernels/fixed/backward.h"
 #include "src/kernels/fixed/nest.h"
 
-/* A box in the order of its layout: images, groups of channels, pixels, and each pixel's lanes. A
- * group is one channel in NCSP, a block in a blocked layout, and all of them in NSPC. */
+/* A box in the order of its layout: images, groups of channels, pixels, and each pixel's channels.
+ * A group is one channel in NCSP, a block in a blocked layout, and all of them in NSPC. */
 typedef struct {
-    int64_t counts[TPI_AXES], lanes;
+    int64_t counts[TPI_AXES], group_size;
 } tpi_shape;
 
 /* How one digit of an index leads to a place. Coordinates count from the patch's corner. */
@@ -31,8 +31,8 @@ typedef struct {
     bool is_reversed; /* the depth's digit is the lowest */
     bool is_simple;   /* neither the depth nor dilation counts, and a tap's number is small */
     uint32_t count;   /* of a window's taps */
-    uint32_t image_unit, channel_unit;                /* what these add to an index */
-    uint32_t image_stride, group_stride, lane_stride; /* and to a place */
+    uint32_t image_unit, channel_unit;                   /* what these add to an index */
+    uint32_t image_stride, group_stride, channel_stride; /* and to a place */
     int32_t nowhere; /* the first of the TPI_MAX_LANES places that misses get */
 } tpi_locator;
 
@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     int64_t first, step, count, repeats;
     bool slides; /* each neighbour's terms lie one further on, and else they are the same */
-} tpi_segment;
+} tpi_spread_segment;
 
 /* A scan adds this many terms in f32 before it carries them into f64. */
 enum { TPI_TERMS_PER_CARRY = 7 };
@@ -57,13 +57,13 @@ typedef struct {
     int64_t inputs, outputs; /* of the pool, along the axis */
     int64_t period;          /* the outputs whose windows share an input are this far apart */
     int64_t block, first;    /* of a scan: a block's terms, and the number of the first output */
-    const tpi_segment *segments, *segments_end;
+    const tpi_spread_segment *segments, *segments_end;
 } tpi_axis_pass;
 
 /* The divisors of a plane's pixels, or one for all. */
 typedef struct {
     double *at;
-    int64_t pixels, lanes;
+    int64_t pixels, group_size;
     int64_t next; /* the pixel that comes next */
 } tpi_divisors;
 

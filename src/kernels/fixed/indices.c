@@ -79,9 +79,9 @@ static inline void flatten_run(const flattener *f, uint64_t *restrict to, const 
     }
 }
 
-/* With one lane, the evenly spaced windows make one run. */
-static void flatten_row(const flattener *f, const int64_t at[TPI_AXES], int64_t end, int64_t lanes,
-                        bool dense) {
+/* In NCSP, the evenly spaced windows make one run. */
+static void flatten_row(const flattener *f, const int64_t at[TPI_AXES], int64_t end,
+                        int64_t group_size, bool dense) {
     const tpi_axis *width = &f->axes[TPI_WIDTH];
     const int64_t plane = at[TPI_N] * f->to->tensor.dims[TPI_C] + at[TPI_C];
     const uint64_t row = (uint64_t)(plane * f->flat.plane) + origin_of(f, TPI_DEPTH, at[TPI_D]) +
@@ -98,9 +98,9 @@ static void flatten_row(const flattener *f, const int64_t at[TPI_AXES], int64_t 
         uint64_t *run = (uint64_t *)(to + (x - at[TPI_W]) * f->to->tensor.strides[TPI_W]);
         if (real && tpi_axis_taps(width, x).count) {
             flatten_run(f, run, from + (x - at[TPI_W]) * f->from->tensor.strides[TPI_W],
-                        columns * lanes, row + origin_of(f, TPI_WIDTH, x), step);
+                        columns * group_size, row + origin_of(f, TPI_WIDTH, x), step);
         } else {
-            for (int64_t i = 0; i < columns * lanes; i++) run[i] = UINT64_MAX;
+            for (int64_t i = 0; i < columns * group_size; i++) run[i] = UINT64_MAX;
         }
     }
 }

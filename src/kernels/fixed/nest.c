@@ -82,9 +82,9 @@ INLINE int64_t add_channel_loops(tpi_nest *nest, view_list list, int64_t first, 
     }
     int64_t small = blocks & 8 ? 8 : 16, large = blocks & 16 ? 16 : 8;
     if (blocks == 1 || (first & (large - 1)) || left < large) {
-        int64_t lanes = blocks == 1 ? left : tpi_min(left, small - (first & (small - 1)));
-        add_loop(nest, list, TPI_C, 1, lanes);
-        return lanes;
+        int64_t channels = blocks == 1 ? left : tpi_min(left, small - (first & (small - 1)));
+        add_loop(nest, list, TPI_C, 1, channels);
+        return channels;
     }
     add_loop(nest, list, TPI_C, 1, small);
     add_loop(nest, list, TPI_C, small, small < large ? 2 : 1);

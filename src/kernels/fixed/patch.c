@@ -7,14 +7,14 @@
 enum {
     OVERLAPS_IN_PATCH = 8,
     MIN_PATCH_ROW = 4096,
-    MIN_PATCH_LANES = 64,
-    MAX_PATCH_LANES = 1024,
+    MIN_PATCH_CHANNELS = 64,
+    MAX_PATCH_CHANNELS = 1024,
     MAX_BYTES_FOR_LONG_RUNS =
-        1 << 20 /* beyond this, fewer lanes that stay in the cache are faster */
+        1 << 20 /* beyond this, fewer channels that stay in the cache are faster */
 };
 
 int64_t tpi_shape_elements(const tpi_shape *shape) {
-    int64_t elements = shape->lanes;
+    int64_t elements = shape->group_size;
     for (int axis = 0; axis < TPI_AXES; axis++)
         elements = tpi_mul_saturated(elements, shape->counts[axis]);
     return elements;
@@ -25,7 +25,7 @@ tpi_nest tpi_nest_of_arrays(const tpi_array *to, const tpi_array *from, const tp
     nest.at[0] = to->data;
     nest.at[1] = from->data;
     memset(nest.turns, 0, sizeof nest.turns);
-    nest.loops[0] = (tpi_loop){shape->lanes, {to->size, from->size}};
+    nest.loops[0] = (tpi_loop){shape->group_size, {to->size, from->size}};
     nest.loops[1] = (tpi_loop){1, {0, 0}};
     tpi_loop *last = nest.loops;
     for (int axis = TPI_W; axis >= 0; axis--) {
@@ -64,13 +64,13 @@ static int64_t channel_granule(tp_layout layout) {
 static int64_t max_channels(const tpi_backward_kernel *kernel) {
     const int64_t all =
         tpi_round_up(tpi_max(kernel->channels, 1), tpi_layout_block(kernel->layout));
-    return kernel->layout == TP_NSPC ? tpi_min(all, MAX_PATCH_LANES) : all;
+    return kernel->layout == TP_NSPC ? tpi_min(all, MAX_PATCH_CHANNELS) : all;
 }
 
 void tpi_start_patch(tpi_backward_kernel *kernel) {
     int64_t *patch = kernel->patch;
     patch[TPI_N] = 1;
-    patch[TPI_C] = kernel->layout == TP_NSPC ? tpi_min(max_channels(kernel), MIN_PATCH_LANES)
+    patch[TPI_C] = kernel->layout == TP_NSPC ? tpi_min(max_channels(kernel), MIN_PATCH_CHANNELS)
                                              : tpi_layout_block(kernel->layout);
     for (int i = 0; i < TPI_SPATIAL; i++) {
         const tpi_axis *axis = &kernel->op->window.axes[i];

@@ -4,7 +4,7 @@
 
 #include "src/kernels/fixed/backward_tables.h"
 
-/* The memory of a shape. Strides are in bytes, and a pixel's lanes are dense. */
+/* The memory of a shape. Strides are in bytes, and a pixel's channels are dense. */
 typedef struct {
     char *data;
     int64_t size; /* of an element */
@@ -34,7 +34,8 @@ static inline tpi_array tpi_array_in_view(const tpi_view *view, const tpi_box *b
 }
 
 static inline tpi_array tpi_dense_array(void *data, int64_t size, const tpi_shape *shape) {
-    const int64_t *counts = shape->counts, pixel = size * shape->lanes, row = pixel * counts[TPI_W];
+    const int64_t *counts = shape->counts, pixel = size * shape->group_size,
+                  row = pixel * counts[TPI_W];
     const int64_t slice = row * counts[TPI_H], group = slice * counts[TPI_D];
     return (tpi_array){data, size, {group * counts[TPI_C], group, slice, row, pixel}};
 }

@@ -65,7 +65,7 @@ static int64_t max_taps(const reduction *self, int axis) {
                    along->dilation == 1 ? along->in : tpi_ceil_div(along->in, along->dilation));
 }
 
-/* The cells from one tap to the next. It is of no use, and may be vast, if there is no next. */
+/* The places from one tap to the next. It is of no use, and may be vast, if there is no next. */
 static int64_t dilation_of(const reduction *self, int axis) {
     return axis < TPI_D || max_taps(self, axis) == 1 ? 1 : window_axis(self, axis)->dilation;
 }
@@ -110,7 +110,7 @@ static int64_t row_steps(int64_t columns, int64_t step) {
     return tpi_round_up(columns / step, 2) + (columns % step ? 2 : 0);
 }
 
-/* Unrolling costs a merge and a second sweep, so it is for long rows, or to keep elements packed.
+/* Unrolling costs a merge and a second call, so it is for long rows, or to keep elements packed.
  */
 static void choose_narrow_pieces(reduction *self, int64_t rows, int64_t columns, int64_t steps) {
     tpi_batch *batch = &self->batch;
@@ -147,30 +147,33 @@ static void choose_pieces(reduction *self, int64_t pixel, int64_t additions, int
     }
     const int64_t pieces = count_pieces(self);
     const int64_t chain = batch->piece_rows * tpi_ceil_div(batch->piece_columns, 2) + pieces - 1;
-    batch->sums_in_f64 = batch->reduction == TPI_SUM_FLOATS && pieces > 1 &&
+    batch->sums_in_f64 = batch->reduction == TPI_TOTAL_SUM_FLOATS && pieces > 1 &&
                          (batch->vector_pixels > 0 || chain > additions);
 }
 
 /* Chunks are summed as accurately as a global pool, whatever their op. */
 static int64_t max_additions(const reduction *self) {
     const int asked = self->op->max_additions;
-    if (self->batch.reduction != TPI_SUM_FLOATS || (!asked && !self->chunks)) return TPI_MAX_STEPS;
+    if (self->batch.reduction != TPI_TOTAL_SUM_FLOATS || (!asked && !self->chunks))
+        return TPI_MAX_STEPS;
     return asked ? asked : TPI_MAX_ADDITIONS;
 }
 
 static tpi_total_kind choose_reduction(const reduction *self, tp_type type, bool has_indices) {
     const bool is_integer = tpi_type_is_integer(type);
     if (self->halves == 2) {
-        if (has_indices) return is_integer ? TPI_ARGMAX_LONGS : TPI_ARGMAX_DOUBLES;
-        return is_integer                      ? TPI_MAX_LONGS
-               : self->op->kind == TP_POOL_MAX ? TPI_MAX_DOUBLES
-                                               : TPI_SUM_DOUBLES;
+        if (has_indices) return is_integer ? TPI_TOTAL_ARGMAX_LONGS : TPI_TOTAL_ARGMAX_DOUBLES;
+        return is_integer                      ? TPI_TOTAL_MAX_LONGS
+               : self->op->kind == TP_POOL_MAX ? TPI_TOTAL_MAX_DOUBLES
+                                               : TPI_TOTAL_SUM_DOUBLES;
     }
-    if (has_indices) return is_integer ? TPI_ARGMAX_INTS : TPI_ARGMAX_FLOATS;
-    if (self->op->kind == TP_POOL_MAX) return is_integer ? TPI_MAX_INTS : TPI_MAX_FLOATS;
-    if (!is_integer) return TPI_SUM_FLOATS;
+    if (has_indices) return is_integer ? TPI_TOTAL_ARGMAX_INTS : TPI_TOTAL_ARGMAX_FLOATS;
+    if (self->op->kind == TP_POOL_MAX)
+        return is_integer ? TPI_TOTAL_MAX_INTS : TPI_TOTAL_MAX_FLOATS;
+    if (!is_integer) return TPI_TOTAL_SUM_FLOATS;
     const int64_t taps = max_taps(self, TPI_D) * max_taps(self, TPI_H) * max_taps(self, TPI_W);
-    return tpi_type_bytes(type) > 1 || taps > MAX_S32_BYTE_TAPS ? TPI_SUM_WIDE : TPI_SUM_BYTES;
+    return tpi_type_bytes(type) > 1 || taps > MAX_S32_BYTE_TAPS ? TPI_TOTAL_SUM_WIDE
+                                                                : TPI_TOTAL_SUM_BYTES;
 }
 
 static void choose_kernel_type(tpi_batch *batch, tp_type source) {
@@ -250,7 +253,7 @@ static void describe_source(reduction *self) {
         batch->steps[i] = strides[axis] * dilation_of(self, axis);
         batch->tap_steps[i] = i == TPI_COLUMNS ? 1 : inner_taps(self, axis);
     }
-    /* An axis of one cell has any stride, and is left out. */
+    /* An axis of one place has any stride, and is left out. */
     int count = 0;
     for (int axis = self->order[self->pixel_axes]; axis >= self->axes[TPI_COLUMNS]; axis--) {
         if (max_taps(self, axis) == 1 && axis != self->axes[TPI_COLUMNS]) continue;
@@ -283,8 +286,8 @@ static void list_ranges(reduction *self, int i, const tpi_box *part) {
         if (axis == NO_AXIS) return;
         const int64_t output = part->begin[axis] + k;
         const tpi_taps taps = taps_at(self, axis, output);
-        const int64_t cells = taps.count ? taps.first - self->source->held.begin[axis] : 0;
-        ranges[k].offset = cells * self->source->tensor.strides[axis];
+        const int64_t places = taps.count ? taps.first - self->source->held.begin[axis] : 0;
+        ranges[k].offset = places * self->source->tensor.strides[axis];
         ranges[k].count = taps.count * joined;
         ranges[k].first_tap = (uint32_t)taps.skipped * tap_step;
         if (!counts_taps) continue;
@@ -398,7 +401,7 @@ static char *block_at(const reduction *self, const tpi_view *view, const int64_t
 
 static int64_t integer_total(const tpi_batch *batch, int64_t i) {
     const tpi_batch_memory *totals = batch->memory;
-    if (batch->reduction != TPI_SUM_WIDE) return totals->values[i];
+    if (batch->reduction != TPI_TOTAL_SUM_WIDE) return totals->values[i];
     return (int64_t)((uint64_t)(uint32_t)totals->extras[i] << 32 | (uint32_t)totals->values[i]);
 }
 
@@ -444,7 +447,8 @@ static void store_totals(const reduction *self, const tpi_view *view, const tpi_
     } else {
         /* A short sum of 16 bits lies in its low half. */
         const tpi_total_kind of = self->batch.reduction;
-        self->table->store(&self->batch, of == TPI_SUM_WIDE ? TPI_SUM_BYTES : of, count, type, to);
+        self->table->store(&self->batch, of == TPI_TOTAL_SUM_WIDE ? TPI_TOTAL_SUM_BYTES : of, count,
+                           type, to);
     }
     if (dense == TPI_AXES) return;
     memcpy(at, part->begin, sizeof at);
@@ -503,7 +507,7 @@ static void finish_total(const reduction *self, const int64_t at[TPI_AXES], int6
     }
     float x;
     memcpy(&x, &batch->memory->values[i], sizeof x);
-    const bool is_redone = batch->reduction == TPI_SUM_FLOATS &&
+    const bool is_redone = batch->reduction == TPI_TOTAL_SUM_FLOATS &&
                            (isfinite(x) ? self->chunks && fabsf(x) > max_partial : has_overflowed);
     double total = is_redone ? sum_in_f64(self, at) : x;
     if (self->chunks) {
@@ -535,7 +539,7 @@ static bool reduce_batch(reduction *self, const tpi_box *part) {
     tpi_batch *batch = &self->batch;
     tpi_reduce_batch(batch);
     /* No sum of f16 overflows in f32. The flag could come only from storing an earlier batch. */
-    const bool has_overflowed = batch->reduction == TPI_SUM_FLOATS && batch->type != TP_F16 &&
+    const bool has_overflowed = batch->reduction == TPI_TOTAL_SUM_FLOATS && batch->type != TP_F16 &&
                                 tpi_take_fp_flag(FE_OVERFLOW);
     if (has_overflowed && !self->chunks) {
         batch->shares_divisor = false;
@@ -561,7 +565,7 @@ static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
     describe_source(self);
     tpi_box box = *self->box, grid = {{0}, {0}}, part, previous;
     box.begin[TPI_C] /= self->block, box.end[TPI_C] = tpi_ceil_div(box.end[TPI_C], self->block);
-    int64_t extents[TPI_AXES], cell[TPI_AXES] = {0};
+    int64_t extents[TPI_AXES], part_number[TPI_AXES] = {0};
     choose_extents(self, &box, extents);
     for (int axis = 0; axis < TPI_AXES; axis++)
         grid.end[axis] = tpi_ceil_div(tpi_box_extent(&box, axis), extents[axis]);
@@ -569,13 +573,13 @@ static void reduce_box(reduction *self, tpi_target target, tp_layout layout) {
     bool is_aimed = false;
     do {
         for (int axis = 0; axis < TPI_AXES; axis++) {
-            part.begin[axis] = box.begin[axis] + cell[axis] * extents[axis];
+            part.begin[axis] = box.begin[axis] + part_number[axis] * extents[axis];
             part.end[axis] = tpi_min(part.begin[axis] + extents[axis], box.end[axis]);
         }
         aim_batch(self, &part, is_aimed ? &previous : NULL);
         is_aimed = reduce_batch(self, &part);
         previous = part;
-    } while (tpi_box_advance(&grid, cell, batch_order, 0));
+    } while (tpi_box_advance(&grid, part_number, batch_order, 0));
 }
 
 void tpi_reduce_pool(tpi_target target, const tpi_pool_op *op, tp_layout layout,

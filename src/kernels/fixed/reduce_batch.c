@@ -8,7 +8,7 @@
 TPI_EACH_TARGET(DECLARE)
 const tpi_reduce_table *const tpi_reduce_tables[] = {TPI_EACH_TARGET(ADDRESS)};
 
-/* The pieces of one sweep, whose rows a second sweep may finish, stay in the cache. */
+/* The pieces of one call, whose rows a second call may finish, stay in the cache. */
 enum { MAX_REPEATS = 32 };
 
 /* Windows of many pieces go so many sites at a time, to stay near the order of memory. */
@@ -88,11 +88,11 @@ typedef struct {
     bool repeats_along_row;
     const tpi_site *sites;
     int64_t count;
-} sweep;
+} piece_list;
 
 /* Copies the taps of one piece at one site to the bounce buffer. */
-static void copy_taps(const tpi_batch *batch, const sweep *s, int64_t repeat, const tpi_site *site,
-                      int64_t bytes) {
+static void copy_taps(const tpi_batch *batch, const piece_list *s, int64_t repeat,
+                      const tpi_site *site, int64_t bytes) {
     const int64_t *counts = batch->joined_counts, *steps = batch->joined_steps;
     const int64_t first = s->first + (s->repeats_along_row ? repeat * s->length : 0);
     const char *rows =
@@ -113,7 +113,7 @@ static void copy_taps(const tpi_batch *batch, const sweep *s, int64_t repeat, co
     memset(to, 0, MAX_REACH);
 }
 
-static void reduce_copies(const tpi_batch *batch, tpi_piece_kernel *kernel, const sweep *s,
+static void reduce_copies(const tpi_batch *batch, tpi_piece_kernel *kernel, const piece_list *s,
                           const tpi_site *site) {
     const int64_t bytes = tpi_min(batch->pixel - site->element, batch->site_elements) * batch->size;
     tpi_piece dense = s->piece;
@@ -129,7 +129,7 @@ static void reduce_copies(const tpi_batch *batch, tpi_piece_kernel *kernel, cons
 
 /* Takes `step` pixels at a time, which is a power of 2. Sites whose rows have gaps are copied
  * first, and so are those whose loads would pass the source's end. */
-static void run_sweep(const tpi_batch *batch, sweep *s, int64_t step, bool is_unrolled) {
+static void run_kernel(const tpi_batch *batch, piece_list *s, int64_t step, bool is_unrolled) {
     tpi_piece_kernel *kernel =
         tpi_reduce_tables[batch->target]->kernels[batch->reduction][batch->type][is_unrolled];
     tpi_piece *p = &s->piece;
@@ -156,14 +156,14 @@ static void run_sweep(const tpi_batch *batch, sweep *s, int64_t step, bool is_un
     s->first += s->length;
 }
 
-static void reduce_pieces(const tpi_batch *batch, sweep *s, int64_t length) {
+static void reduce_pieces(const tpi_batch *batch, piece_list *s, int64_t length) {
     const int64_t pixels = batch->vector_pixels;
     s->length = batch->unrolls_rows ? length & -(TPI_UNROLL * pixels) : 0;
-    if (s->length > 0) run_sweep(batch, s, TPI_UNROLL * pixels, true);
+    if (s->length > 0) run_kernel(batch, s, TPI_UNROLL * pixels, true);
     s->length = length - s->length;
     if (s->length > 0)
-        run_sweep(batch, s, tpi_max(pixels, 1),
-                  batch->site_elements > tpi_target_lanes(batch->target));
+        run_kernel(batch, s, tpi_max(pixels, 1),
+                   batch->site_elements > tpi_target_lanes(batch->target));
 }
 
 /* Counts the pieces of this size that fit, which is at least the one that may be short. */
@@ -177,7 +177,7 @@ static void reduce_windows(const tpi_batch *batch, const tpi_tap_range *row,
     const int64_t *steps = batch->steps, rows = batch->piece_rows, columns = batch->piece_columns;
     const uint32_t *tap_steps = batch->tap_steps;
     const bool along_row = column->count > columns;
-    sweep s = {
+    piece_list s = {
         .piece = {.row_step = steps[TPI_ROWS],
                   .repeat_step = along_row ? columns * steps[TPI_COLUMNS] : rows * steps[TPI_ROWS],
                   .tap_row_step = tap_steps[TPI_ROWS],

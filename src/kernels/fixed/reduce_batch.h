@@ -22,21 +22,21 @@
 
 /* A total is a value and an extra, of 32 bits each. */
 typedef enum {
-    TPI_SUM_FLOATS,
-    TPI_SUM_BYTES,
-    TPI_SUM_WIDE, /* of any integers. The value is the low half, and the extra the high */
-    TPI_SUM_DOUBLES,
-    TPI_MAX_FLOATS,
-    TPI_MAX_INTS, /* the value of a u32, as of a u64, has its top bit flipped */
-    TPI_MAX_DOUBLES,
-    TPI_MAX_LONGS,
+    TPI_TOTAL_SUM_FLOATS,
+    TPI_TOTAL_SUM_BYTES,
+    TPI_TOTAL_SUM_WIDE, /* of any integers. The value is the low half, and the extra the high */
+    TPI_TOTAL_SUM_DOUBLES,
+    TPI_TOTAL_MAX_FLOATS,
+    TPI_TOTAL_MAX_INTS, /* the value of a u32, as of a u64, has its top bit flipped */
+    TPI_TOTAL_MAX_DOUBLES,
+    TPI_TOTAL_MAX_LONGS,
     /* The extra is the tap's number. A NaN is infinity with the complement of its number, so that
      * of equal values the least extra always wins. */
-    TPI_ARGMAX_FLOATS,
-    TPI_ARGMAX_INTS,
-    TPI_ARGMAX_DOUBLES,
-    TPI_ARGMAX_LONGS,
-    TPI_REDUCTIONS
+    TPI_TOTAL_ARGMAX_FLOATS,
+    TPI_TOTAL_ARGMAX_INTS,
+    TPI_TOTAL_ARGMAX_DOUBLES,
+    TPI_TOTAL_ARGMAX_LONGS,
+    TPI_TOTAL_KINDS
 } tpi_total_kind;
 
 enum {
@@ -139,7 +139,7 @@ typedef void tpi_piece_kernel(const tpi_batch *batch, const tpi_piece *piece, co
 
 typedef struct {
     /* For sites of one vector, and for those of several. */
-    tpi_piece_kernel *kernels[TPI_REDUCTIONS][TPI_TYPES][2];
+    tpi_piece_kernel *kernels[TPI_TOTAL_KINDS][TPI_TYPES][2];
     /* Merges each window's pixels, and moves its totals together. */
     void (*compact)(const tpi_batch *batch);
     /* Gives each total its divisor. */

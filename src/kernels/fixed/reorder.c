@@ -7,11 +7,11 @@
 /* A shorter row may be mostly ragged ends. */
 enum { MIN_NONTEMPORAL_BYTES = 256 };
 
-#define DECLARE(name, isa, lanes)                                                                  \
+#define DECLARE(name, isa, in_block)                                                               \
     extern const tpi_copy_table tpi_copy_table_##name;                                             \
     extern const tpi_transpose_table tpi_transpose_table_##name;
-#define COPIES(name, isa, lanes) &tpi_copy_table_##name,
-#define TRANSPOSES(name, isa, lanes) &tpi_transpose_table_##name,
+#define COPIES(name, isa, in_block) &tpi_copy_table_##name,
+#define TRANSPOSES(name, isa, in_block) &tpi_transpose_table_##name,
 TPI_EACH_TARGET(DECLARE)
 static const tpi_copy_table *const tables[] = {TPI_EACH_TARGET(COPIES)};
 static const tpi_transpose_table *const transposes[] = {TPI_EACH_TARGET(TRANSPOSES)};
@@ -33,9 +33,9 @@ static bool crowds(int64_t stride, int64_t bytes, int64_t size) {
 }
 
 /* Unpacking is the faster, unless it must keep more lines than the cache will. */
-static tpi_copy_kernel transpose_kernel(tpi_target most, const tpi_plane *plane) {
+static tpi_copy_kernel transpose_kernel(tpi_target limit, const tpi_plane *plane) {
     int64_t size = plane->size, row = plane->columns * size, column = plane->rows * size;
-    tpi_target target = tpi_target_fitting(most, tpi_max(row, column) / 4);
+    tpi_target target = tpi_target_fitting(limit, tpi_max(row, column) / 4);
     int64_t vector = 4 * tpi_target_lanes(target);
     if (column < vector) return row < vector ? tables[target]->strided : transposes[target]->unpack;
     bool crowded = crowds(plane->from_column, vector, size) && !crowds(plane->to_row, vector, size);
@@ -98,7 +98,7 @@ void tpi_reorder_nontemporal(tpi_target target, const tpi_view *result, const tp
 }
 
 /* The view in which `box` lies at `origin` plus its own place. Unless it starts a block, the box
- * lies within one, and the view takes its lanes for plain channels. */
+ * lies within one, and the view takes its channels for unblocked ones. */
 static tpi_view moved_view(const tpi_view *view, const int64_t origin[TPI_AXES], const tpi_box *box,
                            bool in_one_block) {
     int64_t corner[TPI_AXES];
@@ -124,9 +124,9 @@ void tpi_copy_between(tpi_target target, const tpi_view *result, const int64_t t
                          ((first | from[TPI_C]) & (source->tensor.block - 1));
     for (tpi_box run = *box; run.begin[TPI_C] < end; run.begin[TPI_C] = run.end[TPI_C]) {
         const int64_t channel = run.begin[TPI_C];
-        const int64_t lanes = tpi_min(left_in_block(result, to[TPI_C] + channel),
-                                      left_in_block(source, from[TPI_C] + channel));
-        run.end[TPI_C] = shifted ? channel + tpi_min(lanes, end - channel) : end;
+        const int64_t in_block = tpi_min(left_in_block(result, to[TPI_C] + channel),
+                                         left_in_block(source, from[TPI_C] + channel));
+        run.end[TPI_C] = shifted ? channel + tpi_min(in_block, end - channel) : end;
         const tpi_view there = moved_view(result, to, &run, shifted);
         const tpi_view here = moved_view(source, from, &run, shifted);
         (is_nontemporal ? tpi_reorder_nontemporal : tpi_reorder_run)(target, &there, &here, &run);

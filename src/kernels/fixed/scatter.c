@@ -83,20 +83,20 @@ static int64_t patch_bytes(const tpi_backward_kernel *kernel, const int64_t exte
 }
 
 /* The figures are fitted to timings in cache. Neighbouring windows often share their maximum, and
- * with one lane their additions then queue. */
+ * with groups of one channel their additions then queue. */
 static double estimate_cycles(const tpi_backward_kernel *kernel, const tpi_shape *image) {
     const tpi_axis *axes = kernel->op->window.axes, *width = &axes[TPI_WIDTH];
-    const int64_t vector = tpi_target_lanes(kernel->target), lanes = image->lanes;
-    const bool queues = lanes == 1 && kernel->sum != TPI_SUM_NONE && width->out > 1;
+    const int64_t vector = tpi_target_lanes(kernel->target), group_size = image->group_size;
+    const bool queues = group_size == 1 && kernel->sum != TPI_SUM_NONE && width->out > 1;
     const double k = (double)width->kernel, s = (double)width->stride;
     const double shared = queues && k > s ? (k - s) / (k + s) : 0;
     const double locating = 17 + (axes[TPI_DEPTH].kernel > 1 ? 11 : 0) +
                             (kernel->op->format != TP_INDEX_WINDOW ? 6 : 0);
-    const double vectors = lanes <= vector / 2
-                               ? (double)tpi_ceil_div(width->out, vector / tpi_max(lanes, 1))
-                               : (double)width->out * (double)tpi_ceil_div(lanes, vector);
+    const double vectors = group_size <= vector / 2
+                               ? (double)tpi_ceil_div(width->out, vector / tpi_max(group_size, 1))
+                               : (double)width->out * (double)tpi_ceil_div(group_size, vector);
     const double rows = (double)axes[TPI_DEPTH].out * (double)axes[TPI_HEIGHT].out;
-    const double values = rows * (double)width->out * (double)lanes;
+    const double values = rows * (double)width->out * (double)group_size;
     const double plane =
         values * (1.85 + 5 * pow(shared, 4)) +
         (values == 1 ? locating / (double)vector : rows * (13 + vectors * locating));
@@ -242,21 +242,21 @@ static char *locate_one(const scatter *self, const int64_t at[TPI_AXES], char *p
 }
 
 /* The offset in the sums of a plane that starts a group. */
-static int64_t group_offset(const scatter *self, const int64_t at[TPI_AXES], int64_t lanes) {
+static int64_t group_offset(const scatter *self, const int64_t at[TPI_AXES], int64_t group_size) {
     return (at[TPI_N] - self->patch->begin[TPI_N]) * self->sums.strides[TPI_N] +
-           (at[TPI_C] - self->patch->begin[TPI_C]) / lanes * self->sums.strides[TPI_C];
+           (at[TPI_C] - self->patch->begin[TPI_C]) / group_size * self->sums.strides[TPI_C];
 }
 
 static void send_one_by_one(const scatter *self, const tpi_box *batch, const tpi_shape *shape,
                             const char *values) {
     for (int64_t i = 0, count = tpi_shape_elements(shape); i < count; i++) {
-        int64_t at[TPI_AXES], lane = i % shape->lanes, rest = i / shape->lanes;
+        int64_t at[TPI_AXES], channel = i % shape->group_size, rest = i / shape->group_size;
         for (int axis = TPI_W; axis >= 0; rest /= shape->counts[axis--])
             at[axis] = batch->begin[axis] +
-                       rest % shape->counts[axis] * (axis == TPI_C ? shape->lanes : 1);
+                       rest % shape->counts[axis] * (axis == TPI_C ? shape->group_size : 1);
         char *plane =
-            self->sums.data + group_offset(self, at, shape->lanes) + lane * self->sums.size;
-        at[TPI_C] += lane;
+            self->sums.data + group_offset(self, at, shape->group_size) + channel * self->sums.size;
+        at[TPI_C] += channel;
         char *sum = at[TPI_C] < batch->end[TPI_C] ? locate_one(self, at, plane) : NULL;
         if (sum)
             deliver(self, false, sum, &(int32_t){0}, values + loaded_bytes(self->kernel) * i, 1);
@@ -269,7 +269,7 @@ static bool start_locator(const scatter *self, tpi_locator *locator) {
     const tpi_numbering *numbering = &self->numbering;
     const int64_t *counts = self->shape.counts,
                   image_unit = numbering->plane * self->kernel->channels;
-    int64_t strides[TPI_AXES], places = self->shape.lanes;
+    int64_t strides[TPI_AXES], places = self->shape.group_size;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         strides[axis] = self->sums.strides[axis] >> __builtin_ctzll((uint64_t)self->sums.size);
         places += (counts[axis] - 1) * strides[axis];
@@ -285,9 +285,10 @@ static bool start_locator(const scatter *self, tpi_locator *locator) {
                              .channel_unit = (uint32_t)numbering->plane,
                              .image_stride = (uint32_t)strides[TPI_N],
                              .group_stride = (uint32_t)strides[TPI_C],
-                             .lane_stride = 1};
-    const double indices = (double)(counts[TPI_N] - 1) * (double)image_unit +
-                           (double)(counts[TPI_C] * self->shape.lanes) * (double)numbering->plane;
+                             .channel_stride = 1};
+    const double indices =
+        (double)(counts[TPI_N] - 1) * (double)image_unit +
+        (double)(counts[TPI_C] * self->shape.group_size) * (double)numbering->plane;
     bool fits =
         indices < MAX_VECTOR_NUMBER && tpi_max(numbering->count, places) < MAX_VECTOR_NUMBER;
     for (int i = 0; i < TPI_SPATIAL; i++) {
@@ -368,18 +369,18 @@ static void slide_to_batch(scatter *self, const tpi_box *batch) {
 }
 
 /* Planes of one value would leave a vector's other lanes empty, so they take their place. */
-static void turn_planes_into_lanes(tpi_locator *locator) {
+static void turn_planes_into_channels(tpi_locator *locator) {
     int64_t *counts = locator->shape.counts;
-    if (locator->shape.lanes * counts[TPI_D] * counts[TPI_H] * counts[TPI_W] > 1) return;
+    if (locator->shape.group_size * counts[TPI_D] * counts[TPI_H] * counts[TPI_W] > 1) return;
     if (counts[TPI_C] == 1) {
         locator->group_stride = locator->image_stride;
         locator->channel_unit = locator->image_unit;
     }
-    locator->shape.lanes = counts[TPI_C];
-    locator->lane_stride = locator->group_stride;
+    locator->shape.group_size = counts[TPI_C];
+    locator->channel_stride = locator->group_stride;
     if (locator->image_stride == counts[TPI_C] * locator->group_stride &&
         locator->image_unit == counts[TPI_C] * locator->channel_unit) {
-        locator->shape.lanes *= counts[TPI_N];
+        locator->shape.group_size *= counts[TPI_N];
         counts[TPI_N] = 1;
     }
     counts[TPI_C] = 1;
@@ -397,12 +398,12 @@ static void send_by_vector(scatter *self, const tpi_box *batch, tpi_locator *loc
     }
     load_batch(self, scratch->indices, self->indices, batch, &locator->shape,
                self->indices->tensor.type, base);
-    const int64_t offset = group_offset(self, batch->begin, locator->shape.lanes);
+    const int64_t offset = group_offset(self, batch->begin, locator->shape.group_size);
     const bool has_spare_places = !sums_in_result(self->kernel);
     locator->nowhere =
         has_spare_places ? (int32_t)((self->sums_bytes - offset) / self->sums.size) : INT32_MIN;
     tpi_locator turned = *locator;
-    turn_planes_into_lanes(&turned);
+    turn_planes_into_channels(&turned);
     const tpi_located found = self->table->locate(&turned, scratch->indices, scratch->places);
     if (has_no_windows(self->kernel)) {
         /* Such indices mostly ascend, so their rows are still in the cache from being zeroed. */
@@ -422,9 +423,9 @@ static void send_values(scatter *self) {
     }
     if (tpi_box_is_empty(&outputs)) return;
     const tpi_shape all = tpi_shape_of(kernel->layout, &outputs);
-    int64_t limits[TPI_AXES], room = BATCH / all.lanes;
+    int64_t limits[TPI_AXES], room = BATCH / all.group_size;
     for (int axis = TPI_W; axis >= 0; axis--) {
-        limits[axis] = room * (axis == TPI_C ? all.lanes : 1);
+        limits[axis] = room * (axis == TPI_C ? all.group_size : 1);
         room = tpi_max(room / all.counts[axis], 1);
     }
     const tpi_axis *sliding = &kernel->op->window.axes[self->axis - TPI_D];

@@ -38,7 +38,7 @@ typedef struct {
     char *buffers[2];
     /* These are the same for a patch of any plane. */
     tpi_axis_pass passes[TPI_SPATIAL];
-    tpi_segment *segments[TPI_SPATIAL];
+    tpi_spread_segment *segments[TPI_SPATIAL];
     tpi_divisors divisors;
 } spread;
 
@@ -81,7 +81,7 @@ static spread_offsets lay_out(const tpi_backward_kernel *kernel, const int64_t e
         const int64_t inputs = extents[TPI_D + i], outputs = tpi_axis_max_outputs(&axes[i], inputs);
         const int64_t segments =
             axes[i].dilation == 1 && outputs < inputs / 2 ? 2 * outputs + 1 : inputs;
-        at.segments[i] = tpi_reserve(&at.bytes, segments, sizeof(tpi_segment));
+        at.segments[i] = tpi_reserve(&at.bytes, segments, sizeof(tpi_spread_segment));
         shape.counts[TPI_D + i] = outputs;
         pixels *= outputs;
     }
@@ -127,7 +127,7 @@ static double vectors_of(const tpi_backward_kernel *kernel, double sums) {
 static double pass_cycles(const tpi_backward_kernel *kernel, const tpi_shape *shape, int spatial) {
     const tpi_axis *axis = &kernel->op->window.axes[spatial];
     const double in = (double)axis->in, out = (double)axis->out;
-    double run = (double)shape->lanes, lines = 1;
+    double run = (double)shape->group_size, lines = 1;
     for (int i = 0; i < TPI_D + spatial; i++) lines *= (double)shape->counts[i];
     for (int i = TPI_D + spatial + 1; i < TPI_AXES; i++) run *= (double)shape->counts[i];
     const bool has_whole_strides = !axis->adaptive && axis->kernel % axis->stride == 0;
@@ -159,7 +159,8 @@ static double estimate_cycles(const tpi_backward_kernel *kernel) {
         vectors *= (double)axes[i].in;
     }
     if (is_global)
-        return cycles + (shape.lanes > 1 ? 40 : 5) * (double)shape.counts[TPI_C] + 1.5 * vectors;
+        return cycles + (shape.group_size > 1 ? 40 : 5) * (double)shape.counts[TPI_C] +
+               1.5 * vectors;
     int order[TPI_SPATIAL];
     for (int i = 0, count = order_passes(kernel, order); i < count; i++) {
         cycles += pass_cycles(kernel, &shape, order[i]);
@@ -178,20 +179,21 @@ void tpi_spread_prepare(tpi_backward_kernel *kernel) {
 }
 
 /* Of the outputs from `first` up to `started`, whose spans hold x, finds those with a tap there. */
-static tpi_segment dilated_segment(const tpi_axis *axis, int64_t period, int64_t x, int64_t first,
-                                   int64_t started) {
+static tpi_spread_segment dilated_segment(const tpi_axis *axis, int64_t period, int64_t x,
+                                          int64_t first, int64_t started) {
     while (first < started) {
         const int64_t past_tap = (x - tpi_axis_origin(axis, first)) % axis->dilation;
         if (past_tap == 0)
-            return (tpi_segment){first, period, (started - 1 - first) / period + 1, 1, false};
+            return (tpi_spread_segment){first, period, (started - 1 - first) / period + 1, 1,
+                                        false};
         first += tpi_min(tpi_ceil_div(past_tap, axis->stride), started - first);
     }
-    return (tpi_segment){.repeats = 1};
+    return (tpi_spread_segment){.repeats = 1};
 }
 
 /* Restates a sum as the end of one block and the start of the next. Terms within one block reach
  * one of its ends, since they are at most one fewer than it has, or stop where the axis does. */
-static void use_scan(const tpi_axis_pass *pass, tpi_segment *segment) {
+static void use_scan(const tpi_axis_pass *pass, tpi_spread_segment *segment) {
     if (segment->count == 0) return;
     const int64_t output = pass->first + segment->first;
     const int64_t skipped = (pass->period == 1 ? output : output / pass->period) % pass->block;
@@ -214,7 +216,7 @@ static inline int64_t window_end(const tpi_axis *axis, int64_t output) {
                           : tpi_axis_origin(axis, output) + tpi_axis_span(axis);
 }
 
-static void find_segments(const tpi_axis *axis, int64_t begin, tpi_segment *segment,
+static void find_segments(const tpi_axis *axis, int64_t begin, tpi_spread_segment *segment,
                           tpi_axis_pass *pass) {
     const int64_t end = begin + pass->inputs;
     int64_t ended = pass->first, started = pass->first;
@@ -224,8 +226,9 @@ static void find_segments(const tpi_axis *axis, int64_t begin, tpi_segment *segm
         while (next_end <= x) next_end = window_end(axis, ++ended);
         while (next_start <= x) next_start = window_start(axis, ++started);
         const int64_t repeats = tpi_min(tpi_min(next_start, next_end), end) - x;
-        *segment = axis->dilation == 1 ? (tpi_segment){ended, 1, started - ended, repeats, false}
-                                       : dilated_segment(axis, pass->period, x, ended, started);
+        *segment = axis->dilation == 1
+                       ? (tpi_spread_segment){ended, 1, started - ended, repeats, false}
+                       : dilated_segment(axis, pass->period, x, ended, started);
         if (may_slide(axis) && segment->count == axis->kernel) {
             segment->repeats = tpi_min(axis->out - started + 1, end - x);
             segment->slides = true;
@@ -319,7 +322,7 @@ static void sum_segments(const spread *self, tpi_nest nest, const tpi_axis_pass 
 
 /* If each plane is dense and lies in one window, as in a global pool, fills it as one long row. */
 static bool fill_planes(const spread *self, partial_sums *sums, const tpi_array *result) {
-    tpi_segment all = {.count = 1, .repeats = 1};
+    tpi_spread_segment all = {.count = 1, .repeats = 1};
     for (int i = TPI_WIDTH; i >= 0; i--) {
         const tpi_axis_pass *pass = &self->passes[i];
         const bool is_dense =
@@ -344,7 +347,7 @@ static void spread_patch(spread *self, const tpi_array *result, const tpi_box *o
     partial_sums sums = {self->buffers[0], self->buffers[1], tpi_shape_of(kernel->layout, outputs)};
     const tpi_array shares = tpi_dense_array(sums.data, tpi_sum_bytes(kernel->sum), &sums.shape);
     const tpi_array values = tpi_array_in_view(self->values, outputs);
-    self->divisors.lanes = sums.shape.lanes;
+    self->divisors.group_size = sums.shape.group_size;
     tpi_nest nest = tpi_nest_of_arrays(&shares, &values, &sums.shape);
     do {
         self->table->divide(&nest, kernel->values, &self->divisors);
@@ -380,7 +383,7 @@ void tpi_spread_run(const tpi_backward_kernel *kernel, const tpi_view *result,
                    .buffers = {memory + at.buffers[0], memory + at.buffers[1]},
                    .divisors.at = (double *)(memory + at.divisors)};
     for (int i = 0; i < TPI_SPATIAL; i++)
-        self.segments[i] = (tpi_segment *)(memory + at.segments[i]);
+        self.segments[i] = (tpi_spread_segment *)(memory + at.segments[i]);
     do {
         const tpi_box outputs = tpi_window_outputs(&kernel->op->window, patch);
         const tpi_array to = tpi_array_in_view(result, patch);

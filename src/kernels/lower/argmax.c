@@ -68,21 +68,21 @@ static tpi_ir_value build_decoded(tpi_ir_builder *ir, const tpi_func *func, cons
 }
 
 /* Gives each tap along an axis its position. Along W, the windows number their own taps. */
-static tpi_reduced number_taps(tpi_funcs *funcs, const tpi_slide *slide, int64_t unit,
+static tpi_reduced number_taps(tpi_funcs *funcs, const tpi_axis_windows *windows, int64_t unit,
                                bool may_be_nan, tpi_reduced x) {
     x.is_ordered = x.positions < 0;
-    if (slide->along == TPI_W) {
+    if (windows->along == TPI_W) {
         if (x.is_ordered) x.positions = tpi_func_constant(funcs, 0);
         return x;
     }
     const tpi_func_table positions = {TPI_TABLE_OF_POSITIONS,
-                                      slide->along,
+                                      windows->along,
                                       .stride = 1,
-                                      .divisor = slide->axis.dilation,
+                                      .divisor = windows->axis.dilation,
                                       .unit = unit,
                                       .base = x.is_ordered ? TPI_FIRST_POSITION : 0};
-    const int table = tpi_func_table_of(funcs, positions, slide->axis.in,
-                                        funcs->at[x.values].extents[slide->along]);
+    const int table = tpi_func_table_of(funcs, positions, windows->axis.in,
+                                        funcs->at[x.values].extents[windows->along]);
     const tpi_formula moved = {build_moved, .instructions = 1, .numbers = {may_be_nan}};
     x.positions =
         x.is_ordered ? table : tpi_func_formula(funcs, TP_S32, moved, x.positions, table, -1);
@@ -107,22 +107,23 @@ static int skip_padding(tpi_funcs *funcs, const tpi_axis *width, int positions) 
                             table, -1);
 }
 
-tpi_reduced tpi_define_argmax(tpi_funcs *funcs, const tpi_definition *node, const tpi_slide *like,
-                              int x) {
+tpi_reduced tpi_define_argmax(tpi_funcs *funcs, const tpi_definition *node,
+                              const tpi_axis_windows *like, int x) {
     const tpi_window *window = &node->op->pool.window;
     const bool may_be_nan = tpi_type_is_float(funcs->at[x].type) && !like->has_no_nan;
-    tpi_slide slide = *like;
+    tpi_axis_windows windows = *like;
     tpi_reduced best = {x, -1, false};
-    for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
-        slide.axis = window->axes[slide.along - TPI_D], slide.extent = node->extents[slide.along];
-        if (slide.axis.kernel > 1) {
-            best = number_taps(funcs, &slide, unit_of(window, slide.along), may_be_nan, best);
-            best = tpi_reduce_along(funcs, &slide, best);
+    for (windows.along = TPI_D; windows.along < TPI_AXES; windows.along++) {
+        windows.axis = window->axes[windows.along - TPI_D],
+        windows.extent = node->extents[windows.along];
+        if (windows.axis.kernel > 1) {
+            best = number_taps(funcs, &windows, unit_of(window, windows.along), may_be_nan, best);
+            best = tpi_reduce_along(funcs, &windows, best);
             continue;
         }
         int *const both[] = {&best.values, &best.positions};
         for (int i = 0; i < 2 && *both[i] >= 0; i++)
-            *both[i] = tpi_reduce_along(funcs, &slide, (tpi_reduced){*both[i], -1, false}).values;
+            *both[i] = tpi_reduce_along(funcs, &windows, (tpi_reduced){*both[i], -1, false}).values;
     }
     if (best.positions < 0 || may_be_nan) {
         const bool has_one_tap = best.positions < 0;

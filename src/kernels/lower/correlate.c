@@ -100,7 +100,7 @@ static double vectors_of(const tpi_kernel_request *request, const tpi_tensor *te
 }
 
 /* Weights with the source's dims could be funcs of the same pipeline, and not inputs. */
-static bool has_funcs(const tpi_kernel_request *request) {
+static bool fits_pipeline(const tpi_kernel_request *request) {
     const tpi_window *window = &request->op->pool.window;
     bool fits = window->taps <= MAX_TAPS, has_places = false;
     for (const tpi_axis *axis = window->axes; axis != window->axes + TPI_SPATIAL; axis++) {
@@ -115,7 +115,7 @@ static bool has_funcs(const tpi_kernel_request *request) {
 }
 
 static double correlate_pipeline_cycles(const tpi_kernel_request *request) {
-    if (!has_funcs(request)) return INFINITY;
+    if (!fits_pipeline(request)) return INFINITY;
     const tpi_window *window = &request->op->pool.window;
     const double taps = (double)window->taps, spilled = fmax(taps - WEIGHTS_IN_REGISTERS, 0);
     const bool gathers = tpi_pixel_of(request->layout, request->result) < TPI_MAX_LANES / 2;

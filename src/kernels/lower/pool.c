@@ -42,16 +42,16 @@ bool tpi_sums_fit_s32(const tpi_pool_op *op, tp_type source) {
            (tpi_type_bytes(source) == 1 || op->window.taps <= MAX_F32_TAPS);
 }
 
-static bool has_funcs(const tpi_kernel_request *request) {
+static bool fits_pipeline(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const tp_type source = request->source->type;
     if (tpi_window_may_be_empty(&op->window)) return false;
     int64_t additions = 0;
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        const tpi_slide slide =
-            tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
-        if (!tpi_slide_fits(&slide)) return false;
-        additions += tpi_slide_additions(&slide);
+        const tpi_axis_windows windows =
+            tpi_axis_windows_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        if (!tpi_axis_windows_fit(&windows)) return false;
+        additions += tpi_axis_windows_additions(&windows);
     }
     if (op->kind == TP_POOL_MAX) return !request->has_indices || tpi_positions_fit(&op->window);
     if (tpi_type_is_integer(source))
@@ -67,7 +67,7 @@ static double conversion_cycles(tp_type from, tp_type to) {
 }
 
 double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
-    if (!has_funcs(request)) return INFINITY;
+    if (!fits_pipeline(request)) return INFINITY;
     const tpi_pool_op *op = &request->op->pool;
     const tp_type source = request->source->type;
     const bool is_sum = op->kind != TP_POOL_MAX, is_integer = tpi_type_is_integer(source);
@@ -84,10 +84,12 @@ double tpi_pool_pipeline_cycles(const tpi_kernel_request *request) {
     double cycles =
         is_integer || source == TP_F64 ? 0 : vectors * conversion_cycles(source, TP_F32);
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
-        tpi_slide slide = tpi_slide_of(op, axis, tpi_pixel_of(request->layout, request->result));
-        slide.lane_bytes = lane_bytes, slide.has_positions = request->has_indices;
-        cycles += tpi_slide_cycles(&slide, vectors, lanes, tap) * (axis == TPI_W ? 1 : used);
-        vectors *= (double)slide.axis.out / (double)slide.axis.in;
+        tpi_axis_windows windows =
+            tpi_axis_windows_of(op, axis, tpi_pixel_of(request->layout, request->result));
+        windows.lane_bytes = lane_bytes, windows.has_positions = request->has_indices;
+        cycles +=
+            tpi_axis_windows_cycles(&windows, vectors, lanes, tap) * (axis == TPI_W ? 1 : used);
+        vectors *= (double)windows.axis.out / (double)windows.axis.in;
     }
     const bool is_in_f64 = is_integer && division_of(op, source, request->result->type) == IN_F64;
     const double quotient = is_in_f64 ? 12 : 1.5 + conversion_cycles(TP_F32, request->result->type);
@@ -98,7 +100,7 @@ typedef struct {
     tpi_funcs *funcs;
     const tpi_definition *node;
     const tpi_pool_op *op;
-    tpi_slide like; /* has what all axes share */
+    tpi_axis_windows like; /* has what all axes share */
 } definer;
 
 static const tpi_func *func_at(const definer *self, int f) { return &self->funcs->at[f]; }
@@ -108,15 +110,15 @@ static bool is_byte(const tpi_func *func) { return func->type == TP_U8 || func->
 static int reduce(const definer *self, int x) {
     if (self->op->mask)
         return tpi_reduce_footprint(self->funcs, self->node, x, self->like.has_no_nan);
-    tpi_slide slide = self->like;
+    tpi_axis_windows windows = self->like;
     const tp_type type = func_at(self, x)->type;
-    slide.largest = slide.is_sum && tpi_is_small_integer(type) ? largest_magnitude(type) : 0;
-    slide.lane_bytes = (int)tpi_type_bytes(type) * (slide.largest ? 2 : 1);
-    for (slide.along = TPI_D; slide.along < TPI_AXES; slide.along++) {
-        slide.axis = self->op->window.axes[slide.along - TPI_D];
-        slide.extent = self->node->extents[slide.along];
-        x = tpi_reduce_along(self->funcs, &slide, (tpi_reduced){x, -1, false}).values;
-        slide.largest *= slide.axis.kernel;
+    windows.largest = windows.is_sum && tpi_is_small_integer(type) ? largest_magnitude(type) : 0;
+    windows.lane_bytes = (int)tpi_type_bytes(type) * (windows.largest ? 2 : 1);
+    for (windows.along = TPI_D; windows.along < TPI_AXES; windows.along++) {
+        windows.axis = self->op->window.axes[windows.along - TPI_D];
+        windows.extent = self->node->extents[windows.along];
+        x = tpi_reduce_along(self->funcs, &windows, (tpi_reduced){x, -1, false}).values;
+        windows.largest *= windows.axis.kernel;
     }
     return x;
 }
@@ -434,8 +436,9 @@ static int average(const definer *self, int x) {
 
 int tpi_define_pool(tpi_funcs *funcs, const tpi_definition *node) {
     const tpi_pool_op *op = &node->op->pool;
-    definer self = {funcs, node, op,
-                    tpi_slide_of(op, TPI_D, tpi_pixel_of(node->result->layout, node->result))};
+    definer self = {
+        funcs, node, op,
+        tpi_axis_windows_of(op, TPI_D, tpi_pixel_of(node->result->layout, node->result))};
     self.like.first_own = funcs->count, self.like.has_positions = node->indices;
     const int x = node->operands[0];
     return tpi_func_as(funcs, op->kind == TP_POOL_MAX ? maximum(&self, x) : average(&self, x),

@@ -18,8 +18,8 @@
 enum { MAX_COMPARED_TAPS = 256, MAX_OUTER_PHASES = 32 };
 
 typedef struct {
-    tpi_slide slide; /* its kernel is 0 if no tap has the phase */
-    /* The slide's tap i is the pool's tap first_tap - i * tap_step. */
+    tpi_axis_windows windows; /* their kernel is 0 if no tap has the phase */
+    /* Their tap i is the pool's tap first_tap - i * tap_step. */
     int64_t first_tap, tap_step;
 } phase;
 
@@ -37,8 +37,8 @@ static phase phase_of(const tpi_pool_op *op, int along, int64_t pixel, int64_t n
         const int64_t distance = tap * axis->dilation - axis->pad_begin - number;
         if (distance % period != 0) continue;
         own.first_tap = tap;
-        own.slide.axis.kernel = tap / own.tap_step + 1;
-        own.slide.axis.pad_begin = distance / period;
+        own.windows.axis.kernel = tap / own.tap_step + 1;
+        own.windows.axis.pad_begin = distance / period;
     }
     return own;
 }
@@ -46,21 +46,23 @@ static phase phase_of(const tpi_pool_op *op, int along, int64_t pixel, int64_t n
 /* Counts the most additions that a share passes through along an axis, or gives a negative number
  * if programs cannot take its phases. */
 static int64_t additions_along(const tpi_pool_op *op, int along, int64_t pixel) {
-    const tpi_slide forward = tpi_slide_of(op, along, pixel);
+    const tpi_axis_windows forward = tpi_axis_windows_of(op, along, pixel);
     const int64_t period = tpi_axis_period(&forward.axis);
-    if (period > TPI_MAX_PERIOD || !tpi_slide_fits(&forward)) return -1;
+    if (period > TPI_MAX_PERIOD || !tpi_axis_windows_fit(&forward)) return -1;
     const bool is_max = op->kind == TP_POOL_MAX;
     int64_t most = 0;
     for (int64_t number = 0; number < period; number++) {
-        const tpi_slide slide = phase_of(op, along, pixel, number).slide;
-        if (slide.axis.kernel == 0) continue;
-        if (!tpi_slide_fits(&slide) || (is_max && slide.axis.kernel > TPI_MAX_TAPS)) return -1;
-        most = tpi_max(most, is_max ? slide.axis.kernel / 2 + 1 : tpi_slide_additions(&slide));
+        const tpi_axis_windows windows = phase_of(op, along, pixel, number).windows;
+        if (windows.axis.kernel == 0) continue;
+        if (!tpi_axis_windows_fit(&windows) || (is_max && windows.axis.kernel > TPI_MAX_TAPS))
+            return -1;
+        most = tpi_max(most,
+                       is_max ? windows.axis.kernel / 2 + 1 : tpi_axis_windows_additions(&windows));
     }
     return most;
 }
 
-static bool has_funcs(const tpi_kernel_request *request) {
+static bool fits_pipeline(const tpi_kernel_request *request) {
     const tpi_pool_op *op = &request->op->pool;
     const bool is_max = op->kind == TP_POOL_MAX;
     if (is_max && (op->window.taps > MAX_COMPARED_TAPS ||
@@ -81,7 +83,7 @@ static bool has_funcs(const tpi_kernel_request *request) {
 }
 
 double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
-    if (!has_funcs(request)) return INFINITY;
+    if (!fits_pipeline(request)) return INFINITY;
     const tpi_pool_op *op = &request->op->pool;
     const int64_t lanes = tpi_target_lanes(request->target);
     const int64_t pixel = tpi_pixel_of(request->layout, request->result);
@@ -95,8 +97,9 @@ double tpi_backward_pipeline_cycles(const tpi_kernel_request *request) {
         const tpi_axis *axis = &op->window.axes[along - TPI_D];
         const int64_t period = tpi_axis_period(axis);
         for (int64_t number = 0; op->kind != TP_POOL_MAX && number < period; number++) {
-            const tpi_slide slide = phase_of(op, along, pixel, number).slide;
-            if (slide.axis.kernel) cycles += tpi_slide_cycles(&slide, vectors, lanes, 0.4);
+            const tpi_axis_windows windows = phase_of(op, along, pixel, number).windows;
+            if (windows.axis.kernel)
+                cycles += tpi_axis_windows_cycles(&windows, vectors, lanes, 0.4);
         }
         vectors *= (double)axis->in / (double)axis->out;
     }
@@ -119,14 +122,14 @@ typedef struct {
 
 /* Sums one phase. A maximum's tap i along the axis has the func terms[i * pitch]. */
 static int sum_phase(const definer *self, const phase *own, const int *terms, int64_t pitch) {
-    const tpi_slide *slide = &own->slide;
-    if (slide->axis.kernel == 0) return tpi_func_constant(self->funcs, 0);
+    const tpi_axis_windows *windows = &own->windows;
+    if (windows->axis.kernel == 0) return tpi_func_constant(self->funcs, 0);
     if (self->op->kind != TP_POOL_MAX)
-        return tpi_reduce_along(self->funcs, slide, (tpi_reduced){terms[0], -1, false}).values;
+        return tpi_reduce_along(self->funcs, windows, (tpi_reduced){terms[0], -1, false}).values;
     int sources[TPI_MAX_TAPS];
-    for (int tap = 0; tap < slide->axis.kernel; tap++)
+    for (int tap = 0; tap < windows->axis.kernel; tap++)
         sources[tap] = terms[(own->first_tap - tap * own->tap_step) * pitch];
-    return tpi_sum_along(self->funcs, slide, sources);
+    return tpi_sum_along(self->funcs, windows, sources);
 }
 
 static int gather_along(const definer *self, int along, const int *terms, int64_t pitch) {
@@ -142,13 +145,13 @@ static int gather_along(const definer *self, int along, const int *terms, int64_
     tpi_axis last = {.kernel = -1};
     for (int number = 0; number < period; number++) {
         phase own = phase_of(self->op, along, tpi_pixel_of(result->layout, result), number);
-        own.slide.extent = tpi_ceil_div(extent - 1, period) + 1;
+        own.windows.extent = tpi_ceil_div(extent - 1, period) + 1;
         const bool is_repeated = self->op->kind != TP_POOL_MAX &&
-                                 own.slide.axis.kernel == last.kernel &&
-                                 own.slide.axis.pad_begin == last.pad_begin;
+                                 own.windows.axis.kernel == last.kernel &&
+                                 own.windows.axis.pad_begin == last.pad_begin;
         phases.arguments[phases.argument_count++] =
             is_repeated ? phases.arguments[number - 1] : sum_phase(self, &own, terms, pitch);
-        last = own.slide.axis;
+        last = own.windows.axis;
     }
     return period == 1 ? phases.arguments[0] : tpi_func_add(self->funcs, &phases);
 }

@@ -17,7 +17,7 @@ typedef struct {
     int64_t sharers; /* of a core of longer windows, how many of those share it; else 0 */
     int lane_bytes;  /* of an element, while it is reduced */
     int first_own;   /* the funcs before this one may have readers in other nodes */
-} tpi_slide;
+} tpi_axis_windows;
 
 /* Two funcs. The second is negative unless a maximum keeps track of its winners. */
 typedef struct {
@@ -26,18 +26,19 @@ typedef struct {
 } tpi_reduced;
 
 /* Whether programs can take these windows. */
-bool tpi_slide_fits(const tpi_slide *slide);
+bool tpi_axis_windows_fit(const tpi_axis_windows *windows);
 
 /* Counts the additions that a tap passes through, at most. */
-int64_t tpi_slide_additions(const tpi_slide *slide);
+int64_t tpi_axis_windows_additions(const tpi_axis_windows *windows);
 
 /* Estimates the cycles for a source of that many vectors, where one tap of a vector takes `tap`. */
-double tpi_slide_cycles(const tpi_slide *slide, double vectors, int64_t lanes, double tap);
+double tpi_axis_windows_cycles(const tpi_axis_windows *windows, double vectors, int64_t lanes,
+                               double tap);
 
-tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_slide *slide, tpi_reduced x);
+tpi_reduced tpi_reduce_along(tpi_funcs *funcs, const tpi_axis_windows *windows, tpi_reduced x);
 
 /* Sums tap i of sources[i], for up to TPI_MAX_TAPS taps. All are the node's own funcs. */
-int tpi_sum_along(tpi_funcs *funcs, const tpi_slide *slide, const int *sources);
+int tpi_sum_along(tpi_funcs *funcs, const tpi_axis_windows *windows, const int *sources);
 
 /* Gives the low 16 bits of an s32, or the rest. Up to 2^15 of either add up within s32. */
 int tpi_half_of_s32(tpi_funcs *funcs, int x, bool is_high);
@@ -70,20 +71,21 @@ static inline double tpi_vectors_in(const tpi_tensor *tensor, tp_layout layout, 
 }
 
 /* Describes a pool's own windows along one axis. */
-static inline tpi_slide tpi_slide_of(const tpi_pool_op *op, int along, int64_t pixel) {
-    return (tpi_slide){op->window.axes[along - TPI_D], along, op->kind != TP_POOL_MAX,
-                       .pixel = pixel, .lane_bytes = 4};
+static inline tpi_axis_windows tpi_axis_windows_of(const tpi_pool_op *op, int along,
+                                                   int64_t pixel) {
+    return (tpi_axis_windows){op->window.axes[along - TPI_D], along, op->kind != TP_POOL_MAX,
+                              .pixel = pixel, .lane_bytes = 4};
 }
 
-static inline bool tpi_slide_changes_nothing(const tpi_slide *slide) {
-    const tpi_axis *axis = &slide->axis;
+static inline bool tpi_axis_windows_change_nothing(const tpi_axis_windows *windows) {
+    const tpi_axis *axis = &windows->axis;
     return axis->kernel == 1 && axis->stride == 1 && axis->pad_begin == 0 && axis->out == axis->in;
 }
 
 /* Reduces the values of a max pool, and gives its window indices too. `like` has all that the
- * three axes' slides share. */
-tpi_reduced tpi_define_argmax(tpi_funcs *funcs, const tpi_definition *node, const tpi_slide *like,
-                              int x);
+ * three axes share. */
+tpi_reduced tpi_define_argmax(tpi_funcs *funcs, const tpi_definition *node,
+                              const tpi_axis_windows *like, int x);
 
 /* Whether a pool's positions are within their range. */
 bool tpi_positions_fit(const tpi_window *window);

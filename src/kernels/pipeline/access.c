@@ -388,7 +388,7 @@ static int64_t lead_of(const emitter *self, int f) {
  */
 void tpi_prefetch_next_band(emitter *self, vector_id at) {
     const tpi_pipeline *pipeline = self->pipeline;
-    if (self->loop != 0 || pipeline->streaming_axis != TPI_H) return;
+    if (self->loop != 0 || pipeline->band_axis != TPI_H) return;
     for (const tpi_func_buffer *buffer = pipeline->buffers;
          buffer != pipeline->buffers + pipeline->buffer_count; buffer++) {
         if (self->funcs[buffer->func].kind != TPI_FUNC_INPUT || !is_prefetched(self, buffer) ||

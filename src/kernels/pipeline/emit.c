@@ -99,13 +99,13 @@ static void move_to_cursor_tap(const emitter *self, const tpi_func *window, int 
     if (tpi_tap_folds(window, tap)) {
         const tpi_mirror mirror = tpi_mirror_of(window, tap);
         const int64_t offset = window->window.offsets[tap];
-        rule->border = TPI_TO_FOLD;
+        rule->redirection = TPI_TO_FOLD;
         rule->mirror =
             (tpi_mirror){mirror.begin + offset, mirror.end + offset, mirror.sum + offset};
         return;
     }
     if (!tpi_tap_may_be_outside(&self->pipeline->funcs, window, tap)) return;
-    rule->border = redirection_of(&window->window);
+    rule->redirection = redirection_of(&window->window);
     rule->dim = self->funcs[window->arguments[tap]].dims[axis];
     rule->dilation = window->window.dilation;
 }

@@ -121,8 +121,8 @@ int tpi_func_lane_bytes(const tpi_funcs *funcs, const tpi_func *func) {
 
 uint32_t tpi_table_entry(const tpi_func_table *table, int64_t place) {
     if (table->kind == TPI_TABLE_OF_POSITIONS) {
-        const int64_t cell = place * table->stride + table->offset;
-        return (uint32_t)(table->divisor == 1 ? cell : tpi_floor_div(cell, table->divisor)) *
+        const int64_t scaled = place * table->stride + table->offset;
+        return (uint32_t)(table->divisor == 1 ? scaled : tpi_floor_div(scaled, table->divisor)) *
                    (uint32_t)table->unit +
                (uint32_t)table->base;
     }

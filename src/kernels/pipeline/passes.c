@@ -37,19 +37,19 @@ typedef struct {
     /* The places of a row that need no edge. */
     int64_t inner_begin, inner_end;
     unsigned strided_axes, tap_axes; /* of the windows and interleaves that it evaluates */
-} planner;
+} pass_builder;
 
 /* ---- What the loop evaluates ---- */
 
 /* Keeps the loop's inner places to those at which a func has none but its own. */
-static void keep_within(planner *self, const tpi_reach *reach, int64_t begin, int64_t end) {
+static void keep_within(pass_builder *self, const tpi_reach *reach, int64_t begin, int64_t end) {
     self->inner_begin = tpi_max(self->inner_begin,
                                 tpi_ceil_div(begin - reach->low, reach->stride) * reach->divisor);
     self->inner_end =
         tpi_min(self->inner_end, tpi_ceil_div(end - reach->high, reach->stride) * reach->divisor);
 }
 
-static void survey_window(planner *self, const tpi_func *func, const tpi_reach *reach) {
+static void survey_window(pass_builder *self, const tpi_func *func, const tpi_reach *reach) {
     const tpi_func_window *window = &func->window;
     const int axis = window->axis;
     self->tap_axes |= 1U << axis;
@@ -64,7 +64,7 @@ static void survey_window(planner *self, const tpi_func *func, const tpi_reach *
     }
 }
 
-static void survey_use(planner *self, int f, const tpi_reach *reach, int taps) {
+static void survey_use(pass_builder *self, int f, const tpi_reach *reach, int taps) {
     emitter *emit = &self->emitter;
     const tpi_func *func = &emit->funcs[f];
     if (func->kind == TPI_FUNC_TABLE && func->table.op && func->table.axis == TPI_W &&
@@ -95,7 +95,7 @@ static bool is_used(const emitter *self, int f) {
     return found;
 }
 
-static void survey(planner *self) {
+static void survey(pass_builder *self) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     for (int f = 0; f < pipeline->funcs.count; f++) {
         if (is_stored_here(&self->emitter, f)) survey_use(self, f, &(tpi_reach){1, 1, 0, 0}, 1);
@@ -109,14 +109,14 @@ static void survey(planner *self) {
 }
 
 /* Gives the buffer of a func that the loop loads or stores, or else NULL. */
-static const tpi_func_buffer *used_buffer(const planner *self, int f) {
+static const tpi_func_buffer *used_buffer(const pass_builder *self, int f) {
     return buffer_of(&self->emitter, f) && is_used(&self->emitter, f) ? buffer_of(&self->emitter, f)
                                                                       : NULL;
 }
 
 /* Whether, in each buffer, the places along an axis are that many elements apart. One that has a
  * single number for them all will do, and so will any that is only read, unless `is_strict`. */
-static bool is_dense(const planner *self, int axis, int64_t elements, bool is_strict) {
+static bool is_dense(const pass_builder *self, int axis, int64_t elements, bool is_strict) {
     const emitter *emit = &self->emitter;
     for (int f = 0; f < emit->pipeline->funcs.count; f++) {
         const tpi_func_buffer *buffer = used_buffer(self, f);
@@ -131,7 +131,7 @@ static bool is_dense(const planner *self, int axis, int64_t elements, bool is_st
 }
 
 /* Whether, in each buffer, `axis` goes on where that many places of an inner one end. */
-static bool continues(const planner *self, int axis, int inner, int64_t places) {
+static bool continues(const pass_builder *self, int axis, int inner, int64_t places) {
     for (int f = 0; f < self->emitter.pipeline->funcs.count; f++) {
         const tpi_func_buffer *buffer = used_buffer(self, f);
         if (buffer && buffer->strides[axis] != tpi_mul_saturated(buffer->strides[inner], places))
@@ -140,7 +140,7 @@ static bool continues(const planner *self, int axis, int inner, int64_t places) 
     return true;
 }
 
-static bool is_near(const planner *self, int axis) {
+static bool is_near(const pass_builder *self, int axis) {
     for (int f = 0; f < self->emitter.pipeline->funcs.count; f++) {
         const tpi_func_buffer *buffer = used_buffer(self, f);
         if (buffer && (buffer->strides[axis] < 0 || buffer->strides[axis] > TPI_MAX_PITCH / 4))
@@ -150,11 +150,11 @@ static bool is_near(const planner *self, int axis) {
 }
 
 /* Gives the next axis outward that has several steps in some call, or TPI_NO_AXIS. */
-static int next_axis(const planner *self, int inner) {
+static int next_axis(const pass_builder *self, int inner) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     for (int axis = TPI_H; axis >= TPI_N && inner != TPI_NO_AXIS; axis--) {
         const bool is_free =
-            axis < inner && axis < pipeline->unrolled_axis && axis >= pipeline->streaming_axis;
+            axis < inner && axis < pipeline->unrolled_axis && axis >= pipeline->band_axis;
         if (is_free && self->region->extents[axis] > 1 && !(axis == TPI_C && pipeline->is_nspc))
             return axis;
     }
@@ -162,17 +162,17 @@ static int next_axis(const planner *self, int inner) {
 }
 
 /* Gives the places that a call usually has along an axis. */
-static int64_t length_along(const planner *self, int axis) {
+static int64_t length_along(const pass_builder *self, int axis) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     const int64_t length = tpi_is_common(pipeline, axis) ? tpi_box_extent(&self->common, axis)
                                                          : self->region->extents[axis];
-    if (axis != pipeline->streaming_axis) return length;
+    if (axis != pipeline->band_axis) return length;
     return tpi_min(length, tpi_mul_saturated(pipeline->band, self->region->rates[axis]));
 }
 
 /* ---- Passes ---- */
 
-static tp_status begin_pass(planner *self, tpi_row_part part, int64_t phase, int64_t steps) {
+static tp_status begin_pass(pass_builder *self, tpi_row_part part, int64_t phase, int64_t steps) {
     tpi_pipeline *pipeline = self->emitter.pipeline;
     tpi_pass *passes = tpi_make_room(pipeline->passes, pipeline->pass_count,
                                      &pipeline->pass_capacity, sizeof *passes);
@@ -191,7 +191,7 @@ static tp_status begin_pass(planner *self, tpi_row_part part, int64_t phase, int
     return TP_OK;
 }
 
-static void set_axes(planner *self, unsigned column_axes, int row_axis) {
+static void set_axes(pass_builder *self, unsigned column_axes, int row_axis) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     tpi_pass *pass = self->emitter.pass;
     self->emitter.column_axis = column_axes ? 31 - __builtin_clz(column_axes) : TPI_NO_AXIS;
@@ -203,24 +203,24 @@ static void set_axes(planner *self, unsigned column_axes, int row_axis) {
 }
 
 /* Gathers what a run needs to aim the finished programs' cursors. */
-static void list_walked_axes(const planner *self, tpi_pass *pass) {
+static void list_walked_axes(const pass_builder *self, tpi_pass *pass) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     for (int axis = 0; axis < TPI_AXES; axis++) {
         bool takes_calls = !(pass->spanned_axes >> axis & 1);
         for (int c = 0; c < pass->cursor_count; c++) {
             const tpi_axis_rule *rule = &pass->cursors[c].along[axis];
-            takes_calls |= rule->border != TPI_NEVER_OUTSIDE;
-            pass->aimed_axes |= (unsigned)(rule->border || rule->offset) << axis;
+            takes_calls |= rule->redirection != TPI_NEVER_OUTSIDE;
+            pass->aimed_axes |= (unsigned)(rule->redirection || rule->offset) << axis;
         }
-        if (axis == pipeline->streaming_axis ||
-            (axis > pipeline->streaming_axis && takes_calls && self->region->extents[axis] > 1))
+        if (axis == pipeline->band_axis ||
+            (axis > pipeline->band_axis && takes_calls && self->region->extents[axis] > 1))
             pass->walked_axes[pass->walked_count++] = axis;
     }
 }
 
 /* The box is for one column. An iteration takes `width` of those along the columns' axis, and a
  * call has at least `least`. */
-static tp_status finish_pass(planner *self, tpi_box box, int64_t width, int64_t least) {
+static tp_status finish_pass(pass_builder *self, tpi_box box, int64_t width, int64_t least) {
     emitter *emit = &self->emitter;
     tpi_pass *pass = emit->pass;
     tpi_box wide = box;
@@ -233,7 +233,7 @@ static tp_status finish_pass(planner *self, tpi_box box, int64_t width, int64_t 
 }
 
 /* Gives a box with these places of a row, and all places of the other unrolled axes. */
-static tpi_box box_of_places(const planner *self, int64_t begin, int64_t end) {
+static tpi_box box_of_places(const pass_builder *self, int64_t begin, int64_t end) {
     tpi_box box = {{0, 0, 0, 0, begin}, {1, 1, 1, 1, end}};
     for (int axis = self->emitter.pipeline->unrolled_axis; axis < TPI_W; axis++)
         box.end[axis] = self->common.end[axis];
@@ -244,7 +244,7 @@ static tpi_box box_of_places(const planner *self, int64_t begin, int64_t end) {
 
 /* A tap is a constant distance along the columns only if its axis is their outermost. Gives the
  * axes of the columns, or 0 if the loop's buffers do not allow any. */
-static unsigned element_axes(const planner *self, int64_t *least, int64_t *usual) {
+static unsigned element_axes(const pass_builder *self, int64_t *least, int64_t *usual) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     const unsigned unrolled = ~0U << pipeline->unrolled_axis;
     const bool has_one_place = self->region->extents[TPI_W] == 1 && !(self->tap_axes >> TPI_W & 1);
@@ -258,7 +258,7 @@ static unsigned element_axes(const planner *self, int64_t *least, int64_t *usual
     unsigned axes = 0;
     int64_t places = 1;
     for (int axis = first;;) {
-        const bool is_common = tpi_is_common(pipeline, axis) && axis != pipeline->streaming_axis;
+        const bool is_common = tpi_is_common(pipeline, axis) && axis != pipeline->band_axis;
         const bool is_even = is_common && (axis == TPI_W || !(self->tap_axes >> axis & 1));
         axes |= 1U << axis;
         *least = tpi_mul_saturated(places, self->channels);
@@ -273,7 +273,7 @@ static unsigned element_axes(const planner *self, int64_t *least, int64_t *usual
     }
 }
 
-static tp_status add_elements(planner *self, unsigned axes, int64_t least, int64_t usual) {
+static tp_status add_elements(pass_builder *self, unsigned axes, int64_t least, int64_t usual) {
     emitter *emit = &self->emitter;
     emit->pixel = 1, emit->scale = self->channels;
     TPI_TRY(begin_pass(self, TPI_WHOLE_PERIODS, 0, 0));
@@ -284,14 +284,14 @@ static tp_status add_elements(planner *self, unsigned axes, int64_t least, int64
 
 /* ---- Columns of channels, places or rows ---- */
 
-static double vectors_of(const planner *self, int64_t places) {
+static double vectors_of(const pass_builder *self, int64_t places) {
     const emitter *emit = &self->emitter;
     return emit->is_by_pixels ? (double)places * (double)tpi_ceil_div(emit->pixel, emit->lanes)
                               : ceil((double)places * emit->pixel / emit->lanes);
 }
 
 /* Gives how many rows or planes, of that many places each, fill an iteration's vectors best. */
-static int64_t rows_at_once(const planner *self, int axis, int64_t places) {
+static int64_t rows_at_once(const pass_builder *self, int axis, int64_t places) {
     const emitter *emit = &self->emitter;
     if (emit->is_by_pixels || self->region->periods[axis] > 1 ||
         !is_dense(self, axis, places * emit->pixel, false) ||
@@ -314,7 +314,7 @@ static int64_t rows_at_once(const planner *self, int axis, int64_t places) {
 /* The pass has one step along W. Its columns run along the next axis, so that the steps from row to
  * row are constants of the program. Steps that came from memory would hold up the next row's loads.
  */
-static tp_status finish_one_step(planner *self, int64_t begin, int64_t end) {
+static tp_status finish_one_step(pass_builder *self, int64_t begin, int64_t end) {
     const tpi_box box = box_of_places(self, begin, end);
     const int next = next_axis(self, TPI_W);
     if (self->loops_channels) {
@@ -331,7 +331,7 @@ static tp_status finish_one_step(planner *self, int64_t begin, int64_t end) {
     return finish_pass(self, box, rows_at_once(self, next, places), 1);
 }
 
-static tp_status add_edge(planner *self, int64_t begin, int64_t end) {
+static tp_status add_edge(pass_builder *self, int64_t begin, int64_t end) {
     if (begin >= end) return TP_OK;
     const int64_t before = begin % self->region->periods[TPI_W];
     TPI_TRY(begin_pass(self, TPI_FIXED_STEPS, begin, 1));
@@ -340,7 +340,7 @@ static tp_status add_edge(planner *self, int64_t begin, int64_t end) {
 }
 
 /* An iteration takes that many places, which are whole periods. A call has at least `least`. */
-static tp_status finish_middle(planner *self, int64_t places, int64_t least) {
+static tp_status finish_middle(pass_builder *self, int64_t places, int64_t least) {
     const int64_t period = self->region->periods[TPI_W];
     if (self->loops_channels) {
         self->emitter.pass->periods[TPI_W] = places;
@@ -353,7 +353,7 @@ static tp_status finish_middle(planner *self, int64_t places, int64_t least) {
 }
 
 /* Gives the fewest places whose vectors are nearly full in each phase. */
-static int64_t vector_period(const planner *self) {
+static int64_t vector_period(const pass_builder *self) {
     const emitter *emit = &self->emitter;
     const int64_t common = tpi_gcd(emit->pixel, emit->lanes);
     const int64_t places = emit->is_by_pixels ? 1
@@ -365,7 +365,7 @@ static int64_t vector_period(const planner *self) {
 
 /* Gives the places of an iteration in the middle of a row, where that has this length. It is long
  * enough that its halo hardly shows, as far as its instructions allow. */
-static int64_t places_at_once(const planner *self, int64_t length) {
+static int64_t places_at_once(const pass_builder *self, int64_t length) {
     const int64_t unit = vector_period(self), period = self->region->periods[TPI_W];
     const double wanted = PLACES_PER_HALO * (double)tpi_ceil_div(self->halo, unit);
     double allowed = MAX_BODY_INSTRUCTIONS / (vectors_of(self, unit) * self->instructions);
@@ -378,7 +378,7 @@ static int64_t places_at_once(const planner *self, int64_t length) {
 }
 
 /* A tile may end anywhere, so each place of an edge or of a broken period has a pass. */
-static tp_status add_cut_rows(planner *self) {
+static tp_status add_cut_rows(pass_builder *self) {
     const int64_t period = self->region->periods[TPI_W], dim = self->common.end[TPI_W];
     self->inner_begin = tpi_min(self->inner_begin, dim);
     self->inner_end = tpi_clamp(self->inner_end, self->inner_begin, dim);
@@ -402,7 +402,7 @@ static tp_status add_cut_rows(planner *self) {
     return TP_OK;
 }
 
-static bool is_short_row(const planner *self, int64_t length) {
+static bool is_short_row(const pass_builder *self, int64_t length) {
     const tpi_pipeline *pipeline = self->emitter.pipeline;
     if (pipeline->unrolled_axis < TPI_W || length < 2 * vector_period(self)) return true;
     if (pipeline->unrolled_axis != TPI_W || !(self->tap_axes >> TPI_W & 1)) return false;
@@ -415,7 +415,7 @@ static bool is_short_row(const planner *self, int64_t length) {
 }
 
 /* The edges fill their vectors, which also keeps the middle aligned. */
-static tp_status add_rows(planner *self) {
+static tp_status add_rows(pass_builder *self) {
     const int64_t begin = self->common.begin[TPI_W], end = self->common.end[TPI_W];
     const int64_t period = self->region->periods[TPI_W], unit = vector_period(self);
     const int64_t first = self->inner_begin > begin ? tpi_round_up(self->inner_begin, unit)
@@ -433,7 +433,7 @@ static tp_status add_rows(planner *self) {
 }
 
 /* Whether the widest of the loop's elements in memory are half a lane. Bytes alone gain nothing. */
-static bool has_half_lanes(const planner *self) {
+static bool has_half_lanes(const pass_builder *self) {
     const emitter *emit = &self->emitter;
     int64_t size = 0;
     for (int f = 0; f < emit->pipeline->funcs.count; f++) {
@@ -446,7 +446,7 @@ static bool has_half_lanes(const planner *self) {
     return emit->lane_bytes == 4 && size == 2;
 }
 
-static void choose_pixel(planner *self) {
+static void choose_pixel(pass_builder *self) {
     emitter *emit = &self->emitter;
     const tpi_pipeline *pipeline = emit->pipeline;
     /* Uncached memory is best met in its own order, even if that spills some registers. */
@@ -477,7 +477,7 @@ static void choose_pixel(planner *self) {
                           !is_dense(self, TPI_W, emit->pixel, false));
 }
 
-static tp_status add_phase(planner *self) {
+static tp_status add_phase(pass_builder *self) {
     int64_t least = 0, usual = 0;
     const unsigned axes = element_axes(self, &least, &usual);
     self->loops_channels = self->emitter.is_by_pixels = false;
@@ -491,10 +491,10 @@ static tp_status add_phase(planner *self) {
 
 tp_status tpi_form_passes(tpi_pipeline *pipeline, int loop) {
     tpi_region *region = &pipeline->regions[loop];
-    planner self = {{pipeline, pipeline->funcs.at, loop,
-                     .ir = {.features = tpi_ir_features_of(pipeline->options.target)}},
-                    region,
-                    .inner_end = INT64_MAX};
+    pass_builder self = {{pipeline, pipeline->funcs.at, loop,
+                          .ir = {.features = tpi_ir_features_of(pipeline->options.target)}},
+                         region,
+                         .inner_end = INT64_MAX};
     for (int axis = 0; axis < TPI_AXES; axis++) {
         const int64_t dim = tpi_region_func(pipeline, loop)->dims[axis];
         self.common.begin[axis] = dim == 1 ? 0 : tpi_clamp(region->common.begin[axis], 0, dim);

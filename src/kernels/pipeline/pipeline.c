@@ -199,18 +199,18 @@ void tpi_pipeline_describe(const tpi_pipeline *pipeline, tpi_text *text) {
     }
     if (bytes == 0) return;
     tpi_text_put(text, ", rings of %.0f bytes, bands of %" PRId64 " along %c", bytes,
-                 pipeline->band, axis_names[pipeline->streaming_axis]);
+                 pipeline->band, axis_names[pipeline->band_axis]);
     if (pipeline->strip < INT64_MAX) tpi_text_put(text, ", strips of %" PRId64, pipeline->strip);
 }
 
 static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *rule,
                          tpi_text *text) {
-    static const char *const borders[] = {[TPI_NEVER_OUTSIDE] = "",
-                                          [TPI_TO_ZEROS] = " (or zeros)",
-                                          [TPI_TO_NEAREST_TAP] = " (or the nearest tap)",
-                                          [TPI_TO_REFLECTED] = " (or reflected)",
-                                          [TPI_TO_SYMMETRIC] = " (or symmetric)",
-                                          [TPI_TO_FOLD] = " (folded)"};
+    static const char *const redirections[] = {[TPI_NEVER_OUTSIDE] = "",
+                                               [TPI_TO_ZEROS] = " (or zeros)",
+                                               [TPI_TO_NEAREST_TAP] = " (or the nearest tap)",
+                                               [TPI_TO_REFLECTED] = " (or reflected)",
+                                               [TPI_TO_SYMMETRIC] = " (or symmetric)",
+                                               [TPI_TO_FOLD] = " (folded)"};
     const tpi_func_buffer *buffer = &pipeline->buffers[rule->buffer];
     const bool is_output = pipeline->funcs.at[buffer->func].kind == TPI_FUNC_OUTPUT;
     const char *name = buffer->kind == TPI_BUFFER_RING    ? "ring"
@@ -221,9 +221,9 @@ static void print_cursor(const tpi_pipeline *pipeline, const tpi_cursor_rule *ru
                  rule->buffer);
     for (int axis = TPI_D; axis < TPI_AXES; axis++) {
         const tpi_axis_rule *along = &rule->along[axis];
-        if (along->stride == 1 && along->offset == 0 && !along->border) continue;
+        if (along->stride == 1 && along->offset == 0 && !along->redirection) continue;
         tpi_text_put(text, " at %" PRId64 "*%c%+" PRId64 "%s", along->stride, axis_names[axis],
-                     along->offset, borders[along->border]);
+                     along->offset, redirections[along->redirection]);
     }
 }
 

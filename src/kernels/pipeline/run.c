@@ -33,14 +33,14 @@ static char *pointer_to(uintptr_t address) {
 }
 
 static bool mirrors(const tpi_axis_rule *rule) {
-    return rule->border == TPI_TO_REFLECTED || rule->border == TPI_TO_SYMMETRIC;
+    return rule->redirection == TPI_TO_REFLECTED || rule->redirection == TPI_TO_SYMMETRIC;
 }
 
 /* Mirrors a tap that is outside the tensor, or moves it by whole dilations until it is inside. */
 static int64_t redirected(const tpi_axis_rule *rule, int64_t place) {
     if (mirrors(rule))
-        return tpi_repeated_place(rule->border == TPI_TO_REFLECTED ? TP_BORDER_REFLECT
-                                                                   : TP_BORDER_SYMMETRIC,
+        return tpi_repeated_place(rule->redirection == TPI_TO_REFLECTED ? TP_BORDER_REFLECT
+                                                                        : TP_BORDER_SYMMETRIC,
                                   rule->dim, place);
     if (rule->dilation == 1) return place < 0 ? 0 : rule->dim - 1;
     return place < 0 ? place + tpi_round_up(-place, rule->dilation)
@@ -72,7 +72,8 @@ static bool limit_to_border(const tpi_axis_rule *rule, bool is_column, int64_t p
     }
     if (place < 0) limit(length, -place, rule->stride);
     /* The program's own step would move the cursor, and so would a mirror or a dilation. */
-    if (is_column || mirrors(rule) || (rule->border == TPI_TO_NEAREST_TAP && rule->dilation > 1))
+    if (is_column || mirrors(rule) ||
+        (rule->redirection == TPI_TO_NEAREST_TAP && rule->dilation > 1))
         *length = 1;
     return false;
 }
@@ -90,7 +91,7 @@ static bool limit_to_fold(const tpi_axis_rule *rule, bool is_column, int64_t pla
  * `length` steps their strides hold for. */
 static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis, int64_t at,
                               int64_t length, const tpi_cursor *from, tpi_cursor *to) {
-    const bool wraps = axis == self->pipeline->streaming_axis;
+    const bool wraps = axis == self->pipeline->band_axis;
     const bool is_row = axis == pass->row_axis, is_plane = axis == pass->plane_axis;
     const bool is_column = pass->column_axes >> axis & 1;
     for (const tpi_cursor_rule *rule = pass->cursors, *end = rule + pass->cursor_count; rule != end;
@@ -98,14 +99,14 @@ static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis
         const tpi_axis_rule *along = &rule->along[axis];
         int64_t rate = along->stride, place = at * rate + along->offset;
         const int64_t pitch = from->spare ? 0 : rule->pitches[axis];
-        if (along->border == TPI_TO_FOLD) {
+        if (along->redirection == TPI_TO_FOLD) {
             if (!limit_to_fold(along, is_column, place, &length)) {
                 *to = on_zeros(self);
                 continue;
             }
             place = along->mirror.sum - place, rate = 0;
-        } else if (along->border && !limit_to_border(along, is_column, place, &length)) {
-            if (along->border == TPI_TO_ZEROS) {
+        } else if (along->redirection && !limit_to_border(along, is_column, place, &length)) {
+            if (along->redirection == TPI_TO_ZEROS) {
                 *to = on_zeros(self);
                 continue;
             }
@@ -135,7 +136,7 @@ static bool may_be_nontemporal(const tpi_pass *pass, const tpi_program_call *cal
 }
 
 static bool is_outer(const tpi_pipeline *pipeline, int axis) {
-    return axis < pipeline->streaming_axis && !(axis == TPI_C && pipeline->is_nspc);
+    return axis < pipeline->band_axis && !(axis == TPI_C && pipeline->is_nspc);
 }
 
 /* Gives the first of a pass's steps that starts at this place or after it. */
@@ -171,13 +172,13 @@ static tpi_box steps_in(const tpi_pass *pass, tpi_box box) {
 
 /* Aims a pass's cursors along all axes but its walked ones, for the places `at` of the outer axes.
  */
-static void begin_stream(const runner *self, int index, const int64_t *at) {
+static void aim_pass(const runner *self, int index, const int64_t *at) {
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_pass *pass = &pipeline->passes[index];
     tpi_pass_state *state = &self->passes[index];
     const tpi_box *steps = &state->steps;
     state->has_work = !tpi_box_is_empty(steps);
-    for (int axis = 0; axis < pipeline->streaming_axis; axis++)
+    for (int axis = 0; axis < pipeline->band_axis; axis++)
         state->has_work &= !is_outer(pipeline, axis) ||
                            (at[axis] >= steps->begin[axis] && at[axis] < steps->end[axis]);
     if (!state->has_work) return;
@@ -216,7 +217,7 @@ static void call_program(const runner *self, const tpi_pass *pass, const int64_t
     }
 }
 
-/* Runs a pass between two places of the streaming axis. Each walked axis keeps its own cursors, so
+/* Runs a pass between two places of the band axis. Each walked axis keeps its own cursors, so
  * that only those within it are aimed again. */
 static void run_pass(const runner *self, int index, int64_t begin, int64_t end) {
     const tpi_pass *pass = &self->pipeline->passes[index];
@@ -260,7 +261,7 @@ static void pad_rows(const runner *self, int loop, const int64_t *at, int64_t en
     const tpi_pipeline *pipeline = self->pipeline;
     const tpi_func *func = tpi_region_func(pipeline, loop);
     const int b = pipeline->placements[pipeline->regions[loop].func].buffer;
-    const int along = pipeline->streaming_axis;
+    const int along = pipeline->band_axis;
     const tpi_func_buffer *ring = &pipeline->buffers[b];
     tpi_box box = self->regions[loop].box;
     for (int axis = 0; axis < along; axis++) {
@@ -291,7 +292,7 @@ static void finish_rows(const runner *self, int f, int64_t end) {
     const tpi_func_buffer *ring = &pipeline->buffers[placement->buffer];
     const tpi_region_state *region = &self->regions[ring->region];
     tpi_buffer_state *state = &self->buffers[placement->buffer];
-    const int along = pipeline->streaming_axis;
+    const int along = pipeline->band_axis;
     tpi_ring_rows rows = {.pixel_bytes = ring->strides[TPI_W],
                           .pitch = ring->strides[TPI_H],
                           .elements = pipeline->is_nspc ? tpi_box_extent(&region->box, TPI_C)
@@ -321,7 +322,7 @@ static void finish_rows(const runner *self, int f, int64_t end) {
 /* Runs each loop up to what is due at `time`. Says whether anything was. */
 static bool run_band(const runner *self, const int64_t *at, int64_t time) {
     const tpi_pipeline *pipeline = self->pipeline;
-    const int along = pipeline->streaming_axis;
+    const int along = pipeline->band_axis;
     bool was_due = false;
     tpi_infer_dues(pipeline, along, time, self->regions);
     for (int b = 0; b < pipeline->buffer_count; b++) {
@@ -370,7 +371,7 @@ static tpi_box times_of_outputs(const runner *self) {
 }
 
 static bool is_anything_due(const runner *self, int64_t time) {
-    const int along = self->pipeline->streaming_axis;
+    const int along = self->pipeline->band_axis;
     bool is_due = false;
     tpi_infer_dues(self->pipeline, along, time, self->regions);
     for (const tpi_region_state *region = self->regions;
@@ -382,13 +383,13 @@ static bool is_anything_due(const runner *self, int64_t time) {
 /* Goes back from the outputs' first time, in whole bands, until nothing is due. */
 static int64_t start_of_time(const runner *self, int64_t time) {
     for (int r = 0; r < self->pipeline->loop_count; r++)
-        self->regions[r].done = self->regions[r].box.begin[self->pipeline->streaming_axis];
+        self->regions[r].done = self->regions[r].box.begin[self->pipeline->band_axis];
     while (is_anything_due(self, time)) time -= self->pipeline->band;
     return time;
 }
 
 /* Outputs whose rates are rounded drift apart, so a tile may have a long time between them. */
-static void run_stream(const runner *self, const int64_t *at, int64_t time, int64_t end) {
+static void run_bands(const runner *self, const int64_t *at, int64_t time, int64_t end) {
     const int64_t band = self->pipeline->band;
     while (time < end) {
         time += band;
@@ -458,7 +459,7 @@ static void prepare_strip(const runner *self) {
         const tpi_func_buffer *buffer = &pipeline->buffers[b];
         if (buffer->kind != TPI_BUFFER_RING && buffer->kind != TPI_BUFFER_TABLE) continue;
         tpi_box box = self->regions[buffer->region].box;
-        if (buffer->kind == TPI_BUFFER_RING) box.begin[pipeline->streaming_axis] = 0;
+        if (buffer->kind == TPI_BUFFER_RING) box.begin[pipeline->band_axis] = 0;
         self->buffers[b].origin =
             origin_of(self->workspace + buffer->offset, box.begin, buffer->strides);
         if (buffer->kind == TPI_BUFFER_TABLE && buffer->has_cursor) fill_table(self, buffer);
@@ -477,20 +478,20 @@ static void prepare_strip(const runner *self) {
 
 static void run_strip(const runner *self, const tpi_box *times) {
     const tpi_pipeline *pipeline = self->pipeline;
-    const int along = pipeline->streaming_axis;
+    const int along = pipeline->band_axis;
     prepare_strip(self);
     const int64_t start = start_of_time(self, times->begin[along]);
     int64_t at[TPI_AXES];
     memcpy(at, times->begin, sizeof at);
     for (int axis = 0; axis >= 0;) {
-        for (int p = 0; p < pipeline->pass_count; p++) begin_stream(self, p, at);
+        for (int p = 0; p < pipeline->pass_count; p++) aim_pass(self, p, at);
         for (int r = 0; r < pipeline->loop_count; r++)
             self->regions[r].done = self->regions[r].box.begin[along];
         for (int b = 0; b < pipeline->buffer_count; b++) {
             if (pipeline->buffers[b].kind == TPI_BUFFER_RING)
                 self->buffers[b].lap = self->regions[pipeline->buffers[b].region].done;
         }
-        run_stream(self, at, start, times->end[along]);
+        run_bands(self, at, start, times->end[along]);
         for (axis = along - 1; axis >= 0; axis--) {
             if (is_outer(pipeline, axis) && ++at[axis] < times->end[axis]) break;
             at[axis] = times->begin[axis];

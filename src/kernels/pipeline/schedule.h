@@ -6,9 +6,9 @@
  *     x, rows 4, 5, 6 --> loop 1: relu of each, their max --> ring --> loop 0: max of three
  *                                                                      columns, add --> row 5
  *
- * A run cuts the tile into strips of columns, and goes down each strip along the streaming axis, a
- * band at a time. A ring holds one band and what later bands still need of it. It has all of the
- * axes within the streaming axis, and one place of each axis outside it.
+ * A run cuts the tile into strips of columns, and goes down each strip a band at a time,
+ * along the band axis. A ring holds one band and what later bands still need of it. It has all of
+ * the axes within the band axis, and one place of each axis outside it.
  *
  * Along each axis, a unit of time is the fewest places of the coarsest output in which every
  * interleave goes through whole periods.
@@ -90,13 +90,13 @@ typedef enum {
  * padding, so equal rules have equal bytes. */
 typedef struct {
     int64_t stride, offset;
-    int64_t border;        /* a tpi_redirection */
-    int64_t dim, dilation; /* for the border */
+    int64_t redirection;   /* a tpi_redirection */
+    int64_t dim, dilation; /* of the axis that a tap may leave */
     tpi_mirror mirror;     /* of a fold, in the places of the rule */
 } tpi_axis_rule;
 
 static inline bool tpi_may_point_to_zeros(const tpi_axis_rule *rule) {
-    return rule->border == TPI_TO_ZEROS || rule->border == TPI_TO_FOLD;
+    return rule->redirection == TPI_TO_ZEROS || rule->redirection == TPI_TO_FOLD;
 }
 
 typedef struct {
@@ -124,7 +124,7 @@ typedef struct {
     unsigned spanned_axes;          /* those, the axes within them, and the next two */
     unsigned aimed_axes;            /* those next two, and any along which a cursor has a tap */
     int row_axis, plane_axis;
-    /* The axes along which a band may take several calls, from the streaming axis inward. */
+    /* The axes along which a band may take several calls, from the band axis inward. */
     int walked_axes[TPI_AXES], walked_count;
     int64_t columns_per_step;
     bool has_nontemporal; /* among its cursors */
@@ -158,7 +158,7 @@ typedef struct {
     /* A ring's row holds a row of each of its funcs, so that one cursor serves them all. */
     int func_count;
     int64_t func_bytes, rows;
-    int64_t capacity; /* along the streaming axis */
+    int64_t capacity; /* along the band axis */
     bool has_lag;     /* a band reads what earlier bands stored */
     /* Of a padded input's source: the next band copies rows this far ahead of the last loop's. */
     int64_t lead;
@@ -194,7 +194,7 @@ struct tpi_pipeline {
      * TPI_NO_AXIS if none do. */
     int unrolled_axis;
     bool has_whole_rows; /* in each region, and they are unrolled */
-    int streaming_axis;  /* N, C, D or H */
+    int band_axis;       /* N, C, D or H */
     int64_t band, strip; /* in units of time */
 
     /* The workspace holds a run's state, then the buffers, a row of zeros, the passes with their
@@ -215,7 +215,7 @@ struct tpi_pipeline {
 typedef struct {
     tpi_box needed; /* in the strip, with places outside the tensor */
     tpi_box box;    /* the same without those */
-    int64_t due;    /* the end of this band along the streaming axis */
+    int64_t due;    /* the end of this band along the band axis */
     int64_t done;   /* the end of what the loop has stored along it */
 } tpi_region_state;
 
@@ -236,7 +236,7 @@ void tpi_choose_unrolling(tpi_pipeline *pipeline);
 /* Decides what is inlined, and forms the loops and their regions. */
 tp_status tpi_form_loops(tpi_pipeline *pipeline);
 
-/* Picks the streaming axis, the band and the strip, and lays out the buffers. `states` has room for
+/* Picks the band axis, the band and the strip, and lays out the buffers. `states` has room for
  * each region. */
 void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states);
 
@@ -299,11 +299,11 @@ enum { TPI_MAX_PITCH = 64 << 10 };
 
 /* Counts the pixels that an iteration may read side by side, a vector of each. */
 static inline double tpi_max_parallel_loads(const tpi_pipeline *pipeline) {
-    enum { MAX_STREAMS = 48 };
+    enum { MAX_PARALLEL_LOADS = 48 };
     const tpi_func *first = pipeline->funcs.at;
     while (first->kind != TPI_FUNC_OUTPUT) first++;
     const int64_t pitch = tpi_mul_saturated(first->dims[TPI_C], tpi_func_bytes(first));
-    return (double)tpi_min(tpi_rows_in_l1(pitch), MAX_STREAMS);
+    return (double)tpi_min(tpi_rows_in_l1(pitch), MAX_PARALLEL_LOADS);
 }
 
 /* No pixel of more vectors than this is unrolled. */

@@ -1,5 +1,5 @@
 /* Gives each stored func a buffer, and folds the rings so that they fit the cache: first by
- * streaming along an inner axis, and then by cutting the rows into strips. */
+ * taking bands along an inner axis, and then by cutting the rows into strips. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -168,11 +168,11 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
             ring->strides[axis] = size;
             continue;
         }
-        ring->strides[axis] = axis < self->streaming_axis ? 0 : tpi_mul_saturated(ring->rows, row);
-        if (axis < self->streaming_axis) continue;
-        ring->rows = tpi_mul_saturated(
-            ring->rows, axis == self->streaming_axis ? ring->capacity : region->extents[axis]);
-        if (axis == TPI_H && axis > self->streaming_axis &&
+        ring->strides[axis] = axis < self->band_axis ? 0 : tpi_mul_saturated(ring->rows, row);
+        if (axis < self->band_axis) continue;
+        ring->rows = tpi_mul_saturated(ring->rows, axis == self->band_axis ? ring->capacity
+                                                                           : region->extents[axis]);
+        if (axis == TPI_H && axis > self->band_axis &&
             crowds_sets(self, ring, TPI_D, tpi_mul_saturated(ring->rows, row)))
             ring->rows = tpi_add_saturated(ring->rows, 1);
     }
@@ -181,7 +181,7 @@ static int64_t lay_out_ring(const tpi_pipeline *self, tpi_func_buffer *ring) {
 
 /* Sizes the rings for a band, and returns their bytes. */
 static int64_t try_band(tpi_pipeline *self, int axis, int64_t band, tpi_region_state *states) {
-    self->streaming_axis = axis, self->band = band;
+    self->band_axis = axis, self->band = band;
     find_spans(self, axis, band, states);
     int64_t bytes = 0;
     for (tpi_func_buffer *ring = self->buffers; ring != self->buffers + self->buffer_count;
@@ -257,7 +257,7 @@ static void cut_strips(tpi_pipeline *self, int64_t ring_bytes, tpi_region_state 
 }
 
 /* A ring of rows cannot serve a window along D, and an unrolled axis is taken at once. */
-static int innermost_streaming_axis(const tpi_pipeline *self) {
+static int innermost_band_axis(const tpi_pipeline *self) {
     int axis = (int)tpi_min(self->unrolled_axis - 1, TPI_H);
     for (int f = 0; f < self->funcs.count; f++) {
         if (tpi_has_axis(&self->funcs.at[f]) && self->funcs.at[f].window.axis == TPI_D)
@@ -302,7 +302,7 @@ static bool may_cut_strips(const tpi_pipeline *self) {
  */
 static void fold_rings(tpi_pipeline *self, tpi_region_state *states) {
     const int64_t budget = self->options.ring_bytes;
-    const int innermost = innermost_streaming_axis(self);
+    const int innermost = innermost_band_axis(self);
     const bool is_one_pass = self->loop_count == 1 && !has_kind(self, TPI_FUNC_WINDOW);
     int axis = TPI_N;
     while (!is_one_pass && axis < innermost && bytes_per_step(self, axis) > (double)budget / 2)
@@ -495,8 +495,8 @@ void tpi_fold_storage(tpi_pipeline *pipeline, tpi_region_state *states) {
     for (int axis = 0; axis < TPI_AXES; axis++) set_rates(pipeline, axis);
     pipeline->strip = INT64_MAX;
     fold_rings(pipeline, states);
-    tpi_infer_dues(pipeline, pipeline->streaming_axis, pipeline->band, states);
-    for (int f = 0; pipeline->streaming_axis == TPI_H && f < pipeline->funcs.count; f++) {
+    tpi_infer_dues(pipeline, pipeline->band_axis, pipeline->band, states);
+    for (int f = 0; pipeline->band_axis == TPI_H && f < pipeline->funcs.count; f++) {
         if (tpi_is_padded(&pipeline->funcs.at[f]) && pipeline->placements[f].loop != TPI_NO_INDEX)
             add_source_of_pad(pipeline, f, states);
     }

@@ -21,7 +21,7 @@ INLINE void store_total(tpi_total_kind reduction, tpi_batch_memory *totals, int6
 /* All are loaded before any is stored, so two of them may be the same site's. */
 INLINE void add_to_sites(tpi_total_kind reduction, tpi_batch_memory *memory, bool is_first,
                          bool in_f64, const int64_t at[], total totals[], int count) {
-    if (reduction == TPI_SUM_FLOATS && in_f64) {
+    if (reduction == TPI_TOTAL_SUM_FLOATS && in_f64) {
         f64_total sums[TPI_UNROLL];
         UNROLLED
         for (int i = 0; i < count; i++)
@@ -156,7 +156,7 @@ INLINE void reduce_adjacent(reducer r, const tpi_batch *batch, tpi_piece p, cons
 #define KERNEL(how, NAME, TYPE)                                                                    \
     static void how##_##NAME##_##TYPE(const tpi_batch *batch, const tpi_piece *piece,              \
                                       const tpi_site *sites, int64_t count) {                      \
-        reduce_##how(reducer_of(batch, TPI_##NAME, TP_##TYPE), batch, *piece, sites, count);       \
+        reduce_##how(reducer_of(batch, TPI_TOTAL_##NAME, TP_##TYPE), batch, *piece, sites, count); \
     }
 #define KERNELS(NAME, TYPE) KERNEL(scattered, NAME, TYPE) KERNEL(adjacent, NAME, TYPE)
 EACH_KERNEL(KERNELS)
@@ -188,7 +188,8 @@ INLINE void compact_as(tpi_total_kind reduction, const tpi_batch *batch) {
     tpi_batch_memory *memory = batch->memory;
     const int64_t pixel = batch->pixel, pitch = batch->pitch, pixels = batch->vector_pixels;
     const int64_t windows = tpi_batch_windows(batch);
-    for (int64_t at = 0; reduction == TPI_SUM_FLOATS && batch->sums_in_f64 && at < windows * pitch;
+    for (int64_t at = 0;
+         reduction == TPI_TOTAL_SUM_FLOATS && batch->sums_in_f64 && at < windows * pitch;
          at += LANES)
         vf_store(memory->values + at, total_rounded(total_load(memory->sums + at)));
     if (!is_of_pairs(reduction) && pixels == LANES) {
@@ -213,19 +214,19 @@ INLINE void compact_as(tpi_total_kind reduction, const tpi_batch *batch) {
 
 static void compact(const tpi_batch *batch) {
     switch (batch->reduction) {
-    case TPI_SUM_FLOATS: compact_as(TPI_SUM_FLOATS, batch); break;
-    case TPI_SUM_BYTES: compact_as(TPI_SUM_BYTES, batch); break;
-    case TPI_SUM_WIDE: compact_as(TPI_SUM_WIDE, batch); break;
-    case TPI_MAX_FLOATS: compact_as(TPI_MAX_FLOATS, batch); break;
-    case TPI_MAX_INTS: compact_as(TPI_MAX_INTS, batch); break;
-    case TPI_ARGMAX_FLOATS: compact_as(TPI_ARGMAX_FLOATS, batch); break;
-    case TPI_ARGMAX_INTS: compact_as(TPI_ARGMAX_INTS, batch); break;
-    case TPI_SUM_DOUBLES: compact_as(TPI_SUM_DOUBLES, batch); break;
-    case TPI_MAX_DOUBLES: compact_as(TPI_MAX_DOUBLES, batch); break;
-    case TPI_MAX_LONGS: compact_as(TPI_MAX_LONGS, batch); break;
-    case TPI_ARGMAX_DOUBLES: compact_as(TPI_ARGMAX_DOUBLES, batch); break;
-    case TPI_ARGMAX_LONGS: compact_as(TPI_ARGMAX_LONGS, batch); break;
-    case TPI_REDUCTIONS: break;
+    case TPI_TOTAL_SUM_FLOATS: compact_as(TPI_TOTAL_SUM_FLOATS, batch); break;
+    case TPI_TOTAL_SUM_BYTES: compact_as(TPI_TOTAL_SUM_BYTES, batch); break;
+    case TPI_TOTAL_SUM_WIDE: compact_as(TPI_TOTAL_SUM_WIDE, batch); break;
+    case TPI_TOTAL_MAX_FLOATS: compact_as(TPI_TOTAL_MAX_FLOATS, batch); break;
+    case TPI_TOTAL_MAX_INTS: compact_as(TPI_TOTAL_MAX_INTS, batch); break;
+    case TPI_TOTAL_ARGMAX_FLOATS: compact_as(TPI_TOTAL_ARGMAX_FLOATS, batch); break;
+    case TPI_TOTAL_ARGMAX_INTS: compact_as(TPI_TOTAL_ARGMAX_INTS, batch); break;
+    case TPI_TOTAL_SUM_DOUBLES: compact_as(TPI_TOTAL_SUM_DOUBLES, batch); break;
+    case TPI_TOTAL_MAX_DOUBLES: compact_as(TPI_TOTAL_MAX_DOUBLES, batch); break;
+    case TPI_TOTAL_MAX_LONGS: compact_as(TPI_TOTAL_MAX_LONGS, batch); break;
+    case TPI_TOTAL_ARGMAX_DOUBLES: compact_as(TPI_TOTAL_ARGMAX_DOUBLES, batch); break;
+    case TPI_TOTAL_ARGMAX_LONGS: compact_as(TPI_TOTAL_ARGMAX_LONGS, batch); break;
+    case TPI_TOTAL_KINDS: break;
     }
 }
 
@@ -252,14 +253,14 @@ static void spread_divisors(const tpi_batch *batch) {
 INLINE void store_results(const tpi_batch_memory *totals, tpi_total_kind reduction, int64_t at,
                           const float *divisors, vi flip, tp_type type, char *to, int64_t n) {
     const total t = load_total(reduction, totals, at);
-    if (reduction == TPI_SUM_DOUBLES) {
+    if (reduction == TPI_TOTAL_SUM_DOUBLES) {
         vf_store(to, (vf)((vd)t.value / (vd)vf_load(divisors)));
         return;
     }
-    const bool is_integer = reduction == TPI_MAX_INTS;
-    vf x = is_integer || reduction == TPI_SUM_BYTES ? vf_from_int((vi)t.value) : t.value;
+    const bool is_integer = reduction == TPI_TOTAL_MAX_INTS;
+    vf x = is_integer || reduction == TPI_TOTAL_SUM_BYTES ? vf_from_int((vi)t.value) : t.value;
     if (is_sum(reduction)) x /= vf_load(divisors);
-    if (reduction == TPI_ARGMAX_FLOATS) x = (vf)((vi)x | t.extra >> 31);
+    if (reduction == TPI_TOTAL_ARGMAX_FLOATS) x = (vf)((vi)x | t.extra >> 31);
     if (is_integer && type != TP_F32) {
         store_ints(type, to, type == TP_S32 ? (vi)t.value ^ flip : (vi)t.value, n);
     } else if (type == TP_BF16 && !is_sum(reduction)) {
@@ -289,16 +290,17 @@ static void store(const tpi_batch *batch, tpi_total_kind reduction, int64_t coun
                   char *to) {
     if (is_of_pairs(reduction) && !is_sum(reduction)) {
         /* Each half is stored as 32 bits would be. */
-        type = reduction == TPI_ARGMAX_DOUBLES ? TP_F32 : TP_S32;
-        reduction = reduction == TPI_ARGMAX_DOUBLES ? TPI_ARGMAX_FLOATS : TPI_MAX_INTS;
-    } else if (reduction == TPI_MAX_INTS || reduction == TPI_ARGMAX_INTS) {
+        type = reduction == TPI_TOTAL_ARGMAX_DOUBLES ? TP_F32 : TP_S32;
+        reduction =
+            reduction == TPI_TOTAL_ARGMAX_DOUBLES ? TPI_TOTAL_ARGMAX_FLOATS : TPI_TOTAL_MAX_INTS;
+    } else if (reduction == TPI_TOTAL_MAX_INTS || reduction == TPI_TOTAL_ARGMAX_INTS) {
         const int64_t size = tpi_type_bytes(type);
-        reduction = TPI_MAX_INTS;
+        reduction = TPI_TOTAL_MAX_INTS;
         if (type != TP_F32) type = size == 4 ? TP_S32 : size == 2 ? TP_S16 : TP_S8;
     }
 #define STORE(NAME, TYPE)                                                                          \
-    if (reduction == TPI_##NAME && type == TP_##TYPE)                                              \
-        store_as(batch, TPI_##NAME, count, TP_##TYPE, to);
+    if (reduction == TPI_TOTAL_##NAME && type == TP_##TYPE)                                        \
+        store_as(batch, TPI_TOTAL_##NAME, count, TP_##TYPE, to);
     EACH_STORE(STORE)
 }
 
@@ -368,6 +370,6 @@ static bool all_finite(tp_type type, const char *values, int64_t n) {
 }
 
 #define ENTRY(NAME, TYPE)                                                                          \
-    [TPI_##NAME][TP_##TYPE] = {scattered_##NAME##_##TYPE, adjacent_##NAME##_##TYPE},
+    [TPI_TOTAL_##NAME][TP_##TYPE] = {scattered_##NAME##_##TYPE, adjacent_##NAME##_##TYPE},
 const tpi_reduce_table TARGET_SYMBOL(tpi_reduce_table) = {
     {EACH_KERNEL(ENTRY)}, compact, spread_divisors, store, store_indices, add_terms, all_finite};

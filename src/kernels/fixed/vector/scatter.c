@@ -155,7 +155,7 @@ INLINE void locate_run(variant v, const tpi_locator *l, cursor *c, windows in[TP
         c->misses |= (vi)at.misses & used;
         if (v.is_flat) c->furthest = vi_max(c->furthest, place & used);
         if (v.has_wide_pixels)
-            start.place += LANES * l->lane_stride, base += LANES * l->channel_unit;
+            start.place += LANES * l->channel_stride, base += LANES * l->channel_unit;
     }
     c->indices += c->run;
     c->places += c->run;
@@ -183,25 +183,25 @@ INLINE void locate_plane(variant v, const tpi_locator *l, cursor *c, location pl
 INLINE tpi_located locate_as(variant v, const tpi_locator *locator, const int32_t *indices,
                              int32_t *places) {
     const tpi_locator l = *locator;
-    const int64_t *counts = l.shape.counts, lanes = l.shape.lanes;
+    const int64_t *counts = l.shape.counts, group_size = l.shape.group_size;
     const vi iota = vi_iota();
-    cursor c = {.indices = indices, .run = lanes, .step = LANES, .pixels = 1};
+    cursor c = {.indices = indices, .run = group_size, .step = LANES, .pixels = 1};
     c.places = places;
     if (!v.has_wide_pixels) {
         c.run *= counts[TPI_W];
-        c.pixels = LANES / lanes;
-        c.step = c.pixels * lanes;
-        c.pixel = vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)lanes - 0.5F),
+        c.pixels = LANES / group_size;
+        c.step = c.pixels * group_size;
+        c.pixel = vi_min(vf_to_int((vf_from_int(iota) + 0.5F) / (float)group_size - 0.5F),
                          vi_splat((int32_t)c.pixels - 1));
     }
     c.is_used = (iota - (int32_t)c.step) >> 31;
-    const vu lane = (vu)(iota - c.pixel * (int32_t)lanes);
+    const vu channel = (vu)(iota - c.pixel * (int32_t)group_size);
     for (uint32_t n = 0; n < counts[TPI_N]; n++) {
         for (uint32_t g = 0; g < counts[TPI_C]; g++) {
             const location plane = {
-                lane * l.lane_stride + (n * l.image_stride + g * l.group_stride), {0}};
+                channel * l.channel_stride + (n * l.image_stride + g * l.group_stride), {0}};
             locate_plane(v, &l, &c, plane,
-                         n * l.image_unit + (g * (uint32_t)lanes + lane) * l.channel_unit);
+                         n * l.image_unit + (g * (uint32_t)group_size + channel) * l.channel_unit);
         }
     }
     tpi_located found = {.has_misses = mask_any(vi_gt((vi){0}, c.misses))};
@@ -212,7 +212,7 @@ INLINE tpi_located locate_as(variant v, const tpi_locator *locator, const int32_
 
 INLINE tpi_located locate_in_format(bool is_flat, const tpi_locator *l, const int32_t *indices,
                                     int32_t *places) {
-    if (l->shape.lanes > LANES / 2) {
+    if (l->shape.group_size > LANES / 2) {
         return l->is_simple ? locate_as((variant){is_flat, true, true}, l, indices, places)
                             : locate_as((variant){is_flat, false, true}, l, indices, places);
     }

@@ -59,17 +59,18 @@ INLINE void divide_piece(tp_type type, bool shares_divisor, char *to, const char
 
 INLINE void divide_as(tp_type type, const tpi_nest *nest, tpi_divisors *divisors) {
     const tpi_loop run = nest->loops[0], rows = nest->loops[1];
-    const int64_t pixels = divisors->pixels, lanes = pixels == 1 ? run.count : divisors->lanes;
+    const int64_t pixels = divisors->pixels,
+                  group_size = pixels == 1 ? run.count : divisors->group_size;
     int64_t pixel = divisors->next;
     for (int64_t row = 0; row < rows.count; row++) {
         for (int64_t i = 0, count; i < run.count; i += count) {
             char *to = nest->at[0] + row * rows.strides[0] + i * run.strides[0];
             const char *from = nest->at[1] + row * rows.strides[1] + i * run.strides[1];
-            count = lanes > 1 ? lanes : tpi_min(pixels - pixel, run.count - i);
-            lanes > 1
+            count = group_size > 1 ? group_size : tpi_min(pixels - pixel, run.count - i);
+            group_size > 1
                 ? divide_piece(type, true, to, from, count, run.count - i, divisors->at + pixel)
                 : divide_piece(type, false, to, from, count, run.count - i, divisors->at + pixel);
-            pixel += lanes > 1 ? 1 : count;
+            pixel += group_size > 1 ? 1 : count;
             if (pixel == pixels) pixel = 0;
         }
     }
@@ -191,8 +192,8 @@ INLINE void fill(tp_type type, char *to, const char *end, vi x, int64_t bytes) {
 }
 
 /* Where the runs are dense, those of a sliding segment make one long run. */
-INLINE void slide_as(tp_type type, const tpi_axis_pass *pass, const tpi_segment *segment, char *to,
-                     const char *terms, int64_t run) {
+INLINE void slide_as(tp_type type, const tpi_axis_pass *pass, const tpi_spread_segment *segment,
+                     char *to, const char *terms, int64_t run) {
     const tpi_sum_type sum = sum_for(type);
     const int64_t size = tpi_type_bytes(type), sum_size = tpi_sum_bytes(sum);
     const int64_t step = segment->step * pass->from_step, count = segment->count;
@@ -223,8 +224,8 @@ INLINE void slide_as(tp_type type, const tpi_axis_pass *pass, const tpi_segment 
                         : WITH_FLOAT(function, type, __VA_ARGS__))
 
 static __attribute__((noinline)) void slide(tp_type type, const tpi_axis_pass *pass,
-                                            const tpi_segment *segment, char *to, const char *terms,
-                                            int64_t run) {
+                                            const tpi_spread_segment *segment, char *to,
+                                            const char *terms, int64_t run) {
     WITH_RESULT(slide_as, type, pass, segment, to, terms, run);
 }
 
@@ -291,7 +292,7 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
     const int64_t to_step = pass->to_step, from_step = pass->from_step,
                   line = pass->inputs * to_step;
     const tpi_loop rows = nest->loops[1];
-    const tpi_segment *first = pass->segments, *last = pass->segments_end;
+    const tpi_spread_segment *first = pass->segments, *last = pass->segments_end;
     const int64_t copied = repeats_to_copy(run, size, to_step);
     for (int64_t row = 0; row < rows.count; row++) {
         char *to = nest->at[0] + row * rows.strides[0];
@@ -299,7 +300,7 @@ INLINE void sum_runs(tpi_sum_type sum, tp_type type, run_length length, const tp
         const char *end = to_step != run * size
                               ? to
                               : to + (rows.strides[0] == line ? rows.count - row : 1) * line;
-        for (const tpi_segment *segment = first; segment != last; segment++) {
+        for (const tpi_spread_segment *segment = first; segment != last; segment++) {
             const char *terms = from + segment->first * from_step;
             const int64_t step = segment->step * from_step, count = segment->count,
                           repeats = segment->repeats;
@@ -328,7 +329,7 @@ INLINE void sum_segments_as(tp_type type, const tpi_nest *nest, const tpi_axis_p
     } else if (run >= LANES) {
         sum_runs(sum, type, SOME_VECTORS, nest, pass);
     } else if (run == 1 && pass->to_step == tpi_type_bytes(type)) {
-        const tpi_segment *only = pass->segments;
+        const tpi_spread_segment *only = pass->segments;
         pass->outputs == 1 && only->count == 1 && only->repeats == pass->inputs
             ? fill_rows(sum, type, nest, pass->inputs * pass->to_step)
             : sum_runs(sum, type, ONE_ELEMENT, nest, pass);

@@ -34,19 +34,20 @@ typedef struct {
 } vectors;
 
 INLINE bool is_sum(tpi_total_kind r) {
-    return r == TPI_SUM_FLOATS || r == TPI_SUM_BYTES || r == TPI_SUM_WIDE || r == TPI_SUM_DOUBLES;
+    return r == TPI_TOTAL_SUM_FLOATS || r == TPI_TOTAL_SUM_BYTES || r == TPI_TOTAL_SUM_WIDE ||
+           r == TPI_TOTAL_SUM_DOUBLES;
 }
 INLINE bool is_float_argmax(tpi_total_kind r) {
-    return r == TPI_ARGMAX_FLOATS || r == TPI_ARGMAX_DOUBLES;
+    return r == TPI_TOTAL_ARGMAX_FLOATS || r == TPI_TOTAL_ARGMAX_DOUBLES;
 }
 INLINE bool is_argmax(tpi_total_kind r) {
-    return is_float_argmax(r) || r == TPI_ARGMAX_INTS || r == TPI_ARGMAX_LONGS;
+    return is_float_argmax(r) || r == TPI_TOTAL_ARGMAX_INTS || r == TPI_TOTAL_ARGMAX_LONGS;
 }
 INLINE bool is_of_pairs(tpi_total_kind r) {
-    return r == TPI_SUM_DOUBLES || r == TPI_MAX_DOUBLES || r == TPI_MAX_LONGS ||
-           r == TPI_ARGMAX_DOUBLES || r == TPI_ARGMAX_LONGS;
+    return r == TPI_TOTAL_SUM_DOUBLES || r == TPI_TOTAL_MAX_DOUBLES || r == TPI_TOTAL_MAX_LONGS ||
+           r == TPI_TOTAL_ARGMAX_DOUBLES || r == TPI_TOTAL_ARGMAX_LONGS;
 }
-INLINE bool has_extra(tpi_total_kind r) { return is_argmax(r) || r == TPI_SUM_WIDE; }
+INLINE bool has_extra(tpi_total_kind r) { return is_argmax(r) || r == TPI_TOTAL_SUM_WIDE; }
 
 INLINE total identity(reducer r, uint32_t first_tap) {
     if (is_sum(r.reduction)) return (total){vf_splat(0), vi_splat(0)};
@@ -83,28 +84,29 @@ INLINE total merge(tpi_total_kind reduction, total a, total b) {
     const vu sum = (vu)x + (vu)y;
     const vmask is_earlier = vi_gt(a.extra, b.extra);
     switch (reduction) {
-    case TPI_SUM_FLOATS: a.value += b.value; break;
-    case TPI_SUM_BYTES: a.value = (vf)sum; break;
-    case TPI_SUM_WIDE: return (total){(vf)sum, (vi)((vu)a.extra + (vu)b.extra - (vu)(sum < (vu)x))};
-    case TPI_MAX_FLOATS: a.value = vf_max_or_nan(a.value, b.value); break;
-    case TPI_MAX_INTS: a.value = (vf)vi_max(x, y); break;
-    case TPI_ARGMAX_FLOATS:
+    case TPI_TOTAL_SUM_FLOATS: a.value += b.value; break;
+    case TPI_TOTAL_SUM_BYTES: a.value = (vf)sum; break;
+    case TPI_TOTAL_SUM_WIDE:
+        return (total){(vf)sum, (vi)((vu)a.extra + (vu)b.extra - (vu)(sum < (vu)x))};
+    case TPI_TOTAL_MAX_FLOATS: a.value = vf_max_or_nan(a.value, b.value); break;
+    case TPI_TOTAL_MAX_INTS: a.value = (vf)vi_max(x, y); break;
+    case TPI_TOTAL_ARGMAX_FLOATS:
         return select_total(
             mask_or(vf_gt(b.value, a.value), mask_and(vf_eq(b.value, a.value), is_earlier)), b, a);
-    case TPI_ARGMAX_INTS:
+    case TPI_TOTAL_ARGMAX_INTS:
         return select_total(mask_or(vi_gt(y, x), mask_and(vi_eq(y, x), is_earlier)), b, a);
-    case TPI_SUM_DOUBLES: a.value = (vf)((vd)x + (vd)y); break;
-    case TPI_MAX_DOUBLES:
+    case TPI_TOTAL_SUM_DOUBLES: a.value = (vf)((vd)x + (vd)y); break;
+    case TPI_TOTAL_MAX_DOUBLES:
         a.value = (vf)((vi)pairs_max(true, b.value, a.value) | pairs_are_nan(b.value));
         break;
-    case TPI_MAX_LONGS: a.value = pairs_max(false, b.value, a.value); break;
-    case TPI_ARGMAX_DOUBLES:
-    case TPI_ARGMAX_LONGS: {
-        const bool of_doubles = reduction == TPI_ARGMAX_DOUBLES;
+    case TPI_TOTAL_MAX_LONGS: a.value = pairs_max(false, b.value, a.value); break;
+    case TPI_TOTAL_ARGMAX_DOUBLES:
+    case TPI_TOTAL_ARGMAX_LONGS: {
+        const bool of_doubles = reduction == TPI_TOTAL_ARGMAX_DOUBLES;
         const vmask ties = mask_and(as_mask(~pairs_gt(of_doubles, a.value, b.value)), is_earlier);
         return select_total(mask_or(as_mask(pairs_gt(of_doubles, b.value, a.value)), ties), b, a);
     }
-    case TPI_REDUCTIONS: break;
+    case TPI_TOTAL_KINDS: break;
     }
     return a;
 }
@@ -128,8 +130,8 @@ typedef enum {
 
 INLINE packing packing_of(reducer r, vectors v) {
     if (!v.are_adjacent || tpi_type_bytes(r.type) >= 4) return WIDENED;
-    if (r.reduction == TPI_SUM_WIDE && r.type != TP_U16) return WIDENED;
-    if (r.reduction == TPI_MAX_FLOATS || r.reduction == TPI_MAX_INTS) return PACKED;
+    if (r.reduction == TPI_TOTAL_SUM_WIDE && r.type != TP_U16) return WIDENED;
+    if (r.reduction == TPI_TOTAL_MAX_FLOATS || r.reduction == TPI_TOTAL_MAX_INTS) return PACKED;
     return r.type == TP_F16 ? WIDENED : SPLIT;
 }
 
@@ -144,7 +146,7 @@ INLINE uint16_t nan_rotation(reducer r) {
 
 INLINE total first_total(reducer r, packing how, uint32_t first_tap) {
     total t = identity(r, first_tap);
-    if (how == PACKED && r.reduction == TPI_MAX_FLOATS) {
+    if (how == PACKED && r.reduction == TPI_TOTAL_MAX_FLOATS) {
         const int lowest = (r.type == TP_BF16 ? 0xff80 : 0xfc00) - !r.propagates_nan;
         t.value = (vf)(flip_negatives((vu16){0} + (uint16_t)lowest) + nan_rotation(r));
     } else if (how == PACKED && r.type == TP_U16) {
@@ -163,9 +165,9 @@ INLINE void accumulate_bytes(reducer r, total totals[], vi x, vi tag) {
     const vi a = (vi)totals[0].value, b = (vi)totals[1].value;
     const bool flips = r.type == (is_sum(r.reduction) ? TP_S8 : TP_U8);
     const vu16 pairs = (vu16)x ^ (uint16_t)(flips ? 0x8080 : 0);
-    if (r.reduction == TPI_MAX_INTS) {
+    if (r.reduction == TPI_TOTAL_MAX_INTS) {
         totals[0].value = (vf)(r.type == TP_S8 ? max_s8(a, x) : max_u8(a, x));
-    } else if (r.reduction == TPI_SUM_BYTES) {
+    } else if (r.reduction == TPI_TOTAL_SUM_BYTES) {
         totals[0].value = (vf)((vu16)a + pairs), totals[1].value = (vf)((vu16)b + (pairs >> 8));
     } else {
         totals[0].value = (vf)max_s16(a, (vi)(pairs << 8) | tag);
@@ -235,16 +237,16 @@ INLINE void accumulate(reducer r, accumulators *all, vectors v, int64_t at, vi t
             t->value = (vf)max_s16((vi)t->value, (vi)x);
         } else if (how == PACKED) {
             t->value = (vf)max_s16((vi)t->value, (vi)(flip_negatives((vu16)x) + nan_rotation(r)));
-        } else if (r.reduction == TPI_MAX_FLOATS) {
+        } else if (r.reduction == TPI_TOTAL_MAX_FLOATS) {
             vf *check = &all->nan_checks[i];
             t->value = vf_max(x, t->value);
             *check = HAS_FMA ? vf_mul_add(x, x, *check) : *check + vf_abs(x);
-        } else if (r.reduction == TPI_ARGMAX_FLOATS) {
+        } else if (r.reduction == TPI_TOTAL_ARGMAX_FLOATS) {
             *t = (total){vf_max(x, t->value), later_tap(vf_gt(x, t->value), tap, t->extra)};
             /* A false alarm only costs time here, so two vectors share a plain sum. */
             if (i % 2) all->nan_checks[i / 2] += x + previous;
             previous = x;
-        } else if (r.reduction == TPI_ARGMAX_INTS) {
+        } else if (r.reduction == TPI_TOTAL_ARGMAX_INTS) {
             const vi best = (vi)t->value;
             *t = (total){(vf)vi_max((vi)x, best), later_tap(vi_gt((vi)x, best), tap, t->extra)};
         } else {
@@ -271,7 +273,7 @@ INLINE void visit(reducer r, accumulators *all, vectors v, int64_t at, vi tap, b
 
 INLINE void walk_piece(reducer r, accumulators *all, tpi_piece p, vectors v, vu first_tap,
                        vu row_step, vu column_step, bool marks_nans) {
-    const bool sums_floats = r.reduction == TPI_SUM_FLOATS;
+    const bool sums_floats = r.reduction == TPI_TOTAL_SUM_FLOATS;
     /* A step over packed bytes is so short that the loop itself would show. */
     const bool takes_pairs =
         sums_floats || (packing_of(r, v) != WIDENED && tpi_type_bytes(r.type) == 1);
@@ -335,7 +337,7 @@ INLINE void unpack(reducer r, packing how, total totals[TPI_UNROLL], int64_t str
 
 INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNROLL]) {
     const packing how = packing_of(r, v);
-    const bool is_tagged = how == SPLIT && r.reduction == TPI_ARGMAX_INTS && r.type != TP_U16;
+    const bool is_tagged = how == SPLIT && r.reduction == TPI_TOTAL_ARGMAX_INTS && r.type != TP_U16;
     const vu first_tap = p.first_tap + (vu){0}, row_step = p.tap_row_step + (vu){0};
     const vu column_step = p.tap_column_step + (vu){0}, tag_step = (vu){0} - 0x10001;
     /* A tag has the row above the column, and counts down. */
@@ -344,7 +346,7 @@ INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNR
     UNROLLED
     for (int i = 0; i < TPI_UNROLL; i++) {
         all.totals[i] = first_total(r, how, p.first_tap);
-        all.nan_checks[i] = vf_splat(r.reduction == TPI_MAX_FLOATS ? INFINITY : 0);
+        all.nan_checks[i] = vf_splat(r.reduction == TPI_TOTAL_MAX_FLOATS ? INFINITY : 0);
         all.odd_sums[i] = vf_splat(0);
     }
     walk_piece(r, &all, p, v, is_tagged ? (vu){0} + 0xff00ff : first_tap,
@@ -380,11 +382,11 @@ INLINE void reduce_piece(reducer r, tpi_piece p, vectors v, total totals[TPI_UNR
                 is_sum(r.reduction) ? p.rows * (p.columns + (!v.are_adjacent && p.rest)) : 1;
             t.value = (vf)((vi)bits - (r.flip & 0xffff) * (int32_t)taps);
             if (is_sum(r.reduction)) t.extra = (vi)t.value >> 31;
-        } else if (r.reduction == TPI_MAX_DOUBLES && r.propagates_nan) {
+        } else if (r.reduction == TPI_TOTAL_MAX_DOUBLES && r.propagates_nan) {
             t.value = (vf)((vi)bits | (vi)checks[i]);
         } else if (how == SPLIT && r.type == TP_S8) {
             t.value = (vf)((vi)bits + (int32_t)(p.rows * p.columns) * INT8_MIN);
-        } else if (how == WIDENED && r.reduction == TPI_MAX_FLOATS && r.propagates_nan) {
+        } else if (how == WIDENED && r.reduction == TPI_TOTAL_MAX_FLOATS && r.propagates_nan) {
             t.value = vf_min(t.value, checks[i]);
         }
         totals[i] = t;
