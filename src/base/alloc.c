@@ -7,7 +7,7 @@
 
 #include "src/base/status.h"
 
-/* With no functions, the C library's. */
+/* While it has no functions, the C library's are used. */
 static tp_allocator host;
 
 /* A block must go back to the allocator that gave it. */

@@ -39,7 +39,7 @@ tp_status tpi_tensor_dense(const tpi_tensor *like, tp_type type, tp_layout layou
  * saturated. */
 int64_t tpi_tensor_pack(tpi_tensor *tensor, const int64_t extents[TPI_AXES]);
 
-/* From the first byte to the last, saturated. */
+/* Counts the bytes from the first to the last, saturated. */
 int64_t tpi_tensor_span(const tpi_tensor *tensor);
 
 int64_t tpi_tensor_elements(const tpi_tensor *tensor);
@@ -51,7 +51,7 @@ bool tpi_tensor_walks_as(const tpi_tensor *tensor, tp_layout layout);
 /* Whether two tensors of one type and dims keep each element at the same offset. */
 bool tpi_same_places(const tpi_tensor *a, const tpi_tensor *b);
 
-/* "2x64x7x7". */
+/* Dims as messages show them, such as "2x64x7x7". */
 typedef struct {
     char text[TP_MAX_RANK * 21];
 } tpi_dims_text;

@@ -13,7 +13,7 @@ typedef struct {
     int64_t pad_begin, pad_end; /* neither is negative */
     bool adaptive;              /* windows of uneven size or spacing; stride is then a guide */
     bool follows_size;          /* its rule would give a part of the source other windows */
-    /* The outputs whose windows are whole and evenly spaced. None, if adaptive. */
+    /* The outputs whose windows are whole and evenly spaced. An adaptive axis has none. */
     int64_t inner_begin, inner_end;
 } tpi_axis;
 

@@ -19,7 +19,7 @@ typedef struct {
 /* With `names_code`, each program gets a line in the map file that perf reads. */
 tp_status tpi_code_cache_create(tpi_code_lock lock, bool names_code, tpi_code_cache **cache);
 
-/* All of its code has been released. */
+/* All of the cache's code must have been released. */
 void tpi_code_cache_destroy(tpi_code_cache *cache);
 
 /* Finds or generates one mapping with all of these programs. It sets `code` to NULL, and succeeds,

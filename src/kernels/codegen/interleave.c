@@ -24,7 +24,7 @@ typedef struct {
     int copy_distance;
 } value_facts;
 
-/* Of the instructions that vary. */
+/* These count only the instructions that vary along a row. */
 typedef struct {
     int count, arithmetic, depth;
     int weights; /* the fused products that have one factor from outside the body */

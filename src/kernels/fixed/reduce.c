@@ -599,8 +599,8 @@ void tpi_reduce_chunks(tpi_target target, const tpi_chunked_op *op, const tpi_vi
                                                       : TP_NCSP);
 }
 
-/* These were fitted to random pools with AVX2. Those of a tap, a row and a piece are for each
- * vector, and a piece's include its share of listing sites and storing results. */
+/* These cycles were fitted to random pools with AVX2. Those of a tap, a row and a piece are for
+ * each vector, and a piece's include its share of listing sites and storing results. */
 static const double tap_cycles = 0.75, argmax_tap_cycles = 1.8, packed_byte_share = 0.32;
 static const double row_cycles = 0.7, merge_cycles = 6;
 static const double piece_cycles = 9, argmax_piece_cycles = 6, unrolled_piece_cycles = 20;

@@ -202,7 +202,7 @@ static void translate_store(translator *t, const tpi_ir_instruction *in) {
     }
 }
 
-/* It must get ahead of the chunk's last iteration, which runs with the first. */
+/* A prefetch must get ahead of the chunk's last iteration, which runs with the first. */
 static void translate_prefetch(translator *t, tpi_ir_access access) {
     access.offset += (TPI_CHUNK - 1) * (t->program->width * t->program->steps[access.cursor]);
     emit(t, TPI_IR_prefetch, 0)->accesses[0] = access;

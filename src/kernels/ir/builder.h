@@ -80,7 +80,7 @@ static inline tpi_ir_value tpi_ir_binary(tpi_ir_builder *ir, tpi_ir_op op, tpi_i
     return tpi_ir_add(ir, (tpi_ir_instruction){(int32_t)op, .arguments = {a, b}});
 }
 
-/* `lanes` is less than a vector has. */
+/* Gives a's lanes from number `lanes` on, and then b's. A vector has more than `lanes`. */
 static inline tpi_ir_value tpi_ir_slide(tpi_ir_builder *ir, tpi_ir_value a, tpi_ir_value b,
                                         int lanes) {
     if (lanes == 0) return a;

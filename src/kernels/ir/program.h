@@ -246,7 +246,7 @@ static inline int tpi_ir_element_bytes(tpi_ir_element element) {
     return bytes[element];
 }
 
-/* The value is a constant of either kind. */
+/* Gives the bytes of a value for which tpi_ir_is_constant holds. */
 tpi_ir_vector_bytes tpi_ir_bytes_of(const tpi_program *program, tpi_ir_value value);
 
 void tpi_program_free(tpi_program *program);

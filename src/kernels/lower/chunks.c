@@ -13,7 +13,7 @@ static void legalize_partials(const tpi_kernel_request *request, tp_type *source
     if (tpi_type_is_f8(*source)) *source = TP_F32;
 }
 
-/* Most chunks touch little of it. */
+/* Most chunks touch little of their workspace. */
 static int64_t partials_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                                   const int64_t extents[TPI_AXES], bool at_worst) {
     (void)kernel, (void)op, (void)layout, (void)extents;

@@ -13,7 +13,7 @@ typedef struct {
     tp_type type;
 } tpi_elements;
 
-/* A type of 8 bytes takes two of these. */
+/* Gives what loads and stores move for a type. One of 8 bytes takes two such elements. */
 tpi_ir_element tpi_element_of(const tpi_ir_features *features, tp_type type);
 
 /* Exact, except for an s32 beyond 2^24. Neither this nor the next takes f64, u32, s64 or u64. */

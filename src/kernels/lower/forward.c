@@ -43,7 +43,7 @@ static double pool_cycles(const tpi_kernel_request *request) {
                                   request->source, request->has_indices);
 }
 
-/* Most pools touch little of it. */
+/* Most pools touch little of their workspace. */
 static int64_t pool_workspace(const tpi_kernel *kernel, const tpi_op *op, tp_layout layout,
                               const int64_t extents[TPI_AXES], bool at_worst) {
     (void)kernel, (void)op, (void)layout, (void)extents;

@@ -85,7 +85,7 @@ static vec only_where(const lanes *in, tpi_elements condition, vec x) {
                  apply(in, in->ops->sub, number(in, 0), truth_of(in, condition)));
 }
 
-/* It is 0 unless a is over b. */
+/* Gives a number that is 0 unless a is over b. */
 static vec excess(const lanes *in, vec a, vec b) {
     if (in->ops == in->unsigned_ops) return apply(in, in->ops->sub_sat, a, b);
     return apply(in, in->ops->sub, apply(in, in->ops->max, a, b), b);

@@ -16,7 +16,7 @@ static int64_t largest_divisor(const tpi_pool_op *op) {
     return tpi_max(op->window.taps, op->divisor);
 }
 
-/* Of a small integer. */
+/* The type is a small integer. */
 static int64_t largest_magnitude(tp_type type) {
     return (int64_t)tpi_type_highest(type) + tpi_type_is_signed(type);
 }

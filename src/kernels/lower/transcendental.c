@@ -10,7 +10,7 @@
 /* Beyond this magnitude of x, e^x takes every float out of range. */
 #define EXP_REACH 200.0F
 
-/* That of an f32's exponent. */
+/* The bias of an f32's exponent. */
 enum { BIAS = 127 };
 
 /* The constant term comes first. */

@@ -19,7 +19,8 @@ typedef struct {
     int first_own;   /* the funcs before this one may have readers in other nodes */
 } tpi_axis_windows;
 
-/* Two funcs. The second is negative unless a maximum keeps track of its winners. */
+/* The two funcs of a reduction. The second is negative unless a maximum keeps track of its winners.
+ */
 typedef struct {
     int values, positions;
     bool is_ordered; /* as TPI_REDUCE_ORDERED_ARGMAX asks */

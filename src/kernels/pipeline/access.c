@@ -89,7 +89,7 @@ static bool is_prefetched(const emitter *self, const tpi_func_buffer *buffer) {
     return buffer->kind == TPI_BUFFER_VIEW && self->funcs[buffer->func].memory.is_prefetched;
 }
 
-/* The builder merges those of one cache line. */
+/* The offset is rounded down, so that the builder merges the prefetches of one cache line. */
 static void prefetch_at(emitter *self, int32_t cursor, int32_t offset, int64_t ahead) {
     if (ahead >= TPI_IR_MAX_OFFSET / 2 || ahead <= -TPI_IR_MAX_OFFSET / 2) return;
     (void)tpi_ir_read(

@@ -18,7 +18,7 @@
 
 enum { MAX_PACKING = 2, MAX_LANES = 4 * TPI_MAX_LANES };
 
-/* Where the funcs that share it are evaluated. Along an unrolled axis and along W, its box counts
+/* A frame is where some funcs are evaluated. Along an unrolled axis and along W, its box counts
  * places from where its rule points. Along any other it counts steps of the pass. */
 typedef struct {
     tpi_axis_rule along[TPI_AXES];
@@ -95,7 +95,7 @@ static inline tpi_ir_value tpi_short_index(tpi_ir_builder *ir, tpi_ir_value lowe
 /* Builds a program for that box of the pass's own frame, and gives its number. */
 tp_status tpi_emit_program(emitter *self, const tpi_box *box, int width, int *program);
 
-/* The func has a buffer. */
+/* Loads a vector of a func that has a buffer. */
 tpi_ir_value tpi_emit_load(emitter *self, int f, vector_id at);
 /* Stores the `packing` vectors from `at` on. */
 void tpi_emit_store(emitter *self, int f, vector_id at, const tpi_ir_value *values);

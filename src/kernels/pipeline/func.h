@@ -258,7 +258,7 @@ static inline bool tpi_tap_folds(const tpi_func *window, int tap) {
     return window->window.fold.border && window->window.offsets[tap] != window->window.fold.before;
 }
 
-/* The tap folds. */
+/* Gives the mirror of a tap for which tpi_tap_folds holds. */
 static inline tpi_mirror tpi_mirror_of(const tpi_func *window, int tap) {
     const tpi_fold fold = window->window.fold;
     const int64_t skipped = fold.border == TP_BORDER_REFLECT,

@@ -19,7 +19,8 @@ enum { MAX_PASSES = 32 };
 /* Tensors of one shape meet in the same sets of the caches, which have few ways. */
 enum { MAX_OUTPUTS = 6 };
 
-/* Each counts all that could be inlined into a func, back to the nearest windows. */
+/* The first three fields count a func and all that could be inlined into it, back to the nearest
+ * windows. */
 typedef struct {
     double instructions;
     unsigned window_axes;

@@ -1,4 +1,4 @@
-/* From funcs to a pipeline that can run. */
+/* Makes a pipeline that can run from its funcs, and describes it. */
 #include <inttypes.h>
 #include <string.h>
 

@@ -27,7 +27,7 @@ tp_status tpi_pipeline_create(tpi_algorithm *define, const void *context,
                               const tpi_pipeline_options *options, tpi_pipeline **pipeline);
 void tpi_pipeline_destroy(tpi_pipeline *pipeline);
 
-/* Saturated. */
+/* Gives the bytes that a run needs, or INT64_MAX if that overflows. */
 int64_t tpi_pipeline_workspace_bytes(const tpi_pipeline *pipeline);
 
 /* Stores each output's box, and may overwrite the padding of its last block. Both arrays have an

@@ -122,7 +122,7 @@ static inline int64_t advance(const runner *self, const tpi_pass *pass, int axis
     return length;
 }
 
-/* Such stores pay only if they fill whole cache lines. */
+/* Non-temporal stores pay only if they fill whole cache lines. */
 static bool may_be_nontemporal(const tpi_pass *pass, const tpi_program_call *call) {
     uint64_t bits = 0;
     for (int c = 0; c < pass->cursor_count; c++) {

@@ -6,12 +6,13 @@
  *     x, rows 4, 5, 6 --> loop 1: relu of each, their max --> ring --> loop 0: max of three
  *                                                                      columns, add --> row 5
  *
- * A run cuts the tile into strips of columns, and goes down each strip a band at a time,
- * along the band axis. A ring holds one band and what later bands still need of it. It has all of
- * the axes within the band axis, and one place of each axis outside it.
+ * A run cuts the tile into strips of columns, and goes down each strip a band at a time, along
+ * the band axis. A ring holds one band and what later bands still need of it. It has all of the
+ * axes within the band axis, and one place of each axis outside it.
  *
  * Along each axis, a unit of time is the fewest places of the coarsest output in which every
- * interleave goes through whole periods.
+ * interleave goes through whole periods. What is due at a time is the part of a region that its
+ * readers need by then.
  *
  * A loop goes over its part of a band in one or more passes, each with a row program of its own.
  * One pass takes a row's middle and others its edges, and an interleave has one for each phase. The
@@ -92,7 +93,7 @@ typedef struct {
     int64_t stride, offset;
     int64_t redirection;   /* a tpi_redirection */
     int64_t dim, dilation; /* of the axis that a tap may leave */
-    tpi_mirror mirror;     /* of a fold, in the places of the rule */
+    tpi_mirror mirror;     /* of a fold, counted as the cursor is */
 } tpi_axis_rule;
 
 static inline bool tpi_may_point_to_zeros(const tpi_axis_rule *rule) {
@@ -167,7 +168,7 @@ typedef struct {
 /* What scheduling finds out about a func. */
 typedef struct {
     int first_use; /* TPI_NO_INDEX if nothing needs it */
-    int loop;      /* that stores it, or TPI_NO_INDEX */
+    int loop;      /* the one that stores it, or TPI_NO_INDEX */
     int buffer;    /* TPI_NO_INDEX if it is inlined */
     int position;  /* among its ring's funcs, or in bytes from its buffer's first weight */
     int output;    /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
@@ -203,9 +204,9 @@ struct tpi_pipeline {
         zeros_after; /* the last two count from where cursors point */
     int64_t passes_offset, cursors_offset, call_offset, workspace_bytes;
     tpi_code *code;
-    bool is_optimistic; /* in some loop */
-    /* NaNs come in numbers, so a tile starts with its checks if the last one met any. This alone
-     * changes after creation, and it changes no result. */
+    bool is_optimistic; /* some program has a twin with no NaN checks */
+    /* A NaN seldom comes alone, so a tile starts with its checks if the last one met any. This
+     * alone changes after creation, and it changes no result. */
     atomic_bool met_nan;
     /* NULL unless the funcs may overflow. It is interpreted, since few plans ever run it. */
     tpi_pipeline *after_overflow;

@@ -36,7 +36,7 @@ INLINE void write_rows(char *to, const char *from, const tpi_plane *given, int64
     int64_t last = plane.columns * plane.size - piece;
     int64_t row = 0;
     if (fill_size && plane.from_row == 0 && last <= piece) {
-        /* As for the padding of blocks. */
+        /* All rows are short and equal, as in the padding of blocks. */
         const vi same = repeat(from, fill_size);
         for (; row < plane.rows; row++, to += plane.to_row) {
             store_bytes(to, same, piece);
