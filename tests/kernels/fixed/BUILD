@@ -6,11 +6,10 @@ tp_library(
     name = "harness",
     srcs = ["part.c"],
     hdrs = ["part.h"],
+    visibility = ["//tests/kernels/pipeline:__pkg__"],
     deps = [
         "//src/graph",
         "//src/kernels/fixed",
-        "//src/kernels/pipeline",
-        "//tests/kernels/elements:flat",
         "//tests/kernels/simd:targets",
         "//tests/reference",
         "//tests/support",
