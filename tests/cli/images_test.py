@@ -76,9 +76,13 @@ class Types(CommandTest):
         flags = "--layout hw --kind none --post"
         x = sample(3, 5, dtype="f8")
         self.same(self.pool(x, f"{flags} add:0.1"), x + 0.1)
+        self.same(self.pool(x, f"{flags} mul:1e300 --post max:1e-320"), np.maximum(x * 1e300, 1e-320))
+        self.same(self.pool(x, "--layout hw --weights 1e100"), x * 1e100 * 1e100)
         x = sample(3, 5, dtype="u2")
         self.same(self.pool(x, f"{flags} sub-wrap:40000"), x - np.uint16(40000))
         self.same(self.pool(x, f"{flags} gt:40000 --post not --out-type bool"), x <= 40000)
+        self.refuse(f"run {flags} mul:1e300 x.npy y.npy", "1e+300", "must fit f32")
+        self.refuse("run --layout hw --weights 1e100 x.npy y.npy", "1e+100", "must fit f32")
         x = 2**40 + np.arange(-3, 3).reshape(2, 3)
         self.same(self.pool(x, f"{flags} max:{2**40 + 1}"), np.maximum(x, 2**40 + 1))
         self.refuse(f"run {flags} max:{2**53 + 1} x.npy y.npy", "as a file")
@@ -135,6 +139,11 @@ class Filters(CommandTest):
         self.close(self.pool(x, flags), want)
         self.close(self.pool(x, f"{flags} --stride 2"), want[::2, ::2])
         self.close(self.pool(x, "--layout hw --weights -0.25,0.5,1"), want[1:-1, 1:-1])
+
+    def test_a_long_list_of_weights(self):
+        x, row = sample(1, 1, 400, dtype="uint8").astype("float32"), np.arange(300) % 7
+        got = self.pool(x, f"--weights {','.join(map(str, row))}")
+        self.same(got, np.correlate(x[0, 0], row)[None, None].astype("float32"))
 
     def test_weights_from_a_file(self):
         x, weights = sample(9, 21, 3), sample(3, 2, 5, dtype="float64") / 4

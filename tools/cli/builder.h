@@ -18,7 +18,6 @@ typedef struct {
 
 typedef struct {
     const options *flags;
-    tp_device *device;
     tp_graph *graph;
     job *work;
 } builder;

@@ -9,7 +9,7 @@
 #include "tools/cli/fail.h"
 #include "tools/cli/npy.h"
 
-enum { MAX_LISTED_WEIGHTS = 255, MAX_DRAWN_TAPS = 1 << 26 };
+enum { MAX_DRAWN_TAPS = 1 << 26 };
 
 typedef enum { DISK, DIAMOND, CROSS, NO_SHAPE } footprint_shape;
 
@@ -20,12 +20,9 @@ static footprint_shape shape_named(const char *name) {
 }
 
 const char *filter_path(const options *flags) {
-    double weights[MAX_LISTED_WEIGHTS];
     if (flags->footprint)
         return shape_named(flags->footprint) == NO_SHAPE ? flags->footprint : NULL;
-    return flags->weights && scan_reals(flags->weights, weights, MAX_LISTED_WEIGHTS) < 0
-               ? flags->weights
-               : NULL;
+    return flags->weights && scan_reals(flags->weights, NULL, 0) < 0 ? flags->weights : NULL;
 }
 
 static bool is_weighted(const options *flags) { return flags->weights || flags->sigma.count; }
@@ -201,11 +198,17 @@ static array gaussian(double sigma) {
     return (array){TP_F64, 1, {count}, .data = weights};
 }
 
-static array weights_along(const options *flags, int axis) {
+static array weights_along(const builder *b, int axis) {
+    const options *flags = b->flags;
     if (flags->sigma.count) return gaussian(flags->sigma.values[flags->sigma.count > 1 ? axis : 0]);
-    double *weights = allocate(MAX_LISTED_WEIGHTS * sizeof *weights);
-    return (array){
-        TP_F64, 1, {scan_reals(flags->weights, weights, MAX_LISTED_WEIGHTS)}, .data = weights};
+    const int count = scan_reals(flags->weights, NULL, 0);
+    double *weights = allocate((size_t)count * sizeof *weights);
+    (void)scan_reals(flags->weights, weights, count);
+    for (int i = 0; working_type(b) == TP_F32 && i < count; i++) {
+        if (!fits_f32(weights[i]))
+            fail("--weights has the number %g, which must fit f32", weights[i]);
+    }
+    return (array){TP_F64, 1, {count}, .data = weights};
 }
 
 /* One pass for each axis, of which only the last rounds to the result's type. */
@@ -214,7 +217,7 @@ static tp_value add_separable_weights(const builder *b, tp_value value) {
     const tp_pooling all = window_of(b);
     const tp_type result = all.type ? all.type : b->work->input.type;
     for (int i = 0; i < spatial_axes(b); i++) {
-        const array taps = weights_along(b->flags, i);
+        const array taps = weights_along(b, i);
         tp_tensor tensor = {taps.type, .rank = b->work->input.rank};
         for (int axis = 0; axis < tensor.rank; axis++)
             tensor.dims[axis] = axis == 2 + i ? taps.shape[0] : 1;

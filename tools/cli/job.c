@@ -57,6 +57,9 @@ static array scalar_operand(double number, tp_type beside) {
             fail("--post has the number %g; give one past 2^53 as a file", number);
         *(int64_t *)scalar.data = (int64_t)number; /* the low bytes come first */
     } else {
+        if (!fits_f32(number))
+            fail("--post has the number %g, which beside %s must fit f32", number,
+                 tp_type_name(beside));
         scalar.type = TP_F32;
         *(float *)scalar.data = (float)number;
     }
@@ -65,7 +68,7 @@ static array scalar_operand(double number, tp_type beside) {
 
 static tp_value add_post_op(const builder *b, tp_value src, const post_op *post) {
     tp_tensor value = describe(b, src);
-    if (tpi_type_lowest(value.type) == 0 && value.type != TP_BOOL && negates(post)) {
+    if (!tpi_type_is_signed(value.type) && value.type != TP_BOOL && negates(post)) {
         fail("a --post that negates %s would give only zeros; pool with --pool-type s32 or f32",
              tp_type_name(value.type));
     }
@@ -122,7 +125,7 @@ static tp_plan *compile(tp_device *device, const options *flags, tp_graph *graph
 
 void compile_job(tp_device *device, const options *flags, const char *input_path, job *result) {
     *result = (job){0};
-    builder b = {.flags = flags, .device = device, .work = result};
+    builder b = {.flags = flags, .work = result};
     check(tp_graph_create(&b.graph));
     build_graph(&b, input_path);
     result->plan = compile(device, flags, b.graph);

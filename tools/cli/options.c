@@ -61,8 +61,8 @@ typedef enum {
     INTEGER,
     POSITIVE,
     REAL,
-    REALS,
-    TEXT,
+    LENGTHS,
+    TAPS,
     AXES,
     BOTH_PADS,
     POST_OP,
@@ -71,9 +71,9 @@ typedef enum {
 } value_form;
 
 static const char *const value_names[] = {
-    [SWITCH] = "",    [CHOICE] = "NAME", [LAYOUT] = "NAME", [INTEGER] = "N", [POSITIVE] = "X",
-    [REAL] = "X",     [REALS] = "AXES",  [TEXT] = "TAPS",   [AXES] = "AXES", [BOTH_PADS] = "AXES",
-    [POST_OP] = "OP", [GRAPH] = "NAME",  [PATH] = "FILE",
+    [SWITCH] = "",    [CHOICE] = "NAME",  [LAYOUT] = "NAME", [INTEGER] = "N", [POSITIVE] = "X",
+    [REAL] = "X",     [LENGTHS] = "AXES", [TAPS] = "TAPS",   [AXES] = "AXES", [BOTH_PADS] = "AXES",
+    [POST_OP] = "OP", [GRAPH] = "NAME",   [PATH] = "FILE",
 };
 
 typedef struct {
@@ -83,7 +83,7 @@ typedef struct {
     value_form form;
     size_t offset; /* of its field in options */
     const choice *choices;
-    int64_t least, most;
+    int64_t min, max;
 } flag;
 
 #define AT(field) .offset = offsetof(options, field)
@@ -94,31 +94,31 @@ static const flag flags[] = {
     {"type", "of generated input", GROUP_DATA, CHOICE, AT(type), types},
     {"layout", "of the input", GROUP_LAYOUT, LAYOUT, AT(layout), layouts},
     {"channels", "of a blocked file whose last block is not full", GROUP_DATA, INTEGER,
-     AT(channels), .least = 1, .most = INT64_MAX},
+     AT(channels), .min = 1, .max = INT64_MAX},
     {"kind", "of pool", GROUP_GRAPH, CHOICE, AT(kind), kinds},
-    {"kernel", "taps in a window", GROUP_POOL, AXES, AT(kernel), .least = 1},
-    {"stride", "between windows (default 1)", GROUP_POOL, AXES, AT(stride), .least = 1},
-    {"dilation", "between taps (default 1)", GROUP_POOL, AXES, AT(dilation), .least = 1},
+    {"kernel", "taps in a window", GROUP_POOL, AXES, AT(kernel), .min = 1},
+    {"stride", "between windows (default 1)", GROUP_POOL, AXES, AT(stride), .min = 1},
+    {"dilation", "between taps (default 1)", GROUP_POOL, AXES, AT(dilation), .min = 1},
     {"pad", "on both sides (default 0)", GROUP_POOL, BOTH_PADS, AT(pad_begin)},
     {"pad-begin", "before each axis", GROUP_POOL, AXES, AT(pad_begin)},
-    {"pad-end", "after each axis", GROUP_POOL, AXES, AT(pad_end), .least = INT64_MIN},
+    {"pad-end", "after each axis", GROUP_POOL, AXES, AT(pad_end), .min = INT64_MIN},
     {"ceil", "round the number of windows up", GROUP_POOL, SWITCH, AT(ceil_mode)},
     {"window", "rule", GROUP_POOL, CHOICE, AT(window), windows},
-    {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .least = 1},
+    {"output-size", "for --window adaptive", GROUP_POOL, AXES, AT(output_size), .min = 1},
     {"border", "that fills the pads; with no pad or rule given, the size is kept", GROUP_POOL,
      CHOICE, AT(border), borders},
     {"border-value", "for --border constant (default 0)", GROUP_POOL, REAL, AT(border_value)},
-    {"footprint", "of a max or a min: disk, ball, diamond or cross, or a file", GROUP_POOL, TEXT,
+    {"footprint", "of a max or a min: disk, ball, diamond or cross, or a file", GROUP_POOL, TAPS,
      AT(footprint)},
-    {"weights", "in place of a pool: 1,2,1 along each axis, say, or a file", GROUP_POOL, TEXT,
+    {"weights", "in place of a pool: 1,2,1 along each axis, say, or a file", GROUP_POOL, TAPS,
      AT(weights)},
     {"sigma", "in place of a pool: a Gaussian, by default with --border symmetric", GROUP_POOL,
-     REALS, AT(sigma)},
+     LENGTHS, AT(sigma)},
     {"nan", "rule of any kind but lp", GROUP_POOL, CHOICE, AT(nan), nan_rules},
     {"divisor", "of an average, in place of its count of taps", GROUP_POOL, INTEGER, AT(divisor),
-     .least = 1, .most = INT64_MAX},
+     .min = 1, .max = INT64_MAX},
     {"min-count", "of numbers in a window of an average or a sum, with --nan ignore", GROUP_POOL,
-     INTEGER, AT(min_count), .least = 1, .most = INT64_MAX},
+     INTEGER, AT(min_count), .min = 1, .max = INT64_MAX},
     {"p", "the power of --kind lp, up to inf (default 2)", GROUP_POOL, POSITIVE, AT(p)},
     {"pool-type", "of the pool's result and the ops after it (default: the input's)", GROUP_POOL,
      CHOICE, AT(pool_type), types},
@@ -136,11 +136,11 @@ static const flag flags[] = {
     {"no-jit", "generate no machine code; interpret the row programs", GROUP_PLAN, SWITCH,
      AT(no_jit)},
     {"tile-bytes", "that a tile should touch (default: from the caches)", GROUP_PLAN, INTEGER,
-     AT(tile_bytes), .least = 1, .most = INT64_MAX},
+     AT(tile_bytes), .min = 1, .max = INT64_MAX},
     {"trace", "write a timeline of the tiles, for Perfetto", GROUP_RUN, PATH, AT(trace)},
     {"stats", "print each worker's node, tiles, steals and sleeps", GROUP_RUN, SWITCH, AT(stats)},
     {"threads", "to use (default: TILEPOOL_THREADS, or all allowed)", GROUP_ANY, INTEGER,
-     AT(threads), .least = 1, .most = INT_MAX},
+     AT(threads), .min = 1, .max = INT_MAX},
     {"help", "print this text", GROUP_ANY, SWITCH, AT(help)},
     {"version", "print the library's version", GROUP_ANY, SWITCH, AT(version)},
 };
@@ -169,6 +169,7 @@ static const named_graph *parse_graph(const char *text) {
 
 static array_layout parse_layout(const char *name, const char *text) {
     array_layout layout = {.value = (tp_layout)parse_choice(name, text, layouts)};
+    /* The names with "hw" in them list an array's axes. */
     for (const choice *c = layouts; c->name; c++) {
         if (strcasecmp(text, c->name) != 0 || !strstr(c->name, "hw")) continue;
         if (c->name[0] == 'n')
@@ -187,14 +188,14 @@ static void apply(const flag *f, const char *text, options *result) {
     case SWITCH: *(bool *)field = true; break;
     case CHOICE: *(int *)field = parse_choice(f->name, text, f->choices); break;
     case LAYOUT: *(array_layout *)field = parse_layout(f->name, text); break;
-    case INTEGER: *(int64_t *)field = parse_integer(f->name, text, f->least, f->most); break;
+    case INTEGER: *(int64_t *)field = parse_integer(f->name, text, f->min, f->max); break;
     case POSITIVE: *(float *)field = parse_positive(f->name, text); break;
     case REAL: *(double *)field = parse_real(f->name, text); break;
-    case REALS: *(real_list *)field = parse_lengths(f->name, text); break;
-    case AXES: *(axis_list *)field = parse_axes(f->name, text, f->least); break;
+    case LENGTHS: *(real_list *)field = parse_lengths(f->name, text); break;
+    case AXES: *(axis_list *)field = parse_axes(f->name, text, f->min); break;
     case BOTH_PADS: result->pad_begin = result->pad_end = parse_axes(f->name, text, 0); break;
     case GRAPH: result->graph = parse_graph(text); break;
-    case TEXT:
+    case TAPS:
     case PATH: *(const char **)field = text; break;
     case POST_OP: add_post_op(result, text); break;
     }

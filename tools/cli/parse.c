@@ -37,58 +37,62 @@ static const char *scan_integer(const char *text, int64_t *value) {
     return errno == 0 ? end : NULL;
 }
 
-static void check_range(const char *flag, int64_t value, int64_t least, int64_t most) {
-    if (value < least) fail_usage("--%s must be at least %" PRId64, flag, least);
-    if (value > most) fail_usage("--%s must be at most %" PRId64, flag, most);
+static void check_range(const char *flag, int64_t value, int64_t min, int64_t max) {
+    if (value < min) fail_usage("--%s must be at least %" PRId64, flag, min);
+    if (value > max) fail_usage("--%s must be at most %" PRId64, flag, max);
 }
 
-int64_t parse_integer(const char *flag, const char *text, int64_t least, int64_t most) {
+int64_t parse_integer(const char *flag, const char *text, int64_t min, int64_t max) {
     int64_t value = 0;
     const char *end = scan_integer(text, &value);
     if (!end || *end) fail_usage("--%s is '%s', not a 64-bit integer", flag, text);
-    check_range(flag, value, least, most);
+    check_range(flag, value, min, max);
     return value;
 }
 
-axis_list parse_axes(const char *flag, const char *text, int64_t least) {
+axis_list parse_axes(const char *flag, const char *text, int64_t min) {
     axis_list axes = {0};
     for (const char *at = text; axes.count < TP_MAX_RANK; at++) {
         at = scan_integer(at, &axes.values[axes.count]);
         if (!at) break;
-        check_range(flag, axes.values[axes.count++], least, INT64_MAX);
+        check_range(flag, axes.values[axes.count++], min, INT64_MAX);
         if (*at == '\0') return axes;
         if (*at != 'x' && *at != ',') break;
     }
     fail_usage("--%s is '%s', not one 64-bit integer an axis, as in 3x3", flag, text);
 }
 
-int scan_reals(const char *text, double *values, int most) {
-    for (int count = 0; count < most; text++) {
-        char *end = NULL;
-        errno = 0;
-        double value = strtod(text, &end);
-        if (end == text || errno != 0 || (isfinite(value) && isinf((float)value))) break;
-        values[count++] = value;
-        if (*end == '\0') return count;
-        if (*end != ',') break;
-        text = end;
-    }
-    return -1;
+/* Returns the text after the number, or NULL if there is none or it is too large for f64. */
+static const char *scan_real(const char *text, double *value) {
+    char *end = NULL;
+    errno = 0;
+    *value = strtod(text, &end);
+    return end == text || (errno == ERANGE && isinf(*value)) ? NULL : end;
 }
+
+int scan_reals(const char *text, double *values, int capacity) {
+    for (int count = 0;; text++) {
+        double value;
+        if (!(text = scan_real(text, &value)) || (*text && *text != ',')) return -1;
+        if (count < capacity) values[count] = value;
+        count++;
+        if (!*text) return count;
+    }
+}
+
+bool fits_f32(double value) { return isinf(value) || !isinf((float)value); }
 
 float parse_positive(const char *flag, const char *text) {
     double value = 0;
-    if (scan_reals(text, &value, 1) != 1 || !((float)value > 0)) {
+    if (scan_reals(text, &value, 1) != 1 || !fits_f32(value) || !((float)value > 0)) {
         fail_usage("--%s is '%s', not a positive number", flag, text);
     }
     return (float)value;
 }
 
 double parse_real(const char *flag, const char *text) {
-    char *end = NULL;
-    errno = 0;
-    const double value = strtod(text, &end);
-    if (end == text || *end || errno != 0) fail_usage("--%s is '%s', not a number", flag, text);
+    double value = 0;
+    if (scan_reals(text, &value, 1) != 1) fail_usage("--%s is '%s', not a number", flag, text);
     return value;
 }
 
@@ -99,9 +103,9 @@ real_list parse_lengths(const char *flag, const char *text) {
     for (char *x; (x = strchr(list, 'x'));) *x = ',';
     real_list lengths = {0};
     lengths.count = scan_reals(list, lengths.values, TP_MAX_RANK);
-    bool is_valid = fits && lengths.count > 0;
-    for (int i = 0; i < lengths.count; i++)
-        is_valid &= lengths.values[i] >= 0 && isfinite(lengths.values[i]);
+    bool is_valid = fits && lengths.count > 0 && lengths.count <= TP_MAX_RANK;
+    for (int i = 0; is_valid && i < lengths.count; i++)
+        is_valid = lengths.values[i] >= 0 && isfinite(lengths.values[i]);
     if (!is_valid) fail_usage("--%s is '%s', not one length an axis, as in 1x2.5", flag, text);
     return lengths;
 }

@@ -23,17 +23,20 @@ typedef struct {
 } real_list;
 
 int parse_choice(const char *flag, const char *text, const choice *choices);
-int64_t parse_integer(const char *flag, const char *text, int64_t least, int64_t most);
-axis_list parse_axes(const char *flag, const char *text, int64_t least);
+int64_t parse_integer(const char *flag, const char *text, int64_t min, int64_t max);
+axis_list parse_axes(const char *flag, const char *text, int64_t min);
 float parse_positive(const char *flag, const char *text);
 double parse_real(const char *flag, const char *text);
 
 /* Each is finite, and not negative. */
 real_list parse_lengths(const char *flag, const char *text);
 
-/* Reads up to `most` real numbers with commas between them. Returns how many, or -1 if the text
- * is anything else or a number is too large for f32. */
-int scan_reals(const char *text, double *values, int most);
+/* Counts real numbers with commas between them, and stores the first `capacity`. Returns -1 if the
+ * text is anything else. */
+int scan_reals(const char *text, double *values, int capacity);
+
+/* Whether it stays finite as an f32, if it was. */
+bool fits_f32(double value);
 
 /* Writes the names with commas between them. */
 void list_choices(const choice *choices, char *text, size_t capacity);

@@ -45,7 +45,8 @@ static post_op parse_eltwise(const char *text, tp_eltwise_op number) {
     const char *colon = strchr(text, ':');
     const int wanted = (op->alpha_name != NULL) + (op->beta_name != NULL);
     const int given = colon ? scan_reals(colon + 1, post.values, wanted) : 0;
-    if (given != wanted && !(given == 0 && op->defaults != TPI_NO_DEFAULTS))
+    if ((given != wanted && !(given == 0 && op->defaults != TPI_NO_DEFAULTS)) ||
+        !fits_f32(post.values[0]) || !fits_f32(post.values[1]))
         fail_usage("--post is '%s', not of the form %s", text, usage_of(op).text);
     if (tpi_eltwise_takes_defaults(op, (float)post.values[0], (float)post.values[1]))
         return with_zero_parameters(number, text);

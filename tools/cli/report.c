@@ -69,12 +69,12 @@ static int compare_times(const void *a, const void *b) {
 }
 
 /* Returns how many runs it timed. Their seconds are in rising order. */
-static size_t time_runs(const job *work, double *seconds, size_t most) {
-    enum { FEWEST = 3 };
+static size_t time_runs(const job *work, double *seconds, size_t max_runs) {
+    enum { MIN_RUNS = 3 };
     const double budget = 0.5;
     check(tp_run(work->plan, work->bindings, work->binding_count)); /* maps the output's pages */
     size_t runs = 0;
-    for (double end = now() + budget; runs < most && (runs < FEWEST || now() < end); runs++) {
+    for (double end = now() + budget; runs < max_runs && (runs < MIN_RUNS || now() < end); runs++) {
         double start = now();
         check(tp_run(work->plan, work->bindings, work->binding_count));
         seconds[runs] = now() - start;
