@@ -5,6 +5,8 @@
 
 type_traits traits_of(tp_type type) {
     switch (type) {
+    case TP_TYPE_AUTO:
+    case TP_F32: return (type_traits){4, 23, -FLT_MAX, 1};
     case TP_BF16: return (type_traits){2, 7, -0x1.FEp127, 1};
     case TP_F16: return (type_traits){2, 10, -65504, 1};
     case TP_F8_E4M3: return (type_traits){1, 3, -448, 1};
@@ -12,7 +14,7 @@ type_traits traits_of(tp_type type) {
     case TP_S32: return (type_traits){4, 0, INT32_MIN, 2048};
     case TP_S8: return (type_traits){1, 0, INT8_MIN, INT8_MAX};
     case TP_U8: return (type_traits){1, 0, 0, UINT8_MAX};
-    default: return (type_traits){4, 23, -FLT_MAX, 1};
+    default: errx(EXIT_FAILURE, "oneDNN has no type %s", tp_type_name(type));
     }
 }
 

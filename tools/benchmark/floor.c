@@ -31,8 +31,8 @@ typedef struct {
 
 /* Volatile keeps the loads, and keeps the stores from becoming a memset. Some CPUs elide stores of
  * zero, so the vector is not zero. */
-#define DEFINE_SWEEP(bits, attributes, store_nontemporal)                                          \
-    attributes static void sweep##bits(move_list list, bool nontemporal) {                         \
+#define DEFINE_MAKE_MOVES(bits, attributes, store_nontemporal)                                     \
+    attributes static void make_moves##bits(move_list list, bool nontemporal) {                    \
         typedef long long vector __attribute__((vector_size((bits) / 8)));                         \
         for (move *next = (move *)list.moves; (char *)next < list.moves + list.bytes; next++) {    \
             vector *line = (vector *)next->start;                                                  \
@@ -52,20 +52,20 @@ typedef struct {
 #ifdef __x86_64__
 #include <immintrin.h>
 
-DEFINE_SWEEP(512, __attribute__((target("avx512f"))), _mm512_stream_si512)
-DEFINE_SWEEP(256, __attribute__((target("avx"))), _mm256_stream_si256)
-DEFINE_SWEEP(128, , _mm_stream_si128)
+DEFINE_MAKE_MOVES(512, __attribute__((target("avx512f"))), _mm512_stream_si512)
+DEFINE_MAKE_MOVES(256, __attribute__((target("avx"))), _mm256_stream_si256)
+DEFINE_MAKE_MOVES(128, , _mm_stream_si128)
 
-static void sweep(move_list list, bool nontemporal) {
+static void make_moves(move_list list, bool nontemporal) {
     bool has_512 = __builtin_cpu_supports("avx512f"), has_256 = __builtin_cpu_supports("avx");
-    (has_512 ? sweep512 : has_256 ? sweep256 : sweep128)(list, nontemporal);
+    (has_512 ? make_moves512 : has_256 ? make_moves256 : make_moves128)(list, nontemporal);
     if (nontemporal) _mm_sfence();
 }
 #else
 /* Arm's cores begin to bypass the cache by themselves. */
 #define PLAIN_STORE(to, value) (*(to) = (value))
-DEFINE_SWEEP(128, , PLAIN_STORE)
-#define sweep sweep128
+DEFINE_MAKE_MOVES(128, , PLAIN_STORE)
+#define make_moves make_moves128
 #endif
 
 static bool is_tapped(const problem *job, size_t pixel) {
@@ -126,7 +126,7 @@ static void append_slice(FILE *program, const operands *data, const bool *unread
 static void run(runner *base) {
     const floor_runner *self = (floor_runner *)base;
 #pragma omp parallel for schedule(static)
-    for (int i = 0; i < self->threads; i++) sweep(self->programs[i], self->nontemporal);
+    for (int i = 0; i < self->threads; i++) make_moves(self->programs[i], self->nontemporal);
 }
 
 static void destroy(runner *base) {
