@@ -39,8 +39,7 @@ static void expect(tp_value y, double bound_of_error, const double *wanted, size
         (tp_binding){tp_output(graph, y, &tensor), results, .bytes = sizeof results};
     for (int i = 0; i < test_isas()->count; i++) {
         const tp_compile_options options = {.max_isa = test_isas()->at[i]};
-        tp_plan *plan = NULL;
-        REQUIRE_OK(tp_compile(test_device(), graph, &options, &plan));
+        tp_plan *plan = must_compile(graph, &options);
         REQUIRE_OK(tp_run(plan, bindings, bound));
         tp_plan_destroy(plan);
         for (size_t k = 0; k < (size_t)ref_count(&tensor); k++) {
@@ -73,10 +72,7 @@ static tp_value norm(tp_value x, float p) {
 
 /* Of the sum of y. */
 static tp_value gradient(tp_value y, tp_value x) {
-    tp_value result;
-    REQUIRE_OK(
-        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &result));
-    return result;
+    return gradient_of_sum(graph, y, (tp_value){0}, x);
 }
 
 static float *repeated(float value, size_t count) {

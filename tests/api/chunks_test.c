@@ -146,7 +146,7 @@ static void check_in_chunks(scenario *s, bool must_split) {
     tp_device *others = create_device((int)random_int(&s->random, 3, 9));
     for (int turn = 0; turn < 2; turn++) {
         draw_options(s);
-        s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+        s->options.max_isa = draw_isa(&s->random);
         trial *t = trial_open(s, test_device());
         trial_require(t, has_chunks(t->plan) || !must_split, "the reduction has no chunks");
         trial_run(t);
@@ -262,15 +262,7 @@ static tp_plan *compile(tp_graph *graph, tp_device *device, size_t tile_bytes) {
 /* Gives the gradient of an operand of this shape, which broadcasts over `terms`. */
 static tp_value sum_of(tp_graph *graph, tp_value terms, const tp_tensor *shape, tp_value *operand) {
     *operand = tp_input(graph, shape);
-    const tp_value y = tp_binary(graph, terms, *operand, TP_ADD);
-    const tp_gradient_request request = {.outputs = &y,
-                                         .output_gradients = &terms,
-                                         .output_count = 1,
-                                         .inputs = operand,
-                                         .input_count = 1};
-    tp_value sum = {0};
-    cr_assert_eq(tp_gradients(graph, &request, &sum), TP_OK, "%s", tp_last_error());
-    return sum;
+    return gradient_of_sum(graph, tp_binary(graph, terms, *operand, TP_ADD), terms, *operand);
 }
 
 static ref_array expected_sums(const ref_array *terms, const tp_tensor *kept) {
@@ -313,7 +305,7 @@ static void check_sums(scenario *s, tp_tensor shape, tp_tensor kept, bool in_chu
         tp_plan_destroy(plan);
     }
     cr_assert_eq(memcmp(sums[0].data, sums[1].data, sums[0].bytes), 0, "%s", text);
-    const buffer_fault fault = buffer_consume(&sums[0], &expected);
+    const buffer_fault fault = buffer_verify(&sums[0], &expected);
     cr_assert(!fault.text[0], "%s\n%s", fault.text, text);
     tp_graph_destroy(graph);
     ref_array_destroy(&expected);
@@ -359,8 +351,7 @@ Test(chunks, sums_that_stay_whole) { for_each_seed(300, short_sums); }
 static void expect_shared_out(tp_graph *graph, int64_t elements) {
     tp_plan *plan = compile(graph, test_device(), 1 << 20);
     const uint64_t bytes = (uint64_t)elements * sizeof(float);
-    tp_plan_info info = {0};
-    cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+    const tp_plan_info info = plan_info_of(plan);
     cr_expect(has_chunks(plan) && info.tiles >= 16 && info.arena_bytes < bytes / 100 &&
                   info.scratch_bytes < 2 << 20 && info.bytes_moved < bytes + bytes / 50,
               "%s", text);
@@ -417,8 +408,7 @@ Test(chunks, the_mean_of_a_map_of_sliding_windows_keeps_no_map) {
             map = tp_binary(graph, map, tp_pool(graph, moments[m], &local), TP_MUL);
         tp_output(graph, tp_pool(graph, map, &GLOBAL_AVERAGE), NULL);
         tp_plan *plan = compile(graph, test_device(), 0);
-        tp_plan_info info = {0};
-        cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+        const tp_plan_info info = plan_info_of(plan);
         cr_expect(has_chunks(plan) && info.arena_bytes < 1 << 20, "%s", text);
         tp_plan_destroy(plan);
         tp_graph_destroy(graph);

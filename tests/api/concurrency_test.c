@@ -108,8 +108,10 @@ Test(concurrency, a_fork_with_launches_queued, .timeout = 60) {
     int src = add_input(s, (tp_tensor){.rank = 3, .dims = {4, 8, 4000}}, DATA_RANDOM);
     add_output(
         s, add_pool(s, add_pool(s, src, (tp_pooling){.kernel = {3}}), (tp_pooling){.kernel = {2}}));
+    s->options.no_fusion = true;
     tp_device *device = create_device(1);
     trial *t = trial_open(s, device);
+    cr_assert_gt(trial_info(t).arena_bytes, 0);
     tp_stream *stream = NULL;
     cr_assert_eq(tp_stream_create(device, &stream), TP_OK);
     for (int i = 0; i < 50; i++) cr_assert_eq(tp_launch(stream, t->plan, t->bindings, 2), TP_OK);

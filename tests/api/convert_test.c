@@ -138,7 +138,8 @@ static int add_scaled(scenario *s, ref_op op, int src, tp_type stored) {
 }
 
 static tp_type draw_stored_type(scenario *s) {
-    return (tp_type)random_int(&s->random, TP_F8_E4M3, TP_U8);
+    return RANDOM_PICK(&s->random, tp_type, TP_F8_E4M3, TP_F8_E5M2, TP_S32, TP_S8, TP_U8, TP_S16,
+                       TP_U16);
 }
 
 static void quantize(scenario *s) {

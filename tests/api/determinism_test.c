@@ -38,7 +38,7 @@ static void draw_sums(scenario *s) {
     add_output(s, value);
     draw_layouts(s, draw_dense_layout(&s->random));
     draw_options(s);
-    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    s->options.max_isa = draw_isa(&s->random);
 }
 
 /* An `expected` of 0 takes any digest. */

@@ -109,8 +109,7 @@ Test(fields, the_forward_s_own_descriptors_serve_its_reversals) {
         {src, x, .bytes = sizeof x},
         {tp_output(graph, back, NULL), results[0], .bytes = sizeof results[0]},
         {tp_output(graph, unpooled, NULL), results[1], .bytes = sizeof results[1]}};
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     REQUIRE_OK(tp_run(plan, bindings, COUNT_OF(bindings)));
     const float expected[2][4] = {{0, 2, 4, 0}, {0, 2, 4, 0}};
     cr_expect_arr_eq(results, expected, sizeof expected);
@@ -176,8 +175,7 @@ static tp_graph *copy_graph(tp_value *input) {
 Test(fields, buffer_options_of_another_placement) {
     tp_value input;
     tp_graph *graph = copy_graph(&input);
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     const tp_buffer_options node = {.node = 1}, value = {.value = input};
     for (tp_placement placement = 0; placement < TP_PLACE_WITH_TILES; placement++) {
         EXPECT_INVALID(create_buffer_with((tp_buffer_options){.plan = plan}, placement), "plan");

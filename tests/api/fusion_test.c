@@ -1,8 +1,7 @@
 /* What the compiler makes of whole graphs: how many passes over memory, and how many bytes. */
 #include <criterion/criterion.h>
-#include <pthread.h>
-#include <string.h>
 
+#include "tests/support/explanation.h"
 #include "tests/support/suite.h"
 
 static tp_graph *graph;
@@ -31,10 +30,8 @@ static tp_value relu(tp_value x) { return tp_eltwise(graph, x, TP_RELU, 0, 0); }
 
 /* Compiles, explains into `text`, and starts another graph. */
 static tp_plan_info compile(tp_compile_options options) {
-    tp_plan *plan = NULL;
-    tp_plan_info info = {0};
-    cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK, "%s", tp_last_error());
-    cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+    tp_plan *plan = must_compile(graph, &options);
+    const tp_plan_info info = plan_info_of(plan);
     cr_assert_eq(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, sizeof text, NULL), TP_OK);
     tp_plan_destroy(plan);
     finish();
@@ -42,11 +39,7 @@ static tp_plan_info compile(tp_compile_options options) {
     return info;
 }
 
-static int mentions(const char *phrase) {
-    int count = 0;
-    for (const char *at = text; (at = strstr(at, phrase)); at++) count++;
-    return count;
-}
+static int64_t mentions(const char *phrase) { return count_mentions(text, phrase); }
 
 /* One stage that moves these f32 elements, and at most a tenth more for halos. */
 static void expect_one_pass(tp_compile_options options, int64_t elements) {
@@ -79,9 +72,8 @@ Test(fusion, a_stem_needs_under_2_mb_at_any_batch) {
 }
 
 Test(fusion, forward_and_backward_are_one_pass) {
-    tp_value x = input(TP_NCSP, 4, 64, 112), y = stem(x, 64), dy = input(TP_NCSP, 4, 64, 56), dx;
-    cr_assert_eq(tp_gradients(graph, &(tp_gradient_request){&y, &dy, 1, &x, .input_count = 1}, &dx),
-                 TP_OK);
+    tp_value x = input(TP_NCSP, 4, 64, 112), y = stem(x, 64), dy = input(TP_NCSP, 4, 64, 56);
+    const tp_value dx = gradient_of_sum(graph, y, dy, x);
     tp_output(graph, y, NULL);
     tp_output(graph, dx, NULL);
     expect_one_pass(WHOLE_PLANES, 2L * 4 * 64 * (112 * 112 + 56 * 56));
@@ -107,7 +99,7 @@ Test(fusion, parts_that_share_a_block_need_no_pass_of_their_own) {
     cr_expect(info.stages == 1 && info.arena_bytes == 0, "%s", text);
 }
 
-Test(fusion, a_growing_concat_has_one_home) {
+Test(fusion, a_growing_concat_has_one_storage) {
     tp_value all = relu(input(TP_NSPC, 1, 16, 8));
     for (int i = 0; i < 4; i++)
         all = tp_concat(graph, (tp_value[]){all, sliding(tp_slice(graph, all, 1, 0, 16), 2 + i)}, 2,
@@ -192,29 +184,4 @@ Test(fusion, siblings_and_chains_share_one_conversion) {
                  "%s", text);
     cr_expect(mentions("because the layout policy") == 1 && mentions("because the output") == 1,
               "%s", text);
-}
-
-/* On a small stack, where recursion along the graph would overflow. */
-static void *compile_long_graph(void *unused) {
-    tp_value x = input(TP_NCSP, 1, 4, 8), y = x, gradient;
-    for (int i = 0; i < 4000; i++) {
-        tp_value parts[] = {tp_slice(graph, y, 1, 1, 4), tp_slice(graph, sliding(y, 2), 1, 0, 1)};
-        y = tp_binary(graph, relu(tp_concat(graph, parts, 2, 1)), x, TP_ADD);
-    }
-    cr_assert_eq(
-        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &gradient),
-        TP_OK);
-    tp_output(graph, gradient, NULL);
-    cr_expect_gt(compile((tp_compile_options){0}).stages, 4000);
-    return unused;
-}
-
-Test(fusion, a_long_graph_needs_little_stack) {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    (void)test_device();
-    cr_assert(!pthread_attr_init(&attributes) &&
-              !pthread_attr_setstacksize(&attributes, 256 << 10));
-    cr_assert(!pthread_create(&thread, &attributes, compile_long_graph, NULL));
-    cr_assert(!pthread_join(thread, NULL) && !pthread_attr_destroy(&attributes));
 }

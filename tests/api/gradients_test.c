@@ -8,20 +8,20 @@
 #include "tests/support/tangle.h"
 #include "tests/support/trial.h"
 
-enum { MOST_BOUND = 256, PROBES = 4 };
+enum { MAX_PORTS = 256, PROBES = 4 };
 
 /* A graph and the buffers of its plan. */
 typedef struct {
     tp_graph *graph;
     size_t count;
-    tp_binding bindings[MOST_BOUND];
+    tp_binding bindings[MAX_PORTS];
 } side;
 
 typedef struct {
     scenario *s;
     side forward, separate, *backward;
     int buffer_count;
-    buffer buffers[2 * MOST_BOUND];
+    buffer buffers[2 * MAX_PORTS];
     size_t inputs, outputs;
     int input_nodes[MAX_NODES], output_nodes[MAX_NODES];
     ref_array weights[MAX_NODES]; /* the gradient of each output */
@@ -31,7 +31,7 @@ typedef struct {
 static int probes_checked, probes_skipped;
 
 static void bind(side *to, tp_value value, const buffer *b) {
-    cr_assert_lt(to->count, MOST_BOUND);
+    cr_assert_lt(to->count, MAX_PORTS);
     to->bindings[to->count++] = (tp_binding){.value = value, .data = b->data, .bytes = b->bytes};
 }
 
@@ -62,9 +62,9 @@ static tp_value add_weights(exam *e, int node) {
 }
 
 static void share_saved_values(exam *e) {
-    tp_saved_value saved[MOST_BOUND];
+    tp_saved_value saved[MAX_PORTS];
     size_t count = 0;
-    cr_assert_eq(tp_saved_values(e->separate.graph, saved, MOST_BOUND, &count), TP_OK);
+    cr_assert_eq(tp_saved_values(e->separate.graph, saved, MAX_PORTS, &count), TP_OK);
     for (size_t i = 0; i < count; i++) {
         if (saved[i].is_new_output) add_buffer(e, &e->forward, saved[i].forward, NULL);
         const tp_binding *known = e->forward.bindings;
@@ -100,9 +100,7 @@ static void build(exam *e) {
 
 static void run(const exam *e, side *part) {
     if (!part->graph) return;
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), part->graph, &e->s->options, &plan), TP_OK, "%s",
-                 tp_last_error());
+    tp_plan *plan = must_compile(part->graph, &e->s->options);
     cr_assert_eq(tp_run(plan, part->bindings, part->count), TP_OK, "%s", tp_last_error());
     tp_plan_destroy(plan);
     tp_graph_destroy(part->graph);
@@ -173,7 +171,7 @@ static void check_euler_s_identity(const exam *e) {
     cr_assert_fail("the two sides are %g apart, in terms of %g", sums[0], sums[1]);
 }
 
-/* A graph in f64 must scale with its inputs. */
+/* A graph in f64 must be homogeneous: its outputs scale with its inputs. */
 static void examine(scenario *s) {
     draw_layouts(s, draw_dense_layout(&s->random));
     for (int n = 0; n < s->count; n++)
@@ -209,7 +207,7 @@ static void expect_most_probes_checked(int count, void (*body)(scenario *)) {
                  probes_skipped);
 }
 
-/* sqrt, log and pow have no finite slope at 0, where 0 times it would be NaN. */
+/* sqrt and pow have no finite slope at 0, where 0 times it would be NaN. */
 static bool has_steep_op(const scenario *s) {
     for (int n = 0; n < s->count; n++) {
         const ref_node *node = &s->nodes[n];

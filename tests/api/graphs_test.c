@@ -161,47 +161,7 @@ static void window_indices(scenario *s) {
 
 Test(graphs, maxima_with_window_indices) { for_each_seed(300, window_indices); }
 
-static bool broadcast_together(tp_tensor a, tp_tensor b) {
-    bool fit = true;
-    for (int axis = 0; axis < a.rank; axis++)
-        fit &= a.dims[axis] == b.dims[axis] || a.dims[axis] == 1 || b.dims[axis] == 1;
-    return fit;
-}
-
-static int add_node_on_earlier_ones(scenario *s) {
-    random_source *source = &s->random;
-    int a = (int)random_int(source, s->count / 2, s->count - 1);
-    int b = (int)random_int(source, 0, s->count - 1);
-    tp_tensor shape = shape_of(s, a);
-    switch (random_int(source, 0, 6)) {
-    case 0: return add_pool(s, a, (tp_pooling){.window_rule = TP_WINDOW_GLOBAL, .type = TP_F32});
-    case 1:
-        return add_pool(s, a,
-                        (tp_pooling){.window_rule = TP_WINDOW_SAME_UPPER,
-                                     .kernel = {2, shape.rank > 3 ? 3 : 0, shape.rank > 4 ? 2 : 0},
-                                     .type = TP_F32});
-    case 2: return add_convert(s, a, RANDOM_PICK(source, tp_type, TP_F32, TP_BF16, TP_S8), 0);
-    case 3: return add_drawn_post_op(s, b);
-    default:
-        if (!broadcast_together(shape, shape_of(s, b))) b = a;
-        return add_binary(s, a, b, RANDOM_PICK(source, tp_binary_op, TP_ADD, TP_MUL, TP_MAX));
-    }
-}
-
-/* Any value may feed any later node, and any may be an output, more than once. */
-static void tangle(scenario *s) {
-    add_drawn_pool(s, WINDOWS_SMALL);
-    while (s->count < 14) add_node_on_earlier_ones(s);
-    int values = s->count;
-    for (int i = 0; i < 3; i++) add_output(s, (int)random_int(&s->random, 0, values - 1));
-    add_output(s, values - 1);
-    s->views = random_percent(&s->random, 30);
-    check_variants(s);
-}
-
-Test(graphs, tangles) { for_each_seed(150, tangle); }
-
-/* The chains that run as one kernel. Quotients lie at and beside ties. */
+/* The chains of quantization. Quotients lie at and beside ties. */
 static void affine_chains(scenario *s) {
     const tp_tensor shape = {.rank = 3, .dims = {1, 3, 700}};
     const double scale = RANDOM_PICK(&s->random, float, 0.1F, 3, -0.7F, 1e-38F, 1e36F, 0.25F);

@@ -51,8 +51,7 @@ Test(hard_cases, a_length_that_f32_cannot_count) {
     tp_value out = tp_output(graph, tp_pool(graph, in, &pooling), &tensor);
     tp_binding bindings[] = {{.value = in, .data = src.data, .bytes = src.bytes},
                              {.value = out, .data = dst.data, .bytes = dst.bytes}};
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK, "%s", tp_last_error());
+    tp_plan *plan = must_compile(graph, NULL);
     cr_assert_eq(tp_run(plan, bindings, 2), TP_OK, "%s", tp_last_error());
     cr_expect_eq(count_wrong_maxima((const float *)dst.data), 0);
     tp_plan_destroy(plan);

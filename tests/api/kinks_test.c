@@ -23,10 +23,7 @@ static tp_value eltwise(tp_eltwise_op op, float alpha, float beta) {
 
 /* Of the sum of y. */
 static void expect_gradient(tp_value y, row at, row wanted, int line) {
-    tp_value gradient;
-    cr_assert_eq(
-        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &gradient),
-        TP_OK);
+    const tp_value gradient = gradient_of_sum(graph, y, (tp_value){0}, x);
     float got[COUNT];
     const tp_binding bindings[] = {{x, (void *)at, .bytes = sizeof got},
                                    {tp_output(graph, gradient, NULL), got, .bytes = sizeof got}};
@@ -95,10 +92,8 @@ Test(kinks, a_gradient_passes_floats_and_no_integers) {
 
 /* The sum of the squared maxima has gradient 2 x there, whose sum has gradient 2 there. */
 Test(kinks, a_gradient_has_a_gradient) {
-    tp_value maxima = pool(TP_POOL_MAX), y = tp_eltwise(graph, maxima, TP_SQUARE, 0, 0), first;
-    cr_assert_eq(
-        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &first),
-        TP_OK);
+    tp_value maxima = pool(TP_POOL_MAX), y = tp_eltwise(graph, maxima, TP_SQUARE, 0, 0);
+    const tp_value first = gradient_of_sum(graph, y, (tp_value){0}, x);
     EXPECT_GRADIENT(first, (1, 3, 5, 2), (0, 2, 2, 0));
 }
 
@@ -106,9 +101,7 @@ Test(kinks, a_gradient_has_a_gradient) {
 Test(kinks, so_has_that_of_a_broadcast) {
     start();
     const tp_pooling mean = {.kind = TP_POOL_AVG_EXCLUDE_PAD, .window_rule = TP_WINDOW_GLOBAL};
-    tp_value y = tp_binary(graph, x, tp_pool(graph, x, &mean), TP_MUL), first;
-    cr_assert_eq(
-        tp_gradients(graph, &(tp_gradient_request){&y, NULL, 1, &x, .input_count = 1}, &first),
-        TP_OK);
+    tp_value y = tp_binary(graph, x, tp_pool(graph, x, &mean), TP_MUL);
+    const tp_value first = gradient_of_sum(graph, y, (tp_value){0}, x);
     EXPECT_GRADIENT(first, (1, 2, 3, -4), (2, 2, 2, 2));
 }

@@ -31,8 +31,7 @@ Test(limits, the_most_nodes_run_and_one_more_is_refused) {
     float x[4] = {0, 1, 2, 3}, y[4];
     tp_binding bindings[] = {{.data = x, .bytes = sizeof x}, {.data = y, .bytes = sizeof y}};
     tp_graph *graph = chain_of(TP_MAX_NODES, &bindings[0].value, &bindings[1].value);
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     REQUIRE_OK(tp_run(plan, bindings, 2));
     cr_expect_eq(y[3], TP_MAX_NODES + 1);
     tp_plan_destroy(plan);
@@ -102,22 +101,16 @@ static void pool_ones(tp_layout_policy policy, tp_isa isa, const tp_pooling *poo
     tp_graph *graph = create_graph();
     tp_value in = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, CHANNELS, SIDE, SIDE}});
     tp_value values[2] = {tp_pool(graph, in, pooling)};
-    REQUIRE_OK(
-        tp_gradients(graph,
-                     &(tp_gradient_request){
-                         .outputs = values, .output_count = 1, .inputs = &in, .input_count = 1},
-                     &values[1]));
+    values[1] = gradient_of_sum(graph, values[0], (tp_value){0}, in);
     tp_binding bindings[3] = {{in, x, .bytes = sizeof x}};
     for (int i = 0; i < 2; i++) {
         memset(results[i], 0, sizeof results[i]);
         bindings[1 + i] =
             (tp_binding){tp_output(graph, values[i], NULL), results[i], .bytes = sizeof results[i]};
     }
-    tp_plan *plan = NULL;
-    tp_plan_info info = {0};
-    REQUIRE_OK(tp_compile(test_device(), graph,
-                          &(tp_compile_options){.layout_policy = policy, .max_isa = isa}, &plan));
-    REQUIRE_OK(tp_plan_query(plan, &info));
+    tp_plan *plan =
+        must_compile(graph, &(tp_compile_options){.layout_policy = policy, .max_isa = isa});
+    const tp_plan_info info = plan_info_of(plan);
     cr_expect_lt(info.scratch_bytes + info.arena_bytes, 1 << 20);
     REQUIRE_OK(tp_run(plan, bindings, 3));
     for (int i = 0; i < 2; i++) {

@@ -102,10 +102,8 @@ static tp_plan_info query_stem(int64_t batch, tp_layout layout, tp_compile_optio
     tp_value pool = tp_pool(graph, src, &(tp_pooling){.kernel = {3, 3}, .stride = {2, 2}});
     tp_value relu = tp_eltwise(graph, tp_binary(graph, pool, bias, TP_ADD), TP_RELU, 0, 0);
     tp_output(graph, relu, &(tp_tensor){.layout = TP_NCSP});
-    tp_plan *plan = NULL;
-    tp_plan_info info = {0};
-    cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK, "%s", tp_last_error());
-    cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+    tp_plan *plan = must_compile(graph, &options);
+    const tp_plan_info info = plan_info_of(plan);
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
     return info;

@@ -31,9 +31,7 @@ static void check_name(const char *name, const char *shown) {
     const tp_value pool = tp_name(graph, tp_pool(graph, in, &(tp_pooling){.kernel = {2}}), name);
     const tp_binding bindings[] = {{in, x, .bytes = sizeof x},
                                    {tp_output(graph, pool, NULL), y, .bytes = sizeof y}};
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph,
-                          &(tp_compile_options){.layout_policy = TP_POLICY_AS_GIVEN}, &plan));
+    tp_plan *plan = must_compile(graph, &(tp_compile_options){.layout_policy = TP_POLICY_AS_GIVEN});
     char expected[512];
     (void)snprintf(expected, sizeof expected, "%%1 (%s)", shown);
 

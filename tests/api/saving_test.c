@@ -74,8 +74,7 @@ static void differentiate(step *s, tp_saving saving) {
 }
 
 static void run(pass *p) {
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), p->graph, NULL, &plan), TP_OK, "%s", tp_last_error());
+    tp_plan *plan = must_compile(p->graph, NULL);
     cr_assert_eq(tp_run(plan, p->bindings, p->count), TP_OK, "%s", tp_last_error());
     tp_plan_destroy(plan);
 }

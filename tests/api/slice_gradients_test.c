@@ -53,8 +53,7 @@ static tp_plan *compile(slicing *self, const tp_compile_options *options) {
                                          .input_count = 1};
     REQUIRE_OK(tp_gradients(graph, &request, &self->gradient));
     self->gradient = tp_output(graph, self->gradient, NULL);
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, options, &plan));
+    tp_plan *plan = must_compile(graph, options);
     tp_graph_destroy(graph);
     return plan;
 }
@@ -124,7 +123,7 @@ static void random_slices(scenario *s) {
         bindings[i] = (tp_binding){value, buffers[i].data, .bytes = buffers[i].bytes};
     }
     REQUIRE_OK(tp_run(plan, bindings, (size_t)self.count + 2));
-    const buffer_fault fault = buffer_consume(&buffers[0], &sums);
+    const buffer_fault fault = buffer_verify(&buffers[0], &sums);
     cr_assert(!fault.text[0], "TILEPOOL_TEST_SEED=%" PRIu64 ": %s", s->seed, fault.text);
     for (int i = 0; i < self.count + 2; i++) buffer_destroy(&buffers[i]);
     ref_array_destroy(&sums);
@@ -136,8 +135,7 @@ Test(slice_gradients, of_random_slices) { for_each_seed(600, random_slices); }
 /* Both limits count copies of the value. Reading the seeds is not counted as moving bytes. */
 static void expect_cost(slicing *self, double max_arena, double max_moved) {
     tp_plan *plan = compile(self, NULL);
-    tp_plan_info info = {0};
-    REQUIRE_OK(tp_plan_query(plan, &info));
+    const tp_plan_info info = plan_info_of(plan);
     const double copy = (double)tp_tensor_bytes(&self->shape), arena = (double)info.arena_bytes;
     double moved = (double)info.bytes_moved;
     for (int i = 0; i < self->count; i++) {

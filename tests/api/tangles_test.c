@@ -15,7 +15,7 @@ static void draw_setting(scenario *s) {
     s->options.no_fusion = false;
     s->options.skip_passes = 0;
     s->options.tile_bytes = RANDOM_PICK(&s->random, size_t, 0, 1, 1, 2000, 10000);
-    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    s->options.max_isa = draw_isa(&s->random);
 }
 
 static void check_with_and_without_passes(scenario *s) {

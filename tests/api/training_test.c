@@ -11,10 +11,6 @@
 
 Test(training, hard_cases) { for_each_hard_graph(check_every_combination); }
 
-static tp_pool_kind draw_average(scenario *s) {
-    return RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
-}
-
 static void forward(scenario *s) {
     tp_tensor shape = draw_typed_shape(
         &s->random, random_percent(&s->random, 40) ? TP_F32 : draw_any_type(&s->random));
@@ -43,7 +39,7 @@ static void check_backward(scenario *s, tp_pool_kind kind, int wild_percent) {
 
 static void max_backward(scenario *s) { check_backward(s, TP_POOL_MAX, 0); }
 static void wild_backward(scenario *s) { check_backward(s, TP_POOL_MAX, 30); }
-static void average_backward(scenario *s) { check_backward(s, draw_average(s), 0); }
+static void average_backward(scenario *s) { check_backward(s, draw_average(&s->random), 0); }
 
 Test(training, max_backward) { for_each_seed(500, max_backward); }
 Test(training, max_backward_with_wild_indices) { for_each_seed(200, wild_backward); }
@@ -94,7 +90,7 @@ static double dot(const buffer *a, const buffer *b) {
 
 /* This uses none of the reference's values. Positive data keeps the sums from cancelling. */
 static void adjoint(scenario *s) {
-    add_both_directions(s, random_percent(&s->random, 40) ? TP_POOL_MAX : draw_average(s),
+    add_both_directions(s, random_percent(&s->random, 40) ? TP_POOL_MAX : draw_average(&s->random),
                         DATA_POSITIVE);
     ref_geometry geometry;
     cr_assert(ref_geometry_of(&s->values[0].shape, &s->nodes[2].pooling, &geometry));

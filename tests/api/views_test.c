@@ -178,9 +178,8 @@ Test(views, the_taps_of_a_window_may_lie_gigabytes_apart) {
     const tp_value output = tp_output(
         graph, tp_pool(graph, input, &(tp_pooling){.kernel = {2}, .dilation = {DILATION}}),
         &(tp_tensor){.layout = TP_NSPC});
-    tp_plan *plan = NULL;
     float y[WINDOWS][CHANNELS];
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     REQUIRE_OK(tp_run(
         plan, (tp_binding[]){{input, x, .bytes = bytes}, {output, y, .bytes = sizeof y}}, 2));
     for (int w = 0; w < WINDOWS; w++) cr_expect_eq(y[w][0], (float)w);

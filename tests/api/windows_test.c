@@ -25,18 +25,10 @@ static void vast(scenario *s) {
 
 Test(windows, vast_on_a_small_tensor) { for_each_seed(400, vast); }
 
-static tp_pooling draw_of_kind(scenario *s, const tp_tensor *shape, tp_pool_kind kind) {
-    tp_pooling pooling = random_percent(&s->random, 30)
-                             ? draw_any_rule(&s->random, shape)
-                             : draw_pooling(&s->random, shape, WINDOWS_ANY);
-    set_kind(&s->random, &pooling, kind);
-    return pooling;
-}
-
 /* Some have indices and a backward pool, and some are the first half of an opening. */
 static void minima(scenario *s) {
     const tp_tensor shape = draw_typed_shape(&s->random, draw_any_type(&s->random));
-    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_MIN);
+    tp_pooling pooling = draw_pooling_of(s, &shape, TP_POOL_MIN);
     if (random_percent(&s->random, 20)) pooling.type = draw_any_type(&s->random);
     const int src = add_any_input(s, shape);
     const tp_index_format format = draw_format(s);
@@ -49,10 +41,10 @@ static void minima(scenario *s) {
         const int grad = add_any_input(s, with_type(pooled, TP_F32));
         add_output(s, add_backward(s, grad, pool + 1, format, with_type(shape, TP_F32), pooling));
     } else if (random_percent(&s->random, 40)) {
-        pool =
-            add_pool(s, pool,
-                     draw_of_kind(s, &pooled,
-                                  RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN)));
+        pool = add_pool(
+            s, pool,
+            draw_pooling_of(s, &pooled,
+                            RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_MAX, TP_POOL_MIN)));
     }
     add_output(s, pool);
     check_variants(s);
@@ -62,7 +54,7 @@ Test(windows, minima) { for_each_seed(300, minima); }
 
 static void sums(scenario *s) {
     const tp_tensor shape = draw_typed_shape(&s->random, draw_type(&s->random));
-    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_SUM);
+    tp_pooling pooling = draw_pooling_of(s, &shape, TP_POOL_SUM);
     if (random_percent(&s->random, 50))
         pooling.type = RANDOM_PICK(&s->random, tp_type, TP_S32, TP_F32, TP_F64, TP_S64, TP_U64);
     const int pool = add_pool(s, add_any_input(s, shape), pooling);
@@ -77,7 +69,7 @@ Test(windows, sums) { for_each_seed(100, sums); }
 static void lp(scenario *s) {
     tp_tensor shape = draw_typed_shape(
         &s->random, RANDOM_PICK(&s->random, tp_type, TP_F32, TP_F32, TP_BF16, TP_F16, TP_F64));
-    tp_pooling pooling = draw_of_kind(s, &shape, TP_POOL_LP);
+    tp_pooling pooling = draw_pooling_of(s, &shape, TP_POOL_LP);
     pooling.p = RANDOM_PICK(&s->random, float, 0, 1, 2, 3, 0.5F, 2.5F, 20, INFINITY);
     if (random_percent(&s->random, 10)) pooling.type = TP_F64;
     if (shape.type == TP_F64 || pooling.type == TP_F64)
@@ -91,12 +83,9 @@ Test(windows, lp) { for_each_seed(170, lp); }
 static void skipping_nans(scenario *s) {
     const tp_tensor shape = draw_typed_shape(
         &s->random, random_percent(&s->random, 50) ? TP_F32 : draw_type(&s->random));
-    tp_pooling pooling = random_percent(&s->random, 40)
-                             ? draw_any_rule(&s->random, &shape)
-                             : draw_pooling(&s->random, &shape, WINDOWS_ANY);
-    set_kind(&s->random, &pooling,
-             RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD,
-                         TP_POOL_SUM));
+    const tp_pool_kind kind = RANDOM_PICK(&s->random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD,
+                                          TP_POOL_AVG_EXCLUDE_PAD, TP_POOL_SUM);
+    tp_pooling pooling = draw_pooling_of(s, &shape, kind);
     pooling.nan = TP_NAN_IGNORE;
     if (!ref_is_integer(shape.type))
         pooling.min_count = RANDOM_PICK(&s->random, int64_t, 0, 0, 0, 0, 1, 2, 3, 7);

@@ -4,7 +4,11 @@ tp_test(
     name = "regions_test",
     srcs = ["regions_test.c"],
     tags = ["threads"],
-    deps = ["//tests/views:checked_graph"],
+    deps = [
+        "//tests/reference",
+        "//tests/support",
+        "//tests/support:cases",
+    ],
 )
 
 [tp_test(

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "tests/reference/ops.h"
+#include "tests/support/checked_graph.h"
 #include "tests/support/suite.h"
-#include "tests/views/checked_graph.h"
 
 enum { MODULUS = 101, SAMPLES = 3 };
 

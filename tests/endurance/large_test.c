@@ -26,8 +26,7 @@ static const uint8_t *pool(tp_tensor src, const tp_pooling *pooling, tp_index_fo
                 : tp_pool(graph, bindings[0].value, pooling);
     bindings[1].value = tp_output(graph, pooled, NULL);
     if (indices) bindings[2].value = tp_output(graph, places, NULL);
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     const size_t count = indices ? 3 : 2;
     for (size_t i = 0; i < count; i++) {
         tp_buffer_info info = {0};

@@ -22,10 +22,8 @@ Test(scaling, the_code_of_a_large_graph_is_bounded_for_each_pipeline_and_each_no
         const char *name = large_shape_name(shape);
         const large_graph large = build_large_graph(shape, NODES);
         const int64_t before = code_requests_so_far().bytes;
-        tp_plan *plan = NULL;
-        tp_plan_info info = {0};
-        REQUIRE_OK(tp_compile(test_device(), large.graph, NULL, &plan));
-        REQUIRE_OK(tp_plan_query(plan, &info));
+        tp_plan *plan = must_compile(large.graph, NULL);
+        const tp_plan_info info = plan_info_of(plan);
         const tp_binding bindings[] = {{large.input, x, .bytes = sizeof x},
                                        {large.output, y, .bytes = sizeof y}};
         REQUIRE_OK(tp_run(plan, bindings, 2));
@@ -53,8 +51,7 @@ static pipeline_counts compile_window(tp_layout layout, int axes, const tp_pooli
     tp_graph *graph = create_graph();
     const tp_value x = tp_eltwise(graph, tp_input(graph, &tensor), TP_TANH, 0, 0);
     tp_output(graph, tp_binary(graph, tp_pool(graph, x, &pooling), x, TP_SUB), NULL);
-    tp_plan *plan = NULL;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     const pipeline_counts counts = count_pipelines(plan);
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
@@ -103,8 +100,7 @@ Test(scaling, the_code_of_windows_with_different_periods_is_bounded) {
         }
         tp_output(graph, sum, NULL);
         const int64_t before = code_requests_so_far().bytes;
-        tp_plan *plan = NULL;
-        REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+        tp_plan *plan = must_compile(graph, NULL);
         const int64_t bytes = code_requests_so_far().bytes - before;
         cr_expect_leq(bytes, MAX_CODE_BYTES, "variant %d: %ld bytes", variant, bytes);
         tp_plan_destroy(plan);
@@ -115,6 +111,7 @@ Test(scaling, the_code_of_windows_with_different_periods_is_bounded) {
 /* Valgrind counts instructions, which no load on the machine changes. Callgrind counts those of one
  * call. With no call, Cachegrind counts those of the whole program in a fifth of the time. */
 static double instructions_of(const char *call, const char *program, const char *shape, int nodes) {
+    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     const char *label = call ? "Collected : " : "I   refs: ";
     char line[512];
     (void)snprintf(line, sizeof line, "valgrind %s%s tests/endurance/%s %s %d 2>&1",
@@ -144,7 +141,6 @@ static void expect_linear(const char *call, const char *program, const char *sha
 }
 
 Test(scaling, ten_times_the_nodes_take_about_ten_times_the_instructions) {
-    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     const int nodes = scaled(NODES) > NODES / 4 ? scaled(NODES) : NODES / 4;
     for (large_shape shape = 0; shape < LARGE_SHAPES; shape++)
         expect_linear(NULL, "compile_large", large_shape_name(shape), nodes);
@@ -152,7 +148,6 @@ Test(scaling, ten_times_the_nodes_take_about_ten_times_the_instructions) {
 
 Test(scaling, a_sum_takes_few_instructions_for_each_small_term) {
     enum { TERMS = 1000, MAX_TERM_INSTRUCTIONS = 40 };
-    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     static const char *const sums[] = {"images", "channels"};
     for (int i = 0; i < 2; i++) {
         const double more = instructions_of("tp_run", "many_parts", sums[i], TERMS) -
@@ -162,9 +157,14 @@ Test(scaling, a_sum_takes_few_instructions_for_each_small_term) {
 }
 
 Test(scaling, ten_times_the_slices_or_outputs_take_about_ten_times_the_instructions) {
-    if (getenv("TILEPOOL_TEST_QEMU")) SKIP("Valgrind does not run under qemu");
     expect_linear("tp_compile", "many_parts", "gradient", NODES / 4);
     expect_linear("tp_run", "many_parts", "gradient", NODES / 4);
     expect_linear("tp_run", "many_parts", "outputs", NODES / 4);
     expect_linear("tp_run", "many_parts", "interleaved", NODES / 4);
+}
+
+Test(scaling, a_reader_does_not_walk_a_chain_of_permutes) {
+    const double near = instructions_of("tp_compile", "many_parts", "first", NODES);
+    const double far = instructions_of("tp_compile", "many_parts", "last", NODES);
+    cr_expect_lt(far, 1.05 * near, "%.0f against %.0f", far, near);
 }

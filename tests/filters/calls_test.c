@@ -36,9 +36,8 @@ static tp_value row_of(tp_type type, int64_t length, const void *data) {
 
 /* The plan outlives its graph. */
 static tp_plan *compile(tp_value value, void *result, const tp_compile_options *options) {
-    tp_plan *plan;
     (void)bound(tp_output(graph, value, NULL), result);
-    cr_assert_eq(tp_compile(test_device(), graph, options, &plan), TP_OK, "%s", tp_last_error());
+    tp_plan *plan = must_compile(graph, options);
     tp_graph_destroy(graph);
     graph = create_graph();
     return plan;
@@ -202,11 +201,7 @@ Test(filters, a_constant_is_converted_as_any_number_is) {
 }
 
 static tp_value gradient_of(tp_value y, tp_value x) {
-    tp_value gradient;
-    const tp_gradient_request request = {
-        .outputs = &y, .output_count = 1, .inputs = &x, .input_count = 1};
-    cr_assert_eq(tp_gradients(graph, &request, &gradient), TP_OK, "%s", tp_last_error());
-    return gradient;
+    return gradient_of_sum(graph, y, (tp_value){0}, x);
 }
 
 /* With A for the filter, half the sum of (A x)^2 has the gradient A'A x, whose sum has A'A 1. */
@@ -273,8 +268,7 @@ Test(filters, no_padded_copy_is_made) {
             compile(tp_border_name(border) ? tp_pool(graph, tp_input(graph, &image), &box)
                                            : blur_twice(&image, NULL, NULL, 5),
                     NULL, NULL);
-        tp_plan_info info;
-        cr_assert_eq(tp_plan_query(plan, &info), TP_OK);
+        const tp_plan_info info = plan_info_of(plan);
         cr_expect(info.stages == 1 && info.arena_bytes == 0 &&
                       info.scratch_bytes < tp_tensor_bytes(&image) / 20,
                   "%s", explanation_of(plan, TP_EXPLAIN_TEXT));

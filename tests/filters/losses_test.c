@@ -70,10 +70,7 @@ static tp_value saved_at_times(loss *self, tp_value value) {
 }
 
 static tp_plan *compile(const loss *self, const tp_compile_options *options) {
-    tp_plan *plan;
-    cr_assert_eq(tp_compile(test_device(), self->graph, options, &plan), TP_OK, "%s",
-                 tp_last_error());
-    return plan;
+    return must_compile(self->graph, options);
 }
 
 static void run(const loss *self, tp_plan *plan) {
@@ -91,8 +88,7 @@ static void check(loss *self, const ref_array *expected, tp_isa isa) {
                                     .no_jit = random_percent(r, 20)});
     run(self, plan);
     for (int p = self->first_output; p < self->port_count; p++) {
-        buffer_fault fault = buffer_consume(&self->buffers[p], &expected[p]);
-        if (!*fault.text) fault = buffer_find_write(&self->buffers[p]);
+        const buffer_fault fault = buffer_verify(&self->buffers[p], &expected[p]);
         cr_assert(!*fault.text, "seed %" PRIu64 ", port %d: %s\n%s", self->scenario->seed, p,
                   fault.text, explanation_of(plan, TP_EXPLAIN_TEXT));
     }
@@ -100,14 +96,7 @@ static void check(loss *self, const ref_array *expected, tp_isa isa) {
 }
 
 static void output_gradient(loss *self, tp_value result, tp_value seed, tp_value x) {
-    tp_value gradient;
-    const tp_gradient_request request = {.outputs = &result,
-                                         .output_gradients = &seed,
-                                         .output_count = 1,
-                                         .inputs = &x,
-                                         .input_count = 1};
-    cr_assert_eq(tp_gradients(self->graph, &request, &gradient), TP_OK, "%s", tp_last_error());
-    new_output(self, gradient);
+    new_output(self, gradient_of_sum(self->graph, result, seed, x));
 }
 
 static void check_with_gradient(loss *self, tp_value result, tp_value seed, tp_value x) {

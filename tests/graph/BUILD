@@ -16,5 +16,5 @@ load("//tools/bazel:defs.bzl", "tp_test")
     "kinds_test",
     "merge_test",
     "min_cut_test",
-    "passes_test",
+    "prune_test",
 ]]

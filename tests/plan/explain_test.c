@@ -65,7 +65,7 @@ Test(explain, stages_that_meet_in_the_arena) {
     EXPECT_SAYS("arena %zu bytes a run", trial_info(t).arena_bytes);
     EXPECT_SAYS("add of %%1, %%2\n");
     EXPECT_SAYS("%%4: f32 2x32x10x9 ncsp, in the arena\n  pipeline of 1 step: 1 row program, ");
-    cr_expect(!strstr(text, "fused") && !strstr(text, "convert"), "%s", text);
+    cr_expect(!strstr(text, "in the pipeline") && !strstr(text, "convert"), "%s", text);
     close_stem(t);
 }
 
@@ -83,8 +83,7 @@ Test(explain, a_name_stays_text) {
     tp_graph *graph = create_graph();
     tp_value x = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 4}});
     tp_output(graph, tp_name(graph, x, "a\"];\\N\n&lt;%s"), NULL);
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
+    tp_plan *plan = must_compile(graph, NULL);
     tp_graph_destroy(graph);
     cr_assert_eq(tp_plan_explain(plan, TP_EXPLAIN_TEXT, text, sizeof text, NULL), TP_OK);
     EXPECT_SAYS("%s", "input %0 (a\"];\\N\\x0a&lt;%s): f32");

@@ -15,10 +15,9 @@ static tp_plan *compile_chain(int length, const tp_pooling *pooling) {
     for (int i = 0; i < length; i++)
         x = pooling ? tp_pool(graph, x, pooling) : tp_eltwise(graph, x, TP_LINEAR, 0.5F, 1);
     tp_output(graph, x, NULL);
-    tp_plan *plan;
     const tp_compile_options options = {.layout_policy = TP_POLICY_AS_GIVEN,
                                         .max_isa = TP_ISA_PORTABLE};
-    cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK, "%s", tp_last_error());
+    tp_plan *plan = must_compile(graph, &options);
     tp_graph_destroy(graph);
     return plan;
 }

@@ -29,9 +29,7 @@ Test(placement, follows_a_reversed_axis_through_a_reshape) {
                                                         .strides = {sign * IMAGE_BYTES, 0, 1}});
         const tp_value images = tp_reshape(graph, x, 4, (int64_t[]){IMAGES, 1, 64, 64});
         tp_output(graph, tp_pool(graph, images, &(tp_pooling){.kernel = {3, 3}}), NULL);
-        tp_plan *plan;
-        REQUIRE_OK(tp_compile(test_device(), graph,
-                              &(tp_compile_options){.tile_bytes = IMAGE_BYTES}, &plan));
+        tp_plan *plan = must_compile(graph, &(tp_compile_options){.tile_bytes = IMAGE_BYTES});
         const tp_buffer_options options = {
             .placement = TP_PLACE_WITH_TILES, .plan = plan, .value = x};
         tp_buffer *buffer;

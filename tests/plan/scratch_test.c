@@ -45,7 +45,7 @@ TestSuite(scratch, .init = set_up);
 static void check_on_a_new_device(scenario *s) {
     draw_layouts(s, draw_dense_layout(&s->random));
     draw_options(s);
-    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    s->options.max_isa = draw_isa(&s->random);
     tp_device *device = create_device(1);
     trial *t = trial_open(s, device);
     trial_run(t);
@@ -106,9 +106,8 @@ static size_t scratch_for(tp_tensor src, tp_pooling pooling, bool is_backward) {
               NULL);
     tp_device *device = create_device(1);
     tp_plan *plan = NULL;
-    tp_plan_info info = {0};
     REQUIRE_OK(tp_compile(device, is_backward ? backward : forward, NULL, &plan));
-    REQUIRE_OK(tp_plan_query(plan, &info));
+    const tp_plan_info info = plan_info_of(plan);
     tp_plan_destroy(plan);
     tp_device_destroy(device);
     tp_graph_destroy(forward);

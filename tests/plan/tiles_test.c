@@ -179,8 +179,7 @@ static double passes_over_data(int64_t kernel) {
     const tp_compile_options options = {.layout_policy = TP_POLICY_BLOCKED16};
     tp_graph *graph = create_graph();
     tp_output(graph, tp_pool(graph, tp_input(graph, &shape), &same), NULL);
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), graph, &options, &plan), TP_OK);
+    tp_plan *plan = must_compile(graph, &options);
     const double read = plan->stages->bytes_read;
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
@@ -197,8 +196,7 @@ Test(tiles, a_small_stage_stays_in_caches_of_unknown_size) {
     tp_graph *graph = create_graph();
     const tp_value src = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 1, 4096}});
     tp_output(graph, tp_pool(graph, src, &(tp_pooling){.kernel = {2}, .stride = {2}}), NULL);
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK);
+    tp_plan *plan = must_compile(graph, NULL);
     cr_assert_eq(plan->device->info.l2_bytes, 0);
     cr_expect(!plan->steps->nontemporal && !plan->slots[plan->steps->result].is_prefetched);
     tp_plan_destroy(plan);
@@ -226,9 +224,7 @@ Test(tiles, a_kind_that_mixes_channels_fits_its_scratch) {
     int index;
     cr_assert_eq(tpi_graph_add(graph, &node, &index), TP_OK);
     tp_output(graph, tpi_graph_value(graph, index), NULL);
-    tp_plan *plan = NULL;
-    cr_assert_eq(tp_compile(test_device(), graph, &(tp_compile_options){.tile_bytes = 1}, &plan),
-                 TP_OK);
+    tp_plan *plan = must_compile(graph, &(tp_compile_options){.tile_bytes = 1});
     const tpi_stage *stage = plan->stages;
     /* The strided input is converted in scratch. */
     cr_assert(stage->step_count == 2 && stage->tiling.parts[TPI_C] > 1);

@@ -6,8 +6,12 @@ static int64_t channel_group(const tp_tensor *tensor) {
     case TP_BLOCKED8: return 8;
     case TP_BLOCKED16: return 16;
     case TP_NSPC: return tensor->dims[1] > 0 ? tensor->dims[1] : 1;
-    default: return 1;
+    case TP_LAYOUT_AUTO:
+    case TP_NCSP:
+    case TP_STRIDED:
+    case TP_LAYOUT_ANY: break;
     }
+    return 1;
 }
 
 int64_t ref_padded_channels(const tp_tensor *tensor) {

@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -36,6 +37,10 @@ bool ref_has_infinity(tp_type type) { return !ref_is_integer(type) && type != TP
 bool ref_is_long(tp_type type) { return type == TP_U32 || type == TP_S64 || type == TP_U64; }
 double ref_lowest(tp_type type) { return TYPES[type].lowest; }
 double ref_highest(tp_type type) { return TYPES[type].highest; }
+
+double ref_smallest_positive(tp_type type) {
+    return ldexp(1, TYPES[type].min_exponent - TYPES[type].fraction_bits);
+}
 
 /* Every element of every suite passes through these two, and libm's take several times as long. */
 static double power_of_2(int exponent) {
@@ -123,8 +128,11 @@ double ref_load(tp_type type, const void *element) {
     case TP_U64: return (double)*(const uint64_t *)element;
     case TP_BF16:
     case TP_F16: return decode_narrow(type, *(const uint16_t *)element);
-    default: return decode_narrow(type, *(const uint8_t *)element);
+    case TP_F8_E4M3:
+    case TP_F8_E5M2: return decode_narrow(type, *(const uint8_t *)element);
+    case TP_TYPE_AUTO: break;
     }
+    abort();
 }
 
 void ref_store(tp_type type, void *element, double x) {
@@ -142,6 +150,8 @@ void ref_store(tp_type type, void *element, double x) {
     case TP_U64: *(uint64_t *)element = x == 0x1p64 ? UINT64_MAX : (uint64_t)x; break;
     case TP_BF16:
     case TP_F16: *(uint16_t *)element = (uint16_t)encode_narrow(type, x); break;
-    default: *(uint8_t *)element = (uint8_t)encode_narrow(type, x); break;
+    case TP_F8_E4M3:
+    case TP_F8_E5M2: *(uint8_t *)element = (uint8_t)encode_narrow(type, x); break;
+    case TP_TYPE_AUTO: abort();
     }
 }

@@ -21,6 +21,8 @@ static inline tp_type ref_precision(tp_type a, tp_type b) {
 double ref_lowest(tp_type type);
 double ref_highest(tp_type type);
 
+double ref_smallest_positive(tp_type type);
+
 /* The value that x becomes in `type`. */
 double ref_round(double x, tp_type type, tp_overflow overflow);
 

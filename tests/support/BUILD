@@ -38,6 +38,7 @@ tp_library(
     name = "trials",
     srcs = [
         "build.c",
+        "checked_graph.c",
         "draw_pipeline.c",
         "explanation.c",
         "long_sum.c",
@@ -48,6 +49,7 @@ tp_library(
         "trial.c",
     ],
     hdrs = [
+        "checked_graph.h",
         "draw_pipeline.h",
         "explanation.h",
         "long_sum.h",

@@ -129,3 +129,8 @@ buffer_fault buffer_find_write(const buffer *b) {
                    written - b->data, b->bytes);
     return fault;
 }
+
+buffer_fault buffer_verify(buffer *b, const ref_array *expected) {
+    const buffer_fault fault = buffer_consume(b, expected);
+    return fault.text[0] ? fault : buffer_find_write(b);
+}

@@ -40,4 +40,7 @@ buffer_fault buffer_consume(buffer *b, const ref_array *expected);
 /* Finds a byte between the guards that is no longer garbage. */
 buffer_fault buffer_find_write(const buffer *b);
 
+/* Consumes an output, and then looks for a stray write. */
+buffer_fault buffer_verify(buffer *b, const ref_array *expected);
+
 #endif

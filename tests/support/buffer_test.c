@@ -21,8 +21,7 @@ static buffer_fault fault_with(const tp_tensor *tensor, int offset, float x) {
     for (int i = 0; tensor->layout == TP_BLOCKED8 && i < 16; i++)
         if (i % 8 >= 3) data[i] = 0;
     data[offset] = x;
-    buffer_fault fault = buffer_consume(&b, &values);
-    if (!fault.text[0]) fault = buffer_find_write(&b);
+    const buffer_fault fault = buffer_verify(&b, &values);
     buffer_destroy(&b);
     ref_array_destroy(&values);
     return fault;

@@ -7,20 +7,8 @@ data_kind draw_data_kind(random_source *source) {
                        DATA_SPRINKLED, DATA_SPRINKLED);
 }
 
-static double smallest_positive(tp_type type) {
-    switch (type) {
-    case TP_F64: return 0x1p-1074;
-    case TP_F32: return 0x1p-149;
-    case TP_BF16: return 0x1p-133;
-    case TP_F16: return 0x1p-24;
-    case TP_F8_E4M3: return 0x1p-9;
-    case TP_F8_E5M2: return 0x1p-16;
-    default: return 1;
-    }
-}
-
 static double draw_special(random_source *source, tp_type type) {
-    double tiny = smallest_positive(type);
+    double tiny = ref_smallest_positive(type);
     double extreme = random_percent(source, 50) ? ref_lowest(type) : ref_highest(type);
     return RANDOM_PICK(source, double, NAN, NAN, -NAN, INFINITY, -INFINITY, 1e30, -1e30, tiny,
                        -3 * tiny, -0.0, extreme);
@@ -38,9 +26,12 @@ static double draw_value(random_source *source, tp_type type, data_kind kind) {
     case DATA_POSITIVE: return random_real(source, high / 64, high);
     case DATA_OFFSET: return random_real(source, high * 0.725, high * 0.726);
     case DATA_TIES: return RANDOM_PICK(source, double, -2, -1, -0.0, 0, 1, 2);
-    case DATA_TINY: return random_real(source, -300, 300) * smallest_positive(type);
-    default: return random_real(source, low, high);
+    case DATA_TINY: return random_real(source, -300, 300) * ref_smallest_positive(type);
+    case DATA_RANDOM:
+    case DATA_SPRINKLED:
+    case DATA_FLAT: break;
     }
+    return random_real(source, low, high);
 }
 
 static void set_value(ref_array *array, int64_t index, double x) {

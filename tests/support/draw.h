@@ -25,6 +25,9 @@ tp_pooling draw_any_rule(random_source *source, const tp_tensor *src);
 /* A max with few windows, whose kernel, stride, dilation and pads may be as large as is allowed. */
 tp_pooling draw_vast_pooling(random_source *source, const tp_tensor *src, int64_t most_taps);
 
+/* One of the two kinds of average. */
+tp_pool_kind draw_average(random_source *source);
+
 /* Makes the pooling one of `kind`, clearing the fields that the kind does not read. */
 void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind);
 

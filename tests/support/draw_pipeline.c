@@ -74,10 +74,6 @@ static tp_pooling draw_window(random_source *source, const tp_tensor *src, bool 
     return pooling;
 }
 
-static tp_pool_kind draw_average(random_source *source) {
-    return RANDOM_PICK(source, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
-}
-
 static int add_average(scenario *s, int src) {
     const tp_tensor shape = shape_of(s, src);
     const bool keeps_dims = random_percent(&s->random, 50);

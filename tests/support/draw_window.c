@@ -72,7 +72,8 @@ static ref_axis draw_axis(random_source *source, int64_t in, window_family famil
         axis.stride = RANDOM_PICK(source, int64_t, 1, 1, 2, axis.kernel);
         if (shortfall && random_percent(source, 20)) axis.pad_begin = axis.pad_end = 1;
         break;
-    default: draw_general_axis(source, &axis);
+    case WINDOWS_GENERAL:
+    case WINDOWS_ANY: draw_general_axis(source, &axis);
     }
     return axis;
 }
@@ -101,6 +102,10 @@ static bool is_affordable(const tp_tensor *src, const tp_pooling *pooling) {
     int64_t taps = ref_window_taps(&geometry);
     if (taps > ref_plane_size(src)) taps = ref_plane_size(src);
     return results <= ref_count(src) + MAX_ELEMENTS && results * taps <= MAX_TAPS + ref_count(src);
+}
+
+tp_pool_kind draw_average(random_source *source) {
+    return RANDOM_PICK(source, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
 }
 
 void set_kind(random_source *source, tp_pooling *pooling, tp_pool_kind kind) {

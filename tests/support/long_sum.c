@@ -8,10 +8,6 @@ static data_kind draw_biased_data(random_source *random) {
     return RANDOM_PICK(random, data_kind, DATA_FLAT, DATA_FLAT, DATA_OFFSET, DATA_POSITIVE);
 }
 
-static tp_pool_kind draw_average(random_source *random) {
-    return RANDOM_PICK(random, tp_pool_kind, TP_POOL_AVG_INCLUDE_PAD, TP_POOL_AVG_EXCLUDE_PAD);
-}
-
 /* Each axis takes a random share of the elements, so some planes are tall and thin. */
 static tp_tensor draw_large_shape(random_source *random, double most_elements) {
     tp_tensor shape = {.type =

@@ -24,14 +24,31 @@ tp_device *test_device(void) {
     return device;
 }
 
+tp_plan *must_compile(const tp_graph *graph, const tp_compile_options *options) {
+    tp_plan *plan = NULL;
+    REQUIRE_OK(tp_compile(test_device(), graph, options, &plan));
+    return plan;
+}
+
+tp_plan_info plan_info_of(const tp_plan *plan) {
+    tp_plan_info info = {0};
+    REQUIRE_OK(tp_plan_query(plan, &info));
+    return info;
+}
+
+tp_value gradient_of_sum(tp_graph *graph, tp_value y, tp_value seed, tp_value x) {
+    const tp_gradient_request request = {&y, &seed, 1, &x, .input_count = 1};
+    tp_value gradient = {0};
+    REQUIRE_OK(tp_gradients(graph, &request, &gradient));
+    return gradient;
+}
+
 static tp_isa isa_under_cap(tp_isa cap) {
     tp_graph *graph = create_graph();
-    tp_plan *plan = NULL;
-    tp_plan_info info = {0};
     tp_value src = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {1, 16, 64}});
     tp_output(graph, tp_pool(graph, src, &(tp_pooling){.kernel = {2}}), NULL);
-    REQUIRE_OK(tp_compile(test_device(), graph, &(tp_compile_options){.max_isa = cap}, &plan));
-    REQUIRE_OK(tp_plan_query(plan, &info));
+    tp_plan *plan = must_compile(graph, &(tp_compile_options){.max_isa = cap});
+    const tp_plan_info info = plan_info_of(plan);
     tp_plan_destroy(plan);
     tp_graph_destroy(graph);
     return info.isa;
@@ -65,6 +82,10 @@ const isa_list *test_isas(void) {
     REQUIRE(isas.count > 0 && isas.at[isas.count - 1] == info.isa, "no plan has the best ISA");
     REQUIRE(only || isas.at[0] == TP_ISA_PORTABLE, "no plan has the portable kernels");
     return &isas;
+}
+
+tp_isa draw_isa(random_source *source) {
+    return test_isas()->at[random_int(source, 0, test_isas()->count - 1)];
 }
 
 int scaled(int count) {

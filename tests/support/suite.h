@@ -21,8 +21,16 @@ tp_device *test_device(void);
 tp_device *create_device(int threads);
 tp_graph *create_graph(void);
 
+/* Compiles for test_device(), or ends the test. The caller destroys the plan. */
+tp_plan *must_compile(const tp_graph *graph, const tp_compile_options *options);
+tp_plan_info plan_info_of(const tp_plan *plan);
+
+/* The gradient by x of the sum of y times `seed`, which may be no value. */
+tp_value gradient_of_sum(tp_graph *graph, tp_value y, tp_value seed, tp_value x);
+
 /* The ISAs under test, lowest first. */
 const isa_list *test_isas(void);
+tp_isa draw_isa(random_source *source);
 
 uint64_t number_from_environment(const char *name, uint64_t fallback);
 

@@ -114,8 +114,7 @@ tp_plan_info trial_info(const trial *t) {
 void trial_verify(trial *t) {
     for (size_t i = 0; i < t->count; i++) {
         if (!is_output(t, i)) continue;
-        buffer_fault fault = buffer_consume(&t->buffers[i], &t->scenario->values[t->nodes[i]]);
-        if (!fault.text[0]) fault = buffer_find_write(&t->buffers[i]);
+        const buffer_fault fault = buffer_verify(&t->buffers[i], &t->scenario->values[t->nodes[i]]);
         char problem[sizeof fault.text + 32];
         (void)snprintf(problem, sizeof problem, "output %%%d: %s", t->nodes[i], fault.text);
         trial_require(t, !fault.text[0], problem);

@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/checked_graph.h"
 #include "tests/support/explanation.h"
 #include "tests/support/refusal.h"
 #include "tests/support/require.h"
 #include "tests/support/suite.h"
-#include "tests/views/checked_graph.h"
 
 typedef struct {
     tp_tensor shape;
@@ -96,8 +96,7 @@ static image evaluate(recipe r, const image *input, tp_halo_info *halo) {
         result.at = ref_allocate(ref_count(&result.shape), sizeof(float));
         const tp_binding bindings[] = {{x, input->at, tp_tensor_bytes(&input->shape), 0},
                                        {y, result.at, tp_tensor_bytes(&result.shape), 0}};
-        tp_plan *plan;
-        REQUIRE_OK(tp_compile(test_device(), r.graph, &(tp_compile_options){.no_jit = 1}, &plan));
+        tp_plan *plan = must_compile(r.graph, &(tp_compile_options){.no_jit = 1});
         if (getenv("TILEPOOL_TEST_VERBOSE")) {
             char *text = explanation_of(plan, TP_EXPLAIN_TEXT);
             (void)fputs(text, stderr);

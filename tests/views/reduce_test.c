@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 
 #include "tables/types.h"
+#include "tests/support/checked_graph.h"
 #include "tests/support/refusal.h"
 #include "tests/support/suite.h"
-#include "tests/views/checked_graph.h"
 
 static tp_reduction draw_reduction(random_source *source) {
     return (tp_reduction)random_int(source, TP_REDUCE_SUM, TP_REDUCE_MIN);
@@ -126,10 +126,8 @@ static void gradient_of_reduction(scenario *s) {
     }
     const int y = checked_reduce(g, x, reduction, draw_axes(g, x), TP_TYPE_AUTO);
     const int seed = checked_drawn_input(g, *shape_at(g, y));
-    const tp_gradient_request request = {&g->at[y].value, &g->at[seed].value, 1, &g->at[x].value,
-                                         .input_count = 1};
-    tp_value gradient;
-    cr_assert_eq(tp_gradients(g->graph, &request, &gradient), TP_OK, "%s", tp_last_error());
+    const tp_value gradient =
+        gradient_of_sum(g->graph, g->at[y].value, g->at[seed].value, g->at[x].value);
     const ref_array expected =
         expected_gradient(&g->at[x].expected, &g->at[y].expected, &g->at[seed].expected, reduction);
     checked_drawn_output(g, checked_add(g, gradient, expected));
@@ -202,7 +200,7 @@ Test(reduce, refuses_bad_calls) {
     EXPECT_INVALID(try_reduce(TP_F32, 2, TP_REDUCE_SUM, 8, 0), "axes");
     EXPECT_INVALID(try_reduce(TP_F32, 2, TP_REDUCE_SUM, 1, 99), "type");
     EXPECT_INVALID(try_reduce(TP_F32, 0, TP_REDUCE_MAX, 1, 0), "empty");
-    cr_expect_neq(try_reduce(TP_S64, 2, TP_REDUCE_SUM, 1, 0), TP_OK);
+    EXPECT_INVALID(try_reduce(TP_S64, 2, TP_REDUCE_SUM, 1, 0), "s64");
     cr_expect_eq(try_reduce(TP_F32, 0, TP_REDUCE_MAX, 6, 0), TP_OK);
     cr_expect_eq(tp_reduce(NULL, (tp_value){0}, TP_REDUCE_SUM, 0, TP_F32).id, 0);
 }

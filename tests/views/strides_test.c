@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "tests/reference/ops.h"
+#include "tests/support/checked_graph.h"
 #include "tests/support/draw.h"
 #include "tests/support/refusal.h"
 #include "tests/support/require.h"
 #include "tests/support/suite.h"
-#include "tests/views/checked_graph.h"
 
 /* Dense but for the axes that have their bit in `flips`, and for a gap after each row. */
 static tp_tensor flipped(tp_tensor shape, bool is_nspc, unsigned flips, int64_t gap) {
@@ -165,8 +165,7 @@ Test(strides, come_from_dlpack_and_are_checked_for_overlap) {
     const tp_value x = tp_input(graph, &tensor);
     const tp_value y =
         tp_output(graph, x, &(tp_tensor){.layout = TP_STRIDED, .strides = {0, 0, 2}});
-    tp_plan *plan;
-    REQUIRE_OK(tp_compile(test_device(), graph, NULL, &plan));
+    tp_plan *plan = must_compile(graph, NULL);
     tp_binding bindings[2] = {[1] = {y, cells, 7 * sizeof *cells, 0}};
     REQUIRE_OK(tp_dlpack_bind(plan, x, &even, &bindings[0]));
     cr_expect_eq(bindings[0].data, cells);

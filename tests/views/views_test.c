@@ -1,14 +1,13 @@
 /* Permutes and reshapes: their results, their gradients, what they cost, and bad calls. */
 #include <criterion/criterion.h>
 #include <string.h>
-#include <time.h>
 
 #include "tables/types.h"
 #include "tests/reference/ops.h"
+#include "tests/support/checked_graph.h"
 #include "tests/support/draw.h"
 #include "tests/support/refusal.h"
 #include "tests/support/suite.h"
-#include "tests/views/checked_graph.h"
 
 static void views_alone(scenario *s) {
     checked_graph *g = checked_create(s);
@@ -110,10 +109,8 @@ static void gradients_of_views(scenario *s) {
         expected.at[(int64_t)index] =
             ref_either_zero(ref_exactly(2 * index * g->at[seed].expected.at[i].low));
     }
-    tp_value gradient, square = tp_eltwise(g->graph, g->at[y].value, TP_SQUARE, 0, 0);
-    const tp_gradient_request request = {&square, &g->at[seed].value, 1, &g->at[x].value,
-                                         .input_count = 1};
-    cr_assert_eq(tp_gradients(g->graph, &request, &gradient), TP_OK, "%s", tp_last_error());
+    const tp_value square = tp_eltwise(g->graph, g->at[y].value, TP_SQUARE, 0, 0);
+    const tp_value gradient = gradient_of_sum(g->graph, square, g->at[seed].value, g->at[x].value);
     checked_drawn_output(g, checked_add(g, gradient, expected));
     checked_run_drawn(g);
 }
@@ -177,28 +174,6 @@ static tp_status try_reshape(int64_t images, int rank, const int64_t *dims) {
     const tp_value x = tp_input(graph, &(tp_tensor){.rank = 3, .dims = {images, 3, 4}});
     tp_output(graph, tp_reshape(graph, x, rank, dims), NULL);
     return compile_and_destroy(graph, NULL);
-}
-
-/* Compiles a long chain of permutes, with many readers of its first or its last. */
-static double seconds_to_compile(bool reads_last) {
-    enum { PERMUTES = 30000, READERS = 4000 };
-    tp_graph *graph = create_graph();
-    const tp_value first = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, 1, 4, 4}});
-    tp_value last = first;
-    for (int i = 0; i < PERMUTES; i++) last = tp_permute(graph, last, (int[]){0, 1, 3, 2});
-    tp_value sum = last;
-    for (int i = 0; i < READERS; i++)
-        sum = tp_binary(graph, sum, reads_last ? last : first, TP_ADD);
-    tp_output(graph, sum, NULL);
-    const clock_t start = clock();
-    const tp_compile_options options = {.skip_passes = TP_PASS_VIEWS};
-    cr_assert_eq(compile_and_destroy(graph, &options), TP_OK, "%s", tp_last_error());
-    return (double)(clock() - start) / CLOCKS_PER_SEC;
-}
-
-Test(views, a_reader_does_not_walk_their_chain) {
-    const double near = seconds_to_compile(false), far = seconds_to_compile(true);
-    cr_expect_lt(far, 5 * near, "%g s against %g s", far, near);
 }
 
 Test(views, refuse_bad_calls) {

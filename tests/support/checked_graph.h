@@ -1,6 +1,6 @@
 /* A graph whose values come with what plain loops make of them. */
-#ifndef TESTS_VIEWS_CHECKED_GRAPH_H
-#define TESTS_VIEWS_CHECKED_GRAPH_H
+#ifndef TESTS_SUPPORT_CHECKED_GRAPH_H
+#define TESTS_SUPPORT_CHECKED_GRAPH_H
 
 #include "tests/support/buffer.h"
 #include "tests/support/scenario.h"
@@ -57,8 +57,9 @@ void checked_drawn_output(checked_graph *g, int src);
 /* Compiles with the scenario's options, runs, compares every output, and destroys the graph. */
 tp_plan_info checked_run(checked_graph *g);
 
-/* The same with drawn options. */
+/* The same with drawn options, on a drawn ISA or on each. */
 void checked_run_drawn(checked_graph *g);
+void checked_run_on_every_isa(checked_graph *g);
 
 static inline const tp_tensor *shape_at(const checked_graph *g, int value) {
     return &g->at[value].expected.shape;

@@ -1,4 +1,4 @@
-#include "tests/views/checked_graph.h"
+#include "tests/support/checked_graph.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -207,7 +207,7 @@ void checked_drawn_output(checked_graph *g, int src) {
     checked_output(g, src, random_percent(&g->scenario->random, 20) ? NULL : &as);
 }
 
-tp_plan_info checked_run(checked_graph *g) {
+static tp_plan_info run_and_verify(const checked_graph *g) {
     const uint64_t seed = g->scenario->seed;
     if (getenv("TILEPOOL_TEST_VERBOSE")) (void)fprintf(stderr, "seed %" PRIu64 "\n", seed);
     tp_plan *plan;
@@ -233,26 +233,43 @@ tp_plan_info checked_run(checked_graph *g) {
     REQUIRE_OK(tp_run(plan, bindings, count));
     for (int v = 0; v < g->count; v++) {
         if (g->at[v].is_output) {
-            buffer_fault fault = buffer_consume(&buffers[v], &g->at[v].expected);
-            if (!fault.text[0]) fault = buffer_find_write(&buffers[v]);
+            const buffer_fault fault = buffer_verify(&buffers[v], &g->at[v].expected);
             REQUIRE(!fault.text[0], "seed %" PRIu64 ", value %d: %s\n%s", seed, v, fault.text,
                     text);
         }
         if (g->at[v].is_input || g->at[v].is_output) buffer_destroy(&buffers[v]);
-        ref_array_destroy(&g->at[v].expected);
     }
-    tp_plan_info info;
-    REQUIRE_OK(tp_plan_query(plan, &info));
+    const tp_plan_info info = plan_info_of(plan);
     tp_plan_destroy(plan);
-    tp_graph_destroy(g->graph);
-    free(buffers), free(text), free(g);
+    free(buffers), free(text);
     return info;
+}
+
+static void destroy(checked_graph *g) {
+    for (int v = 0; v < g->count; v++) ref_array_destroy(&g->at[v].expected);
+    tp_graph_destroy(g->graph);
+    free(g);
+}
+
+tp_plan_info checked_run(checked_graph *g) {
+    const tp_plan_info info = run_and_verify(g);
+    destroy(g);
+    return info;
+}
+
+void checked_run_on_every_isa(checked_graph *g) {
+    for (int i = 0; i < test_isas()->count; i++) {
+        draw_options(g->scenario);
+        g->scenario->options.max_isa = test_isas()->at[i];
+        (void)run_and_verify(g);
+    }
+    destroy(g);
 }
 
 void checked_run_drawn(checked_graph *g) {
     scenario *s = g->scenario;
     draw_options(s);
-    s->options.max_isa = test_isas()->at[random_int(&s->random, 0, test_isas()->count - 1)];
+    s->options.max_isa = draw_isa(&s->random);
     if (random_percent(&s->random, 12)) s->options.skip_passes |= TP_PASS_VIEWS;
     if (random_percent(&s->random, 10)) s->options.skip_passes |= TP_PASS_MERGE;
     (void)checked_run(g);
