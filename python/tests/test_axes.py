@@ -11,7 +11,7 @@ from plain_windows import draw, draw_window, memory_order, scrambled
 
 import tilepool
 from tilepool import InvalidArgumentError, Plan, fuse
-from tilepool._axes import apply
+from tilepool._axes import apply_along
 
 X = random((2, 6, 10, 12))
 POOLED = max_pool(X, 2, 2)
@@ -90,7 +90,7 @@ def seen(x, axes):
         found.append((order, value.shape, value._node.traits.channels_last))
         return value
 
-    assert_array_equal(apply(note, (x,), axes, key=None), x, strict=True)
+    assert_array_equal(apply_along(note, (x,), axes, key=None), x, strict=True)
     return found[0]
 
 
@@ -126,8 +126,8 @@ def test_several_arrays_and_results_in_any_order(seed):
     a, b = (scrambled(rng, draw(rng, shape)) for _ in range(2))
     expected = a + b, (a - b).astype(np.float16)
     out = [scrambled(rng, np.zeros_like(each)) for each in expected]
-    made = apply(sum_and_difference, (a, b), axes[: seed % 4], key="both")
-    assert apply(sum_and_difference, (a, b), axes, key="both", out=out) is out
+    made = apply_along(sum_and_difference, (a, b), axes[: seed % 4], key="both")
+    assert apply_along(sum_and_difference, (a, b), axes, key="both", out=out) is out
     assert_array_equal(made, expected)
     assert_array_equal(out, expected)
     assert memory_order(made[1]) == memory_order(a)
@@ -143,7 +143,7 @@ def doubled(order, x):
 )
 def test_ranks_and_empty_arrays(shape, axes):
     x = draw(np.random.default_rng(0), shape)
-    assert_array_equal(apply(doubled, (x,), axes, key="doubled"), x * 2, strict=True)
+    assert_array_equal(apply_along(doubled, (x,), axes, key="doubled"), x * 2, strict=True)
 
 
 def test_an_empty_axis_is_not_extended():
@@ -160,7 +160,7 @@ def test_a_repeated_call_is_not_traced():
         return x + 1
 
     for x in X, X.copy(), X.T, X.T:
-        assert_array_equal(apply(counted, (x,), (0, 1), key=counted), x + 1)
+        assert_array_equal(apply_along(counted, (x,), (0, 1), key=counted), x + 1)
     assert calls == [(0, 1), (1, 0)]
 
 

@@ -27,5 +27,5 @@ def test_the_windows_are_taken_and_give_eagers_gradients(name):
         torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4 * scale)
     # The gradient of local maxima is a select, with no window.
     passes = [False] if name == "kornia_nms" else [False, True]
-    assert [run.is_backward for run in report.taken] == passes, str(report)
+    assert [each.is_backward for each in report.taken] == passes, str(report)
     assert not [op for ops in report.left.values() for op in ops if any(w in op for w in WINDOWS)]

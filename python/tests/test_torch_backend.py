@@ -38,7 +38,7 @@ def compiled(function, options=ALL, dynamic=False):
 
 
 def ops_taken(report):
-    return sum((run.ops for run in report.taken), Counter())
+    return sum((each.ops for each in report.taken), Counter())
 
 
 def step(function, *inputs):
@@ -64,7 +64,7 @@ def test_a_random_program_gives_eagers_results(seed):
     fast, report = compiled(program, dynamic=is_dynamic)
     for growth in (0, 3) if is_dynamic else (0,):
         assert_outcomes_agree(fast, program, seed, growth)
-    assert {run.is_backward for run in report.taken} == {False, True}
+    assert {each.is_backward for each in report.taken} == {False, True}
 
 
 def test_inductor_calls_the_plans_and_its_cache_serves_another_process(tmp_path):
@@ -87,7 +87,7 @@ def test_inductor_calls_the_plans_and_its_cache_serves_another_process(tmp_path)
                     value = function(x, y)
                     found.append((value, torch.autograd.grad(value, x), y))
             torch.testing.assert_close(*found)
-        assert any(event.name == "tilepool::run" for event in profile.events())
+        assert any(event.name == "tilepool::subgraph" for event in profile.events())
         assert counters["stats"]["unique_graphs"] == 1
         print(counters["aot_autograd"]["autograd_cache_hit"])
     """
@@ -176,7 +176,7 @@ def test_learned_weights_keep_their_gradient():
     assert report.left["its weights or its bias need a gradient"] == Counter(convolution_backward=1)
 
 
-def test_a_run_ends_where_a_path_leaves_it_and_comes_back():
+def test_a_subgraph_ends_where_a_path_leaves_it_and_comes_back():
     def function(x):
         pooled = F.max_pool2d(x, 3, 1, 1)
         return F.avg_pool2d(pooled.sin() + pooled * 2, 3)
@@ -185,7 +185,7 @@ def test_a_run_ends_where_a_path_leaves_it_and_comes_back():
     x = torch.randn(1, 2, 12, 12)
     torch.testing.assert_close(fast(x), function(x))
     first, second = Counter(max_pool2d_with_indices=1), Counter(mul=1, add=1, avg_pool2d=1)
-    assert [run.ops for run in report.taken] == [first, second]
+    assert [each.ops for each in report.taken] == [first, second]
     assert report.left == {"tilepool has no such op": Counter(sin=1)}
 
 
@@ -266,7 +266,7 @@ def test_a_result_is_not_saved_in_the_place_of_an_equal_value():
     torch.testing.assert_close(*found)
 
 
-def test_a_run_comes_before_an_op_that_reads_only_the_shape_of_its_result():
+def test_a_subgraph_comes_before_an_op_that_reads_only_the_shape_of_its_result():
     def function(x, row):
         pooled = F.max_pool2d(x, 5, 1, 2)
         doubled = pooled * 2
@@ -276,7 +276,7 @@ def test_a_run_comes_before_an_op_that_reads_only_the_shape_of_its_result():
     fast, report = compiled(function, options=None)
     torch.testing.assert_close(fast(*inputs), function(*inputs))
     assert len(report.taken) == 1
-    assert "copy" in report.left["their run has no window"]
+    assert "copy" in report.left["their subgraph has no window"]
 
 
 @pytest.mark.parametrize(
@@ -391,9 +391,9 @@ def test_explain_says_what_is_taken_and_why_the_rest_is_not():
             function, torch.randn(4, 3, 128, 128), tiny=torch.ones(1, 4, 4)
         )
     assert str(report).splitlines() == [
-        "took a forward run: mul, max_pool2d_with_indices",
+        "took a forward subgraph: mul, max_pool2d_with_indices",
         "left, as tilepool has no such op: sin",
-        "left, as their run has no window: abs",
+        "left, as their subgraph has no window: abs",
         "left, as Inductor should be as fast: avg_pool2d",
     ]
     assert report.taken[0].plan.startswith("plan: 1 stage")

@@ -299,7 +299,7 @@ def test_saved_values_last_until_the_backward(backend):
     x = noise()
     result = compiled(peaks, backend)(x, x)
     (token,) = (each for each in result.grad_fn.saved_tensors if each.dtype == torch.int64)
-    saved = weakref.ref(token.untyped_storage().tilepool_step.saved[0])
+    saved = weakref.ref(token.untyped_storage().tilepool_saved.saved[0])
     del token
     with torch.profiler.profile() as profile:
         result.sum().backward()

@@ -18,7 +18,7 @@ from ._errors import InvalidArgumentError, UnsupportedError
 from ._node import MEMO_SIZE, Node, apply, source
 from ._types import DTYPES, FLOATS, UNSIGNED, WIDE, WIDE_INTEGERS, promote
 
-Term: TypeAlias = Node | float
+NodeOrNumber: TypeAlias = Node | float
 """A Python number has no type of its own: it takes that of the value beside it."""
 
 _COMMUTATIVE = {number for number, is_commutative in _native.BINARY_OPS.values() if is_commutative}
@@ -72,9 +72,11 @@ def _scalar(number: float, _sign: float, type_: Type) -> Node:
     return exact_constant(number, type_)
 
 
-def _as_node(term: Term, type_: Type) -> Node:
+def _as_node(operand: NodeOrNumber, type_: Type) -> Node:
     """The sign tells the two zeros apart, which are equal as keys."""
-    return term if isinstance(term, Node) else _scalar(term, math.copysign(1, term), type_)
+    return (
+        operand if isinstance(operand, Node) else _scalar(operand, math.copysign(1, operand), type_)
+    )
 
 
 def _convert(graph: _native.Graph, _rank: int, ids: list[int], type_: Type, saturate: bool) -> int:
@@ -97,7 +99,7 @@ def as_number(src: Node) -> Node:
     return convert(src, Type.U8) if src.traits.type == Type.BOOL else src
 
 
-def is_float32(number: float) -> bool:
+def _is_float32(number: float) -> bool:
     """Whether it passes unchanged as an op's alpha or beta."""
     return ctypes.c_float(number).value == number or math.isnan(number)
 
@@ -112,7 +114,7 @@ def eltwise(src: Node, op: Eltwise, alpha: float = 0, beta: float = 0) -> Node:
         bits = _ALPHA_BETA.pack(alpha, beta)
     except struct.error:
         raise TypeError(f"{op.name.lower()} takes numbers, not {alpha!r} and {beta!r}") from None
-    if src.traits.type == Type.F64 and not (is_float32(alpha) and is_float32(beta)):
+    if src.traits.type == Type.F64 and not (_is_float32(alpha) and _is_float32(beta)):
         raise UnsupportedError(
             f"{op.name.lower()} would round its parameter to float32; use x.astype(np.float32)"
         )
@@ -120,7 +122,7 @@ def eltwise(src: Node, op: Eltwise, alpha: float = 0, beta: float = 0) -> Node:
     return apply((_eltwise, op, bits), (operand,))
 
 
-def _result_type(a: Term, b: Term) -> Type:
+def _result_type(a: NodeOrNumber, b: NodeOrNumber) -> Type:
     if isinstance(a, Node) and isinstance(b, Node):
         return promote(a.traits.type, b.traits.type)
     value = a if isinstance(a, Node) else b
@@ -137,12 +139,12 @@ def _float_for(integer: Type) -> Type:
     return Type.F64 if integer in WIDE_INTEGERS else Type.F32
 
 
-def _holds(type_: Type, term: Term) -> bool:
+def _holds(type_: Type, operand: NodeOrNumber) -> bool:
     """Beside a number of its own type, a narrow integer is computed in narrow lanes."""
-    return isinstance(term, int) and int(term) in _RANGES.get(type_, ())
+    return isinstance(operand, int) and int(operand) in _RANGES.get(type_, ())
 
 
-def _operands(a: Term, b: Term, type_: Type) -> tuple[Node, Node]:
+def _operands(a: NodeOrNumber, b: NodeOrNumber, type_: Type) -> tuple[Node, Node]:
     """A node has its first operand's type, and is exact on integers only if both are s32.
 
     Operands of a result that is wide or a bool both have its type.
@@ -150,7 +152,9 @@ def _operands(a: Term, b: Term, type_: Type) -> tuple[Node, Node]:
     if type_ in WIDE or type_ == Type.BOOL:
         return convert(_as_node(a, type_), type_), convert(_as_node(b, type_), type_)
     common = Type.F32 if type_ in FLOATS else Type.S32
-    first, second = (_as_node(term, type_ if _holds(type_, term) else common) for term in (a, b))
+    first, second = (
+        _as_node(operand, type_ if _holds(type_, operand) else common) for operand in (a, b)
+    )
     if first.traits.type != type_:
         is_mask = first.traits.type == Type.BOOL
         first = convert(first, type_ if is_mask else common)
@@ -170,7 +174,7 @@ def _as_linear(op: Binary, value: Node, number: float, is_first: bool) -> Node:
 
 
 def _refuse_negation(op: Binary, number: float, is_first: bool) -> None:
-    """Of an unsigned value, whose result would saturate to zeros whatever it holds."""
+    """A negated unsigned value would saturate to zeros, whatever it holds."""
     if (op == Binary.MUL and number < 0) or (op == Binary.SUB and number <= 0 and not is_first):
         raise InvalidArgumentError(
             "an unsigned or bool value cannot be negated; use min_pool for the minimum of each "
@@ -190,7 +194,7 @@ def _binary(graph: _native.Graph, _rank: int, ids: list[int], op: Binary) -> int
     return _native.binary(graph, ids[0], ids[1], op)
 
 
-def binary(op: Binary, a: Term, b: Term, truncate: bool = False) -> Node:
+def binary(op: Binary, a: NodeOrNumber, b: NodeOrNumber, truncate: bool = False) -> Node:
     """Integers are divided as f32, unless `truncate`."""
     type_ = _result_type(a, b)
     if type_ not in FLOATS and op in _ARITHMETIC:
@@ -215,13 +219,15 @@ def binary(op: Binary, a: Term, b: Term, truncate: bool = False) -> Node:
     return convert(apply((_binary, op), _operands(a, b, type_)), type_)
 
 
-def _as_mask(term: Term) -> Node:
-    if not isinstance(term, Node) and term not in (0, 1):
-        raise InvalidArgumentError(f"it is logical, not bitwise, so {term} must be True or False")
-    return convert(_as_node(term, Type.BOOL), Type.BOOL)
+def _as_mask(operand: NodeOrNumber) -> Node:
+    if not isinstance(operand, Node) and operand not in (0, 1):
+        raise InvalidArgumentError(
+            f"it is logical, not bitwise, so {operand} must be True or False"
+        )
+    return convert(_as_node(operand, Type.BOOL), Type.BOOL)
 
 
-def logical(op: Binary, a: Term, b: Term) -> Node:
+def logical(op: Binary, a: NodeOrNumber, b: NodeOrNumber) -> Node:
     return binary(op, _as_mask(a), _as_mask(b))
 
 
@@ -229,7 +235,7 @@ def logical_not(src: Node) -> Node:
     return apply((_eltwise, Eltwise.NOT, _ALPHA_BETA.pack(0, 0)), (_as_mask(src),))
 
 
-def wrapping_sub(a: Node, b: Term) -> Node:
+def wrapping_sub(a: Node, b: NodeOrNumber) -> Node:
     type_ = a.traits.type
     is_alike = b.traits.type == type_ if isinstance(b, Node) else isinstance(b, int)
     if type_ in FLOATS or type_ == Type.BOOL or not is_alike:
@@ -240,21 +246,21 @@ def wrapping_sub(a: Node, b: Term) -> Node:
     return apply((_binary, Binary.SUB_WRAP), (a, _as_node(b, type_)))
 
 
-def _select(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
+def _where(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
     return _native.where(graph, *ids)
 
 
-def select(condition: Node, a: Term, b: Term) -> Node:
+def where(condition: Node, a: NodeOrNumber, b: NodeOrNumber) -> Node:
     type_ = _result_type(a, b)
     is_untyped = not isinstance(a, Node) and not isinstance(b, Node)
     if is_untyped and type_ == Type.F32 and condition.traits.type == Type.F64:
         type_ = Type.F64
     if condition.traits.type in WIDE:
         condition = convert(condition, Type.BOOL)
-    return convert(apply((_select,), (condition, *_operands(a, b, type_))), type_)
+    return convert(apply((_where,), (condition, *_operands(a, b, type_))), type_)
 
 
-def _scaling(src: Node, scale: Term, zero_point: Term | None) -> tuple[Node, ...]:
+def _scaling(src: Node, scale: NodeOrNumber, zero_point: NodeOrNumber | None) -> tuple[Node, ...]:
     operands = as_number(src), _as_node(scale, Type.F32)
     if zero_point is None:
         return operands
@@ -265,7 +271,7 @@ def _quantize(graph: _native.Graph, _rank: int, ids: list[int], type_: Type) -> 
     return _native.quantize(graph, type_, *[*ids, 0][:3])
 
 
-def quantize(src: Node, scale: Term, zero_point: Term | None, type_: Type) -> Node:
+def quantize(src: Node, scale: NodeOrNumber, zero_point: NodeOrNumber | None, type_: Type) -> Node:
     return apply((_quantize, type_), _scaling(src, scale, zero_point))
 
 
@@ -273,5 +279,5 @@ def _dequantize(graph: _native.Graph, _rank: int, ids: list[int]) -> int:
     return _native.dequantize(graph, *[*ids, 0][:3])
 
 
-def dequantize(src: Node, scale: Term, zero_point: Term | None) -> Node:
+def dequantize(src: Node, scale: NodeOrNumber, zero_point: NodeOrNumber | None) -> Node:
     return apply((_dequantize,), _scaling(src, scale, zero_point))

@@ -16,7 +16,7 @@ from ._device import default_device
 from ._enums import Layout, Type
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._native import aligned_offset
-from ._types import DLPACK_CODES, DTYPES, type_of
+from ._types import DLPACK_CODES, DTYPES, DType, type_of
 
 Array: TypeAlias = Any
 """An object with the buffer protocol or `__dlpack__`, or whatever else NumPy takes for an array."""
@@ -61,7 +61,7 @@ def as_tuple(out: Array | Sequence[Array]) -> tuple[Array, ...]:
     return tuple(out) if isinstance(out, (tuple, list)) else (out,)
 
 
-def check_tensor(array: Array) -> None:
+def _check_torch_tensor(array: Array) -> None:
     """PyTorch's DLPack export knows no gradients, and drops the sign of a lazily negated view."""
     if getattr(array, "requires_grad", False):
         raise BufferError(
@@ -96,7 +96,7 @@ def _expose(array: Array) -> object:
             return memoryview(array)
         except TypeError:
             raise TypeError(f"expected an array, not {type(array).__name__}") from None
-    check_tensor(array)
+    _check_torch_tensor(array)
     try:
         return array.__dlpack__(max_version=(1, 0))
     except TypeError:  # DLPack's own way to find a producer older than 1.0
@@ -120,7 +120,7 @@ def as_array(given: Array) -> Array:
     if is_ready(given) or isinstance(given, Symbolic) or is_dask(given):
         return given
     if _is_foreign(given):
-        array = from_dlpack(given)
+        array = _from_dlpack(given)
     else:
         array = _unmasked(memoryview(given) if isinstance(given, bytes) else given)
     if array.dtype.kind in "OSU":
@@ -138,7 +138,7 @@ def as_writable(out: Array) -> NDArray[Any]:
     if isinstance(out, np.ndarray):
         view = _unmasked(out)
     elif _is_foreign(out):
-        check_tensor(out)
+        _check_torch_tensor(out)
         try:
             view = np.from_dlpack(out)
         except (RuntimeError, BufferError) as error:
@@ -152,9 +152,7 @@ def as_writable(out: Array) -> NDArray[Any]:
     return view
 
 
-def check_out(
-    results: Sequence[tuple[np.dtype[Any], Shape]], out: Sequence[tuple[np.dtype[Any], Shape]]
-) -> None:
+def check_out(results: Sequence[tuple[DType, Shape]], out: Sequence[tuple[DType, Shape]]) -> None:
     if len(out) != len(results):
         raise InvalidArgumentError(f"out has {len(out)} arrays for {len(results)} results")
     for (dtype, shape), (out_dtype, out_shape) in zip(results, out, strict=True):
@@ -166,7 +164,7 @@ def check_out(
 
 
 def copy_out(results: Array | Sequence[Array], out: Array | Sequence[Array]) -> Any:
-    """For an `out` that the library cannot write in place."""
+    """Copies results to an `out` that the library cannot write in place."""
     made, views = as_tuple(results), [*map(as_writable, as_tuple(out))]
     check_out([(each.dtype, each.shape) for each in made], [(v.dtype, v.shape) for v in views])
     for result, view, given in zip(made, views, as_tuple(out), strict=True):
@@ -179,7 +177,7 @@ def is_channels_last(tensor: Tensor) -> bool:
     _, layout, dims, strides = tensor
     if layout != Layout.STRIDED or len(dims) < 3:
         return layout == Layout.NSPC
-    spatial = [abs(step) for step, size in zip(strides[2:], dims[2:], strict=True) if size > 1]
+    spatial = [abs(stride) for stride, size in zip(strides[2:], dims[2:], strict=True) if size > 1]
     return dims[1] > 1 and 0 < abs(strides[1]) < min(spatial, default=0)
 
 
@@ -192,60 +190,54 @@ def with_rank(tensor: Tensor, rank: int) -> Tensor:
     return type_, layout, (1,) * extra + dims, strides and (0,) * extra + strides
 
 
-def memory_order(ndim: int, channels_last: bool) -> Shape:
-    """The axes of a dense value, outermost first."""
+def usual_dim_order(ndim: int, channels_last: bool) -> Shape:
+    """A dim order lists the axes as they lie in memory, outermost first."""
     return (0, *range(2, ndim), 1) if channels_last else tuple(range(ndim))
 
 
-def axes_in_memory(shape: Shape, strides: Shape) -> Shape:
-    """An axis whose stride tells nothing keeps its place."""
+def dim_order_of(shape: Shape, strides: Shape) -> Shape:
+    """An axis of one element, or with a stride of 0, keeps its place."""
     telling = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
     moved = dict(zip(telling, sorted(telling, key=lambda axis: -abs(strides[axis])), strict=True))
     return tuple(moved.get(axis, axis) for axis in range(len(shape)))
 
 
-def steps_in_order(shape: Shape, memory: Shape) -> Shape:
-    """The strides, in elements, of a dense array whose axes lie in this order."""
-    steps, step = [0] * len(shape), 1
-    for axis in reversed(memory):
-        steps[axis] = step
-        step *= max(shape[axis], 1)
-    return tuple(steps)
+def strides_in_order(shape: Shape, dim_order: Shape) -> Shape:
+    """The strides, in elements, of a dense array."""
+    strides, stride = [0] * len(shape), 1
+    for axis in reversed(dim_order):
+        strides[axis] = stride
+        stride *= max(shape[axis], 1)
+    return tuple(strides)
 
 
 def dense_strides(dims: Shape, layout: int) -> Shape:
-    """In elements. With fewer than three axes, the layout is that of the last ones of three."""
+    """With fewer than three axes, the layout is that of the last ones of three."""
     padded = (1,) * (3 - len(dims)) + dims
-    order = list(range(len(padded)))
-    if layout == Layout.NSPC:
-        order.append(order.pop(1))
-    strides, step = [0] * len(padded), 1
-    for axis in reversed(order):
-        strides[axis] = step
-        step *= max(padded[axis], 1)
-    return tuple(strides[len(padded) - len(dims) :])
+    dim_order = usual_dim_order(len(padded), layout == Layout.NSPC)
+    return strides_in_order(padded, dim_order)[len(padded) - len(dims) :]
 
 
 def allocator(tensor: Tensor) -> Callable[[], NDArray[Any]]:
     type_, layout, dims, strides = tensor
     if layout == Layout.STRIDED:
-        steps = steps_in_order(dims, axes_in_memory(dims, strides))
+        strides = strides_in_order(dims, dim_order_of(dims, strides))
     else:
-        steps = dense_strides(dims, layout)
-    return dense_allocator(DTYPES[Type(type_)], dims, steps)
+        strides = dense_strides(dims, layout)
+    return dense_allocator(DTYPES[Type(type_)], dims, strides)
 
 
-def dense_allocator(dtype: np.dtype[Any], dims: Shape, steps: Shape) -> Callable[[], NDArray[Any]]:
+def dense_allocator(dtype: DType, dims: Shape, strides: Shape) -> Callable[[], NDArray[Any]]:
     """Makes dense arrays. All but small ones start on a cache line, which NumPy's own do not."""
-    strides = tuple(step * dtype.itemsize for step in steps)
+    in_bytes = tuple(stride * dtype.itemsize for stride in strides)
     size = math.prod(dims) * dtype.itemsize + _CACHE_LINE
     if size < _SMALL_BYTES:
-        return lambda: np.ndarray(dims, dtype, None, 0, strides)
+        return lambda: np.ndarray(dims, dtype, None, 0, in_bytes)
     byte = DTYPES[Type.U8]
 
     def allocate() -> NDArray[Any]:
         memory = np.empty(size, byte)
-        return np.ndarray(dims, dtype, memory, aligned_offset(memory), strides)
+        return np.ndarray(dims, dtype, memory, aligned_offset(memory), in_bytes)
 
     return allocate
 
@@ -271,9 +263,9 @@ def _copier(given: Tensor) -> Callable[[Array], NDArray[Any]]:
     return copy
 
 
-def from_dlpack(array: Array) -> NDArray[Any]:
+def _from_dlpack(array: Array) -> NDArray[Any]:
     """NumPy's own lacks bfloat16 and float8, so the library copies those."""
-    check_tensor(array)
+    _check_torch_tensor(array)
     with contextlib.suppress(RuntimeError, BufferError):
         return np.from_dlpack(array)
     return _copier(_native.describe_array(array))(array)

@@ -20,7 +20,7 @@ from ._arrays import (
     dense_allocator,
     is_dask,
     is_ready,
-    steps_in_order,
+    strides_in_order,
 )
 from ._cache import Outputs, find, keep
 from ._chunks import Survey, refuse_out, survey
@@ -31,7 +31,7 @@ from ._folding import Folding, along, fold
 from ._graph import placeholder
 from ._node import Node, graph_key, source
 from ._plan import Plan, nodes_of
-from ._types import type_of
+from ._types import DType, type_of
 from ._value import Value, exact_node
 from ._views import Axes, check_axes, integers
 
@@ -93,7 +93,7 @@ class _FoldedPlan:
         self._is_single = isinstance(trace.built, Value)
         self._result_dims = [folding.dims(shape) for _, shape in trace.results]
         self._allocators = [
-            dense_allocator(dtype, shape, steps_in_order(shape, folding.memory))
+            dense_allocator(dtype, shape, strides_in_order(shape, folding.dim_order))
             for dtype, shape in trace.results
         ]
         targets = [allocate() for allocate in self._allocators] if out is None else out
@@ -113,7 +113,7 @@ class _FoldedPlan:
         return [each.transpose(self._permutation).reshape(dims) for each, dims in pairs]
 
     def run(self, arrays: _Arrays, out: _Arrays | None) -> Any:
-        """The reshape of an input is a copy if its other axes make more than two runs."""
+        """The reshape of an input is a copy if its other axes need more than two strides."""
         targets = [allocate() for allocate in self._allocators] if out is None else out
         if self._plan is not None:
             views = tuple(
@@ -143,11 +143,11 @@ def _on_values(function: Function, arrays: Sequence[Array], axes: Shape, ordered
 
 
 def _survey(
-    function: Function, axes: Shape, dtypes: Sequence[np.dtype[Any]], shapes: Sequence[Shape]
+    function: Function, axes: Shape, dtypes: Sequence[DType], shapes: Sequence[Shape]
 ) -> Survey:
     """The graph sees one plane, since every other axis may be cut anywhere."""
     shape = shapes[0]
-    folding = fold(shape, (steps_in_order(shape, tuple(range(len(shape)))),), axes, True)
+    folding = fold(shape, (strides_in_order(shape, tuple(range(len(shape)))),), axes, True)
     plane = tuple(size or 1 for size in folding.dims(shape)[2:])
     inputs = [placeholder((1, 1, *plane), dtype) for dtype in dtypes]
     found = survey(inputs, function(folding.order, *inputs))
@@ -159,10 +159,10 @@ def _survey(
 def _on_blocks(
     function: Function, axes: Shape, options: dict[str, Any], *blocks: NDArray[Any]
 ) -> Any:
-    return apply(function, blocks, axes, **options)
+    return apply_along(function, blocks, axes, **options)
 
 
-def apply(
+def apply_along(
     function: Function,
     arrays: Sequence[Array],
     axes: Axes,
@@ -205,7 +205,7 @@ def apply(
         all(is_ready(each) and each.flags.writeable for each in targets)
         and _is_outside(targets, arrays)
     ):
-        made = apply(function, arrays, axes, key=key, device=device, ordered=ordered)
+        made = apply_along(function, arrays, axes, key=key, device=device, ordered=ordered)
         return copy_out(made, out)
     trace = None
     if key is None:
@@ -213,7 +213,7 @@ def apply(
         outputs = nodes_of("the results", trace.built)
         key = isinstance(trace.built, Value), graph_key(trace.inputs, outputs)
     forms = [(each.shape, each.strides, each.dtype) for each in (*arrays, *(targets or ()))]
-    whole_key = apply, key, axes, ordered, len(arrays), *forms
+    whole_key = apply_along, key, axes, ordered, len(arrays), *forms
     plan = find(whole_key, device)
     if plan is None:
         trace = trace or _Trace(function, arrays, axes, ordered)

@@ -13,7 +13,6 @@ from ._arrays import Array, Shape, as_array, is_dask
 from ._device import Device
 from ._errors import InvalidArgumentError, UnsupportedError, names_errors
 from ._filters import (
-    F64,
     Kind,
     Span,
     Window,
@@ -21,26 +20,26 @@ from ._filters import (
     in_threes,
     is_number,
     mean,
-    remembered,
+    memoized,
     working_type,
 )
 from ._graph import where
-from ._steps import Axes, DType, Step, convert, run, run_all, source, step
-from ._types import DTYPES, sum_type, type_of
+from ._steps import Step, convert, run, run_all, source, step
+from ._types import DTYPES, F64, DType, sum_type, type_of
 from ._value import Value
 
 MAX_LEVELS = 64  # by then any axis has one cell
 LAZY_LEVELS = 3  # in one pass over dask's chunks, which must span the last level's stride
 
-_PLAIN: dict[Callable[..., Any], Kind] = {np.sum: "sum", np.mean: "avg"}
-_PLAIN |= {np.max: "max", np.amax: "max", np.min: "min", np.amin: "min"}
-_SKIPPING: dict[Callable[..., Any], Kind] = {np.nansum: "sum", np.nanmean: "avg"}
-_SKIPPING |= {np.nanmax: "max", np.nanmin: "min"}
+_FUNCTIONS: dict[Callable[..., Any], Kind] = {np.sum: "sum", np.mean: "avg"}
+_FUNCTIONS |= {np.max: "max", np.amax: "max", np.min: "min", np.amin: "min"}
+_NAN_FUNCTIONS: dict[Callable[..., Any], Kind] = {np.nansum: "sum", np.nanmean: "avg"}
+_NAN_FUNCTIONS |= {np.nanmax: "max", np.nanmin: "min"}
 
 
 def _take(image: Array) -> tuple[Array, Step]:
     image = as_array(image)
-    return image, source(0, DTYPES[type_of(image.dtype.newbyteorder("="))])
+    return image, source(0, DTYPES[type_of(image.dtype)])
 
 
 def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:
@@ -53,8 +52,11 @@ def _factors(name: str, given: int | Sequence[int], ndim: int) -> list[int]:
 
 
 def _blocks(shape: Sequence[int], factors: Sequence[int], any_size: bool) -> Window:
-    """The last block of each axis is padded. With `any_size` the pads suit every shape, as those
-    of a graph must if dask is to cut it. An empty axis is traced with one cell."""
+    """The window whose pads complete the last block of each axis.
+
+    With `any_size` the pads suit every shape, as a graph's must if dask is to cut it. An empty axis
+    is traced with one cell.
+    """
     return tuple(
         Span(axis, factor, 0, factor - 1 if any_size or not size else -size % factor, None, factor)
         for axis, (size, factor) in enumerate(zip(shape, factors, strict=True))
@@ -62,7 +64,7 @@ def _blocks(shape: Sequence[int], factors: Sequence[int], any_size: bool) -> Win
     )
 
 
-def _pad(x: Value, window: Window, fill: float, spatial: Axes) -> Value:
+def _pad(x: Value, window: Window, fill: float, spatial: Shape) -> Value:
     after = {span.axis: span.after for span in window}
     return x.pad([(0, after.get(axis, 0)) for axis in spatial], "constant", fill)
 
@@ -74,7 +76,7 @@ def _filled(x: Step, window: Window, fill: float) -> tuple[Step, Window]:
     return x, tuple(span._replace(after=0) for span in window)
 
 
-def _wrapping_sum(x: Value, span: Span, spatial: Axes) -> Value:
+def _wrapping_sum(x: Value, span: Span, spatial: Shape) -> Value:
     """64-bit integers have no sum pool, so sliding sums are doubled by wrapping subtractions."""
 
     def along(own: Any, other: Any) -> list[Any]:
@@ -94,7 +96,7 @@ def _wrapping_sum(x: Value, span: Span, spatial: Axes) -> Value:
 
 
 def _sum(x: Step, window: Window, dtype: DType) -> Step:
-    """That of integers is exact, in the narrowest type that cannot overflow."""
+    """A sum of integers is exact, in the narrowest type that cannot overflow."""
     bound = math.prod(span.size for span in window) << 8 * x.dtype.itemsize
     if x.dtype.kind not in "biu":
         return convert(box(convert(x, working_type(x.dtype, dtype)), "sum", window), dtype)
@@ -136,7 +138,7 @@ def _reduce_numbers(x: Step, kind: Kind, window: Window, dtype: DType) -> Step:
 
 
 def _result_type(kind: Kind, given: DType, func_kwargs: Mapping[str, Any]) -> DType:
-    """NumPy's."""
+    """The dtype that NumPy's function gives."""
     if func_kwargs.keys() - ({"dtype"} if kind in ("sum", "avg") else set()):
         raise UnsupportedError("func_kwargs may hold only the dtype of a sum or a mean")
     is_integer = given.kind in "biu"
@@ -166,13 +168,13 @@ def block_reduce(
     `func` is NumPy's sum, mean, max or min, or one of their nan forms.
     """
     image, x = _take(image)
-    if func not in _PLAIN and func not in _SKIPPING:
+    if func not in _FUNCTIONS and func not in _NAN_FUNCTIONS:
         raise UnsupportedError(
             f"func is {func!r}; give NumPy's sum, mean, max or min, or one of their nan forms"
         )
-    kind = _PLAIN.get(func) or _SKIPPING[func]
+    kind = _FUNCTIONS.get(func) or _NAN_FUNCTIONS[func]
     dtype = _result_type(kind, x.dtype, func_kwargs or {})
-    reduce = _reduce_numbers if func in _SKIPPING and x.dtype.kind not in "biu" else _reduce
+    reduce = _reduce_numbers if func in _NAN_FUNCTIONS and x.dtype.kind not in "biu" else _reduce
     factors = _factors("block_size", block_size, image.ndim)
     window = _blocks(image.shape, factors, isinstance(image, Value))
     if any(span.after for span in window):
@@ -214,7 +216,7 @@ def pyramid(
     return run_all(results, (image,), out, device) if results else []
 
 
-@remembered
+@memoized
 def _levels(
     x: Step, shape: Shape, count: int | None, factors: Shape, reduction: str, any_size: bool
 ) -> tuple[Step, ...]:

@@ -13,15 +13,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from ._arrays import Shape
 from ._cache import Outputs
 from ._halo import Halo, halos, merge
 from ._node import graph_key, without_sizes
 from ._plan import nodes_of
+from ._types import DType
 from ._value import Value
 
 
@@ -34,13 +33,13 @@ class Survey(NamedTuple):
     """What a function does to inputs of some shapes, which broadcast."""
 
     shapes: list[Shape]  # of the results
-    dtypes: list[np.dtype[Any]]
+    dtypes: list[DType]
     is_single: bool
     graph: Hashable  # which leaves out the inputs' sizes
     halos: list[tuple[Halo, ...] | None]  # for each axis, those of all results if it can be cut
 
     def unfolded(self, shapes: list[Shape], spatial: Shape) -> Survey:
-        """Its spatial axes are these, and the function treats all others elementwise."""
+        """The same for the caller's axes. The function treats all but `spatial` elementwise."""
         found: list[tuple[Halo, ...] | None] = [
             (Halo(0, 0, 1, axis, False),) * len(shapes) for axis in range(len(shapes[0]))
         ]
@@ -76,7 +75,7 @@ def _round_up(number: int, multiple: int) -> int:
 
 
 def _starts(chunks: Shape, multiple: int, least: int) -> Shape:
-    """Near those of these chunks, with the length of the axis last."""
+    """Aligned starts near those of these chunks, and then the length of the axis."""
     length, starts = sum(chunks), [0]
     for end in itertools.accumulate(chunks):
         start = end // multiple * multiple
@@ -111,7 +110,7 @@ class Cut(NamedTuple):
         return tuple(b - a for a, b in itertools.pairwise([*starts, self.lengths[result]]))
 
     def pieces(self, chunk: int) -> list[slice]:
-        """Those that make the block, of a chunk with `after` periodic cells more at each end."""
+        """The slices that make a block, from its chunk with `after` wrapped cells at each end."""
         spare = self.after - self.before
         if chunk == 0:
             return [slice(self.after, None), slice(spare, self.after)]
@@ -127,18 +126,22 @@ class Cut(NamedTuple):
         return slice(skipped // stride, None if is_last else end // stride)
 
 
-def cut(chunks: Shape, needs: tuple[Halo, ...], shapes: Sequence[Shape], least: int) -> Cut | None:
+def cut(
+    chunks: Shape, of_results: tuple[Halo, ...], shapes: Sequence[Shape], least: int
+) -> Cut | None:
     """The chunks grow where they must. None if only one is left."""
-    length, step = sum(chunks), math.lcm(*(each.stride for each in needs))
-    lengths = tuple(shape[each.axis] for each, shape in zip(needs, shapes, strict=True))
-    gains = [size * each.stride - length for each, size in zip(needs, lengths, strict=True)]
-    before = max(each.before for each in needs)
-    after = max(0, *(each.after - each.stride + 1 for each in needs), *(-gain for gain in gains))
+    length, stride = sum(chunks), math.lcm(*(each.stride for each in of_results))
+    lengths = tuple(shape[each.axis] for each, shape in zip(of_results, shapes, strict=True))
+    growths = [size * each.stride - length for each, size in zip(of_results, lengths, strict=True)]
+    before = max(each.before for each in of_results)
+    after = max(
+        0, *(each.after - each.stride + 1 for each in of_results), *(-growth for growth in growths)
+    )
     # A border may turn a window back, and one at a pad reads further still.
-    reach = before + after + max(0, *gains) + step
-    wraps = any(each.wraps for each in needs)
+    reach = before + after + max(0, *growths) + stride
+    wraps = any(each.wraps for each in of_results)
     if wraps:
-        before = after = _round_up(reach, step)
-    before, after = _round_up(before, step), after + (length - after) % step
-    starts = _starts(chunks, step, max(least, reach, before, after + step))
-    return Cut(starts, before, after, wraps, needs, lengths) if len(starts) > 2 else None
+        before = after = _round_up(reach, stride)
+    before, after = _round_up(before, stride), after + (length - after) % stride
+    starts = _starts(chunks, stride, max(least, reach, before, after + stride))
+    return Cut(starts, before, after, wraps, of_results, lengths) if len(starts) > 2 else None

@@ -57,12 +57,12 @@ def _find_cuts(surveyor: _Surveyor, arrays: Sequence[Array], whole: Survey) -> _
     cuts: _Cuts = {}
     if any(0 in shape for shape in (*shapes, *whole.shapes)):
         return {}
-    for axis, needs in enumerate(whole.halos, -len(whole.halos)):
+    for axis, of_results in enumerate(whole.halos, -len(whole.halos)):
         given = [each.chunks[axis] for each in arrays if is_dask(each) and _spans(each.shape, axis)]
-        if not given or not needs:
+        if not given or not of_results:
             continue
         for least in _MIN_CHUNKS:
-            parts = cut(max(given, key=len), needs, whole.shapes, least)
+            parts = cut(max(given, key=len), of_results, whole.shapes, least)
             if parts and _holds_for_blocks(surveyor, shapes, whole, axis, parts):
                 break
         else:
@@ -74,7 +74,7 @@ def _find_cuts(surveyor: _Surveyor, arrays: Sequence[Array], whole: Survey) -> _
 
 
 def _chunked(array: Array, cuts: _Cuts, ndim: int) -> Any:
-    """With all the axes, and the chunks of the cuts."""
+    """A dask array of `ndim` axes, with the chunks of the cuts."""
     lazy = array if is_dask(array) else da.from_array(array, chunks=-1, name=False)
     chunks = [
         cuts[axis].chunks if axis in cuts and _spans(array.shape, axis) else -1

@@ -11,22 +11,24 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import Shape
 from ._graph import where
+from ._node import MAX_SPATIAL
 from ._pooling import Pooling
-from ._steps import MAX_AXES, Axes, DType, Step, convert, step
+from ._steps import Step, convert, step
+from ._types import BOOL, F32, F64, DType
 from ._value import Value
 
-BOOL, F32, F64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
-
-# A longer window pads its own axis alone, or the axes before it would filter its wide pads too.
+# A weighted window past this size gets a pad of its own, or the axes that are filtered before it
+# would filter its wide pads too.
 MAX_TAPS_TO_SHARE_A_PAD = 32
-# So does a longer box. Its taps cost far less than a weighted window's, so the limit is higher.
+# The same holds for a box, whose taps cost far less.
 MAX_BOX_TO_SHARE_A_PAD = 500
 # Past this, no float64 holds every sum of int32, and an exact pool would share no work.
 MAX_INT32_TAPS = 2**18 - 1
 
-remembered = functools.lru_cache(64)
-"""To make a filter's steps takes as long as to run them on a small image."""
+memoized = functools.lru_cache(64)
+"""Making a filter's steps takes as long as running them on a small image."""
 
 Kind: TypeAlias = Literal["max", "min", "avg", "sum"]
 
@@ -46,7 +48,7 @@ Window: TypeAlias = tuple[Span, ...]
 
 
 def nearest_held(number: float, dtype: DType) -> float:
-    """As C converts it, but saturated. Both keep the order of numbers, so a max may come first."""
+    """Converts as C does, but saturates. It keeps numbers in order, and so commutes with max."""
     if dtype.kind not in "biu":
         return number
     if dtype.kind == "b":
@@ -95,13 +97,13 @@ def truncated(x: Step, dtype: DType) -> Step:
     return convert(step(_truncate, (x,)) if has_fraction else x, dtype)
 
 
-def _spans(window: Window, spatial: Axes) -> list[Span]:
+def _spans(window: Window, spatial: Shape) -> list[Span]:
     given = {span.axis: span for span in window}
     return [given.get(axis, Span(axis)) for axis in spatial]
 
 
 def _pool(
-    x: Value, kind: Kind, window: Window, fill: float, mask: bytes, dtype: DType, spatial: Axes
+    x: Value, kind: Kind, window: Window, fill: float, mask: bytes, dtype: DType, spatial: Shape
 ) -> Value:
     spans, border = _spans(window, spatial), window[0].border
     footprint = None
@@ -124,7 +126,7 @@ def _pool(
 
 
 def in_threes(spans: Sequence[Span]) -> Iterator[Window]:
-    return (tuple(spans[at : at + MAX_AXES]) for at in range(0, len(spans), MAX_AXES))
+    return (tuple(spans[at : at + MAX_SPATIAL]) for at in range(0, len(spans), MAX_SPATIAL))
 
 
 def _parts(window: Window) -> list[Window]:
@@ -157,15 +159,15 @@ def extremum(
     if footprint is None or footprint.all():
         return box(x, kind, window, fill)
     window, footprint = tuple(span for span in window if span.size > 1), footprint.squeeze()
-    if len(window) <= MAX_AXES:
+    if len(window) <= MAX_SPATIAL:
         options = kind, window, fill, footprint.tobytes(), x.dtype
         return step(_pool, (x,), *options, axes=[span.axis for span in window])
     # Each distinct slice is filtered once, and is then gathered from the places where it stands.
-    outer, inner = window[:-MAX_AXES], window[-MAX_AXES:]
+    outer, inner = window[:-MAX_SPATIAL], window[-MAX_SPATIAL:]
     parts = []
-    for piece in np.unique(footprint.reshape(-1, *footprint.shape[-MAX_AXES:]), axis=0):
+    for piece in np.unique(footprint.reshape(-1, *footprint.shape[-MAX_SPATIAL:]), axis=0):
         if piece.any():
-            places = np.asarray((footprint == piece).all(tuple(range(-MAX_AXES, 0))))
+            places = np.asarray((footprint == piece).all(tuple(range(-MAX_SPATIAL, 0))))
             parts.append(extremum(extremum(x, kind, inner, fill, piece), kind, outer, fill, places))
     while len(parts) > 1:
         parts = [*parts[2:], step(_pick, (parts[0], parts[1]), kind)]
@@ -188,9 +190,9 @@ def _quotient_of_sums(x: Step, window: Window, fill: float) -> Step:
     return step(operator.truediv, (total,), count)
 
 
-@remembered
+@memoized
 def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
-    """It is rounded once."""
+    """The mean of each box, rounded once."""
     if x.dtype.kind in "biu" and dtype.kind in "biu" and len(_parts(window)) > 1:
         return rounded(_quotient_of_sums(x, window, fill), dtype)
     has_pools = dtype.kind == "f" or (dtype.kind in "iu" and dtype.itemsize < 4)
@@ -201,7 +203,7 @@ def mean(x: Step, window: Window, fill: float, dtype: DType) -> Step:
 
 
 def _correlate(
-    x: Value, window: Window, weights: tuple[bytes, ...], fill: float, dtype: DType, spatial: Axes
+    x: Value, window: Window, weights: tuple[bytes, ...], fill: float, dtype: DType, spatial: Shape
 ) -> Value:
     """One pad of the source serves all the axes, since that of an input costs no pass."""
     spans = _spans(window, spatial)
@@ -216,7 +218,7 @@ def _correlate(
     return x
 
 
-@remembered
+@memoized
 def separable(x: Step, lines: tuple[tuple[Span, bytes], ...], fill: float, dtype: DType) -> Step:
     """Correlates along each axis in turn with its float64 weights, and rounds once.
 

@@ -1,7 +1,7 @@
 """How any axes become N, C and space.
 
-The window's axes become the spatial ones, in their order in memory. The others fall into runs that
-one stride spans each: the innermost run is C, and what is left is N.
+The window's axes become the spatial ones, in their order in memory. Of the others, the innermost
+that one stride can span become C, and what is left is N.
 
     shape, axes              N   C   space
     (h, w), (0, 1)           1   1   h w
@@ -17,24 +17,23 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ._arrays import Shape, axes_in_memory, steps_in_order
+from ._arrays import Shape, dim_order_of, strides_in_order
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._node import MEMO_SIZE, Node
+from ._node import MAX_SPATIAL, MEMO_SIZE, Node
 from ._views import Axes, check_axes, reshape, transpose
 
-_MAX_SPATIAL = 3
-MAX_PIXEL = 16  # an innermost axis that is no longer makes better channels than rows
+MAX_PIXEL = 16  # an innermost axis up to this long serves better as the channels than as a row
 
 
-def _is_one_run(axes: Sequence[int], shape: Shape, strides: Shape) -> bool:
+def _can_merge(axes: Sequence[int], shape: Shape, strides: Shape) -> bool:
     pairs = itertools.pairwise(axis for axis in axes if shape[axis] != 1)
     return all(strides[outer] == strides[inner] * shape[inner] for outer, inner in pairs)
 
 
 class Folding(NamedTuple):
-    """Each field lists axes of the caller's, but `order`."""
+    """Every field but `order` lists axes of the caller's."""
 
-    memory: Shape  # all, outermost first
+    dim_order: Shape  # all, as they lie in memory
     batch: Shape
     channels: Shape
     spatial: Shape
@@ -45,7 +44,7 @@ class Folding(NamedTuple):
         return self.batch + self.channels + self.spatial
 
     def dims(self, shape: Shape) -> Shape:
-        n, c = (math.prod(shape[axis] for axis in run) for run in (self.batch, self.channels))
+        n, c = (math.prod(shape[axis] for axis in axes) for axes in (self.batch, self.channels))
         return n, c, *([shape[axis] for axis in self.spatial] or [1])
 
     def unfolded(self, shape: Shape, dims: Shape) -> Shape:
@@ -57,41 +56,41 @@ class Folding(NamedTuple):
         return tuple(sizes.get(axis, size) for axis, size in enumerate(shape))
 
     def is_view(self, shape: Shape, strides: Shape) -> bool:
-        return all(_is_one_run(run, shape, strides) for run in (self.batch, self.channels))
+        return all(_can_merge(axes, shape, strides) for axes in (self.batch, self.channels))
 
 
 @functools.lru_cache(MEMO_SIZE)
 def fold(shape: Shape, strides: tuple[Shape, ...], axes: Shape, ordered: bool) -> Folding:
     """For arrays of one shape, each with its strides. The first gives the order in memory."""
-    if len(axes) > _MAX_SPATIAL:
+    if len(axes) > MAX_SPATIAL:
         raise UnsupportedError(
-            f"a window spans at most {_MAX_SPATIAL} axes, not {len(axes)}; make several calls"
+            f"a window spans at most {MAX_SPATIAL} axes, not {len(axes)}; make several calls"
         )
-    memory = axes_in_memory(shape, strides[0])
+    dim_order = dim_order_of(shape, strides[0])
     if not axes:
-        spatial = memory[-1:]
+        spatial = dim_order[-1:]
     elif ordered:
         spatial = axes
     else:  # an axis of one element would make the shortest of rows, so it goes first
-        spatial = tuple(sorted(axes, key=lambda axis: (shape[axis] != 1, memory.index(axis))))
+        spatial = tuple(sorted(axes, key=lambda axis: (shape[axis] != 1, dim_order.index(axis))))
     channels: list[int] = []
-    for axis in reversed(memory):
+    for axis in reversed(dim_order):
         if axis in spatial:
             if channels:
                 break
         elif shape[axis] != 1:
-            if not all(_is_one_run([axis, *channels], shape, each) for each in strides):
+            if not all(_can_merge([axis, *channels], shape, each) for each in strides):
                 break
             channels.insert(0, axis)
-    batch = tuple(axis for axis in memory if axis not in spatial and axis not in channels)
+    batch = tuple(axis for axis in dim_order if axis not in spatial and axis not in channels)
     order = tuple(map(axes.index, spatial)) if axes else ()
-    return Folding(memory, batch, tuple(channels), spatial, order)
+    return Folding(dim_order, batch, tuple(channels), spatial, order)
 
 
 def window_axes(ndim: int, axes: Axes | None) -> Shape:
     """By default those after N and C, or all of a row or a plane."""
     if axes is None:
-        if ndim > 2 + _MAX_SPATIAL:
+        if ndim > 2 + MAX_SPATIAL:
             raise InvalidArgumentError(f"ndim is {ndim}; name the window's axes with axes=")
         axes = range(2 if ndim > 2 else 0, ndim)
     checked = check_axes(axes, ndim)
@@ -100,20 +99,20 @@ def window_axes(ndim: int, axes: Axes | None) -> Shape:
     return checked
 
 
-def widened(src: Node, axes: Shape) -> Shape:
+def with_unit_axes(src: Node, axes: Shape) -> Shape:
     """The window's axes, and then others along which it has one tap.
 
-    So windows along different axes of a value see it alike, with no permute to part their stage.
+    So windows along different axes of a value see it alike, with no permute to split their stage.
     """
-    shape, memory = src.traits.shape, src.traits.memory
-    others = [axis for axis in memory if axis not in axes]
+    shape, dim_order = src.traits.shape, src.traits.dim_order
+    others = [axis for axis in dim_order if axis not in axes]
     if len(shape) > 3 and min(axes) >= 2:
         return *axes, *(axis for axis in others if axis >= 2)
-    innermost = memory[-1]
+    innermost = dim_order[-1]
     if innermost in others and (shape[innermost] <= MAX_PIXEL or len(shape) > 3):
         others.pop()
     spare = [axis for axis in reversed(others) if shape[axis]]
-    return *axes, *spare[: max(_MAX_SPATIAL - len(axes), 0)]
+    return *axes, *spare[: max(MAX_SPATIAL - len(axes), 0)]
 
 
 def along(
@@ -125,8 +124,8 @@ def along(
     spatial = tuple(range(2, len(shape)))
     if axes and (axes if ordered else tuple(sorted(axes))) == spatial:
         return function(tuple(map(axes.index, spatial)), *nodes)
-    steps = steps_in_order(shape, traits.memory)
-    folding = fold(shape, (steps,), axes, ordered)
+    strides = strides_in_order(shape, traits.dim_order)
+    folding = fold(shape, (strides,), axes, ordered)
     # A reshape that merges axes would end a stage, so C takes only one.
     folding = folding._replace(
         batch=folding.batch + folding.channels[:-1], channels=folding.channels[-1:]
@@ -136,11 +135,11 @@ def along(
     results = []
     for made in function(folding.order, *folded):
         whole = folding.unfolded(shape, made.traits.shape)
-        parted = reshape(made, [whole[axis] for axis in order])
-        result = transpose(parted, [*map(order.index, range(len(order)))])
+        unmerged = reshape(made, [whole[axis] for axis in order])
+        result = transpose(unmerged, [*map(order.index, range(len(order)))])
         if result is not made:
             result.traits = result.traits._replace(
-                channels_last=traits.channels_last, odd_order=traits.odd_order
+                channels_last=traits.channels_last, unusual_dim_order=traits.unusual_dim_order
             )
         results.append(result)
     return results

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ._arithmetic import elements_of
 from ._arrays import Array, Shape, as_array, copy_out, is_dask, is_ready, readable
-from ._axes import apply
+from ._axes import apply_along
 from ._cache import Outputs, call
 from ._chunks import refuse_out
 from ._device import Device
@@ -23,14 +23,14 @@ from ._folding import window_axes
 from ._fuse import run_lazily
 from ._literals import literal_key
 from ._node import MAX_RANK
-from ._pooling import Border, Padding, Pooling, Sizes, sum_settings
+from ._pooling import Border, Padding, Pooling, Sizes, pool_settings
 from ._types import DTYPES, type_of
 from ._value import Value
 from ._views import Axes, Reduction, check_axes, integers
 
 
 def _key(options: tuple[Any, ...]) -> Hashable:
-    """None if an option might hide a mutable state."""
+    """It is None if an option might hide a mutable state."""
     literals = literal_key(options)
     if literals is not None:
         return literals
@@ -73,7 +73,7 @@ def _window(
     if any(map(is_dask, arrays)):  # the caller may change its weights before the chunks run
         options = copy.deepcopy(options)
     key = _key(options)
-    return apply(
+    return apply_along(
         functools.partial(_in_order, method, options),
         arrays,
         window_axes(arrays[0].ndim, axes),
@@ -159,7 +159,7 @@ def sum_pool(
 ) -> Any:
     """Integers give int32 by default, or int64 where a window could overflow that."""
     windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
-    return _pool(x, sum_settings(windows, dtype), False, axes, out, device)
+    return _pool(x, pool_settings("sum", *windows, dtype=dtype), False, axes, out, device)
 
 
 @names_errors
@@ -178,8 +178,9 @@ def avg_pool(
     out: Array | None = None,
     device: Device | None = None,
 ) -> Any:
-    settings = "avg", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
-    return _pool(x, (*settings, None, count_include_pad), False, axes, out, device)
+    windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
+    settings = pool_settings("avg", *windows, count_include_pad=count_include_pad)
+    return _pool(x, settings, False, axes, out, device)
 
 
 @names_errors
@@ -199,8 +200,8 @@ def lp_pool(
     device: Device | None = None,
 ) -> Any:
     """The p-norm of each window. An infinite p gives the largest magnitude."""
-    settings = "lp", kernel, stride, padding, dilation, ceil_mode, border, border_value, None
-    return _pool(x, (*settings, None, True, None, p), False, axes, out, device)
+    windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
+    return _pool(x, pool_settings("lp", *windows, p=p), False, axes, out, device)
 
 
 @names_errors
@@ -217,10 +218,6 @@ def pool(
     return _pool(x, pooling._settings, return_indices, axes, out, device)
 
 
-def _adaptive(kind: str, output_size: Sizes) -> tuple[Any, ...]:
-    return kind, None, None, 0, 1, False, None, 0, None, output_size
-
-
 @names_errors
 def adaptive_max_pool(
     x: Array,
@@ -232,7 +229,9 @@ def adaptive_max_pool(
     device: Device | None = None,
 ) -> Any:
     """An output size of 1 makes a global pool."""
-    return _pool(x, _adaptive("max", output_size), return_indices, axes, out, device)
+    return _pool(
+        x, pool_settings("max", output_size=output_size), return_indices, axes, out, device
+    )
 
 
 @names_errors
@@ -245,7 +244,7 @@ def adaptive_avg_pool(
     device: Device | None = None,
 ) -> Any:
     """An output size of 1 makes a global pool."""
-    return _pool(x, _adaptive("avg", output_size), False, axes, out, device)
+    return _pool(x, pool_settings("avg", output_size=output_size), False, axes, out, device)
 
 
 def _unpool(x: Value, indices: Value, axes: Axes | None, sizes: Shape) -> Value:
@@ -311,7 +310,7 @@ def correlate(
     options = taps, stride, padding, dilation, border, border_value, _dtype_name(dtype)
     ndim = len((x if hasattr(x, "shape") else as_array(x)).shape)
     if isinstance(taps, Value) or taps.ndim > len(window_axes(ndim, axes)):  # C must stay itself
-        return _whole(Value._correlate, x, (axes, *options), out, device)
+        return _unfolded(Value._correlate, x, (axes, *options), out, device)
     return _window(Value._correlate, (x,), axes, options, out, device)
 
 
@@ -334,7 +333,7 @@ def _with_options(method: Callable[..., Value], options: tuple[Any, ...], x: Val
     return method(x, *options)
 
 
-def _whole(
+def _unfolded(
     method: Callable[..., Value],
     x: Array,
     options: tuple[Any, ...],
@@ -364,7 +363,7 @@ def _reduce(
 ) -> Any:
     x, name = readable(x), _dtype_name(dtype)
     if not isinstance(x, np.ndarray) or (x.ndim <= MAX_RANK and x.size):
-        return _whole(Value._reduce, x, (axis, reduction, keepdims, name), out, device)
+        return _unfolded(Value._reduce, x, (axis, reduction, keepdims, name), out, device)
     axes = tuple(range(x.ndim)) if axis is None else check_axes(axis, x.ndim)
     kept = [each for each in range(x.ndim) if each not in axes]
     rows, length = (math.prod(x.shape[each] for each in part) for part in (kept, axes))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from . import _native
 from ._enums import Binary
-from ._node import TAKES_TWINS, Node, apply_several
+from ._node import TAKES_OTHER_RANKS, Node, apply_several
 
 
 def _gradients(
@@ -16,11 +16,13 @@ def _gradients(
     ids: list[int],
     count: int,
     wanted: int,
-    twins: Sequence[Sequence[int]] = (),
+    other_ranks: Sequence[Sequence[int]] = (),
 ) -> Sequence[int]:
-    """An input that is also read through a reshape has twins, whose gradients add to its own."""
-    others = [(i, twin) for i, each in enumerate(twins[count : count + wanted]) for twin in each]
-    inputs = array("Q", ids[count : count + wanted] + [twin for _, twin in others])
+    """An input that is read through a reshape is built at several ranks. Their shares add up."""
+    others = [
+        (i, id_) for i, each in enumerate(other_ranks[count : count + wanted]) for id_ in each
+    ]
+    inputs = array("Q", ids[count : count + wanted] + [id_ for _, id_ in others])
     found = array("Q", [0] * len(inputs))
     seeds = array("Q", ids[count + wanted :] or [0] * count)
     _native.gradients(graph, array("Q", ids[:count]), seeds, inputs, found)
@@ -30,7 +32,7 @@ def _gradients(
     return found[:wanted]
 
 
-TAKES_TWINS.add(_gradients)
+TAKES_OTHER_RANKS.add(_gradients)
 
 
 def gradients(

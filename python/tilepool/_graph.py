@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arithmetic, _gradients, _native, _parts
+from . import _arithmetic, _gradients, _native, _views
 from ._arrays import Array, readable
 from ._enums import Layout
 from ._errors import InvalidArgumentError, names_errors
 from ._node import source
 from ._types import type_of
-from ._value import Operand, Value, to_node, to_term, wide_type
+from ._value import Operand, Value, to_node, to_node_or_number, wide_type
 
 
 @names_errors
@@ -44,13 +44,17 @@ def constant(elements: Array, dtype: DTypeLike | None = None) -> Value:
 def where(condition: Operand, a: Operand, b: Operand) -> Value:
     """`a` where the condition is not zero, else `b`."""
     beside = wide_type((a, b))
-    return Value(_arithmetic.select(to_node(condition), to_term(a, beside), to_term(b, beside)))
+    return Value(
+        _arithmetic.where(
+            to_node(condition), to_node_or_number(a, beside), to_node_or_number(b, beside)
+        )
+    )
 
 
 @names_errors
 def concat(parts: Sequence[Operand], axis: int) -> Value:
     beside = wide_type(parts)
-    return Value(_parts.concat([to_node(part, beside) for part in parts], axis))
+    return Value(_views.concat([to_node(part, beside) for part in parts], axis))
 
 
 @names_errors

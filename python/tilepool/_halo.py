@@ -35,26 +35,26 @@ def merge(halos: Sequence[Halo | None]) -> Halo | None:
 
 
 def halos(value: Node, inputs: Sequence[Node]) -> list[tuple[Halo | None, ...] | None]:
-    """For each input; None if the value does not depend on it."""
+    """The halos along each input's axes, or None for an input that the value does not read."""
     builder = Builder()
     built = builder.add(value)
-    hidden = value.traits.rank - len(value.traits.shape)
+    extra = value.traits.rank - len(value.traits.shape)
 
     def along_axes(input_: int, rank: int, ndim: int) -> list[Halo | None]:
         rows = _native.halo(builder.graph, built, input_)[rank - ndim : rank]
         return [
             None
-            if is_whole or axis < hidden
-            else Halo(before, after, step, axis - hidden, wraps > 0)
-            for before, after, step, axis, wraps, is_whole in rows
+            if is_whole or axis < extra
+            else Halo(before, after, stride, axis - extra, wraps > 0)
+            for before, after, stride, axis, wraps, is_whole in rows
         ]
 
     found: list[tuple[Halo | None, ...] | None] = []
     for node in inputs:
-        twins = [
+        by_rank = [
             along_axes(i, at, len(node.traits.shape)) for at, i in builder.input_ids(node).items()
         ]
-        found.append(tuple(map(merge, zip(*twins, strict=True))) if twins else None)
+        found.append(tuple(map(merge, zip(*by_rank, strict=True))) if by_rank else None)
     return found
 
 

@@ -1,4 +1,4 @@
-"""The library skips an index that is out of range, and its value would be lost. These raise."""
+"""Checks of indices before a run. The library would skip a bad one, and so lose its value."""
 
 import functools
 import math
@@ -16,7 +16,7 @@ from ._gradients import gradients
 from ._native import ENUMERATORS
 from ._node import Node, ancestry
 from ._pooling import Fields
-from ._pools import Indexing, IndexUse, doubtful_indices, pool, unpool
+from ._pools import Indexing, IndexUse, pool, unchecked_indices, unpool
 
 _MAX = ENUMERATORS["TP_POOL_MAX"]
 
@@ -119,6 +119,6 @@ def _check_of(use: IndexUse) -> IndexCheck:
 
 def index_checks(outputs: Sequence[Node]) -> Iterator[IndexCheck]:
     for node in ancestry(outputs):
-        use = doubtful_indices(node)
+        use = unchecked_indices(node)
         if use and 0 not in use.indices.traits.shape:
             yield _check_of(use)

@@ -1,8 +1,8 @@
 """The graph behind values: immutable nodes, which each plan builds anew in the library.
 
 The library's operands share a rank, of at least 3. So all that an output depends on is built at
-that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting. Only a
-reshape parts the ranks: its operand is built at its own.
+that output's rank, with axes of size 1 put first. That is also NumPy's broadcasting. Only the
+operand of a reshape is built at its own rank.
 
 A node is nothing but its op, its operands and a constant's elements. So two graphs with equal ops
 in equal places can share a plan, which is what `fuse` relies on.
@@ -22,11 +22,11 @@ from . import _native
 from ._arrays import (
     Shape,
     Tensor,
-    axes_in_memory,
     dense_strides,
+    dim_order_of,
     is_channels_last,
-    memory_order,
-    steps_in_order,
+    strides_in_order,
+    usual_dim_order,
     with_rank,
 )
 from ._enums import Layout, Type
@@ -41,13 +41,14 @@ operands' ids. It returns the id of its result, or a sequence of several.
 
 MEMO_SIZE = 4096  # of each cache that spares a repeated op its checks
 
-TAKES_TWINS: set[object] = set()
-"""Functions of ops that also take `twins`: for each operand, its ids at the other ranks."""
+TAKES_OTHER_RANKS: set[object] = set()
+"""Functions of ops that also take `other_ranks`: for each operand, its ids at those."""
 
 SIZELESS: dict[object, Callable[[Op], Op]] = {}
 """For the function of an op that holds sizes of its operand or result, the op without them."""
 
 _MIN_RANK, MAX_RANK = 3, 5
+MAX_SPATIAL = MAX_RANK - 2
 _next_serial = itertools.count().__next__
 
 
@@ -56,28 +57,33 @@ class Traits(NamedTuple):
 
     type: Type
     shape: Shape
-    size: int  # which decides the operand that leads; an empty axis counts as one element
+    size: int  # an empty axis counts as one element; the largest operand gives a result its layout
     channels_last: bool
     rank: int
     has_fixed_rank: bool  # it follows a pool, whose axes would change their meaning at another
-    odd_order: Shape = ()  # of the axes in memory, if it is neither C's nor channels-last
+    unusual_dim_order: Shape = ()  # if it is neither row-major nor channels-last
 
     @property
-    def memory(self) -> Shape:
-        """The axes, outermost first."""
-        return self.odd_order or memory_order(len(self.shape), self.channels_last)
+    def dim_order(self) -> Shape:
+        """The axes in memory, outermost first."""
+        return self.unusual_dim_order or usual_dim_order(len(self.shape), self.channels_last)
 
-    def in_order(self, memory: Shape) -> Traits:
-        """Axes of one element lie anywhere."""
-        usual = memory_order(len(self.shape), self.channels_last)
-        long = [[axis for axis in each if self.shape[axis] > 1] for each in (memory, usual)]
-        return self._replace(odd_order=() if long[0] == long[1] else memory)
+    def in_order(self, dim_order: Shape) -> Traits:
+        """The same traits with another dim order. An axis of one element may lie anywhere."""
+        usual = usual_dim_order(len(self.shape), self.channels_last)
+        long = [[axis for axis in each if self.shape[axis] > 1] for each in (dim_order, usual)]
+        return self._replace(unusual_dim_order=() if long[0] == long[1] else dim_order)
 
     @property
     def ordered_tensor(self) -> Tensor:
-        if not self.odd_order or 0 in self.shape:
+        if not self.unusual_dim_order or 0 in self.shape:
             return self.dense_tensor
-        return self.type, Layout.STRIDED, self.shape, steps_in_order(self.shape, self.odd_order)
+        return (
+            self.type,
+            Layout.STRIDED,
+            self.shape,
+            strides_in_order(self.shape, self.unusual_dim_order),
+        )
 
     @property
     def dense_tensor(self) -> Tensor:
@@ -124,8 +130,8 @@ def _source_traits(tensor: Tensor) -> Traits:
     _native.input(_native.graph_create(), with_rank(tensor, rank))  # refuses bad dims now
     channels_last = len(shape) >= _MIN_RANK and is_channels_last(tensor)
     traits = Traits(Type(type_), shape, _size(shape), channels_last, rank, False)
-    steps = strides or dense_strides(shape, layout)  # a transposed plane is described as NSPC
-    return traits.in_order(axes_in_memory(shape, steps))
+    strides = strides or dense_strides(shape, layout)  # a transposed plane is described as NSPC
+    return traits.in_order(dim_order_of(shape, strides))
 
 
 def source(tensor: Tensor, constant: NDArray[Any] | None = None) -> Node:
@@ -157,7 +163,9 @@ def _infer(op: Op, is_pool: bool, like: range | None, *operands: Traits) -> list
         type_, _, dims, _ = _native.describe(graph, value)
         shape = dims[rank - len(model.shape) :]
         traits = Traits(Type(type_), shape, _size(shape), model.channels_last, rank, bool(fixed))
-        results.append(traits if is_pool else traits._replace(odd_order=model.odd_order))
+        results.append(
+            traits if is_pool else traits._replace(unusual_dim_order=model.unusual_dim_order)
+        )
     return results
 
 
@@ -232,14 +240,14 @@ def flatten(inputs: list[Node], outputs: list[Node], key: list[Hashable]) -> lis
 
 
 def graph_key(inputs: list[Node], outputs: list[Node]) -> tuple[Hashable, ...]:
-    """Equal for graphs that compute the same from equal inputs."""
+    """It is equal for graphs that compute the same from equal inputs."""
     key: list[Hashable] = []
     constants = flatten(inputs, outputs, key)
     return *key, *(node.constant.tobytes() for node in constants if node.constant is not None)
 
 
 def without_sizes(part: Hashable) -> Hashable:
-    """For each part of a graph's key."""
+    """A part of a graph's key, less any sizes of tensors that it holds."""
     if isinstance(part, tuple) and part and part[0] in SIZELESS:
         return SIZELESS[part[0]](part)
     return part
@@ -262,7 +270,7 @@ class Builder:
         self._inputs: dict[Node, dict[int, int]] = {}
 
     def input_ids(self, source: Node) -> dict[int, int]:
-        """By rank."""
+        """The inputs that stand for a source, by their ranks."""
         return self._inputs.get(source, {})
 
     def add(self, last: Node) -> int:
@@ -290,10 +298,12 @@ class Builder:
             return self._build_source(node, rank)
         function, *settings = node.op
         ids = [self._built[operand][at] for operand, at in _operands_at(node, rank)]
-        if function not in TAKES_TWINS:
+        if function not in TAKES_OTHER_RANKS:
             return function(self.graph, rank, ids, *settings)
-        twins = [[i for at, i in self._built[each].items() if at != rank] for each in node.operands]
-        return function(self.graph, rank, ids, *settings, twins=twins)
+        other_ranks = [
+            [id_ for at, id_ in self._built[each].items() if at != rank] for each in node.operands
+        ]
+        return function(self.graph, rank, ids, *settings, other_ranks=other_ranks)
 
     def sources(self) -> Iterator[tuple[Node, int]]:
         return ((node, value) for node, ids in self._inputs.items() for value in ids.values())

@@ -40,7 +40,7 @@ def _in_order(entries: Shape, order: Shape, neutral: int) -> Shape:
 
 
 class Fields(NamedTuple):
-    """Those of tp_pooling, in their order."""
+    """The fields of tp_pooling, in their order."""
 
     kind: int
     kernel: Shape
@@ -81,7 +81,7 @@ class Fields(NamedTuple):
 
 
 class PadFields(NamedTuple):
-    """Those of tp_padding."""
+    """The fields of tp_padding."""
 
     pad_begin: Shape
     pad_end: Shape
@@ -143,7 +143,7 @@ def _sizes(name: str, given: Sizes, axes: int) -> Shape:
 
 
 def _pads(name: str, given: object, axes: int) -> tuple[Shape, Shape]:
-    """Those before the axes, and those after them. A lone axis's pair needs no list around it."""
+    """The pads before the axes, and those after. A lone axis's pair needs no list around it."""
     if axes == 1 and isinstance(given, (tuple, list)) and len(given) == 2:
         given = [given]
     pairs = []
@@ -188,7 +188,7 @@ def _flat_pair(widths: Padding) -> Shape:
     return _integers("widths", listed, 2) if is_flat else ()
 
 
-def describe_padding(
+def pad_fields(
     axes: int, widths: Padding, mode: Border | Sequence[Border], value: float
 ) -> PadFields:
     if axes == 2 and (pair := _flat_pair(widths)) and pair[0] != pair[1]:
@@ -233,18 +233,48 @@ class Pooling:
 
     @property
     def _settings(self) -> tuple[Any, ...]:
-        """As `_fields` takes them."""
-        windows = self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode
-        borders = self.border, self.border_value, self.footprint
-        type_ = 0 if self.dtype is None else int(type_of(self.dtype))
-        rest = self.output_size, self.count_include_pad, self.divisor, self.p, self.ignore_nan
-        return self.kind, *windows, *borders, *rest, type_, self.min_count
+        return pool_settings(
+            self.kind,
+            self.kernel,
+            self.stride,
+            self.padding,
+            self.dilation,
+            self.ceil_mode,
+            self.border,
+            self.border_value,
+            self.footprint,
+            self.output_size,
+            self.count_include_pad,
+            self.divisor,
+            self.p,
+            self.ignore_nan,
+            self.dtype,
+            self.min_count,
+        )
 
 
-def sum_settings(windows: tuple[Any, ...], dtype: DTypeLike | None) -> tuple[Any, ...]:
-    """As `_fields` takes them, given those from the kernel to the border's value."""
+def pool_settings(
+    kind: str,
+    kernel: Sizes | None = None,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    border: Border | None = None,
+    border_value: float = 0,
+    footprint: ArrayLike | None = None,
+    output_size: Sizes | None = None,
+    count_include_pad: bool = True,
+    divisor: int | None = None,
+    p: float | None = None,
+    ignore_nan: bool = False,
+    dtype: DTypeLike | None = None,
+    min_count: int | None = None,
+) -> tuple[Any, ...]:
+    """The arguments of `_fields`. A tuple is quicker to make than a `Pooling`, and can be a key."""
     type_ = 0 if dtype is None else int(type_of(dtype))
-    return "sum", *windows, None, None, True, None, None, False, type_
+    window = kernel, stride, padding, dilation, ceil_mode, border, border_value, footprint
+    return kind, *window, output_size, count_include_pad, divisor, p, ignore_nan, type_, min_count
 
 
 def _fields(
@@ -277,28 +307,28 @@ def _fields(
         taps, mask = () if kernel is None else _sizes("kernel", kernel, axes), b""
     else:
         taps, mask = _mask(footprint, kernel, axes)
-    steps = taps if stride is None else _sizes("stride", stride, axes)
-    gaps = _sizes("dilation", dilation, axes)
+    strides = taps if stride is None else _sizes("stride", stride, axes)
+    dilations = _sizes("dilation", dilation, axes)
     sizes = () if output_size is None else _sizes("output_size", output_size, axes)
-    window = _ADAPTIVE if sizes else _PADDED if taps else _GLOBAL
+    window_rule = _ADAPTIVE if sizes else _PADDED if taps else _GLOBAL
     pads: tuple[Shape, Shape] = (), ()
     if not isinstance(padding, str):
         pads = _pads("padding", padding, axes)
     else:
-        window = _choice("padding", padding, _SAME)
+        window_rule = _choice("padding", padding, _SAME)
     if border is None and border_value != 0:
         raise InvalidArgumentError('border_value needs border="constant"')
     border_number = 0 if border is None else _choice("border", border, BORDERS)
     return Fields(
         kind_number,
         taps,
-        steps,
-        () if set(gaps) == {1} else gaps,
+        strides,
+        () if set(dilations) == {1} else dilations,
         *pads,
         bool(ceil_mode),
         bool(ignore_nan),
         type_,
-        window,
+        window_rule,
         sizes,
         operator.index(divisor or 0),
         power or 0.0,
@@ -314,7 +344,7 @@ def _fields_of_literals(key: bytes) -> Fields:
     return _fields(*marshal.loads(key))
 
 
-def describe(*settings: Any) -> Fields:
+def pool_fields(*settings: Any) -> Fields:
     """Takes the arguments of `_fields`, and checks them only once if they are literals."""
     key = literal_key(settings)
     return _fields(*settings) if key is None else _fields_of_literals(key)

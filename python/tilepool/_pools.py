@@ -134,7 +134,7 @@ def _are_found_by_pool(indices: Node, indexing: Indexing) -> bool:
     )
 
 
-def doubtful_indices(node: Node) -> IndexUse | None:
+def unchecked_indices(node: Node) -> IndexUse | None:
     """How the node uses indices, unless it has none or they come straight from their pool."""
     is_backward = node.op[0] is _backward
     if not (is_backward or node.op[0] is _unpool) or len(node.operands) < 2:

@@ -8,25 +8,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-import numpy as np
-
-from ._arrays import Array
-from ._axes import apply
+from ._arrays import Array, Shape
+from ._axes import apply_along
 from ._device import Device
+from ._node import MAX_SPATIAL
+from ._types import DType
 from ._value import Value
-
-MAX_AXES = 3
-
-DType: TypeAlias = np.dtype[Any]
-Axes: TypeAlias = tuple[int, ...]
 
 
 class Step(NamedTuple):
-    """`build` takes the operands' values, and then the options. If the step has axes of its own,
-    a last argument gives the array's axis for each spatial axis of those values. It must pickle by
-    name, so that a step is still the same key on a dask worker."""
+    """A node of an expression.
+
+    `build` takes the operands' values, and then the options. If the step has axes of its own, a
+    last argument gives the array's axis for each spatial axis of those values. It must pickle by
+    name, so that a step is still the same key on a dask worker.
+    """
 
     build: Callable[..., Value] | None  # None for an input, whose option is its number
     operands: tuple[Step, ...]
@@ -57,7 +55,7 @@ def convert(x: Step, dtype: DType) -> Step:
     return x if x.dtype == dtype else step(Value.astype, (x,), dtype, dtype=dtype)
 
 
-def _build(results: tuple[Step, ...], axes: Axes, order: Axes, *inputs: Value) -> list[Value]:
+def _build(results: tuple[Step, ...], axes: Shape, order: Shape, *inputs: Value) -> list[Value]:
     spatial = tuple(axes[each] for each in order)
     values: dict[int, Value] = {}
 
@@ -77,7 +75,7 @@ def _run_in_passes(
 ) -> Array:
     if x not in done:
         fused = x
-        if len(x.axes) > MAX_AXES:
+        if len(x.axes) > MAX_SPATIAL:
             arrays = tuple(
                 _run_in_passes(each, arrays, None, device, done)
                 if each.build
@@ -90,11 +88,11 @@ def _run_in_passes(
     return done[x]
 
 
-def _with_spare_axes(x: Value, axes: Axes) -> Axes:
+def _with_spare_axes(x: Value, axes: Shape) -> Shape:
     """Leaves one axis each to N and C, since axes that a reshape merges cannot be cut."""
-    memory = x._node.traits.memory
-    others = [axis for axis in memory if axis not in axes]
-    spare = others[1:-1] if memory[-1] in others else others[2:]
+    dim_order = x._node.traits.dim_order
+    others = [axis for axis in dim_order if axis not in axes]
+    spare = others[1:-1] if dim_order[-1] in others else others[2:]
     return tuple(sorted([*axes, *(axis for axis in spare if x.shape[axis])]))
 
 
@@ -106,11 +104,11 @@ def run_all(
 ) -> list[Array]:
     """The last result must depend on every axis that the others do."""
     axes = tuple(sorted(results[-1].axes))
-    if len(axes) <= MAX_AXES:
+    if len(axes) <= MAX_SPATIAL:
         if axes and isinstance(arrays[0], Value):
             axes = _with_spare_axes(arrays[0], axes)
         build = functools.partial(_build, results, axes)
-        return list(apply(build, arrays, axes, key=results, out=out, device=device))
+        return list(apply_along(build, arrays, axes, key=results, out=out, device=device))
     done: dict[Step, Array] = {}
     pairs = zip(results, [None] * len(results) if out is None else out, strict=True)
     return [_run_in_passes(result, arrays, each, device, done) for result, each in pairs]

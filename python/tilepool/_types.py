@@ -1,6 +1,6 @@
 """Element types: the header's numbers for NumPy's dtypes, and how two of them combine."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import ml_dtypes  # noqa: F401 (it teaches NumPy the names of its types)
 import numpy as np
@@ -10,12 +10,15 @@ from ._enums import Type
 from ._errors import UnsupportedError
 from ._native import TYPES
 
+DType: TypeAlias = np.dtype[Any]
+
 FLOATS = frozenset(Type(number) for number, _, _, is_float in TYPES.values() if is_float)
-DTYPES: dict[Type, np.dtype[Any]] = {
+DTYPES: dict[Type, DType] = {
     Type(number): np.dtype(dtype) for number, dtype, _, _ in TYPES.values()
 }
 DLPACK_CODES = {np.dtype(dtype): code for _, dtype, code, _ in TYPES.values()}
 _TYPES = {dtype: type_ for type_, dtype in DTYPES.items()}
+BOOL, F32, F64 = DTYPES[Type.BOOL], DTYPES[Type.F32], DTYPES[Type.F64]
 
 WIDE_INTEGERS = frozenset({Type.U32, Type.S64, Type.U64})
 """They take only the ops that are exact, and no sums."""
@@ -34,7 +37,7 @@ def type_of(dtype: DTypeLike) -> Type:
 
 
 def sum_type(integer: Type) -> Type:
-    """NumPy's, for integers and bools."""
+    """The type in which NumPy sums integers and bools."""
     return Type.U64 if DTYPES[integer].kind == "u" else Type.S64
 
 

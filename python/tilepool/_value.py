@@ -7,16 +7,15 @@ from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, Literal, NoReturn, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _arithmetic, _native, _parts, _pools, _views
+from . import _arithmetic, _native, _pools, _views
 from . import windows as _windows
-from ._arithmetic import Term
+from ._arithmetic import NodeOrNumber
 from ._arrays import Array, Shape, Symbolic
 from ._enums import Binary, Eltwise, Type
 from ._errors import Error, InvalidArgumentError, names_errors
-from ._folding import along, widened, window_axes
+from ._folding import along, window_axes, with_unit_axes
 from ._node import Node, apply
 from ._pooling import (
     Border,
@@ -24,11 +23,11 @@ from ._pooling import (
     Padding,
     Pooling,
     Sizes,
-    describe,
-    describe_padding,
-    sum_settings,
+    pad_fields,
+    pool_fields,
+    pool_settings,
 )
-from ._types import DTYPES, FLOATS, UNSIGNED, WIDE, type_of
+from ._types import DTYPES, FLOATS, UNSIGNED, WIDE, DType, type_of
 from ._views import Axes
 
 Operand: TypeAlias = "Value | float | Array"
@@ -39,14 +38,14 @@ def to_node(operand: Operand, beside: Type | None = None) -> Node:
     return operand._node if isinstance(operand, Value) else _arithmetic.constant(operand, beside)
 
 
-def to_term(operand: Operand, beside: Type | None = None) -> Term:
+def to_node_or_number(operand: Operand, beside: Type | None = None) -> NodeOrNumber:
     if isinstance(operand, Value):
         return operand._node
     return operand if isinstance(operand, (int, float)) else _arithmetic.constant(operand, beside)
 
 
 def wide_type(operands: Sequence[Operand]) -> Type | None:
-    """That of any value among them beside which a constant stays wide."""
+    """The type of the first wide value among them. Beside one, a constant is not narrowed."""
     types = (each._node.traits.type for each in operands if isinstance(each, Value))
     return next((type_ for type_ in types if type_ in WIDE), None)
 
@@ -71,14 +70,14 @@ def _name(graph: _native.Graph, _rank: int, ids: list[int], name: str) -> int:
 def _operator(
     op: Binary,
     label: str,
-    join: Callable[[Binary, Term, Term], Node] = _arithmetic.binary,
+    join: Callable[[Binary, NodeOrNumber, NodeOrNumber], Node] = _arithmetic.binary,
     is_reflected: bool = False,
 ) -> Callable[[Value, Operand], Value]:
     def apply_to(value: Value, other: Operand) -> Value:
         node = value._node
         try:
-            term = to_term(other, node.traits.type)
-            return Value(join(op, term, node) if is_reflected else join(op, node, term))
+            second = to_node_or_number(other, node.traits.type)
+            return Value(join(op, second, node) if is_reflected else join(op, node, second))
         except Error as error:
             error._blame(label)
             raise
@@ -87,7 +86,9 @@ def _operator(
 
 
 def _operators(
-    op: Binary, sign: str, join: Callable[[Binary, Term, Term], Node] = _arithmetic.binary
+    op: Binary,
+    sign: str,
+    join: Callable[[Binary, NodeOrNumber, NodeOrNumber], Node] = _arithmetic.binary,
 ) -> tuple[Callable[[Value, Operand], Value], Callable[[Value, Operand], Value]]:
     return _operator(op, f"a {sign} b", join), _operator(op, f"a {sign} b", join, True)
 
@@ -121,7 +122,7 @@ class Value(Symbolic):
         return len(self.shape)
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> DType:
         return DTYPES[self._node.traits.type]
 
     def __repr__(self) -> str:
@@ -135,7 +136,7 @@ class Value(Symbolic):
 
     def __getitem__(self, key: slice | EllipsisType | tuple[slice | EllipsisType, ...]) -> Value:
         try:
-            return Value(_parts.index(self._node, key if isinstance(key, tuple) else [key]))
+            return Value(_views.index(self._node, key if isinstance(key, tuple) else [key]))
         except Error as error:
             error._blame("x[...]")
             raise
@@ -166,8 +167,8 @@ class Value(Symbolic):
     @names_errors
     def wrapping_sub(self, other: Operand) -> Value:
         """The difference of integers of one type, which wraps as in NumPy."""
-        term = other if isinstance(other, int) else exact_node(other)
-        return Value(_arithmetic.wrapping_sub(self._node, term))
+        second = other if isinstance(other, int) else exact_node(other)
+        return Value(_arithmetic.wrapping_sub(self._node, second))
 
     def __neg__(self) -> Value:
         return _negated(self, -1)
@@ -211,7 +212,7 @@ class Value(Symbolic):
     def relu(self, negative_slope: float = 0) -> Value:
         if self._is_double and negative_slope:
             sloped = (self * negative_slope)._node
-            return Value(_arithmetic.select((self > 0)._node, self._node, sloped))
+            return Value(_arithmetic.where((self > 0)._node, self._node, sloped))
         if self._is_float or negative_slope:
             return self._eltwise(Eltwise.RELU, negative_slope)
         return self.maximum(0)
@@ -257,14 +258,16 @@ class Value(Symbolic):
     @names_errors
     def quantize(self, scale: Operand, zero_point: Operand | None, dtype: DTypeLike) -> Value:
         """round(x / scale) + zero_point, saturated."""
-        zero = None if zero_point is None else to_term(zero_point)
-        return Value(_arithmetic.quantize(self._node, to_term(scale), zero, type_of(dtype)))
+        zero = None if zero_point is None else to_node_or_number(zero_point)
+        return Value(
+            _arithmetic.quantize(self._node, to_node_or_number(scale), zero, type_of(dtype))
+        )
 
     @names_errors
     def dequantize(self, scale: Operand, zero_point: Operand | None = None) -> Value:
         """(x - zero_point) * scale, as float32."""
-        zero = None if zero_point is None else to_term(zero_point)
-        return Value(_arithmetic.dequantize(self._node, to_term(scale), zero))
+        zero = None if zero_point is None else to_node_or_number(zero_point)
+        return Value(_arithmetic.dequantize(self._node, to_node_or_number(scale), zero))
 
     # Views, which cost nothing where strides can express them.
 
@@ -316,15 +319,15 @@ class Value(Symbolic):
     # private forms take the axes first, and are those that the one-call functions run.
 
     def _pool(self, axes: Axes | None, *settings: object) -> Value:
-        """Takes a `Pooling`'s settings, which is quicker than to make one."""
+        """Takes what `pool_settings` gives, or the start of that."""
         node = self._node
         ndim = len(node.traits.shape)
         if axes is None and ndim > 2:
-            return Value(_pools.pool(node, describe(ndim - 2, *settings)))
+            return Value(_pools.pool(node, pool_fields(ndim - 2, *settings)))
         spatial = window_axes(ndim, axes)
-        fields = describe(len(spatial), *settings)
+        fields = pool_fields(len(spatial), *settings)
         if fields.kernel:
-            spatial = widened(node, spatial)
+            spatial = with_unit_axes(node, spatial)
         made = along(lambda order, x: [_pools.pool(x, fields.along(order))], [node], spatial, False)
         return Value(made[0])
 
@@ -332,7 +335,7 @@ class Value(Symbolic):
         self, axes: Axes | None, index_format: IndexFormat, *settings: object
     ) -> tuple[Value, Value]:
         spatial = self._indexed_axes(axes, index_format)
-        fields = describe(len(spatial), *settings)
+        fields = pool_fields(len(spatial), *settings)
         extremes, indices = along(
             lambda _, x: _pools.pool_with_indices(x, fields, index_format),
             [self._node],
@@ -389,7 +392,7 @@ class Value(Symbolic):
     ) -> Value:
         """From the gradient of a pool's result, that of its source, which has this shape."""
         spatial = self._indexed_axes(axes, index_format)
-        fields = describe(len(spatial), *pooling._settings)
+        fields = pool_fields(len(spatial), *pooling._settings)
 
         def build(dims: Shape, grad: Node, places: Node | None = None) -> Node:
             return _pools.pool_backward(grad, places, index_format, dims, fields)
@@ -412,7 +415,7 @@ class Value(Symbolic):
         A run raises if an index is out of range, before it writes anything.
         """
         spatial = self._indexed_axes(axes, index_format)
-        fields = describe(len(spatial), *pooling._settings) if pooling else None
+        fields = pool_fields(len(spatial), *pooling._settings) if pooling else None
 
         def build(dims: Shape, values: Node, places: Node) -> Node:
             return _pools.unpool(values, places, index_format, dims, fields)
@@ -469,7 +472,7 @@ class Value(Symbolic):
     ) -> Value:
         """Integers give int32 by default, or int64 where a window could overflow that."""
         windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
-        return self._pool(axes, *sum_settings(windows, dtype))
+        return self._pool(axes, *pool_settings("sum", *windows, dtype=dtype))
 
     @names_errors
     def avg_pool(
@@ -486,7 +489,9 @@ class Value(Symbolic):
         axes: Axes | None = None,
     ) -> Value:
         windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
-        return self._pool(axes, "avg", *windows, None, None, count_include_pad)
+        return self._pool(
+            axes, *pool_settings("avg", *windows, count_include_pad=count_include_pad)
+        )
 
     @names_errors
     def lp_pool(
@@ -503,7 +508,7 @@ class Value(Symbolic):
         axes: Axes | None = None,
     ) -> Value:
         windows = kernel, stride, padding, dilation, ceil_mode, border, border_value
-        return self._pool(axes, "lp", *windows, None, None, True, None, p)
+        return self._pool(axes, *pool_settings("lp", *windows, p=p))
 
     @names_errors
     def adaptive_max_pool(self, output_size: Sizes, *, axes: Axes | None = None) -> Value:
@@ -517,9 +522,9 @@ class Value(Symbolic):
         self, axes: Axes | None, widths: Padding, mode: Border | Sequence[Border], value: float
     ) -> Value:
         spatial = window_axes(self.ndim, axes)
-        fields = describe_padding(len(spatial), widths, mode, value)
+        fields = pad_fields(len(spatial), widths, mode, value)
         if axes is not None:
-            spatial = widened(self._node, spatial)
+            spatial = with_unit_axes(self._node, spatial)
         made = along(
             lambda order, x: [_pools.pad(x, fields.along(order))], [self._node], spatial, False
         )
@@ -566,10 +571,10 @@ class Value(Symbolic):
         taps, count = self._weights(weights, spatial, type_), len(spatial)
         windows = taps.traits.shape[-count:], stride, padding, dilation, False, border, border_value
         # The kind must be zero, which is a max's.
-        fields = describe(count, "max", *windows, None)._replace(type=type_ or 0)
+        fields = pool_fields(count, "max", *windows, None)._replace(type=type_ or 0)
         extra = len(taps.traits.shape) - count
         if axes is not None and not extra:
-            spatial = widened(self._node, spatial)
+            spatial = with_unit_axes(self._node, spatial)
 
         def build(order: Shape, x: Node) -> list[Node]:
             wide = _views.reshape(taps, taps.traits.shape + (1,) * (len(order) - count))

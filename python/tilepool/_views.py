@@ -1,19 +1,22 @@
-"""Permutes, reshapes and reductions, with NumPy's ways to name axes."""
+"""The nodes of views, concats and reductions, with NumPy's ways to name axes."""
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
+from array import array
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Literal, TypeAlias, get_args
 
 from . import _native
 from ._arithmetic import as_number, convert, refuse_wide_integers
-from ._arrays import Shape, memory_order
+from ._arrays import Shape, usual_dim_order
 from ._enums import Type
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._node import Node, ancestry, apply, reshaped
-from ._types import FLOATS, WIDE_INTEGERS, sum_type
+from ._types import FLOATS, WIDE_INTEGERS, promote, sum_type
 
 Axes: TypeAlias = int | Sequence[int]
 """Negative ones count from the end."""
@@ -34,13 +37,16 @@ def integers(name: str, given: Axes) -> Shape:
         raise TypeError(f"{name} is {given!r}; it must hold integers") from None
 
 
+def check_axis(axis: int, ndim: int) -> int:
+    """Returns it counted from the start."""
+    if not -ndim <= axis < ndim:
+        raise InvalidArgumentError(f"axis {axis} is out of range for {ndim} axes")
+    return operator.index(axis) % ndim
+
+
 def check_axes(given: Axes, ndim: int) -> Shape:
-    """Counted from the start."""
     listed = integers("axes", given)
-    for axis in listed:
-        if not -ndim <= axis < ndim:
-            raise InvalidArgumentError(f"axis {axis} is out of range for {ndim} axes")
-    axes = tuple(axis % ndim for axis in listed)
+    axes = tuple([check_axis(axis, ndim) for axis in listed])
     if len(set(axes)) < len(axes):
         raise InvalidArgumentError(f"axes is {listed}; name each axis once")
     return axes
@@ -60,8 +66,8 @@ def transpose(src: Node, given: Axes) -> Node:
     if order == tuple(range(ndim)):
         return src
     node = apply((_permute, order), (src,))
-    in_memory = tuple(map(order.index, src.traits.memory))
-    is_last = ndim > 2 and in_memory == memory_order(ndim, True)
+    in_memory = tuple(map(order.index, src.traits.dim_order))
+    is_last = ndim > 2 and in_memory == usual_dim_order(ndim, True)
     node.traits = node.traits._replace(channels_last=is_last).in_order(in_memory)
     return node
 
@@ -78,6 +84,45 @@ def reshape(src: Node, given: Axes) -> Node:
     if math.prod(shape) != size or min(shape, default=0) < 0:
         raise InvalidArgumentError(f"shape {src.traits.shape} cannot become {shape}")
     return src if shape == src.traits.shape else reshaped(src, shape)
+
+
+def _slice(
+    graph: _native.Graph, rank: int, ids: list[int], from_end: int, begin: int, end: int
+) -> int:
+    return _native.slice(graph, ids[0], rank + from_end, begin, end)
+
+
+def _concat(graph: _native.Graph, rank: int, ids: list[int], from_end: int) -> int:
+    return _native.concat(graph, array("Q", ids), rank + from_end)
+
+
+def index(src: Node, keys: Sequence[slice | EllipsisType]) -> Node:
+    ndim = len(src.traits.shape)
+    ellipses = sum(key is Ellipsis for key in keys)
+    if ellipses > 1 or len(keys) - ellipses > ndim:
+        raise IndexError(f"too many indices for {ndim} axes")
+    axis = 0
+    for key in keys:
+        if key is Ellipsis:
+            axis += ndim - len(keys) + 1
+            continue
+        if not isinstance(key, slice) or key.step not in (None, 1):
+            raise UnsupportedError(f"an index must be a slice with no step, not {key!r}")
+        begin, end, _ = key.indices(src.traits.shape[axis])
+        if (begin, end) != (0, src.traits.shape[axis]):
+            src = apply((_slice, axis - ndim, begin, max(begin, end)), (src,))
+        axis += 1
+    return src
+
+
+def concat(parts: Sequence[Node], axis: int) -> Node:
+    ndims = sorted({len(part.traits.shape) for part in parts})
+    if len(ndims) != 1:
+        raise InvalidArgumentError(f"concat needs parts with one number of axes, not {ndims}")
+    ndim = ndims[0]
+    from_end = check_axis(axis, ndim) - ndim
+    type_ = functools.reduce(promote, (part.traits.type for part in parts))
+    return apply((_concat, from_end), tuple(convert(part, type_) for part in parts))
 
 
 def _reduce(

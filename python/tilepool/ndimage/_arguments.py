@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, as_array, as_writable
+from .._arrays import Array, Shape, as_array, as_writable
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._filters import Span, Window
-from .._steps import Axes, DType, Step, run, source
+from .._steps import Step, run, source
+from .._types import DType
 
 Ints: TypeAlias = int | Sequence[int]
 Modes: TypeAlias = str | Sequence[str]
@@ -38,7 +39,7 @@ def checked_type(name: str, dtype: DType) -> DType:
 
 
 def refuse_complex(name: str, array: Array) -> None:
-    """For the filters that compare."""
+    """SciPy's filters that compare raise a TypeError."""
     if array.dtype.kind == "c":
         raise TypeError(f"{name} is {array.dtype}, and complex numbers have no order")
 
@@ -87,7 +88,7 @@ def one_axis(axis: int, ndim: int) -> int:
     return operator.index(axis) % ndim
 
 
-def axes_of(axes: Ints | None, ndim: int) -> Axes:
+def axes_of(axes: Ints | None, ndim: int) -> Shape:
     if axes is None:
         return tuple(range(ndim))
     if not isinstance(axes, Iterable) and not np.isscalar(axes):
@@ -102,7 +103,7 @@ def axes_of(axes: Ints | None, ndim: int) -> Axes:
     return checked
 
 
-def for_each(name: str, given: Any, axes: Axes) -> list[Any]:
+def for_each(name: str, given: Any, axes: Shape) -> list[Any]:
     if isinstance(given, int | float | str | None) or not np.iterable(given):
         return [given] * len(axes)
     listed = list(given)
@@ -128,16 +129,19 @@ def span_of(axis: int, size: int, origin: int, mode: str) -> Span:
     return Span(axis, size, before, size - 1 - before, _BORDERS[mode])
 
 
-def box_of(axes: Axes, size: Any, origin: Ints, mode: Modes) -> Window:
+def box_of(axes: Shape, size: Any, origin: Ints, mode: Modes) -> Window:
     """An axis with a size of 1 or less is left alone, whatever its origin and mode."""
     settings = for_each("size", size, axes), for_each("origin", origin, axes)
     each = zip(axes, *settings, for_each("mode", mode, axes), strict=True)
     return tuple([span_of(axis, int(taps), at, name) for axis, taps, at, name in each if taps > 1])
 
 
-def window_of(name: str, mask: Array, axes: Axes, ndim: int, origin: Ints, mode: Modes) -> Window:
-    """That of a footprint. SciPy lays it on the axes in their ascending order, whatever the order
-    of `axes`. So it does the origins, if all the axes are named."""
+def window_of(name: str, mask: Array, axes: Shape, ndim: int, origin: Ints, mode: Modes) -> Window:
+    """The window of a footprint.
+
+    SciPy lays it on the axes in ascending order, whatever the order of `axes`. It does the same
+    with the origins, if all the axes are named.
+    """
     if mask.ndim != len(axes):
         raise RuntimeError(f"{name}.ndim ({mask.ndim}) must match len(axes) ({len(axes)})")
     if not isinstance(mode, str) and np.iterable(mode):
@@ -148,8 +152,8 @@ def window_of(name: str, mask: Array, axes: Axes, ndim: int, origin: Ints, mode:
     return tuple([span_of(axis, size, origins[axis], str(mode)) for axis, size in sizes])
 
 
-def mirrored_origins(origin: Ints, sizes: Sequence[Any], axes: Axes) -> list[int]:
-    """Those of the window's mirror image, which a dilation and a convolution take."""
+def mirrored_origins(origin: Ints, sizes: Sequence[Any], axes: Shape) -> list[int]:
+    """The origins of the window's mirror image, which a dilation and a convolution take."""
     origins = for_each("origin", origin, axes)
     if len(sizes) != len(axes):
         raise RuntimeError(

@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import Array
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
-from .._filters import BOOL, Kind, Span, Window, extremum
+from .._filters import Kind, Span, Window, extremum
 from .._graph import where
-from .._steps import MAX_AXES, Step, convert, run, source, step
+from .._node import MAX_SPATIAL
+from .._steps import Step, convert, run, source, step
+from .._types import BOOL
 from .._value import Value
 from ._arguments import (
     Ints,
@@ -34,7 +36,7 @@ Iteration: TypeAlias = Callable[[Step], Step]
 Arrays: TypeAlias = tuple[Array, ...]
 """The image, and then any mask."""
 
-_STATE = source(0, BOOL)
+_IMAGE = source(0, BOOL)
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> NDArray[np.bool_]:
@@ -82,27 +84,27 @@ def _repeat(
     while count > fused:
         before, count = arrays[0], count - fused
         image = run(_times(once, x, fused), arrays)
-        if x is _STATE and isinstance(image, np.ndarray) and np.array_equal(image, before):
+        if x is _IMAGE and isinstance(image, np.ndarray) and np.array_equal(image, before):
             count %= fused
-        x, arrays = _STATE, (image, *arrays[1:])
+        x, arrays = _IMAGE, (image, *arrays[1:])
     return _times(once, x, count), arrays
 
 
-def _settle(once: Iteration, x: Step, arrays: Arrays, fused: int) -> tuple[Step, Arrays]:
-    """A structure without its centre may cycle, which Brent's method finds."""
+def _converge(once: Iteration, x: Step, arrays: Arrays, fused: int) -> tuple[Step, Arrays]:
+    """Iterates until nothing changes. Brent's method finds a cycle, as of a hollow structure."""
     if not all(isinstance(each, np.ndarray) for each in arrays):
         raise UnsupportedError("iterations must be positive for a dask array or a Value")
     image = marked = run(x, arrays)
-    several, rest = _times(once, _STATE, fused), arrays[1:]
+    several, rest = _times(once, _IMAGE, fused), arrays[1:]
     for passes in itertools.count(1):
         before, image = image, run(several, (image, *rest))
         if np.array_equal(image, before) or np.array_equal(image, marked):
             break
         if passes.bit_count() == 1:
             marked = image
-    if not np.array_equal(image, run(once(_STATE), (image, *rest))):
+    if not np.array_equal(image, run(once(_IMAGE), (image, *rest))):
         raise InvalidArgumentError("the image never stops changing; give a number of iterations")
-    return _STATE, (image, *rest)
+    return _IMAGE, (image, *rest)
 
 
 def _morphology(
@@ -134,7 +136,7 @@ def _morphology(
         if mask.shape != shape:
             raise RuntimeError(f"mask is {mask.shape}, but input is {shape}")
 
-    x, fused = convert(call.source, BOOL), FUSED_ITERATIONS if len(axes) <= MAX_AXES else 1
+    x, fused = convert(call.source, BOOL), FUSED_ITERATIONS if len(axes) <= MAX_SPATIAL else 1
     for kind in kinds:
         taps = element if kind == "min" else np.flip(element)
         origins = origin if kind == "min" else mirrored_origins(origin, element.shape, axes)
@@ -147,7 +149,7 @@ def _morphology(
         if count > 0:
             x, arrays = _repeat(once, x, arrays, count, fused)
         else:
-            x, arrays = _settle(once, x, arrays, fused)
+            x, arrays = _converge(once, x, arrays, fused)
     return call._replace(image=arrays[0]).finish(convert(x, call.dtype), *arrays[1:])
 
 

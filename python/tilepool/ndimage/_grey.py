@@ -9,20 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Array
+from .._arrays import Array, Shape
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
 from .._filters import (
-    BOOL,
-    F32,
     Kind,
     Window,
     extremum,
     is_held,
+    memoized,
     nearest_held,
-    remembered,
     truncated,
 )
-from .._steps import Axes, DType, Step, convert, step
+from .._steps import Step, convert, step
+from .._types import BOOL, F32, DType
 from .._value import Value
 from ._arguments import (
     Call,
@@ -41,7 +40,7 @@ from ._arguments import (
 )
 
 
-@remembered
+@memoized
 def _box(x: Step, kind: Kind, window: Window, fill: float, dtype: DType) -> Step:
     """A cval that the source cannot hold may still reach a result of another type."""
     if not is_held(fill, x.dtype) or (fill != 0 and x.dtype == F32):
@@ -54,7 +53,7 @@ class _Element(NamedTuple):
 
     size: Any
     footprint: NDArray[np.bool_] | None
-    axes: Axes
+    axes: Shape
     ndim: int
     mode: Modes
     cval: float

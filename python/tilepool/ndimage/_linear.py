@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import Array
 from .._errors import InvalidArgumentError, UnsupportedError, names_errors
-from .._filters import Span, Window, mean, remembered, separable
+from .._filters import Span, Window, mean, memoized, separable
 from ._arguments import (
     Call,
     Ints,
@@ -116,7 +116,7 @@ def convolve1d(
     return _correlate1d(begin(input, output), flipped, axis, mode, cval, origin)
 
 
-@remembered
+@memoized
 def _gaussian_weights(sigma: float, order: int, radius: int) -> bytes:
     """A Gaussian's derivatives are Hermite polynomials times itself. Their signs alternate, and
     the mirror image that a correlation needs takes that back."""

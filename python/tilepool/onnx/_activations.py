@@ -9,12 +9,13 @@ import numpy as np
 from .._enums import Eltwise
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
+from .._types import F32, DType
 from .._value import Value
 from ._declarations import Dims
-from ._dtypes import F32, FLOATS, NARROW_FLOATS, NUMBERS, DType
+from ._dtypes import FLOATS, NARROW_FLOATS, NUMBERS
 from ._integers import widened, wrapped
 from ._node import Lowering, Node, Operator
-from ._operands import Known, Operand, aligned, from_axis
+from ._operands import Known, Operand, broadcastable, from_axis
 
 
 def _on_floats(
@@ -74,7 +75,7 @@ def _prelu(node: Node) -> Lowering:
     def build(x: Operand, slope: Operand) -> Value:
         is_per_channel = node.version < 7 and len(slope.shape) == 1
         slopes = from_axis(slope, 1, len(x.shape)) if is_per_channel else slope.value
-        slopes = aligned(x.value, slopes)[1]
+        slopes = broadcastable(x.value, slopes)[1]
         result = where(x.value < 0, x.value * slopes, x.value)
         if result.shape != x.shape:
             raise InvalidArgumentError(f"slope {slope.shape} does not broadcast to {x.shape}")

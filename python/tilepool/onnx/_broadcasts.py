@@ -10,21 +10,23 @@ from .._arithmetic import binary
 from .._enums import Binary
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import constant, where
+from .._types import BOOL
 from .._value import Value
-from ._dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, precision_of
+from .._views import check_axis
+from ._dtypes import FLOATS, INTEGERS, NUMBERS, precision_of
 from ._integers import arithmetic, remainder, widened
-from ._node import Lowering, Node, Operator, axis_among
-from ._operands import Known, Operand, aligned, from_axis
+from ._node import Lowering, Node, Operator
+from ._operands import Known, Operand, broadcastable, from_axis
 
 
 def _pair(node: Node, a: Operand, b: Operand) -> list[Value]:
     """Before version 7, `axis` says where the second operand starts among the first's axes."""
     if not node.attributes.get("broadcast") or "axis" not in node.attributes or not b.shape:
-        return aligned(a.value, b.value)
-    axis = axis_among(node.attributes["axis"], len(a.shape))
+        return broadcastable(a.value, b.value)
+    axis = check_axis(node.attributes["axis"], len(a.shape))
     if axis + len(b.shape) > len(a.shape) and set(b.shape) != {1}:
         raise InvalidArgumentError(f"shape {b.shape} does not fit {a.shape} from axis {axis}")
-    return aligned(a.value, from_axis(b, axis, len(a.shape)))
+    return broadcastable(a.value, from_axis(b, axis, len(a.shape)))
 
 
 def _as_number(operand: Operand, other: Operand) -> float | None:
@@ -44,8 +46,11 @@ def _arithmetic(op: Binary) -> Operator:
         def on_floats(a: Operand, b: Operand) -> Value:
             left, right = _as_number(a, b), _as_number(b, a)
             first, second = _pair(node, a, b)
-            terms = first._node if left is None else left, second._node if right is None else right
-            return Value(binary(op, *terms))
+            operands = (
+                first._node if left is None else left,
+                second._node if right is None else right,
+            )
+            return Value(binary(op, *operands))
 
         def on_integers(a: Operand, b: Operand) -> Value:
             return arithmetic(op, *_pair(node, a, b))
@@ -84,7 +89,7 @@ def _predicate(op: Binary) -> Operator:
 
 
 def _values(operands: Sequence[Operand]) -> list[Value]:
-    return aligned(*(each.value for each in operands))
+    return broadcastable(*(each.value for each in operands))
 
 
 def _extreme(pick: Callable[[Value, Value], Value]) -> Operator:

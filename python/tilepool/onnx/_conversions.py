@@ -7,22 +7,12 @@ from onnx import TensorProto
 
 from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
+from .._types import BOOL, F32, DType
 from .._value import Value
-from ._dtypes import (
-    ALL,
-    BOOL,
-    F32,
-    FLOAT8S,
-    INTEGERS,
-    NARROW_FLOATS,
-    S32,
-    U8,
-    DType,
-    dtype_of,
-    name_of,
-)
+from .._views import check_axis
+from ._dtypes import ALL, FLOAT8S, INTEGERS, NARROW_FLOATS, S32, U8, dtype_of, name_of
 from ._integers import truncated, wrapped
-from ._node import Lowering, Node, Operator, axis_among, same
+from ._node import Lowering, Node, Operator, same
 from ._operands import Known, Operand, from_axis, repeated, replaced
 
 _QUANTIZED = FLOAT8S | {dtype for dtype in INTEGERS if dtype.itemsize <= 2}
@@ -74,7 +64,7 @@ def _spread(node: Node, parameter: Operand, x: Operand) -> Value:
     """A scale or a zero point: for the whole tensor, or for each place or block along `axis`."""
     if math.prod(parameter.shape) == 1:
         return parameter.reshape(()).value
-    axis = axis_among(node.attributes.get("axis", 1), len(x.shape))
+    axis = check_axis(node.attributes.get("axis", 1), len(x.shape))
     if block := node.attributes.get("block_size"):
         return _by_blocks(parameter, x.shape, axis, block)
     if parameter.shape != (x.shape[axis],):

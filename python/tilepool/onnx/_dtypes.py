@@ -7,12 +7,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from .._enums import Type
 from .._errors import InvalidArgumentError, UnsupportedError
-from .._types import DTYPES
+from .._types import DTYPES, F32, F64, DType
 
-DType: TypeAlias = np.dtype[Any]
 Elements: TypeAlias = np.ndarray[Any, DType]
 
-F32, F64, BOOL = (DTYPES[each] for each in (Type.F32, Type.F64, Type.BOOL))
 U8, S32, U32, S64, U64 = (
     DTYPES[each] for each in (Type.U8, Type.S32, Type.U32, Type.S64, Type.U64)
 )

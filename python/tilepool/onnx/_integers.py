@@ -6,8 +6,9 @@ from .._arithmetic import binary, unconverted
 from .._arrays import Shape
 from .._enums import Binary
 from .._graph import constant, where
-from .._value import Value, to_term
-from ._dtypes import S32, S64, U64, DType, precision_of
+from .._types import DType
+from .._value import Value, to_node_or_number
+from ._dtypes import S32, S64, U64, precision_of
 
 _TOP_BIT = 2**63
 
@@ -24,7 +25,7 @@ def widened(x: Value) -> Value:
 
 
 def quotient(a: Value, b: Value | int) -> Value:
-    return Value(binary(Binary.DIV, a._node, to_term(b), truncate=True))
+    return Value(binary(Binary.DIV, a._node, to_node_or_number(b), truncate=True))
 
 
 def remainder(a: Value, b: Value | int) -> Value:

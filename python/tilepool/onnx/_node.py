@@ -10,9 +10,10 @@ from onnx import checker, defs, helper
 
 from .._arrays import Shape
 from .._errors import Error, InvalidArgumentError, OutOfMemoryError, UnsupportedError
+from .._types import DType
 from .._value import Value
 from ._declarations import Dims
-from ._dtypes import ALL, DType, name_of
+from ._dtypes import ALL, name_of
 from ._operands import Known, Operand
 
 _NEWEST_OPSET = 29  # a later definition may give an op another meaning
@@ -47,7 +48,7 @@ def same(x: Operand) -> Operand:
 
 
 class Node:
-    """It has been checked against its op's definition, and has that one's defaults."""
+    """A node that agrees with its op's definition, and has the defaults of its attributes."""
 
     def __init__(
         self, proto: onnx.NodeProto, label: str, opset: int, inputs: list[Symbol | None]
@@ -137,12 +138,6 @@ def _checked_schema(proto: onnx.NodeProto, opset: int) -> defs.OpSchema:
     if schema.since_version > _NEWEST_OPSET:
         raise UnsupportedError(f"version {schema.since_version} is not supported")
     return schema
-
-
-def axis_among(axis: int, ndim: int) -> int:
-    if not -ndim <= axis < ndim:
-        raise InvalidArgumentError(f"axis {axis} is out of range for {ndim} axes")
-    return axis % ndim
 
 
 @contextlib.contextmanager

@@ -16,11 +16,11 @@ from .. import _native
 from .._arrays import Shape
 from .._errors import UnsupportedError
 from .._graph import concat, placeholder_like, where
-from .._node import source
+from .._node import MAX_RANK, source
+from .._types import BOOL, DType
 from .._value import Value
-from ._dtypes import BOOL, DType, Elements
+from ._dtypes import Elements
 
-MAX_RANK = 5
 _MAX_SIZE = 2**48
 _MAX_NUMPY_RANK = 32
 
@@ -81,7 +81,7 @@ class Known:
 
 
 class Computed:
-    """It moves its elements by the same methods as a constant.
+    """A tensor whose elements a run gives. It has the methods of `Known`.
 
     With more axes than a value may have, it is `stored` flat, and only some ops take it.
     """
@@ -121,7 +121,7 @@ class Computed:
         return Computed(x)
 
     def expand(self, shape: Shape) -> Operand:
-        """A select broadcasts, and keeps the bits of any type."""
+        """`where` broadcasts, and keeps the bits of any type."""
         check_size(shape)
         if 0 in shape:
             return Known(np.empty(shape, self.dtype))
@@ -151,12 +151,12 @@ Operand: TypeAlias = Known | Computed
 
 
 def from_axis(operand: Operand, axis: int, ndim: int) -> Value:
-    """So that it broadcasts with its first axis at `axis` of `ndim`."""
+    """A value that broadcasts with its first axis at `axis` of `ndim`."""
     return operand.reshape(operand.shape + (1,) * (ndim - axis - len(operand.shape))).value
 
 
-def aligned(*values: Value) -> list[Value]:
-    """So that they broadcast. A pool's result gains axes only by a reshape."""
+def broadcastable(*values: Value) -> list[Value]:
+    """Gives them one rank where they need it. A pool's result gains axes only by a reshape."""
     ndim = max(each.ndim for each in values)
     for each in values:
         _check_empty_axes((1,) * (ndim - each.ndim) + each.shape)

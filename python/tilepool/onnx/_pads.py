@@ -7,9 +7,10 @@ import numpy as np
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
 from .._pooling import Border
+from .._types import BOOL, F64
 from .._value import Value
 from .._views import check_axes
-from ._dtypes import ALL, BOOL, F64
+from ._dtypes import ALL
 from ._node import Lowering, Node, Operator
 from ._operands import Known, Operand, from_axis
 

@@ -7,15 +7,15 @@ from typing import Literal
 from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import concat
+from .._node import MAX_SPATIAL
 from .._pooling import Padding, Pooling
 from .._pools import unpool
+from .._types import F64, DType
 from .._value import Value
 from ._declarations import Dims
-from ._dtypes import F64, FLOATS, NUMBERS, S64, DType, precision_of
+from ._dtypes import FLOATS, NUMBERS, S64, precision_of
 from ._node import Lowering, Node, Operator
 from ._operands import Known, Operand, from_axis
-
-_MAX_SPATIAL = 3
 
 
 def _per_axis(node: Node, name: str, least: int, count: int) -> Shape:
@@ -33,7 +33,7 @@ def _geometry(node: Node, kernel: Shape = ()) -> tuple[Shape, Shape, list[tuple[
     axes = len(kernel or node.attributes.get("kernel_shape", ()))
     if not axes:
         raise InvalidArgumentError("kernel_shape is missing")
-    if axes > _MAX_SPATIAL:
+    if axes > MAX_SPATIAL:
         raise UnsupportedError(f"a kernel_shape of {axes} axes is not supported")
     pads = _per_axis(node, "pads", 0, 2 * axes)
     return (
@@ -76,7 +76,9 @@ def _is_misinferred(node: Node) -> bool:
         return False
     kernel, strides, pads = _geometry(node)
     axes = zip(kernel, strides, pads, _per_axis(node, "dilations", 1, len(kernel)), strict=True)
-    return any(step + after > (taps - 1) * gap + 1 for taps, step, (_, after), gap in axes)
+    return any(
+        stride + after > (taps - 1) * dilation + 1 for taps, stride, (_, after), dilation in axes
+    )
 
 
 def _window_axes(node: Node, x: Operand) -> Shape | None:
@@ -125,8 +127,10 @@ def _max_pool(node: Node) -> Lowering:
 
 
 def _average_pool(node: Node) -> Lowering:
-    counts_pads = bool(node.attributes.get("count_include_pad"))
-    return _plain(node, dataclasses.replace(_windowed(node, "avg"), count_include_pad=counts_pads))
+    count_include_pad = bool(node.attributes.get("count_include_pad"))
+    return _plain(
+        node, dataclasses.replace(_windowed(node, "avg"), count_include_pad=count_include_pad)
+    )
 
 
 def _lp_pool(node: Node) -> Lowering:
@@ -141,7 +145,7 @@ def _max_unpool(node: Node) -> Lowering:
             raise InvalidArgumentError(f"kernel_shape {list(kernel)} does not fit shape {x.shape}")
         if output_shape is None:
             axes = zip(x.shape[2:], kernel, strides, pads, strict=True)
-            sizes = ((size - 1) * step + taps - sum(pad) for size, taps, step, pad in axes)
+            sizes = ((size - 1) * stride + taps - sum(pad) for size, taps, stride, pad in axes)
             shape = (*x.shape[:2], *sizes)
         else:
             shape = output_shape.integers

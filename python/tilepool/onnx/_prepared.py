@@ -70,7 +70,7 @@ class BackendRep(base.BackendRep):
         return len(self._plans)
 
     def _compile_if_static(self) -> None:
-        """Then what depends on shapes is refused now, and the first run finds its plan."""
+        """So `prepare` refuses what depends on fixed shapes, and the first run finds its plan."""
         examples = {}
         for name, symbol in self._usual.inputs.items():
             shape = tuple(dim for dim in symbol.dims or () if dim is not None)

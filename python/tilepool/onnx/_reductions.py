@@ -8,13 +8,15 @@ import numpy as np
 
 from .._arrays import Shape
 from .._errors import InvalidArgumentError
+from .._node import MAX_RANK
 from .._pooling import Pooling
+from .._types import BOOL, DType
 from .._value import Value
-from .._views import Reduction, check_axes
-from ._dtypes import BOOL, FLOATS, INTEGERS, NUMBERS, S32, S64, DType
+from .._views import Reduction, check_axes, check_axis
+from ._dtypes import FLOATS, INTEGERS, NUMBERS, S32, S64
 from ._integers import quotient, total, wrapped
-from ._node import Lowering, Node, Operator, axis_among
-from ._operands import MAX_RANK, Computed, Known, Operand
+from ._node import Lowering, Node, Operator
+from ._operands import Computed, Known, Operand
 
 
 def _reduced_shape(node: Node, shape: Shape, axes: Shape) -> Shape:
@@ -69,7 +71,7 @@ def _reduce(reduction: Reduction) -> Operator:
 def _place_of(kind: Literal["max", "min"]) -> Operator:
     def lower(node: Node) -> Lowering:
         def build(x: Operand) -> Value | Known:
-            axis = axis_among(node.attributes["axis"], len(x.shape))
+            axis = check_axis(node.attributes["axis"], len(x.shape))
             size, shape = x.shape[axis], _reduced_shape(node, x.shape, (axis,))
             if not size:
                 raise InvalidArgumentError(f"axis {axis} of shape {x.shape} is empty")

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._arrays import Shape
 from .._errors import InvalidArgumentError
+from .._types import F32, F64
 from .._views import check_axes
-from ._dtypes import F32, F64, INTEGERS, S64, elements_of, precision_of
+from ._dtypes import INTEGERS, S64, elements_of, precision_of
 from ._node import Lowering, Node, Operator
 from ._operands import Known, Operand, check_size, repeated
 

@@ -9,10 +9,11 @@ from .._arrays import Shape
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._graph import where
 from .._pools import unpool
+from .._types import F32
 from .._value import Value
-from .._views import check_axes
-from ._dtypes import ALL, F32, S64, U8, elements_of
-from ._node import Lowering, Node, Operator, axis_among, same
+from .._views import check_axes, check_axis
+from ._dtypes import ALL, S64, U8, elements_of
+from ._node import Lowering, Node, Operator, same
 from ._operands import Known, Operand, joined, replaced
 
 _MAX_RUNS = 256  # of a Gather's indices, each of which is a slice
@@ -32,7 +33,7 @@ def _constant(node: Node) -> Lowering:
 def _concat(node: Node) -> Lowering:
     def build(*parts: Operand) -> Operand:
         ndim = len(parts[0].shape)
-        axis = axis_among(node.attributes.get("axis", 1), ndim)
+        axis = check_axis(node.attributes.get("axis", 1), ndim)
         if len({(len(p.shape), p.shape[:axis], p.shape[axis + 1 :]) for p in parts}) > 1:
             shapes = [part.shape for part in parts]
             raise InvalidArgumentError(f"shapes {shapes} differ in more than axis {axis}")
@@ -70,7 +71,7 @@ def _runs(places: Iterable[int]) -> list[range]:
 
 def _gather(node: Node) -> Lowering:
     def build(x: Operand, indices: Known) -> Operand:
-        axis = axis_among(node.attributes["axis"], len(x.shape))
+        axis = check_axis(node.attributes["axis"], len(x.shape))
         size, places = x.shape[axis], indices.elements.astype(S64)
         if ((places < -size) | (places >= size)).any():
             raise InvalidArgumentError(f"an index is outside axis {axis} of {x.shape}")

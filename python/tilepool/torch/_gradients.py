@@ -8,9 +8,9 @@ from ._windows import Pool, largest_window
 
 
 def _plane_indices(taps: Tensor, pool: Pool, shape: Shape) -> Tensor:
-    """From window indices. A tap in the padding becomes -1."""
+    """Converts window indices. A tap in the padding becomes -1."""
     axes, remaining = pool.axes, taps.long()
-    flat, is_real, step = torch.zeros_like(remaining), torch.ones_like(taps, dtype=torch.bool), 1
+    flat, is_real, stride = torch.zeros_like(remaining), torch.ones_like(taps, dtype=torch.bool), 1
     for axis, width in reversed(list(enumerate(largest_window(pool, shape)))):
         size, count = shape[axis - axes], taps.shape[axis - axes]
         window = torch.arange(count, device=taps.device).view(count, *(1,) * (axes - axis - 1))
@@ -19,7 +19,7 @@ def _plane_indices(taps: Tensor, pool: Pool, shape: Shape) -> Tensor:
             place = window * size // count + tap
         else:
             place = window * pool.stride[axis] - pool.padding[axis] + tap * pool.dilation[axis]
-        flat, is_real, step = flat + place * step, is_real & (place >= 0), step * size
+        flat, is_real, stride = flat + place * stride, is_real & (place >= 0), stride * size
     return flat.where(is_real, -1)
 
 
@@ -27,7 +27,7 @@ def _planes(tensor: Tensor, axes: int) -> Tensor:
     return tensor.reshape(*tensor.shape[:-axes], -1)
 
 
-def max_pool_backward(grad: Tensor, indices: Tensor, pool: Pool, shape: Shape) -> Tensor:
+def _max_pool_backward(grad: Tensor, indices: Tensor, pool: Pool, shape: Shape) -> Tensor:
     axes = pool.axes
     flat = indices if indices.dtype == torch.int64 else _plane_indices(indices, pool, shape)
     terms = grad.masked_fill(flat < 0, 0)  # a window with no real tap passes no gradient
@@ -36,7 +36,7 @@ def max_pool_backward(grad: Tensor, indices: Tensor, pool: Pool, shape: Shape) -
     return sums.reshape(shape)
 
 
-def avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
+def _avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
     aten, is_3d = torch.ops.aten, pool.axes == 3
     source = torch.empty(shape, dtype=grad.dtype, device=grad.device)  # only its shape is read
     kernel, stride, padding = pool.kernel, pool.stride, pool.padding
@@ -57,12 +57,12 @@ def avg_pool_backward(grad: Tensor, pool: Pool, shape: Shape) -> Tensor:
 def pool_backward(
     grad: Tensor, indices: Tensor | None, pool: Pool, shape: Shape, channels_last: bool
 ) -> Tensor:
-    """Like the kernels, it sums in float32 or wider, rounds once, and makes a dense tensor."""
+    """Like a plan, it sums in float32 or wider, rounds once, and makes a dense tensor."""
     wide = grad if grad.dtype == torch.float64 else grad.float()
     if indices is None:
-        result = avg_pool_backward(wide, pool, shape).to(grad.dtype)
+        result = _avg_pool_backward(wide, pool, shape).to(grad.dtype)
     else:
-        result = max_pool_backward(wide, indices, pool, shape).to(grad.dtype)
+        result = _max_pool_backward(wide, indices, pool, shape).to(grad.dtype)
     if not channels_last:
         return result.contiguous()
     return result.movedim(-pool.axes - 1, -1).contiguous().movedim(-1, -pool.axes - 1)

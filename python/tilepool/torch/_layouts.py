@@ -2,32 +2,28 @@
 
 import torch
 
-from .._arrays import Shape
+from .._arrays import Shape, strides_in_order
 from ._windows import Pool
 
 
-def dense_strides(shape: Shape, axes: int, channels_last: bool) -> Shape:
-    """For a shape that is not empty, and ends with `axes` spatial sizes."""
-    order = list(range(len(shape)))
+def result_strides(shape: Shape, axes: int, channels_last: bool) -> Shape:
+    """The strides of a dense tensor, whose shape ends with `axes` spatial sizes and may lack N."""
+    dim_order = list(range(len(shape)))
     if channels_last:
-        order.append(order.pop(-axes - 1))
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis] = step
-        step = step * shape[axis]
-    return tuple(strides)
+        dim_order.append(dim_order.pop(-axes - 1))
+    return strides_in_order(shape, tuple(dim_order))
 
 
-def is_dense(shape: Shape, strides: Shape, axes: int, channels_last: bool) -> bool:
-    dense = dense_strides(shape, axes, channels_last)
+def _is_dense(shape: Shape, strides: Shape, axes: int, channels_last: bool) -> bool:
+    dense = result_strides(shape, axes, channels_last)
     return all(shape[axis] == 1 or strides[axis] == dense[axis] for axis in range(len(shape)))
 
 
 def elementwise_strides(shape: Shape, strides: Shape) -> Shape:
-    """Those of the result of an op such as abs, on a tensor that has these."""
+    """The strides of the result of an op such as abs, on a tensor that has these."""
     for channels_last in (False, True) if len(shape) == 4 else (False,):
-        if is_dense(shape, strides, 2, channels_last):
-            return dense_strides(shape, 2, channels_last)
+        if _is_dense(shape, strides, 2, channels_last):
+            return result_strides(shape, 2, channels_last)
     return torch.empty_like(torch.empty_strided(shape, strides, device="cpu")).stride()
 
 
@@ -49,7 +45,7 @@ def pools_channels_last(pool: Pool, shape: Shape, strides: Shape, has_indices: b
     if len(shape) == axes + 1:
         if axes != 3 or not is_sliding_max:
             return False
-        return is_dense(shape, strides, 3, True) and not is_dense(shape, strides, 3, False)
+        return _is_dense(shape, strides, 3, True) and not _is_dense(shape, strides, 3, False)
     if axes == 1 and is_sliding_max and not has_indices:
         return False
     if axes == 3 and not is_sliding_max and (pool.is_max or pool.output_size != (1, 1, 1)):

@@ -16,9 +16,8 @@ from .._cache import CAPACITY
 from .._graph import where
 from .._value import Value
 from . import _stock
-from ._kernels import make_kernel
 from ._layouts import elementwise_strides, pools_channels_last
-from ._plan import TensorPlan
+from ._plan import TensorPlan, pool_plan
 from ._tensors import Form, form_of, has_saved_tensors_hooks, is_plain, needs_gradient
 from ._windows import Pool, fits, pooled_shape, to_pooling
 
@@ -82,10 +81,10 @@ def _has_power(p: float, dtype: torch.dtype) -> bool:
 
 
 @functools.lru_cache(CAPACITY)
-def _kernel(
+def _plan_of(
     pool: Pool, p: float, form: Form, needs_grad: bool, grad: Form | None, threads: int
 ) -> TensorPlan | None:
-    """That of the backward, given the form of a gradient."""
+    """The forward's plan, or with the form of a gradient the backward's."""
     dtype, shape, strides = form
     pool = pool._replace(is_max=abs(p) == math.inf)
     if not fits(pool, shape) or not _has_power(p, dtype):
@@ -101,7 +100,7 @@ def _kernel(
         name, inputs, made = f"{name}_backward", [grad, form], shape
     powers = elementwise_strides(shape, strides)
     channels_last = pools_channels_last(pool, shape, powers, needs_grad)
-    return make_kernel(name, build, inputs, made, pool.axes, channels_last, threads)
+    return pool_plan(name, build, inputs, made, pool.axes, channels_last, threads)
 
 
 def _backward_by_pytorch(grad: Tensor, input: Tensor, pool: Pool, p: float) -> Tensor:
@@ -117,21 +116,21 @@ class TilepoolLpPool(torch.autograd.Function):
     """It saves only its input, and the backward computes the sums again."""
 
     @staticmethod
-    def forward(ctx: Any, input: Tensor, kernel: TensorPlan, pool: Pool, p: float) -> Tensor:
+    def forward(ctx: Any, input: Tensor, plan: TensorPlan, pool: Pool, p: float) -> Tensor:
         ctx.settings = pool, p
         ctx.save_for_backward(input)
-        return kernel(input)[0]
+        return plan(input)[0]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (input,), kernel = ctx.saved_tensors, None
+        (input,), plan = ctx.saved_tensors, None
         is_traced = torch.compiler.is_compiling() or torch.is_grad_enabled()
         if not is_traced and is_plain(grad) and is_plain(input):
             threads = torch.get_num_threads()
-            kernel = _kernel(*ctx.settings, form_of(input), True, form_of(grad), threads)
-        if kernel is None:
+            plan = _plan_of(*ctx.settings, form_of(input), True, form_of(grad), threads)
+        if plan is None:
             return _backward_by_pytorch(grad, input, *ctx.settings), None, None, None
-        return kernel(grad, input)[0], None, None, None
+        return plan(grad, input)[0], None, None, None
 
 
 def pool(input: Tensor, pool: Pool, p: float) -> Tensor | None:
@@ -139,10 +138,10 @@ def pool(input: Tensor, pool: Pool, p: float) -> Tensor | None:
     # A checkpoint may leave either of its passes to PyTorch, whose formula saves many tensors.
     if needs_grad and has_saved_tensors_hooks():
         return None
-    kernel = _kernel(pool, p, form_of(input), needs_grad, None, torch.get_num_threads())
-    if kernel is None:
+    plan = _plan_of(pool, p, form_of(input), needs_grad, None, torch.get_num_threads())
+    if plan is None:
         return None
     if not needs_grad:
-        return kernel(input)[0]
-    result: Tensor = TilepoolLpPool.apply(input, kernel, pool, p)  # type: ignore[no-untyped-call]
+        return plan(input)[0]
+    result: Tensor = TilepoolLpPool.apply(input, plan, pool, p)  # type: ignore[no-untyped-call]
     return result

@@ -2,65 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 from torch._C._profiler import _RecordFunctionFast
 from torch.autograd import profiler
 
 from .. import _arrays, _native
-from .._arrays import Shape
+from .._arrays import Shape, as_tuple
 from .._enums import Layout, Type
 from .._errors import UnsupportedError
 from .._node import source
 from .._plan import Plan
 from .._types import DTYPES
 from .._value import Value
+from ._layouts import result_strides
 from ._tensors import Form
 from ._threads import device_with
-
-try:
-    from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
-except ImportError:  # it is private to Dynamo
-
-    def _empty_strided_cpu(shape: Shape, strides: Shape, dtype: torch.dtype) -> Tensor:
-        return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
-
 
 TORCH_DTYPES: dict[Type, torch.dtype] = {
     type_: getattr(torch, dtype.name) for type_, dtype in DTYPES.items()
 }
-TYPES = {dtype: type_ for type_, dtype in TORCH_DTYPES.items()}
+_TYPES = {dtype: type_ for type_, dtype in TORCH_DTYPES.items()}
+
+
+def library_type(dtype: torch.dtype) -> Type:
+    if dtype not in _TYPES:
+        raise UnsupportedError(f"type {dtype} is not supported")
+    return _TYPES[dtype]
 
 
 def describe(form: Form, ndim: int = 0, channels_last: bool = False) -> _arrays.Tensor:
-    """Leading axes of size 1 bring it up to `ndim`.
+    """The library's description, with leading axes of size 1 to make `ndim`.
 
     Where both layouts name the same memory, `channels_last` picks one.
     """
     dtype, shape, strides = form
-    if dtype not in TYPES:
-        raise UnsupportedError(f"type {dtype} is not supported")
-    extra = ndim - len(shape)
+    type_, extra = library_type(dtype), ndim - len(shape)
     shape, strides = (1,) * extra + tuple(shape), (0,) * extra + tuple(strides)
     layouts = (Layout.NSPC, Layout.NCSP) if channels_last else (Layout.NCSP, Layout.NSPC)
     for layout in layouts if len(shape) > 2 else (Layout.NCSP,):
         dense = zip(shape, strides, _arrays.dense_strides(shape, layout), strict=True)
-        if 0 in shape or all(size == 1 or given == step for size, given, step in dense):
-            return TYPES[dtype], layout, shape, ()
-    return TYPES[dtype], Layout.STRIDED, shape, strides
+        if 0 in shape or all(size == 1 or given == own for size, given, own in dense):
+            return type_, layout, shape, ()
+    return type_, Layout.STRIDED, shape, strides
 
 
 def placeholder(form: Form, ndim: int = 0, channels_last: bool = False) -> Value:
     return Value(source(describe(form, ndim, channels_last)))
-
-
-def dense_form(value: Value) -> Form:
-    """Its axes lie in the order of its largest source's."""
-    traits = value._node.traits
-    strides = _arrays.steps_in_order(traits.shape, traits.memory)
-    return TORCH_DTYPES[traits.type], traits.shape, strides
 
 
 class TensorPlan:
@@ -95,7 +86,7 @@ class TensorPlan:
         threads: int,
         name: str,
     ) -> TensorPlan:
-        """For one of the library's own graphs. `reads` gives each input's place in a call."""
+        """Compiles a graph of the library's. `reads` gives each input's place in a call."""
         ports = [(value, place, False) for value, place in reads.items()]
         ports += [(value, place, True) for place, value in enumerate(writes, input_count)]
         self = cls.__new__(cls)
@@ -125,3 +116,20 @@ class TensorPlan:
             addresses.append(tensor.data_ptr())
         self.plan._run_at(tuple(addresses))
         return results
+
+
+def pool_plan(
+    name: str,
+    build: Callable[..., Value | Sequence[Value]],
+    inputs: Sequence[Form],
+    shape: Shape,
+    axes: int,
+    channels_last: bool,
+    threads: int,
+) -> TensorPlan:
+    """`build` takes and gives values with an N. The results are dense, and all have this shape."""
+    sources = [placeholder(form, axes + 2, channels_last) for form in inputs]
+    results = as_tuple(build(*sources))
+    strides = result_strides(shape, axes, channels_last)
+    forms = [(TORCH_DTYPES[each._node.traits.type], shape, strides) for each in results]
+    return TensorPlan(sources, results, forms, threads, name)

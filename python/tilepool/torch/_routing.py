@@ -1,6 +1,5 @@
 """Decides which calls tilepool computes. None leaves a call to PyTorch."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -21,10 +20,9 @@ def untraced(function: Function) -> Function:
 
     Unlike torch.compiler.disable, it adds nothing to a call and does not import Dynamo.
     """
-    with contextlib.suppress(AttributeError):  # these names are private to Dynamo
-        frames = torch._C._dynamo.eval_frame
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
 
 

@@ -44,7 +44,7 @@ def _is_aligned(tensor: Tensor) -> bool:
 
 
 def aligned(tensor: Tensor) -> Tensor:
-    """For a compiled graph, which was traced with no addresses."""
+    """A compiled graph must copy a misaligned tensor, since it was traced with no addresses."""
     return tensor if _is_aligned(tensor) else tensor.clone()
 
 
@@ -69,6 +69,10 @@ def needs_gradient(tensor: Tensor) -> bool:
 
 def has_saved_tensors_hooks() -> bool:
     return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def form_of(tensor: Tensor) -> Form:

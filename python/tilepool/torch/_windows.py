@@ -68,15 +68,17 @@ def sliding(
 ) -> Pool | None:
     kernel = integers(kernel_size, axes)
     has_no_stride = stride is None or (isinstance(stride, (tuple, list)) and len(stride) == 0)
-    steps = kernel if has_no_stride else integers(stride, axes)
-    pads, gaps = integers(padding, axes), integers(dilation, axes)
-    if not (kernel and steps and pads and gaps):
+    strides = kernel if has_no_stride else integers(stride, axes)
+    pads, dilations = integers(padding, axes), integers(dilation, axes)
+    if not (kernel and strides and pads and dilations):
         return None
     if type(ceil_mode) is not bool or type(count_include_pad) is not bool:
         return None
     if divisor is not None and (type(divisor) is not int or not 0 < divisor <= _INT32_MAX):
         return None
-    return Pool(is_max, axes, kernel, steps, pads, gaps, ceil_mode, count_include_pad, divisor)
+    return Pool(
+        is_max, axes, kernel, strides, pads, dilations, ceil_mode, count_include_pad, divisor
+    )
 
 
 def adaptive(is_max: bool, axes: int, output_size: object, shape: Shape) -> Pool | None:

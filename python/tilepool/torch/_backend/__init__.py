@@ -1,13 +1,14 @@
-"""`torch.compile(f, backend="tilepool")`: Inductor, with a pass that takes runs of windows from it.
+"""`torch.compile(f, backend="tilepool")`: Inductor, less the subgraphs that hold windows.
 
     Dynamo --> AOTAutograd --> the joint graph --> Inductor's partitioner and code
                                  |         ^
                                  v         |
-                   steps --> passes --> runs, costs --> rewrite     each is a module here
+        snapshots --> steps --> min_cut --> subgraphs --> costs --> rewrite
 
-The pass sees forward and backward as one graph of functional ATen ops, so in-place ops, views and
-the formulas of gradients stay PyTorch's business. A run becomes one op, which `program` computes by
-the `rules` of `elementwise`, `shapes` and `windows`.
+Each of those is a module here, and `take` calls all but the first. The joint graph has forward and
+backward as functional ATen ops, so in-place ops, views and the formulas of gradients stay PyTorch's
+business. A subgraph becomes one op, which `program` computes by the `rules` of `elementwise`,
+`shapes` and `windows`.
 """
 
 import functools
@@ -31,20 +32,20 @@ from ..._native import VERSION
 from .report import Report
 from .rules import RULES
 from .snapshots import insert_snapshots
-from .take import take_runs
+from .take import take_subgraphs
 
 _TAKE = "tilepool.take"
 
-_WHOLE = {
+_UNDECOMPOSED = {
     name.partition("[")[0]
     for name, rule in RULES.items()
     if rule.kind in ("pad", "pool", "pool_backward", "convolution")
 }
-"""The ops that the pass must see before Inductor decomposes them."""
+"""The ops that `take` must see before Inductor decomposes them."""
 
 
 def _decompose(node: Node) -> None:
-    """As Inductor would have."""
+    """Gives a node that was not taken the decomposition that Inductor would have."""
     operands = node.all_input_nodes
 
     def call(*values: Any) -> Any:
@@ -63,12 +64,12 @@ def _source_hash() -> bytes:
 
 
 def _take(takes_all: bool, report: Report | None, graph: Graph) -> None:
-    has_windows = any(str(node.target) in _WHOLE for node in graph.nodes)
+    has_windows = any(str(node.target) in _UNDECOMPOSED for node in graph.nodes)
     if has_windows or takes_all or report is not None:
-        take_runs(graph, takes_all, report)
+        take_subgraphs(graph, takes_all, report)
     decomposed = select_decomp_table()
     for node in list(graph.nodes):
-        if str(node.target) in _WHOLE and node.target in decomposed:
+        if str(node.target) in _UNDECOMPOSED and node.target in decomposed:
             _decompose(node)
 
 
@@ -90,7 +91,7 @@ class _Pass(CustomGraphPass):
 
 
 def _generate(*arguments: Any, get_decomp_fn: object = None, **keywords: Any) -> Any:
-    """After the pass, Inductor's own decompositions hold. Its caches would refuse another table."""
+    """Drops our table of decompositions, which has done its work and which no cache would take."""
     return compile_fx_inner(*arguments, **keywords)
 
 
@@ -119,7 +120,7 @@ def compile_graph(
         ("joint_custom_post_pass", functools.partial(_take, take == "all", report)),
     ):
         patches[name] = _Pass(run, take if report is None else None, setting(name))
-    table = {op: each for op, each in select_decomp_table().items() if str(op) not in _WHOLE}
+    table = {op: each for op, each in select_decomp_table().items() if str(op) not in _UNDECOMPOSED}
     return compile_fx(module, examples, generate, patches, table)
 
 

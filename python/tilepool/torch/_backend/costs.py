@@ -47,7 +47,7 @@ def write(steps: Steps, node: Node) -> float:
 
 
 def _kernel(step: Step) -> list[int]:
-    """Empty for an adaptive pool."""
+    """The window's taps along each axis. An adaptive pool gives none."""
     if step.weights:
         return [*map(hint, step.weights[0].meta["val"].shape[2:])]
     kernel = [*map(hint, step.arguments.get("kernel_size", []))]
@@ -55,7 +55,7 @@ def _kernel(step: Step) -> list[int]:
 
 
 def compute(steps: Steps, node: Node) -> float:
-    """In a plan, with the operands in the cache."""
+    """The cost of a step in a plan, with its operands in the cache."""
     step = steps[node]
     elements = max(map(_elements, [node, *step.operands]))
     match step.rule.kind:
@@ -71,35 +71,35 @@ def compute(steps: Steps, node: Node) -> float:
     return elements * 0.3
 
 
-def _has_vector_pixels(node: Node, converts: bool) -> bool:
+def _has_vector_pixels(node: Node, layout_opt: bool) -> bool:
     """Whether Inductor's loops go along the channels, which is where its windows are fast."""
     tensor: Tensor = node.meta["val"]
     if tensor.ndim < 3 or hint(tensor.shape[1]) < _FILLS_VECTORS:
         return False
-    return (converts and tensor.ndim == 4) or hint(tensor.stride(1)) == 1
+    return (layout_opt and tensor.ndim == 4) or hint(tensor.stride(1)) == 1
 
 
-def _pad_gain(steps: Steps, node: Node, converts: bool) -> float:
+def _pad_gain(steps: Steps, node: Node, layout_opt: bool) -> float:
     if node.target is aten.slice_scatter.default and steps.base(steps[node].operands[0]):
         return -write(steps, node) - read(steps, node)  # Inductor may write the slice in place
-    if _has_vector_pixels(node, converts):
+    if _has_vector_pixels(node, layout_opt):
         return 0
     # It masks vectors for a constant, but gathers any other border, and is slow on bools.
     is_masked = node.target in (aten.slice_scatter.default, aten.constant_pad_nd.default)
     return 0 if is_masked and steps[node].dtype != torch.bool else _elements(node) * 1.5
 
 
-def _convolution_gain(step: Step, node: Node, converts: bool) -> float:
+def _convolution_gain(step: Step, node: Node, layout_opt: bool) -> float:
     """oneDNN is fast only with one filter for each of many channels, which lie last."""
     filters = hint(step.weights[0].meta["val"].shape[0])
     if filters < _FILLS_VECTORS or filters != hint(step.arguments["groups"]):
         return _ONEDNN_CALL + _elements(node) * (8 + 0.2 * math.prod(_kernel(step)))
-    return 0 if _has_vector_pixels(node, converts) else _elements(node) * 3
+    return 0 if _has_vector_pixels(node, layout_opt) else _elements(node) * 3
 
 
-def _pool_gain(step: Step, node: Node, converts: bool) -> float:
+def _pool_gain(step: Step, node: Node, layout_opt: bool) -> float:
     windows, cells = sorted(map(_elements, [node, step.operands[0]]))
-    is_vector, is_backward = _has_vector_pixels(node, converts), step.rule.kind == "pool_backward"
+    is_vector, is_backward = _has_vector_pixels(node, layout_opt), step.rule.kind == "pool_backward"
     if not _kernel(step):
         return 0 if is_vector else cells
     taps = math.prod(_kernel(step))
@@ -115,15 +115,15 @@ def _pool_gain(step: Step, node: Node, converts: bool) -> float:
     return windows * taps * each_tap
 
 
-def _gain(steps: Steps, node: Node, converts: bool) -> float:
+def _gain(steps: Steps, node: Node, layout_opt: bool) -> float:
     """How much longer Inductor takes than a plan. Elementwise work costs both the same."""
     match steps[node].rule.kind:
         case "pad":
-            return _pad_gain(steps, node, converts)
+            return _pad_gain(steps, node, layout_opt)
         case "convolution":
-            return _convolution_gain(steps[node], node, converts)
+            return _convolution_gain(steps[node], node, layout_opt)
         case "pool" | "pool_backward":
-            return _pool_gain(steps[node], node, converts)
+            return _pool_gain(steps[node], node, layout_opt)
     return 0
 
 
@@ -143,14 +143,14 @@ def is_dense_convolution(steps: Steps, node: Node) -> bool:
 
 
 def net_gain(
-    steps: Steps, members: list[Node], inputs: list[Node], outputs: list[Node], converts: bool
+    steps: Steps, members: list[Node], inputs: list[Node], outputs: list[Node], layout_opt: bool
 ) -> float:
-    """Of a plan over Inductor.
+    """The cycles that a plan saves over Inductor.
 
-    At a port, a plan parts ops that Inductor would have fused. With `converts`, Inductor keeps its
-    images channels-last for the graph's convolutions, and an output must be converted back.
+    At a port, a plan separates ops that Inductor would have fused. With `layout_opt`, Inductor
+    keeps images channels-last for the graph's convolutions, and an output must be converted back.
     """
-    gain = sum(_gain(steps, node, converts) for node in members)
+    gain = sum(_gain(steps, node, layout_opt) for node in members)
     gain -= _CALL + _PORT * len(inputs + outputs)
     for node in inputs:
         if _fuses_in_inductor(node):
@@ -158,6 +158,6 @@ def net_gain(
     for node in outputs:
         if any(user not in members and _fuses_in_inductor(user) for user in node.users):
             gain -= write(steps, node) + read(steps, node)
-        if converts and node.meta["val"].ndim == 4 and hint(node.meta["val"].stride(1)) != 1:
+        if layout_opt and node.meta["val"].ndim == 4 and hint(node.meta["val"].stride(1)) != 1:
             gain -= 2 * (write(steps, node) + read(steps, node))
     return gain

@@ -1,7 +1,8 @@
-"""The op that stands for a run in Inductor's graph.
+"""The op that stands for a subgraph in Inductor's graph.
 
-Its first argument is the whole run, as JSON, so code that Inductor has cached on disk needs nothing
-from the process that compiled it. A plan is built for each set of shapes and strides.
+Its first argument is the whole subgraph, as JSON. So code that Inductor has cached on disk holds no
+plan, and needs nothing from the process that compiled it. A plan is built at a call, for the
+shapes, strides, weights and threads of that call.
 """
 
 import functools
@@ -17,7 +18,7 @@ from ..._cache import CAPACITY
 from .._plan import TensorPlan, placeholder
 from .._tensors import Form, aligned, form_of
 from .rules import RULES
-from .terms import Term, term_of, whole
+from .terms import Term, materialized, term_of
 from .windows import Structure, Weights, structure_of
 
 
@@ -42,13 +43,13 @@ def _loads(text: str) -> Program:
 
 
 def _output_forms(program: Program, sizes: Sequence[int]) -> list[Form]:
-    """The sizes may be symbolic."""
+    """The sizes may be symbolic, so it compares none, which would add a guard."""
     forms = []
     for _, dtype, listed, order in program.outputs:
         shape = tuple(sizes[size["size"]] if isinstance(size, dict) else size for size in listed)
-        strides, step = [0] * len(shape), 1
+        strides, stride = [0] * len(shape), 1
         for axis in reversed(order):
-            strides[axis], step = step, step * shape[axis]
+            strides[axis], stride = stride, stride * shape[axis]
         forms.append((getattr(torch, dtype), shape, tuple(strides)))
     return forms
 
@@ -79,8 +80,8 @@ def plan_of(
 
     for name, dtype, arguments in program.steps:
         terms.append(RULES[name].build(getattr(torch, dtype), *resolve(arguments)))
-    outputs = [whole(terms[output[0]]) for output in program.outputs]
-    return TensorPlan(inputs, outputs, _output_forms(program, sizes), threads, "run")
+    outputs = [materialized(terms[output[0]]) for output in program.outputs]
+    return TensorPlan(inputs, outputs, _output_forms(program, sizes), threads, "subgraph")
 
 
 def _run(text: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
@@ -90,7 +91,7 @@ def _run(text: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
     return plan_of(text, forms, tuple(sizes), structures, threads)(*inputs)
 
 
-def fake_run(text: str, _inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
+def fake_results(text: str, _inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
     return [
         torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
         for dtype, shape, strides in _output_forms(_loads(text), sizes)
@@ -99,10 +100,10 @@ def fake_run(text: str, _inputs: list[Tensor], sizes: list[int]) -> list[Tensor]
 
 # It reads any strides, so Inductor need not copy an input into those that were traced.
 torch.library.define(
-    "tilepool::run",
+    "tilepool::subgraph",
     "(str program, Tensor[] inputs, SymInt[] sizes) -> Tensor[]",
     tags=torch.Tag.flexible_layout,
 )
-torch.library.impl("tilepool::run", "default", _run)
-torch.library.register_fake("tilepool::run", fake_run)
-run_op = torch.ops.tilepool.run.default
+torch.library.impl("tilepool::subgraph", "default", _run)
+torch.library.register_fake("tilepool::subgraph", fake_results)
+subgraph_op = torch.ops.tilepool.subgraph.default

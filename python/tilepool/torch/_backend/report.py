@@ -9,7 +9,7 @@ def _listed(ops: Counter[str]) -> str:
 
 
 @dataclass(frozen=True)
-class TakenRun:
+class TakenSubgraph:
     is_backward: bool
     ops: Counter[str]
     plan: str
@@ -20,14 +20,14 @@ class TakenRun:
 class Report:
     """Ops have ATen's names, as Inductor decomposes them. Views and constants are not counted."""
 
-    taken: list[TakenRun] = field(default_factory=list)
+    taken: list[TakenSubgraph] = field(default_factory=list)
     left: dict[str, Counter[str]] = field(default_factory=dict)
     """The ops that went to Inductor, by reason."""
 
     def __str__(self) -> str:
         lines = [
-            f"took a {'backward' if run.is_backward else 'forward'} run: {_listed(run.ops)}"
-            for run in self.taken
+            f"took a {'backward' if each.is_backward else 'forward'} subgraph: {_listed(each.ops)}"
+            for each in self.taken
         ]
         lines += [f"left, as {reason}: {_listed(ops)}" for reason, ops in self.left.items()]
         return "\n".join(lines)

@@ -15,10 +15,10 @@ from .terms import (
     constant,
     converted,
     expanded,
+    materialized,
     reshaped,
     sliced,
     term_of,
-    whole,
 )
 
 aten = torch.ops.aten
@@ -107,7 +107,7 @@ def _split(_: torch.dtype, x: Term, sizes: int | list[int], axis: int, part: int
 @rule("concat", aten.cat.default)
 def concatenated(dtype: torch.dtype, parts: list[Term], axis: int) -> Term:
     filled = [converted(part, dtype) for part in parts if 0 not in part.shape]
-    return term_of(concat([*map(whole, filled)], axis))
+    return term_of(concat([*map(materialized, filled)], axis))
 
 
 def _reduce(name: str, dtype: torch.dtype, x: Term, given: list[int] | None, keep: bool) -> Term:
@@ -120,7 +120,7 @@ def _reduce(name: str, dtype: torch.dtype, x: Term, given: list[int] | None, kee
         if all(axes.issuperset(new) or axes.isdisjoint(new) for _, new in groups):
             x = term_of(x.unreshaped)
             axes = {axis for old, new in groups if new[0] in axes for axis in old}
-    reduced = getattr(whole(converted(x, dtype)), name)(sorted(axes), keepdims=True)
+    reduced = getattr(materialized(converted(x, dtype)), name)(sorted(axes), keepdims=True)
     return reshaped(term_of(reduced), shape)
 
 

@@ -1,4 +1,4 @@
-"""Symbolic sizes."""
+"""Symbolic sizes: their values at compile time, and the nodes that compute them at run time."""
 
 import functools
 import math
@@ -51,7 +51,7 @@ def hinted_form(tensor: Tensor) -> Form:
 
 
 def is_tangent(node: Node) -> bool:
-    """AOTAutograd's name for the gradient of an output."""
+    """A tangent is AOTAutograd's name for the gradient of an output."""
     return node.op == "placeholder" and "tangents" in str(node.target)
 
 
@@ -108,7 +108,7 @@ class Sizes:
         return self._computed(size.node.expr)
 
     def replace_queries(self) -> None:
-        """Those that ask a computed tensor for a size."""
+        """Replaces the nodes that ask a computed tensor for a size."""
         for op in aten.sym_size.int, aten.sym_numel.default, aten.sym_stride.int:
             for node in self._graph.find_nodes(op="call_function", target=op):
                 size = node.meta["val"]

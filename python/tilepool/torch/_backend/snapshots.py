@@ -1,6 +1,6 @@
 """Keeps the backward pass from reading an input that the function has since overwritten.
 
-Inductor's partitioner, and `passes` too, may compute a forward value again from the inputs. So the
+Inductor's partitioner, and `min_cut` too, may compute a forward value again from the inputs. So the
 forward pass reads such an input through a copy, by an op that no compiler sees through.
 """
 
@@ -9,12 +9,14 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
-from .passes import after_tangents
+from .min_cut import after_tangents
 
 
 def _snapshot(input: Tensor) -> Tensor:
     """It keeps the strides, which the graph's views rely on."""
-    reach = sum((size - 1) * step for size, step in zip(input.shape, input.stride(), strict=True))
+    reach = sum(
+        (size - 1) * stride for size, stride in zip(input.shape, input.stride(), strict=True)
+    )
     span = input.as_strided([reach + 1 if input.numel() else 0], [1])
     return span.clone().as_strided(input.shape, input.stride())
 

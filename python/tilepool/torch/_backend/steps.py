@@ -10,7 +10,7 @@ from torch import SymInt, Tensor
 from torch._ops import OpOverload
 from torch.fx import Graph, Node
 
-from ..._arrays import Shape, axes_in_memory, steps_in_order
+from ..._arrays import Shape, dim_order_of, strides_in_order
 from ..._errors import Error, UnsupportedError
 from ..._node import MAX_RANK
 from .._plan import placeholder
@@ -35,6 +35,8 @@ class WeightsOf(NamedTuple):
 
 @dataclass
 class Step:
+    """A node that a plan can compute."""
+
     rule: Rule
     dtype: torch.dtype
     arguments: dict[str, Any]  # a tensor is its node, and a size an int or a SymInt
@@ -53,7 +55,7 @@ class Step:
 
     @property
     def key(self) -> Hashable:
-        """Equal for equal steps. As text, 0 and -0 differ, and a SymInt adds no guard."""
+        """It is equal for equal steps. As text, 0 and -0 differ, and a SymInt adds no guard."""
         return self.rule.name, self.dtype, repr(self.arguments)
 
     def built_alone(self) -> tuple[torch.dtype, Shape]:
@@ -78,7 +80,10 @@ def storage_of(node: Node) -> Node:
 
 
 def _rule_of(node: Node) -> tuple[Rule, dict[str, Any]]:
-    """With the arguments of the op's schema. A rule for any of an op's results takes its place."""
+    """It also returns the arguments of the op's schema.
+
+    A rule that serves all of an op's results takes the number of the one that is wanted, too.
+    """
     call = call_of(node)
     result: Any = None if call is node else node.args[1]
     found = RULES.get(rule_name(call.target, result)) or RULES.get(rule_name(call.target))
@@ -95,7 +100,7 @@ def _rule_of(node: Node) -> tuple[Rule, dict[str, Any]]:
 
 def _is_dense(tensor: Tensor) -> bool:
     _, shape, strides = hinted_form(tensor)
-    dense = steps_in_order(shape, axes_in_memory(shape, strides))
+    dense = strides_in_order(shape, dim_order_of(shape, strides))
     are_equal = (size == 1 or a == b for size, a, b in zip(shape, strides, dense, strict=True))
     return all(are_equal) and hint(tensor.storage_offset()) == 0
 
@@ -111,14 +116,15 @@ def _stand_in(argument: Any) -> Any:
 
 
 class Steps(dict[Node, Step]):
-    """In the graph's order. `reasons` has the other nodes that make a tensor.
+    """The nodes that a plan can compute, in the graph's order.
 
-    Of nodes that compute the same, a step reads the first.
+    `reasons` says why it cannot compute each other tensor. Of nodes that compute the same, a step
+    reads the first.
     """
 
     def __init__(self, graph: Graph, sizes: Sizes) -> None:
         self.reasons: dict[Node, str] = {}
-        self._sizes, self._first_equal = sizes, dict[Node, Node]()
+        self._sizes, self._canonical = sizes, dict[Node, Node]()
         self._reads_storage = any("as_strided" in str(node.target) for node in graph.nodes)
         seen: dict[Hashable, Node] = {}
         results = set(map(storage_of, graph.output_node().all_input_nodes))
@@ -140,7 +146,7 @@ class Steps(dict[Node, Step]):
                     # The caller may overwrite a result, so that stands for no other node.
                     if storage_of(node) not in results:
                         seen.setdefault(step.key, node)
-                    self._first_equal[node] = seen.get(step.key, node)
+                    self._canonical[node] = seen.get(step.key, node)
             has_mutated |= isinstance(node.target, OpOverload) and node.target._schema.is_mutable
 
     def _check(self, tensor: Tensor) -> None:
@@ -160,7 +166,7 @@ class Steps(dict[Node, Step]):
         value = given.meta.get("val") if isinstance(given, Node) else given
         if isinstance(value, Tensor):
             self._check(value)
-            return self._first_equal.get(given, given)
+            return self._canonical.get(given, given)
         if isinstance(value, (list, tuple)):
             return [*map(self._argument, value)]
         if isinstance(value, SymInt):
@@ -200,7 +206,7 @@ class Steps(dict[Node, Step]):
     def is_view(self, node: Node) -> bool:
         return node in self and self[node].rule.kind == "view"
 
-    def is_picked_apart(self, node: Node) -> bool:
+    def is_unpacked(self, node: Node) -> bool:
         """Whether it is an op of several results, each of which a step stands for."""
         return bool(node.users) and all(
             call_of(user) is node and user in self for user in node.users
@@ -218,14 +224,14 @@ class Steps(dict[Node, Step]):
         return [base for base in map(self.base, nodes) if base is not None]
 
     def sources(self, node: Node) -> list[Node]:
-        """The bases of what any node reads, but for weights."""
+        """The bases of what a node reads, other than its weights."""
         return self._bases(self[node].operands if node in self else node.all_input_nodes)
 
     def weight_sources(self, node: Node) -> list[Node]:
         return self._bases(self[node].weights if node in self else [])
 
     def stock_sources(self, node: Node) -> list[Node]:
-        """Those of a step that is left to Inductor, where it also reads tensors for their shape."""
+        """The bases that a step reads if Inductor gets it, some of them only for their shape."""
         return self._bases(call_of(node).all_input_nodes if node in self else [])
 
 

@@ -1,4 +1,4 @@
-"""The pass over AOTAutograd's joint graph that takes runs for tilepool."""
+"""Decides which subgraphs of AOTAutograd's joint graph tilepool takes, and reports on them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ from torch.fx import Graph, Node
 
 from ..._errors import Error
 from .._plan import TensorPlan
-from . import costs, passes, rewrite, runs
+from . import costs, min_cut, rewrite, subgraphs
 from .program import plan_of
-from .report import Report, TakenRun
-from .runs import Run, Wiring
+from .report import Report, TakenSubgraph
 from .sizes import Sizes, hint, hinted_form
 from .steps import Steps, call_of
+from .subgraphs import Subgraph, Wiring
 
 
 def _names(steps: Steps, nodes: Iterable[Node]) -> Counter[str]:
@@ -22,57 +22,60 @@ def _names(steps: Steps, nodes: Iterable[Node]) -> Counter[str]:
     return Counter(getattr(target, "__name__", str(target)) for target in targets)
 
 
-def _example_plan(steps: Steps, run: Run) -> TensorPlan:
-    """For the strides that were traced, and weights of no structure."""
-    program, sizes = rewrite.program_of(steps, run)
+def _example_plan(steps: Steps, subgraph: Subgraph) -> TensorPlan:
+    """The plan for the sizes and strides that were traced, and for weights of no structure."""
+    program, sizes = rewrite.program_of(steps, subgraph)
     forms = tuple(
         (rewrite.stored_dtype(steps, node), *hinted_form(node.meta["val"])[1:])
-        for node in run.inputs
+        for node in subgraph.inputs
     )
     structures = ("dense",) * len(program.weights)
     hints = tuple(map(hint, sizes))
     return plan_of(program.dumps(), forms, hints, structures, torch.get_num_threads())
 
 
-def _why_not(steps: Steps, run: Run, converts: bool, takes_all: bool) -> str | None:
-    members = [node for node in run.nodes if node in run.members]
+def _why_not(steps: Steps, subgraph: Subgraph, layout_opt: bool, takes_all: bool) -> str | None:
+    members = [node for node in subgraph.nodes if node in subgraph.members]
     if not takes_all:
         if not costs.has_windows(steps, members):
-            return "their run has no window"
-        if costs.net_gain(steps, members, run.inputs, run.outputs, converts) <= 0:
+            return "their subgraph has no window"
+        if costs.net_gain(steps, members, subgraph.inputs, subgraph.outputs, layout_opt) <= 0:
             return "Inductor should be as fast"
     try:
-        _example_plan(steps, run)
+        _example_plan(steps, subgraph)
     except Error as error:
         return str(error)
     return None
 
 
-def take_runs(graph: Graph, takes_all: bool, report: Report | None) -> None:
-    sizes = Sizes(graph)
-    sizes.replace_queries()
+def take_subgraphs(graph: Graph, takes_all: bool, report: Report | None) -> None:
+    Sizes(graph).replace_queries()
     graph.eliminate_dead_code()
-    sizes = Sizes(graph)
+    sizes = Sizes(graph)  # the first one may hold nodes that were dead
     steps = Steps(graph, sizes)
-    split = passes.split(graph, steps)
-    candidates = runs.form(graph, steps, split)
-    Wiring(graph, steps, split, candidates)
+    passes = min_cut.split(graph, steps)
+    candidates = subgraphs.group(graph, steps, passes)
+    Wiring(graph, steps, passes, candidates)  # for the ports of each, which its cost depends on
 
-    converts = any(costs.is_dense_convolution(steps, node) for node in graph.nodes)
+    layout_opt = any(costs.is_dense_convolution(steps, node) for node in graph.nodes)
     reasons, taken = dict(steps.reasons), []
-    for run in candidates:
-        if run.outputs and (reason := _why_not(steps, run, converts, takes_all)):
-            reasons |= dict.fromkeys(run.nodes, reason)
-        elif run.outputs:
-            taken.append(run)
-    wiring = Wiring(graph, steps, split, taken)
-    taken = [run for run in taken if run.outputs]
+    for subgraph in candidates:
+        if not subgraph.outputs:
+            continue
+        if reason := _why_not(steps, subgraph, layout_opt, takes_all):
+            reasons |= dict.fromkeys(subgraph.nodes, reason)
+        else:
+            taken.append(subgraph)
+    wiring = Wiring(graph, steps, passes, taken)
+    taken = [subgraph for subgraph in taken if subgraph.outputs]
     rewrite.narrow_indices(steps, taken, wiring)
 
     if report is not None:
-        for run in taken:
-            plan = _example_plan(steps, run).plan.explain()
-            report.taken.append(TakenRun(run.is_backward, _names(steps, run.nodes), plan))
+        for subgraph in taken:
+            plan = _example_plan(steps, subgraph).plan.explain()
+            report.taken.append(
+                TakenSubgraph(subgraph.is_backward, _names(steps, subgraph.nodes), plan)
+            )
         for reason in dict.fromkeys(reasons.values()):
             if ops := _names(steps, sorted(node for node in reasons if reasons[node] == reason)):
                 report.left.setdefault(reason, Counter()).update(ops)

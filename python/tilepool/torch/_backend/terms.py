@@ -1,4 +1,4 @@
-"""The tensors of a program while its plan is built. They put off broadcasts and reshapes.
+"""A term is a tensor of a program while its plan is built. It puts off broadcasts and reshapes.
 
 Autograd's graphs are full of both, and in the library each would cost a pass over memory.
 """
@@ -15,12 +15,11 @@ import torch
 
 from ... import _arithmetic
 from ..._arrays import Shape
-from ..._enums import Layout, Type
-from ..._errors import UnsupportedError
+from ..._enums import Layout
 from ..._node import source
 from ..._types import DTYPES, type_of
 from ..._value import Value
-from .._plan import TORCH_DTYPES, TYPES
+from .._plan import TORCH_DTYPES, library_type
 
 
 class Term(NamedTuple):
@@ -41,15 +40,9 @@ def term_of(value: Value) -> Term:
     return Term(value, value.shape)
 
 
-def _library_type(dtype: torch.dtype) -> Type:
-    if dtype not in TYPES:
-        raise UnsupportedError(f"type {dtype} is not supported")
-    return TYPES[dtype]
-
-
 def constant(number: float, dtype: torch.dtype, shape: Sequence[int] = ()) -> Term:
     with np.errstate(over="ignore"):  # to infinity, as in PyTorch
-        elements = np.full((1,) * len(shape), number).astype(DTYPES[_library_type(dtype)])
+        elements = np.full((1,) * len(shape), number).astype(DTYPES[library_type(dtype)])
     return Term(Value(_arithmetic.exact_constant(elements)), tuple(shape), elements.item())
 
 
@@ -59,16 +52,16 @@ def zeros(shape: Sequence[int], dtype: np.dtype[np.generic]) -> Value:
     return Value(source(tensor, np.zeros(1, dtype)))
 
 
-def whole(term: Term) -> Value:
-    """The value, with every element of the term."""
+def materialized(term: Term) -> Value:
+    """Carries out the broadcast."""
     node = term.value._node
     if term.value.shape == term.shape:
         return term.value
-    return Value(_arithmetic.select(zeros(term.shape, np.dtype(np.uint8))._node, node, node))
+    return Value(_arithmetic.where(zeros(term.shape, np.dtype(np.uint8))._node, node, node))
 
 
 def converted(term: Term, dtype: torch.dtype) -> Term:
-    node = _arithmetic.convert(term.value._node, _library_type(dtype))
+    node = _arithmetic.convert(term.value._node, library_type(dtype))
     if node is term.value._node:
         return term
     if term.number is not None:
@@ -77,7 +70,7 @@ def converted(term: Term, dtype: torch.dtype) -> Term:
 
 
 def axis_groups(old: Shape, new: Shape) -> Iterator[tuple[list[int], list[int]]]:
-    """The shortest runs of axes that hold the same elements. Axes of size 1 are in none."""
+    """Pairs the smallest groups of axes that hold the same elements, less axes of size 1."""
     olds, news = (iter([axis for axis, n in enumerate(shape) if n != 1]) for shape in (old, new))
     for first in olds:
         here, there = [first], [next(news)]
@@ -101,7 +94,7 @@ def reshaped(term: Term, shape: Shape) -> Term:
             for axis in there:
                 sizes[axis] = 1
         elif any(are_broadcast):
-            return reshaped(term_of(whole(term)), shape)
+            return reshaped(term_of(materialized(term)), shape)
     base = value if term.unreshaped is None else term.unreshaped
     return Term(base.reshape(sizes), shape, None, base)
 

@@ -22,10 +22,10 @@ from .terms import (
     converted,
     dtype_of,
     expanded,
+    materialized,
     reshaped,
     sliced,
     term_of,
-    whole,
     zeros,
 )
 
@@ -35,14 +35,16 @@ aten = torch.ops.aten
 def _batched(function: Callable[..., Value], axes: int, *terms: Term) -> Term:
     """Calls the function on values that have both N and C."""
     missing = axes + 2 - terms[0].ndim
-    result = term_of(function(*(whole(reshaped(x, (1,) * missing + x.shape)) for x in terms)))
+    result = term_of(
+        function(*(materialized(reshaped(x, (1,) * missing + x.shape)) for x in terms))
+    )
     return reshaped(result, result.shape[missing:])
 
 
 def _adjoint(linear: Callable[[Term], Term], shape: Sequence[int], grad: Term) -> Term:
     """The gradient of a linear function does not depend on the point, so zeros stand for that."""
     point = zeros(shape, grad.value.dtype)
-    (found,) = gradients([linear(term_of(point)).value], [point], [whole(grad)])
+    (found,) = gradients([linear(term_of(point)).value], [point], [materialized(grad)])
     return term_of(found.astype(grad.value.dtype))
 
 
@@ -60,7 +62,7 @@ def _pad(x: Term, pads: Sequence[int], border: Border, number: float = 0) -> Ter
         return x
     axes = range(2, x.ndim) if min(widths) >= 2 else sorted(widths)
     listed = [widths.get(axis, (0, 0)) for axis in axes]
-    return term_of(whole(x).pad(listed, border, number, axes=axes))
+    return term_of(materialized(x).pad(listed, border, number, axes=axes))
 
 
 @rule("pad", aten.constant_pad_nd.default)
@@ -103,7 +105,9 @@ def _border_rules(name: str, border: Border) -> None:
         need_floats(dtype)
         # A border may repeat elements that the axis's other end crops.
         widths, crops = [max(pad, 0) for pad in pads], [min(pad, 0) for pad in pads]
-        padded = _batched(lambda x: whole(_pad(term_of(x), widths, border)), len(pads) // 2, x)
+        padded = _batched(
+            lambda x: materialized(_pad(term_of(x), widths, border)), len(pads) // 2, x
+        )
         return _pad(padded, crops, border)
 
     @rule("pad", getattr(aten, f"{name}_backward").default, shape_only="self")
@@ -130,8 +134,8 @@ def _sliding(
 
 
 def _sliding_average(axes: int, *settings: Any) -> Pooling:
-    kernel, stride, padding, ceil_mode, counts_pads, divisor = settings
-    more = {"count_include_pad": counts_pads, "divisor": divisor}
+    kernel, stride, padding, ceil_mode, count_include_pad, divisor = settings
+    more = {"count_include_pad": count_include_pad, "divisor": divisor}
     return _sliding("avg", axes, kernel, stride, padding, [1], ceil_mode, **more)
 
 
@@ -209,7 +213,7 @@ class Weights(NamedTuple):
 
 
 def _centre_lines(weights: Any) -> list[Any]:
-    """For each axis of the window, the taps of a value or an array that pass through its centre."""
+    """The centre tap, and then the line through it along each axis, of a value or an array."""
     centre = [slice(size // 2, size // 2 + 1) for size in weights.shape[2:]]
     along = ([*centre[:axis], slice(None), *centre[axis + 1 :]] for axis in range(len(centre)))
     return [weights[..., *index] for index in (centre, *along)]
@@ -243,7 +247,7 @@ def structure_of(weights: Tensor) -> Structure:
 
 
 def _repeat_channels(x: Term, times: int) -> Term:
-    """For a bank of filters, such as Sobel's two, that each channel goes through."""
+    """Gives each filter of a bank, such as Sobel's two, its own copy of each channel."""
     batch, channels, *sizes = x.shape
     if times == 1:
         return x
@@ -266,7 +270,7 @@ def _depthwise(
     if is_transposed or groups != x.shape[1]:
         raise UnsupportedError("it is not depthwise")
     stride, padding, dilation = (_each_axis(n, len(kernel)) for n in (stride, padding, dilation))
-    value = whole(_repeat_channels(x, channels // groups))
+    value = materialized(_repeat_channels(x, channels // groups))
     taps = weights.term.value.reshape(1, channels, *kernel).astype(value.dtype)
     if weights.structure == "uniform":
         scaled = value * _centre_lines(taps)[0]
@@ -280,9 +284,9 @@ def _depthwise(
             not is_done and size == whole_size
             for is_done, size, whole_size in zip(done, factor.shape[2:], kernel, strict=True)
         ]
-        steps = [step if is_own else 1 for step, is_own in zip(stride, own, strict=True)]
-        pads = [pad if is_own else 0 for pad, is_own in zip(padding, own, strict=True)]
-        value = value.correlate(factor, steps, pads, dilation)
+        own_stride = [n if is_own else 1 for n, is_own in zip(stride, own, strict=True)]
+        own_padding = [n if is_own else 0 for n, is_own in zip(padding, own, strict=True)]
+        value = value.correlate(factor, own_stride, own_padding, dilation)
         done = [a or b for a, b in zip(done, own, strict=True)]
     return term_of(value)
 

@@ -20,7 +20,7 @@ from torch.autograd import forward_ad
 from torch.fx import GraphModule
 from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols
 
-from ..._arrays import Shape, steps_in_order
+from ..._arrays import Shape, strides_in_order
 from ..._cache import CAPACITY
 from ..._errors import UnsupportedError
 from . import eager
@@ -122,9 +122,9 @@ def _describe_call(tx: Any, tree: Any, given: list[Any]) -> tuple[Any, ...]:
 
     def summary(shapes: list[Shape]) -> tuple[list[int], Any]:
         """The results' sizes, and all else that the graph relies on."""
-        steps = [steps_in_order(shape, tuple(range(len(shape)))) for shape in shapes]
+        strides = [strides_in_order(shape, tuple(range(len(shape)))) for shape in shapes]
         try:
-            trace, made = trace_call(call, tuple(zip(dtypes, shapes, steps, strict=True)))
+            trace, made = trace_call(call, tuple(zip(dtypes, shapes, strides, strict=True)))
         except Exception:  # the eager call raises it
             return [], None
         ends = [node.traits.shape for node in trace.outputs]

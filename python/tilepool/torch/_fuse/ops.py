@@ -25,7 +25,7 @@ from ..._errors import InvalidArgumentError, UnsupportedError
 from ..._node import Node, graph_key
 from ..._value import Value
 from .._plan import TORCH_DTYPES
-from .._tensors import Form, aligned, form_of
+from .._tensors import Form, aligned, dtype_name, form_of
 from .eager import filled, trace_of
 from .plans import Orders, Program, Trace, new_input, program_of
 from .state import OwnTensorsOnly
@@ -87,7 +87,7 @@ class Results(NamedTuple):
 
 
 def dtypes_of(trace: Trace) -> tuple[str, ...]:
-    return tuple(str(TORCH_DTYPES[node.traits.type]).partition(".")[2] for node in trace.outputs)
+    return tuple(dtype_name(TORCH_DTYPES[node.traits.type]) for node in trace.outputs)
 
 
 @functools.lru_cache(CAPACITY)
@@ -96,13 +96,13 @@ def _parse(text: str) -> tuple[Results, tuple[bool, ...]]:
     return results, results.needs
 
 
-class _Step(NamedTuple):
+class _Saved(NamedTuple):
     program: Program
     constants: list[Node]
     saved: list[Tensor]
 
 
-def _forward(call: str, text: str, inputs: list[Tensor]) -> tuple[Trace, list[Tensor], _Step]:
+def _forward(call: str, text: str, inputs: list[Tensor]) -> tuple[Trace, list[Tensor], _Saved]:
     (results, needs), inputs = _parse(text), [*map(aligned, inputs)]
     trace, _ = trace_call(call, tuple(map(form_of, inputs)))
     ranks = [len(node.traits.shape) for node in trace.outputs + trace.inputs]
@@ -112,7 +112,7 @@ def _forward(call: str, text: str, inputs: list[Tensor]) -> tuple[Trace, list[Te
     if program.dependencies != results.dependencies:
         raise _changed(trace)
     outputs, saved = program.forward(inputs, constants)
-    return trace, outputs, _Step(program, constants, saved)
+    return trace, outputs, _Saved(program, constants, saved)
 
 
 def _changed(trace: Trace) -> InvalidArgumentError:
@@ -127,13 +127,13 @@ def _digest(trace: Trace) -> int:
 
 
 def _run(call: str, text: str, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
-    trace, outputs, step = _forward(call, text, inputs)
+    trace, outputs, kept = _forward(call, text, inputs)
     if [size for output in outputs for size in output.shape] != sizes[:-1]:
         raise _changed(trace)
-    has_backward = any(step.program.dependencies)
+    has_backward = any(kept.program.dependencies)
     token = torch.full((1,), _digest(trace) if has_backward else 0, dtype=torch.int64, device="cpu")
     if has_backward:
-        token.untyped_storage().tilepool_step = step  # type: ignore[attr-defined]
+        token.untyped_storage().tilepool_saved = kept  # type: ignore[attr-defined]
     return [*outputs, token]
 
 
@@ -158,12 +158,12 @@ def _reached(text: str, used: Sequence[int]) -> list[int]:
 def _run_backward(
     call: str, text: str, inputs: list[Tensor], token: Tensor, used: list[int], grads: list[Tensor]
 ) -> list[Tensor]:
-    step = getattr(token.untyped_storage(), "tilepool_step", None)
-    if step is None:  # a saved-tensor hook has copied the token
-        trace, _, step = _forward(call, text, inputs)
+    kept = getattr(token.untyped_storage(), "tilepool_saved", None)
+    if kept is None:  # a saved-tensor hook has copied the token
+        trace, _, kept = _forward(call, text, inputs)
         if _digest(trace) != token.item():
             raise _changed(trace)
-    program, constants, saved = step
+    program, constants, saved = kept
     given = dict(zip(used, map(aligned, grads), strict=True))
     return [*program.backward([*map(aligned, inputs)], constants, saved, given).values()]
 

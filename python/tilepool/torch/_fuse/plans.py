@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ... import _native
-from ..._arrays import Shape, dense_strides, steps_in_order, with_rank
+from ..._arrays import Shape, dense_strides, strides_in_order, with_rank
 from ..._cache import find, keep
 from ..._enums import Binary, Type
 from ..._errors import InvalidArgumentError
@@ -51,7 +51,7 @@ class Trace(NamedTuple):
     outputs: list[Node]
 
     def orders(self) -> Orders:
-        return tuple(node.traits.memory for node in (*self.outputs, *self.inputs))
+        return tuple(node.traits.dim_order for node in (*self.outputs, *self.inputs))
 
     def dependencies(self, needs: Sequence[bool]) -> tuple[Shape, ...]:
         """For each output, the inputs that need a gradient and reach it through floats."""
@@ -65,7 +65,7 @@ class Trace(NamedTuple):
 
 def _dense(node: Node, order: Shape) -> Form:
     shape = node.traits.shape
-    return TORCH_DTYPES[node.traits.type], shape, steps_in_order(shape, order)
+    return TORCH_DTYPES[node.traits.type], shape, strides_in_order(shape, order)
 
 
 def _store(graph: _native.Graph, value: int, form: Form) -> int:

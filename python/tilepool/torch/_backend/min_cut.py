@@ -23,7 +23,7 @@ _LAST_RESORT = 1 << 60
 
 
 class Passes(NamedTuple):
-    """Each has nodes that are no steps too."""
+    """The nodes of each pass, steps or not. A node that is computed again is in both."""
 
     forward: set[Node]
     backward: set[Node]
@@ -66,7 +66,12 @@ def _compared_with_extremes(graph: Graph, steps: Steps) -> set[Node]:
 
 
 def _recomputed(graph: Graph, steps: Steps, backward: set[Node], outputs: list[Node]) -> set[Node]:
-    """Each value is an edge, and to cut that saves it. The sink's side is the backward pass."""
+    """The forward steps that the backward pass computes again.
+
+        forward --compute--> made(x) --save--> read(x) --> made(each reader of x), or backward
+
+    A value is saved if its second edge is cut, and computed again if its first is.
+    """
     network: Any = networkx.DiGraph()
     network.add_nodes_from(["forward", "backward"])
     readers = [node for node in steps if node in backward and not steps.is_view(node)]
@@ -109,7 +114,7 @@ def split(graph: Graph, steps: Steps) -> Passes:
         node
         for node in graph.nodes
         if node.op == "call_function"
-        and not (node in steps or node in backward or steps.is_picked_apart(node))
+        and not (node in steps or node in backward or steps.is_unpacked(node))
     ]
     for_outputs = _ancestry(steps, [*filter(None, map(steps.base, outputs)), *readers])
     backward |= _recomputed(graph, steps, backward, outputs)

@@ -1,4 +1,4 @@
-"""Groups the steps of a pass into runs: connected sets that no path leaves and enters again.
+"""Groups the steps of a pass into subgraphs: connected sets that no path leaves and enters again.
 
 Each node gets a level. A step that reads a node which is left to Inductor has a higher level than
 that node, so connected steps of one level can be computed in one call.
@@ -10,23 +10,23 @@ from dataclasses import dataclass, field
 from networkx.utils import UnionFind
 from torch.fx import Graph, Node
 
-from .passes import Passes
+from .min_cut import Passes
 from .steps import Steps, call_of
 
 
 @dataclass(eq=False)
-class Run:
+class Subgraph:
     is_backward: bool
     members: set[Node]
 
-    # `connect` finds these, in the graph's order.
+    # `Wiring` finds these, in the graph's order.
     nodes: list[Node] = field(default_factory=list)  # the members that are needed, and their views
     inputs: list[Node] = field(default_factory=list)
     outputs: list[Node] = field(default_factory=list)
 
 
 def _first_sibling(steps: Steps, node: Node) -> Node:
-    """Among the steps that pick results of one op. So a pool's indices go with its values."""
+    """The first step that picks a result of the same op, so that indices go with their pool."""
     call = call_of(node)
     return (
         min(filter(steps.__contains__, call.users)) if node in steps and call is not node else node
@@ -34,7 +34,7 @@ def _first_sibling(steps: Steps, node: Node) -> Node:
 
 
 def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, int]:
-    """A step is put off until its first pinned reader, so that its result need not be stored."""
+    """A step is put off until its first reader in `pinned`, so that its result is not stored."""
     levels = dict.fromkeys(nodes, -1)
     edges = []  # each has a source, its reader, and the least difference of their levels
     for node in nodes:
@@ -60,13 +60,13 @@ def _levels(steps: Steps, nodes: list[Node], pinned: set[Node]) -> dict[Node, in
     return levels
 
 
-def form(graph: Graph, steps: Steps, passes: Passes) -> list[Run]:
-    runs = []
+def group(graph: Graph, steps: Steps, passes: Passes) -> list[Subgraph]:
+    subgraphs = []
     for is_backward, in_pass in enumerate([passes.forward, passes.backward]):
         nodes = [
             node
             for node in graph.nodes
-            if node in in_pass and not (steps.is_view(node) or steps.is_picked_apart(node))
+            if node in in_pass and not (steps.is_view(node) or steps.is_unpacked(node))
         ]
         levels = _levels(steps, nodes, in_pass if is_backward else passes.for_outputs)
         members = [node for node in nodes if node in steps]
@@ -78,31 +78,39 @@ def form(graph: Graph, steps: Steps, passes: Passes) -> list[Run]:
         by_root = defaultdict(set)
         for node in members:
             by_root[groups[node]].add(node)
-        runs += [Run(bool(is_backward), each) for each in by_root.values()]
-    return runs
+        subgraphs += [Subgraph(bool(is_backward), each) for each in by_root.values()]
+    return subgraphs
 
 
 class Wiring:
-    """Finds what each run reads and writes, if these runs are taken and all else stays."""
+    """Sets what each subgraph reads and writes, if these are taken and all else stays."""
 
-    def __init__(self, graph: Graph, steps: Steps, passes: Passes, runs: list[Run]) -> None:
+    def __init__(
+        self, graph: Graph, steps: Steps, passes: Passes, subgraphs: list[Subgraph]
+    ) -> None:
         self._passes = passes
-        self._runs = {(node, run.is_backward): run for run in runs for node in run.members}
+        self._subgraphs = {
+            (node, subgraph.is_backward): subgraph
+            for subgraph in subgraphs
+            for node in subgraph.members
+        }
         self.read_by_graph: set[Node] = set()  # the outputs that nodes which stay read
-        found: dict[Run, tuple[set[Node], ...]] = {run: (set(), set(), set()) for run in runs}
+        found: dict[Subgraph, tuple[set[Node], ...]] = {
+            subgraph: (set(), set(), set()) for subgraph in subgraphs
+        }
         kept: set[Node] = set()
-        # Each entry is a node, and the run that reads it.
-        waiting: list[tuple[Node, Run | None]] = [
+        # Each entry is a node, and the subgraph that reads it.
+        waiting: list[tuple[Node, Subgraph | None]] = [
             (node, None) for node in graph.nodes if node.is_impure()
         ]
 
-        def include(node: Node, run: Run) -> None:
-            nodes, inputs, _ = found[run]
+        def include(node: Node, subgraph: Subgraph) -> None:
+            nodes, inputs, _ = found[subgraph]
             if node not in nodes:
                 nodes.add(node)
                 inputs.update(steps[node].weights)
                 waiting.extend((each, None) for each in steps[node].weights)
-                waiting.extend((each, run) for each in steps[node].operands)
+                waiting.extend((each, subgraph) for each in steps[node].operands)
 
         while waiting:
             node, reader = waiting.pop()
@@ -118,11 +126,14 @@ class Wiring:
             elif node not in kept:
                 kept.add(node)
                 waiting.extend((each, None) for each in node.all_input_nodes)
-        for run, sets in found.items():
-            run.nodes, run.inputs, run.outputs = map(sorted, sets)
+        for subgraph, sets in found.items():
+            subgraph.nodes, subgraph.inputs, subgraph.outputs = map(sorted, sets)
 
-    def writer(self, node: Node, reader: Run | None) -> Run | None:
-        """A node of both passes comes from the forward one, but to a backward run."""
+    def writer(self, node: Node, reader: Subgraph | None) -> Subgraph | None:
+        """The subgraph from which this reader gets the node. None stands for Inductor.
+
+        If both passes compute the node, only a backward subgraph reads the backward one's.
+        """
         if reader and reader.is_backward and node in self._passes.backward:
-            return self._runs.get((node, True))
-        return self._runs.get((node, node not in self._passes.forward))
+            return self._subgraphs.get((node, True))
+        return self._subgraphs.get((node, node not in self._passes.forward))
