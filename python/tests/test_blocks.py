@@ -97,6 +97,13 @@ def test_ties_go_to_even_over_four_axes_too():
     assert_array_equal(level, next_level(x, (3, 2, 2, 3), "mean"))
 
 
+def test_a_pyramid_over_four_axes_may_have_all_its_levels():
+    """Each level reads the one before twice, so there are 2**64 paths to the first."""
+    x = np.random.default_rng(0).integers(0, 256, (3, 3, 3, 3), np.uint8)
+    levels = tilepool.pyramid(x, 64)
+    assert_array_equal(levels[-1], next_level(levels[0], (2, 2, 2, 2), "mean"))
+
+
 def test_by_default_a_pyramid_goes_on_until_nothing_shrinks():
     levels = tilepool.pyramid(np.ones((5, 12, 3), np.uint8), factor=(2, 2, 1))
     assert [each.shape for each in levels] == [(3, 6, 3), (2, 3, 3), (1, 2, 3), (1, 1, 3)]

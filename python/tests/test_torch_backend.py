@@ -158,6 +158,15 @@ def test_a_plan_follows_weights_that_change_between_calls():
     assert ops_taken(report) == Counter(convolution=1, convolution_backward=1)
 
 
+def test_weights_can_still_be_freed_after_a_call():
+    """Sharded training empties a parameter's storage between its uses."""
+    x, weights = torch.randn(1, 1, 9, 9), torch.randn(1, 1, 3, 3)
+    fast, report = compiled(lambda x, weights: F.conv2d(x, weights))
+    torch.testing.assert_close(fast(x, weights), F.conv2d(x, weights))
+    assert report.taken
+    assert weights.untyped_storage().resize_(0).nbytes() == 0
+
+
 def test_a_window_of_ones_counts_exactly():
     def neighbours(mask):
         return F.conv3d(mask, torch.ones(1, 1, 3, 3, 7), padding=1)

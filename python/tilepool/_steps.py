@@ -1,14 +1,16 @@
 """Filters as expressions over the axes of an array, which run in as few passes as they can.
 
 A plan has three spatial axes at most, so an expression that filters more is cut into passes. An
-expression is plain data, and so it is its own key in the cache of plans.
+expression is its own key in the cache of plans.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakValueDictionary
 
 from ._arrays import Array, Shape
 from ._axes import apply_along
@@ -18,8 +20,9 @@ from ._types import DType
 from ._value import Value
 
 
-class Step(NamedTuple):
-    """A node of an expression.
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A node of an expression. Make it with `source` or `step`.
 
     `build` takes the operands' values, and then the options. If the step has axes of its own, a
     last argument gives the array's axis for each spatial axis of those values. It must pickle by
@@ -30,12 +33,33 @@ class Step(NamedTuple):
     operands: tuple[Step, ...]
     options: tuple[Hashable, ...]
     dtype: DType
-    own_axes: frozenset[int] = frozenset()
-    axes: frozenset[int] = frozenset()  # with those of all the steps before it
+    own_axes: frozenset[int]
+    axes: frozenset[int]  # with those of all the steps before it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _interned, (self.build, self.operands, self.options, self.dtype, self.own_axes)
+
+
+# Equal steps are one object. A hash of their contents would visit a shared operand once for each
+# path to it, and the paths of a pyramid double with each level.
+_steps: WeakValueDictionary[Hashable, Step] = WeakValueDictionary()
+
+
+def _interned(
+    build: Callable[..., Value] | None,
+    operands: tuple[Step, ...],
+    options: tuple[Hashable, ...],
+    dtype: DType,
+    own_axes: frozenset[int],
+) -> Step:
+    key = build, operands, options, dtype, own_axes
+    return _steps.get(key) or _steps.setdefault(
+        key, Step(*key, own_axes.union(*[x.axes for x in operands]))
+    )
 
 
 def source(number: int, dtype: DType) -> Step:
-    return Step(None, (), (number,), dtype)
+    return _interned(None, (), (number,), dtype, frozenset())
 
 
 def step(
@@ -46,9 +70,8 @@ def step(
     axes: Iterable[int] = (),
 ) -> Step:
     """By default it is elementwise, and has its first operand's dtype."""
-    own = frozenset(axes)
     result = operands[0].dtype if dtype is None else dtype
-    return Step(build, operands, options, result, own, own.union(*[x.axes for x in operands]))
+    return _interned(build, operands, options, result, frozenset(axes))
 
 
 def convert(x: Step, dtype: DType) -> Step:
@@ -57,15 +80,15 @@ def convert(x: Step, dtype: DType) -> Step:
 
 def _build(results: tuple[Step, ...], axes: Shape, order: Shape, *inputs: Value) -> list[Value]:
     spatial = tuple(axes[each] for each in order)
-    values: dict[int, Value] = {}
+    values: dict[Step, Value] = {}
 
     def value_of(x: Step) -> Value:
         if x.build is None:
             return inputs[x.options[0]]  # type: ignore[call-overload, no-any-return]
-        if id(x) not in values:
+        if x not in values:
             arguments = *map(value_of, x.operands), *x.options
-            values[id(x)] = x.build(*arguments, spatial) if x.own_axes else x.build(*arguments)
-        return values[id(x)]
+            values[x] = x.build(*arguments, spatial) if x.own_axes else x.build(*arguments)
+        return values[x]
 
     return [value_of(result) for result in results]
 
@@ -83,7 +106,7 @@ def _run_in_passes(
                 for each in x.operands
             )
             inputs = tuple(source(number, each.dtype) for number, each in enumerate(x.operands))
-            fused = x._replace(operands=inputs, axes=x.own_axes)
+            fused = _interned(x.build, inputs, x.options, x.dtype, x.own_axes)
         done[x] = run(fused, arrays, out, device)
     return done[x]
 

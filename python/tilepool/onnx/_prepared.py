@@ -1,7 +1,7 @@
 """A prepared model, and its cache of plans."""
 
+import contextlib
 import functools
-import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -45,7 +45,6 @@ class BackendRep(base.BackendRep):
         self._results = base.namedtupledict("Outputs", [each.name for each in graph.output])
         self._device = device
         self._plans: OrderedDict[Hashable, Executable] = OrderedDict()
-        self._lock = threading.Lock()
         self._usual = Program(model, self._required, device)
         kept = onnx.ModelProto()
         if self._required != self._declared:
@@ -106,10 +105,10 @@ class BackendRep(base.BackendRep):
             (name, array.shape, array.tobytes() if name in program.parameters else array.strides)
             for name, array in arrays.items()
         )
-        with self._lock:
-            if key in self._plans:
-                self._plans.move_to_end(key)
-                return self._plans[key]
+        # Each step is atomic. A lock could be left held in the child of a fork.
+        with contextlib.suppress(KeyError):
+            self._plans.move_to_end(key)
+            return self._plans[key]
         made = Executable(
             program.steps,
             program.outputs,
@@ -118,8 +117,7 @@ class BackendRep(base.BackendRep):
             self._device,
             program.declarations,
         )
-        with self._lock:
-            self._plans[key] = made
-            if len(self._plans) > _MAX_PLANS:
-                self._plans.popitem(last=False)
+        self._plans[key] = made
+        if len(self._plans) > _MAX_PLANS:
+            self._plans.popitem(last=False)
         return made

@@ -242,7 +242,9 @@ def _structure_of(elements: bytes, shape: tuple[int, ...], dtype: np.dtype[Any])
 
 def structure_of(weights: Tensor) -> Structure:
     """It is asked at every call, since the weights may change between calls."""
-    elements = (weights if weights.itemsize > 2 else weights.float()).numpy(force=True)
+    # NumPy gets a copy, since PyTorch could never again resize a storage that it has seen.
+    dtype = torch.promote_types(weights.dtype, torch.float32)
+    elements = weights.detach().to(dtype, copy=True).numpy()
     return _structure_of(elements.tobytes(), elements.shape, elements.dtype)
 
 
