@@ -73,7 +73,7 @@ def test_prepare_refuses_a_model(text, words):
         ("Expand", [X, [2**63 - 1, 1, 1, 1]], {}, "too large"),
         ("Reshape", [X[:0], [0, 2**62, 2**62]], {}, "too large"),
         ("Unsqueeze", [X, range(70)], {}, "73 axes"),
-        ("Gather", [X, [0] * 300], {}, "300 runs"),
+        ("Gather", [X, [0] * 300], {}, "300 ranges"),
         ("Relu", [X[..., :0]], {}, "empty"),
         ("Pow", [X, np.int64(2**24 + 1)], {}, "exponent 16777217"),
         ("MaxUnpool", [X[..., :1], np.zeros((2, 3, 1), np.int64)], WINDOW, "another channel"),

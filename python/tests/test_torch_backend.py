@@ -5,6 +5,7 @@ Most tests leave out Inductor's C++, which takes seconds a graph. The graphs are
 
 import itertools
 import math
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -15,6 +16,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch_cases import plans_run
 
 import tilepool
 import tilepool.torch
@@ -94,6 +96,89 @@ def test_inductor_calls_the_plans_and_its_cache_serves_another_process(tmp_path)
     (tmp_path / "train.py").write_text(source)
     runs = [subprocess.check_output([sys.executable, tmp_path / "train.py"]) for _ in range(2)]
     assert int(runs[1]) == 1
+
+
+def test_a_cache_on_disk_serves_no_other_backend_option_or_weights(tmp_path):
+    """ATen or a plan computes all of this function, so no C++ is compiled."""
+    source = """if True:
+        import sys, torch, torch.nn.functional as F
+        from torch._dynamo.utils import counters
+
+        def blur(x, weights, size):
+            return F.avg_pool2d(F.conv2d(x, weights), size, 1)
+
+        def call(weights, size, **settings):
+            torch._dynamo.reset()
+            counters.clear()
+            x, fast = torch.randn(1, 1, 20, 20), torch.compile(blur, **settings)
+            torch.testing.assert_close(fast(x, weights, size), blur(x, weights, size))
+            with torch.profiler.profile() as profile:
+                fast(x, weights, size)
+            is_taken = any(event.name == "tilepool::subgraph" for event in profile.events())
+            return counters["aot_autograd"]["autograd_cache_hit"], is_taken
+
+        torch.manual_seed(0)
+        take_all = {"backend": "tilepool", "options": {"tilepool.take": "all"}}
+        dense = torch.rand(1, 1, 5, 5) / 25
+        if sys.argv[1] == "first":
+            assert call(torch.ones(1, 1, 5, 5) / 25, 7, **take_all) == (0, True)
+        else:
+            assert call(dense, 7, backend="inductor") == (0, False)
+            assert call(dense, 7, backend="tilepool") == (0, False)
+            assert call(dense, 9, **take_all) == (0, True)
+            assert call(dense, 7, **take_all) == (1, True)
+    """
+    (tmp_path / "blur.py").write_text(source)
+    environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    for turn in "first", "second":
+        subprocess.run([sys.executable, tmp_path / "blur.py", turn], env=environment, check=True)
+
+
+@pytest.mark.parametrize("dropout", [F.dropout, F.dropout2d])
+@pytest.mark.parametrize("fallback_random", [False, True])
+def test_the_backward_pass_sees_the_masks_of_the_forward_pass(dropout, fallback_random):
+    """With its masks fixed the function is linear, so its result is x times its gradient."""
+
+    def function(x):
+        pooled = F.avg_pool2d(dropout(x * 2), 5, 1, 2)
+        return F.avg_pool2d(dropout(pooled) + dropout(pooled) * 3, 3, 1).sum()
+
+    x = torch.rand(2, 16, 9, 9, dtype=torch.float64, requires_grad=True)
+    fast, report = compiled(function, ALL | {"fallback_random": fallback_random})
+    results = [fast(x) for _ in range(2)]
+    assert results[0] != results[1]
+    for result in results:
+        torch.testing.assert_close((torch.autograd.grad(result, x)[0] * x).sum(), result)
+    assert ops_taken(report)["avg_pool2d_backward"] == 2
+
+
+@pytest.mark.parametrize("share", [torch.from_dlpack, lambda x: torch.from_numpy(x.numpy())])
+@pytest.mark.parametrize("writes_the_owner", [False, True])
+def test_inputs_may_share_memory_through_another_library(share, writes_the_owner):
+    def function(scale, x, y):
+        before = F.avg_pool2d((x * 3 + 1) * scale, 7, 1, 3)
+        y.mul_(2)
+        return before + F.max_pool2d(x, 3, 1, 1)
+
+    fast, _ = compiled(function)
+    scale, x = torch.randn(2, 1, 2, 40, 40)
+    fast(scale.clone().requires_grad_(), x.clone(), x.clone())  # compiled for separate inputs
+    found = []
+    for each in fast, function:
+        owner = x.clone()
+        pair = (share(owner), owner) if writes_the_owner else (owner, share(owner))
+        found.append((*step(each, scale, *pair), owner))
+    torch.testing.assert_close(*found)
+
+
+def test_borrowed_inputs_that_do_not_overlap_run_compiled():
+    def function(x, y):
+        return y.add_(F.max_pool2d(x, 3, 1, 1))
+
+    x, y = map(torch.from_numpy, torch.randn(2, 1, 2, 9, 9).numpy())
+    expected, fast = function(x, y.clone()), compiled(function)[0]
+    with plans_run(1):
+        torch.testing.assert_close(fast(x, y), expected)
 
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.1, 0.5, -2.5, 3e38, 1e-3, math.inf, -math.inf, math.nan]

@@ -33,9 +33,9 @@ def _of_no_elements(reduction: Reduction, dtype: DType) -> float:
 
 def _merged(x: Operand, axes: Shape) -> tuple[Operand, Shape]:
     """Neighbours that are both reduced, or both kept, become one axis."""
-    runs = [list(run) for _, run in itertools.groupby(range(len(x.shape)), axes.__contains__)]
-    sizes = tuple(math.prod(x.shape[axis] for axis in run) for run in runs)
-    return x.reshape(sizes), tuple(place for place, run in enumerate(runs) if run[0] in axes)
+    groups = [list(group) for _, group in itertools.groupby(range(len(x.shape)), axes.__contains__)]
+    sizes = tuple(math.prod(x.shape[axis] for axis in group) for group in groups)
+    return x.reshape(sizes), tuple(place for place, group in enumerate(groups) if group[0] in axes)
 
 
 def _reduced(reduction: Reduction, x: Value, axes: Shape) -> Value:

@@ -16,7 +16,7 @@ from ._dtypes import ALL, S64, U8, elements_of
 from ._node import Lowering, Node, Operator, same
 from ._operands import Known, Operand, joined, replaced
 
-_MAX_RUNS = 256  # of a Gather's indices, each of which is a slice
+_MAX_RANGES = 256  # of a Gather's indices, each of which is a slice
 _PLAIN_CONSTANTS = {"value_float": F32, "value_floats": F32, "value_int": S64, "value_ints": S64}
 
 
@@ -59,14 +59,14 @@ def _slice(node: Node) -> Lowering:
     return Lowering([node.moved_dtype()], build, parameters=[1, 2, 3, 4])
 
 
-def _runs(places: Iterable[int]) -> list[range]:
-    runs: list[range] = []
+def _ranges(places: Iterable[int]) -> list[range]:
+    ranges: list[range] = []
     for place in places:
-        if runs and runs[-1].stop == place:
-            runs[-1] = range(runs[-1].start, place + 1)
+        if ranges and ranges[-1].stop == place:
+            ranges[-1] = range(ranges[-1].start, place + 1)
         else:
-            runs.append(range(place, place + 1))
-    return runs
+            ranges.append(range(place, place + 1))
+    return ranges
 
 
 def _gather(node: Node) -> Lowering:
@@ -77,12 +77,12 @@ def _gather(node: Node) -> Lowering:
             raise InvalidArgumentError(f"an index is outside axis {axis} of {x.shape}")
         if isinstance(x, Known):
             return Known(x.elements.take(places, axis))
-        runs = _runs((places % size).ravel().tolist()) or [range(0)]
-        if len(runs) > _MAX_RUNS:
+        ranges = _ranges((places % size).ravel().tolist()) or [range(0)]
+        if len(ranges) > _MAX_RANGES:
             raise UnsupportedError(
-                f"indices in {len(runs)} runs are not supported; the most is {_MAX_RUNS}"
+                f"indices in {len(ranges)} ranges are not supported; the most is {_MAX_RANGES}"
             )
-        taken = joined([x.take(axis, run) for run in runs], axis)
+        taken = joined([x.take(axis, each) for each in ranges], axis)
         return taken.reshape(replaced(x.shape, axis, *indices.shape))
 
     return Lowering([node.moved_dtype()], build, parameters=[1])

@@ -3,7 +3,7 @@
     Dynamo --> AOTAutograd --> the joint graph --> Inductor's partitioner and code
                                  |         ^
                                  v         |
-        snapshots --> steps --> min_cut --> subgraphs --> costs --> rewrite
+        mutations --> steps --> min_cut --> subgraphs --> costs --> rewrite
 
 Each of those is a module here, and `take` calls all but the first. The joint graph has forward and
 backward as functional ATen ops, so in-place ops, views and the formulas of gradients stay PyTorch's
@@ -29,9 +29,9 @@ from torch.fx.node import map_arg
 
 from ..._errors import InvalidArgumentError
 from ..._native import VERSION
+from .mutations import hidden_alias_check, insert_snapshots
 from .report import Report
 from .rules import RULES
-from .snapshots import insert_snapshots
 from .take import take_subgraphs
 
 _TAKE = "tilepool.take"
@@ -95,7 +95,7 @@ def _generate(*arguments: Any, get_decomp_fn: object = None, **keywords: Any) ->
     return compile_fx_inner(*arguments, **keywords)
 
 
-def compile_graph(
+def _compile(
     module: GraphModule,
     examples: Sequence[Any],
     mode: str | None = None,
@@ -122,6 +122,14 @@ def compile_graph(
         patches[name] = _Pass(run, take if report is None else None, setting(name))
     table = {op: each for op, each in select_decomp_table().items() if str(op) not in _UNDECOMPOSED}
     return compile_fx(module, examples, generate, patches, table)
+
+
+def compile_graph(module: GraphModule, examples: Sequence[Any], **settings: Any) -> Any:
+    has_hidden_alias = hidden_alias_check(module, examples)  # before Inductor changes the graph
+    compiled = _compile(module, examples, **settings)
+    if has_hidden_alias is None:
+        return compiled
+    return lambda *inputs: (module if has_hidden_alias(inputs) else compiled)(*inputs)
 
 
 def reporting_backend(report: Report) -> Callable[..., Any]:

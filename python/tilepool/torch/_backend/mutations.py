@@ -1,13 +1,20 @@
-"""Keeps the backward pass from reading an input that the function has since overwritten.
+"""Keeps results right where a function overwrites an input.
 
 Inductor's partitioner, and `min_cut` too, may compute a forward value again from the inputs. So the
-forward pass reads such an input through a copy, by an op that no compiler sees through.
+forward pass reads such an input through a snapshot: a copy, by an op that no compiler sees through.
+
+NumPy and DLPack can give two storages one memory. AOTAutograd takes those for unrelated, and the
+write may then pass any read of the other. Such a call runs eagerly.
 """
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, UntypedStorage
+from torch._C import _has_storage
 from torch._ops import OpOverload
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 
 from .min_cut import after_tangents
 
@@ -63,3 +70,38 @@ def insert_snapshots(graph: Graph) -> None:
             snapshot.meta["val"] = torch.ops.tilepool.snapshot.default(written.meta["val"])
         for reader in readers:
             reader.replace_input_with(written, snapshot)
+
+
+def _is_written(placeholder: Node) -> bool:
+    """Dynamo's examples start at version 0, and an inference tensor has none."""
+    example: Tensor = placeholder.meta["example_value"]
+    return example.is_inference() or example._version > 0
+
+
+def _overlap(a: UntypedStorage, b: UntypedStorage) -> bool:
+    return -b.nbytes() < b.data_ptr() - a.data_ptr() < a.nbytes()
+
+
+def hidden_alias_check(
+    module: GraphModule, examples: Sequence[Any]
+) -> Callable[[Sequence[Any]], bool] | None:
+    """Tells whether a call overwrites memory that another storage shares. None if no call can."""
+    placeholders = module.graph.find_nodes(op="placeholder")
+    places = [
+        place
+        for place, each in enumerate(examples)
+        if type(each) in (Tensor, torch.nn.Parameter) and each.is_cpu and _has_storage(each)
+    ]
+    written = [place for place in places if _is_written(placeholders[place])]
+
+    def check(inputs: Sequence[Any]) -> bool:
+        storages = {place: inputs[place].untyped_storage() for place in places}
+        # At least one of such a pair borrows its memory, and so cannot be resized.
+        borrowed = [each for each in storages.values() if not each.resizable()]
+        return any(
+            target is not other and _overlap(target, other)
+            for target in map(storages.__getitem__, written)
+            for other in (borrowed if target.resizable() else storages.values())
+        )
+
+    return check if written and len(places) > 1 else None
