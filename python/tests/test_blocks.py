@@ -124,6 +124,14 @@ def test_an_empty_axis_stays_empty(dtype):
     assert [level.shape for level in tilepool.pyramid(x)] == [(0, 3), (0, 2), (0, 1)]
 
 
+def test_a_cval_of_64_bits_is_never_rounded():
+    x = np.zeros(3, np.int64)
+    for cval in 2**60, 2**63 - 1:
+        assert tilepool.block_reduce(x, 2, np.max, cval).tolist() == [0, cval]
+    with pytest.raises(tilepool.UnsupportedError, match=str(2**60 + 1)):
+        tilepool.block_reduce(x, 2, np.max, 2**60 + 1)
+
+
 def test_results_go_to_out():
     x, out = np.arange(48.0).reshape(6, 8), [np.empty((3, 4)), np.empty((2, 2))]
     assert all(a is b for a, b in zip(tilepool.pyramid(x, 2, out=out), out, strict=True))

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import tilepool
+from tilepool import ndimage
 
 
 def test_a_lazily_negated_tensor_is_refused():
@@ -34,6 +35,7 @@ def by_a_plan(x, out):
         lambda x, out: tilepool.max_pool(x, 2, out=out.detach()[:]),
         lambda x, out: tilepool.max_pool(x, 2, return_indices=True, out=(out, out.long())),
         lambda x, out: tilepool.fuse(lambda x: x.max_pool(2))(x, out=out),
+        lambda x, out: ndimage.maximum_filter1d(x[..., 1::2], 1, output=out),
         by_a_plan,
     ],
 )

@@ -178,8 +178,8 @@ def block_reduce(
     factors = _factors("block_size", block_size, image.ndim)
     window = _blocks(image.shape, factors, isinstance(image, Value))
     if any(span.after for span in window):
-        fill = float(np.asarray(cval).astype(x.dtype))  # as np.pad casts
-        x, window = _filled(x, window, fill + 0.0)  # the two zeros would share a plan
+        fill = np.asarray(cval).astype(x.dtype).item()  # as np.pad casts
+        x, window = _filled(x, window, fill + 0)  # the two zeros would share a plan
     return run(reduce(x, kind, window, dtype), (image,), out, device)
 
 

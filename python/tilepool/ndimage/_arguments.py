@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._arrays import Array, Shape, as_array, as_writable
+from .._arrays import Array, Shape, as_array, as_writable, mark_written
 from .._errors import InvalidArgumentError, UnsupportedError
 from .._filters import Span, Window
 from .._steps import Step, run, source
@@ -50,11 +50,15 @@ class Call(NamedTuple):
     image: Array
     source: Step
     dtype: DType  # of the result
-    out: Array | None
+    out: Array | None = None  # a NumPy view of `output`
+    output: Array | None = None
 
     def finish(self, result: Step, *more: Array) -> Any:
         made = run(result, (self.image, *more), self.out)
-        return made if self.out is None else self.out
+        if self.out is None:
+            return made
+        mark_written(self.output)
+        return self.out
 
 
 def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tuple[Array, Step]:
@@ -70,16 +74,16 @@ def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tupl
 def begin(input: Array, output: Output, is_ordered: bool = False) -> Call:
     image, x = take("input", input, 0, is_ordered)
     if output is None:
-        return Call(image, x, x.dtype, None)
+        return Call(image, x, x.dtype)
     if isinstance(output, type | np.dtype | str):
         dtype = np.dtype(output)
         if dtype.isnative:
-            return Call(image, x, checked_type("output", dtype), None)
+            return Call(image, x, checked_type("output", dtype))
         output = np.empty(image.shape, dtype)
     out = output if type(output) is np.ndarray else as_writable(output)
     if out.shape != image.shape:
         raise RuntimeError(f"output shape not correct: it is {out.shape}, not {image.shape}")
-    return Call(image, x, checked_type("output", out.dtype), out)
+    return Call(image, x, checked_type("output", out.dtype), out, output)
 
 
 def one_axis(axis: int, ndim: int) -> int:
