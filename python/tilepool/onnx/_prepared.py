@@ -31,7 +31,7 @@ def _checked(name: str, given: Any, declared: Symbol) -> Elements:
         raise InvalidArgumentError(f"input {name!r} is {array.dtype}, not {declared.dtype}")
     if not fits(array.shape, declared.dims):
         raise InvalidArgumentError(f"input {name!r} has shape {array.shape}, not {declared.dims}")
-    return array if array.flags.aligned and min(array.strides, default=0) >= 0 else array.copy()
+    return array if array.flags.aligned else array.copy()
 
 
 class BackendRep(base.BackendRep):
