@@ -3,14 +3,6 @@
 
 #include "tables/types.h"
 
-/* DLPack 1's DLManagedTensorVersioned, which older headers lack. */
-typedef struct {
-    uint32_t major, minor;
-    void *manager, (*deleter)(void *);
-    uint64_t flags;
-    DLTensor tensor;
-} versioned_tensor;
-
 enum { IS_READ_ONLY = 1, IS_A_COPY = 2, CACHE_LINE = 64 };
 
 static const char read_only[] = "out is read-only";
@@ -29,12 +21,12 @@ static bool open_capsule(PyObject *capsule, open_array *array) {
                              "NumPy array or a writable memoryview";
         return managed != NULL;
     }
-    const versioned_tensor *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    const DLManagedTensorVersioned *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
     if (managed->major != 1) {
         PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", managed->major);
         return false;
     }
-    array->tensor = managed->tensor;
+    array->tensor = managed->dl_tensor;
     if (managed->flags & IS_A_COPY) array->why_not_out = "out exports only a copy of its memory";
     if (managed->flags & IS_READ_ONLY) array->why_not_out = read_only;
     return true;

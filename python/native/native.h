@@ -7,9 +7,9 @@
  * '#' must not be used: under the headers of 3.13 and later, they fail on 3.11 and 3.12. */
 #define Py_LIMITED_API 0x030b0000
 #include <Python.h>
-#include <dlpack/dlpack.h>
 #include <string.h>
 
+#include "python/native/dlpack.h"
 #include "tilepool.h"
 
 #define GRAPH_CAPSULE "tilepool.graph"

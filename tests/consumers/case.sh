@@ -8,6 +8,12 @@ trap 'echo "failed at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
 # The snippets' variables.
 export checkout=$root prefix="$PWD/a prefix"
 
+# All builds through CMake with the same flags compile the library once between them.
+need_cmake_packages ccache
+export CMAKE_C_COMPILER_LAUNCHER=$root/tests/consumers/ccache CCACHE_DIR=$tilepool_cache/ccache
+CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)
+export CMAKE_BUILD_PARALLEL_LEVEL
+
 # snippet TITLE: prints the block of the manual whose first line is "# TITLE".
 snippet() {
     awk -v title="# $1" '
@@ -22,6 +28,15 @@ run_snippet() {
     local commands
     commands=$(snippet "$1")
     bash -euxo pipefail -c "$commands"
+}
+
+# Fills $prefix. The cases of a run share one install, which also shows that the tree can be moved.
+install_library() {
+    if [[ ! -d ../installed ]]; then
+        prefix=$PWD/staged run_snippet Install
+        mv staged ../installed
+    fi
+    cp --archive ../installed "$prefix"
 }
 
 copy_example() {

@@ -15,6 +15,9 @@ def check_files() -> None:
     assert package.is_relative_to(sys.prefix), package
     assert (package / "py.typed").is_file()
     assert (package / "_native.pyi").is_file()
+    assert [path.name for path in package.glob("*.so")] == ["_native.abi3.so"]
+    (backend,) = importlib.metadata.entry_points(group="torch_dynamo_backends")
+    assert (backend.name, backend.value) == ("tilepool", "tilepool.torch:backend")
     assert tilepool.__version__ == importlib.metadata.version("tilepool")
 
 

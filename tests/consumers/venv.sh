@@ -5,12 +5,7 @@
 need_debian git python3-dev python3-venv
 unset PYTHONPATH
 /usr/bin/python3 -m venv venv
-
-# It stands for activating the environment: a new PATH would have Bazel compile everything again.
-pip() {
-    venv/bin/pip "$@"
-}
-export -f pip
+PATH=$PWD/venv/bin:$PATH
 
 # check_installed SCRIPT: runs one of this directory's checks, which must pass in silence.
 check_installed() {

@@ -1,5 +1,11 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
+INSTALLED = [
+    "//include:tilepool.h",
+    "//:libtilepool.so.0",
+    "//:archive",
+]
+
 sh_test(
     name = "example_test",
     size = "small",
@@ -9,13 +15,10 @@ sh_test(
 )
 
 sh_test(
-    name = "install_test",
+    name = "exports_test",
     size = "small",
-    srcs = ["install_test.sh"],
-    data = [
-        "example_test.sh",
-        "//examples:bias_relu.c",
-        "//tools/package:files",
-    ],
+    srcs = ["exports_test.sh"],
+    args = ["$(rootpath %s)" % file for file in INSTALLED],
+    data = INSTALLED,
     tags = ["no-sanitizers"],
 )

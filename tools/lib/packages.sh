@@ -34,10 +34,16 @@ need_debian() {
         fail "could not install them; as root, run: apt-get install ${missing[*]}"
 }
 
-# need_build_packages [PACKAGE...]: what builds the library and the command, and any others given.
+# need_build_packages [PACKAGE...]: what Bazel builds the library with, and any others given.
 # shellcheck disable=SC2120
 need_build_packages() {
     need_debian bazel-bootstrap libhwloc-dev libnuma-dev "$@"
+}
+
+# need_cmake_packages [PACKAGE...]: the same, for a build through CMake.
+# shellcheck disable=SC2120
+need_cmake_packages() {
+    need_debian cmake gcc libc6-dev libhwloc-dev libnuma-dev make "$@"
 }
 
 # create_conda_prefix DIRECTORY SPEC...: scripts that run side by side take turns.

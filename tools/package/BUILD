@@ -8,18 +8,3 @@ tp_archive(
     library = "//:tilepool",
     visibility = ["//:__pkg__"],
 )
-
-filegroup(
-    name = "files",
-    srcs = [
-        "copy_files.sh",
-        "libtilepool.a",
-        "tilepool.pc.in",
-        "tilepoolConfig.cmake.in",
-        "tilepoolConfigVersion.cmake.in",
-        "//:libtilepool.so.0",
-        "//include:tilepool.h",
-        "//tools/cli:tilepool",
-    ],
-    visibility = ["//tests/install:__pkg__"],
-)

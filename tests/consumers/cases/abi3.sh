@@ -1,10 +1,10 @@
 #!/bin/bash
-# A wheel that a newer Python has built runs on Debian's 3.11, as its tag promises.
+# A newer Python builds a wheel from a source distribution, and it runs on 3.11, as its tag promises.
 # shellcheck source=tests/consumers/case.sh
 source "$(dirname "$0")/../case.sh"
 source "$root/tests/consumers/venv.sh"
 
-newer=$(conda_prefix newer-python python=3.14 pip)
-"$newer/bin/python" -m pip wheel --no-deps --wheel-dir dist "$checkout"
-pip install dist/tilepool-*.whl
+newer=$(conda_prefix newer-python python=3.14 pip python-build)
+"$newer/bin/python" -m build --outdir dist "$checkout"
+pip install dist/tilepool-*-cp311-abi3-*.whl
 check_installed check_package.py

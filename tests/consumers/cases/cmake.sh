@@ -16,9 +16,7 @@ END
     cmake -S "$project" -B "$project/build" -DCMAKE_PREFIX_PATH="$prefix"
 }
 
-need_debian cmake make
-prefix=$PWD/staged run_snippet Install
-mv staged "$prefix"
+install_library
 copy_example
 snippet 'CMakeLists.txt, for each library' >CMakeLists.txt
 
@@ -28,9 +26,12 @@ check_example build/app
 [[ $(needed_by build/app_static) != *libtilepool* ]]
 check_example build/app_static
 
-for request in '' 0.0 0.1 '0.1.0 EXACT' 0.0...0.1 '0.0...<1'; do
+version=$("$prefix/bin/tilepool" --version)
+version=${version#tilepool }
+next=${version%.*}.$((${version##*.} + 1))
+for request in '' 0.1 "${version%.*}" "$version EXACT" "0.1...$version" '0.1...<99'; do
     finds "$request" || fail "a request for \"$request\" was refused"
 done
-for request in '0.0 EXACT' 0.1.1 0.2 1 '0.0...<0.1' 0.2...1; do
+for request in '0.1.0 EXACT' "$next" 99 "0.1...<$version" "$next...99"; do
     ! finds "$request" || fail "a request for \"$request\" was met"
 done

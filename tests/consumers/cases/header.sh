@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../case.sh"
 
 need_debian clang-16 g++
-run_snippet Install
+install_library
 
 strict=(-Wall -Wextra -pedantic-errors -Wconversion -Wshadow -Wundef -Wcast-qual -Werror
     -I"$prefix/include")

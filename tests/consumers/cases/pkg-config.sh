@@ -4,9 +4,9 @@
 source "$(dirname "$0")/../case.sh"
 
 need_debian pkgconf
-# A shell splits pkg-config's output at spaces. tests/install has a prefix with one.
+# A shell splits pkg-config's output at spaces. install.sh has a prefix with one.
 prefix=$PWD/prefix
-run_snippet Install
+install_library
 copy_example
 
 run_snippet 'Link with pkg-config'
