@@ -47,9 +47,10 @@ typedef tpi_box tpi_bounds_function(const tpi_node *node, const tpi_tensor *oper
 typedef struct {
     tpi_bounds_function *bounds; /* required, unless the operand is unread */
     tpi_layout_rule layout;
-    tp_layout fixed_layout; /* with TPI_SAME_LAYOUT: if set, it stands for the result's layout */
-    bool spans_images;      /* each image of the result needs all of the operand's */
-    bool is_unread;         /* the node only comes after it, and takes none of its elements */
+    tp_layout fixed_layout;  /* with TPI_SAME_LAYOUT: if set, it stands for the result's layout */
+    bool spans_images;       /* each image of the result needs all of the operand's */
+    bool is_shared_by_tiles; /* all parts of some axis of the result need the same part of it */
+    bool is_unread;          /* the node only comes after it, and takes none of its elements */
     bool always_fuses;   /* if their dims agree, the two share a stage without a look at the cost */
     bool stops_gradient; /* no gradient flows to it */
 } tpi_operand_rule;

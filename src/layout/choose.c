@@ -10,9 +10,6 @@
 #include "src/graph/ops/views.h"
 #include "src/layout/cost.h"
 
-/* Later operands are left out of the estimate. The layout pass still converts them if it must. */
-enum { MAX_COSTED_OPERANDS = 3 };
-
 /* This weight makes a conversion a last resort. */
 static const double last_resort = 1e6;
 
@@ -129,7 +126,7 @@ static void find_own_costs(const chooser *pass, int n) {
                                 : counts ? own_cycles(pass, n, tpi_dense_layouts[l])
                                          : 0;
     }
-    for (int i = 0; i < MAX_COSTED_OPERANDS; i++) {
+    for (int i = 0; i < TPI_OPERANDS; i++) {
         if (node->operands[i] != TPI_NONE) pass->facts[node->operands[i]].readers++;
     }
 }
@@ -157,7 +154,7 @@ static void go_forward(const chooser *pass, bool shared) {
         node_facts *facts = &pass->facts[n];
         for (int l = 0; l < TPI_DENSE_LAYOUTS; l++)
             facts->total[l] = facts->own[l], facts->wanted[l] = 0;
-        for (int i = 0; i < MAX_COSTED_OPERANDS; i++) {
+        for (int i = 0; i < TPI_OPERANDS; i++) {
             if (pass->nodes->at[n].operands[i] != TPI_NONE) add_operand_cost(pass, n, i, shared);
         }
     }
@@ -196,7 +193,7 @@ static double go_back(const chooser *pass, tp_layout *layouts) {
         }
         layouts[n] = tpi_dense_layouts[best];
         total += facts->own[best] + cost_to_readers(pass, n, best);
-        for (int i = 0; i < MAX_COSTED_OPERANDS; i++) {
+        for (int i = 0; i < TPI_OPERANDS; i++) {
             if (pass->nodes->at[n].operands[i] != TPI_NONE)
                 ask_for(pass, &pass->nodes->at[n], i, best);
         }

@@ -40,13 +40,13 @@ static tp_layout wanted_layout(const tpi_node *node, int which) {
     return fixed ? fixed : node->tensor.layout;
 }
 
-/* Readers that want one layout share one conversion. One that every tile would repeat for all
- * images is stored instead. */
+/* Readers that want one layout share one conversion. One that many tiles would repeat is not
+ * rematerialized, so that it can have a stage of its own. */
 static tp_status convert_operand(const layout_pass *pass, int old, tpi_node *node, int which,
                                  tpi_purpose purpose, tpi_nodes *to) {
     const tp_layout layout = wanted_layout(node, which);
     int *operand = &node->operands[which];
-    if (node->kind->operands[which].spans_images) {
+    if (node->kind->operands[which].is_shared_by_tiles) {
         TPI_TRY(add_conversion(*operand, layout, purpose, to, operand));
         to->at[*operand].rematerialized = false;
         return TP_OK;

@@ -8,6 +8,7 @@
 #include "src/plan/phases.h"
 #include "src/plan/run_pool.h"
 #include "src/plan/storage.h"
+#include "src/plan/working_set.h"
 #include "src/sched/fp_mode.h"
 
 /* A thread pays for its start only if it gets about this much to work on. */
@@ -88,7 +89,8 @@ static tp_status make_grids(tp_plan *plan) {
         const tpi_stage *stage = &plan->stages[s];
         if (stage->level != plan->stages[level].level) level = s;
         int64_t tiles = tpi_tile_count(&stage->tiling);
-        int64_t worth = tpi_mul_saturated(tiles, stage->tile_bytes) / BYTES_PER_THREAD;
+        int64_t bytes = tpi_mul_saturated(tiles, stage->tile_bytes);
+        int64_t worth = tpi_max(bytes, tpi_custom_work(stage)) / BYTES_PER_THREAD;
         plan->grids[s] = (tpi_grid){
             .run_tile = tpi_run_tile,
             .tile_address = tpi_tile_address,

@@ -30,6 +30,11 @@ static const double fitting_growth = 1.35;
 /* Among many windows, most rings wait for those on a longer path, and no cut makes them fit. */
 static const double deep_fitting_growth = 1.1;
 enum { MAX_FITTING_WINDOWS = 12 };
+/* Uneven parts alone make a tile up to this much longer than a thread's share of the work. */
+static const double uneven_growth = 1.5;
+
+/* Which field of a tile's working set a budget is for. */
+typedef enum { ALL_BYTES, REUSED_BYTES, CUSTOM_WORK } measure;
 
 typedef struct {
     const tpi_stage *stage;
@@ -39,7 +44,7 @@ typedef struct {
     double free_growth;  /* for the next budget */
     double free_cycles;  /* that free cuts may lead to */
     double max_cycles;   /* that forced cuts may lead to */
-    bool counts_reuse;   /* a tile's size is what it reuses */
+    measure measure;
 } cutter;
 
 static int64_t max_parts(const tpi_tiling *tiling, int axis) {
@@ -70,6 +75,16 @@ static int64_t min_columns(const tpi_stage *stage) {
     return 1;
 }
 
+/* Each part of an axis that a step computes whole would repeat all of that step. */
+static void keep_widened_axes(tpi_tiling *tiling, const tpi_node *node) {
+    tpi_box corner = {.end = {1, 1, 1, 1, 1}};
+    node->kind->widen_result(node, &corner);
+    for (int axis = TPI_C; axis < TPI_AXES; axis++) {
+        if (corner.end[axis] >= tiling->dims[axis])
+            tiling->granules[axis] = tpi_max(tiling->granules[axis], tiling->dims[axis]);
+    }
+}
+
 static tpi_tiling whole_image(const tpi_stage *stage) {
     tpi_tiling tiling = {.dims = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX},
                          .granules = {1, 1, 1, 1, min_columns(stage)},
@@ -86,6 +101,7 @@ static tpi_tiling whole_image(const tpi_stage *stage) {
             for (int axis = TPI_D; axis < TPI_AXES; axis++)
                 tiling.granules[axis] = tiling.dims[axis];
         }
+        if (kind->widen_result) keep_widened_axes(&tiling, step->node);
         if (!kind->has_window || step->node->tensor.layout != TP_NSPC) continue;
         int64_t size = tpi_min(tpi_type_bytes(stage->slots[step->operands[0]].tensor.type), 4);
         tiling.granules[TPI_C] = tpi_max(tiling.granules[TPI_C], TPI_CACHE_LINE / size);
@@ -109,11 +125,12 @@ static bool is_deep(const tpi_stage *stage) {
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
     return (cutter){stage,       memory, whole,    tpi_estimate_working_set(stage, &whole, memory),
-                    free_growth, 0,      INFINITY, false};
+                    free_growth, 0,      INFINITY, ALL_BYTES};
 }
 
 static int64_t size_of(const cutter *self, const tpi_working_set *tile) {
-    return self->counts_reuse ? tile->reused_bytes : tile->bytes;
+    if (self->measure == CUSTOM_WORK) return tile->custom_work;
+    return self->measure == REUSED_BYTES ? tile->reused_bytes : tile->bytes;
 }
 
 /* Gives the most bytes that a tile should keep in the cache. */
@@ -172,15 +189,31 @@ static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
     while (size_of(self, &self->now) > budget && tiles_per_image(tiling) < max_tiles &&
            cut_once(self, tiles_per_image(tiling) < enough)) {
     }
-    int64_t images =
-        tiles_per_image(tiling) > 1 ? 1 : tpi_clamp(budget / self->now.bytes, 1, 1 << 10);
+    const int64_t size = tpi_max(size_of(self, &self->now), 1);
+    int64_t images = tiles_per_image(tiling) > 1 ? 1 : tpi_clamp(budget / size, 1, 1 << 10);
     return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
 }
 
 static void cut_to_fit(cutter *self, int64_t cache) {
-    self->counts_reuse = true;
+    self->measure = REUSED_BYTES;
     (void)cut_to(self, cache, INT64_MAX);
-    self->counts_reuse = false;
+    self->measure = ALL_BYTES;
+}
+
+/* Cuts until each thread gets a few tiles, and returns the images that fill one. */
+static int64_t cut_to_share(cutter *self, int threads, measure by, int64_t total) {
+    if (total == 0) return INT64_MAX;
+    self->measure = by;
+    const int64_t images = cut_to(self, sharing_budget(threads, total),
+                                  tpi_ceil_div(threads, self->tiling.dims[TPI_N]));
+    self->measure = ALL_BYTES;
+    return images;
+}
+
+/* Gives the cycles for which other threads would wait for the custom ops of one tile. */
+static double idle_cycles(const cutter *self, int64_t all_work) {
+    const double longest = TYPICAL_THREADS * (double)self->now.custom_work;
+    return tpi_memory_cycles(fmax(longest - uneven_growth * (double)all_work, 0), 0);
 }
 
 double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
@@ -191,6 +224,10 @@ double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
     cut_to_fit(&self, TPI_TYPICAL_L2_BYTES);
     double cost = self.now.cycles;
+    /* Custom ops force cuts that the cache does not, and those may repeat other work. */
+    const int64_t all_work = tpi_custom_work(stage);
+    (void)cut_to_share(&self, TYPICAL_THREADS, CUSTOM_WORK, all_work);
+    cost = fmax(cost, self.now.cycles / free_growth);
     const double tiles = (double)tiles_per_image(&self.tiling);
     /* What overflows the cache goes to memory and back, and takes room there for each worker. */
     if (self.now.reused_bytes > TPI_TYPICAL_L2_BYTES)
@@ -199,7 +236,7 @@ double tpi_stage_cost(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         max_tiles *= (double)max_parts(&self.tiling, axis);
     const double wanted = fmin(TYPICAL_THREADS, (double)all_bytes / TPI_TYPICAL_L2_BYTES);
-    return cost * (double)batch * fmax(1, wanted / max_tiles);
+    return cost * (double)batch * fmax(1, wanted / max_tiles) + idle_cycles(&self, all_work);
 }
 
 void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memory *memory) {
@@ -225,8 +262,8 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
     const int64_t max_images = cut_to(&self, cache, 0);
     self.free_growth = free_growth;
     const tpi_tiling for_cache = self.tiling;
-    const int64_t images = tpi_min(max_images, cut_to(&self, sharing_budget(threads, all_bytes),
-                                                      tpi_ceil_div(threads, batch)));
+    int64_t images = tpi_min(max_images, cut_to_share(&self, threads, ALL_BYTES, all_bytes));
+    images = tpi_min(images, cut_to_share(&self, threads, CUSTOM_WORK, tpi_custom_work(stage)));
     self.tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
     stage->tiling = self.tiling;
     tpi_measure_tiles(stage, memory);

@@ -144,6 +144,16 @@ static double step_cycles(const survey *self, const tpi_step *step) {
     return step->cycles * share + (step->joins_previous ? 0 : TPI_START_CYCLES);
 }
 
+static double custom_work_of(const tpi_step *step) {
+    return step->node->kind->id == TPI_KIND_custom ? step->cycles / tpi_memory_cycles(1, 0) : 0;
+}
+
+int64_t tpi_custom_work(const tpi_stage *stage) {
+    double work = 0;
+    for (int s = 0; s < stage->step_count; s++) work += custom_work_of(&stage->steps[s]);
+    return saturated(work);
+}
+
 /* Finds the boxes of the tile with these parts, as if it had the first image alone. */
 static tpi_tile visit_tile(const survey *self, const int64_t parts[TPI_AXES]) {
     tpi_tile tile = tpi_tile_of_parts(self->tiling, parts);
@@ -166,7 +176,7 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
     int64_t middle[TPI_AXES] = {0};
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
-    double traffic = 0, work = 0, scratch = 0, rings = 0, tiles = 1;
+    double traffic = 0, work = 0, custom_work = 0, scratch = 0, rings = 0, tiles = 1;
     bool has_streams = is_lone_scatter(stage);
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
@@ -181,6 +191,7 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
     }
     for (int s = 0; s < stage->step_count; s++) {
         work += step_cycles(&self, &stage->steps[s]);
+        custom_work += custom_work_of(&stage->steps[s]) * share_of(&self, stage->steps[s].result);
         has_streams |= stage->steps[s].in_pipeline;
         rings += ring_bytes(&self, &stage->steps[s]);
     }
@@ -190,7 +201,8 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
     const int64_t bytes = tile_bytes(&self, true);
     const int64_t reused =
         has_streams ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
-    return (tpi_working_set){bytes, reused, saturated(scratch), (traffic + work) * tiles};
+    return (tpi_working_set){bytes, reused, saturated(scratch), saturated(custom_work),
+                             (traffic + work) * tiles};
 }
 
 /* Adds the tile to a slot's usage. It is new only along the axes where part < visits[axis]. */
@@ -202,10 +214,10 @@ static void record_tile(const survey *self, const tpi_tile *tile, int64_t part,
     tpi_slot_usage *usage = &self->usage[s];
     usage->spills |= spills_in(self, tile, s);
     usage->has_halo |= !tpi_same_box(&moved, box);
-    /* A sum over the images reads all of them for its one. */
+    /* A sum over the images, or a custom op, may read all of them in each tile. */
     if (tpi_box_extent(box, TPI_N) > 1) {
         usage->extents[TPI_N] = slot->tensor.dims[TPI_N];
-        usage->covered[TPI_N] = (double)usage->extents[TPI_N];
+        usage->covered[TPI_N] = (double)usage->extents[TPI_N] * (double)self->tiling->parts[TPI_N];
     }
     for (int axis = TPI_C; axis < TPI_AXES; axis++) {
         usage->extents[axis] = tpi_max(usage->extents[axis], tpi_box_extent(box, axis));

@@ -21,8 +21,13 @@ typedef struct {
     int64_t bytes;         /* that a typical tile of one image has in use at once */
     int64_t reused_bytes;  /* that should stay in the cache: with rings, and without what streams */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
+    int64_t custom_work;   /* this tile's part of tpi_custom_work */
     double cycles;         /* of a whole image */
 } tpi_working_set;
+
+/* The time of the library's own kernels goes with their bytes, by which tiles and threads are
+ * counted. That of custom ops need not, so this gives the bytes that would take as long to move. */
+int64_t tpi_custom_work(const tpi_stage *stage);
 
 /* Estimates a tiling from its middle tile. The stage's steps need not be prepared. */
 tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tiling *tiling,

@@ -23,6 +23,7 @@ tp_test(
 ) for name in [
     "gradients_test",
     "refusals_test",
+    "tiles_test",
 ]]
 
 tp_test(

@@ -13,6 +13,9 @@ _Static_assert(TP_MAX_OPERANDS <= TPI_OPERANDS, "a node must hold a custom op's 
 /* An estimate past this changes no decision, and sums of a few million stay finite. */
 static const double max_cycles_per_element = 1e12;
 
+/* A dearer op may need more tiles than its operand's stage can be cut into. */
+static const double max_cycles_to_always_fuse = 4;
+
 /* ---- Gradients ---- */
 
 struct tp_forward {
@@ -98,7 +101,7 @@ static bool is_pointwise(const tpi_reach *reach) {
            reach->after == 0;
 }
 
-static void derive_kind(const tpi_custom_op *op, tpi_node_kind *kind) {
+static void derive_kind(const tpi_custom_op *op, const tpi_tensor *result, tpi_node_kind *kind) {
     *kind = tpi_node_custom;
     kind->name = op->name;
     kind->layouts = op->layouts;
@@ -110,9 +113,13 @@ static void derive_kind(const tpi_custom_op *op, tpi_node_kind *kind) {
         rule->fixed_layout = operand->layout;
         rule->stops_gradient = operand->stops_gradient;
         rule->spans_images = operand->axes[TPI_N].is_whole;
-        rule->always_fuses = true;
-        for (int axis = 0; axis < TPI_AXES; axis++)
+        rule->is_shared_by_tiles = rule->spans_images;
+        rule->always_fuses = op->cycles_per_element <= max_cycles_to_always_fuse;
+        for (int axis = 0; axis < TPI_AXES; axis++) {
+            const bool may_be_cut = !op->is_whole[axis] && result->dims[axis] > 1;
+            rule->is_shared_by_tiles |= operand->axes[axis].is_whole && may_be_cut;
             rule->always_fuses &= is_pointwise(&operand->axes[axis]) && !op->is_whole[axis];
+        }
         kind->is_channelwise &= is_pointwise(&operand->axes[TPI_C]);
     }
 }
@@ -130,7 +137,7 @@ static tp_status attach(tpi_attachments **list, tpi_node *node) {
         if (!own->op.context) return TP_OUT_OF_MEMORY;
         memcpy(own->op.context, from->context, from->context_bytes);
     }
-    derive_kind(&own->op, &own->kind);
+    derive_kind(&own->op, &node->tensor, &own->kind);
     node->op.custom = &own->op, node->kind = &own->kind;
     return TP_OK;
 }
