@@ -39,10 +39,14 @@ class Manual(unittest.TestCase):
         declared = set(re.findall(r"^TP_API .*?\b(tp_\w+)\(", header, re.M))
         self.assertEqual(set(re.findall(r"`(tp_\w+)`", Path("docs/api.md").read_text())), declared)
 
+    def test_the_readme_links_to_every_page(self):
+        linked = set(re.findall(r"\]\((docs/[\w-]+\.md)\)", PAGES[0].read_text()))
+        self.assertEqual(linked, set(map(str, PAGES[1:])))
+
     def test_links_between_pages_lead_somewhere(self):
         for page in PAGES:
             for target, anchor in re.findall(
-                r"\]\(([\w/]+\.md|(?=#))#?([\w-]*)\)", page.read_text()
+                r"\]\(([\w/.-]+\.md|(?=#))#?([\w-]*)\)", page.read_text()
             ):
                 with self.subTest(page=page.name, link=f"{target}#{anchor}"):
                     found = anchors(page.parent / target if target else page)
