@@ -69,7 +69,7 @@ class Reports(unittest.TestCase):
         results = [result("a", bare_pool=0.5, interpreted=2), result("b", bare_pool=1 / 8)]
         self.assertIn("over its bare pool", report.cell_table(results))
         self.assertEqual(rows(report.family_table(results, ["core"]))[0][2:4], ["4.00", "8.00"])
-        self.assertEqual(results[0].losses(), [])
+        self.assertEqual(results[0].faster_rivals(), [])
 
     def test_the_core_graphs_keep_a_mean_of_their_own(self):
         ratios = {**dict.fromkeys(cells.CORE_GRAPHS, 2), "ssim_k7": 50}
@@ -92,13 +92,13 @@ class Reports(unittest.TestCase):
         cliff = result("a", "1000+0", twin=0.1)
         cliff.timings["tilepool"] = Timing(1e-6, 1, "2000+3000")
         self.assertEqual(rows(report.cliff_table([cliff]))[0][2:], ["10.00", "5", "1"])
-        self.assertEqual(cliff.losses(), [])
+        self.assertEqual(cliff.faster_rivals(), [])
 
     def test_a_loss_needs_a_rerun_that_confirms_it(self):
         results = [result(name, onednn=0.8, floor=0.1) for name in ("kept", "noise")]
         results[0].rerun, results[1].rerun = result("", onednn=0.9), result("", onednn=0.95)
         self.assertEqual(
-            rows(report.loss_table(results)), [["kept f32 fwd ncsp", "onednn", "0.80"]]
+            rows(report.behind_table(results)), [["kept f32 fwd ncsp", "onednn", "0.80"]]
         )
 
     def test_a_target_needs_its_mean_and_its_worst_cell(self):

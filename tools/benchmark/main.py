@@ -189,7 +189,7 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
     sides += ["release"] if options.release or suite == "cliffs" else []
     results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
     for each in results:  # a rerun comes long after whatever disturbed the first run
-        each.rerun = measure(each.cell, each.losses(), options, timer) if each.losses() else None
+        each.rerun = measure(each.cell, each.faster_rivals(), options, timer) if each.faster_rivals() else None
     return results
 
 
@@ -220,7 +220,7 @@ def main() -> None:
             print(report.family_table(results, ["core"]))
         if suite == "images":
             print(report.target_table(results))
-        print(report.loss_table(results))
+        print(report.behind_table(results))
 
 
 if __name__ == "__main__":

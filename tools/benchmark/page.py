@@ -75,7 +75,7 @@ def behind(runs: Collection[Run], rivals: set[str]) -> str:
         for each in run.results
         if (sides := rivals & each.timings.keys())
     ]
-    return report.loss_table(results)
+    return report.behind_table(results)
 
 
 class Manual:

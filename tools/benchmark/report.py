@@ -29,7 +29,7 @@ class Result:
         ratio = self.timings[side].ratio if side in self.timings else math.nan
         return 1 / ratio if side in HEADINGS else ratio
 
-    def losses(self) -> list[str]:
+    def faster_rivals(self) -> list[str]:
         rivals = self.timings.keys() - OTHER_WORK
         return sorted(side for side in rivals if self.figure(side) < 1 / NOTICEABLE)
 
@@ -173,13 +173,13 @@ def target_table(results: list[Result]) -> str:
     return table(["", "cells", "mean", "worst", "worst cell", "target", "met"], rows)
 
 
-def loss_table(results: list[Result]) -> str:
+def behind_table(results: list[Result]) -> str:
     """The cells that were over 10% behind a side both at first and in the rerun, worst first."""
     losses = sorted(
         (each.figure(side), each.cell.name, side)
         for each in results
-        for side in each.losses()
-        if each.rerun and side in each.rerun.losses()
+        for side in each.faster_rivals()
+        if each.rerun and side in each.rerun.faster_rivals()
     )
     if not losses:
         return f"None of the {len(results)} cells is over 10% behind.\n"
