@@ -1,6 +1,10 @@
 /* Devices, and the plans that run on them. */
 #include "python/native/native.h"
 
+#include <fenv.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "tables/types.h"
 
 #define DEVICE_CAPSULE "tilepool.device"
@@ -80,6 +84,58 @@ static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
+/* ---- Signals during a run ----
+ *
+ * Python runs its handlers only on the main thread, and with the GIL. So that thread takes the GIL
+ * back between its tiles now and then, and a handler that raises cancels the run. It steals tiles
+ * for as long as any are left, so it never waits for longer than one takes. */
+
+/* Taking the GIL from a busy thread takes 5 ms. */
+enum { SIGNAL_INTERVAL_MS = 100 };
+
+typedef struct {
+    unsigned long thread;
+    PyThreadState *state;
+    int64_t next_check_ms;
+    bool has_raised;
+} caller;
+
+static int64_t now_ms(void) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static bool handler_raises(void *context) {
+    caller *self = context;
+    if (PyThread_get_thread_ident() != self->thread || now_ms() < self->next_check_ms) return false;
+    /* At exit, Python ends a daemon thread that asks for the GIL, which must not be in mid-run. */
+    if (PyThread_get_thread_native_id() != (unsigned long)getpid()) {
+        self->next_check_ms = INT64_MAX;
+        return false;
+    }
+    fenv_t mode_of_tiles;
+    (void)fegetenv(&mode_of_tiles);
+    PyEval_RestoreThread(self->state);
+    self->has_raised = PyErr_CheckSignals() != 0;
+    self->state = PyEval_SaveThread();
+    (void)fesetenv(&mode_of_tiles);
+    self->next_check_ms = now_ms() + SIGNAL_INTERVAL_MS;
+    return self->has_raised;
+}
+
+static PyObject *run_without_gil(const tp_plan *plan, const tp_binding *bindings, size_t count) {
+    caller self = {.thread = PyThread_get_thread_ident(),
+                   .state = PyEval_SaveThread(),
+                   .next_check_ms = now_ms() + SIGNAL_INTERVAL_MS};
+    const tp_status status = tp_run_cancellable(plan, bindings, count, handler_raises, &self);
+    PyEval_RestoreThread(self.state);
+    if (self.has_raised) return NULL;
+    return status ? raise_status(status) : Py_NewRef(Py_None);
+}
+
+/* ---- Runs ---- */
+
 /* An input or an output, and the array that it takes. */
 typedef struct {
     tp_value value;
@@ -139,13 +195,7 @@ static PyObject *run_with(binder *bind, PyObject *arguments) {
         PyObject *item = PyTuple_GetItem(given, (Py_ssize_t)next.array);
         if (!item || !bind(plan, next, item, &arrays[bound], &bindings[bound])) break;
     }
-    PyObject *result = NULL;
-    if (bound == count) {
-        PyThreadState *thread = PyEval_SaveThread();
-        const tp_status status = tp_run(plan, bindings, count);
-        PyEval_RestoreThread(thread);
-        result = status ? raise_status(status) : Py_NewRef(Py_None);
-    }
+    PyObject *result = bound == count ? run_without_gil(plan, bindings, count) : NULL;
     while (bound > 0) array_close(&arrays[--bound]);
     PyMem_Free(arrays);
     return result;

@@ -215,3 +215,22 @@ def test_threads_keep_their_own_constants():
         results = threads.map(lambda n: biased(X, {"now": BIAS * n}), range(200))
         for n, result in enumerate(results):
             assert_array_equal(result, X + BIAS * n)
+
+
+def test_explain_describes_the_plan_of_a_call_and_runs_nothing():
+    @fuse
+    def block(x, kernel, *, bias):
+        return (x + bias).max_pool(kernel)
+
+    x, bias = tilepool.placeholder_like(X), tilepool.placeholder_like(BIAS)
+    plan, out = tilepool.Plan([x, bias], block(x, 2, bias=bias)), np.zeros((2, 6, 5, 6), "f")
+    for how in ({}, {"graphviz": True}, {"programs": True}):
+        assert block.explain(X, 2, bias=BIAS, **how) == plan.explain(**how)
+    block(X, 2, bias=BIAS)
+    assert tilepool.cached_plans() == 1
+    assert "7 threads" in block.explain(X, 2, bias=BIAS, out=out, device=tilepool.Device(7))
+    assert not out.any()
+    with pytest.raises(InvalidArgumentError, match="^block: out is"):
+        block.explain(X, 3, bias=BIAS, out=out)
+    with pytest.raises(TypeError, match="takes arrays"):
+        block.explain(x, 2, bias=bias)

@@ -5,6 +5,7 @@ import copy
 import gc
 import pickle
 import random
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -501,3 +502,21 @@ def test_results_must_be_values_of_this_call():
         fuse(lambda x: (x, 1.0))(noise())
     with pytest.raises(ValueError, match="outside this call"):
         fuse(lambda x: x + tilepool.placeholder(SHAPE))(noise())
+
+
+def test_explain_describes_both_passes_and_runs_neither():
+    @fuse
+    def block(x, *, size):
+        return x.max_pool(size)
+
+    x = noise()
+    with torch.profiler.profile() as profile:
+        forward, backward = block.explain(x, size=2), block.explain(x, size=2, backward=True)
+    assert not any("tilepool" in event.name for event in profile.events())
+    assert forward.count("\noutput ") == 2  # the indices are saved
+    assert block.explain(x.detach(), size=2).count("\noutput ") == 1
+    assert re.search(r"^output .*f32 2x3x7x7", forward, re.M)
+    assert re.search(r"^output .*f32 2x3x14x14", backward, re.M)
+    assert block.explain(x, size=2, backward=True, graphviz=True).startswith("digraph")
+    with pytest.raises(tilepool.InvalidArgumentError, match="^block: no result requires a grad"):
+        block.explain(x.detach(), size=2, backward=True)

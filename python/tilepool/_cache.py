@@ -76,18 +76,16 @@ def _needs_copy(out: Array | Sequence[Array]) -> bool:
     )
 
 
-def trace_and_run(
+def _trace(
     build: Callable[..., Outputs],
     arrays: tuple[Array, ...],
     out: Array | Sequence[Array] | None,
     device: Device | None,
-) -> Any:
-    """Calls `build` on placeholders for the arrays, and runs the plan of the graph that it made.
+) -> tuple[Plan, tuple[Array, ...]]:
+    """Calls `build` on placeholders for the arrays. Returns the graph's plan, and its inputs.
 
     The graph itself is the key, so it does not matter what `build` has read to make it.
     """
-    if out is not None and _needs_copy(out):
-        return copy_out(trace_and_run(build, arrays, None, device), out)
     forms = forms_of(arrays)
     inputs, values = [], []
     for example in _examples(forms):
@@ -105,7 +103,29 @@ def trace_and_run(
         plan = keep(key, device, _compile(inputs + constants, built, out_forms, device))
     if constants:
         arrays = (*arrays, *[node.constant for node in constants])
-    return plan._run(arrays) if out is None else plan._run_into(arrays, out)
+    return plan, arrays
+
+
+def trace_and_run(
+    build: Callable[..., Outputs],
+    arrays: tuple[Array, ...],
+    out: Array | Sequence[Array] | None,
+    device: Device | None,
+) -> Any:
+    if out is not None and _needs_copy(out):
+        return copy_out(trace_and_run(build, arrays, None, device), out)
+    plan, inputs = _trace(build, arrays, out, device)
+    return plan._run(inputs) if out is None else plan._run_into(inputs, out)
+
+
+def plan_of(
+    build: Callable[..., Outputs],
+    arrays: tuple[Array, ...],
+    out: Array | Sequence[Array] | None,
+    device: Device | None,
+) -> Plan:
+    """The one that `trace_and_run` would run."""
+    return _trace(build, arrays, None if out is None or _needs_copy(out) else out, device)[0]
 
 
 def call(

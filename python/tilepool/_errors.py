@@ -21,6 +21,11 @@ class Error(Exception):
             self._cause = reworded(str(self))
         self.args = (f"{call}: {self._cause}",)
 
+    def _blame_unless_named(self, fused: object) -> None:
+        """A fused function is at fault only if none of its ops is."""
+        if self._cause is None:
+            self._blame(getattr(fused, "__name__", "fuse"))
+
 
 class InvalidArgumentError(Error, ValueError):
     """An argument is out of range, or does not fit the others."""

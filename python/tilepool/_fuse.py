@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from ._arrays import Array, Shape, as_array, is_array, is_dask, is_ready, readable
-from ._cache import Outputs, trace_and_run
+from ._cache import Outputs, plan_of, trace_and_run
 from ._chunks import Survey, refuse_out, survey
 from ._device import Device
 from ._errors import Error, InvalidArgumentError
@@ -75,12 +75,37 @@ def run_lazily(
     return map_chunks(run, functools.partial(_survey, build, dtypes), arrays)
 
 
-def fuse(function: Callable[..., Outputs]) -> Callable[..., Any]:
+def _has_value(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    return Value in map(type, (*arguments, *keywords.values()))
+
+
+def _split(
+    arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[list[Any], list[int], tuple[Array, ...]]:
+    """Returns all arguments, with None for each array, and the arrays' places, and the arrays."""
+    given, places, arrays = [*arguments, *keywords.values()], [], []
+    for place, argument in enumerate(given):
+        if is_array(argument):
+            arrays.append(readable(argument))
+            places.append(place)
+            given[place] = None
+    return given, places, tuple(arrays)
+
+
+class Fused(Protocol):
+    """What `fuse` returns."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+    def explain(self, *arguments: Any, **keywords: Any) -> str: ...
+
+
+def fuse(function: Callable[..., Outputs]) -> Fused:
     """Makes a function of values take arrays, and run as one plan.
 
     The function runs at every call, so it sees the present state of whatever it reads. A plan is
     compiled only for a graph that is not in the cache. Calls also take `out` and `device`. Given a
-    dask array, they return lazy ones.
+    dask array, they return lazy ones. Its `explain` describes the plan of a call.
     """
 
     @functools.wraps(function)
@@ -93,31 +118,47 @@ def fuse(function: Callable[..., Outputs]) -> Callable[..., Any]:
         try:
             if not keywords and all(map(is_ready, arguments)):  # the usual call
                 return trace_and_run(function, arguments, out, device)
-            return sort_and_run(arguments, keywords, out, device)
+            return split_and_run(arguments, keywords, out, device)
         except Error as error:
-            if error._cause is None:  # no op of the function's is at fault
-                error._blame(getattr(function, "__name__", "fuse"))
+            error._blame_unless_named(function)
             raise
 
-    def sort_and_run(
+    def split_and_run(
         arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any, device: Device | None
     ) -> Any:
-        given, arrays, places = [*arguments, *keywords.values()], [], []
-        for place, argument in enumerate(given):
-            if isinstance(argument, Value):  # inside another graph, it adds to that one
-                if out is not None:
-                    raise TypeError("a call on values computes nothing, so it cannot take out")
-                return function(*arguments, **keywords)
-            if is_array(argument):
-                arrays.append(readable(argument))
-                places.append(place)
-                given[place] = None
+        if _has_value(arguments, keywords):  # inside another graph, it adds to that one
+            if out is not None:
+                raise TypeError("a call on values computes nothing, so it cannot take out")
+            return function(*arguments, **keywords)
+        given, places, arrays = _split(arguments, keywords)
         is_lazy = any(map(is_dask, arrays))
         named = fused if is_lazy else function  # pickle finds the first under the function's name
         build = functools.partial(_call_with, named, given, [*keywords], places)
         if not is_lazy:
-            return trace_and_run(build, tuple(arrays), out, device)
+            return trace_and_run(build, arrays, out, device)
         refuse_out(out)
         return run_lazily(build, arrays, device)
 
-    return fused
+    def explain(
+        *arguments: Any,
+        out: Array | Sequence[Array] | None = None,
+        device: Device | None = None,
+        graphviz: bool = False,
+        programs: bool = False,
+        **keywords: Any,
+    ) -> str:
+        """As `Plan.explain`, for the plan that a call would run. It computes nothing."""
+        if _has_value(arguments, keywords):
+            raise TypeError("explain takes arrays; for values, make a Plan")
+        try:
+            given, places, arrays = _split(arguments, keywords)
+            if any(map(is_dask, arrays)):
+                raise TypeError("each chunk of a dask array has its own plan; give explain one")
+            build = functools.partial(_call_with, function, given, [*keywords], places)
+            return plan_of(build, arrays, out, device).explain(graphviz=graphviz, programs=programs)
+        except Error as error:
+            error._blame_unless_named(function)
+            raise
+
+    vars(fused)["explain"] = explain
+    return cast(Fused, fused)

@@ -171,10 +171,15 @@ class Plan:
             raise TypeError(f"out has {len(given)} arrays for {len(self._outputs)} results")
         for check in self._checks:
             check(inputs)
-        _native.run(self._handle, self._ports, inputs + given + self._constants)
-        for written in given:
-            if type(written) is not np.ndarray:
-                mark_written(written)
+        try:
+            _native.run(self._handle, self._ports, inputs + given + self._constants)
+        except Error:  # a refused run writes nothing, but an interrupted one does
+            given = ()
+            raise
+        finally:
+            for written in given:
+                if type(written) is not np.ndarray:
+                    mark_written(written)
         return out
 
     def _run(self, inputs: tuple[Array, ...]) -> Any:

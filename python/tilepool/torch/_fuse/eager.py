@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 from ..._errors import Error, UnsupportedError
 from ..._gradients import gradients
 from ..._node import Node
+from ..._plan import Plan
 from ..._value import Value
 from .._tensors import Form, form_of, is_plain, needs_gradient
 from .plans import Program, Trace, in_form, new_input, program_of
@@ -149,7 +150,10 @@ def run(trace: Trace, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return program.forward(tensors, constants)[0]
 
 
-def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+def _trace_call(
+    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Trace, Any, list[Tensor]] | None:
+    """Returns the trace, the results' tree and the inputs, or None for a call on values."""
     tensors: list[Tensor] = []
     forms: list[Form] = []
     inputs: list[Node] = []
@@ -165,14 +169,37 @@ def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dic
         inputs.append(new_input(forms[-1]))
         return Value(inputs[-1])
 
+    given, named = map_leaves(lift, arguments), keywords and map_leaves(lift, keywords)
+    if is_inner:
+        return None
+    return *trace_of(function, tuple(forms), inputs, function(*given, **named)), tensors
+
+
+def call(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     try:
-        given, named = map_leaves(lift, arguments), keywords and map_leaves(lift, keywords)
-        if is_inner:  # inside another graph, it adds to that one
+        traced = _trace_call(function, arguments, keywords)
+        if traced is None:  # inside another graph, it adds to that one
             return function(*arguments, **keywords)
-        trace, tree = trace_of(function, tuple(forms), inputs, function(*given, **named))
+        trace, tree, tensors = traced
         results = run(trace, tensors) if trace.outputs else ()
     except Error as error:
-        if error._cause is None:  # no op of the function's is at fault
-            error._blame(name_of(function))
+        error._blame_unless_named(function)
         raise
     return results[0] if tree is None else filled(tree, results)
+
+
+def plan_of(
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    backward: bool,
+) -> Plan:
+    try:
+        traced = _trace_call(function, arguments, keywords)
+        if traced is None:
+            raise TypeError("explain takes tensors; for values, make a Plan")
+        trace, _, tensors = traced
+        return program_of(trace, tuple(map(needs_gradient, tensors)))[0].plan(backward)
+    except Error as error:
+        error._blame_unless_named(function)
+        raise

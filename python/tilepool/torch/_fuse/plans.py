@@ -18,7 +18,7 @@ from ..._enums import Binary, Type
 from ..._errors import InvalidArgumentError
 from ..._index_checks import index_checks
 from ..._node import MEMO_SIZE, Builder, Node, ancestry, flatten
-from ..._plan import compile_check
+from ..._plan import Plan, compile_check
 from ..._types import FLOATS
 from ..._value import Value
 from .._plan import TORCH_DTYPES, TensorPlan, describe, placeholder
@@ -122,6 +122,9 @@ class Program:
             for check in index_checks(trace.outputs)
         ]
 
+    def _dense_seeds(self) -> dict[int, Form]:
+        return {i: self.output_forms[i] for i, wanted in enumerate(self.dependencies) if wanted}
+
     def _build_forward(self) -> tuple[Builder, dict[int, int], dict[int, Form]]:
         """Its only outputs are the saved values, which are the same each time."""
         builder = Builder()
@@ -130,9 +133,8 @@ class Program:
         if any(node not in self._sources for node, _ in builder.sources()):
             raise InvalidArgumentError("a result depends on a value from outside this call")
         reads = {value: self._sources[node] for node, value in builder.sources()}
-        seeds = {i: self.output_forms[i] for i, wanted in enumerate(self.dependencies) if wanted}
         saved: dict[int, Form] = {}
-        if seeds:
+        if seeds := self._dense_seeds():
             backward = _native.graph_create()
             self._differentiate(builder, backward, seeds, BY_COST)
             for value, _ in _native.saved_values(backward):
@@ -181,6 +183,14 @@ class Program:
         name = f"{self._trace.name}_backward"
         count = first_seed + len(given)
         return TensorPlan.of_graph(graph, reads, count, writes, self._threads, name), [*sums]
+
+    def plan(self, backward: bool) -> Plan:
+        """The backward one is that for a dense gradient of each output that takes one."""
+        if not backward:
+            return self._forward.plan
+        if not any(self.dependencies):
+            raise InvalidArgumentError("no result requires a gradient, so there is no backward")
+        return self._compile_backward(self._dense_seeds())[0].plan
 
     def forward(
         self, inputs: Sequence[Tensor], constants: list[Node]
