@@ -29,6 +29,7 @@ TABLES: dict[str, Callable[[list[Result]], str]] = {
     "cells": report.cell_table,
     "cliffs": report.cliff_table,
     "families": lambda results: report.family_table(results, *([each] for each in GRID_TRAITS)),
+    "lookups": report.lookup_table,
     "steps": report.step_table,
 }
 RIVALS = {"losses": PEERS - report.OTHER_WORK, "regressions": {"release", "unfused"}}
