@@ -82,6 +82,16 @@ static inline tpi_box tpi_whole_box(const tpi_tensor *tensor) {
     return box;
 }
 
+/* Gives the box that starts at `origin` and has part's dims. */
+static inline tpi_box tpi_box_at(const int64_t origin[TPI_AXES], const tpi_tensor *part) {
+    tpi_box box = tpi_whole_box(part);
+    for (int axis = 0; axis < TPI_AXES; axis++) {
+        box.begin[axis] += origin[axis];
+        box.end[axis] += origin[axis];
+    }
+    return box;
+}
+
 /* The address of the element at `at`, which the view holds. */
 static inline char *tpi_view_at(const tpi_view *view, const int64_t at[TPI_AXES]) {
     const tpi_tensor *tensor = &view->tensor;

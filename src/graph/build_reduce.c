@@ -7,7 +7,6 @@
 #include "src/base/strides.h"
 #include "src/graph/ops/ops.h"
 #include "src/graph/ops/views.h"
-#include "src/graph/pooling.h"
 
 enum {
     SPATIAL_AXES = 1 << TPI_D | 1 << TPI_H | 1 << TPI_W,

@@ -93,11 +93,7 @@ static tp_value add_node(const tpi_backprop *of, tpi_kind_id kind, tp_value firs
 static tp_value add_slice(const tpi_backprop *of, tp_value value, const int64_t origin[TPI_AXES],
                           const tpi_tensor *like) {
     if (!tpi_backprop_ok(of)) return (tp_value){0};
-    tpi_box box;
-    for (int axis = 0; axis < TPI_AXES; axis++) {
-        box.begin[axis] = origin[axis];
-        box.end[axis] = origin[axis] + like->dims[axis];
-    }
+    const tpi_box box = tpi_box_at(origin, like);
     int node = node_of(of, value);
     tp_status status = tpi_add_slice(of->graph, &node, &box, tpi_result_layout(like));
     return tpi_backprop_finish(of, status, node);
@@ -162,13 +158,12 @@ static void accumulate(walk *self, int node, tp_value gradient) {
 static tpi_piece piece_of(const walk *self, int view) {
     const tpi_node *node = &self->of.forward->nodes.at[view];
     const int chosen = self->facts[view].chosen_slice;
-    tpi_piece piece = {.value = self->sums[self->facts[view].top].value};
+    int64_t origin[TPI_AXES];
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        piece.box.begin[axis] = node->op.origin[axis];
-        if (chosen) piece.box.begin[axis] -= self->of.forward->nodes.at[chosen].op.origin[axis];
-        piece.box.end[axis] = piece.box.begin[axis] + node->tensor.dims[axis];
+        origin[axis] = node->op.origin[axis];
+        if (chosen) origin[axis] -= self->of.forward->nodes.at[chosen].op.origin[axis];
     }
-    return piece;
+    return (tpi_piece){self->sums[self->facts[view].top].value, tpi_box_at(origin, &node->tensor)};
 }
 
 static void accumulate_pieces(walk *self, int node, int count) {

@@ -65,17 +65,14 @@ tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *f
     return TP_OK;
 }
 
-tp_status tpi_check_arithmetic(const char *field, tp_type type) {
+tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
+                                   int *node) {
+    TPI_TRY(tpi_graph_operand(graph, value, field, node));
+    const tp_type type = tpi_graph_tensor(graph, *node)->type;
     if (tpi_type_has_arithmetic(type)) return TP_OK;
     return TPI_INVALID(
         "%s has type %s, which takes only exact ops such as max and min; convert it first", field,
         tp_type_name(type));
-}
-
-tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
-                                   int *node) {
-    TPI_TRY(tpi_graph_operand(graph, value, field, node));
-    return tpi_check_arithmetic(field, tpi_graph_tensor(graph, *node)->type);
 }
 
 tp_status tpi_check_axis(int axis, const tpi_tensor *tensor) {

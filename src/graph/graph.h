@@ -33,10 +33,7 @@ bool tpi_graph_usable(const tp_graph *graph);
  * in an error. */
 tp_status tpi_graph_operand(const tp_graph *graph, tp_value value, const char *field, int *node);
 
-/* Refuses u32, s64 and u64, which have no arithmetic. */
-tp_status tpi_check_arithmetic(const char *field, tp_type type);
-
-/* Does both. */
+/* The same, but it refuses u32, s64 and u64, which few ops can compute with. */
 tp_status tpi_graph_number_operand(const tp_graph *graph, tp_value value, const char *field,
                                    int *node);
 

@@ -11,6 +11,9 @@ tp_status tpi_prune(const tpi_nodes *from, tpi_nodes *to);
 /* Prunes what a pass has written, if it has left dead nodes there. */
 tp_status tpi_prune_in_place(tpi_nodes *nodes);
 
+/* Moves permutes through elementwise nodes and slices, until they cancel or reach a port. */
+tp_status tpi_move_views(const tpi_nodes *from, tpi_nodes *to);
+
 /* Keeps one of the nodes that compute the same value. */
 tp_status tpi_merge(const tpi_nodes *from, tpi_nodes *to);
 

@@ -183,11 +183,7 @@ static void assign_sides(const splitter *self) {
 /* The node's operands are those in this graph. */
 static tp_status add_copy(tp_graph *graph, tpi_node *node, int *index) {
     if (tpi_node_is(node, TPI_ROLE_VIEW)) { /* a seed may be a slice, which no slice may read */
-        tpi_box box;
-        for (int axis = 0; axis < TPI_AXES; axis++) {
-            box.begin[axis] = node->op.origin[axis];
-            box.end[axis] = box.begin[axis] + node->tensor.dims[axis];
-        }
+        const tpi_box box = tpi_box_at(node->op.origin, &node->tensor);
         *index = node->operands[0];
         return tpi_add_slice(graph, index, &box, tpi_result_layout(&node->tensor));
     }

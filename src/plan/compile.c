@@ -1,7 +1,6 @@
 /* From a graph to a plan, one pass after another. */
 #include "src/base/alloc.h"
 #include "src/graph/graph.h"
-#include "src/graph/ops/views.h"
 #include "src/graph/passes.h"
 #include "src/layout/layout.h"
 #include "src/plan/format.h"

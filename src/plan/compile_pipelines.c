@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "src/base/alloc.h"
-#include "src/base/status.h"
 #include "src/plan/boxes.h"
 #include "src/plan/pipelines.h"
 

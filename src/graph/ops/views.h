@@ -25,8 +25,4 @@ tpi_tensor tpi_permuted_shape(const tpi_tensor *source, const int order[TPI_AXES
 tp_status tpi_add_permute(tp_graph *graph, int *value, const int order[TPI_AXES], int rank);
 tp_status tpi_add_reshape(tp_graph *graph, int *value, const tpi_tensor *shape);
 
-/* Moves permutes through elementwise nodes and slices, until they cancel or reach a port. The
- * caller frees `to` whatever the status. */
-tp_status tpi_move_views(const tpi_nodes *from, tpi_nodes *to);
-
 #endif
