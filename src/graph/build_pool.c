@@ -87,8 +87,9 @@ static tp_status add_nan_average(tp_graph *graph, int *value, const tpi_pool_op 
                                : count_numbers(graph, x, is_number, &sum, source.rank);
     const tp_value mean = op->divisor ? total : tp_binary(graph, total, count, TP_DIV);
     if (!op->divisor && !min_count) return tpi_built_node(graph, mean, value);
-    const tp_value least = tpi_scalar(graph, source.rank, (float)min_count / (float)sum.divisor);
-    const tp_value is_enough = min_count ? tp_binary(graph, count, least, TP_GE) : count;
+    const tp_value threshold =
+        tpi_scalar(graph, source.rank, (float)min_count / (float)sum.divisor);
+    const tp_value is_enough = min_count ? tp_binary(graph, count, threshold, TP_GE) : count;
     return tpi_built_node(
         graph, tp_select(graph, is_enough, mean, tpi_scalar(graph, source.rank, NAN)), value);
 }

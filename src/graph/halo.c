@@ -110,8 +110,8 @@ static reach joined(reach a, reach b) {
     a.before = tpi_max(a.before, b.before), a.after = tpi_max(a.after, b.after);
     a.head = tpi_max(a.head, b.head), a.tail = tpi_min(a.tail, b.tail);
     a.wraps |= b.wraps, a.has_border |= b.has_border;
-    const int64_t most = tpi_max(tpi_max(a.before, a.after), a.stride);
-    return (a.wraps && a.has_border) || most >= max_reach / 2 ? whole : a;
+    const int64_t largest = tpi_max(tpi_max(a.before, a.after), a.stride);
+    return (a.wraps && a.has_border) || largest >= max_reach / 2 ? whole : a;
 }
 
 /* Fills in the reaches of the nodes from `input` to `value`, and returns the last. */

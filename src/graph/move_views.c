@@ -80,17 +80,17 @@ static void follow_operands(const mover *pass, int n) {
         facts->rule = pass->facts[facts->source].rule;
     }
     if (!takes_any_order(node) || facts->rule == BOUND) return;
-    int64_t most = -1;
+    int64_t max_rule = -1;
     for (int i = 0; i < TPI_OPERANDS && node->operands[i] != TPI_NONE; i++) {
         const node_facts *operand = &pass->facts[node->operands[i]];
         const tpi_tensor *tensor = &pass->from->at[node->operands[i]].tensor;
         /* An operand that broadcasts is small, and says too little about the order. */
         if (node->kind->is_elementwise && !tpi_same_dims(tensor, &node->tensor)) continue;
-        if (operand->rule <= most) continue;
-        most = operand->rule;
+        if (operand->rule <= max_rule) continue;
+        max_rule = operand->rule;
         facts->order = operand->order;
     }
-    facts->rule = most == BOUND ? BOUND : FREE;
+    facts->rule = max_rule == BOUND ? BOUND : FREE;
 }
 
 static void ask_for(const mover *pass, int operand, axis_order order) {

@@ -18,14 +18,14 @@ typedef struct {
 typedef struct {
     int64_t end;
     int interval;
-} ending;
+} interval_end;
 
 typedef struct {
     const tpi_backprop *of;
     const tpi_tensor *whole;
     int axis;
     interval *intervals;
-    ending *endings;
+    interval_end *ends;
     tp_value *parts; /* of a concat: the pieces, and the gaps around them */
 } joiner;
 
@@ -49,16 +49,16 @@ static int compare_intervals(const void *left, const void *right) {
     return order ? order : compare((int64_t)a->piece.value.id, (int64_t)b->piece.value.id);
 }
 
-static int compare_endings(const void *left, const void *right) {
-    const ending *a = left, *b = right;
+static int compare_ends(const void *left, const void *right) {
+    const interval_end *a = left, *b = right;
     return a->end != b->end ? compare(a->end, b->end) : compare(a->interval, b->interval);
 }
 
 /* The row is in the order of its beginnings. An interval follows one that has ended, if any has. */
 static void assign_layers(const joiner *self, interval *row, int count) {
-    for (int i = 0; i < count; i++) self->endings[i] = (ending){row[i].end, i};
-    qsort(self->endings, (size_t)count, sizeof *self->endings, compare_endings);
-    const ending *oldest = self->endings;
+    for (int i = 0; i < count; i++) self->ends[i] = (interval_end){row[i].end, i};
+    qsort(self->ends, (size_t)count, sizeof *self->ends, compare_ends);
+    const interval_end *oldest = self->ends;
     for (int i = 0, layers = 0; i < count; i++)
         row[i].layer = oldest->end <= row[i].begin ? row[oldest++->interval].layer : layers++;
 }
@@ -130,14 +130,14 @@ int tpi_join_pieces(const tpi_backprop *of, const tpi_tensor *whole, tpi_piece *
                    whole,
                    TPI_W,
                    tpi_alloc((size_t)count, sizeof(interval)),
-                   tpi_alloc((size_t)count, sizeof(ending)),
+                   tpi_alloc((size_t)count, sizeof(interval_end)),
                    tpi_alloc(2 * (size_t)count + 1, sizeof(tp_value))};
-    if (!self.intervals || !self.endings || !self.parts)
+    if (!self.intervals || !self.ends || !self.parts)
         (void)tpi_backprop_finish(of, TP_OUT_OF_MEMORY, TPI_NONE);
     for (; self.axis >= 0 && tpi_backprop_ok(of); self.axis--)
         count = join_along_axis(&self, pieces, count);
     tpi_free(self.intervals);
-    tpi_free(self.endings);
+    tpi_free(self.ends);
     tpi_free(self.parts);
     return count;
 }

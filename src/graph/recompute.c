@@ -84,7 +84,7 @@ static bool is_of_forward(const splitter *self, const tpi_node *node) {
 }
 
 /* Both plans must agree on a saved value's layout, so a port that leaves it open will not do. */
-static void note_port(const splitter *self, int n) {
+static void record_port(const splitter *self, int n) {
     const tpi_node *nodes = self->nodes.at, *port = &nodes[n];
     if (port->any_layout) return;
     const int held = tpi_node_is(port, TPI_ROLE_INPUT) ? n : port->operands[0];
@@ -99,7 +99,7 @@ static void find_facts(const splitter *self) {
     for (int n = 0; n < self->nodes.count; n++) {
         const tpi_node *node = &self->nodes.at[n];
         node_facts *facts = &self->facts[n];
-        if (tpi_node_is_port(node) && is_of_forward(self, node)) note_port(self, n);
+        if (tpi_node_is_port(node) && is_of_forward(self, node)) record_port(self, n);
         facts->is_seeded = tpi_node_is_port(node) && !is_of_forward(self, node);
         facts->is_needed = facts->is_in_backward = node->number >= self->first_result;
         for (int i = 0; i < TPI_OPERANDS; i++) {

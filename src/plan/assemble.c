@@ -15,7 +15,7 @@ static int add_slot(const tpi_assembler *self, tpi_stage *stage, int node,
                                                  .storage = *storage,
                                                  .tensor = self->plan->nodes.at[node].tensor,
                                                  .producer = TPI_NONE,
-                                                 .run = TPI_NONE};
+                                                 .call = TPI_NONE};
     return visit(self, node)->slot = stage->slot_count++;
 }
 

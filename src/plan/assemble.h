@@ -4,7 +4,7 @@
 
 #include "src/plan/plan.h"
 
-/* The longest run of rematerialized nodes is a slice, and its conversions to a layout, to a type,
+/* The longest chain of rematerialized nodes is a slice, and its conversions to a layout, to a type,
  * and to a layout again. */
 enum {
     TPI_MAX_REMATERIALIZED = 4,

@@ -153,7 +153,7 @@ tp_status tpi_compile_pipelines(const tp_plan *plan, tpi_stage *stage, tpi_box *
     tp_status status = TP_OK;
     for (; step != end && status == TP_OK; step++) {
         if (!step->joins_previous) self.first = step;
-        if (!step->in_pipeline || !tpi_step_ends_run(stage, step)) continue;
+        if (!step->in_pipeline || !tpi_step_ends_call(stage, step)) continue;
         self.end = step + 1;
         options.layout = step->node->tensor.layout;
         status = tpi_pipeline_create(define, &self, &options, &step->pipeline);

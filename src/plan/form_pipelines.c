@@ -34,18 +34,18 @@ static bool feeds(const tpi_step *producer, const tpi_step *reader) {
 }
 
 static bool is_from(const tpi_stage *stage, int slot, const tpi_step *first) {
-    return slot != TPI_NONE && stage->slots[slot].run == first->result;
+    return slot != TPI_NONE && stage->slots[slot].call == first->result;
 }
 
-static bool reads_run(const tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
+static bool reads_call(const tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
     bool found = false;
     for (int i = 0; i < TPI_OPERANDS; i++) found |= is_from(stage, step->operands[i], first);
     return found;
 }
 
-static void enter_run(tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
-    stage->slots[step->result].run = first->result;
-    if (step->indices != TPI_NONE) stage->slots[step->indices].run = first->result;
+static void enter_call(tpi_stage *stage, const tpi_step *step, const tpi_step *first) {
+    stage->slots[step->result].call = first->result;
+    if (step->indices != TPI_NONE) stage->slots[step->indices].call = first->result;
 }
 
 /* A window over a large plane would hold back the rows of all that shares its pipeline. */
@@ -120,7 +120,7 @@ static bool is_related(const tpi_stage *stage, const tpi_step *step, const tpi_s
     return false;
 }
 
-static tpi_step *start_of_run(tpi_step *end) {
+static tpi_step *start_of_call(tpi_step *end) {
     while ((--end)->joins_previous) {
     }
     return end;
@@ -131,20 +131,20 @@ static tpi_step *start_of_run(tpi_step *end) {
 static tpi_step *find_place(const tp_plan *plan, tpi_stage *stage, tpi_step *step) {
     tpi_step *end = step, *place = step;
     for (int passed = 0; passed < MAX_PASSED && end != stage->steps;) {
-        tpi_step *first = start_of_run(end);
+        tpi_step *first = start_of_call(end);
         step->joins_previous =
             may_share(plan, stage, step, first, end) && is_related(stage, step, first, end);
         if (step->joins_previous) {
-            enter_run(stage, step, first);
+            enter_call(stage, step, first);
             return end;
         }
-        if (reads_run(stage, step, first)) break;
+        if (reads_call(stage, step, first)) break;
         if (first->in_pipeline && (end == step || !tpi_tensor_has_places(result_of(stage, step))))
             place = first;
         passed += !first->node->kind->gives_partials && !reduces_large_planes(first->node);
         end = first;
     }
-    enter_run(stage, step, step);
+    enter_call(stage, step, step);
     return place;
 }
 
@@ -160,7 +160,7 @@ static void join_neighbours(const tp_plan *plan, tpi_stage *stage) {
         }
         next->joins_previous = may && relates;
         if (!next->joins_previous) first = next;
-        for (const tpi_step *step = next; step != end; step++) enter_run(stage, step, first);
+        for (const tpi_step *step = next; step != end; step++) enter_call(stage, step, first);
     }
 }
 
@@ -196,7 +196,7 @@ void tpi_form_pipelines(const tp_plan *plan, tpi_stage *stage) {
     for (tpi_step *first = stage->steps, *step = first; step != end; step++) {
         const tpi_node_cost *cost = &value_of(plan, step)->cost;
         if (!step->joins_previous) first = step;
-        if (step == first && tpi_step_ends_run(stage, step))
+        if (step == first && tpi_step_ends_call(stage, step))
             step->in_pipeline &= cost->in_pipeline < cost->alone;
         step->cycles = step->in_pipeline ? cost->in_pipeline : cost->alone;
         record_reads(stage, first, step);

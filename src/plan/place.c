@@ -69,7 +69,7 @@ static void place_in_scratch(tpi_stage *stage, region *freed, live_range *ranges
         place_result(stage, step->result, &scratch, ranges);
         place_result(stage, step->indices, &scratch, ranges);
         /* All values of a pipeline are live until its end. */
-        for (; tpi_step_ends_run(stage, step) && done <= now; done++) {
+        for (; tpi_step_ends_call(stage, step) && done <= now; done++) {
             for (int i = 0; i < TPI_OPERANDS; i++)
                 release_if_done(stage, done, stage->steps[done].operands[i], &scratch, ranges);
             release_if_done(stage, done, stage->steps[done].result, &scratch, ranges);

@@ -58,7 +58,7 @@ typedef struct {
     tpi_tensor tensor;   /* as it would lie in scratch; for a concat's node, only its part */
     int64_t extents[TPI_AXES]; /* the most that one tile touches, which sizes its scratch */
     int producer;              /* the step that computes it, or TPI_NONE */
-    int run;   /* the result of the first step of that pipeline or kernel, or TPI_NONE */
+    int call;  /* the result of the first step of its producer's call, or TPI_NONE */
     int reads; /* by the stage's steps, but for those in its producer's pipeline */
     int first_step, last_step; /* the first of those reads, and the last read or write */
     bool meets_pipeline;       /* a pipeline computes it or reads it */
@@ -73,7 +73,8 @@ typedef struct {
     int64_t arena_offset; /* of the storage's owner */
 } tpi_slot;
 
-/* One node at work. Steps run in their order, each alone or with the others of its pipeline. */
+/* One node at work. A tile runs the steps in their order, as calls: a call is one step's kernel, or
+ * a pipeline of steps. */
 typedef struct {
     const tpi_node *node;
     int result, indices, operands[TPI_OPERANDS]; /* slots of its stage; TPI_NONE where absent */
@@ -159,7 +160,7 @@ static inline bool tpi_slot_in_memory(const tpi_slot *slot) {
 static inline bool tpi_slot_is_computed(const tpi_slot *slot) { return slot->producer != TPI_NONE; }
 
 /* Whether the step runs alone, or is the last of its pipeline. */
-static inline bool tpi_step_ends_run(const tpi_stage *stage, const tpi_step *step) {
+static inline bool tpi_step_ends_call(const tpi_stage *stage, const tpi_step *step) {
     return step + 1 == stage->steps + stage->step_count || !step[1].joins_previous;
 }
 

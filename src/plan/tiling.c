@@ -14,7 +14,7 @@ enum {
     MIN_TILE_BYTES = 48 << 10,    /* a smaller tile is not worth another thread */
     AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,         /* with this many, stealing can even out a stall */
-    RINGS_IN_L2 = 4,              /* what streams through the cache takes the rest */
+    RINGS_IN_L2 = 4,              /* transient values take the rest */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of one axis, since compiling visits each */
     TYPICAL_THREADS = 4  /* for which fusion estimates its costs */
@@ -158,9 +158,8 @@ static bool cut_once(cutter *self, bool must) {
     const tpi_working_set whole = self->now;
     int best_axis = TPI_NONE;
     const double free_cycles = fmax(self->free_cycles, whole.cycles * negligible_growth);
-    double least_cycles = must ? self->max_cycles : free_cycles;
-    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || least_cycles > free_cycles);
-         i++) {
+    double min_cycles = must ? self->max_cycles : free_cycles;
+    for (int i = 0; i < TPI_AXES - 1 && (best_axis == TPI_NONE || min_cycles > free_cycles); i++) {
         const int axis = (tiling->channels_last ? rows_first : planes_first)[i];
         const int64_t parts = tiling->parts[axis];
         if (parts == max_parts(tiling, axis)) continue;
@@ -169,10 +168,10 @@ static bool cut_once(cutter *self, bool must) {
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
         if (size_of(self, &cut) > size_of(self, &whole) - size_of(self, &whole) / 16 ||
-            !(cut.cycles < least_cycles))
+            !(cut.cycles < min_cycles))
             continue;
         best_axis = axis;
-        least_cycles = cut.cycles;
+        min_cycles = cut.cycles;
         self->now = cut;
     }
     if (best_axis == TPI_NONE) return false;

@@ -12,9 +12,9 @@ typedef struct {
     const tpi_tiling *tiling;
     tpi_box *boxes;
     tpi_slot_usage *usage;
-} survey;
+} tiled_stage;
 
-static int64_t bytes_of(const survey *self, int s) {
+static int64_t bytes_of(const tiled_stage *self, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
     if (slot->storage.space == TPI_IN_PLAN || slot->storage.space == TPI_IN_PIPELINE) return 0;
     int64_t bytes = tpi_type_bytes(slot->tensor.type);
@@ -52,9 +52,9 @@ static bool is_lone_scatter(const tpi_stage *stage) {
            node->kind->needs_whole_planes(node);
 }
 
-/* Whether one pipeline or scatter alone reads or writes its memory, and so is soon done with each
- * row. */
-static bool streams(const tpi_stage *stage, const tpi_slot *slot) {
+/* A value in memory is transient if one pipeline or scatter alone reads or writes it, and so is
+ * soon done with each row. */
+static bool is_transient(const tpi_stage *stage, const tpi_slot *slot) {
     if (!(slot->meets_pipeline || is_lone_scatter(stage)) || !tpi_slot_in_memory(slot))
         return false;
     if (slot->sink) return slot->reads == 0;
@@ -64,9 +64,9 @@ static bool streams(const tpi_stage *stage, const tpi_slot *slot) {
 }
 
 /* A sink that spills is in the cache twice, unless its copy is stored past the caches. */
-static double cached_bytes(const survey *self, int s, bool with_streams) {
+static double cached_bytes(const tiled_stage *self, int s, bool with_transients) {
     const tpi_slot *slot = &self->stage->slots[s];
-    if (!with_streams && streams(self->stage, slot)) return 0;
+    if (!with_transients && is_transient(self->stage, slot)) return 0;
     return (double)bytes_of(self, s) * (self->usage[s].spills && !slot->nontemporal ? 2 : 1);
 }
 
@@ -80,7 +80,7 @@ static bool is_distinct(const tpi_step *step, int which) {
 
 /* Finds the most that the cache must hold at once, with each value live from its first step to its
  * last, or to the end of that step's pipeline. */
-static int64_t tile_bytes(const survey *self, bool with_streams) {
+static int64_t tile_bytes(const tiled_stage *self, bool with_transients) {
     const tpi_stage *stage = self->stage;
     double live = 0, dying = 0, peak = 0;
     for (int now = 0; now < stage->step_count; now++) {
@@ -88,27 +88,27 @@ static int64_t tile_bytes(const survey *self, bool with_streams) {
         for (int i = 0; i < TPI_OPERANDS; i++) {
             if (!is_distinct(step, i)) continue;
             const tpi_slot *slot = &stage->slots[step->operands[i]];
-            const double bytes = cached_bytes(self, step->operands[i], with_streams);
+            const double bytes = cached_bytes(self, step->operands[i], with_transients);
             if (!tpi_slot_is_computed(slot) && slot->first_step == now) live += bytes;
             if (slot->last_step == now) dying += bytes;
         }
         const int results[] = {step->result, step->indices};
         for (int i = 0; i < 2 && results[i] != TPI_NONE; i++) {
-            live += cached_bytes(self, results[i], with_streams);
+            live += cached_bytes(self, results[i], with_transients);
             if (stage->slots[results[i]].reads == 0)
-                dying += cached_bytes(self, results[i], with_streams);
+                dying += cached_bytes(self, results[i], with_transients);
         }
         const int64_t *extents = self->usage[step->result].extents;
         const double own = step->lowering ? (double)tpi_step_workspace(step, extents, false) : 0;
         peak = fmax(peak, live + own);
-        if (tpi_step_ends_run(stage, step)) live -= dying, dying = 0;
+        if (tpi_step_ends_call(stage, step)) live -= dying, dying = 0;
     }
     return saturated(peak);
 }
 
 /* A window's ring holds its span of rows, or in 3D of planes. A pipeline cuts long rows by itself.
  */
-static double ring_bytes(const survey *self, const tpi_step *step) {
+static double ring_bytes(const tiled_stage *self, const tpi_step *step) {
     enum { STRIP_PER_SPAN = 16 };
     if (!step->in_pipeline || !step->node->kind->has_window) return 0;
     const tpi_tensor *source = &self->stage->slots[step->operands[0]].tensor;
@@ -129,7 +129,7 @@ static double ring_bytes(const survey *self, const tpi_step *step) {
            sizeof(float);
 }
 
-static double share_of(const survey *self, int s) {
+static double share_of(const tiled_stage *self, int s) {
     const int64_t *dims = self->stage->slots[s].tensor.dims;
     double share = 1;
     for (int axis = 0; axis < TPI_AXES; axis++)
@@ -138,7 +138,7 @@ static double share_of(const survey *self, int s) {
 }
 
 /* A window works on a halo as on the rest of its source. */
-static double step_cycles(const survey *self, const tpi_step *step) {
+static double step_cycles(const tiled_stage *self, const tpi_step *step) {
     double share = share_of(self, step->result);
     if (step->node->kind->has_window) share = fmax(share, share_of(self, step->operands[0]));
     return step->cycles * share + (step->joins_previous ? 0 : TPI_START_CYCLES);
@@ -155,7 +155,7 @@ int64_t tpi_custom_work(const tpi_stage *stage) {
 }
 
 /* Finds the boxes of the tile with these parts, as if it had the first image alone. */
-static tpi_tile visit_tile(const survey *self, const int64_t parts[TPI_AXES]) {
+static tpi_tile visit_tile(const tiled_stage *self, const int64_t parts[TPI_AXES]) {
     tpi_tile tile = tpi_tile_of_parts(self->tiling, parts);
     tile.box.begin[TPI_N] = 0;
     tile.box.end[TPI_N] = 1;
@@ -163,7 +163,7 @@ static tpi_tile visit_tile(const survey *self, const int64_t parts[TPI_AXES]) {
     return tile;
 }
 
-static bool spills_in(const survey *self, const tpi_tile *tile, int s) {
+static bool spills_in(const tiled_stage *self, const tpi_tile *tile, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
     if (!tpi_slot_may_spill(slot)) return false;
     const tpi_box own = tpi_own_box(self->tiling, tile, slot);
@@ -172,12 +172,12 @@ static bool spills_in(const survey *self, const tpi_tile *tile, int s) {
 
 tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tiling *tiling,
                                          const tpi_tiler_memory *memory) {
-    const survey self = {stage, tiling, memory->boxes, memory->usage};
+    const tiled_stage self = {stage, tiling, memory->boxes, memory->usage};
     int64_t middle[TPI_AXES] = {0};
     for (int axis = TPI_C; axis < TPI_AXES; axis++) middle[axis] = tiling->parts[axis] / 2;
     const tpi_tile tile = visit_tile(&self, middle);
     double traffic = 0, work = 0, custom_work = 0, scratch = 0, rings = 0, tiles = 1;
-    bool has_streams = is_lone_scatter(stage);
+    bool has_transients = is_lone_scatter(stage);
     for (int s = 0; s < stage->slot_count; s++) {
         const tpi_slot *slot = &stage->slots[s];
         tpi_slot_usage *usage = &self.usage[s];
@@ -192,7 +192,7 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
     for (int s = 0; s < stage->step_count; s++) {
         work += step_cycles(&self, &stage->steps[s]);
         custom_work += custom_work_of(&stage->steps[s]) * share_of(&self, stage->steps[s].result);
-        has_streams |= stage->steps[s].in_pipeline;
+        has_transients |= stage->steps[s].in_pipeline;
         rings += ring_bytes(&self, &stage->steps[s]);
     }
     work += tpi_cache_cycles(scratch);
@@ -200,13 +200,13 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
         tiles *= (double)tiling->dims[axis] / (double)tpi_box_extent(&tile.box, axis);
     const int64_t bytes = tile_bytes(&self, true);
     const int64_t reused =
-        has_streams ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
+        has_transients ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
     return (tpi_working_set){bytes, reused, saturated(scratch), saturated(custom_work),
                              (traffic + work) * tiles};
 }
 
 /* Adds the tile to a slot's usage. It is new only along the axes where part < visits[axis]. */
-static void record_tile(const survey *self, const tpi_tile *tile, int64_t part,
+static void record_tile(const tiled_stage *self, const tpi_tile *tile, int64_t part,
                         const int64_t *visits, int s) {
     const tpi_slot *slot = &self->stage->slots[s];
     const tpi_box *box = &self->boxes[s];
@@ -253,7 +253,7 @@ static bool shares_channels(const tpi_stage *stage) {
  *     . . x
  *     . . x
  */
-static void visit_diagonal(const survey *self) {
+static void visit_diagonal(const tiled_stage *self) {
     const tpi_stage *stage = self->stage;
     const tpi_tiling *tiling = self->tiling;
     const int64_t batch = tiling->dims[TPI_N];
@@ -282,7 +282,7 @@ static void visit_diagonal(const survey *self) {
 }
 
 void tpi_measure_tiles(tpi_stage *stage, const tpi_tiler_memory *memory) {
-    const survey self = {stage, &stage->tiling, memory->boxes, memory->usage};
+    const tiled_stage self = {stage, &stage->tiling, memory->boxes, memory->usage};
     visit_diagonal(&self);
     stage->tile_bytes = tile_bytes(&self, true);
     stage->bytes_read = stage->bytes_written = 0;
@@ -303,7 +303,7 @@ void tpi_widen_extents(tpi_stage *stage, const tpi_tiling *other, int64_t images
     bool differs = false;
     for (int axis = TPI_C; axis < TPI_AXES; axis++)
         differs |= stage->tiling.parts[axis] != other->parts[axis];
-    if (differs) visit_diagonal(&(survey){stage, other, memory->boxes, memory->usage});
+    if (differs) visit_diagonal(&(tiled_stage){stage, other, memory->boxes, memory->usage});
     for (int s = 0; s < stage->slot_count; s++) {
         tpi_slot *slot = &stage->slots[s];
         for (int axis = TPI_C; differs && axis < TPI_AXES; axis++)

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     int64_t bytes;         /* that a typical tile of one image has in use at once */
-    int64_t reused_bytes;  /* that should stay in the cache: with rings, and without what streams */
+    int64_t reused_bytes;  /* that should stay in the cache: with rings, but no transient values */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
     int64_t custom_work;   /* this tile's part of tpi_custom_work */
     double cycles;         /* of a whole image */

@@ -10,12 +10,13 @@ static int64_t tiles_at_home(const tpi_partition_request *request, int domain) {
 static int neediest_domain(const tpi_topology *topology, const tpi_partition_request *request,
                            const tpi_subteam *subteams) {
     int neediest = 0;
-    double most = -1;
+    double max_need = -1;
     for (int step = 0; step < topology->domain_count; step++) {
         const int domain = (request->domain + step) % topology->domain_count,
                   size = subteams[domain].size;
         const double need = (double)tiles_at_home(request, domain) / (size ? size : 0x1p-32);
-        if (size < topology->domains[domain].size && need > most) most = need, neediest = domain;
+        if (size < topology->domains[domain].size && need > max_need)
+            max_need = need, neediest = domain;
     }
     return neediest;
 }

@@ -113,7 +113,7 @@ static void replay_steps(const trial *t, const tpi_stage *stage) {
     for (const tpi_step *step = stage->steps; step != stage->steps + stage->step_count; step++) {
         touch(&scratch, stage, step->result, true);
         touch(&scratch, stage, step->indices, true);
-        for (; tpi_step_ends_run(stage, step) && unread <= step; unread++) {
+        for (; tpi_step_ends_call(stage, step) && unread <= step; unread++) {
             for (int i = 0; i < TPI_OPERANDS; i++)
                 touch(&scratch, stage, unread->operands[i], false);
             touch(&scratch, stage, unread->result, false);
