@@ -10,7 +10,7 @@
 #include "src/graph/graph.h"
 
 typedef struct {
-    tp_value value; /* f32, with the box's extents */
+    tp_value value; /* f32 or f64, with the box's extents */
     tpi_box box;    /* never empty */
 } tpi_piece;
 

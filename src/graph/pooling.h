@@ -4,8 +4,7 @@
 
 #include "src/graph/graph.h"
 
-/* Checks a caller's pooling against its source. It comes back as the max or the average inside it.
- */
+/* Checks a caller's pooling against its source, and gives the max or average it is built from. */
 tp_status tpi_pooling_import(const tp_pooling *pooling, const tpi_tensor *src, tpi_pool_op *op);
 
 static inline bool tpi_is_extreme(tp_pool_kind kind) {

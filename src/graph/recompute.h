@@ -20,12 +20,12 @@ typedef struct {
     const tp_value *seeds; /* in the backward graph */
 } tpi_joint_graph;
 
-/* The caller has set the two graphs and the seeds, and zeroed the rest. It frees graph.nodes,
+/* The caller has set the two graphs and the seeds, and zeroed the rest. It calls tpi_graph_free,
  * whatever the status. */
 tp_status tpi_joint_graph_init(tpi_joint_graph *joint, size_t seed_count);
 
-/* Replaces each value of the joint graph with its equal in the backward graph. No value stays so.
- */
+/* Replaces each value of the joint graph with its equal in the backward graph. It skips the
+ * entries whose id is 0. */
 tp_status tpi_joint_graph_split(tpi_joint_graph *joint, tp_saving saving,
                                 const tpi_saving_costs *costs, tp_value *values, size_t count);
 

@@ -166,8 +166,7 @@ static tp_status apply_rules(const layout_pass *pass, int old, tpi_node *node, t
     return TP_OK;
 }
 
-/* Whether the node takes the layout that was chosen for it, and not a given one or its operand's.
- */
+/* Whether the node takes the layout chosen for it, and not a given one or its operand's. */
 static bool takes_chosen_layout(const tpi_node *node) {
     if (tpi_node_is_given(node)) return node->any_layout;
     return !tpi_node_is(node, TPI_ROLE_OUTPUT) && !tpi_node_is(node, TPI_ROLE_ALIAS) &&

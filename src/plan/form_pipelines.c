@@ -18,7 +18,7 @@ static const tpi_value *value_of(const tp_plan *plan, const tpi_step *step) {
     return &plan->values[step->node - plan->nodes.at];
 }
 
-/* That of a concat's node is its own part. */
+/* The result of a concat's node is its own part, and not the whole. */
 static const tpi_tensor *result_of(const tpi_stage *stage, const tpi_step *step) {
     return &stage->slots[step->result].tensor;
 }
@@ -74,7 +74,7 @@ static bool has_taps(const tpi_step *step) {
     return step->node->kind->has_window || step->node->kind->has_taps;
 }
 
-/* The dims over which it reads whole operands. */
+/* Gives the dims that an operand of the step has unless it broadcasts. */
 static const tpi_tensor *domain_of(const tpi_stage *stage, const tpi_step *step) {
     return has_taps(step) ? &stage->slots[step->operands[0]].tensor : result_of(stage, step);
 }

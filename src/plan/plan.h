@@ -144,7 +144,7 @@ struct tp_plan {
     int64_t workspace_bytes; /* that a caller may lend in place of both */
     /* These alone change after compiling. */
     tpi_run_pool *run_pool; /* the device's */
-    atomic_long refcount;   /* its creator and its launches; tp_plan_destroy lets go for either */
+    atomic_long refcount;   /* its creator and its launches; tp_plan_destroy releases one */
 };
 
 static inline bool tpi_plan_runs(const tp_plan *plan, tp_pass pass) {

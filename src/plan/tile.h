@@ -1,5 +1,4 @@
-/* The two functions that the scheduler calls: one runs a tile, and one tells where its memory is.
- */
+/* The scheduler calls these two functions, to run a tile and to find where its memory is. */
 #ifndef TILEPOOL_PLAN_TILE_H
 #define TILEPOOL_PLAN_TILE_H
 

@@ -44,8 +44,7 @@ static double runs_of(const tpi_slot *slot, const int64_t extents[TPI_AXES]) {
 
 static int64_t saturated(double bytes) { return bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX; }
 
-/* A stage that only unpools whole planes reuses nothing, and could shrink only by cutting pixels.
- */
+/* A stage that only unpools whole planes reuses nothing, and only cuts of pixels shrink it. */
 static bool is_lone_scatter(const tpi_stage *stage) {
     const tpi_node *node = stage->steps->node;
     return stage->step_count == 1 && node->kind->needs_whole_planes &&

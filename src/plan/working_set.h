@@ -26,7 +26,8 @@ typedef struct {
 } tpi_working_set;
 
 /* The time of the library's own kernels goes with their bytes, by which tiles and threads are
- * counted. That of custom ops need not, so this gives the bytes that would take as long to move. */
+ * counted. A custom op may take far longer, so this gives its time as the bytes that would take as
+ * long to move. */
 int64_t tpi_custom_work(const tpi_stage *stage);
 
 /* Estimates a tiling from its middle tile. The stage's steps need not be prepared. */

@@ -88,7 +88,7 @@ static inline tpi_tile_env env_for(const tpi_loop_body *body, tpi_thread_state *
     return (tpi_tile_env){scratch, thread_state->thread_id, home};
 }
 
-/* The calling thread's message tells the cause. */
+/* Only the first failure is kept, with the calling thread's message. */
 __attribute__((cold)) static void fail_job(tpi_job_outcome *outcome, tp_status status) {
     tp_status none = TP_OK;
     if (atomic_compare_exchange_strong(&outcome->status, &none, status))

@@ -27,8 +27,8 @@ typedef struct {
     tpi_timeline_span *span; /* the grid's, or NULL if it is not recorded */
 } tpi_loop_body;
 
-/* What all loops of a job share, and read before each tile. Only the driver may read the message,
- * once they have ended. */
+/* All loops of a job share this, and read it before each tile. Only the driver may read the
+ * message, once the loops have ended. */
 typedef struct {
     _Alignas(TPI_CACHE_LINE) _Atomic tp_status status; /* the first failure */
     tpi_cancellation cancellation;

@@ -34,8 +34,8 @@ struct tpi_dispatcher *tpi_scheduler_dispatcher(tpi_scheduler *scheduler);
 void tpi_scheduler_lock_client(tpi_scheduler *scheduler);
 void tpi_scheduler_unlock_client(tpi_scheduler *scheduler);
 
-/* Returns when no tile of the job is left or running; the caller works too. It
- * allocates nothing once a job with as much scratch has run. */
+/* Returns when no tile of the job is left or running; the caller works too. It allocates nothing
+ * once a job with as much scratch has run. */
 tp_status tpi_scheduler_run(tpi_scheduler *scheduler, const tpi_job *job);
 
 #endif

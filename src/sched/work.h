@@ -38,7 +38,7 @@ typedef struct {
     int after;       /* so many of the job's first grids must end before this one starts */
 } tpi_grid;
 
-/* If is_cancelled is not NULL, it is asked before each tile. True fails the job. */
+/* Unless is_cancelled is NULL, it is asked before each tile, and true gives TP_CANCELLED. */
 typedef struct {
     tp_cancel_check *is_cancelled;
     void *context;
@@ -49,12 +49,11 @@ typedef struct {
     int grid_count;
     void *context;
     size_t scratch_bytes;
-    /* Optional: scratch that the job brings, an aligned part of scratch_bytes for each thread id.
-     */
+    /* Optional: the job's scratch, an aligned part of scratch_bytes for each thread id. */
     char *lent_scratch;
     /* Optional: called with the context, and with no lock held, before the first grid. */
     void (*begin)(void *context);
-    tpi_cancellation cancellation; /* a queue sets that of its jobs */
+    tpi_cancellation cancellation; /* a queue replaces it with its own */
 } tpi_job;
 
 /* The scratch that the job needs of each thread's own. */

@@ -18,8 +18,7 @@ tp_value tpi_scalar(tp_graph *graph, int rank, float number);
 
 /* input.c */
 
-/* Checks the tensor of an input or an output. TP_LAYOUT_ANY counts as NCSP until the layout pass.
- */
+/* Checks a port's tensor. TP_LAYOUT_ANY counts as NCSP until the layout pass. */
 tp_status tpi_import_port(tp_tensor given, tpi_node *port);
 
 /* map.c */

@@ -1,5 +1,5 @@
-/* The sum or the mean of an f32 or f64 value over N or C. The gradient of a broadcast adds
- * it, and so does tp_reduce. */
+/* The sum or the mean of an f32 or f64 value over N or C. Only tp_reduce and the gradient of a
+ * broadcast add this node. */
 #include "src/graph/bounds.h"
 #include "src/graph/ops/ops.h"
 

@@ -7,7 +7,7 @@
 /* Gives the tensor of an alias whose operand lies in `memory`, if strides can express it. */
 bool tpi_alias_tensor(const tpi_node *alias, const tpi_tensor *memory, tpi_tensor *view);
 
-/* The reverse: how `view`, which comes with the operand's dims, lies if the alias is `memory`. */
+/* Gives the operand's tensor if the alias lies in `memory`. `view` brings the operand's dims. */
 bool tpi_aliased_tensor(const tpi_node *alias, const tpi_tensor *memory, tpi_tensor *view);
 
 /* The memory that an alias of this node shows. That of a slice is a part of its operand's. */
