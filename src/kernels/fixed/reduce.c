@@ -11,8 +11,8 @@
 #include "src/kernels/fp_flags.h"
 
 enum {
-    /* Up to here a sum of bytes is exact in f32, and f32 tells its quotient from a tie. */
-    MAX_F32_BYTE_TAPS = 65535,
+    /* Up to here a sum of bytes is under 2^23, so f32 tells any quotient of it from a tie. */
+    MAX_F32_BYTE_TAPS = 1 << 15,
     MAX_F32_16_BIT_TAPS = 255,
     MAX_S32_BYTE_TAPS = 1 << 23,
     /* A piece of wide pixels is read a site at a time, so it should fit L1. Each tap of a large
