@@ -213,10 +213,13 @@ static void record_tile(const tiled_stage *self, const tpi_tile *tile, int64_t p
     tpi_slot_usage *usage = &self->usage[s];
     usage->spills |= spills_in(self, tile, s);
     usage->has_halo |= !tpi_same_box(&moved, box);
-    /* A sum over the images, or a custom op, may read all of them in each tile. */
-    if (tpi_box_extent(box, TPI_N) > 1) {
-        usage->extents[TPI_N] = slot->tensor.dims[TPI_N];
-        usage->covered[TPI_N] = (double)usage->extents[TPI_N] * (double)self->tiling->parts[TPI_N];
+    /* An image of a sum over N, or of a custom op, may read its own chunk of images, or all. */
+    const int64_t chunk = tpi_box_extent(box, TPI_N), images = slot->tensor.dims[TPI_N];
+    if (chunk > 1) {
+        const int64_t parts = self->tiling->parts[TPI_N];
+        const int64_t chunks = tpi_ceil_div(self->tiling->dims[TPI_N], parts);
+        usage->extents[TPI_N] = tpi_min(tpi_mul_saturated(chunk, chunks), images);
+        usage->covered[TPI_N] = (double)images * (double)(chunk == images ? parts : 1);
     }
     for (int axis = TPI_C; axis < TPI_AXES; axis++) {
         usage->extents[axis] = tpi_max(usage->extents[axis], tpi_box_extent(box, axis));

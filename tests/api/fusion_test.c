@@ -130,6 +130,7 @@ Test(fusion, a_gate_reads_its_source_once) {
     expect_one_pass((tp_compile_options){0}, 2L * 4 * 64 * 56 * 56);
 }
 
+/* A pool that also gives its indices is not cut into chunks. */
 Test(fusion, a_plane_too_large_for_the_cache_ends_a_stage) {
     for (int has_indices = 0; has_indices < 2; has_indices++) {
         tp_value x = relu(input(TP_NCSP, 1, 1, 4096)), indices;
@@ -139,7 +140,7 @@ Test(fusion, a_plane_too_large_for_the_cache_ends_a_stage) {
         if (has_indices) tp_output(graph, indices, NULL);
         const tp_plan_info info = compile((tp_compile_options){0});
         cr_expect(info.stages > 1 && info.scratch_bytes < 4 << 20 &&
-                      mentions("the chunks of a window") && mentions("would cost more"),
+                      mentions(has_indices ? "would cost more" : "the chunks of a window"),
                   "%s", text);
     }
 }
