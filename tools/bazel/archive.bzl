@@ -34,6 +34,7 @@ def _archive(ctx):
         outputs = [merged, ctx.outputs.out],
         mnemonic = "MergeArchive",
     )
+    return DefaultInfo(runfiles = ctx.runfiles([ctx.outputs.out]))
 
 tp_archive = rule(
     implementation = _archive,
