@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import tilepool
 import tilepool.torch
+from tilepool import ndimage
 
 UNWRITTEN = -1.0
 WEIGHTS = np.ones((41, 41), np.float32)
@@ -36,7 +37,11 @@ def is_half_written(out):
     return UNWRITTEN in corners and (corners != UNWRITTEN).any()
 
 
-def run_with_a_handler_midway(handler, wrap=np.asarray, **keywords):
+def filter_with_ndimage(x, out):
+    ndimage.correlate(x[..., :256, :256], WEIGHTS, output=out, axes=(2, 3))
+
+
+def run_with_a_handler_midway(handler, wrap=np.asarray, run=blur, **keywords):
     """The batch grows until a run is long enough. Returns `out`, and what the call raised."""
     calls = []
 
@@ -50,7 +55,7 @@ def run_with_a_handler_midway(handler, wrap=np.asarray, **keywords):
         out = wrap(np.full((images, 1, 256, 256), UNWRITTEN, np.float32))
         try:
             with ticking(tick):
-                blur(x, out=out, **keywords)
+                run(x, out=out, **keywords)
         except LookupError as error:
             return out, error
         if calls:
@@ -85,11 +90,12 @@ def test_ctrl_c_ends_a_run_and_the_device_goes_on(name):
     assert_array_equal(out, left)
 
 
-def test_any_exception_reaches_the_caller_and_autograd_sees_the_write():
+@pytest.mark.parametrize("run", [blur, filter_with_ndimage])
+def test_any_exception_reaches_the_caller_and_autograd_sees_the_write(run):
     def fail():
         raise LookupError("from the handler")
 
-    out, error = run_with_a_handler_midway(fail, torch.from_numpy, device=tilepool.Device(1))
+    out, error = run_with_a_handler_midway(fail, torch.from_numpy, run)
     assert str(error) == "from the handler"
     assert is_half_written(out) and out._version == 1
 

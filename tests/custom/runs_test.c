@@ -1,5 +1,6 @@
 /* A custom op between two pools: its stage, what is said of it, and where its failure goes. */
 #include <criterion/criterion.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -154,6 +155,48 @@ Test(custom, a_failure_reaches_the_caller_and_spoils_no_later_run) {
     check_failures(&(tp_device_options){.threads = 1});
     check_failures(&(tp_device_options){.threads = THREADS});
     check_failures(&(tp_device_options){.threads = THREADS, .executor = host_pool(SERIAL_POOL)});
+}
+
+typedef struct {
+    atomic_int boxes;
+    int limit;
+} counter;
+
+static int count_box(void *context, const tp_custom_call *call) {
+    ((counter *)context)->boxes++;
+    return fill(&seven, call);
+}
+
+static bool is_at_limit(void *context) {
+    const counter *self = context;
+    return self->boxes >= self->limit;
+}
+
+/* Each other thread may have been let through to one more tile. */
+static void check_cancelling(const tp_device_options *options) {
+    tp_device *device = NULL;
+    REQUIRE_OK(tp_device_create(options, &device));
+    counter count = {.limit = INT_MAX};
+    const tp_custom_op op = {.run = count_box, .context = &count, .cycles_per_element = 1000};
+    tp_plan *plan = compile(device, op, TP_NCSP);
+    REQUIRE_OK(tp_run_cancellable(plan, bindings, 2, is_at_limit, &count));
+    cr_assert_gt(count.boxes, options->threads);
+    for (count.limit = 0; count.limit < 2; count.limit++) {
+        count.boxes = 0;
+        cr_expect_eq(tp_run_cancellable(plan, bindings, 2, is_at_limit, &count), TP_CANCELLED);
+        cr_expect(strstr(tp_last_error(), "cancelled"), "%s", tp_last_error());
+        cr_expect(count.boxes >= count.limit && count.boxes <= count.limit * options->threads);
+    }
+    REQUIRE_OK(tp_run_cancellable(plan, bindings, 2, NULL, NULL));
+    expect_sevens(plan);
+    tp_plan_destroy(plan);
+    tp_device_destroy(device);
+}
+
+Test(custom, a_cancelled_run_starts_no_more_boxes_and_spoils_no_later_run) {
+    check_cancelling(&(tp_device_options){.threads = 1});
+    check_cancelling(&(tp_device_options){.threads = THREADS});
+    check_cancelling(&(tp_device_options){.threads = THREADS, .executor = host_pool(SERIAL_POOL)});
 }
 
 static int claim_worker(void *context, const tp_custom_call *call) {

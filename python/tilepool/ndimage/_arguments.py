@@ -54,11 +54,11 @@ class Call(NamedTuple):
     output: Array | None = None
 
     def finish(self, result: Step, *more: Array) -> Any:
-        made = run(result, (self.image, *more), self.out)
-        if self.out is None:
-            return made
-        mark_written(self.output)
-        return self.out
+        try:
+            made = run(result, (self.image, *more), self.out)
+        finally:  # an interrupted run writes too
+            mark_written(self.output)
+        return made if self.out is None else self.out
 
 
 def take(name: str, given: Array, number: int, is_ordered: bool = False) -> tuple[Array, Step]:
