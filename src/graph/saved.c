@@ -37,7 +37,12 @@ tp_value tpi_save_through(tp_graph *forward, tp_graph *backward, int node, tp_va
     if (saved.is_new_output)
         saved.forward = tp_output(forward, tpi_graph_value(forward, node), NULL);
     tp_tensor tensor;
-    if (tp_describe(forward, saved.forward, &tensor) != TP_OK) return (tp_value){0};
+    const tp_status status = tp_describe(forward, saved.forward, &tensor);
+    if (status != TP_OK) {
+        /* Both graphs keep the cause, and not the refusal of the next call to take no value. */
+        if (backward->status == TP_OK) tpi_graph_fail(backward, status);
+        return (tp_value){0};
+    }
     saved.backward = tp_input(backward, &tensor);
     if (!saved.backward.id) return saved.backward;
     return tpi_graph_finish(backward, "tp_gradients", record(backward, saved),

@@ -1,5 +1,6 @@
 /* Gradients through y = k a b as a custom op, whose gradients are the same op again. */
 #include <criterion/criterion.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/support/refusal.h"
@@ -189,6 +190,34 @@ Test(gradients, a_mistake_in_one_is_named) {
     }
     cr_expect_eq(tp_forward_operand(NULL, 0).id, 0);
     cr_expect_eq(tp_forward_result(NULL).id, 0);
+}
+
+static void *allocate_but_once(void *countdown, size_t bytes, size_t alignment) {
+    (void)alignment;
+    return (*(int *)countdown)-- == 0 ? NULL : aligned_alloc(64, (bytes + 63) / 64 * 64);
+}
+
+static void release(void *context, void *block) { (void)context, free(block); }
+
+/* The chain is so long that the forward graph must grow to take its saved values. */
+Test(gradients, a_lack_of_memory_stays_in_both_graphs) {
+    static int countdown = -1;
+    REQUIRE_OK(
+        tp_set_allocator(&(tp_allocator){allocate_but_once, release, .context = &countdown}));
+    for (int fault = 0; countdown < 0; fault++) {
+        tp_graph *graph = create_graph(), *backward = create_graph();
+        const tp_value x = tp_input(graph, &row);
+        tp_value y = x;
+        for (int i = 0; i < 20; i++) y = product(graph, 1, y, y);
+        countdown = fault;
+        const tp_status expected =
+            gradient_of(graph, y, x, backward, TP_SAVE_ALL).id ? TP_OK : TP_OUT_OF_MEMORY;
+        size_t count;
+        cr_expect_eq(tp_saved_values(graph, NULL, 0, &count), expected, "%s", tp_last_error());
+        cr_expect_eq(tp_saved_values(backward, NULL, 0, &count), expected, "%s", tp_last_error());
+        tp_graph_destroy(graph), tp_graph_destroy(backward);
+    }
+    REQUIRE_OK(tp_set_allocator(NULL));
 }
 
 Test(gradients, a_halo_cannot_be_cut_from_a_custom_op) {
