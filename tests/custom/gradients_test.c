@@ -187,6 +187,7 @@ Test(gradients, a_mistake_in_one_is_named) {
         EXPECT_INVALID(try_mistake(NEW_OUTPUT, saving), "output");
         EXPECT_INVALID(try_mistake(NO_SUCH_OPERAND, saving), "tp_forward_operand");
         EXPECT_INVALID(try_mistake(BAD_CALL, saving), "axis");
+        EXPECT_INVALID(try_mistake(BAD_CALL, saving), "faulty");
     }
     cr_expect_eq(tp_forward_operand(NULL, 0).id, 0);
     cr_expect_eq(tp_forward_result(NULL).id, 0);

@@ -46,7 +46,7 @@ static int64_t unsaved_ports(const tp_graph *graph, int first) {
 }
 
 static tp_status check_gradient(const tpi_backprop *of, int which, tp_value value, int *node) {
-    if (!value.id) return TPI_FAIL(TP_UNSUPPORTED, "it is no value");
+    if (!value.id) return TPI_FAIL(TP_UNSUPPORTED, "its function returned no value");
     TPI_TRY(tpi_graph_operand(of->graph, value, "it", node));
     const tpi_tensor operand = tpi_backprop_operand(of, which);
     const tpi_tensor *given = tpi_graph_tensor(of->graph, *node);
@@ -58,6 +58,10 @@ static tp_status check_gradient(const tpi_backprop *of, int which, tp_value valu
                        tpi_format_dims(operand.rank, operand.dims).text);
 }
 
+static void prefix_gradient(const tpi_custom_op *op, int which) {
+    tpi_prefix_error("the gradient of operand %d of %s", which, op->name);
+}
+
 static tp_value gradient(const tpi_backprop *of, int which) {
     if (!tpi_backprop_ok(of)) return (tp_value){0};
     const tpi_custom_op *op = of->node->op.custom;
@@ -65,12 +69,16 @@ static tp_value gradient(const tpi_backprop *of, int which) {
     const int64_t ports = unsaved_ports(of->graph, first);
     const tp_value value =
         op->gradient(op->context, of->graph, &(tp_forward){of}, of->gradient, which);
+    if (!tpi_graph_usable(of->graph)) {
+        prefix_gradient(op, which);
+        tpi_graph_fail(of->graph, of->graph->status);
+    }
     if (!tpi_backprop_ok(of)) return (tp_value){0};
     int node = TPI_NONE;
     tp_status status = check_gradient(of, which, value, &node);
     if (unsaved_ports(of->graph, first) != ports)
         status = TPI_INVALID("it may add no input or output");
-    if (status != TP_OK) tpi_prefix_error("the gradient of operand %d of %s", which, op->name);
+    if (status != TP_OK) prefix_gradient(op, which);
     return tpi_backprop_finish(of, status, node);
 }
 
