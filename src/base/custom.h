@@ -16,8 +16,11 @@ typedef struct {
     bool stops_gradient;
 } tpi_custom_operand;
 
+/* The bytes of a name that are kept, and the room that they need if each is escaped, as in \x0a. */
+enum { TPI_CUSTOM_NAME_BYTES = 63, TPI_ESCAPED_NAME_BYTES = 4 * TPI_CUSTOM_NAME_BYTES + 1 };
+
 typedef struct {
-    char name[64];
+    char name[TPI_ESCAPED_NAME_BYTES]; /* it has no control character, so messages may quote it */
     tp_custom_function *run;
     tp_custom_gradient *gradient;
     void *context;

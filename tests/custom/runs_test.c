@@ -199,6 +199,14 @@ Test(custom, a_cancelled_run_starts_no_more_boxes_and_spoils_no_later_run) {
     check_cancelling(&(tp_device_options){.threads = THREADS, .executor = host_pool(SERIAL_POOL)});
 }
 
+Test(custom, a_name_puts_no_control_character_in_a_message) {
+    const tp_custom_op op = {"a\n\033b", fail_on_image_five, .context = &(bool){true}};
+    tp_plan *plan = compile(test_device(), op, TP_NCSP);
+    cr_expect_eq(tp_run(plan, bindings, 2), TP_KERNEL_FAILED);
+    cr_expect(strstr(tp_last_error(), "a\\x0a\\x1bb returned"), "%s", tp_last_error());
+    tp_plan_destroy(plan);
+}
+
 static int claim_worker(void *context, const tp_custom_call *call) {
     atomic_bool *is_busy = context;
     if (call->worker < 0 || call->worker > THREADS || atomic_exchange(&is_busy[call->worker], true))

@@ -241,6 +241,16 @@ static tp_status check_bytes(const char *field, size_t bytes) {
     return TPI_FAIL(TP_UNSUPPORTED, "%s is %zu, past TP_MAX_TENSOR_BYTES", field, bytes);
 }
 
+static tp_status import_name(const char *name, tpi_custom_op *op) {
+    if (!name || !*name) name = tpi_node_custom.name;
+    TPI_TRY(tpi_check_utf8("name", name));
+    char kept[TPI_CUSTOM_NAME_BYTES + 1];
+    (void)snprintf(kept, sizeof kept, "%.*s", TPI_CUSTOM_NAME_BYTES, name);
+    tpi_trim_utf8(kept);
+    tpi_text_put_name(&(tpi_text){op->name, sizeof op->name, 0}, kept, false);
+    return TP_OK;
+}
+
 static tp_status import_op(const tp_custom_op *given, int rank, tpi_custom_op *op) {
     TPI_TRY(tpi_check_reserved("op", given->reserved, TPI_COUNT(given->reserved)));
     if (!given->run) return TPI_INVALID("run is NULL");
@@ -258,10 +268,7 @@ static tp_status import_op(const tp_custom_op *given, int rank, tpi_custom_op *o
     TPI_TRY(check_axes(given->whole_axes, rank));
     if (given->whole_axes & 1)
         return TPI_FAIL(TP_UNSUPPORTED, "whole_axes has bit 0, but tiles always cut N");
-    const char *name = given->name && *given->name ? given->name : tpi_node_custom.name;
-    TPI_TRY(tpi_check_utf8("name", name));
-    (void)snprintf(op->name, sizeof op->name, "%.*s", (int)sizeof op->name - 1, name);
-    tpi_trim_utf8(op->name);
+    TPI_TRY(import_name(given->name, op));
     op->rank = rank;
     op->run = given->run, op->gradient = given->gradient;
     op->context = given->context, op->context_bytes = given->context_bytes;
