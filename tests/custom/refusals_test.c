@@ -56,13 +56,16 @@ Test(refusals, of_an_operand) {
     EXPECT_INVALID(TRY_NEEDS(.upsampling[2] = -1), "upsampling");
     EXPECT_INVALID(TRY_NEEDS(.before[2] = INT64_MIN), "before");
     EXPECT_INVALID(TRY_NEEDS(.before[2] = -2, .after[2] = 1), "after");
+    EXPECT_INVALID(TRY_NEEDS(.before[2] = -1), "before");
     EXPECT_INVALID(TRY_NEEDS(.after[2] = INT64_MAX), "after");
     EXPECT_STATUS(TRY_NEEDS(.after[0] = 1), TP_UNSUPPORTED, "whole");
     EXPECT_INVALID(TRY_NEEDS(.layout = TP_STRIDED), "layout");
-    EXPECT_INVALID(TRY_NEEDS(.reserved[7] = 1), "reserved");
+    EXPECT_INVALID(TRY_NEEDS(.reserved[7] = 1), "operands\\[1]\\.reserved");
     REQUIRE_OK(TRY_TENSOR(.rank = 4, .dims = {1, 3, 1, 1}));
     EXPECT_INVALID(TRY_TENSOR(.rank = 3, .dims = {2, 3, 8}), "rank");
     EXPECT_INVALID(TRY_TENSOR(.rank = 4, .dims = {2, 3, 8, 9}), "whole_axes");
+    EXPECT_INVALID(TRY_TENSOR(.rank = 4, .dims = {2, 3, 8, 4}), "upsampling");
+    EXPECT_INVALID(TRY_TENSOR(.rank = 4, .dims = {4, 3, 8, 8}), "whole_axes$");
     EXPECT_STATUS(TRY_TENSOR(.rank = 4, .dims = {2, 0, 8, 8}), TP_UNSUPPORTED, "empty");
 }
 

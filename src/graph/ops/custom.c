@@ -188,17 +188,19 @@ static tp_status import_reach(const tp_operand *given, int axis, int64_t own_dim
                         INT64_MAX / 2 / tpi_max(result_dim, 1)));
     TPI_TRY(check_range("upsampling", axis, given->upsampling[axis], 0, most));
     TPI_TRY(check_range("before", axis, reach->before, -most, most));
-    TPI_TRY(check_range("after", axis, reach->after, -reach->before, most));
+    TPI_TRY(check_range("after", axis, reach->after, -most, most));
+    if (reach->before + reach->after < 0)
+        return TPI_INVALID("before[%d] and after[%d] have a negative sum", axis, axis);
     if (!is_pointwise(reach) || own_dim == result_dim || own_dim == 1) return TP_OK;
     return TPI_INVALID("its dim %d is %" PRId64 " and the result's is %" PRId64
-                       ", so it needs a bit in whole_axes, a stride or a halo there",
-                       axis, own_dim, result_dim);
+                       ", so it needs a bit in whole_axes%s",
+                       axis, own_dim, result_dim,
+                       axis == 0 ? "" : ", a stride, an upsampling or a halo there");
 }
 
 static tp_status import_operand(const tp_operand *given, const tpi_tensor *tensor,
                                 const tpi_tensor *result, tpi_custom_operand *operand) {
     const int rank = result->rank;
-    TPI_TRY(tpi_check_reserved("it", given->reserved, TPI_COUNT(given->reserved)));
     if (tensor->rank != rank)
         return TPI_INVALID("it has rank %d, but the first has rank %d", tensor->rank, rank);
     if (tpi_tensor_elements(tensor) == 0 && tpi_tensor_elements(result) != 0)
@@ -296,6 +298,7 @@ static tp_status add_custom(tp_graph *graph, const tp_custom_op *given, const tp
     for (int i = 0; i < op.operand_count; i++) {
         char field[32];
         (void)snprintf(field, sizeof field, "operands[%d]", i);
+        TPI_TRY(tpi_check_reserved(field, operands[i].reserved, TPI_COUNT(operands[i].reserved)));
         TPI_TRY(tpi_graph_operand(graph, operands[i].value, field, &node.operands[i]));
         const tpi_tensor *tensor = tpi_graph_tensor(graph, node.operands[i]);
         if (i == 0) TPI_TRY(import_result(given, tensor, &node.tensor));
