@@ -34,17 +34,17 @@ static int look_up(void *context, const tp_custom_call *call) {
 }
 
 static uint8_t expected_at(const uint8_t *table, int c, int y, int x) {
-    uint8_t least = UINT8_MAX;
+    uint8_t min = UINT8_MAX;
     for (int row = 4 * y; row < 4 * y + 4; row += 2)
         for (int column = 4 * x; column < 4 * x + 4; column += 2) {
-            uint8_t most = 0;
+            uint8_t max = 0;
             for (int tap = 0; tap < 4; tap++) {
                 const uint8_t pixel = image[c][row + tap / 2][column + tap % 2];
-                if (pixel > most) most = pixel;
+                if (pixel > max) max = pixel;
             }
-            if (table[most] < least) least = table[most];
+            if (table[max] < min) min = table[max];
         }
-    return least;
+    return min;
 }
 
 int main(void) {

@@ -28,7 +28,7 @@ typedef struct {
     int64_t scratch_bytes;
     double cycles_per_element;
     unsigned layouts;
-    int rank; /* a view that was dropped may leave an operand's tensor with another */
+    int rank; /* the caller's: once a view is dropped, an operand's tensor may have another */
     bool is_whole[TPI_AXES]; /* a box of the result spans the axis */
     int operand_count;
     tpi_custom_operand operands[TP_MAX_OPERANDS];
@@ -36,11 +36,11 @@ typedef struct {
 
 /* Gives the region of an operand that a box of the result needs. It is never empty: where all of it
  * would lie outside the operand, it is the nearest place. */
-static inline tpi_box tpi_custom_region(const tpi_custom_operand *needs, const tpi_tensor *operand,
-                                        const tpi_box *result) {
+static inline tpi_box tpi_custom_region(const tpi_custom_operand *declared,
+                                        const tpi_tensor *operand, const tpi_box *result) {
     tpi_box region = tpi_whole_box(operand);
     for (int axis = 0; axis < TPI_AXES; axis++) {
-        const tpi_reach *reach = &needs->axes[axis];
+        const tpi_reach *reach = &declared->axes[axis];
         if (reach->is_whole) continue;
         const int64_t first = result->begin[axis] * reach->stride / reach->upsampling;
         const int64_t last = (result->end[axis] - 1) * reach->stride / reach->upsampling;

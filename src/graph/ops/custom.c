@@ -10,10 +10,10 @@
 
 _Static_assert(TP_MAX_OPERANDS <= TPI_OPERANDS, "a node must hold a custom op's operands");
 
-/* An estimate past this changes no decision, and sums of a few million stay finite. */
+/* Estimates are clamped here: a larger one changes no decision, and its sums could overflow. */
 static const double max_cycles_per_element = 1e12;
 
-/* A dearer op may need more tiles than its operand's stage can be cut into. */
+/* A more expensive op may need more tiles than its operand's stage can be cut into. */
 static const double max_cycles_to_always_fuse = 4;
 
 /* ---- Gradients ---- */
@@ -84,6 +84,7 @@ static tp_value gradient(const tpi_backprop *of, int which) {
 
 /* ---- The descriptor ---- */
 
+/* A bounds function is not told which operand it is asked about, so each operand has its own. */
 #define DEFINE_BOUNDS(which)                                                                       \
     static tpi_box bounds_##which(const tpi_node *node, const tpi_tensor *operand,                 \
                                   const tpi_box *result) {                                         \
@@ -178,23 +179,23 @@ static tp_status check_range(const char *field, int axis, int64_t value, int64_t
 }
 
 /* The limits keep the arithmetic of tpi_custom_region within int64. */
-static tp_status import_reach(const tp_operand *given, int axis, int64_t own_dim,
+static tp_status import_reach(const tp_operand *given, int axis, int64_t operand_dim,
                               int64_t result_dim, tpi_reach *reach) {
-    const int64_t most = TP_MAX_TENSOR_BYTES;
+    const int64_t max = TP_MAX_TENSOR_BYTES;
     *reach =
         (tpi_reach){given->whole_axes >> axis & 1, tpi_max(given->stride[axis], 1),
                     tpi_max(given->upsampling[axis], 1), given->before[axis], given->after[axis]};
     TPI_TRY(check_range("stride", axis, given->stride[axis], 0,
                         INT64_MAX / 2 / tpi_max(result_dim, 1)));
-    TPI_TRY(check_range("upsampling", axis, given->upsampling[axis], 0, most));
-    TPI_TRY(check_range("before", axis, reach->before, -most, most));
-    TPI_TRY(check_range("after", axis, reach->after, -most, most));
+    TPI_TRY(check_range("upsampling", axis, given->upsampling[axis], 0, max));
+    TPI_TRY(check_range("before", axis, reach->before, -max, max));
+    TPI_TRY(check_range("after", axis, reach->after, -max, max));
     if (reach->before + reach->after < 0)
         return TPI_INVALID("before[%d] and after[%d] have a negative sum", axis, axis);
-    if (!is_pointwise(reach) || own_dim == result_dim || own_dim == 1) return TP_OK;
+    if (!is_pointwise(reach) || operand_dim == result_dim || operand_dim == 1) return TP_OK;
     return TPI_INVALID("its dim %d is %" PRId64 " and the result's is %" PRId64
                        ", so it needs a bit in whole_axes%s",
-                       axis, own_dim, result_dim,
+                       axis, operand_dim, result_dim,
                        axis == 0 ? "" : ", a stride, an upsampling or a halo there");
 }
 

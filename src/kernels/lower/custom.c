@@ -52,10 +52,10 @@ static tp_status run_custom(const tpi_kernel_call *call) {
     tp_view result, operands[TP_MAX_OPERANDS];
     export_view(call->result, *call->box, op->rank, call->layout, &result);
     for (int i = 0; i < op->operand_count; i++) {
-        const tpi_custom_operand *needs = &op->operands[i];
+        const tpi_custom_operand *declared = &op->operands[i];
         const tpi_view *operand = call->operands[i];
-        export_view(operand, tpi_custom_region(needs, &operand->tensor, call->box), op->rank,
-                    needs->layout ? needs->layout : call->layout, &operands[i]);
+        export_view(operand, tpi_custom_region(declared, &operand->tensor, call->box), op->rank,
+                    declared->layout ? declared->layout : call->layout, &operands[i]);
     }
     const tp_custom_call given = {.result = &result,
                                   .operands = operands,
