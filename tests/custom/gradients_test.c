@@ -46,9 +46,9 @@ typedef struct {
     size_t count;
 } binding_list;
 
-static void bind(binding_list *list, tp_value value, float *data) {
+static void bind(binding_list *list, tp_value value, void *data) {
     cr_assert_lt(list->count, MAX_BINDINGS);
-    list->at[list->count++] = (tp_binding){value, data, .bytes = WIDTH * sizeof *data};
+    list->at[list->count++] = (tp_binding){value, data, .bytes = WIDTH * sizeof(float)};
 }
 
 static void run_and_destroy(tp_graph *graph, const binding_list *list) {

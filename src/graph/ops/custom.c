@@ -153,7 +153,10 @@ static tp_status attach(tpi_attachments **list, tpi_node *node) {
 
 const tpi_node_kind tpi_node_custom = {
     .id = TPI_KIND_custom,
-    .operands = {{bounds_0}, {bounds_1}, {bounds_2}, {bounds_3}},
+    .operands = {{.bounds = bounds_0},
+                 {.bounds = bounds_1},
+                 {.bounds = bounds_2},
+                 {.bounds = bounds_3}},
     .drops_channels = true,
     .widen_result = widen_result,
     .attach = attach,
