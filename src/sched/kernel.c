@@ -63,12 +63,14 @@ static void find_index(const tpi_kernel *kernel, int64_t tile, int64_t index[TP_
 
 __attribute__((cold)) static tp_status fail_tile(const tpi_kernel *kernel, const tp_tile *tile,
                                                  int error) {
-    char where[TPI_NAME_BYTES];
+    char where[TPI_NAME_BYTES], name[2 * TPI_NAME_BYTES] = "";
+    tpi_text_put_name(&(tpi_text){name, sizeof name, 0}, kernel->name, false);
+    tpi_trim_utf8(name);
     tpi_text text = {where, sizeof where, 0};
     for (int axis = 0; axis < kernel->rank; axis++)
         tpi_text_put(&text, "%s%" PRId64, axis ? ", " : "", tile->index[axis]);
     return TPI_FAIL(TP_KERNEL_FAILED, "tile (%s) of %s%s returned %d", where,
-                    kernel->name[0] ? "the kernel " : "a kernel", kernel->name, error);
+                    name[0] ? "the kernel " : "a kernel", name, error);
 }
 
 static tp_status run_tile(const void *data, void *context, int64_t number,

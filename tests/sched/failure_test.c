@@ -19,6 +19,15 @@ Test(failure, it_names_the_tile_and_skips_those_that_have_not_started) {
     tp_device_destroy(device);
 }
 
+Test(failure, a_name_puts_no_control_character_in_the_message) {
+    tp_device *device = create_device(1);
+    tp_kernel kernel = failing_kernel();
+    kernel.name = "a\n\033b";
+    cr_assert_eq(tp_run_kernel(device, &kernel), TP_KERNEL_FAILED);
+    cr_assert_str_eq(tp_last_error(), "tile (5) of the kernel a\\x0a\\x1bb returned 42");
+    tp_device_destroy(device);
+}
+
 static int fail_with_index(void *context, const tp_tile *tile) {
     meet_tile(NULL, context, 0, NULL);
     return 10 + (int)tile->index[0];
