@@ -49,7 +49,7 @@ static tp_value conv1x1(tp_graph *graph, tp_value source, tp_value weights) {
                              .run = convolve,
                              .gradient = convolution_gradient,
                              .dims = {shape.dims[0], matrix.dims[3], shape.dims[2], shape.dims[3]},
-                             .layouts = 1U << TP_NSPC,
+                             .layouts = {TP_NSPC},
                              .whole_axes = 1U << 1,
                              .cycles_per_element = (double)shape.dims[1] / 4};
     const tp_operand operands[] = {

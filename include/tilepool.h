@@ -546,9 +546,9 @@ typedef struct {
     size_t context_bytes;
     tp_type type;              /* of the result; default: the first operand's */
     int64_t dims[TP_MAX_RANK]; /* likewise, if all are 0 */
-    /* The dense layouts that `run` takes, as 1u << TP_NCSP | 1u << TP_NSPC. The compiler picks one,
-     * and converts around the op as it must. Default: TP_NCSP alone. */
-    unsigned layouts;
+    /* The dense layouts that `run` takes, in any order, as {TP_NCSP, TP_NSPC}. The compiler picks
+     * one, and converts around the op as it must. Default: TP_NCSP alone. */
+    tp_layout layouts[8];
     unsigned whole_axes; /* those that every box spans: bit 1 is C. Bit 0, for N, is refused */
     size_t scratch_bytes;
     /* Roughly, for each of the result's; default 1. It decides whether to compute a halo twice. */

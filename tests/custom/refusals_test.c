@@ -37,8 +37,8 @@ Test(refusals, of_the_op) {
     EXPECT_INVALID(TRY_OP(.dims = {2, 3, 8}), "dims");
     EXPECT_INVALID(TRY_OP(.dims = {2, 3, 8, 8, 1}), "dims");
     EXPECT_INVALID(TRY_OP(.dims = {2, 5, 8, 8}), "whole_axes");
-    EXPECT_INVALID(TRY_OP(.layouts = TP_NCSP), "layouts");
-    EXPECT_INVALID(TRY_OP(.layouts = 1U << TP_STRIDED), "layouts");
+    EXPECT_INVALID(TRY_OP(.layouts = {TP_NCSP, [7] = (tp_layout)-1}), "layouts");
+    EXPECT_INVALID(TRY_OP(.layouts = {TP_STRIDED}), "layouts");
     EXPECT_INVALID(TRY_OP(.whole_axes = 1U << 4), "whole_axes");
     EXPECT_STATUS(TRY_OP(.whole_axes = 1), TP_UNSUPPORTED, "whole_axes");
     EXPECT_INVALID(TRY_OP(.cycles_per_element = -1), "cycles_per_element");

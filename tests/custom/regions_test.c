@@ -100,9 +100,18 @@ static int check_operand(const probe *p, int which, const tp_view *view, const t
     return 0;
 }
 
+static bool takes_layout(const tp_custom_op *op, tp_layout layout) {
+    bool has_any = false;
+    for (size_t i = 0; i < COUNT_OF(op->layouts); i++) {
+        if (op->layouts[i] == layout) return true;
+        has_any |= op->layouts[i] != TP_LAYOUT_AUTO;
+    }
+    return !has_any && layout == TP_NCSP;
+}
+
 static int check_call(const probe *p, const tp_custom_call *call) {
     const tp_view *box = call->result;
-    if (!((p->op.layouts ? p->op.layouts : 1U << TP_NCSP) >> box->layout & 1)) return WRONG_LAYOUT;
+    if (!takes_layout(&p->op, box->layout)) return WRONG_LAYOUT;
     if (!is_dense_inside(box)) return WRONG_STRIDES;
     for (int axis = 0; axis < box->rank; axis++) {
         const int64_t extent = box->end[axis] - box->begin[axis];
@@ -185,8 +194,8 @@ static int checked_probe(checked_graph *g, int src) {
         p.op.dims[axis] = shape.dims[axis];
         if (axis > 0 && random_percent(source, 10)) p.op.whole_axes |= 1U << axis;
     }
-    p.op.layouts = random_percent(source, 50) ? 1U << random_int(source, TP_NCSP, TP_BLOCKED16)
-                                              : (unsigned)random_int(source, 0, 15) << TP_NCSP;
+    for (int64_t i = random_percent(source, 50) ? 1 : random_int(source, 0, 8); i-- > 0;)
+        p.op.layouts[i] = (tp_layout)random_int(source, TP_LAYOUT_AUTO, TP_BLOCKED16);
     p.op.scratch_bytes = RANDOM_PICK(source, size_t, 0, 0, 1, 5000);
     p.op.cycles_per_element = RANDOM_PICK(source, double, 0, 0.01, 50);
     const ref_array *arrays[TP_MAX_OPERANDS];

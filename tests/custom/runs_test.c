@@ -54,7 +54,7 @@ static void expect_sevens(const tp_plan *plan) {
 Test(custom, shares_one_stage_with_its_pools_and_conversions) {
     for (tp_layout given = TP_NCSP; given <= TP_BLOCKED16; given++) {
         for (tp_layout own = TP_NCSP; own <= TP_BLOCKED16; own++) {
-            const tp_custom_op op = {.run = fill, .context = &seven, .layouts = 1U << own};
+            const tp_custom_op op = {.run = fill, .context = &seven, .layouts = {own}};
             tp_plan *plan = compile(test_device(), op, given);
             tp_plan_info info;
             REQUIRE_OK(tp_plan_query(plan, &info));
@@ -67,8 +67,7 @@ Test(custom, shares_one_stage_with_its_pools_and_conversions) {
 }
 
 Test(custom, takes_the_layout_that_needs_no_conversion) {
-    const tp_custom_op op = {
-        .run = fill, .context = &seven, .layouts = 1U << TP_NCSP | 1U << TP_NSPC};
+    const tp_custom_op op = {.run = fill, .context = &seven, .layouts = {TP_NCSP, TP_NSPC}};
     for (tp_layout given = TP_NCSP; given <= TP_NSPC; given++) {
         tp_plan *plan = compile(test_device(), op, given);
         tp_plan_info info;
@@ -95,7 +94,7 @@ Test(custom, keeps_copies_of_its_name_and_context) {
 }
 
 Test(custom, shows_as_text_in_explanations_and_traces) {
-    const tp_custom_op op = {"a\"%s\n&", fill, .context = &seven, .layouts = 1U << TP_BLOCKED8};
+    const tp_custom_op op = {"a\"%s\n&", fill, .context = &seven, .layouts = {TP_BLOCKED8}};
     tp_plan *plan = compile(test_device(), op, TP_NCSP);
     char *text = explanation_of(plan, TP_EXPLAIN_TEXT),
          *picture = explanation_of(plan, TP_EXPLAIN_GRAPHVIZ);

@@ -152,7 +152,7 @@ Test(tiles, inputs_of_any_layout_take_that_of_the_op) {
     tp_operand operands[TP_MAX_OPERANDS] = {0};
     for (int i = 0; i < TP_MAX_OPERANDS; i++)
         operands[i].value = input((tp_tensor){TP_F32, TP_LAYOUT_ANY, .dims = {1, 32, 8, 8}});
-    const tp_custom_op op = {.run = count_elements, .layouts = 1U << TP_NSPC};
+    const tp_custom_op op = {.run = count_elements, .layouts = {TP_NSPC}};
     const tp_value own = tp_custom(graph, &op, operands, TP_MAX_OPERANDS);
     cr_expect_eq(run(own, TP_LAYOUT_ANY).conversions, 0);
 }

@@ -212,11 +212,11 @@ static tp_value custom(script *from, model *m, model *other, tp_value a) {
                        .context = &count,
                        .context_bytes = sizeof count,
                        .type = shape.type,
-                       .layouts = (unsigned)take_choice(from, 16) << TP_NCSP,
                        .whole_axes = (unsigned)take_choice(from, 4) << 1,
                        .scratch_bytes = take_byte(from),
                        .cycles_per_element = take_float(from)};
     for (int axis = 0; axis < TP_MAX_RANK; axis++) op.dims[axis] = shape.dims[axis];
+    for (int i = 0; i < 3; i++) op.layouts[i] = (tp_layout)take_choice(from, TP_BLOCKED16 + 1);
     tp_operand operands[TP_MAX_OPERANDS] = {0};
     for (int i = 0; i < count; i++) {
         tp_operand *needs = &operands[i];

@@ -88,7 +88,7 @@ static tp_value table_alone(model *self, const shape *between) {
     while (rows.dims[2] * bytes > CACHED_BYTES || count % rows.dims[2]) rows.dims[2]--;
     const tp_custom_op op = {
         .dims = {count / rows.dims[2], rows.dims[1], rows.dims[2], rows.dims[3]},
-        .layouts = 1U << self->layout,
+        .layouts = {self->layout},
         .whole_axes = 0xe,
         .cycles_per_element = 1e-3};
     rows.dims[0] = 1;
@@ -109,7 +109,7 @@ void add_lookup_graph(model *self, const char *name) {
         y = tp_pool(graph, add_source(self, chosen.source), &chosen.first);
         y = strstr(name, "relu")
                 ? tp_eltwise(graph, y, TP_RELU, 0, 0)
-                : add_table(graph, y, (tp_custom_op){.layouts = 1U << TP_NCSP | 1U << TP_NSPC});
+                : add_table(graph, y, (tp_custom_op){.layouts = {TP_NCSP, TP_NSPC}});
         y = tp_pool(graph, y, &chosen.second);
     }
     self->outputs[self->output_count++] = tp_output(graph, y, &(tp_tensor){.layout = self->layout});

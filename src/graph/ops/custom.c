@@ -167,8 +167,10 @@ const tpi_node_kind tpi_node_custom = {
 
 /* ---- The builder call ---- */
 
-static const unsigned dense_layouts =
-    1U << TP_NCSP | 1U << TP_NSPC | 1U << TP_BLOCKED8 | 1U << TP_BLOCKED16;
+static tp_status check_layout(const char *field, tp_layout layout) {
+    if (layout <= TP_BLOCKED16) return TP_OK;
+    return TPI_INVALID("%s has %d, which is not a dense layout", field, (int)layout);
+}
 
 static tp_status check_axes(unsigned axes, int rank) {
     if (axes >> rank == 0) return TP_OK;
@@ -209,8 +211,7 @@ static tp_status import_operand(const tp_operand *given, const tpi_tensor *tenso
         return TPI_INVALID("it has rank %d, but the first has rank %d", tensor->rank, rank);
     if (tpi_tensor_elements(tensor) == 0 && tpi_tensor_elements(result) != 0)
         return TPI_FAIL(TP_UNSUPPORTED, "it is empty, but the result is not");
-    if (given->layout > TP_BLOCKED16)
-        return TPI_INVALID("layout %d is not a dense layout", (int)given->layout);
+    TPI_TRY(check_layout("layout", given->layout));
     TPI_TRY(check_axes(given->whole_axes, rank));
     operand->layout = given->layout, operand->stops_gradient = given->stops_gradient;
     for (int axis = 0; axis < TPI_AXES; axis++)
@@ -264,9 +265,10 @@ static tp_status import_op(const tp_custom_op *given, int rank, tpi_custom_op *o
         return TPI_INVALID("context is NULL, but context_bytes is not 0");
     TPI_TRY(check_bytes("context_bytes", given->context_bytes));
     TPI_TRY(check_bytes("scratch_bytes", given->scratch_bytes));
-    if (given->layouts & ~dense_layouts) {
-        return TPI_INVALID("layouts is 0x%x; it takes the bits of dense layouts, as 1u << TP_NSPC",
-                           given->layouts);
+    unsigned layouts = 0;
+    for (size_t i = 0; i < TPI_COUNT(given->layouts); i++) {
+        TPI_TRY(check_layout("layouts", given->layouts[i]));
+        if (given->layouts[i]) layouts |= 1U << given->layouts[i];
     }
     if (!(given->cycles_per_element >= 0))
         return TPI_INVALID("cycles_per_element is %g; it must be 0 or more",
@@ -281,7 +283,7 @@ static tp_status import_op(const tp_custom_op *given, int rank, tpi_custom_op *o
     op->scratch_bytes = (int64_t)given->scratch_bytes;
     op->cycles_per_element =
         given->cycles_per_element > 0 ? fmin(given->cycles_per_element, max_cycles_per_element) : 1;
-    op->layouts = given->layouts ? given->layouts : 1U << TP_NCSP;
+    op->layouts = layouts ? layouts : 1U << TP_NCSP;
     for (int axis = 0; axis < rank; axis++)
         op->is_whole[tpi_inner_axis(rank, axis)] = given->whole_axes >> axis & 1;
     return TP_OK;

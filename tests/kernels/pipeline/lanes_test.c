@@ -93,9 +93,12 @@ Test(lanes, sliding_sums_that_outgrow_s32_are_exact_in_f64) { for_each_seed(6, s
 /* The sum is 301 * 40001 + 150. Its quotient is just under a tie, which f32 would round it to. */
 static void large_quotient(scenario *s) {
     enum { SIDE = 220, TAPS = SIDE * SIDE, DIVISOR = 301, SUM = DIVISOR * 40001 + DIVISOR / 2 };
-    const int x = add_input(s, (tp_tensor){TP_U8, .rank = 4, .dims = {1, 1, SIDE, SIDE}}, DATA_FLAT);
+    const int x =
+        add_input(s, (tp_tensor){TP_U8, .rank = 4, .dims = {1, 1, SIDE, SIDE}}, DATA_FLAT);
     for (int i = 0; i < TAPS; i++) s->values[x].at[i] = ref_exactly((SUM + i) / TAPS);
-    const int mean = add_pool(s, x, (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {SIDE, SIDE}, .divisor = DIVISOR, .type = TP_U16});
+    const int mean = add_pool(
+        s, x,
+        (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {SIDE, SIDE}, .divisor = DIVISOR, .type = TP_U16});
     cr_assert(ref_is_exact(s->values[mean].at[0]) && s->values[mean].at[0].low == 40001);
     add_output(s, mean);
     check_on_every_isa(s);

@@ -202,7 +202,7 @@ static __attribute__((noinline)) void store_part(const vf *from, addresses to,
         unlinked->handler = &&handler;                                                             \
         break;                                                                                     \
     handler : { __VA_ARGS__; }                                                                     \
-        goto *(++in)->handler;                                                                     \
+        goto * (++in)->handler;                                                                    \
     }
 
 /* In the expressions x is the accumulator's vector, and y and z are the operands'. */
