@@ -122,14 +122,3 @@ int tpi_reduce_footprint(tpi_funcs *funcs, const tpi_definition *node, int x, bo
     tpi_free(entries);
     return x;
 }
-
-/* Each run takes a tap, and some are stored. */
-static double footprint_cycles(const tpi_kernel_request *request) {
-    const int64_t lanes =
-        tpi_target_lanes(request->target) * 4 / tpi_type_bytes(request->source->type);
-    return tpi_vectors_in(request->source, request->layout, lanes) *
-           (2 + 1.5 * (double)request->op->pool.mask->runs);
-}
-
-const tpi_lowering tpi_lowering_footprint = {.define = tpi_define_pool,
-                                             .pipeline_cycles = footprint_cycles};

@@ -1,6 +1,7 @@
 /* The lowerings of forward pools and their indices. */
 #include <math.h>
 
+#include "src/base/mask.h"
 #include "src/kernels/fixed/indices.h"
 #include "src/kernels/fixed/reduce.h"
 #include "src/kernels/lower/convert.h"
@@ -65,6 +66,17 @@ const tpi_lowering tpi_lowering_pool = {
     .legalize_types = legalize_pool,
     .workspace = pool_workspace,
 };
+
+/* Each run of a footprint takes a tap, and some are stored. */
+static double footprint_cycles(const tpi_kernel_request *request) {
+    const int64_t lanes =
+        tpi_target_lanes(request->target) * 4 / tpi_type_bytes(request->source->type);
+    return tpi_vectors_in(request->source, request->layout, lanes) *
+           (2 + 1.5 * (double)request->op->pool.mask->runs);
+}
+
+const tpi_lowering tpi_lowering_footprint = {.define = tpi_define_pool,
+                                             .pipeline_cycles = footprint_cycles};
 
 /* The pool's kernel writes the indices too. */
 const tpi_lowering tpi_lowering_indices = {.run = NULL};

@@ -10,6 +10,7 @@ tp_library(
     ],
     hdrs = [
         "func.h",
+        "options.h",
         "pipeline.h",
     ],
     visibility = [

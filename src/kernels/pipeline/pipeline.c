@@ -1,4 +1,6 @@
 /* Makes a pipeline that can run from its funcs, and describes it. */
+#include "src/kernels/pipeline/pipeline.h"
+
 #include <inttypes.h>
 #include <string.h>
 

@@ -3,20 +3,10 @@
 #ifndef TILEPOOL_KERNELS_PIPELINE_PIPELINE_H
 #define TILEPOOL_KERNELS_PIPELINE_PIPELINE_H
 
-#include "src/kernels/codegen/code.h"
 #include "src/kernels/pipeline/func.h"
+#include "src/kernels/pipeline/options.h"
 
 typedef struct tpi_pipeline tpi_pipeline;
-
-typedef struct {
-    tpi_target target;
-    tp_layout layout; /* the dense layout that it works in */
-    /* Tiles differ along these axes. In NSPC, each has at least a cache line of each pixel, or all
-     * of it, since a loop over channels has no program for less. */
-    bool is_cut[TPI_AXES];
-    int64_t ring_bytes;    /* what its rings should fit in */
-    tpi_code_cache *cache; /* NULL to interpret */
-} tpi_pipeline_options;
 
 /* Adds a pipeline's funcs. The last is an output. Those that are no input, constant or table have
  * the outputs' N and C, or 1 where they broadcast. */

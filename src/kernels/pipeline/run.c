@@ -6,6 +6,7 @@
 #include "src/kernels/fixed/reorder.h"
 #include "src/kernels/fp_flags.h"
 #include "src/kernels/pipeline/bounds.h"
+#include "src/kernels/pipeline/pipeline.h"
 #include "src/kernels/pipeline/row_ends.h"
 
 typedef struct {

@@ -23,7 +23,8 @@
 #include <stdatomic.h>
 
 #include "src/kernels/interp/interp.h"
-#include "src/kernels/pipeline/pipeline.h"
+#include "src/kernels/pipeline/func.h"
+#include "src/kernels/pipeline/options.h"
 
 enum { TPI_NO_INDEX = -1 };
 
@@ -173,6 +174,8 @@ typedef struct {
     int position;  /* among its ring's funcs, or in bytes from its buffer's first weight */
     int output;    /* in whose memory it is stored in place of a ring, or TPI_NO_INDEX */
 } tpi_placement;
+
+typedef struct tpi_pipeline tpi_pipeline;
 
 struct tpi_pipeline {
     tpi_pipeline_options options;
