@@ -38,7 +38,7 @@ def is_half_written(out):
 
 
 def filter_with_ndimage(x, out):
-    ndimage.correlate(x[..., :256, :256], WEIGHTS, output=out, axes=(2, 3))
+    ndimage.correlate1d(x[..., :256, :256], WEIGHTS.ravel(), output=out)
 
 
 def run_with_a_handler_midway(handler, wrap=np.asarray, run=blur, **keywords):

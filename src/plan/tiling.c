@@ -15,6 +15,7 @@ enum {
     AMPLE_TILE_BYTES = 512 << 10, /* below this, starting a tile shows in the time */
     TILES_PER_THREAD = 4,         /* with this many, stealing can even out a stall */
     RINGS_IN_L2 = 4,              /* transient values take the rest */
+    MAX_TILE_CYCLES = 1 << 28,    /* a cancelled run waits for the tiles that have started */
     MAX_TILES_PER_IMAGE = 1 << 20,
     MAX_PARTS = 1 << 12, /* of one axis, since compiling visits each */
     TYPICAL_THREADS = 4  /* for which fusion estimates its costs */
@@ -34,7 +35,7 @@ enum { MAX_FITTING_WINDOWS = 12 };
 static const double uneven_growth = 1.5;
 
 /* Which field of a tile's working set a budget is for. */
-typedef enum { ALL_BYTES, REUSED_BYTES, CUSTOM_WORK } measure;
+typedef enum { ALL_BYTES, REUSED_BYTES, CUSTOM_WORK, CYCLES } measure;
 
 typedef struct {
     const tpi_stage *stage;
@@ -130,6 +131,7 @@ static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memo
 
 static int64_t size_of(const cutter *self, const tpi_working_set *tile) {
     if (self->measure == CUSTOM_WORK) return tile->custom_work;
+    if (self->measure == CYCLES) return tile->tile_cycles;
     return self->measure == REUSED_BYTES ? tile->reused_bytes : tile->bytes;
 }
 
@@ -263,6 +265,8 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
     const tpi_tiling for_cache = self.tiling;
     int64_t images = tpi_min(max_images, cut_to_share(&self, threads, ALL_BYTES, all_bytes));
     images = tpi_min(images, cut_to_share(&self, threads, CUSTOM_WORK, tpi_custom_work(stage)));
+    self.measure = CYCLES;
+    images = tpi_min(images, cut_to(&self, MAX_TILE_CYCLES, 0));
     self.tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
     stage->tiling = self.tiling;
     tpi_measure_tiles(stage, memory);

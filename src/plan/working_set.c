@@ -136,10 +136,12 @@ static double share_of(const tiled_stage *self, int s) {
     return share;
 }
 
-/* A window works on a halo as on the rest of its source. */
+/* A window that is not direct works on a halo as on the rest of its source. */
 static double step_cycles(const tiled_stage *self, const tpi_step *step) {
     double share = share_of(self, step->result);
-    if (step->node->kind->has_window) share = fmax(share, share_of(self, step->operands[0]));
+    const tpi_node_kind *kind = step->node->kind;
+    if (kind->has_window && (step->in_pipeline || !tpi_lowering_of(kind->id)->is_direct))
+        share = fmax(share, share_of(self, step->operands[0]));
     return step->cycles * share + (step->joins_previous ? 0 : TPI_START_CYCLES);
 }
 
@@ -200,7 +202,11 @@ tpi_working_set tpi_estimate_working_set(const tpi_stage *stage, const tpi_tilin
     const int64_t bytes = tile_bytes(&self, true);
     const int64_t reused =
         has_transients ? saturated((double)tile_bytes(&self, false) + rings) : bytes;
-    return (tpi_working_set){bytes, reused, saturated(scratch), saturated(custom_work),
+    return (tpi_working_set){bytes,
+                             reused,
+                             saturated(scratch),
+                             saturated(custom_work),
+                             saturated(traffic + work),
                              (traffic + work) * tiles};
 }
 

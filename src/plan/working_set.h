@@ -22,6 +22,7 @@ typedef struct {
     int64_t reused_bytes;  /* that should stay in the cache: with rings, but no transient values */
     int64_t scratch_bytes; /* of all the values that this tile keeps in scratch */
     int64_t custom_work;   /* this tile's part of tpi_custom_work */
+    int64_t tile_cycles;   /* of this tile */
     double cycles;         /* of a whole image */
 } tpi_working_set;
 

@@ -261,6 +261,24 @@ static tp_graph *draw_vast_graph(random_source *source) {
     return graph;
 }
 
+/* A cancelled run waits for its tiles, and a core does some 10^10 multiplications in a second. */
+Test(tiles, a_vast_filter_has_tiles_that_end_soon) {
+    for (int64_t side = 101; side < 3000; side = 3 * side + 2) {
+        tp_graph *graph = create_graph();
+        const int64_t places = 1024, padded = places + side - 1;
+        const tp_value x = tp_input(graph, &(tp_tensor){.rank = 4, .dims = {4, 1, padded, padded}});
+        const tp_value weights =
+            tp_input(graph, &(tp_tensor){.rank = 4, .dims = {1, 1, side, side}});
+        tp_output(graph, tp_correlate(graph, x, weights, NULL), NULL);
+        tp_plan *plan = NULL;
+        cr_assert_eq(tp_compile(test_device(), graph, NULL, &plan), TP_OK, "%s", tp_last_error());
+        const int64_t multiplications = 4 * places * places * side * side;
+        cr_expect_lt(multiplications / plan->grids[0].tiles, 10000000000, "side %d", (int)side);
+        tp_plan_destroy(plan);
+        tp_graph_destroy(graph);
+    }
+}
+
 /* The sanitizers add that no arithmetic overflows on the way. */
 Test(tiles, vast_sizes_give_a_grid_that_the_scheduler_takes) {
     random_source source = {.state = 1};

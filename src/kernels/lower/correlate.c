@@ -144,4 +144,5 @@ const tpi_lowering tpi_lowering_correlate = {.define = define_correlate,
                                              .run = run_correlate,
                                              .method = "a loop over the taps",
                                              .is_vectorized = true,
-                                             .cycles = correlate_cycles};
+                                             .cycles = correlate_cycles,
+                                             .is_direct = true};

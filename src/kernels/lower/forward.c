@@ -65,6 +65,7 @@ const tpi_lowering tpi_lowering_pool = {
     .cycles = pool_cycles,
     .legalize_types = legalize_pool,
     .workspace = pool_workspace,
+    .is_direct = true,
 };
 
 /* Each run of a footprint takes a tap, and some are stored. */

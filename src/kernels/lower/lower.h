@@ -77,6 +77,8 @@ typedef struct {
                          const int64_t extents[TPI_AXES], bool at_worst);
     /* Whether `run` zeroes the padding of a blocked result. If not, the planner does. */
     bool zeroes_padding;
+    /* Whether `run` computes each window from its taps alone, so that a halo adds no work. */
+    bool is_direct;
 } tpi_lowering;
 
 #define TPI_DECLARE_LOWERING(name) extern const tpi_lowering tpi_lowering_##name;
