@@ -76,7 +76,9 @@ class Types(CommandTest):
         flags = "--layout hw --kind none --post"
         x = sample(3, 5, dtype="f8")
         self.same(self.pool(x, f"{flags} add:0.1"), x + 0.1)
-        self.same(self.pool(x, f"{flags} mul:1e300 --post max:1e-320"), np.maximum(x * 1e300, 1e-320))
+        self.same(
+            self.pool(x, f"{flags} mul:1e300 --post max:1e-320"), np.maximum(x * 1e300, 1e-320)
+        )
         self.same(self.pool(x, "--layout hw --weights 1e100"), x * 1e100 * 1e100)
         x = sample(3, 5, dtype="u2")
         self.same(self.pool(x, f"{flags} sub-wrap:40000"), x - np.uint16(40000))

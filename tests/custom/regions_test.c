@@ -198,7 +198,7 @@ static int checked_probe(checked_graph *g, int src) {
         p.op.layouts[i] = (tp_layout)random_int(source, TP_LAYOUT_AUTO, TP_BLOCKED16);
     p.op.scratch_bytes = RANDOM_PICK(source, size_t, 0, 0, 1, 5000);
     p.op.cycles_per_element = RANDOM_PICK(source, double, 0, 0.01, 50);
-    const ref_array *arrays[TP_MAX_OPERANDS];
+    const ref_array *arrays[TP_MAX_OPERANDS] = {&g->at[src].expected};
     for (int i = 0; i < p.count; i++) {
         const int operand = i ? draw_partner(g, src) : src;
         arrays[i] = &g->at[operand].expected;

@@ -68,7 +68,8 @@ static tp_plan_info run(tp_value result, tp_layout layout) {
         &(tp_device_options){.threads = THREADS, .executor.parallel_for = count_tasks}, &device));
     REQUIRE_OK(tp_compile(device, graph, NULL, &plan));
     REQUIRE_OK(tp_plan_query(plan, &info));
-    tp_binding bindings[TP_MAX_OPERANDS + 1] = {bind_zeros(plan, output)};
+    static tp_binding bindings[TP_MAX_OPERANDS + 1];
+    bindings[0] = bind_zeros(plan, output);
     for (size_t i = 0; i < input_count; i++) bindings[i + 1] = bind_zeros(plan, inputs[i]);
     computed = 0;
     max_tasks = 1;

@@ -53,7 +53,7 @@ static void run(tp_value value, void *result, const tp_compile_options *options)
 #define EXPECT_ROW(value, ...)                                                                     \
     do {                                                                                           \
         const float wanted[] = {__VA_ARGS__};                                                      \
-        float got[COUNT_OF(wanted)];                                                               \
+        float got[COUNT_OF(wanted)] = {0};                                                         \
         run(value, got, NULL);                                                                     \
         for (size_t i = 0; i < COUNT_OF(wanted); i++)                                              \
             cr_expect_eq(got[i], wanted[i], "place %zu is %g", i, got[i]);                         \

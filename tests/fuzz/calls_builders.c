@@ -185,12 +185,12 @@ static tp_value rearrange(script *from, model *m, model *other, tp_value a) {
 
 /* It reads the last element of each region, and writes that of the box, for ASan to check. */
 static int touch_views(void *count, const tp_custom_call *call) {
-    char sum = 0;
+    unsigned char sum = 0;
     for (int i = *(const int *)count; i >= 0; i--) {
         const tp_view *view = i ? &call->operands[i - 1] : call->result;
         int64_t last[TP_MAX_RANK] = {0};
         for (int axis = 0; axis < view->rank; axis++) last[axis] = view->end[axis] - 1;
-        char *at = tp_view_at(view, last);
+        unsigned char *at = tp_view_at(view, last);
         REQUIRE(at, "a view is empty");
         if (i) sum ^= *at;
         if (!i) *at = sum & 1;

@@ -189,7 +189,8 @@ def run_suite(suite: str, options: argparse.Namespace, timer: Timer) -> list[Res
     sides += ["release"] if options.release or suite == "cliffs" else []
     results = [measure(cell, sides, options, timer) for cell in cells_of(suite, options, timer)]
     for each in results:  # a rerun comes long after whatever disturbed the first run
-        each.rerun = measure(each.cell, each.faster_rivals(), options, timer) if each.faster_rivals() else None
+        rivals = each.faster_rivals()
+        each.rerun = measure(each.cell, rivals, options, timer) if rivals else None
     return results
 
 

@@ -73,7 +73,8 @@ static const char *scan_real(const char *text, double *value) {
 int scan_reals(const char *text, double *values, int capacity) {
     for (int count = 0;; text++) {
         double value;
-        if (!(text = scan_real(text, &value)) || (*text && *text != ',')) return -1;
+        text = scan_real(text, &value);
+        if (!text || (*text && *text != ',')) return -1;
         if (count < capacity) values[count] = value;
         count++;
         if (!*text) return count;

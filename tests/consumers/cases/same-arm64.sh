@@ -11,12 +11,12 @@ need_debian jq
 summary='[(.[index("-c") + 1] | ltrimstr($root + "/")), (map(select(startswith("-O"))) | last)]
     + (map(select(test("^-(m|DTPI_TARGET)"))) | sort) | join(" ")'
 
-(cd "$root" && bazel aquery "${arm64_flags[@]}" --output=jsonproto \
+(cd "$root" && bazel aquery "${arm64_flags[@]:?}" --output=jsonproto \
     'mnemonic(CppCompile, deps(//tools/cli:tilepool))') |
     jq --raw-output --arg root "$root" ".actions[].arguments | $summary" | sort >bazel.txt
 
 cmake -S "$root" -B build -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_FIND_ROOT_PATH="$arm64_root" \
+    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_FIND_ROOT_PATH="${arm64_root:?}" \
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 jq --raw-output --arg root "$root" '.[] | ["-c", .file] + (.command | split(" ")) | '"$summary" \
     build/compile_commands.json | sort >cmake.txt

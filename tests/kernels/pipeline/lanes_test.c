@@ -95,7 +95,10 @@ static void large_quotient(scenario *s) {
     enum { SIDE = 220, TAPS = SIDE * SIDE, DIVISOR = 301, SUM = DIVISOR * 40001 + DIVISOR / 2 };
     const int x =
         add_input(s, (tp_tensor){TP_U8, .rank = 4, .dims = {1, 1, SIDE, SIDE}}, DATA_FLAT);
-    for (int i = 0; i < TAPS; i++) s->values[x].at[i] = ref_exactly((SUM + i) / TAPS);
+    for (int i = 0; i < TAPS; i++) {
+        const int share = (SUM + i) / TAPS;
+        s->values[x].at[i] = ref_exactly(share);
+    }
     const int mean = add_pool(
         s, x,
         (tp_pooling){TP_POOL_AVG_INCLUDE_PAD, {SIDE, SIDE}, .divisor = DIVISOR, .type = TP_U16});
