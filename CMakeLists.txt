@@ -27,9 +27,11 @@ if(NOT CMAKE_C_FLAGS)
   set(CMAKE_C_FLAGS "-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=1 -fstack-protector -fno-omit-frame-pointer")
 endif()
 # The rest come after a parent project's flags, and so undo those that would change results.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
-add_compile_options($<IF:$<CONFIG:Debug>,-O0,-O2> -std=c11 -D_GNU_SOURCE -fPIC -fvisibility=hidden
+add_compile_options($<IF:$<CONFIG:Debug>,-O0,-O2> -D_GNU_SOURCE -fPIC -fvisibility=hidden
   -fno-fast-math -fno-math-errno -ffp-contract=off -fstack-clash-protection -fno-lto
   -ffunction-sections -fdata-sections)
 # A link with fast math adds code that flushes the whole process's denormals to zero.
