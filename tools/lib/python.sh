@@ -7,7 +7,7 @@
 need_python() {
     local prefix
     prefix=$(conda_prefix python python=3.11 'pytorch=2.13.*=cpu*' 'onnx=1.22' 'mypy=2.3' \
-        'numpy>=2.2' 'zarr>=3' dask-core distributed hatchling matplotlib-base ml_dtypes pip \
+        'numpy>=2.2' 'zarr>=3' dask-core distributed matplotlib-base ml_dtypes pip \
         pytest threadpoolctl timm)
     python=$prefix/bin/python
     # On conda-forge, SciPy lacks its own tests, and scikit-image's codecs conflict with the rest.

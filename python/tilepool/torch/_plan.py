@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
-from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
 from torch._C._profiler import _RecordFunctionFast
 from torch.autograd import profiler
 
@@ -21,6 +20,14 @@ from .._value import Value
 from ._layouts import result_strides
 from ._tensors import Form
 from ._threads import device_with
+
+try:
+    from torch._C._dynamo.guards import _empty_strided_cpu  # type: ignore[attr-defined]
+except ImportError:  # it is private to Dynamo, and eager calls must outlive a change there
+
+    def _empty_strided_cpu(shape: Shape, strides: Shape, dtype: torch.dtype) -> Tensor:
+        return torch.empty_strided(shape, strides, dtype=dtype, device="cpu")
+
 
 TORCH_DTYPES: dict[Type, torch.dtype] = {
     type_: getattr(torch, dtype.name) for type_, dtype in DTYPES.items()
