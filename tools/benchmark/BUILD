@@ -46,6 +46,7 @@ tp_binary(
 )
 
 # checkout.so holds the library, and release.so leaves its calls to one that the timer loads.
+# Calls are bound lazily, since an older release lacks those of some suites.
 [tp_binary(
     name = name,
     srcs = glob(["*.h"]) + [
@@ -56,7 +57,7 @@ tp_binary(
         "tilepool.c",
         "//tools/graphs:sources",
     ],
-    linkopts = ["-Wl,-Bsymbolic"],
+    linkopts = ["-Wl,-Bsymbolic,-z,lazy"],
     linkshared = True,
     tags = ["manual"],
     deps = [library],
