@@ -1,5 +1,6 @@
 """Decides which calls tilepool computes. None leaves a call to PyTorch."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -20,9 +21,10 @@ def untraced(function: Function) -> Function:
 
     Unlike torch.compiler.disable, it adds nothing to a call and does not import Dynamo.
     """
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    with contextlib.suppress(AttributeError):  # these names are private to Dynamo
+        frames = torch._C._dynamo.eval_frame
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
 
 
