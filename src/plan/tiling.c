@@ -45,7 +45,6 @@ typedef struct {
     double free_growth;  /* for the next budget */
     double free_cycles;  /* that free cuts may lead to */
     double max_cycles;   /* that forced cuts may lead to */
-    measure measure;
 } cutter;
 
 static int64_t max_parts(const tpi_tiling *tiling, int axis) {
@@ -125,14 +124,18 @@ static bool is_deep(const tpi_stage *stage) {
 
 static cutter start_cutting(const tpi_stage *stage, const tpi_tiler_memory *memory) {
     const tpi_tiling whole = whole_image(stage);
-    return (cutter){stage,       memory, whole,    tpi_estimate_working_set(stage, &whole, memory),
-                    free_growth, 0,      INFINITY, ALL_BYTES};
+    return (cutter){stage,       memory, whole,   tpi_estimate_working_set(stage, &whole, memory),
+                    free_growth, 0,      INFINITY};
 }
 
-static int64_t size_of(const cutter *self, const tpi_working_set *tile) {
-    if (self->measure == CUSTOM_WORK) return tile->custom_work;
-    if (self->measure == CYCLES) return tile->tile_cycles;
-    return self->measure == REUSED_BYTES ? tile->reused_bytes : tile->bytes;
+static int64_t size_of(const tpi_working_set *tile, measure by) {
+    switch (by) {
+    case ALL_BYTES: return tile->bytes;
+    case REUSED_BYTES: return tile->reused_bytes;
+    case CUSTOM_WORK: return tile->custom_work;
+    case CYCLES: return tile->tile_cycles;
+    }
+    __builtin_unreachable();
 }
 
 /* Gives the most bytes that a tile should keep in the cache. */
@@ -153,7 +156,7 @@ static int64_t sharing_budget(int threads, int64_t all_bytes) {
 
 /* Doubles the parts of the outermost axis that is free to cut. If none is and it `must`, it takes
  * the cheapest. Returns whether it cut. */
-static bool cut_once(cutter *self, bool must) {
+static bool cut_once(cutter *self, measure by, bool must) {
     static const int planes_first[] = {TPI_C, TPI_D, TPI_H, TPI_W};
     static const int rows_first[] = {TPI_D, TPI_H, TPI_C, TPI_W};
     tpi_tiling *tiling = &self->tiling;
@@ -169,7 +172,7 @@ static bool cut_once(cutter *self, bool must) {
         const tpi_working_set cut = tpi_estimate_working_set(self->stage, tiling, self->memory);
         tiling->parts[axis] = parts;
         /* A cut that hardly shrinks the tile only repeats its halo. */
-        if (size_of(self, &cut) > size_of(self, &whole) - size_of(self, &whole) / 16 ||
+        if (size_of(&cut, by) > size_of(&whole, by) - size_of(&whole, by) / 16 ||
             !(cut.cycles < min_cycles))
             continue;
         best_axis = axis;
@@ -183,32 +186,27 @@ static bool cut_once(cutter *self, bool must) {
 
 /* Cuts the image further until a tile is within the budget, and returns the images that fill it.
  * Once the image has `enough` tiles, only free cuts are made. */
-static int64_t cut_to(cutter *self, int64_t budget, int64_t enough) {
+static int64_t cut_to(cutter *self, measure by, int64_t budget, int64_t enough) {
     self->free_cycles = self->now.cycles * self->free_growth;
     const tpi_tiling *tiling = &self->tiling;
     int64_t max_tiles = tpi_min(MAX_TILES_PER_IMAGE, INT32_MAX / 2 / tiling->dims[TPI_N]);
-    while (size_of(self, &self->now) > budget && tiles_per_image(tiling) < max_tiles &&
-           cut_once(self, tiles_per_image(tiling) < enough)) {
+    while (size_of(&self->now, by) > budget && tiles_per_image(tiling) < max_tiles &&
+           cut_once(self, by, tiles_per_image(tiling) < enough)) {
     }
-    const int64_t size = tpi_max(size_of(self, &self->now), 1);
+    const int64_t size = tpi_max(size_of(&self->now, by), 1);
     int64_t images = tiles_per_image(tiling) > 1 ? 1 : tpi_clamp(budget / size, 1, 1 << 10);
     return tpi_max(images, tpi_ceil_div(tiling->dims[TPI_N], INT32_MAX));
 }
 
 static void cut_to_fit(cutter *self, int64_t cache) {
-    self->measure = REUSED_BYTES;
-    (void)cut_to(self, cache, INT64_MAX);
-    self->measure = ALL_BYTES;
+    (void)cut_to(self, REUSED_BYTES, cache, INT64_MAX);
 }
 
 /* Cuts until each thread gets a few tiles, and returns the images that fill one. */
 static int64_t cut_to_share(cutter *self, int threads, measure by, int64_t total) {
     if (total == 0) return INT64_MAX;
-    self->measure = by;
-    const int64_t images = cut_to(self, sharing_budget(threads, total),
-                                  tpi_ceil_div(threads, self->tiling.dims[TPI_N]));
-    self->measure = ALL_BYTES;
-    return images;
+    return cut_to(self, by, sharing_budget(threads, total),
+                  tpi_ceil_div(threads, self->tiling.dims[TPI_N]));
 }
 
 /* Gives the cycles for which other threads would wait for the custom ops of one tile. */
@@ -250,7 +248,7 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
     const int64_t cache = asked || at_once ? limit : limit / 2;
     const int64_t all_bytes = tpi_mul_saturated(self.now.bytes, batch);
     if (asked) {
-        (void)cut_to(&self, limit, INT64_MAX);
+        (void)cut_to(&self, ALL_BYTES, limit, INT64_MAX);
     } else {
         if (at_once) self.max_cycles = self.now.cycles * fitting_growth;
         cut_to_fit(&self, tpi_max(4 * limit, LAST_CACHE_SHARE));
@@ -260,13 +258,12 @@ void tpi_tile_stage(const tp_plan *plan, tpi_stage *stage, const tpi_tiler_memor
         cut_to_fit(&self, at_once ? limit / RINGS_IN_L2 : limit);
     self.max_cycles = INFINITY;
     self.free_growth = roomy_growth;
-    const int64_t max_images = cut_to(&self, cache, 0);
+    const int64_t max_images = cut_to(&self, ALL_BYTES, cache, 0);
     self.free_growth = free_growth;
     const tpi_tiling for_cache = self.tiling;
     int64_t images = tpi_min(max_images, cut_to_share(&self, threads, ALL_BYTES, all_bytes));
     images = tpi_min(images, cut_to_share(&self, threads, CUSTOM_WORK, tpi_custom_work(stage)));
-    self.measure = CYCLES;
-    images = tpi_min(images, cut_to(&self, MAX_TILE_CYCLES, 0));
+    images = tpi_min(images, cut_to(&self, CYCLES, MAX_TILE_CYCLES, 0));
     self.tiling.parts[TPI_N] = tpi_ceil_div(batch, images);
     stage->tiling = self.tiling;
     tpi_measure_tiles(stage, memory);
