@@ -1,6 +1,7 @@
 #include "src/base/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "src/base/status.h"
 
@@ -44,6 +45,13 @@ tp_status tpi_check_utf8(const char *field, const char *string) {
 }
 
 void tpi_trim_utf8(char *string) { string[well_formed_bytes(string)] = '\0'; }
+
+void tpi_copy_utf8(char *to, size_t capacity, const char *string) {
+    const size_t length = strnlen(string, capacity - 1);
+    memcpy(to, string, length);
+    to[length] = '\0';
+    if (string[length]) tpi_trim_utf8(to);
+}
 
 void tpi_text_put_name(tpi_text *text, const char *name, bool quoted) {
     const char *const backslash = quoted ? "\\\\" : "\\";

@@ -26,4 +26,7 @@ tp_status tpi_check_utf8(const char *field, const char *string);
 /* Drops the broken character that cutting a UTF-8 string short may leave. */
 void tpi_trim_utf8(char *string);
 
+/* Copies the whole characters of a UTF-8 string that fit, with their terminator. */
+void tpi_copy_utf8(char *to, size_t capacity, const char *string);
+
 #endif

@@ -26,7 +26,7 @@ tp_status tpi_names_set(tpi_names *names, int number, const char *name) {
     const size_t bytes = strnlen(name, MAX_NAME_BYTES);
     char *copy = tpi_alloc(bytes + 1, 1);
     if (!copy) return TP_OUT_OF_MEMORY;
-    tpi_trim_utf8(memcpy(copy, name, bytes));
+    tpi_copy_utf8(copy, bytes + 1, name);
     tpi_free(names->at[number]);
     names->at[number] = copy;
     return TP_OK;

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <string.h>
 
 #include "src/base/status.h"
 
@@ -29,10 +28,7 @@ static tp_status import_name(const char *name, tpi_kernel *kernel) {
     kernel->name[0] = '\0';
     if (!name) return TP_OK;
     TPI_TRY(tpi_check_utf8("kernel.name", name));
-    const size_t length = strnlen(name, sizeof kernel->name - 1);
-    memcpy(kernel->name, name, length);
-    kernel->name[length] = '\0';
-    if (name[length]) tpi_trim_utf8(kernel->name);
+    tpi_copy_utf8(kernel->name, sizeof kernel->name, name);
     return TP_OK;
 }
 

@@ -252,8 +252,7 @@ static tp_status import_name(const char *name, tpi_custom_op *op) {
     if (!name || !*name) name = tpi_node_custom.name;
     TPI_TRY(tpi_check_utf8("name", name));
     char kept[TPI_CUSTOM_NAME_BYTES + 1];
-    (void)snprintf(kept, sizeof kept, "%.*s", TPI_CUSTOM_NAME_BYTES, name);
-    tpi_trim_utf8(kept);
+    tpi_copy_utf8(kept, sizeof kept, name);
     tpi_text_put_name(&(tpi_text){op->name, sizeof op->name, 0}, kept, false);
     return TP_OK;
 }
